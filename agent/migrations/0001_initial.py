@@ -1,0 +1,298 @@
+import uuid
+
+import django.db.models.deletion
+import django.utils.timezone
+from django.conf import settings
+from django.db import migrations, models
+
+import agent.models.chat
+import catalog.fields
+
+
+class Migration(migrations.Migration):
+    initial = True
+
+    dependencies = [
+        migrations.swappable_dependency(settings.AUTH_USER_MODEL),
+    ]
+
+    operations = [
+        migrations.CreateModel(
+            name="ChatModel",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                (
+                    "provider",
+                    models.CharField(
+                        choices=[
+                            ("anthropic", "Anthropic"),
+                            ("openai", "OpenAI or compatible"),
+                            ("google", "Google Gemini"),
+                            ("ollama", "Ollama"),
+                        ],
+                        max_length=16,
+                        verbose_name="provider",
+                    ),
+                ),
+                (
+                    "name",
+                    models.CharField(help_text="As the provider spells it.", max_length=200, verbose_name="model name"),
+                ),
+                (
+                    "base_url",
+                    models.CharField(
+                        blank=True,
+                        help_text="Leave it empty for the provider's own address.",
+                        max_length=500,
+                        verbose_name="base URL",
+                    ),
+                ),
+                ("api_key", catalog.fields.EncryptedField(blank=True, verbose_name="API key")),
+                (
+                    "context_tokens",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="In tokens, as the server is set up. Steward trims each prompt to fit.",
+                        null=True,
+                        verbose_name="context size",
+                    ),
+                ),
+                (
+                    "ceiling",
+                    models.SmallIntegerField(
+                        choices=[(0, "Public"), (1, "Internal"), (2, "Confidential"), (3, "Restricted")],
+                        default=1,
+                        help_text="Data above this level reaches the user, but not this model.",
+                        verbose_name="ceiling",
+                    ),
+                ),
+                ("enabled", models.BooleanField(default=True, verbose_name="enabled")),
+                (
+                    "priority",
+                    models.PositiveSmallIntegerField(
+                        default=1,
+                        help_text="Of the enabled models, the one with the lowest number answers.",
+                        verbose_name="priority",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "model",
+                "verbose_name_plural": "models",
+                "ordering": ["priority", "pk"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Thread",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("title", models.CharField(max_length=200)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("updated_at", models.DateTimeField(default=django.utils.timezone.now)),
+                (
+                    "user",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="threads",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["-updated_at"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Turn",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("finished_at", models.DateTimeField(null=True)),
+                ("message", models.TextField()),
+                ("source", models.CharField(blank=True, max_length=64)),
+                ("context", agent.models.chat.ExactJSONField(default=dict)),
+                ("language", models.CharField(max_length=8)),
+                ("door", models.CharField(max_length=16)),
+                ("request_id", models.CharField(max_length=64)),
+                ("idempotency_key", models.CharField(blank=True, max_length=200)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("running", "Running"),
+                            ("waiting", "Waiting"),
+                            ("done", "Done"),
+                            ("failed", "Failed"),
+                            ("cancelled", "Cancelled"),
+                        ],
+                        default="running",
+                        max_length=16,
+                    ),
+                ),
+                ("attempt", models.PositiveSmallIntegerField(default=0)),
+                ("lease_until", models.DateTimeField(null=True)),
+                ("last_seq", models.PositiveIntegerField(default=0)),
+                (
+                    "route",
+                    models.CharField(
+                        choices=[("certified", "Certified"), ("cache", "Cache"), ("model", "Model"), ("none", "None")],
+                        default="none",
+                        max_length=16,
+                    ),
+                ),
+                ("text", models.TextField(blank=True)),
+                (
+                    "confidence",
+                    models.CharField(
+                        choices=[("high", "High"), ("medium", "Medium"), ("low", "Low")], default="low", max_length=16
+                    ),
+                ),
+                ("caveats", agent.models.chat.ExactJSONField(default=list)),
+                ("suggestions", agent.models.chat.ExactJSONField(default=list)),
+                ("error_code", models.CharField(blank=True, max_length=64)),
+                ("reading", agent.models.chat.ExactJSONField(default=dict)),
+                ("fingerprint", agent.models.chat.ExactJSONField(default=dict)),
+                (
+                    "thread",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="turns", to="agent.thread"
+                    ),
+                ),
+                (
+                    "user",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["created_at"],
+            },
+        ),
+        migrations.CreateModel(
+            name="ToolCall",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("step", models.PositiveSmallIntegerField()),
+                ("position", models.PositiveSmallIntegerField()),
+                ("tool", models.CharField(max_length=100)),
+                ("output", agent.models.chat.ExactJSONField()),
+                ("failed", models.BooleanField(default=False)),
+                (
+                    "turn",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="tool_calls",
+                        to="agent.turn",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["step", "position"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Result",
+            fields=[
+                ("id", models.UUIDField(default=uuid.uuid4, primary_key=True, serialize=False)),
+                ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
+                ("source", models.CharField(max_length=64)),
+                ("sql", models.TextField()),
+                ("columns", agent.models.chat.ExactJSONField()),
+                ("rows", agent.models.chat.ExactJSONField()),
+                ("truncated", models.BooleanField()),
+                ("caveats", agent.models.chat.ExactJSONField(default=list)),
+                ("fingerprint", agent.models.chat.ExactJSONField()),
+                (
+                    "turn",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="results", to="agent.turn"
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["created_at"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Reply",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("step", models.PositiveSmallIntegerField()),
+                ("message", agent.models.chat.ExactJSONField()),
+                ("tokens", models.PositiveIntegerField()),
+                (
+                    "turn",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="replies",
+                        to="agent.turn",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["step"],
+            },
+        ),
+        migrations.CreateModel(
+            name="Event",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("seq", models.PositiveIntegerField()),
+                ("type", models.CharField(max_length=16)),
+                ("data", agent.models.chat.ExactJSONField(default=dict)),
+                (
+                    "turn",
+                    models.ForeignKey(
+                        db_index=False,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="events",
+                        to="agent.turn",
+                    ),
+                ),
+            ],
+            options={
+                "ordering": ["seq"],
+            },
+        ),
+        migrations.AddIndex(
+            model_name="thread",
+            index=models.Index(fields=["user", "-updated_at"], name="agent_threa_user_id_b11daa_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="turn",
+            index=models.Index(condition=models.Q(("status", "running")), fields=["lease_until"], name="running_turns"),
+        ),
+        migrations.AddConstraint(
+            model_name="turn",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("status", "running")), fields=("thread",), name="one_running_turn"
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="turn",
+            constraint=models.UniqueConstraint(
+                condition=models.Q(("idempotency_key", ""), _negated=True),
+                fields=("user", "idempotency_key"),
+                name="one_turn_per_key",
+            ),
+        ),
+        migrations.AddConstraint(
+            model_name="toolcall",
+            constraint=models.UniqueConstraint(fields=("turn", "step", "position"), name="one_call_per_position"),
+        ),
+        migrations.AddConstraint(
+            model_name="reply",
+            constraint=models.UniqueConstraint(fields=("turn", "step"), name="one_reply_per_step"),
+        ),
+        migrations.AddConstraint(
+            model_name="event",
+            constraint=models.UniqueConstraint(fields=("turn", "seq"), name="one_event_per_seq"),
+        ),
+    ]

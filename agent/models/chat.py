@@ -1,0 +1,169 @@
+"""Conversations, with enough of each turn on record to replay it or to carry it on in another process."""
+
+import json
+import uuid
+from typing import Any
+
+from django.db import models
+from django.db.models import Q
+from django.utils import timezone
+
+from governance.models import User
+
+
+class ExactJSONField(models.TextField[Any, Any]):
+    """JSON kept as text. PostgreSQL's jsonb would rewrite 1.23e20, reorder keys and reject a NUL character."""
+
+    def get_prep_value(self, value: Any) -> str:
+        return json.dumps(value, allow_nan=False, separators=(",", ":"))
+
+    def from_db_value(self, value: str, *args: Any) -> Any:
+        return json.loads(value)
+
+
+class Thread(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    user = models.ForeignKey(User, models.CASCADE, related_name="threads", db_index=False)
+    title = models.CharField(max_length=200)
+    created_at = models.DateTimeField(default=timezone.now)
+    updated_at = models.DateTimeField(default=timezone.now)
+
+    class Meta:
+        ordering = ["-updated_at"]
+        indexes = [models.Index(fields=["user", "-updated_at"])]
+
+    def __str__(self) -> str:
+        return self.title
+
+
+class Turn(models.Model):
+    """One message and its answer."""
+
+    class Status(models.TextChoices):
+        RUNNING = "running"
+        WAITING = "waiting"
+        DONE = "done"
+        FAILED = "failed"
+        CANCELLED = "cancelled"
+
+    class Route(models.TextChoices):
+        CERTIFIED = "certified"
+        CACHE = "cache"
+        MODEL = "model"
+        NONE = "none"
+
+    class Confidence(models.TextChoices):
+        HIGH = "high"
+        MEDIUM = "medium"
+        LOW = "low"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    thread = models.ForeignKey(Thread, models.CASCADE, related_name="turns")
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    created_at = models.DateTimeField(default=timezone.now)
+    finished_at = models.DateTimeField(null=True)
+
+    message = models.TextField()
+    source = models.CharField(max_length=64, blank=True)
+    context = ExactJSONField(default=dict)
+    language = models.CharField(max_length=8)
+    door = models.CharField(max_length=16)
+    request_id = models.CharField(max_length=64)
+    idempotency_key = models.CharField(max_length=200, blank=True)
+
+    status = models.CharField(max_length=16, choices=Status, default=Status.RUNNING)
+    attempt = models.PositiveSmallIntegerField(default=0)  # a write from an earlier attempt is refused
+    lease_until = models.DateTimeField(null=True)
+    last_seq = models.PositiveIntegerField(default=0)
+
+    route = models.CharField(max_length=16, choices=Route, default=Route.NONE)
+    text = models.TextField(blank=True)
+    confidence = models.CharField(max_length=16, choices=Confidence, default=Confidence.LOW)
+    caveats = ExactJSONField(default=list)
+    suggestions = ExactJSONField(default=list)
+    error_code = models.CharField(max_length=64, blank=True)
+    reading = ExactJSONField(default=dict)  # a certified answer's query, which the next message may refine
+    # Table id -> policy hash, for all that the text may quote: this turn's results and the earlier ones it saw.
+    fingerprint = ExactJSONField(default=dict)
+
+    class Meta:
+        ordering = ["created_at"]
+        indexes = [models.Index(fields=["lease_until"], condition=Q(status="running"), name="running_turns")]
+        constraints = [
+            models.UniqueConstraint(fields=["thread"], condition=Q(status="running"), name="one_running_turn"),
+            models.UniqueConstraint(
+                fields=["user", "idempotency_key"], condition=~Q(idempotency_key=""), name="one_turn_per_key"
+            ),
+        ]
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Reply(models.Model):
+    """What the model said at one step, stored before its tools run, with the provider's extras."""
+
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="replies", db_index=False)
+    step = models.PositiveSmallIntegerField()
+    message = ExactJSONField()
+    tokens = models.PositiveIntegerField()
+
+    class Meta:
+        ordering = ["step"]
+        constraints = [models.UniqueConstraint(fields=["turn", "step"], name="one_reply_per_step")]
+
+    def __str__(self) -> str:
+        return f"{self.turn_id}/{self.step}"
+
+
+class ToolCall(models.Model):
+    """A finished call. A later attempt at the turn reads it instead of calling again."""
+
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="tool_calls", db_index=False)
+    step = models.PositiveSmallIntegerField()
+    position = models.PositiveSmallIntegerField()  # within the reply; some servers repeat or omit call ids
+    tool = models.CharField(max_length=100)
+    output = ExactJSONField()  # as the model was told
+    failed = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["step", "position"]
+        constraints = [models.UniqueConstraint(fields=["turn", "step", "position"], name="one_call_per_position")]
+
+    def __str__(self) -> str:
+        return f"{self.turn_id}/{self.step}/{self.tool}"
+
+
+class Result(models.Model):
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="results")
+    created_at = models.DateTimeField(default=timezone.now)
+    source = models.CharField(max_length=64)
+    sql = models.TextField()
+    columns = ExactJSONField()
+    rows = ExactJSONField()
+    truncated = models.BooleanField()
+    caveats = ExactJSONField(default=list)
+    fingerprint = ExactJSONField()  # table id -> hash of the asker's policy on it
+
+    class Meta:
+        ordering = ["created_at"]
+
+    def __str__(self) -> str:
+        return str(self.pk)
+
+
+class Event(models.Model):
+    """One numbered thing that happened in a turn. Clients follow these, live or later."""
+
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="events", db_index=False)
+    seq = models.PositiveIntegerField()
+    type = models.CharField(max_length=16)
+    data = ExactJSONField(default=dict)
+
+    class Meta:
+        ordering = ["seq"]
+        constraints = [models.UniqueConstraint(fields=["turn", "seq"], name="one_event_per_seq")]
+
+    def __str__(self) -> str:
+        return f"{self.turn_id}/{self.seq}"

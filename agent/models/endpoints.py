@@ -1,0 +1,45 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from catalog.fields import EncryptedField, Level
+
+
+class ChatModel(models.Model):
+    """A language model that an admin has set up. The enabled one of lowest priority answers."""
+
+    class Provider(models.TextChoices):
+        ANTHROPIC = "anthropic", "Anthropic"
+        OPENAI = "openai", _("OpenAI or compatible")
+        GOOGLE = "google", "Google Gemini"
+        OLLAMA = "ollama", "Ollama"
+
+    provider = models.CharField(_("provider"), max_length=16, choices=Provider)
+    name = models.CharField(_("model name"), max_length=200, help_text=_("As the provider spells it."))
+    base_url = models.CharField(
+        _("base URL"), max_length=500, blank=True, help_text=_("Leave it empty for the provider's own address.")
+    )
+    api_key = EncryptedField(_("API key"), blank=True)
+    context_tokens = models.PositiveIntegerField(
+        _("context size"),
+        null=True,
+        blank=True,
+        help_text=_("In tokens, as the server is set up. Steward trims each prompt to fit."),
+    )
+    ceiling = models.SmallIntegerField(
+        _("ceiling"),
+        choices=Level,
+        default=Level.INTERNAL,
+        help_text=_("Data above this level reaches the user, but not this model."),
+    )
+    enabled = models.BooleanField(_("enabled"), default=True)
+    priority = models.PositiveSmallIntegerField(
+        _("priority"), default=1, help_text=_("Of the enabled models, the one with the lowest number answers.")
+    )
+
+    class Meta:
+        ordering = ["priority", "pk"]
+        verbose_name = _("model")
+        verbose_name_plural = _("models")
+
+    def __str__(self) -> str:
+        return f"{self.provider}:{self.name}"

@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.apps import AppConfig
+from django.db.models.signals import post_delete, post_save
+from django.utils.translation import gettext_lazy as _
+
+
+class CatalogConfig(AppConfig):
+    name = "catalog"
+    verbose_name = _("Catalog")
+
+    def ready(self) -> None:
+        for model in self.get_models():
+            if model is not self.get_model("Revision"):
+                post_save.connect(_changed, model)
+                post_delete.connect(_changed, model)
+
+
+def _changed(**signal: Any) -> None:
+    from catalog.models import Revision
+
+    Revision.bump()

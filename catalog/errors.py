@@ -1,0 +1,56 @@
+"""Errors that a person or a model is meant to read. Programs match `code`; doors choose a status by class."""
+
+
+class StewardError(Exception):
+    code = "error"
+
+    def __init__(self, message: str, *, code: str | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.code = code or self.code
+
+
+class Invalid(StewardError):
+    """The input is malformed or past a limit."""
+
+    code = "invalid"
+
+
+class Refused(StewardError):
+    """Well-formed, but not allowed."""
+
+    code = "forbidden"
+
+
+class NotFound(StewardError):
+    """It does not exist or belongs to someone else; the two look the same."""
+
+    code = "not_found"
+
+
+class Conflict(StewardError):
+    """The thing is not in a state that allows this."""
+
+    code = "conflict"
+
+
+class QueryFailed(StewardError):
+    """The SQL does not parse, or the engine complained about it."""
+
+    code = "query_error"
+
+
+class Unavailable(StewardError):
+    """A source or a model could not be used."""
+
+    code = "source_unavailable"
+
+
+class TimedOut(StewardError):
+    """A source or a model took too long."""
+
+    code = "query_timeout"
+
+
+class Cancelled(StewardError):
+    code = "cancelled"

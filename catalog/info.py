@@ -1,0 +1,89 @@
+"""The catalog as plain, immutable values: what the guard, the search and the certified reader work on.
+
+They compare by identity, so whatever is derived from one can be cached for as long as it lives.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from catalog.fields import Level
+from catalog.kinds import Kind
+
+
+@dataclass(frozen=True, eq=False)
+class ColumnInfo:
+    name: str
+    type: str = ""
+    kind: Kind = Kind.OTHER
+    nullable: bool = True
+    primary_key: bool = False
+    description: str = ""
+    level: int = Level.PUBLIC  # its own; the table's applies as well
+    personal_mask: str = ""  # "full" or "partial" if the column holds personal data
+
+
+@dataclass(frozen=True, eq=False)
+class TableInfo:
+    id: int
+    schema: str
+    name: str
+    columns: tuple[ColumnInfo, ...]
+    is_view: bool = False
+    description: str = ""
+    level: int = Level.INTERNAL
+
+    @cached_property
+    def column_named(self) -> Mapping[str, ColumnInfo]:
+        return {column.name: column for column in self.columns}
+
+
+@dataclass(frozen=True, eq=False)
+class JoinInfo:
+    """Many-to-one, from `table_id` to `target_id`."""
+
+    table_id: int
+    columns: tuple[str, ...]
+    target_id: int
+    target_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class MetricInfo:
+    id: int
+    name: str
+    table_id: int
+    aggregate: str
+    filter: str = ""
+    date_column: str = ""
+    synonyms: tuple[str, ...] = ()
+    description: str = ""
+
+
+@dataclass(frozen=True, eq=False)
+class DimensionInfo:
+    id: int
+    name: str
+    table_id: int
+    column: str
+    key_column: str = ""
+    synonyms: tuple[str, ...] = ()
+    description: str = ""
+    values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # stored value -> its names
+
+
+@dataclass(frozen=True, eq=False)
+class SourceInfo:
+    id: int
+    name: str
+    engine: str  # a key of catalog.engines.ENGINES
+    default_schema: str
+    tables: Mapping[int, TableInfo]
+    joins: tuple[JoinInfo, ...] = ()
+    metrics: tuple[MetricInfo, ...] = ()
+    dimensions: tuple[DimensionInfo, ...] = ()
+    description: str = ""
+    url: str = field(default="", repr=False)
+
+    def short_name(self, table: TableInfo) -> str:
+        return table.name if table.schema == self.default_schema else f"{table.schema}.{table.name}"

@@ -1,0 +1,5 @@
+from catalog.models.revision import Revision
+from catalog.models.schema import Column, Join, Source, Table
+from catalog.models.vocabulary import Dimension, Metric, ValueName
+
+__all__ = ["Column", "Dimension", "Join", "Metric", "Revision", "Source", "Table", "ValueName"]

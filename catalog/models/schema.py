@@ -1,0 +1,114 @@
+"""Sources, and what sync found in them."""
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from catalog.fields import EncryptedField, Level, NamesField
+from catalog.kinds import Kind
+
+
+class Source(models.Model):
+    name = models.SlugField(_("name"), max_length=64, unique=True, allow_unicode=True)
+    url = EncryptedField(_("URL"))
+    description = models.TextField(_("description"), blank=True)
+    engine = models.CharField(_("engine"), max_length=32, blank=True, editable=False)
+    default_schema = models.CharField(_("default schema"), max_length=255, blank=True, editable=False)
+    synced_at = models.DateTimeField(_("last sync"), null=True, editable=False)
+
+    class Meta:
+        ordering = ["name"]
+        verbose_name = _("source")
+        verbose_name_plural = _("sources")
+        permissions = [("steward_source", "Can curate this source")]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Table(models.Model):
+    """A table or view. One that has left the source stays here as not `present`, with what was curated about it."""
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="tables", verbose_name=_("source"))
+    schema = models.CharField(_("schema"), max_length=255)
+    name = models.CharField(_("name"), max_length=255)
+    is_view = models.BooleanField(_("view"), default=False)
+    present = models.BooleanField(_("in the source"), default=True)
+    comment = models.TextField(_("comment in the source"), blank=True)
+    description = models.TextField(_("description"), blank=True)
+    level = models.SmallIntegerField(_("security level"), choices=Level, default=Level.INTERNAL)
+
+    class Meta:
+        ordering = ["source_id", "schema", "name"]
+        verbose_name = _("table")
+        verbose_name_plural = _("tables")
+        constraints = [models.UniqueConstraint(fields=["source", "schema", "name"], name="one_table_per_name")]
+
+    def __str__(self) -> str:
+        return f"{self.source}: {self.short_name}"
+
+    @property
+    def short_name(self) -> str:
+        return self.name if self.schema == self.source.default_schema else f"{self.schema}.{self.name}"
+
+
+class Column(models.Model):
+    class Personal(models.TextChoices):
+        NO = "no", _("Nothing found")
+        FLAGGED = "flagged", _("Flagged, awaiting a ruling")
+        CONFIRMED = "confirmed", _("Personal")
+        CLEARED = "cleared", _("Not personal")
+
+    class Mask(models.TextChoices):
+        FULL = "full", _("Full")
+        PARTIAL = "partial", _("Partial")
+
+    table = models.ForeignKey(Table, models.CASCADE, related_name="columns", verbose_name=_("table"))
+    name = models.CharField(_("name"), max_length=255)
+    position = models.PositiveIntegerField(_("position"))
+    type = models.TextField(_("type"), blank=True)
+    kind = models.CharField(_("kind"), max_length=16, default=Kind.OTHER.value)
+    nullable = models.BooleanField(_("may be empty"), default=True)
+    primary_key = models.BooleanField(_("primary key"), default=False)
+    present = models.BooleanField(_("in the source"), default=True)
+    comment = models.TextField(_("comment in the source"), blank=True)
+    description = models.TextField(_("description"), blank=True)
+    level = models.SmallIntegerField(
+        _("security level"), choices=Level, null=True, blank=True, help_text=_("Leave it empty to follow the table.")
+    )
+    personal = models.CharField(_("personal data"), max_length=16, choices=Personal, default=Personal.NO)
+    personal_mask = models.CharField(_("mask"), max_length=16, choices=Mask, default=Mask.FULL)
+
+    class Meta:
+        ordering = ["table_id", "position"]
+        verbose_name = _("column")
+        verbose_name_plural = _("columns")
+        constraints = [models.UniqueConstraint(fields=["table", "name"], name="one_column_per_name")]
+
+    def __str__(self) -> str:
+        return f"{self.table}.{self.name}"
+
+    @property
+    def source(self) -> Source:
+        return self.table.source
+
+
+class Join(models.Model):
+    """Many rows of `table` refer to at most one row of `target`."""
+
+    table = models.ForeignKey(Table, models.CASCADE, related_name="joins", verbose_name=_("from table"))
+    columns = NamesField(_("from columns"))
+    target = models.ForeignKey(Table, models.CASCADE, related_name="+", verbose_name=_("to table"))
+    target_columns = NamesField(_("to columns"))
+    curated = models.BooleanField(_("curated"), default=True, editable=False)  # otherwise a foreign key, kept by sync
+
+    class Meta:
+        ordering = ["table_id", "pk"]
+        verbose_name = _("join")
+        verbose_name_plural = _("joins")
+
+    def __str__(self) -> str:
+        return f"{self.table}({', '.join(self.columns)}) → {self.target.short_name}({', '.join(self.target_columns)})"
+
+    @property
+    def source(self) -> Source:
+        return self.table.source

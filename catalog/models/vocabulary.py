@@ -1,0 +1,94 @@
+"""The words that certified answers are made of."""
+
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from catalog.fields import NamesField
+from catalog.models.schema import Column, Source, Table
+
+
+class Metric(models.Model):
+    name = models.CharField(_("name"), max_length=100)
+    synonyms = NamesField(_("synonyms"))
+    description = models.TextField(_("description"), blank=True)
+    table = models.ForeignKey(Table, models.CASCADE, related_name="metrics", verbose_name=_("table"))
+    aggregate = models.TextField(_("aggregate"), help_text=_("SQL over the table's columns, such as SUM(amount)."))
+    filter = models.TextField(
+        _("fixed filter"), blank=True, help_text=_("A SQL condition that always applies, such as status <> 'void'.")
+    )
+    date_column = models.ForeignKey(
+        Column,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name=_("date column"),
+        help_text=_("Date phrases and grouping by day, week or month use it."),
+    )
+
+    class Meta:
+        ordering = ["name", "pk"]
+        verbose_name = _("metric")
+        verbose_name_plural = _("metrics")
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def source(self) -> Source:
+        return self.table.source
+
+
+class Dimension(models.Model):
+    name = models.CharField(_("name"), max_length=100)
+    synonyms = NamesField(_("synonyms"))
+    description = models.TextField(_("description"), blank=True)
+    column = models.ForeignKey(
+        Column,
+        models.CASCADE,
+        related_name="dimensions",
+        verbose_name=_("column"),
+        help_text=_("Its values are shown."),
+    )
+    key_column = models.ForeignKey(
+        Column,
+        models.CASCADE,
+        null=True,
+        blank=True,
+        related_name="+",
+        verbose_name=_("key column"),
+        help_text=_("Groups by this column instead, so that two things with the same name stay apart."),
+    )
+
+    class Meta:
+        ordering = ["name", "pk"]
+        verbose_name = _("dimension")
+        verbose_name_plural = _("dimensions")
+
+    def __str__(self) -> str:
+        return self.name
+
+    @property
+    def source(self) -> Source:
+        return self.column.table.source
+
+
+class ValueName(models.Model):
+    """A value of a dimension's column, and what people call it."""
+
+    dimension = models.ForeignKey(Dimension, models.CASCADE, related_name="values", verbose_name=_("dimension"))
+    value = models.CharField(_("stored value"), max_length=255)
+    names = NamesField(_("names"))
+
+    class Meta:
+        ordering = ["dimension_id", "value"]
+        verbose_name = _("value name")
+        verbose_name_plural = _("value names")
+        constraints = [models.UniqueConstraint(fields=["dimension", "value"], name="one_row_per_value")]
+
+    def __str__(self) -> str:
+        return self.value
+
+    @property
+    def source(self) -> Source:
+        return self.dimension.source

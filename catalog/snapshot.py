@@ -1,0 +1,113 @@
+"""Each process's copy of the catalog, read again whenever the revision has changed."""
+
+import threading
+from collections import defaultdict
+from collections.abc import Mapping
+from dataclasses import dataclass
+from uuid import UUID
+
+from catalog.fields import Level
+from catalog.info import ColumnInfo, DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo
+from catalog.kinds import Kind
+from catalog.models import Column, Dimension, Join, Metric, Revision, Source
+
+
+@dataclass(frozen=True, eq=False)
+class Snapshot:
+    revision: UUID | None
+    sources: Mapping[str, SourceInfo]
+
+
+_loading = threading.Lock()
+_latest = Snapshot(None, {})
+
+
+def current(revision: UUID | None = None) -> Snapshot:
+    """Return the whole catalog. Pass the revision if you have just read it."""
+    global _latest
+    revision = revision or Revision.current()
+    with _loading:
+        if _latest.revision != revision:
+            _latest = Snapshot(revision, {source.name: describe(source) for source in Source.objects.all()})
+        return _latest
+
+
+def describe(source: Source) -> SourceInfo:
+    """Read one source from the database. Tables and columns that have left it are omitted."""
+    tables = _tables(source)
+    return SourceInfo(
+        id=source.pk,
+        name=source.name,
+        engine=source.engine,
+        default_schema=source.default_schema,
+        description=source.description,
+        url=source.url,
+        tables=tables,
+        joins=tuple(
+            JoinInfo(join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns))
+            for join in Join.objects.filter(table__source=source)
+        ),
+        metrics=tuple(map(_metric, Metric.objects.filter(table__source=source).select_related("date_column"))),
+        dimensions=tuple(
+            _dimension(dimension)
+            for dimension in Dimension.objects.filter(column__table__source=source)
+            .select_related("column", "key_column")
+            .prefetch_related("values")
+        ),
+    )
+
+
+def _tables(source: Source) -> dict[int, TableInfo]:
+    personal = (Column.Personal.FLAGGED, Column.Personal.CONFIRMED)
+    columns = defaultdict(list)
+    for column in Column.objects.filter(table__source=source, present=True).values_list(named=True):
+        columns[column.table_id].append(
+            ColumnInfo(
+                name=column.name,
+                type=column.type,
+                kind=Kind(column.kind),
+                nullable=column.nullable,
+                primary_key=column.primary_key,
+                description=column.description or column.comment,
+                level=column.level or Level.PUBLIC,
+                personal_mask=column.personal_mask if column.personal in personal else "",
+            )
+        )
+    return {
+        table.pk: TableInfo(
+            id=table.pk,
+            schema=table.schema,
+            name=table.name,
+            columns=tuple(columns[table.pk]),
+            is_view=table.is_view,
+            description=table.description or table.comment,
+            level=table.level,
+        )
+        for table in source.tables.filter(present=True)
+    }
+
+
+def _metric(metric: Metric) -> MetricInfo:
+    return MetricInfo(
+        id=metric.pk,
+        name=metric.name,
+        table_id=metric.table_id,
+        aggregate=metric.aggregate,
+        filter=metric.filter,
+        date_column=metric.date_column.name if metric.date_column else "",
+        synonyms=tuple(metric.synonyms),
+        description=metric.description,
+    )
+
+
+def _dimension(dimension: Dimension) -> DimensionInfo:
+    return DimensionInfo(
+        id=dimension.pk,
+        name=dimension.name,
+        table_id=dimension.column.table_id,
+        column=dimension.column.name,
+        key_column=dimension.key_column.name if dimension.key_column else "",
+        synonyms=tuple(dimension.synonyms),
+        description=dimension.description,
+        values={value.value: tuple(value.names) for value in dimension.values.all()},
+    )

@@ -1,0 +1,57 @@
+"""Who is acting, and what their role lets them do."""
+
+import uuid
+from dataclasses import dataclass, field
+from enum import StrEnum
+
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+from guardian.shortcuts import get_objects_for_user
+
+from catalog.errors import Refused
+from catalog.models import Source
+from governance.models import Role, User
+
+STEWARDSHIP = "catalog.steward_source"
+_RANK = [Role.USER, Role.STEWARD, Role.ADMIN]
+
+
+class Door(StrEnum):
+    PAGE = "page"
+    ADMIN = "admin"
+    REST = "rest"
+    WEBSOCKET = "websocket"
+    COMMAND = "command"
+
+
+@dataclass(frozen=True)
+class Actor:
+    user: User
+    door: Door
+    request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+
+    @classmethod
+    def operator(cls) -> "Actor":
+        """Whoever runs a command on the server: an admin with no account, and so with no grants."""
+        return cls(User(username="(operator)", role=Role.ADMIN), Door.COMMAND)
+
+    def has_role(self, role: Role) -> bool:
+        """Each role includes those below it."""
+        return self.user.is_active and _RANK.index(Role(self.user.role)) >= _RANK.index(role)
+
+    def stewarded_sources(self) -> QuerySet[Source]:
+        if self.has_role(Role.ADMIN):
+            return Source.objects.all()
+        if self.has_role(Role.STEWARD):
+            return get_objects_for_user(self.user, STEWARDSHIP, Source, accept_global_perms=False)
+        return Source.objects.none()
+
+
+def require_role(actor: Actor, role: Role) -> None:
+    if not actor.has_role(role):
+        raise Refused(_("This needs the %(role)s role.") % {"role": role.label})
+
+
+def require_steward_of(actor: Actor, source: Source) -> None:
+    if not actor.stewarded_sources().filter(pk=source.pk).exists():
+        raise Refused(_("Only a steward of this source can do that."))

@@ -1,0 +1,4 @@
+from governance.audit.events import Event
+from governance.audit.trail import record, record_refusal
+
+__all__ = ["Event", "record", "record_refusal"]

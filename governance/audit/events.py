@@ -1,0 +1,27 @@
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+
+class Event(models.TextChoices):
+    QUERY_RUN = "query_run", _("Query run")
+    QUERY_REFUSED = "query_refused", _("Query refused")
+    QUERY_FAILED = "query_failed", _("Query failed")
+    RESULT_EXPORTED = "result_exported", _("Result exported")
+    TOOL_CALLED = "tool_called", _("Tool called")
+    REQUEST_REFUSED = "request_refused", _("Request refused")
+    THREAD_DELETED = "thread_deleted", _("Thread deleted")
+
+    OBJECT_CREATED = "object_created", _("Created")
+    OBJECT_CHANGED = "object_changed", _("Changed")
+    OBJECT_DELETED = "object_deleted", _("Deleted")
+    SOURCE_TESTED = "source_tested", _("Connection tested")
+    SOURCE_SYNCED = "source_synced", _("Source synced")
+    MODEL_TESTED = "model_tested", _("Model tested")
+
+    USER_INVITED = "user_invited", _("Set-password link made")
+    PASSWORD_SET = "password_set", _("Password set")
+    USER_LOGGED_IN = "user_logged_in", _("Logged in")
+    USER_LOGGED_OUT = "user_logged_out", _("Logged out")
+    LOGIN_FAILED = "login_failed", _("Login failed")
+    TOKEN_CREATED = "token_created", _("API token created")
+    TOKEN_REVOKED = "token_revoked", _("API token revoked")

@@ -1,0 +1,62 @@
+"""Appends to the audit trail. Each record's keyed hash covers the record and the hash before it."""
+
+import json
+from typing import Any
+
+from django.core.serializers.json import DjangoJSONEncoder
+from django.db import models, transaction
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from catalog.errors import StewardError
+from governance.actors import Actor
+from governance.audit.events import Event
+from governance.models import AuditHead, AuditRecord
+
+
+def record(
+    actor: Actor, event: Event, subject: models.Model | None = None, *, source_id: int | None = None, **details: Any
+) -> AuditRecord:
+    """Call it last in the transaction that makes the change: it holds the trail's lock until the commit."""
+    entry = AuditRecord(
+        event=event.value,
+        actor=actor.user.username,
+        door=actor.door.value,
+        request_id=actor.request_id,
+        source_id=source_id,
+        details=json.dumps(details, cls=DjangoJSONEncoder, ensure_ascii=False),
+    )
+    if subject is not None:
+        entry.object_type = subject._meta.label_lower
+        entry.object_id = str(subject.pk)
+        entry.object_name = str(subject)
+    with transaction.atomic(savepoint=False):
+        head, _ = AuditHead.objects.select_for_update().get_or_create(pk=1)
+        entry.number, entry.at = head.number + 1, timezone.now()
+        entry.digest = digest(entry, head.digest)
+        entry.save(force_insert=True)
+        AuditHead.objects.update(number=entry.number, digest=entry.digest)
+    return entry
+
+
+def record_refusal(actor: Actor, error: StewardError, **details: Any) -> None:
+    """For a door's error handler: call it after the rollback, which would otherwise erase the record."""
+    record(actor, Event.REQUEST_REFUSED, code=error.code, reason=error.message, **details)
+
+
+def digest(entry: AuditRecord, previous: str) -> str:
+    fields = [
+        previous,
+        entry.number,
+        entry.at.isoformat(timespec="microseconds"),
+        entry.event,
+        entry.actor,
+        entry.door,
+        entry.request_id,
+        entry.source_id,
+        entry.object_type,
+        entry.object_id,
+        entry.object_name,
+        entry.details,
+    ]
+    return salted_hmac("steward.audit", json.dumps(fields), algorithm="sha256").hexdigest()

@@ -1,0 +1,58 @@
+from typing import Any, ClassVar
+
+from django.contrib.auth.models import AbstractUser, UserManager
+from django.db import models
+from django.utils.translation import gettext_lazy as _
+
+from catalog.fields import Level
+
+
+class Role(models.TextChoices):
+    USER = "user", _("User")
+    STEWARD = "steward", _("Steward")
+    ADMIN = "admin", _("Admin")
+
+
+class RoleManager(UserManager["User"]):
+    def create_superuser(self, *args: Any, **fields: Any) -> "User":
+        return super().create_superuser(*args, role=Role.ADMIN, **fields)
+
+
+class User(AbstractUser):
+    role = models.CharField(_("role"), max_length=16, choices=Role, default=Role.USER)
+    attributes = models.JSONField(
+        _("attributes"), default=dict, blank=True, help_text=_("Values that row filters refer to, such as :region.")
+    )
+    clearance = models.SmallIntegerField(_("clearance"), choices=Level, default=Level.INTERNAL)
+
+    objects: ClassVar[RoleManager] = RoleManager()
+
+    class Meta:
+        ordering = ["username"]
+        verbose_name = _("user")
+        verbose_name_plural = _("users")
+
+    def save(self, *args: Any, **options: Any) -> None:
+        # The role is the one thing to set; Django's two flags follow it.
+        self.is_staff = self.role != Role.USER
+        self.is_superuser = self.role == Role.ADMIN
+        super().save(*args, **options)
+
+
+class ApiToken(models.Model):
+    """Only a hash is kept. Revoking a token deletes it."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens", verbose_name=_("user"))
+    name = models.CharField(_("name"), max_length=100)
+    digest = models.CharField(max_length=64, unique=True, editable=False)
+    hint = models.CharField(_("starts with"), max_length=16, editable=False)
+    created_at = models.DateTimeField(_("created"), auto_now_add=True)
+    last_used_at = models.DateTimeField(_("last used"), null=True, editable=False)
+
+    class Meta:
+        ordering = ["-pk"]
+        verbose_name = _("API token")
+        verbose_name_plural = _("API tokens")
+
+    def __str__(self) -> str:
+        return f"{self.name} ({self.hint}…)"

@@ -1,0 +1,55 @@
+"""API tokens: shown once, stored as a hash."""
+
+import hashlib
+import secrets
+from datetime import timedelta
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from catalog.errors import NotFound
+from governance import audit
+from governance.actors import Actor, require_role
+from governance.models import ApiToken, Role, User
+
+LAST_USED_PRECISION = timedelta(minutes=1)  # spares most requests a write
+
+
+def _digest(secret: str) -> str:
+    # A fast hash is enough: the secret is 256 random bits, not a password.
+    return hashlib.sha256(secret.encode()).hexdigest()
+
+
+@transaction.atomic
+def create_token(actor: Actor, user: User, name: str) -> tuple[ApiToken, str]:
+    """Return the token and its secret, which cannot be read again."""
+    if user.pk != actor.user.pk:
+        require_role(actor, Role.ADMIN)
+    secret = f"stw_{secrets.token_urlsafe(32)}"
+    token = ApiToken.objects.create(user=user, name=name, digest=_digest(secret), hint=secret[:8])
+    audit.record(actor, audit.Event.TOKEN_CREATED, token, user=user.username)
+    return token, secret
+
+
+@transaction.atomic
+def revoke_token(actor: Actor, token_id: int) -> None:
+    """Users revoke their own tokens, and admins anyone's."""
+    tokens = ApiToken.objects.all() if actor.has_role(Role.ADMIN) else actor.user.tokens.all()
+    token = tokens.filter(pk=token_id).first()
+    if token is None:
+        raise NotFound(_("There is no such token."))
+    tokens.filter(pk=token_id).delete()
+    audit.record(actor, audit.Event.TOKEN_REVOKED, token, user=token.user.username)
+
+
+def token_user(secret: str) -> User | None:
+    """Return the active user whose token this is."""
+    try:
+        token = ApiToken.objects.select_related("user").get(digest=_digest(secret), user__is_active=True)
+    except ApiToken.DoesNotExist:
+        return None
+    now = timezone.now()
+    if token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION:
+        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
+    return token.user

@@ -1,0 +1,184 @@
+"""Django settings. Every variable read here is described in docs/configuration.md."""
+
+import os
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+import environ
+
+from portal.admin_theme import UNFOLD  # noqa: F401
+from portal.home import secret_key
+
+django_stubs_ext.monkeypatch()
+env = environ.Env()
+PORTAL = Path(__file__).resolve().parent
+
+STEWARD_HOME = Path(env.str("STEWARD_HOME", "") or "~/.steward").expanduser().resolve()
+STEWARD_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
+SECRET_KEY = os.environ.get("STEWARD_SECRET_KEY") or secret_key(STEWARD_HOME)
+DEBUG = env.bool("STEWARD_DEBUG", False)
+
+# Address
+
+STEWARD_URL = env.str("STEWARD_URL", "").rstrip("/")
+ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(STEWARD_URL).hostname])]
+CSRF_TRUSTED_ORIGINS = [STEWARD_URL] if STEWARD_URL else []
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = STEWARD_URL.startswith("https://")
+SESSION_COOKIE_NAME = "steward_session"
+
+# Limits
+
+STEWARD_MAX_ROWS = env.int("STEWARD_MAX_ROWS", 1000)
+STEWARD_QUERY_TIMEOUT = env.float("STEWARD_QUERY_TIMEOUT", 30)
+STEWARD_MAX_MESSAGE_CHARS = 4000
+STEWARD_TURN_STEPS = env.int("STEWARD_TURN_STEPS", 10)
+STEWARD_TURN_TIMEOUT = env.float("STEWARD_TURN_TIMEOUT", 300)
+STEWARD_TURN_TOKENS = env.int("STEWARD_TURN_TOKENS", 200_000)
+STEWARD_LEASE_SECONDS = env.float("STEWARD_LEASE_SECONDS", 15)
+STEWARD_WORKER_THREADS = env.int("STEWARD_WORKER_THREADS", 64)
+
+# Model
+
+STEWARD_MODEL = env.str("STEWARD_MODEL", "")
+STEWARD_MODEL_URL = env.str("STEWARD_MODEL_URL", "")
+STEWARD_MODEL_CONTEXT = env.int("STEWARD_MODEL_CONTEXT", None)
+STEWARD_MODEL_TIMEOUT = env.float("STEWARD_MODEL_TIMEOUT", 90)
+os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
+os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
+
+# Storage and workers
+
+DATABASES: dict[str, dict[str, Any]] = {
+    "default": env.db_url_config(os.environ["DATABASE_URL"])
+    if os.environ.get("DATABASE_URL")
+    else {"ENGINE": "django.db.backends.sqlite3", "NAME": STEWARD_HOME / "steward.sqlite3"}
+}
+if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
+    DATABASES["default"]["CONN_MAX_AGE"] = None
+    DATABASES["default"]["OPTIONS"] = {
+        "transaction_mode": "IMMEDIATE",
+        "timeout": 30,
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+    }
+else:
+    DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 16}
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+
+REDIS_URL = env.str("REDIS_URL", "")
+CELERY_BROKER_URL = REDIS_URL or "memory://"
+CELERY_TASK_IGNORE_RESULT = True
+CELERY_WORKER_HIJACK_ROOT_LOGGER = False
+CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
+CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CHANNEL_LAYERS: dict[str, dict[str, Any]]
+if REDIS_URL:
+    CHANNEL_LAYERS = {
+        "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
+    }
+else:
+    CELERY_BROKER_TRANSPORT = "portal.embedded:WakingTransport"
+    CHANNEL_LAYERS = {"default": {"BACKEND": "portal.embedded.ThreadSafeChannelLayer"}}
+
+# Django
+
+INSTALLED_APPS = [
+    "portal",
+    "unfold",
+    "unfold.contrib.filters",
+    "unfold.contrib.forms",
+    "django.contrib.admin",
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.sessions",
+    "django.contrib.messages",
+    "django.contrib.staticfiles",
+    "guardian",
+    "rest_framework",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "catalog",
+    "governance",
+    "agent",
+]
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "whitenoise.middleware.WhiteNoiseMiddleware",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.locale.LocaleMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+]
+ROOT_URLCONF = "portal.urls"
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [PORTAL.parent / "templates"],  # a wheel carries them in portal/templates instead
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+            ]
+        },
+    }
+]
+STATIC_URL = "/static/"
+WHITENOISE_USE_FINDERS = True  # no collectstatic step: files are served from the installed packages
+
+AUTH_USER_MODEL = "governance.User"
+AUTHENTICATION_BACKENDS = ["django.contrib.auth.backends.ModelBackend", "guardian.backends.ObjectPermissionBackend"]
+ANONYMOUS_USER_NAME = None
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+    {"NAME": "django.contrib.auth.password_validation.UserAttributeSimilarityValidator"},
+]
+LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
+LOGIN_REDIRECT_URL = "chat"
+
+LANGUAGE_CODE = env.str("STEWARD_LANGUAGE", "en")
+LANGUAGES = [("en", "English"), ("ko", "한국어")]
+LOCALE_PATHS = [PORTAL / "locale"]
+TIME_ZONE = env.str("STEWARD_TIME_ZONE", "UTC")
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "portal.api.authentication.BearerAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_PAGINATION_CLASS": "portal.api.pagination.Pages",
+    "DEFAULT_SCHEMA_CLASS": "portal.api.schema.Schema",
+    "EXCEPTION_HANDLER": "portal.api.errors.handle",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Steward",
+    "VERSION": "1",
+    "SCHEMA_PATH_PREFIX": "/api/v1/",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "COMPONENT_SPLIT_REQUEST": True,
+    "SWAGGER_UI_DIST": "SIDECAR",
+    "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
+}
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": env.str("STEWARD_LOG_LEVEL", "WARNING")},
+    "loggers": {
+        "django": {"handlers": []},
+        "django.request": {"level": "ERROR"},
+        "sqlglot": {"level": "ERROR"},  # its warnings quote users' SQL
+    },
+}

@@ -1,0 +1,75 @@
+"""A Steward of its own, in real processes, driven only through its command and its doors."""
+
+import os
+import subprocess
+import sys
+from contextlib import AbstractContextManager
+from pathlib import Path
+
+import httpx
+import yaml
+
+from tests.support.programs import free_port, wait_until
+
+MANAGE = Path(__file__).parents[2] / "manage.py"
+
+
+class Installation(AbstractContextManager):
+    def __init__(self, home, **variables):
+        self.home = Path(home)
+        self.home.mkdir(parents=True, exist_ok=True)
+        self.port = free_port()
+        self.url = f"http://127.0.0.1:{self.port}"
+        self.environment = {
+            **os.environ,
+            "DJANGO_SETTINGS_MODULE": "portal.settings",
+            "STEWARD_HOME": str(home),
+            "PYTHONUNBUFFERED": "1",
+            **variables,
+        }
+        self.log = self.home / "output.log"
+        self.processes = []
+
+    def run(self, *arguments, check=True):
+        command = [sys.executable, MANAGE, *map(str, arguments)]
+        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=180)
+        assert not check or done.returncode == 0, done.stdout + done.stderr
+        return done
+
+    def apply(self, workspace):
+        path = self.home / "workspace.yaml"
+        path.write_text(yaml.safe_dump(workspace, allow_unicode=True), encoding="utf-8")
+        return self.run("apply", path)
+
+    def token(self, user):
+        return self.run("token", user).stdout.strip()
+
+    def start(self, *arguments):
+        with self.log.open("a") as log:
+            process = subprocess.Popen(
+                [sys.executable, MANAGE, *arguments], env=self.environment, stdout=log, stderr=log
+            )
+        self.processes.append(process)
+        return process
+
+    def serve(self, command="serve"):
+        """Start `steward serve` or `steward demo`, and return once it is ready."""
+        process = self.start(command, "--port", str(self.port))
+
+        def ready():
+            assert process.poll() is None, self.output()
+            return httpx.get(f"{self.url}/healthz").status_code == 200
+
+        wait_until(ready, errors=httpx.TransportError, seconds=120)
+        return process
+
+    def output(self):
+        return self.log.read_text(encoding="utf-8")
+
+    def client(self, token):
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=90)
+
+    def __exit__(self, *error):
+        for process in self.processes:
+            process.kill()
+            process.wait()
