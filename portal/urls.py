@@ -2,7 +2,7 @@ from django.contrib import admin
 from django.urls import include, path
 
 urlpatterns = [
+    path("", include("portal.pages.urls")),  # first: it replaces the admin's login pages
     path("admin/", admin.site.urls),
     path("api/v1/", include("portal.api.urls")),
-    path("", include("portal.pages.urls")),
 ]

@@ -18,6 +18,7 @@ class Event(models.TextChoices):
     SOURCE_SYNCED = "source_synced", _("Source synced")
     MODEL_TESTED = "model_tested", _("Model tested")
 
+    ADMIN_SET_UP = "admin_set_up", _("First admin set up")
     USER_INVITED = "user_invited", _("Set-password link made")
     PASSWORD_SET = "password_set", _("Password set")
     USER_LOGGED_IN = "user_logged_in", _("Logged in")

@@ -1,0 +1,75 @@
+"""How people come by a password, and the record of their logins."""
+
+from django.conf import settings
+from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
+from django.contrib.auth.tokens import default_token_generator
+from django.core import signing
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from catalog.errors import Conflict, Refused
+from governance import audit
+from governance.actors import Actor, Door, require_role
+from governance.models import AuditRecord, Role, User
+
+SETUP_SALT = "steward.setup"
+
+
+def invite_user(actor: Actor, user: User) -> str:
+    """Return a token that sets this user's password. It expires, and dies when they set one or log in."""
+    require_role(actor, Role.ADMIN)
+    if not user.is_active:
+        raise Conflict(_("%(user)s is not active. Activate the account first.") % {"user": user.username})
+    audit.record(actor, audit.Event.USER_INVITED, user)
+    return default_token_generator.make_token(user)
+
+
+@transaction.atomic
+def set_own_password(actor: Actor, password: str) -> None:
+    """The door has checked the old password or an invitation, and the strength of the new one."""
+    actor.user.set_password(password)
+    actor.user.save(update_fields=["password"])
+    audit.record(actor, audit.Event.PASSWORD_SET, actor.user)
+
+
+def needs_setup() -> bool:
+    """Whether no admin can log in."""
+    admins = User.objects.filter(role=Role.ADMIN, is_active=True)
+    return not admins.exclude(password="").exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX).exists()
+
+
+def _setups_done() -> int:
+    # Signed into the token, so that a used link stays dead even if every admin is later removed.
+    return AuditRecord.objects.filter(event=audit.Event.ADMIN_SET_UP).count()
+
+
+def setup_token() -> str:
+    return signing.dumps(_setups_done(), salt=SETUP_SALT)
+
+
+def setup_is_open(token: str) -> bool:
+    try:
+        done = signing.loads(token, salt=SETUP_SALT, max_age=settings.PASSWORD_RESET_TIMEOUT)
+    except signing.BadSignature:
+        return False
+    return done == _setups_done() and needs_setup()
+
+
+@transaction.atomic
+def set_up_admin(door: Door, token: str, username: str, password: str) -> User:
+    """Create the first admin, or give a password to one that a workspace file made without any."""
+    if not setup_is_open(token):
+        raise Refused(_("This set-up link has expired or was already used."))
+    user = User.objects.filter(username=username).first() or User(username=username, role=Role.ADMIN)
+    if user.role != Role.ADMIN or not user.is_active:
+        raise Conflict(_("That username belongs to another account. Choose a different one."))
+    user.set_password(password)
+    user.save()
+    audit.record(Actor(user, door), audit.Event.ADMIN_SET_UP, user)
+    return user
+
+
+def record_failed_login(door: Door, typed_name: str) -> None:
+    # People type passwords into the name field, so only a real user's name is kept.
+    user = User.objects.filter(username=typed_name).first()
+    audit.record(Actor(User(username="(anonymous)"), door), audit.Event.LOGIN_FAILED, user)

@@ -1,0 +1,75 @@
+"""The account page: a user's own password and API tokens."""
+
+from typing import Any
+
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.contrib.auth import update_session_auth_hash
+from django.contrib.auth.decorators import login_required
+from django.contrib.auth.forms import PasswordChangeForm
+from django.http import Http404, HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+from django.views.decorators.http import require_POST
+
+from catalog.errors import NotFound
+from governance import accounts, tokens
+from governance.actors import Actor, Door
+
+
+class TokenForm(forms.Form):
+    name = forms.CharField(label=gettext_lazy("Token name"), max_length=100)
+
+
+class PasswordForm(PasswordChangeForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        del self.fields["old_password"].widget.attrs["autofocus"]  # the form is not the page's first job
+
+
+@login_required
+@never_cache
+@sensitive_post_parameters()
+def account(request: HttpRequest) -> HttpResponse:
+    """Both forms post here, so that the address stays one that can be reloaded or translated."""
+    actor = Actor(request.user, Door.PAGE)
+    sent = request.POST.get("form")
+    password_form = PasswordForm(actor.user, request.POST if sent == "password" else None)
+    token_form = TokenForm(request.POST if sent == "token" else None)
+    if password_form.is_valid():
+        return _change_password(request, actor, password_form.cleaned_data["new_password1"])
+    secret = None
+    if token_form.is_valid():
+        # Shown in this response and not after a redirect, which would have to store it.
+        _token, secret = tokens.create_token(actor, actor.user, token_form.cleaned_data["name"])
+        token_form = TokenForm()
+    context = {
+        "password_form": password_form,
+        "token_form": token_form,
+        "tokens": actor.user.tokens.all(),
+        "secret": secret,
+        "origin": settings.STEWARD_URL or request.build_absolute_uri("/").rstrip("/"),
+    }
+    return render(request, "pages/account.html", context)
+
+
+def _change_password(request: HttpRequest, actor: Actor, password: str) -> HttpResponse:
+    accounts.set_own_password(actor, password)
+    update_session_auth_hash(request, actor.user)
+    messages.success(request, _("Your password was changed. Other devices have been logged out."))
+    return redirect("account")
+
+
+@login_required
+@require_POST
+def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
+    try:
+        tokens.revoke_token(Actor(request.user, Door.PAGE), token_id)
+    except NotFound as error:
+        raise Http404 from error
+    messages.success(request, _("The token was revoked."))
+    return redirect("account")

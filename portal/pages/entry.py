@@ -1,0 +1,94 @@
+"""The ways in and out: login, logout, an invitation and the first-run set-up."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import auth
+from django.contrib.auth import views
+from django.contrib.auth.forms import AuthenticationForm, BaseUserCreationForm
+from django.core.exceptions import PermissionDenied
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.debug import sensitive_post_parameters
+
+from catalog.errors import StewardError
+from governance import accounts, audit
+from governance.actors import Actor, Door
+from governance.models import User
+
+
+def log_in(request: HttpRequest, user: User) -> None:
+    auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
+    audit.record(Actor(request.user, Door.PAGE), audit.Event.USER_LOGGED_IN)
+
+
+class Login(views.LoginView):
+    template_name = "pages/login.html"
+    redirect_authenticated_user = True
+
+    def get_context_data(self, **context: Any) -> dict[str, Any]:
+        return super().get_context_data(needs_setup=accounts.needs_setup(), **context)
+
+    def form_valid(self, form: AuthenticationForm) -> HttpResponse:
+        log_in(self.request, form.get_user())
+        return redirect(self.get_success_url())
+
+    def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
+        accounts.record_failed_login(Door.PAGE, form.cleaned_data.get("username", ""))
+        return super().form_invalid(form)
+
+
+def admin_login(request: HttpRequest) -> HttpResponse:
+    """Takes the place of the admin's own login page, so that every login is audited."""
+    if request.user.is_authenticated and not request.user.is_staff:
+        raise PermissionDenied
+    return views.redirect_to_login(request.GET.get("next", "/admin/"))
+
+
+class Logout(views.LogoutView):
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        if request.user.is_authenticated:
+            audit.record(Actor(request.user, Door.PAGE), audit.Event.USER_LOGGED_OUT)
+        return super().post(request, *args, **kwargs)
+
+
+class Invitation(views.PasswordResetConfirmView):
+    template_name = "pages/invitation.html"
+
+    def get_user(self, uidb64: str) -> Any:
+        user = super().get_user(uidb64)
+        return user if user and user.is_active else None
+
+    def form_valid(self, form: Any) -> HttpResponse:
+        accounts.set_own_password(Actor(form.user, Door.PAGE), form.cleaned_data["new_password1"])
+        log_in(self.request, form.user)
+        return redirect("chat")
+
+
+class SetupForm(BaseUserCreationForm[User]):
+    class Meta(BaseUserCreationForm.Meta):
+        model = User
+        help_texts = {"username": ""}
+
+    def validate_unique(self) -> None:
+        """The name may be that of an admin who has no password yet; the service decides."""
+
+
+@never_cache
+@sensitive_post_parameters()
+def setup(request: HttpRequest, token: str) -> HttpResponse:
+    if not accounts.setup_is_open(token):
+        return render(request, "pages/setup.html", status=410)
+    form = SetupForm(request.POST if request.method == "POST" else None)
+    if form.is_valid():
+        try:
+            user = accounts.set_up_admin(
+                Door.PAGE, token, form.cleaned_data["username"], form.cleaned_data["password1"]
+            )
+        except StewardError as error:
+            form.add_error(None, forms.ValidationError(error.message))
+        else:
+            log_in(request, user)
+            return redirect("admin:index")
+    return render(request, "pages/setup.html", {"form": form})
