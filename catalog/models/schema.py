@@ -1,5 +1,6 @@
 """Sources, and what sync found in them."""
 
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -108,6 +109,29 @@ class Join(models.Model):
 
     def __str__(self) -> str:
         return f"{self.table}({', '.join(self.columns)}) → {self.target.short_name}({', '.join(self.target_columns)})"
+
+    def clean(self) -> None:
+        if not (self.table_id and self.target_id):
+            return
+        if self.target.source_id != self.table.source_id:
+            raise ValidationError({"target": _("Both tables must be in the same source.")})
+        for field, table in {"columns": self.table, "target_columns": self.target}.items():
+            names = getattr(self, field)
+            known = set(table.columns.filter(present=True).values_list("name", flat=True))
+            if not names:
+                raise ValidationError({field: _("Name at least one column.")})
+            if missing := [name for name in names if name not in known]:
+                message = _("%(table)s has no column named %(column)s.")
+                raise ValidationError({field: message % {"table": table.name, "column": ", ".join(missing)}})
+        if len(self.columns) != len(self.target_columns):
+            raise ValidationError({"target_columns": _("Name as many columns on each side, in matching order.")})
+        if any(other.ends == self.ends for other in self.table.joins.exclude(pk=self.pk)):
+            raise ValidationError(_("This join exists already."))
+
+    @property
+    def ends(self) -> tuple[int, int, frozenset[tuple[str, str]]]:
+        """What it joins, whatever the order of its column pairs."""
+        return self.table_id, self.target_id, frozenset(zip(self.columns, self.target_columns, strict=True))
 
     @property
     def source(self) -> Source:

@@ -1,10 +1,14 @@
 """The words that certified answers are made of."""
 
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import NamesField
+from catalog.kinds import DATED, Kind
 from catalog.models.schema import Column, Source, Table
+
+MAY_HOLD_DATES = DATED | {Kind.TEXT, Kind.OTHER}  # SQLite keeps dates as text, or in columns with no type
 
 
 class Metric(models.Model):
@@ -33,6 +37,17 @@ class Metric(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if not self.table_id:
+            return
+        if not self.table.present:
+            raise ValidationError({"table": _("This table is no longer in the source.")})
+        column = self.date_column
+        if column and not (column.present and column.table_id == self.table_id):
+            raise ValidationError({"date_column": _("Choose a column of %(table)s.") % {"table": self.table.name}})
+        if column and column.kind not in MAY_HOLD_DATES:
+            raise ValidationError({"date_column": _("Choose a column that holds dates or timestamps.")})
 
     @property
     def source(self) -> Source:
@@ -67,6 +82,15 @@ class Dimension(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def clean(self) -> None:
+        if not self.column_id:
+            return
+        if not self.column.present:
+            raise ValidationError({"column": _("This column is no longer in the source.")})
+        key, table = self.key_column, self.column.table
+        if key and not (key.present and key.table_id == table.pk):
+            raise ValidationError({"key_column": _("Choose a column of %(table)s.") % {"table": table.name}})
 
     @property
     def source(self) -> Source:

@@ -58,3 +58,7 @@ class Grant(models.Model):
 
     def __str__(self) -> str:
         return f"{self.group or self.user} → {self.table or f'{self.source}: {EVERYTHING}'}"
+
+    @property
+    def restricts(self) -> bool:
+        return bool(self.hide or self.mask or self.rows)

@@ -1,6 +1,8 @@
+import math
 from typing import Any, ClassVar
 
 from django.contrib.auth.models import AbstractUser, UserManager
+from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -33,10 +35,31 @@ class User(AbstractUser):
         verbose_name_plural = _("users")
 
     def save(self, *args: Any, **options: Any) -> None:
-        # The role is the one thing to set; Django's two flags follow it.
+        self.follow_role()
+        super().save(*args, **options)
+
+    def follow_role(self) -> None:
+        """The role is the one thing to set; Django's two flags follow it."""
         self.is_staff = self.role != Role.USER
         self.is_superuser = self.role == Role.ADMIN
-        super().save(*args, **options)
+
+    def clean(self) -> None:
+        super().clean()
+        if not isinstance(self.attributes, dict):
+            raise ValidationError({"attributes": _("Give names with their values, such as region: north.")})
+        for name, value in self.attributes.items():
+            if not (isinstance(name, str) and name.isidentifier()):
+                message = _("%(name)s cannot name an attribute. Use letters, digits and _, starting with a letter.")
+                raise ValidationError({"attributes": message % {"name": name}})
+            if not all(map(_is_scalar, value if isinstance(value, list) else [value])):
+                message = _("The attribute %(name)s must be text, a number, true or false, or a list of those.")
+                raise ValidationError({"attributes": message % {"name": name}})
+
+
+def _is_scalar(value: object) -> bool:
+    if isinstance(value, float):
+        return math.isfinite(value)
+    return isinstance(value, int) or (isinstance(value, str) and "\0" not in value)
 
 
 class ApiToken(models.Model):

@@ -1,0 +1,44 @@
+"""The rules for what stewards curate within their sources."""
+
+from django.core.exceptions import ValidationError
+
+from catalog import snapshot
+from catalog.errors import StewardError
+from catalog.info import MetricInfo
+from catalog.models import Column, Dimension, Join, Metric, Table, ValueName
+from governance.curation.rules import Rule, register
+from governance.models import Role
+
+
+def _validate_metric(metric: Metric, stored: Metric | None) -> None:
+    from catalog.engines import ENGINES
+    from catalog.expressions import check_metric
+    from governance.guard import check_fragment
+
+    source = snapshot.describe(metric.source)
+    # One part more at each step, so that an error lands on the field that caused it.
+    for field, sql, condition in (("aggregate", metric.aggregate, ""), ("filter", metric.filter, metric.filter)):
+        try:
+            if sql:
+                check_metric(MetricInfo(0, metric.name, metric.table_id, metric.aggregate, condition), source)
+                check_fragment(sql, ENGINES[source.engine].dialect)
+        except StewardError as error:
+            raise ValidationError({field: error.message}) from error
+
+
+def _claim_join(join: Join, stored: Join | None) -> None:
+    """A foreign key that a steward has edited is theirs from then on, and sync leaves it alone."""
+    if stored and stored.ends != join.ends:
+        join.curated = True
+
+
+def register_rules() -> None:
+    from_sync = ("name", "present", "comment")
+    of_table = (*from_sync, "source", "schema", "is_view")
+    of_column = (*from_sync, "table", "position", "type", "kind", "nullable", "primary_key")
+    register(Table, Rule(Role.STEWARD, "source", synced=True, kept=of_table))
+    register(Column, Rule(Role.STEWARD, "table__source", synced=True, kept=of_column))
+    register(Join, Rule(Role.STEWARD, "table__source", validate=_claim_join))
+    register(Metric, Rule(Role.STEWARD, "table__source", validate=_validate_metric))
+    register(Dimension, Rule(Role.STEWARD, "column__table__source"))
+    register(ValueName, Rule(Role.STEWARD, "dimension__column__table__source"))

@@ -1,0 +1,145 @@
+"""Saves and deletes curated objects: lock, permit, validate, write and audit, in one transaction."""
+
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Field, JSONField, Model
+from django.utils.translation import gettext as _
+
+from catalog.errors import NotFound, Refused
+from catalog.fields import EncryptedField
+from catalog.models import Source
+from governance import audit
+from governance.actors import Actor, require_role, require_steward_of
+from governance.curation.rules import M, Rule, editable, related, rule_for
+
+Relations = Mapping[str, Iterable[Model]]
+
+
+def save(actor: Actor, obj: M, *, relations: Relations | None = None) -> M:
+    """Create or change it, or raise `ValidationError`, `Refused` or `NotFound`. If nothing differs, do nothing.
+
+    `relations` replaces the sets that it names: a user's `groups` and `stewarded_sources`, a group's `members`, a
+    source's `stewards`.
+    """
+    rule = rule_for(obj._meta.model)
+    require_role(actor, rule.role)
+    if obj._state.adding:
+        _refuse_if_synced(rule)
+    if rule.prepare:
+        rule.prepare(obj)
+    with transaction.atomic():
+        stored = _lock(actor, obj, rule)
+        if stored:
+            for name in rule.kept:
+                setattr(obj, name, getattr(stored, name))
+        if not isinstance(obj, Source) and (source := _source_of(obj)):
+            require_steward_of(actor, source)
+        _validate(obj, stored, rule)
+        _write(actor, obj, stored, {name: list(dict.fromkeys(items)) for name, items in (relations or {}).items()})
+    return obj
+
+
+@transaction.atomic
+def delete(actor: Actor, obj: Model) -> None:
+    """Delete it with all that depends on it. The audit record counts what went."""
+    model = obj._meta.model
+    rule = rule_for(model)
+    require_role(actor, rule.role)
+    _refuse_if_synced(rule)
+    stored = _lock(actor, obj, rule)
+    assert stored is not None
+    if rule.before_delete:
+        rule.before_delete(stored)
+    before = _values(stored, [field for field in _fields(stored) if not _is_secret(field)])
+    before |= {name: _names(related(stored, name)) for name in rule.relations}
+    source_id = _source_id(stored)
+    for relation in rule.relations.values():
+        relation.write(stored, [])
+    _total, removed = stored.delete()
+    stored.pk = obj.pk
+    audit.record(actor, audit.Event.OBJECT_DELETED, stored, source_id=source_id, before=before, removed=removed)
+
+
+def _refuse_if_synced(rule: Rule) -> None:
+    if rule.synced:
+        raise Refused(_("Tables and columns come and go with their source. Sync the source instead."))
+
+
+def _lock(actor: Actor, obj: M, rule: Rule) -> M | None:
+    """Return the object as it is stored, or None if it is new."""
+    if rule.lock:
+        list(rule.lock().select_for_update())
+    if source_id := _source_id(obj):
+        list(Source.objects.filter(pk=source_id).select_for_update().values("pk"))
+    if obj._state.adding:
+        return None
+    stored = editable(actor, obj._meta.model).select_for_update(of=["self"]).filter(pk=obj.pk).first()
+    if stored is None:
+        raise NotFound(_("It no longer exists, or it is not yours to change."))
+    return stored
+
+
+def _validate(obj: M, stored: M | None, rule: Rule) -> None:
+    for field in _fields(obj):
+        value = field.value_from_object(obj)
+        # Django does not check empty values, so None would reach a NOT NULL column, and "" a list.
+        if field.blank and not field.null and value in (field.empty_values if isinstance(field, JSONField) else [None]):
+            setattr(obj, field.attname, field.get_default())
+    obj.clean_fields()  # alone and first: the later checks rely on each field's type
+    obj.clean()
+    obj.validate_unique()
+    obj.validate_constraints()
+    if rule.validate:
+        rule.validate(obj, stored)
+
+
+def _write(actor: Actor, obj: M, stored: M | None, relations: Mapping[str, list[Model]]) -> None:
+    fields = [f for f in _fields(obj) if not stored or f.value_from_object(stored) != f.value_from_object(obj)]
+    held = {name: related(obj, name) for name in relations}
+    relations = {name: items for name, items in relations.items() if set(items) != set(held[name])}
+    if not fields and not relations:
+        return
+    obj.save()
+    for name, items in relations.items():
+        rule_for(obj._meta.model).relations[name].write(obj, items)
+    plain = [field for field in fields if not _is_secret(field)]
+    secrets = [field for field in fields if _is_secret(field) and (stored or field.value_from_object(obj))]
+    details: dict[str, Any] = {}
+    if stored:
+        details["before"] = _values(stored, plain) | {name: _names(held[name]) for name in relations}
+    details["after"] = (
+        _values(obj, plain)
+        | {field.name: "changed" for field in secrets}
+        | {name: _names(items) for name, items in relations.items()}
+    )
+    event = audit.Event.OBJECT_CHANGED if stored else audit.Event.OBJECT_CREATED
+    audit.record(actor, event, obj, source_id=_source_id(obj), **details)
+
+
+def _fields(obj: Model) -> list[Field[Any, Any]]:
+    return [field for field in obj._meta.concrete_fields if not field.primary_key]
+
+
+def _is_secret(field: Field[Any, Any]) -> bool:
+    return isinstance(field, EncryptedField) or field.name == "password"
+
+
+def _values(obj: Model, fields: Iterable[Field[Any, Any]]) -> dict[str, Any]:
+    """Other objects appear by name, so that the record still reads well once they are gone."""
+    values = {field.name: getattr(obj, field.name) for field in fields}
+    return {name: str(value) if isinstance(value, Model) else value for name, value in values.items()}
+
+
+def _names(objects: Iterable[Model]) -> list[str]:
+    return sorted(map(str, objects))
+
+
+def _source_of(obj: Model) -> Source | None:
+    return obj if isinstance(obj, Source) else getattr(obj, "source", None)
+
+
+def _source_id(obj: Model) -> int | None:
+    source = _source_of(obj)
+    return source.pk if source else None

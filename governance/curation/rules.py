@@ -1,0 +1,64 @@
+"""Which models are curated, and by whom. Each app registers its own in `AppConfig.ready`."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from django.db.models import Model, QuerySet
+
+from governance.actors import Actor
+from governance.models import Role
+
+M = TypeVar("M", bound=Model)
+
+
+@dataclass(frozen=True)
+class Relation:
+    """A set of other objects that is saved and audited with its owner, such as a user's groups."""
+
+    read: Callable[[Any], Iterable[Model]]
+    write: Callable[[Any, list[Any]], None]
+
+
+@dataclass(frozen=True)
+class Rule:
+    role: Role = Role.ADMIN  # who may edit; a steward does so only within their own sources
+    source: str = ""  # the lookup from this model to its source; that source's stewards may read it
+    synced: bool = False  # only sync creates and deletes these
+    kept: tuple[str, ...] = ()  # fields that something else writes: a save leaves them as they are stored
+    relations: Mapping[str, Relation] = field(default_factory=dict)
+    # Runs before the transaction, so it may wait on the network.
+    prepare: Callable[[Any], None] | None = None
+    # Rows to lock first, where a check reads more than the object itself. Its source is always locked.
+    lock: Callable[[], QuerySet[Any]] | None = None
+    # Gets the object as it will be and as it is stored (None if new), and raises ValidationError.
+    validate: Callable[[Any, Any], None] | None = None
+    before_delete: Callable[[Any], None] | None = None
+
+
+_rules: dict[type[Model], Rule] = {}
+
+
+def register(model: type[Model], rule: Rule) -> None:
+    _rules[model] = rule
+
+
+def rule_for(model: type[Model]) -> Rule:
+    return _rules[model]
+
+
+def visible(actor: Actor, model: type[M]) -> QuerySet[M]:
+    """Return those that the actor may read in the admin site and its REST twin."""
+    everything = model._default_manager.all()
+    if actor.has_role(Role.ADMIN):
+        return everything
+    lookup = rule_for(model).source
+    return everything.filter(**{f"{lookup}__in": actor.stewarded_sources()}) if lookup else everything.none()
+
+
+def editable(actor: Actor, model: type[M]) -> QuerySet[M]:
+    return visible(actor, model) if actor.has_role(rule_for(model).role) else model._default_manager.none()
+
+
+def related(obj: Model, relation: str) -> list[Model]:
+    return list(rule_for(obj._meta.model).relations[relation].read(obj)) if obj.pk else []
