@@ -1,11 +1,18 @@
 """What every engine adapter provides."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
+from django.utils.translation import gettext as _
+
 from catalog.cancellation import Cancellation
+from catalog.errors import Invalid, TimedOut
+from catalog.info import TableInfo
 from catalog.kinds import Kind
+
+SAMPLE_SECONDS = 10
 
 
 @dataclass(frozen=True)
@@ -19,6 +26,7 @@ class GuardedQuery:
 class Limits:
     max_rows: int
     timeout: float  # seconds
+    max_bytes: int = 16 * 2**20  # of all cells together, as text
 
 
 @dataclass(frozen=True)
@@ -36,10 +44,48 @@ class Rows:
     truncated: bool
 
 
+@dataclass(frozen=True)
+class FoundColumn:
+    name: str
+    type: str
+    kind: Kind
+    nullable: bool
+    primary_key: bool
+    comment: str = ""
+
+
+@dataclass(frozen=True)
+class ForeignKey:
+    columns: tuple[str, ...]
+    target: tuple[str, str]  # schema and name
+    target_columns: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class FoundTable:
+    schema: str
+    name: str
+    is_view: bool
+    comment: str = ""
+    columns: list[FoundColumn] = field(default_factory=list)
+    foreign_keys: list[ForeignKey] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Schema:
+    """What a source holds right now."""
+
+    default_schema: str
+    tables: list[FoundTable]
+
+
 class Engine(ABC):
+    schemes: ClassVar[tuple[str, ...]]  # how its URLs start; the first is the engine's name
     label: ClassVar[str]  # "PostgreSQL"
     dialect: ClassVar[str]  # sqlglot's name for it
     prompt_notes: ClassVar[str]  # what a model needs to be told about this dialect
+
+    location: str  # where the source is, without credentials
 
     @abstractmethod
     def __init__(self, url: str) -> None:
@@ -47,8 +93,47 @@ class Engine(ABC):
 
     @abstractmethod
     def check(self) -> None:
-        """Connect, or raise `Unavailable` with a cause that holds no credentials."""
+        """Connect, or raise `Unavailable` with a cause that holds no credentials. Steward's own database is `Invalid`."""
+
+    @abstractmethod
+    def inspect(self) -> Schema:
+        """Read the tables and views, leaving out those that the engine itself cannot read."""
 
     @abstractmethod
     def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
         """Raise `QueryFailed`, `TimedOut`, `Cancelled` or `Unavailable`, never a driver's own error."""
+
+    def sample(self, table: TableInfo, columns: Sequence[str], limit: int) -> dict[str, list[str]]:
+        """Return the start of up to `limit` values of each column, under no policy. Errors are those of `run`."""
+        samples = {}
+        # A query each, because a column that is mostly empty has its values in other rows than its neighbours.
+        for column in columns:
+            value = f"t.{quote_name(column)}"
+            sql = (
+                f"SELECT substr(CAST({value} AS TEXT), 1, 2000) FROM {qualified_name(table)} AS t"
+                f" WHERE CAST({value} AS TEXT) <> '' LIMIT {limit:d}"
+            )
+            found = self.run(GuardedQuery(sql), Limits(limit, SAMPLE_SECONDS), Cancellation())
+            samples[column] = [text for (text,) in found.rows]
+        return samples
+
+
+def quote_name(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def quote_text(text: str) -> str:
+    return "'" + text.replace("'", "''") + "'"
+
+
+def qualified_name(table: TableInfo) -> str:
+    return f"{quote_name(table.schema)}.{quote_name(table.name)}"
+
+
+def timed_out(limits: Limits) -> TimedOut:
+    message = _("The query was stopped after %(seconds)g seconds. Narrow it with a filter, or aggregate less.")
+    return TimedOut(message % {"seconds": limits.timeout})
+
+
+def own_database() -> Invalid:
+    return Invalid(_("This is Steward's own database, which cannot be a source."), code="own_database")

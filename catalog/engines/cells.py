@@ -1,0 +1,71 @@
+"""Turns drivers' values into JSON values that lose nothing."""
+
+import json
+import math
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from datetime import date, datetime, time
+from decimal import Decimal
+from typing import Any
+
+from django.utils.translation import gettext as _
+
+from catalog.engines.base import Limits
+from catalog.errors import QueryFailed
+from catalog.kinds import Kind
+
+
+def collect(found: Iterable[Sequence[Any]], limits: Limits) -> tuple[list[list[Any]], bool]:
+    """Read rows until a limit is passed. Return those within the limits, and whether there were more."""
+    rows: list[list[Any]] = []
+    size = 0
+    for values in found:
+        if len(rows) == limits.max_rows:
+            return rows, True
+        row = [cell(value) for value in values]
+        size += len(str(row).encode())
+        if size > limits.max_bytes:
+            if rows:
+                return rows, True
+            message = _("One row of the result is larger than the limit of %(limit)d bytes. Select less of it.")
+            raise QueryFailed(message % {"limit": limits.max_bytes}, code="result_too_large")
+        rows.append(row)
+    return rows, False
+
+
+def cell(value: Any) -> Any:
+    match value:
+        case None | str() | int():
+            return value
+        case float():
+            return value if math.isfinite(value) else str(Decimal(value))
+        case Decimal():
+            return format(value, "f")
+        case bytes():
+            return "\\x" + value.hex()
+        case list() | tuple():
+            return [cell(item) for item in value]
+        case dict():
+            return {str(cell(key)): cell(item) for key, item in value.items()}
+        case _:
+            return str(value)
+
+
+def read_text(kind: Kind, text: str) -> Any:
+    """Read an engine's text for a date, time or JSON value. What Python cannot hold, such as `infinity`, stays text."""
+    with suppress(ValueError, RecursionError):
+        if kind is Kind.JSON:
+            document = json.loads(text, parse_float=_exact_number)
+            json.dumps(document, ensure_ascii=False).encode()  # raises for half a surrogate pair
+            return document
+        if len(text.partition(".")[2].partition("+")[0].partition("-")[0]) > 6:  # finer than microseconds
+            return text.replace(" ", "T", 1)
+        reader = date if kind is Kind.DATE else time if kind is Kind.TIME else datetime
+        if "BC" not in text:
+            return reader.fromisoformat(text).isoformat()
+    return text
+
+
+def _exact_number(text: str) -> float | str:
+    number = float(text)
+    return number if Decimal(repr(number)) == Decimal(text) else text

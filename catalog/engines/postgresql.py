@@ -1,0 +1,263 @@
+"""PostgreSQL, over connections that are kept between queries."""
+
+import threading
+import time
+import weakref
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cache
+from typing import TYPE_CHECKING, Any
+
+import django.db
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from catalog.cancellation import Cancellation
+from catalog.engines.base import (
+    Engine,
+    ForeignKey,
+    FoundColumn,
+    FoundTable,
+    GuardedQuery,
+    Limits,
+    ResultColumn,
+    Rows,
+    Schema,
+    own_database,
+    timed_out,
+)
+from catalog.engines.cells import collect, read_text
+from catalog.errors import Invalid, QueryFailed, Unavailable
+from catalog.kinds import Kind
+
+if TYPE_CHECKING:
+    from psycopg import Connection
+    from psycopg.adapt import AdaptersMap
+
+MAX_CONNECTIONS = 16  # to one source, from one process
+IDLE_CONNECTIONS = 4
+CATALOG_LIMITS = Limits(max_rows=0, timeout=120)
+DEFAULTS = {"connect_timeout": 5, "application_name": "steward", "keepalives_idle": 15, "tcp_user_timeout": 15_000}
+TYPES = {
+    Kind.TEXT: "text varchar bpchar name citext",
+    Kind.INTEGER: "int2 int4 int8",
+    Kind.DECIMAL: "numeric",
+    Kind.FLOAT: "float4 float8",
+    Kind.BOOLEAN: "bool",
+    Kind.DATE: "date",
+    Kind.TIME: "time timetz",
+    Kind.TIMESTAMP: "timestamp",
+    Kind.TIMESTAMPTZ: "timestamptz",
+    Kind.INTERVAL: "interval",
+    Kind.BYTES: "bytea",
+    Kind.JSON: "json jsonb",
+}
+KINDS = {name: kind for kind, names in TYPES.items() for name in names.split()}
+
+SESSION = """
+SELECT set_config('TimeZone', %s, false), set_config('DateStyle', 'ISO', false),
+  set_config('IntervalStyle', 'postgres', false), set_config('extra_float_digits', '3', false),
+  set_config('standard_conforming_strings', 'on', false), set_config('default_transaction_read_only', 'on', false)
+"""
+# The guard allows functions by name, so a schema is left off the path if someone has put an operator in it, or a
+# function named like a built-in. The others stay on it for their extensions: without them citext compares as text.
+CLEAN_PATH = """
+SELECT set_config('search_path', concat_ws(',', 'pg_catalog', string_agg(quote_ident(name), ',' ORDER BY place)), true)
+FROM unnest(%s::text[]) WITH ORDINALITY AS s(name, place)
+WHERE s.name NOT IN (
+  SELECT n.nspname FROM (
+    SELECT tableoid, oid, oprnamespace FROM pg_operator WHERE oid >= 16384
+    UNION ALL
+    SELECT tableoid, oid, pronamespace FROM pg_proc AS p
+    WHERE oid >= 16384 AND (SELECT true FROM pg_proc WHERE proname = p.proname AND oid < 16384 LIMIT 1)
+  ) AS made(class, id, schema) JOIN pg_namespace AS n ON n.oid = made.schema
+  WHERE NOT EXISTS (SELECT FROM pg_depend WHERE classid = made.class AND objid = made.id AND deptype = 'e'))
+"""
+IDENTITY = """
+SELECT system_identifier, (SELECT oid FROM pg_database WHERE datname = current_database()) FROM pg_control_system()
+"""
+COLUMNS = """
+WITH RECURSIVE base(id, name) AS (
+  SELECT oid, typname FROM pg_type WHERE typtype <> 'd'
+  UNION ALL SELECT t.oid, base.name FROM pg_type AS t JOIN base ON base.id = t.typbasetype)
+SELECT c.oid, n.nspname, c.relname, c.relkind IN ('v', 'm'), coalesce(obj_description(c.oid, 'pg_class'), ''),
+  a.attname, format_type(a.atttypid, a.atttypmod), base.name, NOT a.attnotnull,
+  EXISTS (SELECT FROM pg_constraint WHERE conrelid = c.oid AND contype = 'p' AND a.attnum = ANY (conkey)),
+  coalesce(col_description(c.oid, a.attnum), '')
+FROM pg_class AS c JOIN pg_namespace AS n ON n.oid = c.relnamespace
+  JOIN pg_attribute AS a ON a.attrelid = c.oid AND a.attnum > 0 AND NOT a.attisdropped
+  JOIN base ON base.id = a.atttypid
+WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND n.nspname !~ '^(pg_|information_schema$)'
+  AND has_schema_privilege(n.oid, 'USAGE') AND has_column_privilege(c.oid, a.attnum, 'SELECT')
+  AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')
+ORDER BY n.nspname, c.relname, a.attnum
+"""
+FOREIGN_KEYS = """
+SELECT k.conrelid, k.confrelid, array_agg(a.attname::text ORDER BY place), array_agg(b.attname::text ORDER BY place)
+FROM pg_constraint AS k CROSS JOIN unnest(k.conkey, k.confkey) WITH ORDINALITY AS pair(own, other, place)
+  JOIN pg_attribute AS a ON a.attrelid = k.conrelid AND a.attnum = pair.own
+  JOIN pg_attribute AS b ON b.attrelid = k.confrelid AND b.attnum = pair.other
+WHERE k.contype = 'f' GROUP BY k.oid, k.conrelid, k.confrelid ORDER BY k.oid
+"""
+
+
+class PostgreSQL(Engine):
+    schemes = ("postgresql", "postgres")
+    label = "PostgreSQL"
+    dialect = "postgres"
+    prompt_notes = (
+        "Put names that hold capitals in double quotes. Use date_trunc('month', x), to_char(x, 'YYYY-MM') and"
+        " x - INTERVAL '7 days'. Dividing integers drops the remainder, and round(x, 2) needs x::numeric."
+    )
+
+    def __init__(self, url: str) -> None:
+        import psycopg
+
+        try:
+            given = psycopg.conninfo.conninfo_to_dict(url)
+        except (psycopg.Error, UnicodeError):  # its message quotes the URL
+            given = {}
+        host, port, database = (str(given.get(part, "")) for part in ("host", "port", "dbname"))
+        # An unescaped @ or / in a password moves the rest of it into these parts, which errors and lists show.
+        if not given or "@" in host + database or not all(n.isdigit() for n in port.split(",") if n):
+            message = _("Write the URL as postgresql://user:password@host:port/database, with symbols percent-encoded.")
+            raise Invalid(message, code="invalid_url")
+        self.location = f"{host}{port and ':'}{port}/{database}"
+        self._parameters: dict[str, Any] = {**DEFAULTS, **given, "client_encoding": "UTF8"}
+        # psycopg's pool connects in the background, so a source that is down costs a wait and gives no cause.
+        self._idle: deque[tuple[Connection, list[str]]] = deque()
+        self._slots = threading.BoundedSemaphore(MAX_CONNECTIONS)
+        weakref.finalize(self, _close_all, self._idle)
+
+    def check(self) -> None:
+        with self._transaction(CATALOG_LIMITS, Cancellation()) as (connection, _path):
+            if django.db.connection.vendor == "postgresql":
+                with django.db.connection.cursor() as own:
+                    own.execute(IDENTITY)
+                    if own.fetchone() == connection.execute(IDENTITY).fetchone():
+                        raise own_database()
+
+    def inspect(self) -> Schema:
+        tables: dict[int, FoundTable] = {}
+        with self._transaction(CATALOG_LIMITS, Cancellation()) as (connection, path):
+            for oid, schema, name, is_view, comment, column, type_, base, *rest in connection.execute(COLUMNS):
+                table = tables.setdefault(oid, FoundTable(schema, name, is_view, comment))
+                table.columns.append(FoundColumn(column, type_, KINDS.get(base, Kind.OTHER), *rest))
+            for oid, target_oid, columns, target_columns in connection.execute(FOREIGN_KEYS):
+                if oid in tables and (target := tables.get(target_oid)):
+                    key = ForeignKey(tuple(columns), (target.schema, target.name), tuple(target_columns))
+                    tables[oid].foreign_keys.append(key)
+        return Schema(path[0] if path else "public", list(tables.values()))
+
+    def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
+        # A stream is a prepared statement, so it is a single one. Unlike a cursor it can use parallel workers.
+        sql = f"SELECT * FROM ({query.sql}\n) AS result LIMIT {limits.max_rows + 1:d}"
+        with self._transaction(limits, cancellation) as (connection, path):
+            connection.execute(CLEAN_PATH, [path])
+            cursor = connection.cursor()
+            with cancellation.interrupts(lambda: _cancel(connection)), closing(cursor.stream(sql)) as stream:
+                rows, truncated = collect(stream, limits)
+                if len(rows) == limits.max_rows:
+                    next(stream, None)  # reach its end, or closing it sends a cancellation
+            # A stream without rows leaves no description.
+            described = cursor.pgresult if rows else connection.pgconn.describe_prepared(b"")
+            return Rows(_columns(described), rows, truncated)
+
+    @contextmanager
+    def _transaction(self, limits: Limits, cancellation: Cancellation) -> Iterator[tuple["Connection", list[str]]]:
+        """Yield a connection in a read-only transaction with only built-ins on its path, and its usual path."""
+        import psycopg
+
+        deadline = time.monotonic() + limits.timeout
+        while not self._slots.acquire(timeout=0.05):
+            cancellation.check()
+            if time.monotonic() > deadline:
+                raise Unavailable(_("The source is busy with other queries. Try again in a moment."))
+        try:
+            connection, path = self._begin(limits)
+            try:
+                yield connection, path
+            finally:
+                with suppress(psycopg.Error):
+                    connection.rollback()
+                if connection.closed or cancellation.requested or len(self._idle) >= IDLE_CONNECTIONS:
+                    connection.close()
+                else:
+                    self._idle.append((connection, path))
+        except psycopg.Error as error:
+            cancellation.check()
+            if isinstance(error, psycopg.errors.QueryCanceled) and time.monotonic() >= deadline:
+                raise timed_out(limits) from None
+            if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57P")):
+                message = _("PostgreSQL cannot be reached: %(cause)s. Check the source's URL, or try again later.")
+                raise Unavailable(message % {"cause": str(error).partition("\n")[0].rstrip(".")}) from None
+            # The full message goes on to quote the rewritten query.
+            complaint = [error.diag.message_primary or str(error), error.diag.message_hint]
+            raise QueryFailed(". ".join(filter(None, complaint))) from None
+        finally:
+            self._slots.release()
+
+    def _begin(self, limits: Limits) -> tuple["Connection", list[str]]:
+        import psycopg
+
+        begin = (
+            "BEGIN READ ONLY; SET LOCAL search_path = pg_catalog;"
+            f" SET LOCAL statement_timeout = {int(limits.timeout * 1000) + 1}"
+        )
+        with suppress(IndexError):
+            while True:
+                connection, path = self._idle.pop()
+                with suppress(psycopg.Error):  # the server has restarted, or has ended the session
+                    connection.execute(begin)
+                    return connection, path
+                connection.close()
+        connection = psycopg.connect(**self._parameters, autocommit=True, prepare_threshold=None, context=_adapters())
+        connection.execute(SESSION, [settings.TIME_ZONE])
+        path = [name for (name,) in connection.execute("SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))")]
+        connection.execute(begin)
+        return connection, path
+
+
+def _close_all(idle: "deque[tuple[Connection, list[str]]]") -> None:
+    for connection, _path in idle:
+        connection.close()
+
+
+def _cancel(connection: "Connection") -> None:
+    import psycopg
+
+    with suppress(psycopg.Error):  # the query's own thread reports a lost server
+        connection.cancel_safe(timeout=5)
+
+
+def _columns(described: Any) -> list[ResultColumn]:
+    import psycopg
+
+    columns = []
+    for place in range(described.nfields):
+        oid = described.ftype(place)
+        known = psycopg.adapters.types.get(oid)
+        kind = Kind.OTHER if not known else KINDS.get(known.name, Kind.OTHER) if known.oid == oid else Kind.JSON
+        columns.append(ResultColumn((described.fname(place) or b"").decode(), kind))
+    return columns
+
+
+@cache
+def _adapters() -> "AdaptersMap":
+    """Load from PostgreSQL's own text: psycopg fails on `infinity` and BC dates, and turns a month into 30 days."""
+    import psycopg
+    from psycopg.adapt import AdaptersMap, Loader
+    from psycopg.types.string import TextLoader
+
+    class FromText(Loader):
+        def load(self, data: Any) -> Any:
+            return read_text(KINDS[psycopg.adapters.types[self.oid].name], bytes(data).decode())
+
+    adapters = AdaptersMap(psycopg.adapters)
+    for known in psycopg.adapters.types:
+        if KINDS.get(known.name) in (Kind.DATE, Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ, Kind.JSON):
+            adapters.register_loader(known.oid, FromText)
+        elif known.name == "interval" or known.name.endswith("range"):
+            adapters.register_loader(known.oid, TextLoader)
+    return adapters

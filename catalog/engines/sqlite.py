@@ -1,0 +1,167 @@
+"""SQLite files, opened read-only for each query."""
+
+import sqlite3
+import time
+from collections.abc import Iterator
+from contextlib import closing, contextmanager, suppress
+from itertools import groupby
+from typing import Any
+
+from catalog.cancellation import Cancellation
+from catalog.engines.base import (
+    ForeignKey,
+    FoundColumn,
+    FoundTable,
+    GuardedQuery,
+    Limits,
+    ResultColumn,
+    Rows,
+    Schema,
+    timed_out,
+)
+from catalog.engines.cells import collect
+from catalog.engines.files import FileEngine
+from catalog.errors import QueryFailed
+from catalog.kinds import Kind
+
+# The first part found in a declared type decides, as it does for SQLite's own affinities.
+DECLARED_KINDS = {
+    "INT": Kind.INTEGER,
+    "CHAR": Kind.TEXT,
+    "CLOB": Kind.TEXT,
+    "TEXT": Kind.TEXT,
+    "BLOB": Kind.BYTES,
+    "REAL": Kind.FLOAT,
+    "FLOA": Kind.FLOAT,
+    "DOUB": Kind.FLOAT,
+    "BOOL": Kind.BOOLEAN,
+    "DATETIME": Kind.TIMESTAMP,
+    "TIMESTAMP": Kind.TIMESTAMP,
+    "DATE": Kind.DATE,
+    "TIME": Kind.TIME,
+    "JSON": Kind.JSON,
+    "DEC": Kind.DECIMAL,
+    "NUM": Kind.DECIMAL,
+}
+VALUE_KINDS = {int: Kind.INTEGER, float: Kind.FLOAT, str: Kind.TEXT, bytes: Kind.BYTES}
+FILE_ERRORS = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_IOERR}
+
+
+class SQLite(FileEngine):
+    schemes = ("sqlite",)
+    label = "SQLite"
+    dialect = "sqlite"
+    prompt_notes = (
+        "Dates are text: use date(), strftime('%Y-%m', x) and julianday(); there is no date_trunc, EXTRACT or INTERVAL."
+        " Dividing integers drops the remainder, so multiply by 1.0 first. There is no ILIKE: LIKE ignores ASCII case."
+    )
+
+    def check(self) -> None:
+        with self._open():
+            pass
+
+    def inspect(self) -> Schema:
+        tables = []
+        with self._open() as connection:
+            listed = connection.execute(
+                "SELECT name, type = 'view' FROM pragma_table_list"
+                " WHERE schema = 'main' AND type <> 'shadow' AND substr(name, 1, 7) <> 'sqlite_' ORDER BY name"
+            )
+            for name, is_view in listed.fetchall():
+                with suppress(sqlite3.OperationalError):  # a view on a dropped table, or a module that we lack
+                    tables.append(FoundTable("main", name, bool(is_view), columns=_columns(connection, name)))
+            named = {table.name.lower(): table for table in tables}
+            for table in tables:
+                table.foreign_keys.extend(_foreign_keys(connection, table, named))
+        return Schema("main", tables)
+
+    def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
+        cancellation.check()
+        deadline = time.monotonic() + limits.timeout
+        with self._open(patience=min(limits.timeout, 5)) as connection:
+            connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4 * Limits.max_bytes)
+            connection.set_authorizer(_authorize)
+            connection.set_progress_handler(lambda: cancellation.requested or time.monotonic() > deadline, 20_000)
+            try:
+                cursor = connection.execute(query.sql)
+                types: list[set[type]] = [set() for _ in cursor.description or ()]
+                rows, truncated = collect(_noting_types(cursor, types), limits)
+            except (sqlite3.Error, UnicodeError) as error:
+                cancellation.check()
+                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+                if code == sqlite3.SQLITE_INTERRUPT:
+                    raise timed_out(limits) from None
+                raise (self._unavailable(error) if code in FILE_ERRORS else QueryFailed(str(error))) from None
+            columns = [ResultColumn(cursor.description[i][0], _value_kind(seen)) for i, seen in enumerate(types)]
+        return Rows(columns, rows, truncated)
+
+    @contextmanager
+    def _open(self, patience: float = 5) -> Iterator[sqlite3.Connection]:
+        self._find_file()
+        try:
+            with closing(sqlite3.connect(f"{self.path.as_uri()}?mode=ro", uri=True, timeout=patience)) as connection:
+                connection.text_factory = lambda data: data.decode(errors="replace")
+                connection.execute("SELECT 1 FROM sqlite_master LIMIT 0")  # opening alone reads nothing
+                yield connection
+        except sqlite3.Error as error:
+            raise self._unavailable(error) from None
+
+
+def _authorize(action: int, first: str | None, second: str | None, *_context: str | None) -> int:
+    match action:
+        case sqlite3.SQLITE_SELECT | sqlite3.SQLITE_RECURSIVE:
+            allowed = True
+        case sqlite3.SQLITE_FUNCTION:
+            allowed = second not in ("load_extension", "fts3_tokenizer")
+        # SQLite asks for the next two, and for that ROWID, when it sets up json_each or a full-text table.
+        case sqlite3.SQLITE_UPDATE:
+            allowed = first == "sqlite_master"
+        case sqlite3.SQLITE_PRAGMA:
+            allowed = first in ("data_version", "page_size") and second is None
+        case sqlite3.SQLITE_READ:
+            allowed = not str(first).startswith(("sqlite_", "pragma_", "dbstat")) or second == "ROWID"
+        case _:
+            allowed = False
+    return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
+
+
+def _noting_types(cursor: sqlite3.Cursor, types: list[set[type]]) -> Iterator[tuple[Any, ...]]:
+    for row in cursor:
+        yield row
+        for seen, value in zip(types, row, strict=True):
+            seen.add(type(value))
+
+
+def _value_kind(types: set[type]) -> Kind:
+    kinds = {VALUE_KINDS[each] for each in types if each in VALUE_KINDS}
+    if kinds == {Kind.INTEGER, Kind.FLOAT}:
+        return Kind.FLOAT
+    return kinds.pop() if len(kinds) == 1 else Kind.OTHER
+
+
+def _columns(connection: sqlite3.Connection, table: str) -> list[FoundColumn]:
+    found = connection.execute('SELECT name, type, "notnull", pk FROM pragma_table_xinfo(?) WHERE hidden <> 1', [table])
+    return [
+        FoundColumn(name, declared, _declared_kind(declared), nullable=not (required or key), primary_key=bool(key))
+        for name, declared, required, key in found
+    ]
+
+
+def _declared_kind(declared: str) -> Kind:
+    return next((kind for part, kind in DECLARED_KINDS.items() if part in declared.upper()), Kind.OTHER)
+
+
+def _foreign_keys(
+    connection: sqlite3.Connection, table: FoundTable, named: dict[str, FoundTable]
+) -> Iterator[ForeignKey]:
+    """SQLite keeps a key as it was typed: in any letter case, with the target's columns left out, or leading nowhere."""
+    found = connection.execute(
+        'SELECT k.id, k."table", k."from", c.name FROM pragma_foreign_key_list(?) AS k'
+        ' LEFT JOIN pragma_table_xinfo(k."table") AS c'
+        ' ON c.name = k."to" COLLATE NOCASE OR (k."to" IS NULL AND c.pk = k.seq + 1) ORDER BY k.id, k.seq',
+        [table.name],
+    )
+    for (_, name), parts in groupby(found.fetchall(), key=lambda part: part[:2]):
+        columns, target_columns = zip(*(part[2:] for part in parts), strict=True)
+        if (target := named.get(name.lower())) and all(target_columns):
+            yield ForeignKey(columns, (target.schema, target.name), target_columns)

@@ -1,0 +1,129 @@
+"""Copies a source's structure into the catalog, around what people have curated."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass
+from typing import Any
+
+from django.db import models, transaction
+from django.utils import timezone
+
+from catalog.engines import engine_for, engine_name
+from catalog.engines.base import FoundColumn, FoundTable, Schema
+from catalog.models import Column, Join, Revision, Source, Table
+
+Name = tuple[str, str]  # a table's schema and name
+
+TABLE_FIELDS = ["is_view", "comment", "present"]
+COLUMN_FIELDS = ["position", "type", "kind", "nullable", "primary_key", "comment", "present"]
+BATCH = 500
+
+
+@dataclass(frozen=True)
+class SyncReport:
+    tables: int
+    added: tuple[str, ...]
+    removed: tuple[str, ...]
+    changed: tuple[str, ...]  # tables that were there before, and whose columns or comment differ
+
+
+def sync(source: Source) -> SyncReport:
+    return store_schema(source, read_schema(source.url))
+
+
+def read_schema(url: str) -> Schema:
+    """Ask the source what it holds. This can be slow, so call it outside any transaction."""
+    engine = engine_for(url)
+    engine.check()
+    return engine.inspect()
+
+
+@transaction.atomic
+def store_schema(source: Source, schema: Schema) -> SyncReport:
+    source.engine, source.default_schema, source.synced_at = (
+        engine_name(source.url),
+        schema.default_schema,
+        timezone.now(),
+    )
+    source.save(update_fields=["engine", "default_schema", "synced_at"])  # its lock makes two syncs take turns
+
+    found = {(table.schema, table.name): table for table in schema.tables}
+    tables = {(table.schema, table.name): table for table in source.tables.all()}
+    before = {name for name, table in tables.items() if table.present}
+    changed = _store_tables(source, tables, found) | _store_columns(source, tables, found)
+    _store_foreign_keys(source, tables, found)
+    Revision.bump()
+
+    def short(names: Iterable[Name]) -> tuple[str, ...]:
+        return tuple(sorted(tables[name].short_name for name in names))
+
+    kept = before & found.keys()
+    return SyncReport(len(found), short(found.keys() - before), short(before - kept), short(changed & kept))
+
+
+def _store_tables(source: Source, tables: dict[Name, Table], found: dict[Name, FoundTable]) -> set[Name]:
+    """Add the new tables to `tables` too. Return the names of those that changed."""
+    for schema, name in found:
+        if (schema, name) not in tables:
+            tables[schema, name] = Table(source=source, schema=schema, name=name, present=False)
+    changed = {name: table for name, table in tables.items() if _update(table, TABLE_FIELDS, _table(found.get(name)))}
+    _write(Table, changed.values(), TABLE_FIELDS)
+    return set(changed)
+
+
+def _store_columns(source: Source, tables: dict[Name, Table], found: dict[Name, FoundTable]) -> set[Name]:
+    stored: dict[int, dict[str, Column]] = defaultdict(dict)
+    for column in Column.objects.filter(table__source=source):
+        stored[column.table_id][column.name] = column
+    changed = []
+    for name, table in tables.items():
+        listed = found[name].columns if name in found else []
+        values = {column.name: _column(column, position) for position, column in enumerate(listed)}
+        columns = stored[table.pk]
+        columns |= {new: Column(table=table, name=new, present=False) for new in values if new not in columns}
+        changed += [
+            (name, column) for column in columns.values() if _update(column, COLUMN_FIELDS, values.get(column.name))
+        ]
+    _write(Column, [column for _name, column in changed], COLUMN_FIELDS)
+    return {name for name, _column in changed}
+
+
+def _store_foreign_keys(source: Source, tables: dict[Name, Table], found: dict[Name, FoundTable]) -> None:
+    keys = dict.fromkeys(
+        (tables[name].pk, key.columns, tables[key.target].pk, key.target_columns)
+        for name, table in found.items()
+        for key in table.foreign_keys
+    )
+    stored = {
+        (join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns)): join
+        for join in Join.objects.filter(table__source=source)
+    }
+    Join.objects.filter(pk__in=[join.pk for key, join in stored.items() if key not in keys], curated=False).delete()
+    Join.objects.bulk_create(
+        Join(table_id=table, columns=list(columns), target_id=target, target_columns=list(others), curated=False)
+        for table, columns, target, others in keys
+        if (table, columns, target, others) not in stored
+    )
+
+
+def _table(found: FoundTable | None) -> dict[str, Any] | None:
+    return None if found is None else {"is_view": found.is_view, "comment": found.comment}
+
+
+def _column(found: FoundColumn, position: int) -> dict[str, Any]:
+    return {**asdict(found), "kind": found.kind.value, "position": position}
+
+
+def _update(row: models.Model, fields: list[str], values: dict[str, Any] | None) -> bool:
+    """Give the row what the source says, or mark it as gone. Return whether that changed it."""
+    before = [getattr(row, field) for field in fields]
+    for field, value in {**(values or {}), "present": values is not None}.items():
+        setattr(row, field, value)
+    return before != [getattr(row, field) for field in fields]
+
+
+def _write(model: type[models.Model], rows: Iterable[Any], fields: list[str]) -> None:
+    """Write only these fields of a stored row: someone may be curating its others right now."""
+    new, old = [row for row in rows if row.pk is None], [row for row in rows if row.pk is not None]
+    model._default_manager.bulk_create(new, batch_size=BATCH)
+    model._default_manager.bulk_update(old, fields, batch_size=BATCH)
