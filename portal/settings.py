@@ -145,6 +145,7 @@ LOGIN_REDIRECT_URL = "chat"
 
 LANGUAGE_CODE = env.str("STEWARD_LANGUAGE", "en")
 LANGUAGES = [("en", "English"), ("ko", "한국어")]
+LANGUAGE_COOKIE_AGE = 365 * 24 * 60 * 60
 LOCALE_PATHS = [PORTAL / "locale"]
 TIME_ZONE = env.str("STEWARD_TIME_ZONE", "UTC")
 

@@ -1,0 +1,22 @@
+// How each websocket event changes a turn.
+const CHANGES = {
+  tool_call: ({ steps }, { call, tool, arguments: given }) => ({
+    steps: [...steps.filter((step) => step.call !== call), { call, tool, arguments: given, ok: null }],
+  }),
+  tool_result: ({ steps }, { call, ok, error }) => ({
+    steps: steps.map((step) => (step.call === call ? { ...step, ok, error } : step)),
+  }),
+  result: ({ results }, { result }) => ({ results: [...results, result] }),
+  text: (turn, { text }) => ({ text: turn.text + text }),
+  reset: (_, { text }) => ({ text }),
+  done: (_, { turn }) => turn,
+};
+
+export function applyEvent(turn, event) {
+  return { ...turn, ...CHANGES[event.type]?.(turn, event) };
+}
+
+/** A turn that has been asked, and has nothing to show yet. */
+export function newTurn(message) {
+  return { message, status: "running", text: "", steps: [], results: [], caveats: [], suggestions: [] };
+}

@@ -1,0 +1,83 @@
+import { parseExact } from "../lib/json.js";
+
+const LOGIN_ENDED = 4401;
+const LONGEST_WAIT = 5000;
+
+/**
+ * The chat websocket, made to look as if it never dropped. After a reconnection it sends unaccepted messages again,
+ * under the same keys, and resumes each followed turn after the last event seen.
+ */
+export class ChatSocket {
+  #socket;
+  #failures = 0;
+  #asked = new Map(); // idempotency key -> {frame, onAccepted, onRefused}
+  #followed = new Map(); // turn id -> {seq, onEvent}
+
+  /** `onState` hears "open", "reconnecting" and "ended"; `onError` hears refusals that belong to no message. */
+  constructor({ onState, onError }) {
+    Object.assign(this, { onState, onError });
+    this.#connect();
+  }
+
+  ask(frame, onAccepted, onRefused) {
+    this.#asked.set(frame.idempotency_key, { frame, onAccepted, onRefused });
+    this.#send(frame);
+  }
+
+  /** Hear each event after `seq`, once and in order, of a turn that the server is already sending. */
+  listen(turnId, seq, onEvent) {
+    this.#followed.set(turnId, { seq, onEvent });
+  }
+
+  /** The same, for a turn that was started earlier or elsewhere. */
+  follow(turnId, seq, onEvent) {
+    this.listen(turnId, seq, onEvent);
+    this.#resume(turnId);
+  }
+
+  unfollowAll() {
+    this.#followed.clear();
+  }
+
+  #resume(turnId) {
+    this.#send({ type: "resume", turn_id: turnId, after: this.#followed.get(turnId).seq });
+  }
+
+  #send(frame) {
+    if (this.#socket.readyState === WebSocket.OPEN) this.#socket.send(JSON.stringify(frame));
+  }
+
+  #connect() {
+    this.#socket = new WebSocket(`${location.origin.replace("http", "ws")}/ws/chat/`);
+    this.#socket.onmessage = ({ data }) => this.#receive(parseExact(data));
+    this.#socket.onopen = () => {
+      this.#failures = 0;
+      this.onState("open");
+      for (const { frame } of this.#asked.values()) this.#send(frame);
+      for (const turnId of this.#followed.keys()) this.#resume(turnId);
+    };
+    this.#socket.onclose = ({ code }) => {
+      this.onState(code === LOGIN_ENDED ? "ended" : "reconnecting");
+      if (code !== LOGIN_ENDED) setTimeout(() => this.#connect(), Math.min(250 * 2 ** this.#failures++, LONGEST_WAIT));
+    };
+  }
+
+  #receive(event) {
+    const asked = this.#asked.get(event.idempotency_key);
+    if (asked) {
+      this.#asked.delete(event.idempotency_key);
+      (event.type === "error" ? asked.onRefused : asked.onAccepted)(event);
+      return;
+    }
+    if (event.type === "error") {
+      this.onError(event);
+      return;
+    }
+    const turn = this.#followed.get(event.turn_id);
+    // An event that runs ahead of a replay comes again in its place. The last one holds the whole turn.
+    if (!turn || (event.seq !== turn.seq + 1 && event.type !== "done")) return;
+    turn.seq = event.seq;
+    if (event.type === "done") this.#followed.delete(event.turn_id);
+    turn.onEvent(event);
+  }
+}

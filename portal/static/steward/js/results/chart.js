@@ -1,0 +1,112 @@
+import { el, fill } from "../lib/dom.js";
+import { format, gettext, language } from "../lib/i18n.js";
+import { amount } from "./shape.js";
+import { digitGroups, textOf } from "./values.js";
+
+const BAR_HEIGHT = 28;
+const LONGEST_LABEL = 24;
+const axisNumber = new Intl.NumberFormat(language, { notation: "compact", maximumSignificantDigits: 6 });
+
+/** Draws a plan from shape.js. A custom element, so that Chart.js lets go of it when it leaves the page. */
+class ResultChart extends HTMLElement {
+  #chart;
+  #plot = el("div", { class: "plot" });
+  #redraw = () => this.#draw();
+
+  async connectedCallback() {
+    this.measure ??= this.plan.first;
+    const bars = this.plan.type === "bar" && this.plan.series(this.measure)[0].points.length;
+    if (bars) this.#plot.style.height = `${bars * BAR_HEIGHT + 36}px`;
+    fill(this, this.plan.measures.length > 1 && this.#picker(), this.#plot);
+    addEventListener("themechange", this.#redraw);
+    await import("../../../unfold/js/chart/chart.js"); // sets window.Chart
+    this.#draw();
+  }
+
+  disconnectedCallback() {
+    removeEventListener("themechange", this.#redraw);
+    this.#chart?.destroy();
+  }
+
+  #picker() {
+    const buttons = this.plan.measures.map((measure) => {
+      const onclick = ({ target }) => {
+        for (const other of buttons) other.ariaPressed = other === target;
+        this.measure = measure;
+        this.#draw();
+      };
+      const pressed = String(measure === this.measure);
+      return el("button", { type: "button", "aria-pressed": pressed, onclick }, this.columns[measure].name);
+    });
+    return el("div", { class: "segments", role: "group", "aria-label": gettext("Column to chart") }, buttons);
+  }
+
+  #draw() {
+    if (!this.isConnected || !window.Chart) return;
+    const style = getComputedStyle(this);
+    const colour = (name) => style.getPropertyValue(`--${name}`);
+    const label = format(gettext("Chart of %(column)s. The table has the same values."), {
+      column: this.columns[this.measure].name,
+    });
+    const canvas = el("canvas", { role: "img", "aria-label": label });
+    Object.assign(Chart.defaults, { color: colour("muted"), borderColor: colour("line"), animation: false });
+    Chart.defaults.font.family = style.fontFamily;
+    this.#chart?.destroy();
+    fill(this.#plot, canvas);
+    this.#chart = new Chart(canvas, configuration(this.plan.type, this.plan.series(this.measure), colour));
+  }
+}
+customElements.define("result-chart", ResultChart);
+
+export function resultChart(plan, columns) {
+  return Object.assign(el("result-chart", { "data-type": plan.type }), { plan, columns });
+}
+
+function configuration(type, series, colour) {
+  const [along, across] = type === "bar" ? ["y", "x"] : ["x", "y"];
+  const labels = new Map(series.flatMap(({ points }) => points.map(({ at, label }) => [at, label])));
+  const datasets = series.map(({ name, points }, index) => ({
+    label: name,
+    data: points.map((point) => ({ point, [along]: type === "bar" ? point.label : point.at, [across]: amount(point.value) })),
+    backgroundColor: colour(`series-${index}`),
+    borderColor: colour(`series-${index}`),
+    pointRadius: points.length > 40 ? 0 : 2.5,
+  }));
+  const callbacks = {
+    title: ([{ raw }]) => raw.point.label,
+    label: ({ raw, dataset }) => ` ${dataset.label} ${digitGroups(textOf(raw.point.value)).join(",")}`,
+  };
+  const amounts = { beginAtZero: true, border: { display: false }, ticks: { maxTicksLimit: 6, callback: axisNumber.format } };
+  return {
+    type,
+    data: { datasets },
+    options: {
+      indexAxis: along,
+      maintainAspectRatio: false,
+      interaction: { mode: "nearest", axis: along, intersect: false },
+      elements: { bar: { borderRadius: 4 }, line: { borderWidth: 2 } },
+      scales: { [along]: type === "bar" ? nameAxis(labels) : timeAxis(labels), [across]: amounts },
+      plugins: {
+        legend: { display: series.length > 1, position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },
+        tooltip: { callbacks },
+      },
+    },
+  };
+}
+
+function nameAxis(labels) {
+  const shorten = (text) => (text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL - 1)}…` : text);
+  return { grid: { display: false }, ticks: { autoSkip: false, callback: (at) => shorten(labels.get(at)) } };
+}
+
+// Linear in time, so that a missing month takes up its room; labelled only where there is data.
+function timeAxis(labels) {
+  const instants = [...labels.keys()].sort((a, b) => a - b);
+  return {
+    type: "linear",
+    bounds: "data",
+    grid: { display: false },
+    afterBuildTicks: (axis) => (axis.ticks = instants.map((value) => ({ value }))),
+    ticks: { maxRotation: 0, autoSkipPadding: 32, callback: (at) => labels.get(at) },
+  };
+}

@@ -1,0 +1,61 @@
+import { el, fill, icon } from "../lib/dom.js";
+import { gettext } from "../lib/i18n.js";
+import { digitGroups, isMeasure, isNumeric, sortRows, textOf } from "./values.js";
+
+const BATCH = 100; // rows drawn at a time, as the reader scrolls
+const NEXT_ORDER = { none: "ascending", ascending: "descending", descending: "none" };
+
+/** A result's rows. Columns go by position, since two may share a name. */
+export function resultTable({ columns, rows }) {
+  const measures = columns.map(isMeasure);
+  const body = el("tbody");
+  const headers = columns.map(header);
+  const frame = el(
+    "div",
+    { class: "rows", tabindex: 0, role: "region", "aria-label": gettext("Query result"), onscroll: drawMoreNearEnd },
+    el("table", {}, el("thead", {}, el("tr", {}, headers)), body),
+  );
+  let ordered = rows;
+
+  function header(column, index) {
+    const label = el("span", {}, column.name);
+    return el(
+      "th",
+      { scope: "col", class: isNumeric(column) && "number" },
+      rows.length > 1 ? el("button", { type: "button", onclick: () => sortBy(index) }, label, icon("arrow_upward")) : label,
+    );
+  }
+
+  function sortBy(index) {
+    const order = NEXT_ORDER[headers[index].ariaSort ?? "none"];
+    for (const other of headers) other.ariaSort = null;
+    headers[index].ariaSort = order;
+    ordered = order === "none" ? rows : sortRows(rows, index, columns[index], order === "ascending" ? 1 : -1);
+    fill(body);
+    frame.scrollTop = 0;
+    drawMore();
+  }
+
+  function cell(value, index) {
+    return el("td", { class: isNumeric(columns[index]) && "number" }, content(value, measures[index]));
+  }
+
+  function drawMore() {
+    const drawn = body.rows.length;
+    body.append(...ordered.slice(drawn, drawn + BATCH).map((row) => el("tr", {}, row.map(cell))));
+  }
+
+  function drawMoreNearEnd() {
+    if (frame.scrollHeight - frame.scrollTop < 3 * frame.clientHeight) drawMore();
+  }
+
+  drawMore();
+  return frame;
+}
+
+function content(value, grouped) {
+  if (value === null) return el("span", { class: "null" }, "NULL");
+  if (!grouped) return el("div", {}, textOf(value));
+  // The style sheet draws the separators, so that a copied cell is the bare number.
+  return digitGroups(textOf(value)).map((digits) => el("span", { class: "digits" }, digits));
+}

@@ -1,0 +1,35 @@
+// What every page does: the sidebar as a drawer, copy buttons, and forms that ask first.
+import { copy } from "./lib/clipboard.js";
+import { confirmDanger } from "./lib/dialog.js";
+
+const menu = document.getElementById("menu");
+
+function setDrawer(open) {
+  if (menu.ariaExpanded === String(open)) return;
+  menu.ariaExpanded = open;
+  document.querySelector(".page").inert = open;
+  (open ? document.querySelector(".sidebar a") : menu).focus();
+}
+
+if (menu) {
+  menu.addEventListener("click", () => setDrawer(true));
+  matchMedia("(width < 860px)").addEventListener("change", () => setDrawer(false));
+  addEventListener("click", (event) => event.target.closest(".scrim, .sidebar a") && setDrawer(false), true);
+  addEventListener("keydown", (event) => {
+    if (event.key === "Escape" && !event.target.closest("dialog, input")) setDrawer(false);
+  });
+}
+
+for (const button of document.querySelectorAll("[data-copy]")) {
+  button.addEventListener("click", () => copy(document.getElementById(button.dataset.copy).textContent));
+}
+
+for (const form of document.querySelectorAll("form[data-confirm]")) {
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (await confirmDanger(form.dataset.confirm, form.dataset.consequence, event.submitter.textContent)) form.submit();
+  });
+}
+
+// Reloading the answer to a form must not send the form again, and so make a second token.
+if (document.getElementById("secret")) history.replaceState(null, "", location.href);
