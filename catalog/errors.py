@@ -3,6 +3,7 @@
 
 class StewardError(Exception):
     code = "error"
+    audited = False  # set by whoever records it, so that a door does not record it again
 
     def __init__(self, message: str, *, code: str | None = None) -> None:
         super().__init__(message)

@@ -116,6 +116,7 @@ class Migration(migrations.Migration):
                 ("door", models.CharField(max_length=16)),
                 ("request_id", models.CharField(max_length=64)),
                 ("idempotency_key", models.CharField(blank=True, max_length=200)),
+                ("follows", models.BooleanField(default=False)),
                 (
                     "status",
                     models.CharField(
@@ -132,7 +133,8 @@ class Migration(migrations.Migration):
                 ),
                 ("attempt", models.PositiveSmallIntegerField(default=0)),
                 ("lease_until", models.DateTimeField(null=True)),
-                ("last_seq", models.PositiveIntegerField(default=0)),
+                ("starts", models.PositiveSmallIntegerField(default=0)),
+                ("last_seq", models.PositiveIntegerField(default=1)),
                 (
                     "route",
                     models.CharField(
@@ -151,6 +153,8 @@ class Migration(migrations.Migration):
                 ("caveats", agent.models.chat.ExactJSONField(default=list)),
                 ("suggestions", agent.models.chat.ExactJSONField(default=list)),
                 ("error_code", models.CharField(blank=True, max_length=64)),
+                ("error", models.TextField(blank=True)),
+                ("tokens", models.PositiveIntegerField(default=0)),
                 ("reading", agent.models.chat.ExactJSONField(default=dict)),
                 ("fingerprint", agent.models.chat.ExactJSONField(default=dict)),
                 (
@@ -181,7 +185,7 @@ class Migration(migrations.Migration):
                 ("position", models.PositiveSmallIntegerField()),
                 ("tool", models.CharField(max_length=100)),
                 ("output", agent.models.chat.ExactJSONField()),
-                ("failed", models.BooleanField(default=False)),
+                ("error_code", models.CharField(blank=True, max_length=64)),
                 (
                     "turn",
                     models.ForeignKey(
@@ -206,7 +210,6 @@ class Migration(migrations.Migration):
                 ("columns", agent.models.chat.ExactJSONField()),
                 ("rows", agent.models.chat.ExactJSONField()),
                 ("truncated", models.BooleanField()),
-                ("caveats", agent.models.chat.ExactJSONField(default=list)),
                 ("fingerprint", agent.models.chat.ExactJSONField()),
                 (
                     "turn",
@@ -224,8 +227,9 @@ class Migration(migrations.Migration):
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
                 ("step", models.PositiveSmallIntegerField()),
-                ("message", agent.models.chat.ExactJSONField()),
+                ("message", models.TextField()),
                 ("tokens", models.PositiveIntegerField()),
+                ("text_end", models.PositiveIntegerField()),
                 (
                     "turn",
                     models.ForeignKey(

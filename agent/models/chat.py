@@ -70,11 +70,13 @@ class Turn(models.Model):
     door = models.CharField(max_length=16)
     request_id = models.CharField(max_length=64)
     idempotency_key = models.CharField(max_length=200, blank=True)
+    follows = models.BooleanField(default=False)  # whether the thread was there before it
 
     status = models.CharField(max_length=16, choices=Status, default=Status.RUNNING)
     attempt = models.PositiveSmallIntegerField(default=0)  # a write from an earlier attempt is refused
     lease_until = models.DateTimeField(null=True)
-    last_seq = models.PositiveIntegerField(default=0)
+    starts = models.PositiveSmallIntegerField(default=0)  # how often a worker has begun on it
+    last_seq = models.PositiveIntegerField(default=1)  # event 1, `accepted`, is this row itself
 
     route = models.CharField(max_length=16, choices=Route, default=Route.NONE)
     text = models.TextField(blank=True)
@@ -82,6 +84,8 @@ class Turn(models.Model):
     caveats = ExactJSONField(default=list)
     suggestions = ExactJSONField(default=list)
     error_code = models.CharField(max_length=64, blank=True)
+    error = models.TextField(blank=True)
+    tokens = models.PositiveIntegerField(default=0)
     reading = ExactJSONField(default=dict)  # a certified answer's query, which the next message may refine
     # Table id -> policy hash, for all that the text may quote: this turn's results and the earlier ones it saw.
     fingerprint = ExactJSONField(default=dict)
@@ -105,8 +109,9 @@ class Reply(models.Model):
 
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="replies", db_index=False)
     step = models.PositiveSmallIntegerField()
-    message = ExactJSONField()
+    message = models.TextField()  # a pydantic-ai ModelResponse, as JSON
     tokens = models.PositiveIntegerField()
+    text_end = models.PositiveIntegerField()  # the length of the turn's text after it
 
     class Meta:
         ordering = ["step"]
@@ -124,7 +129,7 @@ class ToolCall(models.Model):
     position = models.PositiveSmallIntegerField()  # within the reply; some servers repeat or omit call ids
     tool = models.CharField(max_length=100)
     output = ExactJSONField()  # as the model was told
-    failed = models.BooleanField(default=False)
+    error_code = models.CharField(max_length=64, blank=True)
 
     class Meta:
         ordering = ["step", "position"]
@@ -143,7 +148,6 @@ class Result(models.Model):
     columns = ExactJSONField()
     rows = ExactJSONField()
     truncated = models.BooleanField()
-    caveats = ExactJSONField(default=list)
     fingerprint = ExactJSONField()  # table id -> hash of the asker's policy on it
 
     class Meta:

@@ -24,7 +24,7 @@ def record(
         door=actor.door.value,
         request_id=actor.request_id,
         source_id=source_id,
-        details=json.dumps(details, cls=DjangoJSONEncoder, ensure_ascii=False),
+        details=json.dumps(details, cls=DjangoJSONEncoder, ensure_ascii=False).encode(errors="replace").decode(),
     )
     if subject is not None:
         entry.object_type = subject._meta.label_lower
@@ -41,7 +41,9 @@ def record(
 
 def record_refusal(actor: Actor, error: StewardError, **details: Any) -> None:
     """For a door's error handler: call it after the rollback, which would otherwise erase the record."""
-    record(actor, Event.REQUEST_REFUSED, code=error.code, reason=error.message, **details)
+    if not error.audited:
+        record(actor, Event.REQUEST_REFUSED, code=error.code, reason=error.message, **details)
+        error.audited = True
 
 
 def digest(entry: AuditRecord, previous: str) -> str:

@@ -1,1 +1,26 @@
-urlpatterns: list = []
+from django.urls import include, path, re_path
+from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+
+from portal.api import chat, curated, errors, query, threads, tokens
+
+agent = [
+    path("chat", chat.chat),
+    path("suggestions", chat.suggestions),
+    path("turns/<uuid:turn_id>", chat.turn),
+    path("turns/<uuid:turn_id>/cancel", chat.cancel),
+    path("threads", threads.Threads.as_view()),
+    path("threads/<uuid:thread_id>", threads.OneThread.as_view()),
+    path("threads/<uuid:thread_id>/messages", threads.Messages.as_view()),
+    path("results/<uuid:result_id>/csv", threads.ResultCsv.as_view()),
+]
+
+urlpatterns = [
+    path("query", query.query),
+    path("ai/agent/", include(agent)),
+    path("tokens", tokens.Tokens.as_view()),
+    path("tokens/<int:token_id>", tokens.OneToken.as_view()),
+    path("schema", SpectacularAPIView.as_view(), name="schema"),
+    path("docs", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
+    path("", include(curated.router.urls)),
+    re_path("", errors.no_such_call),
+]

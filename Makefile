@@ -1,0 +1,46 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+
+.PHONY: run test lint bench lock messages
+
+run: export STEWARD_HOME ?= $(CURDIR)/.steward
+run: .venv/.runtime
+	$(BIN)/steward demo --port $(PORT)
+
+test: .venv/.development
+	$(BIN)/pytest -n 2 --dist loadfile
+
+lint: .venv/.development
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.settings
+
+bench: .venv/.development
+	$(BIN)/python -m benchmarks.turns
+	$(BIN)/python -m benchmarks.row_filter
+	$(BIN)/python -m benchmarks.gold
+
+# Needs uv. Keeps the versions that are pinned already; add UPGRADE=--upgrade to move them.
+lock:
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate $(UPGRADE) pyproject.toml -o requirements.txt
+	uv pip compile -q --universal --python-version 3.11 --no-header --no-annotate $(UPGRADE) --group dev -c requirements.txt -o requirements-dev.txt
+
+# Needs GNU gettext. The compiled files are committed, so that users do not.
+messages: .venv/.development
+	$(BIN)/python -m tests.support.messages
+
+$(BIN)/pip:
+	@$(PYTHON) -c 'import sys; sys.exit("Steward needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	$(PYTHON) -m venv .venv
+
+.venv/.runtime: requirements.txt pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --requirement requirements.txt
+	$(BIN)/pip install --quiet --no-deps --editable .
+	touch $@
+
+.venv/.development: requirements-dev.txt .venv/.runtime
+	$(BIN)/pip install --quiet --requirement requirements-dev.txt
+	touch $@

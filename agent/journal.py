@@ -1,0 +1,96 @@
+"""Writes a running turn's progress. Every write is fenced, so only the attempt that holds the turn can add to it."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from agent.markdown import as_text
+from agent.models import Event, Result, Turn
+from agent.nudges import nudge
+from catalog.errors import StewardError
+from governance.access import Fingerprint
+from governance.gateway import QueryResult
+
+
+class Superseded(Exception):
+    """The turn was stopped or deleted, or a later attempt has taken it over."""
+
+
+class Journal:
+    """Collects events and changes, and stores them together."""
+
+    def __init__(self, turn: Turn) -> None:
+        self.turn = turn
+        self._events: list[Event] = []
+        self._results: list[Result] = []
+        self._changes: dict[str, Any] = {}
+
+    def set(self, **fields: Any) -> None:
+        self._changes |= fields
+        for name, value in fields.items():
+            setattr(self.turn, name, value)
+
+    def event(self, kind: str, **data: Any) -> None:
+        self.set(last_seq=self.turn.last_seq + 1)
+        self._events.append(Event(turn=self.turn, seq=self.turn.last_seq, type=kind, data=data))
+
+    def text(self, text: str) -> None:
+        if text:
+            self.set(text=self.turn.text + text)
+            self.event("text", text=text)
+
+    def paragraph(self, text: str) -> None:
+        self.text(f"\n\n{text}" if self.turn.text else text)
+
+    def depend_on(self, fingerprint: Fingerprint) -> None:
+        """From here on the turn's text may quote data read under this fingerprint."""
+        # The older hash stays if the two differ, so a policy that changed mid-turn withholds the text.
+        self.set(fingerprint=fingerprint | self.turn.fingerprint)
+
+    def result(self, found: QueryResult) -> Result:
+        result = Result(
+            turn=self.turn,
+            source=found.source,
+            sql=found.sql,
+            columns=[asdict(column) for column in found.columns],
+            rows=found.rows,
+            truncated=found.truncated,
+            fingerprint=found.fingerprint,
+        )
+        self._results.append(result)
+        self.depend_on(found.fingerprint)
+        self.set(caveats=list(dict.fromkeys(self.turn.caveats + found.caveats)))
+        self.event("result", result_id=str(result.pk))
+        return result
+
+    def finish(self, status: Turn.Status, **fields: Any) -> None:
+        self.set(status=status, finished_at=timezone.now(), lease_until=None, **fields)
+        self.event("done")
+        self.save()
+
+    def fail(self, error: StewardError) -> None:
+        self.paragraph(as_text(error.message))
+        self.finish(Turn.Status.FAILED, error_code=error.code, error=error.message, confidence=Turn.Confidence.LOW)
+
+    def save(self) -> None:
+        if self._changes:
+            with self.saving():
+                pass
+
+    @contextmanager
+    def saving(self) -> Iterator[None]:
+        """Store what has been collected, and the block's own writes, or none of it."""
+        with transaction.atomic():
+            held = Turn.objects.filter(pk=self.turn.pk, attempt=self.turn.attempt, status=Turn.Status.RUNNING)
+            if not held.update(**self._changes | {"last_seq": self.turn.last_seq}):
+                raise Superseded
+            Result.objects.bulk_create(self._results)
+            Event.objects.bulk_create(self._events)
+            yield
+            if self._events:
+                nudge(self.turn.user_id, self.turn.pk)
+        self._events, self._results, self._changes = [], [], {}

@@ -1,0 +1,88 @@
+"""Who runs a turn. A worker claims it for a while and keeps renewing; if the worker dies, another takes over."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.conf import settings
+from django.db import connection
+from django.db.models import F, Q
+from django.utils import timezone
+
+from agent.models import Turn
+from catalog.cancellation import Cancellation
+from governance.connections import release_connection
+
+logger = logging.getLogger(__name__)
+WATCH_INTERVAL = 0.2  # seconds from pressing Stop, in any process, to the query being interrupted
+
+_held: dict[tuple[UUID, int], Cancellation] = {}
+
+
+def lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.STEWARD_LEASE_SECONDS)
+
+
+def claim(turn_id: UUID, attempt: int) -> Turn | None:
+    """Take the turn if nobody has since `attempt`. Of two deliveries of one task, only one succeeds."""
+    turn = Turn.objects.filter(pk=turn_id, status=Turn.Status.RUNNING)
+    if not turn.filter(attempt=attempt).update(attempt=attempt + 1, starts=F("starts") + 1, lease_until=lease_end()):
+        return None
+    return turn.filter(attempt=attempt + 1).select_related("user").first()
+
+
+@contextmanager
+def holding(turn: Turn) -> Iterator[Cancellation]:
+    """Keep the lease during the block. The cancellation fires if the turn stops being this attempt's."""
+    key = (turn.pk, turn.attempt)
+    _held[key] = Cancellation()
+    try:
+        yield _held[key]
+    finally:
+        del _held[key]
+
+
+def watch(*, renew: bool) -> None:
+    held = _held.copy()
+    if not held:
+        return
+    running = Turn.objects.filter(pk__in=[pk for pk, _ in held], status=Turn.Status.RUNNING, user__is_active=True)
+    ours = held.keys() & set(running.values_list("pk", "attempt"))
+    for key in held.keys() - ours:
+        held[key].request()
+    if renew and ours:
+        running.filter(Q(*[Q(pk=pk, attempt=n) for pk, n in ours], _connector=Q.OR)).update(lease_until=lease_end())
+
+
+def sweep(enqueue: Callable[[UUID, int], None]) -> None:
+    """Queue again each turn whose worker has died or whose task was lost."""
+    expired = Turn.objects.filter(status=Turn.Status.RUNNING, lease_until__lt=timezone.now())
+    for turn_id, attempt in list(expired.values_list("pk", "attempt")):
+        if expired.filter(pk=turn_id, attempt=attempt).update(lease_until=lease_end()):  # one sweeper wins
+            enqueue(turn_id, attempt)
+
+
+def start_keeper(enqueue: Callable[[UUID, int], None]) -> None:
+    """Start the thread that renews this process's leases, passes on stops, and sweeps."""
+    threading.Thread(target=_keep, args=(enqueue,), name="leases", daemon=True).start()
+
+
+def _keep(enqueue: Callable[[UUID, int], None]) -> None:
+    renew_at = 0.0
+    while True:
+        try:
+            due = time.monotonic() >= renew_at
+            watch(renew=due)
+            if due:
+                renew_at = time.monotonic() + settings.STEWARD_LEASE_SECONDS / 5
+                sweep(enqueue)
+            release_connection()
+        except Exception:
+            logger.exception("Could not keep leases; trying again")
+            connection.close()
+            time.sleep(1)
+        time.sleep(WATCH_INTERVAL)

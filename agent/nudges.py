@@ -1,0 +1,74 @@
+"""Tells a turn's followers that it has new events. They read those from the database, so a lost nudge only delays."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
+from uuid import UUID
+
+from channels.layers import get_channel_layer
+from django.db import transaction
+from redis import RedisError
+
+from agent import background
+
+logger = logging.getLogger(__name__)
+LOOK_AGAIN = 1.0  # seconds after which a follower looks without a nudge
+
+
+def _group(user_id: int) -> str:
+    return f"user.{user_id}"
+
+
+def nudge(user_id: int, turn_id: UUID) -> None:
+    """Send it once the current transaction has committed."""
+    message = {"type": "nudge", "turn_id": str(turn_id)}
+    transaction.on_commit(lambda: background.submit(get_channel_layer().group_send(_group(user_id), message)))
+
+
+class Nudges:
+    """The turns of one user that have been nudged and not yet looked at."""
+
+    def __init__(self) -> None:
+        self._turns: set[UUID] = set()
+        self._arrived = asyncio.Event()
+
+    def add(self, turn_id: UUID) -> None:
+        self._turns.add(turn_id)
+        self._arrived.set()
+
+    async def wait(self) -> set[UUID]:
+        """Return the turns nudged since the last call, or none after `LOOK_AGAIN`."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(LOOK_AGAIN):
+                await self._arrived.wait()
+        self._arrived.clear()
+        turns, self._turns = self._turns, set()
+        return turns
+
+
+@asynccontextmanager
+async def listening(user_id: int) -> AsyncIterator[Nudges]:
+    nudges = Nudges()
+    listener = asyncio.create_task(_listen(_group(user_id), nudges))
+    try:
+        await asyncio.sleep(0)  # lets it subscribe before the caller starts a turn
+        yield nudges
+    finally:
+        listener.cancel()
+
+
+async def _listen(group: str, nudges: Nudges) -> None:
+    layer = get_channel_layer()
+    while True:
+        try:
+            channel = await layer.new_channel()
+            try:
+                await layer.group_add(group, channel)
+                while True:
+                    nudges.add(UUID((await layer.receive(channel))["turn_id"]))
+            finally:
+                await layer.group_discard(group, channel)
+        except (RedisError, OSError) as error:
+            logger.warning("The channel layer is down; polling instead: %s", error)
+            await asyncio.sleep(LOOK_AGAIN)

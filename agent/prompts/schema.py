@@ -1,0 +1,114 @@
+"""The part of the prompt that describes the data: the tables that matter to a question, within a budget."""
+
+import re
+from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import chain
+
+from sqlglot import Dialect, exp
+
+from agent.prompts import tokens
+from catalog.engines import ENGINES
+from catalog.info import ColumnInfo, SourceInfo, TableInfo
+from catalog.search.tables import Located, table_search
+from governance.access import Access
+
+VALUES_SHOWN = 30
+NAMES_SHARE = 0.15  # of the budget, for listing the tables that there is no room to describe
+MISSES = 5  # tables passed over for their size before the search for one that fits ends
+
+
+def describe_data(
+    access: Access, sources: Sequence[SourceInfo], question: str, *, recent: Iterable[int], budget: int
+) -> str:
+    """`recent` are the tables that the thread has used, which a follow-up will not name again."""
+    search = table_search(tuple(sources))
+    ranked = dict.fromkeys(chain(search.relevant(question, first=recent), search.tables.values()))
+    room = budget * (1 - NAMES_SHARE)
+    sections: dict[SourceInfo, list[str]] = {}
+    passed_over: list[Located] = []
+    remaining = iter(ranked)
+    for located in remaining:
+        heading = [] if located.source in sections else [_heading(located.source)]
+        text = _table(access, *located)
+        cost = sum(map(tokens.count, [*heading, text]))
+        if cost <= room:
+            sections.setdefault(located.source, heading).append(text)
+            room -= cost
+        else:
+            passed_over.append(located)
+            if len(passed_over) == MISSES:
+                break
+
+    parts = [text for section in sections.values() for text in section]
+    if passed_over:
+        names = (f"{source.name}: {source.short_name(table)}" for source, table in chain(passed_over, remaining))
+        listed = tokens.leading(names, int(room + budget * NAMES_SHARE))
+        left = len(ranked) - sum(len(section) - 1 for section in sections.values())
+        parts.append(f"## {left} more tables (use search_catalog and get_columns)\n{', '.join(listed)}")
+    return "\n\n".join(parts)
+
+
+def _heading(source: SourceInfo) -> str:
+    engine = ENGINES[source.engine]
+    return "\n".join(
+        filter(None, [f"## Source {source.name} ({engine.label})", source.description, engine.prompt_notes])
+    )
+
+
+@lru_cache(maxsize=20_000)
+def _table(access: Access, source: SourceInfo, table: TableInfo) -> str:
+    policy = access.policies[source.name].tables[table.id]
+    notes = [table.description, "The user sees only some of its rows." if policy.filtered else ""]
+    lines = [_remark(f"{'VIEW' if table.is_view else 'TABLE'} {_table_name(source, table)}", *notes)]
+    lines += [_column(source, column, masked=column.name in policy.masked) for column in table.columns]
+    for join in source.joins:
+        if join.table_id == table.id:
+            target = _table_name(source, source.tables[join.target_id])
+            pairs = zip(join.columns, join.target_columns, strict=True)
+            on = " AND ".join(f"{_name(source, own)} = {target}.{_name(source, other)}" for own, other in pairs)
+            lines.append(f"  joins (many to one): {on}")
+    for metric in source.metrics:
+        if metric.table_id == table.id:
+            where = f" WHERE {metric.filter}" if metric.filter else ""
+            dated = f", dated by {metric.date_column}" if metric.date_column else ""
+            definition = f"  metric {_names(metric.name, metric.synonyms)}: {metric.aggregate}{where}{dated}"
+            lines.append(_remark(definition, metric.description))
+    for dimension in source.dimensions:
+        if dimension.table_id == table.id:
+            open_to_user = not policy.filtered and dimension.column not in policy.masked
+            named = list(dimension.values.items())[:VALUES_SHOWN] if open_to_user else []
+            values = ", ".join(_names(f"'{value}'", names) for value, names in named)
+            definition = f"  dimension {_names(dimension.name, dimension.synonyms)}: {dimension.column}"
+            lines.append(_remark(definition, dimension.description, values and f"Values include {values}"))
+    return "\n".join(lines)
+
+
+def _column(source: SourceInfo, column: ColumnInfo, *, masked: bool) -> str:
+    key = " PK" if column.primary_key else ""
+    return _remark(
+        f"  {_name(source, column.name)} {column.type}{key}", "(masked)" if masked else "", column.description
+    )
+
+
+def _remark(line: str, *notes: str) -> str:
+    remark = " ".join(" ".join(notes).split())
+    return f"{line} -- {remark}" if remark else line
+
+
+def _names(name: str, others: Sequence[str]) -> str:
+    return f"{name} ({', '.join(others)})" if others else name
+
+
+def _table_name(source: SourceInfo, table: TableInfo) -> str:
+    schema = [] if table.schema == source.default_schema else table.schema.split(".")
+    return ".".join(_name(source, part) for part in [*schema, table.name])
+
+
+def _name(source: SourceInfo, name: str) -> str:
+    """Spell it as SQL must: quoted where the dialect would otherwise fold or misread it."""
+    dialect = Dialect.get_or_raise(ENGINES[source.engine].dialect)
+    keyword = dialect.tokenizer_class.KEYWORDS.get(name.upper())
+    reserved = keyword is not None and keyword not in dialect.parser_class.ID_VAR_TOKENS
+    plain = re.fullmatch(r"[^\W\d]\w*", name) and not reserved and not dialect.case_sensitive(name)
+    return name if plain else exp.to_identifier(name, quoted=True).sql(dialect)

@@ -1,0 +1,33 @@
+"""Model text reaches the user only through here, a whole sentence at a time."""
+
+import re
+
+from governance.pii.detector import open_tail, redact
+
+_SENTENCE_END = re.compile(r"[.!?。](?=\s)|\n")
+
+
+class Screen:
+    def __init__(self, *, after_text: bool) -> None:
+        self._held = ""
+        self._opening = "\n\n" if after_text else ""
+        self._started = False
+
+    def feed(self, text: str, *, last: bool) -> str:
+        """Return what may be shown now. The rest waits for its sentence to end."""
+        self._held += text
+        if not self._started:
+            self._held = self._held.lstrip()
+        end = len(self._held) if last else max((found.end() for found in _SENTENCE_END.finditer(self._held)), default=0)
+        if not last:
+            end = open_tail(self._held[:end]) if end else 0
+        ready, self._held = self._held[:end], self._held[end:]
+        if not ready:
+            return ""
+        opening, self._started = "" if self._started else self._opening, True
+        return opening + redact(storable(ready))
+
+
+def storable(text: str) -> str:
+    """Drop what a database cannot hold: NUL, and half of a surrogate pair."""
+    return text.replace("\0", "").encode(errors="replace").decode()

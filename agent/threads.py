@@ -1,0 +1,60 @@
+"""A user's own conversations. To anyone else they do not exist."""
+
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.utils.translation import gettext as _
+
+from agent.models import Result, Thread, Turn
+from catalog.errors import NotFound, Refused
+from governance import audit
+from governance.access import access_of
+from governance.actors import Actor
+
+TITLE_LENGTH = 80
+
+
+def find_threads(actor: Actor, words: str = "") -> QuerySet[Thread]:
+    """Search titles and questions. Answers are left out: a match could give away one that is now withheld."""
+    threads = Thread.objects.filter(user=actor.user)
+    for word in words.split():
+        asked = Turn.objects.filter(thread=OuterRef("pk"), message__icontains=word)
+        threads = threads.filter(Q(title__icontains=word) | Exists(asked))
+    return threads
+
+
+def get_thread(actor: Actor, thread_id: UUID) -> Thread:
+    try:
+        return Thread.objects.get(pk=thread_id, user=actor.user)
+    except Thread.DoesNotExist:
+        raise NotFound(_("There is no such thread.")) from None
+
+
+def rename_thread(actor: Actor, thread_id: UUID, title: str) -> Thread:
+    find_threads(actor).filter(pk=thread_id).update(title=title)
+    return get_thread(actor, thread_id)
+
+
+@transaction.atomic
+def delete_thread(actor: Actor, thread_id: UUID) -> None:
+    thread = get_thread(actor, thread_id)
+    # Ending its running turn first waits out, and then fences off, a worker that is adding to it.
+    thread.turns.filter(status=Turn.Status.RUNNING).update(status=Turn.Status.CANCELLED)
+    thread.delete()
+    audit.record(actor, audit.Event.THREAD_DELETED, thread=thread_id)
+
+
+def export_result(actor: Actor, result_id: UUID) -> Result:
+    """Return a stored result for download, if the actor may still see it."""
+    try:
+        result = Result.objects.get(pk=result_id, turn__user=actor.user)
+    except Result.DoesNotExist:
+        raise NotFound(_("There is no such result.")) from None
+    access = access_of(actor)
+    if not access.matches(result.fingerprint):
+        raise Refused(_("Your access has changed since this result was stored. Run it again."), code="result_withheld")
+    source = access.sources.get(result.source)
+    details = {"source": result.source, "sql": result.sql, "rows": len(result.rows)}
+    audit.record(actor, audit.Event.RESULT_EXPORTED, result, source_id=source and source.id, **details)
+    return result

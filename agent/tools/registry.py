@@ -1,0 +1,122 @@
+"""Tools are declared once, as typed functions. The schema, validation and reference all derive from that."""
+
+import inspect
+import json
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from enum import IntEnum
+from functools import cached_property
+from typing import Any, TypeVar, get_type_hints
+
+import pydantic
+from django.utils.translation import gettext as _
+
+from catalog.cancellation import Cancellation
+from catalog.errors import Invalid, Refused
+from catalog.info import SourceInfo
+from governance.access import Access
+from governance.actors import Actor
+from governance.models import Role
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class Tier(IntEnum):
+    RUN = 1  # runs at once
+    CONFIRM = 2  # runs only once its asker has confirmed
+    PLAN = 3  # never runs: a person does it on a page
+
+
+@dataclass(frozen=True)
+class ToolContext:
+    """What the runtime gives a tool. The model sets none of it."""
+
+    actor: Actor
+    access: Access
+    source: str = ""  # the one that the user chose to ask, if any
+    cancellation: Cancellation = field(default_factory=Cancellation)
+
+    def sources(self, name: str | None) -> list[SourceInfo]:
+        """Return the named source, or else the chosen one, or else all, as the user knows them."""
+        if name := name or self.source:
+            self.access.policy(name)
+            return [self.access.sources[name]]
+        return list(self.access.sources.values())
+
+
+@dataclass(frozen=True, eq=False)
+class Tool:
+    """`function` returns JSON values, or a `QueryResult`, which the user gets as a table."""
+
+    function: Callable[..., Any]
+    tier: Tier
+    role: Role
+
+    @property
+    def name(self) -> str:
+        return self.function.__name__
+
+    @property
+    def description(self) -> str:
+        return " ".join((self.function.__doc__ or "").split())
+
+    @cached_property
+    def _arguments(self) -> type[pydantic.BaseModel]:
+        hints = get_type_hints(self.function, include_extras=True)
+        _context, *parameters = inspect.signature(self.function).parameters.values()
+        fields: dict[str, Any] = {
+            p.name: (hints[p.name], ... if p.default is p.empty else p.default) for p in parameters
+        }
+        config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        return pydantic.create_model(self.name, __config__=config, **fields)
+
+    @cached_property
+    def schema(self) -> dict[str, Any]:
+        schema = self._arguments.model_json_schema()
+        del schema["title"]
+        return schema | {"properties": {name: _plain(field) for name, field in schema["properties"].items()}}
+
+    def validate(self, arguments: Mapping[str, Any] | str) -> dict[str, Any]:
+        try:
+            given = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
+            # Models send null for an argument that they mean to leave out.
+            present = {k: v for k, v in given.items() if v is not None} if isinstance(given, Mapping) else given
+            return dict(self._arguments.model_validate_json(json.dumps(present)))
+        except pydantic.ValidationError as error:
+            faults = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'arguments'}: {e['msg']}" for e in error.errors())
+        except (ValueError, RecursionError):
+            faults = _("they are not valid JSON")
+        message = _("The arguments of %(tool)s are wrong: %(faults)s")
+        raise Invalid(message % {"tool": self.name, "faults": faults}, code="invalid_arguments")
+
+
+def _plain(field: dict[str, Any]) -> dict[str, Any]:
+    """Drop what only costs tokens, and write an optional value as its own type, which every provider reads."""
+    options = [option for option in field.get("anyOf", []) if option != {"type": "null"}]
+    if len(options) == 1:
+        field = options[0] | {key: value for key, value in field.items() if key != "anyOf"}
+    return {key: value for key, value in field.items() if key != "title" and value is not None}
+
+
+TOOLS: dict[str, Tool] = {}
+
+
+def tool(*, tier: Tier = Tier.RUN, role: Role = Role.USER) -> Callable[[Function], Function]:
+    """Register a function whose first parameter is a `ToolContext`. Its docstring is what the model reads."""
+
+    def register(function: Function) -> Function:
+        TOOLS[function.__name__] = Tool(function, tier, role)
+        return function
+
+    return register
+
+
+def tools_for(actor: Actor) -> list[Tool]:
+    return [candidate for candidate in TOOLS.values() if actor.has_role(candidate.role)]
+
+
+def find_tool(actor: Actor, name: str) -> Tool:
+    """A tool of another role looks like one that does not exist."""
+    if name not in TOOLS or not actor.has_role(TOOLS[name].role):
+        raise Refused(_("No tool named %(name)s is available to you.") % {"name": name[:100]}, code="unknown_tool")
+    return TOOLS[name]

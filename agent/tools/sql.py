@@ -1,0 +1,45 @@
+from typing import Annotated
+
+from django.utils.translation import gettext as _
+from pydantic import Field
+
+from agent.tools.registry import ToolContext, tool
+from catalog.errors import Invalid, StewardError
+from governance import gateway
+from governance.gateway import QueryResult
+from governance.guard import guard
+
+
+@tool()
+def run_select_query(
+    context: ToolContext,
+    sql: Annotated[str, Field(min_length=1, description="One SELECT statement, in the source's dialect.")],
+    source: Annotated[str | None, Field(description="The source that holds the tables.")] = None,
+) -> QueryResult:
+    """Run a read-only SQL query. The user sees its result as a table."""
+    return gateway.run_query(context.actor, source or _source_of(context, sql), sql, cancellation=context.cancellation)
+
+
+def _source_of(context: ToolContext, sql: str) -> str:
+    """Return the one source that the SQL can mean. Where several have its tables, guessing could be wrong."""
+    names = [source.name for source in context.sources(None)]
+    fitting = []
+    for name in names if len(names) > 1 else []:
+        try:
+            tables = guard(sql, context.access.policy(name)).tables
+        except StewardError:
+            continue
+        if not tables:
+            return name
+        fitting.append(name)
+    if len(fitting) > 1:
+        message = _("Several sources have these tables. Name one of them: %(sources)s.")
+        raise Invalid(message % {"sources": ", ".join(fitting)}, code="ambiguous_source")
+    if fitting:
+        return fitting[0]
+    # None takes it. The gateway refuses it, on record, for the source whose tables it mentions most.
+    words = sql.casefold()
+    sources = context.access.sources
+    return max(
+        names, key=lambda name: sum(t.name.casefold() in words for t in sources[name].tables.values()), default=""
+    )

@@ -1,0 +1,122 @@
+"""Turns and their events as their owner may see them now. Live delivery, replay and history all read from here."""
+
+from collections.abc import Sequence
+from typing import Any
+from uuid import UUID
+
+from django.db.models import prefetch_related_objects
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from agent.models import Event, Result, Turn
+from agent.turns import get_turn
+from governance.access import Access, access_of
+from governance.actors import Actor
+
+Json = dict[str, Any]
+
+
+def show_turns(actor: Actor, turns: Sequence[Turn]) -> list[Json]:
+    prefetch_related_objects(list(turns), "events", "results")
+    access = access_of(actor)
+    return [_turn(turn, access) for turn in turns]
+
+
+def show_turn(actor: Actor, turn_id: UUID) -> Json:
+    turn = get_turn(actor, turn_id)
+    return _turn(turn, access_of(actor))
+
+
+def accepted_event(turn: Turn) -> Json:
+    return _frame(turn, 1, "accepted", message=turn.message, idempotency_key=turn.idempotency_key)
+
+
+def events_after(actor: Actor, turn_id: UUID, seq: int) -> list[Json]:
+    """Return the events that follow `seq`. If the turn has ended, the last is `done`, even if it was seen before."""
+    turn = get_turn(actor, turn_id)
+    frames = [accepted_event(turn)] if seq < 1 else []
+    if turn.status != Turn.Status.RUNNING:
+        seq = min(seq, turn.last_seq - 1)
+    if turn.last_seq <= max(seq, 1):
+        return frames
+
+    access = access_of(actor)
+    withheld = not access.matches(turn.fingerprint)
+    events = _events(turn)
+    fresh = [event for event in events if event.seq > seq]
+    needs_results = any(event.type in ("result", "done") for event in fresh)
+    results = _results(turn, events, access) if needs_results else {}
+    for event in fresh:
+        if event.type == "done":
+            frames.append(_frame(turn, event.seq, "done", turn=_assemble(turn, events, results, withheld=withheld)))
+        elif event.type == "result" and event.data["result_id"] in results:
+            frames.append(_frame(turn, event.seq, "result", result=results[event.data["result_id"]]))
+        elif event.type == "result" or withheld:
+            frames.append(_frame(turn, event.seq, "withheld"))
+        else:
+            frames.append(_frame(turn, event.seq, event.type, **event.data))
+    return frames
+
+
+def _frame(of: Turn, seq: int, kind: str, **data: Any) -> Json:
+    return {"seq": seq, "type": kind, "thread_id": str(of.thread_id), "turn_id": str(of.pk), **data}
+
+
+def _events(turn: Turn) -> list[Event]:
+    # A worker may have added more since the turn was read; those are not covered by its fingerprint.
+    return [event for event in turn.events.all() if event.seq <= turn.last_seq]
+
+
+def _results(turn: Turn, events: list[Event], access: Access) -> dict[str, Json]:
+    announced = [event.data["result_id"] for event in events if event.type == "result"]
+    stored = {str(result.pk): result for result in turn.results.all()} if announced else {}
+    return {pk: _result(stored[pk]) for pk in announced if pk in stored and access.matches(stored[pk].fingerprint)}
+
+
+def _result(result: Result) -> Json:
+    fields = ("source", "sql", "columns", "rows", "truncated")
+    return {"id": str(result.pk), **{name: getattr(result, name) for name in fields}}
+
+
+def _turn(turn: Turn, access: Access) -> Json:
+    events = _events(turn)
+    return _assemble(turn, events, _results(turn, events, access), withheld=not access.matches(turn.fingerprint))
+
+
+def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, withheld: bool) -> Json:
+    shown = {
+        "thread_id": str(turn.thread_id),
+        "turn_id": str(turn.pk),
+        "seq": turn.last_seq,
+        "created_at": turn.created_at.isoformat(),
+        "message": turn.message,
+        "status": turn.status,
+        "route": turn.route,
+        "text": turn.text,
+        "results": list(results.values()),
+        "steps": _steps(events),
+        "actions": [],
+        "confidence": turn.confidence,
+        "caveats": turn.caveats,
+        "citations": [],
+        "suggestions": turn.suggestions,
+        "error": {"code": turn.error_code, "message": turn.error} if turn.error_code else None,
+        "withheld": withheld,
+    }
+    if withheld:
+        with translation.override(turn.language):
+            notice = _("Your access has changed since this answer, so it is withheld. Run it again.")
+        shown |= {"text": notice, "steps": [], "caveats": [], "suggestions": []}
+        if turn.error_code:
+            shown["error"] = {"code": turn.error_code, "message": notice}
+    return shown
+
+
+def _steps(events: list[Event]) -> list[Json]:
+    steps: dict[str, Json] = {}
+    for event in events:
+        if event.type == "tool_call":
+            steps[event.data["call"]] = {"ok": None, "error": None, **event.data}
+        elif event.type == "tool_result":
+            steps[event.data["call"]] |= event.data
+    return list(steps.values())

@@ -1,0 +1,100 @@
+"""Starting and stopping turns."""
+
+import re
+import textwrap
+import unicodedata
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+
+from agent.journal import Journal
+from agent.leases import lease_end
+from agent.models import Thread, Turn
+from agent.tasks import enqueue
+from agent.threads import TITLE_LENGTH, get_thread
+from catalog.errors import Conflict, Invalid, NotFound
+from governance.access import access_of
+from governance.actors import Actor
+
+
+@dataclass(frozen=True)
+class Question:
+    message: str
+    thread_id: UUID | None = None
+    source: str = ""
+    context: Mapping[str, object] = field(default_factory=dict)
+    idempotency_key: str = ""
+
+
+def start_turn(actor: Actor, question: Question) -> Turn:
+    """Store the question and queue it. With a key that was used before, return the turn that it started."""
+    message = unicodedata.normalize("NFC", question.message).strip()
+    if len(message) > settings.STEWARD_MAX_MESSAGE_CHARS:
+        limit = {"limit": settings.STEWARD_MAX_MESSAGE_CHARS}
+        raise Invalid(_("A message can have at most %(limit)d characters.") % limit, code="message_too_long")
+    if question.source:
+        access_of(actor).policy(question.source)
+    try:
+        return _accept(actor, question, message)
+    except IntegrityError:
+        earlier = Turn.objects.exclude(idempotency_key="")
+        turn = earlier.filter(user=actor.user, idempotency_key=question.idempotency_key).first()
+    if turn is None:
+        raise Conflict(_("This thread is still answering. Wait for it, or stop it."), code="thread_busy")
+    if (turn.message, turn.source) != (message, question.source) or question.thread_id not in (None, turn.thread_id):
+        raise Conflict(_("This idempotency key was used for another message."), code="idempotency_key_reused")
+    return turn
+
+
+@transaction.atomic
+def _accept(actor: Actor, question: Question, message: str) -> Turn:
+    if question.thread_id:
+        thread = get_thread(actor, question.thread_id)
+        Thread.objects.filter(pk=thread.pk).update(updated_at=timezone.now())
+    else:
+        title = textwrap.shorten(message, TITLE_LENGTH, placeholder="…").removeprefix("…") or message[:TITLE_LENGTH]
+        thread = Thread.objects.create(user=actor.user, title=title)
+    turn = Turn.objects.create(
+        thread=thread,
+        user=actor.user,
+        message=message,
+        source=question.source,
+        context=dict(question.context),
+        language=_language_of(message),
+        door=actor.door,
+        request_id=actor.request_id,
+        idempotency_key=question.idempotency_key,
+        follows=question.thread_id is not None,
+        lease_until=lease_end(),
+    )
+    transaction.on_commit(lambda: enqueue(turn.pk, turn.attempt))
+    return turn
+
+
+def _language_of(message: str) -> str:
+    """A question is answered in its own language, or in the reader's if it has no words."""
+    if re.search("[가-힣ㄱ-ㅣ]", message):
+        return "ko"
+    return "en" if re.search("[A-Za-z]", message) else translation.get_language()
+
+
+def get_turn(actor: Actor, turn_id: UUID, *, lock: bool = False) -> Turn:
+    turns = Turn.objects.select_for_update() if lock else Turn.objects
+    try:
+        return turns.get(pk=turn_id, user=actor.user)
+    except Turn.DoesNotExist:
+        raise NotFound(_("There is no such turn.")) from None
+
+
+@transaction.atomic
+def cancel_turn(actor: Actor, turn_id: UUID) -> Turn:
+    """End the turn at once. Its worker notices, and interrupts the query or the model."""
+    turn = get_turn(actor, turn_id, lock=True)
+    if turn.status == Turn.Status.RUNNING:
+        Journal(turn).finish(Turn.Status.CANCELLED)
+    return turn

@@ -1,0 +1,83 @@
+"""The one gate: every query on a user's behalf is permitted, guarded, recorded and run here."""
+
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from catalog.cancellation import Cancellation
+from catalog.engines import Limits, ResultColumn, engine_for
+from catalog.errors import StewardError
+from governance import audit
+from governance.access import Fingerprint, access_of
+from governance.actors import Actor
+from governance.connections import release_connection
+from governance.guard import Guarded, guard
+
+REFUSED_SQL_KEPT = 5000  # characters; what was refused can be of any length
+
+
+@dataclass(frozen=True)
+class QueryResult:
+    source: str
+    sql: str  # as asked, not as rewritten
+    columns: list[ResultColumn]
+    rows: list[list[object]]
+    truncated: bool
+    caveats: list[str]
+    fingerprint: Fingerprint
+
+
+def run_query(actor: Actor, source: str, sql: str, *, cancellation: Cancellation | None = None) -> QueryResult:
+    """Run `sql` under the actor's grants. Call it outside any transaction, so that the record outlives a failure."""
+    source_id = None
+    try:
+        access = access_of(actor)
+        policy = access.policy(source)
+        source_id = policy.source.id
+        guarded = guard(sql, policy)
+    except StewardError as error:
+        _record_error(actor, audit.Event.QUERY_REFUSED, error, source_id, source=source, sql=sql[:REFUSED_SQL_KEPT])
+        raise
+
+    tables = sorted(policy.source.short_name(policy.source.tables[pk]) for pk in guarded.tables)
+    entry = audit.record(actor, audit.Event.QUERY_RUN, source_id=source_id, source=source, sql=sql, tables=tables)
+    release_connection()
+    limits = Limits(settings.STEWARD_MAX_ROWS, settings.STEWARD_QUERY_TIMEOUT)
+    try:
+        found = engine_for(policy.source.url).run(guarded.query, limits, cancellation or Cancellation())
+    except StewardError as error:
+        _record_error(actor, audit.Event.QUERY_FAILED, error, source_id, source=source, query=entry.number)
+        raise
+    return QueryResult(
+        source=source,
+        sql=sql,
+        columns=found.columns,
+        rows=found.rows,
+        truncated=found.truncated,
+        caveats=_caveats(guarded, len(found.rows) if found.truncated else None),
+        fingerprint=access.fingerprint(guarded.tables),
+    )
+
+
+def _record_error(
+    actor: Actor, event: audit.Event, error: StewardError, source_id: int | None, **details: object
+) -> None:
+    # The code only: an engine's own words can quote a row, and the trail holds none.
+    audit.record(actor, event, None, source_id=source_id, code=error.code, **details)
+    error.audited = True
+
+
+def _caveats(guarded: Guarded, cut_at: int | None) -> list[str]:
+    caveats = []
+    if cut_at is not None:
+        caveats.append(_("The result was cut off after %(count)d rows; there are more.") % {"count": cut_at})
+    if guarded.filtered:
+        message = _("You see only some rows of %(tables)s, so figures cover only those.")
+        caveats.append(message % {"tables": ", ".join(guarded.filtered)})
+    if guarded.masked_computed:
+        message = _("The query filters or calculates on masked values, not the real ones: %(columns)s.")
+        caveats.append(message % {"columns": ", ".join(guarded.masked_computed)})
+    if shown := [name for name in guarded.masked_shown if name not in guarded.masked_computed]:
+        caveats.append(_("Masked for you: %(columns)s.") % {"columns": ", ".join(shown)})
+    return caveats

@@ -1,0 +1,35 @@
+from django.utils.translation import gettext as _
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+
+from governance.models import User
+from governance.tokens import token_user
+
+
+def bearer_secret(header: str) -> str | None:
+    scheme, _space, secret = header.strip().partition(" ")
+    return secret.strip() if scheme.lower() == "bearer" else None
+
+
+class BearerAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, str] | None:
+        secret = bearer_secret(request.headers.get("Authorization", ""))
+        if secret is None:
+            return None
+        user = token_user(secret)
+        if user is None:
+            raise AuthenticationFailed(_("This token is not valid. Make a new one on your account page."))
+        return user, secret
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class BearerScheme(OpenApiAuthenticationExtension):
+    target_class = BearerAuthentication
+    name = "token"
+
+    def get_security_definition(self, auto_schema: object) -> dict[str, str]:
+        return {"type": "http", "scheme": "bearer"}

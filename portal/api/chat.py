@@ -1,0 +1,90 @@
+"""Asking, and following a turn."""
+
+import time
+from uuid import UUID
+
+from asgiref.sync import async_to_sync, sync_to_async
+from django.utils import translation
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agent import certified, llm, transcript, turns
+from agent.models import Turn
+from agent.nudges import listening
+from governance.access import access_of
+from governance.actors import Actor, Door
+from governance.connections import release_connection
+from portal.api.serializers import QuestionSerializer, SourceChoiceSerializer, SuggestionsSerializer, TurnSerializer
+from portal.doors import actor_of
+
+WAIT_SECONDS = 60
+TAGS = ["chat"]
+
+
+@extend_schema(
+    tags=TAGS,
+    request=QuestionSerializer,
+    responses={200: TurnSerializer, 202: TurnSerializer},
+    parameters=[OpenApiParameter("Idempotency-Key", str, "header", description="A repeat returns the same turn.")],
+)
+@api_view(["POST"])
+def chat(request: Request) -> Response:
+    """Ask a question. The answer comes when the turn ends, or after 60 seconds as 202 with status `running`."""
+    actor = actor_of(request, Door.REST)
+    body = request.data
+    if isinstance(body, dict) and "Idempotency-Key" in request.headers:
+        body = body | {"idempotency_key": request.headers["Idempotency-Key"]}
+    return turn_when_settled(actor, turns.start_turn(actor, QuestionSerializer.question(body)).pk)
+
+
+def turn_when_settled(actor: Actor, turn_id: UUID) -> Response:
+    async_to_sync(_wait)(actor, turn_id)
+    shown = transcript.show_turn(actor, turn_id)
+    return Response(shown, 202 if shown["status"] == Turn.Status.RUNNING else 200)
+
+
+async def _wait(actor: Actor, turn_id: UUID) -> None:
+    deadline = time.monotonic() + WAIT_SECONDS
+    async with listening(actor.user.pk) as nudges:
+        while await _is_running(turn_id) and time.monotonic() < deadline:
+            await nudges.wait()
+
+
+@sync_to_async
+def _is_running(turn_id: UUID) -> bool:
+    running = Turn.objects.filter(pk=turn_id, status=Turn.Status.RUNNING).exists()
+    release_connection()
+    return running
+
+
+@extend_schema(tags=TAGS, responses=TurnSerializer)
+@api_view(["GET"])
+def turn(request: Request, turn_id: UUID) -> Response:
+    """Read one of the caller's turns as it stands."""
+    return Response(transcript.show_turn(actor_of(request, Door.REST), turn_id))
+
+
+@extend_schema(tags=TAGS, request=None, responses=TurnSerializer)
+@api_view(["POST"])
+def cancel(request: Request, turn_id: UUID) -> Response:
+    """Stop a turn, and the query or model call that it is in. A turn that has ended stays as it is."""
+    actor = actor_of(request, Door.REST)
+    turns.cancel_turn(actor, turn_id)
+    return Response(transcript.show_turn(actor, turn_id))
+
+
+@extend_schema(tags=TAGS, parameters=[SourceChoiceSerializer], responses=SuggestionsSerializer)
+@api_view(["GET"])
+def suggestions(request: Request) -> Response:
+    """Questions that the caller can have a certified answer to, and the sources that they can read."""
+    access = access_of(actor_of(request, Door.REST))
+    chosen = SourceChoiceSerializer.read(request.query_params)
+    return Response(
+        {
+            "questions": certified.suggestions(access, translation.get_language(), **chosen),
+            "sources": [{"name": source.name, "description": source.description} for source in access.sources.values()],
+            "has_model": llm.active_model() is not None,
+        }
+    )

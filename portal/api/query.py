@@ -1,0 +1,28 @@
+from dataclasses import asdict
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from governance import gateway
+from governance.actors import Door
+from portal.api.serializers import QueryResultSerializer, QuerySerializer
+from portal.doors import actor_of
+
+
+@extend_schema(request=QuerySerializer, responses=QueryResultSerializer)
+@api_view(["POST"])
+def query(request: Request) -> Response:
+    """Run one read-only query under the caller's grants."""
+    found = gateway.run_query(actor_of(request, Door.REST), **QuerySerializer.read(request.data))
+    columns = [asdict(column) for column in found.columns]
+    return Response(
+        {
+            "sql": found.sql,
+            "columns": columns,
+            "rows": found.rows,
+            "truncated": found.truncated,
+            "caveats": found.caveats,
+        }
+    )

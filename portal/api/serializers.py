@@ -1,0 +1,129 @@
+"""The bodies of the query and chat calls. The websocket takes the same."""
+
+import json
+import math
+from typing import Any
+
+from django.utils.translation import gettext as _
+from rest_framework import serializers
+
+from agent.models import Thread, Turn
+from agent.turns import Question
+from catalog.kinds import Kind
+from portal.api.errors import invalid
+from portal.api.schema import ErrorSerializer
+
+CONTEXT_CHARS = 8000
+
+
+class Body(serializers.Serializer[Any]):
+    """A body that is checked, or described for OpenAPI, without a model behind it."""
+
+    @classmethod
+    def read(cls, data: Any) -> dict[str, Any]:
+        body = cls(data=data)
+        if not body.is_valid():
+            raise invalid(body.errors)
+        return {name: value for name, value in body.validated_data.items() if value is not None}
+
+
+class QuerySerializer(Body):
+    source = serializers.CharField(max_length=64)  # type: ignore[assignment]
+    sql = serializers.CharField(trim_whitespace=False)
+
+
+class QuestionSerializer(Body):
+    message = serializers.CharField()
+    thread_id = serializers.UUIDField(required=False, allow_null=True)
+    source = serializers.CharField(max_length=64, required=False, allow_blank=True, allow_null=True)  # type: ignore[assignment]
+    context = serializers.DictField(required=False, allow_null=True, help_text="A flat object about the user's page.")  # type: ignore[assignment]
+    idempotency_key = serializers.CharField(max_length=200, required=False, allow_blank=True, allow_null=True)
+
+    def validate_context(self, context: dict[str, Any] | None) -> dict[str, Any] | None:
+        for value in (context or {}).values():
+            if isinstance(value, list | dict) or (isinstance(value, float) and not math.isfinite(value)):
+                raise serializers.ValidationError(_("Give only text, numbers and true or false."))
+        if len(json.dumps(context, ensure_ascii=False)) > CONTEXT_CHARS:
+            raise serializers.ValidationError(_("It can have at most %(limit)d characters.") % {"limit": CONTEXT_CHARS})
+        return context
+
+    @classmethod
+    def question(cls, data: Any) -> Question:
+        return Question(**cls.read(data))
+
+
+class ResultColumnSerializer(Body):
+    name = serializers.CharField()
+    type = serializers.ChoiceField([kind.value for kind in Kind])
+
+
+class ResultSerializer(Body):
+    sql = serializers.CharField(help_text="As asked, not as rewritten.")
+    columns = ResultColumnSerializer(many=True)
+    rows = serializers.ListField(child=serializers.ListField(child=serializers.JSONField(allow_null=True)))
+    truncated = serializers.BooleanField()
+
+
+class QueryResultSerializer(ResultSerializer):
+    caveats = serializers.ListField(child=serializers.CharField())
+
+
+class StoredResultSerializer(ResultSerializer):
+    id = serializers.UUIDField()
+    source = serializers.CharField()  # type: ignore[assignment]
+
+
+class StepSerializer(Body):
+    call = serializers.CharField()
+    tool = serializers.CharField()
+    arguments = serializers.DictField()
+    ok = serializers.BooleanField(allow_null=True)
+    error = serializers.CharField(allow_null=True)
+
+
+class TurnSerializer(Body):
+    thread_id = serializers.UUIDField()
+    turn_id = serializers.UUIDField()
+    seq = serializers.IntegerField(help_text="The number of the turn's latest event.")
+    created_at = serializers.DateTimeField()
+    message = serializers.CharField()
+    status = serializers.ChoiceField(Turn.Status.values)
+    route = serializers.ChoiceField(Turn.Route.values)
+    text = serializers.CharField(help_text="Markdown.")
+    results = StoredResultSerializer(many=True)
+    steps = StepSerializer(many=True)
+    actions = serializers.ListField(child=serializers.DictField())
+    confidence = serializers.ChoiceField(Turn.Confidence.values)
+    caveats = serializers.ListField(child=serializers.CharField())
+    citations = serializers.ListField(child=serializers.DictField())
+    suggestions = serializers.ListField(child=serializers.CharField())
+    error = ErrorSerializer(allow_null=True)
+    withheld = serializers.BooleanField(help_text="The caller's access has changed since; ask again.")
+
+
+class ThreadSerializer(serializers.ModelSerializer[Thread]):
+    class Meta:
+        model = Thread
+        fields = ["id", "title", "created_at", "updated_at"]
+        read_only_fields = ["id", "created_at", "updated_at"]
+
+
+class ThreadSearchSerializer(Body):
+    q = serializers.CharField(
+        required=False, allow_blank=True, max_length=200, help_text="Words in a title or question."
+    )
+
+
+class SourceChoiceSerializer(Body):
+    source = serializers.CharField(max_length=64, required=False, allow_blank=True)  # type: ignore[assignment]
+
+
+class ReadableSourceSerializer(Body):
+    name = serializers.CharField()
+    description = serializers.CharField()
+
+
+class SuggestionsSerializer(Body):
+    questions = serializers.ListField(child=serializers.CharField())
+    sources = ReadableSourceSerializer(many=True)
+    has_model = serializers.BooleanField()

@@ -1,0 +1,84 @@
+"""The caller's own threads and stored results."""
+
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.generics import GenericAPIView
+from rest_framework.negotiation import BaseContentNegotiation
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from agent import threads, transcript
+from agent.models import Thread, Turn
+from governance.actors import Door
+from portal import spreadsheets
+from portal.api.serializers import ThreadSearchSerializer, ThreadSerializer, TurnSerializer
+from portal.doors import actor_of
+
+TAGS = ["threads"]
+
+
+@extend_schema(tags=TAGS)
+class Threads(GenericAPIView[Thread]):
+    serializer_class = ThreadSerializer
+
+    @extend_schema(parameters=[ThreadSearchSerializer], responses=ThreadSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """List the caller's threads, the most recently used first."""
+        words = ThreadSearchSerializer.read(request.query_params).get("q", "")
+        page = self.paginate_queryset(threads.find_threads(actor_of(request, Door.REST), words))
+        return self.get_paginated_response(ThreadSerializer(page, many=True).data)
+
+
+@extend_schema(tags=TAGS)
+class OneThread(GenericAPIView[Thread]):
+    serializer_class = ThreadSerializer
+
+    def get(self, request: Request, thread_id: UUID) -> Response:
+        return Response(ThreadSerializer(threads.get_thread(actor_of(request, Door.REST), thread_id)).data)
+
+    def patch(self, request: Request, thread_id: UUID) -> Response:
+        """Rename a thread."""
+        body = ThreadSerializer(data=request.data)
+        body.is_valid(raise_exception=True)
+        thread = threads.rename_thread(actor_of(request, Door.REST), thread_id, body.validated_data["title"])
+        return Response(ThreadSerializer(thread).data)
+
+    def delete(self, request: Request, thread_id: UUID) -> Response:
+        """Delete a thread with its stored results. The audit trail keeps the queries that it ran."""
+        threads.delete_thread(actor_of(request, Door.REST), thread_id)
+        return Response(status=204)
+
+
+class Messages(GenericAPIView[Turn]):
+    @extend_schema(tags=TAGS, responses=TurnSerializer(many=True))
+    def get(self, request: Request, thread_id: UUID) -> Response:
+        """List a thread's turns, oldest first. Each holds a message and its answer."""
+        actor = actor_of(request, Door.REST)
+        page = self.paginate_queryset(threads.get_thread(actor, thread_id).turns.all())
+        return self.get_paginated_response(transcript.show_turns(actor, page or []))
+
+
+class ErrorsAsJson(BaseContentNegotiation):
+    """For a download: `Accept: text/csv` is not a reason to refuse."""
+
+    def select_parser(self, request: Request, parsers: Any) -> Any:
+        return parsers[0]
+
+    def select_renderer(self, request: Request, renderers: Any, format_suffix: str | None = None) -> Any:
+        return renderers[0], renderers[0].media_type
+
+
+class ResultCsv(APIView):
+    content_negotiation_class = ErrorsAsJson
+
+    @extend_schema(tags=TAGS, responses={(200, "text/csv"): OpenApiTypes.STR})
+    def get(self, request: Request, result_id: UUID) -> HttpResponse:
+        """Download a stored result. A truncated one says so in its file name."""
+        result = threads.export_result(actor_of(request, Door.REST), result_id)
+        name = f"steward-{result.pk.hex[:8]}{'-truncated' if result.truncated else ''}.csv"
+        return spreadsheets.csv_response(name, [column["name"] for column in result.columns], result.rows)

@@ -1,0 +1,49 @@
+"""The caller's own API tokens."""
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from governance import tokens
+from governance.actors import Door
+from governance.models import ApiToken
+from portal.doors import actor_of
+
+
+class TokenSerializer(serializers.ModelSerializer[ApiToken]):
+    class Meta:
+        model = ApiToken
+        fields = ["id", "name", "hint", "created_at", "last_used_at"]
+
+
+class NewTokenSerializer(TokenSerializer):
+    secret = serializers.CharField(read_only=True, help_text="Shown only this once.")
+
+    class Meta(TokenSerializer.Meta):
+        fields = [*TokenSerializer.Meta.fields, "secret"]
+
+
+class Tokens(GenericAPIView[ApiToken]):
+    @extend_schema(responses=TokenSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        page = self.paginate_queryset(actor_of(request, Door.REST).user.tokens.all())
+        return self.get_paginated_response(TokenSerializer(page, many=True).data)
+
+    @extend_schema(request=TokenSerializer, responses={201: NewTokenSerializer})
+    def post(self, request: Request) -> Response:
+        actor = actor_of(request, Door.REST)
+        body = TokenSerializer(data=request.data)
+        body.is_valid(raise_exception=True)
+        token, secret = tokens.create_token(actor, actor.user, body.validated_data["name"])
+        return Response({**TokenSerializer(token).data, "secret": secret}, 201)
+
+
+class OneToken(GenericAPIView[ApiToken]):
+    serializer_class = TokenSerializer
+
+    def delete(self, request: Request, token_id: int) -> Response:
+        """Revoke a token. It stops working at once, on open websockets too."""
+        tokens.revoke_token(actor_of(request, Door.REST), token_id)
+        return Response(status=204)

@@ -1,0 +1,17 @@
+"""The Celery app. Its tasks are the same whether the worker is embedded or a process of its own."""
+
+from typing import Any
+
+import celery
+from django.db import close_old_connections
+
+
+class Task(celery.Task):
+    def after_return(self, *outcome: Any) -> None:
+        # In place of Celery's Django fixup, which would reopen SQLite for every task.
+        close_old_connections()
+
+
+app = celery.Celery("steward", fixups=[], task_cls=Task)
+app.config_from_object("django.conf:settings", namespace="CELERY")
+app.set_default()

@@ -1,0 +1,32 @@
+"""What every door does alike: name the actor, and choose a status for an error."""
+
+from typing import cast
+
+from django.conf import settings
+from django.http import HttpRequest
+
+from catalog import errors
+from governance.actors import Actor, Door
+from governance.models import User
+
+STATUSES = {
+    errors.Refused: 403,
+    errors.NotFound: 404,
+    errors.Conflict: 409,
+    errors.Unavailable: 502,
+    errors.TimedOut: 504,
+}
+
+
+def actor_of(request: HttpRequest, door: Door) -> Actor:
+    """Return the logged-in user as an actor, with one request id for the whole request."""
+    actor = Actor(cast(User, request.user), door)
+    return Actor(actor.user, door, request.META.setdefault("steward.request_id", actor.request_id))
+
+
+def absolute_url(request: HttpRequest, path: str) -> str:
+    return f"{settings.STEWARD_URL}{path}" if settings.STEWARD_URL else request.build_absolute_uri(path)
+
+
+def status_of(error: errors.StewardError) -> int:
+    return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)

@@ -1,0 +1,35 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandParser
+
+from governance.models import Role, User
+from portal import server
+from portal.pages.links import setup_path
+
+
+class Command(BaseCommand):
+    help = "Migrate, then serve the portal. Without REDIS_URL, the worker runs in the same process."
+    requires_system_checks = ()
+    address: str
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--port", type=int, default=8000)
+        parser.add_argument(
+            "--host", default="127.0.0.1", help="For another address than loopback, set STEWARD_URL too."
+        )
+
+    def handle(self, *args: Any, host: str, port: int, **options: Any) -> None:
+        listener = server.listen(host, port)
+        self.address = settings.STEWARD_URL or f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server.migrate()
+        self.prepare()
+        admins = User.objects.filter(role=Role.ADMIN, is_active=True)
+        if not any(admin.has_usable_password() for admin in admins):
+            self.stdout.write(f"Create the first admin with this one-time link:\n  {self.address}{setup_path()}")
+        self.stdout.write(f"Steward is at {self.address} (Ctrl-C stops it)")
+        self.stdout.flush()
+        server.serve(listener)
+
+    def prepare(self) -> None:
+        """For commands that add a step between migrating and serving."""

@@ -1,0 +1,23 @@
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError, CommandParser
+
+from governance.actors import Actor
+from governance.models import User
+from governance.tokens import create_token
+from portal import server
+
+
+class Command(BaseCommand):
+    help = "Print a new API token for a user."
+    requires_system_checks = ()
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("user")
+
+    def handle(self, *args: Any, user: str, **options: Any) -> None:
+        server.migrate()
+        owner = User.objects.filter(username=user, is_active=True).first()
+        if owner is None:
+            raise CommandError(f"There is no active user named {user!r}.")
+        self.stdout.write(create_token(Actor.operator(), owner, "command line")[1])

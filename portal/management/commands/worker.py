@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.conf import settings
+from django.core.management import BaseCommand, CommandError
+
+from portal import server
+from portal.workers import run_worker
+
+
+class Command(BaseCommand):
+    help = "Run a Celery worker. Start one for each core."
+    requires_system_checks = ()
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if not settings.REDIS_URL:
+            raise CommandError("A separate worker needs REDIS_URL. Without it, `steward serve` runs its own.")
+        server.migrate()
+        self.stdout.write("Steward's worker is running (Ctrl-C stops it)")
+        self.stdout.flush()
+        run_worker()

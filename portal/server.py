@@ -1,0 +1,76 @@
+"""Preparing the database and serving."""
+
+import os
+import socket
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import uvicorn
+from django.conf import settings
+from django.core.management import CommandError, call_command
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
+from filelock import FileLock
+
+MIGRATION_LOCK = 0x53544557  # any number; PostgreSQL's advisory locks have no names
+MAX_FRAME_BYTES = 2**20
+
+
+def migrate() -> None:
+    """Bring the database up to date. Processes that start together take turns."""
+    try:
+        with _migration_lock():
+            executor = MigrationExecutor(connection)
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+                call_command("migrate", verbosity=0, skip_checks=True)
+    except OperationalError as error:
+        raise CommandError(f"Cannot use Steward's database; check DATABASE_URL. {error}") from error
+
+
+@contextmanager
+def _migration_lock() -> Iterator[None]:
+    if connection.vendor != "postgresql":
+        with FileLock(settings.STEWARD_HOME / "migrate.lock"):
+            yield
+        return
+    # A connection outside the pool: the lock ends with it, and a server that is down is reported at once.
+    with connection.wrap_database_errors, connection.Database.connect(**connection.get_connection_params()) as holder:  # type: ignore[attr-defined]
+        holder.autocommit = True
+        holder.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        yield
+
+
+def listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server(
+            (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET, backlog=2048
+        )
+    except (OSError, OverflowError) as error:
+        raise CommandError(f"Cannot listen on {host}:{port} ({error}). Choose another port with --port.") from error
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
+
+
+def serve(listener: socket.socket) -> None:
+    """Serve until interrupted, and then end the process."""
+    from portal.asgi import application
+    from portal.workers import start_embedded_worker
+
+    if not settings.REDIS_URL:
+        start_embedded_worker()
+    config = uvicorn.Config(
+        application,
+        lifespan="off",
+        log_config=None,
+        access_log=False,
+        ws_max_size=MAX_FRAME_BYTES,
+        ws_per_message_deflate=False,
+        timeout_graceful_shutdown=2,
+    )
+    try:
+        uvicorn.Server(config).run([listener])
+    except KeyboardInterrupt:
+        # Python would wait for the worker's threads. Their turns are on record, and go on at the next start.
+        sys.stdout.flush()
+        os._exit(0)

@@ -1,0 +1,3 @@
+from portal.websocket.consumer import ChatConsumer
+
+websocket = ChatConsumer.as_asgi()

@@ -1,0 +1,45 @@
+"""Who is on a websocket. It stays open for hours, so this is asked again for everything that passes over it."""
+
+import io
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.sessions.backends.db import SessionStore
+from django.core.exceptions import DisallowedHost
+from django.core.handlers.asgi import ASGIRequest
+from django.utils import translation
+
+from governance.actors import Actor, Door
+from governance.models import User
+from governance.tokens import token_user
+from portal.api.authentication import bearer_secret
+
+
+class Caller:
+    def __init__(self, scope: Mapping[str, Any]) -> None:
+        self._request = ASGIRequest({**scope, "method": "GET"}, io.BytesIO())
+        self._token = bearer_secret(self._request.headers.get("Authorization", ""))
+        self.language = translation.get_language_from_request(self._request)
+
+    def origin_allowed(self) -> bool:
+        """A browser sends its cookie from any site's page, so a cookie counts only from ours."""
+        origin = self._request.headers.get("Origin")
+        try:
+            host = self._request.get_host()
+            if origin is None:
+                return self._token is not None
+            return origin in settings.CSRF_TRUSTED_ORIGINS or urlsplit(origin).netloc == host
+        except (DisallowedHost, ValueError):
+            return False
+
+    def actor(self) -> Actor | None:
+        """Return None once the token is revoked, the login has ended or the user is deactivated."""
+        if self._token is not None:
+            user: object = token_user(self._token)
+        else:
+            self._request.session = SessionStore(self._request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+            user = auth.get_user(self._request)
+        return Actor(user, Door.WEBSOCKET) if isinstance(user, User) else None

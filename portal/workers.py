@@ -1,0 +1,52 @@
+"""Runs Celery workers, in a process of their own or inside the web server's."""
+
+import logging
+import threading
+from contextlib import suppress
+from importlib import import_module
+from typing import Any
+
+from django.conf import settings
+from django.db import connection
+
+from agent import leases, llm
+from agent.tasks import enqueue
+from catalog.errors import StewardError
+from portal.celery import app
+
+logger = logging.getLogger(__name__)
+
+
+def _options() -> dict[str, Any]:
+    return {
+        "pool": "threads",
+        "concurrency": settings.STEWARD_WORKER_THREADS,
+        "prefetch_multiplier": 1,
+        "without_gossip": True,
+        "without_mingle": True,
+        "without_heartbeat": True,
+    }
+
+
+def _prepare() -> None:
+    leases.start_keeper(enqueue)
+    threading.Thread(target=_warm_up, name="warm-up", daemon=True).start()
+
+
+def _warm_up() -> None:
+    """Import the model's libraries now, so that the first question does not wait seconds for them."""
+    with suppress(StewardError):
+        if model := llm.active_model():
+            import_module("agent.conversation")
+            import_module("agent.llm.providers").client_for(model)
+    connection.close()
+
+
+def run_worker() -> None:
+    _prepare()
+    app.Worker(quiet=True, redirect_stdouts=False, **_options()).start()
+
+
+def start_embedded_worker() -> None:
+    _prepare()
+    threading.Thread(target=app.WorkController(**_options()).start, name="worker", daemon=True).start()
