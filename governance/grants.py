@@ -1,5 +1,7 @@
 """What makes a grant sound: on saving it, and after a sync has changed its table."""
 
+from collections.abc import Iterable
+
 from django.core.exceptions import ValidationError
 from django.db.models import Q
 from django.utils import timezone
@@ -9,13 +11,19 @@ from catalog import snapshot
 from catalog.errors import StewardError
 from catalog.info import SourceInfo
 from catalog.models import Column
-from governance import curation
-from governance.guard import bound_row_filter
+from governance import curation, guard
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
 
 
-def misfits(grant: Grant, source: SourceInfo) -> dict[str, str]:
+def closed_grants(grants: Iterable[Grant]) -> dict[int, str]:
+    """Return, by id, those that a sync has closed, each with the reason."""
+    sources = {source.id: source for source in snapshot.current().sources.values()}
+    faults = {grant.pk: _misfits(grant, sources[grant.source_id]) for grant in grants if grant.source_id in sources}
+    return {pk: " ".join(found.values()) for pk, found in faults.items() if found}
+
+
+def _misfits(grant: Grant, source: SourceInfo) -> dict[str, str]:
     """Return, by field, why the grant does not fit its table as last synced. Such a grant shows nothing."""
     if grant.table_id is None:
         return {}
@@ -31,7 +39,7 @@ def misfits(grant: Grant, source: SourceInfo) -> dict[str, str]:
         faults["hide"] = _("Every column is hidden. Show at least one, or delete the grant.")
     if grant.rows:
         try:
-            bound_row_filter(grant.rows, source, table, {})
+            guard.bound_row_filter(grant.rows, source, table, {})
         except StewardError as error:
             faults["rows"] = error.message
     return faults
@@ -45,7 +53,7 @@ def _validate(grant: Grant, stored: Grant | None) -> None:
         _validate_whole_source(grant)
     elif grant.table.source_id != grant.source_id:
         raise ValidationError({"table": _("Choose a table of the source %(source)s.") % {"source": grant.source}})
-    elif faults := misfits(grant, snapshot.current().sources[grant.table.source.name]):
+    elif faults := _misfits(grant, snapshot.current().sources[grant.table.source.name]):
         raise ValidationError(faults)
     _refuse_cancelled_restriction(grant)
 

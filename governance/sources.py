@@ -3,13 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from catalog.sync import SyncReport, read_schema, store_schema
 from django.core.exceptions import ValidationError
 from django.db import transaction
 
 from catalog.engines import engine_for, engine_name
+from catalog.engines.base import Schema
+from catalog.engines.files import FileEngine
 from catalog.errors import StewardError
 from catalog.models import Source
+from catalog.sync import SyncReport, read_schema, store_schema
 from governance import audit, curation
 from governance.actors import Actor, require_role
 from governance.curation.people import STEWARDS
@@ -24,7 +26,7 @@ def check_source(actor: Actor, source: Source) -> None:
     audit.record(actor, audit.Event.SOURCE_TESTED, source, source_id=source.pk, ok=True)
 
 
-def sync_source(actor: Actor, source: Source, schema: object = None) -> SyncReport:
+def sync_source(actor: Actor, source: Source, schema: Schema | None = None) -> SyncReport:
     """Bring the catalog into line with the source. Inside a transaction, pass a `schema` that you read before it."""
     require_role(actor, Role.ADMIN)
     if schema is None:
@@ -42,6 +44,7 @@ def _auditing_failure(actor: Actor, event: audit.Event, source: Source) -> Itera
         yield
     except StewardError as error:
         audit.record(actor, event, source, source_id=source.pk, ok=False, code=error.code, reason=error.message)
+        error.audited = True
         raise
 
 
@@ -52,7 +55,10 @@ def _connect_if_new(source: Source) -> None:
         return
     try:
         source.engine = engine_name(source.url)
-        engine_for(source.url).check()
+        engine = engine_for(source.url)
+        if isinstance(engine, FileEngine):  # a relative path would lead elsewhere from another process's folder
+            source.url = f"{source.engine}:///{engine.location}"
+        engine.check()
     except StewardError as error:
         raise ValidationError({"url": error.message}) from error
 

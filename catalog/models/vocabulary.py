@@ -5,10 +5,7 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import NamesField
-from catalog.kinds import DATED, Kind
 from catalog.models.schema import Column, Source, Table
-
-MAY_HOLD_DATES = DATED | {Kind.TEXT, Kind.OTHER}  # SQLite keeps dates as text, or in columns with no type
 
 
 class Metric(models.Model):
@@ -46,8 +43,6 @@ class Metric(models.Model):
         column = self.date_column
         if column and not (column.present and column.table_id == self.table_id):
             raise ValidationError({"date_column": _("Choose a column of %(table)s.") % {"table": self.table.name}})
-        if column and column.kind not in MAY_HOLD_DATES:
-            raise ValidationError({"date_column": _("Choose a column that holds dates or timestamps.")})
 
     @property
     def source(self) -> Source:

@@ -1,6 +1,17 @@
 """The one way to change what admins and stewards curate, whichever door the change comes through."""
 
 from governance.curation.changes import delete, save
-from governance.curation.rules import Relation, Rule, editable, register, related, rule_for, visible
+from governance.curation.rules import Relation, Rule, editable, reading_role, register, related, rule_for, visible
 
-__all__ = ["Relation", "Rule", "delete", "editable", "register", "related", "rule_for", "save", "visible"]
+__all__ = [
+    "Relation",
+    "Rule",
+    "delete",
+    "editable",
+    "reading_role",
+    "register",
+    "related",
+    "rule_for",
+    "save",
+    "visible",
+]

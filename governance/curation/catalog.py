@@ -1,27 +1,34 @@
 """The rules for what stewards curate within their sources."""
 
+from dataclasses import replace
+
 from django.core.exceptions import ValidationError
 
 from catalog import snapshot
+from catalog.engines import ENGINES
 from catalog.errors import StewardError
+from catalog.expressions import check_metric
 from catalog.info import MetricInfo
 from catalog.models import Column, Dimension, Join, Metric, Table, ValueName
+from governance import guard
 from governance.curation.rules import Rule, register
 from governance.models import Role
 
 
 def _validate_metric(metric: Metric, stored: Metric | None) -> None:
-    from catalog.engines import ENGINES
-    from catalog.expressions import check_metric
-    from governance.guard import check_fragment
-
     source = snapshot.describe(metric.source)
-    # One part more at each step, so that an error lands on the field that caused it.
-    for field, sql, condition in (("aggregate", metric.aggregate, ""), ("filter", metric.filter, metric.filter)):
+    info = MetricInfo(0, metric.name, metric.table_id, metric.aggregate)
+    date_column = metric.date_column.name if metric.date_column else ""
+    # One part at a time, so that an error lands on the field that caused it.
+    for field, part, sql in (
+        ("aggregate", info, metric.aggregate),
+        ("filter", replace(info, filter=metric.filter), metric.filter),
+        ("date_column", replace(info, date_column=date_column), ""),
+    ):
         try:
             if sql:
-                check_metric(MetricInfo(0, metric.name, metric.table_id, metric.aggregate, condition), source)
-                check_fragment(sql, ENGINES[source.engine].dialect)
+                guard.check_fragment(sql, ENGINES[source.engine].dialect)
+            check_metric(part, source)
         except StewardError as error:
             raise ValidationError({field: error.message}) from error
 

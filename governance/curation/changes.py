@@ -8,7 +8,7 @@ from django.db.models import Field, JSONField, Model
 from django.utils.translation import gettext as _
 
 from catalog.errors import NotFound, Refused
-from catalog.fields import EncryptedField
+from catalog.fields import EncryptedField, Level
 from catalog.models import Source
 from governance import audit
 from governance.actors import Actor, require_role, require_steward_of
@@ -127,9 +127,14 @@ def _is_secret(field: Field[Any, Any]) -> bool:
 
 
 def _values(obj: Model, fields: Iterable[Field[Any, Any]]) -> dict[str, Any]:
+    return {field.name: _readable(field, getattr(obj, field.name)) for field in fields}
+
+
+def _readable(field: Field[Any, Any], value: Any) -> Any:
     """Other objects appear by name, so that the record still reads well once they are gone."""
-    values = {field.name: getattr(obj, field.name) for field in fields}
-    return {name: str(value) if isinstance(value, Model) else value for name, value in values.items()}
+    if isinstance(value, Model):
+        return str(value)
+    return Level(value).name.lower() if value is not None and field.choices == Level.choices else value
 
 
 def _names(objects: Iterable[Model]) -> list[str]:

@@ -1,10 +1,15 @@
 """The rules for users, groups and who stewards which source."""
 
+from collections.abc import Iterable
+from functools import partial
+from typing import Any
+
 from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
-from guardian.shortcuts import assign_perm, get_objects_for_user, get_users_with_perms, remove_perm
+from guardian.models import UserObjectPermission
+from guardian.shortcuts import assign_perm
 
 from catalog.errors import Conflict
 from catalog.models import Source
@@ -13,29 +18,38 @@ from governance.curation.rules import Relation, Rule, register
 from governance.models import Role, User
 
 
-def _stewards_of(source: Source) -> QuerySet[User]:
-    return get_users_with_perms(source, with_group_users=False, only_with_perms_in=[STEWARDSHIP.split(".")[1]])
+def _stewardships(**lookups: Any) -> QuerySet[UserObjectPermission]:
+    return UserObjectPermission.objects.filter(permission__codename=STEWARDSHIP.split(".")[1], **lookups)
+
+
+def _source_steward_pairs(ids: list[int]) -> list[tuple[int, int]]:
+    return [(int(held.object_pk), held.user_id) for held in _stewardships(object_pk__in=map(str, ids))]
+
+
+def _steward_source_pairs(ids: list[int]) -> list[tuple[int, int]]:
+    return [(held.user_id, int(held.object_pk)) for held in _stewardships(user_id__in=ids)]
 
 
 def _set_stewards(source: Source, users: list[User]) -> None:
-    remove_perm(STEWARDSHIP, _stewards_of(source), source)
+    _stewardships(object_pk=source.pk).delete()
     for user in users:
         assign_perm(STEWARDSHIP, user, source)
 
 
-def _sources_of(user: User) -> QuerySet[Source]:
-    return get_objects_for_user(
-        user, STEWARDSHIP, Source, use_groups=False, with_superuser=False, accept_global_perms=False
-    )
-
-
 def _set_sources(user: User, sources: list[Source]) -> None:
-    remove_perm(STEWARDSHIP, user, _sources_of(user))
+    _stewardships(user=user).delete()
     for source in sources:
         assign_perm(STEWARDSHIP, user, source)
 
 
-STEWARDS = Relation(_stewards_of, _set_stewards)
+def _memberships(owner: str, other: str, ids: list[int]) -> Iterable[tuple[int, int]]:
+    return User.groups.through.objects.filter(**{f"{owner}_id__in": ids}).values_list(owner, other)
+
+
+STEWARDS = Relation(User, _source_steward_pairs, _set_stewards)
+SOURCES = Relation(Source, _steward_source_pairs, _set_sources)
+GROUPS = Relation(Group, partial(_memberships, "user", "group"), lambda user, groups: user.groups.set(groups))
+MEMBERS = Relation(User, partial(_memberships, "group", "user"), lambda group, users: group.user_set.set(users))
 
 
 def _admins() -> QuerySet[User]:
@@ -67,14 +81,12 @@ def _spare_last_admin(user: User) -> None:
 
 
 def register_rules() -> None:
-    groups = Relation(lambda user: user.groups.all(), lambda user, groups: user.groups.set(groups))
-    members = Relation(lambda group: group.user_set.all(), lambda group, users: group.user_set.set(users))
-    register(Group, Rule(relations={"members": members}))
+    register(Group, Rule(relations={"members": MEMBERS}))
     register(
         User,
         Rule(
             kept=("last_login", "date_joined"),
-            relations={"groups": groups, "stewarded_sources": Relation(_sources_of, _set_sources)},
+            relations={"groups": GROUPS, "stewarded_sources": SOURCES},
             prepare=_prepare_user,
             lock=_admins,
             validate=_validate_user,

@@ -16,7 +16,8 @@ M = TypeVar("M", bound=Model)
 class Relation:
     """A set of other objects that is saved and audited with its owner, such as a user's groups."""
 
-    read: Callable[[Any], Iterable[Model]]
+    model: type[Model]
+    pairs: Callable[[list[int]], Iterable[tuple[int, int]]]  # for these owners, each (owner's id, other's id)
     write: Callable[[Any, list[Any]], None]
 
 
@@ -47,6 +48,10 @@ def rule_for(model: type[Model]) -> Rule:
     return _rules[model]
 
 
+def reading_role(model: type[Model]) -> Role:
+    return Role.STEWARD if rule_for(model).source else Role.ADMIN
+
+
 def visible(actor: Actor, model: type[M]) -> QuerySet[M]:
     """Return those that the actor may read in the admin site and its REST twin."""
     everything = model._default_manager.all()
@@ -61,4 +66,5 @@ def editable(actor: Actor, model: type[M]) -> QuerySet[M]:
 
 
 def related(obj: Model, relation: str) -> list[Model]:
-    return list(rule_for(obj._meta.model).relations[relation].read(obj)) if obj.pk else []
+    others = rule_for(obj._meta.model).relations[relation]
+    return list(others.model._default_manager.filter(pk__in=[other for _, other in others.pairs([obj.pk])]))

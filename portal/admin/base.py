@@ -1,0 +1,132 @@
+"""What every admin page of Steward shares: refusals as messages, POST buttons and the audit trail as history."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import wraps
+from typing import Any
+
+from django.contrib import messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Model
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.template.response import TemplateResponse
+from django.urls import URLPattern, path, reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+from django_stubs_ext import StrOrPromise
+from unfold.admin import ModelAdmin
+
+from catalog.errors import NotFound, Refused, StewardError
+from governance import audit
+from governance.actors import Actor, Door
+from governance.models import AuditRecord
+from portal.doors import actor_of
+
+View = Callable[..., HttpResponse]
+
+
+def actor(request: HttpRequest) -> Actor:
+    return actor_of(request, Door.ADMIN)
+
+
+def admin_url(model: type[Model], view: str = "changelist", *args: Any, **query: Any) -> str:
+    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_{view}", args=args, query=query)
+
+
+def badge(text: StrOrPromise, tone: str = "") -> str:
+    """`tone` is success, warning, danger, info or nothing."""
+    return render_to_string("unfold/helpers/label.html", {"text": text, "type": tone})
+
+
+@dataclass(frozen=True)
+class Operation:
+    """A button on an object's page. It posts to the admin's method of that name, which gets the object."""
+
+    name: str
+    label: StrOrPromise
+    icon: str
+
+
+class StewardAdmin(ModelAdmin):
+    intro: StrOrPromise = ""  # a sentence or two above the list, for someone who has not read the docs
+    operations: Sequence[Operation] = ()
+
+    list_before_template = "admin/steward/intro.html"
+    change_form_outer_before_template = "admin/steward/operations.html"
+    list_per_page = 50
+    warn_unsaved_form = True
+
+    def get_urls(self) -> list[URLPattern]:
+        prefix = f"{self.opts.app_label}_{self.opts.model_name}"
+        urls = [
+            path(f"<int:pk>/{op.name}/", self.admin_site.admin_view(self._operate(op)), name=f"{prefix}_{op.name}")
+            for op in self.operations
+        ] + super().get_urls()
+        for url in urls:
+            url.callback = self._reporting(url.callback)
+        return urls
+
+    def _operate(self, operation: Operation) -> View:
+        @require_POST
+        def view(request: HttpRequest, pk: int) -> HttpResponse:
+            if not self.has_view_permission(request):
+                raise PermissionDenied
+            obj = self.get_object(request, str(pk))
+            if obj is None:
+                raise NotFound(_("It no longer exists, or it is not yours to change."))
+            response = None
+            try:
+                response = getattr(self, operation.name)(request, obj)
+            except Refused:
+                raise
+            except StewardError as error:  # such as a source that is down
+                audit.record_refusal(actor(request), error, path=request.path)
+                messages.error(request, error.message)
+            return response or redirect(admin_url(self.model, "change", pk))
+
+        return view
+
+    def _reporting(self, view: View) -> View:
+        """Wraps the view's transaction too, so a refusal is recorded after the rollback."""
+
+        @wraps(view)
+        def reporting(request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+            try:
+                return view(request, *args, **kwargs)
+            except PermissionDenied:
+                return self._refusal(request, Refused(_("Your role does not allow this. Ask an admin.")))
+            except Refused as error:
+                return self._refusal(request, error)
+            except StewardError as error:
+                audit.record_refusal(actor(request), error, path=request.path)
+                messages.error(request, error.message)
+                return redirect(admin_url(self.model))
+
+        return reporting
+
+    def _refusal(self, request: HttpRequest, error: Refused) -> HttpResponse:
+        audit.record_refusal(actor(request), error, path=request.path)
+        return self.page(request, "refused", status=403, title=_("Not allowed"), reason=error.message)
+
+    def page(self, request: HttpRequest, name: str, *, status: int = 200, **context: Any) -> TemplateResponse:
+        context = self.admin_site.each_context(request) | context
+        return TemplateResponse(request, f"admin/steward/{name}.html", context, status=status)
+
+    def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
+        return redirect(admin_url(AuditRecord, object_type=self.opts.label_lower, object_id=object_id))
+
+    def _log_nothing(self, *args: Any, **kwargs: Any) -> None:
+        """The services write the audit trail, which stands in for Django's own log."""
+
+    log_addition = log_change = log_deletions = _log_nothing
+
+
+class ReadOnlyAdmin(StewardAdmin):
+    actions = None
+
+    def _never(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return False
+
+    has_add_permission = has_change_permission = has_delete_permission = _never

@@ -1,0 +1,170 @@
+"""Admin pages whose reads are narrowed, and whose writes are made, by the curation service."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.db import DEFAULT_DB_ALIAS, models, transaction
+from django.db.models import Model, QuerySet
+from django.db.models.deletion import Collector
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext_lazy as _
+from unfold.admin import TabularInline
+from unfold.widgets import UnfoldAdminTextareaWidget
+
+from agent.models import Thread
+from catalog import fields as model_fields
+from catalog.errors import Invalid
+from governance import audit, curation
+from portal.admin.base import StewardAdmin, actor
+from portal.admin.fields import LinesField, NamesField, SecretInput
+
+
+class CuratedForm(forms.ModelForm):
+    rejection: ValidationError | None = None  # what the service said of this very submission
+    shown_on: Mapping[str, str] = {}  # a model field that the form lacks -> the form field that stands for it
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        if self.instance.pk:
+            self.initial |= {name: curation.related(self.instance, name) for name in self.relation_names()}
+        for name, field in self.fields.items():
+            if isinstance(field.widget, SecretInput):
+                if self.instance.pk and getattr(self.instance, name):
+                    field.required = False
+                    field.widget.attrs["placeholder"] = _("Stored. Leave it empty to keep it.")
+                if self.data.get(name):
+                    field.widget.attrs["placeholder"] = _("Not saved. Enter it again.")
+
+    def relation_names(self) -> list[str]:
+        return [name for name in curation.rule_for(self.instance._meta.model).relations if name in self.fields]
+
+    def clean(self) -> dict[str, Any]:
+        super().clean()
+        if self.rejection:
+            for name, errors in self.rejection.update_error_dict({}).items():
+                field = self.shown_on.get(name, name)
+                self.add_error(field if field in self.fields else None, ValidationError(errors))
+        return self.cleaned_data
+
+
+class CuratedReads:
+    """Permissions and choices by the model's curation rule, for pages and inlines alike."""
+
+    model: Any
+    names_follow: tuple[str, ...] = ()  # the relations that an object's name is made of
+    formfield_overrides: Any = {
+        models.TextField: {"form_class": LinesField, "widget": UnfoldAdminTextareaWidget({"rows": 2})},
+        model_fields.NamesField: {"form_class": NamesField, "widget": UnfoldAdminTextareaWidget({"rows": 1})},
+    }
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        found = curation.visible(actor(request), self.model)
+        return found.select_related(*self.names_follow) if self.names_follow else found
+
+    def has_module_permission(self, request: HttpRequest) -> bool:
+        return request.user.is_authenticated and self.has_view_permission(request)
+
+    def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return actor(request).has_role(curation.reading_role(self.model))
+
+    def has_change_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return actor(request).has_role(curation.rule_for(self.model).role)
+
+    def has_add_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return self.has_change_permission(request) and not curation.rule_for(self.model).synced
+
+    has_delete_permission = has_add_permission
+
+
+class CuratedInline(CuratedReads, TabularInline):
+    extra = 0
+    hide_title = True
+    per_page = 100  # Django takes 1,000 fields in one request
+
+
+class CuratedAdmin(CuratedReads, StewardAdmin):
+    form: type[CuratedForm] = CuratedForm
+    narrowed_by: Mapping[str, str] = {}  # an autocomplete field -> the field whose value narrows its choices
+    narrowing_lookups: Mapping[str, str] = {}  # the other end: such a field's name -> its lookup from this model
+
+    def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        choices = curation.visible(actor(request), db_field.related_model)
+        field = super().formfield_for_foreignkey(db_field, request, queryset=choices, **kwargs)
+        if db_field.name in self.narrowed_by:
+            field.widget.attrs["data-narrowed-by"] = self.narrowed_by[db_field.name]
+        return field
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
+        if self.narrowing_lookups and "field_name" in request.GET:  # an autocomplete request
+            queryset = queryset.filter(present=True)
+            for name, lookup in self.narrowing_lookups.items():
+                if (value := request.GET.get(name, "")).isdecimal():
+                    queryset = queryset.filter(**{lookup: value[:18]})
+        return super().get_search_results(request, queryset, search_term)
+
+    def get_form(self, request: HttpRequest, obj: Model | None = None, **kwargs: Any) -> type[CuratedForm]:
+        form = super().get_form(request, obj, **kwargs)  # a new class for each call
+        form.rejection = getattr(request, "rejection", None)
+        for field in form.base_fields.values():
+            field.widget.can_change_related = field.widget.can_delete_related = field.widget.can_view_related = False
+        return form
+
+    def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        try:
+            return super().changeform_view(request, *args, **kwargs)
+        except ValidationError as error:
+            # Django expects saving to succeed. All is rolled back by now, so bind the form again, with the errors.
+            audit.record_refusal(actor(request), Invalid(" ".join(error.messages)), path=request.path)
+            request.rejection = error  # type: ignore[attr-defined]
+            return super().changeform_view(request, *args, **kwargs)
+
+    def save_model(self, request: HttpRequest, obj: Model, form: CuratedForm, change: bool) -> None:
+        curation.save(actor(request), obj, relations={name: form.cleaned_data[name] for name in form.relation_names()})
+
+    def save_related(self, request: HttpRequest, form: CuratedForm, formsets: Any, change: bool) -> None:
+        for formset in formsets:
+            changed = formset.save(commit=False)
+            for obj in formset.deleted_objects:
+                curation.delete(actor(request), obj)
+            for obj in changed:
+                curation.save(actor(request), obj)
+
+    def delete_model(self, request: HttpRequest, obj: Model) -> None:
+        curation.delete(actor(request), obj)
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
+        for obj in queryset:
+            self.delete_model(request, obj)
+
+    def get_deleted_objects(self, objs: Iterable[Model], request: HttpRequest) -> Any:
+        """Count what would go too, but name none of it: a thread's title is its owner's alone."""
+        chosen = list(objs)
+        collector = Collector(DEFAULT_DB_ALIAS)
+        collector.collect(chosen)
+        counts = Counter({model: len(found) for model, found in collector.data.items()})
+        for queryset in collector.fast_deletes:
+            counts[queryset.model] += queryset.count()
+        known = [model for model in +counts if model is Thread or self.admin_site.is_registered(model)]
+        return list(map(str, chosen)), {model._meta.verbose_name_plural: counts[model] for model in known}, set(), []
+
+
+class SourceFilter(admin.SimpleListFilter):
+    """Unlike Django's filter for a relation, it lists only the sources that the reader stewards."""
+
+    title = _("source")
+    parameter_name = "source"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, str]]:
+        self.lookup = model_admin.source_lookup
+        self.sources = {str(pk): name for pk, name in actor(request).stewarded_sources().values_list("pk", "name")}
+        return list(self.sources.items())
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        if self.value() is None:
+            return queryset
+        return queryset.filter(**{self.lookup: self.value()}) if self.value() in self.sources else queryset.none()

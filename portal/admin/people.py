@@ -1,0 +1,137 @@
+"""Users, groups and API tokens."""
+
+from typing import Any
+
+from django.conf import settings
+from django.contrib import admin, messages
+from django.contrib.auth.admin import GroupAdmin as DjangoGroupAdmin  # noqa: F401  (importing it registers it)
+from django.contrib.auth.models import Group
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.utils.translation import gettext_lazy as _
+
+from governance.models import ApiToken, Role, User
+from governance.tokens import revoke_token
+from portal.admin.base import Operation, ReadOnlyAdmin, actor, admin_url, badge
+from portal.admin.curated import CuratedAdmin, CuratedForm
+from portal.admin.fields import AttributesField, several
+from portal.doors import absolute_url
+from portal.pages.links import invitation_path
+
+admin.site.unregister(Group)
+
+
+class UserForm(CuratedForm):
+    groups = several("group", label=_("Groups"), help_text=_("They read what their groups are granted."))
+    stewarded_sources = several(
+        "source", label=_("Stewarded sources"), help_text=_("The sources that a steward may curate.")
+    )
+    attributes = AttributesField(
+        label=_("Attributes"),
+        required=False,
+        help_text=_(
+            "One name = value a line; a row filter uses it as :name. "
+            "Write a list as [north, south], and put a number in double quotes to keep it as text."
+        ),
+    )
+
+    class Meta:
+        help_texts = {
+            "username": _("Letters, digits and @ . + - _"),
+            "role": _("Users ask. Stewards also curate their sources. Admins manage everything. No role grants rows."),
+            "clearance": _("Tables and columns above this level stay hidden, whatever is granted."),
+            "is_active": _("Turn it off to stop their logins and tokens but keep their threads."),
+        }
+
+
+@admin.register(User)
+class UserAdmin(CuratedAdmin):
+    intro = _("Add a user and you get a link to send them, at which they choose their own password.")
+    form = UserForm
+    operations = [Operation("invite", _("New set-password link"), "link")]
+    fieldsets = [
+        (None, {"fields": ["username", "email", "role", "stewarded_sources", "is_active"]}),
+        (_("Access to data"), {"fields": ["groups", "attributes", "clearance"]}),
+    ]
+    list_display = ["username", "role", "group_names", "clearance", "state", "last_login"]
+    list_filter = ["role", "is_active", "groups"]
+    search_fields = ["username", "email"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
+        return super().get_queryset(request).prefetch_related("groups")
+
+    def lookup_allowed(self, lookup: str, *args: Any) -> bool:
+        # Filtering by prefix would spell out a password's hash.
+        return not lookup.startswith("password") and super().lookup_allowed(lookup, *args)
+
+    @admin.display(description=_("groups"))
+    def group_names(self, user: User) -> str:
+        return ", ".join(sorted(group.name for group in user.groups.all()))
+
+    @admin.display(description=_("state"))
+    def state(self, user: User) -> str:
+        if not user.is_active:
+            return badge(_("Deactivated"))
+        return badge(_("Active"), "success") if user.has_usable_password() else badge(_("No password yet"), "warning")
+
+    def response_add(self, request: HttpRequest, obj: User, post_url_continue: str | None = None) -> HttpResponse:
+        if "_popup" in request.POST or not obj.is_active:
+            return super().response_add(request, obj, post_url_continue)
+        return self.invite(request, obj)
+
+    def invite(self, request: HttpRequest, user: User) -> HttpResponse:
+        # A page of its own: as a message, the link would be kept in a cookie.
+        link = absolute_url(request, invitation_path(actor(request), user))
+        days = settings.PASSWORD_RESET_TIMEOUT // (24 * 3600)
+        return self.page(request, "invitation", title=_("Set-password link"), invited=user, link=link, days=days)
+
+
+class GroupForm(CuratedForm):
+    members = several("user", label=_("Members"))
+
+
+@admin.register(Group)
+class GroupAdmin(CuratedAdmin):
+    intro = _("Grant tables to a group, and each of its members can read them.")
+    form = GroupForm
+    fields = ["name", "members"]
+    list_display = ["name", "member_count", "grant_count"]
+    search_fields = ["name"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Group]:
+        counts = {"n_members": Count("user", distinct=True), "n_grants": Count("grants", distinct=True)}
+        return super().get_queryset(request).annotate(**counts).order_by("name")
+
+    @admin.display(description=_("members"), ordering="n_members")
+    def member_count(self, group: Any) -> int:
+        return group.n_members
+
+    @admin.display(description=_("grants"), ordering="n_grants")
+    def grant_count(self, group: Any) -> int:
+        return group.n_grants
+
+
+@admin.register(ApiToken)
+class ApiTokenAdmin(ReadOnlyAdmin):
+    intro = _("People make their own tokens, on their account page. A revoked token stops working at once.")
+    operations = [Operation("revoke", _("Revoke"), "block")]
+    fields = ["name", "user", "hint", "created_at", "last_used_at"]
+    list_display = [*fields, "revoke_button"]
+    list_display_links = None
+    list_select_related = ["user"]
+    search_fields = ["name", "hint", "user__username"]
+
+    def has_view_permission(self, request: HttpRequest, obj: ApiToken | None = None) -> bool:
+        return actor(request).has_role(Role.ADMIN)
+
+    @admin.display(description="")
+    def revoke_button(self, token: ApiToken) -> str:
+        context = {"token": token, "action": admin_url(ApiToken, "revoke", token.pk)}
+        return render_to_string("admin/steward/revoke.html", context)
+
+    def revoke(self, request: HttpRequest, token: ApiToken) -> HttpResponse:
+        revoke_token(actor(request), token.pk)
+        messages.success(request, _("Revoked %(token)s.") % {"token": token})
+        return redirect(admin_url(ApiToken))

@@ -1,0 +1,88 @@
+"""Metrics, dimensions and value names."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.db.models import Count, QuerySet
+from django.http import HttpRequest
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+
+from catalog.models import Dimension, Metric, ValueName
+from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
+from portal.admin.fields import code_area
+
+SYNONYMS_HELP = _("Other words for it, in any language. Separate them with commas or lines.")
+
+
+class MetricForm(CuratedForm):
+    class Meta:
+        widgets = {"aggregate": code_area("SUM(amount)"), "filter": code_area("")}
+        help_texts = {"name": _("As people say it in a question, such as revenue."), "synonyms": SYNONYMS_HELP}
+
+
+class DimensionForm(CuratedForm):
+    class Meta:
+        help_texts = {"name": _("As people say it in a question, such as country."), "synonyms": SYNONYMS_HELP}
+
+
+class WordAdmin(CuratedAdmin):
+    list_filter = [SourceFilter]
+    search_fields = ["name", "synonyms", "description"]
+
+    @admin.display(description=_("synonyms"))
+    def also_called(self, word: Metric | Dimension) -> str:
+        return ", ".join(word.synonyms)
+
+
+@admin.register(Metric)
+class MetricAdmin(WordAdmin):
+    intro = _(
+        "A metric is a figure with one agreed definition. "
+        "Questions made of metrics and dimensions get certified answers, with no model involved."
+    )
+    form = MetricForm
+    names_follow = ("table__source",)
+    source_lookup = "table__source"
+    narrowed_by = {"date_column": "table"}
+    fields = ["name", "synonyms", "table", "aggregate", "filter", "date_column", "description"]
+    autocomplete_fields = ["table", "date_column"]
+    list_display = ["name", "also_called", "table", "definition"]
+
+    @admin.display(description=_("definition"))
+    def definition(self, metric: Metric) -> str:
+        return format_html("<code>{}</code>", " WHERE ".join(filter(None, [metric.aggregate, metric.filter])))
+
+
+class ValueNameInline(CuratedInline):
+    model = ValueName
+    fields = ["value", "names"]
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if db_field.name == "names":
+            field.widget.attrs["placeholder"] = _("What people call this value, separated by commas")
+        return field
+
+
+@admin.register(Dimension)
+class DimensionAdmin(WordAdmin):
+    intro = _(
+        "A dimension is something to group or filter a metric by. "
+        "Name its values too, and a question can ask for one of them."
+    )
+    form = DimensionForm
+    inlines = [ValueNameInline]
+    names_follow = ("column__table__source",)
+    source_lookup = "column__table__source"
+    narrowed_by = {"key_column": "column"}
+    fields = ["name", "synonyms", "column", "key_column", "description"]
+    autocomplete_fields = ["column", "key_column"]
+    list_display = ["name", "also_called", "column", "named_values"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Dimension]:
+        return super().get_queryset(request).annotate(value_count=Count("values")).order_by("name", "pk")
+
+    @admin.display(description=_("value names"), ordering="value_count")
+    def named_values(self, dimension: Any) -> int:
+        return dimension.value_count

@@ -1,0 +1,134 @@
+"""Serializers and views that read and write through the curation service."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db.models import Model, QuerySet
+from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema_field
+from rest_framework import filters, mixins, serializers, viewsets
+from rest_framework.permissions import SAFE_METHODS
+from rest_framework.request import Request
+
+from catalog.fields import Level, NamesField
+from governance import curation
+from governance.actors import Actor, Door, require_role
+from portal.doors import actor_of
+
+LEVEL_NAMES = [level.name.lower() for level in Level]
+MAX_ID = 2**63 - 1
+
+
+class LevelField(serializers.ChoiceField):
+    """By name, as in a workspace file."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(LEVEL_NAMES, **{**options, "required": False})
+
+    def to_internal_value(self, data: Any) -> Level:
+        return Level[super().to_internal_value(data).upper()]
+
+    def to_representation(self, value: int) -> str:
+        return Level(value).name.lower()
+
+
+@extend_schema_field(int)
+class VisibleId(serializers.PrimaryKeyRelatedField[Any]):
+    """An id of something that the caller may not see reads as one that does not exist."""
+
+    def __init__(self, **options: Any) -> None:
+        super().__init__(pk_field=serializers.IntegerField(), **options)
+
+    def get_queryset(self) -> QuerySet[Any]:
+        return curation.visible(self.context["view"].actor, super().get_queryset().model)
+
+
+class RelatedIds(serializers.ListField):
+    """One of the sets that the model's curation rule names, such as a user's groups."""
+
+    def __init__(self, model: type[Model]) -> None:
+        super().__init__(child=VisibleId(queryset=model._default_manager.all()), required=False)
+        self.by_owner: dict[int, list[int]] | None = None
+
+    def get_attribute(self, instance: Model) -> list[int]:
+        if self.by_owner is None:  # one query for the whole page
+            owners = self.root.instance if isinstance(self.root, serializers.ListSerializer) else [instance]
+            relation = curation.rule_for(instance._meta.model).relations[str(self.field_name)]
+            self.by_owner = defaultdict(list)
+            for owner, other in sorted(relation.pairs([owner.pk for owner in owners])):
+                self.by_owner[owner].append(other)
+        return self.by_owner[instance.pk]
+
+    def to_representation(self, data: list[int]) -> list[int]:
+        return data
+
+
+class CuratedSerializer(serializers.ModelSerializer[Any]):
+    serializer_related_field = VisibleId
+
+    def build_standard_field(self, field_name: str, model_field: Any) -> tuple[Any, dict[str, Any]]:
+        if isinstance(model_field, NamesField):
+            return serializers.ListField, {"child": serializers.CharField(trim_whitespace=False), "required": False}
+        if model_field.choices == Level.choices:
+            return LevelField, {"allow_null": model_field.null}
+        return super().build_standard_field(field_name, model_field)
+
+    def to_internal_value(self, data: Any) -> Any:
+        # DRF drops what it does not know, so a grant with "masks" for "mask" would be saved with nothing masked.
+        if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
+            raise serializers.ValidationError({name: [_("There is no such field.")] for name in sorted(unknown)})
+        return super().to_internal_value(data)
+
+    def create(self, validated_data: dict[str, Any]) -> Model:
+        return self.update(self.Meta.model(), validated_data)
+
+    def update(self, instance: Model, validated_data: dict[str, Any]) -> Model:
+        names = curation.rule_for(instance._meta.model).relations.keys() & validated_data.keys()
+        relations = {name: validated_data.pop(name) for name in names}
+        for name, value in validated_data.items():
+            setattr(instance, name, value)
+        return curation.save(self.context["view"].actor, instance, relations=relations)
+
+
+class OwnerFilter(filters.BaseFilterBackend):
+    """Such as ?source=3, for each name in the view's `owners`."""
+
+    def filter_queryset(self, request: Request, queryset: QuerySet[Any], view: Any) -> QuerySet[Any]:
+        query: serializers.Serializer[Any] = serializers.Serializer(data=request.query_params.dict())
+        for name in view.owners:
+            query.fields[name] = serializers.IntegerField(required=False, min_value=0, max_value=MAX_ID)
+        query.is_valid(raise_exception=True)
+        return queryset.filter(**{view.owners[name]: pk for name, pk in query.validated_data.items()})
+
+    def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
+        return [{"name": name, "in": "query", "required": False, "schema": {"type": "integer"}} for name in view.owners]
+
+
+class SyncedViewSet(mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[Any]):
+    serializer_class: Any
+    owners: Mapping[str, str] = {}  # query parameter -> lookup
+    search_fields: Sequence[str] = ["name"]
+    filter_backends = [OwnerFilter, filters.SearchFilter]
+    lookup_value_regex = "[0-9]+"
+    actor: Actor
+
+    def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
+        super().initial(request, *args, **kwargs)
+        self.actor = actor_of(request, Door.REST)
+        # Before validation, whose "already exists" would give names away.
+        model = self.serializer_class.Meta.model
+        reading = request.method in SAFE_METHODS
+        require_role(self.actor, curation.reading_role(model) if reading else curation.rule_for(model).role)
+
+    def get_queryset(self) -> QuerySet[Any]:
+        model = self.serializer_class.Meta.model
+        if getattr(self, "swagger_fake_view", False):  # the OpenAPI generator, which has no caller
+            return model.objects.none()
+        found = curation.visible(self.actor, model)
+        return found.order_by(*model._meta.ordering, "pk")
+
+
+class CuratedViewSet(mixins.CreateModelMixin, mixins.DestroyModelMixin, SyncedViewSet):
+    def perform_destroy(self, instance: Model) -> None:
+        curation.delete(self.actor, instance)

@@ -1,0 +1,118 @@
+"""One view set for each curated model. Their docstrings appear in the OpenAPI document."""
+
+from django.utils.translation import gettext as _
+from drf_spectacular.utils import extend_schema
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agent.llm import check_model
+from governance.sources import check_source, sync_source
+from portal.api.curated import serializers
+from portal.api.curated.base import CuratedViewSet, SyncedViewSet
+from portal.doors import absolute_url
+from portal.pages.links import invitation_path
+
+
+class Sources(CuratedViewSet):
+    """Databases that Steward reads. Admins edit them; a steward reads their own."""
+
+    serializer_class = serializers.SourceSerializer
+
+    @extend_schema(request=None, responses=serializers.TestedSerializer)
+    @action(detail=True, methods=["post"])
+    def test(self, request: Request, pk: str) -> Response:
+        """Connect to the source."""
+        source = self.get_object()
+        check_source(self.actor, source)
+        return Response({"message": _("Connected to %(source)s.") % {"source": source}})
+
+    @extend_schema(request=None, responses=serializers.SyncReportSerializer)
+    @action(detail=True, methods=["post"])
+    def sync(self, request: Request, pk: str) -> Response:
+        """Read the source's tables, columns and keys. It grants nothing."""
+        return Response(serializers.SyncReportSerializer(sync_source(self.actor, self.get_object())).data)
+
+
+class Tables(SyncedViewSet):
+    """Tables and views that sync found. Their stewards set descriptions and levels."""
+
+    serializer_class = serializers.TableSerializer
+    owners = {"source": "source"}
+
+
+class Columns(SyncedViewSet):
+    """Columns that sync found. A level of null follows the table's."""
+
+    serializer_class = serializers.ColumnSerializer
+    owners = {"source": "table__source", "table": "table"}
+
+
+class Joins(CuratedViewSet):
+    """Many rows of `table` refer to at most one row of `target`."""
+
+    serializer_class = serializers.JoinSerializer
+    owners = {"source": "table__source", "table": "table"}
+    search_fields = ["table__name", "target__name"]
+
+
+class Metrics(CuratedViewSet):
+    """Figures with one agreed definition, from which certified answers are made."""
+
+    serializer_class = serializers.MetricSerializer
+    owners = {"source": "table__source", "table": "table"}
+
+
+class Dimensions(CuratedViewSet):
+    """What metrics are grouped and filtered by."""
+
+    serializer_class = serializers.DimensionSerializer
+    owners = {"source": "column__table__source", "table": "column__table"}
+
+
+class ValueNames(CuratedViewSet):
+    """What people call a dimension's values."""
+
+    serializer_class = serializers.ValueNameSerializer
+    owners = {"source": "dimension__column__table__source", "dimension": "dimension"}
+    search_fields = ["value"]
+
+
+class Grants(CuratedViewSet):
+    """Each lets a group, or one user, read a table or a whole source. Admins only."""
+
+    serializer_class = serializers.GrantSerializer
+    owners = {name: name for name in ("source", "table", "group", "user")}
+    search_fields = ["group__name", "user__username", "table__name"]
+
+
+class Users(CuratedViewSet):
+    """Accounts. Admins only."""
+
+    serializer_class = serializers.UserSerializer
+    owners = {"group": "groups"}
+    search_fields = ["username", "email"]
+
+    @extend_schema(request=None, responses=serializers.InvitationSerializer)
+    @action(detail=True, methods=["post"])
+    def invitation(self, request: Request, pk: str) -> Response:
+        """Make a one-time link at which the user sets a password."""
+        return Response({"link": absolute_url(request, invitation_path(self.actor, self.get_object()))})
+
+
+class Groups(CuratedViewSet):
+    """Sets of users that hold grants together. Admins only."""
+
+    serializer_class = serializers.GroupSerializer
+
+
+class ChatModels(CuratedViewSet):
+    """Language models. The enabled one of lowest priority answers. Admins only."""
+
+    serializer_class = serializers.ChatModelSerializer
+
+    @extend_schema(request=None, responses=serializers.TestedSerializer)
+    @action(detail=True, methods=["post"])
+    def test(self, request: Request, pk: str) -> Response:
+        """Send the model a short request."""
+        return Response({"message": check_model(self.actor, self.get_object())})

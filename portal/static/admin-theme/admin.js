@@ -1,0 +1,46 @@
+"use strict";
+
+document.addEventListener("click", (event) => {
+  const { confirm: question, copy, copied } = event.target.dataset;
+  if (question && !window.confirm(question)) event.preventDefault();
+  if (copy) {
+    const input = document.getElementById(copy);
+    input.select();
+    // Browsers offer the clipboard only on HTTPS and loopback. Elsewhere the text is left selected.
+    navigator.clipboard?.writeText(input.value).then(() => (event.target.textContent = copied));
+  }
+});
+
+document.addEventListener("DOMContentLoaded", () => {
+  const $ = window.django?.jQuery;
+  if (!$) return;
+
+  // An autocomplete offers only what belongs to the field that narrows it, such as the chosen table's columns.
+  for (const select of document.querySelectorAll("[data-narrowed-by]")) {
+    const name = select.dataset.narrowedBy;
+    const owner = select.form.elements[name];
+    $.ajaxPrefilter((request) => {
+      if (new URLSearchParams(request.data).get("field_name") === select.name) {
+        request.data += `&${new URLSearchParams({ [name]: owner.value })}`;
+      }
+    });
+    let chosen = owner.value;
+    $(owner).on("change", () => {
+      if (chosen && chosen !== owner.value) $(select).val(null).trigger("change");
+      chosen = owner.value;
+    });
+  }
+
+  const columns = document.getElementById("column-choices");
+  if (columns) {
+    const table = document.getElementById("id_table");
+    let shown = table.value;
+    $(table).on("change", async () => {
+      if (table.value === shown) return;
+      const wanted = (shown = table.value);
+      const response = await fetch(`${columns.dataset.url}?${new URLSearchParams({ table: wanted })}`);
+      const page = new DOMParser().parseFromString(await response.text(), "text/html");
+      if (wanted === shown) columns.replaceChildren(...page.getElementById(columns.id).children);
+    });
+  }
+});
