@@ -1,20 +1,34 @@
 """SQL fragments that stewards write over one table's columns, such as a metric's aggregate."""
 
+from collections.abc import Iterator
+from enum import StrEnum
+from functools import lru_cache
+
 import sqlglot
 from django.utils.translation import gettext as _
 from sqlglot import exp
+from sqlglot.optimizer.annotate_types import annotate_types
 
 from catalog.engines import ENGINES
 from catalog.errors import Invalid
 from catalog.info import MetricInfo, SourceInfo, TableInfo
+from catalog.kinds import DATED, Kind
+
+
+class Aggregation(StrEnum):
+    COUNT = "count"
+    SUM = "sum"
+    OTHER = "other"
 
 
 def parse_fragment(sql: str, source: SourceInfo, table: TableInfo) -> exp.Expr:
     """Parse it and spell each column as the catalog does. Raise `Invalid` if it reads anything but `table`."""
     try:
         tree = sqlglot.parse_one(sql, dialect=ENGINES[source.engine].dialect, into=exp.Condition)
-    except sqlglot.errors.SqlglotError as error:
-        raise Invalid(_("This is not a SQL expression: %(sql)s") % {"sql": sql}) from error
+    except (sqlglot.errors.SqlglotError, RecursionError):
+        tree = None
+    if tree is None or tree.find(exp.Block, exp.Placeholder, exp.Parameter):
+        raise Invalid(_("This is not a SQL expression: %(sql)s") % {"sql": sql})
     if tree.find(exp.Query, exp.Table):
         raise Invalid(_("Use only this table's columns here, with no subquery."))
     folded = {column.name.casefold(): column for column in table.columns}
@@ -34,3 +48,69 @@ def metric_columns(metric: MetricInfo, source: SourceInfo) -> set[str]:
         parse_fragment(sql, source, source.tables[metric.table_id]) for sql in (metric.aggregate, metric.filter) if sql
     ]
     return {column.name for tree in trees for column in tree.find_all(exp.Column)}
+
+
+def check_metric(metric: MetricInfo, source: SourceInfo) -> None:
+    """Raise `Invalid` unless the metric gives one value for any group of its table's rows."""
+    table = source.tables[metric.table_id]
+    _check_aggregate(parse_fragment(metric.aggregate, source, table))
+    if metric.filter:
+        condition = parse_fragment(metric.filter, source, table)
+        if any(aggregate_calls(condition)) or condition.find(exp.Window) or not _is_condition(condition, table):
+            raise Invalid(_("The filter must be a condition on one row, such as status <> 'void'."))
+    if metric.date_column:
+        column = table.column_named.get(metric.date_column)
+        if column is None:
+            message = _("The date column must be a column of %(table)s, and %(column)s is not.")
+            raise Invalid(message % {"table": table.name, "column": metric.date_column})
+        if column.kind not in {*DATED, Kind.TEXT}:
+            message = _("%(column)s does not hold dates. Choose a date, a timestamp, or text such as 2024-01-31.")
+            raise Invalid(message % {"column": column.name})
+
+
+def _check_aggregate(tree: exp.Expr) -> None:
+    calls = list(aggregate_calls(tree))
+    if not calls or tree.find(exp.Window):
+        raise Invalid(_("The aggregate must sum up many rows in one value, as SUM(amount) or COUNT(*) does."))
+    for node in tree.walk(prune=_is_aggregate_call):
+        if isinstance(node, exp.Column):
+            message = _("%(column)s is outside any aggregate function. Put it inside one, such as SUM or MAX.")
+            raise Invalid(message % {"column": node.name})
+    if any(sum(map(_is_aggregate_function, call.walk())) > 1 for call in calls):
+        raise Invalid(_("One aggregate function cannot be inside another."))
+
+
+def aggregate_calls(tree: exp.Expr) -> Iterator[exp.Expr]:
+    """Yield the outermost calls of aggregate functions, each with its WITHIN GROUP and FILTER clauses."""
+    return filter(_is_aggregate_call, tree.walk(prune=_is_aggregate_call))
+
+
+def _is_aggregate_call(node: exp.Expr) -> bool:
+    return isinstance(node, exp.Filter | exp.WithinGroup) or _is_aggregate_function(node)
+
+
+def _is_aggregate_function(node: exp.Expr) -> bool:
+    if isinstance(node, exp.Anonymous):
+        return node.name.upper() == "TOTAL"  # SQLite's, which sqlglot does not know
+    # SQLite's MAX(a, b) compares two values of one row.
+    return isinstance(node, exp.AggFunc) and not (isinstance(node, exp.Max | exp.Min) and node.expressions)
+
+
+def _is_condition(tree: exp.Expr, table: TableInfo) -> bool:
+    tree = tree.unnest()
+    if isinstance(tree, exp.Connector):
+        return _is_condition(tree.left, table) and _is_condition(tree.right, table)
+    if isinstance(tree, exp.Not | exp.Escape | exp.Coalesce):
+        return _is_condition(tree.this, table)
+    if isinstance(tree, exp.Column):
+        return table.column_named[tree.name].kind is Kind.BOOLEAN
+    return isinstance(tree, exp.Predicate) or annotate_types(tree.copy()).is_type("boolean")
+
+
+@lru_cache(maxsize=1024)
+def aggregation_of(metric: MetricInfo, source: SourceInfo) -> Aggregation:
+    """Tell whether it is, rounding aside, a plain count or a plain sum."""
+    tree = parse_fragment(metric.aggregate, source, source.tables[metric.table_id])
+    while isinstance(tree, exp.Paren | exp.Round | exp.Cast | exp.Coalesce | exp.Filter):
+        tree = tree.this
+    return {exp.Count: Aggregation.COUNT, exp.Sum: Aggregation.SUM}.get(type(tree), Aggregation.OTHER)

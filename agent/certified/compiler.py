@@ -1,0 +1,204 @@
+"""A `MetricQuery` as SQL that a person can read. The gateway still guards it, like any other."""
+
+import re
+from collections.abc import Iterable, Iterator
+from datetime import date, datetime, time
+from functools import lru_cache
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+from sqlglot import exp
+
+from agent.certified.dialects import DATE_SQL
+from agent.certified.joins import Route, routes_from
+from agent.certified.language import Language
+from agent.certified.query import Filter, MetricQuery
+from catalog.engines import ENGINES
+from catalog.errors import Invalid, Refused
+from catalog.expressions import aggregate_calls, check_metric, metric_columns, parse_fragment
+from catalog.info import MetricInfo, SourceInfo
+from catalog.kinds import DATED, NUMERIC, Kind
+from governance.guard.policy import Policy
+
+_BOOLEANS = dict.fromkeys(["true", "t", "1"], "TRUE") | dict.fromkeys(["false", "f", "0"], "FALSE")
+
+
+def compile_query(query: MetricQuery, policy: Policy, language: Language) -> str:
+    """Return SQL whose columns are the period, the dimensions and the metrics, in that order.
+
+    Raise `Invalid` if the query has no single meaning, and `Refused` if it reads a column that is masked for the asker.
+    """
+    return _Compiler(query, policy).sql(language)
+
+
+class _Compiler:
+    def __init__(self, query: MetricQuery, policy: Policy) -> None:
+        self.query, self.policy, self.source = query, policy, query.source
+        self.dialect = ENGINES[self.source.engine].dialect
+        self.table = self.source.tables[query.metrics[0].table_id]
+        self.aliases: dict[Route, str] = {(): self.table.name}
+        self.joins: list[str] = []
+
+    def sql(self, language: Language) -> str:
+        query = self.query
+        shown, keys, groups = [], [], []
+        if query.grain:
+            start = DATE_SQL[self.dialect].start_of[query.grain].format(self._local_date())
+            shown.append((start, language.answer[query.grain]))
+            keys.append(start)
+            groups.append(start)
+        for dimension in query.dimensions:
+            route = self._route(dimension.table_id, dimension.name)
+            label, key = (
+                self._column(route, name) for name in (dimension.column, dimension.key_column or dimension.column)
+            )
+            shown.append((label, language.label(dimension, self.source)))
+            keys.append(key)
+            groups += [key, label]
+        figures, conditions = self._figures()
+        shown += [(sql, language.label(m, self.source)) for sql, m in zip(figures, query.metrics, strict=True)]
+        conditions += [*map(self._condition, query.filters), *self._bounds()]
+        if query.rank or (query.dimensions and not query.grain):
+            keys.insert(0, figures[0] + (" DESC" if not query.rank or query.rank.descending else " ASC"))
+        lines = [
+            _clause("SELECT", (f"{sql} AS {self._quote(label)}" for sql, label in shown)),
+            f"FROM {self._table(self.table.id, self.table.name)}",
+            *self.joins,
+            _clause("WHERE", conditions, "\n  AND "),
+            _clause("GROUP BY", dict.fromkeys(groups)),
+            _clause("ORDER BY", (f"{key} NULLS LAST" for key in keys)),
+            f"LIMIT {query.rank.limit}" if query.rank and query.rank.limit else "",
+        ]
+        return "\n".join(filter(None, lines))
+
+    def _figures(self) -> tuple[list[str], list[str]]:
+        """Return each metric's SQL, and the condition that rows must meet to count for any of them."""
+        metrics = self.query.metrics
+        apart = len({metric.filter for metric in metrics}) > 1
+        figures, filters, columns = zip(*(_metric_sql(metric, self.source, apart) for metric in metrics), strict=True)
+        self._require_clear(self.table.id, frozenset().union(*columns))
+        if not all(filters):
+            return list(figures), []
+        return list(figures), [f"({' OR '.join(filters)})" if apart else filters[0]]
+
+    def _route(self, table_id: int, name: str) -> Route:
+        """Join the table in. A LEFT JOIN keeps rows whose other side is missing or filtered out, so groups add up."""
+        routes = routes_from(self.source, self.table.id).get(table_id, [])
+        if len(routes) != 1:
+            message = _("%(dimension)s is not joined to the table of %(metric)s in exactly one way.")
+            raise Invalid(message % {"dimension": name, "metric": self.query.metrics[0].name})
+        route = routes[0]
+        for depth, join in enumerate(route):
+            here, there = route[:depth], route[: depth + 1]
+            if there not in self.aliases:
+                alias = self.source.tables[join.target_id].name
+                while alias.casefold() in map(str.casefold, self.aliases.values()):
+                    alias += "_"
+                self.aliases[there] = alias
+                pairs = zip(join.columns, join.target_columns, strict=True)
+                on = " AND ".join(f"{self._column(here, own)} = {self._column(there, other)}" for own, other in pairs)
+                self.joins.append(f"LEFT JOIN {self._table(join.target_id, alias)}\n  ON {on}")
+        return route
+
+    def _condition(self, condition: Filter) -> str:
+        dimension = condition.dimension
+        column = self._column(self._route(dimension.table_id, dimension.name), dimension.column)
+        kind = self.source.tables[dimension.table_id].column_named[dimension.column].kind
+        literals = [self._literal(value, kind, dimension.name) for value in condition.values]
+        return f"{column} = {literals[0]}" if len(literals) == 1 else f"{column} IN ({', '.join(literals)})"
+
+    def _literal(self, value: str, kind: Kind, name: str) -> str:
+        if kind in NUMERIC and re.fullmatch(r"-?[0-9]+(\.[0-9]+)?", value):
+            return value
+        if kind is Kind.BOOLEAN and value.lower() in _BOOLEANS:
+            return _BOOLEANS[value.lower()]
+        if kind in NUMERIC or kind is Kind.BOOLEAN:
+            message = _("%(value)s is not a value that %(dimension)s can hold.")
+            raise Invalid(message % {"value": value, "dimension": name})
+        return exp.Literal.string(value).sql(self.dialect)  # every engine reads it as the column's own type
+
+    def _date(self) -> tuple[str, bool]:
+        """Return the metrics' date as SQL, and whether it has a time zone."""
+        name, *others = {metric.date_column for metric in self.query.metrics}
+        if others or not name:
+            raise Invalid(_("Dates need metrics that have a date column, and all the same one."))
+        column, kind = self._column((), name), self.table.column_named[name].kind
+        dates = DATE_SQL.get(self.dialect)
+        if dates is None or (kind is Kind.TIMESTAMPTZ and not dates.instant):
+            raise Invalid(_("%(column)s cannot be read as a date on this engine.") % {"column": name})
+        return column if kind in DATED else dates.from_text.format(column), kind is Kind.TIMESTAMPTZ
+
+    def _local_date(self) -> str:
+        column, zoned = self._date()
+        zone = exp.Literal.string(settings.TIME_ZONE)
+        return DATE_SQL[self.dialect].local.format(column, zone.sql(self.dialect)) if zoned else column
+
+    def _bounds(self) -> Iterator[str]:
+        if period := self.query.period:
+            column, zoned = self._date()
+            for operator, day in ((">=", period.start), ("<", period.end)):
+                if day:
+                    yield f"{column} {operator} {self._midnight(day, zoned)}"
+
+    def _midnight(self, day: date, zoned: bool) -> str:
+        dates = DATE_SQL[self.dialect]
+        if zoned:
+            return dates.instant.format(datetime.combine(day, time(), ZoneInfo(settings.TIME_ZONE)))
+        return dates.literal.format(day)
+
+    def _column(self, route: Route, name: str) -> str:
+        self._require_clear(route[-1].target_id if route else self.table.id, frozenset([name]))
+        return f"{self._quote(self.aliases[route])}.{self._quote(name)}"
+
+    def _require_clear(self, table_id: int, columns: frozenset[str]) -> None:
+        if masked := columns & self.policy.tables[table_id].masked:
+            message = _("%(column)s is masked for you, so figures that depend on it would be wrong.")
+            raise Refused(message % {"column": min(masked)}, code="masked_column")
+
+    def _table(self, table_id: int, alias: str) -> str:
+        table = self.source.tables[table_id]
+        schema = "" if table.schema == self.source.default_schema else f"{self._quote(table.schema)}."
+        return schema + self._quote(table.name) + ("" if alias == table.name else f" AS {self._quote(alias)}")
+
+    def _quote(self, name: str) -> str:
+        return _quote(name, self.dialect)
+
+
+@lru_cache(maxsize=4096)
+def _quote(name: str, dialect: str) -> str:
+    return exp.to_identifier(name, quoted=True).sql(dialect)
+
+
+def _clause(keyword: str, parts: Iterable[str], separator: str = ",\n  ") -> str:
+    body = separator.join(parts)
+    return body and f"{keyword}\n  {body}"
+
+
+@lru_cache(maxsize=1024)
+def _metric_sql(metric: MetricInfo, source: SourceInfo, apart: bool) -> tuple[str, str, frozenset[str]]:
+    """Return its aggregate, its filter and the columns they read. `apart` builds the filter into the aggregate."""
+    check_metric(metric, source)
+    table, dialect = source.tables[metric.table_id], ENGINES[source.engine].dialect
+
+    def parse(sql: str) -> exp.Expr:
+        tree = exp.Paren(this=parse_fragment(sql, source, table))  # so that the outermost node can be replaced too
+        for column in tree.find_all(exp.Column):
+            column.set("table", exp.to_identifier(table.name, quoted=True))
+        return tree
+
+    aggregate, condition = parse(metric.aggregate), ""
+    if metric.filter:
+        tree = parse(metric.filter)
+        condition = (tree if isinstance(tree.this, exp.Connector) else tree.this).sql(dialect, comments=False)
+        if apart:
+            _restrict(aggregate, tree.this)
+    return aggregate.this.sql(dialect, comments=False), condition, frozenset(metric_columns(metric, source))
+
+
+def _restrict(aggregate: exp.Expr, condition: exp.Expr) -> None:
+    for function in list(aggregate_calls(aggregate)):
+        if isinstance(function, exp.Filter):
+            function.expression.set("this", exp.and_(function.expression.this, condition))
+        else:
+            function.replace(exp.Filter(this=function.copy(), expression=exp.Where(this=condition.copy())))

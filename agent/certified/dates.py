@@ -1,0 +1,171 @@
+"""Date phrases, read by each language's templates into exact periods."""
+
+import re
+from collections.abc import Iterator, Mapping
+from datetime import date
+
+from dateutil.relativedelta import relativedelta
+
+from agent.certified.language import LANGUAGES, Language, expand
+from agent.certified.query import DAY, Grain, Period
+from agent.certified.spelling import spell
+
+Fields = Mapping[str, str]  # what a template's placeholders matched
+
+LENGTH = {
+    Grain.DAY: relativedelta(days=1),
+    Grain.WEEK: relativedelta(weeks=1),
+    Grain.MONTH: relativedelta(months=1),
+    Grain.QUARTER: relativedelta(months=3),
+    Grain.YEAR: relativedelta(years=1),
+}
+_MONTHS_IN = {"month": 1, "quarter": 3, "half": 6}
+_INITIALS = {grain[0]: grain for grain in Grain}
+
+
+def start_of(grain: Grain, day: date) -> date:
+    if grain in (Grain.DAY, Grain.WEEK):
+        return day - DAY * (day.weekday() if grain is Grain.WEEK else 0)
+    months = LENGTH[grain].years * 12 + LENGTH[grain].months
+    return date(day.year, day.month - (day.month - 1) % months, 1)
+
+
+def _spellings(*patterns: str) -> list[str]:
+    return [spell(word).text for word in expand(patterns)]
+
+
+def _any_of(*words: str) -> str:
+    return "|".join(map(re.escape, sorted(words, key=len, reverse=True))) or "(?!)"
+
+
+class Templates:
+    """One language's date templates, compiled."""
+
+    def __init__(self, language: Language) -> None:
+        dates = language.dates
+        self.relative = {
+            word: (Grain(grain), back)
+            for grain, patterns in dates["relative"].items()
+            for back, pattern in enumerate(patterns)
+            for word in _spellings(pattern)
+        }
+        self.units = {word: Grain(grain) for grain, words in dates["units"].items() for word in _spellings(*words)}
+        named = {
+            field: {
+                word: n for n, pattern in enumerate(dates["names"].get(field, []), 1) for word in _spellings(pattern)
+            }
+            for field in _MONTHS_IN
+        }
+        named["n"] = {word: n for pattern, n in language.numbers["words"].items() for word in _spellings(pattern)}
+        self.numbers = {word: n for words in named.values() for word, n in words.items()}
+        years = [word for word, (grain, _) in self.relative.items() if grain is Grain.YEAR]
+        self.placeholders = {
+            "year": rf"(?P<year>(?:19|20)\d\d(?!\d)|{_any_of(*years)})",
+            "month": f"(?P<month>{_any_of(*named['month'])})",
+            "m": r"(?P<month>\d\d?)",
+            "mm": r"(?P<month>\d\d)",
+            "day": r"(?P<day>\d\d?)(?!\d)",
+            "quarter": rf"(?P<quarter>[1-4](?!\d)|{_any_of(*named['quarter'])})",
+            "half": rf"(?P<half>[12](?!\d)|{_any_of(*named['half'])})",
+            "n": rf"(?P<n>[1-9]\d{{0,3}}|{_any_of(*named['n'])})",
+            "unit": f"(?P<unit>{_any_of(*self.units)})",
+            "initial": "(?P<unit>[wmqy])",
+            "relative": f"(?P<relative>{_any_of(*self.relative)})",
+        }
+        self.points = self._compile(*dates["calendar"], "{relative}")
+        self.rolling = self._compile(*dates["rolling"])
+        self.to_date = self._compile(*dates["to_date"])
+        self.ranges = [self._compile(*template.split("{}")) for template in expand(dates["ranges"])]
+        self.since = [self._compile(*template.split("{}")) for template in expand(dates["since"])]
+
+    def _compile(self, *templates: str) -> list[re.Pattern[str]]:
+        return [re.compile(template.replace(" ", " ?").format_map(self.placeholders)) for template in templates]
+
+    def period(self, fields: Fields, today: date) -> Period | None:
+        """Return nothing for a date that is incomplete or impossible."""
+        if "relative" in fields:
+            grain, back = self.relative[fields["relative"]]
+            start = start_of(grain, today) - LENGTH[grain] * back
+            return Period(start, start + LENGTH[grain])
+        if "year" not in fields or ("day" in fields and "month" not in fields):
+            return None
+        year = today.year - self.relative[fields["year"]][1] if fields["year"] in self.relative else int(fields["year"])
+        field = next((field for field in _MONTHS_IN if field in fields), None)
+        months, nth = (_MONTHS_IN[field], self.number(fields[field])) if field else (12, 1)
+        try:
+            start = date(year, (nth - 1) * months + 1, int(fields.get("day", 1)))
+        except ValueError:
+            return None
+        return Period(start, start + (DAY if "day" in fields else relativedelta(months=months)))
+
+    def number(self, word: str) -> int:
+        return self.numbers.get(word) or int(word)
+
+
+_TEMPLATES = [Templates(language) for language in LANGUAGES.values()]
+
+
+class DateReader:
+    """Finds the date phrases of one spelled question. The ends of a range may be in any language."""
+
+    def __init__(self, text: str, today: date) -> None:
+        self.text, self.today = text, today
+        self._found: dict[int, list[tuple[int, Templates, Fields]]] = {}
+
+    def at(self, start: int) -> Iterator[tuple[int, Period]]:
+        """Yield the end and the period of each phrase that begins here."""
+        tomorrow = self.today + DAY
+        for end, templates, fields in self._points(start):
+            if period := templates.period(fields, self.today):
+                yield end, period
+        for templates in _TEMPLATES:
+            for match in self._matches(templates.rolling, start):
+                length = LENGTH[templates.units[match["unit"]]] * templates.number(match.groupdict().get("n", "1"))
+                if length.years < self.today.year:
+                    yield match.end(), Period(self.today - length + DAY, tomorrow)
+            for match in self._matches(templates.to_date, start):
+                grain = templates.units.get(match["unit"]) or _INITIALS[match["unit"]]
+                yield match.end(), Period(start_of(grain, self.today), tomorrow)
+            for before, between, after in templates.ranges:
+                yield from self._ranges(start, before, between, after)
+            for before, after in templates.since:
+                for end, own, fields in self._points_after(before, start):
+                    first = own.period(fields, self.today)
+                    if first and first.start and first.start < tomorrow and (closed := after.match(self.text, end)):
+                        yield closed.end(), Period(first.start, tomorrow)
+
+    def _ranges(
+        self, start: int, before: re.Pattern[str], between: re.Pattern[str], after: re.Pattern[str]
+    ) -> Iterator[tuple[int, Period]]:
+        for middle, first_templates, first_fields in self._points_after(before, start):
+            for end, last_templates, last_fields in self._points_after(between, middle):
+                shares = first_templates is last_templates
+                first = first_templates.period(_completed(first_fields, last_fields if shares else {}), self.today)
+                last = last_templates.period(_completed(last_fields, first_fields if shares else {}), self.today)
+                closed = after.match(self.text, end)
+                if closed and first and last and first.start and last.start and first.start <= last.start:
+                    yield closed.end(), Period(first.start, last.end)
+
+    def _points_after(self, words: re.Pattern[str], start: int) -> list[tuple[int, Templates, Fields]]:
+        match = words.match(self.text, start)
+        return self._points(match.end()) if match else []
+
+    def _points(self, start: int) -> list[tuple[int, Templates, Fields]]:
+        if start not in self._found:
+            self._found[start] = [
+                (match.end(), templates, match.groupdict())
+                for templates in _TEMPLATES
+                for match in self._matches(templates.points, start)
+            ]
+        return self._found[start]
+
+    def _matches(self, patterns: list[re.Pattern[str]], start: int) -> list[re.Match[str]]:
+        return [match for pattern in patterns if (match := pattern.match(self.text, start))]
+
+
+def _completed(fields: Fields, other: Fields) -> Fields:
+    """In "January to March 2024", one end borrows what it leaves unsaid from the other."""
+    if fields.keys() <= {"year"} or other.keys() <= {"year"}:
+        return fields
+    borrowed = ("year", "month") if "day" in fields and "day" in other else ("year",)
+    return {field: other[field] for field in borrowed if field in other} | dict(fields)

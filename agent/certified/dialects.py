@@ -1,0 +1,41 @@
+"""Date SQL for each dialect. It is written out because sqlglot cannot transpile week and quarter starts to SQLite."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from agent.certified.query import Grain
+
+
+@dataclass(frozen=True)
+class DateSql:
+    literal: str  # a day
+    from_text: str  # the day that a text column holds
+    start_of: Mapping[Grain, str]  # the first day of the period that a date or timestamp is in; weeks start on Monday
+    instant: str = ""  # a moment with its UTC offset; empty where the engine has no time zones
+    local: str = ""  # a timestamp with a zone, as the clock in another zone shows it
+
+
+_STANDARD = DateSql(
+    literal="DATE '{}'",
+    from_text="CAST({} AS DATE)",
+    start_of={grain: f"CAST(DATE_TRUNC('{grain}', {{0}}) AS DATE)" for grain in Grain}
+    | {Grain.DAY: "CAST({} AS DATE)"},
+    instant="CAST('{}' AS TIMESTAMPTZ)",
+    local="{} AT TIME ZONE {}",
+)
+
+# Dates are text here. Cutting off the time keeps DATE() from moving one that has an offset into another day.
+_DAY = "SUBSTRING({0}, 1, 10)"
+_SQLITE = DateSql(
+    literal="'{}'",
+    from_text=f"DATE({_DAY})",
+    start_of={
+        Grain.DAY: f"DATE({_DAY})",
+        Grain.WEEK: f"DATE({_DAY}, '-6 days', 'weekday 1')",
+        Grain.MONTH: f"DATE({_DAY}, 'start of month')",
+        Grain.QUARTER: f"DATE({_DAY}, 'start of month', '-' || ((SUBSTRING({{0}}, 6, 2) - 1) % 3) || ' months')",
+        Grain.YEAR: f"DATE({_DAY}, 'start of year')",
+    },
+)
+
+DATE_SQL = {"postgres": _STANDARD, "duckdb": _STANDARD, "sqlite": _SQLITE}

@@ -1,0 +1,144 @@
+"""Every word that one user's questions may be made of: the catalog's names, and each language's own words."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+from agent.certified.language import LANGUAGES, Language, expand
+from agent.certified.query import Filter, Grain, Rank
+from agent.certified.spelling import FULL_STOPS, is_plural, plural, spell
+from catalog.info import DimensionInfo, SourceInfo
+from governance.access import Access
+
+
+class Role(StrEnum):
+    """What a word does. Each is one character, so that `slots` can state phrases as regular expressions."""
+
+    METRIC = "M"
+    DIMENSION = "D"
+    VALUE = "V"
+    SOURCE = "S"
+    PERIOD = "P"
+    UNIT = "U"  # month
+    GRAIN = "G"  # monthly
+    NUMBER = "N"
+    COUNTED = "C"  # 5개
+    TOP = "T"
+    MOST = "H"  # highest
+    ORDER = "O"  # highest first
+    BY = "b"
+    BY_SUFFIX = "s"  # 별
+    ORIGIN = "f"  # from
+    AND = "&"
+    OR = "/"
+    COMMA = ","
+    ONLY = "o"
+    AGAIN = "a"  # what about
+    TOTAL_OF = "t"
+    COUNT_OF = "h"  # how many
+    SUM_OF = "m"
+    COUNT = "c"
+    SUM = "u"
+    DATA = "d"
+    TREND = "r"
+    FILLER = " "
+
+
+class Token(NamedTuple):
+    role: Role
+    meaning: Any = None  # for a curated name: a tuple of all that it may stand for
+    plural: bool | None = None  # unknown for a Korean noun
+
+
+@dataclass(frozen=True, eq=False)
+class Lexicon:
+    sources: Mapping[str, SourceInfo]
+    names: Mapping[str, list[Token]]  # by spelling
+    codes: frozenset[str]  # names such as IN or ON, which count only in capitals
+    split_first: frozenset[str]  # names with a space after their first syllable
+    longest: int
+
+
+def _words(language: Language) -> Iterator[tuple[Iterable[str], Token]]:
+    for role, patterns in language.words.items():
+        yield expand(patterns), Token(Role[role.upper()])
+    for role, directions in language.ranks.items():
+        for direction, patterns in directions.items():
+            yield expand(patterns), Token(Role[role.upper()], Rank(descending=direction == "descending"))
+    for grain, patterns in language.grains.items():
+        yield expand(patterns), Token(Role.GRAIN, Grain(grain))
+    for grain, patterns in language.units.items():
+        for word in patterns:
+            yield [word], Token(Role.UNIT, Grain(grain), _plurality(word))
+    counters = language.numbers["counters"]
+    for pattern, number in language.numbers["words"].items():
+        token = Token(Role.COUNTED if counters else Role.NUMBER, number)
+        yield expand(pattern + counter for counter in counters or [""]), token
+
+
+def _particles(language: Language) -> Iterator[tuple[Iterable[str], Token]]:
+    for role, patterns in language.particles.items():
+        yield expand(patterns), Token(Role[role.upper()])
+
+
+def _plurality(spelling: str) -> bool | None:
+    return is_plural(spelling) if spelling[-1].isascii() else None
+
+
+def _by_spelling(entries: Iterable[tuple[Iterable[str], Token]]) -> dict[str, list[Token]]:
+    table = defaultdict(list)
+    for words, token in entries:
+        for word in words:
+            table[spell(word).text].append(token)
+    return dict(table)
+
+
+WORDS = _by_spelling(entry for language in LANGUAGES.values() for entry in _words(language))
+PARTICLES = _by_spelling(entry for language in LANGUAGES.values() for entry in _particles(language))
+COUNTERS = [counter for language in LANGUAGES.values() for counter in language.numbers["counters"]]
+
+
+@lru_cache(maxsize=128)
+def lexicon_of(access: Access, source: str) -> Lexicon:
+    """Build it from the named source, or from all of the user's."""
+    sources = {name: info for name, info in access.sources.items() if source in ("", name)}
+    meanings: dict[tuple[str, Role], dict[Any, None]] = defaultdict(dict)
+    split_first, ordinary = set(), set()
+    for name, role, meaning in (entry for info in sources.values() for entry in _names(info)):
+        spelled = spell(name)
+        forms = {spelled.text, spelled.text.rstrip(FULL_STOPS)} - {""}
+        if role in (Role.METRIC, Role.DIMENSION):
+            forms |= {plural(form) for form in forms}
+        for form in forms:
+            meanings[form, role][meaning] = None
+        if 1 in spelled.gaps:
+            split_first |= forms
+        if not name.isupper():
+            ordinary |= forms
+    names = defaultdict(list)
+    for (form, role), found in meanings.items():
+        names[form].append(Token(role, tuple(found), _plurality(form)))
+    codes = frozenset(names.keys() & WORDS.keys() - ordinary)
+    return Lexicon(sources, dict(names), codes, frozenset(split_first), max(map(len, [*names, *WORDS])))
+
+
+def _names(source: SourceInfo) -> Iterator[tuple[str, Role, Any]]:
+    yield source.name, Role.SOURCE, source
+    for metric in source.metrics:
+        for name in (metric.name, *metric.synonyms):
+            yield name, Role.METRIC, metric
+    for dimension in source.dimensions:
+        for name in (dimension.name, *dimension.synonyms):
+            yield name, Role.DIMENSION, dimension
+        for value in dimension.values:
+            for name in value_names(dimension, value):
+                yield name, Role.VALUE, Filter(dimension, (value,))
+
+
+def value_names(dimension: DimensionInfo, value: str) -> tuple[str, ...]:
+    """A stored value is a name too, unless it is a mere code, such as 3 or F, and has better ones."""
+    names = dimension.values[value]
+    return names if names and sum(map(str.isalpha, value)) < 2 else (*names, value)

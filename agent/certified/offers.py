@@ -1,0 +1,197 @@
+"""Questions to offer. Each is worded from a query, and offered only if it is certified as that very query."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
+from datetime import date
+from itertools import chain, islice, product, zip_longest
+from typing import Any
+
+from django.utils import timezone
+
+from agent.certified.answers import Certified, certify
+from agent.certified.joins import dimensions_of
+from agent.certified.language import Language, language_named
+from agent.certified.lexicon import Lexicon, Role, lexicon_of, value_names
+from agent.certified.query import Filter, Grain, MetricQuery, Period, Rank
+from agent.certified.reader import read
+from agent.certified.segments import MAX_LENGTH, Scanner
+from agent.certified.spelling import plural
+from catalog.info import DimensionInfo, MetricInfo, SourceInfo
+from governance.access import Access
+
+_TOP_FIVE = Rank(descending=True, limit=5)
+_MAX_QUERIES = 60  # tried for one list
+_MAX_WORDINGS = 8  # tried for one query
+_RESEMBLANCE = 0.6  # the share of a name's letter pairs that a message must hold
+
+
+def suggestions(access: Access, language: str, *, source: str = "", limit: int = 6) -> list[str]:
+    """Return varied questions for an empty chat."""
+    return _offer(access, _starters(lexicon_of(access, source)), language, source, limit)
+
+
+def nearest(access: Access, message: str, language: str, *, source: str = "", limit: int = 4) -> list[str]:
+    """Return the readings of an ambiguous message, then questions about what it mentions, then any."""
+    lexicon, today = lexicon_of(access, source), timezone.localdate()
+    readings = sorted(read(message, lexicon, today), key=lambda query: str(query.reading()))
+    queries = chain(readings, _resembling(message[:MAX_LENGTH], lexicon, today), _starters(lexicon))
+    return _offer(access, queries, language, source, limit)
+
+
+def follow_ups(access: Access, certified: Certified, language: str, limit: int = 3) -> list[str]:
+    """Return whole questions that are one step from this one."""
+    query = MetricQuery.restore(certified.reading, access.sources)
+    if query is None:
+        return []
+    dimensions = dimensions_of(query.source, query.metrics[0])
+    unused = [dimension for dimension in dimensions if dimension not in query.reached]
+    grain = Grain.YEAR if query.grain is Grain.MONTH else Grain.MONTH
+    steps = _in_turn(
+        [replace(query, rank=_TOP_FIVE)] if query.dimensions and not query.rank else [],
+        (replace(query, filters=(*query.filters, Filter(d, (min(d.values),)))) for d in unused if d.values),
+        [replace(query, dimensions=(), grain=grain, rank=None)],
+        (replace(query, dimensions=(dimension,), grain=None) for dimension in unused),
+    )
+    return _offer(access, steps, language, "", limit)
+
+
+def may_see_values(access: Access, source: SourceInfo, dimension: DimensionInfo) -> bool:
+    """Value names describe rows, which a row filter or a mask may keep from this user."""
+    table = access.policies[source.name].tables[dimension.table_id]
+    return not table.filtered and dimension.column not in table.masked
+
+
+def _in_turn(*lists: Iterable[MetricQuery]) -> Iterator[MetricQuery]:
+    return filter(None, chain.from_iterable(zip_longest(*lists)))
+
+
+def _starters(lexicon: Lexicon) -> Iterator[MetricQuery]:
+    def about(source: SourceInfo, metric: MetricInfo, turn: int) -> Iterator[MetricQuery]:
+        total, dimensions = MetricQuery(source, (metric,)), dimensions_of(source, metric)
+        shapes = [replace(total, grain=Grain.MONTH)] if metric.date_column else []
+        if dimensions:
+            first, second = (dimensions[(turn + step) % len(dimensions)] for step in (0, 1))
+            shapes = [
+                replace(total, dimensions=(first,), rank=_TOP_FIVE),
+                *shapes,
+                replace(total, dimensions=(second,)),
+            ]
+        for step in range(len(shapes)):
+            yield shapes[(turn + step) % len(shapes)]
+        yield total
+
+    return _in_turn(
+        *(
+            _in_turn(*(about(source, metric, turn) for turn, metric in enumerate(source.metrics, offset)))
+            for offset, source in enumerate(lexicon.sources.values())
+        )
+    )
+
+
+def _resembling(message: str, lexicon: Lexicon, today: date) -> Iterator[MetricQuery]:
+    """Yield queries made of the parts of the message that are understood, fullest first."""
+    scanner = Scanner(message, lexicon, today)
+    words = sorted(chain(*map(scanner.words_at, sorted(scanner.cuts))), key=lambda word: word.start - word.end)
+    spans: list[tuple[int, int]] = []
+    said: dict[Role, Any] = {}
+    for start, end, token in words:
+        if (start, end) in spans or all(end <= before or after <= start for before, after in spans):
+            spans.append((start, end))
+            said.setdefault(token.role, token.meaning)
+    metrics, dimensions = (_alike(scanner.text, lexicon, role) for role in (Role.METRIC, Role.DIMENSION))
+    grain = said.get(Role.GRAIN) or (said.get(Role.UNIT) if said.keys() & {Role.BY, Role.BY_SUFFIX} else None)
+    rank = said.get(Role.TOP) or said.get(Role.MOST)
+    rank = rank and replace(rank, limit=said.get(Role.COUNTED) or said.get(Role.NUMBER) or _TOP_FIVE.limit)
+
+    def about(source: SourceInfo, metric: MetricInfo) -> Iterator[MetricQuery]:
+        reached = dimensions_of(source, metric)
+        total = MetricQuery(source, (metric,))
+        if metric.date_column:
+            total = replace(total, grain=grain, period=said.get(Role.PERIOD))
+        filters = [(each,) for each in said.get(Role.VALUE, ()) if each.dimension in reached]
+        groups = [(dimension,) for dimension in dimensions if dimension in reached]
+        if metrics or filters or groups:
+            for group, chosen in product([*groups, ()], [*filters, ()]):
+                query = replace(total, dimensions=group, filters=chosen)
+                yield replace(query, rank=rank if query.groupings == 1 else None)
+            yield from (replace(total, dimensions=(dimension,)) for dimension in reached)
+
+    owners = {metric: source for source in lexicon.sources.values() for metric in source.metrics}
+    return _in_turn(*(about(owners[metric], metric) for metric in metrics or owners))
+
+
+def _alike(text: str, lexicon: Lexicon, role: Role) -> list[Any]:
+    """Return the things whose names the text holds, nearly or exactly, best first."""
+    pairs, scored = _pairs(text), []
+    for name, tokens in lexicon.names.items():
+        for token in tokens:
+            if token.role is role and (own := _pairs(name)) and len(own & pairs) >= _RESEMBLANCE * len(own):
+                scored.append(((len(own & pairs) / len(own), len(own)), token.meaning))
+    scored.sort(key=lambda entry: entry[0], reverse=True)
+    return list(dict.fromkeys(thing for _, things in scored for thing in things))
+
+
+def _pairs(text: str) -> set[str]:
+    return {text[index : index + 2] for index in range(len(text) - 1)}
+
+
+def _offer(access: Access, queries: Iterable[MetricQuery], language: str, source: str, limit: int) -> list[str]:
+    today = timezone.localdate()
+    offered: dict[MetricQuery, str] = {}
+    for query in islice(queries, _MAX_QUERIES):
+        if len(offered) >= limit:
+            break
+        if query in offered or not all(may_see_values(access, query.source, f.dimension) for f in query.filters):
+            continue
+        for question in _wordings(query, language_named(language)):
+            certified = certify(access, question, today=today, source=source)
+            if certified and certified.query == query:
+                offered[query] = question
+                break
+    return list(offered.values())
+
+
+def _wordings(query: MetricQuery, language: Language) -> Iterator[str]:
+    """Yield ways to ask it, plainest first: other names, and the source's, may tell it from a namesake."""
+    things: list[MetricInfo | DimensionInfo] = [*query.metrics, *query.dimensions]
+    choices = [[thing.name, *thing.synonyms] for thing in things]
+    choices += [list(value_names(each.dimension, value)) for each in query.filters for value in each.values]
+    preferred = list(islice(product(*map(language.names, choices)), _MAX_WORDINGS))
+    others = [names for names in islice(product(*choices), _MAX_WORDINGS) if names not in preferred]
+    for group in (preferred, others):
+        for source, qualified, names in product(("", query.source.name), {False, bool(query.filters)}, group):
+            yield _question(query, language, names, source, qualified)
+
+
+def _question(query: MetricQuery, language: Language, names: Sequence[str], source: str, qualified: bool) -> str:
+    say, rank, rest = language.question, query.rank, iter(names)
+    metrics = say["and"].join(map(_mid_sentence, islice(rest, len(query.metrics))))
+    groups = say["and"].join(map(_mid_sentence, islice(rest, len(query.dimensions))))
+    values = []
+    for each in query.filters:
+        dimension = _mid_sentence(language.label(each.dimension, query.source)) if qualified else ""
+        values.append(say["values"].format(f"{say['and'].join(islice(rest, len(each.values)))} {dimension}"))
+    text = say["ranked" if rank and rank.limit else "plain"].format(
+        metrics=metrics,
+        groups=groups and say["groups"].format(groups),
+        plural=plural(groups or query.grain or ""),
+        grain=say[query.grain] if query.grain else "",
+        values=" ".join(values),
+        period=_period(query.period, language) if query.period else "",
+        rank=say["top" if rank.descending else "bottom"].format(rank.limit) if rank else "",
+        order=say["descending" if rank.descending else "ascending"] if rank else "",
+        source=source and say["source"].format(source),
+    )
+    text = " ".join(text.split())
+    return text if language.script else text[0].upper() + text[1:]
+
+
+def _mid_sentence(name: str) -> str:
+    return name.lower() if name.istitle() or name == name.capitalize() else name
+
+
+def _period(period: Period, language: Language) -> str:
+    start, last = period.start, period.last
+    whole_year = start and (start, last) == (date(start.year, 1, 1), date(start.year, 12, 31))
+    phrase = "one_day" if start == last else "one_year" if whole_year else "days"
+    return language.question[phrase].format(start=start, last=last)

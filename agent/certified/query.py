@@ -1,0 +1,105 @@
+"""The typed query that a question is read as, and that the compiler turns into SQL."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import date, timedelta
+from enum import StrEnum
+from typing import Any
+
+from catalog.info import DimensionInfo, MetricInfo, SourceInfo
+
+DAY = timedelta(days=1)
+MAX_RANK = 1000
+
+
+class Grain(StrEnum):
+    DAY = "day"
+    WEEK = "week"
+    MONTH = "month"
+    QUARTER = "quarter"
+    YEAR = "year"
+
+
+@dataclass(frozen=True)
+class Period:
+    """Half-open: `end` is the first day left out. Only a tool call leaves a side open."""
+
+    start: date | None
+    end: date | None
+
+    @property
+    def last(self) -> date | None:
+        return self.end and self.end - DAY
+
+
+@dataclass(frozen=True)
+class Filter:
+    dimension: DimensionInfo
+    values: tuple[str, ...]  # as stored, sorted
+
+
+@dataclass(frozen=True)
+class Rank:
+    descending: bool
+    limit: int | None = None
+
+
+@dataclass(frozen=True)
+class MetricQuery:
+    source: SourceInfo  # as the asker knows it
+    metrics: tuple[MetricInfo, ...]
+    dimensions: tuple[DimensionInfo, ...] = ()
+    grain: Grain | None = None
+    filters: tuple[Filter, ...] = ()
+    period: Period | None = None
+    rank: Rank | None = None
+
+    def __post_init__(self) -> None:
+        # The order in which filters were said makes no other query.
+        object.__setattr__(self, "filters", tuple(sorted(self.filters, key=lambda each: each.dimension.id)))
+
+    @property
+    def groupings(self) -> int:
+        return len(self.dimensions) + bool(self.grain)
+
+    @property
+    def dated(self) -> bool:
+        return bool(self.grain or self.period)
+
+    @property
+    def reached(self) -> tuple[DimensionInfo, ...]:
+        """Every dimension that it groups or filters by."""
+        return self.dimensions + tuple(each.dimension for each in self.filters)
+
+    def reading(self) -> dict[str, Any]:
+        """As JSON. It holds ids, so it outlives a renaming."""
+        period, rank = self.period, self.rank
+        return {
+            "source": self.source.name,
+            "metrics": [metric.id for metric in self.metrics],
+            "dimensions": [dimension.id for dimension in self.dimensions],
+            "grain": self.grain and self.grain.value,
+            "filters": [{"dimension": each.dimension.id, "values": list(each.values)} for each in self.filters],
+            "period": period and [day and day.isoformat() for day in (period.start, period.end)],
+            "rank": rank and {"descending": rank.descending, "limit": rank.limit},
+        }
+
+    @classmethod
+    def restore(cls, reading: Mapping[str, Any], sources: Mapping[str, SourceInfo]) -> "MetricQuery | None":
+        """Return nothing if a part of the reading is gone, or is no longer among `sources`."""
+        try:
+            source = sources[reading["source"]]
+            metrics = {metric.id: metric for metric in source.metrics}
+            dimensions = {dimension.id: dimension for dimension in source.dimensions}
+            period, rank = reading["period"], reading["rank"]
+            return cls(
+                source,
+                tuple(metrics[pk] for pk in reading["metrics"]),
+                tuple(dimensions[pk] for pk in reading["dimensions"]),
+                reading["grain"] and Grain(reading["grain"]),
+                tuple(Filter(dimensions[each["dimension"]], tuple(each["values"])) for each in reading["filters"]),
+                period and Period(*(day and date.fromisoformat(day) for day in period)),
+                rank and Rank(**rank),
+            )
+        except KeyError:
+            return None

@@ -1,0 +1,109 @@
+"""Step 3: turn slots into the queries that the catalog can connect. A question is certified if there is just one."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date
+from itertools import chain, product
+from math import prod
+
+from agent.certified.joins import routes_from
+from agent.certified.lexicon import Lexicon, Role
+from agent.certified.query import MetricQuery
+from agent.certified.segments import segment
+from agent.certified.slots import Slots, UnreadableError, Wanted, fill
+from catalog.expressions import aggregation_of
+from catalog.info import MetricInfo, SourceInfo
+
+MAX_COMBINATIONS = 500
+
+
+class TooAmbiguousError(Exception):
+    """There are too many readings to list."""
+
+
+def read(message: str, lexicon: Lexicon, today: date, previous: MetricQuery | None = None) -> set[MetricQuery]:
+    """Return every distinct reading."""
+    readings: set[MetricQuery] = set()
+    try:
+        for segmentation in segment(message, lexicon, today):
+            with suppress(UnreadableError):
+                slots = fill(segmentation)
+                readings.update(query for query in _queries(slots, lexicon, previous) if _sound(query, slots))
+    except TooAmbiguousError:
+        return set()
+    return readings
+
+
+def _queries(slots: Slots, lexicon: Lexicon, previous: MetricQuery | None) -> Iterator[MetricQuery]:
+    if not _refines(slots, previous):
+        for source in slots.source or lexicon.sources.values():
+            yield from _combinations(slots, source, ())
+    elif previous and previous.source in (slots.source or [previous.source]):
+        for change in _combinations(slots, previous.source, previous.metrics):
+            yield _refined(previous, change, slots)
+
+
+def _refines(slots: Slots, previous: MetricQuery | None) -> bool:
+    if not slots.metrics or Role.AGAIN in slots.marks or (slots.rank and not slots.groupings):
+        return True
+    metrics_alone = not (slots.groupings or slots.filters or slots.period)
+    return bool(previous) and metrics_alone and Role.ONLY in slots.marks
+
+
+def _combinations(slots: Slots, source: SourceInfo, kept: tuple[MetricInfo, ...]) -> Iterator[MetricQuery]:
+    """Yield each choice of meanings in which the metrics share a table and every dimension is reached from it."""
+    metrics = [m for m in (slots.metrics[0].candidates if slots.metrics else kept) if m.table_id in source.tables]
+    for table_id in {metric.table_id for metric in metrics}:
+        reachable = routes_from(source, table_id)
+        named = [_meanings(wanted, source, table_id, Role.DATA in slots.marks) for wanted in slots.metrics]
+        dimensions = [[each for each in name if each.table_id in reachable] for name in slots.dimensions]
+        filters = [[each for each in name if each.dimension.table_id in reachable] for name in slots.filters]
+        if prod(map(len, [*named, *dimensions, *filters])) > MAX_COMBINATIONS:
+            raise TooAmbiguousError
+        for chosen, groups, conditions in product(product(*named), product(*dimensions), product(*filters)):
+            # Two values of one dimension with no "and" are no list: "서울에서 도쿄".
+            if len({each.dimension for each in conditions}) == len(conditions):
+                shown = tuple(dict.fromkeys(chain(*chosen))) or kept
+                yield MetricQuery(source, shown, groups, slots.grain, conditions, slots.period, slots.rank)
+
+
+def _meanings(wanted: Wanted, source: SourceInfo, table_id: int, together: bool) -> list[tuple[MetricInfo, ...]]:
+    """A name that several metrics share is ambiguous, but "marketing data" asks for them all, side by side."""
+    metrics = tuple(
+        metric
+        for metric in wanted.candidates
+        if metric.table_id == table_id and aggregation_of(metric, source) in wanted.aggregations
+    )
+    return [metrics] if together and metrics else [(metric,) for metric in metrics]
+
+
+def _refined(previous: MetricQuery, change: MetricQuery, slots: Slots) -> MetricQuery:
+    """What the message names replaces its like in the previous question. The rest stays."""
+    changed = {each.dimension for each in change.filters}
+    kept = tuple(each for each in previous.filters if each.dimension not in changed)
+    if kept and changed - {each.dimension for each in previous.filters} and Role.ONLY not in slots.marks:
+        raise UnreadableError  # after "sales in France", "what about Asia?" may add a filter or replace one
+    if not (change.rank and change.groupings):
+        change = replace(
+            change, dimensions=change.dimensions or previous.dimensions, grain=change.grain or previous.grain
+        )
+    return replace(
+        change,
+        filters=kept + change.filters,
+        period=change.period or previous.period,
+        rank=change.rank or previous.rank,
+    )
+
+
+def _sound(query: MetricQuery, slots: Slots) -> bool:
+    reachable = routes_from(query.source, query.metrics[0].table_id)
+    return (
+        len({metric.table_id for metric in query.metrics}) == 1
+        and all(dimension.table_id in reachable for dimension in query.reached)
+        and len(set(query.dimensions)) == len(query.dimensions)
+        and (not query.dated or all(metric.date_column for metric in query.metrics))
+        and (Role.TREND not in slots.marks or bool(query.grain))
+        # With two groupings, "top 3" may mean overall or within each.
+        and (not query.rank or (query.groupings == 1 and len(query.metrics) == 1))
+    )

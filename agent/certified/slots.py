@@ -1,0 +1,175 @@
+"""Step 2: fill a query's slots from one segmentation. Every token must find its place in a phrase."""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
+
+from agent.certified.lexicon import Role, Token
+from agent.certified.query import Filter, Grain, Period, Rank
+from catalog.expressions import Aggregation
+from catalog.info import DimensionInfo, MetricInfo, SourceInfo
+
+_ANY = frozenset(Aggregation)
+_UNCOUNTED = _ANY - {Aggregation.COUNT}
+# "How many sales" does not ask for a sum of money, nor "total rating" for an average.
+_FITS = {
+    Role.TOTAL_OF: {Aggregation.SUM, Aggregation.COUNT},
+    Role.COUNT_OF: {Aggregation.COUNT},
+    Role.COUNT: {Aggregation.COUNT},
+    Role.SUM_OF: {Aggregation.SUM},
+    Role.SUM: {Aggregation.SUM},
+}
+
+
+class UnreadableError(Exception):
+    """The tokens make no question, or could make more than one."""
+
+
+class Wanted(NamedTuple):
+    candidates: tuple[MetricInfo, ...]
+    aggregations: frozenset[Aggregation]
+
+
+@dataclass
+class Slots:
+    """What a question says. Each name still stands for all that bear it."""
+
+    metrics: list[Wanted] = field(default_factory=list)
+    dimensions: list[tuple[DimensionInfo, ...]] = field(default_factory=list)
+    filters: list[tuple[Filter, ...]] = field(default_factory=list)
+    source: tuple[SourceInfo, ...] = ()
+    grain: Grain | None = None
+    period: Period | None = None
+    rank: Rank | None = None
+    marks: set[Role] = field(default_factory=set)  # the roles of all its words
+    limit: int | None = None
+    subject: Token | None = None  # a grouping with no "by": "which country", "top 5 nations"
+    by_metric: bool = False
+
+    @property
+    def groupings(self) -> int:
+        return len(self.dimensions) + bool(self.grain)
+
+    def once(self, slot: str, value: object) -> None:
+        if getattr(self, slot):
+            raise UnreadableError
+        setattr(self, slot, value)
+
+
+def _metrics(slots: Slots, tokens: Sequence[Token]) -> None:
+    slots.by_metric = tokens[0].role is Role.BY or tokens[-1].role is Role.BY_SUFFIX
+    wanted = []
+    for match in re.finditer(_METRIC, _roles(tokens)):
+        words = tokens[match.start() : match.end()]
+        name = next(word for word in words if word.role is Role.METRIC)
+        wanted.append(Wanted(name.meaning, _ANY.intersection(*(_FITS.get(word.role, _ANY) for word in words))))
+    slots.once("metrics", wanted)
+
+
+def _groups(slots: Slots, tokens: Sequence[Token]) -> None:
+    for token in tokens:
+        if token.role is Role.DIMENSION:
+            slots.dimensions.append(token.meaning)
+        elif token.role in (Role.UNIT, Role.GRAIN):
+            slots.once("grain", token.meaning)
+
+
+def _subject(slots: Slots, tokens: Sequence[Token]) -> None:
+    slots.once("subject", tokens[-1])
+    _number(slots, tokens)
+    _groups(slots, tokens)
+
+
+def _values(slots: Slots, tokens: Sequence[Token]) -> None:
+    """A list is of one dimension: "Asia and France" does not ask for rows that are in both."""
+    names = [token.meaning for token in tokens if token.role is Role.VALUE]
+    filters = []
+    for dimension in dict.fromkeys(each.dimension for each in names[0]):
+        choices = [[each.values[0] for each in name if each.dimension is dimension] for name in names]
+        if any(len(values) > 1 for values in choices):
+            raise UnreadableError
+        if all(choices):
+            filters.append(Filter(dimension, tuple(sorted({values[0] for values in choices}))))
+    slots.filters.append(tuple(filters))
+
+
+def _rank(slots: Slots, tokens: Sequence[Token]) -> None:
+    slots.once("rank", next(token.meaning for token in tokens if isinstance(token.meaning, Rank)))
+    _number(slots, tokens)
+
+
+def _number(slots: Slots, tokens: Sequence[Token]) -> None:
+    for token in tokens:
+        if token.role in (Role.NUMBER, Role.COUNTED):
+            slots.once("limit", token.meaning)
+
+
+_METRIC = "[thm]*M[cu]?"
+# Over the characters of `Role`. The first that matches takes the tokens.
+_PHRASES: list[tuple[re.Pattern[str], Callable[[Slots, Sequence[Token]], None]]] = [
+    (re.compile(pattern), action)
+    for pattern, action in [
+        (f"b?{_METRIC}((,?&|,){_METRIC})*s?", _metrics),
+        ("b[DU]((,?&|,)b?[DU])*", _groups),
+        ("[DU]((,?&|,)[DU])*s(&(?=[DU]s))?", _groups),
+        ("Gs?", _groups),
+        ("[NC]?[TH](?![NC])|[TH][NC]|O", _rank),
+        ("[NC]?D|U", _subject),
+        ("C(?!U)", _number),
+        ("f?V((,?[&/]|,)f?V)*", _values),
+        ("P", lambda slots, tokens: slots.once("period", tokens[0].meaning)),
+        ("f?S", lambda slots, tokens: slots.once("source", tokens[-1].meaning)),
+        (",", lambda slots, tokens: None),
+    ]
+]
+_MARKS = {Role.ONLY, Role.AGAIN, Role.DATA, Role.TREND}  # they may stand anywhere
+
+
+def fill(segmentation: Sequence[Token]) -> Slots:
+    """Raise `UnreadableError` if a token is left over, or a slot is filled twice."""
+    slots = Slots(marks={token.role for token in segmentation})
+    tokens = _merge_qualifiers([token for token in segmentation if token.role not in _MARKS])
+    roles, position = _roles(tokens), 0
+    if not tokens:
+        raise UnreadableError
+    while position < len(tokens):
+        for pattern, action in _PHRASES:
+            if match := pattern.match(roles, position):
+                action(slots, tokens[position : match.end()])
+                position = match.end()
+                break
+        else:
+            raise UnreadableError
+    _settle_ranking(slots, roles)
+    return slots
+
+
+def _roles(tokens: Sequence[Token]) -> str:
+    return "".join(token.role for token in tokens)
+
+
+def _merge_qualifiers(tokens: list[Token]) -> list[Token]:
+    """In "the Asia region" and "genre Rock", the dimension only says which value is meant."""
+    for match in reversed(list(re.finditer("(?<!b)DV|VD(?!s)", _roles(tokens)))):
+        dimension, value = sorted(tokens[match.start() : match.end()], key=lambda token: token.role)
+        if meant := tuple(each for each in value.meaning if each.dimension in dimension.meaning):
+            tokens[match.start() : match.end()] = [value._replace(meaning=meant)]
+    return tokens
+
+
+def _settle_ranking(slots: Slots, roles: str) -> None:
+    subject, rank, limit = slots.subject, slots.rank, slots.limit
+    if rank is None:
+        # Only "countries by sales" needs no ranking word. "Customer sales" may be one figure or a list.
+        if limit or bool(subject) != slots.by_metric:
+            raise UnreadableError
+    elif limit is None and Role.ORDER not in slots.marks:
+        if subject is None and (slots.metrics or slots.groupings):
+            raise UnreadableError  # "highest sales by country" may ask for each country's largest sale
+        many = subject and subject.plural
+        limit = None if many or (many is None and Role.TOP in slots.marks) else 1
+    if re.search("T[NC]?M", roles) or (subject and rank is None):
+        # "Top 5 customers by country" and "genres by customer" ask for customers, not for their number.
+        slots.metrics = [Wanted(wanted.candidates, wanted.aggregations & _UNCOUNTED) for wanted in slots.metrics]
+    slots.rank = rank and replace(rank, limit=limit)

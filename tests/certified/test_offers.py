@@ -1,0 +1,66 @@
+import pytest
+
+from agent.certified import certify, follow_ups, nearest, suggestions
+from governance.guard.policy import Rule
+from tests.certified.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, summary
+
+
+def readings(questions, access=EVERYTHING, **options):
+    return [summary(certify(access, question, today=TODAY, **options).query) for question in questions]
+
+
+@pytest.mark.parametrize("language", ["en", "ko"])
+def test_suggestions_are_distinct_questions_that_certify(language):
+    assert len(set(readings(suggestions(EVERYTHING, language, limit=20)))) == 20
+
+
+def test_suggestions_use_names_in_the_asked_language():
+    assert suggestions(EVERYTHING, "en", limit=2) == ["Top 5 regions by order total", "Monthly ad spend"]
+    assert suggestions(EVERYTHING, "ko", limit=2) == ["지역별 주문 총액 상위 5개", "월별 광고비"]
+
+
+def test_suggestions_keep_to_the_source_and_to_what_the_user_may_see():
+    assert suggestions(EVERYTHING, "en", source="crm") == suggestions(access_to(CRM), "en")
+    assert suggestions(access_to(), "en") == nearest(access_to(), "sales", "en") == []
+    masked = access_to(SHOP, orders=Rule(masks={"total": "full"}))
+    assert not [each for each in readings(suggestions(masked, "en", limit=20), masked) if "order total" in each]
+
+
+@pytest.mark.parametrize(
+    ("message", "language", "first"),
+    [
+        ("revenue", "en", {"Revenue in shop", "Campaign revenue"}),
+        ("마케팅", "ko", {"광고비", "클릭 수"}),
+        ("sales in Georgia", "en", {"Order total for Georgia city", "Order total for Georgia state"}),
+        ("why did sales by country drop in 2024?", "en", {"Order total by nation in 2024"}),
+        ("top 3 contries by shipmnts", "en", {"Top 3 nations by shipments"}),
+        ("2024년 국가별 매출이 왜 줄었어?", "ko", {"2024년 국가별 주문 총액"}),
+    ],
+)
+def test_nearest_questions_begin_with_the_readings_or_the_understood_parts(message, language, first):
+    offered = nearest(EVERYTHING, message, language)
+    assert set(offered[: len(first)]) == first
+    assert len(set(readings(offered))) == 4
+
+
+def test_a_message_with_nothing_known_still_gets_questions():
+    assert nearest(EVERYTHING, "x" * 4000, "en") == suggestions(EVERYTHING, "en", limit=4)
+
+
+@pytest.mark.parametrize("language", ["en", "ko"])
+def test_follow_ups_are_one_step_from_the_answer(language):
+    certified = certify(EVERYTHING, "sales by nation last month", today=TODAY)
+    assert readings(follow_ups(EVERYTHING, certified, language)) == [
+        "order total, by nation, 2026-06-01..2026-06-30, top 5",
+        "order total, by nation, region=ASIA, 2026-06-01..2026-06-30",
+        "order total, by month, 2026-06-01..2026-06-30",
+    ]
+
+
+@pytest.mark.parametrize("rule", [Rule(rows="id = 1"), Rule(masks={"name": "full"})])
+def test_value_names_are_not_offered_to_someone_filtered_or_masked(rule):
+    access = access_to(SHOP, regions=rule)
+    offered = follow_ups(access, certify(access, "sales by nation", today=TODAY), "en", limit=20)
+    offered += nearest(access, "why are sales in Asia low", "en", limit=20)
+    assert offered
+    assert not [question for question in offered if "asia" in question.lower()]
