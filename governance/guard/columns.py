@@ -1,0 +1,120 @@
+"""Resolves the names of columns. Where the engine could go two ways, a value derives from both."""
+
+import re
+from collections import defaultdict
+
+from django.utils.translation import gettext as _
+from sqlglot import exp
+
+from catalog.errors import QueryFailed, Refused
+from governance.guard.lineage import Output
+from governance.guard.scopes import Scope, Source
+from governance.guard.statement import Statement
+from governance.guard.tokens import Edit
+
+# Names that PostgreSQL gives to columns by itself, besides those of functions and types.
+MADE_UP_NAME = re.compile(r"case|column\d+|key|ordinality|value|\?column\?")
+
+
+class Columns:
+    def __init__(self, statement: Statement) -> None:
+        self.statement = statement
+        self.dialect = statement.dialect
+        self.schema_prefixes: list[Edit] = []  # take `public.` off `public.orders.id`
+        self.missing: list[exp.Column] = []
+        self._strays: dict[str, Output] = {}
+        self._all: dict[str | None, list[Output]] = defaultdict(list)
+
+    def register(self, outputs: list[Output]) -> None:
+        for output in outputs:
+            self._all[output.name].append(output)
+
+    def link_strays(self) -> None:
+        """A name that was not in scope, as we read it, derives from every column of that name in the query."""
+        for name, stray in self._strays.items():
+            stray.parents = self._all[name]
+
+    def resolve(self, node: exp.Column, scope: Scope) -> list[Output]:
+        names = [self.statement.fold(part) for part in node.parts]
+        if len(names) > 2 and self._drop_schema(node, names, scope):
+            del names[0]
+        if len(names) == 1:
+            found = self.unqualified(names[0], scope, node)
+        elif source := scope.source(names[0]):
+            found = self.read(source) if node.is_star else self.field(source, names[1], node)
+        elif self.dialect.dot_calls == "field":
+            raise self._no_such_column(node)
+        else:
+            found = self.unqualified(names[0], scope)  # a field of a struct
+        if len(names) > 2 and self.dialect.dot_calls == "field":
+            raise self._no_such_column(node)
+        if found:
+            return found
+        self.missing.append(node)
+        return [self._strays.setdefault(names[-1], Output(None))]
+
+    def unqualified(self, name: str, scope: Scope, node: exp.Column | None = None) -> list[Output]:
+        maybe: list[Output] = []
+        for each in scope.outwards():
+            matches = [(source, output) for source in each.sources for output in source.relation.named(name)]
+            maybe += [o for s in each.sources if not (matches and s.relation.exact) for o in s.relation.unnamed()]
+            for source, output in matches:
+                self._note(source, output, node if len(matches) == 1 else None)
+            if matches:
+                return maybe + [output for _source, output in matches]
+            maybe += [output for output in each.outputs if output.name == name]
+        if whole_row := scope.source(name):
+            return maybe + self.read(whole_row)
+        if not any(output.name == name for output in maybe):
+            self._refuse_system_column(name)
+        return maybe
+
+    def field(self, source: Source | None, name: str, node: exp.Expr) -> list[Output]:
+        """Resolve `source.name`, or `(value).name` if there is no source."""
+        found = source.relation.named(name) if source else []
+        if source and found:
+            self._note(source, found[0], node)
+            return found if source.relation.exact else found + source.relation.unnamed()
+        self._refuse_system_column(name)
+        if self.dialect.dot_calls != "field":
+            return source.relation.unnamed() if source else []
+        # With no such column this is a call of the function `name`, so the name must be harmless as one.
+        if name not in self.dialect.functions | (self.dialect.types or set()) and not MADE_UP_NAME.fullmatch(name):
+            raise self._no_such_column(node)
+        return self.read(source) if source else []
+
+    def read(self, source: Source) -> list[Output]:
+        for output in source.relation.outputs:
+            self._note(source, output, None)
+        return source.relation.outputs
+
+    def _note(self, source: Source, output: Output, node: exp.Expr | None) -> None:
+        if source.reference and output.origin:
+            source.reference.used.add(output.origin[1].name)
+            if node:
+                source.reference.columns[id(node)] = output.origin[1]
+
+    def _drop_schema(self, node: exp.Column, names: list[str], scope: Scope) -> bool:
+        source = scope.source(names[1])
+        reference = source and source.reference
+        if not reference or reference.alias or self.dialect.fold(reference.table.schema) != names[0]:
+            return False
+        schema, table = (self.statement.token_of(part) for part in node.parts[:2])
+        self.schema_prefixes.append(Edit(schema.start, table.start, " "))
+        return True
+
+    def _refuse_system_column(self, name: str) -> None:
+        if name in self.dialect.system_columns:
+            message = _("%(column)s is a system column, which cannot be read. Use the table's own key.")
+            raise Refused(message % {"column": name}, code="system_column")
+
+    def _no_such_column(self, node: exp.Expr) -> Exception:
+        if isinstance(node, exp.Column):
+            message = _(
+                "There is no column %(column)s at this place in the query. Check its name and its table's alias."
+            )
+            return QueryFailed(message % {"column": node.sql()})
+        message = _(
+            "(value).%(field)s could call a function, so it is not allowed. Use to_jsonb(value) ->> '%(field)s'."
+        )
+        return Refused(message % {"field": node.name}, code="function_not_allowed")

@@ -1,0 +1,14 @@
+"""One file per dialect. An engine's adapter names its dialect, which must be listed here."""
+
+from catalog.engines import ENGINES
+from catalog.info import SourceInfo
+from governance.guard.dialects.base import Dialect
+from governance.guard.dialects.duckdb import DUCKDB
+from governance.guard.dialects.postgres import POSTGRES
+from governance.guard.dialects.sqlite import SQLITE
+
+DIALECTS = {dialect.name: dialect for dialect in (POSTGRES, SQLITE, DUCKDB)}
+
+
+def dialect_of(source: SourceInfo) -> Dialect:
+    return DIALECTS[ENGINES[source.engine].dialect]

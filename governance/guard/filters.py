@@ -1,0 +1,140 @@
+"""Row filters and other pieces of SQL that admins and stewards write."""
+
+import math
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+
+from django.utils.translation import gettext as _
+from sqlglot import exp
+
+from catalog.engines.base import qualified_name, quote_name, quote_text
+from catalog.errors import Invalid, StewardError
+from catalog.info import SourceInfo, TableInfo
+from governance.guard.checks import check_functions, check_tables, check_types
+from governance.guard.dialects import DIALECTS, dialect_of
+from governance.guard.dialects.base import Dialect
+from governance.guard.policy import Attribute
+from governance.guard.resolver import Resolver, Tables
+from governance.guard.statement import Statement, parse
+from governance.guard.tokens import END, UNSAFE, Edit, splice, tokenize
+
+NO_ROWS = "1 = 0"
+
+
+def bound_row_filter(condition: str, source: SourceInfo, table: TableInfo, attributes: Mapping[str, Attribute]) -> str:
+    """Return the filter as SQL that means the same inside any query. Raise `Invalid` if it cannot be used.
+
+    If an attribute is missing, or is a list where one value is needed, the whole filter matches no rows.
+    """
+    text = _checked(condition, source, table)
+    edits = []
+    for start, end, name, place in _attributes(text, dialect_of(source)):
+        value = attributes.get(name)
+        literals = [_literal(each) for each in (value if isinstance(value, list) and place != "value" else [value])]
+        if None in literals:
+            return NO_ROWS
+        listed = ", ".join(filter(None, literals)) or "NULL"
+        edits.append(Edit(start, end, f"({listed})" if place == "list" else listed))
+    return splice(text, edits)
+
+
+def check_fragment(sql: str, dialect: str) -> None:
+    """Raise `Invalid` if the expression uses a function or a type that no query may use."""
+    try:
+        tokenize(sql, DIALECTS[dialect])  # alone first, or it could close the parenthesis around it
+        statement = parse(f"SELECT ({sql}\n)", DIALECTS[dialect])
+        check_functions(statement)
+        check_types(statement)
+    except StewardError as error:
+        raise Invalid(error.message) from error
+
+
+def index_tables(source: SourceInfo, tables: Iterable[TableInfo]) -> Tables:
+    fold = dialect_of(source).fold
+    index: dict[tuple[str | None, str], TableInfo] = {}
+    for table in tables:
+        index[fold(table.schema), fold(table.name)] = table
+        if table.schema == source.default_schema:
+            index[None, fold(table.name)] = table
+    return index
+
+
+@lru_cache(maxsize=16)
+def _all_tables(source: SourceInfo) -> Tables:
+    return index_tables(source, source.tables.values())
+
+
+@lru_cache(maxsize=4096)
+def _checked(condition: str, source: SourceInfo, table: TableInfo) -> str:
+    """Return the condition with its names qualified and its attributes still to be filled in."""
+    dialect = dialect_of(source)
+    try:
+        text = tokenize(condition, dialect)[0].strip()
+        stand_ins = [  # as long as what they replace, so that every other token stays in its place
+            Edit(start, end, ("()" if place == "list" else "0").ljust(end - start))
+            for start, end, _name, place in _attributes(text, dialect)
+        ]
+        head = f"SELECT 1 FROM {qualified_name(table)} WHERE ("
+        statement = parse(f"{head}{splice(text, stand_ins)})", dialect)
+        edits = check_functions(statement)
+        check_types(statement)
+        resolver = Resolver(statement, _all_tables(source))
+        check_tables(statement, resolver.resolved)
+    except StewardError as error:
+        raise Invalid(_("The row filter cannot be used. %(reason)s") % {"reason": error.message}) from error
+    where = statement.tree.args["where"].this
+    if not isinstance(where, exp.Paren) or isinstance(where.this, exp.Alias | exp.Query):
+        raise Invalid(_("A row filter must be a single condition, such as region = :region."))
+    if resolver.columns.missing:
+        message = _("The row filter names a column that does not exist: %(column)s.")
+        raise Invalid(message % {"column": resolver.columns.missing[0].sql()})
+    edits += _qualifiers(statement, resolver)
+    return splice(text, (Edit(start - len(head), end - len(head), new) for start, end, new in edits))
+
+
+def _qualifiers(statement: Statement, resolver: Resolver) -> list[Edit]:
+    """Without its schema a table could be a user's CTE, and on SQLite a dropped "column" would turn into a string."""
+    edits = []
+    for reference in resolver.references:
+        if len(reference.node.parts) == 1:
+            start = statement.token_of(reference.node.this).start
+            edits.append(Edit(start, start, f"{quote_name(reference.table.schema)}."))
+        owner = statement.token_of(reference.alias).text if reference.alias else quote_name(reference.table.name)
+        for node in statement.nodes:
+            if id(node) in reference.columns and isinstance(node, exp.Column) and not node.table:
+                start = statement.token_of(node.this).start
+                if (
+                    node.parent_select is reference.select
+                    and statement.at(statement.place_of(node.this) + 1).key != "."
+                ):
+                    edits.append(Edit(start, start, f"{owner}."))
+    return edits
+
+
+def _attributes(text: str, dialect: Dialect) -> list[tuple[int, int, str, str]]:
+    """Find each `:name`: its span, the name, and whether it stands for a "list", an "item" of one, or a "value"."""
+    tokens = [END, *tokenize(text, dialect)[1], END]
+    found, in_list = [], [False]
+    for last, token, following, after in zip(tokens, tokens[1:], tokens[2:], [*tokens[3:], END], strict=False):
+        if token.key == "(":
+            in_list.append(last.key == "in" and following.key != "select")
+        elif token.key == ")":
+            in_list.pop()
+        elif token.key == ":" and following.kind == "word" and following.start == token.end:
+            if last.end == token.start and last.kind != "symbol":  # a slice or a struct: a[1:n], {'k':v}
+                continue
+            is_item = in_list[-1] and last.key in ("(", ",") and after.key in (")", ",")
+            place = "list" if last.key == "in" else "item" if is_item else "value"
+            found.append((token.start, following.end, following.text, place))
+    return found
+
+
+def _literal(value: object) -> str | None:
+    match value:
+        case bool():
+            return "TRUE" if value else "FALSE"
+        case int() | float() if isinstance(value, int) or math.isfinite(value):
+            return f"({value})" if str(value).startswith("-") else str(value)  # after a minus it would start a comment
+        case str() if not UNSAFE.search(value):
+            return quote_text(value)
+    return None

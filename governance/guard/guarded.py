@@ -1,0 +1,85 @@
+"""The guard itself: from a user's SQL and their policy to a query that can only see what they may."""
+
+from dataclasses import dataclass, field, replace
+from functools import lru_cache
+
+from catalog.engines import GuardedQuery
+from catalog.info import ColumnInfo, TableInfo
+from governance.guard.checks import check_functions, check_tables, check_types
+from governance.guard.dialects import dialect_of
+from governance.guard.filters import index_tables
+from governance.guard.lineage import Origin, Output, Relation, origins
+from governance.guard.policy import Policy
+from governance.guard.resolver import Resolver, Tables
+from governance.guard.rewrite import complete_groups, restrict_tables
+from governance.guard.statement import parse
+from governance.guard.tokens import splice
+
+
+@dataclass(frozen=True)
+class Guarded:
+    query: GuardedQuery
+    tables: frozenset[int]  # the ids of those it reads
+    filtered: tuple[str, ...]  # the names of those it reads under a row filter
+    masked_shown: tuple[str, ...]  # as `table.column`: masked columns that it merely outputs
+    masked_computed: tuple[str, ...]  # and those that it filters, joins, groups, sorts or calculates on
+    level: int  # the highest security level among the tables and columns it reads
+    _result: Relation = field(repr=False)
+    _personal: frozenset[Origin] = field(repr=False)
+    _policy: Policy = field(repr=False)
+
+    def personal_outputs(self, names: list[str]) -> frozenset[int]:
+        """Given the result's column names, return the places of those that may carry unmasked personal data."""
+        if not self._personal:
+            return frozenset()
+        result, fold = self._result, dialect_of(self._policy.source).fold
+        candidates: list[list[Output]]
+        if result.exact and len(result.outputs) == len(names):
+            candidates = [[output] for output in result.outputs]
+        else:
+            candidates = [(result.named(fold(name)) or result.outputs) + result.unnamed() for name in names]
+        return frozenset(place for place, outputs in enumerate(candidates) if self._personal & origins(outputs))
+
+
+def guard(sql: str, policy: Policy) -> Guarded:
+    """Raise `Refused`, `Invalid` (past a limit) or `QueryFailed` (not valid SQL) instead of returning anything unsafe."""
+    statement = parse(sql, dialect_of(policy.source))
+    edits = check_functions(statement)
+    check_types(statement)
+    resolver = Resolver(statement, _granted_tables(policy))
+    check_tables(statement, resolver.resolved)
+    edits[:0] = restrict_tables(statement, resolver.references, policy)
+    edits += complete_groups(statement, resolver.references, policy)
+    edits += resolver.columns.schema_prefixes
+    return _describe(GuardedQuery(splice(statement.text, edits)), resolver, policy)
+
+
+@lru_cache(maxsize=256)
+def _granted_tables(policy: Policy) -> Tables:
+    return index_tables(policy.source, (replace(seen.table, columns=seen.columns) for seen in policy.tables.values()))
+
+
+def _describe(query: GuardedQuery, resolver: Resolver, policy: Policy) -> Guarded:
+    tables = {reference.table for reference in resolver.references}
+    output, computed = origins(resolver.result.outputs), origins(resolver.computed)
+    read = origins(resolver.shown) | output | computed
+
+    def masked(found: set[Origin]) -> tuple[str, ...]:
+        columns = ((table, column.name) for table, column in found if column.name in policy.tables[table.id].masked)
+        return tuple(sorted(f"{policy.source.short_name(table)}.{name}" for table, name in columns))
+
+    def is_personal(table: TableInfo, column: ColumnInfo) -> bool:
+        rules = policy.tables[table.id].rules
+        return bool(column.personal_mask) and any(column.name not in {*rule.hidden, *rule.masks} for rule in rules)
+
+    return Guarded(
+        query=query,
+        tables=frozenset(table.id for table in tables),
+        filtered=tuple(sorted(policy.source.short_name(table) for table in tables if policy.tables[table.id].filtered)),
+        masked_shown=masked(output - computed),
+        masked_computed=masked(computed),
+        level=max([0, *(table.level for table in tables), *(column.level for _table, column in read)]),
+        _result=resolver.result,
+        _personal=frozenset(origin for origin in output if is_personal(*origin)),
+        _policy=policy,
+    )

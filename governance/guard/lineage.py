@@ -1,0 +1,63 @@
+"""Which stored columns a query's values come from."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from django.utils.translation import gettext as _
+
+from catalog.errors import QueryFailed
+from catalog.info import ColumnInfo, TableInfo
+
+MAX_COLUMNS = 2000  # `SELECT *, *` doubles them at each level
+
+Origin = tuple[TableInfo, ColumnInfo]
+
+
+@dataclass(eq=False, slots=True)
+class Output:
+    """A column of a table or of a subquery."""
+
+    name: str | None  # folded; None where the engine makes one up
+    parents: list["Output"] = field(default_factory=list)
+    origin: Origin | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Relation:
+    outputs: list[Output]
+    exact: bool = True  # one output per column, in order; otherwise an unnamed one stands for any number of columns
+
+    def __post_init__(self) -> None:
+        if len(self.outputs) > MAX_COLUMNS:
+            raise QueryFailed(_("The query has more than %(limit)d columns. Select fewer.") % {"limit": MAX_COLUMNS})
+
+    @classmethod
+    def unknown(cls, parents: list[Output]) -> "Relation":
+        return cls([Output(None, parents)], exact=False)
+
+    def named(self, name: str) -> list[Output]:
+        return [output for output in self.outputs if output.name == name]
+
+    def unnamed(self) -> list[Output]:
+        """Those that may go by a name that we do not know. Engines also rename the second of two namesakes."""
+        first = {output.name: output for output in reversed(self.outputs)}
+        return [output for output in self.outputs if output.name is None or first[output.name] is not output]
+
+    def renamed(self, names: Sequence[str]) -> "Relation":
+        """Apply a column list, as in `t(a, b)`."""
+        if not names:
+            return self
+        if not self.exact:
+            return Relation([Output(name, self.outputs) for name in (*names, None)], exact=False)
+        first = [Output(name, [output]) for name, output in zip(names, self.outputs, strict=False)]
+        return Relation(first + self.outputs[len(names) :])
+
+
+def origins(outputs: Iterable[Output]) -> set[Origin]:
+    seen, waiting = set(), list(outputs)
+    while waiting:
+        output = waiting.pop()
+        if output not in seen:
+            seen.add(output)
+            waiting += output.parents
+    return {output.origin for output in seen if output.origin}

@@ -1,0 +1,350 @@
+"""Walks a query as its engine would, to find the stored tables that it reads and where its values come from."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from sqlglot import exp
+
+from catalog.info import TableInfo
+from governance.guard.checks import unknown_table
+from governance.guard.columns import Columns
+from governance.guard.dialects.base import lower, words
+from governance.guard.lineage import Output, Relation
+from governance.guard.scopes import Cte, Reference, Scope, Source
+from governance.guard.statement import QUERIES, Statement
+from governance.guard.tokens import syntax_error, too_deep
+
+Tables = Mapping[tuple[str | None, str], TableInfo]  # by folded schema and name; the default schema is also None
+
+COUNTS = words("approx_count_distinct count count_if countif")
+# In FROM, these name their one column after their alias.
+PLAIN_SERIES = words(
+    "generate_series generate_subscripts json_object_keys jsonb_object_keys regexp_split_to_table unnest"
+)
+STRUCTURE = words("alias expression expressions from_ joins pivots this with_")  # the parts that are not plain values
+
+
+class Resolver:
+    def __init__(self, statement: Statement, tables: Tables) -> None:
+        self.statement, self.dialect, self.tables = statement, statement.dialect, tables
+        self.columns = Columns(statement)
+        self.references: list[Reference] = []
+        self.resolved: set[int] = set()  # the tokens at which a table or a CTE is named
+        self.shown: list[Output] = []  # passed on as they are by some select list
+        self.computed: list[Output] = []  # used in any other way
+        try:
+            self.result = self._query(statement.tree, Scope({}))
+        except RecursionError:
+            raise too_deep() from None
+        self.columns.link_strays()
+
+    # Queries
+
+    def _query(self, node: exp.Expr, outer: Scope, cte: Cte | None = None) -> Relation:
+        """`cte` is the one that this query defines, if it may refer to itself."""
+        scope = Scope(self._with(node, outer), outer, node)
+        if isinstance(node, exp.Select):
+            relation = self._select(node, scope)
+        elif isinstance(node, exp.SetOperation):
+            relation = self._set_operation(node, scope, cte)
+        elif isinstance(node, exp.Subquery) and isinstance(node.this, QUERIES):
+            relation = self._query(node.this, scope, cte)
+        elif isinstance(node, exp.Values):
+            rows = [[self._value(cell, scope) for cell in row.expressions or [row]] for row in node.expressions]
+            relation = Relation(
+                [Output(None, [o for cell in column for o in cell]) for column in zip(*rows, strict=False)]
+            )
+        elif isinstance(node, exp.Pivot) and node.this:
+            self._item(node.this, scope)
+            relation = self._pivot(node, scope)
+        else:
+            raise syntax_error(self.statement.text)
+        scope.outputs = relation.outputs
+        self.columns.register(relation.outputs)
+        self._clauses(node, scope)
+        return relation
+
+    def _with(self, node: exp.Expr, outer: Scope) -> Mapping[str, Cte]:
+        clause = node.args.get("with_")
+        if not clause:
+            return outer.ctes
+        sees, recursive = self.dialect.cte_sees, bool(clause.args.get("recursive"))
+        sees_all = sees == "all" or (sees == "all_if_recursive" and recursive)
+        visible, own = dict(outer.ctes), []
+        for each in clause.expressions:
+            own.append(Cte(each, Scope(visible if sees_all else dict(visible), outer), recursive or sees_all))
+            visible[self._alias(each)] = own[-1]
+        for cte in own:
+            self._cte(cte)
+        return visible
+
+    def _cte(self, cte: Cte) -> Relation:
+        if not cte.started:
+            cte.started = True
+            cte.relation = self._listed(self._query(cte.node.this, cte.scope, cte if cte.recursive else None), cte.node)
+        return cte.relation or Relation.unknown([])  # it needs itself to start with, which the engine will reject
+
+    def _set_operation(self, node: exp.SetOperation, scope: Scope, cte: Cte | None) -> Relation:
+        steps = [node]  # a loop, because a long UNION is a deep tree
+        while isinstance(left := steps[-1].this, exp.SetOperation) and not left.args.get("with_"):
+            steps.append(left)
+        first = self._query(steps[-1].this, scope)
+        by_name = any(step.args.get("by_name") for step in steps)
+        relation = Relation([Output(o.name, [o]) for o in first.outputs], first.exact)
+        if by_name:
+            relation = Relation([*relation.outputs, Output(None)], exact=False)
+        if cte:
+            cte.relation = self._listed(relation, cte.node)
+        for step in reversed(steps):
+            seen = scope
+            # Where a CTE does not see itself throughout, its name means the stored table up to the last UNION.
+            if cte and step is node and isinstance(node, exp.Union) and not by_name and not node.args.get("with_"):
+                seen = replace(scope, ctes={**scope.ctes, self._alias(cte.node): cte})
+            other = self._query(step.expression, seen)
+            aligned = relation.exact and other.exact and len(other.outputs) == len(relation.outputs)
+            for place, output in enumerate(relation.outputs):
+                output.parents += [other.outputs[place]] if aligned else other.outputs
+            if step.args.get("distinct"):
+                self.computed += relation.outputs
+        return relation
+
+    def _select(self, node: exp.Select, scope: Scope) -> Relation:
+        clause = node.args.get("from_")
+        star = self._joined(self._item(clause.this, scope) if clause else Relation([]), node, scope, 0)
+        exact = True
+        for projection in node.expressions:
+            part = self._projection(projection, star, scope)
+            scope.outputs += part.outputs
+            exact &= part.exact
+        return Relation(scope.outputs, exact)
+
+    def _projection(self, node: exp.Expr, star: Relation, scope: Scope) -> Relation:
+        value = node.unalias()
+        if isinstance(value, exp.Star):
+            for source in scope.sources:
+                self.columns.read(source)
+            return self._star(value, star, scope)
+        if isinstance(value, exp.Column) and isinstance(value.this, exp.Star):
+            source, found = scope.source(self.statement.fold(value.parts[-2])), self.columns.resolve(value, scope)
+            return self._star(value.this, source.relation if source else Relation.unknown(found), scope)
+        if isinstance(value, exp.Column):
+            parents = self.columns.resolve(value, scope)
+            self.shown += parents
+        else:
+            parents = self._value(value, scope)
+            if any(map(self._expands, value.walk(prune=lambda part: isinstance(part, QUERIES)))):
+                return Relation.unknown(parents)
+        return Relation([Output(self._name(node), parents)])
+
+    def _star(self, node: exp.Star, relation: Relation, scope: Scope) -> Relation:
+        outputs, exact = relation.outputs, relation.exact
+        excluded = node.args.get("except_") or []
+        if any(len(getattr(column, "parts", ())) != 1 for column in excluded) or node.args.get("ilike"):
+            outputs, exact = [*outputs, Output(None, outputs)], False
+        else:
+            names = {self._name(column) for column in excluded}
+            outputs = [output for output in outputs if output.name is None or output.name not in names]
+        for change in node.args.get("replace") or []:
+            new = Output(self._name(change), self._value(change.this, scope))
+            outputs = [new if output.name == new.name else output for output in outputs] + ([] if exact else [new])
+        for change in node.args.get("rename") or []:
+            old = self._name(change.this)
+            outputs = [Output(self._name(change), [o]) if o.name == old else o for o in outputs]
+        self.shown += outputs
+        return Relation(outputs, exact)
+
+    def _expands(self, node: exp.Expr) -> bool:
+        """Whether it can turn one item of a select list into several columns."""
+        if isinstance(node, exp.Anonymous | exp.Unnest):
+            return self.dialect.dot_calls == "method" and _called(node) in ("columns", "unnest")
+        return isinstance(node, exp.Star) and _called(node.parent) not in COUNTS
+
+    def _name(self, node: exp.Expr) -> str | None:
+        if isinstance(node, exp.Alias):
+            # A string as an alias has been struck out, like every string.
+            return None if self.statement.token_of(node.args["alias"]).kind == "string" else self._alias(node)
+        if isinstance(node, exp.Column):
+            return self.statement.fold(node.this)
+        if self.dialect.names_by_text:
+            return None
+        if isinstance(node, exp.Cast | exp.Paren | exp.Collate | exp.Bracket | exp.Subquery):
+            return self._name(node.this)
+        return self._name(node.selects[0]) if isinstance(node, exp.Select) and node.selects else None
+
+    def _clauses(self, node: exp.Expr, scope: Scope) -> None:
+        """Read WHERE, GROUP BY, ORDER BY and the like."""
+        for key, clause in node.args.items():
+            if not clause or key in STRUCTURE:
+                continue
+            for part in clause if isinstance(clause, list) else [clause]:
+                if isinstance(part, exp.Expr):
+                    self._value(part, scope)
+            if isinstance(clause, exp.Group | exp.Order | exp.Distinct):
+                keys = [each.this if isinstance(each, exp.Ordered) else each for each in clause.expressions]
+                if not (keys or clause.args.get("on")) or any(lower(each.name) == "all" for each in keys):
+                    self.computed += scope.outputs
+                self.computed += [o for k in keys if k.is_int for o in scope.outputs[k.to_py() - 1 :][:1]]
+
+    # FROM clauses
+
+    def _joined(self, left: Relation, node: exp.Expr, scope: Scope, first: int) -> Relation:
+        """Add the node's joins to `left`, whose sources start at `first`. Return what `*` would show."""
+        done: list[Output] = []
+        exact = left.exact
+        for join in node.args.get("joins") or []:
+            if self.dialect.comma_joins_last and not any(value for key, value in join.args.items() if key != "this"):
+                done, left, first = done + left.outputs, Relation([]), len(scope.sources)
+            right = self._item(join.this, scope)
+            exact &= right.exact
+            for key, condition in join.args.items():
+                if key != "this" and isinstance(condition, exp.Expr):
+                    self._value(condition, scope.seeing(scope.sources[first:]))
+            left = self._merged(join, left, right)
+            if join.args.get("pivots"):
+                left, exact = self._pivoted(join, scope, first), False
+        return Relation(done + left.outputs, exact)
+
+    def _merged(self, join: exp.Join, left: Relation, right: Relation) -> Relation:
+        names = [self._name(each) or self.statement.fold(each) for each in join.args.get("using") or []]
+        if join.method == "NATURAL":
+            names = [output.name for output in left.outputs if output.name and right.named(output.name)]
+        shared = {name: Output(name, left.named(name) + right.named(name)) for name in names}
+        self.computed += shared.values()
+        if join.kind in ("SEMI", "ANTI"):
+            return left
+        rest = [output for output in right.outputs if output.name not in shared]
+        if self.dialect.using_columns_first:
+            return Relation([*shared.values(), *(o for o in left.outputs if o.name not in shared), *rest])
+        return Relation([shared.get(output.name or "", output) for output in left.outputs] + rest)
+
+    def _item(self, node: exp.Expr, scope: Scope) -> Relation:
+        """Add an item of a FROM clause to the scope, with whatever is joined to it. Return what `*` would show."""
+        first, alias, inner = len(scope.sources), self._alias(node), node.this
+        if isinstance(node, exp.Subquery) and (not isinstance(inner, QUERIES) or _is_item(inner)):
+            relation = self._item(inner, scope)  # a join in parentheses
+            if alias:
+                scope.sources[first:] = [Source(alias, relation := self._listed(relation, node))]
+        else:
+            source = self._source(node, scope)
+            relation = self._listed(source.relation, node)
+            scope.sources.append(Source(alias or source.alias, relation, source.reference))
+        self.columns.register(relation.outputs)
+        if node.args.get("pivots"):
+            relation = self._pivoted(node, scope, first)
+        return self._joined(relation, node, scope, first)
+
+    def _source(self, node: exp.Expr, scope: Scope) -> Source:
+        if isinstance(node, exp.Table) and not node.args.get("rows_from") and not isinstance(node.this, exp.Func):
+            return self._table(node, scope, scope.select)
+        if isinstance(node, exp.Lateral) and isinstance(node.this, QUERIES):
+            return Source("", self._query(node.this, scope))
+        if isinstance(node, QUERIES):
+            return Source("", self._query(node, scope if self.dialect.implicit_lateral else scope.seeing([])))
+        calls = [node] if isinstance(node, exp.Unnest) else node.args.get("rows_from") or [node.this]
+        relation = Relation.unknown([output for call in calls for output in self._value(call, scope)])
+        name, alias = _called(calls[0]), node.args.get("alias")
+        if name in PLAIN_SERIES and alias and not alias.columns:
+            relation.outputs.append(Output(self._alias(node), relation.outputs[:1]))
+        return Source(name, relation)
+
+    def _table(self, node: exp.Table | exp.Column, scope: Scope, select: exp.Expr | None) -> Source:
+        parts = node.parts
+        if not parts:
+            raise syntax_error(self.statement.text)
+        tokens = [self.statement.token_of(part) for part in parts]
+        *schema, name = map(self.statement.fold, parts)
+        self.resolved.add(self.statement.place_of(parts[0]))
+        if all(token.is_name for token in tokens) and len(schema) < 2:
+            if not schema and name in scope.ctes:
+                return Source(name, self._cte(scope.ctes[name]))
+            if table := self.tables.get((schema[0] if schema else None, name)):
+                self.references.append(Reference(table, node, select))
+                outputs = [Output(self.dialect.fold(column.name), origin=(table, column)) for column in table.columns]
+                return Source(name, Relation(outputs), self.references[-1])
+        raise unknown_table(self.statement.text[tokens[0].start : tokens[-1].end])
+
+    def _pivoted(self, node: exp.Expr, scope: Scope, first: int) -> Relation:
+        for pivot in node.args["pivots"]:
+            relation = self._listed(self._pivot(pivot, scope.seeing(scope.sources[first:])), pivot)
+            scope.sources[first:] = [Source(self._alias(pivot), relation)]
+        return relation
+
+    def _pivot(self, node: exp.Pivot, scope: Scope) -> Relation:
+        if any(each.args.get("field") for each in node.args.get("fields") or []):
+            raise syntax_error("IN")  # IN followed by a name lists the values of a stored enum
+        read = [output for source in scope.sources for output in self.columns.read(source)]
+        self.computed += read
+        parts = [part for part in node.iter_expressions() if part.arg_key not in ("this", "with_", "alias")]
+        return Relation.unknown(read + [output for part in parts for output in self._value(part, scope)])
+
+    def _alias(self, node: exp.Expr) -> str:
+        alias = node.args.get("alias")
+        name = alias.this if isinstance(alias, exp.TableAlias) else alias
+        return self.statement.fold(name) if name else ""
+
+    def _listed(self, relation: Relation, node: exp.Expr) -> Relation:
+        """Apply the column list of the node's alias."""
+        alias = node.args.get("alias")
+        names = [*(alias.columns if isinstance(alias, exp.TableAlias) else ())]
+        if isinstance(ordinality := node.args.get("offset"), exp.Identifier):  # sqlglot moves the last of unnest's here
+            names.append(ordinality)
+        return relation.renamed([self.statement.fold(n.this if isinstance(n, exp.ColumnDef) else n) for n in names])
+
+    # Values
+
+    def _value(self, root: exp.Expr, scope: Scope) -> list[Output]:
+        """Resolve the names in an expression. Return what its value derives from, counts and orderings aside."""
+        parents, waiting = [], [(root, True)]
+        while waiting:  # a loop, because a long OR is a deep tree
+            node, derives = waiting.pop()
+            found = self._leaf(node, scope)
+            if found is not None:
+                self.computed += found
+                parents += found if derives else []
+                if not isinstance(node, exp.Star):
+                    continue
+            derives = derives and _called(node) not in COUNTS
+            aside = isinstance(node, exp.Window | exp.Filter)
+            waiting += [(part, derives and not (aside and part is not node.this)) for part in node.iter_expressions()]
+        return parents
+
+    def _leaf(self, node: exp.Expr, scope: Scope) -> list[Output] | None:
+        """Return the columns that the node stands for, or None if that is up to its parts."""
+        if isinstance(node, exp.Column):
+            if node.arg_key == "field" and self.dialect.in_takes_table:
+                return self._table(node, scope, None).relation.outputs
+            return self.columns.resolve(node, scope)
+        if isinstance(node, QUERIES):
+            return self._query(node, scope).outputs
+        if isinstance(node, exp.Identifier):  # a lambda's parameter, or a column that the parser took for one
+            return self.columns.unqualified(self.statement.fold(node), scope)
+        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
+            return self._dot(node, scope)
+        if isinstance(node, exp.Star) and (isinstance(node.parent, exp.Dot) or _called(node.parent) == "count"):
+            return []
+        if isinstance(node, exp.Star | exp.PositionalColumn) or _called(node) == "columns":
+            every = [output for source in scope.sources for output in self.columns.read(source)]
+            return every + [output for part in node.expressions for output in self._value(part, scope)]
+        return None
+
+    def _dot(self, node: exp.Dot, scope: Scope) -> list[Output]:
+        """Resolve `(value).name`. A row's alias means the row only if no column has that name."""
+        value, name = node.this.unnest(), self.statement.fold(node.expression)
+        parents = self._value(node.this, scope)
+        is_bare = isinstance(value, exp.Column) and not value.table
+        source = scope.source(self.statement.fold(value.this)) if is_bare else None
+        is_row = source is not None and source.relation.exact and parents == source.relation.outputs
+        return self.columns.field(source if is_row else None, name, node) or parents
+
+
+def _called(node: exp.Expr | None) -> str:
+    return lower(node.name) if isinstance(node, exp.Anonymous) else node.key if isinstance(node, exp.Func) else ""
+
+
+def _is_item(node: exp.Expr) -> bool:
+    """Whether what looks like a query in parentheses is an item of a FROM clause, as in `((SELECT 1) a JOIN b)`."""
+    while isinstance(node, exp.Subquery | exp.Values):
+        if node.args.get("joins") or isinstance(node.this, exp.Table):
+            return True
+        node = node.this
+    return False
