@@ -1,0 +1,365 @@
+# The demo's workspace: an ordinary workspace file. `steward demo` copies it beside the data and applies it once.
+
+sources:
+  - name: tpch
+    url: duckdb:///tpch.duckdb
+    description: Wholesale orders from 1992 to 1998 (TPC-H). 1992~1998년의 도매 주문.
+    stewards: [steward]
+  - name: crm
+    url: sqlite:///crm.sqlite3
+    description: Invented members and daily marketing figures. 가상의 회원과 일간 마케팅 실적.
+    stewards: [steward]
+  - name: games
+    url: sqlite:///games.sqlite3
+    description: Daily user activity, one table per game. 게임별 일간 이용자 활동.
+    stewards: [steward]
+
+users:
+  - {name: admin, role: admin, groups: [curators], clearance: restricted}
+  - {name: steward, role: steward, groups: [curators], clearance: confidential}
+  - {name: analyst, role: user, groups: [analysts]}
+  - {name: regional, role: user, groups: [regional-analysts], attributes: {region: ASIA}}
+
+grants:
+  # A role gives no rows: the admin and the steward read by grant like everyone else.
+  - {group: curators, source: tpch, table: "*"}
+  - {group: curators, source: crm, table: "*"}
+  - {group: curators, source: games, table: "*"}
+
+  - {group: analysts, source: tpch, table: "*"}
+  - {group: analysts, source: crm, table: "*"}
+  - {group: analysts, source: games, table: "*"}
+
+  - {group: regional-analysts, source: tpch, table: region, rows: "r_name = :region"}
+  - group: regional-analysts
+    source: tpch
+    table: nation
+    rows: n_regionkey IN (SELECT r_regionkey FROM region WHERE r_name = :region)
+  - group: regional-analysts
+    source: tpch
+    table: customer
+    hide: [c_acctbal]
+    mask: {c_address: full, c_phone: full}
+    rows: c_nationkey IN (SELECT n_nationkey FROM nation JOIN region ON r_regionkey = n_regionkey WHERE r_name = :region)
+  - group: regional-analysts
+    source: tpch
+    table: orders
+    hide: [o_clerk]
+    rows: >-
+      o_custkey IN (SELECT c_custkey FROM customer JOIN nation ON n_nationkey = c_nationkey
+      JOIN region ON r_regionkey = n_regionkey WHERE r_name = :region)
+  - group: regional-analysts
+    source: tpch
+    table: lineitem
+    rows: >-
+      l_orderkey IN (SELECT o_orderkey FROM orders JOIN customer ON c_custkey = o_custkey
+      JOIN nation ON n_nationkey = c_nationkey JOIN region ON r_regionkey = n_regionkey WHERE r_name = :region)
+  - {group: regional-analysts, source: tpch, table: part}
+  - {group: regional-analysts, source: crm, table: marketing_daily}
+
+tables:
+  - source: tpch
+    table: region
+    description: The five regions of the world. 지역(대륙).
+    columns:
+      r_name: "Region name, in capitals: AFRICA, AMERICA, ASIA, EUROPE, MIDDLE EAST. 지역 이름."
+  - source: tpch
+    table: nation
+    description: The 25 nations (countries), each in one region. 국가(나라).
+    columns:
+      n_name: Nation name in English capitals, such as JAPAN. 국가 이름.
+  - source: tpch
+    table: customer
+    description: Businesses that place orders. 주문하는 고객(거래처).
+    columns:
+      c_name: Customer name. 고객 이름.
+      c_address: Street address. 주소.
+      c_nationkey: The customer's nation, which is also the nation of its orders and sales. 고객의 국가.
+      c_phone: {description: Phone number. 전화번호., personal: true, mask: partial}
+      c_acctbal: Account balance in dollars. 계좌 잔액.
+      c_mktsegment: "Market segment: AUTOMOBILE, BUILDING, FURNITURE, HOUSEHOLD, MACHINERY. 시장 부문."
+  - source: tpch
+    table: orders
+    description: One row per order, from 1992-01-01 to 1998-08-02. 주문.
+    columns:
+      o_orderstatus: F is fulfilled, O is open, P is partly fulfilled. 주문 상태.
+      o_totalprice: Order total in dollars, after discount and with tax. 주문 총액(금액).
+      o_orderdate: Order date. 주문일.
+      o_orderpriority: From 1-URGENT to 5-LOW. 주문 우선순위.
+      o_clerk: The clerk who took the order. 담당 직원.
+  - source: tpch
+    table: lineitem
+    description: One row per line of an order; sales are counted here. 주문 상세 품목, 매출.
+    columns:
+      l_quantity: Units sold. 판매 수량.
+      l_extendedprice: Price before discount and tax. Sales are l_extendedprice * (1 - l_discount). 할인 전 금액.
+      l_discount: Discount rate, from 0 to 0.1. 할인율.
+      l_tax: Tax rate. 세율.
+      l_returnflag: R is returned, A is accepted, N is not yet known. 반품 여부.
+      l_shipdate: Ship date, on which a sale counts. 출고일(배송일).
+      l_commitdate: Promised delivery date. 약속한 납기일.
+      l_receiptdate: Date of receipt. 수령일.
+      l_shipmode: "Ship mode: AIR, FOB, MAIL, RAIL, REG AIR, SHIP, TRUCK. 배송 수단."
+  - source: tpch
+    table: part
+    description: The parts (products) on sale. 부품(제품, 상품).
+    columns:
+      p_name: Part name. 제품 이름.
+      p_mfgr: Manufacturer. 제조사.
+      p_brand: Brand, such as Brand#13. 브랜드.
+      p_retailprice: List price in dollars. 소매가.
+  - source: tpch
+    table: supplier
+    description: Businesses that supply parts. 공급업체.
+    columns:
+      s_name: Supplier name. 공급업체 이름.
+      s_nationkey: The supplier's nation; it matches nation.n_nationkey. 공급업체의 국가.
+      s_phone: {description: Phone number. 전화번호., personal: true, mask: partial}
+  - source: tpch
+    table: partsupp
+    description: The stock and cost of each part at each supplier. 공급업체별 부품 재고와 원가.
+    columns:
+      ps_availqty: Units in stock. 재고 수량.
+      ps_supplycost: Cost per unit in dollars. 공급 원가.
+
+  - source: crm
+    table: members
+    description: One row per member of the loyalty programme. All are invented. CRM 회원(고객) 명단.
+    columns:
+      name: {description: Full name. 회원 이름., personal: true, mask: partial}
+      phone: {description: Mobile number. 휴대전화 번호., personal: true, mask: partial}
+      email: {description: E-mail address. 이메일., personal: true, mask: partial}
+      resident_number: {description: Resident registration number. 주민등록번호., personal: true, level: restricted}
+      city: Home city in Korean, such as 서울. 거주 도시.
+      grade: "Membership grade: VIP, GOLD, SILVER, BASIC. 회원 등급."
+      joined_on: Sign-up date. 가입일.
+      marketing_consent: 1 if the member accepts marketing messages. 마케팅 수신 동의.
+  - source: crm
+    table: marketing_daily
+    description: Marketing figures, one row per day and channel, up to today. 채널별 일간 마케팅(광고) 실적.
+    columns:
+      day: The day. 일자.
+      channel: "Channel: search, social, display, email, kakao. 마케팅 채널."
+      impressions: Times an advert was shown. 노출 수.
+      clicks: Clicks on adverts. 클릭 수.
+      conversions: Purchases after a click. 전환 수.
+      spend: Advertising cost in won. 광고비.
+
+  - source: games
+    table: kazena_user_master
+    description: Users of the game Kazena, one row per user and day. 카제나의 일간 이용자(유저) 마스터.
+    columns: &user_master
+      BASE_DT: The day; the latest is yesterday. 기준일.
+      GUID: The user's id. 이용자 식별자.
+      AU_FLAG: 1 if the user was active (AU) that day. 활성 이용자 여부.
+      EXPT_USER_YN: Y for staff and test accounts, which every figure leaves out; otherwise N. 집계 제외 여부.
+  - source: games
+    table: starlight_user_master
+    description: Users of the game Starlight Ferry, one row per user and day. 별빛 나루의 일간 이용자(유저) 마스터.
+    columns: *user_master
+  - source: games
+    table: dungeon_user_master
+    description: Users of the game Dungeon Postman, one row per user and day. 던전 우체부의 일간 이용자(유저) 마스터.
+    columns: *user_master
+
+# Suppliers are not joined to nations: with two ways from a sale to a nation, "sales by nation" would have two readings.
+joins:
+  - {source: tpch, table: nation, columns: [n_regionkey], target: region}
+  - {source: tpch, table: customer, columns: [c_nationkey], target: nation}
+  - {source: tpch, table: orders, columns: [o_custkey], target: customer}
+  - {source: tpch, table: lineitem, columns: [l_orderkey], target: orders}
+  - {source: tpch, table: lineitem, columns: [l_partkey], target: part}
+  - {source: tpch, table: lineitem, columns: [l_suppkey], target: supplier}
+  - {source: tpch, table: partsupp, columns: [ps_partkey], target: part}
+  - {source: tpch, table: partsupp, columns: [ps_suppkey], target: supplier}
+
+metrics:
+  - name: order total
+    synonyms: [주문 총액, 주문 금액, 총 주문 금액, 주문액, order value, order amount, total order value]
+    description: The value of orders in dollars, with tax, by order date. 주문일 기준 주문 금액의 합계.
+    source: tpch
+    table: orders
+    aggregate: SUM(o_totalprice)
+    date_column: o_orderdate
+  - name: order count
+    synonyms: [주문 수, 주문 건수, 주문, orders, number of orders]
+    description: The number of orders, by order date. 주문일 기준 주문 건수.
+    source: tpch
+    table: orders
+    aggregate: COUNT(*)
+    date_column: o_orderdate
+  - name: average order value
+    synonyms: [평균 주문 금액, 평균 주문액, 객단가, AOV]
+    description: Order total per order. 주문 한 건의 평균 금액.
+    source: tpch
+    table: orders
+    aggregate: ROUND(AVG(o_totalprice), 2)
+    date_column: o_orderdate
+  - name: sales
+    synonyms: [매출, 매출액, revenue]
+    description: Dollars after discount and before tax, by ship date. 출고일 기준, 할인 후 세전 금액.
+    source: tpch
+    table: lineitem
+    aggregate: SUM(l_extendedprice * (1 - l_discount))
+    date_column: l_shipdate
+  - name: units sold
+    synonyms: [판매 수량, 판매량, quantity, quantity sold]
+    description: Units shipped, by ship date. 출고일 기준 판매 수량.
+    source: tpch
+    table: lineitem
+    aggregate: SUM(l_quantity)
+    date_column: l_shipdate
+  - name: customer count
+    synonyms: [고객 수, customers, number of customers]
+    description: The number of wholesale customers. 도매 고객의 수.
+    source: tpch
+    table: customer
+    aggregate: COUNT(*)
+  - name: account balance
+    synonyms: [계좌 잔액, 잔액]
+    description: The sum of customers' balances in dollars. 고객 계좌 잔액의 합계.
+    source: tpch
+    table: customer
+    aggregate: SUM(c_acctbal)
+
+  # These five share a name, so that "marketing data" shows them side by side.
+  - name: marketing spend
+    synonyms: [마케팅 비용, 광고비, spend, ad spend, 마케팅, marketing]
+    description: Advertising cost in won. 광고에 쓴 금액(원).
+    source: crm
+    table: marketing_daily
+    aggregate: SUM(spend)
+    date_column: day
+  - name: impressions
+    synonyms: [노출 수, 노출, 마케팅, marketing]
+    description: Times an advert was shown. 광고가 노출된 횟수.
+    source: crm
+    table: marketing_daily
+    aggregate: SUM(impressions)
+    date_column: day
+  - name: clicks
+    synonyms: [클릭 수, 클릭, 마케팅, marketing]
+    description: Clicks on adverts. 광고를 클릭한 횟수.
+    source: crm
+    table: marketing_daily
+    aggregate: SUM(clicks)
+    date_column: day
+  - name: conversions
+    synonyms: [전환 수, 전환, 마케팅, marketing]
+    description: Purchases after a click. 클릭 후 구매한 건수.
+    source: crm
+    table: marketing_daily
+    aggregate: SUM(conversions)
+    date_column: day
+  - name: click-through rate
+    synonyms: [클릭률, CTR, 마케팅, marketing]
+    description: Clicks per 100 impressions. 노출 100회당 클릭 수(%).
+    source: crm
+    table: marketing_daily
+    aggregate: ROUND(100.0 * SUM(clicks) / SUM(impressions), 2)
+    date_column: day
+  - name: member count
+    synonyms: [회원 수, 가입자 수, 회원, members, number of members, sign-ups]
+    description: The number of members, by sign-up date. 가입일 기준 회원 수.
+    source: crm
+    table: members
+    aggregate: COUNT(*)
+    date_column: joined_on
+
+dimensions:
+  - name: nation
+    synonyms: [국가, 나라, country]
+    description: The customer's nation. 고객의 국가.
+    source: tpch
+    table: nation
+    column: n_name
+    values:
+      ALGERIA: [알제리]
+      ARGENTINA: [아르헨티나]
+      BRAZIL: [브라질]
+      CANADA: [캐나다]
+      CHINA: [중국]
+      EGYPT: [이집트]
+      ETHIOPIA: [에티오피아]
+      FRANCE: [프랑스]
+      GERMANY: [독일]
+      INDIA: [인도]
+      INDONESIA: [인도네시아]
+      IRAN: [이란]
+      IRAQ: [이라크]
+      JAPAN: [일본]
+      JORDAN: [요르단]
+      KENYA: [케냐]
+      MOROCCO: [모로코]
+      MOZAMBIQUE: [모잠비크]
+      PERU: [페루]
+      ROMANIA: [루마니아]
+      RUSSIA: [러시아]
+      SAUDI ARABIA: [사우디아라비아, 사우디]
+      UNITED KINGDOM: [영국, UK]
+      UNITED STATES: [미국, USA]
+      VIETNAM: [베트남]
+  - name: region
+    synonyms: [지역, 대륙]
+    description: The region of the customer's nation. 고객 국가가 속한 지역.
+    source: tpch
+    table: region
+    column: r_name
+    values:
+      AFRICA: [아프리카]
+      AMERICA: [아메리카, 미주, Americas]
+      ASIA: [아시아]
+      EUROPE: [유럽]
+      MIDDLE EAST: [중동]
+  - name: segment
+    synonyms: [시장 부문, 부문, 세그먼트, 고객 세그먼트, market segment, customer segment]
+    description: The customer's market segment. 고객의 시장 부문.
+    source: tpch
+    table: customer
+    column: c_mktsegment
+    values: {AUTOMOBILE: [자동차], BUILDING: [건축], FURNITURE: [가구], HOUSEHOLD: [생활용품], MACHINERY: [기계]}
+  - {name: customer, synonyms: [고객, 거래처], source: tpch, table: customer, column: c_name, key_column: c_custkey}
+  - {name: brand, synonyms: [브랜드], source: tpch, table: part, column: p_brand}
+  - {name: manufacturer, synonyms: [제조사], source: tpch, table: part, column: p_mfgr}
+  - {name: product, synonyms: [제품, 상품, 부품, part], source: tpch, table: part, column: p_name, key_column: p_partkey}
+  - {name: supplier, synonyms: [공급업체, 공급사], source: tpch, table: supplier, column: s_name, key_column: s_suppkey}
+  - name: ship mode
+    synonyms: [배송 수단, 배송 방법, shipping mode]
+    source: tpch
+    table: lineitem
+    column: l_shipmode
+    values: {MAIL: [우편], RAIL: [철도], SHIP: [선박], TRUCK: [트럭]}
+  - {name: order status, synonyms: [주문 상태, 상태, status], source: tpch, table: orders, column: o_orderstatus}
+  - name: priority
+    synonyms: [우선순위, 주문 우선순위, order priority]
+    source: tpch
+    table: orders
+    column: o_orderpriority
+    values: {1-URGENT: [긴급, urgent]}
+
+  - name: channel
+    synonyms: [채널, 마케팅 채널, marketing channel]
+    description: Where the advert ran. 광고를 낸 채널.
+    source: crm
+    table: marketing_daily
+    column: channel
+    values:
+      search: [검색, 검색 광고]
+      social: [소셜, SNS]
+      display: [디스플레이, 배너, banner]
+      email: [이메일, e-mail]
+      kakao: [카카오, 카카오톡]
+  - name: city
+    synonyms: [도시]
+    description: The member's home city. 회원이 사는 도시.
+    source: crm
+    table: members
+    column: city
+    values: {서울: [Seoul], 부산: [Busan], 인천: [Incheon], 대구: [Daegu], 대전: [Daejeon], 광주: [Gwangju], 제주: [Jeju]}
+  - name: grade
+    synonyms: [등급, 회원 등급, membership grade]
+    description: The membership grade. 회원 등급.
+    source: crm
+    table: members
+    column: grade
+    values: {VIP: [브이아이피], GOLD: [골드], SILVER: [실버], BASIC: [베이직]}

@@ -1,0 +1,57 @@
+"""Applies a workspace file. A new section is a field of `Workspace`, a function, and a line in `apply_plan`."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+
+from django.db import transaction
+
+from catalog.models import Source
+from governance.actors import Actor, require_role
+from governance.models import AuditRecord, Grant, Role, User
+from portal.workspace import catalog, grants, people, sources
+from portal.workspace.reading import read_workspace
+from portal.workspace.run import Run
+from portal.workspace.schema import Workspace
+
+
+@dataclass(frozen=True)
+class Plan:
+    workspace: Workspace
+    readings: list[sources.Reading]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    sources: list[Source]
+    users: list[User]
+    unlisted_grants: list[Grant]
+    events: Counter[str]  # how many of each were audited
+
+
+def plan_file(actor: Actor, path: Path) -> Plan:
+    """Do all that waits on a file or a source, so that no transaction has to. Raise `Invalid` with the place."""
+    require_role(actor, Role.ADMIN)
+    workspace = read_workspace(path)
+    read = partial(sources.read_source, folder=path.parent.resolve())
+    return Plan(workspace, Run(actor).each("sources", workspace.sources, read))
+
+
+@transaction.atomic
+def apply_plan(actor: Actor, plan: Plan) -> Outcome:
+    """Apply all of it, or raise `Invalid` with the place and change nothing."""
+    workspace, run = plan.workspace, Run(actor)
+    earlier = AuditRecord.objects.order_by("number").values_list("number", flat=True).last() or 0
+
+    synced = run.each("sources", plan.readings, sources.apply_source)
+    users = people.apply_users(run, workspace.users)
+    run.each("sources", workspace.sources, people.apply_stewards)
+    run.each("tables", workspace.tables, catalog.apply_table)
+    catalog.apply_joins(run, workspace.joins)
+    run.each("metrics", workspace.metrics, catalog.apply_metric)
+    run.each("dimensions", workspace.dimensions, catalog.apply_dimension)
+    unlisted = grants.apply_grants(run, workspace.grants)
+
+    records = AuditRecord.objects.filter(number__gt=earlier, request_id=actor.request_id)
+    return Outcome(synced, users, unlisted, Counter(records.values_list("event", flat=True)))

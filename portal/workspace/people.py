@@ -1,0 +1,38 @@
+"""The `users` section, and the stewards of sources."""
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from governance.models import Role, User
+from portal.workspace.lookup import at
+from portal.workspace.run import Run
+from portal.workspace.schema import SourceEntry, UserEntry
+
+
+def apply_users(run: Run, entries: list[UserEntry]) -> list[User]:
+    users = {}
+    # Admins first, so that one file can hand over from the last admin to a new one.
+    for number, entry in sorted(enumerate(entries), key=lambda pair: not (pair[1].role == "admin" and pair[1].active)):
+        with at(f"users[{number}]"):
+            users[number] = _apply_user(run, entry)
+    return [users[number] for number in sorted(users)]
+
+
+def _apply_user(run: Run, entry: UserEntry) -> User:
+    user = run.users.find(entry.name, "name") or run.users.add(entry.name, User(username=entry.name))
+    values = entry.given("role", "email", "attributes", "clearance")
+    if entry.given("active"):
+        values["is_active"] = entry.active
+    relations = {"groups": [run.group(name, "groups") for name in entry.groups]} if entry.given("groups") else {}
+    run.define(run.save(user, values, **relations))
+    return user
+
+
+def apply_stewards(run: Run, entry: SourceEntry) -> None:
+    if not entry.given("stewards"):
+        return
+    stewards = [run.users.get(name, "stewards") for name in entry.stewards]
+    if plain := next((user for user in stewards if user.role == Role.USER), None):
+        message = _("%(user)s cannot steward a source. Give them the steward role.")
+        raise ValidationError({"stewards": message % {"user": plain.username}})
+    run.save(run.sources.get(entry.name, "name"), {}, stewards=stewards)

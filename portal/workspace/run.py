@@ -1,0 +1,68 @@
+"""What the sections share while one file is applied."""
+
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from typing import Any, TypeVar
+
+from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
+from django.db.models import Model
+from django.utils.translation import gettext as _
+
+from catalog.models import Column, Source, Table
+from governance import curation
+from governance.actors import Actor
+from governance.models import User
+from portal.workspace.lookup import Index, at
+from portal.workspace.schema import OnTable
+
+E = TypeVar("E")
+R = TypeVar("R")
+M = TypeVar("M", bound=Model)
+
+
+class Run:
+    def __init__(self, actor: Actor) -> None:
+        self.actor = actor
+        self.sources = Index((source.name, source) for source in Source.objects.all())
+        self.users = Index((user.username, user) for user in User.objects.all())
+        self._groups = Index((group.name, group) for group in Group.objects.all())
+        self._tables: dict[Source, Index[Table]] = {}
+        self._defined: set[Hashable] = set()
+
+    def each(self, section: str, entries: Sequence[E], apply: Callable[["Run", E], R]) -> list[R]:
+        results = []
+        for number, entry in enumerate(entries):
+            with at(f"{section}[{number}]"):
+                results.append(apply(self, entry))
+        return results
+
+    def save(self, obj: M, values: Mapping[str, Any], **relations: Iterable[Model]) -> M:
+        for field, value in values.items():
+            setattr(obj, field, value)
+        return curation.save(self.actor, obj, relations=relations)
+
+    def define(self, thing: Hashable, key: str = "name") -> None:
+        """Refuse a second entry for one thing, which would silently undo the first."""
+        if thing in self._defined:
+            raise ValidationError({key: _("The file defines this twice. Keep one entry.")})
+        self._defined.add(thing)
+
+    def group(self, name: str, key: str) -> Group:
+        """Groups are made when they are named."""
+        return self._groups.find(name, key) or self._groups.add(name, self.save(Group(), {"name": name}))
+
+    def table_of(self, entry: OnTable) -> Table:
+        return self.table(self.sources.get(entry.source, "source"), entry.table, "table")
+
+    def table(self, source: Source, name: str, key: str) -> Table:
+        if source not in self._tables:
+            self._tables[source] = Index(
+                (name, table)
+                for table in source.tables.filter(present=True)
+                for name in {table.short_name, f"{table.schema}.{table.name}"}
+            )
+        return self._tables[source].get(name, key)
+
+
+def columns_of(table: Table) -> Index[Column]:
+    return Index((column.name, column) for column in table.columns.filter(present=True))

@@ -1,0 +1,168 @@
+"""What a workspace file may hold. Every value arrives as text; these types say what it means."""
+
+import json
+import re
+from contextlib import suppress
+from datetime import datetime
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal, Self
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from pydantic import BaseModel, BeforeValidator, Field, PlainValidator, StringConstraints, model_validator
+
+from catalog.fields import Level
+from governance.guard.policy import Attribute
+
+
+class Unquoted(str):
+    """A value written without quotes, which may therefore be meant as a number."""
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _level(value: Any) -> Level:
+    if not isinstance(value, str) or value.upper() not in Level.names:
+        raise ValueError(_("Use one of: %(choices)s.") % {"choices": ", ".join(Level.names).lower()})
+    return Level[value.upper()]
+
+
+def _moment(value: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(value)
+    except (TypeError, ValueError):
+        raise ValueError(_("Write a date such as 2030-01-31, or a time such as 2030-01-31 18:00.")) from None
+    return moment if timezone.is_aware(moment) else timezone.make_aware(moment)
+
+
+def _scalar(value: Any) -> str | int | float | bool:
+    if not isinstance(value, str):
+        raise ValueError(_("Give a value, or a list of values."))
+    if isinstance(value, Unquoted) and re.fullmatch(r"true|false|-?[\d.]+", value.lower()):
+        with suppress(ValueError):
+            # Only what reads back as it was written: 007 and 1.10 stay text.
+            if json.dumps(typed := json.loads(value.lower())) == value.lower():
+                return typed
+    return str(value)
+
+
+def _attribute(value: Any) -> Attribute:
+    return [_scalar(item) for item in value] if isinstance(value, list) else _scalar(value)
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Names = Annotated[list[Name], BeforeValidator(_listed)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True)]
+Description = Annotated[Text, BeforeValidator(lambda value: "" if value is None else value)]
+LevelName = Annotated[Level, PlainValidator(_level)]
+
+
+class Entry(BaseModel):
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, data: Any) -> Any:
+        """A misspelt `hide` must not open a column."""
+        for key in data if isinstance(data, dict) else ():
+            if key in cls.model_fields:
+                continue
+            # A comma inside {…} cuts a value in two, and its second half may be part of a password.
+            if not re.fullmatch(r"[\w -]+", str(key)):
+                raise ValueError(_("A value here holds a comma or a colon. Put it in quotes."))
+            if near := get_close_matches(str(key).lower(), cls.model_fields, n=1):
+                raise ValueError(_("Unknown key %(key)s. Did you mean %(near)s?") % {"key": key, "near": near[0]})
+            message = _("Unknown key %(key)s. The keys here are: %(keys)s.")
+            raise ValueError(message % {"key": key, "keys": ", ".join(cls.model_fields)})
+        return data
+
+    def given(self, *keys: str) -> dict[str, Any]:
+        """Return those of the keys that the file spells out, with their values."""
+        return {key: getattr(self, key) for key in keys if key in self.model_fields_set}
+
+
+class SourceEntry(Entry):
+    name: Name
+    url: Name = Field("", repr=False)
+    description: Description = ""
+    stewards: Names = []
+
+
+class UserEntry(Entry):
+    name: Name
+    role: Literal["user", "steward", "admin"] = "user"
+    email: Text = ""
+    groups: Names = []
+    attributes: dict[Name, Annotated[Attribute, PlainValidator(_attribute)]] = {}
+    clearance: LevelName = Level.INTERNAL
+    active: bool = True
+
+
+class OnTable(Entry):
+    source: Name
+    table: Name
+
+
+class GrantEntry(OnTable):
+    group: Name = ""
+    user: Name = ""
+    hide: Names = []
+    mask: dict[Name, Literal["full", "partial"]] = {}
+    reveal: Names = []
+    rows: Text = ""
+    expires: Annotated[datetime | None, PlainValidator(_moment)] = None
+
+    @model_validator(mode="after")
+    def _require_one_holder(self) -> Self:
+        if bool(self.group) == bool(self.user):
+            raise ValueError(_("Choose either a group or a user."))
+        return self
+
+
+class ColumnEntry(Entry):
+    description: Description = ""
+    level: LevelName = Level.INTERNAL
+    personal: bool = False
+    mask: Literal["full", "partial"] = "full"
+
+
+class TableEntry(OnTable):
+    description: Description = ""
+    level: LevelName = Level.INTERNAL
+    columns: dict[
+        Name, Annotated[ColumnEntry, BeforeValidator(lambda v: {"description": v} if isinstance(v, str) else v)]
+    ] = {}
+
+
+class JoinEntry(OnTable):
+    columns: Names = Field(min_length=1)
+    target: Name
+    target_columns: Names = []
+
+
+class Term(OnTable):
+    name: Name
+    synonyms: Names = []
+    description: Description = ""
+
+
+class MetricEntry(Term):
+    aggregate: Name
+    filter: Text = ""
+    date_column: Name = ""
+
+
+class DimensionEntry(Term):
+    column: Name
+    key_column: Name = ""
+    values: dict[str, Names] = {}
+
+
+class Workspace(Entry):
+    sources: list[SourceEntry] = []
+    users: list[UserEntry] = []
+    tables: list[TableEntry] = []
+    joins: list[JoinEntry] = []
+    metrics: list[MetricEntry] = []
+    dimensions: list[DimensionEntry] = []
+    grants: list[GrantEntry] = []

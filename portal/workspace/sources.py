@@ -1,0 +1,72 @@
+"""The `sources` section."""
+
+import os
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from urllib.parse import quote
+
+from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
+
+from catalog.engines.base import Schema
+from catalog.errors import StewardError
+from catalog.models import Source
+from catalog.sync import read_schema
+from governance.sources import sync_source
+from portal.workspace.run import Run
+from portal.workspace.schema import SourceEntry
+
+_VARIABLE = re.compile(r"\$\{([^}]*)\}")
+_RELATIVE_FILE = re.compile(r"(?P<scheme>\w+:///)(?P<path>[^/:].*)", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Reading:
+    """A source as it was read, before the transaction."""
+
+    entry: SourceEntry
+    url: str = field(repr=False)
+    schema: Schema
+
+
+def read_source(run: Run, entry: SourceEntry, folder: Path) -> Reading:
+    run.define((Source, entry.name.casefold()))
+    if entry.url:
+        url = resolve_url(entry.url, folder)
+    elif known := run.sources.find(entry.name, "name"):
+        url = known.url
+    else:
+        raise ValidationError({"url": _("A new source needs a URL.")})
+    try:
+        return Reading(entry, url, read_schema(url))
+    except StewardError as error:
+        raise ValidationError({"url": error.message}) from None
+
+
+def apply_source(run: Run, reading: Reading) -> Source:
+    name = reading.entry.name
+    source = run.sources.find(name, "name") or run.sources.add(name, Source(name=name))
+    run.save(source, reading.entry.given("description") | {"url": reading.url})
+    sync_source(run.actor, source, reading.schema)
+    source.refresh_from_db()
+    return source
+
+
+def resolve_url(url: str, folder: Path) -> str:
+    """Expand each `${VAR}`, and anchor a relative file path in `folder`."""
+    url = _VARIABLE.sub(_expand, url)
+    if relative := _RELATIVE_FILE.fullmatch(url):
+        return f"{relative['scheme']}{folder}/{relative['path']}"
+    return url
+
+
+def _expand(variable: re.Match[str]) -> str:
+    value = os.environ.get(variable[1])
+    if not value:
+        message = _("The environment variable %(name)s is not set, or is empty.")
+        raise ValidationError({"url": message % {"name": variable[1]}})
+    before, after = variable.string[: variable.start()], variable.string[variable.end() :]
+    in_login = re.fullmatch(r"[^/]+://[^/]*", before) and "@" in after
+    in_parameter = re.search(r"[?&]\w+=[^&]*\Z", before)
+    return quote(value, safe=":") if in_login or in_parameter else value
