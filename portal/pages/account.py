@@ -3,7 +3,6 @@
 from typing import Any
 
 from django import forms
-from django.conf import settings
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_required
@@ -19,6 +18,7 @@ from django.views.decorators.http import require_POST
 from catalog.errors import NotFound
 from governance import accounts, tokens
 from governance.actors import Actor, Door
+from portal.doors import absolute_url, actor_of
 
 
 class TokenForm(forms.Form):
@@ -36,7 +36,7 @@ class PasswordForm(PasswordChangeForm):
 @sensitive_post_parameters()
 def account(request: HttpRequest) -> HttpResponse:
     """Both forms post here, so that the address stays one that can be reloaded or translated."""
-    actor = Actor(request.user, Door.PAGE)
+    actor = actor_of(request, Door.PAGE)
     sent = request.POST.get("form")
     password_form = PasswordForm(actor.user, request.POST if sent == "password" else None)
     token_form = TokenForm(request.POST if sent == "token" else None)
@@ -52,7 +52,7 @@ def account(request: HttpRequest) -> HttpResponse:
         "token_form": token_form,
         "tokens": actor.user.tokens.all(),
         "secret": secret,
-        "origin": settings.STEWARD_URL or request.build_absolute_uri("/").rstrip("/"),
+        "chat_url": absolute_url(request, "/api/v1/ai/agent/chat"),
     }
     return render(request, "pages/account.html", context)
 
@@ -68,7 +68,7 @@ def _change_password(request: HttpRequest, actor: Actor, password: str) -> HttpR
 @require_POST
 def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
     try:
-        tokens.revoke_token(Actor(request.user, Door.PAGE), token_id)
+        tokens.revoke_token(actor_of(request, Door.PAGE), token_id)
     except NotFound as error:
         raise Http404 from error
     messages.success(request, _("The token was revoked."))

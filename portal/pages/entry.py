@@ -16,11 +16,12 @@ from catalog.errors import StewardError
 from governance import accounts, audit
 from governance.actors import Actor, Door
 from governance.models import User
+from portal.doors import actor_of
 
 
 def log_in(request: HttpRequest, user: User) -> None:
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
-    audit.record(Actor(request.user, Door.PAGE), audit.Event.USER_LOGGED_IN)
+    audit.record(actor_of(request, Door.PAGE), audit.Event.USER_LOGGED_IN)
 
 
 class Login(views.LoginView):
@@ -49,7 +50,7 @@ def admin_login(request: HttpRequest) -> HttpResponse:
 class Logout(views.LogoutView):
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         if request.user.is_authenticated:
-            audit.record(Actor(request.user, Door.PAGE), audit.Event.USER_LOGGED_OUT)
+            audit.record(actor_of(request, Door.PAGE), audit.Event.USER_LOGGED_OUT)
         return super().post(request, *args, **kwargs)
 
 

@@ -26,7 +26,7 @@ export class Conversation {
     this.onAccepted = onAccepted;
     this.drafts = new Unsent("draft", root.dataset.user);
     this.outbox = new Unsent("frame", root.dataset.user);
-    this.socket = new ChatSocket({ onState: (state) => this.#showConnection(state), onError: toastError });
+    this.socket = new ChatSocket((state) => this.#showConnection(state));
     this.composer = new Composer(Number(root.dataset.maxChars), {
       onSend: this.ask,
       onStop: () => this.#stop(),
@@ -124,7 +124,7 @@ export class Conversation {
 
   #advance(view, event) {
     view.show(applyEvent(view.turn, event));
-    if (event.type !== "done") return;
+    if (view.turn.status === "running") return;
     if (view === this.#running) this.#setRunning(null);
     this.#announcer.textContent = view.element.querySelector(".prose").textContent;
   }
@@ -162,6 +162,8 @@ export class Conversation {
   }
 
   #showConnection(state) {
+    if (state === this.#connection.dataset.state) return; // or a screen reader would repeat it at every attempt
+    this.#connection.dataset.state = state;
     const login = el("a", { href: loginUrl() }, gettext("Log in again"));
     fill(
       this.#connection,

@@ -10,6 +10,7 @@ const CHANGES = {
   text: (turn, { text }) => ({ text: turn.text + text }),
   reset: (_, { text }) => ({ text }),
   done: (_, { turn }) => turn,
+  error: (_, { message }) => ({ status: "failed", text: message }),
 };
 
 export function applyEvent(turn, event) {

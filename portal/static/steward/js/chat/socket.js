@@ -1,3 +1,4 @@
+import { loggedOut } from "../lib/api.js";
 import { parseExact } from "../lib/json.js";
 
 const LOGIN_ENDED = 4401;
@@ -13,9 +14,9 @@ export class ChatSocket {
   #asked = new Map(); // idempotency key -> {frame, onAccepted, onRefused}
   #followed = new Map(); // turn id -> {seq, onEvent}
 
-  /** `onState` hears "open", "reconnecting" and "ended"; `onError` hears refusals that belong to no message. */
-  constructor({ onState, onError }) {
-    Object.assign(this, { onState, onError });
+  /** `onState` hears "open", "reconnecting" and "ended". */
+  constructor(onState) {
+    this.onState = onState;
     this.#connect();
   }
 
@@ -56,9 +57,11 @@ export class ChatSocket {
       for (const { frame } of this.#asked.values()) this.#send(frame);
       for (const turnId of this.#followed.keys()) this.#resume(turnId);
     };
-    this.#socket.onclose = ({ code }) => {
-      this.onState(code === LOGIN_ENDED ? "ended" : "reconnecting");
-      if (code !== LOGIN_ENDED) setTimeout(() => this.#connect(), Math.min(250 * 2 ** this.#failures++, LONGEST_WAIT));
+    this.#socket.onclose = async ({ code }) => {
+      this.onState("reconnecting");
+      // A refused handshake carries no code, and looks just like a server that is down.
+      if (code === LOGIN_ENDED || (this.#failures > 0 && (await loggedOut()))) this.onState("ended");
+      else setTimeout(() => this.#connect(), Math.min(250 * 2 ** this.#failures++, LONGEST_WAIT));
     };
   }
 
@@ -69,15 +72,12 @@ export class ChatSocket {
       (event.type === "error" ? asked.onRefused : asked.onAccepted)(event);
       return;
     }
-    if (event.type === "error") {
-      this.onError(event);
-      return;
-    }
     const turn = this.#followed.get(event.turn_id);
-    // An event that runs ahead of a replay comes again in its place. The last one holds the whole turn.
-    if (!turn || (event.seq !== turn.seq + 1 && event.type !== "done")) return;
+    const last = ["done", "error"].includes(event.type);
+    // An event that runs ahead of a replay comes again in its place.
+    if (!turn || (event.seq !== turn.seq + 1 && !last)) return;
     turn.seq = event.seq;
-    if (event.type === "done") this.#followed.delete(event.turn_id);
+    if (last) this.#followed.delete(event.turn_id);
     turn.onEvent(event);
   }
 }

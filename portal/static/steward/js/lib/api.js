@@ -7,6 +7,10 @@ export function loginUrl() {
   return `/login?${new URLSearchParams({ next: location.pathname + location.search })}`;
 }
 
+export function loggedOut() {
+  return fetch(`${AGENT}/threads`).then(({ status }) => status === 401, () => false);
+}
+
 /** Call the REST API with the login cookie. A failure is an Error whose message is fit to show. */
 export async function request(url, method = "GET", body = undefined) {
   const headers = {
