@@ -22,7 +22,10 @@ class Aggregation(StrEnum):
 
 
 def parse_fragment(sql: str, source: SourceInfo, table: TableInfo) -> exp.Expr:
-    """Parse it and spell each column as the catalog does. Raise `Invalid` if it reads anything but `table`."""
+    """Parse it and spell each column as the catalog does. Raise `Invalid` if it reads anything but `table`.
+
+    A column's `meta["span"]` is its place in `sql`, unless the parser made the column up.
+    """
     try:
         tree = sqlglot.parse_one(sql, dialect=ENGINES[source.engine].dialect, into=exp.Condition)
     except (sqlglot.errors.SqlglotError, RecursionError):
@@ -37,6 +40,8 @@ def parse_fragment(sql: str, source: SourceInfo, table: TableInfo) -> exp.Expr:
         if column is None or reference.table.casefold() not in ("", table.name.casefold()):
             message = _("%(table)s has no column named %(column)s.")
             raise Invalid(message % {"table": table.name, "column": reference.sql()})
+        if all("start" in part.meta for part in reference.parts):
+            reference.meta["span"] = (reference.parts[0].meta["start"], reference.this.meta["end"] + 1)
         reference.args = {}
         reference.set("this", exp.to_identifier(column.name, quoted=True))
     return tree
@@ -56,7 +61,7 @@ def check_metric(metric: MetricInfo, source: SourceInfo) -> None:
     _check_aggregate(parse_fragment(metric.aggregate, source, table))
     if metric.filter:
         condition = parse_fragment(metric.filter, source, table)
-        if any(aggregate_calls(condition)) or condition.find(exp.Window) or not _is_condition(condition, table):
+        if any(_aggregate_calls(condition)) or condition.find(exp.Window) or not _is_condition(condition, table):
             raise Invalid(_("The filter must be a condition on one row, such as status <> 'void'."))
     if metric.date_column:
         column = table.column_named.get(metric.date_column)
@@ -69,10 +74,10 @@ def check_metric(metric: MetricInfo, source: SourceInfo) -> None:
 
 
 def _check_aggregate(tree: exp.Expr) -> None:
-    calls = list(aggregate_calls(tree))
+    calls = list(_aggregate_calls(tree))
     if not calls or tree.find(exp.Window):
         raise Invalid(_("The aggregate must sum up many rows in one value, as SUM(amount) or COUNT(*) does."))
-    for node in tree.walk(prune=_is_aggregate_call):
+    for node in tree.walk(prune=is_aggregate_call):
         if isinstance(node, exp.Column):
             message = _("%(column)s is outside any aggregate function. Put it inside one, such as SUM or MAX.")
             raise Invalid(message % {"column": node.name})
@@ -80,12 +85,12 @@ def _check_aggregate(tree: exp.Expr) -> None:
         raise Invalid(_("One aggregate function cannot be inside another."))
 
 
-def aggregate_calls(tree: exp.Expr) -> Iterator[exp.Expr]:
+def _aggregate_calls(tree: exp.Expr) -> Iterator[exp.Expr]:
     """Yield the outermost calls of aggregate functions, each with its WITHIN GROUP and FILTER clauses."""
-    return filter(_is_aggregate_call, tree.walk(prune=_is_aggregate_call))
+    return filter(is_aggregate_call, tree.walk(prune=is_aggregate_call))
 
 
-def _is_aggregate_call(node: exp.Expr) -> bool:
+def is_aggregate_call(node: exp.Expr) -> bool:
     return isinstance(node, exp.Filter | exp.WithinGroup) or _is_aggregate_function(node)
 
 

@@ -11,7 +11,7 @@ from agent.certified.lexicon import lexicon_of
 from agent.certified.query import MetricQuery
 from agent.certified.reader import read
 from agent.certified.wording import describe
-from catalog.errors import Invalid, Refused
+from catalog.errors import StewardError
 from governance.access import Access
 from governance.gateway import QueryResult
 
@@ -46,5 +46,5 @@ def certify(
     (query,) = readings
     try:
         return Certified(query, compile_query(query, access.policies[query.source.name], language_of(message)))
-    except (Invalid, Refused):
+    except StewardError:
         return None

@@ -3,21 +3,19 @@
 import re
 from collections.abc import Iterable, Iterator
 from datetime import date, datetime, time
-from functools import lru_cache
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
 from django.utils.translation import gettext as _
-from sqlglot import exp
 
 from agent.certified.dialects import DATE_SQL
+from agent.certified.figures import figure_of
 from agent.certified.joins import Route, routes_from
 from agent.certified.language import Language
 from agent.certified.query import Filter, MetricQuery
 from catalog.engines import ENGINES
+from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, Refused
-from catalog.expressions import aggregate_calls, check_metric, metric_columns, parse_fragment
-from catalog.info import MetricInfo, SourceInfo
 from catalog.kinds import DATED, NUMERIC, Kind
 from governance.guard.policy import Policy
 
@@ -62,7 +60,7 @@ class _Compiler:
         if query.rank or (query.dimensions and not query.grain):
             keys.insert(0, figures[0] + (" DESC" if not query.rank or query.rank.descending else " ASC"))
         lines = [
-            _clause("SELECT", (f"{sql} AS {self._quote(label)}" for sql, label in shown)),
+            _clause("SELECT", (f"{sql} AS {quote_name(label)}" for sql, label in shown)),
             f"FROM {self._table(self.table.id, self.table.name)}",
             *self.joins,
             _clause("WHERE", conditions, "\n  AND "),
@@ -74,13 +72,12 @@ class _Compiler:
 
     def _figures(self) -> tuple[list[str], list[str]]:
         """Return each metric's SQL, and the condition that rows must meet to count for any of them."""
-        metrics = self.query.metrics
-        apart = len({metric.filter for metric in metrics}) > 1
-        figures, filters, columns = zip(*(_metric_sql(metric, self.source, apart) for metric in metrics), strict=True)
-        self._require_clear(self.table.id, frozenset().union(*columns))
-        if not all(filters):
-            return list(figures), []
-        return list(figures), [f"({' OR '.join(filters)})" if apart else filters[0]]
+        figures = [figure_of(metric, self.source) for metric in self.query.metrics]
+        self._require_clear(self.table.id, frozenset().union(*(figure.columns for figure in figures)))
+        conditions = list(dict.fromkeys(figure.condition for figure in figures))
+        if len(conditions) == 1:
+            return [figure.aggregate for figure in figures], list(filter(None, conditions))
+        return [figure.filtered for figure in figures], [f"({' OR '.join(conditions)})"] if all(conditions) else []
 
     def _route(self, table_id: int, name: str) -> Route:
         """Join the table in. A LEFT JOIN keeps rows whose other side is missing or filtered out, so groups add up."""
@@ -116,7 +113,7 @@ class _Compiler:
         if kind in NUMERIC or kind is Kind.BOOLEAN:
             message = _("%(value)s is not a value that %(dimension)s can hold.")
             raise Invalid(message % {"value": value, "dimension": name})
-        return exp.Literal.string(value).sql(self.dialect)  # every engine reads it as the column's own type
+        return quote_text(value)  # every engine reads it as the column's own type
 
     def _date(self) -> tuple[str, bool]:
         """Return the metrics' date as SQL, and whether it has a time zone."""
@@ -131,8 +128,7 @@ class _Compiler:
 
     def _local_date(self) -> str:
         column, zoned = self._date()
-        zone = exp.Literal.string(settings.TIME_ZONE)
-        return DATE_SQL[self.dialect].local.format(column, zone.sql(self.dialect)) if zoned else column
+        return DATE_SQL[self.dialect].local.format(column, quote_text(settings.TIME_ZONE)) if zoned else column
 
     def _bounds(self) -> Iterator[str]:
         if period := self.query.period:
@@ -149,7 +145,7 @@ class _Compiler:
 
     def _column(self, route: Route, name: str) -> str:
         self._require_clear(route[-1].target_id if route else self.table.id, frozenset([name]))
-        return f"{self._quote(self.aliases[route])}.{self._quote(name)}"
+        return f"{quote_name(self.aliases[route])}.{quote_name(name)}"
 
     def _require_clear(self, table_id: int, columns: frozenset[str]) -> None:
         if masked := columns & self.policy.tables[table_id].masked:
@@ -158,47 +154,10 @@ class _Compiler:
 
     def _table(self, table_id: int, alias: str) -> str:
         table = self.source.tables[table_id]
-        schema = "" if table.schema == self.source.default_schema else f"{self._quote(table.schema)}."
-        return schema + self._quote(table.name) + ("" if alias == table.name else f" AS {self._quote(alias)}")
-
-    def _quote(self, name: str) -> str:
-        return _quote(name, self.dialect)
-
-
-@lru_cache(maxsize=4096)
-def _quote(name: str, dialect: str) -> str:
-    return exp.to_identifier(name, quoted=True).sql(dialect)
+        schema = "" if table.schema == self.source.default_schema else f"{quote_name(table.schema)}."
+        return schema + quote_name(table.name) + ("" if alias == table.name else f" AS {quote_name(alias)}")
 
 
 def _clause(keyword: str, parts: Iterable[str], separator: str = ",\n  ") -> str:
     body = separator.join(parts)
     return body and f"{keyword}\n  {body}"
-
-
-@lru_cache(maxsize=1024)
-def _metric_sql(metric: MetricInfo, source: SourceInfo, apart: bool) -> tuple[str, str, frozenset[str]]:
-    """Return its aggregate, its filter and the columns they read. `apart` builds the filter into the aggregate."""
-    check_metric(metric, source)
-    table, dialect = source.tables[metric.table_id], ENGINES[source.engine].dialect
-
-    def parse(sql: str) -> exp.Expr:
-        tree = exp.Paren(this=parse_fragment(sql, source, table))  # so that the outermost node can be replaced too
-        for column in tree.find_all(exp.Column):
-            column.set("table", exp.to_identifier(table.name, quoted=True))
-        return tree
-
-    aggregate, condition = parse(metric.aggregate), ""
-    if metric.filter:
-        tree = parse(metric.filter)
-        condition = (tree if isinstance(tree.this, exp.Connector) else tree.this).sql(dialect, comments=False)
-        if apart:
-            _restrict(aggregate, tree.this)
-    return aggregate.this.sql(dialect, comments=False), condition, frozenset(metric_columns(metric, source))
-
-
-def _restrict(aggregate: exp.Expr, condition: exp.Expr) -> None:
-    for function in list(aggregate_calls(aggregate)):
-        if isinstance(function, exp.Filter):
-            function.expression.set("this", exp.and_(function.expression.this, condition))
-        else:
-            function.replace(exp.Filter(this=function.copy(), expression=exp.Where(this=condition.copy())))

@@ -67,7 +67,7 @@ class Templates:
             "day": r"(?P<day>\d\d?)(?!\d)",
             "quarter": rf"(?P<quarter>[1-4](?!\d)|{_any_of(*named['quarter'])})",
             "half": rf"(?P<half>[12](?!\d)|{_any_of(*named['half'])})",
-            "n": rf"(?P<n>[1-9]\d{{0,3}}|{_any_of(*named['n'])})",
+            "n": rf"(?P<n>[1-9]\d{{0,2}}|{_any_of(*named['n'])})",
             "unit": f"(?P<unit>{_any_of(*self.units)})",
             "initial": "(?P<unit>[wmqy])",
             "relative": f"(?P<relative>{_any_of(*self.relative)})",
@@ -121,8 +121,7 @@ class DateReader:
         for templates in _TEMPLATES:
             for match in self._matches(templates.rolling, start):
                 length = LENGTH[templates.units[match["unit"]]] * templates.number(match.groupdict().get("n", "1"))
-                if length.years < self.today.year:
-                    yield match.end(), Period(self.today - length + DAY, tomorrow)
+                yield match.end(), Period(self.today - length + DAY, tomorrow)
             for match in self._matches(templates.to_date, start):
                 grain = templates.units.get(match["unit"]) or _INITIALS[match["unit"]]
                 yield match.end(), Period(start_of(grain, self.today), tomorrow)

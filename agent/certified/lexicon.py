@@ -26,6 +26,7 @@ class Role(StrEnum):
     GRAIN = "G"  # monthly
     NUMBER = "N"
     COUNTED = "C"  # 5개
+    COUNTED_THINGS = "K"  # 5명
     TOP = "T"
     MOST = "H"  # highest
     ORDER = "O"  # highest first
@@ -73,10 +74,13 @@ def _words(language: Language) -> Iterator[tuple[Iterable[str], Token]]:
     for grain, patterns in language.units.items():
         for word in patterns:
             yield [word], Token(Role.UNIT, Grain(grain), _plurality(word))
-    counters = language.numbers["counters"]
     for pattern, number in language.numbers["words"].items():
-        token = Token(Role.COUNTED if counters else Role.NUMBER, number)
-        yield expand(pattern + counter for counter in counters or [""]), token
+        for counter, counted in (_counters(language) or {"": Role.NUMBER}).items():
+            yield expand([pattern + counter]), Token(counted, number)
+
+
+def _counters(language: Language) -> dict[str, Role]:
+    return {word: Role[role.upper()] for role, words in language.numbers["counters"].items() for word in words}
 
 
 def _particles(language: Language) -> Iterator[tuple[Iterable[str], Token]]:
@@ -98,7 +102,7 @@ def _by_spelling(entries: Iterable[tuple[Iterable[str], Token]]) -> dict[str, li
 
 WORDS = _by_spelling(entry for language in LANGUAGES.values() for entry in _words(language))
 PARTICLES = _by_spelling(entry for language in LANGUAGES.values() for entry in _particles(language))
-COUNTERS = [counter for language in LANGUAGES.values() for counter in language.numbers["counters"]]
+COUNTERS = {"": Role.NUMBER} | {word: role for each in LANGUAGES.values() for word, role in _counters(each).items()}
 
 
 @lru_cache(maxsize=128)

@@ -16,6 +16,7 @@ from agent.certified.query import Filter, Grain, MetricQuery, Period, Rank
 from agent.certified.reader import read
 from agent.certified.segments import MAX_LENGTH, Scanner
 from agent.certified.spelling import plural
+from catalog.expressions import Aggregation, aggregation_of
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
 from governance.access import Access
 
@@ -43,12 +44,15 @@ def follow_ups(access: Access, certified: Certified, language: str, limit: int =
     query = MetricQuery.restore(certified.reading, access.sources)
     if query is None:
         return []
-    dimensions = dimensions_of(query.source, query.metrics[0])
+    dimensions = _groupings(query.source, query.metrics[0])
     unused = [dimension for dimension in dimensions if dimension not in query.reached]
-    grain = Grain.YEAR if query.grain is Grain.MONTH else Grain.MONTH
+    valued = [dimension for dimension in unused if dimension.values and not query.filters]
+    period = query.period
+    short = period and period.start and period.end and (period.end - period.start).days <= 31
+    grain = next(each for each in (Grain.DAY if short else Grain.MONTH, Grain.WEEK) if each is not query.grain)
     steps = _in_turn(
         [replace(query, rank=_TOP_FIVE)] if query.dimensions and not query.rank else [],
-        (replace(query, filters=(*query.filters, Filter(d, (min(d.values),)))) for d in unused if d.values),
+        (replace(query, filters=(Filter(dimension, (min(dimension.values),)),)) for dimension in valued),
         [replace(query, dimensions=(), grain=grain, rank=None)],
         (replace(query, dimensions=(dimension,), grain=None) for dimension in unused),
     )
@@ -65,9 +69,20 @@ def _in_turn(*lists: Iterable[MetricQuery]) -> Iterator[MetricQuery]:
     return filter(None, chain.from_iterable(zip_longest(*lists)))
 
 
+def _groupings(source: SourceInfo, metric: MetricInfo) -> list[DimensionInfo]:
+    """Leave out the likes of "customer count by customer", which is 1 throughout."""
+    counts = aggregation_of(metric, source) is Aggregation.COUNT
+    key = [column.name for column in source.tables[metric.table_id].columns if column.primary_key]
+    return [
+        dimension
+        for dimension in dimensions_of(source, metric)
+        if not (counts and dimension.table_id == metric.table_id and key == [dimension.key_column])
+    ]
+
+
 def _starters(lexicon: Lexicon) -> Iterator[MetricQuery]:
     def about(source: SourceInfo, metric: MetricInfo, turn: int) -> Iterator[MetricQuery]:
-        total, dimensions = MetricQuery(source, (metric,)), dimensions_of(source, metric)
+        total, dimensions = MetricQuery(source, (metric,)), _groupings(source, metric)
         shapes = [replace(total, grain=Grain.MONTH)] if metric.date_column else []
         if dimensions:
             first, second = (dimensions[(turn + step) % len(dimensions)] for step in (0, 1))
@@ -104,7 +119,7 @@ def _resembling(message: str, lexicon: Lexicon, today: date) -> Iterator[MetricQ
     rank = rank and replace(rank, limit=said.get(Role.COUNTED) or said.get(Role.NUMBER) or _TOP_FIVE.limit)
 
     def about(source: SourceInfo, metric: MetricInfo) -> Iterator[MetricQuery]:
-        reached = dimensions_of(source, metric)
+        reached = _groupings(source, metric)
         total = MetricQuery(source, (metric,))
         if metric.date_column:
             total = replace(total, grain=grain, period=said.get(Role.PERIOD))

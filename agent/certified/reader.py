@@ -18,8 +18,8 @@ from catalog.info import MetricInfo, SourceInfo
 MAX_COMBINATIONS = 500
 
 
-class TooAmbiguousError(Exception):
-    """There are too many readings to list."""
+class AmbiguousError(Exception):
+    """There are several readings, and they cannot be listed."""
 
 
 def read(message: str, lexicon: Lexicon, today: date, previous: MetricQuery | None = None) -> set[MetricQuery]:
@@ -30,7 +30,7 @@ def read(message: str, lexicon: Lexicon, today: date, previous: MetricQuery | No
             with suppress(UnreadableError):
                 slots = fill(segmentation)
                 readings.update(query for query in _queries(slots, lexicon, previous) if _sound(query, slots))
-    except TooAmbiguousError:
+    except AmbiguousError:
         return set()
     return readings
 
@@ -59,8 +59,8 @@ def _combinations(slots: Slots, source: SourceInfo, kept: tuple[MetricInfo, ...]
         named = [_meanings(wanted, source, table_id, Role.DATA in slots.marks) for wanted in slots.metrics]
         dimensions = [[each for each in name if each.table_id in reachable] for name in slots.dimensions]
         filters = [[each for each in name if each.dimension.table_id in reachable] for name in slots.filters]
-        if prod(map(len, [*named, *dimensions, *filters])) > MAX_COMBINATIONS:
-            raise TooAmbiguousError
+        if prod(len(choices) for slot in (named, dimensions, filters) for choices in slot) > MAX_COMBINATIONS:
+            raise AmbiguousError
         for chosen, groups, conditions in product(product(*named), product(*dimensions), product(*filters)):
             # Two values of one dimension with no "and" are no list: "서울에서 도쿄".
             if len({each.dimension for each in conditions}) == len(conditions):
@@ -83,7 +83,7 @@ def _refined(previous: MetricQuery, change: MetricQuery, slots: Slots) -> Metric
     changed = {each.dimension for each in change.filters}
     kept = tuple(each for each in previous.filters if each.dimension not in changed)
     if kept and changed - {each.dimension for each in previous.filters} and Role.ONLY not in slots.marks:
-        raise UnreadableError  # after "sales in France", "what about Asia?" may add a filter or replace one
+        raise AmbiguousError  # after "sales in France", "what about Asia?" may add a filter or replace one
     if not (change.rank and change.groupings):
         change = replace(
             change, dimensions=change.dimensions or previous.dimensions, grain=change.grain or previous.grain

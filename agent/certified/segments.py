@@ -15,7 +15,7 @@ from agent.certified.spelling import FULL_STOPS, spell
 MAX_LENGTH = 300  # characters; nothing made only of vocabulary is longer
 MAX_SEGMENTATIONS = 200
 
-_NUMBER = re.compile(rf"([1-9]\d{{0,3}})({'|'.join(sorted(COUNTERS, key=len, reverse=True))})?")
+_NUMBER = re.compile(r"[1-9]\d{0,3}")
 _YEAR_OR_COUNT = re.compile(r" ?\d{4}")
 _LONGEST_PARTICLE = max(map(len, PARTICLES))
 _NAMES = {Role.METRIC, Role.DIMENSION, Role.VALUE, Role.SOURCE}
@@ -55,8 +55,10 @@ class Scanner:
                 # A syllable that stands alone may be a negation: "안 산" (did not buy) is not the city 안산.
                 detached = start + 1 in self.gaps and len(piece) > 1 and piece not in lexicon.split_first
                 yield from ((end, token) for token in lexicon.names[piece] if not detached)
-        if (number := _NUMBER.match(text, start)) and int(number[1]) <= MAX_RANK:
-            yield number.end(), Token(Role.COUNTED if number[2] else Role.NUMBER, int(number[1]))
+        if (number := _NUMBER.match(text, start)) and int(number[0]) <= MAX_RANK:
+            for counter, role in COUNTERS.items():
+                if text.startswith(counter, number.end()):
+                    yield number.end() + len(counter), Token(role, int(number[0]))
         for end, period in self.dates.at(start):
             yield end, Token(Role.PERIOD, period)
 

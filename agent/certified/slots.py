@@ -95,13 +95,15 @@ def _values(slots: Slots, tokens: Sequence[Token]) -> None:
 
 
 def _rank(slots: Slots, tokens: Sequence[Token]) -> None:
-    slots.once("rank", next(token.meaning for token in tokens if isinstance(token.meaning, Rank)))
+    rank = next(token.meaning for token in tokens if isinstance(token.meaning, Rank))
+    if rank != slots.rank:  # "top 5 countries with the highest sales" says it twice
+        slots.once("rank", rank)
     _number(slots, tokens)
 
 
 def _number(slots: Slots, tokens: Sequence[Token]) -> None:
     for token in tokens:
-        if token.role in (Role.NUMBER, Role.COUNTED):
+        if token.role in (Role.NUMBER, Role.COUNTED, Role.COUNTED_THINGS):
             slots.once("limit", token.meaning)
 
 
@@ -111,12 +113,12 @@ _PHRASES: list[tuple[re.Pattern[str], Callable[[Slots, Sequence[Token]], None]]]
     (re.compile(pattern), action)
     for pattern, action in [
         (f"b?{_METRIC}((,?&|,){_METRIC})*s?", _metrics),
+        ("b?[DU]((,?&|,)[DU])*s(&(?=[DU]s))?", _groups),
         ("b[DU]((,?&|,)b?[DU])*", _groups),
-        ("[DU]((,?&|,)[DU])*s(&(?=[DU]s))?", _groups),
         ("Gs?", _groups),
-        ("[NC]?[TH](?![NC])|[TH][NC]|O", _rank),
-        ("[NC]?D|U", _subject),
-        ("C(?!U)", _number),
+        ("[NCK]?[TH](?![NCK])|[TH][NCK]|O", _rank),
+        ("[NCK]?D|U", _subject),
+        ("[CK](?!U)", _number),
         ("f?V((,?[&/]|,)f?V)*", _values),
         ("P", lambda slots, tokens: slots.once("period", tokens[0].meaning)),
         ("f?S", lambda slots, tokens: slots.once("source", tokens[-1].meaning)),
@@ -160,6 +162,8 @@ def _merge_qualifiers(tokens: list[Token]) -> list[Token]:
 
 def _settle_ranking(slots: Slots, roles: str) -> None:
     subject, rank, limit = slots.subject, slots.rank, slots.limit
+    if Role.COUNTED_THINGS in slots.marks and not slots.groupings:
+        raise UnreadableError
     if rank is None:
         # Only "countries by sales" needs no ranking word. "Customer sales" may be one figure or a list.
         if limit or bool(subject) != slots.by_metric:
@@ -169,7 +173,7 @@ def _settle_ranking(slots: Slots, roles: str) -> None:
             raise UnreadableError  # "highest sales by country" may ask for each country's largest sale
         many = subject and subject.plural
         limit = None if many or (many is None and Role.TOP in slots.marks) else 1
-    if re.search("T[NC]?M", roles) or (subject and rank is None):
+    if re.search("T[NCK]?M", roles) or (subject and rank is None):
         # "Top 5 customers by country" and "genres by customer" ask for customers, not for their number.
         slots.metrics = [Wanted(wanted.candidates, wanted.aggregations & _UNCOUNTED) for wanted in slots.metrics]
     slots.rank = rank and replace(rank, limit=limit)

@@ -82,7 +82,8 @@ def _dimension(source: SourceInfo, metric: MetricInfo, name: str) -> DimensionIn
 def _named(things: Iterable[Named], name: str) -> list[Named]:
     """A thing's own name comes before another's synonym, so that the names in an error always work."""
     bearers = [thing for thing in things if _among(name, [thing.name, *thing.synonyms])]
-    return [thing for thing in bearers if _among(name, [thing.name])] or bearers
+    owners = [bearer for bearer in bearers if _among(name, [bearer.name])]
+    return owners or bearers
 
 
 def _among(name: str, names: Iterable[str]) -> bool:

@@ -53,7 +53,7 @@ def test_follow_ups_are_one_step_from_the_answer(language):
     assert readings(follow_ups(EVERYTHING, certified, language)) == [
         "order total, by nation, 2026-06-01..2026-06-30, top 5",
         "order total, by nation, region=ASIA, 2026-06-01..2026-06-30",
-        "order total, by month, 2026-06-01..2026-06-30",
+        "order total, by day, 2026-06-01..2026-06-30",
     ]
 
 

@@ -1,0 +1,75 @@
+"""A metric's own SQL, kept as its steward wrote it: printing a parsed tree turns SQLite's `mod()` into `%`, say."""
+
+from functools import lru_cache
+from typing import NamedTuple
+
+from sqlglot import exp
+
+from catalog.engines.base import quote_name
+from catalog.errors import Invalid
+from catalog.expressions import check_metric, is_aggregate_call, metric_columns, parse_fragment
+from catalog.info import MetricInfo, SourceInfo, TableInfo
+from governance.guard.dialects import dialect_of
+from governance.guard.tokens import END, Edit, Token, splice, tokenize
+
+
+class Figure(NamedTuple):
+    aggregate: str
+    condition: str  # may be joined to others by AND or OR; empty if the metric has no filter
+    filtered: str  # the aggregate with the condition built in, to stand beside metrics that have other filters
+    columns: frozenset[str]
+
+
+@lru_cache(maxsize=1024)
+def figure_of(metric: MetricInfo, source: SourceInfo) -> Figure:
+    check_metric(metric, source)
+    table = source.tables[metric.table_id]
+    aggregate, columns = _qualified(metric.aggregate, source, table), frozenset(metric_columns(metric, source))
+    if not metric.filter:
+        return Figure(aggregate, "", aggregate, columns)
+    condition = f"({_qualified(metric.filter, source, table)})"
+    return Figure(aggregate, condition, _filtered(aggregate, condition, source, table), columns)
+
+
+def _qualified(sql: str, source: SourceInfo, table: TableInfo) -> str:
+    """Name each column with its table, as a joined table may have one of the same name."""
+    text = tokenize(sql, dialect_of(source))[0].strip().rstrip(";")
+    columns = [column for column in parse_fragment(text, source, table).find_all(exp.Column) if "span" in column.meta]
+    return splice(text, {Edit(*c.meta["span"], f"{quote_name(table.name)}.{quote_name(c.name)}") for c in columns})
+
+
+def _filtered(aggregate: str, condition: str, source: SourceInfo, table: TableInfo) -> str:
+    tokens = [*tokenize(aggregate, dialect_of(source))[1], END]
+    edits, index = [], 0
+    while index < len(tokens) - 1:
+        first, index = tokens[index], index + 1
+        if first.kind != "word" or tokens[index].key != "(":
+            continue
+        last = _closing(tokens, index)
+        if tokens[last + 1].key == "within":  # WITHIN GROUP (…)
+            last = _closing(tokens, last + 3)
+        if not _aggregates(aggregate[first.start : tokens[last].end], source, table):
+            continue
+        if tokens[last + 1].key == "filter":  # FILTER (WHERE …)
+            where, last = tokens[last + 3], _closing(tokens, last + 2)
+            own = aggregate[where.end : tokens[last].start].strip()
+            edits.append(Edit(where.end, tokens[last].start, f" ({own}) AND {condition}"))
+        else:
+            edits.append(Edit(tokens[last].end, tokens[last].end, f" FILTER (WHERE {condition})"))
+        index = last
+    return splice(aggregate, edits)
+
+
+def _closing(tokens: list[Token], index: int) -> int:
+    depth = 1
+    while depth:
+        index += 1
+        depth += (tokens[index].key == "(") - (tokens[index].key == ")")
+    return index
+
+
+def _aggregates(call: str, source: SourceInfo, table: TableInfo) -> bool:
+    try:
+        return is_aggregate_call(parse_fragment(call, source, table))
+    except Invalid:  # no call at all, but a keyword before a parenthesis
+        return False
