@@ -220,11 +220,11 @@ def _alarm(limits: Limits, interrupt: Callable[[], None]) -> Iterator[None]:
 
 
 def _fetch(cursor: "DuckDBPyConnection", sql: str, limits: Limits) -> Rows:
-    relation = cursor.sql(sql)
+    relation = cursor.sql(sql)  # binds it without running it
     types = relation.types
     columns = [ResultColumn(name, _kind(type_)) for name, type_ in zip(relation.columns, types, strict=True)]
     casts = ", ".join(f"CAST(#{place} AS {_fetched_as(type_)})" for place, type_ in enumerate(types, 1))
-    found = relation.limit(limits.max_rows + 1).project(casts)
+    found = cursor.execute(f"SELECT {casts} FROM ({sql}\n) LIMIT {limits.max_rows + 1:d}")
     readers = [_reader(type_) for type_ in types]
     rows = ([read(value) for read, value in zip(readers, row, strict=True)] for row in iter(found.fetchone, None))
     return Rows(columns, *collect(rows, limits))

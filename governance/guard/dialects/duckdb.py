@@ -9,7 +9,9 @@ from governance.guard.dialects.base import (
     words,
 )
 
-SYNTAX = words("array columns date extract grouping grouping_id ifnull some try try_cast unpack")
+SYNTAX = words("""
+    array columns date extract grouping grouping_id ifnull percentile_cont percentile_disc some try try_cast unpack
+""")
 TABLE_FUNCTIONS = words("generate_series json_each json_tree range repeat unnest")
 # Left out: whatever reads settings, sequences, the catalog or stored statistics (stats, bitstring_agg, enum_range).
 OWN_FUNCTIONS = words("""
