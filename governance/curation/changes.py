@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
+from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.db.models import Field, JSONField, Model
 from django.utils.translation import gettext as _
@@ -36,7 +37,10 @@ def save(actor: Actor, obj: M, *, relations: Relations | None = None) -> M:
                 setattr(obj, name, getattr(stored, name))
         if not isinstance(obj, Source) and (source := _source_of(obj)):
             require_steward_of(actor, source)
-        _validate(obj, stored, rule)
+        try:
+            _validate(obj, stored, rule)
+        except ValidationError as error:
+            raise ValidationError(error.update_error_dict({})) from error  # so that each has a `message_dict`
         _write(actor, obj, stored, {name: list(dict.fromkeys(items)) for name, items in (relations or {}).items()})
     return obj
 
@@ -75,7 +79,7 @@ def _lock(actor: Actor, obj: M, rule: Rule) -> M | None:
         list(Source.objects.filter(pk=source_id).select_for_update().values("pk"))
     if obj._state.adding:
         return None
-    stored = editable(actor, obj._meta.model).select_for_update(of=["self"]).filter(pk=obj.pk).first()
+    stored = editable(actor, type(obj)).select_for_update(of=["self"]).filter(pk=obj.pk).first()
     if stored is None:
         raise NotFound(_("It no longer exists, or it is not yours to change."))
     return stored

@@ -117,7 +117,7 @@ class StewardAdmin(ModelAdmin):
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         return redirect(admin_url(AuditRecord, object_type=self.opts.label_lower, object_id=object_id))
 
-    def _log_nothing(self, *args: Any, **kwargs: Any) -> None:
+    def _log_nothing(self, *args: Any, **kwargs: Any) -> Any:
         """The services write the audit trail, which stands in for Django's own log."""
 
     log_addition = log_change = log_deletions = _log_nothing

@@ -1,6 +1,6 @@
 """Admin pages whose reads are narrowed, and whose writes are made, by the curation service."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -17,8 +17,7 @@ from unfold.widgets import UnfoldAdminTextareaWidget
 
 from agent.models import Thread
 from catalog import fields as model_fields
-from catalog.errors import Invalid
-from governance import audit, curation
+from governance import curation
 from portal.admin.base import StewardAdmin, actor
 from portal.admin.fields import LinesField, NamesField, SecretInput
 
@@ -30,7 +29,7 @@ class CuratedForm(forms.ModelForm):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         if self.instance.pk:
-            self.initial |= {name: curation.related(self.instance, name) for name in self.relation_names()}
+            self.initial.update({name: curation.related(self.instance, name) for name in self.relation_names()})
         for name, field in self.fields.items():
             if isinstance(field.widget, SecretInput):
                 if self.instance.pk and getattr(self.instance, name):
@@ -106,8 +105,8 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
                     queryset = queryset.filter(**{lookup: value[:18]})
         return super().get_search_results(request, queryset, search_term)
 
-    def get_form(self, request: HttpRequest, obj: Model | None = None, **kwargs: Any) -> type[CuratedForm]:
-        form = super().get_form(request, obj, **kwargs)  # a new class for each call
+    def get_form(self, request: HttpRequest, obj: Model | None = None, change: bool = False, **kwargs: Any) -> Any:
+        form = super().get_form(request, obj, change, **kwargs)  # a new class for each call
         form.rejection = getattr(request, "rejection", None)
         for field in form.base_fields.values():
             field.widget.can_change_related = field.widget.can_delete_related = field.widget.can_view_related = False
@@ -118,7 +117,6 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
             return super().changeform_view(request, *args, **kwargs)
         except ValidationError as error:
             # Django expects saving to succeed. All is rolled back by now, so bind the form again, with the errors.
-            audit.record_refusal(actor(request), Invalid(" ".join(error.messages)), path=request.path)
             request.rejection = error  # type: ignore[attr-defined]
             return super().changeform_view(request, *args, **kwargs)
 
@@ -146,11 +144,15 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
         chosen = list(objs)
         collector = Collector(DEFAULT_DB_ALIAS)
         collector.collect(chosen)
-        counts = Counter({model: len(found) for model, found in collector.data.items()})
+        going = defaultdict(set, {model: {obj.pk for obj in found} for model, found in collector.data.items()})
         for queryset in collector.fast_deletes:
-            counts[queryset.model] += queryset.count()
-        known = [model for model in +counts if model is Thread or self.admin_site.is_registered(model)]
-        return list(map(str, chosen)), {model._meta.verbose_name_plural: counts[model] for model in known}, set(), []
+            going[queryset.model].update(queryset.values_list("pk", flat=True))
+        counts = {
+            model._meta.verbose_name_plural: len(ids)
+            for model, ids in going.items()
+            if ids and (model is Thread or self.admin_site.is_registered(model))
+        }
+        return list(map(str, chosen)), counts, set(), []
 
 
 class SourceFilter(admin.SimpleListFilter):

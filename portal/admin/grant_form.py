@@ -65,7 +65,10 @@ class GrantForm(CuratedForm):
     class Meta:
         widgets = {"rows": code_area("")}
         labels = {"user": _("Or one user")}
-        help_texts = {"expires_at": _("Leave it empty for a grant that lasts.")}
+        help_texts = {
+            "group": _("All its members get the access. The menu beside this field makes a new group."),
+            "expires_at": _("Leave it empty for a grant that lasts."),
+        }
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)

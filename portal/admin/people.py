@@ -62,9 +62,9 @@ class UserAdmin(CuratedAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
         return super().get_queryset(request).prefetch_related("groups")
 
-    def lookup_allowed(self, lookup: str, *args: Any) -> bool:
+    def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         # Filtering by prefix would spell out a password's hash.
-        return not lookup.startswith("password") and super().lookup_allowed(lookup, *args)
+        return not lookup.startswith("password") and super().lookup_allowed(lookup, value, request)
 
     @admin.display(description=_("groups"))
     def group_names(self, user: User) -> str:

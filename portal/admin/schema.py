@@ -94,6 +94,10 @@ class ColumnAdmin(CuratedAdmin):
 
 
 class JoinForm(CuratedForm):
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["columns"].required = self.fields["target_columns"].required = True
+
     class Meta:
         help_texts = {
             "table": _("The side with many rows, such as orders."),

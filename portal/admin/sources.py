@@ -67,7 +67,7 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
     search_fields = ["name", "description"]
     readonly_fields = ["engine_label", "table_count", "last_sync"]
 
-    def get_fields(self, request: HttpRequest, obj: Source | None = None) -> list[str]:
+    def get_fields(self, request: HttpRequest, obj: Source | None = None) -> list[Any]:
         facts = ["engine_label", "table_count", "last_sync"] if obj else []
         if not self.has_change_permission(request):  # Django would print the URL as a read-only value
             return ["name", "description", *facts]
@@ -112,7 +112,7 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
         messages.success(request, done % {"source": source, "tables": report.tables, **counts})
         if closed_grants(source.grants.all()):
             warning = _("Some grants name a table or column that has left the source. They show nothing until mended.")
-            messages.warning(request, _leading_to(admin_url(Grant, state="closed"), warning, _("Review them")))
+            messages.warning(request, _leading_to(admin_url(Grant, state="closed"), warning, _("Review")))
         grant_form = admin_url(Grant, "add", source=source.pk)
         if source.grants.exists():
             note = _("A new table is closed to everyone, admins too, unless they hold the whole source.")

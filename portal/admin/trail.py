@@ -3,10 +3,12 @@
 import json
 from typing import Any
 
+from django.apps import apps
 from django.contrib import admin
 from django.db.models import QuerySet
 from django.http import HttpRequest
 from django.utils.formats import date_format
+from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.timezone import localtime
 from django.utils.translation import gettext_lazy as _
@@ -40,6 +42,8 @@ class DoorFilter(EventFilter):
 
 
 def _text(value: object) -> str:
+    if value in (None, [], {}):
+        return ""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -49,10 +53,9 @@ class AuditRecordAdmin(ReadOnlyAdmin):
     source_lookup = "source_id"
     change_form_after_template = "admin/steward/audit_details.html"
     fields = ["time", "what", "actor", "door", "object_name", "object_type", "request_id", "digest"]
-    list_display = ["time", "what", "actor", "door", "object_name", "summary"]
+    list_display = ["time", "what", "actor", "door", "subject", "summary"]
     list_filter = [SourceFilter, "at", DoorFilter, EventFilter]
     search_fields = ["actor", "object_name", "details", "=request_id"]
-    show_full_result_count = False
 
     def has_view_permission(self, request: HttpRequest, obj: AuditRecord | None = None) -> bool:
         return actor(request).has_role(Role.STEWARD)
@@ -63,9 +66,8 @@ class AuditRecordAdmin(ReadOnlyAdmin):
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
         details = json.loads(options["obj"].details)
-        before, after = (
-            details.pop(side) if isinstance(details.get(side), dict) else {} for side in ("before", "after")
-        )
+        before, after = details.pop("before", {}), details.pop("after", {})
+        context["show_history"] = False
         context["changes"] = [
             (name, _text(before.get(name, "")), _text(after.get(name, ""))) for name in before | after
         ]
@@ -74,12 +76,20 @@ class AuditRecordAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("time"), ordering="number")
     def time(self, record: AuditRecord) -> str:
-        return date_format(localtime(record.at), "Y-m-d\N{NO-BREAK SPACE}H:i:s")
+        return format_html(
+            '<time class="whitespace-nowrap">{}</time>', date_format(localtime(record.at), "Y-m-d H:i:s")
+        )
 
     @admin.display(description=_("event"), ordering="event")
     def what(self, record: AuditRecord) -> str:
         failed = record.event in TROUBLE or json.loads(record.details).get("ok") is False
         return badge(dict(Event.choices).get(record.event, record.event), "danger" if failed else "")
+
+    @admin.display(description=_("object"))
+    def subject(self, record: AuditRecord) -> str:
+        kinds = {model._meta.label_lower: model._meta.verbose_name for model in apps.get_models()}
+        kind = kinds.get(record.object_type, record.object_type)
+        return format_html('<span><span class="text-subtle">{}</span> {}</span>', kind, record.object_name)
 
     @admin.display(description=_("details"))
     def summary(self, record: AuditRecord) -> str:

@@ -1,5 +1,6 @@
 """Metrics, dimensions and value names."""
 
+import json
 from typing import Any
 
 from django.contrib import admin
@@ -29,6 +30,11 @@ class DimensionForm(CuratedForm):
 class WordAdmin(CuratedAdmin):
     list_filter = [SourceFilter]
     search_fields = ["name", "synonyms", "description"]
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
+        found, may_repeat = super().get_search_results(request, queryset, search_term)
+        # In SQLite, JSON holds Hangul as escapes.
+        return found | queryset.filter(synonyms__icontains=json.dumps(search_term)[1:-1]), may_repeat
 
     @admin.display(description=_("synonyms"))
     def also_called(self, word: Metric | Dimension) -> str:

@@ -176,6 +176,19 @@ def test_deleting_takes_dependants_along_and_names_no_thread(world, client):
     assert not Thread.objects.exists()
 
 
+def test_the_delete_page_counts_each_dependant_once(world, client):
+    counts = client.get(admin_url(Source, "delete", world.payroll.pk)).context["model_count"]
+    assert {str(name): count for name, count in counts} == {
+        **dict.fromkeys(["sources", "tables", "joins", "metrics", "dimensions", "grants"], 1),
+        "columns": 2,
+    }
+
+
+def test_a_korean_synonym_can_be_searched(world, client):
+    Dimension.objects.filter(name="region").update(synonyms=["지역"])
+    assert list(client.get(admin_url(Dimension, q="지역")).context["cl"].result_list) == [world.dimension]
+
+
 def test_a_revoked_token_stops_working(world, client):
     token, secret = create_token(world.admin, world.user.user, "ci")
     client.post(admin_url(ApiToken, "revoke", token.pk))

@@ -47,7 +47,7 @@ def last_record():
 def build_world(folder):
     world = SimpleNamespace(folder=folder, group=Group.objects.create(name="analysts"))
     for role in ("admin", "steward", "user"):
-        setattr(world, role, Actor(User.objects.create(username=role, role=role), Door.ADMIN))
+        setattr(world, role, Actor(User.objects.create_user(username=role, role=role), Door.ADMIN))
     for name, script, stewards in (("shop", SHOP, [world.steward.user]), ("payroll", PAYROLL, [])):
         source = Source(name=name, url=database(folder / f"{name}.db", script))
         sync_source(world.admin, curation.save(world.admin, source, relations={"stewards": stewards}))

@@ -26,10 +26,10 @@ class LevelField(serializers.ChoiceField):
     def __init__(self, **options: Any) -> None:
         super().__init__(LEVEL_NAMES, **{**options, "required": False})
 
-    def to_internal_value(self, data: Any) -> Level:
+    def to_internal_value(self, data: Any) -> Any:
         return Level[super().to_internal_value(data).upper()]
 
-    def to_representation(self, value: int) -> str:
+    def to_representation(self, value: Any) -> str:
         return Level(value).name.lower()
 
 
@@ -41,7 +41,8 @@ class VisibleId(serializers.PrimaryKeyRelatedField[Any]):
         super().__init__(pk_field=serializers.IntegerField(), **options)
 
     def get_queryset(self) -> QuerySet[Any]:
-        return curation.visible(self.context["view"].actor, super().get_queryset().model)
+        everything: Any = super().get_queryset()
+        return curation.visible(self.context["view"].actor, everything.model)
 
 
 class RelatedIds(serializers.ListField):
@@ -53,7 +54,7 @@ class RelatedIds(serializers.ListField):
 
     def get_attribute(self, instance: Model) -> list[int]:
         if self.by_owner is None:  # one query for the whole page
-            owners = self.root.instance if isinstance(self.root, serializers.ListSerializer) else [instance]
+            owners: Any = self.root.instance if isinstance(self.root, serializers.ListSerializer) else [instance]
             relation = curation.rule_for(instance._meta.model).relations[str(self.field_name)]
             self.by_owner = defaultdict(list)
             for owner, other in sorted(relation.pairs([owner.pk for owner in owners])):
@@ -81,7 +82,7 @@ class CuratedSerializer(serializers.ModelSerializer[Any]):
         return super().to_internal_value(data)
 
     def create(self, validated_data: dict[str, Any]) -> Model:
-        return self.update(self.Meta.model(), validated_data)
+        return self.update(self.context["view"].model(), validated_data)
 
     def update(self, instance: Model, validated_data: dict[str, Any]) -> Model:
         names = curation.rule_for(instance._meta.model).relations.keys() & validated_data.keys()
@@ -113,20 +114,21 @@ class SyncedViewSet(mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[Any])
     lookup_value_regex = "[0-9]+"
     actor: Actor
 
+    @property
+    def model(self) -> Any:
+        return self.serializer_class.Meta.model
+
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
         self.actor = actor_of(request, Door.REST)
         # Before validation, whose "already exists" would give names away.
-        model = self.serializer_class.Meta.model
         reading = request.method in SAFE_METHODS
-        require_role(self.actor, curation.reading_role(model) if reading else curation.rule_for(model).role)
+        require_role(self.actor, curation.reading_role(self.model) if reading else curation.rule_for(self.model).role)
 
     def get_queryset(self) -> QuerySet[Any]:
-        model = self.serializer_class.Meta.model
         if getattr(self, "swagger_fake_view", False):  # the OpenAPI generator, which has no caller
-            return model.objects.none()
-        found = curation.visible(self.actor, model)
-        return found.order_by(*model._meta.ordering, "pk")
+            return self.model.objects.none()
+        return curation.visible(self.actor, self.model).order_by(*self.model._meta.ordering, "pk")
 
 
 class CuratedViewSet(mixins.CreateModelMixin, mixins.DestroyModelMixin, SyncedViewSet):
