@@ -139,7 +139,7 @@ tables:
     description: Marketing figures, one row per day and channel, up to today. 채널별 일간 마케팅(광고) 실적.
     columns:
       day: The day. 일자.
-      channel: "Channel: search, social, display, email, kakao. 마케팅 채널."
+      channel: "Channel: search, social, banner, email, kakao. 마케팅 채널."
       impressions: Times an advert was shown. 노출 수.
       clicks: Clicks on adverts. 클릭 수.
       conversions: Purchases after a click. 전환 수.
@@ -346,7 +346,7 @@ dimensions:
     values:
       search: [검색, 검색 광고]
       social: [소셜, SNS]
-      display: [디스플레이, 배너, banner]
+      banner: [배너, 디스플레이]
       email: [이메일, e-mail]
       kakao: [카카오, 카카오톡]
   - name: city

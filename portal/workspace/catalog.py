@@ -67,6 +67,6 @@ def apply_dimension(run: Run, entry: DimensionEntry) -> None:
     dimension = run.save(known.find(entry.name, "name") or Dimension(), values)
     named = {old.value: old for old in dimension.values.all()}
     for value, names in entry.values.items():
-        run.save(named.pop(value, None) or ValueName(dimension=dimension, value=value), {"names": names})
+        run.save(named.pop(value, ValueName(dimension=dimension, value=value)), {"names": names})
     for old in named.values():
         curation.delete(run.actor, old)

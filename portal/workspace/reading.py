@@ -21,6 +21,9 @@ class _Loader(yaml.SafeLoader):
         first: [(tag, pattern) for tag, pattern in resolvers if tag in (f"{_TAG}null", f"{_TAG}merge")]
         for first, resolvers in yaml.SafeLoader.yaml_implicit_resolvers.items()
     }
+    yaml_constructors = {
+        tag: yaml.SafeLoader.yaml_constructors[tag] for tag in (None, f"{_TAG}null", f"{_TAG}seq", f"{_TAG}map")
+    }
 
     def compose_mapping_node(self, anchor: Any) -> yaml.MappingNode:
         node = super().compose_mapping_node(anchor)
@@ -33,9 +36,12 @@ class _Loader(yaml.SafeLoader):
         return node
 
 
-_Loader.add_constructor(
-    f"{_TAG}str", lambda loader, node: (str if node.style else Unquoted)(loader.construct_scalar(node))
-)
+def _text(loader: _Loader, node: Any) -> str:
+    text = loader.construct_scalar(node)
+    return text if node.style else Unquoted(text)
+
+
+_Loader.add_constructor(f"{_TAG}str", _text)
 
 
 def read_workspace(path: Path) -> Workspace:
@@ -43,9 +49,8 @@ def read_workspace(path: Path) -> Workspace:
     data = _load(path)
     if not isinstance(data, dict):
         raise Invalid(_("The file holds no workspace. It needs keys such as sources, users and grants."))
-    empty_sections = {key: [] for key, value in data.items() if value is None}
     try:
-        return Workspace.model_validate(data | empty_sections)
+        return Workspace.model_validate({key: [] if value is None else value for key, value in data.items()})
     except pydantic.ValidationError as error:
         raise Invalid("\n".join(map(_describe, error.errors()))) from None
 

@@ -189,6 +189,7 @@ FAULTS = [
     ("sources: ['nodb://a:s3cret@host/db']", "sources[0]: Write this as keys with values"),
     ("metrics: [{name: m, source: shop, table: orders, aggregate: SUM(nothing)}]", "metrics[0].aggregate: "),
     ("joins: [{source: shop, table: orders, columns: [id, status], target: products}]", "joins[0].target_columns: "),
+    ("users: [{name: !!int abc}]", "Line 1, column 16"),
     ("", "holds no workspace"),
     ("- " * 2000, "nested too deeply"),
     ("users: [{name: 민아}]".encode("cp949"), "not UTF-8"),
