@@ -34,8 +34,9 @@ def figure_of(metric: MetricInfo, source: SourceInfo) -> Figure:
 def _qualified(sql: str, source: SourceInfo, table: TableInfo) -> str:
     """Name each column with its table, as a joined table may have one of the same name."""
     text = tokenize(sql, dialect_of(source))[0].strip().rstrip(";")
-    columns = [column for column in parse_fragment(text, source, table).find_all(exp.Column) if "span" in column.meta]
-    return splice(text, {Edit(*c.meta["span"], f"{quote_name(table.name)}.{quote_name(c.name)}") for c in columns})
+    columns = parse_fragment(text, source, table).find_all(exp.Column)
+    names = {column.meta["span"]: quote_name(column.name) for column in columns if "span" in column.meta}
+    return splice(text, [Edit(start, end, f"{quote_name(table.name)}.{name}") for (start, end), name in names.items()])
 
 
 def _filtered(aggregate: str, condition: str, source: SourceInfo, table: TableInfo) -> str:

@@ -44,6 +44,8 @@ def follow_ups(access: Access, certified: Certified, language: str, limit: int =
     query = MetricQuery.restore(certified.reading, access.sources)
     if query is None:
         return []
+    seen = tuple(each for each in query.filters if may_see_values(access, query.source, each.dimension))
+    query = replace(query, filters=seen)
     dimensions = _groupings(query.source, query.metrics[0])
     unused = [dimension for dimension in dimensions if dimension not in query.reached]
     valued = [dimension for dimension in unused if dimension.values and not query.filters]

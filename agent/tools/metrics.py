@@ -20,7 +20,7 @@ from catalog.info import DimensionInfo, MetricInfo, SourceInfo
 from governance import gateway
 from governance.gateway import QueryResult
 
-Named = TypeVar("Named", MetricInfo, DimensionInfo)
+Named = TypeVar("Named", bound=MetricInfo | DimensionInfo)
 
 CHOICES_LISTED = 40
 

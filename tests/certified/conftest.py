@@ -8,7 +8,7 @@ import pytest
 
 from catalog.engines import engine_name
 from catalog.models import Column, Dimension, Join, Metric, Source
-from catalog.sync import sync
+from catalog.sync import read_schema, store_schema
 from governance.actors import Actor, Door
 from governance.models import Grant, User
 from tests.certified.store import SCRIPT
@@ -28,10 +28,15 @@ def store_url(request, tmp_path_factory):
     return f"{request.param}:///{path}"
 
 
+@pytest.fixture(scope="session")
+def schema(store_url):
+    return read_schema(store_url)
+
+
 @pytest.fixture
-def store(db, store_url):
+def store(db, store_url, schema):
     source = Source.objects.create(name="store", url=store_url, engine=engine_name(store_url))
-    sync(source)
+    store_schema(source, schema)
     tables = {table.name: table for table in source.tables.all()}
 
     def column(name):

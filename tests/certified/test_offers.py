@@ -62,5 +62,7 @@ def test_value_names_are_not_offered_to_someone_filtered_or_masked(rule):
     access = access_to(SHOP, regions=rule)
     offered = follow_ups(access, certify(access, "sales by nation", today=TODAY), "en", limit=20)
     offered += nearest(access, "why are sales in Asia low", "en", limit=20)
+    if asked := certify(access, "sales by nation in Asia", today=TODAY):
+        assert follow_ups(access, asked, "en") == offered[:3]
     assert offered
     assert not [question for question in offered if "asia" in question.lower()]
