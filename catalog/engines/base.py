@@ -1,5 +1,6 @@
 """What every engine adapter provides."""
 
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -12,7 +13,9 @@ from catalog.errors import Invalid, TimedOut
 from catalog.info import TableInfo
 from catalog.kinds import Kind
 
-SAMPLE_SECONDS = 10
+SAMPLE_SECONDS = 30  # for one table
+SAMPLE_ROWS = 100_000  # looked through for a column's values
+SAMPLE_CHARACTERS = 2000
 
 
 @dataclass(frozen=True)
@@ -93,7 +96,7 @@ class Engine(ABC):
 
     @abstractmethod
     def check(self) -> None:
-        """Connect, or raise `Unavailable` with a cause that holds no credentials. Steward's own database is `Invalid`."""
+        """Connect, or raise `Unavailable` with a cause free of credentials. Steward's own database is `Invalid`."""
 
     @abstractmethod
     def inspect(self) -> Schema:
@@ -105,16 +108,14 @@ class Engine(ABC):
 
     def sample(self, table: TableInfo, columns: Sequence[str], limit: int) -> dict[str, list[str]]:
         """Return the start of up to `limit` values of each column, under no policy. Errors are those of `run`."""
-        samples = {}
+        samples, deadline = {}, time.monotonic() + SAMPLE_SECONDS
         # A query each, because a column that is mostly empty has its values in other rows than its neighbours.
         for column in columns:
-            value = f"t.{quote_name(column)}"
-            sql = (
-                f"SELECT substr(CAST({value} AS TEXT), 1, 2000) FROM {qualified_name(table)} AS t"
-                f" WHERE CAST({value} AS TEXT) <> '' LIMIT {limit:d}"
-            )
-            found = self.run(GuardedQuery(sql), Limits(limit, SAMPLE_SECONDS), Cancellation())
-            samples[column] = [text for (text,) in found.rows]
+            text = f"substr(CAST(t.{quote_name(column)} AS TEXT), 1, {SAMPLE_CHARACTERS})"
+            scanned = f"SELECT {text} AS v FROM {qualified_name(table)} AS t LIMIT {SAMPLE_ROWS}"
+            query = GuardedQuery(f"SELECT v FROM ({scanned}) AS s WHERE v <> '' LIMIT {limit:d}")
+            found = self.run(query, Limits(limit, max(deadline - time.monotonic(), 0.01)), Cancellation())
+            samples[column] = [value for (value,) in found.rows]
         return samples
 
 

@@ -5,9 +5,9 @@ Opening the file itself takes 25 ms and attaching it 1 ms. Either way it is lock
 
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import closing, contextmanager, suppress
-from dataclasses import dataclass
+import uuid
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,31 +28,14 @@ from catalog.engines.base import (
     quote_text,
     timed_out,
 )
-from catalog.engines.cells import cell, collect, read_text
+from catalog.engines.cells import collect
+from catalog.engines.duckdb_values import fetched_as, kind_of, reader_for, type_name
 from catalog.engines.files import FileEngine
 from catalog.errors import QueryFailed
-from catalog.kinds import Kind
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
-    from duckdb.sqltypes import DuckDBPyType
 
-TYPES = {
-    Kind.TEXT: "varchar",
-    Kind.INTEGER: "tinyint,smallint,integer,bigint,hugeint,utinyint,usmallint,uinteger,ubigint,uhugeint",
-    Kind.DECIMAL: "decimal,bignum",
-    Kind.FLOAT: "float,double",
-    Kind.BOOLEAN: "boolean",
-    Kind.DATE: "date",
-    Kind.TIME: "time,time_ns,time with time zone",
-    Kind.TIMESTAMP: "timestamp,timestamp_s,timestamp_ms,timestamp_ns",
-    Kind.TIMESTAMPTZ: "timestamp with time zone",
-    Kind.INTERVAL: "interval",
-    Kind.BYTES: "blob",
-    Kind.JSON: "list,array,struct,tuple,map",
-}
-KINDS = {name: kind for kind, names in TYPES.items() for name in names.split(",")}
-READ_FROM_TEXT = {Kind.DATE, Kind.TIME, Kind.TIMESTAMP, Kind.TIMESTAMPTZ, Kind.JSON}
 CONFIG = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
@@ -61,11 +44,45 @@ CONFIG = {
 }
 
 
-@dataclass
-class Instance:
-    connection: "DuckDBPyConnection"
-    file: tuple[Path, int]  # the path with its links followed, and the inode
-    readers: int = 0
+class Reader:
+    """An empty database that can reach one file and nothing else, and whose settings cannot change."""
+
+    def __init__(self, path: Path, inode: int) -> None:
+        import duckdb
+
+        self.path, self.inode = path, inode
+        self.cursors = 0
+        self.catalog = self.search_path = ""
+        self.connection = duckdb.connect(config={**CONFIG})
+        paths = ", ".join(quote_text(f"{path}{suffix}") for suffix in ("", ".wal", ".wal.checkpoint", ".wal.recovery"))
+        self.connection.execute(
+            f"SET allowed_paths = [{paths}]; SET GLOBAL TimeZone = {quote_text(settings.TIME_ZONE)};"
+            " SET enable_external_access = false; SET lock_configuration = true"
+        )
+
+    def attach(self) -> None:
+        """Use the name that the file has when opened directly, which its views may use, unless a schema has it."""
+        name = self.path.name.partition(".")[0]
+        self._attach_as(f"{name}_db" if name.lower() in ("", "main", "memory", "system", "temp") else name)
+        listed = self.connection.execute(
+            f"SELECT schema_name FROM duckdb_schemas() WHERE database_name = {quote_text(self.catalog)}"
+        )
+        schemas = [schema for (schema,) in listed.fetchall()]
+        if self.catalog.lower() in map(str.lower, schemas):  # `sales.orders` would be read as `sales.main.orders`
+            self.detach()
+            self._attach_as(uuid.uuid4().hex)
+        # Built-ins first, so that no macro in the file can stand in for one. A schema off the path is not found at all.
+        own = (f"{quote_name(self.catalog)}.{quote_name(schema)}" for schema in dict.fromkeys(["main", *schemas]))
+        self.search_path = ",".join(["system.main", *own])
+
+    def detach(self) -> None:
+        self.connection.execute(f"DETACH {quote_name(self.catalog)}")
+
+    def _attach_as(self, catalog: str) -> None:
+        self.catalog = catalog
+        self.connection.execute(
+            f"ATTACH {quote_text(str(self.path))} AS {quote_name(catalog)} (TYPE duckdb, READ_ONLY)"
+        )
 
 
 class DuckDB(FileEngine):
@@ -79,11 +96,8 @@ class DuckDB(FileEngine):
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
-        # The name that the file has when opened directly, which its views may use.
-        name = self.path.name.partition(".")[0] or "source"
-        self._catalog = f"{name}_db" if name.lower() in ("main", "memory", "system", "temp") else name
         self._lock = threading.Lock()
-        self._instance: Instance | None = None
+        self._reader: Reader | None = None
 
     def check(self) -> None:
         with self._open():
@@ -92,10 +106,10 @@ class DuckDB(FileEngine):
     def inspect(self) -> Schema:
         import duckdb
 
-        with self._open() as cursor:
+        with self._open() as (cursor, catalog):
 
             def ask(sql: str) -> list[Any]:
-                return cursor.execute(sql, {"catalog": self._catalog}).fetchall()
+                return cursor.execute(sql, {"catalog": catalog}).fetchall()
 
             tables = {}
             constraints = ask(
@@ -117,13 +131,13 @@ class DuckDB(FileEngine):
                 " WHERE database_name = $catalog ORDER BY 1, 2"
             ):
                 with suppress(duckdb.Error):  # a view on a dropped table, or on another file
-                    found = cursor.sql("FROM " + ".".join(map(quote_name, (self._catalog, schema, name))))
+                    found = cursor.sql("FROM " + ".".join(map(quote_name, (catalog, schema, name))))
                     table = tables[schema, name.lower()] = FoundTable(schema, name, is_view, comment or "")
                     for column, type_ in zip(found.columns, found.types, strict=True):
                         nullable, note = details.get((schema, name, column), (True, ""))
                         is_key = (schema, name, column) in keys
                         table.columns.append(
-                            FoundColumn(column, _type_name(type_), _kind(type_), nullable, is_key, note)
+                            FoundColumn(column, type_name(type_), kind_of(type_), nullable, is_key, note)
                         )
         for schema, name, columns, target_name, target_columns in constraints:
             if target_name and (target := tables.get((schema, target_name.lower()))):
@@ -136,7 +150,7 @@ class DuckDB(FileEngine):
         import duckdb
 
         deadline = time.monotonic() + limits.timeout
-        with self._open() as cursor, cancellation.interrupts(cursor.interrupt), _alarm(limits, cursor.interrupt):
+        with self._open() as (cursor, _catalog), _watched(cursor, limits, cancellation):
             try:
                 if [found.type for found in cursor.extract_statements(query.sql)] != [duckdb.StatementType.SELECT]:
                     raise QueryFailed(_("Only a single query can run. A PIVOT needs its values listed with IN."))
@@ -149,138 +163,75 @@ class DuckDB(FileEngine):
                 raise QueryFailed(str(error).partition("\n")[0]) from None
 
     @contextmanager
-    def _open(self) -> Iterator["DuckDBPyConnection"]:
-        """Queries at the same time share one attachment: closing a second would drop the process's lock on the file."""
+    def _open(self) -> Iterator[tuple["DuckDBPyConnection", str]]:
+        """Yield a cursor and the file's name in it.
+
+        Queries at the same time share one attachment: closing a second would drop this process's lock on the file.
+        """
         import duckdb
 
-        file = (self.path.resolve(), self._find_file().st_ino)
-        catalog = quote_name(self._catalog)
+        inode, path = self._find_file().st_ino, self.path.resolve()
         with self._lock:
+            reader = self._reader
             try:
-                if self._instance is None or self._instance.file != file:
-                    self._instance = Instance(_sealed_database(file[0]), file)
-                instance = self._instance
-                if not instance.readers:
-                    path = quote_text(str(file[0]))
-                    instance.connection.execute(f"ATTACH {path} AS {catalog} (TYPE duckdb, READ_ONLY)")
+                if reader is None or (reader.path, reader.inode) != (path, inode):
+                    reader = self._reader = Reader(path, inode)
+                if not reader.cursors:
+                    reader.attach()
+                cursor = reader.connection.cursor()
+                cursor.execute(f"SET search_path = {quote_text(reader.search_path)}")
             except duckdb.Error as error:
-                self._instance = None
-                locked = "lock" in str(error).lower().replace(str(file[0]).lower(), "").split()
-                cause = str(error).partition("\n")[0].replace(str(file[0]), self.path.name).rstrip(".!")
-                raise self._unavailable(_("another program is writing to it") if locked else cause) from None
-            instance.readers += 1
-            cursor = instance.connection.cursor()
+                self._reader = None
+                cause = str(error).partition("\n")[0].replace(str(path), self.path.name).rstrip(".!")
+                raise self._unavailable(
+                    _("another program is writing to it") if "set lock" in cause else cause
+                ) from None
+            reader.cursors += 1
         try:
-            with closing(cursor):
-                # Built-ins first, so that no macro in the file can stand in for one.
-                cursor.execute(f"SET search_path = {quote_text(f'system.main,{catalog}.main')}")
-                yield cursor
+            yield cursor, reader.catalog
         finally:
+            cursor.close()
             with self._lock:
-                instance.readers -= 1
-                if not instance.readers:
-                    try:
-                        instance.connection.execute(f"DETACH {catalog}")
-                    except duckdb.Error:  # an internal error has made the whole instance unusable
-                        instance.connection.close()
-                        self._instance = None
-
-
-def _sealed_database(path: Path) -> "DuckDBPyConnection":
-    """Return an empty database that can reach no file but this one, and whose settings cannot change."""
-    import duckdb
-
-    connection = duckdb.connect(config={**CONFIG})
-    paths = ", ".join(quote_text(f"{path}{suffix}") for suffix in ("", ".wal", ".wal.checkpoint", ".wal.recovery"))
-    connection.execute(
-        f"SET allowed_paths = [{paths}]; SET GLOBAL TimeZone = {quote_text(settings.TIME_ZONE)};"
-        " SET enable_external_access = false; SET lock_configuration = true"
-    )
-    return connection
+                reader.cursors -= 1
+                try:
+                    if not reader.cursors:
+                        reader.detach()
+                except duckdb.Error:  # an internal error has made the whole database unusable
+                    reader.connection.close()
+                    self._reader = None
 
 
 @contextmanager
-def _alarm(limits: Limits, interrupt: Callable[[], None]) -> Iterator[None]:
-    """Interrupt the block from its timeout on, and keep at it: an interrupt between two calls to DuckDB is lost."""
-    done = threading.Event()
+def _watched(cursor: "DuckDBPyConnection", limits: Limits, cancellation: Cancellation) -> Iterator[None]:
+    """Interrupt the block at its timeout or cancellation, and keep at it: one between two calls to DuckDB is lost."""
+    woken, done = threading.Event(), threading.Event()
 
-    def ring() -> None:
-        done.wait(limits.timeout)
+    def watch() -> None:
+        woken.wait(limits.timeout)
         while not done.is_set():
-            interrupt()
+            cursor.interrupt()
             done.wait(0.05)
 
-    thread = threading.Thread(target=ring, daemon=True)
-    thread.start()
+    watcher = threading.Thread(target=watch, daemon=True)
+    watcher.start()
     try:
-        yield
+        with cancellation.interrupts(woken.set):
+            yield
     finally:
         done.set()
-        thread.join()
+        woken.set()
+        watcher.join()
 
 
 def _fetch(cursor: "DuckDBPyConnection", sql: str, limits: Limits) -> Rows:
     relation = cursor.sql(sql)  # binds it without running it
     types = relation.types
-    columns = [ResultColumn(name, _kind(type_)) for name, type_ in zip(relation.columns, types, strict=True)]
-    casts = ", ".join(f"CAST(#{place} AS {_fetched_as(type_)})" for place, type_ in enumerate(types, 1))
+    columns = [ResultColumn(name, kind_of(type_)) for name, type_ in zip(relation.columns, types, strict=True)]
+    casts = ", ".join(f"CAST(#{place} AS {fetched_as(type_)})" for place, type_ in enumerate(types, 1))
     found = cursor.execute(f"SELECT {casts} FROM ({sql}\n) LIMIT {limits.max_rows + 1:d}")
-    readers = [_reader(type_) for type_ in types]
+    readers = [reader_for(type_) for type_ in types]
     rows = ([read(value) for read, value in zip(readers, row, strict=True)] for row in iter(found.fetchone, None))
     return Rows(columns, *collect(rows, limits))
-
-
-def _members(type_: "DuckDBPyType") -> list[tuple[str, Any]]:
-    nested = KINDS.get(type_.id) is Kind.JSON
-    return [] if not nested else type_.children[:1] if type_.id == "array" else type_.children
-
-
-def _fetched_as(type_: "DuckDBPyType") -> str:
-    """Fetch most types as text: the driver turns `infinity` into the year 9999, and a month into 30 days."""
-    members = [(name, _fetched_as(member)) for name, member in _members(type_)]
-    match type_.id:
-        case "list" | "array":
-            return f"{members[0][1]}[]"
-        case "map":
-            return f"MAP(VARCHAR, {members[1][1]})"
-        case "struct" | "tuple":
-            fields = (f"{quote_name(name) if type_.id == 'struct' else ''} {member}" for name, member in members)
-            return f"{type_.id}({', '.join(fields)})"
-    exact = _kind(type_) in (Kind.INTEGER, Kind.DECIMAL, Kind.BOOLEAN, Kind.BYTES) or type_.id == "double"
-    return str(type_) if exact else "VARCHAR"
-
-
-def _reader(type_: "DuckDBPyType") -> Callable[[Any], Any]:
-    """Return a function that reads a value of this type, fetched as `_fetched_as` says."""
-    readers, kind = [_reader(member) for _name, member in _members(type_)], _kind(type_)
-    shape = type_.id
-
-    def read(value: Any) -> Any:
-        match value:
-            case dict() if shape == "map":
-                return {key: readers[1](item) for key, item in value.items()}
-            case dict():
-                return {key: each(item) for each, (key, item) in zip(readers, value.items(), strict=True)}
-            case tuple():
-                return [each(item) for each, item in zip(readers, value, strict=True)]
-            case list():
-                return [readers[0](item) for item in value]
-            case str() if kind is Kind.FLOAT:
-                return cell(float(value))
-            case str() if kind in READ_FROM_TEXT:
-                return read_text(kind, value)
-        return value
-
-    return read
-
-
-def _kind(type_: "DuckDBPyType") -> Kind:
-    return Kind.JSON if str(type_) == "JSON" else KINDS.get(type_.id, Kind.OTHER)
-
-
-def _type_name(type_: "DuckDBPyType") -> str:
-    """An enum's full name lists its values, which are data."""
-    return type_.id.upper() if "ENUM(" in str(type_) else str(type_)
 
 
 def _spelt(names: list[str], table: FoundTable) -> tuple[str, ...]:

@@ -4,7 +4,6 @@ import sqlite3
 import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
-from itertools import groupby
 from typing import Any
 
 from catalog.cancellation import Cancellation
@@ -154,14 +153,16 @@ def _declared_kind(declared: str) -> Kind:
 def _foreign_keys(
     connection: sqlite3.Connection, table: FoundTable, named: dict[str, FoundTable]
 ) -> Iterator[ForeignKey]:
-    """SQLite keeps a key as it was typed: in any letter case, with the target's columns left out, or leading nowhere."""
-    found = connection.execute(
-        'SELECT k.id, k."table", k."from", c.name FROM pragma_foreign_key_list(?) AS k'
-        ' LEFT JOIN pragma_table_xinfo(k."table") AS c'
-        ' ON c.name = k."to" COLLATE NOCASE OR (k."to" IS NULL AND c.pk = k.seq + 1) ORDER BY k.id, k.seq',
-        [table.name],
-    )
-    for (_, name), parts in groupby(found.fetchall(), key=lambda part: part[:2]):
-        columns, target_columns = zip(*(part[2:] for part in parts), strict=True)
-        if (target := named.get(name.lower())) and all(target_columns):
-            yield ForeignKey(columns, (target.schema, target.name), target_columns)
+    """SQLite keeps a key as it was typed: in any letter case, without the target's columns, or leading nowhere."""
+    keys = connection.execute('SELECT DISTINCT id, "table" FROM pragma_foreign_key_list(?)', [table.name]).fetchall()
+    for key, name in keys:
+        if target := named.get(name.lower()):
+            pairs = connection.execute(
+                'SELECT k."from", c.name FROM pragma_foreign_key_list(?) AS k LEFT JOIN pragma_table_xinfo(?) AS c'
+                ' ON c.name = k."to" COLLATE NOCASE OR (k."to" IS NULL AND c.pk = k.seq + 1)'
+                " WHERE k.id = ? ORDER BY k.seq",
+                [table.name, target.name, key],
+            )
+            columns, target_columns = zip(*pairs, strict=True)
+            if all(target_columns):
+                yield ForeignKey(columns, (target.schema, target.name), target_columns)

@@ -57,10 +57,12 @@ class Columns:
         maybe: list[Output] = []
         for each in scope.outwards():
             matches = [(source, output) for source in each.sources for output in source.relation.named(name)]
-            maybe += [o for s in each.sources if not (matches and s.relation.exact) for o in s.relation.unnamed()]
-            for source, output in matches:
-                self._note(source, output, node if len(matches) == 1 else None)
+            # Several matches are an error or a USING column, which is the first one unless a join keeps the right.
+            is_first = len(each.sources) == 1 or not _keeps_right(each.select)
+            doubtful = [s for s, _o in matches if not s.relation.exact] if matches and is_first else each.sources
+            maybe += [output for source in doubtful for output in source.relation.unnamed()]
             if matches:
+                self._note(*matches[0], node if len(matches) == 1 or is_first else None)
                 return maybe + [output for _source, output in matches]
             maybe += [output for output in each.outputs if output.name == name]
         if whole_row := scope.source(name):
@@ -118,3 +120,12 @@ class Columns:
             "(value).%(field)s could call a function, so it is not allowed. Use to_jsonb(value) ->> '%(field)s'."
         )
         return Refused(message % {"field": node.name}, code="function_not_allowed")
+
+
+def _keeps_right(select: exp.Expr | None) -> bool:
+    """Whether a USING column here may take the right table's value. With nested joins, assume so."""
+    joins = (select.args.get("joins") or []) if select else []
+    first = select and select.args.get("from_")
+    items = [join.this for join in joins] + ([first.this] if first else [])
+    nested = any(item.args.get("joins") or (isinstance(item, exp.Subquery) and not item.alias) for item in items)
+    return nested or any(join.side in ("RIGHT", "FULL") for join in joins)

@@ -61,8 +61,8 @@ def _granted_tables(policy: Policy) -> Tables:
 
 def _describe(query: GuardedQuery, resolver: Resolver, policy: Policy) -> Guarded:
     tables = {reference.table for reference in resolver.references}
-    output, computed = origins(resolver.result.outputs), origins(resolver.computed)
-    read = origins(resolver.shown) | output | computed
+    output, computed = origins(resolver.result.outputs), origins(resolver.values.computed)
+    read = origins(resolver.values.shown) | output | computed
 
     def masked(found: set[Origin]) -> tuple[str, ...]:
         columns = ((table, column.name) for table, column in found if column.name in policy.tables[table.id].masked)

@@ -8,20 +8,19 @@ from sqlglot import exp
 from catalog.info import TableInfo
 from governance.guard.checks import unknown_table
 from governance.guard.columns import Columns
-from governance.guard.dialects.base import lower, words
+from governance.guard.dialects.base import words
 from governance.guard.lineage import Output, Relation
 from governance.guard.scopes import Cte, Reference, Scope, Source
 from governance.guard.statement import QUERIES, Statement
 from governance.guard.tokens import syntax_error, too_deep
+from governance.guard.values import Values, called
 
 Tables = Mapping[tuple[str | None, str], TableInfo]  # by folded schema and name; the default schema is also None
 
-COUNTS = words("approx_count_distinct count count_if countif")
 # In FROM, these name their one column after their alias.
 PLAIN_SERIES = words(
     "generate_series generate_subscripts json_object_keys jsonb_object_keys regexp_split_to_table unnest"
 )
-STRUCTURE = words("alias expression expressions from_ joins pivots this with_")  # the parts that are not plain values
 
 
 class Resolver:
@@ -30,8 +29,7 @@ class Resolver:
         self.columns = Columns(statement)
         self.references: list[Reference] = []
         self.resolved: set[int] = set()  # the tokens at which a table or a CTE is named
-        self.shown: list[Output] = []  # passed on as they are by some select list
-        self.computed: list[Output] = []  # used in any other way
+        self.values = Values(self.columns, self._query, self._table)
         try:
             self.result = self._query(statement.tree, Scope({}))
         except RecursionError:
@@ -50,7 +48,7 @@ class Resolver:
         elif isinstance(node, exp.Subquery) and isinstance(node.this, QUERIES):
             relation = self._query(node.this, scope, cte)
         elif isinstance(node, exp.Values):
-            rows = [[self._value(cell, scope) for cell in row.expressions or [row]] for row in node.expressions]
+            rows = [[self.values.read(cell, scope) for cell in row.expressions or [row]] for row in node.expressions]
             relation = Relation(
                 [Output(None, [o for cell in column for o in cell]) for column in zip(*rows, strict=False)]
             )
@@ -61,7 +59,7 @@ class Resolver:
             raise syntax_error(self.statement.text)
         scope.outputs = relation.outputs
         self.columns.register(relation.outputs)
-        self._clauses(node, scope)
+        self.values.clauses(node, scope)
         return relation
 
     def _with(self, node: exp.Expr, outer: Scope) -> Mapping[str, Cte]:
@@ -105,7 +103,7 @@ class Resolver:
             for place, output in enumerate(relation.outputs):
                 output.parents += [other.outputs[place]] if aligned else other.outputs
             if step.args.get("distinct"):
-                self.computed += relation.outputs
+                self.values.computed += relation.outputs
         return relation
 
     def _select(self, node: exp.Select, scope: Scope) -> Relation:
@@ -113,77 +111,10 @@ class Resolver:
         star = self._joined(self._item(clause.this, scope) if clause else Relation([]), node, scope, 0)
         exact = True
         for projection in node.expressions:
-            part = self._projection(projection, star, scope)
+            part = self.values.projection(projection, star, scope)
             scope.outputs += part.outputs
             exact &= part.exact
         return Relation(scope.outputs, exact)
-
-    def _projection(self, node: exp.Expr, star: Relation, scope: Scope) -> Relation:
-        value = node.unalias()
-        if isinstance(value, exp.Star):
-            for source in scope.sources:
-                self.columns.read(source)
-            return self._star(value, star, scope)
-        if isinstance(value, exp.Column) and isinstance(value.this, exp.Star):
-            source, found = scope.source(self.statement.fold(value.parts[-2])), self.columns.resolve(value, scope)
-            return self._star(value.this, source.relation if source else Relation.unknown(found), scope)
-        if isinstance(value, exp.Column):
-            parents = self.columns.resolve(value, scope)
-            self.shown += parents
-        else:
-            parents = self._value(value, scope)
-            if any(map(self._expands, value.walk(prune=lambda part: isinstance(part, QUERIES)))):
-                return Relation.unknown(parents)
-        return Relation([Output(self._name(node), parents)])
-
-    def _star(self, node: exp.Star, relation: Relation, scope: Scope) -> Relation:
-        outputs, exact = relation.outputs, relation.exact
-        excluded = node.args.get("except_") or []
-        if any(len(getattr(column, "parts", ())) != 1 for column in excluded) or node.args.get("ilike"):
-            outputs, exact = [*outputs, Output(None, outputs)], False
-        else:
-            names = {self._name(column) for column in excluded}
-            outputs = [output for output in outputs if output.name is None or output.name not in names]
-        for change in node.args.get("replace") or []:
-            new = Output(self._name(change), self._value(change.this, scope))
-            outputs = [new if output.name == new.name else output for output in outputs] + ([] if exact else [new])
-        for change in node.args.get("rename") or []:
-            old = self._name(change.this)
-            outputs = [Output(self._name(change), [o]) if o.name == old else o for o in outputs]
-        self.shown += outputs
-        return Relation(outputs, exact)
-
-    def _expands(self, node: exp.Expr) -> bool:
-        """Whether it can turn one item of a select list into several columns."""
-        if isinstance(node, exp.Anonymous | exp.Unnest):
-            return self.dialect.dot_calls == "method" and _called(node) in ("columns", "unnest")
-        return isinstance(node, exp.Star) and _called(node.parent) not in COUNTS
-
-    def _name(self, node: exp.Expr) -> str | None:
-        if isinstance(node, exp.Alias):
-            # A string as an alias has been struck out, like every string.
-            return None if self.statement.token_of(node.args["alias"]).kind == "string" else self._alias(node)
-        if isinstance(node, exp.Column):
-            return self.statement.fold(node.this)
-        if self.dialect.names_by_text:
-            return None
-        if isinstance(node, exp.Cast | exp.Paren | exp.Collate | exp.Bracket | exp.Subquery):
-            return self._name(node.this)
-        return self._name(node.selects[0]) if isinstance(node, exp.Select) and node.selects else None
-
-    def _clauses(self, node: exp.Expr, scope: Scope) -> None:
-        """Read WHERE, GROUP BY, ORDER BY and the like."""
-        for key, clause in node.args.items():
-            if not clause or key in STRUCTURE:
-                continue
-            for part in clause if isinstance(clause, list) else [clause]:
-                if isinstance(part, exp.Expr):
-                    self._value(part, scope)
-            if isinstance(clause, exp.Group | exp.Order | exp.Distinct):
-                keys = [each.this if isinstance(each, exp.Ordered) else each for each in clause.expressions]
-                if not (keys or clause.args.get("on")) or any(lower(each.name) == "all" for each in keys):
-                    self.computed += scope.outputs
-                self.computed += [o for k in keys if k.is_int for o in scope.outputs[k.to_py() - 1 :][:1]]
 
     # FROM clauses
 
@@ -198,18 +129,18 @@ class Resolver:
             exact &= right.exact
             for key, condition in join.args.items():
                 if key != "this" and isinstance(condition, exp.Expr):
-                    self._value(condition, scope.seeing(scope.sources[first:]))
+                    self.values.read(condition, scope.seeing(scope.sources[first:]))
             left = self._merged(join, left, right)
             if join.args.get("pivots"):
                 left, exact = self._pivoted(join, scope, first), False
         return Relation(done + left.outputs, exact)
 
     def _merged(self, join: exp.Join, left: Relation, right: Relation) -> Relation:
-        names = [self._name(each) or self.statement.fold(each) for each in join.args.get("using") or []]
+        names = [self.values.name(each) or self.statement.fold(each) for each in join.args.get("using") or []]
         if join.method == "NATURAL":
             names = [output.name for output in left.outputs if output.name and right.named(output.name)]
         shared = {name: Output(name, left.named(name) + right.named(name)) for name in names}
-        self.computed += shared.values()
+        self.values.computed += shared.values()
         if join.kind in ("SEMI", "ANTI"):
             return left
         rest = [output for output in right.outputs if output.name not in shared]
@@ -241,8 +172,8 @@ class Resolver:
         if isinstance(node, QUERIES):
             return Source("", self._query(node, scope if self.dialect.implicit_lateral else scope.seeing([])))
         calls = [node] if isinstance(node, exp.Unnest) else node.args.get("rows_from") or [node.this]
-        relation = Relation.unknown([output for call in calls for output in self._value(call, scope)])
-        name, alias = _called(calls[0]), node.args.get("alias")
+        relation = Relation.unknown([output for call in calls for output in self.values.read(call, scope)])
+        name, alias = called(calls[0]), node.args.get("alias")
         if name in PLAIN_SERIES and alias and not alias.columns:
             relation.outputs.append(Output(self._alias(node), relation.outputs[:1]))
         return Source(name, relation)
@@ -273,9 +204,9 @@ class Resolver:
         if any(each.args.get("field") for each in node.args.get("fields") or []):
             raise syntax_error("IN")  # IN followed by a name lists the values of a stored enum
         read = [output for source in scope.sources for output in self.columns.read(source)]
-        self.computed += read
+        self.values.computed += read
         parts = [part for part in node.iter_expressions() if part.arg_key not in ("this", "with_", "alias")]
-        return Relation.unknown(read + [output for part in parts for output in self._value(part, scope)])
+        return Relation.unknown(read + [output for part in parts for output in self.values.read(part, scope)])
 
     def _alias(self, node: exp.Expr) -> str:
         alias = node.args.get("alias")
@@ -289,56 +220,6 @@ class Resolver:
         if isinstance(ordinality := node.args.get("offset"), exp.Identifier):  # sqlglot moves the last of unnest's here
             names.append(ordinality)
         return relation.renamed([self.statement.fold(n.this if isinstance(n, exp.ColumnDef) else n) for n in names])
-
-    # Values
-
-    def _value(self, root: exp.Expr, scope: Scope) -> list[Output]:
-        """Resolve the names in an expression. Return what its value derives from, counts and orderings aside."""
-        parents, waiting = [], [(root, True)]
-        while waiting:  # a loop, because a long OR is a deep tree
-            node, derives = waiting.pop()
-            found = self._leaf(node, scope)
-            if found is not None:
-                self.computed += found
-                parents += found if derives else []
-                if not isinstance(node, exp.Star):
-                    continue
-            derives = derives and _called(node) not in COUNTS
-            aside = isinstance(node, exp.Window | exp.Filter)
-            waiting += [(part, derives and not (aside and part is not node.this)) for part in node.iter_expressions()]
-        return parents
-
-    def _leaf(self, node: exp.Expr, scope: Scope) -> list[Output] | None:
-        """Return the columns that the node stands for, or None if that is up to its parts."""
-        if isinstance(node, exp.Column):
-            if node.arg_key == "field" and self.dialect.in_takes_table:
-                return self._table(node, scope, None).relation.outputs
-            return self.columns.resolve(node, scope)
-        if isinstance(node, QUERIES):
-            return self._query(node, scope).outputs
-        if isinstance(node, exp.Identifier):  # a lambda's parameter, or a column that the parser took for one
-            return self.columns.unqualified(self.statement.fold(node), scope)
-        if isinstance(node, exp.Dot) and isinstance(node.expression, exp.Identifier):
-            return self._dot(node, scope)
-        if isinstance(node, exp.Star) and (isinstance(node.parent, exp.Dot) or _called(node.parent) == "count"):
-            return []
-        if isinstance(node, exp.Star | exp.PositionalColumn) or _called(node) == "columns":
-            every = [output for source in scope.sources for output in self.columns.read(source)]
-            return every + [output for part in node.expressions for output in self._value(part, scope)]
-        return None
-
-    def _dot(self, node: exp.Dot, scope: Scope) -> list[Output]:
-        """Resolve `(value).name`. A row's alias means the row only if no column has that name."""
-        value, name = node.this.unnest(), self.statement.fold(node.expression)
-        parents = self._value(node.this, scope)
-        is_bare = isinstance(value, exp.Column) and not value.table
-        source = scope.source(self.statement.fold(value.this)) if is_bare else None
-        is_row = source is not None and source.relation.exact and parents == source.relation.outputs
-        return self.columns.field(source if is_row else None, name, node) or parents
-
-
-def _called(node: exp.Expr | None) -> str:
-    return lower(node.name) if isinstance(node, exp.Anonymous) else node.key if isinstance(node, exp.Func) else ""
 
 
 def _is_item(node: exp.Expr) -> bool:

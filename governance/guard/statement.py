@@ -72,7 +72,7 @@ def parse(sql: str, dialect: Dialect) -> Statement:
     keys = {token.key for token in tokens}
     if ";" in keys:
         raise Refused(_("Only one statement can run at a time. Send a single SELECT query."), code="not_a_query")
-    if tokens[0].key in OTHER_STATEMENTS or keys & {"into", "returning", "table", *dialect.statement_words}:
+    if tokens[0].key in OTHER_STATEMENTS or keys & {"returning", "table", *dialect.statement_words}:
         raise not_a_query()
     if ":" not in dialect.symbols and keys & {":", "::"}:
         raise syntax_error(next(text[token.start :] for token in tokens if token.key in (":", "::")))
@@ -103,9 +103,9 @@ def _tree(text: str, tokens: list[Token], dialect: Dialect) -> exp.Expr:
         parser = _parser(reader.parser_class)(dialect=reader)
         parser.retreats_left = 2000 + 40 * len(read)
         (tree,) = parser.parse(read, plain)
-    except RecursionError:
-        raise too_deep() from None
     except ParseError as error:
+        if isinstance(error.__cause__, RecursionError):
+            raise too_deep() from None
         found = error.errors[0] if error.errors else {}
         after = found.get("start_context", "") + found.get("highlight", "") + found.get("end_context", "")
         raise syntax_error(text[max(plain.find(after), 0) + len(found.get("start_context", "")) :]) from None
@@ -131,5 +131,11 @@ def _parser(base: Any) -> Any:
             if self.retreats_left < 0:
                 raise too_deep()
             super()._retreat(index)
+
+        def _parse_simplified_pivot(self, is_unpivot: bool | None = None) -> exp.Expr:
+            pivot = super()._parse_simplified_pivot(is_unpivot)
+            pivot.set("order", self._parse_order())
+            pivot.set("limit", self._parse_limit())
+            return pivot
 
     return Parser

@@ -1,0 +1,17 @@
+from functools import cache
+
+import pytest
+
+from tests.engines.databases import create, describe
+from tests.guard.support import SCHEMA, analyst_policy
+
+
+@pytest.fixture(scope="package")
+def shop(request):
+    """Gives the conformance fixture on an engine."""
+    return cache(lambda engine: describe(create(request, engine, SCHEMA)))
+
+
+@pytest.fixture(scope="package")
+def analyst(shop):
+    return cache(lambda engine: analyst_policy(shop(engine)))

@@ -1,0 +1,49 @@
+import json
+import tomllib
+from pathlib import Path
+
+from catalog.engines import ENGINES
+from governance.guard import guard
+from governance.guard.policy import Policy, Rule, TablePolicy
+from tests.engines.databases import run
+
+FIXTURES = Path(__file__).parents[1] / "fixtures" / "guard"
+SCHEMA = (FIXTURES / "schema.sql").read_text()
+POLICY = json.loads((FIXTURES / "policy.json").read_text())
+ENGINE_OF = {engine.dialect: name for name, engine in ENGINES.items()}
+
+
+def policy_of(source, rules, attributes=None):
+    """`rules` maps the names of the granted tables to their rules."""
+    tables = {pk: TablePolicy(t, tuple(rules[t.name])) for pk, t in source.tables.items() if t.name in rules}
+    return Policy(source, tables, attributes or {})
+
+
+def analyst_policy(source):
+    rules = {
+        name: [Rule(frozenset(t["hidden_columns"]), dict.fromkeys(t["masked_columns"], "full"), t["row_filter"] or "")]
+        for name, t in POLICY["tables"].items()
+    }
+    return policy_of(source, rules, POLICY["user"]["attributes"])
+
+
+def open_policy(source):
+    return policy_of(source, {table.name: [Rule()] for table in source.tables.values()})
+
+
+def ask(policy, sql):
+    return run(policy.source.url, guard(sql, policy).query.sql)
+
+
+def load_cases(name):
+    """Return `(engine, id, case)` for each named case of a file, on each dialect in its `on` (by default, all)."""
+    cases = tomllib.loads((FIXTURES / name).read_text())
+    return [
+        (ENGINE_OF[dialect], title, case)
+        for title, case in cases.items()
+        for dialect in case.get("on", " ".join(ENGINE_OF)).split()
+    ]
+
+
+def multiset(rows):
+    return sorted(rows, key=repr)
