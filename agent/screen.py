@@ -15,17 +15,23 @@ class Screen:
 
     def feed(self, text: str, *, last: bool) -> str:
         """Return what may be shown now. The rest waits for its sentence to end."""
-        self._held += text
+        if not text and not last:
+            return ""
+        self._held += storable(text)
         if not self._started:
             self._held = self._held.lstrip()
-        end = len(self._held) if last else max((found.end() for found in _SENTENCE_END.finditer(self._held)), default=0)
-        if not last:
-            end = open_tail(self._held[:end]) if end else 0
+        end = len(self._held) if last else _safe_end(self._held)
         ready, self._held = self._held[:end], self._held[end:]
         if not ready:
             return ""
         opening, self._started = "" if self._started else self._opening, True
-        return opening + redact(storable(ready))
+        return opening + redact(ready)
+
+
+def _safe_end(text: str) -> int:
+    """Return the last end of a sentence that splits no personal value, nor one that is still arriving."""
+    ends = [found.end() for found in _SENTENCE_END.finditer(text, 0, open_tail(text))]
+    return next((end for end in reversed(ends) if redact(text[:end]) + redact(text[end:]) == redact(text)), 0)
 
 
 def storable(text: str) -> str:

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.support import shop as shop_data
 from tests.support.model_server import ModelServer
 from tests.support.programs import postgres_server, redis_server
 
@@ -23,3 +24,11 @@ def model(settings):
         for name, value in server.variables.items():
             setattr(settings, name, value)
         yield server
+
+
+@pytest.fixture
+def shop(db, tmp_path):
+    """The shop's workspace, applied in this process. Gives each user as an actor: `shop.mina`."""
+    from tests.support.asking import apply_workspace
+
+    return apply_workspace(shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db")), tmp_path)

@@ -6,7 +6,10 @@ import shutil
 import tempfile
 
 for name in list(os.environ):
-    if name.startswith("STEWARD_") or name in {"DATABASE_URL", "REDIS_URL"}:
+    if name.startswith(("STEWARD_", "ANTHROPIC_", "OPENAI_", "GOOGLE_", "GEMINI_", "OLLAMA_")) or name in {
+        "DATABASE_URL",
+        "REDIS_URL",
+    }:
         del os.environ[name]
 os.environ["STEWARD_HOME"] = tempfile.mkdtemp(prefix="steward-test-")
 atexit.register(shutil.rmtree, os.environ["STEWARD_HOME"], ignore_errors=True)

@@ -44,13 +44,32 @@ class ToolContext:
         return list(self.access.sources.values())
 
 
+@dataclass(frozen=True)
+class Notice:
+    """What a tool that changes something has done, as a sentence for the user."""
+
+    text: str
+    link: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    """All that a tier 3 tool gives: what a person would do, and the page where they do it."""
+
+    steps: list[str]
+    link: str
+
+
 @dataclass(frozen=True, eq=False)
 class Tool:
-    """`function` returns JSON values, or a `QueryResult`, which the user gets as a table."""
+    """`function` returns JSON values, a `QueryResult` (the user gets it as a table), a `Notice` or a `Plan`."""
 
     function: Callable[..., Any]
     tier: Tier
     role: Role
+    # A tier 2 tool commits together with the record that it ran. One that waits on a source cannot hold a transaction,
+    # and so must be safe to repeat.
+    atomic: bool
 
     @property
     def name(self) -> str:
@@ -65,9 +84,10 @@ class Tool:
         hints = get_type_hints(self.function, include_extras=True)
         _context, *parameters = inspect.signature(self.function).parameters.values()
         fields: dict[str, Any] = {
-            p.name: (hints[p.name], ... if p.default is p.empty else p.default) for p in parameters
+            f"{p.name}_": (hints[p.name], ... if p.default is p.empty else p.default) for p in parameters
         }
-        config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+        # The underscore keeps an argument such as `schema` apart from pydantic's own attributes.
+        config = pydantic.ConfigDict(extra="forbid", coerce_numbers_to_str=True, alias_generator=lambda name: name[:-1])
         return pydantic.create_model(self.name, __config__=config, **fields)
 
     @cached_property
@@ -81,7 +101,7 @@ class Tool:
             given = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
             # Models send null for an argument that they mean to leave out.
             present = {k: v for k, v in given.items() if v is not None} if isinstance(given, Mapping) else given
-            return dict(self._arguments.model_validate_json(json.dumps(present)))
+            return {name[:-1]: value for name, value in self._arguments.model_validate_json(json.dumps(present))}
         except pydantic.ValidationError as error:
             faults = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'arguments'}: {e['msg']}" for e in error.errors())
         except (ValueError, RecursionError):
@@ -101,11 +121,11 @@ def _plain(field: dict[str, Any]) -> dict[str, Any]:
 TOOLS: dict[str, Tool] = {}
 
 
-def tool(*, tier: Tier = Tier.RUN, role: Role = Role.USER) -> Callable[[Function], Function]:
+def tool(*, tier: Tier = Tier.RUN, role: Role = Role.USER, atomic: bool = True) -> Callable[[Function], Function]:
     """Register a function whose first parameter is a `ToolContext`. Its docstring is what the model reads."""
 
     def register(function: Function) -> Function:
-        TOOLS[function.__name__] = Tool(function, tier, role)
+        TOOLS[function.__name__] = Tool(function, tier, role, atomic)
         return function
 
     return register

@@ -15,6 +15,8 @@ MANAGE = Path(__file__).parents[2] / "manage.py"
 
 
 class Installation(AbstractContextManager):
+    command = [sys.executable, MANAGE]
+
     def __init__(self, home, **variables):
         self.home = Path(home)
         self.home.mkdir(parents=True, exist_ok=True)
@@ -31,8 +33,8 @@ class Installation(AbstractContextManager):
         self.processes = []
 
     def run(self, *arguments, check=True):
-        command = [sys.executable, MANAGE, *map(str, arguments)]
-        done = subprocess.run(command, env=self.environment, capture_output=True, text=True, timeout=180)
+        command = [*self.command, *map(str, arguments)]
+        done = subprocess.run(command, env=self.environment, cwd=self.home, capture_output=True, text=True, timeout=180)
         assert not check or done.returncode == 0, done.stdout + done.stderr
         return done
 
@@ -47,7 +49,7 @@ class Installation(AbstractContextManager):
     def start(self, *arguments):
         with self.log.open("a") as log:
             process = subprocess.Popen(
-                [sys.executable, MANAGE, *arguments], env=self.environment, stdout=log, stderr=log
+                [*self.command, *arguments], env=self.environment, cwd=self.home, stdout=log, stderr=log
             )
         self.processes.append(process)
         return process

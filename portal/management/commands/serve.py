@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
 
-from governance.models import Role, User
+from governance.accounts import needs_setup
 from portal import server
 from portal.pages.links import setup_path
 
@@ -24,8 +24,7 @@ class Command(BaseCommand):
         self.address = settings.STEWARD_URL or f"http://127.0.0.1:{listener.getsockname()[1]}"
         server.migrate()
         self.prepare()
-        admins = User.objects.filter(role=Role.ADMIN, is_active=True)
-        if not any(admin.has_usable_password() for admin in admins):
+        if needs_setup():
             self.stdout.write(f"Create the first admin with this one-time link:\n  {self.address}{setup_path()}")
         self.stdout.write(f"Steward is at {self.address} (Ctrl-C stops it)")
         self.stdout.flush()

@@ -1,0 +1,30 @@
+"""Drives the services in this process, with the test's own thread as the worker."""
+
+from types import SimpleNamespace
+
+import yaml
+
+from agent import transcript, turns
+from agent.runner import run_turn
+from governance.actors import Actor, Door
+from governance.models import User
+
+
+def apply_workspace(workspace, folder):
+    from portal.workspace import apply_plan, plan_file
+
+    path = folder / "workspace.yaml"
+    path.write_text(yaml.safe_dump(workspace, allow_unicode=True), encoding="utf-8")
+    apply_plan(Actor.operator(), plan_file(Actor.operator(), path))
+    return SimpleNamespace(**{user.username: Actor(user, Door.REST) for user in User.objects.all()})
+
+
+def ask(actor, message, after=None, **options):
+    """Return the finished turn. `after` is an earlier turn whose thread this continues."""
+    turn = turns.start_turn(actor, turns.Question(message, thread_id=after and after["thread_id"], **options))
+    run_turn(turn.pk, turn.attempt)
+    return transcript.show_turn(actor, turn.pk)
+
+
+def tool_outputs(request):
+    return [message["content"] for message in request["messages"] if message["role"] == "tool"]
