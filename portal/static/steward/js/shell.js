@@ -31,5 +31,7 @@ for (const form of document.querySelectorAll("form[data-confirm]")) {
   });
 }
 
+document.querySelector("[aria-invalid]")?.focus();
+
 // Reloading the answer to a form must not send the form again, and so make a second token.
 if (document.getElementById("secret")) history.replaceState(null, "", location.href);

@@ -7,7 +7,11 @@ export class Composer {
   #count = el("span", { class: "count" });
   #sources = el("select", { "aria-label": gettext("Source") });
   #picker = el("label", { class: "picker", hidden: true }, icon("database"), this.#sources);
-  #input = el("textarea", { rows: 1, "aria-label": gettext("Your question"), placeholder: gettext("Ask about your data") });
+  #input = el("textarea", {
+    rows: 1,
+    "aria-label": gettext("Your question"),
+    placeholder: gettext("Ask about your data"),
+  });
   #send = iconButton("arrow_upward", gettext("Send"), () => this.#submit(), "primary");
   #stop = iconButton("stop", gettext("Stop"), () => this.handlers.onStop(), "primary");
 

@@ -7,7 +7,10 @@ import { ThreadList, threadUrl } from "./threads.js";
 
 const root = document.getElementById("conversation");
 if (!JSON.rawJSON) {
-  fill(root, notice("danger", "error", gettext("This browser is too old to show numbers exactly. Update it to use the chat.")));
+  fill(
+    root,
+    notice("danger", "error", gettext("This browser is too old to show numbers exactly. Update it to use the chat.")),
+  );
   throw new Error("JSON source text access is missing");
 }
 

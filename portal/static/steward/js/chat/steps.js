@@ -18,7 +18,10 @@ function step({ tool, arguments: given, ok, error }) {
     null: ["pending", gettext("Not finished")],
   }[ok];
   // A model's malformed arguments arrive as they were written, and need not be an object.
-  const lines = given?.constructor === Object ? Object.entries(given).map(([name, value]) => `${name}: ${textOf(value)}`) : [textOf(given)];
+  const lines =
+    given?.constructor === Object
+      ? Object.entries(given).map(([name, value]) => `${name}: ${textOf(value)}`)
+      : [textOf(given)];
   return el(
     "li",
     { "data-ok": String(ok) },

@@ -13,7 +13,12 @@ export function threadUrl(threadId) {
 
 /** The user's threads: new, search, rename and delete. */
 export class ThreadList {
-  #search = el("input", { type: "search", maxlength: 200, placeholder: gettext("Search chats"), "aria-label": gettext("Search chats") });
+  #search = el("input", {
+    type: "search",
+    maxlength: 200,
+    placeholder: gettext("Search chats"),
+    "aria-label": gettext("Search chats"),
+  });
   #list = el("nav", { "aria-label": gettext("Chats") });
   #pages = 1;
   #loads = 0;
@@ -46,7 +51,14 @@ export class ThreadList {
     const found = await list(`${AGENT}/threads?${new URLSearchParams(q ? { q } : {})}`, pages).catch(toastError);
     if (!found || load !== this.#loads) return;
     this.#pages = pages;
-    const section = ([name, threads]) => [el("h2", {}, name), el("ul", {}, threads.map((thread) => this.#item(thread)))];
+    const section = ([name, threads]) => [
+      el("h2", {}, name),
+      el(
+        "ul",
+        {},
+        threads.map((thread) => this.#item(thread)),
+      ),
+    ];
     const nothing = q ? gettext("No chats match.") : gettext("Your chats will appear here.");
     fill(
       this.#list,
@@ -110,7 +122,10 @@ export class ThreadList {
 
   async #delete({ id, title }) {
     const question = format(gettext("Delete “%(title)s”?"), { title });
-    if (!(await confirmDanger(question, gettext("Its questions and results cannot be brought back."), gettext("Delete")))) return;
+    if (
+      !(await confirmDanger(question, gettext("Its questions and results cannot be brought back."), gettext("Delete")))
+    )
+      return;
     await request(`${AGENT}/threads/${id}`, "DELETE");
     this.#search.focus();
     this.handlers.onDeleted(id);

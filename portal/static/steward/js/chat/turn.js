@@ -6,7 +6,11 @@ import { resultCard } from "../results/result.js";
 import { drawSteps } from "./steps.js";
 
 const ROUTES = {
-  certified: ["verified", gettext("Certified"), gettext("Built from definitions that a steward curated, with no model.")],
+  certified: [
+    "verified",
+    gettext("Certified"),
+    gettext("Built from definitions that a steward curated, with no model."),
+  ],
   cache: ["history", gettext("Model"), gettext("A model wrote this query earlier, and it was run again just now.")],
   model: ["auto_awesome", gettext("Model"), gettext("A model wrote this answer. Check the SQL before you rely on it.")],
 };
@@ -19,8 +23,10 @@ const CONFIDENCE = {
 /** A question and its answer. Only the parts that changed are drawn again, so sorting and focus outlive the stream. */
 export class TurnView {
   turn = {};
+  #standing = el("header");
   #steps = el("details", { class: "steps" });
   #text = el("div", { class: "prose" });
+  #caveats = el("div", { class: "caveats" });
   #results = el("div", { class: "results" });
   #ending = el("div", { class: "ending" });
   #cards = new Map();
@@ -31,7 +37,17 @@ export class TurnView {
       "article",
       { class: "turn" },
       el("h2", { class: "question" }, turn.message),
-      el("div", { class: "answer" }, this.#steps, this.#text, this.#results, this.#ending),
+      // How far to trust it comes before the tables, which may fill the screen.
+      el(
+        "div",
+        { class: "answer" },
+        this.#standing,
+        this.#steps,
+        this.#text,
+        this.#caveats,
+        this.#results,
+        this.#ending,
+      ),
     );
     this.show(turn);
   }
@@ -44,7 +60,7 @@ export class TurnView {
     if (turn.steps !== before.steps) drawSteps(this.#steps, turn.steps);
     if (turn.text !== before.text) renderMarkdown(this.#text, turn.text);
     if (turn.results !== before.results) this.#drawResults();
-    if (turn.status !== before.status) this.#drawEnding();
+    if (turn.status !== before.status) this.#drawOutcome();
   }
 
   #drawResults() {
@@ -55,30 +71,33 @@ export class TurnView {
     }
   }
 
-  #drawEnding() {
+  #drawOutcome() {
     const { status, withheld, message, caveats, suggestions } = this.turn;
-    if (status === "running") {
-      fill(this.#ending, el("p", { class: "working" }, gettext("Working on it…")));
-      return;
-    }
-    this.#text.className = `prose ${withheld ? "notice" : status === "failed" ? "notice danger" : ""}`;
+    const retry = withheld || status === "failed" || status === "cancelled";
     const again = withheld ? gettext("Run again") : gettext("Try again");
+    this.#text.className = `prose ${withheld ? "notice" : status === "failed" ? "notice danger" : ""}`;
+    fill(this.#standing, this.#badges());
+    fill(
+      this.#caveats,
+      caveats.length > 0 &&
+        notice(
+          "warning",
+          "info",
+          caveats.map((caveat) => el("p", {}, caveat)),
+        ),
+    );
     fill(
       this.#ending,
-      caveats.length > 0 && notice("warning caveats", "info", caveats.map((caveat) => el("p", {}, caveat))),
-      el(
-        "footer",
-        {},
-        status === "cancelled" && el("span", { class: "badge" }, icon("stop_circle"), gettext("Stopped")),
-        status === "done" && !withheld ? this.#provenance() : button("refresh", again, () => this.ask(message)),
-      ),
+      retry && button("refresh", again, () => this.ask(message)),
       suggestions.length > 0 && questionButtons(suggestions, this.ask),
     );
   }
 
-  #provenance() {
-    const { route, confidence, text } = this.turn;
-    if (!ROUTES[route]) return [];
+  #badges() {
+    const { status, withheld, route, confidence, text } = this.turn;
+    if (status === "running") return el("p", { class: "working" }, gettext("Working on it…"));
+    if (status === "cancelled") return el("span", { class: "badge" }, icon("stop_circle"), gettext("Stopped"));
+    if (status !== "done" || withheld || !ROUTES[route]) return null;
     const [symbol, name, meaning] = ROUTES[route];
     return [
       el("span", { class: `badge ${route}`, title: meaning }, icon(symbol), name),

@@ -5,10 +5,16 @@ import { questionButtons } from "./turn.js";
 /** What an empty conversation shows, given the server's suggestions. */
 export function welcome({ questions, sources, has_model: hasModel }, ask) {
   const noAccess = gettext("No data has been shared with you yet. Ask an admin to grant you access to a table.");
-  const noModel = gettext("No model is connected, so Steward answers only questions about the metrics that your stewards defined.");
+  const noModel = gettext(
+    "No model is connected, so Steward answers only questions about the metrics that your stewards defined.",
+  );
   return [
     el("h2", {}, gettext("What would you like to know?")),
-    el("p", { class: "muted" }, gettext("Ask in Korean or English. Answers are read live from the data that you may see.")),
+    el(
+      "p",
+      { class: "muted" },
+      gettext("Ask in Korean or English. Answers are read live from the data that you may see."),
+    ),
     questions.length > 0 && questionButtons(questions, ask),
     sources.length === 0 ? notice("warning", "lock", noAccess) : !hasModel && el("p", { class: "help" }, noModel),
   ];

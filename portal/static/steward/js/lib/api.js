@@ -8,7 +8,10 @@ export function loginUrl() {
 }
 
 export function loggedOut() {
-  return fetch(`${AGENT}/threads`).then(({ status }) => status === 401, () => false);
+  return fetch(`${AGENT}/threads`).then(
+    ({ status }) => status === 401,
+    () => false,
+  );
 }
 
 /** Call the REST API with the login cookie. A failure is an Error whose message is fit to show. */

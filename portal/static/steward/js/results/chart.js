@@ -67,7 +67,11 @@ function configuration(type, series, colour) {
   const labels = new Map(series.flatMap(({ points }) => points.map(({ at, label }) => [at, label])));
   const datasets = series.map(({ name, points }, index) => ({
     label: name,
-    data: points.map((point) => ({ point, [along]: type === "bar" ? point.label : point.at, [across]: amount(point.value) })),
+    data: points.map((point) => ({
+      point,
+      [along]: type === "bar" ? point.label : point.at,
+      [across]: amount(point.value),
+    })),
     backgroundColor: colour(`series-${index}`),
     borderColor: colour(`series-${index}`),
     pointRadius: points.length > 40 ? 0 : 2.5,
@@ -76,7 +80,11 @@ function configuration(type, series, colour) {
     title: ([{ raw }]) => raw.point.label,
     label: ({ raw, dataset }) => ` ${dataset.label} ${digitGroups(textOf(raw.point.value)).join(",")}`,
   };
-  const amounts = { beginAtZero: true, border: { display: false }, ticks: { maxTicksLimit: 6, callback: axisNumber.format } };
+  const amounts = {
+    beginAtZero: true,
+    border: { display: false },
+    ticks: { maxTicksLimit: 6, callback: axisNumber.format },
+  };
   return {
     type,
     data: { datasets },
@@ -84,7 +92,7 @@ function configuration(type, series, colour) {
       indexAxis: along,
       maintainAspectRatio: false,
       interaction: { mode: "nearest", axis: along, intersect: false },
-      elements: { bar: { borderRadius: 4 }, line: { borderWidth: 2 } },
+      elements: { bar: { borderRadius: 4 }, line: { borderWidth: 1.75, borderJoinStyle: "round" } },
       scales: { [along]: type === "bar" ? nameAxis(labels) : timeAxis(labels), [across]: amounts },
       plugins: {
         legend: { display: series.length > 1, position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },

@@ -27,7 +27,13 @@ export function planChart({ columns, rows, truncated }) {
   const names = others.filter((index) => index !== time && !isNumeric(columns[index]));
   if (!measures.length) return null;
 
-  const rankedBy = measures.find((index) => monotonic(cells(index).filter((value) => value !== null).map(amount)));
+  const rankedBy = measures.find((index) =>
+    monotonic(
+      cells(index)
+        .filter((value) => value !== null)
+        .map(amount),
+    ),
+  );
   if (time !== undefined && others.length === names.length + 1 && names.length <= 1) {
     const isRanking = rankedBy !== undefined && !names.length && !monotonic(cells(time).map(instant));
     const plan = !isRanking && lines(rows, time, names[0]);
@@ -44,11 +50,16 @@ function lines(rows, time, name) {
   if (groups.length > MAX_LINES || !groups.every(traceable)) return null;
   const point = (row, measure) => ({ label: dateLabel(row[time]), at: instant(row[time]), value: row[measure] });
   const trace = (group, measure) => group.map((row) => point(row, measure)).sort((a, b) => a.at - b.at);
-  return { type: "line", series: (measure) => groups.map(([name, group]) => ({ name, points: trace(group, measure) })) };
+  return {
+    type: "line",
+    series: (measure) => groups.map(([name, group]) => ({ name, points: trace(group, measure) })),
+  };
 }
 
 function bars(rows, positions) {
-  const labels = rows.map((row) => positions.map((index) => (row[index] === null ? "NULL" : textOf(row[index]))).join(" · "));
+  const labels = rows.map((row) =>
+    positions.map((index) => (row[index] === null ? "NULL" : textOf(row[index]))).join(" · "),
+  );
   if (rows.length > MAX_BARS || !distinct(labels)) return null;
   const points = (measure) => rows.map((row, at) => ({ label: labels[at], at, value: row[measure] }));
   return { type: "bar", series: (measure) => [{ name: "", points: points(measure) }] };

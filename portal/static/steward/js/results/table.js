@@ -22,7 +22,9 @@ export function resultTable({ columns, rows }) {
     return el(
       "th",
       { scope: "col", class: isNumeric(column) && "number" },
-      rows.length > 1 ? el("button", { type: "button", onclick: () => sortBy(index) }, label, icon("arrow_upward")) : label,
+      rows.length > 1
+        ? el("button", { type: "button", onclick: () => sortBy(index) }, label, icon("arrow_upward"))
+        : label,
     );
   }
 

@@ -4,7 +4,8 @@ import { language } from "../lib/i18n.js";
 const NUMERIC = new Set(["integer", "decimal", "float"]);
 const PLAIN_NUMBER = /^(-?\d+)(?:\.(\d+))?$/;
 // Numbers that name something, rather than count or measure it.
-const NAMING = /(^| )(id|no|number|code|zip|phone|rank|year|quarter|month|week|day|hour|date|dt|ymd|yyyy\w*)$|key$|(번호|코드|순위|연도|년도|일자|날짜)$|^(년|월|일|주|분기)$/;
+const NAMING =
+  /(^| )(id|no|number|code|zip|phone|rank|year|quarter|month|week|day|hour|date|dt|ymd|yyyy\w*)$|key$|(번호|코드|순위|연도|년도|일자|날짜)$|^(년|월|일|주|분기)$/;
 const RATE = /(^| )(per|this|last) /;
 const collator = new Intl.Collator(language, { numeric: true });
 
@@ -18,7 +19,10 @@ export function isNumeric(column) {
 
 /** Whether a column holds amounts. Ids and years are numbers too, but get no thousands separators and no bars. */
 export function isMeasure(column) {
-  const words = column.name.replace(/([a-z])([A-Z])/g, "$1 $2").replaceAll("_", " ").toLowerCase();
+  const words = column.name
+    .replace(/([a-z])([A-Z])/g, "$1 $2")
+    .replaceAll("_", " ")
+    .toLowerCase();
   return isNumeric(column) && (!NAMING.test(words) || RATE.test(words));
 }
 

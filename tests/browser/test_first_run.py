@@ -1,0 +1,57 @@
+import re
+
+import httpx
+from playwright.sync_api import expect
+
+from tests.browser.driving import clipboard, log_in
+from tests.support.installation import Installation
+
+PASSWORD = "correct horse battery"
+
+
+def choose_password(page):
+    for field in page.locator("input[type=password]").all():
+        field.fill(PASSWORD)
+    page.keyboard.press("Enter")
+
+
+def test_from_the_setup_link_to_an_invited_user_with_a_token(new_page, tmp_path):
+    with Installation(tmp_path) as steward:
+        invitation = re.search(r"/invitation/\S+", steward.apply({"users": [{"name": "mina"}]}).stdout)[0]
+        steward.serve()
+        setup = re.search(r"http\S+/setup/\S+", steward.output())[0]
+
+        admin = new_page(steward.url)
+        admin.goto(setup)
+        admin.get_by_label("Username").fill("boss")
+        choose_password(admin)
+        admin.wait_for_url("**/admin/")
+        assert admin.goto(setup).status == 410
+
+        page = new_page(steward.url)
+        page.goto(invitation)
+        choose_password(page)
+        expect(page.get_by_text("No data has been shared with you yet.")).to_be_visible()
+        page.get_by_role("button", name="Log out").click()
+        page.wait_for_url("**/login")
+        page.goto(invitation)
+        expect(page.get_by_text("This link no longer works")).to_be_visible()
+
+        log_in(page, "mina", PASSWORD)
+        page.get_by_role("link", name="Account").click()
+        page.get_by_label("Token name").fill("laptop")
+        page.get_by_role("button", name="Create token").click()
+        page.wait_for_load_state()
+        page.get_by_role("button", name="Copy token").click()
+        expect(page.get_by_text("Copied")).to_be_visible()
+        call = {
+            "url": f"{steward.url}/api/v1/ai/agent/threads",
+            "headers": {"Authorization": f"Bearer {clipboard(page)}"},
+        }
+        assert httpx.get(**call).status_code == 200
+        page.reload()
+        expect(page.locator("#secret")).to_have_count(0)
+        page.get_by_role("button", name="Revoke").click()
+        page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
+        expect(page.get_by_text("The token was revoked.")).to_be_visible()
+        assert httpx.get(**call).status_code == 401
