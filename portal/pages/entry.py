@@ -5,7 +5,7 @@ from typing import Any
 from django import forms
 from django.contrib import auth
 from django.contrib.auth import views
-from django.contrib.auth.forms import AuthenticationForm, BaseUserCreationForm
+from django.contrib.auth.forms import AuthenticationForm, BaseUserCreationForm, UsernameField
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -68,8 +68,10 @@ class Invitation(views.PasswordResetConfirmView):
 
 
 class SetupForm(BaseUserCreationForm[User]):
-    class Meta(BaseUserCreationForm.Meta):
+    class Meta:
         model = User
+        fields = ["username"]
+        field_classes = {"username": UsernameField}
         help_texts = {"username": ""}
 
     def validate_unique(self) -> None:
