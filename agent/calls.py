@@ -1,29 +1,37 @@
-"""Runs one tool call for a turn, at most once to completion, and on record."""
+"""Runs one tool call for a turn. Roles, tiers and the rate limit are enforced here, whoever asked for the call."""
 
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from pydantic_core import to_jsonable_python
+
 from agent.journal import Journal
-from agent.models import ToolCall
+from agent.markdown import as_text
+from agent.models import Action, ToolCall, Turn
 from agent.screen import storable
-from agent.tools.registry import ToolContext, find_tool
-from catalog.errors import Cancelled, StewardError
-from governance import audit
-from governance.gateway import QueryResult
+from agent.tools.registry import TOOLS, Notice, Plan, Tier, Tool, ToolContext, find_tool
+from catalog.errors import Cancelled, StewardError, TooMany
+from governance import audit, pace
+from governance.gateway import QueryResult, RevealingError
+from governance.models import Role
+
+
+class AwaitingConfirmation(Exception):
+    """The turn has been stored as waiting, and its worker is free to go."""
 
 
 @dataclass(frozen=True)
 class Call:
-    step: int
-    position: int
+    id: str
     tool: str
     arguments: Mapping[str, Any] | str  # as given, and perhaps not even JSON
-
-    @property
-    def id(self) -> str:
-        return f"{self.step}.{self.position}"
 
     def announce(self, journal: Journal) -> None:
         journal.event("tool_call", call=self.id, tool=self.tool, arguments=self.shown_arguments)
@@ -39,21 +47,102 @@ class Call:
 
 
 def run_call(context: ToolContext, journal: Journal, call: Call, describe: Callable[[Any], str]) -> ToolCall:
-    """`describe` words a tool's value, or its stored `Result`, for the model. A failure is worded too, not raised."""
-    done = ToolCall(turn=journal.turn, step=call.step, position=call.position, tool=call.tool)
-    failure = None
+    """`describe` words the outcome for whoever called: a tool's value, its stored `Result`, or its error."""
     try:
-        tool = find_tool(context.actor, call.tool)
-        value = tool.function(context, **tool.validate(call.arguments))
-        done.output = describe(journal.result(value) if isinstance(value, QueryResult) else value)
+        tool, arguments = _admit(context, journal, call)
+        context = replace(context, actor=replace(context.actor, metered=False))  # `_admit` has counted it
+        if tool.tier != Tier.CONFIRM or not tool.atomic:
+            return _record(context, journal, call, _invoke(tool, context, arguments), describe)
+        # A change commits together with the record that it ran, so a worker that dies cannot make it twice.
+        with transaction.atomic():
+            journal.hold()
+            return _record(context, journal, call, tool.function(context, **arguments), describe)
     except Cancelled:
         raise
     except StewardError as error:
-        failure = error
-        done.output, done.error_code = f"Error ({error.code}): {error.message}", error.code
+        done = _record(context, journal, call, error, describe)
+        if isinstance(error, TooMany):  # a model would only go on trying
+            raise
+        return done
+
+
+def _admit(context: ToolContext, journal: Journal, call: Call) -> tuple[Tool, dict[str, Any]]:
+    if call.tool in TOOLS and (TOOLS[call.tool].role, TOOLS[call.tool].tier) != (Role.USER, Tier.RUN):
+        context.actor.user.refresh_from_db()  # their role may have changed since the turn began
+    tool = find_tool(context.actor, call.tool)
+    if tool.tier == Tier.CONFIRM:
+        confirmed = journal.turn.actions.filter(call=call.id, status=Action.Status.CONFIRMED).first()
+        if confirmed:
+            return tool, tool.validate(confirmed.arguments)
+    pace.count_call(context.actor)
+    arguments = tool.validate(call.arguments)
+    if tool.tier == Tier.CONFIRM:
+        _open_card(
+            journal,
+            call,
+            _restored(to_jsonable_python({n: v for n, v in arguments.items() if n in call.shown_arguments}), context),
+        )
+    return tool, arguments
+
+
+def _restored(value: Any, context: ToolContext) -> Any:
+    if isinstance(value, dict):
+        return {name: _restored(item, context) for name, item in value.items() if item is not None}
+    if isinstance(value, list):
+        return [_restored(item, context) for item in value]
+    return context.placeholders.restore(value) if context.placeholders and isinstance(value, str) else value
+
+
+def _open_card(journal: Journal, call: Call, arguments: dict[str, Any]) -> None:
+    expires_at = timezone.now() + timedelta(minutes=settings.STEWARD_CONFIRM_MINUTES)
+    card = Action(turn=journal.turn, call=call.id, tool=call.tool, arguments=arguments, expires_at=expires_at)
+    journal.end(Turn.Status.WAITING)
+    journal.checkpoint(card.save)
+    raise AwaitingConfirmation
+
+
+def _invoke(tool: Tool, context: ToolContext, arguments: dict[str, Any]) -> object:
+    if tool.tier != Tier.PLAN:
+        return tool.function(context, **arguments)
+    with transaction.atomic():
+        plan = tool.function(context, **arguments)
+        transaction.set_rollback(True)  # tier 3 changes nothing, whatever its code does
+    return plan
+
+
+def _record(
+    context: ToolContext, journal: Journal, call: Call, outcome: object, describe: Callable[[Any], str]
+) -> ToolCall:
+    """Show the outcome to the user in the runtime's own words, and store it with its audit record."""
+    failure = outcome if isinstance(outcome, StewardError) else None
+    match outcome:
+        case QueryResult():
+            outcome = journal.result(outcome)
+        case RevealingError():
+            journal.depend_on(outcome.fingerprint)
+        case Notice(text, link):
+            journal.paragraph(f"{as_text(text)} {_link(link)}".rstrip())
+        case Plan(steps, link):
+            listed = "\n".join(f"{number}. {as_text(step)}" for number, step in enumerate(steps, 1))
+            journal.paragraph(
+                f"{_('Steward does not do this itself. Nothing has changed.')}\n\n{listed}\n\n{_link(link)}"
+            )
+        case StewardError() if (
+            call.tool in TOOLS and TOOLS[call.tool].tier == Tier.CONFIRM and not journal.turn.command
+        ):
+            journal.caveats(_("A requested change was not made: %(reason)s") % {"reason": storable(outcome.message)})
+    done = ToolCall(turn=journal.turn, call=call.id, tool=call.tool, output=describe(outcome))
+    done.error_code = failure.code if failure else ""
     journal.event("tool_result", call=call.id, ok=failure is None, error=failure and storable(failure.message))
-    with journal.saving():
+
+    def write() -> None:
         done.save()
         details = {"tool": call.tool, "arguments": call.shown_arguments, "error": done.error_code}
         audit.record(context.actor, audit.Event.TOOL_CALLED, journal.turn, source_id=None, **details)
+
+    journal.checkpoint(write)
     return done
+
+
+def _link(path: str) -> str:
+    return f"[{_('Open the page')}]({path})" if path else ""

@@ -9,20 +9,24 @@ from django.utils.translation import gettext as _
 from pydantic import TypeAdapter
 from pydantic_ai import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
 
+from agent import budgets
 from agent.calls import Call, run_call
 from agent.journal import Journal
 from agent.llm.providers import context_size
 from agent.llm.streaming import ask
-from agent.models import ChatModel, Result, ToolCall, Turn
+from agent.models import ChatModel, Reply, Result, ToolCall, Turn
 from agent.prompts import tokens
 from agent.prompts.builder import Prompt, size
-from agent.prompts.outputs import describe_result, describe_value
+from agent.prompts.disclosure import Disclosure
 from agent.screen import Screen, storable
 from agent.tools.registry import ToolContext, tools_for
 from catalog.cancellation import Cancellation
 from catalog.errors import Refused, StewardError, TimedOut
 from governance.access import Access, access_of
 from governance.actors import Actor
+from governance.gateway import RevealingError
+from governance.pii.detector import redact
+from governance.placeholders import Placeholders
 
 CALLS_PER_STEP = 10
 QUERY_TOOLS = ("run_select_query", "query_metric")
@@ -37,27 +41,25 @@ class Conversation:
     def __init__(
         self, actor: Actor, access: Access, journal: Journal, model: ChatModel, cancellation: Cancellation
     ) -> None:
-        self.actor, self.access, self.journal, self.model = actor, access, journal, model
+        self.actor, self.journal, self.model, self.cancellation = actor, journal, model, cancellation
         self.turn = journal.turn
-        self.cancellation = cancellation
         self.deadline = time.monotonic() + settings.STEWARD_TURN_TIMEOUT
-        self.tokens = 0
-        resumed = self.turn.route == Turn.Route.MODEL
-        self.replies = list(self.turn.replies.all()) if resumed else []
-        self.calls = {(call.step, call.position): call for call in self.turn.tool_calls.all()} if resumed else {}
-        journal.set(route=Turn.Route.MODEL)
-        self.prompt = Prompt(self.turn, access, tools_for(actor), context_size(model))
+        self.disclosure = Disclosure(model.ceiling, Placeholders(str(self.turn.thread_id)))
+        self.prompt = Prompt(self.turn, access, tools_for(actor), context_size(model), self.disclosure)
+        self.replies: list[Reply] = []
+        self.calls: dict[str, ToolCall] = {}
+        if self.turn.route == Turn.Route.MODEL:
+            self._resume()
+        journal.set(route=Turn.Route.MODEL, level=max(self.turn.level, self.prompt.level))
+        journal.depend_on(self.prompt.fingerprint)
 
     def run(self) -> None:
-        self.journal.depend_on(self.prompt.fingerprint)
-        self._drop_unfinished_text()
         steps: list[ModelMessage] = []
+        said = []
         for step in count():
-            if step < len(self.replies):
-                response = _responses().validate_json(self.replies[step].message)
-                self.tokens += self.replies[step].tokens
-            else:
-                response = self._ask(step, steps)
+            stored = self.replies[step] if step < len(self.replies) else None
+            response = _responses().validate_json(stored.message) if stored else self._ask(step, steps)
+            said.append(response.text or "")
             if not response.tool_calls:
                 break
             outputs = [
@@ -65,14 +67,19 @@ class Conversation:
                 for part, call in zip(response.tool_calls, _calls(step, response), strict=True)
             ]
             steps += [response, ModelRequest(outputs)]
-        self._finish()
+        self._finish(redact(storable("\n\n".join(filter(None, said)))))
 
-    def _drop_unfinished_text(self) -> None:
-        """An attempt that died mid-reply has shown text that the model will not write the same way again."""
-        kept = self.turn.text[: self.replies[-1].text_end if self.replies else 0]
-        if kept != self.turn.text:
-            self.journal.set(text=kept)
-            self.journal.event("reset", text=kept)
+    def _resume(self) -> None:
+        if self.turn.fingerprint and self.turn.level > self.model.ceiling:
+            raise Refused(_("The model changed while this was being answered. Ask again."), code="model_changed")
+        self.replies = list(self.turn.replies.all())
+        self.calls = {done.call: done for done in self.turn.tool_calls.all()}
+        for result in self.turn.results.all():  # so that the placeholders in its outputs are known again
+            self.disclosure.result(result, self.prompt.output_budget)
+        # An attempt that died mid-reply has shown text that the model will not write the same way again.
+        if len(self.turn.text) > self.turn.kept_text:
+            self.journal.set(text=self.turn.text[: self.turn.kept_text])
+            self.journal.event("reset", text=self.turn.text)
 
     def _ask(self, step: int, steps: list[ModelMessage]) -> ModelResponse:
         if step >= settings.STEWARD_TURN_STEPS:
@@ -80,11 +87,22 @@ class Conversation:
             raise StewardError(message % {"limit": settings.STEWARD_TURN_STEPS}, code="step_limit")
         if step:
             self._check_access()
-        messages = self.prompt.messages(steps)
-        sent = self.prompt.tokens_of(messages)
-        written = 0
+        budgets.require_budget(self.actor)
+        response = self._stream(self.prompt.messages(steps))
+        if len(response.tool_calls) > CALLS_PER_STEP:
+            message = _("The model asked for more than %(limit)d tools at once. Try a narrower question.")
+            raise StewardError(message % {"limit": CALLS_PER_STEP}, code="step_limit")
+        if response.tool_calls:  # a last reply needs no checkpoint: it is stored as the turn's end
+            for call in _calls(step, response):
+                call.announce(self.journal)
+            message = _responses().dump_json(response).decode()
+            self.journal.checkpoint(Reply(turn=self.turn, step=step, message=message).save)
+        return response
+
+    def _stream(self, messages: list[ModelMessage]) -> ModelResponse:
+        sent, written = self.prompt.tokens_of(messages), 0
         self._check_limits(sent)
-        screen = Screen(after_text=bool(self.turn.text))
+        screen = Screen(self.disclosure.placeholders, after_text=bool(self.turn.text))
 
         def on_text(text: str, last: bool) -> None:
             nonlocal written
@@ -96,32 +114,39 @@ class Conversation:
                 if released:
                     self.journal.save()
 
-        response = ask(self.model, messages, self.prompt.tools, cancellation=self.cancellation, on_text=on_text)
-        if len(response.tool_calls) > CALLS_PER_STEP:
-            message = _("The model asked for more than %(limit)d tools at once. Try a narrower question.")
-            raise StewardError(message % {"limit": CALLS_PER_STEP}, code="step_limit")
-        spent = response.usage.total_tokens or sent + size([response])
-        self.tokens += spent
-        self.journal.set(tokens=self.tokens)
-        if response.tool_calls:  # a last reply needs no checkpoint: it is stored as the turn's end
-            for call in _calls(step, response):
-                call.announce(self.journal)
-            with self.journal.saving():
-                message = _responses().dump_json(response).decode()
-                self.turn.replies.create(step=step, message=message, tokens=spent, text_end=len(self.turn.text))
+        try:
+            response = ask(self.model, messages, self.prompt.tools, cancellation=self.cancellation, on_text=on_text)
+            sent, written = response.usage.input_tokens or sent, response.usage.output_tokens or size([response])
+        finally:
+            if written:  # a call that was stopped halfway has been paid for too
+                budgets.record_use(self.actor, self.model, sent, written)
+                self.journal.set(tokens=self.turn.tokens + sent + written)
         return response
 
     def _output(self, call: Call) -> str:
-        key = (call.step, call.position)
-        if key not in self.calls:
+        if call.id not in self.calls:
             self._check_limits(0)
-            context = ToolContext(self.actor, self._check_access(), self.turn.source, self.cancellation)
-            self.calls[key] = run_call(context, self.journal, call, self._describe)
-        return str(self.calls[key].output)
+            context = ToolContext(
+                self.actor,
+                self._check_access(),
+                self.turn.source,
+                self.cancellation,
+                self.disclosure.placeholders,
+                self.model.ceiling,
+            )
+            self.calls[call.id] = run_call(context, self.journal, call, self._describe)
+        return str(self.calls[call.id].output)
 
-    def _describe(self, value: object) -> str:
-        budget = self.prompt.output_budget
-        return describe_result(value, budget) if isinstance(value, Result) else describe_value(value, budget)
+    def _describe(self, outcome: object) -> str:
+        if isinstance(outcome, Result | RevealingError):
+            if self.disclosure.allows(outcome.level):
+                self.journal.set(level=max(self.turn.level, outcome.level))
+            elif isinstance(outcome, Result):
+                self.journal.caveats(_("The model was not shown this result's values, so rely on the table."))
+        if isinstance(outcome, StewardError):
+            return self.disclosure.error(outcome)
+        describe = self.disclosure.result if isinstance(outcome, Result) else self.disclosure.value
+        return describe(outcome, self.prompt.output_budget)  # type: ignore[arg-type]
 
     def _check_access(self) -> Access:
         access = access_of(self.actor)
@@ -134,23 +159,22 @@ class Conversation:
         if time.monotonic() > self.deadline:
             message = _("No answer was reached in %(seconds)g seconds. Try a narrower question.")
             raise TimedOut(message % {"seconds": settings.STEWARD_TURN_TIMEOUT}, code="turn_timeout")
-        if self.tokens + pending_tokens > settings.STEWARD_TURN_TOKENS:
+        if self.turn.tokens + pending_tokens > settings.STEWARD_TURN_TOKENS:
             message = _("No answer was reached within %(limit)d tokens. Try a narrower question.")
             raise StewardError(message % {"limit": settings.STEWARD_TURN_TOKENS}, code="token_limit")
 
-    def _finish(self) -> None:
+    def _finish(self, recap: str) -> None:
         """Confidence and caveats come from what happened, so the model's words cannot hide a failure."""
-        queries: list[ToolCall] = [call for call in self.calls.values() if call.tool in QUERY_TOOLS]
-        caveats = list(self.turn.caveats)
+        queries = [call for call in self.calls.values() if call.tool in QUERY_TOOLS]
         if queries and queries[-1].error_code:
-            caveats.append(_("The last query failed, so this answer may be incomplete."))
+            self.journal.caveats(_("The last query failed, so this answer may be incomplete."))
         backed = bool(queries) and not queries[-1].error_code
         confidence = Turn.Confidence.MEDIUM if backed else Turn.Confidence.LOW
-        self.journal.finish(Turn.Status.DONE, confidence=confidence, caveats=caveats)
+        self.journal.finish(Turn.Status.DONE, confidence=confidence, recap=recap)
 
 
 def _calls(step: int, response: ModelResponse) -> list[Call]:
     return [
-        Call(step, position, storable(part.tool_name)[:100], part.args or {})
+        Call(f"{step}.{position}", storable(part.tool_name)[:100], part.args or {})
         for position, part in enumerate(response.tool_calls)
     ]

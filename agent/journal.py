@@ -1,11 +1,11 @@
 """Writes a running turn's progress. Every write is fenced, so only the attempt that holds the turn can add to it."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 
 from agent.markdown import as_text
@@ -25,6 +25,7 @@ class Journal:
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
+        self._status = turn.status
         self._events: list[Event] = []
         self._results: list[Result] = []
         self._changes: dict[str, Any] = {}
@@ -46,6 +47,9 @@ class Journal:
     def paragraph(self, text: str) -> None:
         self.text(f"\n\n{text}" if self.turn.text else text)
 
+    def caveats(self, *caveats: str) -> None:
+        self.set(caveats=list(dict.fromkeys([*self.turn.caveats, *caveats])))
+
     def depend_on(self, fingerprint: Fingerprint) -> None:
         """From here on the turn's text may quote data read under this fingerprint."""
         # The older hash stays if the two differ, so a policy that changed mid-turn withholds the text.
@@ -60,16 +64,22 @@ class Journal:
             rows=found.rows,
             truncated=found.truncated,
             fingerprint=found.fingerprint,
+            level=found.level,
+            personal=found.personal,
+            template=found.template,
         )
         self._results.append(result)
         self.depend_on(found.fingerprint)
-        self.set(caveats=list(dict.fromkeys(self.turn.caveats + found.caveats)))
+        self.caveats(*found.caveats)
         self.event("result", result_id=str(result.pk))
         return result
 
-    def finish(self, status: Turn.Status, **fields: Any) -> None:
+    def end(self, status: Turn.Status, **fields: Any) -> None:
         self.set(status=status, finished_at=timezone.now(), lease_until=None, **fields)
         self.event("done")
+
+    def finish(self, status: Turn.Status, **fields: Any) -> None:
+        self.end(status, **fields)
         self.save()
 
     def fail(self, error: StewardError) -> None:
@@ -78,19 +88,28 @@ class Journal:
 
     def save(self) -> None:
         if self._changes:
-            with self.saving():
-                pass
+            self._store(lambda: None)
 
-    @contextmanager
-    def saving(self) -> Iterator[None]:
-        """Store what has been collected, and the block's own writes, or none of it."""
+    def checkpoint(self, write: Callable[[], object]) -> None:
+        """Store what has been collected together with `write`'s rows. A later attempt goes on from here."""
+        self.set(kept_text=len(self.turn.text))
+        self._store(write)
+
+    def hold(self) -> None:
+        """Lock the turn for the rest of the transaction, if it is still this attempt's."""
+        if not self._held().select_for_update().exists():
+            raise Superseded
+
+    def _held(self) -> QuerySet[Turn]:
+        return Turn.objects.filter(pk=self.turn.pk, attempt=self.turn.attempt, status=self._status)
+
+    def _store(self, write: Callable[[], object]) -> None:
         with transaction.atomic():
-            held = Turn.objects.filter(pk=self.turn.pk, attempt=self.turn.attempt, status=Turn.Status.RUNNING)
-            if not held.update(**self._changes | {"last_seq": self.turn.last_seq}):
+            if not self._held().update(**self._changes | {"last_seq": self.turn.last_seq}):
                 raise Superseded
             Result.objects.bulk_create(self._results)
             Event.objects.bulk_create(self._events)
-            yield
+            write()
             if self._events:
                 nudge(self.turn.user_id, self.turn.pk)
-        self._events, self._results, self._changes = [], [], {}
+        self._events, self._results, self._changes, self._status = [], [], {}, self.turn.status

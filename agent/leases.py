@@ -66,12 +66,12 @@ def sweep(enqueue: Callable[[UUID, int], None]) -> None:
             enqueue(turn_id, attempt)
 
 
-def start_keeper(enqueue: Callable[[UUID, int], None]) -> None:
-    """Start the thread that renews this process's leases, passes on stops, and sweeps."""
-    threading.Thread(target=_keep, args=(enqueue,), name="leases", daemon=True).start()
+def start_keeper(chores: Callable[[], None]) -> None:
+    """Start the thread that renews this process's leases, passes on stops, and now and then does `chores`."""
+    threading.Thread(target=_keep, args=(chores,), name="leases", daemon=True).start()
 
 
-def _keep(enqueue: Callable[[UUID, int], None]) -> None:
+def _keep(chores: Callable[[], None]) -> None:
     renew_at = 0.0
     while True:
         try:
@@ -79,7 +79,7 @@ def _keep(enqueue: Callable[[UUID, int], None]) -> None:
             watch(renew=due)
             if due:
                 renew_at = time.monotonic() + settings.STEWARD_LEASE_SECONDS / 5
-                sweep(enqueue)
+                chores()
             release_connection()
         except Exception:
             logger.exception("Could not keep leases; trying again")

@@ -1,8 +1,8 @@
 import re
 
-_MARKUP = re.compile(r"[\\`*\[\]<|~]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
+_MARKUP = re.compile(r"[\\`*\[\]<|~$@#!]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^>|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
-def as_text(text: object) -> str:
-    """Escape it so that, inside a line of Markdown, it shows exactly as written."""
-    return _MARKUP.sub(r"\\\g<0>", " ".join(str(text).split()))
+def as_text(value: object) -> str:
+    """Keep it text in Markdown: no emphasis, link, HTML or new block."""
+    return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))

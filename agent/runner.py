@@ -9,8 +9,11 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from agent import certified, leases, llm
+from agent.calls import AwaitingConfirmation
+from agent.commands import run_command
 from agent.journal import Journal, Superseded
 from agent.models import Turn
+from agent.tools.registry import ToolContext
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError
 from governance import gateway
@@ -25,14 +28,18 @@ def run_turn(turn_id: UUID, attempt: int) -> None:
     turn = leases.claim(turn_id, attempt)
     if turn is None:
         return
-    with leases.holding(turn) as cancellation, translation.override(turn.language), suppress(Superseded):
+    with (
+        leases.holding(turn) as cancellation,
+        translation.override(turn.language),
+        suppress(Superseded, AwaitingConfirmation),
+    ):
         journal = Journal(turn)
         try:
             _answer(Actor(turn.user, Door(turn.door), turn.request_id), journal, cancellation)
         except StewardError as error:
             journal.fail(error)
-        except (Superseded, OperationalError, InterfaceError):
-            raise  # without its database the turn cannot even fail; it is taken up again when the lease ends
+        except (Superseded, AwaitingConfirmation, OperationalError, InterfaceError):
+            raise  # without its database a turn cannot even fail; it is taken up again when the lease ends
         except Exception:
             logger.exception("Turn %s failed", turn_id)
             message = _("Something went wrong on the server. Its log has the details under request %(id)s.")
@@ -45,9 +52,11 @@ def _answer(actor: Actor, journal: Journal, cancellation: Cancellation) -> None:
     if turn.starts > MAX_STARTS:
         raise StewardError(_("This answer was interrupted again and again. Please ask again."), code="interrupted")
     access = access_of(actor)
-    if turn.route != Turn.Route.MODEL and (answer := _certify(turn, access)):
+    if turn.command:
+        run_command(ToolContext(actor, access, turn.source, cancellation), journal)
+    elif turn.route != Turn.Route.MODEL and (answer := _certify(turn, access)):
         _run_certified(actor, access, journal, answer, cancellation)
-    elif access.sources and (model := llm.active_model()):
+    elif model := llm.active_model():
         from agent.conversation import Conversation  # imports pydantic-ai, which takes a second
 
         Conversation(actor, access, journal, model, cancellation).run()

@@ -2,13 +2,16 @@
 
 import re
 
+from agent.markdown import as_text
 from governance.pii.detector import open_tail, redact
+from governance.placeholders import Placeholders
 
 _SENTENCE_END = re.compile(r"[.!?。](?=\s)|\n")
 
 
 class Screen:
-    def __init__(self, *, after_text: bool) -> None:
+    def __init__(self, placeholders: Placeholders, *, after_text: bool) -> None:
+        self._placeholders = placeholders
         self._held = ""
         self._opening = "\n\n" if after_text else ""
         self._started = False
@@ -25,7 +28,12 @@ class Screen:
         if not ready:
             return ""
         opening, self._started = "" if self._started else self._opening, True
-        return opening + redact(ready)
+        # A placeholder becomes its value, which the user may see, unless the detector would filter that too.
+        return opening + redact(self._placeholders.restore(ready, _spell))
+
+
+def _spell(value: str) -> str:
+    return as_text(value) if redact(value) == value else redact(value)
 
 
 def _safe_end(text: str) -> int:

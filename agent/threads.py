@@ -40,7 +40,7 @@ def rename_thread(actor: Actor, thread_id: UUID, title: str) -> Thread:
 def delete_thread(actor: Actor, thread_id: UUID) -> None:
     thread = get_thread(actor, thread_id)
     # Ending its running turn first waits out, and then fences off, a worker that is adding to it.
-    thread.turns.filter(status=Turn.Status.RUNNING).update(status=Turn.Status.CANCELLED)
+    thread.turns.filter(status__in=[Turn.Status.RUNNING, Turn.Status.WAITING]).update(status=Turn.Status.CANCELLED)
     thread.delete()
     audit.record(actor, audit.Event.THREAD_DELETED, thread=thread_id)
 

@@ -8,7 +8,7 @@ from django.db.models import prefetch_related_objects
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from agent.models import Event, Result, Turn
+from agent.models import Action, Event, Result, Turn
 from agent.turns import get_turn
 from governance.access import Access, access_of
 from governance.actors import Actor
@@ -47,7 +47,9 @@ def events_after(actor: Actor, turn_id: UUID, seq: int) -> list[Json]:
     needs_results = any(event.type in ("result", "done") for event in fresh)
     results = _results(turn, events, access) if needs_results else {}
     for event in fresh:
-        if event.type == "done":
+        if event.type == "done" and event.seq < turn.last_seq:  # it waited on a card here, and has gone on since
+            frames.append(_frame(turn, event.seq, "waited"))
+        elif event.type == "done":
             frames.append(_frame(turn, event.seq, "done", turn=_assemble(turn, events, results, withheld=withheld)))
         elif event.type == "result" and event.data["result_id"] in results:
             frames.append(_frame(turn, event.seq, "result", result=results[event.data["result_id"]]))
@@ -95,7 +97,7 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
         "text": turn.text,
         "results": list(results.values()),
         "steps": _steps(events),
-        "actions": [],
+        "actions": _actions(turn),
         "confidence": turn.confidence,
         "caveats": turn.caveats,
         "citations": [],
@@ -106,10 +108,19 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
     if withheld:
         with translation.override(turn.language):
             notice = _("Your access has changed since this answer, so it is withheld. Run it again.")
-        shown |= {"text": notice, "steps": [], "caveats": [], "suggestions": []}
+        shown |= {"text": notice, "steps": [], "actions": [], "caveats": [], "suggestions": []}
         if turn.error_code:
             shown["error"] = {"code": turn.error_code, "message": notice}
     return shown
+
+
+def _actions(turn: Turn) -> list[Json]:
+    if turn.status != Turn.Status.WAITING:
+        return []
+    return [
+        {"id": str(card.pk), "tool": card.tool, "arguments": card.arguments, "expires_at": card.expires_at.isoformat()}
+        for card in turn.actions.filter(status=Action.Status.PENDING)
+    ]
 
 
 def _steps(events: list[Event]) -> list[Json]:

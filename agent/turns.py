@@ -5,6 +5,7 @@ import textwrap
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
 from django.conf import settings
@@ -12,12 +13,15 @@ from django.db import IntegrityError, transaction
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
+from agent.actions import close_card
 from agent.journal import Journal
 from agent.leases import lease_end
-from agent.models import Thread, Turn
+from agent.models import Action, Thread, Turn
 from agent.tasks import enqueue
 from agent.threads import TITLE_LENGTH, get_thread
-from catalog.errors import Conflict, Invalid, NotFound
+from agent.tools.registry import find_tool
+from catalog.errors import Conflict, Invalid, NotFound, TooMany
+from governance import pace
 from governance.access import access_of
 from governance.actors import Actor
 
@@ -29,6 +33,7 @@ class Question:
     source: str = ""
     context: Mapping[str, object] = field(default_factory=dict)
     idempotency_key: str = ""
+    command: Mapping[str, object] = field(default_factory=dict)  # `{tool, arguments}`, to run it with no model
 
 
 def start_turn(actor: Actor, question: Question) -> Turn:
@@ -39,14 +44,20 @@ def start_turn(actor: Actor, question: Question) -> Turn:
         raise Invalid(_("A message can have at most %(limit)d characters.") % limit, code="message_too_long")
     if question.source:
         access_of(actor).policy(question.source)
+    if question.command:
+        command: Any = question.command
+        find_tool(actor, command["tool"]).validate(command["arguments"])
     try:
+        pace.require_room(actor)
         return _accept(actor, question, message)
-    except IntegrityError:
+    except (IntegrityError, TooMany) as error:
         earlier = Turn.objects.exclude(idempotency_key="")
         turn = earlier.filter(user=actor.user, idempotency_key=question.idempotency_key).first()
-    if turn is None:
-        raise Conflict(_("This thread is still answering. Wait for it, or stop it."), code="thread_busy")
-    if (turn.message, turn.source) != (message, question.source) or question.thread_id not in (None, turn.thread_id):
+        if turn is None:
+            busy = Conflict(_("This thread is still answering. Wait for it, or stop it."), code="thread_busy")
+            raise error if isinstance(error, TooMany) else busy from None
+    asked = (message, question.source, question.command)
+    if (turn.message, turn.source, turn.command) != asked or question.thread_id not in (None, turn.thread_id):
         raise Conflict(_("This idempotency key was used for another message."), code="idempotency_key_reused")
     return turn
 
@@ -56,6 +67,8 @@ def _accept(actor: Actor, question: Question, message: str) -> Turn:
     if question.thread_id:
         thread = get_thread(actor, question.thread_id)
         Thread.objects.filter(pk=thread.pk).update(updated_at=timezone.now())
+        for waiting in thread.turns.select_for_update().filter(status=Turn.Status.WAITING):
+            close_card(actor, waiting, Action.Status.CANCELLED)
     else:
         title = textwrap.shorten(message, TITLE_LENGTH, placeholder="…").removeprefix("…") or message[:TITLE_LENGTH]
         thread = Thread.objects.create(user=actor.user, title=title)
@@ -65,7 +78,8 @@ def _accept(actor: Actor, question: Question, message: str) -> Turn:
         message=message,
         source=question.source,
         context=dict(question.context),
-        language=_language_of(message),
+        command=dict(question.command),
+        language=translation.get_language() if question.command else _language_of(message),
         door=actor.door,
         request_id=actor.request_id,
         idempotency_key=question.idempotency_key,
@@ -97,4 +111,6 @@ def cancel_turn(actor: Actor, turn_id: UUID) -> Turn:
     turn = get_turn(actor, turn_id, lock=True)
     if turn.status == Turn.Status.RUNNING:
         Journal(turn).finish(Turn.Status.CANCELLED)
+    elif turn.status == Turn.Status.WAITING:
+        close_card(actor, turn, Action.Status.CANCELLED)
     return turn

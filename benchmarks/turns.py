@@ -38,7 +38,7 @@ def measure(label: str, variables: dict[str, str]) -> None:
     with (
         tempfile.TemporaryDirectory() as home,
         ModelServer(instant_model) as model,
-        Installation(home, STEWARD_RATE_LIMIT="1000000", **variables, **model.variables) as steward,
+        Installation(home, **variables, **model.variables) as steward,
     ):
         steward.apply(shop.workspace(shop.sqlite_url(Path(home) / "shop.db")))
         if "REDIS_URL" in variables:

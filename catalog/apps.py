@@ -1,6 +1,7 @@
 from typing import Any
 
 from django.apps import AppConfig
+from django.db.models import Model
 from django.db.models.signals import post_delete, post_save
 from django.utils.translation import gettext_lazy as _
 
@@ -19,4 +20,6 @@ class CatalogConfig(AppConfig):
 def _changed(**signal: Any) -> None:
     from catalog.models import Revision
 
-    Revision.bump()
+    origin = signal.get("origin")
+    if not isinstance(origin, Model) or origin is signal["instance"]:  # once for a deletion, however far it cascades
+        Revision.bump()

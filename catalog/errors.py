@@ -41,6 +41,20 @@ class QueryFailed(StewardError):
     code = "query_error"
 
 
+class DataError(QueryFailed):
+    """The SQL was valid and failed on a stored value, which the message may quote."""
+
+
+class TooMany(StewardError):
+    """A limit on use has been reached, for now."""
+
+    code = "rate_limited"
+
+    def __init__(self, message: str, *, retry_after: int, code: str | None = None) -> None:
+        super().__init__(message, code=code)
+        self.retry_after = retry_after  # seconds
+
+
 class Unavailable(StewardError):
     """A source or a model could not be used."""
 

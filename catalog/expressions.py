@@ -13,6 +13,7 @@ from catalog.engines import ENGINES
 from catalog.errors import Invalid
 from catalog.info import MetricInfo, SourceInfo, TableInfo
 from catalog.kinds import DATED, Kind
+from catalog.routes import routes_from
 
 
 class Aggregation(StrEnum):
@@ -64,6 +65,10 @@ def check_metric(metric: MetricInfo, source: SourceInfo) -> None:
         if any(_aggregate_calls(condition)) or condition.find(exp.Window) or not _is_condition(condition, table):
             raise Invalid(_("The filter must be a condition on one row, such as status <> 'void'."))
     if metric.date_column:
+        if len(routes_from(source, table.id).get(metric.date[0], ())) != 1:
+            message = _("The date column must be in %(table)s, or in a table that it joins to in exactly one way.")
+            raise Invalid(message % {"table": table.name})
+        table = source.tables[metric.date[0]]
         column = table.column_named.get(metric.date_column)
         if column is None:
             message = _("The date column must be a column of %(table)s, and %(column)s is not.")

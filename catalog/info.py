@@ -56,8 +56,14 @@ class MetricInfo:
     aggregate: str
     filter: str = ""
     date_column: str = ""
+    date_table_id: int | None = None  # if the date is on a table that this one joins to, as a line's is on its invoice
     synonyms: tuple[str, ...] = ()
     description: str = ""
+
+    @property
+    def date(self) -> tuple[int, str]:
+        """The date's table id and column."""
+        return self.date_table_id or self.table_id, self.date_column
 
 
 @dataclass(frozen=True, eq=False)

@@ -95,6 +95,7 @@ def _metric(metric: Metric) -> MetricInfo:
         aggregate=metric.aggregate,
         filter=metric.filter,
         date_column=metric.date_column.name if metric.date_column else "",
+        date_table_id=metric.date_column.table_id if metric.date_column else None,
         synonyms=tuple(metric.synonyms),
         description=metric.description,
     )

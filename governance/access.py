@@ -64,7 +64,16 @@ class Access:
 
     def matches(self, fingerprint: Fingerprint) -> bool:
         """Whether data stored under this fingerprint may still be shown."""
-        return self.fingerprint(map(int, fingerprint)) == fingerprint
+        return all(
+            stored == (self.catalog_fingerprint[key] if key == EVERYTHING else self._hash(int(key)))
+            for key, stored in fingerprint.items()
+        )
+
+    @cached_property
+    def catalog_fingerprint(self) -> Fingerprint:
+        """For a stored listing, which can name anything that the user may see."""
+        tables = [(pk, _policy_hash(policy, pk)) for policy in self.policies.values() for pk in policy.tables]
+        return {EVERYTHING: _digest(tables)}
 
     def _hash(self, table_id: int) -> str:
         for policy in self.policies.values():
@@ -135,7 +144,13 @@ def _policy_hash(policy: Policy, table_id: int) -> str:
         )
         for rule in table.rules
     }
-    return hashlib.sha256(json.dumps(sorted(rules)).encode()).hexdigest()[:32]
+    # Levels and personal marks decide what a model may be sent of a stored result.
+    marks = [table.table.level, [(c.name, c.level) for c in table.columns if c.level], sorted(table.personal)]
+    return _digest([sorted(rules), marks])
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
 
 
 def _narrow(policy: Policy) -> SourceInfo:
@@ -150,8 +165,11 @@ def _narrow(policy: Policy) -> SourceInfo:
 
     def shows_metric(metric: MetricInfo) -> bool:
         try:
-            return shows(metric.table_id, [metric.date_column]) and shows(
-                metric.table_id, metric_columns(metric, source)
+            date_table, date_column = metric.date
+            return (
+                shows(date_table, [date_column])
+                and metric.table_id in tables
+                and shows(metric.table_id, metric_columns(metric, source))
             )
         except Invalid:  # a column that it reads has left the source
             return False

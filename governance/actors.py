@@ -29,6 +29,7 @@ class Actor:
     user: User
     door: Door
     request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    metered: bool = True  # false for scheduled work, and within a tool call that has been counted already
 
     @classmethod
     def operator(cls) -> "Actor":

@@ -7,12 +7,13 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines import Limits, ResultColumn, engine_for
-from catalog.errors import StewardError
-from governance import audit
+from catalog.errors import DataError, QueryFailed, StewardError
+from governance import audit, pace
 from governance.access import Fingerprint, access_of
 from governance.actors import Actor
 from governance.connections import release_connection
 from governance.guard import Guarded, guard
+from governance.placeholders import BoundSql, Placeholders
 
 REFUSED_SQL_KEPT = 5000  # characters; what was refused can be of any length
 
@@ -26,16 +27,36 @@ class QueryResult:
     truncated: bool
     caveats: list[str]
     fingerprint: Fingerprint
+    level: int  # the highest security level that it read
+    personal: list[int]  # the places of the columns that may hold personal data in the clear
+    template: str  # `sql` with its placeholders still in it
 
 
-def run_query(actor: Actor, source: str, sql: str, *, cancellation: Cancellation | None = None) -> QueryResult:
+class RevealingError(QueryFailed):
+    """An engine's complaint that may quote data, and so needs the same care as a result."""
+
+    def __init__(self, message: str, fingerprint: Fingerprint, level: int, *, personal: bool) -> None:
+        super().__init__(message)
+        self.fingerprint, self.level, self.personal = fingerprint, level, personal
+
+
+def run_query(
+    actor: Actor,
+    source: str,
+    sql: str,
+    *,
+    cancellation: Cancellation | None = None,
+    placeholders: Placeholders | None = None,
+) -> QueryResult:
     """Run `sql` under the actor's grants. Call it outside any transaction, so that the record outlives a failure."""
     source_id = None
     try:
+        pace.count_call(actor)
         access = access_of(actor)
         policy = access.policy(source)
         source_id = policy.source.id
-        guarded = guard(sql, policy)
+        bound = placeholders.bind(sql, policy.source) if placeholders else BoundSql(sql, echoes=False)
+        guarded = guard(bound.sql, policy)
     except StewardError as error:
         _record_error(actor, audit.Event.QUERY_REFUSED, error, source_id, source=source, sql=sql[:REFUSED_SQL_KEPT])
         raise
@@ -43,20 +64,32 @@ def run_query(actor: Actor, source: str, sql: str, *, cancellation: Cancellation
     tables = sorted(policy.source.short_name(policy.source.tables[pk]) for pk in guarded.tables)
     entry = audit.record(actor, audit.Event.QUERY_RUN, source_id=source_id, source=source, sql=sql, tables=tables)
     release_connection()
+    fingerprint = access.fingerprint(guarded.tables)
     limits = Limits(settings.STEWARD_MAX_ROWS, settings.STEWARD_QUERY_TIMEOUT)
     try:
-        found = engine_for(policy.source.url).run(guarded.query, limits, cancellation or Cancellation())
+        try:
+            found = engine_for(policy.source.url).run(guarded.query, limits, cancellation or Cancellation())
+        except QueryFailed as error:
+            if not isinstance(error, DataError) and bound.sql == sql:
+                raise
+            personal = bound.sql != sql or any(policy.tables[pk].personal for pk in guarded.tables)
+            raise RevealingError(error.message, fingerprint, guarded.level, personal=personal) from None
     except StewardError as error:
         _record_error(actor, audit.Event.QUERY_FAILED, error, source_id, source=source, query=entry.number)
         raise
+
+    names = [column.name for column in found.columns]
     return QueryResult(
         source=source,
-        sql=sql,
+        sql=bound.sql,
         columns=found.columns,
         rows=found.rows,
         truncated=found.truncated,
         caveats=_caveats(guarded, len(found.rows) if found.truncated else None),
-        fingerprint=access.fingerprint(guarded.tables),
+        fingerprint=fingerprint,
+        level=guarded.level,
+        personal=sorted(range(len(names)) if bound.echoes else guarded.personal_outputs(names)),
+        template=sql,
     )
 
 

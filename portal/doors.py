@@ -9,10 +9,12 @@ from catalog import errors
 from governance.actors import Actor, Door
 from governance.models import User
 
+REFUSALS = (errors.Refused, errors.NotFound, errors.TooMany)  # these go on record
 STATUSES = {
     errors.Refused: 403,
     errors.NotFound: 404,
     errors.Conflict: 409,
+    errors.TooMany: 429,
     errors.Unavailable: 502,
     errors.TimedOut: 504,
 }

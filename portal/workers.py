@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 from django.db import connection
 
-from agent import leases, llm
+from agent import actions, leases, llm
 from agent.tasks import enqueue
 from catalog.errors import StewardError
 from portal.celery import app
@@ -29,8 +29,13 @@ def _options() -> dict[str, Any]:
 
 
 def _prepare() -> None:
-    leases.start_keeper(enqueue)
+    leases.start_keeper(_chores)
     threading.Thread(target=_warm_up, name="warm-up", daemon=True).start()
+
+
+def _chores() -> None:
+    leases.sweep(enqueue)
+    actions.expire_actions()
 
 
 def _warm_up() -> None:

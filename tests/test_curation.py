@@ -182,7 +182,10 @@ def test_joins_metrics_dimensions_attributes_and_models_are_validated(world):
         (metric("SUM(no_such_function(amount))"), "aggregate"),
         (metric(filter="id IN (SELECT id FROM customers)"), "filter"),
         (metric(date_column=column("orders", "amount")), "date_column"),
-        (metric(date_column=column("customers", "name")), "date_column"),
+        (
+            Metric(name="m", table=table("customers"), aggregate="COUNT(*)", date_column=column("orders", "id")),
+            "date_column",
+        ),
         (Metric(name="m", aggregate="COUNT(*)"), "table"),
         (Dimension(name="d", column=column("customers", "name"), key_column=column("orders", "id")), "key_column"),
         (ChatModel(provider="openai", name="m", base_url="http://me:secret@localhost/v1"), "base_url"),

@@ -10,13 +10,13 @@ from django.utils.translation import gettext as _
 
 from agent.certified.dialects import DATE_SQL
 from agent.certified.figures import figure_of
-from agent.certified.joins import Route, routes_from
 from agent.certified.language import Language
 from agent.certified.query import Filter, MetricQuery
 from catalog.engines import ENGINES
 from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, Refused
 from catalog.kinds import DATED, NUMERIC, Kind
+from catalog.routes import Route, routes_from
 from governance.guard.policy import Policy
 
 _BOOLEANS = dict.fromkeys(["true", "t", "1"], "TRUE") | dict.fromkeys(["false", "f", "0"], "FALSE")
@@ -117,10 +117,11 @@ class _Compiler:
 
     def _date(self) -> tuple[str, bool]:
         """Return the metrics' date as SQL, and whether it has a time zone."""
-        name, *others = {metric.date_column for metric in self.query.metrics}
+        (table_id, name), *others = {metric.date for metric in self.query.metrics}
         if others or not name:
             raise Invalid(_("Dates need metrics that have a date column, and all the same one."))
-        column, kind = self._column((), name), self.table.column_named[name].kind
+        column = self._column(self._route(table_id, name), name)
+        kind = self.source.tables[table_id].column_named[name].kind
         dates = DATE_SQL.get(self.dialect)
         if dates is None or (kind is Kind.TIMESTAMPTZ and not dates.instant):
             raise Invalid(_("%(column)s cannot be read as a date on this engine.") % {"column": name})

@@ -9,7 +9,6 @@ from typing import Any
 from django.utils import timezone
 
 from agent.certified.answers import Certified, certify
-from agent.certified.joins import dimensions_of
 from agent.certified.language import Language, language_named
 from agent.certified.lexicon import Lexicon, Role, lexicon_of, value_names
 from agent.certified.query import Filter, Grain, MetricQuery, Period, Rank
@@ -18,6 +17,7 @@ from agent.certified.segments import MAX_LENGTH, Scanner
 from agent.certified.spelling import plural
 from catalog.expressions import Aggregation, aggregation_of
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
+from catalog.routes import dimensions_of
 from governance.access import Access
 
 _TOP_FIVE = Rank(descending=True, limit=5)

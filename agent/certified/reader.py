@@ -7,13 +7,13 @@ from datetime import date
 from itertools import chain, product
 from math import prod
 
-from agent.certified.joins import routes_from
 from agent.certified.lexicon import Lexicon, Role
 from agent.certified.query import MetricQuery
 from agent.certified.segments import segment
 from agent.certified.slots import Slots, UnreadableError, Wanted, fill
 from catalog.expressions import aggregation_of
 from catalog.info import MetricInfo, SourceInfo
+from catalog.routes import routes_from
 
 MAX_COMBINATIONS = 500
 

@@ -6,8 +6,7 @@ from typing import Any
 
 from agent.certified.language import Language
 from agent.certified.query import Grain, MetricQuery
-
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&$@#!]|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+from agent.markdown import as_text
 
 
 def describe(query: MetricQuery, rows: Sequence[Sequence[Any]], language: Language) -> str:
@@ -15,44 +14,45 @@ def describe(query: MetricQuery, rows: Sequence[Sequence[Any]], language: Langua
     return "\n\n".join([*_headlines(query, rows, language), language.answer["heading"], reading])
 
 
-def escape(value: object) -> str:
-    """Keep it text in Markdown: no emphasis, link, HTML or new block."""
-    return _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+def _figure(value: object) -> str:
+    """Group the thousands, as the table does. No digit changes."""
+    number = re.fullmatch(r"(-?[1-9]\d*)(\.\d+)?", str(value))
+    return f"{int(number[1]):,}{number[2] or ''}" if number else as_text(value)
 
 
 def _headlines(query: MetricQuery, rows: Sequence[Sequence[Any]], language: Language) -> Iterator[str]:
     say = language.answer
     # A headline can begin with a name, where "1. " or "- " would begin a list.
     names = [
-        re.sub(r"^(\d*)([-+.)])", r"\1\\\2", escape(language.label(metric, query.source))) for metric in query.metrics
+        re.sub(r"^(\d*)([-+.)])", r"\1\\\2", as_text(language.label(metric, query.source))) for metric in query.metrics
     ]
     if not rows:
         yield say["no_rows"]
     elif not query.groupings:
         for name, value in zip(names, rows[0], strict=True):
-            yield say["no_figure" if value is None else "figure"].format(metric=name, value=escape(value))
+            yield say["no_figure" if value is None else "figure"].format(metric=name, value=_figure(value))
     elif query.groupings == 1 and (query.rank or query.dimensions):
         label, value = rows[0][:2]
         if value is None:
             yield say["no_figure"].format(metric=names[0])
             return
         leader = say["lowest" if query.rank and not query.rank.descending else "highest"].format(
-            metric=names[0], label=say["no_label"] if label is None else escape(label), value=escape(value)
+            metric=names[0], label=say["no_label"] if label is None else as_text(label), value=_figure(value)
         )
         yield say["tied"].format(leader=leader) if len(rows) > 1 and rows[1][1] == value else leader
 
 
 def _reading(query: MetricQuery, language: Language) -> Iterator[str]:
     say, source = language.answer, query.source
-    metrics = ", ".join(escape(language.label(metric, source)) for metric in query.metrics)
-    yield say["metrics"].format(metrics=metrics, source=escape(source.name))
+    metrics = ", ".join(as_text(language.label(metric, source)) for metric in query.metrics)
+    yield say["metrics"].format(metrics=metrics, source=as_text(source.name))
     groups = [say["weeks" if query.grain is Grain.WEEK else query.grain]] if query.grain else []
-    groups += [escape(language.label(dimension, source)) for dimension in query.dimensions]
+    groups += [as_text(language.label(dimension, source)) for dimension in query.dimensions]
     if groups:
         yield say["groups"].format(groups=", ".join(groups))
     for each in query.filters:
-        values = ", ".join(escape(language.value_label(each.dimension, value)) for value in each.values)
-        yield say["filter"].format(dimension=escape(language.label(each.dimension, source)), values=values)
+        values = ", ".join(as_text(language.value_label(each.dimension, value)) for value in each.values)
+        yield say["filter"].format(dimension=as_text(language.label(each.dimension, source)), values=values)
     if query.period:
         start, last = query.period.start, query.period.last
         phrase = "one_day" if start == last else "days" if start and last else "days_from" if start else "days_until"

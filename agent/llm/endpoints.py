@@ -6,6 +6,7 @@ from django.utils.translation import gettext as _
 from agent.models import ChatModel
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError, Unavailable
+from catalog.fields import Level
 from governance import audit
 from governance.actors import Actor, require_role
 from governance.models import Role
@@ -19,7 +20,11 @@ def active_model() -> ChatModel | None:
         return None
     provider, _colon, name = settings.STEWARD_MODEL.partition(":")
     return ChatModel(
-        provider=provider, name=name, base_url=settings.STEWARD_MODEL_URL, context_tokens=settings.STEWARD_MODEL_CONTEXT
+        provider=provider,
+        name=name,
+        base_url=settings.STEWARD_MODEL_URL,
+        context_tokens=settings.STEWARD_MODEL_CONTEXT,
+        ceiling=Level.__members__.get(settings.STEWARD_MODEL_CEILING.upper(), Level.PUBLIC),  # a typo opens nothing
     )
 
 

@@ -1,4 +1,4 @@
-from agent.models.chat import Event, Reply, Result, Thread, ToolCall, Turn
-from agent.models.endpoints import ChatModel
+from agent.models.chat import Action, Event, Reply, Result, Thread, ToolCall, Turn
+from agent.models.endpoints import ChatModel, ModelUse
 
-__all__ = ["ChatModel", "Event", "Reply", "Result", "Thread", "ToolCall", "Turn"]
+__all__ = ["Action", "ChatModel", "Event", "ModelUse", "Reply", "Result", "Thread", "ToolCall", "Turn"]

@@ -7,7 +7,9 @@ from typing import Any
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
+from django.utils.translation import gettext_lazy as _
 
+from catalog.fields import Level
 from governance.models import User
 
 
@@ -30,6 +32,8 @@ class Thread(models.Model):
 
     class Meta:
         ordering = ["-updated_at"]
+        verbose_name = _("thread")
+        verbose_name_plural = _("threads")
         indexes = [models.Index(fields=["user", "-updated_at"])]
 
     def __str__(self) -> str:
@@ -69,6 +73,7 @@ class Turn(models.Model):
     language = models.CharField(max_length=8)
     door = models.CharField(max_length=16)
     request_id = models.CharField(max_length=64)
+    command = ExactJSONField(default=dict)  # `{tool, arguments}`, if the user ran a tool instead of asking
     idempotency_key = models.CharField(max_length=200, blank=True)
     follows = models.BooleanField(default=False)  # whether the thread was there before it
 
@@ -80,6 +85,9 @@ class Turn(models.Model):
 
     route = models.CharField(max_length=16, choices=Route, default=Route.NONE)
     text = models.TextField(blank=True)
+    kept_text = models.PositiveIntegerField(default=0)  # the text's length at the last checkpoint
+    recap = models.TextField(blank=True)  # the text as a model may read it again, with its placeholders
+    level = models.SmallIntegerField(default=Level.PUBLIC)  # the highest security level that the recap may quote
     confidence = models.CharField(max_length=16, choices=Confidence, default=Confidence.LOW)
     caveats = ExactJSONField(default=list)
     suggestions = ExactJSONField(default=list)
@@ -110,8 +118,6 @@ class Reply(models.Model):
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="replies", db_index=False)
     step = models.PositiveSmallIntegerField()
     message = models.TextField()  # a pydantic-ai ModelResponse, as JSON
-    tokens = models.PositiveIntegerField()
-    text_end = models.PositiveIntegerField()  # the length of the turn's text after it
 
     class Meta:
         ordering = ["step"]
@@ -125,18 +131,43 @@ class ToolCall(models.Model):
     """A finished call. A later attempt at the turn reads it instead of calling again."""
 
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="tool_calls", db_index=False)
-    step = models.PositiveSmallIntegerField()
-    position = models.PositiveSmallIntegerField()  # within the reply; some servers repeat or omit call ids
+    call = models.CharField(max_length=16)  # step and position, as "0.1": some servers repeat or omit call ids
     tool = models.CharField(max_length=100)
     output = ExactJSONField()  # as the model was told
     error_code = models.CharField(max_length=64, blank=True)
 
     class Meta:
-        ordering = ["step", "position"]
-        constraints = [models.UniqueConstraint(fields=["turn", "step", "position"], name="one_call_per_position")]
+        ordering = ["pk"]
+        constraints = [models.UniqueConstraint(fields=["turn", "call"], name="one_row_per_call")]
 
     def __str__(self) -> str:
-        return f"{self.turn_id}/{self.step}/{self.tool}"
+        return f"{self.turn_id}/{self.call}"
+
+
+class Action(models.Model):
+    """A tier 2 call that waits for its asker. It runs with exactly these arguments, or not at all."""
+
+    class Status(models.TextChoices):
+        PENDING = "pending"
+        CONFIRMED = "confirmed"
+        DECLINED = "declined"
+        CANCELLED = "cancelled"
+        EXPIRED = "expired"
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    turn = models.ForeignKey(Turn, models.CASCADE, related_name="actions", db_index=False)
+    call = models.CharField(max_length=16)
+    tool = models.CharField(max_length=100)
+    arguments = ExactJSONField()
+    status = models.CharField(max_length=16, choices=Status, default=Status.PENDING)
+    expires_at = models.DateTimeField()
+
+    class Meta:
+        indexes = [models.Index(fields=["expires_at"], condition=Q(status="pending"), name="pending_actions")]
+        constraints = [models.UniqueConstraint(fields=["turn", "call"], name="one_action_per_call")]
+
+    def __str__(self) -> str:
+        return self.tool
 
 
 class Result(models.Model):
@@ -144,10 +175,13 @@ class Result(models.Model):
     turn = models.ForeignKey(Turn, models.CASCADE, related_name="results")
     created_at = models.DateTimeField(default=timezone.now)
     source = models.CharField(max_length=64)
-    sql = models.TextField()
+    sql = models.TextField(blank=True)  # a tool's listing has none
+    template = models.TextField(blank=True)  # the SQL with its placeholders still in it
     columns = ExactJSONField()
     rows = ExactJSONField()
     truncated = models.BooleanField()
+    level = models.SmallIntegerField()
+    personal = ExactJSONField()  # the places of the columns that a model gets only as placeholders
     fingerprint = ExactJSONField()  # table id -> hash of the asker's policy on it
 
     class Meta:

@@ -1,7 +1,9 @@
 from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import EncryptedField, Level
+from governance.models import User
 
 
 class ChatModel(models.Model):
@@ -43,3 +45,19 @@ class ChatModel(models.Model):
 
     def __str__(self) -> str:
         return f"{self.provider}:{self.name}"
+
+
+class ModelUse(models.Model):
+    """The tokens of one model call. It outlives its thread, or deleting threads would refill a budget."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
+    at = models.DateTimeField(default=timezone.now)
+    model = models.CharField(max_length=220)
+    input_tokens = models.PositiveIntegerField()
+    output_tokens = models.PositiveIntegerField()
+
+    class Meta:
+        indexes = [models.Index(fields=["user", "at"])]
+
+    def __str__(self) -> str:
+        return f"{self.model}: {self.input_tokens} + {self.output_tokens}"

@@ -1,15 +1,14 @@
 """Puts a request together and trims it to the model's context, because a server that trims may drop the question."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
+from django.conf import settings
 from django.utils.translation import gettext as _
 from pydantic_ai import (
     ModelMessage,
     ModelRequest,
-    ModelResponse,
     SystemPromptPart,
-    TextPart,
     ToolCallPart,
     ToolDefinition,
     ToolReturnPart,
@@ -18,11 +17,13 @@ from pydantic_ai import (
 
 from agent.models import Turn
 from agent.prompts import tokens
+from agent.prompts.disclosure import Disclosure
+from agent.prompts.history import recall
 from agent.prompts.instructions import instructions
-from agent.prompts.outputs import describe_result
 from agent.prompts.schema import describe_data
 from agent.tools.registry import Tool
 from catalog.errors import Invalid
+from catalog.fields import Level
 from governance.access import Access, Fingerprint
 
 # Each part of a prompt gets a share of the room, up to a limit past which more only costs time and money.
@@ -30,22 +31,15 @@ ANSWER_SHARE, ANSWER_MOST = 0.2, 8000
 TOOLS_SHARE = 0.25
 DATA_SHARE, DATA_MOST = 0.6, 8000
 OUTPUT_SHARE, OUTPUT_MOST = 0.2, 4000
-RECALLED_TURNS, RECALLED_OUTPUT_MOST = 10, 600
+RECALLED_OUTPUT_MOST = 600
 PART_OVERHEAD = 12  # tokens of framing around each part of a message
 DROPPED = "This output was dropped to make room. Call the tool again if you need it."
 
 
-@dataclass(frozen=True)
-class Recalled:
-    """An earlier turn, as messages."""
-
-    messages: list[ModelMessage]
-    fingerprint: Fingerprint
-    size: int
-
-
 class Prompt:
-    def __init__(self, turn: Turn, access: Access, tools: Sequence[Tool], context_size: int) -> None:
+    def __init__(
+        self, turn: Turn, access: Access, tools: Sequence[Tool], context_size: int, disclosure: Disclosure
+    ) -> None:
         self._context_size = context_size
         room = context_size - min(int(context_size * ANSWER_SHARE), ANSWER_MOST)
         schemas = [tokens.compact([tool.name, tool.description, tool.schema]) for tool in tools]
@@ -60,15 +54,21 @@ class Prompt:
         self._room = room - self._tools_size
         self.output_budget = min(int(room * OUTPUT_SHARE), OUTPUT_MOST)
 
-        self._question = ModelRequest([UserPromptPart(_question(turn))])
-        self._history = _recall(turn, access, min(self.output_budget, RECALLED_OUTPUT_MOST))
+        self._question = ModelRequest([UserPromptPart(disclosure.placeholders.hide(_question(turn)))])
+        self._history = recall(turn, access, disclosure, min(self.output_budget, RECALLED_OUTPUT_MOST))
         rules = instructions(turn)
         free = self._room - tokens.count(rules) - size([self._question])
         data = describe_data(
             access,
             [access.sources[turn.source]] if turn.source in access.sources else list(access.sources.values()),
             turn.message,
-            recent=[int(table_id) for recalled in self._history[:1] for table_id in recalled.fingerprint],
+            recent=[
+                int(table_id)
+                for recalled in self._history[:1]
+                for table_id in recalled.fingerprint
+                if table_id.isdigit()
+            ],
+            values_up_to=disclosure.ceiling if settings.STEWARD_SEND_VALUES else -1,
             budget=min(int(free * DATA_SHARE), DATA_MOST),
         )
         self._system = ModelRequest([SystemPromptPart(f"{rules}\n\n{data}")])
@@ -77,6 +77,10 @@ class Prompt:
     def fingerprint(self) -> Fingerprint:
         """Of the earlier results that the model may see, and so may quote."""
         return {table: policy for recalled in self._history for table, policy in recalled.fingerprint.items()}
+
+    @property
+    def level(self) -> int:
+        return max((recalled.level for recalled in self._history), default=Level.PUBLIC)
 
     def messages(self, steps: Sequence[ModelMessage]) -> list[ModelMessage]:
         """Return the request that follows `steps`. Old turns go first, then old tool outputs; never the question."""
@@ -94,7 +98,7 @@ class Prompt:
             raise Invalid(message % {"size": self._context_size}, code="context_too_small")
         history: list[ModelMessage] = []
         for recalled in self._history:
-            free -= recalled.size
+            free -= size(recalled.messages)
             if free < 0:
                 break
             history[:0] = recalled.messages
@@ -115,24 +119,3 @@ def size(messages: Sequence[ModelMessage]) -> int:
 
 def _question(turn: Turn) -> str:
     return f"{turn.message}\n\nPage context: {tokens.compact(turn.context)}" if turn.context else turn.message
-
-
-def _recall(turn: Turn, access: Access, output_budget: int) -> list[Recalled]:
-    """Return the thread's earlier turns, newest first."""
-    if not turn.follows:
-        return []
-    earlier = Turn.objects.filter(thread=turn.thread_id, created_at__lt=turn.created_at).reverse()
-    return [_recall_turn(each, access, output_budget) for each in earlier.prefetch_related("results")[:RECALLED_TURNS]]
-
-
-def _recall_turn(turn: Turn, access: Access, output_budget: int) -> Recalled:
-    """Keep a turn's question, successful queries and answer, whichever route it took."""
-    messages: list[ModelMessage] = [ModelRequest([UserPromptPart(turn.message)])]
-    visible = access.matches(turn.fingerprint)
-    for result in turn.results.all() if visible else []:
-        call = ToolCallPart("run_select_query", {"sql": result.sql, "source": result.source}, result.pk.hex[:9])
-        output = ToolReturnPart(call.tool_name, describe_result(result, output_budget), call.tool_call_id)
-        messages += [ModelResponse([call]), ModelRequest([output])]
-    answered = visible and turn.status == Turn.Status.DONE and turn.route != Turn.Route.NONE
-    messages.append(ModelResponse([TextPart(turn.text if answered else "(No answer is available.)")]))
-    return Recalled(messages, turn.fingerprint if visible else {}, size(messages))

@@ -12,16 +12,27 @@ from catalog.engines import ENGINES
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from catalog.search.tables import Located, table_search
 from governance.access import Access
+from governance.pii.detector import redact
 
+NO_DATA = "No data has been granted to this user (admins need a grant too). Say so; they can request access."
 VALUES_SHOWN = 30
 NAMES_SHARE = 0.15  # of the budget, for listing the tables that there is no room to describe
 MISSES = 5  # tables passed over for their size before the search for one that fits ends
 
 
 def describe_data(
-    access: Access, sources: Sequence[SourceInfo], question: str, *, recent: Iterable[int], budget: int
+    access: Access,
+    sources: Sequence[SourceInfo],
+    question: str,
+    *,
+    recent: Iterable[int],
+    values_up_to: int,
+    budget: int,
 ) -> str:
-    """`recent` are the tables that the thread has used, which a follow-up will not name again."""
+    """`recent` are the tables that the thread has used, which a follow-up will not name again.
+
+    Curated values are shown up to the security level `values_up_to`.
+    """
     search = table_search(tuple(sources))
     ranked = dict.fromkeys(chain(search.relevant(question, first=recent), search.tables.values()))
     room = budget * (1 - NAMES_SHARE)
@@ -30,7 +41,7 @@ def describe_data(
     remaining = iter(ranked)
     for located in remaining:
         heading = [] if located.source in sections else [_heading(located.source)]
-        text = _table(access, *located)
+        text = _table(access, *located, values_up_to)
         cost = sum(map(tokens.count, [*heading, text]))
         if cost <= room:
             sections.setdefault(located.source, heading).append(text)
@@ -46,18 +57,18 @@ def describe_data(
         listed = tokens.leading(names, int(room + budget * NAMES_SHARE))
         left = len(ranked) - sum(len(section) - 1 for section in sections.values())
         parts.append(f"## {left} more tables (use search_catalog and get_columns)\n{', '.join(listed)}")
-    return "\n\n".join(parts)
+    return "\n\n".join(parts) or NO_DATA
 
 
 def _heading(source: SourceInfo) -> str:
     engine = ENGINES[source.engine]
     return "\n".join(
-        filter(None, [f"## Source {source.name} ({engine.label})", source.description, engine.prompt_notes])
+        filter(None, [f"## Source {source.name} ({engine.label})", redact(source.description), engine.prompt_notes])
     )
 
 
 @lru_cache(maxsize=20_000)
-def _table(access: Access, source: SourceInfo, table: TableInfo) -> str:
+def _table(access: Access, source: SourceInfo, table: TableInfo, values_up_to: int) -> str:
     policy = access.policies[source.name].tables[table.id]
     notes = [table.description, "The user sees only some of its rows." if policy.filtered else ""]
     lines = [_remark(f"{'VIEW' if table.is_view else 'TABLE'} {_table_name(source, table)}", *notes)]
@@ -71,17 +82,21 @@ def _table(access: Access, source: SourceInfo, table: TableInfo) -> str:
     for metric in source.metrics:
         if metric.table_id == table.id:
             where = f" WHERE {metric.filter}" if metric.filter else ""
-            dated = f", dated by {metric.date_column}" if metric.date_column else ""
+            dated = (
+                f", dated by {source.tables[metric.date[0]].name}.{metric.date_column}" if metric.date_column else ""
+            )
             definition = f"  metric {_names(metric.name, metric.synonyms)}: {metric.aggregate}{where}{dated}"
             lines.append(_remark(definition, metric.description))
     for dimension in source.dimensions:
         if dimension.table_id == table.id:
-            open_to_user = not policy.filtered and dimension.column not in policy.masked
-            named = list(dimension.values.items())[:VALUES_SHOWN] if open_to_user else []
+            column = table.column_named[dimension.column]
+            private = column.personal_mask or max(table.level, column.level) > values_up_to
+            restricted = policy.filtered or column.name in policy.masked
+            named = [] if private or restricted else list(dimension.values.items())[:VALUES_SHOWN]
             values = ", ".join(_names(f"'{value}'", names) for value, names in named)
             definition = f"  dimension {_names(dimension.name, dimension.synonyms)}: {dimension.column}"
             lines.append(_remark(definition, dimension.description, values and f"Values include {values}"))
-    return "\n".join(lines)
+    return redact("\n".join(lines))
 
 
 def _column(source: SourceInfo, column: ColumnInfo, *, masked: bool) -> str:

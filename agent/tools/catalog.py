@@ -5,6 +5,7 @@ from collections import Counter
 from typing import Annotated, Any
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.tools.registry import ToolContext, tool
@@ -16,7 +17,7 @@ Listing = list[dict[str, Any]]
 MATCHES = 10
 
 
-@tool()
+@tool(gettext_lazy("Search the catalog"))
 def search_catalog(
     context: ToolContext, query: Annotated[str, Field(min_length=1)], source: str | None = None
 ) -> Listing:
@@ -25,7 +26,7 @@ def search_catalog(
     return [_table(match) | {"columns": ", ".join(column.name for column in match.table.columns)} for match in found]
 
 
-@tool()
+@tool(gettext_lazy("List columns"))
 def get_columns(context: ToolContext, table: str, source: str | None = None) -> Listing:
     """List a table's columns with their types and descriptions."""
     home, found = locate(context, table, source)
@@ -43,7 +44,7 @@ def get_columns(context: ToolContext, table: str, source: str | None = None) -> 
     ]
 
 
-@tool()
+@tool(gettext_lazy("List joins"))
 def get_relationships(context: ToolContext, table: str | None = None, source: str | None = None) -> Listing:
     """List the many-to-one joins of a table, or of a whole source."""
     only = locate(context, table, source) if table else None
@@ -61,7 +62,7 @@ def get_relationships(context: ToolContext, table: str | None = None, source: st
     ]
 
 
-@tool()
+@tool(gettext_lazy("List tables"))
 def get_tables(context: ToolContext, source: str | None = None, schema: str | None = None) -> Listing:
     """List tables and views."""
     return [
@@ -72,7 +73,7 @@ def get_tables(context: ToolContext, source: str | None = None, schema: str | No
     ]
 
 
-@tool()
+@tool(gettext_lazy("List sources"))
 def get_catalogs(context: ToolContext) -> Listing:
     """List the data sources that the user can read."""
     return [
@@ -81,7 +82,7 @@ def get_catalogs(context: ToolContext) -> Listing:
     ]
 
 
-@tool()
+@tool(gettext_lazy("List schemas"))
 def get_schemas(context: ToolContext, source: str | None = None) -> Listing:
     """List schemas."""
     return [

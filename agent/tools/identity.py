@@ -1,9 +1,11 @@
 from typing import Any
 
+from django.utils.translation import gettext_lazy
+
 from agent.tools.registry import ToolContext, tool
 
 
-@tool()
+@tool(gettext_lazy("Who am I?"))
 def whoami(context: ToolContext) -> dict[str, Any]:
     """Tell who is asking: user name, role, groups, attributes and the sources they can read."""
     user = context.actor.user

@@ -6,10 +6,10 @@ from datetime import date
 from typing import Annotated, Literal, TypeVar
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.certified.compiler import compile_query
-from agent.certified.joins import dimensions_of, routes_from
 from agent.certified.language import language_of
 from agent.certified.offers import may_see_values
 from agent.certified.query import DAY, MAX_RANK, Filter, Grain, MetricQuery, Period, Rank
@@ -17,7 +17,7 @@ from agent.certified.spelling import spell
 from agent.tools.registry import ToolContext, tool
 from catalog.errors import Invalid
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
-from governance import gateway
+from catalog.routes import dimensions_of, routes_from
 from governance.gateway import QueryResult
 
 Named = TypeVar("Named", bound=MetricInfo | DimensionInfo)
@@ -25,7 +25,7 @@ Named = TypeVar("Named", bound=MetricInfo | DimensionInfo)
 CHOICES_LISTED = 40
 
 
-@tool()
+@tool(gettext_lazy("Compute a metric"))
 def query_metric(
     context: ToolContext,
     metric: str,
@@ -54,7 +54,7 @@ def query_metric(
     if query.rank and not query.groupings:
         raise Invalid(_("To rank, say what to rank with group_by or grain."))
     sql = compile_query(query, context.access.policy(info.name), language_of(metric))
-    return gateway.run_query(context.actor, info.name, sql, cancellation=context.cancellation)
+    return context.run_query(info.name, sql)
 
 
 def _metric(sources: list[SourceInfo], name: str) -> tuple[SourceInfo, MetricInfo]:

@@ -10,13 +10,17 @@ from typing import Any, TypeVar, get_type_hints
 
 import pydantic
 from django.utils.translation import gettext as _
+from django_stubs_ext import StrOrPromise
 
 from catalog.cancellation import Cancellation
 from catalog.errors import Invalid, Refused
+from catalog.fields import Level
 from catalog.info import SourceInfo
 from governance.access import Access
 from governance.actors import Actor
+from governance.gateway import QueryResult, run_query
 from governance.models import Role
+from governance.placeholders import Placeholders
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -35,6 +39,8 @@ class ToolContext:
     access: Access
     source: str = ""  # the one that the user chose to ask, if any
     cancellation: Cancellation = field(default_factory=Cancellation)
+    placeholders: Placeholders | None = None  # those that a model may have put into its arguments
+    ceiling: int = Level.RESTRICTED  # curated text above it is not for whoever reads the output
 
     def sources(self, name: str | None) -> list[SourceInfo]:
         """Return the named source, or else the chosen one, or else all, as the user knows them."""
@@ -42,6 +48,9 @@ class ToolContext:
             self.access.policy(name)
             return [self.access.sources[name]]
         return list(self.access.sources.values())
+
+    def run_query(self, source: str, sql: str) -> QueryResult:
+        return run_query(self.actor, source, sql, cancellation=self.cancellation, placeholders=self.placeholders)
 
 
 @dataclass(frozen=True)
@@ -65,6 +74,7 @@ class Tool:
     """`function` returns JSON values, a `QueryResult` (the user gets it as a table), a `Notice` or a `Plan`."""
 
     function: Callable[..., Any]
+    title: StrOrPromise  # what a person reads in the menu and on the card
     tier: Tier
     role: Role
     # A tier 2 tool commits together with the record that it ran. One that waits on a source cannot hold a transaction,
@@ -121,11 +131,13 @@ def _plain(field: dict[str, Any]) -> dict[str, Any]:
 TOOLS: dict[str, Tool] = {}
 
 
-def tool(*, tier: Tier = Tier.RUN, role: Role = Role.USER, atomic: bool = True) -> Callable[[Function], Function]:
+def tool(
+    title: StrOrPromise = "", *, tier: Tier = Tier.RUN, role: Role = Role.USER, atomic: bool = True
+) -> Callable[[Function], Function]:
     """Register a function whose first parameter is a `ToolContext`. Its docstring is what the model reads."""
 
     def register(function: Function) -> Function:
-        TOOLS[function.__name__] = Tool(function, tier, role, atomic)
+        TOOLS[function.__name__] = Tool(function, title, tier, role, atomic)
         return function
 
     return register

@@ -1,23 +1,23 @@
 from typing import Annotated
 
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.tools.registry import ToolContext, tool
 from catalog.errors import Invalid, StewardError
-from governance import gateway
 from governance.gateway import QueryResult
 from governance.guard import guard
 
 
-@tool()
+@tool(gettext_lazy("Run a SQL query"))
 def run_select_query(
     context: ToolContext,
     sql: Annotated[str, Field(min_length=1, description="One SELECT statement, in the source's dialect.")],
     source: Annotated[str | None, Field(description="The source that holds the tables.")] = None,
 ) -> QueryResult:
     """Run a read-only SQL query. The user sees its result as a table."""
-    return gateway.run_query(context.actor, source or _source_of(context, sql), sql, cancellation=context.cancellation)
+    return context.run_query(source or _source_of(context, sql), sql)
 
 
 def _source_of(context: ToolContext, sql: str) -> str:

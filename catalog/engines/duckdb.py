@@ -31,12 +31,12 @@ from catalog.engines.base import (
 from catalog.engines.cells import collect
 from catalog.engines.duckdb_values import fetched_as, kind_of, reader_for, type_name
 from catalog.engines.files import FileEngine
-from catalog.errors import QueryFailed
+from catalog.errors import DataError, QueryFailed
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection
 
-CONFIG = {
+CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
     "autoload_known_extensions": False,
     "python_enable_replacements": False,
@@ -53,7 +53,7 @@ class Reader:
         self.path, self.inode = path, inode
         self.cursors = 0
         self.catalog = self.search_path = ""
-        self.connection = duckdb.connect(config={**CONFIG})
+        self.connection = duckdb.connect(config=CONFIG)
         paths = ", ".join(quote_text(f"{path}{suffix}") for suffix in ("", ".wal", ".wal.checkpoint", ".wal.recovery"))
         self.connection.execute(
             f"SET allowed_paths = [{paths}]; SET GLOBAL TimeZone = {quote_text(settings.TIME_ZONE)};"
@@ -159,8 +159,11 @@ class DuckDB(FileEngine):
                 cancellation.check()
                 if time.monotonic() >= deadline:
                     raise timed_out(limits) from None
+                about_the_sql = isinstance(
+                    error, duckdb.ParserException | duckdb.BinderException | duckdb.CatalogException
+                )
                 # Later lines quote the rewritten query and suggest names from the whole file.
-                raise QueryFailed(str(error).partition("\n")[0]) from None
+                raise (QueryFailed if about_the_sql else DataError)(str(error).partition("\n")[0]) from None
 
     @contextmanager
     def _open(self) -> Iterator[tuple["DuckDBPyConnection", str]]:

@@ -4,10 +4,10 @@ import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import django.db
 from django.conf import settings
@@ -28,7 +28,7 @@ from catalog.engines.base import (
     timed_out,
 )
 from catalog.engines.cells import collect, read_text
-from catalog.errors import Invalid, QueryFailed, Unavailable
+from catalog.errors import DataError, Invalid, QueryFailed, Unavailable
 from catalog.kinds import Kind
 
 if TYPE_CHECKING:
@@ -156,7 +156,8 @@ class PostgreSQL(Engine):
         with self._transaction(limits, cancellation) as (connection, path):
             connection.execute(CLEAN_PATH, [path])
             cursor = connection.cursor()
-            with cancellation.interrupts(lambda: _cancel(connection)), closing(cursor.stream(sql)) as stream:
+            stream = cast("Generator[Any]", cursor.stream(sql))
+            with cancellation.interrupts(lambda: _cancel(connection)), closing(stream):
                 rows, truncated = collect(stream, limits)
                 if len(rows) == limits.max_rows:
                     next(stream, None)  # reach its end, or closing it sends a cancellation
@@ -194,7 +195,8 @@ class PostgreSQL(Engine):
                 raise Unavailable(message % {"cause": str(error).partition("\n")[0].rstrip(".")}) from None
             # The full message goes on to quote the rewritten query.
             complaint = [error.diag.message_primary or str(error), error.diag.message_hint]
-            raise QueryFailed(". ".join(filter(None, complaint))) from None
+            about_the_sql = (error.sqlstate or "").startswith(("42", "0A"))
+            raise (QueryFailed if about_the_sql else DataError)(". ".join(filter(None, complaint))) from None
         finally:
             self._slots.release()
 

@@ -20,7 +20,7 @@ from catalog.engines.base import (
 )
 from catalog.engines.cells import collect
 from catalog.engines.files import FileEngine
-from catalog.errors import QueryFailed
+from catalog.errors import DataError, QueryFailed
 from catalog.kinds import Kind
 
 # The first part found in a declared type decides, as it does for SQLite's own affinities.
@@ -90,7 +90,9 @@ class SQLite(FileEngine):
                 code = getattr(error, "sqlite_errorcode", 0) & 0xFF
                 if code == sqlite3.SQLITE_INTERRUPT:
                     raise timed_out(limits) from None
-                raise (self._unavailable(error) if code in FILE_ERRORS else QueryFailed(str(error))) from None
+                if code in FILE_ERRORS:
+                    raise self._unavailable(error) from None
+                raise (DataError if _compiles(connection, query.sql) else QueryFailed)(str(error)) from None
             columns = [ResultColumn(cursor.description[i][0], _value_kind(seen)) for i, seen in enumerate(types)]
         return Rows(columns, rows, truncated)
 
@@ -104,6 +106,14 @@ class SQLite(FileEngine):
                 yield connection
         except sqlite3.Error as error:
             raise self._unavailable(error) from None
+
+
+def _compiles(connection: sqlite3.Connection, sql: str) -> bool:
+    try:
+        connection.execute(f"EXPLAIN {sql}")
+    except sqlite3.Error:
+        return False
+    return True
 
 
 def _authorize(action: int, first: str | None, second: str | None, *_context: str | None) -> int:

@@ -24,7 +24,7 @@ class Metric(models.Model):
         blank=True,
         related_name="+",
         verbose_name=_("date column"),
-        help_text=_("Date phrases and grouping by day, week or month use it."),
+        help_text=_("Date phrases and grouping by day, week or month use it. It may be in a joined table."),
     )
 
     class Meta:
@@ -41,8 +41,8 @@ class Metric(models.Model):
         if not self.table.present:
             raise ValidationError({"table": _("This table is no longer in the source.")})
         column = self.date_column
-        if column and not (column.present and column.table_id == self.table_id):
-            raise ValidationError({"date_column": _("Choose a column of %(table)s.") % {"table": self.table.name}})
+        if column and not (column.present and column.table.source_id == self.table.source_id):
+            raise ValidationError({"date_column": _("Choose a column that is in the metric's source.")})
 
     @property
     def source(self) -> Source:

@@ -8,6 +8,7 @@ class Event(models.TextChoices):
     QUERY_FAILED = "query_failed", _("Query failed")
     RESULT_EXPORTED = "result_exported", _("Result exported")
     TOOL_CALLED = "tool_called", _("Tool called")
+    ACTION_DECIDED = "action_decided", _("Confirmation card closed")
     REQUEST_REFUSED = "request_refused", _("Request refused")
     THREAD_DELETED = "thread_deleted", _("Thread deleted")
 

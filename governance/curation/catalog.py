@@ -18,12 +18,12 @@ from governance.models import Role
 def _validate_metric(metric: Metric, stored: Metric | None) -> None:
     source = snapshot.describe(metric.source)
     info = MetricInfo(0, metric.name, metric.table_id, metric.aggregate)
-    date_column = metric.date_column.name if metric.date_column else ""
+    date = metric.date_column
     # One part at a time, so that an error lands on the field that caused it.
     for field, part, sql in (
         ("aggregate", info, metric.aggregate),
         ("filter", replace(info, filter=metric.filter), metric.filter),
-        ("date_column", replace(info, date_column=date_column), ""),
+        ("date_column", replace(info, date_column=date.name, date_table_id=date.table_id) if date else info, ""),
     ):
         try:
             if sql:

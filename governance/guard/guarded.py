@@ -4,7 +4,6 @@ from dataclasses import dataclass, field, replace
 from functools import lru_cache
 
 from catalog.engines import GuardedQuery
-from catalog.info import ColumnInfo, TableInfo
 from governance.guard.checks import check_functions, check_tables, check_types
 from governance.guard.dialects import dialect_of
 from governance.guard.filters import index_tables
@@ -42,7 +41,7 @@ class Guarded:
 
 
 def guard(sql: str, policy: Policy) -> Guarded:
-    """Raise `Refused`, `Invalid` (past a limit) or `QueryFailed` (not valid SQL) instead of returning anything unsafe."""
+    """Raise `Refused` for what is not allowed, `Invalid` past a limit and `QueryFailed` for what is not SQL."""
     statement = parse(sql, dialect_of(policy.source))
     edits = check_functions(statement)
     check_types(statement)
@@ -68,10 +67,6 @@ def _describe(query: GuardedQuery, resolver: Resolver, policy: Policy) -> Guarde
         columns = ((table, column.name) for table, column in found if column.name in policy.tables[table.id].masked)
         return tuple(sorted(f"{policy.source.short_name(table)}.{name}" for table, name in columns))
 
-    def is_personal(table: TableInfo, column: ColumnInfo) -> bool:
-        rules = policy.tables[table.id].rules
-        return bool(column.personal_mask) and any(column.name not in {*rule.hidden, *rule.masks} for rule in rules)
-
     return Guarded(
         query=query,
         tables=frozenset(table.id for table in tables),
@@ -80,6 +75,8 @@ def _describe(query: GuardedQuery, resolver: Resolver, policy: Policy) -> Guarde
         masked_computed=masked(computed),
         level=max([0, *(table.level for table in tables), *(column.level for _table, column in read)]),
         _result=resolver.result,
-        _personal=frozenset(origin for origin in output if is_personal(*origin)),
+        _personal=frozenset(
+            (table, column) for table, column in output if column.name in policy.tables[table.id].personal
+        ),
         _policy=policy,
     )

@@ -36,6 +36,12 @@ class TablePolicy:
         return frozenset(column.name for column in self.columns if not self._clear_throughout(column.name))
 
     @cached_property
+    def personal(self) -> frozenset[str]:
+        """Columns of personal data that some rule shows in the clear."""
+        marked = (column.name for column in self.table.columns if column.personal_mask)
+        return frozenset(name for name in marked if any(name not in {*r.hidden, *r.masks} for r in self.rules))
+
+    @cached_property
     def filtered(self) -> bool:
         return all(rule.rows for rule in self.rules)
 

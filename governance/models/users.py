@@ -26,6 +26,9 @@ class User(AbstractUser):
         _("attributes"), default=dict, blank=True, help_text=_("Values that row filters refer to, such as :region.")
     )
     clearance = models.SmallIntegerField(_("clearance"), choices=Level, default=Level.INTERNAL)
+    daily_tokens = models.PositiveIntegerField(
+        _("daily token budget"), null=True, blank=True, help_text=_("Leave it empty for the installation's default.")
+    )
 
     objects: ClassVar[RoleManager] = RoleManager()
 

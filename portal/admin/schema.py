@@ -3,12 +3,16 @@
 from typing import Any
 
 from django.contrib import admin
+from django.db.models import Case, QuerySet, When
 from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
 
+from catalog import snapshot
+from catalog.kinds import DATED, Kind
 from catalog.models import Column, Join, Table
+from catalog.routes import routes_from
 from portal.admin.base import badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
 
@@ -86,11 +90,20 @@ class ColumnAdmin(CuratedAdmin):
     form = ColumnForm
     names_follow = ("table__source",)
     source_lookup = "table__source"
-    narrowing_lookups = {"table": "table", "column": "table__columns"}
+    narrowing_lookups = {"column": "table__columns"}
     fields = ["description", "level"]
     list_display = ["name", "table", "type", "level", "description"]
     list_filter = [SourceFilter, "level", "present"]
     search_fields = ["name", "table__name", "table__source__name"]
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Column], search_term: str) -> Any:
+        if request.GET.get("field_name") == "date_column" and (chosen := request.GET.get("table", "")).isdecimal():
+            table_id, sources = int(chosen[:18]), snapshot.current().sources.values()
+            reached = [pk for source in sources if table_id in source.tables for pk in routes_from(source, table_id)]
+            own_first = Case(When(table=table_id, then=0), default=1)
+            queryset = queryset.filter(table__in=reached, kind__in=[*DATED, Kind.TEXT])
+            queryset = queryset.order_by(Case(When(kind=Kind.TEXT, then=1), default=0), own_first, "table", "position")
+        return super().get_search_results(request, queryset, search_term)
 
 
 class JoinForm(CuratedForm):

@@ -1,22 +1,32 @@
 """Asking, and following a turn."""
 
 import time
+from typing import Any
 from uuid import UUID
 
 from asgiref.sync import async_to_sync, sync_to_async
 from django.utils import translation
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import api_view
+from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agent import certified, llm, transcript, turns
+from agent import actions, certified, llm, transcript, turns
 from agent.models import Turn
 from agent.nudges import listening
+from agent.tools.registry import tools_for
 from governance.access import access_of
 from governance.actors import Actor, Door
 from governance.connections import release_connection
-from portal.api.serializers import QuestionSerializer, SourceChoiceSerializer, SuggestionsSerializer, TurnSerializer
+from portal.api.serializers import (
+    ConfirmationSerializer,
+    QuestionSerializer,
+    SourceChoiceSerializer,
+    SuggestionsSerializer,
+    ToolSerializer,
+    TurnSerializer,
+)
 from portal.doors import actor_of
 
 WAIT_SECONDS = 60
@@ -37,6 +47,22 @@ def chat(request: Request) -> Response:
     if isinstance(body, dict) and "Idempotency-Key" in request.headers:
         body = body | {"idempotency_key": request.headers["Idempotency-Key"]}
     return turn_when_settled(actor, turns.start_turn(actor, QuestionSerializer.question(body)).pk)
+
+
+@extend_schema(tags=TAGS, request=ConfirmationSerializer, responses={200: TurnSerializer, 202: TurnSerializer})
+@api_view(["POST"])
+def confirm(request: Request) -> Response:
+    """Confirm or decline a waiting turn's action. Repeating the same decision is harmless."""
+    actor = actor_of(request, Door.REST)
+    return turn_when_settled(actor, actions.decide(actor, **ConfirmationSerializer.read(request.data)).turn_id)
+
+
+class Tools(GenericAPIView[Any]):
+    @extend_schema(tags=TAGS, responses=ToolSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """List the tools that the caller may run."""
+        page = self.paginate_queryset(tools_for(actor_of(request, Door.REST)))  # type: ignore[arg-type]
+        return self.get_paginated_response(ToolSerializer(page, many=True).data)
 
 
 def turn_when_settled(actor: Actor, turn_id: UUID) -> Response:

@@ -12,10 +12,10 @@ from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
 
-from catalog.errors import Invalid, NotFound, Refused, StewardError
+from catalog.errors import Invalid, Refused, StewardError, TooMany
 from governance import audit
 from governance.actors import Door
-from portal.doors import actor_of, status_of
+from portal.doors import REFUSALS, actor_of, status_of
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -26,9 +26,10 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, django_errors.ValidationError | exceptions.ValidationError):
         error = invalid(serializers.as_serializer_error(error))
     if isinstance(error, StewardError):
-        if isinstance(error, Refused | NotFound):
+        if isinstance(error, REFUSALS):
             audit.record_refusal(actor_of(request, Door.REST), error, path=request.path)
-        return Response({"code": error.code, "message": error.message}, status_of(error))
+        headers = {"Retry-After": str(error.retry_after)} if isinstance(error, TooMany) else None
+        return Response({"code": error.code, "message": error.message}, status_of(error), headers=headers)
 
     response = exception_handler(error, context)
     if response is not None:

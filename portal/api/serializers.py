@@ -33,7 +33,9 @@ class QuerySerializer(Body):
 
 
 class QuestionSerializer(Body):
-    message = serializers.CharField()
+    message = serializers.CharField(required=False)
+    tool = serializers.CharField(required=False, max_length=100, help_text="Runs this tool, in place of a message.")
+    arguments = serializers.DictField(required=False, help_text="The tool's.")
     thread_id = serializers.UUIDField(required=False, allow_null=True)
     source = serializers.CharField(max_length=64, required=False, allow_blank=True, allow_null=True)  # type: ignore[assignment]
     context = serializers.DictField(required=False, allow_null=True, help_text="A flat object about the user's page.")  # type: ignore[assignment]
@@ -47,9 +49,35 @@ class QuestionSerializer(Body):
             raise serializers.ValidationError(_("It can have at most %(limit)d characters.") % {"limit": CONTEXT_CHARS})
         return context
 
+    def validate(self, body: dict[str, Any]) -> dict[str, Any]:
+        if ("message" in body) == ("tool" in body):
+            raise serializers.ValidationError(_("Give either a message or a tool."))
+        command = {"tool": body.pop("tool", ""), "arguments": body.pop("arguments", {})}
+        return body if "message" in body else body | {"message": f"/{command['tool']}", "command": command}
+
     @classmethod
     def question(cls, data: Any) -> Question:
         return Question(**cls.read(data))
+
+
+class ConfirmationSerializer(Body):
+    action_id = serializers.UUIDField()
+    approve = serializers.BooleanField()
+
+
+class ActionSerializer(Body):
+    id = serializers.UUIDField()
+    tool = serializers.CharField()
+    arguments = serializers.DictField()
+    expires_at = serializers.DateTimeField()
+
+
+class ToolSerializer(Body):
+    name = serializers.CharField()
+    title = serializers.CharField()
+    description = serializers.CharField()
+    tier = serializers.IntegerField()
+    schema = serializers.DictField(help_text="The JSON Schema of its arguments.")
 
 
 class ResultColumnSerializer(Body):
@@ -92,7 +120,7 @@ class TurnSerializer(Body):
     text = serializers.CharField(help_text="Markdown.")
     results = StoredResultSerializer(many=True)
     steps = StepSerializer(many=True)
-    actions = serializers.ListField(child=serializers.DictField())
+    actions = ActionSerializer(many=True)
     confidence = serializers.ChoiceField(Turn.Confidence.values)
     caveats = serializers.ListField(child=serializers.CharField())
     citations = serializers.ListField(child=serializers.DictField())

@@ -5,6 +5,8 @@ from portal.api import chat, curated, errors, query, threads, tokens
 
 agent = [
     path("chat", chat.chat),
+    path("confirm", chat.confirm),
+    path("tools", chat.Tools.as_view()),
     path("suggestions", chat.suggestions),
     path("turns/<uuid:turn_id>", chat.turn),
     path("turns/<uuid:turn_id>/cancel", chat.cancel),

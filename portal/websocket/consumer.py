@@ -18,9 +18,10 @@ from django.utils import translation
 
 from agent import transcript
 from agent.nudges import LOOK_AGAIN, listening
-from catalog.errors import NotFound, Refused, StewardError
+from catalog.errors import StewardError, TooMany
 from governance import audit
 from governance.actors import Actor
+from portal.doors import REFUSALS
 from portal.websocket import frames
 from portal.websocket.caller import Caller
 
@@ -139,11 +140,14 @@ def _act(actor: Actor, text: str | None) -> frames.Follow | transcript.Json:
         frame = frames.parse(text)
         return frames.act(actor, frame)
     except StewardError as error:
-        if isinstance(error, Refused | NotFound):
+        if isinstance(error, REFUSALS):
             audit.record_refusal(actor, error, path=PATH)
-        about = {key: frame[key] for key in ("idempotency_key", "turn_id") if isinstance(frame.get(key), str)}
+        about = {
+            key: frame[key] for key in ("idempotency_key", "turn_id", "action_id") if isinstance(frame.get(key), str)
+        }
         return _error_frame(error, **about)
 
 
 def _error_frame(error: StewardError, **about: str) -> transcript.Json:
-    return {"seq": 0, "type": "error", "code": error.code, "message": error.message, **about}
+    wait = {"retry_after": error.retry_after} if isinstance(error, TooMany) else {}
+    return {"seq": 0, "type": "error", "code": error.code, "message": error.message, **wait, **about}

@@ -8,11 +8,11 @@ from uuid import UUID
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 
-from agent import transcript, turns
+from agent import actions, transcript, turns
 from agent.models import Turn
 from catalog.errors import Invalid
 from governance.actors import Actor
-from portal.api.serializers import Body, QuestionSerializer
+from portal.api.serializers import Body, ConfirmationSerializer, QuestionSerializer
 
 
 class Follow(NamedTuple):
@@ -58,4 +58,14 @@ def _stop(actor: Actor, frame: dict[str, Any]) -> Follow:
     return Follow(turns.cancel_turn(actor, TurnFrame.read(frame)["turn_id"]).pk, None)
 
 
-HANDLERS: dict[str, Callable[[Actor, dict[str, Any]], Follow]] = {"ask": _ask, "resume": _resume, "stop": _stop}
+def _confirm(actor: Actor, frame: dict[str, Any]) -> Follow:
+    decided = actions.decide(actor, **ConfirmationSerializer.read(frame))
+    return Follow(decided.turn_id, decided.after)
+
+
+HANDLERS: dict[str, Callable[[Actor, dict[str, Any]], Follow]] = {
+    "ask": _ask,
+    "resume": _resume,
+    "stop": _stop,
+    "confirm": _confirm,
+}

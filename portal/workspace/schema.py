@@ -95,6 +95,7 @@ class UserEntry(Entry):
     groups: Names = []
     attributes: dict[Name, Annotated[Attribute, PlainValidator(_attribute)]] = {}
     clearance: LevelName = Level.INTERNAL
+    daily_tokens: int | None = None
     active: bool = True
 
 
@@ -150,6 +151,7 @@ class MetricEntry(Term):
     aggregate: Name
     filter: Text = ""
     date_column: Name = ""
+    date_table: Name = ""
 
 
 class DimensionEntry(Term):

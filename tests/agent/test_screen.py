@@ -1,6 +1,7 @@
 import pytest
 
 from agent.screen import Screen
+from governance.placeholders import Placeholders
 
 TEXTS = {
     "Call 010-1234-5678. Or write to kim@example.com! 끝.": "Call [phone]. Or write to [email]! 끝.",
@@ -13,13 +14,13 @@ TEXTS = {
 @pytest.mark.parametrize("text", TEXTS)
 @pytest.mark.parametrize("piece", [1, 2, 7, 100])
 def test_personal_data_is_filtered_however_the_text_is_cut(text, piece):
-    screen = Screen(after_text=False)
+    screen = Screen(Placeholders("test"), after_text=False)
     shown = [screen.feed(text[at : at + piece], last=False) for at in range(0, len(text), piece)]
     assert "".join([*shown, screen.feed("", last=True)]) == TEXTS[text]
 
 
 def test_only_whole_sentences_are_released():
-    screen = Screen(after_text=True)
+    screen = Screen(Placeholders("test"), after_text=True)
     assert [screen.feed(text, last=False) for text in ("It is 2", "20.", "5. That is", " all")] == [
         "",
         "",

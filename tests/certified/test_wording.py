@@ -25,7 +25,7 @@ def test_the_answer_gives_the_leader_and_the_whole_reading():
 
 def test_a_korean_answer_uses_korean_names():
     assert text("어제 아시아 매출", [["9007199254740993"]], "ko") == (
-        "주문 총액: **9007199254740993**\n\n질문을 이렇게 읽었습니다.\n\n"
+        "주문 총액: **9,007,199,254,740,993**\n\n질문을 이렇게 읽었습니다.\n\n"
         "- 지표: 주문 총액 (소스: shop)\n- 지역 조건: 아시아\n- 날짜: 2026-07-15"
     )
 

@@ -8,12 +8,8 @@ from governance.audit import Event
 from governance.models import ApiToken, AuditRecord, User
 from governance.tokens import create_token
 from portal.spreadsheets import cell
-from tests.support.asking import ask
+from tests.support.asking import ask, client_of
 from tests.support.shop import ENDLESS
-
-
-def client_of(actor):
-    return APIClient(HTTP_AUTHORIZATION=f"Bearer {create_token(actor, actor.user, 'test')[1]}")
 
 
 def query(actor, sql, source="shop"):

@@ -3,11 +3,13 @@
 from types import SimpleNamespace
 
 import yaml
+from rest_framework.test import APIClient
 
-from agent import transcript, turns
+from agent import actions, transcript, turns
 from agent.runner import run_turn
 from governance.actors import Actor, Door
 from governance.models import User
+from governance.tokens import create_token
 
 
 def apply_workspace(workspace, folder):
@@ -24,6 +26,20 @@ def ask(actor, message, after=None, **options):
     turn = turns.start_turn(actor, turns.Question(message, thread_id=after and after["thread_id"], **options))
     run_turn(turn.pk, turn.attempt)
     return transcript.show_turn(actor, turn.pk)
+
+
+def command(actor, tool, **arguments):
+    return ask(actor, f"/{tool}", command={"tool": tool, "arguments": arguments})
+
+
+def confirm(actor, waiting, approve=True):
+    turn = turns.get_turn(actor, actions.decide(actor, waiting["actions"][0]["id"], approve).turn_id)
+    run_turn(turn.pk, turn.attempt)
+    return transcript.show_turn(actor, turn.pk)
+
+
+def client_of(actor):
+    return APIClient(HTTP_AUTHORIZATION=f"Bearer {create_token(actor, actor.user, 'test')[1]}")
 
 
 def tool_outputs(request):

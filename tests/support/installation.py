@@ -27,6 +27,7 @@ class Installation(AbstractContextManager):
             "DJANGO_SETTINGS_MODULE": "portal.settings",
             "STEWARD_HOME": str(home),
             "PYTHONUNBUFFERED": "1",
+            "STEWARD_RATE_LIMIT": "1000000",
             **variables,
         }
         self.log = self.home / "output.log"

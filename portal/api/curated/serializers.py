@@ -91,7 +91,7 @@ class UserSerializer(CuratedSerializer):
         model = User
         read_only_fields = ["last_login"]
         fields = [
-            *("id", "username", "email", "role", "is_active", "clearance", "attributes"),
+            *("id", "username", "email", "role", "is_active", "clearance", "attributes", "daily_tokens"),
             *("groups", "stewarded_sources", "last_login"),
         ]
 

@@ -1,0 +1,67 @@
+"""What a model is told of a tool's output: what it may see, as much as fits, and plainly what was left out."""
+
+from dataclasses import dataclass, is_dataclass
+
+from django.conf import settings
+
+from agent.models import Result
+from agent.prompts import tokens
+from catalog.errors import StewardError
+from governance.gateway import RevealingError
+from governance.placeholders import Placeholders
+
+ROWS_SHOWN = 50
+CELL_CHARS = 300
+VALUES_WITHHELD = "The values are withheld from you by policy. The user sees the table: refer to it, and state none."
+ERROR_WITHHELD = (
+    "The query failed as it ran, on a value (a cast, an overflow, a division by zero, a format). "
+    "The engine's message is withheld from you by policy."
+)
+
+
+@dataclass(frozen=True)
+class Disclosure:
+    ceiling: int
+    placeholders: Placeholders
+
+    def allows(self, level: int) -> bool:
+        """Whether stored values of this security level may be sent."""
+        return settings.STEWARD_SEND_VALUES and level <= self.ceiling
+
+    def result(self, result: Result, budget: int) -> str:
+        total = len(result.rows)
+        if result.truncated:
+            summary = f"Row count: {total}, truncated by the row cap. The query has more rows; how many is unknown."
+        else:
+            summary = f"Row count: {total}, which is the complete result."
+        # An engine may name a column after its expression, values put back included.
+        echoed = result.sql != result.template
+        names = [c["name"] if not echoed or c["name"] in result.template else "?" for c in result.columns]
+        header = self.placeholders.hide(tokens.compact(names))
+        if not self.allows(result.level):
+            return f"{summary} {VALUES_WITHHELD}\n{header}"
+        lines = (
+            tokens.compact([self._cell(value, personal=place in result.personal) for place, value in enumerate(row)])
+            for row in result.rows[:ROWS_SHOWN]
+        )
+        shown = tokens.leading(lines, budget - tokens.count(header))
+        if len(shown) < total:
+            summary += f" You see only the first {len(shown)}; the user sees all {total}."
+        return "\n".join([summary, header, *shown])
+
+    def value(self, value: object, budget: int) -> str:
+        if not isinstance(value, list):
+            return self.placeholders.hide(tokens.compact(vars(value) if is_dataclass(value) else value))
+        shown = tokens.leading((self.placeholders.hide(tokens.compact(item)) for item in value), budget)
+        cut = f" You see only the first {len(shown)}." if len(shown) < len(value) else ""
+        return "\n".join([f"Items: {len(value)}.{cut}", *shown])
+
+    def error(self, error: StewardError) -> str:
+        withheld = isinstance(error, RevealingError) and (error.personal or not self.allows(error.level))
+        return f"Error ({error.code}): {ERROR_WITHHELD if withheld else self.placeholders.hide(error.message)[:1000]}"
+
+    def _cell(self, value: object, *, personal: bool) -> object:
+        # Hidden before it is shortened: half of a phone number would no longer be recognised.
+        value = self.placeholders.hide_cell(value, personal=personal)
+        text = tokens.compact(value) if isinstance(value, list | dict) else value
+        return f"{text[:CELL_CHARS]}… (shortened)" if isinstance(text, str) and len(text) > CELL_CHARS else value

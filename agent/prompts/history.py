@@ -1,0 +1,57 @@
+"""A thread's earlier turns, as messages: each one's question, successful queries and answer, whatever its route."""
+
+from dataclasses import dataclass
+
+from pydantic_ai import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ToolCallPart,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from agent.models import Turn
+from agent.prompts.disclosure import Disclosure
+from catalog.fields import Level
+from governance.access import Access, Fingerprint
+
+RECALLED_TURNS = 10
+
+
+@dataclass(frozen=True)
+class Recalled:
+    messages: list[ModelMessage]
+    fingerprint: Fingerprint
+    level: int
+
+
+def recall(turn: Turn, access: Access, disclosure: Disclosure, output_budget: int) -> list[Recalled]:
+    """Return them newest first, under today's policy and this model's ceiling."""
+    if not turn.follows:
+        return []
+    earlier = Turn.objects.filter(thread=turn.thread_id, created_at__lt=turn.created_at).exclude(message="").reverse()
+    return [
+        _recall(each, access, disclosure, output_budget)
+        for each in earlier.prefetch_related("results")[:RECALLED_TURNS]
+    ]
+
+
+def _recall(turn: Turn, access: Access, disclosure: Disclosure, output_budget: int) -> Recalled:
+    hide = disclosure.placeholders.hide
+    messages: list[ModelMessage] = [ModelRequest([UserPromptPart(hide(turn.message))])]
+    visible = access.matches(turn.fingerprint)
+    results = [result for result in turn.results.all() if result.sql] if visible else []
+    for result in results:
+        call = ToolCallPart(
+            "run_select_query", {"sql": hide(result.template), "source": result.source}, result.pk.hex[:9]
+        )
+        output = ToolReturnPart(call.tool_name, disclosure.result(result, output_budget), call.tool_call_id)
+        messages += [ModelResponse([call]), ModelRequest([output])]
+    recap = turn.recap if visible and (not turn.fingerprint or disclosure.allows(turn.level)) else ""
+    fallback = "The table above is the answer." if results else "(No answer is available.)"
+    messages.append(ModelResponse([TextPart(recap or fallback)]))
+    levels = [result.level for result in results if disclosure.allows(result.level)]
+    level = max([turn.level if recap else Level.PUBLIC, *levels])
+    return Recalled(messages, turn.fingerprint if results or recap else {}, level)
