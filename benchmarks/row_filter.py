@@ -12,7 +12,8 @@ from tests.support.programs import postgres_server
 
 SCRIPT = """
 CREATE TABLE orders AS
-  SELECT n AS id, (ARRAY['north', 'south'])[n % 2 + 1] AS region, md5(n::text) AS note FROM generate_series(1, 1000000) n;
+  SELECT n AS id, (ARRAY['north', 'south'])[n % 2 + 1] AS region, md5(n::text) AS note
+  FROM generate_series(1, 1000000) n;
 ALTER TABLE orders ADD PRIMARY KEY (id);
 ANALYZE orders;
 """

@@ -86,7 +86,8 @@ def test_a_broken_view_is_left_out(request, engine):
 
 def test_sqlite_keys_that_lead_nowhere_are_left_out(request):
     script = """CREATE TABLE a (x); CREATE VIEW broken AS SELECT * FROM gone;
-        CREATE TABLE b (p REFERENCES gone, q REFERENCES a, r REFERENCES a (y), s REFERENCES broken (z), t REFERENCES A (X))"""
+        CREATE TABLE b (p REFERENCES gone, q REFERENCES a, r REFERENCES a (y),
+            s REFERENCES broken (z), t REFERENCES A (X))"""
     synced(request, "sqlite", script)
     assert str(Join.objects.get()) == "shop: b(t) → a(x)"
 

@@ -14,6 +14,8 @@ from catalog.engines.base import Limits
 from catalog.errors import QueryFailed
 from catalog.kinds import Kind
 
+MAX_JSON_DEPTH = 50  # a deeper document stays text, so that no later step runs out of stack
+
 
 def collect(found: Iterable[Sequence[Any]], limits: Limits) -> tuple[list[list[Any]], bool]:
     """Read rows until a limit is passed. Return those within the limits, and whether there were more."""
@@ -57,7 +59,7 @@ def read_text(kind: Kind, text: str) -> Any:
         if kind is Kind.JSON:
             document = json.loads(text, parse_float=_exact_number)
             json.dumps(document, ensure_ascii=False).encode()  # raises for half a surrogate pair
-            return document
+            return text if _is_too_deep(document) else document
         if len(text.partition(".")[2].partition("+")[0].partition("-")[0]) > 6:  # finer than microseconds
             return text.replace(" ", "T", 1)
         reader = date if kind is Kind.DATE else time if kind is Kind.TIME else datetime
@@ -69,3 +71,8 @@ def read_text(kind: Kind, text: str) -> Any:
 def _exact_number(text: str) -> float | str:
     number = float(text)
     return number if Decimal(repr(number)) == Decimal(text) else text
+
+
+def _is_too_deep(value: Any, depth: int = 0) -> bool:
+    items = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+    return depth > MAX_JSON_DEPTH or any(_is_too_deep(item, depth + 1) for item in items)

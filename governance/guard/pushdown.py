@@ -15,7 +15,7 @@ from governance.guard.restriction import stored_column
 from governance.guard.scopes import Reference
 from governance.guard.statement import Statement
 
-OPERATORS = {exp.EQ: "=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+OPERATORS: dict[type, str] = {exp.EQ: "=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
 MIRRORED = str.maketrans("<>", "><")
 SMALL_INTEGER = re.compile(r"[0-9]{1,18}")
 # The typed constants that each kind of column is compared with as it is.

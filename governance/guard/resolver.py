@@ -108,6 +108,8 @@ class Resolver:
 
     def _select(self, node: exp.Select, scope: Scope) -> Relation:
         clause = node.args.get("from_")
+        if node.args.get("joins") and not clause:
+            raise syntax_error("JOIN")
         star = self._joined(self._item(clause.this, scope) if clause else Relation([]), node, scope, 0)
         exact = True
         for projection in node.expressions:
@@ -172,6 +174,8 @@ class Resolver:
         if isinstance(node, QUERIES):
             return Source("", self._query(node, scope if self.dialect.implicit_lateral else scope.seeing([])))
         calls = [node] if isinstance(node, exp.Unnest) else node.args.get("rows_from") or [node.this]
+        if not all(isinstance(call, exp.Expr) for call in calls):
+            raise syntax_error("FROM")
         relation = Relation.unknown([output for call in calls for output in self.values.read(call, scope)])
         name, alias = called(calls[0]), node.args.get("alias")
         if name in PLAIN_SERIES and alias and not alias.columns:

@@ -30,8 +30,8 @@ class Values:
     def projection(self, node: exp.Expr, star: Relation, scope: Scope) -> Relation:
         value = node.unalias()
         if isinstance(value, exp.Star):
-            for source in scope.sources:
-                self.columns.read(source)
+            for each in scope.sources:
+                self.columns.read(each)
             return self._star(value, star, scope)
         if isinstance(value, exp.Column) and isinstance(value.this, exp.Star):
             source, found = scope.source(self.statement.fold(value.parts[-2])), self.columns.resolve(value, scope)
@@ -54,7 +54,7 @@ class Values:
             names = {self.name(column) for column in excluded}
             outputs = [output for output in outputs if output.name is None or output.name not in names]
         for change in node.args.get("replace") or []:
-            new = Output(self.name(change), self.read(change.this, scope))
+            new = Output(self.name(change), self.read(change.unalias(), scope))
             outputs = [new if output.name == new.name else output for output in outputs] + ([] if exact else [new])
         for change in node.args.get("rename") or []:
             old = self.name(change.this)

@@ -33,6 +33,7 @@ EVERYWHERE = [
     ("'한글 100% %s ?'", "한글 100% %s ?", Kind.TEXT),
 ]
 TYPED = [
+    ("CAST(repeat('[', 600) || repeat(']', 600) AS JSON)", "[" * 600 + "]" * 600, Kind.JSON),
     ("CAST('NaN' AS DOUBLE PRECISION)", "NaN", Kind.FLOAT),
     ("CAST('-Infinity' AS DOUBLE PRECISION)", "-Infinity", Kind.FLOAT),
     ("CAST(0.1 AS REAL)", 0.1, Kind.FLOAT),
@@ -100,7 +101,8 @@ def url(request, databases):
 
 
 @pytest.mark.parametrize(
-    ("engine", "sql", "value", "kind"), [(engine, *case) for engine in ENGINES for case in EVERYWHERE + CELLS[engine]]
+    ("engine", "sql", "value", "kind"),
+    [pytest.param(e, *case, id=f"{e}-{case[0]}") for e in ENGINES for case in EVERYWHERE + CELLS[e]],
 )
 def test_a_cell_is_an_exact_json_value(databases, engine, sql, value, kind):
     result = run(databases(engine), f"SELECT {sql}")

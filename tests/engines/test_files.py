@@ -72,7 +72,8 @@ def test_duckdb_keeps_the_order_of_a_large_sort(request):
 
 
 def test_sqlite_reads_generated_columns_and_full_text_tables(request):
-    script = "CREATE TABLE t (a, b AS (a * 2)); INSERT INTO t VALUES (2); CREATE VIRTUAL TABLE f USING fts5(x); INSERT INTO f VALUES ('hi')"
+    script = """CREATE TABLE t (a, b AS (a * 2)); INSERT INTO t VALUES (2);
+        CREATE VIRTUAL TABLE f USING fts5(x); INSERT INTO f VALUES ('hi')"""
     source = describe(url := create(request, "sqlite", script))
     assert [table.name for table in source.tables.values()] == ["f", "t"]
     assert run(url, guard("SELECT * FROM t, f", open_policy(source)).query.sql).rows == [[2, 4, "hi"]]

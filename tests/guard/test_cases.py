@@ -108,7 +108,8 @@ def test_duckdbs_list_holds_only_its_own_functions_and_none_with_an_effect(shop)
     allowed = dialect_of(source).functions
     [[names, volatile]] = run(
         source.url,
-        "SELECT list(lower(function_name)), list(function_name) FILTER (stability = 'VOLATILE') FROM duckdb_functions()",
+        "SELECT list(lower(function_name)), list(function_name) FILTER (stability = 'VOLATILE')"
+        " FROM duckdb_functions()",
     ).rows
     assert allowed - set(names) <= GRAMMAR | DUCKDB_SYNTAX
     assert allowed & set(volatile) == {"error", "gen_random_uuid", "random", "uuid", "uuidv4", "uuidv7"}

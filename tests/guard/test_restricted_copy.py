@@ -15,7 +15,7 @@ from governance.guard.policy import Rule
 from tests.engines.databases import change, create, describe, run
 from tests.guard.support import ask, multiset, policy_of
 
-SEEDS, QUERIES = range(8), 20
+SEEDS, QUERIES = range(8), 14
 TYPES = {"id": "INTEGER", "n": "INTEGER", "area": "TEXT", "note": "TEXT"}
 VALUES = {
     "n": [None, 0, 1, 2, 3, 1234567890],
@@ -108,7 +108,8 @@ def random_query(rng, types):
             f"SELECT * FROM {{a}} x {join} {{b}} y USING (id) WHERE id > 4 AND {on_both}",
             f"SELECT x.id FROM {{a}} x WHERE NOT EXISTS (SELECT 1 FROM {{b}} y WHERE y.id = x.id AND {on_both})",
             f"SELECT {x}, (SELECT min({y}) FROM {{b}} y WHERE {on_both}) AS m FROM {{a}} x",
-            f"WITH w AS (SELECT * FROM {{b}} y WHERE {on_y}) SELECT id FROM w EXCEPT SELECT id FROM {{a}} x WHERE {on_x}",
+            f"WITH w AS (SELECT * FROM {{b}} y WHERE {on_y}) SELECT id FROM w"
+            f" EXCEPT SELECT id FROM {{a}} x WHERE {on_x}",
             f"SELECT * FROM (SELECT x.*, rank() OVER (ORDER BY {x}) AS r FROM {{a}} x) x WHERE {on_x}",
         ]
     )

@@ -55,7 +55,8 @@ def test_an_extensions_type_and_a_views_own_function_work_and_stand_ins_for_newe
     url = postgres.create("""
         CREATE EXTENSION citext; CREATE TABLE people (id int PRIMARY KEY, name citext, extra json);
         INSERT INTO people VALUES (1, 'Ada', '{}');
-        CREATE FUNCTION headcount() RETURNS bigint LANGUAGE plpgsql AS 'BEGIN RETURN (SELECT count(*) FROM people); END';
+        CREATE FUNCTION headcount() RETURNS bigint LANGUAGE plpgsql
+            AS 'BEGIN RETURN (SELECT count(*) FROM people); END';
         CREATE VIEW totals AS SELECT headcount();
         CREATE FUNCTION uuidv7(boolean) RETURNS text RETURN 'secret';
     """)
@@ -89,6 +90,23 @@ def test_a_condition_never_meets_a_row_that_a_view_leaves_out(source, engine):
     assert ask(policy, "SELECT id FROM mine WHERE CAST(code AS INTEGER) > 0").rows == [[1]]
 
 
+@pytest.mark.parametrize("engine", ENGINES)
+def test_the_fence_holds_on_a_table_large_enough_to_be_planned_and_compressed(request, engine):
+    script = """CREATE TABLE big AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 149)
+        SELECT a.i * 150 + b.i AS id, CASE WHEN b.i % 2 = 0 THEN '7' ELSE 'secret' END AS code FROM n a, n b; ANALYZE"""
+    policy = policy_of(
+        describe(create(request, engine, script)), {"big": [Rule(rows="id IN (SELECT id FROM big WHERE code = '7')")]}
+    )
+    fails = "json_extract(x.code, '$')" if engine == "sqlite" else "CAST(x.code AS INTEGER)"
+    for sql in (
+        f"SELECT count(*) FROM big x WHERE {fails} = 7",
+        f"SELECT count(*) FROM big x JOIN (SELECT 7 AS n) y ON {fails} = y.n",
+        f"SELECT count(*) FROM big x JOIN big y ON y.id = 0 AND {fails} = 7 + y.id",
+        f"SELECT count(*) FROM (SELECT * FROM big x ORDER BY {fails}, id LIMIT 11250) y",
+    ):
+        assert ask(policy, sql).rows == [[11250]]
+
+
 @pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
 def test_until_the_next_sync_a_new_column_is_unseen_and_a_dropped_one_closes_its_filter(request, engine):
     source = describe(url := create(request, engine, "CREATE TABLE t AS SELECT 1 AS id, 'you' AS owner"))
@@ -102,7 +120,8 @@ def test_until_the_next_sync_a_new_column_is_unseen_and_a_dropped_one_closes_its
 @pytest.fixture(scope="module")
 def large(postgres):
     url = postgres.create("""
-        CREATE TABLE big AS SELECT n AS id, n % 2 AS side, DATE '2000-01-01' + n AS day FROM generate_series(1, 20000) n;
+        CREATE TABLE big AS SELECT n AS id, n % 2 AS side, DATE '2000-01-01' + n AS day
+            FROM generate_series(1, 20000) n;
         CREATE INDEX ON big (id); CREATE INDEX ON big (day); ANALYZE big
     """)
     return policy_of(describe(url), {"big": [Rule(rows="side = :side")]}, {"side": 1})

@@ -26,8 +26,8 @@ def lower(text: str) -> str:
 KEYWORDS = words("""
     all and any array as asymmetric between both by case cube distinct else escape except exists filter first for from
     group groups having ilike in intersect interval is join lateral leading like limit materialized next not offset on
-    or over overlaps placing precision range rollup row rows select sets similar some symmetric then to trailing union using
-    values variadic varying when where zone
+    or over overlaps placing precision range rollup row rows select sets similar some symmetric then to trailing union
+    using values variadic varying when where zone
 """)
 # In every engine so far.
 FUNCTIONS = words("""
