@@ -7,6 +7,8 @@ class AgentConfig(AppConfig):
     verbose_name = _("Assistant")
 
     def ready(self) -> None:
-        from agent import curation
+        from agent import curation, notices
+        from governance import approvals
 
         curation.register_rules()
+        approvals.decided.connect(notices.post_outcome)

@@ -14,9 +14,9 @@ from pydantic_core import to_jsonable_python
 
 from agent.journal import Journal
 from agent.markdown import as_text
-from agent.models import Action, ToolCall, Turn
+from agent.models import Action, Result, ToolCall, Turn
 from agent.screen import storable
-from agent.tools.registry import TOOLS, Notice, Plan, Tier, Tool, ToolContext, find_tool
+from agent.tools.registry import TOOLS, Findings, Notice, Plan, Tier, Tool, ToolContext, find_tool
 from catalog.errors import Cancelled, StewardError, TooMany
 from governance import audit, pace
 from governance.gateway import QueryResult, RevealingError
@@ -115,9 +115,15 @@ def _record(
 ) -> ToolCall:
     """Show the outcome to the user in the runtime's own words, and store it with its audit record."""
     failure = outcome if isinstance(outcome, StewardError) else None
+    tables: list[Result] = []
     match outcome:
         case QueryResult():
             outcome = journal.result(outcome)
+        case Findings():
+            tables = list(map(journal.result, outcome.results))
+            journal.depend_on(outcome.fingerprint)
+            journal.cite(*outcome.citations)
+            journal.caveats(*outcome.caveats)
         case RevealingError():
             journal.depend_on(outcome.fingerprint)
         case Notice(text, link):
@@ -131,7 +137,9 @@ def _record(
             call.tool in TOOLS and TOOLS[call.tool].tier == Tier.CONFIRM and not journal.turn.command
         ):
             journal.caveats(_("A requested change was not made: %(reason)s") % {"reason": storable(outcome.message)})
-    done = ToolCall(turn=journal.turn, call=call.id, tool=call.tool, output=describe(outcome))
+    done = ToolCall(
+        turn=journal.turn, call=call.id, tool=call.tool, output="\n".join(map(describe, [outcome, *tables]))
+    )
     done.error_code = failure.code if failure else ""
     journal.event("tool_result", call=call.id, ok=failure is None, error=failure and storable(failure.message))
 

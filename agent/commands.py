@@ -8,7 +8,7 @@ from django.conf import settings
 from agent.calls import Call, run_call
 from agent.journal import Journal
 from agent.models import Turn
-from agent.tools.registry import ToolContext
+from agent.tools.registry import Findings, ToolContext
 from catalog.engines import ResultColumn
 from catalog.errors import StewardError
 from catalog.fields import Level
@@ -23,6 +23,7 @@ def run_command(context: ToolContext, journal: Journal) -> None:
     call = Call("0.0", turn.command["tool"], turn.command["arguments"])
 
     def show(outcome: object) -> str:
+        outcome = outcome.value if isinstance(outcome, Findings) else outcome
         if isinstance(outcome, list | dict):
             journal.result(_table(context, outcome if isinstance(outcome, list) else [outcome]))
         return outcome.message if isinstance(outcome, StewardError) else ""

@@ -19,7 +19,7 @@ from agent.prompts import tokens
 from agent.prompts.builder import Prompt, size
 from agent.prompts.disclosure import Disclosure
 from agent.screen import Screen, storable
-from agent.tools.registry import ToolContext, tools_for
+from agent.tools.registry import Findings, ToolContext, tools_for
 from catalog.cancellation import Cancellation
 from catalog.errors import Refused, StewardError, TimedOut
 from governance.access import Access, access_of
@@ -45,13 +45,15 @@ class Conversation:
         self.turn = journal.turn
         self.deadline = time.monotonic() + settings.STEWARD_TURN_TIMEOUT
         self.disclosure = Disclosure(model.ceiling, Placeholders(str(self.turn.thread_id)))
-        self.prompt = Prompt(self.turn, access, tools_for(actor), context_size(model), self.disclosure)
+        tools = [tool for tool in tools_for(actor) if tool.useful(access)]
+        self.prompt = Prompt(self.turn, access, tools, context_size(model), self.disclosure)
         self.replies: list[Reply] = []
         self.calls: dict[str, ToolCall] = {}
         if self.turn.route == Turn.Route.MODEL:
             self._resume()
         journal.set(route=Turn.Route.MODEL, level=max(self.turn.level, self.prompt.level))
         journal.depend_on(self.prompt.fingerprint)
+        journal.cite(*self.prompt.evidence.citations)
 
     def run(self) -> None:
         steps: list[ModelMessage] = []
@@ -138,7 +140,10 @@ class Conversation:
         return str(self.calls[call.id].output)
 
     def _describe(self, outcome: object) -> str:
-        if isinstance(outcome, Result | RevealingError):
+        if isinstance(outcome, Findings):
+            self.journal.set(level=max(self.turn.level, outcome.level))
+            outcome = outcome.value
+        elif isinstance(outcome, Result | RevealingError):
             if self.disclosure.allows(outcome.level):
                 self.journal.set(level=max(self.turn.level, outcome.level))
             elif isinstance(outcome, Result):

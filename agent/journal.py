@@ -11,6 +11,7 @@ from django.utils import timezone
 from agent.markdown import as_text
 from agent.models import Event, Result, Turn
 from agent.nudges import nudge
+from agent.prompts.evidence import Citation
 from catalog.errors import StewardError
 from governance.access import Fingerprint
 from governance.gateway import QueryResult
@@ -49,6 +50,10 @@ class Journal:
 
     def caveats(self, *caveats: str) -> None:
         self.set(caveats=list(dict.fromkeys([*self.turn.caveats, *caveats])))
+
+    def cite(self, *citations: Citation) -> None:
+        if new := [citation for citation in citations if citation not in self.turn.citations]:
+            self.set(citations=self.turn.citations + new)
 
     def depend_on(self, fingerprint: Fingerprint) -> None:
         """From here on the turn's text may quote data read under this fingerprint."""
@@ -111,5 +116,5 @@ class Journal:
             Event.objects.bulk_create(self._events)
             write()
             if self._events:
-                nudge(self.turn.user_id, self.turn.pk)
+                nudge(self.turn.user_id, self.turn.pk, ended=self.turn.status != Turn.Status.RUNNING)
         self._events, self._results, self._changes, self._status = [], [], {}, self.turn.status

@@ -4,7 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -32,7 +32,9 @@ def claim(turn_id: UUID, attempt: int) -> Turn | None:
     turn = Turn.objects.filter(pk=turn_id, status=Turn.Status.RUNNING)
     if not turn.filter(attempt=attempt).update(attempt=attempt + 1, starts=F("starts") + 1, lease_until=lease_end()):
         return None
-    return turn.filter(attempt=attempt + 1).select_related("user").first()
+    with suppress(Turn.DoesNotExist):
+        return turn.select_related("user").get(attempt=attempt + 1)
+    return None
 
 
 @contextmanager

@@ -14,15 +14,16 @@ from agent import background
 
 logger = logging.getLogger(__name__)
 LOOK_AGAIN = 1.0  # seconds after which a follower looks without a nudge
+GATHER = 0.05  # seconds for which a turn's progress is gathered, so that a burst of it is read once
 
 
 def _group(user_id: int) -> str:
     return f"user.{user_id}"
 
 
-def nudge(user_id: int, turn_id: UUID) -> None:
+def nudge(user_id: int, turn_id: UUID, *, ended: bool) -> None:
     """Send it once the current transaction has committed."""
-    message = {"type": "nudge", "turn_id": str(turn_id)}
+    message = {"type": "nudge", "turn_id": str(turn_id), "ended": ended}
     transaction.on_commit(lambda: background.submit(get_channel_layer().group_send(_group(user_id), message)))
 
 
@@ -33,9 +34,12 @@ class Nudges:
         self._turns: set[UUID] = set()
         self._arrived = asyncio.Event()
 
-    def add(self, turn_id: UUID) -> None:
+    def add(self, turn_id: UUID, *, at_once: bool = True) -> None:
+        if at_once:
+            self._arrived.set()
+        elif not self._turns:
+            asyncio.get_running_loop().call_later(GATHER, lambda: self._turns and self._arrived.set())
         self._turns.add(turn_id)
-        self._arrived.set()
 
     async def wait(self) -> set[UUID]:
         """Return the turns nudged since the last call, or none after `LOOK_AGAIN`."""
@@ -66,7 +70,8 @@ async def _listen(group: str, nudges: Nudges) -> None:
             try:
                 await layer.group_add(group, channel)
                 while True:
-                    nudges.add(UUID((await layer.receive(channel))["turn_id"]))
+                    message = await layer.receive(channel)
+                    nudges.add(UUID(message["turn_id"]), at_once=message["ended"])
             finally:
                 await layer.group_discard(group, channel)
         except (RedisError, OSError) as error:

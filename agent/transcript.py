@@ -100,7 +100,7 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
         "actions": _actions(turn),
         "confidence": turn.confidence,
         "caveats": turn.caveats,
-        "citations": [],
+        "citations": turn.citations,
         "suggestions": turn.suggestions,
         "error": {"code": turn.error_code, "message": turn.error} if turn.error_code else None,
         "withheld": withheld,
@@ -108,7 +108,7 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
     if withheld:
         with translation.override(turn.language):
             notice = _("Your access has changed since this answer, so it is withheld. Run it again.")
-        shown |= {"text": notice, "steps": [], "actions": [], "caveats": [], "suggestions": []}
+        shown |= {"text": notice, "steps": [], "actions": [], "caveats": [], "citations": [], "suggestions": []}
         if turn.error_code:
             shown["error"] = {"code": turn.error_code, "message": notice}
     return shown

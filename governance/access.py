@@ -6,23 +6,26 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from uuid import UUID
 
-from django.db.models import Subquery
+from django.db import connection
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog import snapshot
 from catalog.errors import Invalid, NotFound, Refused
 from catalog.expressions import metric_columns
-from catalog.info import MetricInfo, SourceInfo, TableInfo
-from catalog.models import Revision
+from catalog.fields import Level
+from catalog.info import MetricInfo, SourceInfo, TableInfo, TermInfo
 from governance.actors import Actor
+from governance.connections import fetch
 from governance.guard import bound_row_filter
 from governance.guard.policy import Attribute, Policy, Rule, TablePolicy
-from governance.models import Grant, User
+from governance.models import Grant
 from governance.models.grants import EVERYTHING
 
 Fingerprint = dict[str, str]  # table id -> hash of the policy on it
+_TERM = "term:"  # starts the key of a glossary term in a fingerprint
 
 
 @dataclass(frozen=True)
@@ -47,11 +50,32 @@ class Access:
     """Shared by users with the same grants, and replaced when a grant or the catalog changes."""
 
     policies: Mapping[str, Policy]  # by source name; only sources with a readable table
+    glossary: tuple[TermInfo, ...] = ()  # all of it, hidden terms too
+    clearance: int = Level.INTERNAL
 
     @cached_property
     def sources(self) -> Mapping[str, SourceInfo]:
         """The catalog as this user knows it. Build every prompt, list and suggestion from this."""
         return {name: _narrow(policy) for name, policy in self.policies.items()}
+
+    @cached_property
+    def terms(self) -> tuple[TermInfo, ...]:
+        """The approved glossary terms that this user may see."""
+        return tuple(filter(self._shows, self.glossary))
+
+    def _shows(self, term: TermInfo) -> bool:
+        if term.level > self.clearance or (term.source and term.source not in self.policies):
+            return False
+        tables = self.sources[term.source].tables if term.source else {}
+        return all(pk in tables and names <= tables[pk].column_named.keys() for pk, names in term.reads.items())
+
+    @cached_property
+    def _hidden_terms(self) -> frozenset[str]:
+        return frozenset(f"{_TERM}{term.id}" for term in self.glossary if not self._shows(term))
+
+    def term_fingerprint(self, terms: Iterable[TermInfo]) -> Fingerprint:
+        """For stored text that quotes these terms. It stops matching when one of them is hidden from the user."""
+        return {f"{_TERM}{term.id}": "" for term in terms}
 
     def policy(self, source: str) -> Policy:
         if source not in self.policies:
@@ -64,16 +88,17 @@ class Access:
 
     def matches(self, fingerprint: Fingerprint) -> bool:
         """Whether data stored under this fingerprint may still be shown."""
-        return all(
+        return self._hidden_terms.isdisjoint(fingerprint) and all(
             stored == (self.catalog_fingerprint[key] if key == EVERYTHING else self._hash(int(key)))
             for key, stored in fingerprint.items()
+            if not key.startswith(_TERM)
         )
 
     @cached_property
     def catalog_fingerprint(self) -> Fingerprint:
         """For a stored listing, which can name anything that the user may see."""
         tables = [(pk, _policy_hash(policy, pk)) for policy in self.policies.values() for pk in policy.tables]
-        return {EVERYTHING: _digest(tables)}
+        return {EVERYTHING: _digest(tables)} | self.term_fingerprint(self.terms)
 
     def _hash(self, table_id: int) -> str:
         for policy in self.policies.values():
@@ -82,21 +107,37 @@ class Access:
         return ""
 
 
+# By hand: a turn asks up to six times, and the ORM takes far longer to write this than it takes to run.
+_HOLDINGS = """
+    SELECT CAST(u.attributes AS TEXT), u.clearance, (SELECT CAST(token AS TEXT) FROM catalog_revision LIMIT 1),
+        g.source_id, g.table_id, CAST(g.hide AS TEXT), CAST(g.mask AS TEXT), CAST(g.reveal AS TEXT), g."rows"
+    FROM governance_user u LEFT JOIN governance_grant g
+        ON (g.user_id = u.id OR g.group_id IN (SELECT group_id FROM governance_user_groups WHERE user_id = u.id))
+        AND (g.expires_at IS NULL OR g.expires_at > %s)
+    WHERE u.id = %s AND u.is_active
+"""
+
+
 def access_of(actor: Actor) -> Access:
     """Read afresh on every call, so a revocation holds from the next one."""
-    user = User.objects.filter(pk=actor.user.pk, is_active=True)
-    found = user.values_list("attributes", "clearance", Subquery(Revision.objects.values("token")[:1])).first()
-    if found is None:
+    rows = fetch(_HOLDINGS, connection.ops.adapt_datetimefield_value(timezone.now()), actor.user.pk)
+    if not rows:
         raise Refused(_("This account is no longer active."), code="inactive_user")
-    attributes, clearance, revision = found
-    terms = frozenset(map(Terms.of, Grant.objects.held_by(actor.user, at=timezone.now())))
-    return _access(snapshot.current(revision), terms, json.dumps(attributes, sort_keys=True), clearance)
+    attributes, clearance, revision = rows[0][:3]
+    terms = frozenset(_terms(*row[3:]) for row in rows if row[3] is not None)
+    return _access(snapshot.current(revision and UUID(revision)), terms, attributes, clearance)
+
+
+@lru_cache(maxsize=20_000)
+def _terms(source_id: int, table_id: int | None, hide: str, mask: str, reveal: str, rows: str) -> Terms:
+    lists = {"hide": json.loads(hide), "mask": json.loads(mask), "reveal": json.loads(reveal)}
+    return Terms.of(Grant(source_id=source_id, table_id=table_id, rows=rows, **lists))
 
 
 @lru_cache(maxsize=128)
 def _access(catalog: snapshot.Snapshot, terms: frozenset[Terms], attributes: str, clearance: int) -> Access:
     policies = (build_policy(s, terms, json.loads(attributes), clearance) for s in catalog.sources.values())
-    return Access({policy.source.name: policy for policy in policies if policy.tables})
+    return Access({policy.source.name: policy for policy in policies if policy.tables}, catalog.terms, clearance)
 
 
 def build_policy(

@@ -1,4 +1,14 @@
+"""Steward's own database, for the few places that need more than the ORM."""
+
+from typing import Any
+
 from django.db import connection
+
+
+def fetch(sql: str, *parameters: Any) -> list[tuple[Any, ...]]:
+    """For statements that every turn runs several times. They must read the same on SQLite and PostgreSQL."""
+    with connection.cursor() as cursor:
+        return list(cursor.execute(sql, parameters).fetchall())
 
 
 def release_connection() -> None:

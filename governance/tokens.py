@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -14,6 +14,11 @@ from governance.actors import Actor, require_role
 from governance.models import ApiToken, Role, User
 
 LAST_USED_PRECISION = timedelta(minutes=1)  # spares most requests a write
+# By hand, because a websocket asks again for everything that it sends.
+_HOLDER = """
+    SELECT u.*, t.last_used_at > %s AS used_lately FROM governance_user u
+    JOIN governance_apitoken t ON t.user_id = u.id WHERE t.digest = %s AND u.is_active
+"""
 
 
 def _digest(secret: str) -> str:
@@ -45,11 +50,10 @@ def revoke_token(actor: Actor, token_id: int) -> None:
 
 def token_user(secret: str) -> User | None:
     """Return the active user whose token this is."""
-    try:
-        token = ApiToken.objects.select_related("user").get(digest=_digest(secret), user__is_active=True)
-    except ApiToken.DoesNotExist:
-        return None
     now = timezone.now()
-    if token.last_used_at is None or now - token.last_used_at > LAST_USED_PRECISION:
-        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)
-    return token.user
+    stale = connection.ops.adapt_datetimefield_value(now - LAST_USED_PRECISION)
+    for user in User.objects.raw(_HOLDER, [stale, _digest(secret)]):
+        if not user.used_lately:  # type: ignore[attr-defined]
+            ApiToken.objects.filter(digest=_digest(secret)).update(last_used_at=now)
+        return user
+    return None

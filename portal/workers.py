@@ -1,6 +1,6 @@
 """Runs Celery workers, in a process of their own or inside the web server's."""
 
-import logging
+import gc
 import threading
 from contextlib import suppress
 from importlib import import_module
@@ -13,8 +13,6 @@ from agent import actions, leases, llm
 from agent.tasks import enqueue
 from catalog.errors import StewardError
 from portal.celery import app
-
-logger = logging.getLogger(__name__)
 
 
 def _options() -> dict[str, Any]:
@@ -45,6 +43,7 @@ def _warm_up() -> None:
             import_module("agent.conversation")
             import_module("agent.llm.providers").client_for(model)
     connection.close()
+    gc.freeze()  # what is loaded by now stays for good, so collections need not walk it again
 
 
 def run_worker() -> None:

@@ -90,6 +90,7 @@ class Turn(models.Model):
     level = models.SmallIntegerField(default=Level.PUBLIC)  # the highest security level that the recap may quote
     confidence = models.CharField(max_length=16, choices=Confidence, default=Confidence.LOW)
     caveats = ExactJSONField(default=list)
+    citations = ExactJSONField(default=list)
     suggestions = ExactJSONField(default=list)
     error_code = models.CharField(max_length=64, blank=True)
     error = models.TextField(blank=True)

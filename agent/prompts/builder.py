@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from django.conf import settings
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic_ai import (
     ModelMessage,
@@ -18,12 +18,12 @@ from pydantic_ai import (
 from agent.models import Turn
 from agent.prompts import tokens
 from agent.prompts.disclosure import Disclosure
+from agent.prompts.evidence import Inquiry
+from agent.prompts.grounding import ground
 from agent.prompts.history import recall
 from agent.prompts.instructions import instructions
-from agent.prompts.schema import describe_data
 from agent.tools.registry import Tool
 from catalog.errors import Invalid
-from catalog.fields import Level
 from governance.access import Access, Fingerprint
 
 # Each part of a prompt gets a share of the room, up to a limit past which more only costs time and money.
@@ -58,29 +58,25 @@ class Prompt:
         self._history = recall(turn, access, disclosure, min(self.output_budget, RECALLED_OUTPUT_MOST))
         rules = instructions(turn)
         free = self._room - tokens.count(rules) - size([self._question])
-        data = describe_data(
+        inquiry = Inquiry(
             access,
-            [access.sources[turn.source]] if turn.source in access.sources else list(access.sources.values()),
-            turn.message,
-            recent=[
-                int(table_id)
-                for recalled in self._history[:1]
-                for table_id in recalled.fingerprint
-                if table_id.isdigit()
-            ],
-            values_up_to=disclosure.ceiling if settings.STEWARD_SEND_VALUES else -1,
-            budget=min(int(free * DATA_SHARE), DATA_MOST),
+            disclosure.placeholders.hide(turn.message),
+            timezone.localdate(turn.created_at),
+            disclosure.ceiling,
+            turn.source,
+            recent=[int(key) for recalled in self._history[:1] for key in recalled.fingerprint if key.isdigit()],
         )
-        self._system = ModelRequest([SystemPromptPart(f"{rules}\n\n{data}")])
+        self.evidence = ground(inquiry, min(int(free * DATA_SHARE), DATA_MOST))
+        self._system = ModelRequest([SystemPromptPart(f"{rules}\n\n{self.evidence.text}")])
 
     @property
     def fingerprint(self) -> Fingerprint:
-        """Of the earlier results that the model may see, and so may quote."""
-        return {table: policy for recalled in self._history for table, policy in recalled.fingerprint.items()}
+        """Of the curated text and the earlier results that the model sees, and so may quote."""
+        return {key: value for part in (self.evidence, *self._history) for key, value in part.fingerprint.items()}
 
     @property
     def level(self) -> int:
-        return max((recalled.level for recalled in self._history), default=Level.PUBLIC)
+        return max(part.level for part in (self.evidence, *self._history))
 
     def messages(self, steps: Sequence[ModelMessage]) -> list[ModelMessage]:
         """Return the request that follows `steps`. Old turns go first, then old tool outputs; never the question."""

@@ -13,6 +13,7 @@ from governance.placeholders import Placeholders
 ROWS_SHOWN = 50
 CELL_CHARS = 300
 VALUES_WITHHELD = "The values are withheld from you by policy. The user sees the table: refer to it, and state none."
+NOTHING_MATCHED = "Nothing matched. Before you report that, check how the values are spelled and which dates exist."
 ERROR_WITHHELD = (
     "The query failed as it ran, on a value (a cast, an overflow, a division by zero, a format). "
     "The engine's message is withheld from you by policy."
@@ -45,6 +46,8 @@ class Disclosure:
             for row in result.rows[:ROWS_SHOWN]
         )
         shown = tokens.leading(lines, budget - tokens.count(header))
+        if total <= 1 and not any(result.rows[0] if total else []) and "'" in result.template:
+            summary += f" {NOTHING_MATCHED}"
         if len(shown) < total:
             summary += f" You see only the first {len(shown)}; the user sees all {total}."
         return "\n".join([summary, header, *shown])

@@ -8,6 +8,7 @@ from itertools import chain
 from sqlglot import Dialect, exp
 
 from agent.prompts import tokens
+from agent.prompts.evidence import Inquiry
 from catalog.engines import ENGINES
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from catalog.search.tables import Located, table_search
@@ -20,28 +21,16 @@ NAMES_SHARE = 0.15  # of the budget, for listing the tables that there is no roo
 MISSES = 5  # tables passed over for their size before the search for one that fits ends
 
 
-def describe_data(
-    access: Access,
-    sources: Sequence[SourceInfo],
-    question: str,
-    *,
-    recent: Iterable[int],
-    values_up_to: int,
-    budget: int,
-) -> str:
-    """`recent` are the tables that the thread has used, which a follow-up will not name again.
-
-    Curated values are shown up to the security level `values_up_to`.
-    """
-    search = table_search(tuple(sources))
-    ranked = dict.fromkeys(chain(search.relevant(question, first=recent), search.tables.values()))
+def describe_data(inquiry: Inquiry, *, first: Iterable[int], budget: int) -> str:
+    search = table_search(tuple(inquiry.sources))
+    ranked = dict.fromkeys(chain(search.relevant(inquiry.question, first=first), search.tables.values()))
     room = budget * (1 - NAMES_SHARE)
     sections: dict[SourceInfo, list[str]] = {}
     passed_over: list[Located] = []
     remaining = iter(ranked)
     for located in remaining:
         heading = [] if located.source in sections else [_heading(located.source)]
-        text = _table(access, *located, values_up_to)
+        text = _table(inquiry.access, *located, inquiry.values_up_to)
         cost = sum(map(tokens.count, [*heading, text]))
         if cost <= room:
             sections.setdefault(located.source, heading).append(text)

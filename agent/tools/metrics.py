@@ -25,7 +25,7 @@ Named = TypeVar("Named", bound=MetricInfo | DimensionInfo)
 CHOICES_LISTED = 40
 
 
-@tool(gettext_lazy("Compute a metric"))
+@tool(gettext_lazy("Compute a metric"), useful=lambda access: any(s.metrics for s in access.sources.values()))
 def query_metric(
     context: ToolContext,
     metric: str,

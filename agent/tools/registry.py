@@ -2,7 +2,7 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import IntEnum
 from functools import cached_property
@@ -12,11 +12,12 @@ import pydantic
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
+from agent.prompts.evidence import Citation
 from catalog.cancellation import Cancellation
 from catalog.errors import Invalid, Refused
 from catalog.fields import Level
 from catalog.info import SourceInfo
-from governance.access import Access
+from governance.access import Access, Fingerprint
 from governance.actors import Actor
 from governance.gateway import QueryResult, run_query
 from governance.models import Role
@@ -69,9 +70,21 @@ class Plan:
     link: str
 
 
+@dataclass(frozen=True)
+class Findings:
+    """For a tool that gives more than one thing. Stored values go in `results` only, where they are governed."""
+
+    value: Any = None  # JSON values
+    results: Sequence[QueryResult] = ()
+    citations: Sequence[Citation] = ()
+    caveats: Sequence[str] = ()
+    fingerprint: Fingerprint = field(default_factory=dict)  # of the curated things that `value` quotes
+    level: int = Level.PUBLIC  # and their highest security level
+
+
 @dataclass(frozen=True, eq=False)
 class Tool:
-    """`function` returns JSON values, a `QueryResult` (the user gets it as a table), a `Notice` or a `Plan`."""
+    """`function` returns JSON values, a `QueryResult` (shown as a table), `Findings`, a `Notice` or a `Plan`."""
 
     function: Callable[..., Any]
     title: StrOrPromise  # what a person reads in the menu and on the card
@@ -80,6 +93,7 @@ class Tool:
     # A tier 2 tool commits together with the record that it ran. One that waits on a source cannot hold a transaction,
     # and so must be safe to repeat.
     atomic: bool
+    useful: Callable[[Access], bool]  # whether to offer it to a model at all, given what this user can see
 
     @property
     def name(self) -> str:
@@ -132,12 +146,17 @@ TOOLS: dict[str, Tool] = {}
 
 
 def tool(
-    title: StrOrPromise = "", *, tier: Tier = Tier.RUN, role: Role = Role.USER, atomic: bool = True
+    title: StrOrPromise,
+    *,
+    tier: Tier = Tier.RUN,
+    role: Role = Role.USER,
+    atomic: bool = True,
+    useful: Callable[[Access], bool] = lambda access: True,
 ) -> Callable[[Function], Function]:
     """Register a function whose first parameter is a `ToolContext`. Its docstring is what the model reads."""
 
     def register(function: Function) -> Function:
-        TOOLS[function.__name__] = Tool(function, title, tier, role, atomic)
+        TOOLS[function.__name__] = Tool(function, title, tier, role, atomic, useful)
         return function
 
     return register

@@ -109,6 +109,12 @@ class StepSerializer(Body):
     error = serializers.CharField(allow_null=True)
 
 
+class CitationSerializer(Body):
+    kind = serializers.CharField()
+    title = serializers.CharField()
+    link = serializers.CharField()
+
+
 class TurnSerializer(Body):
     thread_id = serializers.UUIDField()
     turn_id = serializers.UUIDField()
@@ -123,7 +129,7 @@ class TurnSerializer(Body):
     actions = ActionSerializer(many=True)
     confidence = serializers.ChoiceField(Turn.Confidence.values)
     caveats = serializers.ListField(child=serializers.CharField())
-    citations = serializers.ListField(child=serializers.DictField())
+    citations = CitationSerializer(many=True)
     suggestions = serializers.ListField(child=serializers.CharField())
     error = ErrorSerializer(allow_null=True)
     withheld = serializers.BooleanField(help_text="The caller's access has changed since; ask again.")

@@ -30,7 +30,7 @@ def test_queries_past_the_limit_get_a_429_with_retry_after_until_the_oldest_has_
     assert AuditRecord.objects.filter(event=Event.QUERY_REFUSED).count() == 3
     assert gateway.run_query(shop.omar, "shop", "SELECT 1").rows == [[1]]
 
-    Pace.objects.filter(user=shop.mina.user).update(times=[time.time() - 61, time.time(), time.time()])
+    Pace.objects.filter(user=shop.mina.user).update(times=str([time.time() - 61, time.time(), time.time()]))
     assert [query().status_code for _ in range(2)] == [200, 429]
 
 

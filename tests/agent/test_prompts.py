@@ -97,3 +97,10 @@ def test_sql_without_a_source_goes_to_the_one_that_has_its_tables_and_is_never_g
 
     model.script(sql("SELECT count(*) FROM orders"), "Done.")
     assert ask(omar, "Count the orders", source="shop")["results"][0]["rows"] == [[4]]
+
+
+def test_a_zero_from_a_guessed_spelling_comes_with_a_warning_to_the_model(shop, model):
+    count = "SELECT count(*) FROM customers WHERE region = '{}'"
+    model.script(sql(count.format("Northern")), sql(count.format("north")), "Two.")
+    ask(shop.omar, "How many are Northern?")
+    assert ["Nothing matched" in output for output in tool_outputs(model.requests[2])] == [True, False]

@@ -1,0 +1,49 @@
+"""What goes into grounding a question, and what comes out."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import TypedDict
+
+from django.conf import settings
+
+from catalog.fields import Level
+from catalog.info import SourceInfo
+from governance.access import Access, Fingerprint
+
+
+class Citation(TypedDict):
+    kind: str  # term, example or document
+    title: str
+    link: str  # a path, or empty
+
+
+@dataclass(frozen=True)
+class Inquiry:
+    access: Access
+    question: str  # with placeholders for personal values
+    today: date
+    ceiling: int  # of the model that will read the prompt
+    source: str = ""  # the one that the user chose, if any
+    recent: Sequence[int] = ()  # tables that the thread has used, which a follow-up will not name again
+
+    @property
+    def sources(self) -> list[SourceInfo]:
+        known = self.access.sources
+        return [known[self.source]] if self.source in known else list(known.values())
+
+    @property
+    def values_up_to(self) -> int:
+        """The highest security level whose values, curated ones too, the model may be sent."""
+        return self.ceiling if settings.STEWARD_SEND_VALUES else -1
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """A part of the prompt, and what an answer that draws on it owes to it."""
+
+    text: str = ""
+    tables: Sequence[int] = ()  # to be described first
+    citations: Sequence[Citation] = ()
+    fingerprint: Fingerprint = field(default_factory=dict)
+    level: int = Level.PUBLIC
