@@ -1,6 +1,6 @@
-"""SQL fragments that stewards write over one table's columns, such as a metric's aggregate."""
+"""SQL fragments that stewards write over tables' columns, such as a metric's aggregate."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from enum import StrEnum
 from functools import lru_cache
 
@@ -11,7 +11,7 @@ from sqlglot.optimizer.annotate_types import annotate_types
 
 from catalog.engines import ENGINES
 from catalog.errors import Invalid
-from catalog.info import MetricInfo, SourceInfo, TableInfo
+from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.kinds import DATED, Kind
 from catalog.routes import routes_from
 
@@ -22,8 +22,8 @@ class Aggregation(StrEnum):
     OTHER = "other"
 
 
-def parse_fragment(sql: str, source: SourceInfo, table: TableInfo) -> exp.Expr:
-    """Parse it and spell each column as the catalog does. Raise `Invalid` if it reads anything but `table`.
+def parse_fragment(sql: str, source: SourceInfo, *tables: TableInfo) -> exp.Expr:
+    """Parse it and spell each column as the catalog does. Raise `Invalid` if it reads anything but `tables`.
 
     A column's `meta["span"]` is its place in `sql`, unless the parser made the column up.
     """
@@ -35,17 +35,38 @@ def parse_fragment(sql: str, source: SourceInfo, table: TableInfo) -> exp.Expr:
         raise Invalid(_("This is not a SQL expression: %(sql)s") % {"sql": sql})
     if tree.find(exp.Query, exp.Table):
         raise Invalid(_("Use only this table's columns here, with no subquery."))
-    folded = {column.name.casefold(): column for column in table.columns}
     for reference in tree.find_all(exp.Column):
-        column = table.column_named.get(reference.name) or folded.get(reference.name.casefold())
-        if column is None or reference.table.casefold() not in ("", table.name.casefold()):
-            message = _("%(table)s has no column named %(column)s.")
-            raise Invalid(message % {"table": table.name, "column": reference.sql()})
+        table, column = _resolve(reference, tables)
+        reference.meta.update(table_id=table.id, kind=column.kind)
         if all("start" in part.meta for part in reference.parts):
             reference.meta["span"] = (reference.parts[0].meta["start"], reference.this.meta["end"] + 1)
         reference.args = {}
         reference.set("this", exp.to_identifier(column.name, quoted=True))
     return tree
+
+
+def _resolve(reference: exp.Column, tables: Sequence[TableInfo]) -> tuple[TableInfo, ColumnInfo]:
+    found = [
+        (table, column)
+        for table in tables
+        if reference.table.casefold() in ("", table.name.casefold())
+        and reference.db.casefold() in ("", table.schema.casefold())
+        and (column := table.find_column(reference.name))
+    ]
+    names = {"table": ", ".join(table.name for table in tables), "column": reference.sql()}
+    if not found:
+        raise Invalid(_("%(table)s has no column named %(column)s.") % names)
+    if len(found) > 1:
+        raise Invalid(_("Write %(column)s with its table, as table.column.") % names)
+    return found[0]
+
+
+def condition_columns(sql: str, source: SourceInfo, tables: Sequence[TableInfo]) -> set[tuple[int, str]]:
+    """Return the table id and name of each column that it reads. Raise `Invalid` unless it is a condition on a row."""
+    tree = parse_fragment(sql, source, *tables)
+    if any(_aggregate_calls(tree)) or tree.find(exp.Window) or not _is_condition(tree):
+        raise Invalid(_("The filter must be a condition on one row, such as status <> 'void'."))
+    return {(column.meta["table_id"], column.name) for column in tree.find_all(exp.Column)}
 
 
 def metric_columns(metric: MetricInfo, source: SourceInfo) -> set[str]:
@@ -61,9 +82,7 @@ def check_metric(metric: MetricInfo, source: SourceInfo) -> None:
     table = source.tables[metric.table_id]
     _check_aggregate(parse_fragment(metric.aggregate, source, table))
     if metric.filter:
-        condition = parse_fragment(metric.filter, source, table)
-        if any(_aggregate_calls(condition)) or condition.find(exp.Window) or not _is_condition(condition, table):
-            raise Invalid(_("The filter must be a condition on one row, such as status <> 'void'."))
+        condition_columns(metric.filter, source, [table])
     if metric.date_column:
         if len(routes_from(source, table.id).get(metric.date[0], ())) != 1:
             message = _("The date column must be in %(table)s, or in a table that it joins to in exactly one way.")
@@ -106,14 +125,14 @@ def _is_aggregate_function(node: exp.Expr) -> bool:
     return isinstance(node, exp.AggFunc) and not (isinstance(node, exp.Max | exp.Min) and node.expressions)
 
 
-def _is_condition(tree: exp.Expr, table: TableInfo) -> bool:
+def _is_condition(tree: exp.Expr) -> bool:
     tree = tree.unnest()
     if isinstance(tree, exp.Connector):
-        return _is_condition(tree.left, table) and _is_condition(tree.right, table)
+        return _is_condition(tree.left) and _is_condition(tree.right)
     if isinstance(tree, exp.Not | exp.Escape | exp.Coalesce):
-        return _is_condition(tree.this, table)
+        return _is_condition(tree.this)
     if isinstance(tree, exp.Column):
-        return table.column_named[tree.name].kind is Kind.BOOLEAN
+        return tree.meta["kind"] is Kind.BOOLEAN
     return isinstance(tree, exp.Predicate) or annotate_types(tree.copy()).is_type("boolean")
 
 

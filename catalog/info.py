@@ -37,6 +37,10 @@ class TableInfo:
     def column_named(self) -> Mapping[str, ColumnInfo]:
         return {column.name: column for column in self.columns}
 
+    def find_column(self, name: str) -> ColumnInfo | None:
+        alike = (column for column in self.columns if column.name.casefold() == name.casefold())
+        return self.column_named.get(name) or next(alike, None)
+
 
 @dataclass(frozen=True, eq=False)
 class JoinInfo:
@@ -79,6 +83,21 @@ class DimensionInfo:
 
 
 @dataclass(frozen=True, eq=False)
+class TermInfo:
+    id: int
+    name: str
+    definition: str
+    synonyms: tuple[str, ...] = ()
+    source: str = ""  # its name; a term with none is for everyone
+    tables: tuple[str, ...] = ()
+    columns: tuple[str, ...] = ()  # each as table.column
+    condition: str = ""
+    reads: Mapping[int, frozenset[str]] = field(default_factory=dict)  # table id -> columns linked or in the condition
+    owner: str = ""
+    level: int = Level.INTERNAL
+
+
+@dataclass(frozen=True, eq=False)
 class SourceInfo:
     id: int
     name: str
@@ -93,3 +112,17 @@ class SourceInfo:
 
     def short_name(self, table: TableInfo) -> str:
         return table.name if table.schema == self.default_schema else f"{table.schema}.{table.name}"
+
+    def find_table(self, name: str) -> TableInfo | None:
+        """By `table` or `schema.table`. The exact spelling wins; otherwise case is ignored, if that leaves only one."""
+        alike = self._spellings.get(name.casefold(), [])
+        found = [table for spelling, table in alike if spelling == name] or [table for _, table in alike]
+        return found[0] if len(found) == 1 else None
+
+    @cached_property
+    def _spellings(self) -> Mapping[str, list[tuple[str, TableInfo]]]:
+        spellings: dict[str, list[tuple[str, TableInfo]]] = {}
+        for table in self.tables.values():
+            for name in {self.short_name(table), f"{table.schema}.{table.name}"}:
+                spellings.setdefault(name.casefold(), []).append((name, table))
+        return spellings

@@ -2,20 +2,25 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from uuid import UUID
 
+from django.core.exceptions import ValidationError
+
 from catalog.fields import Level
-from catalog.info import ColumnInfo, DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo
+from catalog.info import ColumnInfo, DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo, TermInfo
 from catalog.kinds import Kind
-from catalog.models import Column, Dimension, Join, Metric, Revision, Source
+from catalog.models import Column, Dimension, Join, Metric, Revision, Source, Term
+from catalog.terms import describe_term
 
 
 @dataclass(frozen=True, eq=False)
 class Snapshot:
     revision: UUID | None
     sources: Mapping[str, SourceInfo]
+    terms: tuple[TermInfo, ...] = ()  # the approved ones
 
 
 _loading = threading.Lock()
@@ -28,8 +33,16 @@ def current(revision: UUID | None = None) -> Snapshot:
     revision = revision or Revision.current()
     with _loading:
         if _latest.revision != revision:
-            _latest = Snapshot(revision, {source.name: describe(source) for source in Source.objects.all()})
+            sources = {source.pk: describe(source) for source in Source.objects.all()}
+            _latest = Snapshot(revision, {source.name: source for source in sources.values()}, tuple(_terms(sources)))
         return _latest
+
+
+def _terms(sources: Mapping[int, SourceInfo]) -> Iterator[TermInfo]:
+    for term in Term.objects.filter(state=Term.State.APPROVED):
+        if term.source_id is None or term.source_id in sources:  # a source may have been added since they were read
+            with suppress(ValidationError):  # what it names has left the source, so nobody can be said to see that
+                yield describe_term(term, sources[term.source_id] if term.source_id else None)
 
 
 def describe(source: Source) -> SourceInfo:

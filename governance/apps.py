@@ -7,8 +7,10 @@ class GovernanceConfig(AppConfig):
     verbose_name = _("Governance")
 
     def ready(self) -> None:
-        from governance import grants, sources
-        from governance.curation import catalog, people
+        from governance import access_requests, glossary, grants, sources
+        from governance.curation import catalog, people, terms
 
-        for rules in (sources, catalog, grants, people):
+        for rules in (sources, catalog, terms, grants, people):
             rules.register_rules()
+        for kinds in (access_requests, glossary):
+            kinds.register_kinds()

@@ -45,7 +45,7 @@ def _misfits(grant: Grant, source: SourceInfo) -> dict[str, str]:
     return faults
 
 
-def _validate(grant: Grant, stored: Grant | None) -> None:
+def validate_grant(grant: Grant, stored: Grant | None) -> None:
     grant.rows = grant.rows.strip()
     if not isinstance(grant.mask, dict) or not all(mask in Column.Mask.values for mask in grant.mask.values()):
         raise ValidationError({"mask": _("Give each masked column one of the masks “full” and “partial”.")})
@@ -90,4 +90,4 @@ def _refuse_cancelled_restriction(grant: Grant) -> None:
 
 
 def register_rules() -> None:
-    curation.register(Grant, curation.Rule(validate=_validate))
+    curation.register(Grant, curation.Rule(validate=validate_grant))

@@ -37,6 +37,7 @@ STEWARD_TURN_STEPS = env.int("STEWARD_TURN_STEPS", 10)
 STEWARD_TURN_TIMEOUT = env.float("STEWARD_TURN_TIMEOUT", 300)
 STEWARD_TURN_TOKENS = env.int("STEWARD_TURN_TOKENS", 200_000)
 STEWARD_RATE_LIMIT = env.int("STEWARD_RATE_LIMIT", 60)
+STEWARD_LOGIN_ATTEMPTS = env.int("STEWARD_LOGIN_ATTEMPTS", 5)
 STEWARD_DAILY_TOKENS = env.int("STEWARD_DAILY_TOKENS", None)
 STEWARD_CONFIRM_MINUTES = env.float("STEWARD_CONFIRM_MINUTES", 30)
 STEWARD_LEASE_SECONDS = env.float("STEWARD_LEASE_SECONDS", 15)
@@ -75,7 +76,6 @@ DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 REDIS_URL = env.str("REDIS_URL", "")
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost"
 CELERY_TASK_IGNORE_RESULT = True
-CELERY_WORKER_HIJACK_ROOT_LOGGER = False
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
 CHANNEL_LAYERS: dict[str, dict[str, Any]]
@@ -116,6 +116,7 @@ MIDDLEWARE = [
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "portal.refusals.record_refusals",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -130,6 +131,7 @@ TEMPLATES = [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
+                "portal.pages.requests.waiting",
             ]
         },
     }
@@ -172,7 +174,10 @@ SPECTACULAR_SETTINGS = {
     "SCHEMA_PATH_PREFIX": "/api/v1/",
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,
-    "ENUM_NAME_OVERRIDES": {"LevelEnum": "portal.api.curated.base.LEVEL_NAMES"},
+    "ENUM_NAME_OVERRIDES": {
+        "LevelEnum": "portal.api.curated.base.LEVEL_NAMES",
+        "ApprovalStatusEnum": "governance.approvals.decisions.Status",
+    },
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
@@ -180,11 +185,12 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {"plain": {"class": "portal.logs.Formatter", "format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": env.str("STEWARD_LOG_LEVEL", "WARNING")},
     "loggers": {
         "django": {"handlers": []},
+        "django.server": {"handlers": [], "propagate": True},
         "django.request": {"level": "ERROR"},
         "sqlglot": {"level": "ERROR"},  # its warnings quote users' SQL
     },

@@ -1,5 +1,6 @@
+from catalog.models.glossary import Term
 from catalog.models.revision import Revision
 from catalog.models.schema import Column, Join, Source, Table
 from catalog.models.vocabulary import Dimension, Metric, ValueName
 
-__all__ = ["Column", "Dimension", "Join", "Metric", "Revision", "Source", "Table", "ValueName"]
+__all__ = ["Column", "Dimension", "Join", "Metric", "Revision", "Source", "Table", "Term", "ValueName"]

@@ -39,12 +39,19 @@ def _claim_join(join: Join, stored: Join | None) -> None:
         join.curated = True
 
 
+def _keep_flag(column: Column, stored: Column) -> None:
+    """Only a ruling changes it. A form that was opened before a scan must not take the scan's flag away."""
+    if column.personal in (Column.Personal.NO, Column.Personal.FLAGGED):
+        column.personal = stored.personal
+
+
 def register_rules() -> None:
     from_sync = ("name", "present", "comment")
     of_table = (*from_sync, "source", "schema", "is_view")
     of_column = (*from_sync, "table", "position", "type", "kind", "nullable", "primary_key")
+    sampled = ("personal_kinds", "sampling")
     register(Table, Rule(Role.STEWARD, "source", synced=True, kept=of_table))
-    register(Column, Rule(Role.STEWARD, "table__source", synced=True, kept=of_column))
+    register(Column, Rule(Role.STEWARD, "table__source", synced=True, kept=(*of_column, *sampled), validate=_keep_flag))
     register(Join, Rule(Role.STEWARD, "table__source", validate=_claim_join))
     register(Metric, Rule(Role.STEWARD, "table__source", validate=_validate_metric))
     register(Dimension, Rule(Role.STEWARD, "column__table__source"))

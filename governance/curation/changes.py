@@ -1,14 +1,15 @@
 """Saves and deletes curated objects: lock, permit, validate, write and audit, in one transaction."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from typing import Any
 
-from django.core.exceptions import ValidationError
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
 from django.db.models import Field, JSONField, Model
 from django.utils.translation import gettext as _
 
-from catalog.errors import NotFound, Refused
+from catalog.errors import Invalid, NotFound, Refused
 from catalog.fields import EncryptedField, Level
 from catalog.models import Source
 from governance import audit
@@ -39,6 +40,8 @@ def save(actor: Actor, obj: M, *, relations: Relations | None = None) -> M:
             require_steward_of(actor, source)
         try:
             _validate(obj, stored, rule)
+            if rule.validate_for:
+                rule.validate_for(actor, obj, stored)
         except ValidationError as error:
             raise ValidationError(error.update_error_dict({})) from error  # so that each has a `message_dict`
         _write(actor, obj, stored, {name: list(dict.fromkeys(items)) for name, items in (relations or {}).items()})
@@ -58,12 +61,23 @@ def delete(actor: Actor, obj: Model) -> None:
         rule.before_delete(stored)
     before = _values(stored, [field for field in _fields(stored) if not _is_secret(field)])
     before |= {name: _names(related(stored, name)) for name in rule.relations}
-    source_id = _source_id(stored)
+    source_id = _audited_source_id(stored)
     for relation in rule.relations.values():
         relation.write(stored, [])
     _total, removed = stored.delete()
     stored.pk = obj.pk
     audit.record(actor, audit.Event.OBJECT_DELETED, stored, source_id=source_id, before=before, removed=removed)
+
+
+@contextmanager
+def as_invalid() -> Iterator[None]:
+    """For callers with no form to show a `ValidationError` on."""
+    try:
+        yield
+    except ValidationError as error:
+        faults = ValidationError(error.update_error_dict({})).message_dict
+        places = {name: "" if name == NON_FIELD_ERRORS else f"{name}: " for name in faults}
+        raise Invalid(" ".join(places[name] + " ".join(messages) for name, messages in faults.items())) from error
 
 
 def _refuse_if_synced(rule: Rule) -> None:
@@ -119,7 +133,7 @@ def _write(actor: Actor, obj: M, stored: M | None, relations: Mapping[str, list[
         | {name: _names(items) for name, items in relations.items()}
     )
     event = audit.Event.OBJECT_CHANGED if stored else audit.Event.OBJECT_CREATED
-    audit.record(actor, event, obj, source_id=_source_id(obj), **details)
+    audit.record(actor, event, obj, source_id=_audited_source_id(obj, stored), **details)
 
 
 def _fields(obj: Model) -> list[Field[Any, Any]]:
@@ -147,6 +161,12 @@ def _names(objects: Iterable[Model]) -> list[str]:
 
 def _source_of(obj: Model) -> Source | None:
     return obj if isinstance(obj, Source) else getattr(obj, "source", None)
+
+
+def _audited_source_id(obj: Model, stored: Model | None = None) -> int | None:
+    """This source's stewards may read the record."""
+    confidential = rule_for(obj._meta.model).confidential
+    return None if confidential and any(map(confidential, [obj, stored or obj])) else _source_id(obj)
 
 
 def _source_id(obj: Model) -> int | None:

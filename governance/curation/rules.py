@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from django.db.models import Model, QuerySet
+from django.db.models import Model, Q, QuerySet
 
 from governance.actors import Actor
 from governance.models import Role
@@ -25,6 +25,8 @@ class Relation:
 class Rule:
     role: Role = Role.ADMIN  # who may edit; a steward does so only within their own sources
     source: str = ""  # the lookup from this model to its source; that source's stewards may read it
+    stewarded: Callable[[Actor], Q] | None = None  # those that a steward reads, if not just their sources'
+    confidential: Callable[[Any], bool] | None = None  # if so, only admins read the audit records of its changes
     synced: bool = False  # only sync creates and deletes these
     kept: tuple[str, ...] = ()  # fields that something else writes: a save leaves them as they are stored
     relations: Mapping[str, Relation] = field(default_factory=dict)
@@ -34,6 +36,7 @@ class Rule:
     lock: Callable[[], QuerySet[Any]] | None = None
     # Gets the object as it will be and as it is stored (None if new), and raises ValidationError.
     validate: Callable[[Any, Any], None] | None = None
+    validate_for: Callable[[Actor, Any, Any], None] | None = None  # the same, where it depends on who saves
     before_delete: Callable[[Any], None] | None = None
 
 
@@ -57,6 +60,8 @@ def visible(actor: Actor, model: type[M]) -> QuerySet[M]:
     everything = model._default_manager.all()
     if actor.has_role(Role.ADMIN):
         return everything
+    if stewarded := rule_for(model).stewarded:
+        return everything.filter(stewarded(actor)) if actor.has_role(Role.STEWARD) else everything.none()
     lookup = rule_for(model).source
     return everything.filter(**{f"{lookup}__in": actor.stewarded_sources()}) if lookup else everything.none()
 

@@ -1,6 +1,8 @@
+from governance.models.approvals import ApprovalRequest
 from governance.models.audit import AuditHead, AuditRecord
 from governance.models.grants import Grant
+from governance.models.logins import LoginAttempt
 from governance.models.pace import Pace
 from governance.models.users import ApiToken, Role, User
 
-__all__ = ["ApiToken", "AuditHead", "AuditRecord", "Grant", "Pace", "Role", "User"]
+__all__ = ["ApiToken", "ApprovalRequest", "AuditHead", "AuditRecord", "Grant", "LoginAttempt", "Pace", "Role", "User"]

@@ -12,10 +12,10 @@ from django.utils.translation import gettext as _
 
 from agent.llm import active_model
 from agent.models import ChatModel
-from catalog.models import Dimension, Join, Metric, Source, Table
-from governance import curation
+from catalog.models import Dimension, Join, Metric, Source, Table, Term
+from governance import approvals, curation
 from governance.grants import closed_grants
-from governance.models import ApiToken, AuditRecord, Grant, Role, User
+from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, Role, User
 from portal.admin.base import actor, admin_url
 
 
@@ -30,13 +30,21 @@ class Step:
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     groups: dict[str, dict[Any, str]] = {
         _("Data"): {Source: "database", Table: "table", Join: "join_inner"},
-        _("Vocabulary"): {Metric: "functions", Dimension: "category"},
+        _("Vocabulary"): {Term: "menu_book", Metric: "functions", Dimension: "category"},
         _("Access"): {Grant: "key", User: "person", Group: "group", ApiToken: "password"},
         _("System"): {ChatModel: "neurology", AuditRecord: "history"},
     }
     top = [
         {"title": _("Back to chat"), "icon": "forum", "link": reverse("chat")},
         {"title": _("Overview"), "icon": "home", "link": reverse("admin:index")},
+        {
+            "title": _("Approvals"),
+            "icon": "approval",
+            "link": admin_url(ApprovalRequest),
+            "badge": approvals.count_waiting(actor(request)),
+            "badge_variant": "primary",
+            "badge_style": "solid",
+        },
     ]
     return [{"items": top}] + [
         {

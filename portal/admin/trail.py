@@ -5,7 +5,8 @@ from typing import Any
 
 from django.apps import apps
 from django.contrib import admin
-from django.db.models import QuerySet
+from django.db.models import CharField, Q, QuerySet
+from django.db.models.functions import Cast
 from django.http import HttpRequest
 from django.utils.formats import date_format
 from django.utils.html import format_html
@@ -13,6 +14,8 @@ from django.utils.text import Truncator
 from django.utils.timezone import localtime
 from django.utils.translation import gettext_lazy as _
 
+from catalog.models import Term
+from governance import curation
 from governance.actors import Door
 from governance.audit import Event
 from governance.models import AuditRecord, Role
@@ -62,7 +65,11 @@ class AuditRecordAdmin(ReadOnlyAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditRecord]:
         reader, records = actor(request), super().get_queryset(request)
-        return records if reader.has_role(Role.ADMIN) else records.filter(source_id__in=reader.stewarded_sources())
+        if reader.has_role(Role.ADMIN):
+            return records
+        terms = curation.visible(reader, Term).values(text=Cast("pk", CharField()))
+        of_hidden_terms = Q(object_type=Term._meta.label_lower) & ~Q(object_id__in=terms)
+        return records.filter(source_id__in=reader.stewarded_sources()).exclude(of_hidden_terms)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
         details = json.loads(options["obj"].details)

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
-from catalog.models import Dimension, Metric, ValueName
+from catalog.models import Dimension, Metric, Term, ValueName
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
 from portal.admin.fields import code_area
 
@@ -37,7 +37,7 @@ class WordAdmin(CuratedAdmin):
         return found | queryset.filter(synonyms__icontains=json.dumps(search_term)[1:-1]), may_repeat
 
     @admin.display(description=_("synonyms"))
-    def also_called(self, word: Metric | Dimension) -> str:
+    def also_called(self, word: Metric | Dimension | Term) -> str:
         return ", ".join(word.synonyms)
 
 

@@ -1,7 +1,8 @@
 from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
+from rest_framework.routers import SimpleRouter
 
-from portal.api import chat, curated, errors, query, threads, tokens
+from portal.api import approvals, chat, curated, errors, glossary, query, threads, tokens
 
 agent = [
     path("chat", chat.chat),
@@ -16,6 +17,10 @@ agent = [
     path("results/<uuid:result_id>/csv", threads.ResultCsv.as_view()),
 ]
 
+for_everyone = SimpleRouter(trailing_slash=False)
+for_everyone.register("approvals", approvals.Approvals, basename="approvals")
+for_everyone.register("glossary", glossary.Glossary, basename="glossary")
+
 urlpatterns = [
     path("query", query.query),
     path("ai/agent/", include(agent)),
@@ -23,6 +28,7 @@ urlpatterns = [
     path("tokens/<int:token_id>", tokens.OneToken.as_view()),
     path("schema", SpectacularAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
+    path("", include(for_everyone.urls)),
     path("", include(curated.router.urls)),
     re_path("", errors.no_such_call),
 ]

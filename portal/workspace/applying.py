@@ -10,7 +10,7 @@ from django.db import transaction
 from catalog.models import Source
 from governance.actors import Actor, require_role
 from governance.models import AuditRecord, Grant, Role, User
-from portal.workspace import catalog, grants, people, sources
+from portal.workspace import catalog, glossary, grants, people, sources
 from portal.workspace.reading import read_workspace
 from portal.workspace.run import Run
 from portal.workspace.schema import Workspace
@@ -51,6 +51,7 @@ def apply_plan(actor: Actor, plan: Plan) -> Outcome:
     catalog.apply_joins(run, workspace.joins)
     run.each("metrics", workspace.metrics, catalog.apply_metric)
     run.each("dimensions", workspace.dimensions, catalog.apply_dimension)
+    run.each("glossary", workspace.glossary, glossary.apply_term)
     unlisted = grants.apply_grants(run, workspace.grants)
 
     records = AuditRecord.objects.filter(number__gt=earlier, request_id=actor.request_id)

@@ -160,6 +160,19 @@ class DimensionEntry(Term):
     values: dict[str, Names] = {}
 
 
+class TermEntry(Entry):
+    name: Name
+    synonyms: Names = []
+    definition: Name
+    source: Name = ""
+    tables: Names = []
+    columns: Names = []
+    condition: Text = ""
+    owner: Text = ""
+    state: Literal["draft", "approved", "retired"] = "approved"
+    level: LevelName = Level.INTERNAL
+
+
 class Workspace(Entry):
     sources: list[SourceEntry] = []
     users: list[UserEntry] = []
@@ -167,4 +180,5 @@ class Workspace(Entry):
     joins: list[JoinEntry] = []
     metrics: list[MetricEntry] = []
     dimensions: list[DimensionEntry] = []
+    glossary: list[TermEntry] = []
     grants: list[GrantEntry] = []

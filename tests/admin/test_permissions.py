@@ -6,14 +6,16 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from agent.models import ChatModel
-from catalog.models import Column, Dimension, Join, Metric, Source, Table
+from catalog.models import Column, Dimension, Join, Metric, Source, Table, Term
+from governance.access_requests import request_access
+from governance.actors import Actor, Door
 from governance.grants import closed_grants
-from governance.models import ApiToken, AuditRecord, Grant, User
+from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, User
 from governance.tokens import create_token
 from portal.admin.base import admin_url
 from tests.admin.world import column, last_record, table
 
-STEWARDS_READ = [Source, Table, Column, Join, Metric, Dimension, AuditRecord]
+STEWARDS_READ = [Source, Table, Column, Join, Metric, Dimension, Term, ApprovalRequest, AuditRecord]
 ADMINS_ONLY = [Grant, User, Group, ApiToken, ChatModel]
 
 
@@ -110,6 +112,8 @@ def add_rows(world, n):
     Metric.objects.create(name="m", table=made, aggregate="COUNT(*)")
     Dimension.objects.create(name="d", column=key)
     Grant.objects.create(user=user, source=source, table=made, hide=["gone"])
+    Term.objects.create(name="t", definition="d", source=source)
+    request_access(Actor(user, Door.PAGE), "shop", "orders", "To count them.")
     ChatModel.objects.create(provider="openai", name="m")
     create_token(world.admin, user, "t")
 

@@ -65,7 +65,15 @@ class RelatedIds(serializers.ListField):
         return data
 
 
-class CuratedSerializer(serializers.ModelSerializer[Any]):
+class KnownFields(serializers.Serializer[Any]):
+    def to_internal_value(self, data: Any) -> Any:
+        # DRF drops what it does not know, so a grant with "masks" for "mask" would be saved with nothing masked.
+        if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
+            raise serializers.ValidationError({name: [_("There is no such field.")] for name in sorted(unknown)})
+        return super().to_internal_value(data)
+
+
+class CuratedSerializer(KnownFields, serializers.ModelSerializer[Any]):
     serializer_related_field = VisibleId
 
     def build_standard_field(self, field_name: str, model_field: Any) -> tuple[Any, dict[str, Any]]:
@@ -74,12 +82,6 @@ class CuratedSerializer(serializers.ModelSerializer[Any]):
         if model_field.choices == Level.choices:
             return LevelField, {"allow_null": model_field.null}
         return super().build_standard_field(field_name, model_field)
-
-    def to_internal_value(self, data: Any) -> Any:
-        # DRF drops what it does not know, so a grant with "masks" for "mask" would be saved with nothing masked.
-        if isinstance(data, dict) and (unknown := data.keys() - self.fields.keys()):
-            raise serializers.ValidationError({name: [_("There is no such field.")] for name in sorted(unknown)})
-        return super().to_internal_value(data)
 
     def create(self, validated_data: dict[str, Any]) -> Model:
         return self.update(self.context["view"].model(), validated_data)

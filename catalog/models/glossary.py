@@ -1,0 +1,80 @@
+"""What the business's words mean."""
+
+import json
+import unicodedata
+from collections.abc import Callable
+
+from django.core.exceptions import ValidationError
+from django.core.validators import MaxLengthValidator, ProhibitNullCharactersValidator
+from django.db import models
+from django.db.models import Q
+from django.utils.translation import gettext_lazy as _
+
+from catalog.fields import Level, NamesField
+from catalog.models.schema import Source
+
+NAME_CHARS = 100
+TEXT_CHARS = 4000
+LIST_ITEMS = 50
+_STORABLE = ProhibitNullCharactersValidator()
+_TEXT: list[Callable[[str], None]] = [MaxLengthValidator(TEXT_CHARS), _STORABLE]
+
+
+def tidy(name: str) -> str:
+    """One spelling for names that look the same."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
+
+
+class Term(models.Model):
+    """Names have no unique constraint: it would tell a person of a term that is hidden from them."""
+
+    class State(models.TextChoices):
+        DRAFT = "draft", _("Draft")
+        APPROVED = "approved", _("Approved")
+        RETIRED = "retired", _("Retired")
+
+    name = models.CharField(_("name"), max_length=NAME_CHARS, db_index=True, validators=[_STORABLE])
+    synonyms = NamesField(_("synonyms"))
+    definition = models.TextField(_("definition"), validators=_TEXT)
+    source = models.ForeignKey(
+        Source, models.CASCADE, null=True, blank=True, related_name="terms", verbose_name=_("source")
+    )
+    tables = NamesField(_("linked tables"))
+    columns = NamesField(_("linked columns"))  # each as table.column
+    condition = models.TextField(_("SQL condition"), blank=True, validators=_TEXT)
+    owner = models.CharField(_("owner"), max_length=150, blank=True, validators=[_STORABLE])
+    state = models.CharField(_("state"), max_length=16, choices=State, default=State.APPROVED)
+    level = models.SmallIntegerField(_("security level"), choices=Level, default=Level.INTERNAL)
+
+    class Meta:
+        ordering = ["name", "pk"]
+        verbose_name = _("term")
+        verbose_name_plural = _("glossary terms")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        for field in ("synonyms", "tables", "columns"):
+            if len(getattr(self, field)) > LIST_ITEMS:
+                raise ValidationError({field: _("Give at most %(limit)d names.") % {"limit": LIST_ITEMS}})
+        self.name = tidy(self.name)
+        self.synonyms = list(dict.fromkeys(map(tidy, self.synonyms)))
+        self.definition, self.condition = self.definition.strip(), self.condition.strip()
+        if any(len(word) > NAME_CHARS or "\0" in word for word in self.synonyms):
+            message = _("A synonym is plain text of at most %(limit)d characters.")
+            raise ValidationError({"synonyms": message % {"limit": NAME_CHARS}})
+        if blank := [field for field in ("name", "definition") if not getattr(self, field)]:
+            raise ValidationError(dict.fromkeys(blank, _("This field cannot be blank.")))
+        if self.is_linked and not self.source_id:
+            raise ValidationError({"source": _("Choose the source that the tables, columns and condition belong to.")})
+
+    @staticmethod
+    def mentioning(text: str) -> Q:
+        escaped = json.dumps(text)[1:-1]  # in SQLite, JSON holds Hangul as escapes
+        in_synonyms = Q(synonyms__icontains=text) | Q(synonyms__icontains=escaped)
+        return Q(name__icontains=text) | Q(definition__icontains=text) | in_synonyms
+
+    @property
+    def is_linked(self) -> bool:
+        return bool(self.tables or self.columns or self.condition)

@@ -1,0 +1,70 @@
+"""What can be asked for. Each app registers its own kinds in `AppConfig.ready`."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+import pydantic
+from django.db.models import Model
+from django.utils.translation import gettext as _
+from django_stubs_ext import StrOrPromise
+
+from catalog.errors import Invalid
+from governance.actors import Actor
+from governance.models import ApprovalRequest, Role
+
+
+class Options(pydantic.BaseModel, extra="forbid"):
+    """What a reviewer may set when approving. A misspelt restriction must not be dropped."""
+
+
+@dataclass(frozen=True)
+class Review:
+    """What approving would do right now, in sentences for the reviewer."""
+
+    effects: list[str] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+    obstacle: str = ""  # why it cannot be approved as it stands
+
+
+class Change(NamedTuple):
+    field: str
+    label: StrOrPromise
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    label: StrOrPromise
+    role: Role  # who reviews; a steward does so only within their own sources and clearance
+    title: Callable[[ApprovalRequest], str]  # the requester reads it too
+    # Both get the reviewer, the request and its `options`. They check all again, and raise a `StewardError` if it no
+    # longer holds. `apply` runs in the decision's transaction, and returns what it made, if anything.
+    review: Callable[[Actor, ApprovalRequest, Any], Review]
+    apply: Callable[[Actor, ApprovalRequest, Any], Model | None]
+    fields: Mapping[str, StrOrPromise]  # labels for the keys of `before` and `after`, in the order to show them
+    options: type[Options] = Options
+
+    def read_options(self, given: Mapping[str, Any] | None) -> Options:
+        try:
+            return self.options.model_validate(given or {})
+        except pydantic.ValidationError as error:
+            faults = "; ".join(f"{'.'.join(map(str, fault['loc']))}: {fault['msg']}" for fault in error.errors())
+            raise Invalid(_("These options are wrong: %(faults)s") % {"faults": faults}) from None
+
+
+KINDS: dict[str, Kind] = {}
+
+
+def register(kind: Kind) -> None:
+    KINDS[kind.name] = kind
+
+
+def changes(request: ApprovalRequest) -> list[Change]:
+    return [
+        Change(name, label, request.before.get(name), request.after.get(name))
+        for name, label in request.rules.fields.items()
+        if name in request.before or name in request.after
+    ]

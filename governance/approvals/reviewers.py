@@ -1,0 +1,54 @@
+"""Who sees which request, and who may approve it."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+
+from catalog.errors import Conflict, Refused, StewardError
+from governance.actors import Actor
+from governance.approvals.kinds import KINDS, Review
+from governance.curation import as_invalid
+from governance.models import ApprovalRequest, Role, User
+
+
+def mine(actor: Actor) -> QuerySet[ApprovalRequest]:
+    return ApprovalRequest.objects.filter(requester=actor.user.pk)
+
+
+def reviewable(actor: Actor) -> QuerySet[ApprovalRequest]:
+    """Pending and decided ones alike."""
+    found = ApprovalRequest.objects.filter(kind__in=[name for name, kind in KINDS.items() if actor.has_role(kind.role)])
+    if actor.has_role(Role.ADMIN):
+        return found
+    return found.filter(Q(source=None) | Q(source__in=actor.stewarded_sources()), level__lte=actor.user.clearance)
+
+
+def count_waiting(actor: Actor) -> int:
+    """Count those that wait for this person, which their own do only if nobody else can review them."""
+    pending = reviewable(actor).filter(status=ApprovalRequest.Status.PENDING)
+    own = pending.filter(requester=actor.user.pk)
+    return pending.exclude(requester=actor.user.pk).count() + sum(not _others_can_review(actor, each) for each in own)
+
+
+def review(actor: Actor, request: ApprovalRequest, options: Mapping[str, Any] | None = None) -> Review:
+    """Say what approving a pending request would do. It is for one of `reviewable(actor)` only."""
+    try:
+        with as_invalid():
+            require_approvable(actor, request)
+            return request.rules.review(actor, request, request.rules.read_options(options))
+    except StewardError as error:
+        return Review(obstacle=error.message)
+
+
+def require_approvable(actor: Actor, request: ApprovalRequest) -> None:
+    if request.requester_id == actor.user.pk and _others_can_review(actor, request):
+        raise Refused(_("This is your own request, so another reviewer has to approve it."), code="own_request")
+    if not request.requester.is_active:
+        raise Conflict(_("The requester's account is no longer active. Reject the request."), code="inactive_requester")
+
+
+def _others_can_review(actor: Actor, request: ApprovalRequest) -> bool:
+    others = User.objects.filter(is_active=True).exclude(role=Role.USER).exclude(pk=actor.user.pk)
+    return any(reviewable(Actor(user, actor.door)).filter(pk=request.pk).exists() for user in others)

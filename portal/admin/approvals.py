@@ -1,0 +1,142 @@
+"""The approval queue."""
+
+from typing import Any
+
+from django.apps import apps
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied
+from django.db.models import Case, QuerySet, When
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.text import Truncator
+from django.utils.translation import gettext, ngettext
+from django.utils.translation import gettext_lazy as _
+
+from catalog.errors import NotFound, StewardError
+from governance import approvals, audit
+from governance.actors import Actor
+from governance.models import ApprovalRequest, Role
+from portal.admin.approval_forms import FORMS, DecisionForm, ReasonForm
+from portal.admin.base import ReadOnlyAdmin, actor, admin_url, badge
+from portal.admin.curated import SourceFilter
+from portal.admin.trail import EventFilter
+
+Status = ApprovalRequest.Status
+TONES = {Status.PENDING: "warning", Status.APPROVED: "success", Status.REJECTED: "danger", Status.WITHDRAWN: ""}
+VERDICTS = ("approve", "reject")
+BULK_MOST = 100
+
+
+class KindFilter(EventFilter):
+    title = _("kind")
+    parameter_name = "kind"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return [(name, kind.label) for name, kind in approvals.KINDS.items() if actor(request).has_role(kind.role)]
+
+
+def _text(value: object) -> str:
+    return ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
+
+
+@admin.register(ApprovalRequest)
+class ApprovalAdmin(ReadOnlyAdmin):
+    intro = _("These need a second person. Pending ones come first: open one, or select several to decide at once.")
+    source_lookup = "source"
+    actions: Any = ["decide_selected"]
+    list_display = ["title", "requester", "why", "created_at", "standing", "reviewer"]
+    list_filter = ["status", KindFilter, SourceFilter]
+    search_fields = ["subject", "requester__username", "reason"]
+
+    def has_view_permission(self, request: HttpRequest, obj: ApprovalRequest | None = None) -> bool:
+        return actor(request).has_role(Role.STEWARD)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[ApprovalRequest]:
+        waiting_first = Case(When(status=Status.PENDING, then=0), default=1)
+        return approvals.reviewable(actor(request)).select_related("requester").order_by(waiting_first, "-pk")
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        asked = self.get_object(request, object_id)
+        if asked is None:
+            raise NotFound(gettext("There is no such request, or it is not yours to decide."))
+        form = FORMS.get(asked.kind, DecisionForm)(asked, request.POST or None)
+        valid = form.is_valid()
+        options = form.options() if form.is_bound else None
+        verdict = request.POST.get("verdict")
+        # Options that are wrong are no reason not to reject.
+        if verdict in VERDICTS and "reason" in form.cleaned_data and (valid or verdict == "reject"):
+            if self._decide(request, asked, verdict, form.cleaned_data["reason"], options):
+                self._report(request, verdict, 1)
+                return redirect(admin_url(ApprovalRequest))
+            asked.refresh_from_db()
+        shown = self._shown(actor(request), asked, options)
+        if "lift_limits" in form.fields and not (asked.pending and shown["review"].warnings):
+            del form.fields["lift_limits"]
+        return self._page(request, "approval", title=str(asked), original=asked, form=form, **shown)
+
+    @admin.action(description=_("Approve or reject the selected requests"), permissions=["view"])
+    def decide_selected(self, request: HttpRequest, queryset: QuerySet[ApprovalRequest]) -> HttpResponse | None:
+        pending = list(queryset.filter(status=Status.PENDING).order_by("pk")[: BULK_MOST + 1])
+        if not 0 < len(pending) <= BULK_MOST:
+            messages.error(request, _("Select 1 to %(limit)d pending requests.") % {"limit": BULK_MOST})
+            return None
+        verdict = request.POST.get("verdict")
+        form = ReasonForm(request.POST if verdict in VERDICTS else None)
+        form.fields["reason"].required = verdict == "reject"
+        if verdict and form.is_valid():
+            done = sum(self._decide(request, asked, verdict, form.cleaned_data["reason"], None) for asked in pending)
+            self._report(request, verdict, done)
+            return None
+        shown = [self._shown(actor(request), asked, None) for asked in pending]
+        return self._page(request, "approvals", title=_("Approve or reject"), form=form, selected=shown)
+
+    def _page(self, request: HttpRequest, name: str, **context: Any) -> HttpResponse:
+        return self.page(request, name, opts=self.opts, **context)
+
+    def _decide(self, request: HttpRequest, asked: ApprovalRequest, verdict: str, reason: str, options: Any) -> bool:
+        try:
+            if verdict == "approve":
+                approvals.approve(actor(request), asked.pk, reason, options)
+            else:
+                approvals.reject(actor(request), asked.pk, reason)
+        except StewardError as error:
+            audit.record_refusal(actor(request), error, path=request.path)
+            messages.error(request, f"{asked}: {error.message}")
+            return False
+        return True
+
+    def _report(self, request: HttpRequest, verdict: str, count: int) -> None:
+        if verdict == "approve":
+            sentence = ngettext("%(count)d request was approved.", "%(count)d requests were approved.", count)
+        else:
+            sentence = ngettext("%(count)d request was rejected.", "%(count)d requests were rejected.", count)
+        if count:
+            messages.success(request, sentence % {"count": count})
+
+    def _shown(self, reviewer: Actor, asked: ApprovalRequest, options: Any) -> dict[str, Any]:
+        model = apps.get_model(asked.object_type) if asked.object_type else None
+        there = model and self.admin_site.is_registered(model) and model.objects.filter(pk=asked.object_id).exists()
+        return {
+            "asked": asked,
+            "standing": self.standing(asked),
+            "changes": [(c.label, _text(c.before), _text(c.after)) for c in approvals.changes(asked)],
+            "review": approvals.review(reviewer, asked, options) if asked.pending else None,
+            "link": (model._meta.verbose_name, admin_url(model, "change", asked.object_id))
+            if model and there
+            else None,
+        }
+
+    @admin.display(description=_("request"))
+    def title(self, asked: ApprovalRequest) -> str:
+        return Truncator(asked).chars(80)
+
+    @admin.display(description=_("reason"))
+    def why(self, asked: ApprovalRequest) -> str:
+        return Truncator(asked.reason).chars(70)
+
+    @admin.display(description=_("status"), ordering="status")
+    def standing(self, asked: ApprovalRequest) -> str:
+        text = _("Self-approved") if asked.self_approved else asked.get_status_display()
+        return badge(text, TONES[Status(asked.status)])

@@ -1,0 +1,136 @@
+"""The approval queue: the caller's own requests, and those that they review."""
+
+from typing import Any
+
+from django.db.models import Q, QuerySet
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers, viewsets
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from governance import access_requests, approvals
+from governance.actors import Actor, Door
+from governance.models import ApprovalRequest
+from portal.api.curated.base import KnownFields
+from portal.doors import actor_of
+
+
+class ReviewSerializer(serializers.Serializer[Any]):
+    effects = serializers.ListField(child=serializers.CharField())
+    warnings = serializers.ListField(child=serializers.CharField())
+    obstacle = serializers.CharField(help_text="Why it cannot be approved as it stands, or empty.")
+
+
+class ApprovalSerializer(serializers.ModelSerializer[ApprovalRequest]):
+    title = serializers.CharField(source="__str__")
+    requester = serializers.CharField(source="requester.username")
+    after = serializers.DictField()
+
+    class Meta:
+        model = ApprovalRequest
+        fields = [
+            *("id", "kind", "title", "requester", "reason", "created_at", "after"),
+            *("status", "reviewer", "decided_at", "decision_reason", "self_approved"),
+        ]
+
+
+class ApprovalDetailSerializer(ApprovalSerializer):
+    before = serializers.SerializerMethodField(help_text="For reviewers only.")
+    review = serializers.SerializerMethodField(help_text="What approving would do. For reviewers, while it is pending.")
+
+    class Meta(ApprovalSerializer.Meta):
+        fields = [*ApprovalSerializer.Meta.fields, "before", "review"]
+
+    def get_before(self, request: ApprovalRequest) -> dict[str, Any] | None:
+        return request.before if self.context["reviewer"] else None
+
+    @extend_schema_field(ReviewSerializer(allow_null=True))
+    def get_review(self, request: ApprovalRequest) -> Any:
+        reviewer = self.context["reviewer"]
+        return ReviewSerializer(approvals.review(reviewer, request)).data if reviewer and request.pending else None
+
+
+class AccessRequestSerializer(KnownFields):
+    source = serializers.CharField()  # type: ignore[assignment]
+    table = serializers.CharField(help_text='"*" asks for the whole source.')
+    reason = serializers.CharField()
+    days = serializers.IntegerField(required=False, allow_null=True)
+
+
+class RejectionSerializer(KnownFields):
+    reason = serializers.CharField(help_text="The requester reads it.")
+
+
+class ConsentSerializer(KnownFields):
+    reason = serializers.CharField(required=False, allow_blank=True, help_text="The requester reads it.")
+    options = serializers.DictField(
+        required=False, help_text="For access: days, source, table, hide, mask, reveal, rows and lift_limits."
+    )
+
+
+class ApprovalQuerySerializer(serializers.Serializer[Any]):
+    status = serializers.ChoiceField(ApprovalRequest.Status.choices, required=False)
+    kind = serializers.CharField(required=False)
+    mine = serializers.BooleanField(default=False, help_text="Only the caller's own.")
+
+
+def validated(serializer: type[serializers.Serializer[Any]], data: Any) -> dict[str, Any]:
+    body = serializer(data=data)
+    body.is_valid(raise_exception=True)
+    return body.validated_data
+
+
+class Approvals(viewsets.ReadOnlyModelViewSet[ApprovalRequest]):
+    """Requests that need a second person: the caller's own, and those that they review."""
+
+    queryset = ApprovalRequest.objects.select_related("requester")
+    serializer_class = ApprovalSerializer
+    lookup_value_regex = "[0-9]{1,18}"
+
+    @property
+    def actor(self) -> Actor:
+        return actor_of(self.request, Door.REST)
+
+    def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
+        query = validated(ApprovalQuerySerializer, self.request.query_params.dict())
+        among = Q(requester=self.actor.user)
+        if not query.pop("mine"):
+            among |= Q(pk__in=approvals.reviewable(self.actor))
+        return queryset.filter(among, **query)
+
+    @extend_schema(parameters=[ApprovalQuerySerializer])
+    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        return super().list(request, *args, **kwargs)
+
+    @extend_schema(responses=ApprovalDetailSerializer)
+    def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        found = self.get_object()
+        reviewer = self.actor if approvals.reviewable(self.actor).filter(pk=found.pk).exists() else None
+        return Response(ApprovalDetailSerializer(found, context={"reviewer": reviewer}).data)
+
+    @extend_schema(request=AccessRequestSerializer, responses={201: ApprovalSerializer})
+    def create(self, request: Request) -> Response:
+        """Request access. The answer is the same whether or not the table exists."""
+        made = access_requests.request_access(self.actor, **validated(AccessRequestSerializer, request.data))
+        return Response(ApprovalSerializer(made).data, 201)
+
+    @extend_schema(request=ConsentSerializer)
+    @action(detail=True, methods=["post"])
+    def approve(self, request: Request, pk: str) -> Response:
+        """Check the request again and carry it out."""
+        body = validated(ConsentSerializer, request.data)
+        return Response(ApprovalSerializer(approvals.approve(self.actor, int(pk), **body)).data)
+
+    @extend_schema(request=RejectionSerializer)
+    @action(detail=True, methods=["post"])
+    def reject(self, request: Request, pk: str) -> Response:
+        """Turn the request down, with a reason."""
+        body = validated(RejectionSerializer, request.data)
+        return Response(ApprovalSerializer(approvals.reject(self.actor, int(pk), **body)).data)
+
+    @extend_schema(request=None)
+    @action(detail=True, methods=["post"])
+    def withdraw(self, request: Request, pk: str) -> Response:
+        """Take back your own pending request."""
+        return Response(ApprovalSerializer(approvals.withdraw(self.actor, int(pk))).data)
