@@ -1,7 +1,8 @@
 import { composing, el, fill, icon, iconButton, notice } from "../lib/dom.js";
 import { format, gettext } from "../lib/i18n.js";
+import { ToolMenu } from "../tools/menu.js";
 
-/** The box that a question is typed in, with the source picker and the send or stop button. */
+/** The box that a question is typed in, with the "/" menu, the source picker and the send or stop button. */
 export class Composer {
   #problem = el("div", { role: "alert" });
   #count = el("span", { class: "count" });
@@ -10,20 +11,41 @@ export class Composer {
   #input = el("textarea", {
     rows: 1,
     "aria-label": gettext("Your question"),
-    placeholder: gettext("Ask about your data"),
+    placeholder: gettext("Ask about your data, or type / for tools"),
   });
+  #menu = new ToolMenu(this.#input, (tool) => this.#choose(tool));
+  #slash = el(
+    "button",
+    {
+      type: "button",
+      class: "button square quiet slash",
+      title: gettext("Tools"),
+      "aria-label": gettext("Tools"),
+      "aria-haspopup": "listbox",
+      onmousedown: (event) => event.preventDefault(), // the box would lose the focus, and close the menu first
+      onclick: () => this.#toggleMenu(),
+    },
+    "/",
+  );
   #send = iconButton("arrow_upward", gettext("Send"), () => this.#submit(), "primary");
   #stop = iconButton("stop", gettext("Stop"), () => this.handlers.onStop(), "primary");
 
-  /** `handlers` are onSend(text), onStop(), onEdit(text) and onSource(). */
+  /** `handlers` are onSend(text), onTool(tool), onStop(), onEdit(text) and onSource(). */
   constructor(maxChars, handlers) {
     Object.assign(this, { maxChars, handlers });
-    const tools = el("div", { class: "tools" }, this.#picker, this.#count, this.#send, this.#stop);
-    this.element = el("div", { class: "composer" }, this.#problem, el("div", { class: "box" }, this.#input, tools));
+    const tools = el("div", { class: "tools" }, this.#picker, this.#count, this.#slash, this.#send, this.#stop);
+    const box = el("div", { class: "box" }, this.#input, tools);
+    this.element = el("div", { class: "composer" }, this.#menu.element, this.#problem, box);
     this.#sources.addEventListener("change", handlers.onSource);
-    this.#input.addEventListener("input", () => this.#edited());
+    this.#input.addEventListener("input", () => {
+      this.#edited();
+      if (this.#namesTool) this.#menu.open(this.text.slice(1));
+      else this.#menu.close();
+    });
     this.#input.addEventListener("keydown", (event) => {
-      if (event.key !== "Enter" || event.shiftKey || composing(event)) return;
+      if (composing(event)) return;
+      if (this.#menu.takes(event)) return event.preventDefault();
+      if (event.key !== "Enter" || event.shiftKey) return;
       event.preventDefault();
       this.#submit();
     });
@@ -36,11 +58,16 @@ export class Composer {
 
   set text(text) {
     this.#input.value = text;
+    this.#menu.close();
     this.#edited();
   }
 
   get source() {
     return this.#sources.value;
+  }
+
+  get sourceNames() {
+    return [...this.#sources.options].map(({ value }) => value).filter(Boolean);
   }
 
   set sources(sources) {
@@ -71,6 +98,27 @@ export class Composer {
 
   get #length() {
     return [...this.text.trim()].length; // in code points, as the server counts
+  }
+
+  get #namesTool() {
+    return /^\/.*$/.test(this.text);
+  }
+
+  // A draft stays where it is, and the menu is then not filtered.
+  #toggleMenu() {
+    if (this.#menu.isOpen) {
+      if (this.text === "/") this.text = "";
+      this.#menu.close();
+      return;
+    }
+    if (this.#length === 0) this.text = "/";
+    this.#input.focus();
+    this.#menu.open(this.#namesTool ? this.text.slice(1) : "");
+  }
+
+  #choose(tool) {
+    if (this.#namesTool) this.text = "";
+    this.handlers.onTool(tool);
   }
 
   #edited() {

@@ -1,13 +1,17 @@
 import { AGENT, get, list, loginUrl, request } from "../lib/api.js";
 import { button, el, fill, notice } from "../lib/dom.js";
 import { gettext } from "../lib/i18n.js";
-import { toastError } from "../lib/toast.js";
+import { toast, toastError } from "../lib/toast.js";
+import { findTool } from "../tools/catalog.js";
+import { openToolForm } from "../tools/form.js";
 import { Composer } from "./composer.js";
 import { applyEvent, newTurn } from "./events.js";
 import { ChatSocket } from "./socket.js";
 import { TurnView } from "./turn.js";
 import { Unsent } from "./unsent.js";
 import { welcome } from "./welcome.js";
+
+const LOOK_AGAIN = 15_000;
 
 /** One thread at a time, drawn inside `root`. It knows nothing of the page around it, nor of the address bar. */
 export class Conversation {
@@ -26,9 +30,11 @@ export class Conversation {
     this.onAccepted = onAccepted;
     this.drafts = new Unsent("draft", root.dataset.user);
     this.outbox = new Unsent("frame", root.dataset.user);
+    this.forms = new Unsent("form", root.dataset.user);
     this.socket = new ChatSocket((state) => this.#showConnection(state));
     this.composer = new Composer(Number(root.dataset.maxChars), {
       onSend: this.ask,
+      onTool: (tool) => this.#useTool(tool),
       onStop: () => this.#stop(),
       onEdit: (text) => this.drafts.set(this.threadId, text),
       onSource: () => this.#suggest().catch(toastError),
@@ -36,6 +42,11 @@ export class Conversation {
     const scroller = el("div", { class: "scroller" }, this.#welcome, this.#turns);
     fill(root, scroller, this.#connection, this.composer.element, this.#announcer);
     this.#suggest().then(({ sources }) => (this.composer.sources = sources), toastError);
+    // A look that fails is not reported: the next one follows, and the socket already tells of a lost connection.
+    const lookAgain = () => this.#lookAgain().catch(() => {});
+    setInterval(lookAgain, LOOK_AGAIN);
+    addEventListener("focus", lookAgain);
+    document.addEventListener("visibilitychange", lookAgain);
   }
 
   /** Show a thread, or with null an empty conversation. */
@@ -66,32 +77,62 @@ export class Conversation {
       this.#giveBack(this.threadId, message);
       return;
     }
+    this.#start({ message });
+  };
+
+  #useTool(tool) {
+    if (Object.keys(tool.schema.properties).length === 0) this.#run(tool.name, {});
+    else this.#openForm(tool.name);
+  }
+
+  async #openForm(name, given = this.forms.get(name), problem = undefined) {
+    const tool = await findTool(name).catch(toastError);
+    if (!tool) return;
+    openToolForm(tool, {
+      given: given ?? (tool.tier === 1 ? { source: this.composer.source } : {}),
+      sources: this.composer.sourceNames,
+      problem,
+      onEdit: (filled) => this.forms.set(name, filled),
+      onRun: (filled) => this.#run(name, filled),
+    });
+  }
+
+  #run(tool, given) {
+    const busy = gettext("This chat is still answering. Wait for it, or stop it.");
+    if (this.#running || this.#loading) this.#openForm(tool, given, busy);
+    else this.#start({ tool, arguments: given });
+  }
+
+  #start(request) {
     // Not randomUUID(), which an installation on plain HTTP does not have.
     const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
     const [thread, source] = [this.threadId ?? undefined, this.composer.source || undefined];
-    this.#send({ message, thread_id: thread, source, idempotency_key: key });
+    this.#send({ ...request, thread_id: thread, source, idempotency_key: key });
     this.composer.focus();
-  };
+  }
 
   #send(frame) {
     const [visit, threadId] = [this.#visit, this.threadId];
-    const view = this.#add(newTurn(frame.message));
+    const view = this.#add(newTurn(frame.message ?? `/${frame.tool}`));
     view.element.scrollIntoView();
     this.#setRunning(view);
     this.outbox.set(threadId, frame);
     const accepted = (event) => {
       this.outbox.set(threadId, null);
+      if (frame.tool) this.forms.set(frame.tool, null);
+      this.socket.catchUp(); // the server has cancelled any open card
       if (visit === this.#visit) this.#adopt(view, event);
       this.onAccepted();
     };
     const refused = (error) => {
       this.outbox.set(threadId, null);
-      this.#giveBack(threadId, frame.message);
+      if (frame.message) this.#giveBack(threadId, frame.message);
       if (visit !== this.#visit) return;
       view.element.remove();
       this.#setRunning(null);
       this.#welcome.hidden = threadId !== null;
-      this.composer.complain(error.message);
+      if (frame.tool) this.#openForm(frame.tool, frame.arguments, error.message);
+      else this.composer.complain(error.message);
     };
     this.socket.ask(frame, accepted, refused);
   }
@@ -110,13 +151,39 @@ export class Conversation {
   #restore(turn) {
     const view = this.#add(turn);
     view.element.dataset.turn = turn.turn_id;
-    if (turn.status !== "running") return;
-    this.#setRunning(view);
-    this.socket.follow(turn.turn_id, turn.seq, (event) => this.#advance(view, event));
+    if (turn.status === "running") this.#setRunning(view);
+    if (["running", "waiting"].includes(turn.status)) {
+      this.socket.follow(turn.turn_id, turn.seq, (event) => this.#advance(view, event));
+    }
+    return view;
+  }
+
+  /** Pick up what happened without this page: a card that was closed, a notice, a message from another tab. */
+  async #lookAgain() {
+    if (!this.threadId || this.#loading || document.hidden) return;
+    this.socket.catchUp();
+    const [visit, url] = [this.#visit, `${AGENT}/threads/${this.threadId}/messages`];
+    if (this.#running || (await get(`${url}?page_size=1`)).count === this.#turns.children.length) return;
+    const { items } = await list(url);
+    if (visit !== this.#visit || this.#running) return;
+    for (const failure of this.#turns.querySelectorAll(":scope > :not([data-turn])")) failure.remove();
+    for (const [index, turn] of items.entries()) {
+      if (this.#turns.querySelector(`[data-turn="${turn.turn_id}"]`)) continue;
+      const next = this.#turns.children[index] ?? null;
+      this.#turns.insertBefore(this.#restore(turn).element, next);
+      if (turn.message === "") toast(gettext("Steward added a notice to this chat."), 5000);
+    }
   }
 
   #add(turn) {
-    const view = new TurnView(turn, this.ask);
+    const view = new TurnView(turn, {
+      ask: this.ask,
+      openForm: (name, given) => this.#openForm(name, given),
+      decide: (...decision) => {
+        this.composer.focus();
+        return this.socket.decide(...decision);
+      },
+    });
     this.#welcome.hidden = true;
     this.#turns.append(view.element);
     return view;
@@ -124,9 +191,13 @@ export class Conversation {
 
   #advance(view, event) {
     view.show(applyEvent(view.turn, event));
-    if (view.turn.status === "running") return;
+    if (event.type === "confirmed") this.#setRunning(view);
+    if (!["done", "error"].includes(event.type)) return;
     if (view === this.#running) this.#setRunning(null);
-    this.#announcer.textContent = view.element.querySelector(".prose").textContent;
+    const card = view.element.querySelector(".confirmation");
+    const waiting = card ? gettext("A card above the message box is waiting for your confirmation.") : "";
+    this.#announcer.textContent = `${view.element.querySelector(".prose").textContent} ${waiting}`;
+    card?.scrollIntoView({ block: "nearest" });
   }
 
   #setRunning(view) {
@@ -139,7 +210,7 @@ export class Conversation {
   #stop() {
     const turnId = this.#running.element.dataset.turn;
     this.#stopWanted = true;
-    if (turnId) request(`${AGENT}/turns/${turnId}/cancel`, "POST").catch(toastError);
+    if (turnId) request(`${AGENT}/turns/${turnId}/cancel`, "POST").then(() => this.socket.catchUp(), toastError);
   }
 
   /** Return a message to its thread's composer, ahead of anything typed since. */

@@ -9,8 +9,9 @@ const CHANGES = {
   result: ({ results }, { result }) => ({ results: [...results, result] }),
   text: (turn, { text }) => ({ text: turn.text + text }),
   reset: (_, { text }) => ({ text }),
+  confirmed: () => ({ status: "running", actions: [] }),
   done: (_, { turn }) => turn,
-  error: (_, { message }) => ({ status: "failed", text: message }),
+  error: (_, { message }) => ({ status: "failed", text: message, actions: [] }),
 };
 
 export function applyEvent(turn, event) {
@@ -19,5 +20,5 @@ export function applyEvent(turn, event) {
 
 /** A turn that has been asked, and has nothing to show yet. */
 export function newTurn(message) {
-  return { message, status: "running", text: "", steps: [], results: [], caveats: [], suggestions: [] };
+  return { message, status: "running", text: "", steps: [], actions: [], results: [], caveats: [], suggestions: [] };
 }

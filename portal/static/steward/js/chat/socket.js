@@ -6,13 +6,13 @@ const LONGEST_WAIT = 5000;
 
 /**
  * The chat websocket, made to look as if it never dropped. After a reconnection it sends unaccepted messages again,
- * under the same keys, and resumes each followed turn after the last event seen.
+ * under the same keys, repeats unanswered decisions, and resumes each followed turn after the last event seen.
  */
 export class ChatSocket {
   #socket;
   #failures = 0;
   #asked = new Map(); // idempotency key -> {frame, onAccepted, onRefused}
-  #followed = new Map(); // turn id -> {seq, onEvent}
+  #followed = new Map(); // turn id -> {seq, onEvent, decision}
 
   /** `onState` hears "open", "reconnecting" and "ended". */
   constructor(onState) {
@@ -36,12 +36,27 @@ export class ChatSocket {
     this.#resume(turnId);
   }
 
+  /** Decide the card of a followed turn. The turn's events tell the outcome; the promise only ever tells a refusal. */
+  decide(turnId, actionId, approve) {
+    return new Promise((_, refuse) => {
+      this.#followed.get(turnId).decision = { frame: { type: "confirm", action_id: actionId, approve }, refuse };
+      this.#resume(turnId);
+    });
+  }
+
+  /** Ask what has become of the followed turns. The server says nothing unasked about one that waits on a card. */
+  catchUp() {
+    for (const turnId of this.#followed.keys()) this.#resume(turnId);
+  }
+
   unfollowAll() {
     this.#followed.clear();
   }
 
   #resume(turnId) {
-    this.#send({ type: "resume", turn_id: turnId, after: this.#followed.get(turnId).seq });
+    const { seq, decision } = this.#followed.get(turnId);
+    if (decision) this.#send(decision.frame);
+    this.#send({ type: "resume", turn_id: turnId, after: seq });
   }
 
   #send(frame) {
@@ -55,7 +70,7 @@ export class ChatSocket {
       this.#failures = 0;
       this.onState("open");
       for (const { frame } of this.#asked.values()) this.#send(frame);
-      for (const turnId of this.#followed.keys()) this.#resume(turnId);
+      this.catchUp();
     };
     this.#socket.onclose = async ({ code }) => {
       this.onState("reconnecting");
@@ -72,12 +87,20 @@ export class ChatSocket {
       (event.type === "error" ? asked.onRefused : asked.onAccepted)(event);
       return;
     }
+    if (event.type === "error" && event.action_id) {
+      const turn = [...this.#followed.values()].find(({ decision }) => decision?.frame.action_id === event.action_id);
+      turn?.decision.refuse(new Error(event.message));
+      delete turn?.decision;
+      return;
+    }
     const turn = this.#followed.get(event.turn_id);
     const last = ["done", "error"].includes(event.type);
     // An event that runs ahead of a replay comes again in its place.
     if (!turn || (event.seq !== turn.seq + 1 && !last)) return;
+    if (event.type === "done" && event.seq <= turn.seq) return; // it still waits on the same card
     turn.seq = event.seq;
-    if (last) this.#followed.delete(event.turn_id);
+    delete turn.decision;
+    if (last && event.turn?.status !== "waiting") this.#followed.delete(event.turn_id);
     turn.onEvent(event);
   }
 }

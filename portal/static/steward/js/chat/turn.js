@@ -3,6 +3,7 @@ import { button, el, fill, icon, iconButton, notice } from "../lib/dom.js";
 import { gettext } from "../lib/i18n.js";
 import { renderMarkdown } from "../lib/markdown.js";
 import { resultCard } from "../results/result.js";
+import { confirmationCard } from "../tools/card.js";
 import { drawSteps } from "./steps.js";
 
 const ROUTES = {
@@ -28,15 +29,17 @@ export class TurnView {
   #text = el("div", { class: "prose" });
   #caveats = el("div", { class: "caveats" });
   #results = el("div", { class: "results" });
+  #action = el("div");
   #ending = el("div", { class: "ending" });
   #cards = new Map();
 
-  constructor(turn, ask) {
-    this.ask = ask;
+  /** `handlers` are ask(message), openForm(tool, arguments) and decide(turn id, action id, approve). */
+  constructor(turn, handlers) {
+    this.handlers = handlers;
     this.element = el(
       "article",
       { class: "turn" },
-      el("h2", { class: "question" }, turn.message),
+      heading(turn),
       // How far to trust it comes before the tables, which may fill the screen.
       el(
         "div",
@@ -46,6 +49,7 @@ export class TurnView {
         this.#text,
         this.#caveats,
         this.#results,
+        this.#action,
         this.#ending,
       ),
     );
@@ -60,7 +64,14 @@ export class TurnView {
     if (turn.steps !== before.steps) drawSteps(this.#steps, turn.steps);
     if (turn.text !== before.text) renderMarkdown(this.#text, turn.text);
     if (turn.results !== before.results) this.#drawResults();
-    if (turn.status !== before.status) this.#drawOutcome();
+    if (turn.actions[0]?.id !== before.actions?.[0]?.id) this.#drawAction();
+    if (turn.status !== before.status || turn.seq !== before.seq) this.#drawOutcome();
+  }
+
+  #drawAction() {
+    const { turn_id: turnId, actions } = this.turn;
+    const card = (action) => confirmationCard(action, (approve) => this.handlers.decide(turnId, action.id, approve));
+    fill(this.#action, actions.map(card));
   }
 
   #drawResults() {
@@ -72,9 +83,8 @@ export class TurnView {
   }
 
   #drawOutcome() {
-    const { status, withheld, message, caveats, suggestions } = this.turn;
+    const { status, withheld, caveats, suggestions } = this.turn;
     const retry = withheld || status === "failed" || status === "cancelled";
-    const again = withheld ? gettext("Run again") : gettext("Try again");
     this.#text.className = `prose ${withheld ? "notice" : status === "failed" ? "notice danger" : ""}`;
     fill(this.#standing, this.#badges());
     fill(
@@ -88,14 +98,24 @@ export class TurnView {
     );
     fill(
       this.#ending,
-      retry && button("refresh", again, () => this.ask(message)),
-      suggestions.length > 0 && questionButtons(suggestions, this.ask),
+      retry && this.#retryButton(),
+      suggestions.length > 0 && questionButtons(suggestions, this.handlers.ask),
     );
   }
 
+  #retryButton() {
+    const { message, withheld, steps } = this.turn;
+    const tool = commandOf(this.turn);
+    const reopen = () => this.handlers.openForm(tool, steps[0]?.arguments);
+    if (tool) return button("edit_note", gettext("Open the form"), reopen);
+    const again = withheld ? gettext("Run again") : gettext("Try again");
+    return message !== "" && button("refresh", again, () => this.handlers.ask(message));
+  }
+
   #badges() {
-    const { status, withheld, route, confidence, text } = this.turn;
+    const { status, withheld, route, confidence, text, message } = this.turn;
     if (status === "running") return el("p", { class: "working" }, gettext("Working on it…"));
+    if (message === "" || endsWithClosedCard(this.turn)) return null;
     if (status === "cancelled") return el("span", { class: "badge" }, icon("stop_circle"), gettext("Stopped"));
     if (status !== "done" || withheld || !ROUTES[route]) return null;
     const [symbol, name, meaning] = ROUTES[route];
@@ -105,6 +125,21 @@ export class TurnView {
       iconButton("content_copy", gettext("Copy answer"), () => copy(text)),
     ];
   }
+}
+
+function heading(turn) {
+  if (turn.message) return el("h2", { class: commandOf(turn) ? "question command" : "question" }, turn.message);
+  return el("h2", { class: "from-steward" }, icon("notifications"), gettext("Notice from Steward"));
+}
+
+/** The tool that a turn ran from the "/" menu, if it did. */
+function commandOf({ message, route }) {
+  return ROUTES[route] ? undefined : message.match(/^\/(\w+)$/)?.[1];
+}
+
+// The server's last words are then the step's own error. There is no answer to rate.
+function endsWithClosedCard({ steps, text }) {
+  return steps.some(({ error }) => error && text.endsWith(error));
 }
 
 export function questionButtons(questions, ask) {

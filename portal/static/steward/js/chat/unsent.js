@@ -1,15 +1,17 @@
-/** What the server does not have yet, kept in this tab across a reload: one value for each thread. */
+import { parseExact } from "../lib/json.js";
+
+/** What the server does not have yet, kept in this tab across a reload: one value for each thread, or tool. */
 export class Unsent {
   constructor(kind, user) {
     this.prefix = `steward.${user}.${kind}.`;
   }
 
-  get(threadId) {
-    return JSON.parse(sessionStorage.getItem(this.prefix + threadId));
+  get(key) {
+    return parseExact(sessionStorage.getItem(this.prefix + key));
   }
 
-  set(threadId, value) {
-    if (value) sessionStorage.setItem(this.prefix + threadId, JSON.stringify(value));
-    else sessionStorage.removeItem(this.prefix + threadId);
+  set(key, value) {
+    if (value) sessionStorage.setItem(this.prefix + key, JSON.stringify(value));
+    else sessionStorage.removeItem(this.prefix + key);
   }
 }

@@ -1,0 +1,62 @@
+// The tools that this user may run, and the words for them.
+import { AGENT, list } from "../lib/api.js";
+import { el } from "../lib/dom.js";
+import { gettext } from "../lib/i18n.js";
+
+const TIERS = { 1: gettext("Runs at once"), 2: gettext("Asks first"), 3: gettext("Plan only") };
+const LABELS = new Map(
+  Object.entries({
+    bottom: gettext("Lowest rows"),
+    columns: gettext("Columns"),
+    condition: gettext("Condition"),
+    days: gettext("Days"),
+    definition: gettext("Definition"),
+    description: gettext("Description"),
+    end_date: gettext("End date"),
+    engine: gettext("Engine"),
+    filters: gettext("Filters"),
+    grain: gettext("Time unit"),
+    group_by: gettext("Group by"),
+    metric: gettext("Metric"),
+    name: gettext("Name"),
+    new_name: gettext("New name"),
+    query: gettext("Search words"),
+    reason: gettext("Reason"),
+    schema: gettext("Schema"),
+    source: gettext("Source"),
+    sql: "SQL",
+    start_date: gettext("Start date"),
+    synonyms: gettext("Synonyms"),
+    table: gettext("Table"),
+    tables: gettext("Tables"),
+    top: gettext("Highest rows"),
+  }),
+);
+let loaded;
+
+export async function allTools() {
+  loaded ??= list(`${AGENT}/tools`).catch((error) => {
+    loaded = null;
+    throw error;
+  });
+  return (await loaded).items;
+}
+
+export async function findTool(name) {
+  const tool = (await allTools()).find((candidate) => candidate.name === name);
+  if (!tool) throw new Error(gettext("This tool is not available to you."));
+  return tool;
+}
+
+export function tierBadge({ tier }) {
+  return el("span", { class: `tier tier-${tier}` }, TIERS[tier]);
+}
+
+/** The first sentence of a description. The rest is advice for a model. */
+export function summary({ description }) {
+  return description.split(/(?<=\.) /)[0];
+}
+
+export function argumentLabel(name) {
+  return LABELS.get(name) ?? name.replaceAll("_", " ").replace(/^./, (first) => first.toUpperCase());
+}
