@@ -106,6 +106,7 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "catalog",
     "governance",
+    "fewshot",
     "agent",
 ]
 MIDDLEWARE = [
