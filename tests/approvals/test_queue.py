@@ -134,8 +134,9 @@ def test_lifting_a_limit_takes_the_reviewers_word_and_restrictions_can_keep_it(p
     assert approvals.review(people.root, asked).warnings == [
         "It shows rows of customers outside their row filter: region = :region",
         "It shows columns of customers that are hidden from them: audit_note",
-        "It lifts their masks on customers: email",
-    ]
+    ]  # the addresses are personal data, and so stay masked
+    revealing = approvals.review(people.root, asked, {"reveal": ["email"]})
+    assert revealing.warnings[2:] == ["It lifts their masks on customers: email"]
     limits = {"hide": ["audit_note"], "mask": {"email": "full"}}
     assert approvals.review(people.root, asked, limits | {"rows": "region = :region"}).warnings == []
     for options, error in (({}, Conflict), ({"hidden": ["name"]}, Invalid), ({"hide": ["nope"]}, Invalid)):
