@@ -16,7 +16,10 @@ QUIET = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--process-per-site",  # a new tab starts no new renderer
 ]
+# With no GPU, drawing a spinner keeps a core busy.
+CONTEXT = {"permissions": ["clipboard-read", "clipboard-write"], "reduced_motion": "reduce"}
 expect.set_options(timeout=30_000)  # ends a hang; no measure of speed
 
 
@@ -42,42 +45,82 @@ def demo(browser, scripted, tmp_path_factory):
 
 
 @pytest.fixture(scope="package")
-def login_of(browser, demo):
+def tab_of(browser, demo):
+    """A tab on the demo, kept from test to test: a new one costs more than most tests do."""
+
+    @cache
+    def tab(locale):
+        return browser.new_context(base_url=demo.url, locale=locale, **CONTEXT).new_page()
+
+    return tab
+
+
+@pytest.fixture(scope="package")
+def login_of(tab_of, demo):
     """The cookies of a demo user, who logs in once."""
     passwords = json.loads((demo.home / "demo/logins.json").read_text())
 
     @cache
     def cookies(user):
-        with browser.new_context(base_url=demo.url) as context:
-            log_in(context.new_page(), user, passwords[user])
-            return context.storage_state()
+        page = tab_of("en-US")
+        page.context.clear_cookies()
+        log_in(page, user, passwords[user])
+        return page.context.cookies()
 
     return cookies
 
 
 @pytest.fixture
-def new_page(browser):
-    """Opens pages, each with cookies of its own. An uncaught error in any of them fails the test."""
-    pages, errors = [], []
+def watch():
+    """An uncaught error in a watched page fails the test."""
+    pages, errors = set(), []
 
-    def open_page(url, **options):
-        page = browser.new_page(base_url=url, permissions=["clipboard-read", "clipboard-write"], **options)
-        page.on("pageerror", lambda error: errors.append(error.stack))
-        pages.append(page)
+    def note(error):
+        errors.append(error.stack)
+
+    def watched(page):
+        pages.add(page)
+        page.on("pageerror", note)
         return page
 
-    yield open_page
+    yield watched
     for page in pages:
-        page.close()
+        page.remove_listener("pageerror", note)
     assert errors == []
 
 
 @pytest.fixture
-def new_chat(new_page, demo, login_of):
-    def open_chat(user="analyst", **options):
-        return Chat(new_page(demo.url, storage_state=login_of(user), **options))
+def new_page(browser, watch):
+    """Opens pages, each with cookies of its own."""
+    pages = []
 
-    return open_chat
+    def open_page(url):
+        pages.append(watch(browser.new_page(base_url=url, **CONTEXT)))
+        return pages[-1]
+
+    yield open_page
+    for page in pages:
+        page.close()
+
+
+@pytest.fixture
+def new_chat(tab_of, login_of, watch):
+    """Logs a user in to the kept tab. `own_tab` opens another beside it, for what cannot be undone, such as a Wire."""
+    kept, own = [], []
+
+    def open_chat(user="analyst", *, locale="en-US", own_tab=False):
+        cookies, page = login_of(user), tab_of(locale)
+        page.context.clear_cookies()
+        page.context.add_cookies(cookies)
+        page = page.context.new_page() if own_tab else page
+        (own if own_tab else kept).append(page)
+        return Chat(watch(page))
+
+    yield open_chat
+    for page in own:
+        page.close()
+    for page in kept:
+        page.evaluate("sessionStorage.clear(), localStorage.clear()")
 
 
 @pytest.fixture

@@ -22,6 +22,9 @@ class Chat:
         self.turns = page.locator("article.turn")
         self.last = self.turns.last
         self.text = self.last.locator(".prose")
+        self.card = page.locator(".confirmation")
+        self.options = page.locator(".tool-menu").get_by_role("option")
+        self.form = page.get_by_role("dialog")
 
     def open(self):
         self.page.goto("/")
@@ -33,6 +36,11 @@ class Chat:
 
     def send(self, message):
         self.box.fill(message)
+        self.box.press("Enter")
+
+    def choose(self, typed):
+        self.box.fill(typed)
+        expect(self.options.first).to_be_visible()
         self.box.press("Enter")
 
     def ask(self, message, status="done"):

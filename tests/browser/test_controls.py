@@ -53,7 +53,9 @@ def test_threads_are_opened_renamed_searched_and_deleted(new_chat):
 
 
 def test_language_and_theme_are_kept(new_chat):
-    chat = new_chat(color_scheme="dark").open()
+    chat = new_chat(own_tab=True)
+    chat.page.emulate_media(color_scheme="dark")
+    chat.open()
     root = chat.page.locator("html")
     expect(root).to_have_attribute("data-theme", "dark")
     chat.ask("order count by region")
@@ -61,11 +63,13 @@ def test_language_and_theme_are_kept(new_chat):
     chat.button("한국어").click()
     expect(chat.last.locator(".badge")).to_have_text("인증됨")
     expect(root).to_have_attribute("data-theme", "light")
+    chat.page.evaluate("localStorage.clear()")
 
 
 def test_a_phone_gets_a_drawer_and_no_sideways_scroll(new_chat):
-    chat = new_chat(viewport={"width": 360, "height": 720}).open()
-    chat.ask("daily marketing data")
+    chat = new_chat(own_tab=True)
+    chat.page.set_viewport_size({"width": 360, "height": 720})
+    chat.open().ask("daily marketing data")
     assert chat.page.locator("html, .scroller").evaluate_all("all => all.every(e => e.scrollWidth <= e.clientWidth)")
     expect(chat.page.locator("#sidebar")).to_be_hidden()
     chat.button("Menu").click()
@@ -75,7 +79,7 @@ def test_a_phone_gets_a_drawer_and_no_sideways_scroll(new_chat):
 
 
 def test_long_lists_are_read_page_by_page(new_chat):
-    chat = new_chat("admin")
+    chat = new_chat("admin", own_tab=True)
     chat.page.route(
         re.compile(r"/(threads|messages)(\?|$)"),
         lambda route: route.continue_(url=str(httpx.URL(route.request.url).copy_set_param("page_size", 1))),

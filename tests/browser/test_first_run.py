@@ -3,7 +3,7 @@ import re
 import httpx
 from playwright.sync_api import expect
 
-from tests.browser.driving import clipboard, log_in
+from tests.browser.driving import Chat, clipboard, log_in
 from tests.support.installation import Installation
 
 PASSWORD = "correct horse battery"
@@ -21,14 +21,14 @@ def test_from_the_setup_link_to_an_invited_user_with_a_token(new_page, tmp_path)
         steward.serve()
         setup = re.search(r"http\S+/setup/\S+", steward.output())[0]
 
-        admin = new_page(steward.url)
-        admin.goto(setup)
-        admin.get_by_label("Username").fill("boss")
-        choose_password(admin)
-        admin.wait_for_url("**/admin/")
-        assert admin.goto(setup).status == 410
-
         page = new_page(steward.url)
+        page.goto(setup)
+        page.get_by_label("Username").fill("boss")
+        choose_password(page)
+        page.wait_for_url("**/admin/")
+        assert page.goto(setup).status == 410
+
+        page.context.clear_cookies()
         page.goto(invitation)
         choose_password(page)
         expect(page.get_by_text("No data has been shared with you yet.")).to_be_visible()
@@ -38,6 +38,10 @@ def test_from_the_setup_link_to_an_invited_user_with_a_token(new_page, tmp_path)
         expect(page.get_by_text("This link no longer works")).to_be_visible()
 
         log_in(page, "mina", PASSWORD)
+        chat = Chat(page)  # this installation has no model
+        chat.choose("/whoami")
+        assert chat.rows()[0][:2] == ["mina", "user"]
+
         page.get_by_role("link", name="Account").click()
         page.get_by_label("Token name").fill("laptop")
         page.get_by_role("button", name="Create token").click()

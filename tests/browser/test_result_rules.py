@@ -1,4 +1,4 @@
-"""The pure rules behind a result's table and chart, run in the browser that they are written for."""
+"""The pure rules behind a result's table and chart and the tool menu, run in the browser that they are written for."""
 
 import json
 
@@ -32,23 +32,23 @@ ASCENDING = {
 
 
 @pytest.fixture(scope="module")
-def run(browser, demo):
+def run(tab_of):
     """Evaluate an expression over `data`, with the exports of the modules in scope."""
-    page = browser.new_page()
-    page.goto(f"{demo.url}/login")
+    page = tab_of("en-US")
+    page.goto("/")
 
     def evaluate(expression, data):
         script = f"""async (text) => {{
-            const paths = ["lib/json", "results/values", "results/shape"];
+            const paths = ["lib/json", "results/values", "results/shape", "tools/search"];
             const modules = await Promise.all(paths.map(path => import(`/static/steward/js/${{path}}.js`)));
-            const {{ parseExact, sortRows, digitGroups, isFigures, planChart }} = Object.assign({{}}, ...modules);
+            const {{ parseExact, sortRows, digitGroups, isFigures, planChart, searchTools }} =
+                Object.assign({{}}, ...modules);
             const data = parseExact(text);
             return JSON.stringify({expression});
         }}"""
         return json.loads(page.evaluate(script, json.dumps(data)))
 
-    yield evaluate
-    page.close()
+    return evaluate
 
 
 def picture(run, columns, rows, truncated=False):
@@ -73,6 +73,24 @@ def test_part_of_a_result_gets_no_chart(run):
 def test_values_sort_by_what_they_mean(run, kind):
     rows = [[value] for value in ASCENDING[kind]]
     assert run("sortRows(data.rows, 0, data, 1)", {"rows": rows[::-1], "type": kind}) == rows
+
+
+@pytest.mark.parametrize(
+    ("typed", "found"),
+    [
+        *[(typed, ["get_tables"]) for typed in ("ㅌ", "테입", "테이블 ㅁ", "VIEWS", "get tab")],
+        ("조호", ["run_query"]),
+        ("query", ["query", "run_query"]),
+        ("용어", []),
+    ],
+)
+def test_tools_are_found_by_any_word_even_half_composed(run, typed, found):
+    tools = [
+        {"name": "get_tables", "title": "테이블 목록", "description": "List tables and views."},
+        {"name": "run_query", "title": "조회", "description": ""},
+        {"name": "query", "title": "질의", "description": ""},
+    ]
+    assert run("searchTools(...data).map(tool => tool.name)", [tools, typed]) == found
 
 
 def test_separators_go_only_between_thousands(run):

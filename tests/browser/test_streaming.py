@@ -53,7 +53,7 @@ def test_stop_ends_the_turn_and_frees_the_thread(chat, release):
 
 
 def test_a_dropped_connection_loses_nothing(new_chat, release):
-    chat = new_chat()
+    chat = new_chat(own_tab=True)
     wire = Wire(chat.page)
     begin(chat.open())
     wire.cut()
@@ -77,7 +77,7 @@ def test_a_reload_in_the_middle_loses_nothing(chat, release):
 
 @pytest.mark.parametrize("reload", [False, True])
 def test_a_message_whose_receipt_was_lost_runs_once(new_chat, release, scripted, reload):
-    chat = new_chat()
+    chat = new_chat(own_tab=True)
     wire = Wire(chat.page)
     chat.open()
     wire.deaf = True
@@ -94,7 +94,7 @@ def test_a_message_whose_receipt_was_lost_runs_once(new_chat, release, scripted,
 
 def test_a_refused_message_returns_to_the_composer(chat, new_chat, release):
     chat.ask("top 3 nations by order total")
-    other_tab = new_chat()
+    other_tab = new_chat(own_tab=True)
     other_tab.page.goto(chat.page.url)
     other_tab.wait()
     begin(chat)
@@ -105,7 +105,7 @@ def test_a_refused_message_returns_to_the_composer(chat, new_chat, release):
 
 
 def test_a_login_that_ended_while_offline_asks_for_another(new_chat):
-    chat = new_chat()
+    chat = new_chat(own_tab=True)
     wire = Wire(chat.page)
     chat.open().ask("top 3 nations by order total")
     chat.page.context.clear_cookies()
