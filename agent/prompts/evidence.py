@@ -8,7 +8,7 @@ from typing import TypedDict
 from django.conf import settings
 
 from catalog.fields import Level
-from catalog.info import SourceInfo
+from catalog.info import EntityInfo, SourceInfo
 from governance.access import Access, Fingerprint
 
 
@@ -26,6 +26,7 @@ class Inquiry:
     ceiling: int  # of the model that will read the prompt
     source: str = ""  # the one that the user chose, if any
     recent: Sequence[int] = ()  # tables that the thread has used, which a follow-up will not name again
+    target: EntityInfo | None = None  # the one entity that the SQL is to be about
 
     @property
     def sources(self) -> list[SourceInfo]:
@@ -47,3 +48,4 @@ class Evidence:
     citations: Sequence[Citation] = ()
     fingerprint: Fingerprint = field(default_factory=dict)
     level: int = Level.PUBLIC
+    quotable: str = ""  # the part of the text whose figures an answer may repeat

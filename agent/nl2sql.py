@@ -1,0 +1,185 @@
+"""Has the model write one query for one question, outside the chat's loop, and runs it."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from agent import budgets, llm
+from agent.models import ChatModel
+from agent.prompts import tokens
+from agent.prompts.disclosure import Disclosure
+from agent.prompts.evidence import Citation, Evidence, Inquiry
+from agent.prompts.grounding import SECTIONS, Section, ground
+from agent.prompts.instructions import sql_instructions
+from agent.tools.registry import TOOLS, ToolContext
+from catalog.errors import Cancelled, Invalid, QueryFailed, StewardError, TimedOut, TooMany, Unavailable
+from catalog.fields import Level
+from catalog.info import EntityInfo
+from governance.access import Fingerprint
+from governance.gateway import QueryResult
+from governance.guard import guard
+from governance.placeholders import Placeholders
+
+TOOL = "run_select_query"
+_SQL_IN_TEXT = re.compile(
+    r"```(?:sql)?\s*((?:SELECT|WITH)\b.*?)```|\A\s*(SELECT\b.*|WITH\b.*\bSELECT\b.*)", re.I | re.S
+)
+
+
+@dataclass(frozen=True)
+class Attempt:
+    """Has either a result or an error."""
+
+    sql: str = ""  # the last that the model wrote, with placeholders for personal values
+    result: QueryResult | None = None
+    error: StewardError | None = None
+    citations: Sequence[Citation] = ()
+    fingerprint: Fingerprint = field(default_factory=dict)  # of the curated text that the SQL may quote
+    level: int = Level.PUBLIC  # and its highest security level
+
+
+@dataclass(frozen=True)
+class SqlPrompt:
+    context: ToolContext  # with the source, the ceiling and the placeholders that hold for this prompt
+    system: str
+    question: str
+    evidence: Evidence
+
+
+def sql_prompt(
+    context: ToolContext,
+    question: str,
+    model: ChatModel | None,
+    *,
+    target: EntityInfo | None = None,
+    sections: tuple[Section, ...] = SECTIONS,
+) -> SqlPrompt:
+    # Imported here, as wherever a model is used: pydantic-ai takes a second to load.
+    from agent.llm.providers import UNKNOWN_CONTEXT, context_size
+    from agent.prompts.builder import ANSWER_SHARE, DATA_MOST, DATA_SHARE
+
+    placeholders = context.placeholders or Placeholders(context.actor.request_id)
+    ceiling = min(context.ceiling, model.ceiling) if model else context.ceiling
+    source = _source_of(context, target) if target else context.source
+    inquiry = Inquiry(
+        context.access,
+        placeholders.hide(question),
+        timezone.localdate(),
+        ceiling,
+        source,
+        recent=list(target.tables.values()) if target else (),
+        target=target,
+    )
+    rules = sql_instructions(inquiry)
+    size = context_size(model) if model else UNKNOWN_CONTEXT
+    free = size * (1 - ANSWER_SHARE) - tokens.count(rules) - tokens.count(inquiry.question)
+    if free <= 0:
+        message = _("This does not fit the model's context of %(size)d tokens. Ask for less, or use a larger model.")
+        raise Invalid(message % {"size": size}, code="context_too_small")
+    evidence = ground(inquiry, min(int(free * DATA_SHARE), DATA_MOST), sections)
+    context = replace(context, source=source, ceiling=ceiling, placeholders=placeholders)
+    return SqlPrompt(context, f"{rules}\n\n{evidence.text}", inquiry.question, evidence)
+
+
+def write_and_run(
+    context: ToolContext,
+    question: str,
+    *,
+    target: EntityInfo | None = None,
+    sections: tuple[Section, ...] = SECTIONS,
+) -> Attempt:
+    """Any failure but `Cancelled` is the attempt's `error`. Several threads may call this at once."""
+    attempt = Attempt()
+    try:
+        model = llm.active_model()
+        if model is None:
+            message = _("No model is connected, so no SQL can be written. An admin can connect one.")
+            raise Unavailable(message, code="no_model")
+        prompt = sql_prompt(context, question, model, target=target, sections=sections)
+        context, evidence = prompt.context, prompt.evidence
+        attempt = Attempt(citations=evidence.citations, fingerprint=evidence.fingerprint, level=evidence.level)
+        sql, source = _write(prompt, model)
+        attempt = replace(attempt, sql=sql)
+        try:
+            return replace(attempt, result=_run(context, sql, source, target))
+        except (Cancelled, TimedOut, TooMany, Unavailable):  # other SQL would fare no better
+            raise
+        except StewardError as error:
+            sql, source = _write(prompt, model, failed=(sql, error))
+        attempt = replace(attempt, sql=sql)
+        return replace(attempt, result=_run(context, sql, source, target))
+    except Cancelled:
+        raise
+    except StewardError as error:
+        return replace(attempt, error=error)
+
+
+def _source_of(context: ToolContext, target: EntityInfo) -> str:
+    for source in context.access.sources.values():
+        if any(table in source.tables for table in target.tables.values()):
+            return source.name
+    raise Invalid(_("No table of %(name)s is available to you.") % {"name": target.name}, code="no_data")
+
+
+def _write(prompt: SqlPrompt, model: ChatModel, failed: tuple[str, StewardError] | None = None) -> tuple[str, str]:
+    """Return the model's SQL, and the source that it named, if any."""
+    from pydantic_ai import ModelRequest, SystemPromptPart, ToolDefinition, UserPromptPart
+
+    from agent.llm.streaming import ask
+    from agent.prompts.builder import size
+
+    context, question, tool = prompt.context, prompt.question, TOOLS[TOOL]
+    if failed:
+        assert context.placeholders
+        fault = Disclosure(context.ceiling, context.placeholders).error(failed[1])
+        question += f"\n\nYour first query failed. Correct it.\n{failed[0]}\n{fault}"
+    messages = [ModelRequest([SystemPromptPart(prompt.system), UserPromptPart(question)])]
+    offered = ToolDefinition(name=TOOL, description=tool.description, parameters_json_schema=tool.schema, strict=False)
+    written = 0
+
+    def on_text(text: str, last: bool) -> None:
+        nonlocal written
+        written += tokens.count(text) if text else 0
+
+    context.cancellation.check()
+    budgets.require_budget(context.actor)
+    sent = size(messages)
+    try:
+        response = ask(model, messages, [offered], cancellation=context.cancellation, on_text=on_text)
+        sent, written = response.usage.input_tokens or sent, response.usage.output_tokens or size([response])
+    finally:
+        if written:  # a call that was stopped halfway has been paid for too
+            budgets.record_use(context.actor, model, sent, written)
+    if response.tool_calls:
+        arguments = tool.validate(response.tool_calls[0].args or {})
+        return arguments["sql"], arguments["source"] or ""
+    if found := _SQL_IN_TEXT.search(response.text or ""):  # smaller models write it out instead of calling the tool
+        return (found[1] or found[2]).strip(), ""
+    if failed:
+        raise failed[1]
+    # Its own words are left out: they have passed no check, and may hold a figure with no query behind it.
+    raise StewardError(
+        _("The model found no way to answer this from the tables available to you."), code="unanswerable"
+    )
+
+
+def _run(context: ToolContext, sql: str, source: str, target: EntityInfo | None) -> QueryResult:
+    if target:
+        _require_own_tables(context, sql, target)
+    return TOOLS[TOOL].function(context, sql, context.source or source)
+
+
+def _require_own_tables(context: ToolContext, sql: str, target: EntityInfo) -> None:
+    policy = context.access.policy(context.source)
+    try:
+        read = guard(sql, policy).tables
+    except StewardError:
+        return  # the gateway refuses it, on record
+    own = {pk for entity in policy.source.entities if entity.key == target.key for pk in entity.tables.values()}
+    others = {pk for entity in policy.source.entities for pk in entity.tables.values()} - own
+    if not read or read & others:
+        message = _("The query must read the tables of %(name)s, and not those of another.")
+        raise QueryFailed(message % {"name": target.name}, code="wrong_target")
