@@ -137,9 +137,9 @@ def _record(
             call.tool in TOOLS and TOOLS[call.tool].tier == Tier.CONFIRM and not journal.turn.command
         ):
             journal.caveats(_("A requested change was not made: %(reason)s") % {"reason": storable(outcome.message)})
-    done = ToolCall(
-        turn=journal.turn, call=call.id, tool=call.tool, output="\n".join(map(describe, [outcome, *tables]))
-    )
+    said = describe(outcome)
+    done = ToolCall(turn=journal.turn, call=call.id, tool=call.tool, output="\n".join([said, *map(describe, tables)]))
+    done.quotable = "" if failure or isinstance(outcome, Result) else said
     done.error_code = failure.code if failure else ""
     journal.event("tool_result", call=call.id, ok=failure is None, error=failure and storable(failure.message))
 

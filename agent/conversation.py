@@ -1,16 +1,18 @@
 """The model's tool loop, bounded in steps, time and tokens, with a checkpoint after every reply and every call."""
 
 import time
-from functools import cache
+from functools import cache, lru_cache
 from itertools import count
 
 from django.conf import settings
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic import TypeAdapter
 from pydantic_ai import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
 
-from agent import budgets
+from agent import budgets, reuse
 from agent.calls import Call, run_call
+from agent.checks import Facts
 from agent.journal import Journal
 from agent.llm.providers import context_size
 from agent.llm.streaming import ask
@@ -25,11 +27,9 @@ from catalog.errors import Refused, StewardError, TimedOut
 from governance.access import Access, access_of
 from governance.actors import Actor
 from governance.gateway import RevealingError
-from governance.pii.detector import redact
 from governance.placeholders import Placeholders
 
 CALLS_PER_STEP = 10
-QUERY_TOOLS = ("run_select_query", "query_metric")
 
 
 @cache
@@ -41,12 +41,15 @@ class Conversation:
     def __init__(
         self, actor: Actor, access: Access, journal: Journal, model: ChatModel, cancellation: Cancellation
     ) -> None:
-        self.actor, self.journal, self.model, self.cancellation = actor, journal, model, cancellation
+        self.actor, self.access, self.journal = actor, access, journal
+        self.model, self.cancellation = model, cancellation
         self.turn = journal.turn
         self.deadline = time.monotonic() + settings.STEWARD_TURN_TIMEOUT
         self.disclosure = Disclosure(model.ceiling, Placeholders(str(self.turn.thread_id)))
         tools = [tool for tool in tools_for(actor) if tool.useful(access)]
         self.prompt = Prompt(self.turn, access, tools, context_size(model), self.disclosure)
+        self.facts = Facts(timezone.localdate(self.turn.created_at), _value_names(access))
+        self.facts.add(self.turn.message, *self.prompt.facts)
         self.replies: list[Reply] = []
         self.calls: dict[str, ToolCall] = {}
         if self.turn.route == Turn.Route.MODEL:
@@ -57,11 +60,9 @@ class Conversation:
 
     def run(self) -> None:
         steps: list[ModelMessage] = []
-        said = []
         for step in count():
             stored = self.replies[step] if step < len(self.replies) else None
             response = _responses().validate_json(stored.message) if stored else self._ask(step, steps)
-            said.append(response.text or "")
             if not response.tool_calls:
                 break
             outputs = [
@@ -69,15 +70,17 @@ class Conversation:
                 for part, call in zip(response.tool_calls, _calls(step, response), strict=True)
             ]
             steps += [response, ModelRequest(outputs)]
-        self._finish(redact(storable("\n\n".join(filter(None, said)))))
+        self._finish()
 
     def _resume(self) -> None:
         if self.turn.fingerprint and self.turn.level > self.model.ceiling:
             raise Refused(_("The model changed while this was being answered. Ask again."), code="model_changed")
         self.replies = list(self.turn.replies.all())
         self.calls = {done.call: done for done in self.turn.tool_calls.all()}
-        for result in self.turn.results.all():  # so that the placeholders in its outputs are known again
+        self.journal.results += self.turn.results.all()
+        for result in self.journal.results:  # so that the placeholders in its outputs are known again
             self.disclosure.result(result, self.prompt.output_budget)
+        self.facts.add(*self.journal.results, *(done.quotable for done in self.calls.values()))
         # An attempt that died mid-reply has shown text that the model will not write the same way again.
         if len(self.turn.text) > self.turn.kept_text:
             self.journal.set(text=self.turn.text[: self.turn.kept_text])
@@ -104,7 +107,7 @@ class Conversation:
     def _stream(self, messages: list[ModelMessage]) -> ModelResponse:
         sent, written = self.prompt.tokens_of(messages), 0
         self._check_limits(sent)
-        screen = Screen(self.disclosure.placeholders, after_text=bool(self.turn.text))
+        screen = Screen(self.disclosure.placeholders, self.facts, after_text=bool(self.turn.text))
 
         def on_text(text: str, last: bool) -> None:
             nonlocal written
@@ -123,6 +126,8 @@ class Conversation:
             if written:  # a call that was stopped halfway has been paid for too
                 budgets.record_use(self.actor, self.model, sent, written)
                 self.journal.set(tokens=self.turn.tokens + sent + written)
+        recap = f"{self.turn.recap}\n\n{screen.passed}".strip()
+        self.journal.set(recap=recap, withheld_sentences=self.turn.withheld_sentences + screen.withheld)
         return response
 
     def _output(self, call: Call) -> str:
@@ -136,7 +141,9 @@ class Conversation:
                 self.disclosure.placeholders,
                 self.model.ceiling,
             )
+            known = len(self.journal.results)
             self.calls[call.id] = run_call(context, self.journal, call, self._describe)
+            self.facts.add(*self.journal.results[known:], self.calls[call.id].quotable)
         return str(self.calls[call.id].output)
 
     def _describe(self, outcome: object) -> str:
@@ -168,14 +175,22 @@ class Conversation:
             message = _("No answer was reached within %(limit)d tokens. Try a narrower question.")
             raise StewardError(message % {"limit": settings.STEWARD_TURN_TOKENS}, code="token_limit")
 
-    def _finish(self, recap: str) -> None:
+    def _finish(self) -> None:
         """Confidence and caveats come from what happened, so the model's words cannot hide a failure."""
-        queries = [call for call in self.calls.values() if call.tool in QUERY_TOOLS]
+        queries = [call for call in self.calls.values() if call.tool in reuse.QUERY_TOOLS]
         if queries and queries[-1].error_code:
-            self.journal.caveats(_("The last query failed, so this answer may be incomplete."))
-        backed = bool(queries) and not queries[-1].error_code
-        confidence = Turn.Confidence.MEDIUM if backed else Turn.Confidence.LOW
-        self.journal.finish(Turn.Status.DONE, confidence=confidence, recap=recap)
+            self.journal.doubt(_("The last query failed, so this answer may be incomplete."))
+        if self.turn.withheld_sentences:
+            self.journal.doubt(_("Some text was withheld, because its figures could not be traced to the data."))
+        reuse.remember(self.access, self.journal, self.calls.values())
+        backed = self.journal.results or any(not call.error_code for call in self.calls.values())
+        self.journal.conclude(Turn.Confidence.MEDIUM if backed else Turn.Confidence.LOW)
+
+
+@lru_cache(maxsize=64)
+def _value_names(access: Access) -> dict[str, tuple[str, ...]]:
+    dimensions = (dimension for source in access.sources.values() for dimension in source.dimensions)
+    return {value: names for dimension in dimensions for value, names in dimension.values.items()}
 
 
 def _calls(step: int, response: ModelResponse) -> list[Call]:

@@ -7,6 +7,7 @@ from typing import Any
 from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from agent.markdown import as_text
 from agent.models import Event, Result, Turn
@@ -14,7 +15,7 @@ from agent.nudges import nudge
 from agent.prompts.evidence import Citation
 from catalog.errors import StewardError
 from governance.access import Fingerprint
-from governance.gateway import QueryResult
+from governance.gateway import QueryResult, RevealingError
 
 
 class Superseded(Exception):
@@ -26,6 +27,7 @@ class Journal:
 
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
+        self.results: list[Result] = []  # those added here; a resumed attempt adds the earlier ones
         self._status = turn.status
         self._events: list[Event] = []
         self._results: list[Result] = []
@@ -51,6 +53,11 @@ class Journal:
     def caveats(self, *caveats: str) -> None:
         self.set(caveats=list(dict.fromkeys([*self.turn.caveats, *caveats])))
 
+    def doubt(self, *caveats: str) -> None:
+        """Lower the answer's confidence by one step, however many reasons there are."""
+        self.set(doubtful=True)
+        self.caveats(*caveats)
+
     def cite(self, *citations: Citation) -> None:
         if new := [citation for citation in citations if citation not in self.turn.citations]:
             self.set(citations=self.turn.citations + new)
@@ -74,6 +81,9 @@ class Journal:
             template=found.template,
         )
         self._results.append(result)
+        self.results.append(result)
+        if found.doubtful:
+            self.doubt()
         self.depend_on(found.fingerprint)
         self.caveats(*found.caveats)
         self.event("result", result_id=str(result.pk))
@@ -87,7 +97,16 @@ class Journal:
         self.end(status, **fields)
         self.save()
 
+    def conclude(self, confidence: Turn.Confidence, **fields: Any) -> None:
+        """Finish with an answer. `confidence` is its route's, before what happened on the way."""
+        if self.results and self.results[-1].sql and not self.results[-1].rows:
+            self.doubt(_("The query found no rows."))
+        lower = Turn.Confidence.MEDIUM if confidence == Turn.Confidence.HIGH else Turn.Confidence.LOW
+        self.finish(Turn.Status.DONE, confidence=lower if self.turn.doubtful else confidence, **fields)
+
     def fail(self, error: StewardError) -> None:
+        if isinstance(error, RevealingError):
+            self.depend_on(error.fingerprint)
         self.paragraph(as_text(error.message))
         self.finish(Turn.Status.FAILED, error_code=error.code, error=error.message, confidence=Turn.Confidence.LOW)
 

@@ -2,6 +2,7 @@
 
 from typing import Any
 
+from django.db import transaction
 from django.utils import timezone, translation
 
 from agent.journal import Journal
@@ -22,4 +23,5 @@ def post_outcome(request: ApprovalRequest, **signal: Any) -> None:
     journal = Journal(notice)
     journal.text(text)
     journal.finish(Turn.Status.DONE, confidence=Turn.Confidence.HIGH)
-    Thread.objects.filter(pk=origin.thread_id).update(updated_at=timezone.now())
+    # Afterwards: the decision holds the audit trail's lock, which a deletion takes while it holds the thread's.
+    transaction.on_commit(lambda: Thread.objects.filter(pk=origin.thread_id).update(updated_at=timezone.now()))

@@ -8,7 +8,7 @@ from django.db import InterfaceError, OperationalError
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from agent import certified, leases, llm
+from agent import certified, leases, llm, reuse
 from agent.calls import AwaitingConfirmation
 from agent.commands import run_command
 from agent.journal import Journal, Superseded
@@ -56,6 +56,10 @@ def _answer(actor: Actor, journal: Journal, cancellation: Cancellation) -> None:
         run_command(ToolContext(actor, access, turn.source, cancellation), journal)
     elif turn.route != Turn.Route.MODEL and (answer := _certify(turn, access)):
         _run_certified(actor, access, journal, answer, cancellation)
+    elif turn.route != Turn.Route.MODEL and reuse.answer_from_cache(
+        ToolContext(actor, access, turn.source, cancellation), journal
+    ):
+        return
     elif model := llm.active_model():
         from agent.conversation import Conversation  # imports pydantic-ai, which takes a second
 
@@ -79,9 +83,8 @@ def _run_certified(
     found = gateway.run_query(actor, answer.source, answer.sql, cancellation=cancellation)
     journal.result(found)
     journal.text(answer.text(found, language))
-    journal.finish(
-        Turn.Status.DONE,
-        confidence=Turn.Confidence.MEDIUM if found.truncated else Turn.Confidence.HIGH,
+    journal.conclude(
+        Turn.Confidence.HIGH,
         reading=answer.reading,
         suggestions=certified.follow_ups(access, answer, language),
     )

@@ -1,20 +1,28 @@
 """Model text reaches the user only through here, a whole sentence at a time."""
 
 import re
+from itertools import pairwise
 
+from django.utils.translation import gettext as _
+
+from agent.checks import Facts
 from agent.markdown import as_text
 from governance.pii.detector import open_tail, redact
 from governance.placeholders import Placeholders
 
-_SENTENCE_END = re.compile(r"[.!?。](?=\s)|\n")
+_SENTENCE_END = re.compile(r"(?<!\bvs)(?<!\.[A-Za-z])(?<!approx)[.!?。](?=\s)|\n")
 
 
 class Screen:
-    def __init__(self, placeholders: Placeholders, *, after_text: bool) -> None:
-        self._placeholders = placeholders
+    """Screens one reply: personal data is filtered, and a sentence with an unsupported figure is withheld."""
+
+    def __init__(self, placeholders: Placeholders, facts: Facts, *, after_text: bool) -> None:
+        self.passed = ""  # with its placeholders, as a model may read it again
+        self.withheld = 0
+        self._placeholders, self._facts = placeholders, facts
         self._held = ""
         self._opening = "\n\n" if after_text else ""
-        self._started = False
+        self._started = self._just_withheld = False
 
     def feed(self, text: str, *, last: bool) -> str:
         """Return what may be shown now. The rest waits for its sentence to end."""
@@ -24,12 +32,24 @@ class Screen:
         if not self._started:
             self._held = self._held.lstrip()
         end = len(self._held) if last else _safe_end(self._held)
-        ready, self._held = self._held[:end], self._held[end:]
+        ready, self._held = redact(self._held[:end]), self._held[end:]
         if not ready:
             return ""
         opening, self._started = "" if self._started else self._opening, True
+        cuts = [0, *(found.end() for found in _SENTENCE_END.finditer(ready)), len(ready)]
+        return opening + "".join(self._release(ready[start:end]) for start, end in pairwise(cuts))
+
+    def _release(self, sentence: str) -> str:
         # A placeholder becomes its value, which the user may see, unless the detector would filter that too.
-        return opening + redact(self._placeholders.restore(ready, _spell))
+        shown = redact(self._placeholders.restore(sentence, _spell))
+        if self._facts.support(shown):
+            self.passed += sentence
+            self._just_withheld &= not sentence.strip()
+            return shown
+        self.withheld += 1
+        notice = "" if self._just_withheld else f"*{_('(Withheld: a figure here could not be traced to the data.)')}*"
+        self._just_withheld = True
+        return sentence[: len(sentence) - len(sentence.lstrip())] + notice + sentence[len(sentence.rstrip()) :]
 
 
 def _spell(value: str) -> str:

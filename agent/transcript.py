@@ -92,6 +92,7 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
         "seq": turn.last_seq,
         "created_at": turn.created_at.isoformat(),
         "message": turn.message,
+        "command": turn.command or None,
         "status": turn.status,
         "route": turn.route,
         "text": turn.text,
@@ -104,6 +105,7 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
         "suggestions": turn.suggestions,
         "error": {"code": turn.error_code, "message": turn.error} if turn.error_code else None,
         "withheld": withheld,
+        "helpful": turn.helpful,
     }
     if withheld:
         with translation.override(turn.language):

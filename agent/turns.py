@@ -1,7 +1,6 @@
 """Starting and stopping turns."""
 
 import re
-import textwrap
 import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from uuid import UUID
 from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.utils import timezone, translation
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from agent.actions import close_card
@@ -19,7 +19,7 @@ from agent.leases import lease_end
 from agent.models import Action, Thread, Turn
 from agent.tasks import enqueue
 from agent.threads import TITLE_LENGTH, get_thread
-from agent.tools.registry import find_tool
+from agent.tools.registry import TOOLS, find_tool
 from catalog.errors import Conflict, Invalid, NotFound, TooMany
 from governance import pace
 from governance.access import access_of
@@ -33,7 +33,7 @@ class Question:
     source: str = ""
     context: Mapping[str, object] = field(default_factory=dict)
     idempotency_key: str = ""
-    command: Mapping[str, object] = field(default_factory=dict)  # `{tool, arguments}`, to run it with no model
+    command: Mapping[str, Any] = field(default_factory=dict)  # `{tool, arguments}`, to run it with no model
 
 
 def start_turn(actor: Actor, question: Question) -> Turn:
@@ -45,8 +45,7 @@ def start_turn(actor: Actor, question: Question) -> Turn:
     if question.source:
         access_of(actor).policy(question.source)
     if question.command:
-        command: Any = question.command
-        find_tool(actor, command["tool"]).validate(command["arguments"])
+        find_tool(actor, question.command["tool"]).validate(question.command["arguments"])
     try:
         pace.require_room(actor)
         return _accept(actor, question, message)
@@ -70,8 +69,8 @@ def _accept(actor: Actor, question: Question, message: str) -> Turn:
         for waiting in thread.turns.select_for_update().filter(status=Turn.Status.WAITING):
             close_card(actor, waiting, Action.Status.CANCELLED)
     else:
-        title = textwrap.shorten(message, TITLE_LENGTH, placeholder="…").removeprefix("…") or message[:TITLE_LENGTH]
-        thread = Thread.objects.create(user=actor.user, title=title)
+        title = TOOLS[question.command["tool"]].title if question.command else " ".join(message.split())
+        thread = Thread.objects.create(user=actor.user, title=Truncator(title).chars(TITLE_LENGTH))
     turn = Turn.objects.create(
         thread=thread,
         user=actor.user,

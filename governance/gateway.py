@@ -30,6 +30,7 @@ class QueryResult:
     level: int  # the highest security level that it read
     personal: list[int]  # the places of the columns that may hold personal data in the clear
     template: str  # `sql` with its placeholders still in it
+    doubtful: bool = False  # cut off, or computed on masked values
 
 
 class RevealingError(QueryFailed):
@@ -70,6 +71,8 @@ def run_query(
         try:
             found = engine_for(policy.source.url).run(guarded.query, limits, cancellation or Cancellation())
         except QueryFailed as error:
+            if isinstance(error, DataError) and guarded.fails_unseen:
+                raise _without_values(error) from None
             if not isinstance(error, DataError) and bound.sql == sql:
                 raise
             personal = bound.sql != sql or any(policy.tables[pk].personal for pk in guarded.tables)
@@ -90,7 +93,17 @@ def run_query(
         level=guarded.level,
         personal=sorted(range(len(names)) if bound.echoes else guarded.personal_outputs(names)),
         template=sql,
+        doubtful=found.truncated or bool(guarded.masked_computed),
     )
+
+
+def _without_values(error: DataError) -> QueryFailed:
+    message = _(
+        "The query failed while it ran (%(kind)s). The details are withheld, as they could quote data that you may not"
+        " see. Check its casts, dates and divisions; if a plain SELECT fails too, ask an admin to check the table's"
+        " row filter or view."
+    )
+    return QueryFailed(message % {"kind": error.kind or _("data error")})
 
 
 def _record_error(

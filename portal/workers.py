@@ -12,6 +12,7 @@ from django.db import connection
 from agent import actions, leases, llm
 from agent.tasks import enqueue
 from catalog.errors import StewardError
+from fewshot import cache
 from portal.celery import app
 
 
@@ -34,6 +35,7 @@ def _prepare() -> None:
 def _chores() -> None:
     leases.sweep(enqueue)
     actions.expire_actions()
+    cache.discard_ended()
 
 
 def _warm_up() -> None:

@@ -90,6 +90,10 @@ class Turn(models.Model):
     level = models.SmallIntegerField(default=Level.PUBLIC)  # the highest security level that the recap may quote
     confidence = models.CharField(max_length=16, choices=Confidence, default=Confidence.LOW)
     caveats = ExactJSONField(default=list)
+    doubtful = models.BooleanField(default=False)  # something happened that lowers its confidence
+    withheld_sentences = models.PositiveSmallIntegerField(default=0)
+    helpful = models.BooleanField(null=True)  # the user's verdict
+    tools = ExactJSONField(default=list)  # those that the model was offered
     citations = ExactJSONField(default=list)
     suggestions = ExactJSONField(default=list)
     error_code = models.CharField(max_length=64, blank=True)
@@ -135,6 +139,7 @@ class ToolCall(models.Model):
     call = models.CharField(max_length=16)  # step and position, as "0.1": some servers repeat or omit call ids
     tool = models.CharField(max_length=100)
     output = ExactJSONField()  # as the model was told
+    quotable = ExactJSONField(default=str)  # the part of that which is not a query's result or an error
     error_code = models.CharField(max_length=64, blank=True)
 
     class Meta:

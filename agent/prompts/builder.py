@@ -15,7 +15,7 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
-from agent.models import Turn
+from agent.models import Result, Turn
 from agent.prompts import tokens
 from agent.prompts.disclosure import Disclosure
 from agent.prompts.evidence import Inquiry
@@ -77,6 +77,10 @@ class Prompt:
     @property
     def level(self) -> int:
         return max(part.level for part in (self.evidence, *self._history))
+
+    @property
+    def facts(self) -> list[Result | str]:
+        return [self.evidence.quotable, *(fact for recalled in self._history for fact in recalled.facts)]
 
     def messages(self, steps: Sequence[ModelMessage]) -> list[ModelMessage]:
         """Return the request that follows `steps`. Old turns go first, then old tool outputs; never the question."""

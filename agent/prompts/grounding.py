@@ -21,6 +21,7 @@ def ground(inquiry: Inquiry, budget: int, sections: tuple[Section, ...] = SECTIO
     return Evidence(
         text="\n\n".join([data, *texts]),
         tables=first,
+        quotable="\n".join(part.quotable for part in parts),
         citations=[citation for part in parts for citation in part.citations],
         fingerprint={key: value for part in parts for key, value in part.fingerprint.items()},
         level=max((part.level for part in parts), default=0),

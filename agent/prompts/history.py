@@ -12,7 +12,7 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
-from agent.models import Turn
+from agent.models import Result, Turn
 from agent.prompts.disclosure import Disclosure
 from catalog.fields import Level
 from governance.access import Access, Fingerprint
@@ -25,6 +25,7 @@ class Recalled:
     messages: list[ModelMessage]
     fingerprint: Fingerprint
     level: int
+    facts: list[Result | str]  # what the answer's figures may come from
 
 
 def recall(turn: Turn, access: Access, disclosure: Disclosure, output_budget: int) -> list[Recalled]:
@@ -54,4 +55,4 @@ def _recall(turn: Turn, access: Access, disclosure: Disclosure, output_budget: i
     messages.append(ModelResponse([TextPart(recap or fallback)]))
     levels = [result.level for result in results if disclosure.allows(result.level)]
     level = max([turn.level if recap else Level.PUBLIC, *levels])
-    return Recalled(messages, turn.fingerprint if results or recap else {}, level)
+    return Recalled(messages, turn.fingerprint if results or recap else {}, level, [turn.message, recap, *results])

@@ -23,6 +23,7 @@ def section(inquiry: Inquiry, budget: int) -> Evidence:
     cited = [term for term in shown if term in named]
     return Evidence(
         text="\n".join(["## Glossary (use these meanings, and their conditions, for these words)", *lines]),
+        quotable="\n".join(lines),
         tables=[table for term in cited for table in term.reads],
         citations=[Citation(kind="term", title=term.name, link="") for term in cited],
         fingerprint=inquiry.access.term_fingerprint(shown),

@@ -9,6 +9,8 @@ from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
 import pydantic
+from django.conf import settings
+from django.utils import translation
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
@@ -98,6 +100,15 @@ class Tool:
     @property
     def name(self) -> str:
         return self.function.__name__
+
+    @property
+    def titles(self) -> str:
+        """Its title in every language, for searching."""
+        titles = []
+        for language, _name in settings.LANGUAGES:
+            with translation.override(language):
+                titles.append(str(self.title))
+        return " ".join(dict.fromkeys(titles))
 
     @property
     def description(self) -> str:

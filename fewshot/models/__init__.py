@@ -1,0 +1,3 @@
+from fewshot.models.cache import CachedSql
+
+__all__ = ["CachedSql"]

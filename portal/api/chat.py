@@ -12,7 +12,7 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agent import actions, certified, llm, transcript, turns
+from agent import actions, certified, feedback, llm, transcript, turns
 from agent.models import Turn
 from agent.nudges import listening
 from agent.tools.registry import tools_for
@@ -22,6 +22,7 @@ from governance.connections import release_connection
 from portal.api.serializers import (
     ConfirmationSerializer,
     QuestionSerializer,
+    RatingSerializer,
     SourceChoiceSerializer,
     SuggestionsSerializer,
     ToolSerializer,
@@ -98,6 +99,15 @@ def cancel(request: Request, turn_id: UUID) -> Response:
     """Stop a turn, and the query or model call that it is in. A turn that has ended stays as it is."""
     actor = actor_of(request, Door.REST)
     turns.cancel_turn(actor, turn_id)
+    return Response(transcript.show_turn(actor, turn_id))
+
+
+@extend_schema(tags=TAGS, request=RatingSerializer, responses=TurnSerializer)
+@api_view(["POST"])
+def rate(request: Request, turn_id: UUID) -> Response:
+    """Give an answer a thumbs-up or a thumbs-down. After a thumbs-down, its SQL is not reused."""
+    actor = actor_of(request, Door.REST)
+    feedback.rate_turn(actor, turn_id, **RatingSerializer.read(request.data))
     return Response(transcript.show_turn(actor, turn_id))
 
 

@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from agent.models import Thread, Turn
+from agent.tools.registry import Tool
 from agent.turns import Question
 from catalog.kinds import Kind
 from portal.api.errors import invalid
@@ -75,9 +76,21 @@ class ActionSerializer(Body):
 class ToolSerializer(Body):
     name = serializers.CharField()
     title = serializers.CharField()
-    description = serializers.CharField()
+    description = serializers.SerializerMethodField()
+    keywords = serializers.CharField(source="titles", help_text="Its title in every language.")
     tier = serializers.IntegerField()
-    schema = serializers.DictField(help_text="The JSON Schema of its arguments.")
+    schema = serializers.SerializerMethodField(help_text="The JSON Schema of its arguments.")
+
+    # Models read these texts in English, and people in their own language.
+    def get_description(self, tool: Tool) -> str:
+        return _(tool.description)
+
+    def get_schema(self, tool: Tool) -> dict[str, Any]:
+        fields = {
+            name: field | ({"description": _(field["description"])} if "description" in field else {})
+            for name, field in tool.schema["properties"].items()
+        }
+        return tool.schema | {"properties": fields}
 
 
 class ResultColumnSerializer(Body):
@@ -121,6 +134,7 @@ class TurnSerializer(Body):
     seq = serializers.IntegerField(help_text="The number of the turn's latest event.")
     created_at = serializers.DateTimeField()
     message = serializers.CharField()
+    command = serializers.DictField(allow_null=True, help_text="`{tool, arguments}`, if it ran a tool.")
     status = serializers.ChoiceField(Turn.Status.values)
     route = serializers.ChoiceField(Turn.Route.values)
     text = serializers.CharField(help_text="Markdown.")
@@ -132,7 +146,12 @@ class TurnSerializer(Body):
     citations = CitationSerializer(many=True)
     suggestions = serializers.ListField(child=serializers.CharField())
     error = ErrorSerializer(allow_null=True)
+    helpful = serializers.BooleanField(allow_null=True)
     withheld = serializers.BooleanField(help_text="The caller's access has changed since; ask again.")
+
+
+class RatingSerializer(Body):
+    helpful = serializers.BooleanField()
 
 
 class ThreadSerializer(serializers.ModelSerializer[Thread]):

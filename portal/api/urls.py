@@ -2,7 +2,7 @@ from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.routers import SimpleRouter
 
-from portal.api import approvals, chat, curated, errors, glossary, query, threads, tokens
+from portal.api import approvals, audit, chat, curated, errors, glossary, personal_data, query, threads, tokens, view_as
 
 agent = [
     path("chat", chat.chat),
@@ -11,6 +11,7 @@ agent = [
     path("suggestions", chat.suggestions),
     path("turns/<uuid:turn_id>", chat.turn),
     path("turns/<uuid:turn_id>/cancel", chat.cancel),
+    path("turns/<uuid:turn_id>/feedback", chat.rate),
     path("threads", threads.Threads.as_view()),
     path("threads/<uuid:thread_id>", threads.OneThread.as_view()),
     path("threads/<uuid:thread_id>/messages", threads.Messages.as_view()),
@@ -21,6 +22,10 @@ for_everyone = SimpleRouter(trailing_slash=False)
 for_everyone.register("approvals", approvals.Approvals, basename="approvals")
 for_everyone.register("glossary", glossary.Glossary, basename="glossary")
 
+for_stewards = SimpleRouter(trailing_slash=False)
+for_stewards.register("audit", audit.Records, basename="audit")
+for_stewards.register("personal-data", personal_data.PersonalData, basename="personal-data")
+
 urlpatterns = [
     path("query", query.query),
     path("ai/agent/", include(agent)),
@@ -29,6 +34,8 @@ urlpatterns = [
     path("schema", SpectacularAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
     path("", include(for_everyone.urls)),
+    path("", include(for_stewards.urls)),
+    path("users/<int:user_id>/view-as", view_as.ViewAs.as_view()),
     path("", include(curated.router.urls)),
     re_path("", errors.no_such_call),
 ]

@@ -131,6 +131,11 @@ def test_a_failing_model_ends_the_turn_with_the_cause(shop, model, reply, code):
     assert turn["text"] == turn["error"]["message"]
 
 
+def test_an_answer_that_breaks_off_is_not_blamed_on_the_models_address(shop, model):
+    model.fallback = Say("The total is 2", cut=True)
+    assert "broke off" in ask(shop.mina, "How much was ordered?")["text"]
+
+
 def test_a_passing_429_is_retried(shop, model):
     model.script(Fail(429), "Hello.")
     assert ask(shop.mina, "Hi")["text"] == "Hello."

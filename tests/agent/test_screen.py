@@ -1,7 +1,17 @@
+from datetime import date
+
 import pytest
 
+from agent.checks import Facts
 from agent.screen import Screen
 from governance.placeholders import Placeholders
+
+
+def screen_of(after_text):
+    facts = Facts(date(2026, 1, 1), {})
+    facts.add("18000000, 3.14, 220.5")
+    return Screen(Placeholders("test"), facts, after_text=after_text)
+
 
 TEXTS = {
     "Call 010-1234-5678. Or write to kim@example.com! 끝.": "Call [phone]. Or write to [email]! 끝.",
@@ -14,13 +24,13 @@ TEXTS = {
 @pytest.mark.parametrize("text", TEXTS)
 @pytest.mark.parametrize("piece", [1, 2, 7, 100])
 def test_personal_data_is_filtered_however_the_text_is_cut(text, piece):
-    screen = Screen(Placeholders("test"), after_text=False)
+    screen = screen_of(after_text=False)
     shown = [screen.feed(text[at : at + piece], last=False) for at in range(0, len(text), piece)]
     assert "".join([*shown, screen.feed("", last=True)]) == TEXTS[text]
 
 
 def test_only_whole_sentences_are_released():
-    screen = Screen(Placeholders("test"), after_text=True)
+    screen = screen_of(after_text=True)
     assert [screen.feed(text, last=False) for text in ("It is 2", "20.", "5. That is", " all")] == [
         "",
         "",

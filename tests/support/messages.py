@@ -20,12 +20,22 @@ KOREAN = Path("portal/locale/ko/LC_MESSAGES")
 SOURCES = ["portal", "agent", "fewshot", "governance", "catalog", "templates"]
 
 
+def tool_texts():
+    """The "/" menu shows docstrings and argument descriptions, which xgettext would not find."""
+    from agent.tools.registry import TOOLS
+
+    for tool in TOOLS.values():
+        yield tool.description
+        yield from (field["description"] for field in tool.schema["properties"].values() if "description" in field)
+
+
 def extract(folder):
     """Return each domain's catalog, merged with the strings that the code has now. The checkout is not touched."""
     for name in SOURCES:
         if (ROOT / name).exists():
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("vendor", "__pycache__"))
     shutil.copytree(Path(unfold.__file__).parent / "templates", folder / "unfold")
+    (folder / "tools.py").write_text("".join(f"gettext({text!r})\n" for text in tool_texts()), encoding="utf-8")
     with chdir(folder), override_settings(LOCALE_PATHS=[folder / "portal/locale"]):
         for domain in ("django", "djangojs"):
             call_command("makemessages", locale=["ko"], domain=domain, no_location=True, no_obsolete=True, verbosity=0)

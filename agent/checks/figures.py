@@ -1,0 +1,137 @@
+"""Reads the figures in Korean or English text, each with the precision to which it was written."""
+
+import re
+import unicodedata
+from collections.abc import Iterator
+from dataclasses import dataclass
+from decimal import Decimal
+
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
+
+_KOREAN_GROUPS = {"조": 10**12, "억": 10**8, "만": 10**4}
+_KOREAN_DIGITS = {"천": 1000, "백": 100, "십": 10}
+_SCALES = {"k": 3, "thousand": 3, "m": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9, "trillion": 12}
+_WORDS = dict(
+    zip(
+        [
+            "one",
+            "two",
+            "three",
+            "four",
+            "five",
+            "six",
+            "seven",
+            "eight",
+            "nine",
+            "ten",
+            "eleven",
+            "twelve",
+            "thirteen",
+            "fourteen",
+            "fifteen",
+            "sixteen",
+            "seventeen",
+            "eighteen",
+            "nineteen",
+            "twenty",
+            "thirty",
+            "forty",
+            "fifty",
+            "sixty",
+            "seventy",
+            "eighty",
+            "ninety",
+        ],
+        [*range(1, 20), *range(20, 100, 10)],
+        strict=True,
+    )
+)
+
+_NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
+_UNIT = "[천백십]?[조억만]|[천백십]"
+_PERCENT = r" ?(?:%|퍼센트|프로(?![젝그모필])|per ?cent)"
+_WORD = "|".join(sorted(_WORDS, key=len, reverse=True))
+_FIGURE = re.compile(
+    rf"""(?<![\d_])(?:(?<![a-z])|(?<=usd)|(?<=krw)|(?<=eur))(?:
+        (?P<korean>(?:(?:{_NUMBER})(?:{_UNIT})\ ?)*(?:{_NUMBER})(?:{_UNIT})(?:\ ?(?:\d,)?\d{{1,4}}(?=\ ?[원명건개]))?)
+      | (?P<number>(?:{_NUMBER})(?:e[+-]?\d{{1,3}})?)(?:\ ?(?P<scale>{"|".join(_SCALES)})(?![a-z]))?
+      | (?P<words>(?:{_WORD})(?:[ -](?:{_WORD}))?)(?:\ (?P<word_scale>thousand|[mb]illion)|(?=\ per\ ?cent))
+    )(?P<percent>{_PERCENT.replace(" ", "[ ]")})?(?P<rank>st\b|nd\b|rd\b|th\b|\ ?위|\ ?번째|\ ?등)?""",
+    re.VERBOSE,
+)
+_NOT_FIGURES = re.compile(
+    rf"""^\W*\d{{1,2}}[.)](?!\d)                                       # a list's numbering
+      | \]\([^)\s]*\)                                                  # a link's address
+      | (?:19|20)\d\d(?:-\d\d(?!\d)|[./]\ ?\d\d?[./]\ ?\d\d?)(?:-\d\d)?  # dates and times
+      | t?\d\d?:\d\d(?::\d\d)?
+      | (?:19|20)\d\d\ ?년 | (?<![\d,.])(?:1[0-2]|0?[1-9])\ ?월(?:\ ?\d\d?\ ?일(?:\ ?(?:부터|[~-])\ ?\d\d?\ ?일)?)?
+      | (?<![\d,.])[1-4]\ ?분기 | \b[qh][1-4]\ (?:19|20)\d\d\b
+      | \b(?:{MONTH})\.?(?:\ \d\d?(?:st|nd|rd|th)?(?:[-–]\d\d?)?(?![\d%]|[.,]\d)\b,?)?(?:\ (?:19|20)\d\d(?![\d.,]\d))?\b
+      | (?<![\d,.])\d\d?(?:st|nd|rd|th)?\ (?:{MONTH})\b(?:\ (?:19|20)\d\d)?""",
+    re.VERBOSE,
+)
+_HEDGE = re.compile(r"(?:about|around|roughly|approximately|nearly|almost|over|more than|under|약|대략|거의|~)\W*$")
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: Decimal  # without its sign: "fell by 30" and "-30" are one figure
+    step: Decimal  # the size of its last significant digit
+    percent: bool = False
+    rank: bool = False  # "3rd", "3위"
+    abridged: bool = False  # "1억 961만" and "1.2M" are as often cut short as rounded
+
+    def states(self, exact: Decimal) -> bool:
+        over = abs(exact) - self.value
+        return abs(over) <= self.step / 2 or (self.abridged and 0 <= over < self.step)
+
+
+def plain(text: str) -> str:
+    """Without Markdown's escapes and emphasis, which can stand between a number and its unit."""
+    return " ".join(
+        re.sub(r"[\\*`]|(?<![^\W_])_+|_+(?![^\W_])", "", unicodedata.normalize("NFKC", text)).lower().split()
+    )
+
+
+def figures_in(text: str) -> Iterator[Figure]:
+    """`text` is `plain`. Dates, times and names such as Q3 hold no figures."""
+    text = _NOT_FIGURES.sub(" ", text)
+    for found in _FIGURE.finditer(text):
+        value, step = _amount(found)
+        hedged = bool(_HEDGE.search(text, max(0, found.start() - 20), found.start()))
+        significant = value.normalize().as_tuple()
+        zeros = int(significant.exponent)
+        if found["percent"]:
+            step = Decimal(5) if hedged and step == 1 and value % 5 == 0 else step
+        elif step >= 1 and (hedged or (len(significant.digits) >= 2 and zeros >= 2)):
+            step = max(step, Decimal(10) ** zeros)  # "1,200" may be rounded, and so may "about 20"
+        abridged = bool(found["korean"] or found["scale"]) and len(significant.digits) >= 2
+        yield Figure(value, step, bool(found["percent"]), bool(found["rank"]), abridged)
+
+
+def _amount(found: re.Match[str]) -> tuple[Decimal, Decimal]:
+    if found["korean"]:
+        return _korean_amount(found["korean"])
+    if found["words"]:
+        number = Decimal(sum(_WORDS[word] for word in re.split("[ -]", found["words"])))
+    else:
+        number = Decimal(found["number"].replace(",", ""))
+    scale = Decimal(10) ** _SCALES.get(found["scale"] or found["word_scale"], 0)
+    return number * scale, _step(number) * scale
+
+
+def _korean_amount(text: str) -> tuple[Decimal, Decimal]:
+    """Add up "1억 2천3백만": 천, 백 and 십 gather into a group, which 만, 억 or 조 then multiplies."""
+    total = group = step = Decimal(0)
+    for digits, small, large in re.findall(rf"({_NUMBER})([천백십]?)([조억만]?)", text):
+        number = Decimal(digits.replace(",", ""))
+        group += number * _KOREAN_DIGITS.get(small, 1)
+        step = _step(number) * _KOREAN_DIGITS.get(small, 1) * _KOREAN_GROUPS.get(large, 1)
+        if large:
+            total, group = total + group * _KOREAN_GROUPS[large], Decimal(0)
+    return total + group, step
+
+
+def _step(number: Decimal) -> Decimal:
+    return Decimal(10) ** int(number.as_tuple().exponent)

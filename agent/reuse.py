@@ -1,0 +1,60 @@
+"""Which turns feed the SQL cache, and which it answers."""
+
+import re
+from collections.abc import Collection
+
+from django.utils.translation import gettext as _
+
+from agent.journal import Journal
+from agent.models import ToolCall, Turn
+from agent.tools.registry import ToolContext
+from catalog.errors import Invalid, QueryFailed, Refused
+from fewshot import cache
+from governance.access import Access
+from governance.pii import detector
+
+QUERY_TOOLS = frozenset({"run_select_query", "query_metric"})
+# These read nothing but the catalog. After any other, the SQL may depend on who asked or on what was read.
+CATALOG_TOOLS = frozenset(
+    {"get_catalogs", "get_schemas", "get_tables", "get_columns", "get_relationships"}
+    | {"search_catalog", "search_glossary", "lookup_function", "list_analytic_paths"}
+)
+# A model that looked at the data and then asked back, or gave up, has not written the answer's SQL.
+_NO_ANSWER = re.compile(r"[?？]\W*$|\b(?:don.t know|do not know|can.?t|cannot|unable)\b|모르|수 없", re.IGNORECASE)
+
+
+def _stands_alone(turn: Turn) -> bool:
+    return not turn.follows and not turn.context and not detector.find(turn.message)
+
+
+def answer_from_cache(context: ToolContext, journal: Journal) -> bool:
+    """Run the stored SQL again, as this user. None of the model's words are replayed: they were about other rows."""
+    turn = journal.turn
+    entry = cache.look_up(context.access, turn.message, turn.source) if _stands_alone(turn) else None
+    if entry is None:
+        return False
+    try:
+        found = context.run_query(entry.source, entry.sql)
+    except (QueryFailed, Refused, Invalid):
+        entry.delete()
+        return False
+    journal.set(route=Turn.Route.CACHE)
+    journal.result(found)
+    journal.text(
+        _("A model wrote this SQL for the same question earlier. It has just been run again, with your access.")
+    )
+    journal.conclude(Turn.Confidence.MEDIUM)
+    return True
+
+
+def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> None:
+    """Keep the SQL of a finished model turn, if that SQL alone answers the question for anyone with this policy."""
+    turn = journal.turn
+    if len(journal.results) != 1 or not _stands_alone(turn) or turn.withheld_sentences or _NO_ANSWER.search(turn.recap):
+        return
+    (result,) = journal.results
+    queries = [call for call in calls if call.tool not in CATALOG_TOOLS]
+    if result.rows and all(call.tool in QUERY_TOOLS for call in queries) and not queries[-1].error_code:
+        cache.store(
+            access, turn.message, turn.source, source=result.source, sql=result.sql, fingerprint=turn.fingerprint
+        )

@@ -1,0 +1,59 @@
+"""Reuses a model's SQL for the same question, between users whose policy on its tables is the same."""
+
+import json
+import re
+from datetime import datetime, time, timedelta
+
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from catalog.models import Revision
+from catalog.search.names import fold
+from fewshot.dating import depends_on_today
+from fewshot.models import CachedSql
+from fewshot.sameness import normalise
+from governance.access import Access, Fingerprint
+
+
+def look_up(access: Access, question: str, chosen_source: str) -> CachedSql | None:
+    live = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
+    entries = _entries(access, question, chosen_source).filter(live, revision=access.revision).order_by("-pk")
+    return next((each for each in entries if each.source in access.policies and access.matches(each.fingerprint)), None)
+
+
+def store(
+    access: Access, question: str, chosen_source: str, *, source: str, sql: str, fingerprint: Fingerprint
+) -> None:
+    text, replaced = normalise(question, access.terms)
+    # In "products named Revenue" the word is a value, and its synonym would be another.
+    literals = fold(" ".join(re.findall(r"'(?:[^']|'')*'", sql)))
+    if any(name in literals for name in replaced):
+        text, _none = normalise(question)
+    midnight = timezone.make_aware(datetime.combine(timezone.localdate() + timedelta(days=1), time()))
+    CachedSql.objects.create(
+        key=_key(text, chosen_source),
+        revision=access.revision,
+        source=source,
+        sql=sql,
+        fingerprint=fingerprint,
+        expires_at=midnight if depends_on_today(question, sql) else None,
+    )
+
+
+def evict(access: Access, question: str, chosen_source: str) -> None:
+    """Forget the question, for everyone."""
+    _entries(access, question, chosen_source).delete()
+
+
+def discard_ended() -> None:
+    CachedSql.objects.filter(~Q(revision=Revision.current()) | Q(expires_at__lte=timezone.now())).delete()
+
+
+def _entries(access: Access, question: str, chosen_source: str) -> QuerySet[CachedSql]:
+    keys = {_key(normalise(question, terms)[0], chosen_source) for terms in (access.terms, ())}
+    return CachedSql.objects.filter(key__in=keys)
+
+
+def _key(text: str, chosen_source: str) -> str:
+    return salted_hmac("steward.cache", json.dumps([text, chosen_source]), algorithm="sha256").hexdigest()

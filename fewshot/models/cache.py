@@ -1,0 +1,15 @@
+from django.db import models
+
+
+class CachedSql(models.Model):
+    """SQL that a model wrote for a question, and that ran. It holds no rows, and of the question only a hash."""
+
+    key = models.CharField(max_length=64, db_index=True)
+    revision = models.UUIDField()  # of the catalog; any change to it ends the entry
+    source = models.CharField(max_length=64)
+    sql = models.TextField()
+    fingerprint = models.JSONField()  # only a user for whom it matches gets the entry
+    expires_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.key

@@ -1,0 +1,29 @@
+"""When two questions are the same question. Similar is not enough: "top 5" and "bottom 5" are similar."""
+
+import re
+import unicodedata
+
+from catalog.info import TermInfo
+from catalog.search.terms import term_search
+
+_QUOTED = re.compile(r"""(?<![A-Za-z])'[^']+'|"[^"]+"|‘[^’]+’|“[^”]+”|`[^`]+`""")
+# A particle's form depends on the word before it, so a synonym can change it.
+_PARTICLES = {"는": "은", "가": "이", "를": "을", "와": "과", "로": "으로"}
+
+
+def normalise(question: str, terms: tuple[TermInfo, ...] = ()) -> tuple[str, list[str]]:
+    """Return its one spelling, with each of these terms under one name, and the names that were so replaced.
+
+    Case, the spacing of Korean and the closing mark do not count. Quoted text is a value, and stays exactly as it is.
+    """
+    question = unicodedata.normalize("NFC", question).strip().rstrip("?.!？。 ")
+    quoted = _QUOTED.findall(question)
+    text = " ".join(unicodedata.normalize("NFKC", _QUOTED.sub("\0", question)).casefold().split())
+    replaced = []
+    for start, end, (term, *others) in reversed(term_search(terms).names.mentions(text)):
+        if not others:
+            replaced.append(text[start:end])
+            rest = re.sub(rf"^[{''.join(_PARTICLES)}](?!\w)", lambda found: _PARTICLES[found[0]], text[end:])
+            text = f"{text[:start]}\1{term.id}\1{rest}"
+    text = re.sub(r"(?<=[가-힣\x01]) | (?=[가-힣\x01])", "", text)
+    return "\0".join([text, *quoted]), replaced

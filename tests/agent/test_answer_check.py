@@ -1,0 +1,127 @@
+import random
+from datetime import date
+
+import pytest
+
+from agent.checks import Facts
+from agent.models import Result
+from tests.support.asking import ask
+from tests.support.model_server import sql
+
+
+def result(columns, rows, sql="SELECT 1", truncated=False):
+    columns = [dict(zip(("name", "type"), column.split(":"), strict=True)) for column in columns.split()]
+    return Result(columns=columns, rows=rows, sql=sql, truncated=truncated)
+
+
+NATIONS = result(
+    "nation:text total:decimal orders:integer",
+    [
+        ["JAPAN", "109618039.26", 775],
+        ["CHINA", "98250000.00", 640],
+        ["Brand#13", "45120500.50", 40],
+        ["PERU", "12345678.90", 333],
+        ["KENYA", "-2500.00", 17],
+    ],
+    "SELECT nation, round(sum(x), 2) FROM t WHERE day >= '2023-01-01' AND size > 35 LIMIT 9",
+)
+MONTHLY = result("month:date sales:integer", [["2024-01-01", 800], ["2024-02-01", 1000], ["2024-03-01", 1370]])
+RATES = result("channel:text rate:float", [["mail", 0.1234], ["search", 0.456]])
+
+
+def supported(sentence, *given):
+    facts = Facts(date(2026, 12, 31), {"JAPAN": ["일본"], "CHINA": ["중국"]})
+    facts.add(*given)
+    return facts.support(sentence)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "given"),
+    [
+        ("Japan leads with **109,618,039.26**.", NATIONS),
+        ("Japan has $109.6M, or about 110 million, from 775 orders.", NATIONS),
+        ("일본이 약 1억 962만 원으로 1위이고, 중국은 9,825만 원입니다.", NATIONS),
+        ("일본은 1.1억, 중국은 9천8백만 원, 일본은 1억 961만 8,039원입니다.", NATIONS),
+        ("Kenya lost 2,500, or -2.5K.", NATIONS),
+        ("There are 5 nations, with 1,805 orders in all.", NATIONS),
+        ("Japan has 135 more orders than China, which is 1.21 times as many.", NATIONS),
+        ("일본은 중국보다 11.6% 많고, 전체의 41.3%입니다.", NATIONS),
+        ("Japan and China together make up 78% of the total.", NATIONS),
+        ("Japan averages 141,443 an order.", NATIONS),
+        ("Brand\\#13 is 3rd, counting sizes over 35 since 2023.", NATIONS),
+        ("2. From March 5, 2024 to 2024-06-30 at 09:30, and in Q3 or 2024년 3월 1일, nothing changed.", NATIONS),
+        ("Sales grew 25% from January to February.", MONTHLY),
+        ("3월 매출은 2월보다 370, 곧 37% 늘었습니다.", MONTHLY),
+        ("They rose from 800 to 1,370, up 71.3%.", MONTHLY),
+        ("Mail converts at 12.3%, and search is 33.3 percent points ahead.", RATES),
+        ("I cannot find the 90 days or the 15% that you mean.", "Who grew 15% in 90 days?"),
+    ],
+)
+def test_figures_that_follow_from_what_the_model_was_given_pass(sentence, given):
+    assert supported(sentence, given)
+
+
+@pytest.mark.parametrize(
+    ("sentence", "given"),
+    [
+        ("Japan leads with 109,618,093.26.", NATIONS),
+        ("Japan has 119.6M.", NATIONS),
+        ("일본은 2억 원입니다.", NATIONS),
+        ("일본은 109만 원입니다.", NATIONS),
+        ("Japan has 780 orders.", NATIONS),
+        ("Japan has USD776.", NATIONS),
+        ("Japan has `**776**` orders.", NATIONS),
+        ("Japan has ７７６ orders.", NATIONS),
+        ("Japan has two million buyers.", NATIONS),
+        ("Sales grew 40% this year.", NATIONS),
+        ("Sales grew forty percent.", NATIONS),
+        ("The gap is 135 orders.", NATIONS),
+        ("Japan has 135 more orders than Peru.", NATIONS),
+        ("There are 6 nations, and Peru is 7th.", NATIONS),
+        ("Sales were 1995 in all.", NATIONS),
+        ("Sales grew 37% from January to February.", MONTHLY),
+        ("In March 450 people bought.", MONTHLY),
+        ("The total is 3,170.", result("month:date sales:integer", MONTHLY.rows, truncated=True)),
+        ("Mail converts at 21%.", RATES),
+        ("Revenue was 1,234 last month.", "What was revenue last month?"),
+    ],
+)
+def test_other_figures_fail(sentence, given):
+    assert not supported(sentence, given)
+
+
+def test_invented_percentages_fail_although_free_arithmetic_would_justify_most():
+    chance = random.Random(7)
+    rows = [[f"item {name}", chance.randint(100, 999)] for name in "abcdefghijklmnopqrstuvwxyz"]
+    table = result("item:text units:integer", rows)
+    assert len({round(100 * a / b) for _, a in rows for _, b in rows} & set(range(1, 100))) > 80
+    assert [n for n in range(1, 100) if supported(f"Units grew by {n}%.", table)] == []
+    assert sum(supported(f"Item a is {n}% ahead of item b.", table) for n in range(1, 100)) <= 7
+
+
+def test_a_sentence_that_fails_is_never_an_event_and_the_answer_says_so(shop, model):
+    model.script(sql("SELECT sum(amount) FROM orders"), "It is 220. That is up 31%! Or 32%. Ask for more.", "Yes.")
+    turn = ask(shop.mina, "How much was ordered?")
+    assert turn["text"] == "It is 220. *(Withheld: a figure here could not be traced to the data.)*  Ask for more."
+    assert turn["confidence"] == "low"
+    assert any("withheld" in caveat for caveat in turn["caveats"])
+    ask(shop.mina, "Sure?", after=turn)
+    assert "31%" not in str(model.requests[-1])
+
+
+def test_a_follow_up_may_quote_the_threads_earlier_results(shop, model):
+    model.script("South is 680 ahead of north.")
+    assert ask(shop.omar, "By how much?", after=ask(shop.omar, "sales by region"))["text"].startswith("South is 680")
+
+
+@pytest.mark.parametrize(
+    ("query", "caveat"),
+    [
+        ("SELECT id FROM orders WHERE id < 0", "no rows"),
+        ("SELECT count(*) FROM customers WHERE email LIKE 'a%'", "masked"),
+    ],
+)
+def test_facts_lower_the_confidence_whatever_the_text_says(shop, model, query, caveat):
+    model.script(sql(query), "I am certain.")
+    turn = ask(shop.mina, "Look")
+    assert (turn["confidence"], caveat in " ".join(turn["caveats"])) == ("low", True)
