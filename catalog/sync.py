@@ -15,7 +15,7 @@ from catalog.models import Column, Join, Revision, Source, Table
 Name = tuple[str, str]  # a table's schema and name
 
 TABLE_FIELDS = ["is_view", "comment", "present"]
-COLUMN_FIELDS = ["position", "type", "kind", "nullable", "primary_key", "comment", "present"]
+COLUMN_FIELDS = ["position", "type", "kind", "nullable", "primary_key", "comment", "present", "sampling"]
 BATCH = 500
 
 
@@ -81,6 +81,9 @@ def _store_columns(source: Source, tables: dict[Name, Table], found: dict[Name, 
         values = {column.name: _column(column, position) for position, column in enumerate(listed)}
         columns = stored[table.pk]
         columns |= {new: Column(table=table, name=new, present=False) for new in values if new not in columns}
+        for known, column in columns.items():
+            if known in values and not (column.present and column.type == values[known]["type"]):
+                values[known]["sampling"] = Column.Sampling.DUE
         changed += [
             (name, column) for column in columns.values() if _update(column, COLUMN_FIELDS, values.get(column.name))
         ]

@@ -1,7 +1,6 @@
 """Connecting to sources: saving a URL, testing it, and reading what it holds."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
@@ -10,42 +9,56 @@ from catalog.engines import engine_for, engine_name
 from catalog.engines.base import Schema
 from catalog.engines.files import FileEngine
 from catalog.errors import StewardError
-from catalog.models import Source
+from catalog.models import Column, Source
 from catalog.sync import SyncReport, read_schema, store_schema
 from governance import audit, curation
 from governance.actors import Actor, require_role
 from governance.curation.people import STEWARDS
 from governance.models import Role
+from governance.pii import columns
 
 
 def check_source(actor: Actor, source: Source) -> None:
     """Connect to it, or raise an error that names the cause. Both outcomes are audited."""
     require_role(actor, Role.ADMIN)
-    with _auditing_failure(actor, audit.Event.SOURCE_TESTED, source):
+    with audit.recording_failure(actor, audit.Event.SOURCE_TESTED, source):
         engine_for(source.url).check()
     audit.record(actor, audit.Event.SOURCE_TESTED, source, source_id=source.pk, ok=True)
 
 
-def sync_source(actor: Actor, source: Source, schema: Schema | None = None) -> SyncReport:
-    """Bring the catalog into line with the source. Inside a transaction, pass a `schema` that you read before it."""
+@dataclass(frozen=True)
+class Survey:
+    """What a source holds, and what sampling made of its new columns."""
+
+    schema: Schema
+    verdicts: columns.Verdicts
+
+
+def survey_source(url: str, known: Source | None) -> Survey:
+    """Do all of a sync that waits on the source. Call it outside any transaction."""
+    schema = read_schema(url)
+    return Survey(schema, columns.sample_new_columns(url, schema, known))
+
+
+def sync_source(actor: Actor, source: Source, survey: Survey | None = None) -> SyncReport:
+    """Bring the catalog into line with the source. Inside a transaction, pass a `survey` that you made before it."""
     require_role(actor, Role.ADMIN)
-    if schema is None:
-        with _auditing_failure(actor, audit.Event.SOURCE_SYNCED, source):
-            schema = read_schema(source.url)
+    if survey is None:
+        with audit.recording_failure(actor, audit.Event.SOURCE_SYNCED, source):
+            survey = survey_source(source.url, source)
     with transaction.atomic():
-        report = store_schema(source, schema)
+        report = store_schema(source, survey.schema)
+        scan = columns.store_verdicts(source, survey.verdicts)
+        if scan.sampled:
+            columns.record_scan(actor, source, scan)
         audit.record(actor, audit.Event.SOURCE_SYNCED, source, source_id=source.pk, ok=True, **vars(report))
     return report
 
 
-@contextmanager
-def _auditing_failure(actor: Actor, event: audit.Event, source: Source) -> Iterator[None]:
-    try:
-        yield
-    except StewardError as error:
-        audit.record(actor, event, source, source_id=source.pk, ok=False, code=error.code, reason=error.message)
-        error.audited = True
-        raise
+def _sample_anew(source: Source, stored: Source | None) -> None:
+    """Another URL may lead to other rows under the same names, so the next sync samples every column."""
+    if stored and stored.url != source.url:
+        Column.objects.filter(table__source=stored).update(sampling=Column.Sampling.DUE)
 
 
 def _connect_if_new(source: Source) -> None:
@@ -65,6 +78,10 @@ def _connect_if_new(source: Source) -> None:
 
 def register_rules() -> None:
     rule = curation.Rule(
-        source="pk", kept=("default_schema", "synced_at"), relations={"stewards": STEWARDS}, prepare=_connect_if_new
+        source="pk",
+        kept=("default_schema", "synced_at"),
+        relations={"stewards": STEWARDS},
+        prepare=_connect_if_new,
+        validate=_sample_anew,
     )
     curation.register(Source, rule)

@@ -1,8 +1,6 @@
 """What every engine adapter provides."""
 
-import time
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -13,9 +11,7 @@ from catalog.errors import Invalid, TimedOut
 from catalog.info import TableInfo
 from catalog.kinds import Kind
 
-SAMPLE_SECONDS = 30  # for one table
-SAMPLE_ROWS = 100_000  # looked through for a column's values
-SAMPLE_CHARACTERS = 2000
+MAX_FETCHED_BYTES = 64 * 2**20  # a larger row is not even fetched
 
 
 @dataclass(frozen=True)
@@ -23,6 +19,7 @@ class GuardedQuery:
     """SQL that has its asker's policy built in. Only the guard makes one."""
 
     sql: str
+    compared_types: frozenset[str] = frozenset()  # as declared, of the columns that it does more with than output
 
 
 @dataclass(frozen=True)
@@ -87,6 +84,9 @@ class Engine(ABC):
     label: ClassVar[str]  # "PostgreSQL"
     dialect: ClassVar[str]  # sqlglot's name for it
     prompt_notes: ClassVar[str]  # what a model needs to be told about this dialect
+    # For sampling: SQL that tests whether {value} holds {pattern}, and the hidden column that orders stored rows.
+    holds_pattern: ClassVar[str]
+    row_address: ClassVar[str]
 
     location: str  # where the source is, without credentials
 
@@ -105,18 +105,6 @@ class Engine(ABC):
     @abstractmethod
     def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
         """Raise `QueryFailed`, `TimedOut`, `Cancelled` or `Unavailable`, never a driver's own error."""
-
-    def sample(self, table: TableInfo, columns: Sequence[str], limit: int) -> dict[str, list[str]]:
-        """Return the start of up to `limit` values of each column, under no policy. Errors are those of `run`."""
-        samples, deadline = {}, time.monotonic() + SAMPLE_SECONDS
-        # A query each, because a column that is mostly empty has its values in other rows than its neighbours.
-        for column in columns:
-            text = f"substr(CAST(t.{quote_name(column)} AS TEXT), 1, {SAMPLE_CHARACTERS})"
-            scanned = f"SELECT {text} AS v FROM {qualified_name(table)} AS t LIMIT {SAMPLE_ROWS}"
-            query = GuardedQuery(f"SELECT v FROM ({scanned}) AS s WHERE v <> '' LIMIT {limit:d}")
-            found = self.run(query, Limits(limit, max(deadline - time.monotonic(), 0.01)), Cancellation())
-            samples[column] = [value for (value,) in found.rows]
-        return samples
 
 
 def quote_name(name: str) -> str:

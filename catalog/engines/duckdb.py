@@ -34,7 +34,7 @@ from catalog.engines.files import FileEngine
 from catalog.errors import DataError, QueryFailed
 
 if TYPE_CHECKING:
-    from duckdb import DuckDBPyConnection
+    from duckdb import DuckDBPyConnection, DuckDBPyRelation
 
 CONFIG: dict[str, Any] = {
     "autoinstall_known_extensions": False,
@@ -89,6 +89,8 @@ class DuckDB(FileEngine):
     schemes = ("duckdb",)
     label = "DuckDB"
     dialect = "duckdb"
+    holds_pattern = "regexp_matches({value}, {pattern})"
+    row_address = "rowid"
     prompt_notes = (
         "Use date_trunc('month', x), strftime(x, '%Y-%m'), date_diff('day', a, b) and x - INTERVAL 7 DAY."
         " / gives a fraction and // a whole number. ILIKE and QUALIFY work. Double quotes are for names only."
@@ -151,19 +153,21 @@ class DuckDB(FileEngine):
 
         deadline = time.monotonic() + limits.timeout
         with self._open() as (cursor, _catalog), _watched(cursor, limits, cancellation):
+            relation = None
             try:
                 if [found.type for found in cursor.extract_statements(query.sql)] != [duckdb.StatementType.SELECT]:
                     raise QueryFailed(_("Only a single query can run. A PIVOT needs its values listed with IN."))
-                return _fetch(cursor, query.sql, limits)
+                relation = cursor.sql(query.sql)  # binds it without running it
+                return _fetch(cursor, relation, query.sql, limits)
             except duckdb.Error as error:
                 cancellation.check()
                 if time.monotonic() >= deadline:
                     raise timed_out(limits) from None
-                about_the_sql = isinstance(
-                    error, duckdb.ParserException | duckdb.BinderException | duckdb.CatalogException
-                )
                 # Later lines quote the rewritten query and suggest names from the whole file.
-                raise (QueryFailed if about_the_sql else DataError)(str(error).partition("\n")[0]) from None
+                complaint = str(error).partition("\n")[0]
+                if relation is None:
+                    raise QueryFailed(complaint) from None
+                raise DataError(complaint, kind=type(error).__name__) from None
 
     @contextmanager
     def _open(self) -> Iterator[tuple["DuckDBPyConnection", str]]:
@@ -226,8 +230,7 @@ def _watched(cursor: "DuckDBPyConnection", limits: Limits, cancellation: Cancell
         watcher.join()
 
 
-def _fetch(cursor: "DuckDBPyConnection", sql: str, limits: Limits) -> Rows:
-    relation = cursor.sql(sql)  # binds it without running it
+def _fetch(cursor: "DuckDBPyConnection", relation: "DuckDBPyRelation", sql: str, limits: Limits) -> Rows:
     types = relation.types
     columns = [ResultColumn(name, kind_of(type_)) for name, type_ in zip(relation.columns, types, strict=True)]
     casts = ", ".join(f"CAST(#{place} AS {fetched_as(type_)})" for place, type_ in enumerate(types, 1))

@@ -15,6 +15,7 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines.base import (
+    MAX_FETCHED_BYTES,
     Engine,
     ForeignKey,
     FoundColumn,
@@ -28,6 +29,7 @@ from catalog.engines.base import (
     timed_out,
 )
 from catalog.engines.cells import collect, read_text
+from catalog.engines.postgresql_path import set_path
 from catalog.errors import DataError, Invalid, QueryFailed, Unavailable
 from catalog.kinds import Kind
 
@@ -59,20 +61,6 @@ SESSION = """
 SELECT set_config('TimeZone', %s, false), set_config('DateStyle', 'ISO', false),
   set_config('IntervalStyle', 'postgres', false), set_config('extra_float_digits', '3', false),
   set_config('standard_conforming_strings', 'on', false), set_config('default_transaction_read_only', 'on', false)
-"""
-# The guard allows functions by name, so a schema is left off the path if someone has put an operator in it, or a
-# function named like a built-in. The others stay on it for their extensions: without them citext compares as text.
-CLEAN_PATH = """
-SELECT set_config('search_path', concat_ws(',', 'pg_catalog', string_agg(quote_ident(name), ',' ORDER BY place)), true)
-FROM unnest(%s::text[]) WITH ORDINALITY AS s(name, place)
-WHERE s.name NOT IN (
-  SELECT n.nspname FROM (
-    SELECT tableoid, oid, oprnamespace FROM pg_operator WHERE oid >= 16384
-    UNION ALL
-    SELECT tableoid, oid, pronamespace FROM pg_proc AS p
-    WHERE oid >= 16384 AND (SELECT true FROM pg_proc WHERE proname = p.proname AND oid < 16384 LIMIT 1)
-  ) AS made(class, id, schema) JOIN pg_namespace AS n ON n.oid = made.schema
-  WHERE NOT EXISTS (SELECT FROM pg_depend WHERE classid = made.class AND objid = made.id AND deptype = 'e'))
 """
 IDENTITY = """
 SELECT system_identifier, (SELECT oid FROM pg_database WHERE datname = current_database()) FROM pg_control_system()
@@ -106,6 +94,8 @@ class PostgreSQL(Engine):
     schemes = ("postgresql", "postgres")
     label = "PostgreSQL"
     dialect = "postgres"
+    holds_pattern = '{value} COLLATE "C" ~ {pattern}'
+    row_address = "ctid"
     prompt_notes = (
         "Put names that hold capitals in double quotes. Use date_trunc('month', x), to_char(x, 'YYYY-MM') and"
         " x - INTERVAL '7 days'. Dividing integers drops the remainder, and round(x, 2) needs x::numeric."
@@ -152,18 +142,21 @@ class PostgreSQL(Engine):
 
     def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
         # A stream is a prepared statement, so it is a single one. Unlike a cursor it can use parallel workers.
-        sql = f"SELECT * FROM ({query.sql}\n) AS result LIMIT {limits.max_rows + 1:d}"
+        capped = f"SELECT * FROM ({query.sql}\n) AS result LIMIT {limits.max_rows + 1:d}"
+        # A row that is too large comes as NULLs, in the added last column too.
+        fitting = f"SELECT capped.*, true WHERE octet_length(ROW(capped.*)::text) <= {MAX_FETCHED_BYTES}"
+        sql = f"SELECT fitting.* FROM ({capped}) AS capped LEFT JOIN LATERAL ({fitting}) AS fitting ON true"
         with self._transaction(limits, cancellation) as (connection, path):
-            connection.execute(CLEAN_PATH, [path])
+            set_path(connection, path, query)
             cursor = connection.cursor()
             stream = cast("Generator[Any]", cursor.stream(sql))
             with cancellation.interrupts(lambda: _cancel(connection)), closing(stream):
-                rows, truncated = collect(stream, limits)
+                rows, truncated = collect((row[:-1] if row[-1] else None for row in stream), limits)
                 if len(rows) == limits.max_rows:
                     next(stream, None)  # reach its end, or closing it sends a cancellation
             # A stream without rows leaves no description.
             described = cursor.pgresult if rows else connection.pgconn.describe_prepared(b"")
-            return Rows(_columns(described), rows, truncated)
+            return Rows(_columns(described)[:-1], rows, truncated)
 
     @contextmanager
     def _transaction(self, limits: Limits, cancellation: Cancellation) -> Iterator[tuple["Connection", list[str]]]:
@@ -194,9 +187,11 @@ class PostgreSQL(Engine):
                 message = _("PostgreSQL cannot be reached: %(cause)s. Check the source's URL, or try again later.")
                 raise Unavailable(message % {"cause": str(error).partition("\n")[0].rstrip(".")}) from None
             # The full message goes on to quote the rewritten query.
-            complaint = [error.diag.message_primary or str(error), error.diag.message_hint]
-            about_the_sql = (error.sqlstate or "").startswith(("42", "0A"))
-            raise (QueryFailed if about_the_sql else DataError)(". ".join(filter(None, complaint))) from None
+            complaint = ". ".join(filter(None, [error.diag.message_primary or str(error), error.diag.message_hint]))
+            # Only the parser gives a position. The class does not tell: a stored value can be a "syntax error".
+            if error.diag.statement_position:
+                raise QueryFailed(complaint) from None
+            raise DataError(complaint, kind=type(error).__name__) from None
         finally:
             self._slots.release()
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from catalog.cancellation import Cancellation
 from catalog.engines.base import (
+    MAX_FETCHED_BYTES,
     ForeignKey,
     FoundColumn,
     FoundTable,
@@ -50,6 +51,8 @@ class SQLite(FileEngine):
     schemes = ("sqlite",)
     label = "SQLite"
     dialect = "sqlite"
+    holds_pattern = "{value} GLOB '*' || {pattern} || '*'"
+    row_address = "rowid"
     prompt_notes = (
         "Dates are text: use date(), strftime('%Y-%m', x) and julianday(); there is no date_trunc, EXTRACT or INTERVAL."
         " Dividing integers drops the remainder, so multiply by 1.0 first. There is no ILIKE: LIKE ignores ASCII case."
@@ -78,7 +81,7 @@ class SQLite(FileEngine):
         cancellation.check()
         deadline = time.monotonic() + limits.timeout
         with self._open(patience=min(limits.timeout, 5)) as connection:
-            connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, 4 * Limits.max_bytes)
+            connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_FETCHED_BYTES)
             connection.set_authorizer(_authorize)
             connection.set_progress_handler(lambda: cancellation.requested or time.monotonic() > deadline, 20_000)
             try:

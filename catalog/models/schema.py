@@ -59,6 +59,13 @@ class Column(models.Model):
         CONFIRMED = "confirmed", _("Personal")
         CLEARED = "cleared", _("Not personal")
 
+    class Sampling(models.TextChoices):
+        DUE = "due", _("Not sampled yet")
+        DONE = "done", _("Sampled")
+        SKIPPED = "skipped", _("Not sampled, because of its type")
+        EMPTY = "empty", _("Empty so far")
+        FAILED = "failed", _("Sampling failed")
+
     class Mask(models.TextChoices):
         FULL = "full", _("Full")
         PARTIAL = "partial", _("Partial")
@@ -78,6 +85,8 @@ class Column(models.Model):
     )
     personal = models.CharField(_("personal data"), max_length=16, choices=Personal, default=Personal.NO)
     personal_mask = models.CharField(_("mask"), max_length=16, choices=Mask, default=Mask.FULL)
+    personal_kinds = NamesField(_("found"))
+    sampling = models.CharField(_("sampling"), max_length=16, choices=Sampling, default=Sampling.DUE)
 
     class Meta:
         ordering = ["table_id", "position"]
@@ -91,6 +100,15 @@ class Column(models.Model):
     @property
     def source(self) -> Source:
         return self.table.source
+
+
+class PersonalColumn(Column):
+    """Gives columns a second page in the admin site."""
+
+    class Meta:
+        proxy = True
+        verbose_name = _("column")
+        verbose_name_plural = _("personal data")
 
 
 class Join(models.Model):

@@ -14,7 +14,7 @@ from django.utils.timezone import localtime
 from django.utils.translation import gettext_lazy as _
 
 from catalog.engines import ENGINES
-from catalog.models import Source, Table
+from catalog.models import Column, PersonalColumn, Source, Table
 from governance.grants import closed_grants
 from governance.models import Grant
 from governance.sources import check_source, sync_source
@@ -110,6 +110,12 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
         counts = {name: len(getattr(report, name)) for name in ("added", "changed", "removed")}
         done = _("Synced %(source)s. Tables: %(tables)d in all, %(added)d new, %(changed)d changed, %(removed)d gone.")
         messages.success(request, done % {"source": source, "tables": report.tables, **counts})
+        if flagged := Column.objects.filter(
+            table__source=source, present=True, personal=Column.Personal.FLAGGED
+        ).count():
+            note = _("Columns that may hold personal data, masked until a steward rules on them: %(count)d.")
+            link = admin_url(PersonalColumn, source=source.pk)
+            messages.info(request, _leading_to(link, note % {"count": flagged}, _("Review")))
         if closed_grants(source.grants.all()):
             warning = _("Some grants name a table or column that has left the source. They show nothing until mended.")
             messages.warning(request, _leading_to(admin_url(Grant, state="closed"), warning, _("Review")))

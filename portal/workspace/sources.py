@@ -9,11 +9,9 @@ from urllib.parse import quote
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from catalog.engines.base import Schema
 from catalog.errors import StewardError
 from catalog.models import Source
-from catalog.sync import read_schema
-from governance.sources import sync_source
+from governance.sources import Survey, survey_source, sync_source
 from portal.workspace.run import Run
 from portal.workspace.schema import SourceEntry
 
@@ -27,19 +25,20 @@ class Reading:
 
     entry: SourceEntry
     url: str = field(repr=False)
-    schema: Schema
+    survey: Survey
 
 
 def read_source(run: Run, entry: SourceEntry, folder: Path) -> Reading:
     run.define((Source, entry.name.casefold()))
+    known = run.sources.find(entry.name, "name")
     if entry.url:
         url = resolve_url(entry.url, folder)
-    elif known := run.sources.find(entry.name, "name"):
+    elif known:
         url = known.url
     else:
         raise ValidationError({"url": _("A new source needs a URL.")})
     try:
-        return Reading(entry, url, read_schema(url))
+        return Reading(entry, url, survey_source(url, known))
     except StewardError as error:
         raise ValidationError({"url": error.message}) from None
 
@@ -48,7 +47,7 @@ def apply_source(run: Run, reading: Reading) -> Source:
     name = reading.entry.name
     source = run.sources.find(name, "name") or run.sources.add(name, Source(name=name))
     run.save(source, reading.entry.given("description") | {"url": reading.url})
-    sync_source(run.actor, source, reading.schema)
+    sync_source(run.actor, source, reading.survey)
     source.refresh_from_db()
     return source
 

@@ -13,7 +13,7 @@ from catalog.engines import ENGINES, Limits, engine_for, engine_name
 from catalog.engines.base import ForeignKey
 from catalog.errors import Cancelled, Invalid, QueryFailed, TimedOut, Unavailable
 from catalog.kinds import Kind
-from tests.engines.databases import LIMITS, create, describe, run
+from tests.engines.databases import LIMITS, create, run
 
 SCRIPT = """
 CREATE TABLE parents (a INTEGER, b TEXT, PRIMARY KEY (a, b));
@@ -214,11 +214,6 @@ def test_inspection_finds_tables_views_columns_and_keys(url):
         ("price", Kind.DECIMAL, True, False),
     ]
     assert child.foreign_keys == [ForeignKey(("x", "y"), (schema.default_schema, "parents"), ("a", "b"))]
-
-
-def test_a_sample_is_text_and_finds_the_values_of_a_sparse_column(url):
-    child = next(table for table in describe(url).tables.values() if table.name.startswith("아이"))
-    assert engine_for(url).sample(child, ["x", "y", "born"], 2) == {"x": ["1", "2"], "y": ["r"], "born": ["2024-02-29"]}
 
 
 @pytest.mark.parametrize("engine", ["postgresql", "duckdb"])

@@ -1,0 +1,84 @@
+"""Reads a bounded sample of values, as text and under no policy. Errors are those of `Engine.run`."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from catalog.cancellation import Cancellation
+from catalog.engines.base import Engine, FoundTable, GuardedQuery, Limits, quote_name, quote_text
+from catalog.errors import QueryFailed, TimedOut
+
+FIRST_ROWS = 500  # read whole
+SEARCHED_ROWS = 100_000  # looked through by the engine, at each end of a longer table
+VALUES = 200  # kept of those, for each column and pattern
+CHARACTERS = 2000
+SECONDS = 30
+SECONDS_FOR_THE_END = 10
+
+Values = dict[str, set[str]]  # by column
+
+
+@dataclass(frozen=True)
+class Wanted:
+    table: FoundTable
+    columns: Sequence[str]
+
+
+def first_rows(engine: Engine, batch: Sequence[Wanted]) -> list[tuple[Values, bool]]:
+    """Read the start of several tables in one query. Return each one's values, and whether it has more rows."""
+    width = max(len(wanted.columns) for wanted in batch)
+    parts = [
+        f"SELECT {place}, s.* FROM ({_select(wanted, width)} LIMIT {FIRST_ROWS + 1}) AS s"
+        for place, wanted in enumerate(batch)
+    ]
+    rows: list[list[list[str]]] = [[] for _wanted in batch]
+    for place, *row in _run(engine, " UNION ALL ".join(parts), SECONDS):
+        rows[place].append(row)
+    return [
+        ({name: {row[i] for row in read if row[i]} for i, name in enumerate(wanted.columns)}, len(read) > FIRST_ROWS)
+        for wanted, read in zip(batch, rows, strict=True)
+    ]
+
+
+def search_ends(engine: Engine, wanted: Wanted, patterns: Sequence[str]) -> Values:
+    """Return values from both ends of a long table: some of any kind, and some that hold each pattern.
+
+    A pattern is made of literal characters and [classes], which GLOB and regular expressions read alike.
+    """
+    found, rows = _search(engine, wanted, patterns, "", SECONDS)
+    keys = [column.name for column in wanted.table.columns if column.primary_key]
+    if rows == SEARCHED_ROWS and not wanted.table.is_view:
+        order = ", ".join(f"t.{key} DESC" for key in [*map(quote_name, keys)] or [engine.row_address])
+        # A huge table without a key has no quick way to its end. That is no reason to mask all of it.
+        with suppress(TimedOut, QueryFailed):
+            late, _rows = _search(engine, wanted, patterns, f" ORDER BY {order}", SECONDS_FOR_THE_END)
+            found = {name: values | late[name] for name, values in found.items()}
+    return found
+
+
+def _search(engine: Engine, wanted: Wanted, patterns: Sequence[str], order: str, seconds: int) -> tuple[Values, int]:
+    parts = ["SELECT -1, CAST(count(*) AS TEXT) FROM searched"]
+    for place in range(len(wanted.columns)):
+        tests = [engine.holds_pattern.format(value=f"v{place}", pattern=quote_text(each)) for each in patterns]
+        parts += [
+            f"SELECT {place}, s.* FROM (SELECT DISTINCT v{place} FROM searched WHERE {test} LIMIT {VALUES}) AS s"
+            for test in [f"v{place} <> ''", *tests]
+        ]
+    searched = f"{_select(wanted, len(wanted.columns))}{order} LIMIT {SEARCHED_ROWS}"
+    found: dict[int, set[str]] = {place: set() for place in range(-1, len(wanted.columns))}
+    for place, value in _run(engine, f"WITH searched AS ({searched}) {' UNION ALL '.join(parts)}", seconds):
+        found[place].add(value)
+    return {name: found[place] for place, name in enumerate(wanted.columns)}, int(found[-1].pop())
+
+
+def _select(wanted: Wanted, width: int) -> str:
+    texts = [f"substr(CAST(t.{quote_name(name)} AS TEXT), 1, {CHARACTERS})" for name in wanted.columns]
+    texts += ["CAST(NULL AS TEXT)"] * (width - len(texts))
+    outputs = ", ".join(f"{text} AS v{place}" for place, text in enumerate(texts))
+    return f"SELECT {outputs} FROM {quote_name(wanted.table.schema)}.{quote_name(wanted.table.name)} AS t"
+
+
+def _run(engine: Engine, sql: str, seconds: int) -> list[list[Any]]:
+    # The query bounds itself. A result that was cut short would pass for a clean sample.
+    return engine.run(GuardedQuery(sql), Limits(2**30, seconds, max_bytes=2**40), Cancellation()).rows

@@ -1,0 +1,148 @@
+"""Flagged columns, the rulings on them, and rescans."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django import forms
+from django.contrib import admin, messages
+from django.db.models import Case, QuerySet, When
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect
+from django.template.loader import render_to_string
+from django.urls import URLPattern, path
+from django.utils.html import format_html
+from django.utils.translation import gettext_lazy as _
+from django.utils.translation import ngettext
+from django.views.decorators.http import require_POST
+from unfold.widgets import UnfoldAdminSelectWidget
+
+from catalog.errors import Invalid
+from catalog.models import Column, PersonalColumn
+from governance.actors import require_role
+from governance.models import Role
+from governance.pii import columns
+from governance.pii.detector import PersonalKind
+from portal.admin.base import ReadOnlyAdmin, actor, admin_url, badge
+from portal.admin.curated import SourceFilter
+
+Personal = Column.Personal
+TONES = {Personal.FLAGGED: "warning", Personal.CONFIRMED: "info", Personal.CLEARED: "success"}
+
+
+class StateFilter(admin.SimpleListFilter):
+    """Columns in which nothing was found are listed only when asked for, or searched."""
+
+    title: Any = _("state")
+    parameter_name = "state"
+
+    def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
+        return Personal.choices
+
+    def choices(self, changelist: Any) -> Any:
+        default, *others = super().choices(changelist)
+        return [default | {"display": _("Flagged or ruled")}, *others]
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[Column]) -> QuerySet[Column]:
+        if self.value():
+            return queryset.filter(personal=self.value())
+        return queryset if request.GET.get("q") else queryset.exclude(personal=Personal.NO)
+
+
+class RescanForm(forms.Form):
+    def __init__(self, request: HttpRequest, data: QueryDict | None = None) -> None:
+        super().__init__(data, initial={"source": request.GET.get("source")})
+        self.fields["source"] = forms.ModelChoiceField(
+            actor(request).stewarded_sources(),
+            empty_label=None,
+            widget=UnfoldAdminSelectWidget({"aria-label": _("source")}),
+        )
+
+
+@admin.register(PersonalColumn)
+class PersonalDataAdmin(ReadOnlyAdmin):
+    intro = _(
+        "A flagged or personal column is masked for everyone, unless a grant reveals it. "
+        "Sampling cannot recognise names or addresses: search for such a column and mark it."
+    )
+    list_before_template = "admin/steward/personal_data.html"
+    source_lookup = "table__source"
+    actions: Any = ["mask_fully", "mask_partly", "clear"]
+    list_display = ["column", "state", "found", "ruling"]
+    list_display_links = None
+    list_filter = [SourceFilter, StateFilter]
+    search_fields = ["name", "table__name", "table__source__name"]
+
+    def has_view_permission(self, request: HttpRequest, obj: Column | None = None) -> bool:
+        return actor(request).has_role(Role.STEWARD)
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Column]:
+        waiting_first = Case(When(personal=Personal.FLAGGED, then=0), default=1)
+        return columns.listed_columns(actor(request)).order_by(waiting_first, "table_id", "position")
+
+    def get_urls(self) -> list[URLPattern]:
+        def posted(route: str, name: str) -> URLPattern:
+            view = self.admin_site.admin_view(require_POST(getattr(self, name)))
+            return path(route, self._reporting(view), name=f"catalog_personalcolumn_{name}")
+
+        return [posted("rescan/", "rescan"), posted("<int:pk>/rule/", "rule"), *super().get_urls()]
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        return super().changelist_view(request, {"rescan_form": RescanForm(request), "title": _("Personal data")})
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        return redirect(admin_url(Column, "change", object_id))
+
+    @admin.display(description=_("column"), ordering="name")
+    def column(self, column: Column) -> str:
+        html = '<a href="{}"><span class="text-subtle">{}.</span><b>{}</b></a>'
+        return format_html(html, admin_url(Column, "change", column.pk), column.table, column.name)
+
+    @admin.display(description=_("state"), ordering="personal")
+    def state(self, column: Column) -> str:
+        return badge(column.get_personal_display(), TONES.get(Personal(column.personal), ""))
+
+    @admin.display(description=_("found"))
+    def found(self, column: Column) -> str:
+        found = [PersonalKind(kind).label for kind in column.personal_kinds]
+        notes = [] if column.sampling == Column.Sampling.DONE else [column.get_sampling_display()]
+        return ", ".join(map(str, [*found, *notes]))
+
+    @admin.display(description=_("ruling"))
+    def ruling(self, column: Column) -> str:
+        chosen = column.personal_mask if column.personal == Personal.CONFIRMED else column.personal
+        context = {"action": admin_url(PersonalColumn, "rule", column.pk), "chosen": chosen}
+        return render_to_string("admin/steward/ruling.html", context)
+
+    @admin.action(description=_("Personal, with a full mask"), permissions=["view"])
+    def mask_fully(self, request: HttpRequest, queryset: QuerySet[Column]) -> None:
+        _rule(request, queryset.values_list("pk", flat=True), Column.Mask.FULL)
+
+    @admin.action(description=_("Personal, with a partial mask"), permissions=["view"])
+    def mask_partly(self, request: HttpRequest, queryset: QuerySet[Column]) -> None:
+        _rule(request, queryset.values_list("pk", flat=True), Column.Mask.PARTIAL)
+
+    @admin.action(description=_("Not personal"), permissions=["view"])
+    def clear(self, request: HttpRequest, queryset: QuerySet[Column]) -> None:
+        _rule(request, queryset.values_list("pk", flat=True), None)
+
+    def rule(self, request: HttpRequest, pk: int) -> HttpResponse:
+        ruling = request.POST.get("ruling")
+        if ruling not in (*Column.Mask.values, Personal.CLEARED):
+            raise Invalid(_("Choose a ruling."))
+        _rule(request, [pk], None if ruling == Personal.CLEARED else ruling)
+        return redirect(f"{admin_url(PersonalColumn)}?{QueryDict(request.POST.get('filters')).urlencode()}")
+
+    def rescan(self, request: HttpRequest) -> HttpResponse:
+        require_role(actor(request), Role.STEWARD)
+        form = RescanForm(request, request.POST)
+        if not form.is_valid():
+            raise Invalid(_("Choose one of your sources."))
+        source = form.cleaned_data["source"]
+        messages.success(request, columns.rescan(actor(request), source).summary)
+        return redirect(admin_url(PersonalColumn, source=source.pk))
+
+
+def _rule(request: HttpRequest, ids: Collection[int], mask: str | None) -> None:
+    count = len(columns.rule_on(actor(request), list(ids), personal=mask is not None, mask=mask))
+    done = ngettext("Ruled on %(count)d column.", "Ruled on %(count)d columns.", count)
+    messages.success(request, done % {"count": count})

@@ -1,0 +1,144 @@
+import json
+
+import duckdb
+import pytest
+from django.db import connection
+
+from catalog.engines import engine_for, sampling
+from catalog.engines.sqlite import SQLite
+from catalog.models import Column
+from governance import curation, gateway, sources
+from governance.models import AuditRecord, Grant
+from governance.pii import columns
+from governance.pii.sampling import judge, sample
+from tests.admin.world import column, database, table
+
+LONG = """
+CREATE TABLE "긴 ""표" AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
+SELECT i AS id, CAST(4000000000000000 + i AS BIGINT) AS amount, 1020000000 + i AS mobile,
+  CAST(4000000000000000 + i AS TEXT) AS barcode,
+  CASE WHEN i > 2990 THEN 'late' || i || '@example.com' ELSE 'none' END AS late,
+  CASE WHEN i = 900 THEN 'call 010-2345-6789' ELSE 'order 20240105' || i || ' on 2024-01-05' END AS note,
+  CASE WHEN i = 800 THEN 'M123A4567' END AS sparse, CAST(NULL AS TEXT) AS unused
+FROM n;
+CREATE TABLE short (doc JSON, word TEXT);
+INSERT INTO short VALUES ('{"to": "ada@example.com"}', 'plain');
+"""
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgresql"])
+def test_late_rare_and_sparse_values_are_found_and_ids_and_amounts_are_not(request, tmp_path, monkeypatch, engine):
+    monkeypatch.setattr(sampling, "SEARCHED_ROWS", 1000)
+    if engine == "sqlite":
+        url = database(tmp_path / "long.db", LONG.replace("1020000000 + i", "CAST(1020000000 + i AS INTEGER)"))
+    elif engine == "duckdb":
+        duckdb.connect(tmp_path / "long.duckdb").execute(LONG).close()
+        url = f"duckdb:///{tmp_path}/long.duckdb"
+    else:
+        url = request.getfixturevalue("postgres").create(LONG)
+    verdicts = sample(engine_for(url), engine_for(url).inspect().tables, lambda place, type_: True)
+    assert {name: set(found.kinds) for (_, _, name), found in verdicts.items() if found.kinds} == {
+        "mobile": {"phone"},
+        "late": {"email"},
+        "note": {"phone"},
+        "sparse": {"passport"},
+        "doc": {"email"},
+    }
+    unsettled = {name: v.outcome for (_, _, name), v in verdicts.items() if v.outcome in ("empty", "failed")}
+    assert unsettled == {"unused": "empty"}
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "kinds"),
+    [
+        ("password", ["hunter2"], {"credential"}),
+        ("passport_no", ["AB1234567"], {"passport"}),
+        ("reference", ["AB1234567"], set()),
+        ("card_no", ["4111111111111111"], {"card"}),
+        ("card_limit", ["5000000", "18000000"], set()),
+        ("jumin", ["501013234567"], {"resident_number"}),
+        ("resident_count", ["120", "51000000"], set()),
+        ("hotel_revenue", ["1023456789", "21234567", "312345678"], set()),
+        ("telemetry_bytes", ["1023456789"], set()),
+        ("tel", ["1023456789.0"], {"phone"}),
+        ("memo", ["fine", "01023456789"], {"phone"}),
+    ],
+)
+def test_a_columns_name_is_the_label_of_its_values(name, values, kinds):
+    assert judge(name, values).kinds == kinds
+
+
+def change(world, script):
+    database(world.folder / "shop.db", script)
+    sources.sync_source(world.admin, world.shop)
+
+
+def state(name, of="leads"):
+    found = column(of, name)
+    return found.personal, found.personal_kinds, found.sampling
+
+
+LEADS = "CREATE TABLE leads (mail TEXT, later TEXT, n INTEGER); INSERT INTO leads VALUES ('ada@example.com', NULL, 1);"
+
+
+def test_a_new_column_is_masked_from_its_first_moment_and_no_value_is_stored(world):
+    Grant.objects.create(user=world.user.user, source=world.shop)
+    change(world, LEADS)
+    assert state("mail") == ("flagged", ["email"], "done")
+    assert gateway.run_query(world.user, "shop", "SELECT mail, n FROM leads").rows == [["***", 1]]
+    scan = AuditRecord.objects.filter(event="source_sampled").first()
+    assert json.loads(scan.details) == {"ok": True, "sampled": 2, "flagged": ["leads.mail"], "failed": []}
+    assert "ada@" not in str([*AuditRecord.objects.values(), *Column.objects.values()])
+    columns.rule_on(world.steward, [column("leads", "mail").pk], personal=False)
+    assert gateway.run_query(world.user, "shop", "SELECT mail FROM leads").rows == [["ada@example.com"]]
+
+
+def test_an_empty_retyped_or_returned_column_is_sampled_again_and_others_are_not(world):
+    change(world, LEADS)
+    assert state("later") == ("no", [], "empty")
+    change(world, "UPDATE leads SET later = '010-2345-6789'; UPDATE customers SET note = 'a@example.com', name = note")
+    assert (state("later")[0], state("note", "customers")[0]) == ("flagged", "no")
+    change(world, "ALTER TABLE leads DROP n; ALTER TABLE leads ADD n TEXT DEFAULT 'b@example.com'")
+    assert state("n")[0] == "flagged"
+    change(world, "ALTER TABLE customers RENAME note TO away")
+    change(world, "ALTER TABLE customers RENAME away TO note")
+    assert state("note", "customers")[0] == "flagged"
+
+
+def test_a_column_that_cannot_be_sampled_is_flagged_alone_until_it_can(world):
+    change(world, LEADS + "CREATE VIEW broken AS SELECT json(mail) AS doc FROM leads;")
+    assert (state("doc", "broken"), state("later")[0]) == (("flagged", [], "failed"), "no")
+    change(world, "UPDATE leads SET mail = '{}'")
+    assert state("doc", "broken") == ("no", [], "done")
+
+
+def test_a_column_that_another_sync_took_away_meanwhile_comes_back_flagged(world):
+    survey = sources.survey_source(world.shop.url, world.shop)
+    change(world, "ALTER TABLE customers DROP note")
+    sources.sync_source(world.admin, world.shop, survey)
+    assert state("note", "customers") == ("flagged", [], "failed")
+
+
+def test_rulings_and_flags_survive_syncs_rescans_and_stale_forms(world):
+    change(world, LEADS)
+    stale = column("customers", "note")
+    columns.rule_on(world.steward, [column("leads", "mail").pk], personal=False)
+    columns.rule_on(world.steward, [column("customers", "name").pk], personal=True, mask="partial")
+    change(world, "UPDATE customers SET note = 'a@example.com'")
+    assert columns.rescan(world.steward, world.shop, table("orders")).flagged == ()
+    assert columns.rescan(world.steward, world.shop).flagged == ("customers.note",)
+    stale.description = "Notes."
+    curation.save(world.steward, stale)
+    change(world, "UPDATE customers SET note = 'gone'")
+    columns.rescan(world.steward, world.shop)
+    assert [state("mail")[0], state("name", "customers")[0]] == ["cleared", "confirmed"]
+    assert state("note", "customers") == ("flagged", ["email"], "done")
+
+
+def test_many_tables_share_a_query_and_none_runs_in_a_transaction(world, monkeypatch):
+    depths, run, outside = [], SQLite.run, len(connection.atomic_blocks)
+    monkeypatch.setattr(SQLite, "run", lambda *given: depths.append(len(connection.atomic_blocks)) or run(*given))
+    script = "".join(f"CREATE TABLE t{n} (a TEXT); INSERT INTO t{n} VALUES ('x');" for n in range(100))
+    change(world, f"BEGIN; {script} COMMIT;")
+    change(world, "")
+    assert depths == [outside] * 2
