@@ -72,4 +72,4 @@ def set_up_admin(door: Door, token: str, username: str, password: str) -> User:
 def record_failed_login(door: Door, typed_name: str) -> None:
     # People type passwords into the name field, so only a real user's name is kept.
     user = User.objects.filter(username=typed_name).first()
-    audit.record(Actor(User(username="(anonymous)"), door), audit.Event.LOGIN_FAILED, user)
+    audit.record(Actor.stranger(door), audit.Event.LOGIN_FAILED, user)

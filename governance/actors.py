@@ -36,6 +36,11 @@ class Actor:
         """Whoever runs a command on the server: an admin with no account, and so with no grants."""
         return cls(User(username="(operator)", role=Role.ADMIN), Door.COMMAND)
 
+    @classmethod
+    def stranger(cls, door: Door) -> "Actor":
+        """Someone who has not logged in."""
+        return cls(User(username="(anonymous)"), door)
+
     def has_role(self, role: Role) -> bool:
         """Each role includes those below it."""
         return self.user.is_active and _RANK.index(Role(self.user.role)) >= _RANK.index(role)

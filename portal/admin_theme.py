@@ -26,6 +26,7 @@ UNFOLD: dict[str, Any] = {
     "SITE_ICON": "/static/steward/logo.svg",
     "SITE_FAVICONS": [{"rel": "icon", "href": "/static/steward/logo.svg"}],
     "SITE_URL": None,
+    "SHOW_HISTORY": False,  # each object has a History tab instead
     "COLORS": {"primary": _PRIMARY},
     "STYLES": ["/static/admin-theme/admin.css"],
     "SCRIPTS": ["/static/admin-theme/admin.js"],

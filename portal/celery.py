@@ -3,6 +3,7 @@
 from typing import Any
 
 import celery
+from celery.signals import setup_logging
 from django.db import close_old_connections
 
 
@@ -10,6 +11,11 @@ class Task(celery.Task):
     def after_return(self, *outcome: Any) -> None:
         # In place of Celery's Django fixup, which would reopen SQLite for every task.
         close_old_connections()
+
+
+@setup_logging.connect
+def _keep_djangos_logging(**signal: Any) -> None:
+    """With a receiver here, Celery adds no handlers of its own, which would go around the log's filter."""
 
 
 app = celery.Celery("steward", fixups=[], task_cls=Task)

@@ -5,7 +5,10 @@ import sys
 
 from django.core.management import execute_from_command_line
 
+from portal.logs import log_what_python_prints
+
 
 def main() -> None:
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
+    log_what_python_prints()
     execute_from_command_line(["steward", *sys.argv[1:]])

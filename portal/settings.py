@@ -51,6 +51,11 @@ STEWARD_MODEL_CONTEXT = env.int("STEWARD_MODEL_CONTEXT", None)
 STEWARD_MODEL_CEILING = env.str("STEWARD_MODEL_CEILING", "internal")
 STEWARD_SEND_VALUES = env.bool("STEWARD_SEND_VALUES", True)
 STEWARD_MODEL_TIMEOUT = env.float("STEWARD_MODEL_TIMEOUT", 90)
+STEWARD_EMBEDDING_MODEL = (
+    env.str("STEWARD_EMBEDDING_MODEL", "") or "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
+)
+os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
 

@@ -1,8 +1,16 @@
 import pytest
+from django.db import connection
 
 from tests.support import shop as shop_data
 from tests.support.model_server import ModelServer
 from tests.support.programs import postgres_server, redis_server
+
+
+@pytest.fixture(scope="session")
+def django_db_setup(django_db_setup, django_db_blocker):
+    """Django empties every table after a test that commits. This fails if the migrations left the trigger out."""
+    with django_db_blocker.unblock(), connection.cursor() as cursor:
+        cursor.execute("DROP TRIGGER audit_no_delete")
 
 
 @pytest.fixture(scope="session")

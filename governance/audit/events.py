@@ -11,6 +11,7 @@ class Event(models.TextChoices):
     ACCESS_VIEWED = "access_viewed", _("Viewed as a user")
     TOOL_CALLED = "tool_called", _("Tool called")
     ACTION_DECIDED = "action_decided", _("Confirmation card closed")
+    ANSWER_RATED = "answer_rated", _("Answer rated")
     REQUEST_REFUSED = "request_refused", _("Request refused")
     THREAD_DELETED = "thread_deleted", _("Thread deleted")
 

@@ -1,6 +1,8 @@
 """Appends to the audit trail. Each record's keyed hash covers the record and the hash before it."""
 
 import json
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
@@ -9,8 +11,10 @@ from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from catalog.errors import StewardError
+from catalog.models import Source
 from governance.actors import Actor
 from governance.audit.events import Event
+from governance.audit.redaction import redacted
 from governance.models import AuditHead, AuditRecord
 
 
@@ -18,18 +22,19 @@ def record(
     actor: Actor, event: Event, subject: models.Model | None = None, *, source_id: int | None = None, **details: Any
 ) -> AuditRecord:
     """Call it last in the transaction that makes the change: it holds the trail's lock until the commit."""
+    details = redacted(json.loads(json.dumps(details, cls=DjangoJSONEncoder)))
     entry = AuditRecord(
         event=event.value,
         actor=actor.user.username,
         door=actor.door.value,
         request_id=actor.request_id,
         source_id=source_id,
-        details=json.dumps(details, cls=DjangoJSONEncoder, ensure_ascii=False).encode(errors="replace").decode(),
+        details=json.dumps(details, ensure_ascii=False).encode(errors="replace").decode(),
     )
     if subject is not None:
         entry.object_type = subject._meta.label_lower
         entry.object_id = str(subject.pk)
-        entry.object_name = str(subject)
+        entry.object_name = redacted(str(subject))
     with transaction.atomic(savepoint=False):
         head, _ = AuditHead.objects.select_for_update().get_or_create(pk=1)
         entry.number, entry.at = head.number + 1, timezone.now()
@@ -44,6 +49,17 @@ def record_refusal(actor: Actor, error: StewardError, **details: Any) -> None:
     if not error.audited:
         record(actor, Event.REQUEST_REFUSED, code=error.code, reason=error.message, **details)
         error.audited = True
+
+
+@contextmanager
+def recording_failure(actor: Actor, event: Event, source: Source) -> Iterator[None]:
+    """For work that connects to a source. Use it outside any transaction."""
+    try:
+        yield
+    except StewardError as error:
+        record(actor, event, source, source_id=source.pk, ok=False, code=error.code, reason=error.message)
+        error.audited = True
+        raise
 
 
 def digest(entry: AuditRecord, previous: str) -> str:

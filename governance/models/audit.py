@@ -1,5 +1,15 @@
-from django.db import models
+from typing import Any, NoReturn
+
+from django.db import IntegrityError, models
 from django.utils.translation import gettext_lazy as _
+
+
+def _refuse(*args: Any, **options: Any) -> NoReturn:
+    raise IntegrityError("The audit trail is append-only.")
+
+
+class AppendOnly(models.QuerySet["AuditRecord"]):
+    update = bulk_update = bulk_create = delete = _refuse
 
 
 class AuditRecord(models.Model):
@@ -18,6 +28,8 @@ class AuditRecord(models.Model):
     details = models.TextField(_("details"))  # JSON, kept as the exact text that was hashed
     digest = models.CharField(_("hash"), max_length=64)
 
+    objects = AppendOnly.as_manager()
+
     class Meta:
         ordering = ["-number"]
         verbose_name = _("audit record")
@@ -30,6 +42,13 @@ class AuditRecord(models.Model):
 
     def __str__(self) -> str:
         return f"#{self.number} {self.event}"
+
+    def save(self, **options: Any) -> None:  # type: ignore[override]
+        if not options.get("force_insert"):
+            _refuse()
+        super().save(**options)
+
+    delete = _refuse
 
 
 class AuditHead(models.Model):

@@ -1,3 +1,14 @@
 """The admin site. Django imports this package at start-up, and each module registers its pages."""
 
-from portal.admin import approvals, chat_models, glossary, grants, people, schema, sources, trail, vocabulary  # noqa: F401
+from portal.admin import (  # noqa: F401
+    approvals,
+    chat_models,
+    glossary,
+    grants,
+    people,
+    personal_data,
+    schema,
+    sources,
+    trail,
+    vocabulary,
+)

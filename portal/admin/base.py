@@ -7,6 +7,7 @@ from typing import Any
 
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
+from django.core.paginator import Paginator
 from django.db.models import Model
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -21,7 +22,7 @@ from unfold.admin import ModelAdmin
 from catalog.errors import NotFound, Refused, StewardError
 from governance import audit
 from governance.actors import Actor, Door
-from governance.models import AuditRecord
+from portal.admin import history
 from portal.doors import actor_of
 
 View = Callable[..., HttpResponse]
@@ -52,6 +53,7 @@ class Operation:
 class StewardAdmin(ModelAdmin):
     intro: StrOrPromise = ""  # a sentence or two above the list, for someone who has not read the docs
     operations: Sequence[Operation] = ()
+    has_history = True
 
     list_before_template = "admin/steward/intro.html"
     change_form_outer_before_template = "admin/steward/operations.html"
@@ -71,11 +73,7 @@ class StewardAdmin(ModelAdmin):
     def _operate(self, operation: Operation) -> View:
         @require_POST
         def view(request: HttpRequest, pk: int) -> HttpResponse:
-            if not self.has_view_permission(request):
-                raise PermissionDenied
-            obj = self.get_object(request, str(pk))
-            if obj is None:
-                raise NotFound(_("It no longer exists, or it is not yours to change."))
+            obj = self._object(request, str(pk))
             response = None
             try:
                 response = getattr(self, operation.name)(request, obj)
@@ -115,7 +113,19 @@ class StewardAdmin(ModelAdmin):
         return TemplateResponse(request, f"admin/steward/{name}.html", context, status=status)
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
-        return redirect(admin_url(AuditRecord, object_type=self.opts.label_lower, object_id=object_id))
+        obj = self._object(request, object_id)
+        records = history.records_about(actor(request), obj, [inline.model for inline in self.inlines])
+        listed = Paginator(records, 20).get_page(request.GET.get("page"))
+        entries = map(history.Entry.of, listed)
+        return self.page(request, "history", title=obj, opts=self.opts, original=obj, listed=listed, entries=entries)
+
+    def _object(self, request: HttpRequest, object_id: str) -> Model:
+        if not self.has_view_permission(request):
+            raise PermissionDenied
+        obj = self.get_object(request, object_id)
+        if obj is None:
+            raise NotFound(_("It no longer exists, or it is not yours to change."))
+        return obj
 
     def _log_nothing(self, *args: Any, **kwargs: Any) -> Any:
         """The services write the audit trail, which stands in for Django's own log."""

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from agent.llm import active_model
 from agent.models import ChatModel
-from catalog.models import Dimension, Join, Metric, Source, Table, Term
+from catalog.models import Dimension, Join, Metric, PersonalColumn, Source, Table, Term
 from governance import approvals, curation
 from governance.grants import closed_grants
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, Role, User
@@ -29,7 +29,7 @@ class Step:
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     groups: dict[str, dict[Any, str]] = {
-        _("Data"): {Source: "database", Table: "table", Join: "join_inner"},
+        _("Data"): {Source: "database", Table: "table", Join: "join_inner", PersonalColumn: "privacy_tip"},
         _("Vocabulary"): {Term: "menu_book", Metric: "functions", Dimension: "category"},
         _("Access"): {Grant: "key", User: "person", Group: "group", ApiToken: "password"},
         _("System"): {ChatModel: "neurology", AuditRecord: "history"},

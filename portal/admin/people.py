@@ -17,6 +17,7 @@ from governance.tokens import revoke_token
 from portal.admin.base import Operation, ReadOnlyAdmin, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm
 from portal.admin.fields import AttributesField, several
+from portal.admin.view_as import ViewAs
 from portal.doors import absolute_url
 from portal.pages.links import invitation_path
 
@@ -47,10 +48,13 @@ class UserForm(CuratedForm):
 
 
 @admin.register(User)
-class UserAdmin(CuratedAdmin):
+class UserAdmin(CuratedAdmin, ViewAs):
     intro = _("Add a user and you get a link to send them, at which they choose their own password.")
     form = UserForm
-    operations = [Operation("invite", _("New set-password link"), "link")]
+    operations = [
+        Operation("view_as", _("View as"), "visibility"),
+        Operation("invite", _("New set-password link"), "link"),
+    ]
     fieldsets = [
         (None, {"fields": ["username", "email", "role", "stewarded_sources", "is_active"]}),
         (_("Access to data"), {"fields": ["groups", "attributes", "clearance"]}),

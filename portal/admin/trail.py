@@ -1,31 +1,37 @@
-"""The audit trail, to read and search."""
+"""The audit trail, to read, search and export."""
 
 import json
 from typing import Any
 
 from django.apps import apps
 from django.contrib import admin
-from django.db.models import CharField, Q, QuerySet
-from django.db.models.functions import Cast
+from django.contrib.admin.options import IncorrectLookupParameters
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.forms import DateField
 from django.http import HttpRequest
+from django.urls import URLPattern, path
 from django.utils.formats import date_format
 from django.utils.html import format_html
 from django.utils.text import Truncator
 from django.utils.timezone import localtime
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
+from unfold.contrib.filters.admin import DropdownFilter, RangeDateFilter, TextFilter
 
-from catalog.models import Term
-from governance import curation
+from catalog.errors import Invalid
 from governance.actors import Door
-from governance.audit import Event
+from governance.audit import Event, reading
 from governance.models import AuditRecord, Role
 from portal.admin.base import ReadOnlyAdmin, actor, badge
 from portal.admin.curated import SourceFilter
+from portal.admin.history import Entry, event_label
+from portal.spreadsheets import csv_stream
 
-TROUBLE = {Event.QUERY_REFUSED, Event.QUERY_FAILED, Event.REQUEST_REFUSED, Event.LOGIN_FAILED}
+TROUBLE = {Event.QUERY_REFUSED, Event.QUERY_FAILED, Event.REQUEST_REFUSED, Event.LOGIN_FAILED, Event.LOGIN_THROTTLED}
 
 
-class EventFilter(admin.SimpleListFilter):
+class EventFilter(DropdownFilter):
     title: Any = _("event")
     parameter_name = "event"
 
@@ -33,7 +39,7 @@ class EventFilter(admin.SimpleListFilter):
         return Event.choices
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[AuditRecord]) -> QuerySet[AuditRecord]:
-        return queryset.filter(**self.used_parameters)
+        return queryset.filter(**self.used_parameters) if self.value() else queryset
 
 
 class DoorFilter(EventFilter):
@@ -44,41 +50,63 @@ class DoorFilter(EventFilter):
         return [(door.value, door.value) for door in Door]
 
 
-def _text(value: object) -> str:
-    if value in (None, [], {}):
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
+class ActorFilter(TextFilter):
+    title = _("actor")
+    parameter_name = "actor"
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[AuditRecord]) -> QuerySet[AuditRecord]:
+        return queryset.filter(actor=self.value()) if self.value() else queryset
+
+
+class DayFilter(RangeDateFilter):
+    """Unfold's own would end at the first moment of the last day."""
+
+    def queryset(self, request: HttpRequest, queryset: QuerySet[AuditRecord]) -> QuerySet[AuditRecord]:
+        lookups = {"at_from": "at__date__gte", "at_to": "at__date__lte"}
+        try:
+            return queryset.filter(
+                **{lookups[end]: DateField().clean(day) for end, day in self.used_parameters.items()}
+            )
+        except ValidationError as error:
+            raise IncorrectLookupParameters(error) from error
 
 
 @admin.register(AuditRecord)
 class AuditRecordAdmin(ReadOnlyAdmin):
     intro = _("Every query, refusal and change, in order. Records cannot be edited or deleted.")
     source_lookup = "source_id"
+    list_before_template = "admin/steward/trail.html"
     change_form_after_template = "admin/steward/audit_details.html"
     fields = ["time", "what", "actor", "door", "object_name", "object_type", "request_id", "digest"]
     list_display = ["time", "what", "actor", "door", "subject", "summary"]
-    list_filter = [SourceFilter, "at", DoorFilter, EventFilter]
-    search_fields = ["actor", "object_name", "details", "=request_id"]
+    list_filter = [EventFilter, ActorFilter, DoorFilter, ("at", DayFilter), SourceFilter]
+    list_filter_submit = True
+    search_fields = reading.SEARCHED
+    show_full_result_count = False
+    has_history = False
 
     def has_view_permission(self, request: HttpRequest, obj: AuditRecord | None = None) -> bool:
         return actor(request).has_role(Role.STEWARD)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditRecord]:
-        reader, records = actor(request), super().get_queryset(request)
-        if reader.has_role(Role.ADMIN):
-            return records
-        terms = curation.visible(reader, Term).values(text=Cast("pk", CharField()))
-        of_hidden_terms = Q(object_type=Term._meta.label_lower) & ~Q(object_id__in=terms)
-        return records.filter(source_id__in=reader.stewarded_sources()).exclude(of_hidden_terms)
+        return reading.visible_records(actor(request))
+
+    def get_urls(self) -> list[URLPattern]:
+        view = self._reporting(self.admin_site.admin_view(self.export))
+        return [path("export/", view, name="governance_auditrecord_export"), *super().get_urls()]
+
+    def export(self, request: HttpRequest) -> Any:
+        """All that the list's search and filters leave, whatever its page."""
+        try:
+            records = self.get_changelist_instance(request).queryset
+        except IncorrectLookupParameters:
+            raise Invalid(gettext("A filter is not valid. Set the filters again.")) from None
+        batches = reading.export(actor(request), records, request.GET.dict())
+        return csv_stream(f"audit-{localtime():%Y-%m-%d}.csv", reading.EXPORTED, batches)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
-        details = json.loads(options["obj"].details)
-        before, after = details.pop("before", {}), details.pop("after", {})
-        context["show_history"] = False
-        context["changes"] = [
-            (name, _text(before.get(name, "")), _text(after.get(name, ""))) for name in before | after
-        ]
-        context["facts"] = [(name, _text(value)) for name, value in details.items()]
+        entry = Entry.of(options["obj"])
+        context |= {"changes": entry.changes, "facts": entry.facts}
         return super().render_change_form(request, context, **options)
 
     @admin.display(description=_("time"), ordering="number")
@@ -90,7 +118,7 @@ class AuditRecordAdmin(ReadOnlyAdmin):
     @admin.display(description=_("event"), ordering="event")
     def what(self, record: AuditRecord) -> str:
         failed = record.event in TROUBLE or json.loads(record.details).get("ok") is False
-        return badge(dict(Event.choices).get(record.event, record.event), "danger" if failed else "")
+        return badge(event_label(record), "danger" if failed else "")
 
     @admin.display(description=_("object"))
     def subject(self, record: AuditRecord) -> str:

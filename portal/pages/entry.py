@@ -12,8 +12,8 @@ from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
-from catalog.errors import StewardError
-from governance import accounts, audit
+from catalog.errors import StewardError, TooMany
+from governance import accounts, audit, logins
 from governance.actors import Actor, Door
 from governance.models import User
 from portal.doors import actor_of
@@ -21,6 +21,7 @@ from portal.doors import actor_of
 
 def log_in(request: HttpRequest, user: User) -> None:
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
+    logins.forgive(user)
     audit.record(actor_of(request, Door.PAGE), audit.Event.USER_LOGGED_IN)
 
 
@@ -30,6 +31,16 @@ class Login(views.LoginView):
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
         return super().get_context_data(needs_setup=accounts.needs_setup(), **context)
+
+    def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
+        name = request.POST.get("username", "")
+        try:
+            logins.count_attempt(Door.PAGE, name, request.META.get("REMOTE_ADDR", ""))
+        except TooMany as error:
+            unchecked = AuthenticationForm(request, initial={"username": name})
+            context = self.get_context_data(form=unchecked, throttled=error.message)
+            return self.render_to_response(context, status=429, headers={"Retry-After": str(error.retry_after)})
+        return super().post(request, *args, **kwargs)
 
     def form_valid(self, form: AuthenticationForm) -> HttpResponse:
         log_in(self.request, form.get_user())

@@ -1,0 +1,45 @@
+"""Who may read which records, and reading very many of them."""
+
+from collections.abc import Iterator, Mapping
+
+from django.db.models import CharField, Q, QuerySet
+from django.db.models.functions import Cast
+
+from catalog.models import Term
+from governance import curation
+from governance.actors import Actor, require_role
+from governance.audit.events import Event
+from governance.audit.trail import record
+from governance.models import AuditRecord, Role
+
+BATCH = 1000
+SEARCHED = ["actor", "object_name", "details", "=request_id"]
+EXPORTED = [field.name for field in AuditRecord._meta.concrete_fields]
+
+
+def visible_records(actor: Actor) -> QuerySet[AuditRecord]:
+    require_role(actor, Role.STEWARD)
+    if actor.has_role(Role.ADMIN):
+        return AuditRecord.objects.all()
+    own = Q(actor=actor.user.username, at__gte=actor.user.date_joined)  # the name may once have been someone else's
+    terms = curation.visible(actor, Term).values(text=Cast("pk", CharField()))
+    of_hidden_terms = Q(object_type=Term._meta.label_lower) & ~Q(object_id__in=terms)
+    return AuditRecord.objects.filter(own | Q(source_id__in=actor.stewarded_sources())).exclude(of_hidden_terms)
+
+
+def export(actor: Actor, records: QuerySet[AuditRecord], filters: Mapping[str, str]) -> Iterator[list[list[object]]]:
+    """Record the export now, and return batches of rows under `EXPORTED`, oldest first, up to that record."""
+    entry = record(actor, Event.TRAIL_EXPORTED, filters=filters)
+    return ([_row(each) for each in batch] for batch in batches(records.filter(number__lt=entry.number)))
+
+
+def _row(entry: AuditRecord) -> list[object]:
+    return [entry.at.isoformat(timespec="microseconds") if name == "at" else getattr(entry, name) for name in EXPORTED]
+
+
+def batches(records: QuerySet[AuditRecord]) -> Iterator[list[AuditRecord]]:
+    """Oldest first. A query each, so that no cursor stays open while the reader takes its time."""
+    records = rest = records.order_by("number")
+    while batch := list(rest[:BATCH]):
+        yield batch
+        rest = records.filter(number__gt=batch[-1].number)

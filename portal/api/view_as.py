@@ -1,0 +1,78 @@
+"""What another user may see, and what would become of their query. Admins only."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import get_object_or_404
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from governance.actors import Actor, Door, require_role
+from governance.models import Role, User
+from governance.view_as import rewrite_as, view_as
+from portal.api.serializers import Body, QuerySerializer
+from portal.doors import actor_of
+
+
+class SeenColumnSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    state = serializers.CharField(help_text="clear, full, partial or hidden.")
+    cause = serializers.CharField(help_text="grant, personal_data, clearance, revealed or empty.")
+
+
+class OpeningSerializer(serializers.Serializer[Any]):
+    grant = serializers.IntegerField(source="grant.pk")
+    rows = serializers.CharField(help_text="The row filter, with the user's attributes filled in.")
+    lacks_attribute = serializers.BooleanField()
+    columns = SeenColumnSerializer(many=True)
+
+
+class SeenTableSerializer(serializers.Serializer[Any]):
+    source = serializers.CharField()  # type: ignore[assignment]
+    name = serializers.CharField()
+    grants = OpeningSerializer(many=True, source="openings")
+
+
+class IdleGrantSerializer(serializers.Serializer[Any]):
+    grant = serializers.IntegerField(source="grant.pk")
+    state = serializers.CharField(help_text="expired, closed, clearance or inactive.")
+    reason = serializers.CharField()
+
+
+class ViewSerializer(serializers.Serializer[Any]):
+    tables = SeenTableSerializer(many=True)
+    idle_grants = IdleGrantSerializer(many=True)
+
+
+class TableSearch(Body):
+    search = serializers.CharField(required=False, allow_blank=True, help_text="Part of source.table.")
+
+
+class RewriteSerializer(serializers.Serializer[Any]):
+    sql = serializers.CharField(help_text="What the source would be sent; empty if the query would be refused.")
+    filtered = serializers.ListField(child=serializers.CharField())
+    masked = serializers.ListField(child=serializers.CharField())
+    code = serializers.CharField()
+    message = serializers.CharField()
+
+
+class ViewAs(APIView):
+    @extend_schema(parameters=[TableSearch], responses=ViewSerializer)
+    def get(self, request: Request, user_id: int) -> Response:
+        """The user's tables, columns, masks and row filters, with the grant behind each."""
+        view = view_as(*_parties(request, user_id), **TableSearch.read(request.query_params.dict()))
+        return Response(ViewSerializer(view).data)
+
+    @extend_schema(request=QuerySerializer, responses=RewriteSerializer)
+    def post(self, request: Request, user_id: int) -> Response:
+        """How the user's query would be rewritten, or why it would be refused. It is not run."""
+        rewrite = rewrite_as(*_parties(request, user_id), **QuerySerializer.read(request.data))
+        return Response(RewriteSerializer(rewrite).data)
+
+
+def _parties(request: Request, user_id: int) -> tuple[Actor, User]:
+    actor = actor_of(request, Door.REST)
+    require_role(actor, Role.ADMIN)  # first, or a 404 would tell which ids are users
+    return actor, get_object_or_404(User, pk=user_id)

@@ -1,0 +1,84 @@
+import csv
+import io
+
+from asgiref.sync import async_to_sync
+from django.utils import timezone
+
+from catalog.models import Table
+from governance import audit, curation
+from governance.audit import reading
+from governance.models import AuditRecord, Grant
+from portal.admin.base import admin_url
+from tests.admin.world import column, last_record, table
+from tests.support.asking import client_of
+
+
+@async_to_sync
+async def rows_of(response):
+    text = b"".join([chunk async for chunk in response]).decode("utf-8-sig")
+    return list(csv.DictReader(io.StringIO(text)))
+
+
+def test_a_steward_reads_their_own_records_and_their_sources_and_a_user_none(world):
+    steward = client_of(world.steward)
+    found = steward.get("/api/v1/audit").json()["results"]
+    assert {(r["actor"], r["source_id"]) for r in found} == {("steward", None), ("admin", world.shop.pk)}
+    foreign = AuditRecord.objects.filter(source_id=world.payroll.pk).first()
+    assert steward.get(f"/api/v1/audit/{foreign.pk}").status_code == 404
+    assert client_of(world.user).get("/api/v1/audit").status_code == 403
+
+
+def test_rest_filters_and_pages(world):
+    admin = client_of(world.admin)
+
+    def names(**query):
+        return [record["object_name"] for record in admin.get("/api/v1/audit", query).json()["results"]]
+
+    assert names(event="source_synced", actor="admin", door="admin", since="2020-01-01") == ["payroll", "shop"]
+    assert names(event="source_synced", after=0, page_size=1) == ["shop"]
+    assert (names(search="payroll_staff"), names(until="2020-01-01")) == (["payroll"], [])
+    assert admin.get("/api/v1/audit", {"since": "soon"}).status_code == 400
+
+
+def test_the_export_follows_the_filters_is_recorded_and_holds_no_formula(world, client, monkeypatch):
+    monkeypatch.setattr(reading, "BATCH", 2)
+    world.group.name = "=1+1"
+    audit.record(world.admin, audit.Event.SOURCE_SYNCED, world.group)
+    today = str(timezone.localdate())
+    filters = {"event": "source_synced", "actor": "admin", "door": "", "at_from": today, "at_to": today}
+    assert len(client.get(admin_url(AuditRecord, **filters)).context["cl"].result_list) == 3
+    response = client.get(admin_url(AuditRecord, "export", **filters))
+    assert last_record() == ("trail_exported", {"filters": filters})
+    assert [row["object_name"] for row in rows_of(response)] == ["shop", "payroll", "'=1+1"]
+    assert client.get(admin_url(AuditRecord, "export", at_to="soon")).status_code == 302
+    client.force_login(world.steward.user)
+    assert {row["object_name"] for row in rows_of(client.get(admin_url(AuditRecord, "export")))} == {"shop"}
+
+
+def test_a_tables_history_shows_before_and_after_of_its_columns_too(world, client):
+    for name, of in (("note", "customers"), ("amount", "orders")):
+        changed = column(of, name)
+        changed.description = f"<b>{name}</b>"
+        curation.save(world.steward, changed)
+    history = admin_url(Table, "history", table("customers").pk)
+    assert history in client.get(admin_url(Table, "change", table("customers").pk)).text
+    page = client.get(history).text
+    assert ("&lt;b&gt;note" in page, "amount" in page) == (True, False)
+    client.force_login(world.steward.user)
+    assert client.get(admin_url(Grant, "history", world.grant.pk)).status_code == 403
+
+
+def test_each_403_is_recorded_once_with_its_actor_door_and_request(world, client):
+    autocomplete = "/admin/autocomplete/?app_label=governance&model_name=grant&field_name=user"
+    for visitor, url, door in [
+        (world.user, "/admin/login/", "admin"),
+        (world.steward, autocomplete, "admin"),
+        (world.steward, admin_url(Grant), "admin"),
+        (world.steward, "/api/v1/grants", "rest"),
+    ]:
+        client.force_login(visitor.user)
+        before = AuditRecord.objects.count()
+        assert client.get(url).status_code == 403
+        record = AuditRecord.objects.get(number__gt=before)
+        assert (record.event, record.actor, record.door) == ("request_refused", visitor.user.username, door)
+        assert len(record.request_id) == 32
