@@ -44,6 +44,10 @@ class QueryFailed(StewardError):
 class DataError(QueryFailed):
     """The SQL was valid and failed on a stored value, which the message may quote."""
 
+    def __init__(self, message: str, *, kind: str = "") -> None:
+        super().__init__(message)
+        self.kind = kind  # the engine's name for this class of error, which quotes nothing
+
 
 class TooMany(StewardError):
     """A limit on use has been reached, for now."""

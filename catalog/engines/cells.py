@@ -17,16 +17,19 @@ from catalog.kinds import Kind
 MAX_JSON_DEPTH = 50  # a deeper document stays text, so that no later step runs out of stack
 
 
-def collect(found: Iterable[Sequence[Any]], limits: Limits) -> tuple[list[list[Any]], bool]:
-    """Read rows until a limit is passed. Return those within the limits, and whether there were more."""
+def collect(found: Iterable[Sequence[Any] | None], limits: Limits) -> tuple[list[list[Any]], bool]:
+    """Read rows until a limit is passed. Return those within the limits, and whether there were more.
+
+    None stands for a row that was too large to fetch.
+    """
     rows: list[list[Any]] = []
     size = 0
     for values in found:
         if len(rows) == limits.max_rows:
             return rows, True
-        row = [cell(value) for value in values]
+        row = [cell(value) for value in values or ()]
         size += len(str(row).encode())
-        if size > limits.max_bytes:
+        if values is None or size > limits.max_bytes:
             if rows:
                 return rows, True
             message = _("One row of the result is larger than the limit of %(limit)d bytes. Select less of it.")

@@ -60,7 +60,7 @@ def index_tables(source: SourceInfo, tables: Iterable[TableInfo]) -> Tables:
 
 
 @lru_cache(maxsize=16)
-def _all_tables(source: SourceInfo) -> Tables:
+def all_tables(source: SourceInfo) -> Tables:
     return index_tables(source, source.tables.values())
 
 
@@ -78,7 +78,7 @@ def _checked(condition: str, source: SourceInfo, table: TableInfo) -> str:
         statement = parse(f"{head}{splice(text, stand_ins)})", dialect)
         edits = check_functions(statement)
         check_types(statement)
-        resolver = Resolver(statement, _all_tables(source))
+        resolver = Resolver(statement, all_tables(source))
         check_tables(statement, resolver.resolved)
     except StewardError as error:
         raise Invalid(_("The row filter cannot be used. %(reason)s") % {"reason": error.message}) from error

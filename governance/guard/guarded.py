@@ -6,6 +6,7 @@ from functools import lru_cache
 from catalog.engines import GuardedQuery
 from governance.guard.checks import check_functions, check_tables, check_types
 from governance.guard.dialects import dialect_of
+from governance.guard.failures import filter_traits
 from governance.guard.filters import index_tables
 from governance.guard.lineage import Origin, Output, Relation, origins
 from governance.guard.policy import Policy
@@ -23,6 +24,7 @@ class Guarded:
     masked_shown: tuple[str, ...]  # as `table.column`: masked columns that it merely outputs
     masked_computed: tuple[str, ...]  # and those that it filters, joins, groups, sorts or calculates on
     level: int  # the highest security level among the tables and columns it reads
+    fails_unseen: bool  # a view or a row filter in it could fail on, and quote, a value that the user may not see
     _result: Relation = field(repr=False)
     _personal: frozenset[Origin] = field(repr=False)
     _policy: Policy = field(repr=False)
@@ -50,7 +52,7 @@ def guard(sql: str, policy: Policy) -> Guarded:
     edits[:0] = restrict_tables(statement, resolver.references, policy)
     edits += complete_groups(statement, resolver.references, policy)
     edits += resolver.columns.schema_prefixes
-    return _describe(GuardedQuery(splice(statement.text, edits)), resolver, policy)
+    return _describe(splice(statement.text, edits), resolver, policy)
 
 
 @lru_cache(maxsize=256)
@@ -58,22 +60,25 @@ def _granted_tables(policy: Policy) -> Tables:
     return index_tables(policy.source, (replace(seen.table, columns=seen.columns) for seen in policy.tables.values()))
 
 
-def _describe(query: GuardedQuery, resolver: Resolver, policy: Policy) -> Guarded:
+def _describe(sql: str, resolver: Resolver, policy: Policy) -> Guarded:
     tables = {reference.table for reference in resolver.references}
     output, computed = origins(resolver.result.outputs), origins(resolver.values.computed)
     read = origins(resolver.values.shown) | output | computed
+    filters = [filter_traits(policy, table.id) for table in tables]
+    types = frozenset(column.type for _table, column in computed).union(*(each.types for each in filters))
 
     def masked(found: set[Origin]) -> tuple[str, ...]:
         columns = ((table, column.name) for table, column in found if column.name in policy.tables[table.id].masked)
         return tuple(sorted(f"{policy.source.short_name(table)}.{name}" for table, name in columns))
 
     return Guarded(
-        query=query,
+        query=GuardedQuery(sql, types),
         tables=frozenset(table.id for table in tables),
         filtered=tuple(sorted(policy.source.short_name(table) for table in tables if policy.tables[table.id].filtered)),
         masked_shown=masked(output - computed),
         masked_computed=masked(computed),
         level=max([0, *(table.level for table in tables), *(column.level for _table, column in read)]),
+        fails_unseen=any(table.is_view for table in tables) or any(each.can_fail for each in filters),
         _result=resolver.result,
         _personal=frozenset(
             (table, column) for table, column in output if column.name in policy.tables[table.id].personal

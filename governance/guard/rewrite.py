@@ -7,6 +7,7 @@ from sqlglot import exp
 
 from catalog.engines.base import quote_name
 from governance.guard.dialects.base import lower
+from governance.guard.failures import filter_traits
 from governance.guard.policy import Policy
 from governance.guard.pushdown import safe_comparisons
 from governance.guard.restriction import is_fenced, restricted_table
@@ -25,7 +26,9 @@ def restrict_tables(statement: Statement, references: list[Reference], policy: P
         table, parts = reference.table, reference.node.parts
         seen = policy.tables[table.id]
         may_rename = not (dialect.names_by_text and _names_a_column(reference.node))
-        comparisons = safe_comparisons(statement, reference, seen) if is_fenced(seen) and may_rename else []
+        # If the filter can fail, whether it does would show if a filtered row meets the user's comparison.
+        may_repeat = is_fenced(seen) and may_rename and not filter_traits(policy, table.id).can_fail
+        comparisons = safe_comparisons(statement, reference, seen) if may_repeat else []
         name = table.name  # a CTE of the table's own name needs no change to the text
         if comparisons or len(parts) > 1 or lower(name) in users:
             name = next(spare)

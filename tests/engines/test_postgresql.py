@@ -61,3 +61,11 @@ def test_inspection_sees_through_domains_and_lists_a_partitioned_table_once(post
         "events",
         ["date", "text"],
     )
+
+
+def test_a_huge_row_stays_on_the_server(postgres, monkeypatch):
+    monkeypatch.setattr("catalog.engines.postgresql.MAX_FETCHED_BYTES", 100)
+    result = run(postgres.url(), "SELECT repeat('x', n) FROM unnest(ARRAY[1, 200, 1]) AS n")
+    assert (result.rows, result.truncated) == ([["x"]], True)
+    with pytest.raises(QueryFailed, match="One row"):
+        run(postgres.url(), "SELECT repeat('x', 200)")

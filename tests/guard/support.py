@@ -2,10 +2,11 @@ import json
 import tomllib
 from pathlib import Path
 
-from catalog.engines import ENGINES
+from catalog.cancellation import Cancellation
+from catalog.engines import ENGINES, engine_for
 from governance.guard import guard
 from governance.guard.policy import Policy, Rule, TablePolicy
-from tests.engines.databases import run
+from tests.engines.databases import LIMITS
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "guard"
 SCHEMA = (FIXTURES / "schema.sql").read_text()
@@ -32,7 +33,7 @@ def open_policy(source):
 
 
 def ask(policy, sql):
-    return run(policy.source.url, guard(sql, policy).query.sql)
+    return engine_for(policy.source.url).run(guard(sql, policy).query, LIMITS, Cancellation())
 
 
 def load_cases(name):

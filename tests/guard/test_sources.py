@@ -142,3 +142,39 @@ def test_a_lookup_under_a_row_filter_uses_its_index(large, sql):
         plan = str(connection.execute(f"EXPLAIN {guard(sql, large).query.sql}").fetchall())
     assert "Index" in plan
     assert "Seq Scan" not in plan
+
+
+CITEXT = """
+CREATE EXTENSION citext; CREATE EXTENSION hstore; CREATE EXTENSION pg_trgm; CREATE DOMAIN handle AS citext;
+CREATE TABLE people (id int, name citext, nick handle, tags citext[]);
+INSERT INTO people VALUES (1, 'Ada', 'Ada', '{Ada}');
+CREATE FUNCTION round(float8, int) RETURNS numeric RETURN round($1::numeric, $2);
+"""
+CASELESS = [
+    "people WHERE name = 'ADA'",
+    "people WHERE nick LIKE 'AD%'",
+    "people WHERE 'ADA' = ANY (tags)",
+    "(SELECT * FROM people) p WHERE name IN ('ADA', 'x')",
+    "people JOIN (SELECT 'Ada' AS name) o USING (name)",
+]
+
+
+@pytest.fixture(scope="module")
+def extended(postgres):
+    return describe(postgres.create(CITEXT))
+
+
+@pytest.mark.parametrize("rest", CASELESS)
+def test_citext_ignores_case_beside_an_overload_and_is_refused_where_that_could_be_called(extended, rest):
+    policy = open_policy(extended)
+    assert ask(policy, f"SELECT id FROM {rest}").rows == [[1]]
+    with pytest.raises(QueryFailed, match="schema public"):
+        ask(policy, f"SELECT round(id) FROM {rest}")
+
+
+def test_an_overload_stops_only_queries_and_filters_that_compare_an_extensions_type(extended):
+    assert ask(open_policy(extended), "SELECT round(id), name FROM people").rows == [[1, "Ada"]]
+    policy = policy_of(extended, {"people": [Rule(rows="name <> 'ADA'")]})
+    assert ask(policy, "SELECT id FROM people").rows == []
+    with pytest.raises(QueryFailed, match="schema public"):
+        ask(policy, "SELECT round(id) FROM people")
