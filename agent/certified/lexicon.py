@@ -43,6 +43,7 @@ class Role(StrEnum):
     SUM_OF = "m"
     COUNT = "c"
     SUM = "u"
+    LISTING = "l"  # list, who
     DATA = "d"
     TREND = "r"
     FILLER = " "

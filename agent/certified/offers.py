@@ -49,6 +49,7 @@ def follow_ups(access: Access, certified: Certified, language: str, limit: int =
     dimensions = _groupings(query.source, query.metrics[0])
     unused = [dimension for dimension in dimensions if dimension not in query.reached]
     valued = [dimension for dimension in unused if dimension.values and not query.filters]
+    valued.sort(key=lambda dimension: len(dimension.values) == 1)  # a lone named value is a special case
     period = query.period
     short = period and period.start and period.end and (period.end - period.start).days <= 31
     grain = next(each for each in (Grain.DAY if short else Grain.MONTH, Grain.WEEK) if each is not query.grain)
@@ -175,8 +176,11 @@ def _wordings(query: MetricQuery, language: Language) -> Iterator[str]:
     choices += [list(value_names(each.dimension, value)) for each in query.filters for value in each.values]
     preferred = list(islice(product(*map(language.names, choices)), _MAX_WORDINGS))
     others = [names for names in islice(product(*choices), _MAX_WORDINGS) if names not in preferred]
+    # A proper name stands alone ("for Asia"), while a common word needs its dimension ("for urgent priority").
+    common = any(name.islower() for names in choices[len(things) :] for name in names)
+    manners = dict.fromkeys([common, False, bool(query.filters)])
     for group in (preferred, others):
-        for source, qualified, names in product(("", query.source.name), {False, bool(query.filters)}, group):
+        for source, qualified, names in product(("", query.source.name), manners, group):
             yield _question(query, language, names, source, qualified)
 
 

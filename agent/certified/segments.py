@@ -19,7 +19,7 @@ _NUMBER = re.compile(r"[1-9]\d{0,3}")
 _YEAR_OR_COUNT = re.compile(r" ?\d{4}")
 _LONGEST_PARTICLE = max(map(len, PARTICLES))
 _NAMES = {Role.METRIC, Role.DIMENSION, Role.VALUE, Role.SOURCE}
-_SLIGHT = {Role.FILLER, Role.TOTAL_OF, Role.COUNT_OF, Role.SUM_OF, Role.COUNT, Role.SUM, Role.DATA}
+_SLIGHT = {Role.FILLER, Role.LISTING, Role.TOTAL_OF, Role.COUNT_OF, Role.SUM_OF, Role.COUNT, Role.SUM, Role.DATA}
 
 
 class Word(NamedTuple):
@@ -42,6 +42,13 @@ class Scanner:
 
     def words_at(self, start: int) -> list[Word]:
         return [Word(start, end, token) for end, token in self._candidates(start) if end in self.cuts]
+
+    def is_attached(self, start: int) -> bool:
+        return start not in self.gaps and self.text[start - 1] != " "
+
+    def cuts_a_name(self, word: Word) -> bool:
+        inner = (each for start in range(word.start + 1, word.end) for each in self.words_at(start))
+        return any(each.token.role in _NAMES and each.end > word.end for each in inner)
 
     def _candidates(self, start: int) -> Iterator[tuple[int, Token]]:
         text, lexicon = self.text, self.lexicon
@@ -91,7 +98,13 @@ def segment(message: str, lexicon: Lexicon, today: date) -> set[tuple[Token, ...
             # A steward's "order total" is that name, and not "order" beside a word that adds nothing.
             if word.token.role in _SLIGHT and (word.end <= name_end or word.end < own_name_end):
                 continue
+            # "3개 국가" is not "3개국" with a particle, which would lose the grouping.
+            if word.token.role is Role.COUNTED_THINGS and scanner.cuts_a_name(word):
+                continue
+            befores = reached[start]
+            if word.token.role is Role.VALUE and scanner.is_attached(start):  # "매출이란?" does not ask about Iran
+                befores = {before for before in befores if not before or before[-1].role is not Role.METRIC}
             for end, tokens in scanner.endings(word):
-                reached[end].update(before + tokens for before in reached[start])
+                reached[end].update(before + tokens for before in befores)
         name_end = max(name_end, own_name_end)
     return reached[len(scanner.text)]

@@ -125,7 +125,7 @@ _PHRASES: list[tuple[re.Pattern[str], Callable[[Slots, Sequence[Token]], None]]]
         (",", lambda slots, tokens: None),
     ]
 ]
-_MARKS = {Role.ONLY, Role.AGAIN, Role.DATA, Role.TREND}  # they may stand anywhere
+_MARKS = {Role.ONLY, Role.AGAIN, Role.DATA, Role.TREND, Role.LISTING}  # they may stand anywhere
 
 
 def fill(segmentation: Sequence[Token]) -> Slots:
@@ -162,7 +162,7 @@ def _merge_qualifiers(tokens: list[Token]) -> list[Token]:
 
 def _settle_ranking(slots: Slots, roles: str) -> None:
     subject, rank, limit = slots.subject, slots.rank, slots.limit
-    if Role.COUNTED_THINGS in slots.marks and not slots.groupings:
+    if Role.COUNTED_THINGS in slots.marks and not slots.dimensions:
         raise UnreadableError
     if rank is None:
         # Only "countries by sales" needs no ranking word. "Customer sales" may be one figure or a list.
@@ -173,7 +173,8 @@ def _settle_ranking(slots: Slots, roles: str) -> None:
             raise UnreadableError  # "highest sales by country" may ask for each country's largest sale
         many = subject and subject.plural
         limit = None if many or (many is None and Role.TOP in slots.marks) else 1
-    if re.search("T[NCK]?M", roles) or (subject and rank is None):
-        # "Top 5 customers by country" and "genres by customer" ask for customers, not for their number.
+    listed = Role.LISTING in slots.marks and not slots.groupings
+    if re.search("T[NCK]?M", roles) or (subject and rank is None) or listed:
+        # "Top 5 customers by country", "genres by customer" and "list customers" ask for customers, not their number.
         slots.metrics = [Wanted(wanted.candidates, wanted.aggregations & _UNCOUNTED) for wanted in slots.metrics]
     slots.rank = rank and replace(rank, limit=limit)

@@ -66,3 +66,8 @@ def test_value_names_are_not_offered_to_someone_filtered_or_masked(rule):
         assert follow_ups(access, asked, "en") == offered[:3]
     assert offered
     assert not [question for question in offered if "asia" in question.lower()]
+
+
+def test_a_value_that_is_a_common_word_is_offered_with_its_dimension():
+    offered = follow_ups(EVERYTHING, certify(EVERYTHING, "sales by nation", today=TODAY), "en", limit=20)
+    assert {"Order total by nation for fulfilled status", "Order total by nation for ASIA"} <= set(offered)
