@@ -46,7 +46,7 @@ def ask(
     """
     client = client_for(model)
     pieces: deque[str] = deque()
-    heard_at = time.monotonic()
+    heard_at = asked_at = time.monotonic()
 
     async def request() -> ModelResponse:
         nonlocal heard_at
@@ -76,7 +76,7 @@ def ask(
         pending.cancel()
     if error := pending.exception():
         logger.warning("Model %s failed: %r", model, error)
-        raise _explain(error) from error
+        raise _explain(error, began=heard_at > asked_at) from error
     _require_answer(pending.result())
     on_text(arrived(), True)
     return pending.result()
@@ -102,7 +102,7 @@ def _timed_out() -> StewardError:
     return TimedOut(message % {"seconds": settings.STEWARD_MODEL_TIMEOUT}, code="model_timeout")
 
 
-def _explain(error: BaseException) -> StewardError:
+def _explain(error: BaseException, *, began: bool) -> StewardError:
     """Say what went wrong in our own words; a provider's can hold keys and addresses, so they go to the log."""
     match error:
         case exceptions.ModelTimeoutError() | exceptions.ModelRequestTimeout():
@@ -124,7 +124,7 @@ def _explain(error: BaseException) -> StewardError:
             message = _("The model's provider answered with an error (%(status)d). Please ask again.") % {
                 "status": status
             }
-        case exceptions.ModelConnectionError():
+        case exceptions.ModelConnectionError() if not began:
             message = _("The model could not be reached. An admin needs to check its address.")
         case _:
             message = _("The model's answer broke off or could not be read. Please ask again.")

@@ -26,6 +26,8 @@ class Command(BaseCommand):
         self.prepare()
         if needs_setup():
             self.stdout.write(f"Create the first admin with this one-time link:\n  {self.address}{setup_path()}")
+        if settings.REDIS_URL:
+            self.stdout.write("REDIS_URL is set, so questions wait until `steward worker` runs as well.")
         self.stdout.write(f"Steward is at {self.address} (Ctrl-C stops it)")
         self.stdout.flush()
         server.serve(listener)
