@@ -12,7 +12,7 @@ class CatalogConfig(AppConfig):
 
     def ready(self) -> None:
         for model in self.get_models():
-            if model is not self.get_model("Revision"):
+            if model.__name__ not in ("Revision", "Vector"):
                 post_save.connect(_changed, model)
                 post_delete.connect(_changed, model)
 

@@ -7,9 +7,12 @@ class GovernanceConfig(AppConfig):
     verbose_name = _("Governance")
 
     def ready(self) -> None:
+        from catalog.search import embedding
         from governance import access_requests, glossary, grants, sources
         from governance.curation import catalog, people, terms
+        from governance.pii.detector import redact
 
+        embedding.screens.append(redact)
         for rules in (sources, catalog, terms, grants, people):
             rules.register_rules()
         for kinds in (access_requests, glossary):

@@ -19,5 +19,6 @@ from portal.settings import DATABASES, STEWARD_HOME  # noqa: E402
 
 # A file rather than memory, so that threads share it as they do in a real installation.
 DATABASES["default"]["TEST"] = {"NAME": STEWARD_HOME / "test.sqlite3"}
+STEWARD_EMBEDDING_MODEL = "none"
 STEWARD_RATE_LIMIT = 0  # tests of the limit set their own
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]

@@ -1,6 +1,6 @@
 import pytest
 
-from catalog.search.keywords import KeywordIndex
+from catalog.search import Index
 from catalog.search.words import terms
 
 
@@ -10,10 +10,10 @@ def test_identifiers_and_prose_meet(spelling):
 
 
 def test_korean_matches_across_particles_and_spacing():
-    index = KeywordIndex({"orders": "고객 주문 내역", "stock": "창고 재고"})
-    assert [name for name, _ in index.search("주문내역을 보여줘")] == ["orders"]
+    index = Index({"orders": "고객 주문 내역", "stock": "창고 재고"})
+    assert [hit.item for hit in index.search("주문내역을 보여줘")] == ["orders"]
 
 
 def test_a_word_in_every_document_still_scores_and_an_empty_index_finds_nothing():
-    assert all(score > 0 for _, score in KeywordIndex({1: "sales", 2: "sales tax"}).search("sales"))
-    assert KeywordIndex({}).search("sales") == KeywordIndex({1: ""}).search("sales") == []
+    assert all(hit.bm25 > 0 for hit in Index({1: "sales", 2: "sales tax"}).search("sales"))
+    assert Index({}).search("sales") == Index({1: ""}).search("sales") == []

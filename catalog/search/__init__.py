@@ -1,0 +1,3 @@
+from catalog.search.index import Hit, Index
+
+__all__ = ["Hit", "Index"]

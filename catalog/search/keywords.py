@@ -1,15 +1,13 @@
-"""BM25 over any kind of item."""
+"""BM25 over a list of texts."""
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
-from typing import Generic, TypeVar
+from collections.abc import Iterable
 
+import numpy as np
 from rank_bm25 import BM25Okapi
 
 from catalog.search.words import terms
-
-Item = TypeVar("Item")
 
 
 class _PositiveBM25(BM25Okapi):
@@ -18,26 +16,25 @@ class _PositiveBM25(BM25Okapi):
         self.idf = {word: math.log(1 + (self.corpus_size - n + 0.5) / (n + 0.5)) for word, n in counts.items()}
 
 
-class KeywordIndex(Generic[Item]):
-    def __init__(self, texts: Mapping[Item, str]) -> None:
-        self._items = list(texts)
-        documents = [terms(text) for text in texts.values()]
-        self._holding: dict[str, set[int]] = defaultdict(set)
+class Keywords:
+    def __init__(self, texts: Iterable[str]) -> None:
+        documents = [terms(text) for text in texts]
+        self._size = len(documents)
+        self._holding: dict[str, list[int]] = defaultdict(list)
         for position, document in enumerate(documents):
-            for term in document:
-                self._holding[term].add(position)
-        self._bm25 = _PositiveBM25(documents) if self._holding else None
+            for term in set(document):
+                self._holding[term].append(position)
+        if self._holding:
+            self._bm25 = _PositiveBM25(documents)
+        self._weights: dict[str, tuple[np.ndarray, np.ndarray]] = {}
 
-    def search(self, query: str) -> list[tuple[Item, float]]:
-        """Return the items that share a term with the query, and their scores, best first."""
-        wanted = [term for term in dict.fromkeys(terms(query)) if term in self._holding]
-        if not wanted or self._bm25 is None:
-            return []
-        scores: dict[int, float] = defaultdict(float)
-        for term in wanted:
-            holders = sorted(self._holding[term])
-            for position, score in zip(holders, self._bm25.get_batch_scores([term], holders), strict=True):
-                scores[position] += score
-        return [
-            (self._items[position], score) for position, score in sorted(scores.items(), key=lambda s: (-s[1], s[0]))
-        ]
+    def scores(self, query: str) -> np.ndarray:
+        """Return each text's score, which is 0 if it shares no term with the query."""
+        scores = np.zeros(self._size)
+        for term in dict.fromkeys(terms(query)):
+            if holders := self._holding.get(term):
+                if term not in self._weights:
+                    self._weights[term] = np.array(holders), np.array(self._bm25.get_batch_scores([term], holders))
+                positions, weights = self._weights[term]
+                scores[positions] += weights
+        return scores

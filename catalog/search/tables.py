@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from catalog.info import SourceInfo, TableInfo
-from catalog.search.keywords import KeywordIndex
+from catalog.search.index import Index
 
 LEADERS = 3  # the best matches, whose join neighbours come next
 
@@ -34,14 +34,14 @@ class TableSearch:
             for dimension in source.dimensions:
                 words[dimension.table_id] += [dimension.name, *dimension.synonyms]
                 words[dimension.table_id] += [name for names in dimension.values.values() for name in names]
-        self._index = KeywordIndex({table_id: " ".join(text) for table_id, text in words.items()})
+        self._index = Index({table_id: " ".join(text) for table_id, text in words.items()})
 
     def matches(self, query: str) -> list[Located]:
-        return [self.tables[table_id] for table_id, _ in self._index.search(query)]
+        return [self.tables[hit.item] for hit in self._index.search(query) if hit.related]
 
     def relevant(self, question: str, *, first: Iterable[int] = ()) -> list[Located]:
         """Return `first`, the best matches, the tables that join to those, and then the other matches."""
-        matched = [table_id for table_id, _ in self._index.search(question)]
+        matched = [hit.item for hit in self._index.search(question)]
         leaders = [table_id for table_id in first if table_id in self.tables] + matched[:LEADERS]
         rank = {table_id: position for position, table_id in enumerate(matched)}
         joined = [neighbour for table_id in leaders for neighbour in self._neighbours[table_id]]

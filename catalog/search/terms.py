@@ -3,20 +3,20 @@
 from functools import lru_cache
 
 from catalog.info import TermInfo
-from catalog.search.keywords import KeywordIndex
+from catalog.search.index import Index
 from catalog.search.names import NameIndex
 
 
 class TermSearch:
     def __init__(self, terms: tuple[TermInfo, ...]) -> None:
         self.names = NameIndex((name, term) for term in terms for name in (term.name, *term.synonyms))
-        self._index = KeywordIndex({term: " ".join([term.name, *term.synonyms, term.definition]) for term in terms})
+        self._index = Index({term: " ".join([term.name, *term.synonyms, term.definition]) for term in terms})
 
     def named_in(self, question: str) -> list[TermInfo]:
         return list(dict.fromkeys(term for mention in self.names.mentions(question) for term in mention.items))
 
     def matches(self, query: str) -> list[TermInfo]:
-        return [term for term, _score in self._index.search(query)]
+        return [hit.item for hit in self._index.search(query) if hit.related]
 
 
 @lru_cache(maxsize=64)

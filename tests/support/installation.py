@@ -27,6 +27,7 @@ class Installation(AbstractContextManager):
             "DJANGO_SETTINGS_MODULE": "portal.settings",
             "STEWARD_HOME": str(home),
             "PYTHONUNBUFFERED": "1",
+            "STEWARD_EMBEDDING_MODEL": "none",
             "STEWARD_RATE_LIMIT": "1000000",
             **variables,
         }

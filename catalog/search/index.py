@@ -1,0 +1,66 @@
+"""The one search: BM25 and embeddings, fused by reciprocal rank."""
+
+import threading
+from collections.abc import Mapping
+from typing import Generic, NamedTuple, TypeVar
+
+import numpy as np
+
+from catalog.search import embedding
+from catalog.search.keywords import Keywords
+
+Item = TypeVar("Item")
+
+RRF_K = 60
+SIMILAR = 0.35  # with sentence-transformers models, unrelated texts seldom reach this cosine
+
+
+class Hit(NamedTuple, Generic[Item]):
+    item: Item
+    score: float  # fused, so it only orders the hits of one search
+    similarity: float | None  # cosine; None while the search is by keyword alone
+    bm25: float  # 0 if no word is shared
+
+    @property
+    def related(self) -> bool:
+        """With vectors every item has a rank. This tells those that have something in common with the query."""
+        return self.bm25 > 0 or (self.similarity or 0) >= SIMILAR
+
+
+class Index(Generic[Item]):
+    """Index exactly what one user sees, so that nothing hidden can match or sway a rank."""
+
+    def __init__(self, texts: Mapping[Item, str], *, vectors: bool = True) -> None:
+        self._items = list(texts)
+        self._keywords = Keywords(texts.values())
+        self._to_embed = list(texts.values()) if vectors else []
+        self._vectors: embedding.Vectors | None = None
+        self._asking = threading.Lock()
+
+    def search(self, query: str, limit: int | None = None) -> list[Hit[Item]]:
+        """Return the best first: every item once vectors are there, and until then those that share a word."""
+        bm25 = self._keywords.scores(query)
+        fused = _reciprocal_ranks(bm25) * (bm25 > 0)
+        vectors = self.prepare()
+        cosines = vectors.similarities(query) if vectors and query.strip() else None
+        if cosines is not None:
+            fused += _reciprocal_ranks(cosines)
+        best = np.argsort(-fused, kind="stable")[: np.count_nonzero(fused)][:limit]
+        return [
+            Hit(self._items[at], float(fused[at]), None if cosines is None else float(cosines[at]), float(bm25[at]))
+            for at in best
+        ]
+
+    def prepare(self) -> embedding.Vectors | None:
+        """Ask for the vectors, without waiting for them."""
+        if not self._to_embed or not (embedder := embedding.embedder()):
+            return None
+        with self._asking:
+            if self._vectors is None or self._vectors.embedder is not embedder:
+                self._vectors = embedding.Vectors(embedder, self._to_embed)
+            return self._vectors
+
+
+def _reciprocal_ranks(scores: np.ndarray) -> np.ndarray:
+    """Equal scores share a rank, so that the order of the items decides nothing."""
+    return 1 / (RRF_K + 1 + np.searchsorted(np.sort(-scores), -scores))
