@@ -92,8 +92,11 @@ def check_metric(metric: MetricInfo, source: SourceInfo) -> None:
         if column is None:
             message = _("The date column must be a column of %(table)s, and %(column)s is not.")
             raise Invalid(message % {"table": table.name, "column": metric.date_column})
-        if column.kind not in {*DATED, Kind.TEXT}:
-            message = _("%(column)s does not hold dates. Choose a date, a timestamp, or text such as 2024-01-31.")
+        if column.kind not in {*DATED, Kind.TEXT, *([Kind.INTEGER, Kind.DECIMAL] if metric.compact_date else [])}:
+            message = _(
+                "%(column)s does not hold dates. Choose a date, a timestamp, or text such as 2024-01-31. "
+                "For numbers such as 20240131, set the date format."
+            )
             raise Invalid(message % {"column": column.name})
 
 

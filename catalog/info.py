@@ -63,6 +63,9 @@ class MetricInfo:
     date_table_id: int | None = None  # if the date is on a table that this one joins to, as a line's is on its invoice
     synonyms: tuple[str, ...] = ()
     description: str = ""
+    compact_date: bool = False  # the date column holds YYYYMMDD
+    role: str = ""  # if it is defined on a logical role; it has no table then, until `catalog.entities` binds it
+    kind: "EntityKindInfo | None" = None  # whose role that is
 
     @property
     def date(self) -> tuple[int, str]:
@@ -98,6 +101,39 @@ class TermInfo:
 
 
 @dataclass(frozen=True, eq=False)
+class EntityKindInfo:
+    id: int
+    name: str
+    synonyms: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, eq=False)
+class EntityInfo:
+    """A thing that has tables of its own, such as a game."""
+
+    key: str
+    name: str
+    aliases: tuple[str, ...] = ()
+    supported: bool = True
+    tables: Mapping[str, int] = field(default_factory=dict)  # logical role -> table id
+    kind: EntityKindInfo | None = None
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.name, *self.aliases, self.key
+
+
+@dataclass(frozen=True, eq=False)
+class PathInfo:
+    id: int
+    name: str
+    table_id: int
+    aliases: tuple[str, ...] = ()
+    description: str = ""
+    is_default: bool = False
+
+
+@dataclass(frozen=True, eq=False)
 class SourceInfo:
     id: int
     name: str
@@ -109,6 +145,9 @@ class SourceInfo:
     dimensions: tuple[DimensionInfo, ...] = ()
     description: str = ""
     url: str = field(default="", repr=False)
+    entities: tuple[EntityInfo, ...] = ()
+    role_metrics: tuple[MetricInfo, ...] = ()
+    paths: tuple[PathInfo, ...] = ()
 
     def short_name(self, table: TableInfo) -> str:
         return table.name if table.schema == self.default_schema else f"{table.schema}.{table.name}"

@@ -9,10 +9,11 @@ from uuid import UUID
 
 from django.core.exceptions import ValidationError
 
+from catalog.entities import describe_entities, describe_kinds, describe_role_metric
 from catalog.fields import Level
-from catalog.info import ColumnInfo, DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo, TermInfo
+from catalog.info import ColumnInfo, DimensionInfo, JoinInfo, MetricInfo, PathInfo, SourceInfo, TableInfo, TermInfo
 from catalog.kinds import Kind
-from catalog.models import Column, Dimension, Join, Metric, Revision, Source, Term
+from catalog.models import AnalyticPath, Column, Dimension, Join, Metric, Revision, RoleMetric, Source, Term
 from catalog.terms import describe_term
 
 
@@ -47,7 +48,7 @@ def _terms(sources: Mapping[int, SourceInfo]) -> Iterator[TermInfo]:
 
 def describe(source: Source) -> SourceInfo:
     """Read one source from the database. Tables and columns that have left it are omitted."""
-    tables = _tables(source)
+    tables, kinds = _tables(source), describe_kinds(source)
     return SourceInfo(
         id=source.pk,
         name=source.name,
@@ -66,6 +67,14 @@ def describe(source: Source) -> SourceInfo:
             for dimension in Dimension.objects.filter(column__table__source=source)
             .select_related("column", "key_column")
             .prefetch_related("values")
+        ),
+        entities=describe_entities(kinds),
+        role_metrics=tuple(
+            describe_role_metric(metric, kinds[metric.kind_id]) for metric in RoleMetric.objects.filter(kind__in=kinds)
+        ),
+        paths=tuple(
+            PathInfo(path.pk, path.name, path.table_id, tuple(path.aliases), path.description, path.is_default)
+            for path in AnalyticPath.objects.filter(table__source=source)
         ),
     )
 
@@ -111,6 +120,7 @@ def _metric(metric: Metric) -> MetricInfo:
         date_table_id=metric.date_column.table_id if metric.date_column else None,
         synonyms=tuple(metric.synonyms),
         description=metric.description,
+        compact_date=bool(metric.date_format),
     )
 
 

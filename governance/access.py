@@ -13,10 +13,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog import snapshot
+from catalog.entities import bound_metrics
 from catalog.errors import Invalid, NotFound, Refused
 from catalog.expressions import metric_columns
 from catalog.fields import Level
-from catalog.info import MetricInfo, SourceInfo, TableInfo, TermInfo
+from catalog.info import EntityInfo, MetricInfo, PathInfo, SourceInfo, TableInfo, TermInfo
 from governance.actors import Actor
 from governance.connections import fetch
 from governance.guard import bound_row_filter
@@ -52,6 +53,7 @@ class Access:
     policies: Mapping[str, Policy]  # by source name; only sources with a readable table
     glossary: tuple[TermInfo, ...] = ()  # all of it, hidden terms too
     clearance: int = Level.INTERNAL
+    revision: UUID | None = None  # of the catalog that it was laid over
 
     @cached_property
     def sources(self) -> Mapping[str, SourceInfo]:
@@ -62,6 +64,12 @@ class Access:
     def terms(self) -> tuple[TermInfo, ...]:
         """The approved glossary terms that this user may see."""
         return tuple(filter(self._shows, self.glossary))
+
+    @cached_property
+    def default_path(self) -> tuple[SourceInfo, PathInfo] | None:
+        """The workspace's default, if this user may see its table."""
+        paths = ((source, path) for source in self.sources.values() for path in source.paths if path.is_default)
+        return next(paths, None)
 
     def _shows(self, term: TermInfo) -> bool:
         if term.level > self.clearance or (term.source and term.source not in self.policies):
@@ -137,7 +145,9 @@ def _terms(source_id: int, table_id: int | None, hide: str, mask: str, reveal: s
 @lru_cache(maxsize=128)
 def _access(catalog: snapshot.Snapshot, terms: frozenset[Terms], attributes: str, clearance: int) -> Access:
     policies = (build_policy(s, terms, json.loads(attributes), clearance) for s in catalog.sources.values())
-    return Access({policy.source.name: policy for policy in policies if policy.tables}, catalog.terms, clearance)
+    return Access(
+        {policy.source.name: policy for policy in policies if policy.tables}, catalog.terms, clearance, catalog.revision
+    )
 
 
 def build_policy(
@@ -222,4 +232,15 @@ def _narrow(policy: Policy) -> SourceInfo:
         joins=tuple(j for j in source.joins if shows(j.table_id, j.columns) and shows(j.target_id, j.target_columns)),
         metrics=tuple(filter(shows_metric, source.metrics)),
         dimensions=tuple(d for d in source.dimensions if shows(d.table_id, [d.column, d.key_column])),
+        entities=_narrow_entities(source.entities, tables),
+        role_metrics=tuple(m for m in source.role_metrics if any(map(shows_metric, bound_metrics(m, source)))),
+        paths=tuple(path for path in source.paths if path.table_id in tables),
     )
+
+
+def _narrow_entities(entities: tuple[EntityInfo, ...], tables: Mapping[int, TableInfo]) -> tuple[EntityInfo, ...]:
+    """One with no tables yet may be unannounced, so only those who see all the others of its kind know of it."""
+    seen = {each: {role: pk for role, pk in each.tables.items() if pk in tables} for each in entities}
+    open_kinds = {each.kind for each in entities if seen[each]}
+    open_kinds -= {each.kind for each in entities if each.tables and not seen[each]}
+    return tuple(replace(each, tables=seen[each]) for each in entities if seen[each] or each.kind in open_kinds)

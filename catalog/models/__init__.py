@@ -1,16 +1,23 @@
+from catalog.models.entities import Entity, EntityKind, EntityTable, RoleMetric
 from catalog.models.glossary import Term
+from catalog.models.paths import AnalyticPath
 from catalog.models.revision import Revision
 from catalog.models.schema import Column, Join, PersonalColumn, Source, Table
 from catalog.models.vectors import Vector
 from catalog.models.vocabulary import Dimension, Metric, ValueName
 
 __all__ = [
+    "AnalyticPath",
     "Column",
     "Dimension",
+    "Entity",
+    "EntityKind",
+    "EntityTable",
     "Join",
     "Metric",
     "PersonalColumn",
     "Revision",
+    "RoleMetric",
     "Source",
     "Table",
     "Term",

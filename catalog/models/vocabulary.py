@@ -1,5 +1,8 @@
 """The words that certified answers are made of."""
 
+import unicodedata
+from collections.abc import Mapping, Sequence
+
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
@@ -8,15 +11,50 @@ from catalog.fields import NamesField
 from catalog.models.schema import Column, Source, Table
 
 
-class Metric(models.Model):
+def _letters(name: str) -> str:
+    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
+
+
+def require_own_names(names: Mapping[str, Sequence[str]], others: Mapping[models.Model, Sequence[str]]) -> None:
+    """Refuse a name that a question could not tell from another's. `names` are by field."""
+    taken = {_letters(name): other for other, theirs in others.items() for name in theirs}
+    for field, own in names.items():
+        for name in own or ():
+            if other := taken.get(_letters(name)):
+                raise ValidationError({field: _("%(name)s already names %(other)s.") % {"name": name, "other": other}})
+
+
+class Figure(models.Model):
+    """What metrics on a table and metrics on a role have in common."""
+
+    class DateFormat(models.TextChoices):
+        YYYYMMDD = "yyyymmdd", "YYYYMMDD"
+
     name = models.CharField(_("name"), max_length=100)
     synonyms = NamesField(_("synonyms"))
     description = models.TextField(_("description"), blank=True)
-    table = models.ForeignKey(Table, models.CASCADE, related_name="metrics", verbose_name=_("table"))
     aggregate = models.TextField(_("aggregate"), help_text=_("SQL over the table's columns, such as SUM(amount)."))
     filter = models.TextField(
         _("fixed filter"), blank=True, help_text=_("A SQL condition that always applies, such as status <> 'void'.")
     )
+    date_format = models.CharField(
+        _("date format"),
+        max_length=10,
+        choices=DateFormat,
+        blank=True,
+        default="",
+        help_text=_("Choose YYYYMMDD if the date column holds days such as 20240131, as text or as numbers."),
+    )
+
+    class Meta:
+        abstract = True
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Metric(Figure):
+    table = models.ForeignKey(Table, models.CASCADE, related_name="metrics", verbose_name=_("table"))
     date_column = models.ForeignKey(
         Column,
         models.CASCADE,
@@ -31,9 +69,6 @@ class Metric(models.Model):
         ordering = ["name", "pk"]
         verbose_name = _("metric")
         verbose_name_plural = _("metrics")
-
-    def __str__(self) -> str:
-        return self.name
 
     def clean(self) -> None:
         if not self.table_id:
