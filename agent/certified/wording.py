@@ -15,7 +15,9 @@ def describe(query: MetricQuery, rows: Sequence[Sequence[Any]], language: Langua
 
 
 def _figure(value: object) -> str:
-    """Group the thousands, as the table does. No digit changes."""
+    """Group the thousands, as the table does. Only a float's noise is dropped: it holds 15 digits for certain."""
+    if isinstance(value, float) and not value.is_integer():
+        value = float(f"{value:.15g}")
     number = re.fullmatch(r"(-?[1-9]\d*)(\.\d+)?", str(value))
     return f"{int(number[1]):,}{number[2] or ''}" if number else as_text(value)
 

@@ -34,6 +34,7 @@ def test_a_korean_answer_uses_korean_names():
     ("message", "rows", "headline"),
     [
         ("sales", [[None]], "order total: no value, as no matching row holds one."),
+        ("sales", [[103.00999999999999]], "order total: **103.01**"),
         ("orders", [[0]], "order count: **0**"),
         ("sales by nation", [], "No rows match this question."),
         ("sales by nation", [["KOREA", None]], "order total: no value, as no matching row holds one."),
