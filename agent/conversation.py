@@ -1,7 +1,7 @@
 """The model's tool loop, bounded in steps, time and tokens, with a checkpoint after every reply and every call."""
 
 import time
-from functools import cache, lru_cache
+from functools import cache
 from itertools import count
 
 from django.conf import settings
@@ -23,10 +23,11 @@ from agent.prompts.disclosure import Disclosure
 from agent.screen import Screen, storable
 from agent.tools.registry import Findings, ToolContext, tools_for
 from catalog.cancellation import Cancellation
+from catalog.derived import derived
 from catalog.errors import Refused, StewardError, TimedOut
 from governance.access import Access, access_of
 from governance.actors import Actor
-from governance.gateway import RevealingError
+from governance.gateway import RevealingError, access_changed
 from governance.placeholders import Placeholders
 
 CALLS_PER_STEP = 10
@@ -163,7 +164,7 @@ class Conversation:
     def _check_access(self) -> Access:
         access = access_of(self.actor)
         if not access.matches(self.turn.fingerprint):
-            raise Refused(_("Your access changed while this was being answered. Ask again."), code="access_changed")
+            raise access_changed()
         return access
 
     def _check_limits(self, pending_tokens: int) -> None:
@@ -178,8 +179,9 @@ class Conversation:
     def _finish(self) -> None:
         """Confidence and caveats come from what happened, so the model's words cannot hide a failure."""
         queries = [call for call in self.calls.values() if call.tool in reuse.QUERY_TOOLS]
-        if queries and queries[-1].error_code:
-            self.journal.doubt(_("The last query failed, so this answer may be incomplete."))
+        # A failure at an earlier step was open to repair; one beside the last query was not repaired.
+        if any(call.error_code for call in queries if call.step == queries[-1].step):
+            self.journal.doubt(_("A query failed, so this answer may be incomplete."))
         if self.turn.withheld_sentences:
             self.journal.doubt(_("Some text was withheld, because its figures could not be traced to the data."))
         reuse.remember(self.access, self.journal, self.calls.values())
@@ -187,7 +189,7 @@ class Conversation:
         self.journal.conclude(Turn.Confidence.MEDIUM if backed else Turn.Confidence.LOW)
 
 
-@lru_cache(maxsize=64)
+@derived(maxsize=64)
 def _value_names(access: Access) -> dict[str, tuple[str, ...]]:
     dimensions = (dimension for source in access.sources.values() for dimension in source.dimensions)
     return {value: names for dimension in dimensions for value, names in dimension.values.items()}

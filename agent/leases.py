@@ -11,10 +11,13 @@ from uuid import UUID
 from django.conf import settings
 from django.db import connection
 from django.db.models import F, Q
-from django.utils import timezone
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
 
+from agent.journal import Journal, Superseded
 from agent.models import Turn
 from catalog.cancellation import Cancellation
+from catalog.errors import Unavailable
 from governance.connections import release_connection
 
 logger = logging.getLogger(__name__)
@@ -30,7 +33,8 @@ def lease_end() -> datetime:
 def claim(turn_id: UUID, attempt: int) -> Turn | None:
     """Take the turn if nobody has since `attempt`. Of two deliveries of one task, only one succeeds."""
     turn = Turn.objects.filter(pk=turn_id, status=Turn.Status.RUNNING)
-    if not turn.filter(attempt=attempt).update(attempt=attempt + 1, starts=F("starts") + 1, lease_until=lease_end()):
+    taken = {"attempt": attempt + 1, "starts": F("starts") + 1, "sweeps": 0, "lease_until": lease_end()}
+    if not turn.filter(attempt=attempt).update(**taken):
         return None
     with suppress(Turn.DoesNotExist):
         return turn.select_related("user").get(attempt=attempt + 1)
@@ -61,11 +65,17 @@ def watch(*, renew: bool) -> None:
 
 
 def sweep(enqueue: Callable[[UUID, int], None]) -> None:
-    """Queue again each turn whose worker has died or whose task was lost."""
+    """Queue again each turn whose worker has died or whose task was lost, and in the end give it up."""
     expired = Turn.objects.filter(status=Turn.Status.RUNNING, lease_until__lt=timezone.now())
-    for turn_id, attempt in list(expired.values_list("pk", "attempt")):
-        if expired.filter(pk=turn_id, attempt=attempt).update(lease_until=lease_end()):  # one sweeper wins
-            enqueue(turn_id, attempt)
+    for turn in list(expired):
+        if not expired.filter(pk=turn.pk, attempt=turn.attempt).update(lease_until=lease_end(), sweeps=turn.sweeps + 1):
+            continue  # another sweeper, or a worker, was first
+        if turn.sweeps * settings.STEWARD_LEASE_SECONDS < settings.STEWARD_TURN_TIMEOUT:
+            enqueue(turn.pk, turn.attempt)
+            continue
+        with translation.override(turn.language), suppress(Superseded):
+            message = _("No worker took this question. An admin needs to check that Redis and `steward worker` run.")
+            Journal(turn).fail(Unavailable(message, code="no_worker"))
 
 
 def start_keeper(chores: Callable[[], None]) -> None:

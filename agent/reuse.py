@@ -50,11 +50,11 @@ def answer_from_cache(context: ToolContext, journal: Journal) -> bool:
 def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> None:
     """Keep the SQL of a finished model turn, if that SQL alone answers the question for anyone with this policy."""
     turn = journal.turn
-    if len(journal.results) != 1 or not _stands_alone(turn) or turn.withheld_sentences or _NO_ANSWER.search(turn.recap):
+    if len(journal.results) != 1 or not _stands_alone(turn) or turn.doubtful or _NO_ANSWER.search(turn.recap):
         return
     (result,) = journal.results
     queries = [call for call in calls if call.tool not in CATALOG_TOOLS]
-    if result.rows and all(call.tool in QUERY_TOOLS for call in queries) and not queries[-1].error_code:
+    if result.rows and all(call.tool in QUERY_TOOLS for call in queries):
         cache.store(
             access, turn.message, turn.source, source=result.source, sql=result.sql, fingerprint=turn.fingerprint
         )

@@ -7,12 +7,13 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines import Limits, ResultColumn, engine_for
-from catalog.errors import DataError, QueryFailed, StewardError
+from catalog.errors import DataError, QueryFailed, Refused, StewardError, Unavailable
 from governance import audit, pace
-from governance.access import Fingerprint, access_of
+from governance.access import Access, Fingerprint, access_of
 from governance.actors import Actor
 from governance.connections import release_connection
 from governance.guard import Guarded, guard
+from governance.models import Role
 from governance.placeholders import BoundSql, Placeholders
 
 REFUSED_SQL_KEPT = 5000  # characters; what was refused can be of any length
@@ -58,8 +59,8 @@ def run_query(
         source_id = policy.source.id
         bound = placeholders.bind(sql, policy.source) if placeholders else BoundSql(sql, echoes=False)
         guarded = guard(bound.sql, policy)
-    except StewardError as error:
-        _record_error(actor, audit.Event.QUERY_REFUSED, error, source_id, source=source, sql=sql[:REFUSED_SQL_KEPT])
+    except StewardError as refusal:
+        _record_error(actor, audit.Event.QUERY_REFUSED, refusal, source_id, source=source, sql=sql[:REFUSED_SQL_KEPT])
         raise
 
     tables = sorted(policy.source.short_name(policy.source.tables[pk]) for pk in guarded.tables)
@@ -68,18 +69,13 @@ def run_query(
     fingerprint = access.fingerprint(guarded.tables)
     limits = Limits(settings.STEWARD_MAX_ROWS, settings.STEWARD_QUERY_TIMEOUT)
     try:
-        try:
-            found = engine_for(policy.source.url).run(guarded.query, limits, cancellation or Cancellation())
-        except QueryFailed as error:
-            if isinstance(error, DataError) and guarded.fails_unseen:
-                raise _without_values(error) from None
-            if not isinstance(error, DataError) and bound.sql == sql:
-                raise
-            personal = bound.sql != sql or any(policy.tables[pk].personal for pk in guarded.tables)
-            raise RevealingError(error.message, fingerprint, guarded.level, personal=personal) from None
-    except StewardError as error:
+        found = engine_for(policy.source.url).run(guarded.query, limits, cancellation or Cancellation())
+        if not access_of(actor).matches(fingerprint):
+            raise access_changed()
+    except StewardError as cause:
+        error = _told(cause, actor, access, source, guarded, bound=bound.sql != sql)
         _record_error(actor, audit.Event.QUERY_FAILED, error, source_id, source=source, query=entry.number)
-        raise
+        raise error from None
 
     names = [column.name for column in found.columns]
     return QueryResult(
@@ -95,6 +91,25 @@ def run_query(
         template=sql,
         doubtful=found.truncated or bool(guarded.masked_computed),
     )
+
+
+def access_changed() -> Refused:
+    return Refused(_("Your access changed while this was being answered. Ask again."), code="access_changed")
+
+
+def _told(
+    error: StewardError, actor: Actor, access: Access, source: str, guarded: Guarded, *, bound: bool
+) -> StewardError:
+    """Return as much of an engine's error as this user may read. `bound`: personal values were put into the SQL."""
+    if isinstance(error, Unavailable) and not actor.has_role(Role.ADMIN):  # the cause names hosts and files
+        message = _("The source %(source)s cannot be reached. Try again later; an admin can test it to see why.")
+        return Unavailable(message % {"source": source})
+    if isinstance(error, DataError) and guarded.fails_unseen:
+        return _without_values(error)
+    if isinstance(error, DataError) or (bound and isinstance(error, QueryFailed)):
+        personal = bound or any(access.policies[source].tables[pk].personal for pk in guarded.tables)
+        return RevealingError(error.message, access.fingerprint(guarded.tables), guarded.level, personal=personal)
+    return error
 
 
 def _without_values(error: DataError) -> QueryFailed:

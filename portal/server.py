@@ -55,10 +55,9 @@ def listen(host: str, port: int) -> socket.socket:
 def serve(listener: socket.socket) -> None:
     """Serve until interrupted, and then end the process."""
     from portal.asgi import application
-    from portal.workers import start_embedded_worker
+    from portal.workers import start_beside_web_server
 
-    if not settings.REDIS_URL:
-        start_embedded_worker()
+    start_beside_web_server()
     config = uvicorn.Config(
         application,
         lifespan="off",

@@ -53,6 +53,9 @@ def run_worker() -> None:
     app.Worker(quiet=True, redirect_stdouts=False, **_options()).start()
 
 
-def start_embedded_worker() -> None:
+def start_beside_web_server() -> None:
+    if settings.REDIS_URL:
+        leases.start_keeper(_chores)  # so that turns and cards end even while no worker runs
+        return
     _prepare()
     threading.Thread(target=app.WorkController(**_options()).start, name="worker", daemon=True).start()

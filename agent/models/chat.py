@@ -81,6 +81,7 @@ class Turn(models.Model):
     attempt = models.PositiveSmallIntegerField(default=0)  # a write from an earlier attempt is refused
     lease_until = models.DateTimeField(null=True)
     starts = models.PositiveSmallIntegerField(default=0)  # how often a worker has begun on it
+    sweeps = models.PositiveIntegerField(default=0)  # how often it has been queued again since the last start
     last_seq = models.PositiveIntegerField(default=1)  # event 1, `accepted`, is this row itself
 
     route = models.CharField(max_length=16, choices=Route, default=Route.NONE)
@@ -148,6 +149,10 @@ class ToolCall(models.Model):
 
     def __str__(self) -> str:
         return f"{self.turn_id}/{self.call}"
+
+    @property
+    def step(self) -> str:
+        return self.call.partition(".")[0]
 
 
 class Action(models.Model):

@@ -67,7 +67,7 @@ def test_an_answer_after_a_failed_query_says_so_whatever_the_model_claims(shop, 
     model.script(sql("DELETE FROM orders"), "All done.")
     turn = ask(shop.omar, "Tidy up")
     assert (turn["confidence"], turn["results"]) == ("low", [])
-    assert turn["caveats"] == ["The last query failed, so this answer may be incomplete."]
+    assert turn["caveats"] == ["A query failed, so this answer may be incomplete."]
     assert AuditRecord.objects.filter(event=Event.QUERY_REFUSED, actor="omar").count() == 1
 
 
@@ -189,3 +189,9 @@ def test_a_fault_of_our_own_still_ends_the_turn(shop, monkeypatch):
     monkeypatch.setattr("agent.certified.certify", lambda *args, **options: 1 / 0)
     turn = ask(shop.omar, "sales")
     assert (turn["status"], turn["error"]["code"]) == ("failed", "internal_error")
+
+
+def test_a_failed_query_beside_a_good_one_is_not_taken_for_a_repair(shop, model):
+    model.script(Say(calls=sql("SELECT nope").calls + sql(TOTAL).calls), "Both are fine.")
+    turn = ask(shop.omar, "Give me both")
+    assert (turn["confidence"], turn["caveats"]) == ("low", ["A query failed, so this answer may be incomplete."])

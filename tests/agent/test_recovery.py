@@ -93,3 +93,12 @@ def test_a_turn_that_keeps_killing_its_worker_is_given_up(shop):
         leases.claim(turn.pk, attempt)
     expire_and_sweep()
     assert transcript.show_turn(shop.omar, turn.pk)["error"]["code"] == "interrupted"
+
+
+def test_a_turn_that_no_worker_takes_is_ended(shop, settings):
+    settings.STEWARD_TURN_TIMEOUT = 2 * settings.STEWARD_LEASE_SECONDS
+    turn, queued = start(shop.omar, "sales"), []
+    for _ in range(3):
+        Turn.objects.update(lease_until=timezone.now() - timedelta(seconds=1))
+        leases.sweep(lambda *task: queued.append(task))
+    assert (len(queued), transcript.show_turn(shop.omar, turn.pk)["error"]["code"]) == (2, "no_worker")

@@ -26,7 +26,7 @@ def live(request, tmp_path_factory):
         steward.apply(shop.workspace(url))
         worker = steward.start("worker") if "REDIS_URL" in variables else None
         web = steward.serve()
-        tokens = {name: steward.token(name) for name in ("mina", "omar")}
+        tokens = {name: steward.token(name) for name in ("mina", "omar", "root")}
         clients = {name: stack.enter_context(steward.client(token)) for name, token in tokens.items()}
         yield SimpleNamespace(
             steward=steward, model=model, source_url=url, tokens=tokens, web=web, worker=worker, **clients

@@ -1,6 +1,7 @@
 """The doors of a real installation: embedded, and as web and worker processes on PostgreSQL and Redis."""
 
 import json
+import re
 import signal
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -125,7 +126,7 @@ def test_a_websocket_needs_a_login_and_our_own_origin(live, token, origin):
 
 def test_revoking_a_token_closes_its_open_websocket_before_anything_more_is_sent(live):
     made = live.omar.post("/tokens", json={"name": "brief"}).json()
-    live.model.script(Say("One. ", hold=(hold := threading.Event()), rest="Two."))
+    live.model.script(Say("One. Or", hold=(hold := threading.Event()), rest="Two."))
     with open_socket(live.steward, made["secret"]) as socket:
         send(socket, message="Count")
         read_until(socket, "text")
@@ -159,10 +160,72 @@ def test_awkward_values_come_out_exactly_live_in_history_and_in_csv(live):
     )
 
 
+def test_every_door_gives_the_same_answer_and_the_same_audit_record(live):
+    query = "SELECT name, email, count(*) AS doors FROM customers GROUP BY name, email ORDER BY name"
+    by_tool = {"tool": "run_select_query", "arguments": {"sql": query}}
+
+    def by_socket(**frame):
+        with open_socket(live.steward, live.tokens["mina"]) as socket:
+            send(socket, **frame)
+            return read_until(socket)[-1]["turn"]["results"][0]
+
+    live.model.script(sql(query), "Done.", sql(query), "Done.")
+    answers = [
+        live.mina.post("/query", json={"source": "shop", "sql": query}).json(),
+        live.mina.post("/ai/agent/chat", json=by_tool).json()["results"][0],
+        chat(live.mina, "Who is there?").json()["results"][0],
+        chat(live.mina, "Who is there?").json()["results"][0],  # from the cache
+        by_socket(**by_tool),
+        by_socket(message="Who else is there?"),
+    ]
+    seen = {json.dumps([answer[key] for key in ("sql", "columns", "rows", "truncated")]) for answer in answers}
+    assert (len(seen), answers[0]["rows"]) == (1, [["Ada", "***", 1], ["김하늘", "***", 1]])
+
+    records = live.root.get("/audit", params={"event": "query_run", "page_size": 6}).json()["results"]
+    assert [record["door"] for record in records] == ["websocket"] * 2 + ["rest"] * 4
+    assert len({record["request_id"] for record in records}) == 6
+    for record in records:
+        assert (record["actor"], record["details"]) == (
+            "mina",
+            {"source": "shop", "sql": query, "tables": ["customers"]},
+        )
+
+
+def test_a_card_survives_a_restart_and_runs_once_however_many_confirm_it_together(live):
+    term = {"tool": "create_glossary_term", "arguments": {"name": "once", "definition": "Only one time."}}
+    decision = {"action_id": live.root.post("/ai/agent/chat", json=term).json()["actions"][0]["id"], "approve": True}
+    live.web.send_signal(signal.SIGINT)
+    assert live.web.wait(30) == 0
+    assert "Traceback" not in live.steward.output()
+    live.web = live.steward.serve()
+    with ThreadPoolExecutor(6) as pool:
+        answers = list(pool.map(lambda _: live.root.post("/ai/agent/confirm", json=decision).json(), range(6)))
+    assert {answer["status"] for answer in answers} == {"done"}
+    assert [term["name"] for term in live.root.get("/glossary").json()["results"]] == ["once"]
+    assert live.root.get("/audit", params={"event": "action_decided"}).json()["count"] == 1
+
+
+def test_a_grant_revoked_during_a_turn_stops_it_and_withholds_what_it_had(live):
+    user = next(user for user in live.root.get("/users").json()["results"] if user["username"] == "omar")
+    live.model.script(sql(TOTAL), Say("Wait. So", hold=(hold := threading.Event()), rest=" it is 1120."))
+    with open_socket(live.steward, live.tokens["omar"]) as socket:
+        send(socket, message="How much is there altogether?")
+        read_until(socket, "text")
+        assert live.root.patch(f"/users/{user['id']}", json={"groups": []}).status_code == 200
+        hold.set()
+        rest = read_until(socket)
+    live.root.patch(f"/users/{user['id']}", json={"groups": user["groups"]})
+    assert rest[-1]["turn"]["withheld"]
+    assert not re.search(
+        r"\b1120\b", json.dumps([event.get("text", event.get("turn", {}).get("text")) for event in rest])
+    )
+    assert rest[-1]["turn"]["results"] == []
+
+
 def test_a_turn_outlives_its_process_being_killed_mid_answer(live):
-    live.model.script(sql(TOTAL), Say("Let me see. ", hold=(hold := threading.Event())), "It is 220.")
+    live.model.script(sql(TOTAL), Say("Let me see. It", hold=(hold := threading.Event())), "It is 220.")
     with open_socket(live.steward, live.tokens["mina"]) as socket:
-        send(socket, message="How much was ordered?")
+        send(socket, message="What do the orders come to?")
         events = read_until(socket, "text")
     doomed = live.worker or live.web
     doomed.kill()
@@ -181,8 +244,5 @@ def test_a_turn_outlives_its_process_being_killed_mid_answer(live):
     assert len(live.model.requests) == 3
 
 
-def test_ctrl_c_stops_the_server_cleanly(live):
-    live.web.send_signal(signal.SIGINT)
-    assert live.web.wait(30) == 0
-    assert "Traceback" not in live.steward.output()
-    live.web = live.steward.serve()
+def test_the_audit_trail_verifies_after_all_of_that(live):
+    assert live.steward.run("audit", "verify").returncode == 0

@@ -9,6 +9,7 @@ from governance.models import ApiToken, AuditRecord, User
 from governance.tokens import create_token
 from portal.spreadsheets import cell
 from tests.support.asking import ask, client_of
+from tests.support.programs import free_port
 from tests.support.shop import ENDLESS
 
 
@@ -55,6 +56,18 @@ def test_a_source_that_is_down_is_a_502(shop, tmp_path):
     (tmp_path / "shop.db").unlink()
     answer = query(shop.omar, "SELECT 1")
     assert (answer.status_code, answer.json()["code"]) == (502, "source_unavailable")
+    assert "shop.db" not in answer.text
+
+
+def test_a_grant_revoked_while_a_query_runs_holds_for_its_result(shop, monkeypatch):
+    monkeypatch.setattr("governance.gateway.release_connection", shop.mina.user.groups.clear)
+    assert query(shop.mina, "SELECT * FROM orders").json()["code"] == "access_changed"
+
+
+def test_healthz_is_not_ready_without_its_redis(db, client, settings):
+    assert client.get("/healthz").status_code == 200
+    settings.REDIS_URL = f"redis://127.0.0.1:{free_port()}"
+    assert client.get("/healthz").status_code == 503
 
 
 @pytest.mark.parametrize(

@@ -1,4 +1,4 @@
-"""Random grants and random queries give the same result through the guard as on a copy with only what is granted.
+"""Random grants and random queries give the same result through the gateway as on a copy of only what is granted.
 
 The copy is worked out here in Python, cell by cell, and shares no code with the guard.
 """
@@ -11,9 +11,14 @@ import pytest
 
 from catalog.engines import ENGINES
 from catalog.errors import QueryFailed
+from catalog.models import Source
+from catalog.sync import read_schema, store_schema
+from governance.actors import Actor, Door
+from governance.gateway import run_query
 from governance.guard.policy import Rule
-from tests.engines.databases import change, create, describe, run
-from tests.guard.support import ask, multiset, policy_of
+from governance.models import Grant, User
+from tests.engines.databases import change, create, run
+from tests.guard.support import multiset
 
 SEEDS, QUERIES = range(8), 14
 TYPES = {"id": "INTEGER", "n": "INTEGER", "area": "TEXT", "note": "TEXT"}
@@ -132,16 +137,27 @@ def world(seed):
     return rules, "".join(table_script(f"{table}{seed}", *copy) for table, copy in copies.items()), queries
 
 
+def grantee(source, seed, rules):
+    """A user who has each rule through a group of its own, or now and then in person."""
+    user = User.objects.create(username=f"user{seed}", attributes=ATTRIBUTES)
+    for name, listed in rules.items():
+        for number, rule in enumerate(listed):
+            holder = {"user": user} if number == 2 else {"group": user.groups.create(name=f"{seed}{name}{number}")}
+            terms = {"hide": sorted(rule.hidden), "mask": rule.masks, "rows": rule.rows}
+            Grant.objects.create(source=source, table=source.tables.get(name=name), **holder, **terms)
+    return Actor(user, Door.REST)
+
+
 @pytest.mark.parametrize("engine", ENGINES)
-def test_the_guard_gives_what_a_restricted_copy_gives(request, engine):
+def test_the_gateway_gives_what_a_restricted_copy_gives(db, request, engine):
     url = create(request, engine, "".join(table_script(table, TYPES, rows) for table, rows in ROWS.items()))
-    source, answered = describe(url), 0
+    source, answered = Source.objects.create(name="s", url=url), 0
+    store_schema(source, read_schema(url))
     change(url, "".join(world(seed)[1] for seed in SEEDS))
-    for seed in SEEDS:
+    for seed, actor in [(seed, grantee(source, seed, world(seed)[0])) for seed in SEEDS]:
         rules, _, queries = world(seed)
-        policy = policy_of(source, rules, ATTRIBUTES)
         for sql in queries:
             expected = outcome(run, url, sql.format(a=f"a{seed}", b=f"b{seed}"))
-            assert outcome(ask, policy, sql.format(a="a", b="b")) == expected, (seed, rules, sql)
+            assert outcome(run_query, actor, "s", sql.format(a="a", b="b")) == expected, (seed, rules, sql)
             answered += bool(expected and expected[1])
     assert answered > len(SEEDS) * QUERIES / 2
