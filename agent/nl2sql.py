@@ -44,8 +44,9 @@ class Attempt:
 @dataclass(frozen=True)
 class SqlPrompt:
     context: ToolContext  # with the source, the ceiling and the placeholders that hold for this prompt
+    inquiry: Inquiry  # its question is the user's message
+    budget: int  # of tokens, for the evidence
     system: str
-    question: str
     evidence: Evidence
 
 
@@ -79,9 +80,10 @@ def sql_prompt(
     if free <= 0:
         message = _("This does not fit the model's context of %(size)d tokens. Ask for less, or use a larger model.")
         raise Invalid(message % {"size": size}, code="context_too_small")
-    evidence = ground(inquiry, min(int(free * DATA_SHARE), DATA_MOST), sections)
+    budget = min(int(free * DATA_SHARE), DATA_MOST)
+    evidence = ground(inquiry, budget, sections)
     context = replace(context, source=source, ceiling=ceiling, placeholders=placeholders)
-    return SqlPrompt(context, f"{rules}\n\n{evidence.text}", inquiry.question, evidence)
+    return SqlPrompt(context, inquiry, budget, f"{rules}\n\n{evidence.text}", evidence)
 
 
 def write_and_run(
@@ -131,7 +133,7 @@ def _write(prompt: SqlPrompt, model: ChatModel, failed: tuple[str, StewardError]
     from agent.llm.streaming import ask
     from agent.prompts.builder import size
 
-    context, question, tool = prompt.context, prompt.question, TOOLS[TOOL]
+    context, question, tool = prompt.context, prompt.inquiry.question, TOOLS[TOOL]
     if failed:
         assert context.placeholders
         fault = Disclosure(context.ceiling, context.placeholders).error(failed[1])

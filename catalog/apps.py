@@ -13,8 +13,14 @@ class CatalogConfig(AppConfig):
     def ready(self) -> None:
         for model in self.get_models():
             if model.__name__ not in ("Revision", "Vector"):
-                post_save.connect(_changed, model)
-                post_delete.connect(_changed, model)
+                follow_changes(model)
+
+
+def follow_changes(*models: type[Model]) -> None:
+    """Make each change to these a new revision of the catalog."""
+    for model in models:
+        post_save.connect(_changed, model)
+        post_delete.connect(_changed, model)
 
 
 def _changed(**signal: Any) -> None:

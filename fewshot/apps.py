@@ -1,7 +1,17 @@
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
+from catalog.apps import follow_changes
+
 
 class FewshotConfig(AppConfig):
     name = "fewshot"
     verbose_name = _("Examples")
+
+    def ready(self) -> None:
+        from fewshot import examples, review
+        from fewshot.models import Example, ExampleSettings
+
+        examples.register_rules()
+        review.register_kinds()
+        follow_changes(Example, ExampleSettings)

@@ -17,10 +17,10 @@ def run_select_query(
     source: Annotated[str | None, Field(description="The source that holds the tables.")] = None,
 ) -> QueryResult:
     """Run a read-only SQL query. The user sees its result as a table."""
-    return context.run_query(source or _source_of(context, sql), sql)
+    return context.run_query(source or source_of(context, sql), sql)
 
 
-def _source_of(context: ToolContext, sql: str) -> str:
+def source_of(context: ToolContext, sql: str) -> str:
     """Return the one source that the SQL can mean. Where several have its tables, guessing could be wrong."""
     names = [source.name for source in context.sources(None)]
     fitting = []

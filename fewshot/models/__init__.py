@@ -1,3 +1,4 @@
 from fewshot.models.cache import CachedSql
+from fewshot.models.examples import Example, ExampleSettings
 
-__all__ = ["CachedSql"]
+__all__ = ["CachedSql", "Example", "ExampleSettings"]

@@ -49,18 +49,23 @@ def submit(actor: Actor, request: ApprovalRequest) -> ApprovalRequest:
     return request
 
 
-@transaction.atomic
 def approve(actor: Actor, pk: int, reason: str = "", options: Mapping[str, Any] | None = None) -> ApprovalRequest:
-    """Carry it out as the reviewer. If that fails, it stays pending."""
+    """Carry it out as the reviewer. If that fails, it stays pending. Call it outside any transaction."""
     reason = _checked(reason)
-    request = _lock_pending(reviewable(actor), pk)
-    require_approvable(actor, request)
-    with as_invalid():
-        made = request.rules.apply(actor, request, request.rules.read_options(options))
-    if made:
-        request.point_at(made)
-    request.self_approved = request.requester_id == actor.user.pk
-    return _decide(actor, request, Status.APPROVED, reason)
+    request = _pending(reviewable(actor), pk)
+    if request.rules.trial:
+        require_approvable(actor, request)
+        request.rules.trial(actor, request)
+    with transaction.atomic():
+        request = _lock_pending(reviewable(actor), pk)
+        require_approvable(actor, request)
+        request.decision_reason = reason
+        with as_invalid():
+            made = request.rules.apply(actor, request, request.rules.read_options(options))
+        if made:
+            request.point_at(made)
+        request.self_approved = request.requester_id == actor.user.pk
+        return _decide(actor, request, Status.APPROVED, reason)
 
 
 @transaction.atomic
@@ -76,6 +81,12 @@ def withdraw(actor: Actor, pk: int) -> ApprovalRequest:
     return _close(actor, _lock_pending(mine(actor), pk), Status.WITHDRAWN)
 
 
+def close(actor: Actor, requests: QuerySet[ApprovalRequest]) -> None:
+    """Withdraw pending requests, whoever made them, for a service that has just changed what they are about."""
+    for request in requests.select_for_update().filter(status=Status.PENDING):
+        _close(actor, request, Status.WITHDRAWN)
+
+
 def _contents(request: ApprovalRequest) -> tuple[object, ...]:
     return request.kind, request.object_id, request.payload, request.before
 
@@ -87,7 +98,11 @@ def _checked(reason: str) -> str:
 
 
 def _lock_pending(among: QuerySet[ApprovalRequest], pk: int) -> ApprovalRequest:
-    request = among.select_for_update(of=["self"]).filter(pk=pk).first()
+    return _pending(among.select_for_update(of=["self"]), pk)
+
+
+def _pending(among: QuerySet[ApprovalRequest], pk: int) -> ApprovalRequest:
+    request = among.filter(pk=pk).first()
     if request is None:
         raise NotFound(_("There is no such request, or it is not yours to decide."))
     if not request.pending:

@@ -46,6 +46,8 @@ class Kind:
     apply: Callable[[Actor, ApprovalRequest, Any], Model | None]
     fields: Mapping[str, StrOrPromise]  # labels for the keys of `before` and `after`, in the order to show them
     options: type[Options] = Options
+    # Runs before that transaction, so it may wait on a source. `apply` must check that what it tried is unchanged.
+    trial: Callable[[Actor, ApprovalRequest], None] | None = None
 
     def read_options(self, given: Mapping[str, Any] | None) -> Options:
         try:

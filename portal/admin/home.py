@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from agent.llm import active_model
 from agent.models import ChatModel
 from catalog.models import Dimension, Join, Metric, PersonalColumn, Source, Table, Term
+from fewshot.models import Example, ExampleSettings
 from governance import approvals, curation
 from governance.grants import closed_grants
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, Role, User
@@ -30,9 +31,9 @@ class Step:
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     groups: dict[str, dict[Any, str]] = {
         _("Data"): {Source: "database", Table: "table", Join: "join_inner", PersonalColumn: "privacy_tip"},
-        _("Vocabulary"): {Term: "menu_book", Metric: "functions", Dimension: "category"},
+        _("Vocabulary"): {Term: "menu_book", Metric: "functions", Dimension: "category", Example: "lightbulb"},
         _("Access"): {Grant: "key", User: "person", Group: "group", ApiToken: "password"},
-        _("System"): {ChatModel: "neurology", AuditRecord: "history"},
+        _("System"): {ChatModel: "neurology", ExampleSettings: "tune", AuditRecord: "history"},
     }
     top = [
         {"title": _("Back to chat"), "icon": "forum", "link": reverse("chat")},
@@ -45,6 +46,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             "badge_variant": "primary",
             "badge_style": "solid",
         },
+        {"title": _("Diagnostics"), "icon": "troubleshoot", "link": reverse("diagnostics")},
     ]
     return [{"items": top}] + [
         {

@@ -2,7 +2,20 @@ from django.urls import include, path, re_path
 from drf_spectacular.views import SpectacularAPIView, SpectacularSwaggerSplitView
 from rest_framework.routers import SimpleRouter
 
-from portal.api import approvals, audit, chat, curated, errors, glossary, personal_data, query, threads, tokens, view_as
+from portal.api import (
+    approvals,
+    audit,
+    chat,
+    curated,
+    errors,
+    examples,
+    glossary,
+    personal_data,
+    query,
+    threads,
+    tokens,
+    view_as,
+)
 
 agent = [
     path("chat", chat.chat),
@@ -25,12 +38,14 @@ for_everyone.register("glossary", glossary.Glossary, basename="glossary")
 for_stewards = SimpleRouter(trailing_slash=False)
 for_stewards.register("audit", audit.Records, basename="audit")
 for_stewards.register("personal-data", personal_data.PersonalData, basename="personal-data")
+for_stewards.register("examples", examples.Examples, basename="examples")
 
 urlpatterns = [
     path("query", query.query),
     path("ai/agent/", include(agent)),
     path("tokens", tokens.Tokens.as_view()),
     path("tokens/<int:token_id>", tokens.OneToken.as_view()),
+    path("example-settings", examples.Settings.as_view()),
     path("schema", SpectacularAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
     path("", include(for_everyone.urls)),

@@ -363,3 +363,41 @@ dimensions:
     table: members
     column: grade
     values: {VIP: [브이아이피], GOLD: [골드], SILVER: [실버], BASIC: [베이직]}
+
+examples:
+  - source: tpch
+    question: What share of order lines arrived late, by ship mode?
+    note: A line is late when it was received after the promised date, not when it was shipped after it.
+    sql: |
+      SELECT l_shipmode AS ship_mode,
+        ROUND(100.0 * COUNT(*) FILTER (WHERE l_receiptdate > l_commitdate) / COUNT(*), 1) AS late_percent
+      FROM lineitem
+      GROUP BY l_shipmode
+      ORDER BY late_percent DESC
+  - source: tpch
+    question: 브랜드별 반품률은 얼마인가요?
+    note: 반품률은 수량 기준이며, 반품 여부를 아직 모르는 품목(N)은 뺍니다.
+    sql: |
+      SELECT p_brand AS brand,
+        ROUND(100.0 * SUM(l_quantity) FILTER (WHERE l_returnflag = 'R') / SUM(l_quantity), 1) AS return_percent
+      FROM lineitem JOIN part ON p_partkey = l_partkey
+      WHERE l_returnflag <> 'N'
+      GROUP BY p_brand
+      ORDER BY return_percent DESC
+  - source: crm
+    question: 채널별 전환당 비용은 얼마인가요?
+    note: 합계끼리 나눕니다. 날마다 구한 비율의 평균이 아닙니다.
+    sql: |
+      SELECT channel, ROUND(1.0 * SUM(spend) / NULLIF(SUM(conversions), 0)) AS cost_per_conversion
+      FROM marketing_daily
+      GROUP BY channel
+      ORDER BY cost_per_conversion
+  - source: games
+    question: 카제나의 2026-07-15 활성 이용자 중 다음 날 재방문한 비율은?
+    note: Next-day retention. Staff and test accounts are left out.
+    sql: |
+      SELECT ROUND(100.0 * COUNT(DISTINCT next_day.GUID) / COUNT(DISTINCT first_day.GUID), 1) AS retention_percent
+      FROM kazena_user_master AS first_day
+      LEFT JOIN kazena_user_master AS next_day
+        ON next_day.GUID = first_day.GUID AND next_day.BASE_DT = date(first_day.BASE_DT, '+1 day') AND next_day.AU_FLAG = 1
+      WHERE first_day.BASE_DT = '2026-07-15' AND first_day.AU_FLAG = 1 AND first_day.EXPT_USER_YN = 'N'

@@ -1,6 +1,5 @@
 """Applies a workspace file. A new section is a field of `Workspace`, a function, and a line in `apply_plan`."""
 
-from collections import Counter
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -10,7 +9,7 @@ from django.db import transaction
 from catalog.models import Source
 from governance.actors import Actor, require_role
 from governance.models import AuditRecord, Grant, Role, User
-from portal.workspace import catalog, glossary, grants, people, sources
+from portal.workspace import catalog, examples, glossary, grants, people, sources
 from portal.workspace.reading import read_workspace
 from portal.workspace.run import Run
 from portal.workspace.schema import Workspace
@@ -27,7 +26,7 @@ class Outcome:
     sources: list[Source]
     users: list[User]
     unlisted_grants: list[Grant]
-    events: Counter[str]  # how many of each were audited
+    records: list[AuditRecord]  # what was done, in order
 
 
 def plan_file(actor: Actor, path: Path) -> Plan:
@@ -52,7 +51,16 @@ def apply_plan(actor: Actor, plan: Plan) -> Outcome:
     run.each("metrics", workspace.metrics, catalog.apply_metric)
     run.each("dimensions", workspace.dimensions, catalog.apply_dimension)
     run.each("glossary", workspace.glossary, glossary.apply_term)
+    examples.apply_examples(run, workspace)
     unlisted = grants.apply_grants(run, workspace.grants)
 
     records = AuditRecord.objects.filter(number__gt=earlier, request_id=actor.request_id)
-    return Outcome(synced, users, unlisted, Counter(records.values_list("event", flat=True)))
+    return Outcome(synced, users, unlisted, list(records.order_by("number")))
+
+
+@transaction.atomic
+def rehearse_plan(actor: Actor, plan: Plan) -> Outcome:
+    """Apply it and take it all back, with its audit records."""
+    outcome = apply_plan(actor, plan)
+    transaction.set_rollback(True)
+    return outcome

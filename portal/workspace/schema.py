@@ -173,6 +173,15 @@ class TermEntry(Entry):
     level: LevelName = Level.INTERNAL
 
 
+class ExampleEntry(Entry):
+    source: Name
+    question: Name
+    sql: Name
+    note: Description = ""
+    portable: bool = True
+    state: Literal["draft", "approved", "retired"] | None = None
+
+
 class Workspace(Entry):
     sources: list[SourceEntry] = []
     users: list[UserEntry] = []
@@ -181,4 +190,6 @@ class Workspace(Entry):
     metrics: list[MetricEntry] = []
     dimensions: list[DimensionEntry] = []
     glossary: list[TermEntry] = []
+    examples: list[ExampleEntry] = []
+    example_threshold: float | None = None
     grants: list[GrantEntry] = []

@@ -7,6 +7,7 @@ from django.test.utils import CaptureQueriesContext
 
 from agent.models import ChatModel
 from catalog.models import Column, Dimension, Join, Metric, PersonalColumn, Source, Table, Term
+from fewshot.models import Example, ExampleSettings
 from governance.access_requests import request_access
 from governance.actors import Actor, Door
 from governance.grants import closed_grants
@@ -15,8 +16,8 @@ from governance.tokens import create_token
 from portal.admin.base import admin_url
 from tests.admin.world import column, last_record, table
 
-STEWARDS_READ = [Source, Table, Column, Join, Metric, Dimension, Term, ApprovalRequest, AuditRecord]
-ADMINS_ONLY = [Grant, User, Group, ApiToken, ChatModel]
+STEWARDS_READ = [Source, Table, Column, Join, Metric, Dimension, Term, Example, ApprovalRequest, AuditRecord]
+ADMINS_ONLY = [Grant, User, Group, ApiToken, ChatModel, ExampleSettings]
 
 
 def suggestions(client, model, field, **query):

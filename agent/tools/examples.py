@@ -1,0 +1,68 @@
+"""Tools that use examples, and add to them."""
+
+from dataclasses import replace
+from typing import Annotated
+
+from django.urls import reverse
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from pydantic import Field
+
+from agent.nl2sql import write_and_run
+from agent.prompts.grounding import SECTIONS, Section
+from agent.scope import plan_scope
+from agent.tools.registry import Findings, Notice, Tier, ToolContext, tool
+from agent.tools.sql import source_of
+from catalog.errors import Refused
+from fewshot import examples
+from fewshot.models import Example
+from fewshot.models.examples import NOTE_CHARS, QUESTION_CHARS, SQL_CHARS
+from governance import curation
+from governance.models import Role
+
+Question = Annotated[str, Field(min_length=1, max_length=4000, description="The user's question, unchanged.")]
+SourceName = Annotated[str | None, Field(description="The source that it is about.")]
+
+
+@tool(gettext_lazy("Answer with new SQL, guided by examples"))
+def fewshot_nl2sql(context: ToolContext, question: Question, source: SourceName = None) -> Findings:
+    """Have SQL written from approved examples, and run it. Prefer run_select_query if you can write it yourself."""
+    return answer(within(context, source), question, SECTIONS)
+
+
+@tool(gettext_lazy("Store an example"), tier=Tier.CONFIRM, role=Role.STEWARD)
+def store_example(
+    context: ToolContext,
+    question: Annotated[str, Field(min_length=1, max_length=QUESTION_CHARS, description="As someone would ask it.")],
+    sql: Annotated[str, Field(min_length=1, max_length=SQL_CHARS, description="The query that answers it.")],
+    note: Annotated[str, Field(max_length=NOTE_CHARS, description="What to learn from it.")] | None = None,
+    source: SourceName = None,
+) -> Notice:
+    """Save a question with its SQL as a draft example, and send it to review. Only when the user asks for that."""
+    stewarded = context.actor.stewarded_sources().filter(name=source or context.source or source_of(context, sql))
+    if not stewarded:
+        raise Refused(_("Name a source that you steward. Only its stewards can store its examples."))
+    with curation.as_invalid():
+        example = Example(source=stewarded[0], question=question, sql=sql, note=note or "")
+        examples.save_example(context.actor, example)
+    sentence = _("The example “%(question)s” is a draft, and guides nothing until a reviewer approves it.")
+    return Notice(sentence % {"question": example}, reverse("admin:fewshot_example_change", args=[example.pk]))
+
+
+def within(context: ToolContext, source: str | None) -> ToolContext:
+    return replace(context, source=context.sources(source)[0].name) if source else context
+
+
+def answer(context: ToolContext, question: str, sections: tuple[Section, ...]) -> Findings:
+    plan = plan_scope(context.access, question, context.source)
+    attempt = write_and_run(context, question, sections=sections)
+    if attempt.error or not attempt.result:
+        raise attempt.error or AssertionError
+    evidence = [f"{cited['kind']}: {cited['title']}" for cited in attempt.citations]
+    return Findings(
+        {"plan": plan.kind.value, "evidence": evidence, "sql": attempt.sql, "count": len(attempt.result.rows)},
+        results=[attempt.result],
+        citations=attempt.citations,
+        fingerprint=attempt.fingerprint,
+        level=attempt.level,
+    )

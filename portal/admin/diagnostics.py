@@ -1,0 +1,94 @@
+"""One page for the tools that explain how a question is grounded."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.http import HttpRequest, HttpResponse
+from django.template.response import TemplateResponse
+from django.utils.translation import gettext_lazy as _
+from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
+
+from agent.prompts import tokens
+from agent.tools.registry import TOOLS, Findings, Notice, ToolContext, find_tool
+from catalog.errors import StewardError
+from governance import audit, pace
+from governance.access import Access, access_of
+from governance.actors import Actor
+from portal.admin.base import actor
+from portal.admin.fields import LinesField, code_area
+
+ABOUT_A_QUESTION = (
+    *("fewshot_preflight", "search_examples", "resolve_entity", "resolve_scope"),
+    *("show_prompt", "fewshot_nl2sql", "text2sql"),
+)
+STORE = "store_example"
+ROWS_SHOWN = 100
+
+
+class DiagnosticsForm(forms.Form):
+    tool = forms.ChoiceField(choices=[(name, name) for name in (*ABOUT_A_QUESTION, STORE)])
+    question = forms.CharField(label=_("Question"), widget=UnfoldAdminTextInputWidget)
+    source = forms.ChoiceField(label=_("Source"), required=False, widget=UnfoldAdminSelectWidget)  # type: ignore[assignment]
+    sql = LinesField(label="SQL", required=False, widget=code_area("SELECT …"))
+    note = LinesField(label=_("Review note"), required=False, widget=UnfoldAdminTextareaWidget({"rows": 2}))
+
+    def __init__(self, access: Access, data: Any) -> None:
+        super().__init__(data)
+        self.fields["source"].choices = [("", _("Any")), *((name, name) for name in access.sources)]  # type: ignore[attr-defined]
+
+
+def diagnostics(request: HttpRequest) -> HttpResponse:
+    steward = actor(request)
+    access = access_of(steward)
+    form = DiagnosticsForm(access, request.POST or None)
+    shown: dict[str, Any] = {}
+    if form.is_valid():
+        try:
+            shown = _laid_out(_call(steward, access, form.cleaned_data))
+        except StewardError as error:
+            audit.record_refusal(steward, error, path=request.path)
+            shown = {"notes": [error.message]}
+        shown["ran"] = TOOLS[form.cleaned_data["tool"]]
+    context = {"title": _("Diagnostics"), "form": form, "tools": [TOOLS[n] for n in ABOUT_A_QUESTION if n in TOOLS]}
+    return TemplateResponse(
+        request, "admin/steward/diagnostics.html", admin.site.each_context(request) | context | shown
+    )
+
+
+def _call(steward: Actor, access: Access, given: Mapping[str, str]) -> object:
+    """Pressing the button is the confirmation that a chat would ask for."""
+    tool = find_tool(steward, given["tool"])
+    first, *others = tool.schema["properties"]  # each takes the question first, whatever it calls it
+    arguments = {first: given["question"]} | {name: given[name] for name in others if given.get(name)}
+    pace.count_call(steward)
+    audit.record(steward, audit.Event.TOOL_CALLED, tool=tool.name, arguments=arguments)
+    return tool.function(ToolContext(steward, access), **tool.validate(arguments))
+
+
+def _laid_out(outcome: object) -> dict[str, Any]:
+    if isinstance(outcome, Notice):
+        return {"notice": outcome}
+    findings = outcome if isinstance(outcome, Findings) else Findings(outcome)
+    items = findings.value if isinstance(findings.value, list) else [findings.value]
+    records = [{name: _cell(value) for name, value in item.items()} for item in items if item]
+    names = list(dict.fromkeys(name for record in records for name in record))
+    # Text of several lines, such as a prompt, does not fit a row.
+    as_cards = len(records) == 1 or any("\n" in text for record in records for text in record.values())
+    tables = [] if as_cards or not records else [(names, [[each.get(name, "") for name in names] for each in records])]
+    for result in findings.results:
+        rows = [list(map(_cell, row)) for row in result.rows[:ROWS_SHOWN]]
+        tables.append(([column.name for column in result.columns], rows))
+    return {
+        "cards": [list(record.items()) for record in records] if as_cards else [],
+        "tables": tables,
+        "notes": dict.fromkeys([*findings.caveats, *(note for result in findings.results for note in result.caveats)]),
+        "citations": findings.citations,
+    }
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return str(_("Yes") if value else _("No"))
+    return tokens.compact(value) if isinstance(value, list | dict) else "" if value is None else str(value)

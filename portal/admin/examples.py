@@ -1,0 +1,131 @@
+"""Examples, and how closely one must match a question."""
+
+from typing import Any
+
+from django.contrib import admin, messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.utils.formats import date_format
+from django.utils.html import format_html
+from django.utils.timezone import localtime
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from fewshot import examples
+from fewshot.models import Example, ExampleSettings
+from governance import curation
+from governance.models import ApprovalRequest
+from portal.admin.approval_forms import ReasonForm
+from portal.admin.base import Operation, actor, admin_url, badge
+from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
+from portal.admin.fields import code_area
+
+State = Example.State
+TONES = {State.DRAFT: "info", State.APPROVED: "success", State.RETIRED: ""}
+
+
+class ExampleForm(CuratedForm):
+    class Meta:
+        widgets = {"sql": code_area("SELECT …")}
+        help_texts = {
+            "question": _("As someone would ask it, in any language."),
+            "sql": _("One query that answers it. Readers and models get it without its comments."),
+            "note": _("What to learn from it, such as why a filter is there. Readers and models see it too."),
+            "portable": _("If it reads one entity's tables, it also guides SQL on the others, by each table's role."),
+        }
+
+
+@admin.register(Example)
+class ExampleAdmin(CuratedAdmin):
+    intro = _(
+        "An example shows the model how a kind of question is answered here. "
+        "Saving one sends it to review, and it guides nothing until it is approved."
+    )
+    form = ExampleForm
+    names_follow = ("source",)
+    source_lookup = "source"
+    operations = [Operation("submit", _("Send to review"), "approval"), Operation("retire", _("Retire"), "archive")]
+    readonly_fields = ["standing", "roles", "changed", "state_reason"]
+    autocomplete_fields = ["source"]
+    list_display = ["question", "source", "standing", "state_by", "state_at"]
+    list_filter: Any = [SourceFilter, "state"]
+    search_fields = ["question", "sql", "note"]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Example | None = None) -> Any:
+        written = (None, {"fields": ["source", "question", "sql", "note", "portable"]})
+        return [written, (_("Review"), {"fields": self.readonly_fields})] if obj else [written]
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        page = super().get_changelist_instance(request)
+        examples.annotate(page.result_list)
+        return page
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        example = super().get_object(request, object_id, from_field)
+        examples.annotate([example] if example else [])
+        return example
+
+    def save_model(self, request: HttpRequest, obj: Any, form: CuratedForm, change: bool) -> None:
+        examples.save_example(actor(request), obj)
+        if form.has_changed() and obj.state == State.DRAFT:
+            messages.info(request, gettext("It is waiting for review, and guides nothing until it is approved."))
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        examples.delete_example(actor(request), obj)
+
+    def submit(self, request: HttpRequest, example: Example) -> None:
+        examples.submit_example(actor(request), example.pk)
+        messages.success(request, gettext("It is waiting for review, and guides nothing until it is approved."))
+
+    def retire(self, request: HttpRequest, example: Example) -> HttpResponse | None:
+        form = ReasonForm(request.POST if "reason" in request.POST else None)
+        form.fields["reason"].required, form.fields["reason"].help_text = True, ""
+        if not form.is_valid():
+            return self.page(request, "retire", title=gettext("Retire"), opts=self.opts, original=example, form=form)
+        examples.retire_example(actor(request), example.pk, form.cleaned_data["reason"])
+        messages.success(request, gettext("The example is retired, and guides nothing from now on."))
+        return None
+
+    @admin.display(description=_("state"), ordering="state")
+    def standing(self, example: Any) -> str:
+        if example.described is None and example.state != State.RETIRED:
+            return badge(_("Closed by a sync"), "danger")
+        if example.request:
+            link = admin_url(ApprovalRequest, "change", example.request)
+            return format_html('<a href="{}">{}</a>', link, badge(_("In review"), "warning"))
+        return badge(example.get_state_display(), TONES[example.state])
+
+    @admin.display(description=_("logical roles"))
+    def roles(self, example: Any) -> str:
+        roles = example.described.named_roles if example.described else {}
+        return ", ".join(f"{table} = {role}" for table, role in roles.items()) or "-"
+
+    @admin.display(description=_("by"))
+    def changed(self, example: Example) -> str:
+        return f"{example.state_by}, {date_format(localtime(example.state_at), 'DATETIME_FORMAT')}"
+
+
+class SettingsForm(CuratedForm):
+    class Meta:
+        help_texts = {
+            "threshold": _(
+                "From 0 to 1. An example guides a question only if they are at least this alike: by meaning, or with "
+                "no embedding model by their share of common words. Diagnostics shows the figures for a question."
+            )
+        }
+
+
+@admin.register(ExampleSettings)
+class ExampleSettingsAdmin(CuratedAdmin):
+    form = SettingsForm
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if not self.has_view_permission(request):
+            return super().changelist_view(request, extra_context)
+        settings = ExampleSettings.objects.first() or curation.save(actor(request), ExampleSettings.current())
+        return redirect(admin_url(ExampleSettings, "change", settings.pk))
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    has_delete_permission = has_add_permission

@@ -1,0 +1,91 @@
+"""Examples, for their stewards."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import generics, serializers
+from rest_framework.decorators import action
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from fewshot import examples
+from fewshot.models import Example, ExampleSettings
+from governance.actors import Actor, Door, require_role
+from governance.models import Role
+from portal.api.approvals import ApprovalSerializer, validated
+from portal.api.curated.base import CuratedSerializer, CuratedViewSet, KnownFields, LevelField
+from portal.doors import actor_of
+
+
+class ExampleSerializer(CuratedSerializer):
+    level = LevelField(read_only=True)
+    state = serializers.CharField(read_only=True, help_text="draft, approved or retired.")
+    roles = serializers.SerializerMethodField(help_text="Each table's logical role, if it guides other entities.")
+    reason = serializers.CharField(required=False, allow_blank=True, write_only=True, help_text="For the reviewer.")
+
+    class Meta:
+        model = Example
+        fields = [
+            *("id", "source", "question", "sql", "note", "portable", "roles", "level"),
+            *("state", "state_by", "state_at", "state_reason", "reason"),
+        ]
+
+    def get_roles(self, example: Example) -> dict[str, str]:
+        described = examples.described(example)
+        return dict(described.named_roles) if described else {}
+
+    def update(self, instance: Any, validated_data: dict[str, Any]) -> Example:
+        reason = validated_data.pop("reason", "")
+        for name, value in validated_data.items():
+            setattr(instance, name, value)
+        return examples.save_example(self.context["view"].actor, instance, reason)
+
+
+class ExampleReasonSerializer(KnownFields):
+    reason = serializers.CharField(default="", allow_blank=True, help_text="Retiring needs one.")
+
+
+class Examples(CuratedViewSet):
+    """Creating or changing one makes it a draft and sends it to the approval queue."""
+
+    serializer_class = ExampleSerializer
+    owners = {"source": "source"}
+    search_fields = ["question", "sql", "note"]
+    lookup_value_regex = "[0-9]{1,18}"
+
+    def perform_destroy(self, instance: Any) -> None:
+        examples.delete_example(self.actor, instance)
+
+    @extend_schema(request=ExampleReasonSerializer, responses={202: ApprovalSerializer})
+    @action(detail=True, methods=["post"])
+    def submit(self, request: Request, pk: str) -> Response:
+        """Send a rejected or retired example to review again."""
+        asked = examples.submit_example(self.actor, int(pk), **validated(ExampleReasonSerializer, request.data))
+        return Response(ApprovalSerializer(asked).data, 202)
+
+    @extend_schema(request=ExampleReasonSerializer)
+    @action(detail=True, methods=["post"])
+    def retire(self, request: Request, pk: str) -> Response:
+        """Stop it from guiding SQL."""
+        retired = examples.retire_example(self.actor, int(pk), **validated(ExampleReasonSerializer, request.data))
+        return Response(ExampleSerializer(retired).data)
+
+
+class ExampleSettingsSerializer(CuratedSerializer):
+    class Meta:
+        model = ExampleSettings
+        fields = ["threshold"]
+
+
+class Settings(generics.RetrieveUpdateAPIView[ExampleSettings]):
+    """How similar an example must be to a question to guide its SQL. For admins."""
+
+    serializer_class = ExampleSettingsSerializer
+
+    @property
+    def actor(self) -> Actor:
+        return actor_of(self.request, Door.REST)
+
+    def get_object(self) -> ExampleSettings:
+        require_role(self.actor, Role.ADMIN)
+        return ExampleSettings.current()
