@@ -49,9 +49,8 @@ def sync_source(actor: Actor, source: Source, survey: Survey | None = None) -> S
     with transaction.atomic():
         report = store_schema(source, survey.schema)
         scan = columns.store_verdicts(source, survey.verdicts)
-        if scan.sampled:
-            columns.record_scan(actor, source, scan)
-        audit.record(actor, audit.Event.SOURCE_SYNCED, source, source_id=source.pk, ok=True, **vars(report))
+        details = vars(report) | vars(scan)
+        audit.record(actor, audit.Event.SOURCE_SYNCED, source, source_id=source.pk, ok=True, **details)
     return report
 
 

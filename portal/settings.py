@@ -55,7 +55,6 @@ STEWARD_EMBEDDING_MODEL = (
     env.str("STEWARD_EMBEDDING_MODEL", "") or "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 )
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
-os.environ.setdefault("HF_HUB_DISABLE_PROGRESS_BARS", "1")
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
 
@@ -126,6 +125,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
+STEWARD_MANUAL = PORTAL / "manual" if (PORTAL / "manual").exists() else PORTAL.parent / "docs"  # wheel or checkout
 ROOT_URLCONF = "portal.urls"
 TEMPLATES = [
     {
@@ -181,6 +181,7 @@ SPECTACULAR_SETTINGS = {
     "SERVE_INCLUDE_SCHEMA": False,
     "COMPONENT_SPLIT_REQUEST": True,
     "ENUM_NAME_OVERRIDES": {
+        "MaskEnum": "catalog.models.Column.Mask",
         "LevelEnum": "portal.api.curated.base.LEVEL_NAMES",
         "ApprovalStatusEnum": "governance.approvals.decisions.Status",
     },
@@ -191,7 +192,9 @@ SPECTACULAR_SETTINGS = {
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"class": "portal.logs.Formatter", "format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "formatters": {
+        "plain": {"class": "portal.logs.Formatter", "format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}
+    },
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
     "root": {"handlers": ["stderr"], "level": env.str("STEWARD_LOG_LEVEL", "WARNING")},
     "loggers": {

@@ -29,10 +29,11 @@ def test_an_account_is_throttled_from_any_address_whether_or_not_it_exists(name)
     assert attempt(name, "right").status_code == (302 if name == "mina" else 200)
 
 
-def test_a_login_forgives_its_own_account_but_not_its_address():
+def test_a_login_forgives_its_own_account_but_not_its_address(settings):
     for _ in range(2):
         assert [attempt("mina").status_code, attempt("mina", "right").status_code] == [200, 302]
-    for n in range(20):
+    settings.STEWARD_LOGIN_ATTEMPTS = 1
+    for n in range(10):
         assert attempt("mina", "right", "2001:db8::1").status_code == 302
         assert attempt(f"guess{n}", address=f"2001:db8::{n}").status_code == 200
     assert attempt("mina", "right", "2001:db8::ffff").status_code == 429

@@ -55,7 +55,7 @@ def rescan(actor: Actor, source: Source, table: Table | None = None) -> ScanRepo
     with transaction.atomic():
         list(Source.objects.filter(pk=source.pk).select_for_update().values("pk"))  # as syncs and rulings do
         report = store_verdicts(source, verdicts)
-        record_scan(actor, source, report)
+        audit.record(actor, audit.Event.SOURCE_SAMPLED, source, source_id=source.pk, ok=True, **vars(report))
     return report
 
 
@@ -89,10 +89,6 @@ def store_verdicts(source: Source, verdicts: Verdicts) -> ScanReport:
     if changes:
         Revision.bump()
     return ScanReport(sampled, tuple(flagged), tuple(failed))
-
-
-def record_scan(actor: Actor, source: Source, report: ScanReport) -> None:
-    audit.record(actor, audit.Event.SOURCE_SAMPLED, source, source_id=source.pk, ok=True, **vars(report))
 
 
 def _present(source: Source) -> QuerySet[Column]:

@@ -10,7 +10,7 @@ from catalog.engines.sampling import Values, Wanted, first_rows, search_ends
 from catalog.errors import StewardError, Unavailable
 from catalog.kinds import NUMERIC, Kind
 from catalog.models import Column
-from governance.pii.detector import find
+from governance.pii.detector import PersonalKind, find
 
 Place = tuple[str, str, str]  # a column's schema, table and name
 
@@ -20,10 +20,12 @@ _D = "[0-9]"
 # What the engine picks out of a long table for the detector: addresses, mobile numbers, grouped digits, long numbers
 # and `name: value`. Each has its own quota, so that a column full of order numbers does not crowd out its one phone.
 PATTERNS = ("@", f"010[-. 0-9]{_D * 3}[-. 0-9]{_D * 3}", f"{_D * 2}[-. ]{_D * 4}", _D * 8, "[a-z호][=:]")
+_PHONE_WORDS = re.compile(r"phone|mobile|\b(?:tel|telno|hp|fax)\b|전화|휴대|핸드폰|연락처")
 _NUMBER_WORDS = re.compile(
-    r"phone|mobile|card|jumin|resident|foreigner|passport|\b(?:tel|telno|cell|contact|hp|rrn|brn)\b|(?:business|biz).*n[ou]"
-    r"|전화|휴대|핸드폰|연락처|카드|주민|등록 ?번호|여권|사업자"
+    rf"{_PHONE_WORDS.pattern}|card|jumin|resident|foreigner|passport|\b(?:cell|contact|rrn|brn)\b|(?:business|biz).*n[ou]"
+    r"|카드|주민|등록 ?번호|여권|사업자"
 )
+_GROUPED_DIGITS = re.compile(r"(?!\d+$|\d{4}-\d\d-\d\d)\+?\(?(?:\d[-. ()]{0,2}){9,15}")
 _QUANTITY_WORDS = re.compile(r"\b(?:id|key|count|cnt|amount|amt|total|price|sales|revenue|limit|fee)\b|[액수료]$")
 
 
@@ -39,13 +41,13 @@ FAILED = Verdict(Column.Sampling.FAILED)
 def worth_sampling(column: FoundColumn) -> bool:
     """Digits alone do not tell an id or an amount from a personal number, so a number's column must be named so."""
     if column.kind in NUMERIC:
-        return _names_a_number(column.name)
+        return _named(column.name, _NUMBER_WORDS)
     return column.kind in (Kind.TEXT, Kind.JSON, Kind.OTHER)
 
 
-def _names_a_number(name: str) -> bool:
+def _named(name: str, wanted: re.Pattern[str]) -> bool:
     words = re.sub(r"[_\d]+|(?<=[a-z])(?=[A-Z])", " ", name).lower()
-    return bool(_NUMBER_WORDS.search(words)) and not _QUANTITY_WORDS.search(words)
+    return bool(wanted.search(words)) and not _QUANTITY_WORDS.search(words)
 
 
 def sample(engine: Engine, tables: Iterable[FoundTable], due: Callable[[Place, str], bool]) -> dict[Place, Verdict]:
@@ -102,12 +104,15 @@ def judge(name: str, values: Collection[str]) -> Verdict:
             kinds |= _kinds(name, value)
     if 2 * sum(map(bool, numbers)) >= len(numbers):
         kinds.update(*numbers)
+    # The detector knows few countries' own ways of writing a phone number. Here the name settles it.
+    if _named(name, _PHONE_WORDS) and 2 * len(list(filter(_GROUPED_DIGITS.fullmatch, values))) >= len(values):
+        kinds.add(PersonalKind.PHONE.value)
     return Verdict(Column.Sampling.DONE, frozenset(kinds))
 
 
 def _with_zeros(name: str, digits: str) -> str:
     """Stored as a number, a phone loses its leading 0, and so does the resident number of someone born after 1999."""
-    if len(digits) < 8 or not _names_a_number(name):
+    if len(digits) < 8 or not _named(name, _NUMBER_WORDS):
         return ""
     return f"0{digits}" if len(digits) <= 10 else digits.zfill(13)
 

@@ -22,9 +22,8 @@ class Entry:
     @classmethod
     def of(cls, record: AuditRecord) -> "Entry":
         details = json.loads(record.details)
-        before, after = (
-            details.pop(side) if isinstance(details.get(side), dict) else {} for side in ("before", "after")
-        )
+        sides = {side: details.pop(side) for side in ("before", "after") if isinstance(details.get(side), dict)}
+        before, after = sides.get("before", {}), sides.get("after", {})
         changes = [(name, _text(before.get(name)), _text(after.get(name))) for name in before | after]
         facts = [(name, _text(value)) for name, value in details.items()]
         return cls(record, [change for change in changes if any(change[1:])], [fact for fact in facts if fact[1]])
@@ -50,7 +49,7 @@ def records_about(actor: Actor, obj: Model, parts: Collection[type[Model]]) -> Q
     """Those of its `parts` too, such as a table's columns, which are edited on its page."""
     about = Q(object_type=obj._meta.label_lower, object_id=str(obj.pk))
     for relation in obj._meta.related_objects:
-        if (model := relation.related_model) in parts:
+        if (model := relation.field.model) in parts:
             ids = model._default_manager.filter(**{relation.field.name: obj}).values(text=Cast("pk", CharField()))
             about |= Q(object_type=model._meta.label_lower, object_id__in=ids)
     return visible_records(actor).filter(about)

@@ -1,6 +1,6 @@
 """Flagged columns, the rulings on them, and rescans."""
 
-from collections.abc import Collection
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
@@ -11,8 +11,8 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import URLPattern, path
 from django.utils.html import format_html
+from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
-from django.utils.translation import ngettext
 from django.views.decorators.http import require_POST
 from unfold.widgets import UnfoldAdminSelectWidget
 
@@ -69,6 +69,8 @@ class PersonalDataAdmin(ReadOnlyAdmin):
     actions: Any = ["mask_fully", "mask_partly", "clear"]
     list_display = ["column", "state", "found", "ruling"]
     list_display_links = None
+    show_facets = admin.ShowFacets.NEVER
+    show_full_result_count = False
     list_filter = [SourceFilter, StateFilter]
     search_fields = ["name", "table__name", "table__source__name"]
 
@@ -128,7 +130,7 @@ class PersonalDataAdmin(ReadOnlyAdmin):
     def rule(self, request: HttpRequest, pk: int) -> HttpResponse:
         ruling = request.POST.get("ruling")
         if ruling not in (*Column.Mask.values, Personal.CLEARED):
-            raise Invalid(_("Choose a ruling."))
+            raise Invalid(gettext("Choose a ruling."))
         _rule(request, [pk], None if ruling == Personal.CLEARED else ruling)
         return redirect(f"{admin_url(PersonalColumn)}?{QueryDict(request.POST.get('filters')).urlencode()}")
 
@@ -136,13 +138,13 @@ class PersonalDataAdmin(ReadOnlyAdmin):
         require_role(actor(request), Role.STEWARD)
         form = RescanForm(request, request.POST)
         if not form.is_valid():
-            raise Invalid(_("Choose one of your sources."))
+            raise Invalid(gettext("Choose one of your sources."))
         source = form.cleaned_data["source"]
         messages.success(request, columns.rescan(actor(request), source).summary)
         return redirect(admin_url(PersonalColumn, source=source.pk))
 
 
-def _rule(request: HttpRequest, ids: Collection[int], mask: str | None) -> None:
+def _rule(request: HttpRequest, ids: Iterable[int], mask: str | None) -> None:
     count = len(columns.rule_on(actor(request), list(ids), personal=mask is not None, mask=mask))
     done = ngettext("Ruled on %(count)d column.", "Ruled on %(count)d columns.", count)
     messages.success(request, done % {"count": count})

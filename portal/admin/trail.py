@@ -83,6 +83,7 @@ class AuditRecordAdmin(ReadOnlyAdmin):
     list_filter_submit = True
     search_fields = reading.SEARCHED
     show_full_result_count = False
+    show_facets = admin.ShowFacets.NEVER
     has_history = False
 
     def has_view_permission(self, request: HttpRequest, obj: AuditRecord | None = None) -> bool:

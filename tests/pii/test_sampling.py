@@ -61,6 +61,9 @@ def test_late_rare_and_sparse_values_are_found_and_ids_and_amounts_are_not(reque
         ("hotel_revenue", ["1023456789", "21234567", "312345678"], set()),
         ("telemetry_bytes", ["1023456789"], set()),
         ("tel", ["1023456789.0"], {"phone"}),
+        ("homePhone", ["020 7946 0958", "25-989-741-2988"], {"phone"}),
+        ("phone", ["1588-1234"], set()),
+        ("phone_verified_at", ["2024-01-05 10"], set()),
         ("memo", ["fine", "01023456789"], {"phone"}),
     ],
 )
@@ -86,8 +89,8 @@ def test_a_new_column_is_masked_from_its_first_moment_and_no_value_is_stored(wor
     change(world, LEADS)
     assert state("mail") == ("flagged", ["email"], "done")
     assert gateway.run_query(world.user, "shop", "SELECT mail, n FROM leads").rows == [["***", 1]]
-    scan = AuditRecord.objects.filter(event="source_sampled").first()
-    assert json.loads(scan.details) == {"ok": True, "sampled": 2, "flagged": ["leads.mail"], "failed": []}
+    scan = json.loads(AuditRecord.objects.filter(event="source_synced").first().details)
+    assert (scan["sampled"], scan["flagged"], scan["failed"]) == (2, ["leads.mail"], [])
     assert "ada@" not in str([*AuditRecord.objects.values(), *Column.objects.values()])
     columns.rule_on(world.steward, [column("leads", "mail").pk], personal=False)
     assert gateway.run_query(world.user, "shop", "SELECT mail FROM leads").rows == [["ada@example.com"]]
