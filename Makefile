@@ -22,6 +22,7 @@ bench: .venv/.development
 	$(BIN)/python -m benchmarks.turns
 	$(BIN)/python -m benchmarks.row_filter
 	$(BIN)/python -m benchmarks.gold
+	$(BIN)/python -m benchmarks.retrieval
 
 # Needs uv. Keeps the versions that are pinned already; add UPGRADE=--upgrade to move them.
 lock:

@@ -20,6 +20,7 @@ from agent.models import ChatModel, Reply, Result, ToolCall, Turn
 from agent.prompts import tokens
 from agent.prompts.builder import Prompt, size
 from agent.prompts.disclosure import Disclosure
+from agent.scope.turns import account_for_targets
 from agent.screen import Screen, storable
 from agent.tools.registry import Findings, ToolContext, tools_for
 from catalog.cancellation import Cancellation
@@ -141,6 +142,8 @@ class Conversation:
                 self.cancellation,
                 self.disclosure.placeholders,
                 self.model.ceiling,
+                question=self.turn.message,
+                follows=self.turn.follows,
             )
             known = len(self.journal.results)
             self.calls[call.id] = run_call(context, self.journal, call, self._describe)
@@ -184,7 +187,9 @@ class Conversation:
             self.journal.doubt(_("A query failed, so this answer may be incomplete."))
         if self.turn.withheld_sentences:
             self.journal.doubt(_("Some text was withheld, because its figures could not be traced to the data."))
-        reuse.remember(self.access, self.journal, self.calls.values())
+        about_data = queries or self.journal.results or not self.calls
+        if about_data and account_for_targets(self.access, self.journal):
+            reuse.remember(self.access, self.journal, self.calls.values())
         backed = self.journal.results or any(not call.error_code for call in self.calls.values())
         self.journal.conclude(Turn.Confidence.MEDIUM if backed else Turn.Confidence.LOW)
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
-from functools import lru_cache
 
 import sqlglot
 from django.utils.translation import gettext as _
 from sqlglot import exp
 from sqlglot.optimizer.annotate_types import annotate_types
 
+from catalog.derived import derived
 from catalog.engines import ENGINES
 from catalog.errors import Invalid
 from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo
@@ -139,7 +139,7 @@ def _is_condition(tree: exp.Expr) -> bool:
     return isinstance(tree, exp.Predicate) or annotate_types(tree.copy()).is_type("boolean")
 
 
-@lru_cache(maxsize=1024)
+@derived(maxsize=1024)
 def aggregation_of(metric: MetricInfo, source: SourceInfo) -> Aggregation:
     """Tell whether it is, rounding aside, a plain count or a plain sum."""
     tree = parse_fragment(metric.aggregate, source, source.tables[metric.table_id])

@@ -108,6 +108,17 @@ class EntityKindInfo:
 
 
 @dataclass(frozen=True, eq=False)
+class DocumentInfo:
+    id: int
+    slug: str
+    title: str
+    description: str
+    text: str
+    source: str  # its name; a document with none is for everyone
+    level: int
+
+
+@dataclass(frozen=True, eq=False)
 class EntityInfo:
     """A thing that has tables of its own, such as a game."""
 

@@ -2,8 +2,8 @@
 
 from collections import defaultdict, deque
 from collections.abc import Hashable, Mapping
-from functools import lru_cache
 
+from catalog.derived import derived
 from catalog.info import DimensionInfo, JoinInfo, MetricInfo, SourceInfo
 
 Route = tuple[JoinInfo, ...]
@@ -11,7 +11,7 @@ Route = tuple[JoinInfo, ...]
 _MAX_ROUTES = 8  # to one table. Two already make it ambiguous; this only bounds the search.
 
 
-@lru_cache(maxsize=1024)
+@derived(maxsize=1024)
 def routes_from(source: SourceInfo, table_id: int) -> Mapping[int, list[Route]]:
     """Return the distinct routes to each table that can be reached, shortest first.
 

@@ -9,11 +9,22 @@ from uuid import UUID
 
 from django.core.exceptions import ValidationError
 
+from catalog import derived
 from catalog.entities import describe_entities, describe_kinds, describe_role_metric
 from catalog.fields import Level
-from catalog.info import ColumnInfo, DimensionInfo, JoinInfo, MetricInfo, PathInfo, SourceInfo, TableInfo, TermInfo
+from catalog.info import (
+    ColumnInfo,
+    DimensionInfo,
+    DocumentInfo,
+    JoinInfo,
+    MetricInfo,
+    PathInfo,
+    SourceInfo,
+    TableInfo,
+    TermInfo,
+)
 from catalog.kinds import Kind
-from catalog.models import AnalyticPath, Column, Dimension, Join, Metric, Revision, RoleMetric, Source, Term
+from catalog.models import AnalyticPath, Column, Dimension, Document, Join, Metric, Revision, RoleMetric, Source, Term
 from catalog.terms import describe_term
 
 
@@ -22,6 +33,7 @@ class Snapshot:
     revision: UUID | None
     sources: Mapping[str, SourceInfo]
     terms: tuple[TermInfo, ...] = ()  # the approved ones
+    documents: tuple[DocumentInfo, ...] = ()
 
 
 _loading = threading.Lock()
@@ -34,8 +46,10 @@ def current(revision: UUID | None = None) -> Snapshot:
     revision = revision or Revision.current()
     with _loading:
         if _latest.revision != revision:
+            derived.forget()
             sources = {source.pk: describe(source) for source in Source.objects.all()}
-            _latest = Snapshot(revision, {source.name: source for source in sources.values()}, tuple(_terms(sources)))
+            named = {source.name: source for source in sources.values()}
+            _latest = Snapshot(revision, named, tuple(_terms(sources)), tuple(_documents()))
         return _latest
 
 
@@ -44,6 +58,12 @@ def _terms(sources: Mapping[int, SourceInfo]) -> Iterator[TermInfo]:
         if term.source_id is None or term.source_id in sources:  # a source may have been added since they were read
             with suppress(ValidationError):  # what it names has left the source, so nobody can be said to see that
                 yield describe_term(term, sources[term.source_id] if term.source_id else None)
+
+
+def _documents() -> Iterator[DocumentInfo]:
+    for each in Document.objects.select_related("source"):
+        source = each.source.name if each.source else ""
+        yield DocumentInfo(each.pk, each.slug, each.title, each.description, each.text, source, each.level)
 
 
 def describe(source: Source) -> SourceInfo:
@@ -61,7 +81,7 @@ def describe(source: Source) -> SourceInfo:
             JoinInfo(join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns))
             for join in Join.objects.filter(table__source=source)
         ),
-        metrics=tuple(map(_metric, Metric.objects.filter(table__source=source).select_related("date_column"))),
+        metrics=tuple(map(describe_metric, Metric.objects.filter(table__source=source).select_related("date_column"))),
         dimensions=tuple(
             _dimension(dimension)
             for dimension in Dimension.objects.filter(column__table__source=source)
@@ -109,7 +129,7 @@ def _tables(source: Source) -> dict[int, TableInfo]:
     }
 
 
-def _metric(metric: Metric) -> MetricInfo:
+def describe_metric(metric: Metric) -> MetricInfo:
     return MetricInfo(
         id=metric.pk,
         name=metric.name,

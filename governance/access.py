@@ -13,11 +13,12 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog import snapshot
+from catalog.derived import derived
 from catalog.entities import bound_metrics
 from catalog.errors import Invalid, NotFound, Refused
 from catalog.expressions import metric_columns
 from catalog.fields import Level
-from catalog.info import EntityInfo, MetricInfo, PathInfo, SourceInfo, TableInfo, TermInfo
+from catalog.info import DocumentInfo, EntityInfo, MetricInfo, PathInfo, SourceInfo, TableInfo, TermInfo
 from governance.actors import Actor
 from governance.connections import fetch
 from governance.guard import bound_row_filter
@@ -27,6 +28,7 @@ from governance.models.grants import EVERYTHING
 
 Fingerprint = dict[str, str]  # table id -> hash of the policy on it
 _TERM = "term:"  # starts the key of a glossary term in a fingerprint
+_DOCUMENT = "document:"
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,7 @@ class Access:
     glossary: tuple[TermInfo, ...] = ()  # all of it, hidden terms too
     clearance: int = Level.INTERNAL
     revision: UUID | None = None  # of the catalog that it was laid over
+    library: tuple[DocumentInfo, ...] = ()  # all of it, hidden documents too
 
     @cached_property
     def sources(self) -> Mapping[str, SourceInfo]:
@@ -85,6 +88,16 @@ class Access:
         """For stored text that quotes these terms. It stops matching when one of them is hidden from the user."""
         return {f"{_TERM}{term.id}": "" for term in terms}
 
+    @cached_property
+    def documents(self) -> tuple[DocumentInfo, ...]:
+        """The stewards' documents that this user may read."""
+        cleared = (document for document in self.library if document.level <= self.clearance)
+        return tuple(document for document in cleared if not document.source or document.source in self.policies)
+
+    def document_fingerprint(self, documents: Iterable[DocumentInfo | None]) -> Fingerprint:
+        """For stored text that quotes them. It stops matching when one is hidden or deleted. None is the manual."""
+        return {f"{_DOCUMENT}{document.id}": "" for document in documents if document}
+
     def policy(self, source: str) -> Policy:
         if source not in self.policies:
             message = _("No source named %(source)s is available to you. Check the spelling, or request access.")
@@ -96,17 +109,21 @@ class Access:
 
     def matches(self, fingerprint: Fingerprint) -> bool:
         """Whether data stored under this fingerprint may still be shown."""
+        quoted = {key for key in fingerprint if key.startswith(_DOCUMENT)}
+        if quoted and not quoted <= self.document_fingerprint(self.documents).keys():
+            return False
         return self._hidden_terms.isdisjoint(fingerprint) and all(
             stored == (self.catalog_fingerprint[key] if key == EVERYTHING else self._hash(int(key)))
             for key, stored in fingerprint.items()
-            if not key.startswith(_TERM)
+            if not key.startswith((_TERM, _DOCUMENT))
         )
 
     @cached_property
     def catalog_fingerprint(self) -> Fingerprint:
         """For a stored listing, which can name anything that the user may see."""
         tables = [(pk, _policy_hash(policy, pk)) for policy in self.policies.values() for pk in policy.tables]
-        return {EVERYTHING: _digest(tables)} | self.term_fingerprint(self.terms)
+        curated = self.term_fingerprint(self.terms) | self.document_fingerprint(self.documents)
+        return {EVERYTHING: _digest(tables)} | curated
 
     def _hash(self, table_id: int) -> str:
         for policy in self.policies.values():
@@ -142,11 +159,15 @@ def _terms(source_id: int, table_id: int | None, hide: str, mask: str, reveal: s
     return Terms.of(Grant(source_id=source_id, table_id=table_id, rows=rows, **lists))
 
 
-@lru_cache(maxsize=128)
+@derived(maxsize=128)
 def _access(catalog: snapshot.Snapshot, terms: frozenset[Terms], attributes: str, clearance: int) -> Access:
     policies = (build_policy(s, terms, json.loads(attributes), clearance) for s in catalog.sources.values())
     return Access(
-        {policy.source.name: policy for policy in policies if policy.tables}, catalog.terms, clearance, catalog.revision
+        {policy.source.name: policy for policy in policies if policy.tables},
+        catalog.terms,
+        clearance,
+        catalog.revision,
+        catalog.documents,
     )
 
 
@@ -182,7 +203,7 @@ def _rule(grant: Terms, source: SourceInfo, table: TableInfo, clearance: int) ->
     return Rule(hidden, masks, grant.rows) if len(hidden) < len(table.columns) else None
 
 
-@lru_cache(maxsize=4096)
+@derived(maxsize=4096)
 def _policy_hash(policy: Policy, table_id: int) -> str:
     table = policy.tables[table_id]
     rules = {

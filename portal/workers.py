@@ -12,6 +12,7 @@ from django.db import connection
 from agent import actions, leases, llm
 from agent.tasks import enqueue
 from catalog.errors import StewardError
+from catalog.search import embedding
 from fewshot import cache
 from portal.celery import app
 
@@ -44,6 +45,7 @@ def _warm_up() -> None:
         if model := llm.active_model():
             import_module("agent.conversation")
             import_module("agent.llm.providers").client_for(model)
+    embedding.embedder()
     connection.close()
     gc.freeze()  # what is loaded by now stays for good, so collections need not walk it again
 

@@ -1,10 +1,10 @@
 """A metric's own SQL, kept as its steward wrote it: printing a parsed tree turns SQLite's `mod()` into `%`, say."""
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from sqlglot import exp
 
+from catalog.derived import derived
 from catalog.engines.base import quote_name
 from catalog.errors import Invalid
 from catalog.expressions import check_metric, is_aggregate_call, metric_columns, parse_fragment
@@ -20,7 +20,7 @@ class Figure(NamedTuple):
     columns: frozenset[str]
 
 
-@lru_cache(maxsize=1024)
+@derived(maxsize=1024)
 def figure_of(metric: MetricInfo, source: SourceInfo) -> Figure:
     check_metric(metric, source)
     table = source.tables[metric.table_id]

@@ -2,14 +2,14 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import StrEnum
-from functools import lru_cache
 from typing import Any, NamedTuple
 
 from agent.certified.language import LANGUAGES, Language, expand
 from agent.certified.query import Filter, Grain, Rank
 from agent.certified.spelling import FULL_STOPS, is_plural, plural, spell
+from catalog.derived import derived
 from catalog.info import DimensionInfo, SourceInfo
 from governance.access import Access
 
@@ -21,6 +21,10 @@ class Role(StrEnum):
     DIMENSION = "D"
     VALUE = "V"
     SOURCE = "S"
+    PATH = "A"
+    ENTITY = "E"
+    KIND = "Y"  # game
+    EVERY = "e"
     PERIOD = "P"
     UNIT = "U"  # month
     GRAIN = "G"  # monthly
@@ -62,6 +66,12 @@ class Lexicon:
     codes: frozenset[str]  # names such as IN or ON, which count only in capitals
     split_first: frozenset[str]  # names with a space after their first syllable
     longest: int
+
+    def with_unknown(self, names: Iterable[str]) -> "Lexicon":
+        """Let these stand where an entity does, meaning only themselves."""
+        added = {spell(name).text: [Token(Role.ENTITY, (name,))] for name in names}
+        longest = max([self.longest, *map(len, added)])
+        return replace(self, names=added | dict(self.names), split_first=self.split_first.union(added), longest=longest)
 
 
 def _words(language: Language) -> Iterator[tuple[Iterable[str], Token]]:
@@ -106,7 +116,7 @@ PARTICLES = _by_spelling(entry for language in LANGUAGES.values() for entry in _
 COUNTERS = {"": Role.NUMBER} | {word: role for each in LANGUAGES.values() for word, role in _counters(each).items()}
 
 
-@lru_cache(maxsize=128)
+@derived(maxsize=128)
 def lexicon_of(access: Access, source: str) -> Lexicon:
     """Build it from the named source, or from all of the user's."""
     sources = {name: info for name, info in access.sources.items() if source in ("", name)}
@@ -115,7 +125,7 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
     for name, role, meaning in (entry for info in sources.values() for entry in _names(info)):
         spelled = spell(name)
         forms = {spelled.text, spelled.text.rstrip(FULL_STOPS)} - {""}
-        if role in (Role.METRIC, Role.DIMENSION):
+        if role in (Role.METRIC, Role.DIMENSION, Role.KIND):
             forms |= {plural(form) for form in forms}
         for form in forms:
             meanings[form, role][meaning] = None
@@ -132,7 +142,15 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
 
 def _names(source: SourceInfo) -> Iterator[tuple[str, Role, Any]]:
     yield source.name, Role.SOURCE, source
-    for metric in source.metrics:
+    for path in source.paths:
+        for name in (path.name, *path.aliases):
+            yield name, Role.PATH, path
+    for entity in source.entities:
+        for name in entity.names:
+            yield name, Role.ENTITY, entity
+        for name in (entity.kind.name, *entity.kind.synonyms) if entity.kind else ():
+            yield name, Role.KIND, entity.kind
+    for metric in source.metrics + source.role_metrics:
         for name in (metric.name, *metric.synonyms):
             yield name, Role.METRIC, metric
     for dimension in source.dimensions:

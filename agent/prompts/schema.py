@@ -1,16 +1,17 @@
 """The part of the prompt that describes the data: the tables that matter to a question, within a budget."""
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from functools import lru_cache
 from itertools import chain
 
 from sqlglot import Dialect, exp
 
 from agent.prompts import tokens
 from agent.prompts.evidence import Inquiry
+from catalog.derived import derived
 from catalog.engines import ENGINES
-from catalog.info import ColumnInfo, SourceInfo, TableInfo
+from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
 from catalog.search.tables import Located, table_search
 from governance.access import Access
 from governance.pii.detector import redact
@@ -22,12 +23,12 @@ MISSES = 5  # tables passed over for their size before the search for one that f
 
 
 def describe_data(inquiry: Inquiry, *, first: Iterable[int], budget: int) -> str:
-    search = table_search(tuple(inquiry.sources))
-    ranked = dict.fromkeys(chain(search.relevant(inquiry.question, first=first), search.tables.values()))
+    search = table_search(tuple(inquiry.sources), inquiry.access.terms)
+    relevant = dict.fromkeys(search.relevant(inquiry.question, first=first))
     room = budget * (1 - NAMES_SHARE)
     sections: dict[SourceInfo, list[str]] = {}
     passed_over: list[Located] = []
-    remaining = iter(ranked)
+    remaining = chain(relevant, (located for located in search.tables.values() if located not in relevant))
     for located in remaining:
         heading = [] if located.source in sections else [_heading(located.source)]
         text = _table(inquiry.access, *located, inquiry.values_up_to)
@@ -44,7 +45,7 @@ def describe_data(inquiry: Inquiry, *, first: Iterable[int], budget: int) -> str
     if passed_over:
         names = (f"{source.name}: {source.short_name(table)}" for source, table in chain(passed_over, remaining))
         listed = tokens.leading(names, int(room + budget * NAMES_SHARE))
-        left = len(ranked) - sum(len(section) - 1 for section in sections.values())
+        left = len(search.tables) - sum(len(section) - 1 for section in sections.values())
         parts.append(f"## {left} more tables (use search_catalog and get_columns)\n{', '.join(listed)}")
     return "\n\n".join(parts) or NO_DATA
 
@@ -56,18 +57,17 @@ def _heading(source: SourceInfo) -> str:
     )
 
 
-@lru_cache(maxsize=20_000)
+@derived(maxsize=20_000)
 def _table(access: Access, source: SourceInfo, table: TableInfo, values_up_to: int) -> str:
     policy = access.policies[source.name].tables[table.id]
     notes = [table.description, "The user sees only some of its rows." if policy.filtered else ""]
     lines = [_remark(f"{'VIEW' if table.is_view else 'TABLE'} {_table_name(source, table)}", *notes)]
     lines += [_column(source, column, masked=column.name in policy.masked) for column in table.columns]
-    for join in source.joins:
-        if join.table_id == table.id:
-            target = _table_name(source, source.tables[join.target_id])
-            pairs = zip(join.columns, join.target_columns, strict=True)
-            on = " AND ".join(f"{_name(source, own)} = {target}.{_name(source, other)}" for own, other in pairs)
-            lines.append(f"  joins (many to one): {on}")
+    for join in _joins(source).get(table.id, ()):
+        target = _table_name(source, source.tables[join.target_id])
+        pairs = zip(join.columns, join.target_columns, strict=True)
+        on = " AND ".join(f"{_name(source, own)} = {target}.{_name(source, other)}" for own, other in pairs)
+        lines.append(f"  joins (many to one): {on}")
     for metric in source.metrics:
         if metric.table_id == table.id:
             where = f" WHERE {metric.filter}" if metric.filter else ""
@@ -86,6 +86,14 @@ def _table(access: Access, source: SourceInfo, table: TableInfo, values_up_to: i
             definition = f"  dimension {_names(dimension.name, dimension.synonyms)}: {dimension.column}"
             lines.append(_remark(definition, dimension.description, values and f"Values include {values}"))
     return redact("\n".join(lines))
+
+
+@derived(maxsize=256)
+def _joins(source: SourceInfo) -> dict[int, list[JoinInfo]]:
+    joins = defaultdict(list)
+    for join in source.joins:
+        joins[join.table_id].append(join)
+    return joins
 
 
 def _column(source: SourceInfo, column: ColumnInfo, *, masked: bool) -> str:
@@ -109,6 +117,7 @@ def _table_name(source: SourceInfo, table: TableInfo) -> str:
     return ".".join(_name(source, part) for part in [*schema, table.name])
 
 
+@derived(maxsize=50_000)
 def _name(source: SourceInfo, name: str) -> str:
     """Spell it as SQL must: quoted where the dialect would otherwise fold or misread it."""
     dialect = Dialect.get_or_raise(ENGINES[source.engine].dialect)

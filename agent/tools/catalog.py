@@ -22,7 +22,7 @@ def search_catalog(
     context: ToolContext, query: Annotated[str, Field(min_length=1)], source: str | None = None
 ) -> Listing:
     """Find tables by keywords in their names, columns and descriptions."""
-    found = table_search(tuple(context.sources(source))).matches(query)[:MATCHES]
+    found = table_search(tuple(context.sources(source)), context.access.terms).matches(query)[:MATCHES]
     return [_table(match) | {"columns": ", ".join(column.name for column in match.table.columns)} for match in found]
 
 

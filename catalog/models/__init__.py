@@ -1,3 +1,4 @@
+from catalog.models.documents import Document
 from catalog.models.entities import Entity, EntityKind, EntityTable, RoleMetric
 from catalog.models.glossary import Term
 from catalog.models.paths import AnalyticPath
@@ -10,6 +11,7 @@ __all__ = [
     "AnalyticPath",
     "Column",
     "Dimension",
+    "Document",
     "Entity",
     "EntityKind",
     "EntityTable",

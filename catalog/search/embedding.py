@@ -3,6 +3,7 @@
 import atexit
 import hashlib
 import logging
+import re
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from datetime import timedelta
@@ -27,6 +28,7 @@ FEW = 4  # new texts, as after an edit, that a question embeds itself
 CHARS = 2000  # more than a sentence model reads
 BATCH = 64  # vectors computed between writes
 LOOKUP = 900  # digests in one query
+TRANSLATION = 0.5  # the least cosine between a phrase and its translation
 KEPT = timedelta(days=30)  # after a vector's last use
 
 screens: list[Callable[[str], str]] = []  # higher apps add what must come out of a text before it is embedded
@@ -47,6 +49,7 @@ def embedder() -> "Embedder | None":
 
 class Embedder:
     _model: "TextEmbedding"
+    _knows_korean: bool
 
     def __init__(self, name: str) -> None:
         self.name, self.loaded, self.failed = name, False, False
@@ -62,6 +65,10 @@ class Embedder:
             text = screen(text)
         [vector] = self._model.embed(text[:CHARS].encode(errors="replace").decode())
         return (vector / (np.linalg.norm(vector) or 1)).astype(np.float32)
+
+    def reads(self, text: str) -> bool:
+        """To an English model all Korean looks alike, and its ranks would only spoil those by keyword."""
+        return self._knows_korean or not re.search("[가-힣]", text)
 
     def digest(self, text: str) -> str:
         return hashlib.sha256(f"{self.name}\0{text}".encode(errors="replace")).hexdigest()
@@ -92,6 +99,7 @@ class Embedder:
     def _load(self) -> None:
         try:
             self._model = _open(self.name)
+            self._knows_korean = bool(self.embed("고객의 주문") @ self.embed("a customer's order") > TRANSLATION)
             self.loaded = True
         except Exception as error:  # the hub, the tokenizer and ONNX Runtime each have their own
             self.failed = True
@@ -117,7 +125,7 @@ class Vectors:
         embedder.jobs.put(partial(self._fill, named))
 
     def similarities(self, query: str) -> np.ndarray | None:
-        if self._matrix is None:
+        if self._matrix is None or not self.embedder.reads(query):
             return None
         # Not `@`, which wakes BLAS's threads: they spin on every core for longer than this takes.
         return np.einsum("ij,j->i", self._matrix, self.embedder.embed_query(query)).clip(-1, 1)

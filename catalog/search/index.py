@@ -18,7 +18,7 @@ SIMILAR = 0.35  # with sentence-transformers models, unrelated texts seldom reac
 class Hit(NamedTuple, Generic[Item]):
     item: Item
     score: float  # fused, so it only orders the hits of one search
-    similarity: float | None  # cosine; None while the search is by keyword alone
+    similarity: float | None  # cosine; None if the search was by keyword alone
     bm25: float  # 0 if no word is shared
 
     @property
@@ -33,7 +33,7 @@ class Index(Generic[Item]):
     def __init__(self, texts: Mapping[Item, str], *, vectors: bool = True) -> None:
         self._items = list(texts)
         self._keywords = Keywords(texts.values())
-        self._to_embed = list(texts.values()) if vectors else []
+        self.embedded = list(texts.values()) if vectors else []
         self._vectors: embedding.Vectors | None = None
         self._asking = threading.Lock()
 
@@ -53,11 +53,11 @@ class Index(Generic[Item]):
 
     def prepare(self) -> embedding.Vectors | None:
         """Ask for the vectors, without waiting for them."""
-        if not self._to_embed or not (embedder := embedding.embedder()):
+        if not self.embedded or not (embedder := embedding.embedder()):
             return None
         with self._asking:
             if self._vectors is None or self._vectors.embedder is not embedder:
-                self._vectors = embedding.Vectors(embedder, self._to_embed)
+                self._vectors = embedding.Vectors(embedder, self.embedded)
             return self._vectors
 
 

@@ -1,14 +1,17 @@
 """Finds the tables that a question is about."""
 
-from collections import defaultdict
-from collections.abc import Iterable
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from catalog.info import SourceInfo, TableInfo
+from catalog.derived import derived
+from catalog.info import SourceInfo, TableInfo, TermInfo
 from catalog.search.index import Index
+from catalog.search.words import spaced
 
 LEADERS = 3  # the best matches, whose join neighbours come next
+RANKED = 500  # more than a prompt can name
 
 
 class Located(NamedTuple):
@@ -17,39 +20,65 @@ class Located(NamedTuple):
 
 
 class TableSearch:
-    def __init__(self, sources: Iterable[SourceInfo]) -> None:
+    def __init__(self, sources: Iterable[SourceInfo], terms: Iterable[TermInfo] = ()) -> None:
         self.tables: dict[int, Located] = {}
-        self._neighbours: dict[int, list[int]] = defaultdict(list)
-        words: dict[int, list[str]] = defaultdict(list)
+        self._neighbours: dict[int, set[int]] = defaultdict(set)
+        names: dict[int, list[str]] = defaultdict(list)
         for source in sources:
-            for table in source.tables.values():
-                self.tables[table.id] = Located(source, table)
-                words[table.id] += [source.name, source.short_name(table), table.name, table.description]
-                words[table.id] += [f"{column.name} {column.description}" for column in table.columns]
+            self.tables |= {table.id: Located(source, table) for table in source.tables.values()}
             for join in source.joins:
-                self._neighbours[join.table_id].append(join.target_id)
-                self._neighbours[join.target_id].append(join.table_id)
-            for metric in source.metrics:
-                words[metric.table_id] += [metric.name, *metric.synonyms]
-            for dimension in source.dimensions:
-                words[dimension.table_id] += [dimension.name, *dimension.synonyms]
-                words[dimension.table_id] += [name for names in dimension.values.values() for name in names]
-        self._index = Index({table_id: " ".join(text) for table_id, text in words.items()})
+                self._neighbours[join.table_id].add(join.target_id)
+                self._neighbours[join.target_id].add(join.table_id)
+            for table_id, curated in _curated_names(source):
+                names[table_id] += curated
+        for term in terms:
+            for table_id in term.reads:
+                names[table_id] += [term.name, *term.synonyms]
+        self.index = _index(tuple((pk, _text(*located, names[pk])) for pk, located in self.tables.items()))
 
     def matches(self, query: str) -> list[Located]:
-        return [self.tables[hit.item] for hit in self._index.search(query) if hit.related]
+        return [self.tables[hit.item] for hit in self.index.search(query, RANKED) if hit.related]
 
     def relevant(self, question: str, *, first: Iterable[int] = ()) -> list[Located]:
         """Return `first`, the best matches, the tables that join to those, and then the other matches."""
-        matched = [hit.item for hit in self._index.search(question)]
-        leaders = [table_id for table_id in first if table_id in self.tables] + matched[:LEADERS]
+        matched = [hit.item for hit in self.index.search(question, RANKED)]
+        leaders = dict.fromkeys([table_id for table_id in first if table_id in self.tables] + matched[:LEADERS])
         rank = {table_id: position for position, table_id in enumerate(matched)}
-        joined = [neighbour for table_id in leaders for neighbour in self._neighbours[table_id]]
-        joined.sort(key=lambda table_id: (-min(joined.count(table_id), 2), rank.get(table_id, len(rank))))
-        return [self.tables[table_id] for table_id in dict.fromkeys(leaders + joined + matched)]
+        links = Counter(neighbour for table_id in leaders for neighbour in self._neighbours.get(table_id, ()))
+        # One that joins two leaders is the way between them.
+        joined = sorted(links, key=lambda table_id: (links[table_id] < 2, rank.get(table_id, RANKED), table_id))
+        return [self.tables[table_id] for table_id in dict.fromkeys([*leaders, *joined, *matched])]
 
 
-@lru_cache(maxsize=64)
-def table_search(sources: tuple[SourceInfo, ...]) -> TableSearch:
-    """Index exactly what one user sees, so that nothing hidden can match or sway a rank."""
-    return TableSearch(sources)
+@derived(maxsize=64)
+def table_search(sources: tuple[SourceInfo, ...], terms: tuple[TermInfo, ...] = ()) -> TableSearch:
+    """Give it what one user sees. A term lends its names to the tables that it is linked to."""
+    return TableSearch(sources, terms)
+
+
+@lru_cache(maxsize=8)
+def _index(texts: tuple[tuple[int, str], ...]) -> Index[int]:
+    """By its texts, so that it serves everyone who sees the same, and outlives edits that leave them as they are."""
+    return Index(dict(texts))
+
+
+def _curated_names(source: SourceInfo) -> Iterator[tuple[int, list[str]]]:
+    for path in source.paths:
+        yield path.table_id, [path.name, *path.aliases]
+    for metric in source.metrics:
+        yield metric.table_id, [metric.name, *metric.synonyms]
+    for dimension in source.dimensions:
+        yield dimension.table_id, [dimension.name, *dimension.synonyms]
+        yield dimension.table_id, [name for names in dimension.values.values() for name in names]
+
+
+def _text(source: SourceInfo, table: TableInfo, names: list[str]) -> str:
+    """What says most comes first, as an embedding model reads only the beginning."""
+    parts = [
+        f"{spaced(source.name)} {spaced(source.short_name(table))}",
+        table.description,
+        f"{spaced(table.name)}: {', '.join(spaced(column.name) for column in table.columns)}",
+        ", ".join(names),
+        *(column.description for column in table.columns),
+    ]
+    return ". ".join(filter(None, parts))

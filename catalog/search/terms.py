@@ -1,7 +1,6 @@
 """Finds the glossary terms that a question names, or may mean."""
 
-from functools import lru_cache
-
+from catalog.derived import derived
 from catalog.info import TermInfo
 from catalog.search.index import Index
 from catalog.search.names import NameIndex
@@ -19,6 +18,6 @@ class TermSearch:
         return [hit.item for hit in self._index.search(query) if hit.related]
 
 
-@lru_cache(maxsize=64)
+@derived(maxsize=64)
 def term_search(terms: tuple[TermInfo, ...]) -> TermSearch:
     return TermSearch(terms)

@@ -19,6 +19,12 @@ def terms(text: str) -> list[str]:
 
 
 @lru_cache(maxsize=100_000)
+def spaced(identifier: str) -> str:
+    """Write `InvoiceLine` or `invoice_line` as the words that a language model knows."""
+    return " ".join(_WORD.findall(unicodedata.normalize("NFKC", identifier))).lower()
+
+
+@lru_cache(maxsize=100_000)
 def _word_terms(word: str) -> tuple[str, ...]:
     if "가" <= word[0] <= "힣":
         return tuple(word[at : at + 2] for at in range(max(len(word) - 1, 1)))

@@ -28,10 +28,14 @@ def fit_to_source(term: Term, source: SourceInfo) -> None:
             raise ValidationError({"condition": error.message}) from error
 
 
+def check_level(actor: Actor, level: int) -> None:
+    if level > actor.user.clearance and not actor.has_role(Role.ADMIN):
+        raise ValidationError({"level": _("This level is above your clearance. Choose a lower one.")})
+
+
 def check_author(actor: Actor, term: Term, stored: Term | None, known: QuerySet[Term]) -> None:
     """`known` are the terms that the author can see. Only those count as having the name already."""
-    if term.level > actor.user.clearance and not actor.has_role(Role.ADMIN):
-        raise ValidationError({"level": _("This level is above your clearance. Choose a lower one.")})
+    check_level(actor, term.level)
     moved = not stored or (stored.name, stored.source_id) != (term.name, term.source_id)
     if moved and known.filter(name__iexact=term.name, source=term.source).exclude(pk=term.pk).exists():
         message = _("There is a term named %(name)s already. Change that one, or choose another name.")
@@ -44,7 +48,7 @@ def _validate(term: Term, stored: Term | None) -> None:
         fit_to_source(term, snapshot.describe(term.source))
 
 
-def _stewarded(actor: Actor) -> Q:
+def within_reach(actor: Actor) -> Q:
     return Q(Q(source=None) | Q(source__in=actor.stewarded_sources()), level__lte=actor.user.clearance)
 
 
@@ -54,7 +58,7 @@ def register_rules() -> None:
         Rule(
             Role.STEWARD,
             "source",
-            stewarded=_stewarded,
+            stewarded=within_reach,
             validate=_validate,
             validate_for=lambda actor, term, stored: check_author(actor, term, stored, visible(actor, Term)),
             confidential=lambda term: term.level > Level.INTERNAL,

@@ -3,11 +3,11 @@
 A filter runs on rows and columns that its user may not see, so its failure must tell them nothing.
 """
 
-from functools import lru_cache
 from typing import NamedTuple
 
 from sqlglot import exp
 
+from catalog.derived import derived
 from catalog.engines.base import qualified_name
 from catalog.info import ColumnInfo
 from catalog.kinds import Kind
@@ -29,7 +29,7 @@ class FilterTraits(NamedTuple):
     types: frozenset[str]  # as declared, of the columns that the filters read
 
 
-@lru_cache(maxsize=4096)
+@derived(maxsize=4096)
 def filter_traits(policy: Policy, table_id: int) -> FilterTraits:
     """Describe all the user's row filters on the table together."""
     seen, source = policy.tables[table_id], policy.source

@@ -2,11 +2,11 @@
 
 import math
 from collections.abc import Iterable, Mapping
-from functools import lru_cache
 
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
+from catalog.derived import derived
 from catalog.engines.base import qualified_name, quote_name, quote_text
 from catalog.errors import Invalid, StewardError
 from catalog.info import SourceInfo, TableInfo
@@ -59,12 +59,12 @@ def index_tables(source: SourceInfo, tables: Iterable[TableInfo]) -> Tables:
     return index
 
 
-@lru_cache(maxsize=16)
+@derived(maxsize=16)
 def all_tables(source: SourceInfo) -> Tables:
     return index_tables(source, source.tables.values())
 
 
-@lru_cache(maxsize=4096)
+@derived(maxsize=4096)
 def _checked(condition: str, source: SourceInfo, table: TableInfo) -> str:
     """Return the condition with its names qualified and its attributes still to be filled in."""
     dialect = dialect_of(source)

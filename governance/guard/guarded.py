@@ -1,8 +1,8 @@
 """The guard itself: from a user's SQL and their policy to a query that can only see what they may."""
 
 from dataclasses import dataclass, field, replace
-from functools import lru_cache
 
+from catalog.derived import derived
 from catalog.engines import GuardedQuery
 from governance.guard.checks import check_functions, check_tables, check_types
 from governance.guard.dialects import dialect_of
@@ -55,7 +55,7 @@ def guard(sql: str, policy: Policy) -> Guarded:
     return _describe(splice(statement.text, edits), resolver, policy)
 
 
-@lru_cache(maxsize=256)
+@derived(maxsize=256)
 def _granted_tables(policy: Policy) -> Tables:
     return index_tables(policy.source, (replace(seen.table, columns=seen.columns) for seen in policy.tables.values()))
 

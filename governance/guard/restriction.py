@@ -2,8 +2,8 @@
 
 import string
 from collections.abc import Sequence
-from functools import lru_cache
 
+from catalog.derived import derived
 from catalog.engines.base import qualified_name, quote_name
 from catalog.info import ColumnInfo
 from catalog.kinds import Kind
@@ -34,7 +34,7 @@ def stored_column(seen: TablePolicy, column: ColumnInfo) -> str:
     return f"{quote_name(seen.table.name)}.{quote_name(column.name)}"
 
 
-@lru_cache(maxsize=4096)
+@derived(maxsize=4096)
 def _select(policy: Policy, table_id: int) -> tuple[str, str]:
     seen, dialect = policy.tables[table_id], dialect_of(policy.source)
     rows = [

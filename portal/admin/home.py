@@ -12,8 +12,9 @@ from django.utils.translation import gettext as _
 
 from agent.llm import active_model
 from agent.models import ChatModel
-from catalog.models import Dimension, Join, Metric, PersonalColumn, Source, Table, Term
+from catalog.models import Dimension, Document, Join, Metric, PersonalColumn, Source, Table, Term
 from fewshot.models import Example, ExampleSettings
+from catalog.models import AnalyticPath, Entity, EntityKind, RoleMetric
 from governance import approvals, curation
 from governance.grants import closed_grants
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, Role, User
@@ -31,7 +32,14 @@ class Step:
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
     groups: dict[str, dict[Any, str]] = {
         _("Data"): {Source: "database", Table: "table", Join: "join_inner", PersonalColumn: "privacy_tip"},
-        _("Vocabulary"): {Term: "menu_book", Metric: "functions", Dimension: "category", Example: "lightbulb"},
+        _("Vocabulary"): {
+            Term: "menu_book",
+            Document: "description",
+            Metric: "functions",
+            Dimension: "category",
+            Example: "lightbulb",
+        },
+        _("Scope"): {AnalyticPath: "route", Entity: "deployed_code", EntityKind: "label", RoleMetric: "calculate"},
         _("Access"): {Grant: "key", User: "person", Group: "group", ApiToken: "password"},
         _("System"): {ChatModel: "neurology", ExampleSettings: "tune", AuditRecord: "history"},
     }

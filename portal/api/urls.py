@@ -7,6 +7,7 @@ from portal.api import (
     audit,
     chat,
     curated,
+    documents,
     errors,
     examples,
     glossary,
@@ -37,6 +38,7 @@ for_everyone.register("glossary", glossary.Glossary, basename="glossary")
 
 for_stewards = SimpleRouter(trailing_slash=False)
 for_stewards.register("audit", audit.Records, basename="audit")
+for_stewards.register("documents", documents.Documents, basename="documents")
 for_stewards.register("personal-data", personal_data.PersonalData, basename="personal-data")
 for_stewards.register("examples", examples.Examples, basename="examples")
 

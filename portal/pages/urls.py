@@ -2,7 +2,7 @@ from django.urls import path
 from django.views.generic import RedirectView
 from django.views.i18n import JavaScriptCatalog, set_language
 
-from portal.pages import account, chat, entry, examples, requests
+from portal.pages import account, chat, documents, entry, examples, requests
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="chat")),
@@ -16,6 +16,9 @@ urlpatterns = [
     path("requests", requests.my_requests, name="requests"),
     path("requests/<int:pk>/withdraw", requests.withdraw, name="withdraw_request"),
     path("examples/<int:pk>", examples.example, name="example"),
+    path("docs", documents.documents, name="documents"),
+    path("docs/images/<name>", documents.manual_image),
+    path("docs/<slug>", documents.document, name="document"),
     path("language", set_language, name="set_language"),
     path("translations.js", JavaScriptCatalog.as_view(packages=["portal"]), name="translations"),
     # The admin's own pages for these three would leave no audit record.

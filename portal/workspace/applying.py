@@ -9,7 +9,7 @@ from django.db import transaction
 from catalog.models import Source
 from governance.actors import Actor, require_role
 from governance.models import AuditRecord, Grant, Role, User
-from portal.workspace import catalog, examples, glossary, grants, people, sources
+from portal.workspace import catalog, documents, examples, glossary, grants, people, scope, sources
 from portal.workspace.reading import read_workspace
 from portal.workspace.run import Run
 from portal.workspace.schema import Workspace
@@ -50,7 +50,9 @@ def apply_plan(actor: Actor, plan: Plan) -> Outcome:
     catalog.apply_joins(run, workspace.joins)
     run.each("metrics", workspace.metrics, catalog.apply_metric)
     run.each("dimensions", workspace.dimensions, catalog.apply_dimension)
+    scope.apply_scope(run, workspace)
     run.each("glossary", workspace.glossary, glossary.apply_term)
+    run.each("documents", workspace.documents, documents.apply_document)
     examples.apply_examples(run, workspace)
     unlisted = grants.apply_grants(run, workspace.grants)
 

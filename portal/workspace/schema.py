@@ -56,6 +56,7 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Names = Annotated[list[Name], BeforeValidator(_listed)]
 Text = Annotated[str, StringConstraints(strip_whitespace=True)]
 Description = Annotated[Text, BeforeValidator(lambda value: "" if value is None else value)]
+DateFormat = Annotated[Literal["", "yyyymmdd"], BeforeValidator(lambda value: str(value).lower())]
 LevelName = Annotated[Level, PlainValidator(_level)]
 
 
@@ -152,6 +153,7 @@ class MetricEntry(Term):
     filter: Text = ""
     date_column: Name = ""
     date_table: Name = ""
+    date_format: DateFormat = ""
 
 
 class DimensionEntry(Term):
@@ -182,6 +184,47 @@ class ExampleEntry(Entry):
     state: Literal["draft", "approved", "retired"] | None = None
 
 
+class DocumentEntry(Entry):
+    title: Name
+    text: Name
+    description: Description = ""
+    source: Name = ""
+    level: LevelName = Level.INTERNAL
+
+
+class PathEntry(OnTable):
+    name: Name
+    aliases: Names = []
+    description: Description = ""
+    default: bool = False
+
+
+class EntityKindEntry(Entry):
+    source: Name
+    name: Name
+    synonyms: Names = []
+
+
+class EntityEntry(Entry):
+    source: Name
+    kind: Name
+    key: Name
+    name: Name
+    aliases: Names = []
+    supported: bool = True
+    tables: dict[Name, Name] = {}
+
+
+class RoleMetricEntry(EntityKindEntry):
+    kind: Name
+    role: Name
+    description: Description = ""
+    aggregate: Name
+    filter: Text = ""
+    date_column: Name = ""
+    date_format: DateFormat = ""
+
+
 class Workspace(Entry):
     sources: list[SourceEntry] = []
     users: list[UserEntry] = []
@@ -189,7 +232,12 @@ class Workspace(Entry):
     joins: list[JoinEntry] = []
     metrics: list[MetricEntry] = []
     dimensions: list[DimensionEntry] = []
+    paths: list[PathEntry] = []
+    entity_kinds: list[EntityKindEntry] = []
+    entities: list[EntityEntry] = []
+    role_metrics: list[RoleMetricEntry] = []
     glossary: list[TermEntry] = []
+    documents: list[DocumentEntry] = []
     examples: list[ExampleEntry] = []
     example_threshold: float | None = None
     grants: list[GrantEntry] = []

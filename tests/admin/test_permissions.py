@@ -6,7 +6,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from agent.models import ChatModel
-from catalog.models import Column, Dimension, Join, Metric, PersonalColumn, Source, Table, Term
+from catalog.models import Column, Dimension, Document, Join, Metric, PersonalColumn, Source, Table, Term
 from fewshot.models import Example, ExampleSettings
 from governance.access_requests import request_access
 from governance.actors import Actor, Door
@@ -16,7 +16,7 @@ from governance.tokens import create_token
 from portal.admin.base import admin_url
 from tests.admin.world import column, last_record, table
 
-STEWARDS_READ = [Source, Table, Column, Join, Metric, Dimension, Term, Example, ApprovalRequest, AuditRecord]
+STEWARDS_READ = [Source, Table, Column, Join, Metric, Dimension, Term, Document, Example, ApprovalRequest, AuditRecord]
 ADMINS_ONLY = [Grant, User, Group, ApiToken, ChatModel, ExampleSettings]
 
 

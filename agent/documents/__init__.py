@@ -1,0 +1,1 @@
+"""Steward's manual and the stewards' documents: what each user may search, fetch and read."""

@@ -1,0 +1,95 @@
+"""The pages that one user may read, and the search over them."""
+
+import logging
+import re
+from collections.abc import Iterable
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from django.conf import settings
+from django.urls import reverse
+from django.utils.translation import gettext as _
+
+from agent.bilingual import with_english
+from agent.documents.pages import Page, Passage
+from catalog.derived import derived
+from catalog.errors import NotFound
+from catalog.fields import Level
+from catalog.info import DocumentInfo
+from catalog.search import Hit, Index
+from governance.access import Access
+
+logger = logging.getLogger(__name__)
+_RELATIVE_LINK = re.compile(r"\]\((?:([\w-]+)\.md|(images/[\w.-]+))?(#[\w-]+)?\)")
+
+
+class Library:
+    def __init__(self, pages: Iterable[Page]) -> None:
+        self.pages = {page.slug: page for page in pages}
+
+    def page(self, slug: str) -> Page:
+        """A document is found by the id that begins its slug, so links outlive a change of title."""
+        slug = slug.strip().removeprefix(f"{reverse('documents')}/").removesuffix(".md")
+        same_id = (
+            page for page in self.pages.values() if page.document and str(page.document.id) == slug.split("-")[0]
+        )
+        if page := self.pages.get(slug) or next(same_id, None):
+            return page
+        message = _("No document named %(slug)s is available to you. Search the documents for it.")
+        raise NotFound(message % {"slug": slug[:100]}, code="unknown_document")
+
+    def passages(self, query: str) -> list[Hit[Passage]]:
+        return self._index.search(with_english(query))
+
+    def search(self, query: str) -> list[Hit[Passage]]:
+        """Return the best passage of each page that matches, best first."""
+        best: dict[Page, Hit[Passage]] = {}
+        for hit in self.passages(query):
+            best.setdefault(hit.item.page, hit)
+        return list(best.values())
+
+    @cached_property
+    def _index(self) -> Index[Passage]:
+        texts = {passage: searchable(passage) for page in self.pages.values() for passage in page.passages}
+        return Index(texts, vectors=False)
+
+
+def searchable(passage: Passage) -> str:
+    """Its own heading counts three times."""
+    page = passage.page
+    opening = page.document.description if page.document and passage is page.passages[0] else ""
+    return "\n".join([page.title, opening, *passage.headings, *passage.headings[-1:] * 2, passage.text])
+
+
+def library_of(access: Access, ceiling: int = Level.RESTRICTED) -> Library:
+    return _library(tuple(document for document in access.documents if document.level <= ceiling), _manual())
+
+
+@derived(maxsize=32)
+def _library(documents: tuple[DocumentInfo, ...], manual: tuple[Page, ...]) -> Library:
+    return Library([*map(_page, documents), *manual])
+
+
+@derived(maxsize=10_000)
+def _page(document: DocumentInfo) -> Page:
+    return Page(document.slug, document.text, document)
+
+
+def _manual() -> tuple[Page, ...]:
+    try:
+        return _read_manual(settings.STEWARD_MANUAL)
+    except (OSError, UnicodeError) as error:
+        logger.warning("The manual cannot be read, so it is left out: %s", error)
+        return ()
+
+
+@lru_cache(maxsize=1)
+def _read_manual(folder: Path) -> tuple[Page, ...]:
+    files = sorted(file for file in folder.iterdir() if file.suffix == ".md")
+    return tuple(Page(file.stem, _with_paths(file.read_text(encoding="utf-8"), file.stem)) for file in files)
+
+
+def _with_paths(text: str, slug: str) -> str:
+    """Links between the files become links between the pages, which also work where a passage is quoted."""
+    root = reverse("documents")
+    return _RELATIVE_LINK.sub(lambda link: f"]({root}/{link[1] or link[2] or slug}{link[3] or ''})", text)

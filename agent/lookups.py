@@ -1,0 +1,110 @@
+"""With no model, answers "what is …" and "how do I …" by quoting a glossary term or a document, or not at all."""
+
+import re
+from collections.abc import Sequence
+
+from django.utils import translation
+from django.utils.translation import gettext as _
+
+from agent.bilingual import Concept, concepts, covered
+from agent.documents.library import library_of, searchable
+from agent.documents.pages import Passage
+from agent.documents.questions import asked
+from agent.markdown import as_text
+from agent.prompts import tokens
+from agent.prompts.evidence import Citation
+from catalog.info import TermInfo
+from catalog.search.terms import term_search
+from catalog.search.words import terms
+from governance.access import Access, Fingerprint
+
+Answer = tuple[str, list[Citation], Fingerprint]
+
+CANDIDATES = 30
+COVERAGE = 0.75  # of a how-to question's words, that a passage must have
+QUOTED_TOKENS = 1000
+_AROUND_A_NAME = re.compile(
+    r"""(?:an? |the )?(?:term )?["'“‘]?\0(?:e?s)?["'”’]? ?(?:[이가은는]|이?란|이?라는 ?[게건])?"""
+)
+_OURS = re.compile(r"\b(?:our|my)\b|우리|저희")
+# Verbs and words of a how-to question that say nothing of its topic.
+_IDLE = re.compile(
+    r"\b(?:set up|get|make|use|see|find|new|my|someone|somebody|please|(?:in|with) steward"
+    r"|(?:해|하|할|합|받|보|봐|볼|쓰|써|주|줘|줄|있|되|돼)\w{0,3}|사용(?!자)\w*|이용(?!자)\w*|새로\w?|우리|저희)\b"
+)
+
+
+def look_up(access: Access, message: str, language: str) -> Answer | None:
+    """Return Markdown, what it cites, and the fingerprint to store it under."""
+    if not (question := asked(message)):
+        return None
+    with translation.override(language):
+        if not question.how_to and (named := _terms_named(access, question.subject)):
+            citations = [Citation(kind="term", title=term.name, link="") for term in named]
+            return "\n\n".join(map(_definition, named)), citations, access.term_fingerprint(named)
+        subject = _IDLE.sub(" ", question.subject) if question.how_to else question.subject
+        wanted = concepts(_OURS.sub(" ", subject))
+        found = [hit.item for hit in library_of(access).passages(subject)[:CANDIDATES]] if wanted else []
+        passage = _instructing(found, wanted) if question.how_to else _explaining(found, wanted, subject)
+        if not passage:
+            return None
+        return _quotation(passage), [passage.citation], access.document_fingerprint([passage.page.document])
+
+
+def _terms_named(access: Access, subject: str) -> Sequence[TermInfo]:
+    """Only if the name is all that is asked about: "revenue in May" wants a figure."""
+    for start, end, named in term_search(access.terms).names.mentions(subject):
+        if _AROUND_A_NAME.fullmatch(f"{subject[:start]}\0{subject[end:]}"):
+            return named
+    return ()
+
+
+def _explaining(found: list[Passage], wanted: list[Concept], subject: str) -> Passage | None:
+    """One whose heading is the subject. The manual's may say a word more, but it knows nothing of what is "ours"."""
+    spare: dict[Passage, int] = {}
+    for passage in found:
+        page = passage.page
+        for heading in [*passage.headings[-1:], *([page.title] if passage is page.passages[0] else [])]:
+            more = len(concepts(heading)) - len(wanted)
+            allowed = more <= 0 if page.document else more <= 1 and not _OURS.search(subject)
+            if allowed and covered(wanted, set(terms(heading))) == len(wanted):
+                spare[passage] = more
+    if not (best := min(spare, key=spare.__getitem__, default=None)):
+        return None
+    return next(passage for passage in best.page.passages if passage.anchor == best.anchor)
+
+
+def _instructing(found: list[Passage], wanted: list[Concept]) -> Passage | None:
+    """The best that has nearly every word. Words that lie far apart in a text, and not in its headings, are chance."""
+    for passage in found:
+        if covered(wanted, set(terms(searchable(passage)))) >= COVERAGE * len(wanted):
+            in_headings = covered(wanted, set(terms(" ".join([passage.page.title, *passage.headings]))))
+            sentences = re.split(r"(?<=[.|])\s*\n|\. ", passage.text)
+            if in_headings or any(covered(wanted, set(terms(line))) >= COVERAGE * len(wanted) for line in sentences):
+                return passage
+    return None
+
+
+def _definition(term: TermInfo) -> str:
+    name = f"{term.name} ({term.source})" if term.source else term.name
+    lines = [_("From the glossary: **%(term)s**") % {"term": as_text(name)}, as_text(term.definition)]
+    if term.synonyms:
+        lines.append(_("Also called: %(synonyms)s") % {"synonyms": as_text(", ".join(term.synonyms))})
+    if term.condition:
+        lines.append(_("SQL condition: %(condition)s") % {"condition": as_text(term.condition)})
+    return "\n\n".join(lines)
+
+
+def _quotation(first: Passage) -> str:
+    label = _("From a document: %(link)s") if first.page.document else _("From the manual: %(link)s")
+    link = f"[{as_text(first.citation['title'])}]({first.citation['link']})"
+    section = first.page.section(first)
+    parts = (
+        f"**{as_text(passage.headings[-1])}**\n\n{passage.text}" if passage.anchor != above.anchor else passage.text
+        for above, passage in zip([first, *section], section, strict=False)
+    )
+    quoted = tokens.leading(parts, QUOTED_TOKENS)
+    text = "\n\n".join(filter(None, quoted)).replace("![", "[")
+    rest = _("The rest is on that page.") if len(quoted) < len(section) else ""
+    # As a block quote, so that a code block that was cut ends with it.
+    return "\n\n".join(filter(None, [label % {"link": link}, re.sub(r"(?m)^", "> ", text), rest]))

@@ -1,0 +1,57 @@
+"""Chooses the tools to offer a model for a question. A long list costs tokens, and small models pick worse from it."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from agent.bilingual import concepts, covered, with_english
+from agent.documents.questions import asked
+from agent.tools.registry import Tool
+from catalog.search import Index
+from catalog.search.words import spaced, terms
+
+# The SQL tools, who asks, and where.
+CORE = (
+    "run_select_query",
+    "query_metric",
+    "query_plan",
+    "entity_metric_lookup",
+    "fewshot_nl2sql",
+    "search_catalog",
+    "get_columns",
+    "whoami",
+    "get_catalogs",
+)
+EXPLAINING = ("search_docs", "search_glossary")  # what they hold is not in their descriptions
+MATCHES = 8
+SURE_WORDS, SURE_SIMILARITY = 2, 0.55  # one tool must share that many words with the question, or be that close
+SHORT_CHARS, SHORT_WORDS = 16, 3
+
+
+def select_tools(tools: Sequence[Tool], question: str, previous: Sequence[str]) -> list[Tool]:
+    """Return them most needed first. `previous` names those that the thread's last turn was offered."""
+    named = {tool.name: tool for tool in tools}
+    index, held = _described(tuple(tools))
+    wanted = concepts(question)
+    shared = {tool: covered(wanted, held[tool]) for tool in tools}
+    if len(question.strip()) <= SHORT_CHARS and len(question.split()) <= SHORT_WORDS and not any(shared.values()):
+        names = [*(previous or named), *CORE]
+    else:
+        hits = [hit for hit in index.search(with_english(question), MATCHES) if hit.related]
+        sure = [hit for hit in hits if shared[hit.item] >= SURE_WORDS or (hit.similarity or 0) >= SURE_SIMILARITY]
+        # A small context takes only the first few, so what is plainly asked for precedes most of the core.
+        first = [*(hit.item.name for hit in sure[:2]), *(EXPLAINING if asked(question) else ())]
+        names = [CORE[0], *_with_companions(first, named), *CORE]
+        names += _with_companions([hit.item.name for hit in hits], named) + ([] if sure else list(named))
+    return [named[name] for name in dict.fromkeys(names) if name in named]
+
+
+def _with_companions(names: list[str], named: dict[str, Tool]) -> list[str]:
+    """A tool comes with those that its description tells the model to call."""
+    words = {name: named[name].description.split() for name in names if name in named}
+    return [each for name in words for each in [name, *(w.strip(".,;:") for w in words[name] if "_" in w)]]
+
+
+@lru_cache(maxsize=32)
+def _described(tools: tuple[Tool, ...]) -> tuple[Index[Tool], dict[Tool, set[str]]]:
+    texts = {tool: f"{spaced(tool.name)}. {tool.titles}. {tool.description}" for tool in tools}
+    return Index(texts), {tool: set(terms(text)) for tool, text in texts.items()}

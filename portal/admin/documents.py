@@ -1,0 +1,87 @@
+"""Documents, typed or uploaded."""
+
+from pathlib import PurePath
+from typing import Any
+
+from django import forms
+from django.contrib import admin
+from django.core.exceptions import ValidationError
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminSelectWidget, UnfoldAdminTextareaWidget
+
+from catalog.fields import Level
+from catalog.models import Document
+from catalog.models.documents import DOCUMENT_CHARS
+from portal.admin.base import actor
+from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
+from portal.uploads import ENCODINGS, decode
+
+UPLOAD_BYTES = 4 * DOCUMENT_CHARS
+
+
+class DocumentForm(CuratedForm):
+    file = forms.FileField(
+        label=_("File"),
+        required=False,
+        widget=UnfoldAdminFileFieldWidget({"accept": ".md,.markdown,.txt,text/plain,text/markdown"}),
+        help_text=_("Markdown or plain text. It takes the place of the text above."),
+    )
+    encoding = forms.ChoiceField(
+        label=_("Encoding"), choices=ENCODINGS.items(), required=False, widget=UnfoldAdminSelectWidget
+    )
+
+    class Meta:
+        widgets = {"text": UnfoldAdminTextareaWidget({"rows": 18, "class": "steward-code"})}
+        help_texts = {
+            "title": _("Leave it empty to use the file's name."),
+            "description": _("One sentence, shown in search results."),
+            "text": _(
+                "Markdown or plain text. Headings divide it into sections, which are found and cited one by one."
+            ),
+            "source": _("Only people with a grant on it see the document. Leave it empty for everyone."),
+            "level": _("People with a lower clearance do not see it, stewards included."),
+        }
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.fields["title"].required = self.fields["text"].required = False
+
+    def clean(self) -> dict[str, Any]:
+        given = self.cleaned_data
+        if file := given.get("file"):
+            given["title"] = given.get("title") or PurePath(file.name).stem[:200]
+            try:
+                given["text"] = self._read(file, given.get("encoding") or "utf-8")
+            except ValidationError as error:
+                self.add_error("file", error)
+        return super().clean()
+
+    def _read(self, file: Any, encoding: str) -> str:
+        if "text" in self.changed_data and self.cleaned_data.get("text"):
+            raise ValidationError(_("The file would replace the text that you typed. Give one or the other."))
+        file.seek(0)  # a rejected form is bound a second time
+        if file.size > UPLOAD_BYTES or len(text := decode(file.read(), encoding)) > DOCUMENT_CHARS:
+            message = _("A document has at most %(limit)d characters. Divide the file into several.")
+            raise ValidationError(message % {"limit": DOCUMENT_CHARS})
+        return text
+
+
+@admin.register(Document)
+class DocumentAdmin(CuratedAdmin):
+    intro = _("Policies, guides and notes that Steward searches and cites, along with its own manual.")
+    form = DocumentForm
+    names_follow = ("source",)
+    source_lookup = "source"
+    fieldsets = [
+        (None, {"fields": ["title", "description", "text", "file", "encoding"]}),
+        (_("Governance"), {"fields": ["source", "level"]}),
+    ]
+    autocomplete_fields = ["source"]
+    list_display = ["title", "description", "source", "level"]
+    list_filter: Any = [SourceFilter, "level"]
+    search_fields = ["title", "description", "text"]
+
+    def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
+        level = min(Level.INTERNAL, actor(request).user.clearance)
+        return {"level": level} | super().get_changeform_initial_data(request)
