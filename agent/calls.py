@@ -120,10 +120,7 @@ def _record(
         case QueryResult():
             outcome = journal.result(outcome)
         case Findings():
-            tables = list(map(journal.result, outcome.results))
-            journal.depend_on(outcome.fingerprint)
-            journal.cite(*outcome.citations)
-            journal.caveats(*outcome.caveats)
+            tables = show_findings(journal, outcome)
         case RevealingError():
             journal.depend_on(outcome.fingerprint)
         case Notice(text, link):
@@ -150,6 +147,18 @@ def _record(
 
     journal.checkpoint(write)
     return done
+
+
+def show_findings(journal: Journal, findings: Findings) -> list[Result]:
+    tables = list(map(journal.result, findings.results))
+    journal.depend_on(findings.fingerprint)
+    journal.cite(*findings.citations)
+    journal.caveats(*findings.caveats)
+    if findings.doubts:
+        journal.doubt(*findings.doubts)
+    if findings.report:
+        journal.paragraph(findings.report)
+    return tables
 
 
 def _link(path: str) -> str:

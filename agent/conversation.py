@@ -22,7 +22,9 @@ from agent.prompts.builder import Prompt, size
 from agent.prompts.disclosure import Disclosure
 from agent.scope.turns import account_for_targets
 from agent.screen import Screen, storable
-from agent.tools.registry import Findings, ToolContext, tools_for
+from agent.similar import similar_questions
+from agent.tools.registry import Findings, Tool, ToolContext, tools_for
+from agent.tools.selection import select_tools
 from catalog.cancellation import Cancellation
 from catalog.derived import derived
 from catalog.errors import Refused, StewardError, TimedOut
@@ -48,8 +50,8 @@ class Conversation:
         self.turn = journal.turn
         self.deadline = time.monotonic() + settings.STEWARD_TURN_TIMEOUT
         self.disclosure = Disclosure(model.ceiling, Placeholders(str(self.turn.thread_id)))
-        tools = [tool for tool in tools_for(actor) if tool.useful(access)]
-        self.prompt = Prompt(self.turn, access, tools, context_size(model), self.disclosure)
+        self.prompt = Prompt(self.turn, access, self._tools(), context_size(model), self.disclosure)
+        journal.set(tools=[tool.name for tool in self.prompt.tools])
         self.facts = Facts(timezone.localdate(self.turn.created_at), _value_names(access))
         self.facts.add(self.turn.message, *self.prompt.facts)
         self.replies: list[Reply] = []
@@ -73,6 +75,12 @@ class Conversation:
             ]
             steps += [response, ModelRequest(outputs)]
         self._finish()
+
+    def _tools(self) -> list[Tool]:
+        useful = [tool for tool in tools_for(self.actor) if tool.useful(self.access)]
+        earlier = Turn.objects.filter(thread=self.turn.thread_id, route=Turn.Route.MODEL).exclude(pk=self.turn.pk)
+        previous = earlier.values_list("tools", flat=True).last() if self.turn.follows else None
+        return select_tools(useful, self.turn.message, previous or [])
 
     def _resume(self) -> None:
         if self.turn.fingerprint and self.turn.level > self.model.ceiling:
@@ -142,8 +150,7 @@ class Conversation:
                 self.cancellation,
                 self.disclosure.placeholders,
                 self.model.ceiling,
-                question=self.turn.message,
-                follows=self.turn.follows,
+                question="" if self.turn.follows else self.turn.message,
             )
             known = len(self.journal.results)
             self.calls[call.id] = run_call(context, self.journal, call, self._describe)
@@ -187,10 +194,14 @@ class Conversation:
             self.journal.doubt(_("A query failed, so this answer may be incomplete."))
         if self.turn.withheld_sentences:
             self.journal.doubt(_("Some text was withheld, because its figures could not be traced to the data."))
+        read = {call.tool for call in self.calls.values() if not call.error_code}
+        if "search_docs" in read and "fetch_doc" not in read and not self.journal.results:
+            self.journal.doubt(_("This answer is not based on any page of the documents."))
         about_data = queries or self.journal.results or not self.calls
         if about_data and account_for_targets(self.access, self.journal):
             reuse.remember(self.access, self.journal, self.calls.values())
-        backed = self.journal.results or any(not call.error_code for call in self.calls.values())
+        backed = self.journal.results or read
+        self.journal.set(suggestions=similar_questions(self.access, self.turn))
         self.journal.conclude(Turn.Confidence.MEDIUM if backed else Turn.Confidence.LOW)
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from contextlib import suppress
+from dataclasses import replace
 from uuid import UUID
 
 from django.db import InterfaceError, OperationalError
@@ -11,12 +12,14 @@ from django.utils.translation import gettext as _
 from agent import certified, leases, llm, reuse
 from agent.calls import AwaitingConfirmation
 from agent.commands import run_command
+from agent.fallback import answer_without_model
 from agent.journal import Journal, Superseded
 from agent.models import Turn
+from agent.scope import plan_scope
+from agent.scope.turns import answer_certified
 from agent.tools.registry import ToolContext
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError
-from governance import gateway
 from governance.access import Access, access_of
 from governance.actors import Actor, Door
 
@@ -52,59 +55,45 @@ def _answer(actor: Actor, journal: Journal, cancellation: Cancellation) -> None:
     if turn.starts > MAX_STARTS:
         raise StewardError(_("This answer was interrupted again and again. Please ask again."), code="interrupted")
     access = access_of(actor)
+    context = ToolContext(actor, access, turn.source, cancellation)
+    undecided = turn.route != Turn.Route.MODEL  # a model's turn that is taken up again stays the model's
     if turn.command:
-        run_command(ToolContext(actor, access, turn.source, cancellation), journal)
-    elif turn.route != Turn.Route.MODEL and (answer := _certify(turn, access)):
-        _run_certified(actor, access, journal, answer, cancellation)
-    elif turn.route != Turn.Route.MODEL and reuse.answer_from_cache(
-        ToolContext(actor, access, turn.source, cancellation), journal
-    ):
-        return
+        run_command(context, journal)
+    elif undecided and (answer := _certify(turn, access)):
+        _run_certified(context, journal, answer)
+    elif undecided and reuse.answer_from_cache(context, journal):
+        pass
     elif model := llm.active_model():
         from agent.conversation import Conversation  # imports pydantic-ai, which takes a second
 
         Conversation(actor, access, journal, model, cancellation).run()
     else:
-        _decline(access, journal)
+        answer_without_model(access, journal)
 
 
 def _certify(turn: Turn, access: Access) -> certified.Certified | None:
     earlier = Turn.objects.filter(thread=turn.thread_id, status=Turn.Status.DONE).exclude(route=Turn.Route.NONE)
     previous = earlier.values_list("reading", flat=True).last() if turn.follows else None
     today = timezone.localdate(turn.created_at)
-    return certified.certify(access, turn.message, today=today, source=turn.source, previous=previous or None)
+    # A name that is no entity's may mean something else, which a model can tell. Without one, the rest is answered.
+    unmatched = plan_scope(access, turn.message, turn.source).unmatched
+    unknown = unmatched if unmatched and not llm.active_model() else ()
+    return certified.certify(
+        access, turn.message, today=today, source=turn.source, previous=previous or None, unknown=unknown
+    )
 
 
-def _run_certified(
-    actor: Actor, access: Access, journal: Journal, answer: certified.Certified, cancellation: Cancellation
-) -> None:
+def _run_certified(context: ToolContext, journal: Journal, answer: certified.Certified) -> None:
+    if answer.query.scope:
+        answer_certified(replace(context, source=answer.source), journal, answer)
+        return
     language = journal.turn.language
     journal.set(route=Turn.Route.CERTIFIED)
-    found = gateway.run_query(actor, answer.source, answer.sql, cancellation=cancellation)
+    found = context.run_query(answer.source, answer.sql)
     journal.result(found)
     journal.text(answer.text(found, language))
     journal.conclude(
         Turn.Confidence.HIGH,
         reading=answer.reading,
-        suggestions=certified.follow_ups(access, answer, language),
+        suggestions=certified.follow_ups(context.access, answer, language),
     )
-
-
-def _decline(access: Access, journal: Journal) -> None:
-    turn = journal.turn
-    nearest = certified.nearest(access, turn.message, turn.language, source=turn.source)
-    if not access.sources:
-        journal.paragraph(_("No data has been granted to you yet. Ask an admin for access; admins need a grant too."))
-    else:
-        journal.paragraph(
-            _(
-                "I can't answer that. No model is connected, so I answer only questions that are made entirely of "
-                "curated metrics, dimensions and dates."
-            )
-        )
-        if nearest:
-            journal.paragraph(_("The nearest questions that I can answer are below."))
-        journal.paragraph(
-            _("For open questions, an admin can connect a model under **Admin → Models**, or set `STEWARD_MODEL`.")
-        )
-    journal.finish(Turn.Status.DONE, route=Turn.Route.NONE, suggestions=nearest)

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from functools import lru_cache
 
+from catalog.derived import derived
 from catalog.info import EntityInfo, EntityKindInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.models import Entity, RoleMetric, Source
 
@@ -15,7 +15,7 @@ def describe_kinds(source: Source) -> dict[int, EntityKindInfo]:
 
 
 def describe_entities(kinds: Mapping[int, EntityKindInfo]) -> tuple[EntityInfo, ...]:
-    """A table that has left the source still counts as the entity's, so that losing it shows the entity to nobody new."""
+    """A table that has left the source is still listed, so that its loss shows the entity to nobody new."""
     return tuple(
         EntityInfo(
             key=entity.key,
@@ -55,7 +55,7 @@ def bound_metrics(metric: MetricInfo, source: SourceInfo) -> Iterator[MetricInfo
     return filter(None, (bind(metric, entity, source) for entity in source.entities))
 
 
-@lru_cache(maxsize=4096)
+@derived(maxsize=4096)
 def _on(metric: MetricInfo, table: TableInfo) -> MetricInfo:
     date = table.find_column(metric.date_column) if metric.date_column else None
     return replace(metric, table_id=table.id, date_column=date.name if date else metric.date_column)

@@ -9,11 +9,11 @@ class GovernanceConfig(AppConfig):
     def ready(self) -> None:
         from catalog.search import embedding
         from governance import access_requests, glossary, grants, sources
-        from governance.curation import catalog, documents, people, terms
+        from governance.curation import catalog, documents, people, scope, terms
         from governance.pii.detector import redact
 
         embedding.screens.append(redact)
-        for rules in (sources, catalog, terms, documents, grants, people):
+        for rules in (sources, catalog, scope, terms, documents, grants, people):
             rules.register_rules()
         for kinds in (access_requests, glossary):
             kinds.register_kinds()

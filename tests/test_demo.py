@@ -23,6 +23,7 @@ from governance.models import Grant, User
 from portal.demo import invented, tpch
 from portal.demo.loading import load_demo
 from portal.management.commands.demo import Command
+from tests.support import asking
 
 USERS = ["admin", "steward", "analyst", "regional"]
 ASIA = {"CHINA", "INDIA", "INDONESIA", "JAPAN", "VIETNAM"}
@@ -121,6 +122,17 @@ class TestLoadedDemo:
     )
     def test_neighbouring_questions_are_certified(self, question, count):
         assert len(ask("analyst", question)) == count
+
+    @pytest.mark.parametrize("question", ["카제나의 2026-07-15 AU", "Kazena's AU on 2026-07-15"])
+    def test_a_games_active_users_are_certified(self, folder, question):
+        players = read(folder / "games.sqlite3", "SELECT * FROM kazena_user_master WHERE BASE_DT = '2026-07-15'")
+        turn = asking.ask(actor("analyst"), question)
+        active = {guid for _, guid, flag, excluded in players if flag and excluded == "N"}
+        assert (turn["route"], turn["results"][0]["rows"][0][1]) == ("certified", len(active))
+
+    @pytest.mark.parametrize("question", ["전체 게임의 어제 AU", "AU for all games yesterday"])
+    def test_all_games_can_be_asked_about(self, question):
+        assert certify(access_of(actor("analyst")), question, today=timezone.localdate()).query.scope.everyone
 
     def test_no_name_makes_another_ambiguous(self):
         access = access_of(actor("analyst"))

@@ -15,6 +15,7 @@ from agent.certified.query import Filter, MetricQuery
 from catalog.engines import ENGINES
 from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, Refused
+from catalog.info import EntityInfo
 from catalog.kinds import DATED, NUMERIC, Kind
 from catalog.routes import Route, routes_from
 from governance.guard.policy import Policy
@@ -22,16 +23,19 @@ from governance.guard.policy import Policy
 _BOOLEANS = dict.fromkeys(["true", "t", "1"], "TRUE") | dict.fromkeys(["false", "f", "0"], "FALSE")
 
 
-def compile_query(query: MetricQuery, policy: Policy, language: Language) -> str:
+def compile_query(query: MetricQuery, policy: Policy, language: Language, target: EntityInfo | None = None) -> str:
     """Return SQL whose columns are the period, the dimensions and the metrics, in that order.
+
+    With a `target`, its name comes first, and a period in which its table has no rows gives no row rather than 0.
 
     Raise `Invalid` if the query has no single meaning, and `Refused` if it reads a column that is masked for the asker.
     """
-    return _Compiler(query, policy).sql(language)
+    return _Compiler(query, policy, target).sql(language)
 
 
 class _Compiler:
-    def __init__(self, query: MetricQuery, policy: Policy) -> None:
+    def __init__(self, query: MetricQuery, policy: Policy, target: EntityInfo | None) -> None:
+        self.target = target
         self.query, self.policy, self.source = query, policy, query.source
         self.dialect = ENGINES[self.source.engine].dialect
         self.table = self.source.tables[query.metrics[0].table_id]
@@ -41,6 +45,10 @@ class _Compiler:
     def sql(self, language: Language) -> str:
         query = self.query
         shown, keys, groups = [], [], []
+        if (target := self.target) and target.kind:
+            kind = language.names([target.kind.name, *target.kind.synonyms])[0]
+            shown.append((quote_text(language.entity_label(target)), kind))
+            groups.append("1")
         if query.grain:
             start = DATE_SQL[self.dialect].start_of[query.grain].format(self._local_date())
             shown.append((start, language.answer[query.grain]))
@@ -75,6 +83,8 @@ class _Compiler:
         figures = [figure_of(metric, self.source) for metric in self.query.metrics]
         self._require_clear(self.table.id, frozenset().union(*(figure.columns for figure in figures)))
         conditions = list(dict.fromkeys(figure.condition for figure in figures))
+        if self.target:
+            return [figure.filtered for figure in figures], []
         if len(conditions) == 1:
             return [figure.aggregate for figure in figures], list(filter(None, conditions))
         return [figure.filtered for figure in figures], [f"({' OR '.join(conditions)})"] if all(conditions) else []
@@ -115,8 +125,8 @@ class _Compiler:
             raise Invalid(message % {"value": value, "dimension": name})
         return quote_text(value)  # every engine reads it as the column's own type
 
-    def _date(self) -> tuple[str, bool]:
-        """Return the metrics' date as SQL, and whether it has a time zone."""
+    def _date(self) -> tuple[str, Kind, bool]:
+        """Return the metrics' date column, its kind, and whether it is known to hold YYYYMMDD."""
         (table_id, name), *others = {metric.date for metric in self.query.metrics}
         if others or not name:
             raise Invalid(_("Dates need metrics that have a date column, and all the same one."))
@@ -125,18 +135,28 @@ class _Compiler:
         dates = DATE_SQL.get(self.dialect)
         if dates is None or (kind is Kind.TIMESTAMPTZ and not dates.instant):
             raise Invalid(_("%(column)s cannot be read as a date on this engine.") % {"column": name})
-        return column if kind in DATED else dates.from_text.format(column), kind is Kind.TIMESTAMPTZ
+        compact = any(metric.compact_date for metric in self.query.metrics) and not (kind in DATED and dates.typed)
+        return column, kind, compact
 
     def _local_date(self) -> str:
-        column, zoned = self._date()
-        return DATE_SQL[self.dialect].local.format(column, quote_text(settings.TIME_ZONE)) if zoned else column
+        column, kind, compact = self._date()
+        dates = DATE_SQL[self.dialect]
+        if kind is Kind.TIMESTAMPTZ:
+            return dates.local.format(column, quote_text(settings.TIME_ZONE))
+        if kind in DATED and not compact:
+            return column
+        return dates.from_text.format(column if kind is Kind.TEXT else f"CAST({column} AS TEXT)")
 
     def _bounds(self) -> Iterator[str]:
         if period := self.query.period:
-            column, zoned = self._date()
+            column, kind, compact = self._date()
+            zoned = kind is Kind.TIMESTAMPTZ
             for operator, day in ((">=", period.start), ("<", period.end)):
-                if day:
-                    yield f"{column} {operator} {self._midnight(day, zoned)}"
+                if day and compact:  # compared as stored, so that an index or a partition on it serves
+                    digits = day.isoformat().replace("-", "")
+                    yield f"{column} {operator} {digits if kind in NUMERIC else quote_text(digits)}"
+                elif day:
+                    yield f"{column if zoned else self._local_date()} {operator} {self._midnight(day, zoned)}"
 
     def _midnight(self, day: date, zoned: bool) -> str:
         dates = DATE_SQL[self.dialect]

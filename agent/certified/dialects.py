@@ -9,15 +9,19 @@ from agent.certified.query import Grain
 @dataclass(frozen=True)
 class DateSql:
     literal: str  # a day
-    from_text: str  # the day that a text column holds
+    from_text: str  # the day that a text column holds, in ISO form or as YYYYMMDD
     start_of: Mapping[Grain, str]  # the first day of the period that a date or timestamp is in; weeks start on Monday
+    typed: bool = True  # whether a column that is declared a date holds one
     instant: str = ""  # a moment with its UTC offset; empty where the engine has no time zones
     local: str = ""  # a timestamp with a zone, as the clock in another zone shows it
 
 
+_FROM_COMPACT = "SUBSTRING({0}, 1, 4) || '-' || SUBSTRING({0}, 5, 2) || '-' || SUBSTRING({0}, 7, 2)"
+_ISO = f"CASE WHEN {{0}} LIKE '____-%' THEN SUBSTRING({{0}}, 1, 10) ELSE {_FROM_COMPACT} END"
+
 _STANDARD = DateSql(
     literal="DATE '{}'",
-    from_text="CAST({} AS DATE)",
+    from_text=f"CAST({_ISO} AS DATE)",
     start_of={grain: f"CAST(DATE_TRUNC('{grain}', {{0}}) AS DATE)" for grain in Grain}
     | {Grain.DAY: "CAST({} AS DATE)"},
     instant="CAST('{}' AS TIMESTAMPTZ)",
@@ -28,7 +32,8 @@ _STANDARD = DateSql(
 _DAY = "SUBSTRING({0}, 1, 10)"
 _SQLITE = DateSql(
     literal="'{}'",
-    from_text=f"DATE({_DAY})",
+    from_text=f"DATE({_ISO})",
+    typed=False,
     start_of={
         Grain.DAY: f"DATE({_DAY})",
         Grain.WEEK: f"DATE({_DAY}, '-6 days', 'weekday 1')",

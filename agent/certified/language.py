@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from catalog.info import DimensionInfo, MetricInfo, SourceInfo
+from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,7 @@ class Language:
     numbers: Mapping[str, Any]
     dates: Mapping[str, Any]
     answer: Mapping[str, str]
+    states: Mapping[str, str]
     question: Mapping[str, str]
 
     def names(self, names: Iterable[str]) -> list[str]:
@@ -36,6 +37,9 @@ class Language:
         others = [peer for peer in peers if peer.table_id == thing.table_id and peer is not thing]
         shared = {name for other in others for name in (other.name, *other.synonyms)}
         return self.names([thing.name, *(name for name in thing.synonyms if name not in shared)])[0]
+
+    def entity_label(self, entity: EntityInfo) -> str:
+        return self.names([entity.name, *entity.aliases])[0]
 
     def value_label(self, dimension: DimensionInfo, value: str) -> str:
         return self.names([*dimension.values.get(value, ()), value])[0]

@@ -11,7 +11,7 @@ from django.utils import timezone
 from agent.certified.answers import Certified, certify
 from agent.certified.language import Language, language_named
 from agent.certified.lexicon import Lexicon, Role, lexicon_of, value_names
-from agent.certified.query import Filter, Grain, MetricQuery, Period, Rank
+from agent.certified.query import DAY, Filter, Grain, MetricQuery, Period, Rank, Scope
 from agent.certified.reader import read
 from agent.certified.segments import MAX_LENGTH, Scanner
 from agent.certified.spelling import plural
@@ -44,6 +44,8 @@ def follow_ups(access: Access, certified: Certified, language: str, limit: int =
     query = MetricQuery.restore(certified.reading, access.sources)
     if query is None:
         return []
+    if query.scope:
+        return _offer(access, _other_scopes(query), language, "", limit)
     seen = tuple(each for each in query.filters if may_see_values(access, query.source, each.dimension))
     query = replace(query, filters=seen)
     dimensions = _groupings(query.source, query.metrics[0])
@@ -66,6 +68,22 @@ def may_see_values(access: Access, source: SourceInfo, dimension: DimensionInfo)
     """Value names describe rows, which a row filter or a mask may keep from this user."""
     table = access.policies[source.name].tables[dimension.table_id]
     return not table.filtered and dimension.column not in table.masked
+
+
+def _other_scopes(query: MetricQuery) -> Iterator[MetricQuery]:
+    scopes = [Scope(everyone=True), *(Scope((entity,)) for entity in query.source.entities if entity.supported)]
+    yield from (replace(query, scope=scope) for scope in scopes[:2] if scope != query.scope)
+    if query.scope and not query.grain:
+        end = (query.period and query.period.end) or timezone.localdate()
+        week = Period(end - 7 * DAY, end)
+        yield replace(query, grain=Grain.DAY, period=week, scope=replace(query.scope, unknown=()))
+    yield from (replace(query, scope=scope) for scope in scopes[2:] if scope != query.scope)
+
+
+def _on_role(source: SourceInfo, metric: MetricInfo, scope: Scope, period: Period | None = None) -> MetricQuery:
+    today = timezone.localdate()
+    period = period or Period(today - DAY, today)
+    return MetricQuery(source, (metric,), period=period if metric.date_column else None, scope=scope)
 
 
 def _in_turn(*lists: Iterable[MetricQuery]) -> Iterator[MetricQuery]:
@@ -100,7 +118,10 @@ def _starters(lexicon: Lexicon) -> Iterator[MetricQuery]:
 
     return _in_turn(
         *(
-            _in_turn(*(about(source, metric, turn) for turn, metric in enumerate(source.metrics, offset)))
+            _in_turn(
+                *(about(source, metric, turn) for turn, metric in enumerate(source.metrics, offset)),
+                (_on_role(source, metric, Scope(everyone=True)) for metric in source.role_metrics),
+            )
             for offset, source in enumerate(lexicon.sources.values())
         )
     )
@@ -122,6 +143,11 @@ def _resembling(message: str, lexicon: Lexicon, today: date) -> Iterator[MetricQ
     rank = rank and replace(rank, limit=said.get(Role.COUNTED) or said.get(Role.NUMBER) or _TOP_FIVE.limit)
 
     def about(source: SourceInfo, metric: MetricInfo) -> Iterator[MetricQuery]:
+        if metric.role:
+            named = [Scope((entity,)) for entity in _alike(scanner.text, lexicon, Role.ENTITY)]
+            for scope in named + [Scope(everyone=True)] * bool(metrics):
+                yield _on_role(source, metric, scope, said.get(Role.PERIOD))
+            return
         reached = _groupings(source, metric)
         total = MetricQuery(source, (metric,))
         if metric.date_column:
@@ -134,7 +160,7 @@ def _resembling(message: str, lexicon: Lexicon, today: date) -> Iterator[MetricQ
                 yield replace(query, rank=rank if query.groupings == 1 else None)
             yield from (replace(total, dimensions=(dimension,)) for dimension in reached)
 
-    owners = {metric: source for source in lexicon.sources.values() for metric in source.metrics}
+    owners = {metric: source for source in lexicon.sources.values() for metric in source.role_metrics + source.metrics}
     return _in_turn(*(about(owners[metric], metric) for metric in metrics or owners))
 
 
@@ -198,6 +224,7 @@ def _question(query: MetricQuery, language: Language, names: Sequence[str], sour
         plural=plural(groups or query.grain or ""),
         grain=say[query.grain] if query.grain else "",
         values=" ".join(values),
+        targets=say["targets"].format(_targets(query, language)) if query.scope else "",
         period=_period(query.period, language) if query.period else "",
         rank=say["top" if rank.descending else "bottom"].format(rank.limit) if rank else "",
         order=say["descending" if rank.descending else "ascending"] if rank else "",
@@ -205,6 +232,13 @@ def _question(query: MetricQuery, language: Language, names: Sequence[str], sour
     )
     text = " ".join(text.split())
     return text if language.script else text[0].upper() + text[1:]
+
+
+def _targets(query: MetricQuery, language: Language) -> str:
+    if query.scope and query.scope.entities:
+        return language.question["and"].join(map(language.entity_label, query.scope.entities))
+    kind = query.metrics[0].kind
+    return language.question["everyone"].format(plural(language.names([kind.name, *kind.synonyms])[0])) if kind else ""
 
 
 def _mid_sentence(name: str) -> str:

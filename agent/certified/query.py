@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from enum import StrEnum
 from typing import Any
 
-from catalog.info import DimensionInfo, MetricInfo, SourceInfo
+from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo
 
 DAY = timedelta(days=1)
 MAX_RANK = 1000
@@ -45,6 +45,15 @@ class Rank:
 
 
 @dataclass(frozen=True)
+class Scope:
+    """Whom metrics on a role are asked about."""
+
+    entities: tuple[EntityInfo, ...] = ()
+    unknown: tuple[str, ...] = ()  # names that were listed among them
+    everyone: bool = False  # every supported entity of the metrics' kind
+
+
+@dataclass(frozen=True)
 class MetricQuery:
     source: SourceInfo  # as the asker knows it
     metrics: tuple[MetricInfo, ...]
@@ -53,6 +62,7 @@ class MetricQuery:
     filters: tuple[Filter, ...] = ()
     period: Period | None = None
     rank: Rank | None = None
+    scope: Scope | None = None  # only with metrics on a role
 
     def __post_init__(self) -> None:
         # The order in which filters were said makes no other query.
@@ -73,7 +83,7 @@ class MetricQuery:
 
     def reading(self) -> dict[str, Any]:
         """As JSON. It holds ids, so it outlives a renaming."""
-        period, rank = self.period, self.rank
+        period, rank, scope = self.period, self.rank, self.scope
         return {
             "source": self.source.name,
             "metrics": [metric.id for metric in self.metrics],
@@ -82,6 +92,7 @@ class MetricQuery:
             "filters": [{"dimension": each.dimension.id, "values": list(each.values)} for each in self.filters],
             "period": period and [day and day.isoformat() for day in (period.start, period.end)],
             "rank": rank and {"descending": rank.descending, "limit": rank.limit},
+            "scope": scope and [[entity.key for entity in scope.entities], list(scope.unknown), scope.everyone],
         }
 
     @classmethod
@@ -89,7 +100,8 @@ class MetricQuery:
         """Return nothing if a part of the reading is gone, or is no longer among `sources`."""
         try:
             source = sources[reading["source"]]
-            metrics = {metric.id: metric for metric in source.metrics}
+            scope, entities = reading.get("scope"), {entity.key: entity for entity in source.entities}
+            metrics = {metric.id: metric for metric in (source.role_metrics if scope else source.metrics)}
             dimensions = {dimension.id: dimension for dimension in source.dimensions}
             period, rank = reading["period"], reading["rank"]
             return cls(
@@ -100,6 +112,7 @@ class MetricQuery:
                 tuple(Filter(dimensions[each["dimension"]], tuple(each["values"])) for each in reading["filters"]),
                 period and Period(*(day and date.fromisoformat(day) for day in period)),
                 rank and Rank(**rank),
+                scope and Scope(tuple(entities[key] for key in scope[0]), tuple(scope[1]), scope[2]),
             )
         except KeyError:
             return None

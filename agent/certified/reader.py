@@ -9,9 +9,10 @@ from math import prod
 
 from agent.certified.lexicon import Lexicon, Role
 from agent.certified.query import MetricQuery
+from agent.certified.scoped import about_entities, is_about_its_entity
 from agent.certified.segments import segment
 from agent.certified.slots import Slots, UnreadableError, Wanted, fill
-from catalog.expressions import aggregation_of
+from catalog.expressions import Aggregation, aggregation_of
 from catalog.info import MetricInfo, SourceInfo
 from catalog.routes import routes_from
 
@@ -25,22 +26,36 @@ class AmbiguousError(Exception):
 def read(message: str, lexicon: Lexicon, today: date, previous: MetricQuery | None = None) -> set[MetricQuery]:
     """Return every distinct reading."""
     readings: set[MetricQuery] = set()
+    overviews: set[MetricQuery] = set()
     try:
         for segmentation in segment(message, lexicon, today):
             with suppress(UnreadableError):
                 slots = fill(segmentation)
                 readings.update(query for query in _queries(slots, lexicon, previous) if _sound(query, slots))
+                overviews.update(query for query in _overviews(slots, lexicon) if _sound(query, slots))
     except AmbiguousError:
         return set()
-    return readings
+    return readings or overviews
+
+
+def _overviews(slots: Slots, lexicon: Lexicon) -> Iterator[MetricQuery]:
+    """A path with no metric asks for all of its table's, side by side."""
+    if slots.path and not slots.metrics and Role.AGAIN not in slots.marks:
+        for source in slots.source or lexicon.sources.values():
+            wanted = [Wanted(source.metrics, frozenset(Aggregation))]
+            yield from _combinations(replace(slots, metrics=wanted, marks=slots.marks | {Role.DATA}), source, ())
 
 
 def _queries(slots: Slots, lexicon: Lexicon, previous: MetricQuery | None) -> Iterator[MetricQuery]:
     if not _refines(slots, previous):
         for source in slots.source or lexicon.sources.values():
             yield from _combinations(slots, source, ())
+            yield from about_entities(slots, source, None)
     elif previous and previous.source in (slots.source or [previous.source]):
-        for change in _combinations(slots, previous.source, previous.metrics):
+        changes = about_entities(slots, previous.source, previous)
+        if not previous.scope:
+            changes = chain(changes, _combinations(slots, previous.source, previous.metrics))
+        for change in changes:
             yield _refined(previous, change, slots)
 
 
@@ -97,10 +112,12 @@ def _refined(previous: MetricQuery, change: MetricQuery, slots: Slots) -> Metric
 
 
 def _sound(query: MetricQuery, slots: Slots) -> bool:
-    reachable = routes_from(query.source, query.metrics[0].table_id)
+    table_id = query.metrics[0].table_id
     return (
         len({metric.table_id for metric in query.metrics}) == 1
-        and all(dimension.table_id in reachable for dimension in query.reached)
+        and (not slots.path or any(path.table_id == table_id for path in slots.path))
+        and (not (query.reached or query.rank) if query.scope else is_about_its_entity(query, slots))
+        and all(dimension.table_id in routes_from(query.source, table_id) for dimension in query.reached)
         and len(set(query.dimensions)) == len(query.dimensions)
         and (not query.dated or all(metric.date_column for metric in query.metrics))
         and (Role.TREND not in slots.marks or bool(query.grain))

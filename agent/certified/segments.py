@@ -18,7 +18,7 @@ MAX_SEGMENTATIONS = 200
 _NUMBER = re.compile(r"[1-9]\d{0,3}")
 _YEAR_OR_COUNT = re.compile(r" ?\d{4}")
 _LONGEST_PARTICLE = max(map(len, PARTICLES))
-_NAMES = {Role.METRIC, Role.DIMENSION, Role.VALUE, Role.SOURCE}
+_NAMES = {Role.METRIC, Role.DIMENSION, Role.VALUE, Role.SOURCE, Role.PATH, Role.ENTITY, Role.KIND}
 _SLIGHT = {Role.FILLER, Role.LISTING, Role.TOTAL_OF, Role.COUNT_OF, Role.SUM_OF, Role.COUNT, Role.SUM, Role.DATA}
 
 

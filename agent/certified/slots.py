@@ -8,7 +8,7 @@ from typing import NamedTuple
 from agent.certified.lexicon import Role, Token
 from agent.certified.query import Filter, Grain, Period, Rank
 from catalog.expressions import Aggregation
-from catalog.info import DimensionInfo, MetricInfo, SourceInfo
+from catalog.info import DimensionInfo, EntityInfo, EntityKindInfo, MetricInfo, PathInfo, SourceInfo
 
 _ANY = frozenset(Aggregation)
 _UNCOUNTED = _ANY - {Aggregation.COUNT}
@@ -39,6 +39,9 @@ class Slots:
     dimensions: list[tuple[DimensionInfo, ...]] = field(default_factory=list)
     filters: list[tuple[Filter, ...]] = field(default_factory=list)
     source: tuple[SourceInfo, ...] = ()
+    path: tuple[PathInfo, ...] = ()
+    entities: list[tuple[EntityInfo | str, ...]] = field(default_factory=list)  # text, for a name that is nobody's
+    every: tuple[EntityKindInfo, ...] = ()
     grain: Grain | None = None
     period: Period | None = None
     rank: Rank | None = None
@@ -94,6 +97,17 @@ def _values(slots: Slots, tokens: Sequence[Token]) -> None:
     slots.filters.append(tuple(filters))
 
 
+def _entities(slots: Slots, tokens: Sequence[Token]) -> None:
+    kinds = [token.meaning for token in tokens if token.role is Role.KIND]
+    names = [token.meaning for token in tokens if token.role is Role.ENTITY]
+    fitting = [[each for each in name if isinstance(each, str) or all(each.kind in k for k in kinds)] for name in names]
+    slots.once("entities", list(map(tuple, fitting)))
+
+
+def _every(slots: Slots, tokens: Sequence[Token]) -> None:
+    slots.once("every", next(token.meaning for token in tokens if token.role is Role.KIND))
+
+
 def _rank(slots: Slots, tokens: Sequence[Token]) -> None:
     rank = next(token.meaning for token in tokens if isinstance(token.meaning, Rank))
     if rank != slots.rank:  # "top 5 countries with the highest sales" says it twice
@@ -122,6 +136,9 @@ _PHRASES: list[tuple[re.Pattern[str], Callable[[Slots, Sequence[Token]], None]]]
         ("f?V((,?[&/]|,)f?V)*", _values),
         ("P", lambda slots, tokens: slots.once("period", tokens[0].meaning)),
         ("f?S", lambda slots, tokens: slots.once("source", tokens[-1].meaning)),
+        ("f?A", lambda slots, tokens: slots.once("path", tokens[-1].meaning)),
+        ("f?Y?EY?((,?&|,)f?Y?EY?)*", _entities),
+        ("f?[eb]Ys?|Y[se]", _every),
         (",", lambda slots, tokens: None),
     ]
 ]

@@ -7,11 +7,19 @@ from typing import Any
 from agent.certified.language import Language
 from agent.certified.query import Grain, MetricQuery
 from agent.markdown import as_text
+from catalog.info import PathInfo
 
 
-def describe(query: MetricQuery, rows: Sequence[Sequence[Any]], language: Language) -> str:
-    reading = "\n".join(f"- {line}" for line in _reading(query, language))
-    return "\n\n".join([*_headlines(query, rows, language), language.answer["heading"], reading])
+def describe(query: MetricQuery, rows: Sequence[Sequence[Any]], language: Language, default: PathInfo | None) -> str:
+    return "\n\n".join([*headlines(query, rows, language), how_read(query, language, default)])
+
+
+def how_read(query: MetricQuery, language: Language, default: PathInfo | None) -> str:
+    lines = list(_reading(query, language))
+    if default:
+        name = language.names([default.name, *default.aliases])[0]
+        lines.append(language.answer["default_path"].format(path=as_text(name)))
+    return "\n".join([language.answer["heading"], "", *(f"- {line}" for line in lines)])
 
 
 def _figure(value: object) -> str:
@@ -22,7 +30,7 @@ def _figure(value: object) -> str:
     return f"{int(number[1]):,}{number[2] or ''}" if number else as_text(value)
 
 
-def _headlines(query: MetricQuery, rows: Sequence[Sequence[Any]], language: Language) -> Iterator[str]:
+def headlines(query: MetricQuery, rows: Sequence[Sequence[Any]], language: Language) -> Iterator[str]:
     say = language.answer
     # A headline can begin with a name, where "1. " or "- " would begin a list.
     names = [

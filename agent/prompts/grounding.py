@@ -2,14 +2,14 @@
 
 from collections.abc import Callable
 
-from agent.prompts import examples, terms, tokens
+from agent.prompts import examples, paths, scope, terms, tokens
 from agent.prompts.evidence import Evidence, Inquiry
 from agent.prompts.schema import describe_data
 from governance.pii.detector import redact
 
 Section = Callable[[Inquiry, int], Evidence]  # the number is its budget of tokens
 
-SECTIONS: tuple[Section, ...] = (terms.section, examples.section)
+SECTIONS: tuple[Section, ...] = (scope.section, paths.section, terms.section, examples.section)
 SECTION_SHARE = 0.2  # at most; the tables get what the sections leave
 
 

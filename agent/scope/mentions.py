@@ -5,17 +5,18 @@ import tomllib
 import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
-from datetime import date
 from difflib import get_close_matches
 from enum import StrEnum
-from functools import lru_cache
 from itertools import groupby
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from django.utils import timezone
+
 from agent.certified.dates import DateReader
 from agent.certified.lexicon import WORDS
 from agent.certified.spelling import plural
+from catalog.derived import derived
 from catalog.info import EntityInfo, EntityKindInfo, SourceInfo
 from catalog.search.names import NameIndex, fold
 from governance.access import Access
@@ -80,10 +81,11 @@ _VERB_ENDINGS = tuple(_LISTS["endings"]["verb"])
 _PIECE = re.compile(r"['’]s\b|\w+(?:[-:./]\w+)*|[,&/.?!]")
 _WITH_PARTICLE = re.compile(f"(.+?)({_PARTICLE})")
 _SEQUEL = re.compile(rf"(?:[ -]?\d| ii+)(?=(?:{_PARTICLE})?(?![\w-]|[./:]\d| (?:day|week|month|year)))")
+_SUBTITLE = re.compile(r" ([A-Z][a-z]+)")
 
 _EVERY = re.compile("a[ft]*K|Kt?s")
 _EXCLUDED = re.compile("nf?E(?:&+E)*|E(?:&+E)*t?z")
-_NAME = "[xX]{1,3}K?"
+_NAME = "[xX]{1,3}(?:t?K)?"
 # Where a name must be a target's. Listed with one: "A and B", "B and A". Or said to be of the kind: "the game B".
 _LISTED = [
     re.compile(f"(?<=[EL])(?:&+{_NAME})+(?![xXKE])"),
@@ -154,6 +156,8 @@ class Finder:
                 tag = Tag.KIND
             if tag is Tag.ENTITY and (sequel := _SEQUEL.match(folded, end)):
                 tag, end = Tag.LONGER, sequel.end()
+            elif tag is Tag.ENTITY and (more := _SUBTITLE.match(text, end, following)) and not _known(more[1].lower()):
+                tag, end = Tag.LONGER, more.end()
             elif tag is Tag.ENTITY and extra:
                 tag, end = Tag.LONGER, end + len(extra)
             yield Word(tag, start, end, meanings)
@@ -163,8 +167,11 @@ class Finder:
     def _misses(self, text: str, words: list[Word], tags: str) -> Iterator[tuple[int, int]]:
         owned = Tag.METRIC in tags and Tag.ENTITY not in tags and not _EVERY.search(tags)
         places = {i for p in [*_LISTED, *[_OWNING] * owned] for m in p.finditer(tags) for i in range(*m.span())}
+        # Where names are written with capitals, an English word without one is no name.
         proper = any(text[word.start].isupper() for word in words[1:] if word.tag is Tag.ENTITY)
-        places = {i for i in places if tags[i] in "XK" or (tags[i] == "x" and _nominal(text, words[i], proper))}
+        places = {
+            i for i in places if tags[i] in "XtK" or (tags[i] == "x" and not (proper and text[words[i].start].isascii()))
+        }
         for match in re.finditer("x(?=p)", tags):  # 없는게임의
             word = words[match.start()]
             if text[word.start : word.end].casefold().endswith(self._kind_words) and Tag.ENTITY not in tags:
@@ -172,7 +179,7 @@ class Finder:
         places |= self._resembling(text, words, tags)
         for _, run in groupby(enumerate(sorted(places)), key=lambda pair: pair[1] - pair[0]):
             own = [words[place] for _, place in run]
-            if own[0].tag is not Tag.KIND:
+            if own[0].tag in (Tag.UNKNOWN, Tag.CAPITALISED):
                 yield own[0].start, own[-1].end
         yield from ((word.start, word.end) for word in words if word.tag is Tag.LONGER)
 
@@ -187,7 +194,7 @@ class Finder:
         return places
 
 
-@lru_cache(maxsize=128)
+@derived(maxsize=128)
 def finder_of(access: Access, source: str) -> Finder:
     sources = [info for name, info in access.sources.items() if source in ("", name)]
     if not any(info.entities for info in sources):
@@ -227,7 +234,7 @@ def _split(word: str) -> tuple[str, str]:
 def _known(word: str) -> Tag | None:
     if word in _WORDS:
         return _WORDS[word]
-    dated = any(end == len(word) for end, _ in DateReader(word, date.today()).at(0))
+    dated = any(end == len(word) for end, _ in DateReader(word, timezone.localdate()).at(0))
     return Tag.KNOWN if dated or not word[:1].isalpha() else None
 
 
@@ -239,12 +246,7 @@ def _plain_words(text: str, start: int, end: int) -> Iterator[Word]:
             continue
         stem, particle = _split(word)
         cut = piece.start() + len(stem)
-        yield Word(_known(stem) or (Tag.CAPITALISED if piece[0][0].isupper() else Tag.UNKNOWN), piece.start(), cut)
+        unknown = Tag.CAPITALISED if piece[0][0].isupper() else Tag.UNKNOWN
+        yield Word(_known(stem) or (Tag.KNOWN if word.endswith(_VERB_ENDINGS) else unknown), piece.start(), cut)
         if particle:
             yield Word(_PARTICLES[particle], cut, piece.end())
-
-
-def _nominal(text: str, word: Word, proper: bool) -> bool:
-    """Tell whether a word with no capital can be a name, in a sentence whose other names have one or not."""
-    spelled = text[word.start : word.end]
-    return not proper if spelled.isascii() else not spelled.endswith(_VERB_ENDINGS)

@@ -3,10 +3,11 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import lru_cache
 from typing import Any
 
+from agent.certified.query import MetricQuery
 from agent.scope.mentions import Target, Unmatched, finder_of
+from catalog.derived import derived
 from governance.access import Access
 
 
@@ -53,7 +54,7 @@ class ScopePlan:
         }
 
 
-@lru_cache(maxsize=256)  # a turn asks when it picks its route, builds its prompt and ends
+@derived(maxsize=256)  # a turn asks when it picks its route, builds its prompt and ends
 def plan_scope(access: Access, question: str, source: str = "") -> ScopePlan:
     finder = finder_of(access, source)
     if not finder.targets:
@@ -71,6 +72,16 @@ def plan_of_names(access: Access, names: Iterable[str], source: str = "") -> Sco
     targets = tuple(dict.fromkeys(target for each in found.values() for target in each))
     misses = tuple(Unmatched(name, finder.nearest(name)) for name, each in found.items() if not each)
     return ScopePlan(_counted(targets, misses), "", targets, misses)
+
+
+def plan_of_query(access: Access, question: str, query: MetricQuery) -> ScopePlan:
+    """For a certified question, whose targets may be those of the one before it."""
+    assert query.scope
+    source, scope, kind = query.source, query.scope, query.metrics[0].kind
+    entities = scope.entities or [e for e in source.entities if scope.everyone and e.kind is kind and e.supported]
+    targets = tuple(Target(source, entity) for entity in entities)
+    misses = tuple(Unmatched(name, finder_of(access, source.name).nearest(name)) for name in scope.unknown)
+    return ScopePlan(Kind.ALL if scope.everyone else _counted(targets, misses), question, targets, misses)
 
 
 def _counted(targets: tuple[Target, ...], misses: tuple[Unmatched, ...]) -> Kind:

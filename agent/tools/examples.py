@@ -10,7 +10,9 @@ from pydantic import Field
 
 from agent.nl2sql import write_and_run
 from agent.prompts.grounding import SECTIONS, Section
-from agent.scope import plan_scope
+from agent.scope import Kind, plan_scope
+from agent.scope.answers import write_sql
+from agent.scope.running import State
 from agent.tools.registry import Findings, Notice, Tier, ToolContext, tool
 from agent.tools.sql import source_of
 from catalog.errors import Refused
@@ -54,15 +56,27 @@ def within(context: ToolContext, source: str | None) -> ToolContext:
 
 
 def answer(context: ToolContext, question: str, sections: tuple[Section, ...]) -> Findings:
-    plan = plan_scope(context.access, question, context.source)
-    attempt = write_and_run(context, question, sections=sections)
-    if attempt.error or not attempt.result:
-        raise attempt.error or AssertionError
-    evidence = [f"{cited['kind']}: {cited['title']}" for cited in attempt.citations]
-    return Findings(
-        {"plan": plan.kind.value, "evidence": evidence, "sql": attempt.sql, "count": len(attempt.result.rows)},
-        results=[attempt.result],
-        citations=attempt.citations,
-        fingerprint=attempt.fingerprint,
-        level=attempt.level,
-    )
+    """Give one entry for a general question, and otherwise one for each target."""
+    plan = plan_scope(context.access, context.question, context.source)
+    if plan.kind is Kind.NONE:  # otherwise the user's own words stand, whatever the model made of them
+        plan = plan_scope(context.access, question, context.source)
+    if plan.kind is not Kind.NONE:
+        findings = write_sql(context, plan, sections)
+    else:
+        attempt = write_and_run(context, question, sections=sections)
+        if attempt.error:
+            raise attempt.error
+        assert attempt.result
+        findings = Findings(
+            [{"state": State.OK.value}],
+            results=[attempt.result],
+            citations=attempt.citations,
+            fingerprint=attempt.fingerprint,
+            level=attempt.level,
+        )
+    evidence = "; ".join(f"{cited['kind']}: {cited['title']}" for cited in findings.citations)
+    entries = [{"plan": plan.kind.value, **entry, "evidence": evidence} for entry in findings.value]
+    ran = (entry for entry in entries if entry["state"] in (State.OK, State.NO_DATA))
+    for entry, result in zip(ran, findings.results, strict=True):
+        entry |= {"sql": result.template, "count": len(result.rows)}
+    return replace(findings, value=entries)

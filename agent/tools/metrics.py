@@ -1,7 +1,7 @@
 """Curated metrics for a model: the same typed query and compiler as certified answers."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from datetime import date
 from typing import Annotated, Literal, TypeVar
 
@@ -41,7 +41,7 @@ def query_metric(
     """Compute a curated metric by its name. Prefer it to SQL when one fits. The user sees the result as a table."""
     if top and bottom:
         raise Invalid(_("Give either top or bottom, not both."))
-    info, found = _metric(context.sources(source), metric)
+    info, found = find_metric({each: info for info in context.sources(source) for each in info.metrics}, metric)
     query = MetricQuery(
         info,
         (found,),
@@ -57,8 +57,7 @@ def query_metric(
     return context.run_query(info.name, sql)
 
 
-def _metric(sources: list[SourceInfo], name: str) -> tuple[SourceInfo, MetricInfo]:
-    owners = {metric: source for source in sources for metric in source.metrics}
+def find_metric(owners: Mapping[MetricInfo, SourceInfo], name: str) -> tuple[SourceInfo, MetricInfo]:
     found = _named(owners, name)
     if len(found) == 1:
         return owners[found[0]], found[0]

@@ -44,6 +44,7 @@ class ToolContext:
     cancellation: Cancellation = field(default_factory=Cancellation)
     placeholders: Placeholders | None = None  # those that a model may have put into its arguments
     ceiling: int = Level.RESTRICTED  # curated text above it is not for whoever reads the output
+    question: str = ""  # the user's message as they wrote it, unless it may lean on earlier ones
 
     def sources(self, name: str | None) -> list[SourceInfo]:
         """Return the named source, or else the chosen one, or else all, as the user knows them."""
@@ -82,6 +83,8 @@ class Findings:
     caveats: Sequence[str] = ()
     fingerprint: Fingerprint = field(default_factory=dict)  # of the curated things that `value` quotes
     level: int = Level.PUBLIC  # and their highest security level
+    report: str = ""  # Markdown that the runtime shows the user, whatever the model goes on to say
+    doubts: Sequence[str] = ()  # caveats that lower the answer's confidence
 
 
 @dataclass(frozen=True, eq=False)

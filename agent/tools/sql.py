@@ -1,3 +1,4 @@
+from dataclasses import replace
 from typing import Annotated
 
 from django.utils.translation import gettext as _
@@ -17,7 +18,26 @@ def run_select_query(
     source: Annotated[str | None, Field(description="The source that holds the tables.")] = None,
 ) -> QueryResult:
     """Run a read-only SQL query. The user sees its result as a table."""
-    return context.run_query(source or source_of(context, sql), sql)
+    if source:
+        return context.run_query(source, sql)
+    try:
+        return context.run_query(source_of(context, sql), sql)
+    except AmbiguousSource as error:
+        if context.access.default_path is None or context.access.default_path[0].name not in error.sources:
+            raise
+    home, path = context.access.default_path
+    found = context.run_query(home.name, sql)
+    message = _("Several sources have these tables. %(source)s was read, as it holds the default path, %(path)s.")
+    return replace(found, caveats=[*found.caveats, message % {"source": home.name, "path": path.name}])
+
+
+class AmbiguousSource(Invalid):
+    code = "ambiguous_source"
+
+    def __init__(self, sources: list[str]) -> None:
+        message = _("Several sources have these tables. Name one of them: %(sources)s.")
+        super().__init__(message % {"sources": ", ".join(sources)})
+        self.sources = sources
 
 
 def source_of(context: ToolContext, sql: str) -> str:
@@ -33,8 +53,7 @@ def source_of(context: ToolContext, sql: str) -> str:
             return name
         fitting.append(name)
     if len(fitting) > 1:
-        message = _("Several sources have these tables. Name one of them: %(sources)s.")
-        raise Invalid(message % {"sources": ", ".join(fitting)}, code="ambiguous_source")
+        raise AmbiguousSource(fitting)
     if fitting:
         return fitting[0]
     # None takes it. The gateway refuses it, on record, for the source whose tables it mentions most.

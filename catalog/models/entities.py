@@ -84,11 +84,8 @@ class EntityTable(models.Model):
         if not (self.table.present and self.table.source_id == self.entity.kind.source_id):
             raise ValidationError({"table": _("Choose a table that is in the entity's source.")})
         # Each would be given the figure of both.
-        if (
-            other := self.table.entity_roles.filter(entity__kind=self.entity.kind_id)
-            .exclude(entity=self.entity)
-            .first()
-        ):
+        rivals = self.table.entity_roles.filter(entity__kind=self.entity.kind_id).exclude(entity=self.entity)
+        if other := rivals.first():
             raise ValidationError({"table": _("This table belongs to %(entity)s.") % {"entity": other.entity}})
 
     @property

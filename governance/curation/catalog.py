@@ -8,7 +8,7 @@ from catalog import snapshot
 from catalog.engines import ENGINES
 from catalog.errors import StewardError
 from catalog.expressions import check_metric
-from catalog.info import MetricInfo
+from catalog.info import MetricInfo, SourceInfo
 from catalog.models import Column, Dimension, Join, Metric, Table, ValueName
 from governance import guard
 from governance.curation.rules import Rule, register
@@ -16,14 +16,16 @@ from governance.models import Role
 
 
 def _validate_metric(metric: Metric, stored: Metric | None) -> None:
-    source = snapshot.describe(metric.source)
-    info = MetricInfo(0, metric.name, metric.table_id, metric.aggregate)
-    date = metric.date_column
-    # One part at a time, so that an error lands on the field that caused it.
+    check_parts(snapshot.describe_metric(metric), snapshot.describe(metric.source))
+
+
+def check_parts(metric: MetricInfo, source: SourceInfo) -> None:
+    """Check one part at a time, so that an error lands on the field that caused it."""
+    undated = replace(metric, date_column="")
     for field, part, sql in (
-        ("aggregate", info, metric.aggregate),
-        ("filter", replace(info, filter=metric.filter), metric.filter),
-        ("date_column", replace(info, date_column=date.name, date_table_id=date.table_id) if date else info, ""),
+        ("aggregate", replace(undated, filter=""), metric.aggregate),
+        ("filter", undated, metric.filter),
+        ("date_column", metric, ""),
     ):
         try:
             if sql:

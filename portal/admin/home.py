@@ -12,9 +12,21 @@ from django.utils.translation import gettext as _
 
 from agent.llm import active_model
 from agent.models import ChatModel
-from catalog.models import Dimension, Document, Join, Metric, PersonalColumn, Source, Table, Term
+from catalog.models import (
+    AnalyticPath,
+    Dimension,
+    Document,
+    Entity,
+    EntityKind,
+    Join,
+    Metric,
+    PersonalColumn,
+    RoleMetric,
+    Source,
+    Table,
+    Term,
+)
 from fewshot.models import Example, ExampleSettings
-from catalog.models import AnalyticPath, Entity, EntityKind, RoleMetric
 from governance import approvals, curation
 from governance.grants import closed_grants
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, Role, User

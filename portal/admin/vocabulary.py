@@ -10,6 +10,7 @@ from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 
 from catalog.models import Dimension, Metric, Term, ValueName
+from catalog.models.vocabulary import Figure
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
 from portal.admin.fields import code_area
 
@@ -28,36 +29,41 @@ class DimensionForm(CuratedForm):
 
 
 class WordAdmin(CuratedAdmin):
+    other_names = "synonyms"
     list_filter = [SourceFilter]
     search_fields = ["name", "synonyms", "description"]
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
         found, may_repeat = super().get_search_results(request, queryset, search_term)
         # In SQLite, JSON holds Hangul as escapes.
-        return found | queryset.filter(synonyms__icontains=json.dumps(search_term)[1:-1]), may_repeat
+        escaped = {f"{self.other_names}__icontains": json.dumps(search_term)[1:-1]}
+        return found | queryset.filter(**escaped), may_repeat
 
     @admin.display(description=_("synonyms"))
     def also_called(self, word: Metric | Dimension | Term) -> str:
         return ", ".join(word.synonyms)
 
 
+class FigureAdmin(WordAdmin):
+    form = MetricForm
+
+    @admin.display(description=_("definition"))
+    def definition(self, metric: Figure) -> str:
+        return format_html("<code>{}</code>", " WHERE ".join(filter(None, [metric.aggregate, metric.filter])))
+
+
 @admin.register(Metric)
-class MetricAdmin(WordAdmin):
+class MetricAdmin(FigureAdmin):
     intro = _(
         "A metric is a figure with one agreed definition. "
         "Questions made of metrics and dimensions get certified answers, with no model involved."
     )
-    form = MetricForm
     names_follow = ("table__source",)
     source_lookup = "table__source"
     narrowed_by = {"date_column": "table"}
-    fields = ["name", "synonyms", "table", "aggregate", "filter", "date_column", "description"]
+    fields = ["name", "synonyms", "table", "aggregate", "filter", "date_column", "date_format", "description"]
     autocomplete_fields = ["table", "date_column"]
     list_display = ["name", "also_called", "table", "definition"]
-
-    @admin.display(description=_("definition"))
-    def definition(self, metric: Metric) -> str:
-        return format_html("<code>{}</code>", " WHERE ".join(filter(None, [metric.aggregate, metric.filter])))
 
 
 class ValueNameInline(CuratedInline):

@@ -401,3 +401,63 @@ examples:
       LEFT JOIN kazena_user_master AS next_day
         ON next_day.GUID = first_day.GUID AND next_day.BASE_DT = date(first_day.BASE_DT, '+1 day') AND next_day.AU_FLAG = 1
       WHERE first_day.BASE_DT = '2026-07-15' AND first_day.AU_FLAG = 1 AND first_day.EXPT_USER_YN = 'N'
+
+paths:
+  - {name: 주문 원장, aliases: [order book], source: tpch, table: orders, default: true}
+  - {name: 매출 원장, aliases: [sales ledger], source: tpch, table: lineitem}
+  - {name: 마케팅 보고서, aliases: [marketing report], source: crm, table: marketing_daily}
+
+entity_kinds:
+  - {source: games, name: game, synonyms: [게임]}
+
+# Another game needs one more entry here, and nothing else.
+entities:
+  - {source: games, kind: game, key: kazena, name: 카제나, aliases: [Kazena], tables: {user_master: kazena_user_master}}
+  - source: games
+    kind: game
+    key: starlight
+    name: 별빛 나루
+    aliases: [Starlight Ferry]
+    tables: {user_master: starlight_user_master}
+  - source: games
+    kind: game
+    key: dungeon_postman
+    name: 던전 우체부
+    aliases: [Dungeon Postman]
+    tables: {user_master: dungeon_user_master}
+  - {source: games, kind: game, key: cloud_orchard, name: 구름 과수원, aliases: [Cloud Orchard], supported: false}
+
+role_metrics:
+  - name: AU
+    synonyms: [active users, 활성 이용자, 활성 사용자, 활성 유저]
+    description: Users who were active, each counted once, without staff and test accounts. 활성 이용자 수.
+    source: games
+    kind: game
+    role: user_master
+    aggregate: COUNT(DISTINCT GUID)
+    filter: AU_FLAG = 1 AND EXPT_USER_YN = 'N'
+    date_column: BASE_DT
+
+glossary:
+  - name: excluded account
+    synonyms: [제외 계정, 테스트 계정, test account]
+    definition: A staff or test account, which no game figure counts. 집계에서 빼는 직원·테스트 계정.
+    source: games
+  - name: returned line
+    synonyms: [반품, returns]
+    definition: An order line that the customer sent back. 고객이 반품한 주문 품목.
+    source: tpch
+    tables: [lineitem]
+    condition: l_returnflag = 'R'
+  - name: late delivery
+    synonyms: [납기 지연, 배송 지연]
+    definition: An order line that was received after its promised date. 약속한 납기일을 넘겨 수령된 품목.
+    source: tpch
+    tables: [lineitem]
+    condition: l_receiptdate > l_commitdate
+  - name: reachable member
+    synonyms: [수신 동의 회원, opted-in member]
+    definition: A member who accepts marketing messages. 마케팅 수신에 동의한 회원.
+    source: crm
+    tables: [members]
+    condition: marketing_consent = 1

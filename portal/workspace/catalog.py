@@ -51,7 +51,7 @@ def apply_metric(run: Run, entry: MetricEntry) -> None:
     table = run.table_of(entry)
     run.define((Metric, table.source_id, fold(entry.name)))
     known = Index((metric.name, metric) for metric in Metric.objects.filter(table__source=table.source_id))
-    values = entry.model_dump(include={"name", "synonyms", "description", "aggregate", "filter"})
+    values = entry.model_dump(include={"name", "synonyms", "description", "aggregate", "filter", "date_format"})
     dated = run.table(table.source, entry.date_table, "date_table") if entry.date_table else table
     date_column = columns_of(dated).get(entry.date_column, "date_column") if entry.date_column else None
     run.save(known.find(entry.name, "name") or Metric(), values | {"table": table, "date_column": date_column})

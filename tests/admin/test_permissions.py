@@ -6,7 +6,21 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from agent.models import ChatModel
-from catalog.models import Column, Dimension, Document, Join, Metric, PersonalColumn, Source, Table, Term
+from catalog.models import (
+    AnalyticPath,
+    Column,
+    Dimension,
+    Document,
+    Entity,
+    EntityKind,
+    Join,
+    Metric,
+    PersonalColumn,
+    RoleMetric,
+    Source,
+    Table,
+    Term,
+)
 from fewshot.models import Example, ExampleSettings
 from governance.access_requests import request_access
 from governance.actors import Actor, Door
@@ -17,6 +31,7 @@ from portal.admin.base import admin_url
 from tests.admin.world import column, last_record, table
 
 STEWARDS_READ = [Source, Table, Column, Join, Metric, Dimension, Term, Document, Example, ApprovalRequest, AuditRecord]
+STEWARDS_READ += [AnalyticPath, EntityKind, Entity, RoleMetric]
 ADMINS_ONLY = [Grant, User, Group, ApiToken, ChatModel, ExampleSettings]
 
 

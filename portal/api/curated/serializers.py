@@ -56,7 +56,7 @@ class JoinSerializer(CuratedSerializer):
 class MetricSerializer(CuratedSerializer):
     class Meta:
         model = Metric
-        fields = ["id", "name", "synonyms", "description", "table", "aggregate", "filter", "date_column"]
+        fields = ["id", "name", "synonyms", "description", "table", "aggregate", "filter", "date_column", "date_format"]
 
 
 class DimensionSerializer(CuratedSerializer):

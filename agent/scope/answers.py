@@ -1,0 +1,58 @@
+"""The two things that a task can be: a metric on a role, or SQL that the model writes."""
+
+from dataclasses import replace
+from functools import partial
+
+from django.utils import translation
+
+from agent.certified.compiler import compile_query
+from agent.certified.language import language_named
+from agent.certified.query import MetricQuery
+from agent.certified.wording import headlines
+from agent.nl2sql import write_and_run
+from agent.prompts.grounding import SECTIONS, Section
+from agent.scope.plan import ScopePlan, Task
+from agent.scope.reporting import merge
+from agent.scope.running import Outcome, State, run_tasks
+from agent.tools.registry import Findings, ToolContext
+from catalog.entities import bind
+from catalog.errors import Cancelled, StewardError
+from governance.gateway import QueryResult
+
+
+def compute_metrics(context: ToolContext, plan: ScopePlan, query: MetricQuery, **facts: str) -> Findings:
+    """`query` has metrics on one role. Each target's result names the target in its first column."""
+    language, source = language_named(translation.get_language()), query.source
+
+    def compute(context: ToolContext, task: Task) -> Outcome:
+        metrics = tuple(filter(None, (bind(metric, task.entity, source) for metric in query.metrics)))
+        if not metrics:
+            return Outcome(task.entity, State.NO_TABLE)
+        table = source.short_name(source.tables[metrics[0].table_id])
+        try:
+            sql = compile_query(
+                replace(query, metrics=metrics), context.access.policy(source.name), language, task.entity
+            )
+            return replace(Outcome.of(task, context.run_query(source.name, sql)), table=table)
+        except Cancelled:
+            raise
+        except StewardError as error:
+            return Outcome(task.entity, State.FAILED, error=error, table=table)
+
+    def figures(result: QueryResult) -> str:
+        return ", ".join(headlines(query, [row[1:] for row in result.rows], language))
+
+    return merge(context.access, run_tasks(context, plan, compute), figures, **facts)
+
+
+def write_sql(context: ToolContext, plan: ScopePlan, sections: tuple[Section, ...] = SECTIONS) -> Findings:
+    return merge(context.access, run_tasks(context, plan, partial(_write, sections=sections)))
+
+
+def _write(context: ToolContext, task: Task, sections: tuple[Section, ...]) -> Outcome:
+    attempt = write_and_run(context, task.question, target=task.entity, sections=sections)
+    if attempt.result:
+        outcome = Outcome.of(task, attempt.result)
+    else:
+        outcome = Outcome(task.entity, State.FAILED, error=attempt.error)
+    return replace(outcome, citations=attempt.citations, fingerprint=attempt.fingerprint, level=attempt.level)

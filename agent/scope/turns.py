@@ -1,0 +1,58 @@
+"""What the plan does in a turn, on each route."""
+
+from agent import certified
+from agent.calls import show_findings
+from agent.certified.language import language_named
+from agent.certified.wording import how_read
+from agent.journal import Journal
+from agent.models import Turn
+from agent.prompts.evidence import Citation
+from agent.prompts.paths import default_for
+from agent.scope.answers import compute_metrics
+from agent.scope.plan import plan_of_query, plan_scope
+from agent.scope.reporting import doubts, report
+from agent.scope.running import Outcome, State, unanswerable
+from agent.tools.registry import ToolContext
+from governance.access import Access
+
+
+def answer_certified(context: ToolContext, journal: Journal, answer: certified.Certified) -> None:
+    language = journal.turn.language
+    journal.set(route=Turn.Route.CERTIFIED)
+    plan = plan_of_query(context.access, journal.turn.message, answer.query)
+    findings = compute_metrics(context, plan, answer.query)
+    show_findings(journal, findings)
+    journal.paragraph(how_read(answer.query, language_named(language), answer.default_path))
+    journal.conclude(
+        Turn.Confidence.HIGH if any(result.rows for result in findings.results) else Turn.Confidence.LOW,
+        reading=answer.reading,
+        suggestions=certified.follow_ups(context.access, answer, language),
+    )
+
+
+def report_unanswerable(access: Access, journal: Journal) -> None:
+    """Say which of the question's targets are unknown or unsupported, unless a tool's report has."""
+    turn = journal.turn
+    outcomes = unanswerable(plan_scope(access, turn.message, turn.source))
+    if unsaid := [each for each in outcomes if report([each]) not in turn.text]:
+        journal.paragraph(report(unsaid))
+
+
+def account_for_targets(access: Access, journal: Journal) -> bool:
+    """End a model's answer. Return whether every target that the question names has a result."""
+    turn = journal.turn
+    plan = plan_scope(access, turn.message, turn.source)
+    read = {key for result in journal.results if result.sql for key in result.fingerprint}
+    if (path := default_for(access, turn.message, turn.source)) and str(path.table_id) in read:
+        journal.cite(Citation(kind="path", title=path.name, link=""))
+    # A table that is no entity's may hold rows for all of them.
+    owned = {str(pk) for source in access.sources.values() for e in source.entities for pk in e.tables.values()}
+    passed_over = [
+        Outcome(task.entity, State.NO_DATA)
+        for task in (plan.tasks if read and read <= owned else ())
+        if read.isdisjoint(map(str, task.entity.tables.values()))
+    ]
+    report_unanswerable(access, journal)
+    if missing := doubts(passed_over + unanswerable(plan)):
+        journal.doubt(*missing)
+    return not missing

@@ -1,0 +1,111 @@
+"""Analytic paths, entities and the metrics on their roles."""
+
+from typing import Any
+
+from django.contrib import admin
+from django.http import HttpRequest
+from django.utils.translation import gettext_lazy as _
+
+from catalog.models import AnalyticPath, Entity, EntityKind, EntityTable, RoleMetric
+from governance import curation
+from portal.admin.base import actor
+from portal.admin.curated import CuratedForm, CuratedInline
+from portal.admin.sheets import SheetAdmin
+from portal.admin.vocabulary import SYNONYMS_HELP, FigureAdmin, WordAdmin
+from portal.sheets import kinds
+
+
+class AliasedAdmin(WordAdmin):
+    other_names = "aliases"
+    search_fields = ["name", "aliases"]
+
+    @admin.display(description=_("aliases"))
+    def alias_list(self, named: AnalyticPath | Entity) -> str:
+        return ", ".join(named.aliases)
+
+
+class PathForm(CuratedForm):
+    class Meta:
+        help_texts = {"name": _("As people say it in a question, such as P&L."), "aliases": SYNONYMS_HELP}
+
+
+@admin.register(AnalyticPath)
+class PathAdmin(SheetAdmin, AliasedAdmin):
+    sheet = kinds.PATHS
+    intro = _(
+        "An analytic path is a friendly name for a table. A question that names it is answered from that table, "
+        "under the asker's own grants."
+    )
+    form = PathForm
+    names_follow = ("table__source",)
+    source_lookup = "table__source"
+    fields = ["name", "aliases", "table", "is_default", "description"]
+    autocomplete_fields = ["table"]
+    list_display = ["name", "alias_list", "table", "is_default"]
+
+
+class KindForm(CuratedForm):
+    class Meta:
+        help_texts = {"name": _("One of them, as people say it, such as game or store."), "synonyms": SYNONYMS_HELP}
+
+
+@admin.register(EntityKind)
+class KindAdmin(WordAdmin):
+    intro = _("A kind is what a source's entities are called. With the kind game, people can ask about all games.")
+    form = KindForm
+    names_follow = ("source",)
+    source_lookup = "source"
+    search_fields = ["name", "synonyms"]
+    fields = ["source", "name", "synonyms"]
+    list_display = ["name", "also_called", "source"]
+
+
+class EntityForm(CuratedForm):
+    class Meta:
+        help_texts = {"name": _("As people say it in a question."), "aliases": SYNONYMS_HELP}
+
+
+class EntityTableInline(CuratedInline):
+    model = EntityTable
+    fields = ["role", "table"]
+    autocomplete_fields = ["table"]
+
+    def formfield_for_dbfield(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
+        if db_field.name == "table":
+            kwargs["queryset"] = curation.visible(actor(request), db_field.related_model)
+        field = super().formfield_for_dbfield(db_field, request, **kwargs)
+        if db_field.name == "role":
+            field.widget.attrs["placeholder"] = "user_master"
+        field.widget.can_change_related = field.widget.can_view_related = False
+        return field
+
+
+@admin.register(Entity)
+class EntityAdmin(AliasedAdmin):
+    intro = _(
+        "An entity is a thing with its own tables, such as a game. Give it a table for each logical role, and every "
+        "metric on those roles works for it."
+    )
+    form = EntityForm
+    inlines = [EntityTableInline]
+    names_follow = ("kind__source",)
+    source_lookup = "kind__source"
+    search_fields = ["name", "aliases", "key"]
+    fields = ["kind", "name", "aliases", "key", "supported"]
+    list_display = ["name", "alias_list", "kind", "roles", "supported"]
+
+    def get_queryset(self, request: HttpRequest) -> Any:
+        return super().get_queryset(request).prefetch_related("tables")
+
+    @admin.display(description=_("logical roles"))
+    def roles(self, entity: Entity) -> str:
+        return ", ".join(each.role for each in entity.tables.all())
+
+
+@admin.register(RoleMetric)
+class RoleMetricAdmin(FigureAdmin):
+    intro = _("A role metric is defined once, and computed on each entity's own table for that logical role.")
+    names_follow = ("kind__source",)
+    source_lookup = "kind__source"
+    fields = ["name", "synonyms", "kind", "role", "aggregate", "filter", "date_column", "date_format", "description"]
+    list_display = ["name", "also_called", "kind", "role", "definition"]

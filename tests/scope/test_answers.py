@@ -1,0 +1,137 @@
+import json
+import sqlite3
+import threading
+from contextlib import closing
+
+import pytest
+
+from agent.scope import plan_scope
+from agent.scope.running import run_tasks
+from agent.tools.registry import ToolContext
+from catalog.errors import Cancelled
+from governance.access import access_of
+from tests.scope.conftest import COLUMNS, game
+from tests.support.asking import apply_workspace, ask, command, tool_outputs
+from tests.support.model_server import call, sql
+from tests.support.shop import ENDLESS
+
+
+def rows(turn):
+    return [row for result in turn["results"] for row in result["rows"]]
+
+
+def change(tmp_path, script):
+    with closing(sqlite3.connect(tmp_path / "arcade.db")) as database:
+        database.executescript(script)
+
+
+def test_one_target_is_certified_and_can_be_followed_up(arcade):
+    first = ask(arcade.ana, "달토끼의 2026-07-15 AU")
+    assert (first["route"], first["confidence"], rows(first)) == ("certified", "high", [["달토끼", 2]])
+    other = ask(arcade.ana, "파도 기사단은?", after=first)
+    assert (other["confidence"], rows(other)) == ("high", [["파도 기사단", 0]])
+    assert rows(ask(arcade.ana, "what about 2026-07-16", after=other)) == [["Tide Knights", 1]]
+    daily = ask(arcade.ana, "daily AU for the game Tide Knights in July 2026")
+    assert rows(daily) == [["Tide Knights", "2026-07-15", 0], ["Tide Knights", "2026-07-16", 1]]
+    assert "전체 게임의 2026-07-15 AU" in first["suggestions"]
+
+
+def test_a_zero_a_day_without_rows_and_a_failure_are_told_apart(transactional_db, arcade, tmp_path):
+    turn = ask(arcade.ana, "AU for all games on 2026-07-15")
+    assert (turn["route"], turn["confidence"]) == ("certified", "medium")
+    assert rows(turn) == [["Moon Rabbit", 2], ["Tide Knights", 0]]
+    assert "**Tide Knights** — AU: **0**" in turn["text"]
+    assert "**Emberton** — no data" in turn["text"]
+
+    change(tmp_path, "DROP TABLE tide_users")
+    turn = ask(arcade.ana, "AU for Moon Rabbit, Tide Knights, Attic and Embertown on 2026-07-16")
+    assert (turn["status"], turn["confidence"], rows(turn)) == ("done", "medium", [["Moon Rabbit", 1]])
+    for state in ("**Tide Knights** — failed", "**Attic** — not supported", "did you mean Emberton?"):
+        assert state in turn["text"]
+    assert turn["caveats"] == ["This answer has no figures for: Tide Knights, Attic, Embertown."]
+
+
+def test_new_games_need_only_catalog_rows_and_count_once(transactional_db, arcade, tmp_path, settings):
+    keys = [f"new{number}" for number in range(10)]
+    table = "CREATE TABLE {0}_users {1}; INSERT INTO {0}_users VALUES ('20260716', 'a', 1, 'N');"
+    change(tmp_path, "".join(table.format(key, COLUMNS) for key in keys))
+    apply_workspace({"sources": [{"name": "arcade"}], "entities": [game(key, key) for key in keys]}, tmp_path)
+    settings.STEWARD_RATE_LIMIT = 2
+    for _ in range(2):
+        turn = ask(arcade.ana, "전체 게임의 2026-07-16 AU")
+        assert (turn["confidence"], [value for _, value in rows(turn)]) == ("high", [1] * 13)
+
+
+def test_an_unknown_name_is_reported_with_no_model(arcade):
+    turn = ask(arcade.ana, "달토끼와 없는게임의 2026-07-15 AU")
+    assert (rows(turn), turn["confidence"], "**없는게임**" in turn["text"]) == ([["달토끼", 2]], "medium", True)
+    turn = ask(arcade.ana, "why do people leave Embertown")
+    assert (turn["route"], "did you mean Emberton?" in turn["text"]) == ("none", True)
+    for question in ("AU yesterday", "revenue for Emberton", "AU of all games except Emberton"):
+        assert ask(arcade.ana, question)["route"] == "none"
+
+
+def test_tasks_run_at_once_and_a_stop_reaches_them_all(transactional_db, arcade):
+    context = ToolContext(arcade.ana, access_of(arcade.ana))
+    together = threading.Barrier(3, action=threading.Timer(0.1, context.cancellation.request).start, timeout=20)
+
+    def endless(context, task):
+        together.wait()
+        return context.run_query("arcade", ENDLESS)
+
+    with pytest.raises(Cancelled):
+        run_tasks(context, plan_scope(context.access, "all games"), endless)
+
+
+def test_the_model_writes_sql_for_each_target_from_the_whole_question(transactional_db, arcade, model):
+    question = "How many people ever played Moon Rabbit, Emberton and Iron Harbor?"
+
+    def write(request):
+        assert request["messages"][-1]["content"] == question
+        if "Answer for 달토끼" in request["messages"][0]["content"]:
+            return sql("SELECT COUNT(DISTINCT GUID) FROM moon_users")
+        return "I cannot."
+
+    model.script(call("fewshot_nl2sql", question="Moon Rabbit only"), write, write, "All is well.")
+    turn = ask(arcade.ana, question)
+    assert "## Scope plan: MULTI" in model.requests[0]["messages"][0]["content"]
+    assert (turn["route"], turn["confidence"], rows(turn)) == ("model", "low", [[4]])
+    assert [turn["text"].count(state) for state in ("— answered", "**Emberton** — failed", "**Iron Harbor**")] == [
+        1
+    ] * 3
+    assert turn["caveats"] == ["This answer has no figures for: Emberton, Iron Harbor."]
+
+
+def test_a_target_that_the_model_passes_over_is_reported_and_not_cached(arcade, model):
+    for _ in range(2):
+        model.script(sql("SELECT COUNT(*) FROM moon_users"), "Here it is.")
+        turn = ask(arcade.ana, "How many log lines do Moon Rabbit and Emberton have?")
+        assert (turn["route"], turn["caveats"]) == ("model", ["This answer has no figures for: Emberton."])
+
+
+def test_a_message_that_asks_for_no_data_runs_no_task(arcade, model):
+    model.script(call("list_analytic_paths"), "There are paths.")
+    turn = ask(arcade.ana, "Is there a shortcut that leads to Emberton?")
+    assert (turn["results"], turn["caveats"], len(model.requests)) == ([], [], 2)
+
+
+def test_a_lookup_checks_each_key_again_and_keeps_values_in_results(arcade, model):
+    plan = {"supported": ["moon", "ember"], "unmatched": ["nothing"]}
+    model.script(call("entity_metric_lookup", plan=plan, metric="AU", base_date="2026-07-15"), "Done.")
+    turn = ask(arcade.ben, "look it up")
+    states = list(map(json.loads, tool_outputs(model.requests[-1])[0].splitlines()[1:4]))
+    assert states == [
+        {"target": "moon", "state": "ok", "table": "moon_users", "date": "2026-07-15"},
+        {"target": "ember", "state": "unknown", "date": "2026-07-15"},
+        {"target": "nothing", "state": "unknown", "date": "2026-07-15"},
+    ]
+    assert (rows(turn), "ember_users" in model.seen()) == ([["Moon Rabbit", 2]], False)
+
+
+def test_stewards_can_see_how_names_resolve(arcade):
+    assert rows(command(arcade.sam, "resolve_entity", name="Embertown"))[0][:3] == ["near", "arcade", "ember"]
+    assert rows(command(arcade.sam, "resolve_scope", question="달토끼와 다락방")) == [
+        ["MULTI", "moon", "task", ""],
+        ["MULTI", "attic", "unsupported", ""],
+    ]
+    assert rows(command(arcade.ana, "query_plan", question="달토끼 AU"))[0][:3] == ["SINGLE", ["moon"], ["moon"]]
