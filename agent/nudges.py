@@ -38,8 +38,12 @@ class Nudges:
         if at_once:
             self._arrived.set()
         elif not self._turns:
-            asyncio.get_running_loop().call_later(GATHER, lambda: self._turns and self._arrived.set())
+            asyncio.get_running_loop().call_later(GATHER, self._wake)
         self._turns.add(turn_id)
+
+    def _wake(self) -> None:
+        if self._turns:
+            self._arrived.set()
 
     async def wait(self) -> set[UUID]:
         """Return the turns nudged since the last call, or none after `LOOK_AGAIN`."""

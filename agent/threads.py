@@ -56,5 +56,5 @@ def export_result(actor: Actor, result_id: UUID) -> Result:
         raise Refused(_("Your access has changed since this result was stored. Run it again."), code="result_withheld")
     source = access.sources.get(result.source)
     details = {"source": result.source, "sql": result.sql, "rows": len(result.rows)}
-    audit.record(actor, audit.Event.RESULT_EXPORTED, result, source_id=source and source.id, **details)
+    audit.record(actor, audit.Event.RESULT_EXPORTED, result, source_id=source.id if source else None, **details)
     return result

@@ -70,7 +70,7 @@ def _accept(actor: Actor, question: Question, message: str) -> Turn:
             close_card(actor, waiting, Action.Status.CANCELLED)
     else:
         title = TOOLS[question.command["tool"]].title if question.command else " ".join(message.split())
-        thread = Thread.objects.create(user=actor.user, title=Truncator(title).chars(TITLE_LENGTH))
+        thread = Thread.objects.create(user=actor.user, title=Truncator(str(title)).chars(TITLE_LENGTH))
     turn = Turn.objects.create(
         thread=thread,
         user=actor.user,

@@ -145,4 +145,6 @@ def aggregation_of(metric: MetricInfo, source: SourceInfo) -> Aggregation:
     tree = parse_fragment(metric.aggregate, source, source.tables[metric.table_id])
     while isinstance(tree, exp.Paren | exp.Round | exp.Cast | exp.Coalesce | exp.Filter):
         tree = tree.this
-    return {exp.Count: Aggregation.COUNT, exp.Sum: Aggregation.SUM}.get(type(tree), Aggregation.OTHER)
+    if isinstance(tree, exp.Count):
+        return Aggregation.COUNT
+    return Aggregation.SUM if isinstance(tree, exp.Sum) else Aggregation.OTHER

@@ -23,7 +23,7 @@ def normalise(question: str, terms: tuple[TermInfo, ...] = ()) -> tuple[str, lis
     for start, end, (term, *others) in reversed(term_search(terms).names.mentions(text)):
         if not others:
             replaced.append(text[start:end])
-            rest = re.sub(rf"^[{''.join(_PARTICLES)}](?!\w)", lambda found: _PARTICLES[found[0]], text[end:])
+            rest = re.sub(rf"^[{''.join(_PARTICLES)}]", lambda found: _PARTICLES[found[0]], text[end:])
             text = f"{text[:start]}\1{term.id}\1{rest}"
     text = re.sub(r"(?<=[가-힣\x01]) | (?=[가-힣\x01])", "", text)
     return "\0".join([text, *quoted]), replaced

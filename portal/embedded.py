@@ -24,7 +24,8 @@ class WakingTransport(memory.Transport):
 
     Channel = _WakingChannel
 
-    def drain_events(self, connection: Any, timeout: float | None = None) -> None:
+    def drain_events(self, connection: Any, timeout: float | None = None, **options: Any) -> None:
+        assert self.cycle is not None
         deadline = time.monotonic() + (timeout or 1)
         with _arrival:
             while True:

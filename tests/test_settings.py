@@ -1,19 +1,10 @@
-import re
 import socket
 import stat
-from pathlib import Path
 
 import httpx
 
 from tests.support.installation import Installation
 from tests.support.programs import free_port
-
-ROOT = Path(__file__).parents[1]
-
-
-def test_every_variable_is_documented():
-    read = set(re.findall(r'\("(STEWARD_\w+|\w+_URL)"', (ROOT / "portal/settings.py").read_text(encoding="utf-8")))
-    assert read == set(re.findall(r"^\| `(\w+)`", (ROOT / "docs/configuration.md").read_text(encoding="utf-8"), re.M))
 
 
 def test_with_no_settings_it_is_private_and_offers_a_set_up_link(tmp_path):

@@ -13,8 +13,11 @@ from catalog.fields import Level
 from governance.models import User
 
 
-class ExactJSONField(models.TextField[Any, Any]):
+class ExactJSONField(models.Field[Any, Any]):
     """JSON kept as text. PostgreSQL's jsonb would rewrite 1.23e20, reorder keys and reject a NUL character."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
 
     def get_prep_value(self, value: Any) -> str:
         return json.dumps(value, allow_nan=False, separators=(",", ":"))

@@ -1,7 +1,6 @@
 """Puts a request together and trims it to the model's context, because a server that trims may drop the question."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -72,11 +71,12 @@ class Prompt:
     @property
     def fingerprint(self) -> Fingerprint:
         """Of the curated text and the earlier results that the model sees, and so may quote."""
-        return {key: value for part in (self.evidence, *self._history) for key, value in part.fingerprint.items()}
+        earlier = {key: value for recalled in self._history for key, value in recalled.fingerprint.items()}
+        return self.evidence.fingerprint | earlier
 
     @property
     def level(self) -> int:
-        return max(part.level for part in (self.evidence, *self._history))
+        return max([self.evidence.level, *(recalled.level for recalled in self._history)])
 
     @property
     def facts(self) -> list[Result | str]:
@@ -88,8 +88,8 @@ class Prompt:
         free = self._room - size([self._system, self._question])
         for position, step in enumerate(steps[:-1]):
             if size(steps) > free and isinstance(step, ModelRequest):
-                parts = [replace(part, content=DROPPED) for part in step.parts if isinstance(part, ToolReturnPart)]
-                steps[position] = ModelRequest(parts)
+                outputs = [part for part in step.parts if isinstance(part, ToolReturnPart)]
+                steps[position] = ModelRequest([ToolReturnPart(o.tool_name, DROPPED, o.tool_call_id) for o in outputs])
         free -= size(steps)
         if free < 0:
             message = _(

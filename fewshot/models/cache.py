@@ -5,7 +5,7 @@ class CachedSql(models.Model):
     """SQL that a model wrote for a question, and that ran. It holds no rows, and of the question only a hash."""
 
     key = models.CharField(max_length=64, db_index=True)
-    revision = models.UUIDField()  # of the catalog; any change to it ends the entry
+    revision = models.UUIDField(null=True)  # of the catalog; any change to it ends the entry
     source = models.CharField(max_length=64)
     sql = models.TextField()
     fingerprint = models.JSONField()  # only a user for whom it matches gets the entry

@@ -1,0 +1,37 @@
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from agent.tools.registry import TOOLS, Tool
+
+INTRODUCTION = """\
+# Tools
+
+A model calls these while it answers, and you can run them yourself from the "/" menu in chat. Each runs as you, under your
+grants and role. `steward tools` prints this page from the registry.
+
+| Tier | What happens |
+| --- | --- |
+| 1 | It runs at once. |
+| 2 | You get a card with the exact arguments, and it runs only if you confirm. The card is yours alone and survives a restart. It ends after 30 minutes, or when you send another message. Your role is checked again when you confirm, and it runs once however often you do. |
+| 3 | It never runs. You get a plan, and a link to the page where a person does it. |
+
+Optional arguments end in `?`. A role includes those below it.
+
+| Tool | Tier | Role | Does |
+| --- | --- | --- | --- |"""  # noqa: E501
+
+
+class Command(BaseCommand):
+    help = "Print the reference of all tools, in Markdown."
+    requires_system_checks = ()
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        self.stdout.write(INTRODUCTION)
+        for tool in sorted(TOOLS.values(), key=lambda tool: (tool.tier, tool.name)):
+            self.stdout.write(f"| `{_signature(tool)}` | {tool.tier.value} | {tool.role.value} | {tool.description} |")
+
+
+def _signature(tool: Tool) -> str:
+    required = tool.schema.get("required", [])
+    return f"{tool.name}({', '.join(name if name in required else f'{name}?' for name in tool.schema['properties'])})"
