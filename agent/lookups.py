@@ -60,29 +60,35 @@ def _terms_named(access: Access, subject: str) -> Sequence[TermInfo]:
 
 
 def _explaining(found: list[Passage], wanted: list[Concept], subject: str) -> Passage | None:
-    """One whose heading is the subject. The manual's may say a word more, but it knows nothing of what is "ours"."""
-    spare: dict[Passage, int] = {}
+    """One whose heading is the subject. The manual's may say a word more, but it knows nothing of the business."""
+    ranks: dict[Passage, tuple[int, bool]] = {}
     for passage in found:
-        page = passage.page
-        for heading in [*passage.headings[-1:], *([page.title] if passage is page.passages[0] else [])]:
+        page, within = passage.page, passage is not passage.page.passages[0]
+        if not page.document and (_OURS.search(subject) or (within and subject.startswith("the "))):
+            continue
+        for heading in [*passage.headings[-1:], *([] if within else [page.title])]:
             more = len(concepts(heading)) - len(wanted)
-            allowed = more <= 0 if page.document else more <= 1 and not _OURS.search(subject)
-            if allowed and covered(wanted, set(terms(heading))) == len(wanted):
-                spare[passage] = more
-    if not (best := min(spare, key=spare.__getitem__, default=None)):
+            if more <= (0 if page.document else 1) and _share(wanted, heading) == 1:
+                ranks[passage] = more, within
+    if not (best := min(ranks, key=ranks.__getitem__, default=None)):
         return None
     return next(passage for passage in best.page.passages if passage.anchor == best.anchor)
 
 
 def _instructing(found: list[Passage], wanted: list[Concept]) -> Passage | None:
-    """The best that has nearly every word. Words that lie far apart in a text, and not in its headings, are chance."""
+    """Of those that have nearly every word, the one whose headings have most. With none there, one sentence must."""
+    ranks: dict[Passage, float] = {}
     for passage in found:
-        if covered(wanted, set(terms(searchable(passage)))) >= COVERAGE * len(wanted):
-            in_headings = covered(wanted, set(terms(" ".join([passage.page.title, *passage.headings]))))
-            sentences = re.split(r"(?<=[.|])\s*\n|\. ", passage.text)
-            if in_headings or any(covered(wanted, set(terms(line))) >= COVERAGE * len(wanted) for line in sentences):
-                return passage
-    return None
+        if _share(wanted, searchable(passage)) >= COVERAGE:
+            in_headings = _share(wanted, " ".join([passage.page.title, *passage.headings]))
+            sentences = re.split(r"(?<=[.|])\s*\n|\. ", passage.text) if len(wanted) > 1 else []
+            if in_headings or any(_share(wanted, sentence) >= COVERAGE for sentence in sentences):
+                ranks[passage] = _share(wanted, " ".join(passage.headings[-1:])) + in_headings
+    return max(ranks, key=ranks.__getitem__, default=None)
+
+
+def _share(wanted: list[Concept], text: str) -> float:
+    return covered(wanted, set(terms(text))) / len(wanted)
 
 
 def _definition(term: TermInfo) -> str:
@@ -104,7 +110,7 @@ def _quotation(first: Passage) -> str:
         for above, passage in zip([first, *section], section, strict=False)
     )
     quoted = tokens.leading(parts, QUOTED_TOKENS)
-    text = "\n\n".join(filter(None, quoted)).replace("![", "[")
+    text = re.sub(r"!+\[", "[", "\n\n".join(filter(None, quoted)))  # images become links
     rest = _("The rest is on that page.") if len(quoted) < len(section) else ""
     # As a block quote, so that a code block that was cut ends with it.
     return "\n\n".join(filter(None, [label % {"link": link}, re.sub(r"(?m)^", "> ", text), rest]))

@@ -92,12 +92,14 @@ def grounding(questions: list[dict[str, Any]]) -> str:
         texts = table_search(sources, ()).index.embedded
         embedding.store({embedder.digest(text): random.normal(size=384) / 384**0.5 for text in texts})
     ready(sources)
-    times = []
+    times, work = [], []
     for question in questions[::3]:
-        began = time.perf_counter()
+        began, worked = time.perf_counter(), time.thread_time()
         ground(Inquiry(access, question["question"], timezone.localdate(), Level.INTERNAL), BUDGET)
         times.append(1000 * (time.perf_counter() - began))
-    return f"{len(tables)} tables: p50 {statistics.median(times):.0f} ms, p95 {np.percentile(times, 95):.0f} ms"
+        work.append(1000 * (time.thread_time() - worked))
+    median, p95, cpu = statistics.median(times), np.percentile(times, 95), np.percentile(work, 95)
+    return f"{len(tables)} tables: p50 {median:.0f} ms, p95 {p95:.0f} ms, p95 of CPU time {cpu:.0f} ms"
 
 
 def main() -> None:

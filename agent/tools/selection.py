@@ -14,6 +14,7 @@ CORE = (
     "run_select_query",
     "query_metric",
     "query_plan",
+    "run_scope_tasks",
     "entity_metric_lookup",
     "fewshot_nl2sql",
     "search_catalog",
@@ -24,7 +25,7 @@ CORE = (
 EXPLAINING = ("search_docs", "search_glossary")  # what they hold is not in their descriptions
 MATCHES = 8
 SURE_WORDS, SURE_SIMILARITY = 2, 0.55  # one tool must share that many words with the question, or be that close
-SHORT_CHARS, SHORT_WORDS = 16, 3
+SHORT_BYTES = 16  # in UTF-8, where a Hangul syllable says about as much as its three bytes of English
 
 
 def select_tools(tools: Sequence[Tool], question: str, previous: Sequence[str]) -> list[Tool]:
@@ -33,7 +34,7 @@ def select_tools(tools: Sequence[Tool], question: str, previous: Sequence[str]) 
     index, held = _described(tuple(tools))
     wanted = concepts(question)
     shared = {tool: covered(wanted, held[tool]) for tool in tools}
-    if len(question.strip()) <= SHORT_CHARS and len(question.split()) <= SHORT_WORDS and not any(shared.values()):
+    if len(question.strip(" !?.~").encode(errors="replace")) <= SHORT_BYTES and not any(shared.values()):
         names = [*(previous or named), *CORE]
     else:
         hits = [hit for hit in index.search(with_english(question), MATCHES) if hit.related]

@@ -32,7 +32,7 @@ class DocumentForm(CuratedForm):
     )
 
     class Meta:
-        widgets = {"text": UnfoldAdminTextareaWidget({"rows": 18, "class": "steward-code"})}
+        widgets = {"text": UnfoldAdminTextareaWidget({"style": "min-height: 20rem", "class": "steward-code"})}
         help_texts = {
             "title": _("Leave it empty to use the file's name."),
             "description": _("One sentence, shown in search results."),

@@ -44,4 +44,4 @@ def document(request: HttpRequest, slug: str) -> HttpResponse:
 
 @login_required
 def manual_image(request: HttpRequest, name: str) -> HttpResponseBase:
-    return serve(request, name, document_root=settings.STEWARD_MANUAL / "images")
+    return serve(request, name, document_root=str(settings.STEWARD_MANUAL / "images"))
