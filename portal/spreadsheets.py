@@ -13,7 +13,7 @@ from django.utils.http import content_disposition_header
 
 Rows = Iterable[Sequence[object]]
 
-_FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_FORMULA = re.compile(r"'*([\t\r\n]|\s*[=+\-@＝＋－＠])")  # past any apostrophes, so that `uncell` is exact
 _NUMBER = re.compile(r"-(\d+(\.\d+)?|Infinity)")  # decimals travel as text, but are numbers
 
 
@@ -56,3 +56,8 @@ def cell(value: object) -> str:
     if not isinstance(value, str):
         return json.dumps(value, ensure_ascii=False)
     return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+
+
+def uncell(text: str) -> str:
+    """Take off the apostrophe that `cell` put on, and no other."""
+    return text[1:] if cell(text[1:]) == text else text

@@ -19,6 +19,8 @@ from portal.admin.approval_forms import ReasonForm
 from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
 from portal.admin.fields import code_area
+from portal.admin.sheets import SheetAdmin
+from portal.sheets import kinds
 
 State = Example.State
 TONES = {State.DRAFT: "info", State.APPROVED: "success", State.RETIRED: ""}
@@ -36,7 +38,8 @@ class ExampleForm(CuratedForm):
 
 
 @admin.register(Example)
-class ExampleAdmin(CuratedAdmin):
+class ExampleAdmin(SheetAdmin):
+    sheet = kinds.EXAMPLES
     intro = _(
         "An example shows the model how a kind of question is answered here. "
         "Saving one sends it to review, and it guides nothing until it is approved."
@@ -44,7 +47,10 @@ class ExampleAdmin(CuratedAdmin):
     form = ExampleForm
     names_follow = ("source",)
     source_lookup = "source"
-    operations = [Operation("submit", _("Send to review"), "approval"), Operation("retire", _("Retire"), "archive")]
+    operations = [
+        Operation("submit", _("Send to review"), "approval", lambda e: e.state != State.APPROVED and not e.request),
+        Operation("retire", _("Retire"), "archive", lambda e: e.state != State.RETIRED),
+    ]
     readonly_fields = ["standing", "roles", "changed", "state_reason"]
     autocomplete_fields = ["source"]
     list_display = ["question", "source", "standing", "state_by", "state_at"]
@@ -53,7 +59,7 @@ class ExampleAdmin(CuratedAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Example | None = None) -> Any:
         written = (None, {"fields": ["source", "question", "sql", "note", "portable"]})
-        return [written, (_("Review"), {"fields": self.readonly_fields})] if obj else [written]
+        return [(None, {"fields": [("standing", "changed"), ("state_reason", "roles")]}), written] if obj else [written]
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         page = super().get_changelist_instance(request)

@@ -13,7 +13,9 @@ from catalog.models import Term
 from portal.admin.base import actor, badge
 from portal.admin.curated import CuratedForm, SourceFilter
 from portal.admin.fields import code_area
+from portal.admin.sheets import SheetAdmin
 from portal.admin.vocabulary import SYNONYMS_HELP, WordAdmin
+from portal.sheets import kinds
 
 TONES = {Term.State.DRAFT: "info", Term.State.APPROVED: "success", Term.State.RETIRED: ""}
 
@@ -34,7 +36,8 @@ class TermForm(CuratedForm):
 
 
 @admin.register(Term)
-class TermAdmin(WordAdmin):
+class TermAdmin(SheetAdmin, WordAdmin):
+    sheet = kinds.GLOSSARY
     intro = _("A term says what a word means in your business. Its synonyms can be in any language.")
     form = TermForm
     names_follow = ("source",)

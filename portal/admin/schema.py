@@ -15,6 +15,8 @@ from catalog.models import Column, Join, Table
 from catalog.routes import routes_from
 from portal.admin.base import badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
+from portal.admin.sheets import SheetAdmin
+from portal.sheets import kinds
 
 
 class DescribedForm(CuratedForm):
@@ -54,6 +56,7 @@ class ColumnInline(CuratedInline):
 @admin.register(Table)
 class TableAdmin(CuratedAdmin):
     intro = _("Sync finds the tables. Describe them and their columns in your own words, and answers get better.")
+    list_before_template = "admin/steward/tables.html"
     form = DescribedForm
     inlines = [ColumnInline]
     names_follow = ("source",)
@@ -84,9 +87,10 @@ class TableAdmin(CuratedAdmin):
 
 
 @admin.register(Column)
-class ColumnAdmin(CuratedAdmin):
+class ColumnAdmin(SheetAdmin):
     """Serves the autocomplete, and a search across tables."""
 
+    sheet = kinds.COLUMNS
     form = ColumnForm
     names_follow = ("table__source",)
     source_lookup = "table__source"

@@ -56,12 +56,13 @@ class Run:
 
     def table(self, source: Source, name: str, key: str) -> Table:
         if source not in self._tables:
-            self._tables[source] = Index(
-                (name, table)
-                for table in source.tables.filter(present=True)
-                for name in {table.short_name, f"{table.schema}.{table.name}"}
-            )
+            self._tables[source] = tables_of(source)
         return self._tables[source].get(name, key)
+
+
+def tables_of(source: Source) -> Index[Table]:
+    present = source.tables.filter(present=True)
+    return Index((name, table) for table in present for name in {table.short_name, f"{table.schema}.{table.name}"})
 
 
 def columns_of(table: Table) -> Index[Column]:

@@ -1,0 +1,1 @@
+"""Curated things as CSV and XLSX files, out and back in."""
