@@ -23,10 +23,10 @@ def apply(db, tmp_path, monkeypatch):
     with closing(sqlite3.connect(tmp_path / "shop.db")) as database:
         database.executescript(SHOP)
 
-    def run(text):
+    def run(text, *options):
         path, output = tmp_path / "workspace.yaml", io.StringIO()
         path.write_bytes(text if isinstance(text, bytes) else text.encode())
-        call_command("apply", path, stdout=output)
+        call_command("apply", path, *options, stdout=output)
         return output.getvalue()
 
     return run

@@ -1,10 +1,13 @@
 from argparse import ArgumentParser
+from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
 
 from django.conf import settings
 from django.core.management.base import BaseCommand, CommandError
+from django.db import OperationalError, connection
+from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -14,7 +17,8 @@ from governance.audit import Event
 from governance.models import AuditRecord, User
 from portal.pages.links import invitation_path
 from portal.server import migrate
-from portal.workspace import Outcome, apply_plan, plan_file
+from portal.workspace import Outcome, apply_plan, plan_file, rehearse_plan
+from portal.workspace.differences import differences
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 
@@ -25,33 +29,51 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, help="A workspace file in YAML.")
+        parser.add_argument("--dry-run", action="store_true", help="Show the differences, and change nothing.")
 
-    def handle(self, *args: Any, file: Path, **options: Any) -> None:
+    def handle(self, *args: Any, file: Path, dry_run: bool, **options: Any) -> None:
+        if dry_run and _needs_upgrade():
+            raise CommandError(_("The database is from an older version of Steward. Run `steward migrate` first."))
         migrate()
         actor = Actor.operator()
         try:
-            outcome = apply_plan(actor, plan_file(actor, file))
+            outcome = (rehearse_plan if dry_run else apply_plan)(actor, plan_file(actor, file))
         except StewardError as error:
             heading = _("%(file)s was not applied, and nothing has changed.") % {"file": file}
             raise CommandError(f"{heading}\n{error.message}") from None
-        self._summarise(outcome)
+        if dry_run:
+            for line in differences(outcome.records):
+                self.stdout.write(line)
+            self._summarise(outcome, _("Dry run: %(created)d to create, %(changed)d to change, %(removed)d to remove."))
+            return
+        for source in outcome.sources:
+            tables = source.tables.filter(present=True).count()
+            self.stdout.write(_("Synced %(source)s. Tables: %(tables)d.") % {"source": source, "tables": tables})
+        self._summarise(outcome, _("Applied: %(created)d created, %(changed)d changed, %(removed)d removed."))
         for user in outcome.users:
             if user.is_active and not user.has_usable_password():
                 self.stdout.write(_invitation(actor, user))
 
-    def _summarise(self, outcome: Outcome) -> None:
-        for source in outcome.sources:
-            tables = source.tables.filter(present=True).count()
-            self.stdout.write(_("Synced %(source)s. Tables: %(tables)d.") % {"source": source, "tables": tables})
+    def _summarise(self, outcome: Outcome, summary: str) -> None:
+        events = Counter(record.event for record in outcome.records)
         counts = {
-            "created": outcome.events[Event.OBJECT_CREATED],
-            "changed": outcome.events[Event.OBJECT_CHANGED],
-            "removed": outcome.events[Event.OBJECT_DELETED],
+            "created": events[Event.OBJECT_CREATED],
+            "changed": events[Event.OBJECT_CHANGED],
+            "removed": events[Event.OBJECT_DELETED],
         }
-        self.stdout.write(_("Applied: %(created)d created, %(changed)d changed, %(removed)d removed.") % counts)
+        self.stdout.write(summary % counts)
         for grant in outcome.unlisted_grants:
             message = _("This grant is not in the file and still holds: %(grant)s. To end it, delete it in admin.")
             self.stdout.write(message % {"grant": grant})
+
+
+def _needs_upgrade() -> bool:
+    """A dry run may make the tables of an empty database, but not alter those that an older server is using."""
+    try:
+        executor = MigrationExecutor(connection)
+    except OperationalError:
+        return False  # `migrate` reports it
+    return bool(executor.loader.applied_migrations and executor.migration_plan(executor.loader.graph.leaf_nodes()))
 
 
 def _invitation(actor: Actor, user: User) -> str:
