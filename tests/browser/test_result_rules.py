@@ -86,9 +86,9 @@ def test_values_sort_by_what_they_mean(run, kind):
 )
 def test_tools_are_found_by_any_word_even_half_composed(run, typed, found):
     tools = [
-        {"name": "get_tables", "title": "테이블 목록", "description": "List tables and views."},
-        {"name": "run_query", "title": "조회", "description": ""},
-        {"name": "query", "title": "질의", "description": ""},
+        {"name": "get_tables", "keywords": "테이블 목록", "description": "List tables and views."},
+        {"name": "run_query", "keywords": "조회", "description": ""},
+        {"name": "query", "keywords": "질의", "description": ""},
     ]
     assert run("searchTools(...data).map(tool => tool.name)", [tools, typed]) == found
 

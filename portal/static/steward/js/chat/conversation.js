@@ -113,7 +113,7 @@ export class Conversation {
 
   #send(frame) {
     const [visit, threadId] = [this.#visit, this.threadId];
-    const view = this.#add(newTurn(frame.message ?? `/${frame.tool}`));
+    const view = this.#add(newTurn(frame));
     view.element.scrollIntoView();
     this.#setRunning(view);
     this.outbox.set(threadId, frame);

@@ -19,6 +19,8 @@ export function applyEvent(turn, event) {
 }
 
 /** A turn that has been asked, and has nothing to show yet. */
-export function newTurn(message) {
-  return { message, status: "running", text: "", steps: [], actions: [], results: [], caveats: [], suggestions: [] };
+export function newTurn({ message, tool, arguments: given }) {
+  const asked = tool ? { message: `/${tool}`, command: { tool, arguments: given } } : { message, command: null };
+  const empty = { steps: [], actions: [], results: [], caveats: [], citations: [], suggestions: [] };
+  return { ...asked, status: "running", text: "", ...empty };
 }

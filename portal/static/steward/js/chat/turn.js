@@ -4,6 +4,8 @@ import { gettext } from "../lib/i18n.js";
 import { renderMarkdown } from "../lib/markdown.js";
 import { resultCard } from "../results/result.js";
 import { confirmationCard } from "../tools/card.js";
+import { citationList } from "./citations.js";
+import { thumbs } from "./feedback.js";
 import { drawSteps } from "./steps.js";
 
 const ROUTES = {
@@ -12,7 +14,11 @@ const ROUTES = {
     gettext("Certified"),
     gettext("Built from definitions that a steward curated, with no model."),
   ],
-  cache: ["history", gettext("Model"), gettext("A model wrote this query earlier, and it was run again just now.")],
+  cache: [
+    "history",
+    gettext("Reused query"),
+    gettext("A model wrote this query earlier, and it was run again just now."),
+  ],
   model: ["auto_awesome", gettext("Model"), gettext("A model wrote this answer. Check the SQL before you rely on it.")],
 };
 const CONFIDENCE = {
@@ -83,7 +89,7 @@ export class TurnView {
   }
 
   #drawOutcome() {
-    const { status, withheld, caveats, suggestions } = this.turn;
+    const { status, withheld, caveats, citations, suggestions } = this.turn;
     const retry = withheld || status === "failed" || status === "cancelled";
     this.#text.className = `prose ${withheld ? "notice" : status === "failed" ? "notice danger" : ""}`;
     fill(this.#standing, this.#badges());
@@ -98,16 +104,16 @@ export class TurnView {
     );
     fill(
       this.#ending,
+      citations.length > 0 && citationList(citations),
       retry && this.#retryButton(),
       suggestions.length > 0 && questionButtons(suggestions, this.handlers.ask),
     );
   }
 
   #retryButton() {
-    const { message, withheld, steps } = this.turn;
-    const tool = commandOf(this.turn);
-    const reopen = () => this.handlers.openForm(tool, steps[0]?.arguments);
-    if (tool) return button("edit_note", gettext("Open the form"), reopen);
+    const { message, withheld, command } = this.turn;
+    const reopen = () => this.handlers.openForm(command.tool, command.arguments);
+    if (command) return button("edit_note", gettext("Open the form"), reopen);
     const again = withheld ? gettext("Run again") : gettext("Try again");
     return message !== "" && button("refresh", again, () => this.handlers.ask(message));
   }
@@ -123,18 +129,14 @@ export class TurnView {
       el("span", { class: `badge ${route}`, title: meaning }, icon(symbol), name),
       el("span", { class: `confidence ${confidence}` }, CONFIDENCE[confidence]),
       iconButton("content_copy", gettext("Copy answer"), () => copy(text)),
+      thumbs(this.turn),
     ];
   }
 }
 
 function heading(turn) {
-  if (turn.message) return el("h2", { class: commandOf(turn) ? "question command" : "question" }, turn.message);
+  if (turn.message) return el("h2", { class: turn.command ? "question command" : "question" }, turn.message);
   return el("h2", { class: "from-steward" }, icon("notifications"), gettext("Notice from Steward"));
-}
-
-/** The tool that a turn ran from the "/" menu, if it did. */
-function commandOf({ message, route }) {
-  return ROUTES[route] ? undefined : message.match(/^\/(\w+)$/)?.[1];
 }
 
 // The server's last words are then the step's own error. There is no answer to rate.

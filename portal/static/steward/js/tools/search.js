@@ -15,8 +15,8 @@ export function searchTools(tools, typed) {
   return [
     ...new Set([
       ...tools.filter(({ name }) => name === typed.trim()),
-      ...tools.filter(({ name, title }) => within(name, title)),
-      ...tools.filter(({ name, title, description }) => within(name, title, description)),
+      ...tools.filter(({ name, keywords }) => within(name, keywords)),
+      ...tools.filter(({ name, keywords, description }) => within(name, keywords, description)),
     ]),
   ];
 }
