@@ -7,12 +7,14 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines import Limits, ResultColumn, engine_for
-from catalog.errors import DataError, QueryFailed, Refused, StewardError, Unavailable
+from catalog.errors import DataError, Invalid, QueryFailed, Refused, StewardError, Unavailable
 from governance import audit, pace
 from governance.access import Access, Fingerprint, access_of
 from governance.actors import Actor
 from governance.connections import release_connection
+from governance.functions import suggesting
 from governance.guard import Guarded, guard
+from governance.guard.policy import Policy
 from governance.models import Role
 from governance.placeholders import BoundSql, Placeholders
 
@@ -58,7 +60,8 @@ def run_query(
         policy = access.policy(source)
         source_id = policy.source.id
         bound = placeholders.bind(sql, policy.source) if placeholders else BoundSql(sql, echoes=False)
-        guarded = guard(bound.sql, policy)
+        with suggesting(policy.source):
+            guarded = _guard(bound.sql, sql, policy)
     except StewardError as refusal:
         _record_error(actor, audit.Event.QUERY_REFUSED, refusal, source_id, source=source, sql=sql[:REFUSED_SQL_KEPT])
         raise
@@ -91,6 +94,17 @@ def run_query(
         template=sql,
         doubtful=found.truncated or bool(guarded.masked_computed),
     )
+
+
+def _guard(sql: str, template: str, policy: Policy) -> Guarded:
+    """A refusal quotes the SQL, so it must be of the `template`, which has placeholders for personal values."""
+    try:
+        return guard(sql, policy)
+    except StewardError:
+        if sql == template:
+            raise
+    guard(template, policy)
+    raise Invalid(_("A placeholder can stand only for a value to compare or select."), code="unknown_placeholder")
 
 
 def access_changed() -> Refused:

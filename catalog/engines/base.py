@@ -79,6 +79,20 @@ class Schema:
     tables: list[FoundTable]
 
 
+@dataclass(frozen=True)
+class Builtin:
+    """One overload of a function that comes with the engine."""
+
+    name: str
+    kind: str  # "aggregate", "window", or the engine's word for any other
+    arguments: str
+    returns: str = ""
+
+    @property
+    def signature(self) -> str:
+        return f"{self.name}({self.arguments})" + (f" -> {self.returns}" if self.returns else "")
+
+
 class Engine(ABC):
     schemes: ClassVar[tuple[str, ...]]  # how its URLs start; the first is the engine's name
     label: ClassVar[str]  # "PostgreSQL"
@@ -101,6 +115,10 @@ class Engine(ABC):
     @abstractmethod
     def inspect(self) -> Schema:
         """Read the tables and views, leaving out those that the engine itself cannot read."""
+
+    @abstractmethod
+    def builtins(self) -> list[Builtin]:
+        """List the engine's own functions, and none that somebody has made in the source."""
 
     @abstractmethod
     def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:

@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines.base import (
+    Builtin,
     ForeignKey,
     FoundColumn,
     FoundTable,
@@ -42,6 +43,14 @@ CONFIG: dict[str, Any] = {
     "python_enable_replacements": False,
     "temp_directory": "",  # or it spills rows into the working folder
 }
+BUILTINS = """
+SELECT function_name, function_type,
+  coalesce(array_to_string(
+    list_transform(parameters, lambda name, place: concat_ws(' ', name, parameter_types[place]))
+      || if(varargs IS NULL, [], ['...']), ', '), ''),
+  coalesce(return_type, '')
+FROM duckdb_functions() WHERE function_type <> 'pragma'
+"""
 
 
 class Reader:
@@ -147,6 +156,12 @@ class DuckDB(FileEngine):
                 key = ForeignKey(_spelt(columns, table), (schema, target.name), _spelt(target_columns, target))
                 table.foreign_keys.append(key)
         return Schema("main", list(tables.values()))
+
+    def builtins(self) -> list[Builtin]:
+        import duckdb
+
+        with duckdb.connect(config=CONFIG) as connection:  # without the file, and so without its macros
+            return [Builtin(*row) for row in connection.execute(BUILTINS).fetchall()]
 
     def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
         import duckdb

@@ -16,6 +16,7 @@ from django.utils.translation import gettext as _
 from catalog.cancellation import Cancellation
 from catalog.engines.base import (
     MAX_FETCHED_BYTES,
+    Builtin,
     Engine,
     ForeignKey,
     FoundColumn,
@@ -81,6 +82,12 @@ WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND n.nspn
   AND NOT EXISTS (SELECT FROM pg_depend WHERE classid = c.tableoid AND objid = c.oid AND deptype = 'e')
 ORDER BY n.nspname, c.relname, a.attnum
 """
+# Ids from 16384 on are of what was made after installation, even if it was put into pg_catalog.
+BUILTINS = """
+SELECT proname, CASE prokind WHEN 'a' THEN 'aggregate' WHEN 'w' THEN 'window' ELSE 'scalar' END,
+  pg_get_function_arguments(oid), pg_get_function_result(oid)
+FROM pg_proc WHERE oid < 16384 AND pronamespace = 'pg_catalog'::regnamespace AND prokind <> 'p'
+"""
 FOREIGN_KEYS = """
 SELECT k.conrelid, k.confrelid, array_agg(a.attname::text ORDER BY place), array_agg(b.attname::text ORDER BY place)
 FROM pg_constraint AS k CROSS JOIN unnest(k.conkey, k.confkey) WITH ORDINALITY AS pair(own, other, place)
@@ -139,6 +146,10 @@ class PostgreSQL(Engine):
                     key = ForeignKey(tuple(columns), (target.schema, target.name), tuple(target_columns))
                     tables[oid].foreign_keys.append(key)
         return Schema(path[0] if path else "public", list(tables.values()))
+
+    def builtins(self) -> list[Builtin]:
+        with self._transaction(CATALOG_LIMITS, Cancellation()) as (connection, _path):
+            return [Builtin(*row) for row in connection.execute(BUILTINS)]
 
     def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
         # A stream is a prepared statement, so it is a single one. Unlike a cursor it can use parallel workers.

@@ -9,6 +9,7 @@ from typing import Any
 from catalog.cancellation import Cancellation
 from catalog.engines.base import (
     MAX_FETCHED_BYTES,
+    Builtin,
     ForeignKey,
     FoundColumn,
     FoundTable,
@@ -76,6 +77,12 @@ class SQLite(FileEngine):
             for table in tables:
                 table.foreign_keys.extend(_foreign_keys(connection, table, named))
         return Schema("main", tables)
+
+    def builtins(self) -> list[Builtin]:
+        kinds = {"a": "aggregate", "w": "window", "s": "scalar"}
+        with closing(sqlite3.connect(":memory:")) as connection:  # a file holds no functions
+            listed = connection.execute("SELECT DISTINCT name, type, narg FROM pragma_function_list").fetchall()
+        return [Builtin(name, kinds[kind], "..." if n < 0 else ", ".join(["value"] * n)) for name, kind, n in listed]
 
     def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
         cancellation.check()

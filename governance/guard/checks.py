@@ -16,6 +16,14 @@ AFTER_FROM = words("except having intersect limit order select union where")
 CALLS_WITH_FROM = words("extract overlay substring trim")
 
 
+class FunctionRefused(Refused):
+    code = "function_not_allowed"
+
+    def __init__(self, message: str, function: str) -> None:
+        super().__init__(message)
+        self.function = function  # as typed
+
+
 def check_functions(statement: Statement) -> list[Edit]:
     """Refuse any call that is not on the dialect's list. Return the edits that tie the others to the built-ins."""
     dialect, edits = statement.dialect, []
@@ -74,7 +82,7 @@ def check_tables(statement: Statement, resolved: Collection[int]) -> None:
 
 def function_not_allowed(name: str) -> Refused:
     message = _("The function %(function)s is not allowed. Use the engine's built-in functions that only compute.")
-    return Refused(message % {"function": name}, code="function_not_allowed")
+    return FunctionRefused(message % {"function": name}, name)
 
 
 def unknown_table(name: str) -> Refused:

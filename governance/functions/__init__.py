@@ -1,0 +1,5 @@
+"""The functions of a source: those that its engine has, and of these, those that the guard allows."""
+
+from governance.functions.lookup import Function, find_function, near_names, suggesting
+
+__all__ = ["Function", "find_function", "near_names", "suggesting"]
