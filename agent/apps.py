@@ -7,8 +7,9 @@ class AgentConfig(AppConfig):
     verbose_name = _("Assistant")
 
     def ready(self) -> None:
-        from agent import curation, notices
+        from agent import curation, drafting, notices
         from governance import approvals
 
         curation.register_rules()
+        drafting.register_kind()
         approvals.decided.connect(notices.post_outcome)

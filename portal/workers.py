@@ -9,7 +9,7 @@ from typing import Any
 from django.conf import settings
 from django.db import connection
 
-from agent import actions, leases, llm
+from agent import actions, drafting, leases, llm
 from agent.tasks import enqueue
 from catalog.errors import StewardError
 from catalog.search import embedding
@@ -36,6 +36,7 @@ def _prepare() -> None:
 def _chores() -> None:
     leases.sweep(enqueue)
     actions.expire_actions()
+    drafting.resume_stalled()
     cache.discard_ended()
 
 

@@ -45,6 +45,7 @@ class Kind:
     review: Callable[[Actor, ApprovalRequest, Any], Review]
     apply: Callable[[Actor, ApprovalRequest, Any], Model | None]
     fields: Mapping[str, StrOrPromise]  # labels for the keys of `before` and `after`, in the order to show them
+    choices: Mapping[str, Mapping[str, StrOrPromise]] = field(default_factory=dict)  # labels for a field's values
     options: type[Options] = Options
     # Runs before that transaction, so it may wait on a source. `apply` must check that what it tried is unchanged.
     trial: Callable[[Actor, ApprovalRequest], None] | None = None
@@ -65,8 +66,16 @@ def register(kind: Kind) -> None:
 
 
 def changes(request: ApprovalRequest) -> list[Change]:
-    return [
-        Change(name, label, request.before.get(name), request.after.get(name))
-        for name, label in request.rules.fields.items()
-        if name in request.before or name in request.after
-    ]
+    def shown(side: Mapping[str, Any], name: str) -> Any:
+        labels = request.rules.choices.get(name)
+        return labels[side[name]] if labels and name in side else side.get(name)
+
+    found = []
+    for name, label in request.rules.fields.items():
+        before, after = shown(request.before, name), shown(request.after, name)
+        if isinstance(after, dict):  # one change for each key
+            was = before or {}
+            found += [Change(name, f"{label}: {key}", was.get(key), after.get(key)) for key in sorted(was | after)]
+        elif name in request.before or name in request.after:
+            found.append(Change(name, label, before, after))
+    return found

@@ -48,6 +48,8 @@ class Operation:
     name: str
     label: StrOrPromise
     icon: str
+    for_readers: bool = False  # shown also to those who may not change the object
+    applies: Callable[[Any], bool] = lambda obj: True  # whether to show it; the service still decides
 
 
 class StewardAdmin(ModelAdmin):
@@ -69,6 +71,11 @@ class StewardAdmin(ModelAdmin):
         for url in urls:
             url.callback = self._reporting(url.callback)
         return urls
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        obj = context["original"]
+        context["operations"] = [operation for operation in self.operations if obj and operation.applies(obj)]
+        return super().render_change_form(request, context, *args, **kwargs)
 
     def _operate(self, operation: Operation) -> View:
         @require_POST

@@ -13,10 +13,11 @@ from django.utils.text import format_lazy
 from django.utils.timezone import localtime
 from django.utils.translation import gettext_lazy as _
 
+from agent import drafting
 from catalog.engines import ENGINES
 from catalog.models import Column, PersonalColumn, Source, Table
 from governance.grants import closed_grants
-from governance.models import Grant
+from governance.models import ApprovalRequest, Grant
 from governance.sources import check_source, sync_source
 from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm
@@ -62,13 +63,19 @@ class OutsideTransaction(admin.ModelAdmin[Any]):
 class SourceAdmin(CuratedAdmin, OutsideTransaction):
     intro = _("A source is a database that Steward reads and never writes. Connect it, sync it, then grant access.")
     form = SourceForm
-    operations = [Operation("test", _("Test connection"), "cable"), Operation("sync", _("Sync"), "sync")]
+    operations = [
+        Operation("test", _("Test connection"), "cable"),
+        Operation("sync", _("Sync"), "sync"),
+        Operation("draft", _("Draft descriptions"), "auto_awesome", for_readers=True),
+    ]
     list_display = ["name", "engine_label", "table_count", "last_sync", "description"]
     search_fields = ["name", "description"]
-    readonly_fields = ["engine_label", "table_count", "last_sync"]
+    readonly_fields = ["engine_label", "table_count", "last_sync", "last_drafting"]
 
     def get_fields(self, request: HttpRequest, obj: Source | None = None) -> list[Any]:
         facts = ["engine_label", "table_count", "last_sync"] if obj else []
+        if obj and obj.draft_runs.exists():
+            facts.append("last_drafting")
         if not self.has_change_permission(request):  # Django would print the URL as a read-only value
             return ["name", "description", *facts]
         return ["name", "url", "description", "stewards", *facts]
@@ -90,6 +97,11 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
     def last_sync(self, source: Source) -> Any:
         return localize(localtime(source.synced_at)) if source.synced_at else badge(_("Not synced"), "warning")
 
+    @admin.display(description=_("drafting"))
+    def last_drafting(self, source: Source) -> str:
+        queue = admin_url(ApprovalRequest, kind=drafting.KIND, source=source.pk)
+        return _leading_to(queue, source.draft_runs.first(), _("Review"))
+
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)
         if change and form.data.get("url"):
@@ -104,6 +116,11 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
     def test(self, request: HttpRequest, source: Source) -> None:
         check_source(actor(request), source)
         messages.success(request, _("Connected to %(source)s.") % {"source": source})
+
+    def draft(self, request: HttpRequest, source: Source) -> None:
+        run = drafting.start_drafting(actor(request), source)
+        started = _("The model is drafting in the background. Reload this page to see how far it is.")
+        messages.info(request, started if run.remaining else str(run))
 
     def sync(self, request: HttpRequest, source: Source) -> HttpResponse | None:
         report = sync_source(actor(request), source)
