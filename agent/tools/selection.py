@@ -14,7 +14,6 @@ CORE = (
     "run_select_query",
     "query_metric",
     "query_plan",
-    "run_scope_tasks",
     "entity_metric_lookup",
     "fewshot_nl2sql",
     "search_catalog",

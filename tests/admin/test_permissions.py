@@ -129,6 +129,7 @@ def add_rows(world, n):
     Dimension.objects.create(name="d", column=key)
     Grant.objects.create(user=user, source=source, table=made, hide=["gone"])
     Term.objects.create(name="t", definition="d", source=source)
+    Document.objects.create(title="t", text="d", source=source)
     request_access(Actor(user, Door.PAGE), "shop", "orders", "To count them.")
     ChatModel.objects.create(provider="openai", name="m")
     create_token(world.admin, user, "t")
