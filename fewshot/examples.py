@@ -115,7 +115,7 @@ def _in_review() -> QuerySet[ApprovalRequest]:
 def lock(actor: Actor, pk: int) -> Example:
     """Lock its source first, as `curation` does."""
     require_role(actor, Role.STEWARD)
-    list(Source.objects.filter(examples=pk).select_for_update(of=["self"]).values("pk"))
+    list(Source.objects.filter(examples=pk).select_for_update(of=["self"], no_key=True).values("pk"))
     if example := curation.editable(actor, Example).select_for_update(of=["self"]).filter(pk=pk).first():
         return example
     raise NotFound(_("There is no such example, or it is not yours to change."), code="unknown_example")

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import lru_cache
 
+from catalog.derived import derived
 from catalog.errors import StewardError
 from catalog.info import EntityInfo, SourceInfo
 from catalog.search.names import NameIndex
@@ -30,7 +30,7 @@ class ExampleInfo:
         return {self.source.short_name(self.source.tables[pk]): role for pk, role in self.roles.items()}
 
 
-@lru_cache(maxsize=256)
+@derived(maxsize=256)
 def examples_of(source: SourceInfo) -> Mapping[int, ExampleInfo]:
     """In every state, by id. One that names what has left the source is omitted: nobody can be said to see that."""
     found = {}
@@ -51,7 +51,7 @@ def describe(example: Example, source: SourceInfo) -> ExampleInfo:
     return ExampleInfo(example.pk, source, example.question, example.note, example.state, reading, entities, roles)
 
 
-@lru_cache(maxsize=256)
+@derived(maxsize=256)
 def entity_names(source: SourceInfo) -> NameIndex[EntityInfo]:
     return NameIndex((name, entity) for entity in source.entities for name in entity.names)
 

@@ -3,11 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from functools import lru_cache
 
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
+from catalog.derived import derived
 from catalog.errors import QueryFailed
 from catalog.info import SourceInfo
 from fewshot import literals
@@ -90,7 +90,7 @@ def read_sql(sql: str, source: SourceInfo) -> Reading:
     return Reading(statement.text, dict(columns), dict(computed), level, namings, bool(constants), has_values, personal)
 
 
-@lru_cache(maxsize=64)
+@derived(maxsize=64)
 def _open_policy(source: SourceInfo) -> Policy:
     return Policy(source, {pk: TablePolicy(table, (Rule(),)) for pk, table in source.tables.items()}, {})
 

@@ -3,11 +3,11 @@
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import islice
 
 from django.utils.translation import gettext as _
 
+from catalog.derived import derived
 from catalog.errors import NotFound
 from catalog.info import EntityInfo
 from catalog.search import Index
@@ -81,7 +81,7 @@ def open_example(access: Access, pk: int, entity: str = "") -> Shown:
     raise NotFound(_("This example is no longer in use, or is not available to you."), code="unknown_example")
 
 
-@lru_cache(maxsize=128)
+@derived(maxsize=128)
 def _shelf(access: Access) -> _Shelf:
     texts = {
         example: _without_entities(access, shown.question)

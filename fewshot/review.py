@@ -55,7 +55,7 @@ def _apply(reviewer: Actor, request: ApprovalRequest, options: Options) -> Examp
 
 
 def register_kinds() -> None:
-    fields = {"question": gettext_lazy("Question"), "sql": "SQL", "note": gettext_lazy("Review note")}
+    fields = {"question": gettext_lazy("Question"), "sql": gettext_lazy("SQL"), "note": gettext_lazy("Review note")}
     approvals.register(
         approvals.Kind(
             examples.KIND,

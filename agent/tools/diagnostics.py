@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy
 from agent import llm, nl2sql
 from agent.prompts import examples
 from agent.prompts.grounding import SECTION_SHARE, SECTIONS
-from agent.scope import plan_scope
+from agent.scope import Kind, plan_scope
 from agent.tools.examples import Question, SourceName, answer, within
 from agent.tools.registry import Findings, ToolContext, tool
 from catalog.info import EntityInfo
@@ -60,7 +60,8 @@ def fewshot_preflight(context: ToolContext, question: Question, source: SourceNa
             shown += [seen] if seen else []
             row: dict[str, Any] = {"target": target.key} if target else {}
             row |= {"id": candidate.id, "question": seen.question if seen else "", "used": chosen}
-            row |= {"similarity": round(candidate.similarity, 3), "threshold": threshold}
+            compared = candidate.id in judged or candidate.outcome is Why.UNLIKE
+            row |= {"similarity": round(candidate.similarity, 3) if compared else None, "threshold": threshold}
             why = candidate.outcome.label if isinstance(candidate.outcome, Why) else _("It is in the prompt.")
             rows.append(row | {"why": str(why)})
     return Findings(
@@ -98,7 +99,7 @@ def _may_list(context: ToolContext, example: Shown) -> bool:
 
 def _prompts(context: ToolContext, question: str) -> Iterator[tuple[EntityInfo | None, nl2sql.SqlPrompt]]:
     plan, model = plan_scope(context.access, question, context.source), llm.active_model()
-    for target in [task.entity for task in plan.tasks] if plan.targets or plan.unmatched else [None]:
+    for target in [task.entity for task in plan.tasks] if plan.kind is not Kind.NONE else [None]:
         yield target, nl2sql.sql_prompt(context, question, model, target=target)
 
 

@@ -30,7 +30,7 @@ ROWS_SHOWN = 100
 class DiagnosticsForm(forms.Form):
     tool = forms.ChoiceField(choices=[(name, name) for name in (*ABOUT_A_QUESTION, STORE)])
     question = forms.CharField(label=_("Question"), widget=UnfoldAdminTextInputWidget)
-    source = forms.ChoiceField(label=_("Source"), required=False, widget=UnfoldAdminSelectWidget)  # type: ignore[assignment]
+    source = forms.ChoiceField(label=_("Source"), required=False, widget=UnfoldAdminSelectWidget)
     sql = LinesField(label="SQL", required=False, widget=code_area("SELECT …"))
     note = LinesField(label=_("Review note"), required=False, widget=UnfoldAdminTextareaWidget({"rows": 2}))
 
@@ -51,7 +51,7 @@ def diagnostics(request: HttpRequest) -> HttpResponse:
             audit.record_refusal(steward, error, path=request.path)
             shown = {"notes": [error.message]}
         shown["ran"] = TOOLS[form.cleaned_data["tool"]]
-    context = {"title": _("Diagnostics"), "form": form, "tools": [TOOLS[n] for n in ABOUT_A_QUESTION if n in TOOLS]}
+    context = {"title": _("Diagnostics"), "form": form, "tools": [TOOLS[n] for n in ABOUT_A_QUESTION]}
     return TemplateResponse(
         request, "admin/steward/diagnostics.html", admin.site.each_context(request) | context | shown
     )
@@ -83,7 +83,7 @@ def _laid_out(outcome: object) -> dict[str, Any]:
     return {
         "cards": [list(record.items()) for record in records] if as_cards else [],
         "tables": tables,
-        "notes": dict.fromkeys([*findings.caveats, *(note for result in findings.results for note in result.caveats)]),
+        "notes": dict.fromkeys([*findings.doubts, *(note for result in findings.results for note in result.caveats)]),
         "citations": findings.citations,
     }
 

@@ -1,3 +1,5 @@
+import pytest
+
 from agent import transcript
 from agent.models import ModelUse
 from agent.nl2sql import write_and_run
@@ -111,3 +113,16 @@ def test_preflight_gives_each_candidates_reason_and_names_nothing_hidden(team, a
     assert "It is a draft." in client.post("/admin/diagnostics/", asked).text
     client.force_login(team.omar.user)
     assert client.post("/admin/diagnostics/", asked).status_code == 302
+
+
+@pytest.mark.django_db(transaction=True)
+def test_each_target_gets_its_own_sql_from_one_example(team, games, model, approved):
+    approved("Kazena active users", ACTIVE, "games")
+    model.fallback = lambda request: sql(request["messages"][0]["content"].partition("SQL (games): ")[2] or "SELECT 0")
+    turn = command(team.omar, "fewshot_nl2sql", question="active users of all games")
+    assert [(row["target"], row["state"], row["count"]) for row in records(turn)] == [
+        ("kz", "ok", 1),
+        ("moon", "ok", 1),
+        ("old", "failed", None),
+    ]
+    assert [result["rows"] for result in turn["results"][:2]] == [[[2]], [[1]]]

@@ -14,7 +14,7 @@ run.addEventListener("click", async () => {
     const caveats = result.caveats.map((caveat) => notice("warning", "warning", caveat));
     fill(outcome, caveats, resultCard({ ...result, source }));
   } catch (error) {
-    fill(outcome, notice("error", "error", error.message));
+    fill(outcome, notice("danger", "error", error.message));
   }
   run.disabled = false;
 });

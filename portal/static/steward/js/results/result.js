@@ -23,7 +23,7 @@ export function resultCard(result) {
       queried && el("b", {}, result.source),
       el("span", { class: "muted" }, format(ngettext("%(count)s row", "%(count)s rows", count), { count })),
       queried && button("content_copy", gettext("Copy SQL"), () => copy(result.sql), "quiet"),
-      button("download", "CSV", () => download(result).catch(toastError), "quiet"),
+      result.id && button("download", "CSV", () => download(result).catch(toastError), "quiet"),
     ),
     result.truncated && notice("warning truncated", "warning", format(cut, { count })),
     plan && resultChart(plan, result.columns),
