@@ -76,7 +76,8 @@ def _other_scopes(query: MetricQuery) -> Iterator[MetricQuery]:
     if query.scope and not query.grain:
         end = (query.period and query.period.end) or timezone.localdate()
         week = Period(end - 7 * DAY, end)
-        yield replace(query, grain=Grain.DAY, period=week, scope=replace(query.scope, unknown=()))
+        answerable = Scope(tuple(e for e in query.scope.entities if e.supported), everyone=query.scope.everyone)
+        yield replace(query, grain=Grain.DAY, period=week, scope=answerable)
     yield from (replace(query, scope=scope) for scope in scopes[2:] if scope != query.scope)
 
 

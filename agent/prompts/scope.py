@@ -8,6 +8,7 @@ from agent.scope import Kind, ScopePlan, plan_scope
 from catalog.info import EntityInfo, MetricInfo, SourceInfo
 
 TABLES_FIRST = 3  # of so many targets; the others' tables look the same
+FOR_ONE = "## Scope\nSelect the target's name as the first column, so that its result can be told from the others'."
 GENERAL = "The question names none of the entities below. If it needs one and the thread does not say which, ask."
 TARGETED = (
     "If it asks for data, call entity_metric_lookup (a metric below, on one day) or else fewshot_nl2sql, once for all "
@@ -21,7 +22,7 @@ def section(inquiry: Inquiry, budget: int) -> Evidence:
         return Evidence()
     metrics = [_metric(metric) for source in sources for metric in source.role_metrics]
     if inquiry.target:
-        return Evidence("\n".join(tokens.leading(["## Metrics on roles", *metrics], budget)) if metrics else "")
+        return Evidence("\n".join(tokens.leading([FOR_ONE, *metrics], budget)))
     plan = plan_scope(inquiry.access, inquiry.question, inquiry.source)
     listed = [(each.source, each.entity) for each in plan.targets]
     listed = listed or [(source, entity) for source in sources for entity in source.entities]

@@ -9,6 +9,7 @@ from agent.certified.compiler import compile_query
 from agent.certified.language import language_named
 from agent.certified.query import MetricQuery
 from agent.certified.wording import headlines
+from agent.markdown import as_text
 from agent.nl2sql import write_and_run
 from agent.prompts.grounding import SECTIONS, Section
 from agent.scope.plan import ScopePlan, Task
@@ -18,6 +19,8 @@ from agent.tools.registry import Findings, ToolContext
 from catalog.entities import bind
 from catalog.errors import Cancelled, StewardError
 from governance.gateway import QueryResult
+
+CELLS_REPEATED = 4
 
 
 def compute_metrics(context: ToolContext, plan: ScopePlan, query: MetricQuery, **facts: str) -> Findings:
@@ -46,7 +49,15 @@ def compute_metrics(context: ToolContext, plan: ScopePlan, query: MetricQuery, *
 
 
 def write_sql(context: ToolContext, plan: ScopePlan, sections: tuple[Section, ...] = SECTIONS) -> Findings:
-    return merge(context.access, run_tasks(context, plan, partial(_write, sections=sections)))
+    return merge(context.access, run_tasks(context, plan, partial(_write, sections=sections)), _only_row)
+
+
+def _only_row(result: QueryResult) -> str:
+    """The model's SQL need not name its target, so a short result is repeated beside the name."""
+    if len(result.rows) > 1 or len(result.columns) > CELLS_REPEATED:
+        return ""
+    cells = zip(result.columns, result.rows[0], strict=True)
+    return ", ".join(f"{as_text(column.name)}: {as_text('NULL' if cell is None else cell)}" for column, cell in cells)
 
 
 def _write(context: ToolContext, task: Task, sections: tuple[Section, ...]) -> Outcome:

@@ -57,6 +57,7 @@ class Tag(StrEnum):
     EVERY = "a"
     PER = "s"
     AND = "&"
+    COMMA = ","
     OF = "f"
     POSSESSIVE = "p"
     ARTICLE = "t"
@@ -84,16 +85,16 @@ _SEQUEL = re.compile(rf"(?:[ -]?\d| ii+)(?=(?:{_PARTICLE})?(?![\w-]|[./:]\d| (?:
 _SUBTITLE = re.compile(r" ([A-Z][a-z]+)")
 
 _EVERY = re.compile("a[ft]*K|Kt?s")
-_EXCLUDED = re.compile("nf?E(?:&+E)*|E(?:&+E)*t?z")
+_EXCLUDED = re.compile("nf?E(?:[&,]+E)*|E(?:[&,]+E)*t?z")
 _NAME = "[xX]{1,3}(?:t?K)?"
 # Where a name must be a target's. Listed with one: "A and B", "B and A". Or said to be of the kind: "the game B".
 _LISTED = [
-    re.compile(f"(?<=[EL])(?:&+{_NAME})+(?![xXKE])"),
-    re.compile(f"(?<![xX])(?:{_NAME}&+)+(?=[EL])"),
+    re.compile(f"(?<=[EL])(?:[&,]+{_NAME})+(?![xXKE])"),
+    re.compile(f"(?<![xX])(?:{_NAME}[&,]+)+(?:(?<=&)(?=[EL])|(?=[EL][&,]))"),
     re.compile("(?<=K)(?<!aK)X{1,3}"),
 ]
 # In a question that names a metric on a role and no entity: "B's AU", "AU for B".
-_OWNING = re.compile("(?:[xX]&+)*(?:X{0,2}[xX])(?=p)|(?<=f)X{1,3}(?:&+X{1,3})*")
+_OWNING = re.compile("(?:[xX][&,]+)*(?:X{0,2}[xX])(?=p)|(?<=f)X{1,3}(?:[&,]+X{1,3})*")
 
 
 class Finder:
@@ -170,7 +171,9 @@ class Finder:
         # Where names are written with capitals, an English word without one is no name.
         proper = any(text[word.start].isupper() for word in words[1:] if word.tag is Tag.ENTITY)
         places = {
-            i for i in places if tags[i] in "XtK" or (tags[i] == "x" and not (proper and text[words[i].start].isascii()))
+            i
+            for i in places
+            if tags[i] in "XtK" or (tags[i] == "x" and not (proper and text[words[i].start].isascii()))
         }
         for match in re.finditer("x(?=p)", tags):  # 없는게임의
             word = words[match.start()]

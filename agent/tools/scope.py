@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy
 from pydantic import BeforeValidator, Field
 
 from agent.certified.query import DAY, MetricQuery, Period
-from agent.scope import plan_scope
+from agent.scope import Kind, plan_scope
 from agent.scope.answers import compute_metrics
 from agent.scope.plan import plan_of_names
 from agent.scope.running import unanswerable
@@ -47,7 +47,7 @@ def entity_metric_lookup(
     context: ToolContext,
     plan: Annotated[
         list[Name],
-        Field(min_length=1, max_length=MAX_TARGETS, description="The targets' keys."),
+        Field(min_length=1, max_length=MAX_TARGETS, description=f'The targets\' keys, or ["{Kind.ALL}"].'),
         BeforeValidator(_keys),
     ],
     metric: str,
@@ -57,6 +57,8 @@ def entity_metric_lookup(
     checked = plan_of_names(context.access, plan, context.source)
     sources = list(dict.fromkeys(target.source for target in checked.targets)) or context.sources(None)
     source, found = find_metric({each: source for source in sources for each in source.role_metrics}, metric)
+    if plan == [Kind.ALL]:
+        plan = [entity.key for entity in source.entities if entity.kind is found.kind and entity.supported]
     checked = plan_of_names(context.access, plan, source.name)
     if not (found.date_column or base_date):
         return compute_metrics(context, checked, MetricQuery(source, (found,)))

@@ -3,14 +3,17 @@
 from dataclasses import replace
 
 from django.core.exceptions import ValidationError
+from django.utils.translation import gettext as _
 
 from catalog import snapshot
 from catalog.engines import ENGINES
 from catalog.errors import StewardError
 from catalog.expressions import check_metric
+from catalog.fields import Level
 from catalog.info import MetricInfo, SourceInfo
 from catalog.models import Column, Dimension, Join, Metric, Table, ValueName
 from governance import guard
+from governance.actors import Actor
 from governance.curation.rules import Rule, register
 from governance.models import Role
 
@@ -47,13 +50,24 @@ def _keep_flag(column: Column, stored: Column) -> None:
         column.personal = stored.personal
 
 
+def _keep_level(actor: Actor, obj: Table | Column, stored: Table | Column) -> None:
+    """Or a steward could bring any table within their own clearance."""
+    before, after = stored.level or Level.PUBLIC, obj.level or Level.PUBLIC
+    if after < before and before > actor.user.clearance and not actor.has_role(Role.ADMIN):
+        raise ValidationError({"level": _("Its level is above your clearance, so you cannot lower it. Ask an admin.")})
+
+
 def register_rules() -> None:
     from_sync = ("name", "present", "comment")
     of_table = (*from_sync, "source", "schema", "is_view")
     of_column = (*from_sync, "table", "position", "type", "kind", "nullable", "primary_key")
     sampled = ("personal_kinds", "sampling")
-    register(Table, Rule(Role.STEWARD, "source", synced=True, kept=of_table))
-    register(Column, Rule(Role.STEWARD, "table__source", synced=True, kept=(*of_column, *sampled), validate=_keep_flag))
+    register(Table, Rule(Role.STEWARD, "source", synced=True, kept=of_table, validate_for=_keep_level))
+    kept = (*of_column, *sampled)
+    register(
+        Column,
+        Rule(Role.STEWARD, "table__source", synced=True, kept=kept, validate=_keep_flag, validate_for=_keep_level),
+    )
     register(Join, Rule(Role.STEWARD, "table__source", validate=_claim_join))
     register(Metric, Rule(Role.STEWARD, "table__source", validate=_validate_metric))
     register(Dimension, Rule(Role.STEWARD, "column__table__source"))

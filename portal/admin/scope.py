@@ -4,6 +4,7 @@ from typing import Any
 
 from django.contrib import admin
 from django.http import HttpRequest
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from catalog.models import AnalyticPath, Entity, EntityKind, EntityTable, RoleMetric
@@ -41,7 +42,11 @@ class PathAdmin(SheetAdmin, AliasedAdmin):
     source_lookup = "table__source"
     fields = ["name", "aliases", "table", "is_default", "description"]
     autocomplete_fields = ["table"]
-    list_display = ["name", "alias_list", "table", "is_default"]
+    list_display = ["name", "alias_list", "table", "default_mark"]
+
+    @admin.display(description=_("workspace default"), ordering="is_default")
+    def default_mark(self, path: AnalyticPath) -> str:
+        return gettext("Default") if path.is_default else ""
 
 
 class KindForm(CuratedForm):

@@ -89,16 +89,17 @@ def test_the_model_writes_sql_for_each_target_from_the_whole_question(transactio
     def write(request):
         assert request["messages"][-1]["content"] == question
         if "Answer for 달토끼" in request["messages"][0]["content"]:
-            return sql("SELECT COUNT(DISTINCT GUID) FROM moon_users")
+            return sql("SELECT COUNT(DISTINCT GUID) AS people FROM moon_users")
         return "I cannot."
 
     model.script(call("fewshot_nl2sql", question="Moon Rabbit only"), write, write, "All is well.")
     turn = ask(arcade.ana, question)
     assert "## Scope plan: MULTI" in model.requests[0]["messages"][0]["content"]
     assert (turn["route"], turn["confidence"], rows(turn)) == ("model", "low", [[4]])
-    assert [turn["text"].count(state) for state in ("— answered", "**Emberton** — failed", "**Iron Harbor**")] == [
-        1
-    ] * 3
+    assert [
+        turn["text"].count(state)
+        for state in ("**Moon Rabbit** — people: 4", "**Emberton** — failed", "**Iron Harbor**")
+    ] == [1] * 3
     assert turn["caveats"] == ["This answer has no figures for: Emberton, Iron Harbor."]
 
 
@@ -126,6 +127,11 @@ def test_a_lookup_checks_each_key_again_and_keeps_values_in_results(arcade, mode
         {"target": "nothing", "state": "unknown", "date": "2026-07-15"},
     ]
     assert (rows(turn), "ember_users" in model.seen()) == ([["Moon Rabbit", 2]], False)
+
+
+def test_a_lookup_of_all_covers_those_that_the_asker_knows(arcade):
+    turn = command(arcade.ben, "entity_metric_lookup", plan=["ALL"], metric="AU", base_date="2026-07-16")
+    assert rows(turn) == [["Moon Rabbit", 1], ["moon", "ok", "moon_users", "2026-07-16"]]
 
 
 def test_stewards_can_see_how_names_resolve(arcade):

@@ -29,6 +29,19 @@ def test_sql_that_fits_two_sources_runs_on_the_default_and_says_so(arcade, model
     assert model.requests[0]["messages"][0]["content"].split("TABLE ")[1].startswith("books")
 
 
+def test_admin_adds_an_entity_with_its_tables_or_not_at_all(arcade, client):
+    client.force_login(arcade.sam.user)
+    form = {"kind": EntityKind.objects.get().pk, "name": "Ledger", "key": "ledger", "supported": "on"}
+    form |= {"tables-TOTAL_FORMS": 1, "tables-INITIAL_FORMS": 0, "tables-0-role": "user_master"}
+
+    def add(table):
+        return client.post("/admin/catalog/entity/add/", form | {"tables-0-table": Table.objects.get(name=table).pk})
+
+    assert "belongs to 달토끼" in add("moon_users").text
+    assert add("books").status_code == 302
+    assert Entity.objects.get(key="ledger").tables.get().table.name == "books"
+
+
 def test_there_is_one_default_and_no_name_or_table_serves_two(arcade):
     client, kind = client_of(arcade.sam), EntityKind.objects.get().pk
     budget = AnalyticPath.objects.get(name="budget")

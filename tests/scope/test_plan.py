@@ -17,6 +17,7 @@ CASES = [
     ("Moon Rabbit 7 day retention", "SINGLE", ["moon"], []),
     ("Hi, moon rabbit's AU?", "SINGLE", ["moon"], []),
     ("Show AU for Emberton and summarise it", "SINGLE", ["ember"], []),
+    ("Great, Emberton then", "SINGLE", ["ember"], []),
     ("For Emberton, count users by day", "SINGLE", ["ember"], []),
     ("달토끼랑 불씨마을 비교해줘", "MULTI", ["moon", "ember"], []),
     ("전체 게임의 어제 AU", "ALL", ALL, []),
