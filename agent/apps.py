@@ -1,5 +1,9 @@
+from importlib import import_module
+
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
+
+from agent.tools import MODULES
 
 
 class AgentConfig(AppConfig):
@@ -13,3 +17,5 @@ class AgentConfig(AppConfig):
         curation.register_rules()
         drafting.register_kind()
         approvals.decided.connect(notices.post_outcome)
+        for name in MODULES:
+            import_module(f"agent.tools.{name}")

@@ -1,3 +1,6 @@
-"""Importing this package registers every tool. Those listed first are kept when a model's context is small."""
+"""The modules that declare tools. In a small context, the tools of those listed first are the last to go."""
 
-from agent.tools import sql, catalog, metrics, scope, identity, glossary, documents, access, plans, pii, members, functions, examples, diagnostics  # noqa: F401, I001
+MODULES = (
+    *("sql", "catalog", "metrics", "scope", "identity", "glossary", "documents", "access"),
+    *("plans", "pii", "members", "functions", "examples", "diagnostics"),
+)

@@ -18,14 +18,6 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.CreateModel(
-            name="AuditHead",
-            fields=[
-                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("number", models.BigIntegerField(default=0)),
-                ("digest", models.CharField(blank=True, max_length=64)),
-            ],
-        ),
-        migrations.CreateModel(
             name="User",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
@@ -97,6 +89,15 @@ class Migration(migrations.Migration):
                     ),
                 ),
                 (
+                    "daily_tokens",
+                    models.PositiveIntegerField(
+                        blank=True,
+                        help_text="Leave it empty for the installation's default.",
+                        null=True,
+                        verbose_name="daily token budget",
+                    ),
+                ),
+                (
                     "groups",
                     models.ManyToManyField(
                         blank=True,
@@ -126,6 +127,40 @@ class Migration(migrations.Migration):
             },
             managers=[
                 ("objects", governance.models.users.RoleManager()),
+            ],
+        ),
+        migrations.CreateModel(
+            name="AuditHead",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("number", models.BigIntegerField(default=0)),
+                ("digest", models.CharField(blank=True, max_length=64)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="LoginAttempt",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("account", models.CharField(db_index=True, max_length=64)),
+                ("address", models.CharField(db_index=True, max_length=64)),
+                ("at", models.DateTimeField(db_index=True)),
+                ("reported", models.BooleanField(default=False)),
+            ],
+        ),
+        migrations.CreateModel(
+            name="Pace",
+            fields=[
+                (
+                    "user",
+                    models.OneToOneField(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        primary_key=True,
+                        related_name="+",
+                        serialize=False,
+                        to=settings.AUTH_USER_MODEL,
+                    ),
+                ),
+                ("times", models.TextField()),
             ],
         ),
         migrations.CreateModel(
@@ -178,6 +213,74 @@ class Migration(migrations.Migration):
                     models.Index(fields=["event", "-number"], name="governance__event_5aa947_idx"),
                     models.Index(fields=["object_type", "object_id"], name="governance__object__e068d6_idx"),
                 ],
+            },
+        ),
+        migrations.CreateModel(
+            name="ApprovalRequest",
+            fields=[
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("request_id", models.CharField(max_length=64, verbose_name="request id")),
+                ("created_at", models.DateTimeField(auto_now_add=True, verbose_name="asked")),
+                ("reason", models.TextField(blank=True, verbose_name="reason")),
+                ("kind", models.CharField(max_length=32, verbose_name="kind")),
+                ("payload", models.JSONField(default=dict)),
+                ("subject", models.TextField(verbose_name="subject")),
+                ("after", models.JSONField(default=dict)),
+                ("before", models.JSONField(default=dict)),
+                (
+                    "level",
+                    models.SmallIntegerField(
+                        choices=[(0, "Public"), (1, "Internal"), (2, "Confidential"), (3, "Restricted")],
+                        default=0,
+                        verbose_name="security level",
+                    ),
+                ),
+                ("object_type", models.CharField(blank=True, max_length=64)),
+                ("object_id", models.CharField(blank=True, max_length=64)),
+                (
+                    "status",
+                    models.CharField(
+                        choices=[
+                            ("pending", "Pending"),
+                            ("approved", "Approved"),
+                            ("rejected", "Rejected"),
+                            ("withdrawn", "Withdrawn"),
+                        ],
+                        db_index=True,
+                        default="pending",
+                        max_length=16,
+                        verbose_name="status",
+                    ),
+                ),
+                ("reviewer", models.CharField(blank=True, max_length=150, verbose_name="reviewer")),
+                ("decided_at", models.DateTimeField(null=True, verbose_name="decided")),
+                ("decision_reason", models.TextField(blank=True, verbose_name="reviewer's reason")),
+                ("self_approved", models.BooleanField(default=False, verbose_name="self-approved")),
+                (
+                    "requester",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="requests",
+                        to=settings.AUTH_USER_MODEL,
+                        verbose_name="requester",
+                    ),
+                ),
+                (
+                    "source",
+                    models.ForeignKey(
+                        null=True,
+                        on_delete=django.db.models.deletion.CASCADE,
+                        related_name="+",
+                        to="catalog.source",
+                        verbose_name="source",
+                    ),
+                ),
+            ],
+            options={
+                "verbose_name": "approval request",
+                "verbose_name_plural": "approval requests",
+                "ordering": ["-pk"],
+                "indexes": [models.Index(fields=["object_type", "object_id"], name="governance__object__fe0d24_idx")],
             },
         ),
         migrations.CreateModel(

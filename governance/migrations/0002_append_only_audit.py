@@ -4,6 +4,6 @@ from governance.audit import triggers
 
 
 class Migration(migrations.Migration):
-    dependencies = [("governance", "0005_loginattempt")]
+    dependencies = [("governance", "0001_initial")]
 
     operations = [migrations.RunPython(triggers.install)]
