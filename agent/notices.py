@@ -15,6 +15,17 @@ def post_outcome(request: ApprovalRequest, **signal: Any) -> None:
     origin = Turn.objects.filter(thread__user=request.requester_id, request_id=request.request_id).first()
     if origin is None:  # it was made on a page, or its thread is gone
         return
+    # A decision holds the trail's lock, which the thread's holder may be waiting for, so it must not wait in turn.
+    if not _post(request, origin, wait=False):
+        transaction.on_commit(lambda: _post(request, origin, wait=True))
+
+
+@transaction.atomic
+def _post(request: ApprovalRequest, origin: Turn, *, wait: bool) -> bool:
+    thread = Thread.objects.filter(pk=origin.thread_id)
+    if not thread.select_for_update(no_key=True, skip_locked=not wait).first():
+        return False
+    thread.update(updated_at=timezone.now())
     with translation.override(origin.language):
         text = as_text(request.outcome_text())
     notice = Turn.objects.create(
@@ -23,5 +34,4 @@ def post_outcome(request: ApprovalRequest, **signal: Any) -> None:
     journal = Journal(notice)
     journal.text(text)
     journal.finish(Turn.Status.DONE, confidence=Turn.Confidence.HIGH)
-    # Afterwards: the decision holds the audit trail's lock, which a deletion takes while it holds the thread's.
-    transaction.on_commit(lambda: Thread.objects.filter(pk=origin.thread_id).update(updated_at=timezone.now()))
+    return True

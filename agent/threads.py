@@ -39,6 +39,7 @@ def rename_thread(actor: Actor, thread_id: UUID, title: str) -> Thread:
 @transaction.atomic
 def delete_thread(actor: Actor, thread_id: UUID) -> None:
     thread = get_thread(actor, thread_id)
+    list(Thread.objects.filter(pk=thread.pk).select_for_update())  # before its turns, as a new message does
     # Ending its running turn first waits out, and then fences off, a worker that is adding to it.
     thread.turns.filter(status__in=[Turn.Status.RUNNING, Turn.Status.WAITING]).update(status=Turn.Status.CANCELLED)
     thread.delete()
@@ -55,6 +56,6 @@ def export_result(actor: Actor, result_id: UUID) -> Result:
     if not access.matches(result.fingerprint):
         raise Refused(_("Your access has changed since this result was stored. Run it again."), code="result_withheld")
     source = access.sources.get(result.source)
-    details = {"source": result.source, "sql": result.sql, "rows": len(result.rows)}
+    details = {"source": result.source, "sql": result.template, "rows": len(result.rows)}
     audit.record(actor, audit.Event.RESULT_EXPORTED, result, source_id=source.id if source else None, **details)
     return result

@@ -99,7 +99,7 @@ def _stewards(actor: Actor, term: Term) -> bool:
 def _locked(terms: QuerySet[Term], pk: int) -> Term | None:
     """Lock its source first, as `curation` does."""
     if term := terms.filter(pk=pk).first():
-        list(Source.objects.filter(terms=term).select_for_update(of=["self"]).values("pk"))
+        list(Source.objects.filter(terms=term).select_for_update(of=["self"], no_key=True).values("pk"))
     return terms.select_for_update(of=["self"]).filter(pk=pk).first()
 
 
@@ -199,12 +199,14 @@ def _label(name: str) -> Any:
 
 def register_kinds() -> None:
     fields = {name: _label(name) for name in FIELDS}
+    choices = {"state": dict(Term.State.choices), "level": {level.name.lower(): level.label for level in Level}}
     for name, label, title in (
         (CREATE, gettext_lazy("New term"), gettext_lazy("Add the term %(name)s")),
         (UPDATE, gettext_lazy("Change to a term"), gettext_lazy("Change the term %(name)s")),
         (DELETE, gettext_lazy("Deletion of a term"), gettext_lazy("Delete the term %(name)s")),
     ):
-        approvals.register(approvals.Kind(name, label, Role.STEWARD, partial(_title, title), _review, _apply, fields))
+        kind = approvals.Kind(name, label, Role.STEWARD, partial(_title, title), _review, _apply, fields, choices)
+        approvals.register(kind)
     post_save.connect(_follow_level, Term)
 
 

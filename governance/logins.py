@@ -1,10 +1,12 @@
-"""Limits guesses at passwords, by account and by address, whichever processes they reach."""
+"""Limits guesses at passwords, and the records that strangers can cause, whichever processes they reach."""
 
+import json
 import math
 from datetime import timedelta
 from ipaddress import IPv6Address, IPv6Network, ip_address
 
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
@@ -12,10 +14,11 @@ from django.utils.translation import gettext as _
 from catalog.errors import TooMany
 from governance import audit
 from governance.actors import Actor, Door
-from governance.models import LoginAttempt, User
+from governance.models import AuditHead, AuditRecord, LoginAttempt, User
 
 WINDOW = timedelta(minutes=15)
 ACCOUNTS_AN_ADDRESS = 10  # an office shares one address
+REFUSED_ENTRIES = 50  # the most that go on record in one window
 
 
 def count_attempt(door: Door, typed_name: str, address: str) -> None:
@@ -45,6 +48,23 @@ def count_attempt(door: Door, typed_name: str, address: str) -> None:
 def forgive(user: User) -> None:
     """They have shown who they are. Guesses at other accounts still count against their address."""
     LoginAttempt.objects.filter(account=_key(user.username)).delete()
+
+
+def record_refused_entry(door: Door, code: str, address: str) -> None:
+    """For a bad token or origin. Once a window for each address: strangers must not be able to fill the trail."""
+    details = {"code": code, "address": _network(address)}
+    if _is_news(door, details):  # asked without the lock first, so that a flood holds nobody up
+        with transaction.atomic():
+            AuditHead.objects.select_for_update().get_or_create(pk=1)
+            if _is_news(door, details):
+                audit.record(Actor.stranger(door), audit.Event.ENTRY_REFUSED, None, source_id=None, **details)
+
+
+def _is_news(door: Door, details: dict[str, str]) -> bool:
+    latest = AuditRecord.objects.filter(event=audit.Event.ENTRY_REFUSED)[:REFUSED_ENTRIES]
+    since = timezone.now() - WINDOW
+    recent = [(each.door, json.loads(each.details)) for each in latest if each.at > since]
+    return len(recent) < REFUSED_ENTRIES and (door, details) not in recent
 
 
 def _name(typed_name: str) -> str:

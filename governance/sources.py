@@ -1,5 +1,6 @@
 """Connecting to sources: saving a URL, testing it, and reading what it holds."""
 
+from contextlib import suppress
 from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
@@ -54,10 +55,20 @@ def sync_source(actor: Actor, source: Source, survey: Survey | None = None) -> S
     return report
 
 
-def _sample_anew(source: Source, stored: Source | None) -> None:
-    """Another URL may lead to other rows under the same names, so the next sync samples every column."""
+def _sample_anew(actor: Actor, source: Source, stored: Source | None) -> None:
+    """Another URL may lead to other rows under the same names, so every column is masked until it is sampled again."""
     if stored and stored.url != source.url:
-        Column.objects.filter(table__source=stored).update(sampling=Column.Sampling.DUE)
+        known = Column.objects.filter(table__source=stored)
+        known.update(sampling=Column.Sampling.DUE)
+        known.filter(personal=Column.Personal.NO).update(personal=Column.Personal.FLAGGED)
+        transaction.on_commit(lambda: _sample_if_due(actor, source))
+
+
+def _sample_if_due(actor: Actor, source: Source) -> None:
+    # None is due if a sync came in the same transaction, as it does from a workspace file.
+    if Column.objects.filter(table__source=source, present=True, sampling=Column.Sampling.DUE).exists():
+        with suppress(StewardError):  # it is on record, and the masks stay until a sync or a rescan succeeds
+            columns.rescan(actor, source)
 
 
 def _connect_if_new(source: Source) -> None:
@@ -81,6 +92,6 @@ def register_rules() -> None:
         kept=("default_schema", "synced_at"),
         relations={"stewards": STEWARDS},
         prepare=_connect_if_new,
-        validate=_sample_anew,
+        validate_for=_sample_anew,
     )
     curation.register(Source, rule)

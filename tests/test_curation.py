@@ -8,6 +8,7 @@ from django.utils import timezone
 
 from agent.models import ChatModel
 from catalog.errors import Conflict, NotFound, Refused, Unavailable
+from catalog.fields import Level
 from catalog.models import Dimension, Join, Metric, Source, Table
 from governance import curation, sources
 from governance.grants import closed_grants
@@ -229,3 +230,14 @@ def test_a_source_that_is_down_is_reported_audited_and_still_editable(world):
     assert table("orders").present
     world.shop.description = "Moving house"
     curation.save(world.admin, world.shop)
+
+
+def test_a_steward_cannot_lower_a_level_that_is_above_their_clearance(world):
+    for obj, lower in ((table("orders"), Level.INTERNAL), (column("customers", "note"), None)):
+        obj.level = Level.RESTRICTED
+        curation.save(world.steward, obj)
+        obj.description = "Still theirs to describe."
+        curation.save(world.steward, obj)
+        obj.level = lower
+        assert faults(world.steward, obj) == {"level"}
+        curation.save(world.admin, obj)

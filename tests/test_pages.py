@@ -118,7 +118,7 @@ def test_changing_the_password_ends_other_logins_only(as_mina, mina):
     as_mina.post("/account", {**change, "old_password": OLD})
     assert can_log_in("mina", NEW)
     assert (as_mina.get("/account").status_code, elsewhere.get("/account").status_code) == (200, 302)
-    assert trail() == [("password_set", "mina", "mina")]
+    assert trail() == [("login_failed", "mina", "mina"), ("password_set", "mina", "mina")]
 
 
 def test_a_token_is_shown_once_and_can_be_revoked(as_mina, mina):

@@ -44,7 +44,7 @@ def describe_data(inquiry: Inquiry, *, first: Iterable[int], budget: int) -> str
     parts = [text for section in sections.values() for text in section]
     if passed_over:
         names = (f"{source.name}: {source.short_name(table)}" for source, table in chain(passed_over, remaining))
-        listed = tokens.leading(names, int(room + budget * NAMES_SHARE))
+        listed = tokens.leading(map(redact, names), int(room + budget * NAMES_SHARE))
         left = len(search.tables) - sum(len(section) - 1 for section in sections.values())
         parts.append(f"## {left} more tables (use search_catalog and get_columns)\n{', '.join(listed)}")
     return "\n\n".join(parts) or NO_DATA

@@ -8,7 +8,8 @@ from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.tools.access import queued
-from agent.tools.registry import Notice, Tier, ToolContext, tool
+from agent.tools.registry import Findings, Notice, Tier, ToolContext, tool
+from catalog.fields import Level
 from catalog.models import Term
 from catalog.models.glossary import LIST_ITEMS, NAME_CHARS, TEXT_CHARS, tidy
 from catalog.search.terms import term_search
@@ -30,13 +31,13 @@ Which = Annotated[str, Field(description="Its source, if several terms have this
 @tool(gettext_lazy("Search the glossary"))
 def search_glossary(
     context: ToolContext, query: Annotated[str, Field(description="Leave it out to list every term.")] | None = None
-) -> list[dict[str, Any]]:
+) -> Findings:
     """Look up what business terms mean, with their synonyms and SQL conditions."""
     terms = tuple(term for term in context.access.terms if term.level <= context.ceiling)
     if wanted := tidy(query or "").casefold():
         exact = [term for term in terms if wanted in map(str.casefold, (term.name, *term.synonyms))]
         terms = tuple(dict.fromkeys(exact + term_search(terms).matches(query or "")))[:MATCHES]
-    return [
+    listed = [
         {
             "term": term.name,
             "synonyms": ", ".join(term.synonyms),
@@ -48,6 +49,8 @@ def search_glossary(
         }
         for term in terms
     ]
+    level = max((term.level for term in terms), default=Level.PUBLIC)
+    return Findings(listed, fingerprint=context.access.term_fingerprint(terms), level=level)
 
 
 @tool(gettext_lazy("Add a glossary term"), tier=Tier.CONFIRM)

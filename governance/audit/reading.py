@@ -5,7 +5,7 @@ from collections.abc import Iterator, Mapping
 from django.db.models import CharField, Q, QuerySet
 from django.db.models.functions import Cast
 
-from catalog.models import Term
+from catalog.models import Document, Term
 from governance import curation
 from governance.actors import Actor, require_role
 from governance.audit.events import Event
@@ -22,9 +22,11 @@ def visible_records(actor: Actor) -> QuerySet[AuditRecord]:
     if actor.has_role(Role.ADMIN):
         return AuditRecord.objects.all()
     own = Q(actor=actor.user.username, at__gte=actor.user.date_joined)  # the name may once have been someone else's
-    terms = curation.visible(actor, Term).values(text=Cast("pk", CharField()))
-    of_hidden_terms = Q(object_type=Term._meta.label_lower) & ~Q(object_id__in=terms)
-    return AuditRecord.objects.filter(own | Q(source_id__in=actor.stewarded_sources())).exclude(of_hidden_terms)
+    records = AuditRecord.objects.filter(own | Q(source_id__in=actor.stewarded_sources()))
+    for model in (Term, Document):  # their records quote them, and their level may have been raised since
+        shown = curation.visible(actor, model).values(pk_text=Cast("pk", CharField()))
+        records = records.exclude(Q(object_type=model._meta.label_lower) & ~Q(object_id__in=shown))
+    return records
 
 
 def export(actor: Actor, records: QuerySet[AuditRecord], filters: Mapping[str, str]) -> Iterator[list[list[object]]]:

@@ -87,13 +87,14 @@ def _refuse_if_synced(rule: Rule) -> None:
 
 def _lock(actor: Actor, obj: M, rule: Rule) -> M | None:
     """Return the object as it is stored, or None if it is new."""
+    # `no_key`: whoever inserts a row that refers to these checks the reference at commit, with the trail's lock held.
     if rule.lock:
-        list(rule.lock().select_for_update())
+        list(rule.lock().select_for_update(no_key=True))
     if source_id := _source_id(obj):
-        list(Source.objects.filter(pk=source_id).select_for_update().values("pk"))
+        list(Source.objects.filter(pk=source_id).select_for_update(no_key=True).values("pk"))
     if obj._state.adding:
         return None
-    stored = editable(actor, type(obj)).select_for_update(of=["self"]).filter(pk=obj.pk).first()
+    stored = editable(actor, type(obj)).select_for_update(of=["self"], no_key=True).filter(pk=obj.pk).first()
     if stored is None:
         raise NotFound(_("It no longer exists, or it is not yours to change."))
     return stored

@@ -53,7 +53,7 @@ def rescan(actor: Actor, source: Source, table: Table | None = None) -> ScanRepo
     with audit.recording_failure(actor, audit.Event.SOURCE_SAMPLED, source):
         verdicts = sample(engine_for(source.url), read_schema(source.url).tables, lambda place, _type: place in places)
     with transaction.atomic():
-        list(Source.objects.filter(pk=source.pk).select_for_update().values("pk"))  # as syncs and rulings do
+        list(Source.objects.filter(pk=source.pk).select_for_update(no_key=True).values("pk"))  # as syncs and rulings do
         report = store_verdicts(source, verdicts)
         audit.record(actor, audit.Event.SOURCE_SAMPLED, source, source_id=source.pk, ok=True, **vars(report))
     return report
@@ -61,6 +61,8 @@ def rescan(actor: Actor, source: Source, table: Table | None = None) -> ScanRepo
 
 def store_verdicts(source: Source, verdicts: Verdicts) -> ScanReport:
     """Call it under the source's lock, and in a sync's own transaction: no column is then readable but unsampled."""
+    if Source.objects.filter(pk=source.pk).values_list("url", flat=True).first() != source.url:
+        verdicts = {}  # they are of the URL that it had before
     changes = defaultdict(list)
     sampled, flagged, failed = 0, [], []
     tables = {table.pk: table for table in source.tables.all()}
@@ -108,7 +110,9 @@ def rule_on(actor: Actor, column_ids: Collection[int], *, personal: bool, mask: 
     if len(columns) < len(set(column_ids)):
         raise NotFound(_("It no longer exists, or it is not yours to change."))
     # All before the first audit record, whose lock must be the last one taken.
-    list(Source.objects.filter(pk__in={c.table.source_id for c in columns}).order_by("pk").select_for_update())
+    list(
+        Source.objects.filter(pk__in={c.table.source_id for c in columns}).order_by("pk").select_for_update(no_key=True)
+    )
     for column in columns:
         column.personal = Personal.CONFIRMED if personal else Personal.CLEARED
         column.personal_mask = mask or column.personal_mask

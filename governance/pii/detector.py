@@ -80,6 +80,11 @@ def _plain(text: str) -> str:
     return text.translate(_PLAIN) if not text.isascii() and _UNUSUAL.search(text) else text
 
 
+def _unescaped(text: str) -> str:
+    """In JSON and in a `repr`, a line ends in a letter, which would join what follows. Positions hold."""
+    return text.replace("\\n", " \n").replace("\\r", "  ").replace("\\t", "  ")
+
+
 def _merged(findings: Iterator[Finding]) -> list[Finding]:
     merged: list[Finding] = []
     for finding in sorted(findings, key=lambda finding: (finding.start, -finding.end)):
@@ -118,12 +123,12 @@ _CREDENTIALS = [
         ("-----begin", r"(?P<value>-----BEGIN [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,8}-----.*?(?:-----END [A-Z ]+-----|\Z))"),
         ("://", r'://[^\s/:"\[]{0,128}:(?!\d{1,5}[/?#,])(?P<value>[^\s"@]{1,256}(?:@[^\s"@?=,]{1,64}){0,4})@'),
         ("hooks.slack", r"hooks\.slack\.com/services/(?P<value>[\w/]{20,})"),
-        ("eyj", r"(?<![\w-])(?P<value>eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*)"),
+        ("eyj", r"(?:(?<![\w-])|(?<=\\[nrt]))(?P<value>eyJ[\w-]{8,}+\.[\w-]{2,}+\.[\w-]*)"),
         ("bearer", r"(?i:bearer)\s{1,8}(?=[\w.~+/-]{0,40}\d|[\w-]{20})(?P<value>[\w.~+/-]{7,}[\w=]=*)"),
         ("authorization", rf"""(?i:authorization{_IS}\\?["']?(?:basic|bearer|token)) (?P<value>[\w.~+/=-]{{6,}})"""),
         (
             "stw_ sk- sk_ rk_ ghp_ gho_ ghu_ ghs_ ghr_ github_pat_ glpat- xox xapp- aiza hf_ npm_ akia asia",
-            r"(?<![A-Za-z0-9])(?P<value>(?:stw_|github_pat_|glpat-|xox[a-z]-|xapp-|AIza)[\w-]{20,}"
+            r"(?:(?<![A-Za-z0-9])|(?<=\\[nrt]))(?P<value>(?:stw_|github_pat_|glpat-|xox[a-z]-|xapp-|AIza)[\w-]{20,}"
             r"|sk-(?=[a-z-]{0,40}[A-Z\d])[\w-]{20,}|(?:gh[pousr]_|hf_|npm_|[sr]k_(?:live|test)_)[A-Za-z0-9]{20,}"
             r"|A[KS]IA[A-Z0-9]{16}(?![A-Za-z0-9]))",
         ),
@@ -164,7 +169,7 @@ _DOMAIN = re.compile(
 def _emails(text: str) -> Iterator[Finding]:
     for domain in _DOMAIN.finditer(text) if "@" in text else ():
         at = domain.start()
-        if mailbox := _MAILBOX_BACKWARDS.match(text[max(0, at - 128) : at][::-1]):
+        if mailbox := _MAILBOX_BACKWARDS.match(_unescaped(text[max(0, at - 128) : at])[::-1]):
             yield Finding(at - mailbox.end(), domain.end(), PersonalKind.EMAIL)
 
 
@@ -298,6 +303,7 @@ _NUMBERS = [
 
 
 def _numbers(text: str) -> Iterator[Finding]:
+    text = _unescaped(text)
     if not _SEVEN_DIGITS.search(text):
         return
     if text.count("-") >= 4:

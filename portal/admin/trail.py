@@ -28,7 +28,10 @@ from portal.admin.curated import SourceFilter
 from portal.admin.history import Entry, event_label
 from portal.spreadsheets import csv_stream
 
-TROUBLE = {Event.QUERY_REFUSED, Event.QUERY_FAILED, Event.REQUEST_REFUSED, Event.LOGIN_FAILED, Event.LOGIN_THROTTLED}
+TROUBLE = {
+    *(Event.QUERY_REFUSED, Event.QUERY_FAILED, Event.REQUEST_REFUSED),
+    *(Event.LOGIN_FAILED, Event.LOGIN_THROTTLED, Event.ENTRY_REFUSED),
+}
 
 
 class EventFilter(DropdownFilter):

@@ -4,6 +4,8 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
+from governance.actors import Door
+from governance.logins import record_refused_entry
 from governance.models import User
 from governance.tokens import token_user
 
@@ -20,6 +22,7 @@ class BearerAuthentication(BaseAuthentication):
             return None
         user = token_user(secret)
         if user is None:
+            record_refused_entry(Door.REST, "bad_token", request.META.get("REMOTE_ADDR", ""))
             raise AuthenticationFailed(_("This token is not valid. Make a new one on your account page."))
         return user, secret
 

@@ -19,6 +19,7 @@ from agent.tools.registry import tools_for
 from governance.access import access_of
 from governance.actors import Actor, Door
 from governance.connections import release_connection
+from portal.api.authentication import BearerAuthentication
 from portal.api.serializers import (
     ConfirmationSerializer,
     QuestionSerializer,
@@ -47,7 +48,7 @@ def chat(request: Request) -> Response:
     body = request.data
     if isinstance(body, dict) and "Idempotency-Key" in request.headers:
         body = body | {"idempotency_key": request.headers["Idempotency-Key"]}
-    return turn_when_settled(actor, turns.start_turn(actor, QuestionSerializer.question(body)).pk)
+    return turn_when_settled(request, turns.start_turn(actor, QuestionSerializer.question(body)).pk)
 
 
 @extend_schema(tags=TAGS, request=ConfirmationSerializer, responses={200: TurnSerializer, 202: TurnSerializer})
@@ -55,7 +56,7 @@ def chat(request: Request) -> Response:
 def confirm(request: Request) -> Response:
     """Confirm or decline a waiting turn's action. Repeating the same decision is harmless."""
     actor = actor_of(request, Door.REST)
-    return turn_when_settled(actor, actions.decide(actor, **ConfirmationSerializer.read(request.data)).turn_id)
+    return turn_when_settled(request, actions.decide(actor, **ConfirmationSerializer.read(request.data)).turn_id)
 
 
 class Tools(GenericAPIView[Any]):
@@ -66,8 +67,10 @@ class Tools(GenericAPIView[Any]):
         return self.get_paginated_response(ToolSerializer(page, many=True).data)
 
 
-def turn_when_settled(actor: Actor, turn_id: UUID) -> Response:
+def turn_when_settled(request: Request, turn_id: UUID) -> Response:
+    actor = actor_of(request, Door.REST)
     async_to_sync(_wait)(actor, turn_id)
+    BearerAuthentication().authenticate(request)  # its token may have been revoked meanwhile
     shown = transcript.show_turn(actor, turn_id)
     return Response(shown, 202 if shown["status"] == Turn.Status.RUNNING else 200)
 

@@ -1,13 +1,11 @@
 """The account page: a user's own password and API tokens."""
 
-from typing import Any
-
 from django import forms
 from django.contrib import messages
 from django.contrib.auth import update_session_auth_hash
 from django.contrib.auth.decorators import login_required
 from django.contrib.auth.forms import PasswordChangeForm
-from django.http import Http404, HttpRequest, HttpResponse
+from django.http import Http404, HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -15,8 +13,8 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
-from catalog.errors import NotFound
-from governance import accounts, tokens
+from catalog.errors import NotFound, TooMany
+from governance import accounts, audit, logins, tokens
 from governance.actors import Actor, Door
 from portal.doors import absolute_url, actor_of
 
@@ -26,9 +24,26 @@ class TokenForm(forms.Form):
 
 
 class PasswordForm(PasswordChangeForm):
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
+    throttled: TooMany | None = None
+
+    def __init__(self, actor: Actor, address: str, data: QueryDict | None) -> None:
+        super().__init__(actor.user, data)
+        self.actor, self.address = actor, address
         del self.fields["old_password"].widget.attrs["autofocus"]  # the form is not the page's first job
+
+    def clean_old_password(self) -> str:
+        """It counts as a login, or whoever finds a browser left open could guess at it for ever."""
+        try:
+            logins.count_attempt(self.actor.door, self.actor.user.username, self.address)
+            password = super().clean_old_password()
+        except TooMany as error:
+            self.throttled = error
+            raise forms.ValidationError(error.message) from None
+        except forms.ValidationError:
+            audit.record(self.actor, audit.Event.LOGIN_FAILED, self.actor.user)
+            raise
+        logins.forgive(self.actor.user)
+        return password
 
 
 @login_required
@@ -38,7 +53,9 @@ def account(request: HttpRequest) -> HttpResponse:
     """Both forms post here, so that the address stays one that can be reloaded or translated."""
     actor = actor_of(request, Door.PAGE)
     sent = request.POST.get("form")
-    password_form = PasswordForm(actor.user, request.POST if sent == "password" else None)
+    password_form = PasswordForm(
+        actor, request.META.get("REMOTE_ADDR", ""), request.POST if sent == "password" else None
+    )
     token_form = TokenForm(request.POST if sent == "token" else None)
     if password_form.is_valid():
         return _change_password(request, actor, password_form.cleaned_data["new_password1"])
@@ -54,7 +71,10 @@ def account(request: HttpRequest) -> HttpResponse:
         "secret": secret,
         "chat_url": absolute_url(request, "/api/v1/ai/agent/chat"),
     }
-    return render(request, "pages/account.html", context)
+    response = render(request, "pages/account.html", context)
+    if password_form.throttled:
+        response.status_code, response["Retry-After"] = 429, password_form.throttled.retry_after
+    return response
 
 
 def _change_password(request: HttpRequest, actor: Actor, password: str) -> HttpResponse:

@@ -13,6 +13,7 @@ from django.core.handlers.asgi import ASGIRequest
 from django.utils import translation
 
 from governance.actors import Actor, Door
+from governance.logins import record_refused_entry
 from governance.models import User
 from governance.tokens import token_user
 from portal.api.authentication import bearer_secret
@@ -24,7 +25,16 @@ class Caller:
         self._token = bearer_secret(self._request.headers.get("Authorization", ""))
         self.language = translation.get_language_from_request(self._request)
 
-    def origin_allowed(self) -> bool:
+    def admit(self) -> Actor | None:
+        """Decide the handshake. A refusal goes on record, unless the caller merely has no login."""
+        origin_allowed = self._origin_allowed()
+        actor = self.actor() if origin_allowed else None
+        if actor is None and (self._token is not None or ("Origin" in self._request.headers and not origin_allowed)):
+            code = "bad_token" if origin_allowed else "bad_origin"
+            record_refused_entry(Door.WEBSOCKET, code, self._request.META.get("REMOTE_ADDR", ""))
+        return actor
+
+    def _origin_allowed(self) -> bool:
         """A browser sends its cookie from any site's page, so a cookie counts only from ours."""
         origin = self._request.headers.get("Origin")
         try:

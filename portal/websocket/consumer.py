@@ -53,14 +53,12 @@ class ChatConsumer(AsyncWebsocketConsumer):
         self.caller = Caller(self.scope)
         self.following: dict[UUID, int] = {}  # turn -> the last event sent
         self.sending = asyncio.Lock()
-        try:
-            if self.scope["path"] != PATH or not self.caller.origin_allowed():
-                raise LoggedOut
-            user_id = await self.as_caller(lambda actor: actor.user.pk)
-        except LoggedOut:
+        self.checked_at = time.monotonic()
+        actor = await _in_thread(self.caller.admit) if self.scope["path"] == PATH else None
+        if actor is None:
             await self.close()
             return
-        self.nudges = await self.cleanup.enter_async_context(listening(user_id))
+        self.nudges = await self.cleanup.enter_async_context(listening(actor.user.pk))
         await self.accept()
         self.cleanup.callback(asyncio.create_task(self.deliver()).cancel)
 
@@ -73,8 +71,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
                 return work(actor)
 
         self.checked_at = time.monotonic()
-        result: T = await database_sync_to_async(run, thread_sensitive=False, executor=_threads)()
-        return result
+        return await _in_thread(run)
 
     async def receive(self, text_data: str | None = None, bytes_data: bytes | None = None) -> None:
         async with self.sending:
@@ -132,6 +129,11 @@ class ChatConsumer(AsyncWebsocketConsumer):
 
     async def send_frame(self, frame: transcript.Json) -> None:
         await self.send(json.dumps(frame, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode())
+
+
+async def _in_thread(work: Callable[[], T]) -> T:
+    result: T = await database_sync_to_async(work, thread_sensitive=False, executor=_threads)()
+    return result
 
 
 def _act(actor: Actor, text: str | None) -> frames.Follow | transcript.Json:

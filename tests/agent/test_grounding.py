@@ -2,6 +2,7 @@
 
 import pytest
 
+from agent.transcript import show_turn
 from catalog.fields import Level
 from catalog.models import Source, Term
 from governance.models import User
@@ -70,3 +71,12 @@ def test_a_model_is_offered_the_tools_that_match_and_a_short_reply_keeps_them(sh
     assert {"create_glossary_term", "run_select_query", "whoami"} <= offered(model.requests[0])
     assert "scan_pii" not in offered(model.requests[0])
     assert offered(model.requests[1]) == offered(model.requests[0])
+
+
+def test_an_answer_from_a_glossary_search_is_withheld_once_its_term_is_hidden(shop, model, term):
+    model.script(call("search_glossary"), "There is one term.")
+    turn = ask(shop.mina, "Tell me all the words")
+    assert (turn["route"], turn["withheld"]) == ("model", False)
+    term.level = Level.RESTRICTED
+    term.save()
+    assert show_turn(shop.mina, turn["turn_id"])["withheld"]

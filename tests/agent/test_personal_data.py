@@ -1,12 +1,17 @@
 """What a model is sent: placeholders for personal values, and nothing above its ceiling."""
 
 import re
+from datetime import date
 
 import pytest
 
 from agent.models import ChatModel
+from agent.prompts.evidence import Inquiry
+from agent.prompts.schema import describe_data
+from agent.threads import export_result
 from catalog.fields import Level
 from catalog.models import Column, Table
+from governance.access import access_of
 from governance.models import AuditRecord, User
 from tests.support import shop as shop_data
 from tests.support.asking import apply_workspace, ask, tool_outputs
@@ -96,6 +101,37 @@ def test_the_model_cannot_have_a_placeholder_spelled_out_to_it(shop, model, quer
     model.script(lambda request: sql(query.format(last_placeholder(request))), "Done.")
     ask(shop.omar, "Who is sky@example.com?")
     assert "sky@" not in model.seen()
+
+
+def test_a_refusal_and_an_exports_record_quote_the_placeholder_and_not_its_value(shop, model, names_are_personal):
+    def using(query):
+        return lambda request: sql(query.format(PLACEHOLDER.findall(tool_outputs(request)[0])[0]))
+
+    model.script(
+        sql("SELECT name FROM customers WHERE id = 2"),
+        using("SELECT 1 WHERE 1 IN '{}'"),
+        using("SELECT id FROM customers WHERE name = '{}'"),
+        "Done.",
+    )
+    turn = ask(shop.omar, "Who is second?")
+    assert [step["ok"] for step in turn["steps"]] == [True, False, True]
+    assert export_result(shop.omar, turn["results"][1]["id"]).rows == [[2]]
+    assert "김하늘" not in model.seen() + str(list(AuditRecord.objects.values()))
+
+
+def test_a_value_at_the_start_of_a_line_is_found_in_page_context_too(shop, model):
+    model.script("Hello.")
+    values = ["M123A4567", "+44 20 7946 0958", "sk-abcdefghijklmnopqrst12345", "ada@example.com"]
+    ask(shop.omar, "What is this?", context={"note": "\n".join(["See", *values])})
+    assert PLACEHOLDER.sub("#", model.requests[0]["messages"][-1]["content"]).endswith(r'"See\n#\n#\n#\n#"}')
+
+
+def test_the_names_of_tables_that_a_prompt_only_lists_are_filtered(db, tmp_path):
+    wide = ", ".join(f"c{n} INTEGER" for n in range(200))
+    script = f'{shop_data.SCRIPT} CREATE TABLE "ada@example.com" ({wide});'
+    omar = apply_workspace(shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db", script)), tmp_path).omar
+    inquiry = Inquiry(access_of(omar), "sales", date(2025, 1, 1), Level.INTERNAL, "")
+    assert describe_data(inquiry, first=[], budget=800).endswith("shop: [email]")
 
 
 def test_the_detector_covers_columns_that_nobody_marked(shop, model):

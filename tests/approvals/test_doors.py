@@ -6,6 +6,7 @@ from django.test import Client
 from agent.tools.plans import create_connector, delete_data
 from agent.tools.registry import TOOLS, ToolContext
 from catalog.errors import Invalid
+from catalog.fields import Level
 from catalog.models import Column, Term
 from governance import approvals, glossary
 from governance.access import access_of
@@ -133,3 +134,10 @@ def test_a_plan_links_to_a_page_that_the_asker_can_open_and_takes_no_url(people)
             assert client.get(plan.link).status_code == 200
     with pytest.raises(Invalid):
         TOOLS["create_connector"].validate({"name": "postgresql://reader:secret@db/crm"})
+
+
+def test_the_queue_shows_states_and_levels_by_their_labels(people):
+    pk = Term.objects.get(name="shop talk").pk
+    asked = glossary.update_term(people.mina, pk, {"state": "retired", "level": Level.PUBLIC})
+    changes = visitor(people.sam).get(admin_url(ApprovalRequest, "change", asked.pk)).context["changes"]
+    assert [change[1:] for change in changes] == [("Approved", "Retired"), ("Internal", "Public")]

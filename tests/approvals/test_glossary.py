@@ -121,7 +121,7 @@ def test_a_stored_listing_is_withheld_once_a_term_in_it_is_hidden(people):
 def test_search_finds_visible_terms_by_any_word_and_keeps_to_the_ceiling(people):
     def found(query, **options):
         context = ToolContext(people.mina, access_of(people.mina), **options)
-        return [row["term"] for row in search_glossary(context, query)]
+        return [row["term"] for row in search_glossary(context, query).value]
 
     assert found(None) == sorted(MINAS)
     assert (found("회계연도가 뭐야"), found("northern orders"), found("marker")) == (["fiscal year"], ["big order"], [])

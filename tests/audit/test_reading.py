@@ -4,7 +4,8 @@ import io
 from asgiref.sync import async_to_sync
 from django.utils import timezone
 
-from catalog.models import Table
+from catalog.fields import Level
+from catalog.models import Document, Table
 from governance import audit, curation
 from governance.audit import reading
 from governance.models import AuditRecord, Grant
@@ -82,3 +83,11 @@ def test_each_403_is_recorded_once_with_its_actor_door_and_request(world, client
         record = AuditRecord.objects.get(number__gt=before)
         assert (record.event, record.actor, record.door) == ("request_refused", visitor.user.username, door)
         assert len(record.request_id) == 32
+
+
+def test_a_documents_earlier_records_are_hidden_from_a_steward_once_it_is(world):
+    document = curation.save(world.admin, Document(title="Plans", text="MARKER", source=world.shop))
+    assert reading.visible_records(world.steward).filter(details__contains="MARKER").exists()
+    document.level = Level.RESTRICTED
+    curation.save(world.admin, document)
+    assert not reading.visible_records(world.steward).filter(details__contains="MARKER").exists()

@@ -138,6 +138,13 @@ def test_revoking_a_token_closes_its_open_websocket_before_anything_more_is_sent
         assert client.get("/tokens").status_code == 401
 
 
+def test_a_waiting_rest_call_gets_no_answer_once_its_token_is_revoked(live):
+    made = live.omar.post("/tokens", json={"name": "brief"}).json()
+    live.model.script(lambda request: live.omar.delete(f"/tokens/{made['id']}") and "Hello.")
+    with live.steward.client(made["secret"]) as client:
+        assert chat(client, "Greet me").status_code == 401
+
+
 def test_awkward_values_come_out_exactly_live_in_history_and_in_csv(live):
     if live.worker:
         typed = "1.23e20::float8, 'NaN'::float8, -0.10::numeric, '\\x00ff'::bytea, TIMESTAMPTZ '2024-01-01 00:00Z'"

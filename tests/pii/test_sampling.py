@@ -6,12 +6,13 @@ from django.db import connection
 
 from catalog.engines import engine_for, sampling
 from catalog.engines.sqlite import SQLite
-from catalog.models import Column
+from catalog.models import Column, Source
+from catalog.sync import read_schema
 from governance import curation, gateway, sources
 from governance.models import AuditRecord, Grant
 from governance.pii import columns
 from governance.pii.sampling import judge, sample
-from tests.admin.world import column, database, table
+from tests.admin.world import SHOP, column, database, table
 
 LONG = """
 CREATE TABLE "긴 ""표" AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
@@ -145,3 +146,21 @@ def test_many_tables_share_a_query_and_none_runs_in_a_transaction(world, monkeyp
     change(world, f"BEGIN; {script} COMMIT;")
     change(world, "")
     assert depths == [outside] * 2
+
+
+def test_a_new_url_is_masked_until_it_has_been_sampled_which_follows_at_once(world, django_capture_on_commit_callbacks):
+    Grant.objects.create(user=world.user.user, source=world.shop)
+    before, of_the_old_url = (
+        Source.objects.get(name="shop"),
+        columns.sample_new_columns(world.shop.url, read_schema(world.shop.url), None),
+    )
+    world.shop.url = database(world.folder / "moved.db", SHOP.replace("late payer", "ada@example.com"))
+
+    def read():
+        return gateway.run_query(world.user, "shop", "SELECT region, note FROM customers LIMIT 1").rows
+
+    with django_capture_on_commit_callbacks(execute=True):
+        curation.save(world.admin, world.shop)
+        assert read() == [["***", "***"]]
+    assert read() == [["north", "***"]]
+    assert columns.store_verdicts(before, of_the_old_url).sampled == 0

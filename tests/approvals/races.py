@@ -1,0 +1,107 @@
+"""Run by test_postgresql.py on PostgreSQL: two services at once, the first held just after its audit record."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import django
+
+django.setup()
+
+from django.db import connection  # noqa: E402
+
+from agent import actions, threads, turns  # noqa: E402
+from agent.models import Thread, Turn  # noqa: E402
+from catalog.errors import Conflict  # noqa: E402
+from catalog.models import Table, Term  # noqa: E402
+from governance import approvals, audit, curation, glossary  # noqa: E402
+from governance.access_requests import request_access  # noqa: E402
+from governance.actors import Actor, Door  # noqa: E402
+from governance.models import ApprovalRequest, AuditRecord, User  # noqa: E402
+from portal.server import migrate  # noqa: E402
+from tests.support import shop as shop_data  # noqa: E402
+from tests.support.asking import apply_workspace, ask, command, confirm  # noqa: E402
+from tests.support.programs import wait_until  # noqa: E402
+
+turns.enqueue = actions.enqueue = lambda *turn: None
+record, holding, holder = audit.record, threading.Event(), threading.local()
+
+
+def someone_waits():
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT EXISTS (SELECT FROM pg_locks WHERE NOT granted)")
+        return cursor.fetchone()[0]
+
+
+def record_and_hold(*given, **details):
+    entry = record(*given, **details)
+    if vars(holder).pop("first", False):
+        holding.set()
+        wait_until(someone_waits)
+    return entry
+
+
+def race(first, second):
+    """`second` starts once `first` holds the trail's lock, and `first` goes on once `second` waits for a lock."""
+
+    def run(work):
+        holder.first = work is first
+        assert work is first or holding.wait(60)
+        try:
+            work()
+        except Conflict as error:
+            return error.code
+        finally:
+            connection.close()
+
+    holding.clear()
+    with ThreadPoolExecutor(2) as pool:
+        return list(pool.map(run, [first, second]))
+
+
+def describe_orders():
+    table = Table.objects.get(name="orders")
+    table.description = "Sales."
+    curation.save(shop.root, table)
+
+
+def rename_omar():
+    omar = User.objects.get(username="omar")
+    omar.first_name = "Omar"
+    curation.save(shop.root, omar)
+
+
+def asked_in_a_thread(table):
+    mina = Actor(shop.mina.user, Door.REST)  # a request id of its own, which leads back to the thread
+    turn = confirm(mina, command(mina, "request_access", source="shop", table=table, reason="A report."))
+    return ApprovalRequest.objects.first().pk, turn["thread_id"]
+
+
+migrate()
+shop = apply_workspace(shop_data.workspace(shop_data.sqlite_url(Path.cwd() / "shop.db")), Path.cwd())
+audit.record = record_and_hold
+FINE = [None, None]
+
+proposal = {"name": "churn", "definition": "Customers who left.", "source": "shop"}
+assert race(lambda: glossary.create_term(shop.mina, proposal), describe_orders) == FINE
+
+pk = ApprovalRequest.objects.get().pk
+twice = race(lambda: approvals.approve(shop.root, pk), lambda: approvals.approve(shop.root, pk))
+assert (twice, Term.objects.count()) == ([None, "already_decided"], 1)
+
+pk = request_access(shop.omar, "shop", "orders", "A report.").pk
+assert race(lambda: approvals.approve(shop.root, pk), rename_omar) == FINE
+
+card = command(shop.mina, "create_glossary_term", name="x", definition="y")["actions"][0]["id"]
+assert race(lambda: actions.decide(shop.mina, card, True), lambda: actions.decide(shop.mina, card, True)) == FINE
+assert AuditRecord.objects.filter(event="action_decided").count() == 1
+
+pk, thread = asked_in_a_thread("marker_payroll")
+assert race(lambda: approvals.approve(shop.root, pk), lambda: threads.delete_thread(shop.mina, thread)) == FINE
+assert not Thread.objects.filter(pk=thread).exists()
+
+pk, thread = asked_in_a_thread("elsewhere")
+ask(shop.mina, "/", {"thread_id": thread}, command={"tool": "delete_glossary_term", "arguments": {"name": "churn"}})
+follow_up = turns.Question("And now?", thread)
+assert race(lambda: approvals.reject(shop.root, pk, "No."), lambda: turns.start_turn(shop.mina, follow_up)) == FINE
+assert Turn.objects.filter(thread=thread, text__contains="rejected").count() == 1
