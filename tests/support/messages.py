@@ -34,7 +34,9 @@ def extract(folder):
     for name in SOURCES:
         if (ROOT / name).exists():
             shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("vendor", "__pycache__"))
-    shutil.copytree(Path(unfold.__file__).parent / "templates", folder / "unfold")
+    theme = Path(unfold.__file__).parent
+    shutil.copytree(theme, folder / "unfold", ignore=shutil.ignore_patterns("contrib", "static", "__pycache__"))
+    shutil.copytree(theme / "contrib/filters", folder / "unfold/filters", ignore=shutil.ignore_patterns("static"))
     (folder / "tools.py").write_text("".join(f"gettext({text!r})\n" for text in tool_texts()), encoding="utf-8")
     with chdir(folder), override_settings(LOCALE_PATHS=[folder / "portal/locale"]):
         for domain in ("django", "djangojs"):
