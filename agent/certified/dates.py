@@ -1,7 +1,7 @@
 """Date phrases, read by each language's templates into exact periods."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
 
 from dateutil.relativedelta import relativedelta
@@ -28,6 +28,16 @@ def start_of(grain: Grain, day: date) -> date:
         return day - DAY * (day.weekday() if grain is Grain.WEEK else 0)
     months = LENGTH[grain].years * 12 + LENGTH[grain].months
     return date(day.year, day.month - (day.month - 1) % months, 1)
+
+
+def consecutive(periods: Iterable[Period]) -> tuple[Period, Grain] | None:
+    """Return the span and the unit of periods that are whole units and leave no gap: 2023 and 2024."""
+    bounds = sorted((period.start, period.end) for period in periods if period.start)
+    for grain, length in LENGTH.items():
+        first = start_of(grain, bounds[0][0])
+        if bounds == [(first + length * n, first + length * (n + 1)) for n in range(len(bounds))]:
+            return Period(first, bounds[-1][1]), grain
+    return None
 
 
 def _spellings(*patterns: str) -> list[str]:
@@ -61,6 +71,7 @@ class Templates:
         years = [word for word, (grain, _) in self.relative.items() if grain is Grain.YEAR]
         self.placeholders = {
             "year": rf"(?P<year>(?:19|20)\d\d(?!\d)|{_any_of(*years)})",
+            "yy": r"(?P<year>[0-37-9]\d)",
             "month": f"(?P<month>{_any_of(*named['month'])})",
             "m": r"(?P<month>\d\d?)",
             "mm": r"(?P<month>\d\d)",
@@ -90,6 +101,8 @@ class Templates:
         if "year" not in fields or ("day" in fields and "month" not in fields):
             return None
         year = today.year - self.relative[fields["year"]][1] if fields["year"] in self.relative else int(fields["year"])
+        if year < 100:
+            year += 1900 if year >= 70 else 2000
         field = next((field for field in _MONTHS_IN if field in fields), None)
         months, nth = (_MONTHS_IN[field], self.number(fields[field])) if field else (12, 1)
         try:

@@ -14,6 +14,8 @@ from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo
 @dataclass(frozen=True, eq=False)
 class Language:
     script: str  # a pattern that finds its letters; empty for the language of all other text
+    counting: str  # a pattern that finds the names of metrics that count things
+    variants: Mapping[str, str]  # a pattern for a metric's name -> other ways to say that name
     words: Mapping[str, list[str]]
     particles: Mapping[str, list[str]]
     ranks: Mapping[str, Mapping[str, list[str]]]
@@ -58,6 +60,17 @@ def language_named(code: str) -> Language:
 def language_of(text: str) -> Language:
     found = (language for language in LANGUAGES.values() if language.script and re.search(language.script, text))
     return next(found, LANGUAGES["en"])
+
+
+def is_named_as_count(metric: MetricInfo) -> bool:
+    return any(re.search(language_of(name).counting, name, re.IGNORECASE) for name in (metric.name, *metric.synonyms))
+
+
+def variants(name: str) -> Iterator[str]:
+    yield name
+    for pattern, templates in language_of(name).variants.items():
+        if match := re.fullmatch(pattern, name, re.IGNORECASE):
+            yield from map(match.expand, expand([templates]))
 
 
 def expand(patterns: Iterable[str]) -> Iterator[str]:

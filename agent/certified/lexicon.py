@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from agent.certified.language import LANGUAGES, Language, expand
+from agent.certified.language import LANGUAGES, Language, expand, variants
 from agent.certified.query import Filter, Grain, Rank
 from agent.certified.spelling import FULL_STOPS, is_plural, plural, spell
 from catalog.derived import derived
@@ -34,11 +34,16 @@ class Role(StrEnum):
     TOP = "T"
     MOST = "H"  # highest
     ORDER = "O"  # highest first
+    DIRECTION = "Q"  # descending, which does not say by what
+    SORT_BY = "z"
     BY = "b"
     BY_SUFFIX = "s"  # 별
     ORIGIN = "f"  # from
     AND = "&"
     OR = "/"
+    VERSUS = "v"
+    COMPARE = "x"
+    WITH = "w"
     COMMA = ","
     ONLY = "o"
     AGAIN = "a"  # what about
@@ -57,6 +62,7 @@ class Token(NamedTuple):
     role: Role
     meaning: Any = None  # for a curated name: a tuple of all that it may stand for
     plural: bool | None = None  # unknown for a Korean noun
+    things: str = ""  # for a number with a counter: a pattern that finds the names of what it can count
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,12 +92,16 @@ def _words(language: Language) -> Iterator[tuple[Iterable[str], Token]]:
         for word in patterns:
             yield [word], Token(Role.UNIT, Grain(grain), _plurality(word))
     for pattern, number in language.numbers["words"].items():
-        for counter, counted in (_counters(language) or {"": Role.NUMBER}).items():
-            yield expand([pattern + counter]), Token(counted, number)
+        for counter, token in (_counters(language) or _BARE).items():
+            yield expand([pattern + counter]), token._replace(meaning=number)
 
 
-def _counters(language: Language) -> dict[str, Role]:
-    return {word: Role[role.upper()] for role, words in language.numbers["counters"].items() for word in words}
+def _counters(language: Language) -> dict[str, Token]:
+    return {
+        word: Token(Role.COUNTED_THINGS if things else Role.COUNTED, things=things)
+        for pattern, things in language.numbers["counters"].items()
+        for word in expand([pattern])
+    }
 
 
 def _particles(language: Language) -> Iterator[tuple[Iterable[str], Token]]:
@@ -111,9 +121,10 @@ def _by_spelling(entries: Iterable[tuple[Iterable[str], Token]]) -> dict[str, li
     return dict(table)
 
 
+_BARE = {"": Token(Role.NUMBER)}
 WORDS = _by_spelling(entry for language in LANGUAGES.values() for entry in _words(language))
 PARTICLES = _by_spelling(entry for language in LANGUAGES.values() for entry in _particles(language))
-COUNTERS = {"": Role.NUMBER} | {word: role for each in LANGUAGES.values() for word, role in _counters(each).items()}
+COUNTERS = _BARE | {word: token for each in LANGUAGES.values() for word, token in _counters(each).items()}
 
 
 @derived(maxsize=128)
@@ -152,7 +163,7 @@ def _names(source: SourceInfo) -> Iterator[tuple[str, Role, Any]]:
             yield name, Role.KIND, entity.kind
     for metric in source.metrics + source.role_metrics:
         for name in (metric.name, *metric.synonyms):
-            yield name, Role.METRIC, metric
+            yield from ((variant, Role.METRIC, metric) for variant in variants(name))
     for dimension in source.dimensions:
         for name in (dimension.name, *dimension.synonyms):
             yield name, Role.DIMENSION, dimension

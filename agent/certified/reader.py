@@ -1,5 +1,6 @@
 """Step 3: turn slots into the queries that the catalog can connect. A question is certified if there is just one."""
 
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -7,16 +8,18 @@ from datetime import date
 from itertools import chain, product
 from math import prod
 
+from agent.certified.language import is_named_as_count
 from agent.certified.lexicon import Lexicon, Role
-from agent.certified.query import MetricQuery
+from agent.certified.query import DAY, Grain, MetricQuery
 from agent.certified.scoped import about_entities, is_about_its_entity
 from agent.certified.segments import segment
-from agent.certified.slots import Slots, UnreadableError, Wanted, fill
+from agent.certified.slots import TOTALS, Slots, UnreadableError, Wanted, fill
 from catalog.expressions import Aggregation, aggregation_of
 from catalog.info import MetricInfo, SourceInfo
 from catalog.routes import routes_from
 
 MAX_COMBINATIONS = 500
+MAX_DAILY_TREND = 31 * DAY
 
 
 class AmbiguousError(Exception):
@@ -31,11 +34,23 @@ def read(message: str, lexicon: Lexicon, today: date, previous: MetricQuery | No
         for segmentation in segment(message, lexicon, today):
             with suppress(UnreadableError):
                 slots = fill(segmentation)
-                readings.update(query for query in _queries(slots, lexicon, previous) if _sound(query, slots))
-                overviews.update(query for query in _overviews(slots, lexicon) if _sound(query, slots))
+                readings.update(_finished(_queries(slots, lexicon, previous), slots))
+                overviews.update(_finished(_overviews(slots, lexicon), slots))
     except AmbiguousError:
         return set()
     return readings or overviews
+
+
+def _finished(queries: Iterator[MetricQuery], slots: Slots) -> Iterator[MetricQuery]:
+    """Add the groupings that go without saying, and keep the queries that are then sound."""
+    for query in queries:
+        sides = [each.dimension for each in query.filters if slots.compares and len(each.values) > 1]
+        dimensions = query.dimensions + tuple(each for each in sides if each not in query.dimensions)
+        grain = query.grain or slots.listed_unit
+        if not grain and Role.TREND in slots.marks and (period := query.period) and period.start and period.end:
+            grain = Grain.DAY if DAY < period.end - period.start <= MAX_DAILY_TREND else None
+        if _sound(finished := replace(query, dimensions=dimensions, grain=grain), slots):
+            yield finished
 
 
 def _overviews(slots: Slots, lexicon: Lexicon) -> Iterator[MetricQuery]:
@@ -85,12 +100,15 @@ def _combinations(slots: Slots, source: SourceInfo, kept: tuple[MetricInfo, ...]
 
 def _meanings(wanted: Wanted, source: SourceInfo, table_id: int, together: bool) -> list[tuple[MetricInfo, ...]]:
     """A name that several metrics share is ambiguous, but "marketing data" asks for them all, side by side."""
-    metrics = tuple(
-        metric
-        for metric in wanted.candidates
-        if metric.table_id == table_id and aggregation_of(metric, source) in wanted.aggregations
-    )
+    metrics = tuple(m for m in wanted.candidates if m.table_id == table_id and _fits(m, source, wanted))
     return [metrics] if together and metrics else [(metric,) for metric in metrics]
+
+
+def _fits(metric: MetricInfo, source: SourceInfo, wanted: Wanted) -> bool:
+    """A sum answers "how many" if a steward calls it a count: "number of clicks"."""
+    aggregation = aggregation_of(metric, source)
+    counts = aggregation is Aggregation.SUM and is_named_as_count(metric)
+    return aggregation in wanted.aggregations or (counts and Aggregation.COUNT in wanted.aggregations)
 
 
 def _refined(previous: MetricQuery, change: MetricQuery, slots: Slots) -> MetricQuery:
@@ -99,6 +117,12 @@ def _refined(previous: MetricQuery, change: MetricQuery, slots: Slots) -> Metric
     kept = tuple(each for each in previous.filters if each.dimension not in changed)
     if kept and changed - {each.dimension for each in previous.filters} and Role.ONLY not in slots.marks:
         raise AmbiguousError  # after "sales in France", "what about Asia?" may add a filter or replace one
+    if (kept and slots.marks & TOTALS) or (slots.loose and previous.rank and previous.rank.limit):
+        raise AmbiguousError  # "what about all sales?" may lift the filters, and "ascending" keep the same top five
+    if slots.limit and not change.rank:
+        if not previous.rank:
+            raise AmbiguousError
+        previous = replace(previous, rank=replace(previous.rank, limit=slots.limit))
     if not (change.rank and change.groupings):
         change = replace(
             change, dimensions=change.dimensions or previous.dimensions, grain=change.grain or previous.grain
@@ -121,6 +145,11 @@ def _sound(query: MetricQuery, slots: Slots) -> bool:
         and len(set(query.dimensions)) == len(query.dimensions)
         and (not query.dated or all(metric.date_column for metric in query.metrics))
         and (Role.TREND not in slots.marks or bool(query.grain))
+        and not (slots.compares and query.rank and query.rank.limit)
+        # "Monthly sales, descending" may be sorted by date.
+        and not (Role.DIRECTION in slots.marks and query.grain and Role.SORT_BY not in slots.marks)
+        # "지역별 매출 상위 3개국" counts countries, not regions.
+        and all(any(re.search(slots.things, name) for name in (each.name, *each.synonyms)) for each in query.dimensions)
         # With two groupings, "top 3" may mean overall or within each.
         and (not query.rank or (query.groupings == 1 and len(query.metrics) == 1))
     )

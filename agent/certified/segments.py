@@ -10,6 +10,7 @@ from typing import NamedTuple
 from agent.certified.dates import DateReader
 from agent.certified.lexicon import COUNTERS, PARTICLES, WORDS, Lexicon, Role, Token
 from agent.certified.query import MAX_RANK
+from agent.certified.slots import FITS
 from agent.certified.spelling import FULL_STOPS, spell
 
 MAX_LENGTH = 300  # characters; nothing made only of vocabulary is longer
@@ -19,7 +20,7 @@ _NUMBER = re.compile(r"[1-9]\d{0,3}")
 _YEAR_OR_COUNT = re.compile(r" ?\d{4}")
 _LONGEST_PARTICLE = max(map(len, PARTICLES))
 _NAMES = {Role.METRIC, Role.DIMENSION, Role.VALUE, Role.SOURCE, Role.PATH, Role.ENTITY, Role.KIND}
-_SLIGHT = {Role.FILLER, Role.LISTING, Role.TOTAL_OF, Role.COUNT_OF, Role.SUM_OF, Role.COUNT, Role.SUM, Role.DATA}
+_SLIGHT = {Role.FILLER, Role.WITH, Role.LISTING, Role.DATA, *FITS}
 
 
 class Word(NamedTuple):
@@ -63,9 +64,9 @@ class Scanner:
                 detached = start + 1 in self.gaps and len(piece) > 1 and piece not in lexicon.split_first
                 yield from ((end, token) for token in lexicon.names[piece] if not detached)
         if (number := _NUMBER.match(text, start)) and int(number[0]) <= MAX_RANK:
-            for counter, role in COUNTERS.items():
+            for counter, token in COUNTERS.items():
                 if text.startswith(counter, number.end()):
-                    yield number.end() + len(counter), Token(role, int(number[0]))
+                    yield number.end() + len(counter), token._replace(meaning=int(number[0]))
         for end, period in self.dates.at(start):
             yield end, Token(Role.PERIOD, period)
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
+from agent.certified.dates import consecutive
 from agent.certified.lexicon import Role, Token
 from agent.certified.query import Filter, Grain, Period, Rank
 from catalog.expressions import Aggregation
@@ -13,13 +14,14 @@ from catalog.info import DimensionInfo, EntityInfo, EntityKindInfo, MetricInfo, 
 _ANY = frozenset(Aggregation)
 _UNCOUNTED = _ANY - {Aggregation.COUNT}
 # "How many sales" does not ask for a sum of money, nor "total rating" for an average.
-_FITS = {
+FITS = {
     Role.TOTAL_OF: {Aggregation.SUM, Aggregation.COUNT},
     Role.COUNT_OF: {Aggregation.COUNT},
     Role.COUNT: {Aggregation.COUNT},
     Role.SUM_OF: {Aggregation.SUM},
     Role.SUM: {Aggregation.SUM},
 }
+TOTALS = {Role.TOTAL_OF, Role.SUM_OF, Role.SUM}
 
 
 class UnreadableError(Exception):
@@ -49,10 +51,17 @@ class Slots:
     limit: int | None = None
     subject: Token | None = None  # a grouping with no "by": "which country", "top 5 nations"
     by_metric: bool = False
+    things: str = ""  # what the limit's counter can count
+    listed_unit: Grain | None = None  # of dates in a list, which get a row each
+    loose: bool = False  # it may mean the rows just shown, or all: "ascending", "and orders?"
 
     @property
     def groupings(self) -> int:
         return len(self.dimensions) + bool(self.grain)
+
+    @property
+    def compares(self) -> bool:
+        return bool(self.marks & {Role.COMPARE, Role.VERSUS})
 
     def once(self, slot: str, value: object) -> None:
         if getattr(self, slot):
@@ -66,8 +75,28 @@ def _metrics(slots: Slots, tokens: Sequence[Token]) -> None:
     for match in re.finditer(_METRIC, _roles(tokens)):
         words = tokens[match.start() : match.end()]
         name = next(word for word in words if word.role is Role.METRIC)
-        wanted.append(Wanted(name.meaning, _ANY.intersection(*(_FITS.get(word.role, _ANY) for word in words))))
+        wanted.append(Wanted(name.meaning, _ANY.intersection(*(FITS.get(word.role, _ANY) for word in words))))
     slots.once("metrics", wanted)
+
+
+def _sort_key(slots: Slots, tokens: Sequence[Token]) -> None:
+    """The key is the question's one metric, which it may have named already."""
+    if [wanted.candidates for wanted in slots.metrics] != [tokens[-1].meaning]:
+        _metrics(slots, tokens)
+        slots.by_metric = True
+
+
+def _another_metric(slots: Slots, tokens: Sequence[Token]) -> None:
+    slots.marks.add(Role.AGAIN)
+    slots.loose = True
+
+
+def _periods(slots: Slots, tokens: Sequence[Token]) -> None:
+    span = consecutive(token.meaning for token in tokens if token.role is Role.PERIOD)
+    if not span or slots.marks & TOTALS:  # a total may be of each, or of them all
+        raise UnreadableError
+    slots.once("period", span[0])
+    slots.listed_unit = span[1]
 
 
 def _groups(slots: Slots, tokens: Sequence[Token]) -> None:
@@ -119,6 +148,7 @@ def _number(slots: Slots, tokens: Sequence[Token]) -> None:
     for token in tokens:
         if token.role in (Role.NUMBER, Role.COUNTED, Role.COUNTED_THINGS):
             slots.once("limit", token.meaning)
+            slots.things = token.things
 
 
 _METRIC = "[thm]*M[cu]?"
@@ -127,13 +157,16 @@ _PHRASES: list[tuple[re.Pattern[str], Callable[[Slots, Sequence[Token]], None]]]
     (re.compile(pattern), action)
     for pattern, action in [
         (f"b?{_METRIC}((,?&|,){_METRIC})*s?", _metrics),
+        ("z[thm]*M", _sort_key),
+        ("^&(?=M$)", _another_metric),
         ("b?[DU]((,?&|,)[DU])*s(&(?=[DU]s))?", _groups),
         ("b[DU]((,?&|,)b?[DU])*", _groups),
         ("Gs?", _groups),
-        ("[NCK]?[TH](?![NCK])|[TH][NCK]|O", _rank),
+        ("[NCK]?[TH](?![NCK])|[TH][NCK]|[OQ]", _rank),
         ("[NCK]?D|U", _subject),
         ("[CK](?!U)", _number),
         ("f?V((,?[&/]|,)f?V)*", _values),
+        ("P((,?&|,)P)+", _periods),
         ("P", lambda slots, tokens: slots.once("period", tokens[0].meaning)),
         ("f?S", lambda slots, tokens: slots.once("source", tokens[-1].meaning)),
         ("f?A", lambda slots, tokens: slots.once("path", tokens[-1].meaning)),
@@ -142,13 +175,14 @@ _PHRASES: list[tuple[re.Pattern[str], Callable[[Slots, Sequence[Token]], None]]]
         (",", lambda slots, tokens: None),
     ]
 ]
-_MARKS = {Role.ONLY, Role.AGAIN, Role.DATA, Role.TREND, Role.LISTING}  # they may stand anywhere
+_MARKS = {Role.ONLY, Role.AGAIN, Role.DATA, Role.TREND, Role.LISTING, Role.COMPARE, Role.WITH}  # they stand anywhere
 
 
 def fill(segmentation: Sequence[Token]) -> Slots:
     """Raise `UnreadableError` if a token is left over, or a slot is filled twice."""
     slots = Slots(marks={token.role for token in segmentation})
-    tokens = _merge_qualifiers([token for token in segmentation if token.role not in _MARKS])
+    kept = (token for token in segmentation if token.role not in _MARKS)
+    tokens = _merge_qualifiers([Token(Role.AND) if token.role is Role.VERSUS else token for token in kept])
     roles, position = _roles(tokens), 0
     if not tokens:
         raise UnreadableError
@@ -161,6 +195,8 @@ def fill(segmentation: Sequence[Token]) -> Slots:
         else:
             raise UnreadableError
     _settle_ranking(slots, roles)
+    if slots.compares:
+        _require_sides(slots, _roles(segmentation))
     return slots
 
 
@@ -177,15 +213,30 @@ def _merge_qualifiers(tokens: list[Token]) -> list[Token]:
     return tokens
 
 
+def _require_sides(slots: Slots, roles: str) -> None:
+    """A comparison names all its sides. In "compare sales with last year" and "매출 작년 비교", one is left unsaid."""
+    listed = re.search(r"([MVPE])[DY]?[,&v]+f?\1", roles)
+    grouped = (slots.groupings or slots.every) and not (slots.period or slots.filters)
+    if not (listed or grouped) or re.search("w|(?<![,&v])[PV]x", roles):
+        raise UnreadableError
+
+
 def _settle_ranking(slots: Slots, roles: str) -> None:
     subject, rank, limit = slots.subject, slots.rank, slots.limit
     if Role.COUNTED_THINGS in slots.marks and not slots.dimensions:
         raise UnreadableError
+    if Role.SORT_BY in slots.marks and not limit:
+        rank = rank or Rank(descending=True)
+        slots.loose = True
+    if Role.DIRECTION in slots.marks:
+        slots.loose = not limit
+        if subject and not slots.by_metric:
+            raise UnreadableError  # "국가 내림차순" sorts by name
     if rank is None:
         # Only "countries by sales" needs no ranking word. "Customer sales" may be one figure or a list.
-        if limit or bool(subject) != slots.by_metric:
+        if (limit and roles != Role.COUNTED) or bool(subject) != slots.by_metric:
             raise UnreadableError
-    elif limit is None and Role.ORDER not in slots.marks:
+    elif limit is None and slots.marks & {Role.TOP, Role.MOST} and Role.ORDER not in slots.marks:
         if subject is None and (slots.metrics or slots.groupings):
             raise UnreadableError  # "highest sales by country" may ask for each country's largest sale
         many = subject and subject.plural

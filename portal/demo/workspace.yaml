@@ -182,7 +182,7 @@ metrics:
     aggregate: SUM(o_totalprice)
     date_column: o_orderdate
   - name: order count
-    synonyms: [주문 수, 주문 건수, 주문, orders, number of orders]
+    synonyms: [주문 수, 주문 건수, 주문, orders, number of orders, orders placed]
     description: The number of orders, by order date. 주문일 기준 주문 건수.
     source: tpch
     table: orders
@@ -203,7 +203,7 @@ metrics:
     aggregate: SUM(l_extendedprice * (1 - l_discount))
     date_column: l_shipdate
   - name: units sold
-    synonyms: [판매 수량, 판매량, quantity, quantity sold]
+    synonyms: [판매 수량, 판매량, quantity, quantity sold, units]
     description: Units shipped, by ship date. 출고일 기준 판매 수량.
     source: tpch
     table: lineitem
@@ -259,7 +259,7 @@ metrics:
     aggregate: ROUND(100.0 * SUM(clicks) / SUM(impressions), 2)
     date_column: day
   - name: member count
-    synonyms: [회원 수, 가입자 수, 회원, members, number of members, sign-ups]
+    synonyms: [회원 수, 가입자 수, 회원, 가입자, 신규 회원, 신규 가입자, members, number of members, sign-ups, signups, new members]
     description: The number of members, by sign-up date. 가입일 기준 회원 수.
     source: crm
     table: members

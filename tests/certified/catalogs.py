@@ -95,7 +95,7 @@ SHOP = source(
     ],
     [
         metric(orders, "order total|sales|주문 총액|매출", "SUM(total)", date_column="placed"),
-        metric(orders, "order count|orders|주문 수|주문", "COUNT(*)", date_column="placed"),
+        metric(orders, "order count|orders|orders placed|주문 수|주문", "COUNT(*)", date_column="placed"),
         metric(orders, "average order value|평균 주문 금액", "AVG(total)", date_column="placed"),
         metric(orders, "shipments|배송 건수", "COUNT(*)", filter="status = 'F'", date_column="shipped"),
         metric(lines, "revenue|수익", "SUM(price)", date_column="sold"),
