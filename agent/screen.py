@@ -10,7 +10,7 @@ from agent.markdown import as_text
 from governance.pii.detector import open_tail, redact
 from governance.placeholders import Placeholders
 
-_SENTENCE_END = re.compile(r"(?<!\bvs)(?<!\.[A-Za-z])(?<!approx)[.!?。](?=\s)|\n")
+_SENTENCE_END = re.compile(r"(?<!\bvs)(?<!\bNo)(?<!\.[A-Za-z])(?<!approx)[.!?。](?=\s)|\n")
 
 
 class Screen:

@@ -12,41 +12,9 @@ MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
 _KOREAN_GROUPS = {"조": 10**12, "억": 10**8, "만": 10**4}
 _KOREAN_DIGITS = {"천": 1000, "백": 100, "십": 10}
 _SCALES = {"k": 3, "thousand": 3, "m": 6, "mn": 6, "million": 6, "b": 9, "bn": 9, "billion": 9, "trillion": 12}
-_WORDS = dict(
-    zip(
-        [
-            "one",
-            "two",
-            "three",
-            "four",
-            "five",
-            "six",
-            "seven",
-            "eight",
-            "nine",
-            "ten",
-            "eleven",
-            "twelve",
-            "thirteen",
-            "fourteen",
-            "fifteen",
-            "sixteen",
-            "seventeen",
-            "eighteen",
-            "nineteen",
-            "twenty",
-            "thirty",
-            "forty",
-            "fifty",
-            "sixty",
-            "seventy",
-            "eighty",
-            "ninety",
-        ],
-        [*range(1, 20), *range(20, 100, 10)],
-        strict=True,
-    )
-)
+_SMALL = "one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen"
+_LARGE = "eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety"
+_WORDS = dict(zip(f"{_SMALL} {_LARGE}".split(), [*range(1, 20), *range(20, 100, 10)], strict=True))
 
 _NUMBER = r"(?:\d{1,3}(?:,\d{3})+(?!\d)|\d+)(?:\.\d+)?|\.\d+"
 _UNIT = "[천백십]?[조억만]|[천백십]"
@@ -64,6 +32,7 @@ _NOT_FIGURES = re.compile(
     rf"""^\W*\d{{1,2}}[.)](?!\d)                                       # a list's numbering
       | \]\([^)\s]*\)                                                  # a link's address
       | (?:19|20)\d\d(?:-\d\d(?!\d)|[./]\ ?\d\d?[./]\ ?\d\d?)(?:-\d\d)?  # dates and times
+      | (?<![\d,.])\d\ decimal | 소수점?\ ?(?:이하\ ?|아래\ ?)?\d              # how it was rounded
       | t?\d\d?:\d\d(?::\d\d)?
       | (?:19|20)\d\d\ ?년 | (?<![\d,.])(?:1[0-2]|0?[1-9])\ ?월(?:\ ?\d\d?\ ?일(?:\ ?(?:부터|[~-])\ ?\d\d?\ ?일)?)?
       | (?<![\d,.])[1-4]\ ?분기 | \b[qh][1-4]\ (?:19|20)\d\d\b
@@ -71,7 +40,13 @@ _NOT_FIGURES = re.compile(
       | (?<![\d,.])\d\d?(?:st|nd|rd|th)?\ (?:{MONTH})\b(?:\ (?:19|20)\d\d)?""",
     re.VERBOSE,
 )
-_HEDGE = re.compile(r"(?:about|around|roughly|approximately|nearly|almost|over|more than|under|약|대략|거의|~)\W*$")
+_HEDGE = re.compile(r"(?:about|around|roughly|approximately|nearly|almost|under|약|대략|거의|(?<!\w)~)\W*$")
+_FLOOR = re.compile(r"\b(?:over|above|more than|exceed(?:s|ed|ing)?)\W*$")
+_FLOOR_AFTER = re.compile(r" ?[가-힣]{0,3} ?(?:넘|이상|초과)")
+_RANK = re.compile(r"(?:#|\bno\. ?|\b(?:top|bottom|rank)[ -]|[상하]위 ?|^\| ?)$")  # the last is a table's first cell
+_END = re.compile(rf"(?:\b(top|bottom)[ -]|(상위|하위) ?)(\d{{1,3}}|{_WORD})(?![a-z\d%])")
+_RANGE = re.compile(rf"(?<![\d.,-])({_NUMBER})([-–]| ?~ ?)({_NUMBER})(%|{_UNIT}| ?(?:{'|'.join(_SCALES)})(?![a-z]))")
+_DAYS = re.compile(rf"\b({MONTH}) (\d\d?)(?: and | to |[-–])(\d\d?)(?=[.,)]?(?: ?$)|[,)] )")
 
 
 @dataclass(frozen=True)
@@ -79,7 +54,7 @@ class Figure:
     value: Decimal  # without its sign: "fell by 30" and "-30" are one figure
     step: Decimal  # the size of its last significant digit
     percent: bool = False
-    rank: bool = False  # "3rd", "3위"
+    rank: bool = False  # "3rd", "3위", "#3", "top 3"
     abridged: bool = False  # "1억 961만" and "1.2M" are as often cut short as rounded
 
     def states(self, exact: Decimal) -> bool:
@@ -94,20 +69,39 @@ def plain(text: str) -> str:
     )
 
 
+def spelt_out(text: str) -> str:
+    """With what a range says once said twice: "88-110m" is 88m to 110m, and "july 13 and 15" has two days of July."""
+
+    def both(found: re.Match[str]) -> str:
+        low, high = (Decimal(found[at].replace(",", "")) for at in (1, 3))
+        return f"{found[1]}{found[4]} to {found[3]}{found[4]}" if low < high else found[0]
+
+    return _DAYS.sub(r"\1 \2 to \1 \3", _RANGE.sub(both, text))
+
+
+def ends_in(text: str) -> Iterator[int]:
+    """Yield 3 for "the top three", and -2 for "하위 2개"."""
+    for english, korean, count in _END.findall(text):
+        yield (_WORDS.get(count) or int(count)) * (1 if (english or korean) in ("top", "상위") else -1)
+
+
 def figures_in(text: str) -> Iterator[Figure]:
     """`text` is `plain`. Dates, times and names such as Q3 hold no figures."""
     text = _NOT_FIGURES.sub(" ", text)
     for found in _FIGURE.finditer(text):
         value, step = _amount(found)
-        hedged = bool(_HEDGE.search(text, max(0, found.start() - 20), found.start()))
+        before = (text, max(0, found.start() - 20), found.start())
+        floor = bool(_FLOOR.search(*before) or _FLOOR_AFTER.match(text, found.end()))
+        hedged = floor or bool(_HEDGE.search(*before))
         significant = value.normalize().as_tuple()
         zeros = int(significant.exponent)
         if found["percent"]:
             step = Decimal(5) if hedged and step == 1 and value % 5 == 0 else step
         elif step >= 1 and (hedged or (len(significant.digits) >= 2 and zeros >= 2)):
             step = max(step, Decimal(10) ** zeros)  # "1,200" may be rounded, and so may "about 20"
-        abridged = bool(found["korean"] or found["scale"]) and len(significant.digits) >= 2
-        yield Figure(value, step, bool(found["percent"]), bool(found["rank"]), abridged)
+        abridged = floor or (bool(found["korean"] or found["scale"]) and len(significant.digits) >= 2)
+        rank = bool(found["rank"] or _RANK.search(*before)) and value == int(value) and not found["percent"]
+        yield Figure(value, step, bool(found["percent"]), rank, abridged)
 
 
 def _amount(found: re.Match[str]) -> tuple[Decimal, Decimal]:

@@ -1,7 +1,9 @@
 import random
 from datetime import date
+from pathlib import Path
 
 import pytest
+import yaml
 
 from agent.checks import Facts
 from agent.models import Result
@@ -28,9 +30,12 @@ NATIONS = result(
 MONTHLY = result("month:date sales:integer", [["2024-01-01", 800], ["2024-02-01", 1000], ["2024-03-01", 1370]])
 RATES = result("channel:text rate:float", [["mail", 0.1234], ["search", 0.456]])
 
+NAMES = {"JAPAN": ["일본"], "CHINA": ["중국"], "CANADA": ["캐나다"], "EGYPT": ["이집트"], "IRAN": ["이란"]}
+ANSWERS = yaml.safe_load((Path(__file__).parents[1] / "fixtures/answers/sentences.yaml").read_text(encoding="utf-8"))
+
 
 def supported(sentence, *given):
-    facts = Facts(date(2026, 12, 31), {"JAPAN": ["일본"], "CHINA": ["중국"]})
+    facts = Facts(date(2026, 12, 31), NAMES)
     facts.add(*given)
     return facts.support(sentence)
 
@@ -88,6 +93,14 @@ def test_figures_that_follow_from_what_the_model_was_given_pass(sentence, given)
 )
 def test_other_figures_fail(sentence, given):
     assert not supported(sentence, given)
+
+
+@pytest.mark.parametrize("case", ANSWERS, ids=lambda case: case["columns"])
+def test_answers_as_models_phrase_them_pass_unless_a_figure_is_invented(case):
+    given = result(case["columns"], case["rows"], case["sql"])
+    alarms = [sentence for sentence in case["right"] if not supported(sentence, given)]
+    misses = [sentence for sentence in case["wrong"] if supported(sentence, given)]
+    assert (alarms, misses) == ([], [])
 
 
 def test_invented_percentages_fail_although_free_arithmetic_would_justify_most():
