@@ -99,10 +99,18 @@ def describe(source: Source) -> SourceInfo:
     )
 
 
-def _tables(source: Source) -> dict[int, TableInfo]:
+def describe_named(source: Source, text: str) -> SourceInfo:
+    """Read only the tables whose names are in the text, and nothing curated on them."""
+    folded = text.casefold()
+    named = [pk for pk, name in source.tables.values_list("pk", "name") if name.casefold() in folded]
+    return SourceInfo(source.pk, source.name, source.engine, source.default_schema, _tables(source, pk__in=named))
+
+
+def _tables(source: Source, **only: object) -> dict[int, TableInfo]:
+    tables = source.tables.filter(present=True, **only)
     personal = (Column.Personal.FLAGGED, Column.Personal.CONFIRMED)
     columns = defaultdict(list)
-    for column in Column.objects.filter(table__source=source, present=True).values_list(named=True):
+    for column in Column.objects.filter(table__in=tables, present=True).values_list(named=True):
         columns[column.table_id].append(
             ColumnInfo(
                 name=column.name,
@@ -125,7 +133,7 @@ def _tables(source: Source) -> dict[int, TableInfo]:
             description=table.description or table.comment,
             level=table.level,
         )
-        for table in source.tables.filter(present=True)
+        for table in tables
     }
 
 

@@ -45,7 +45,7 @@ def check_author(actor: Actor, term: Term, stored: Term | None, known: QuerySet[
 def _validate(term: Term, stored: Term | None) -> None:
     # One whose links a sync has broken can still be retired.
     if term.source and term.is_linked and term.state != Term.State.RETIRED:
-        fit_to_source(term, snapshot.describe(term.source))
+        fit_to_source(term, snapshot.describe_named(term.source, " ".join([*term.tables, *term.columns])))
 
 
 def within_reach(actor: Actor) -> Q:

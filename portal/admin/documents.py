@@ -10,6 +10,7 @@ from django.http import HttpRequest
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminSelectWidget, UnfoldAdminTextareaWidget
 
+from catalog.errors import Invalid
 from catalog.fields import Level
 from catalog.models import Document
 from catalog.models.documents import DOCUMENT_CHARS
@@ -55,6 +56,8 @@ class DocumentForm(CuratedForm):
                 given["text"] = self._read(file, given.get("encoding") or "utf-8")
             except ValidationError as error:
                 self.add_error("file", error)
+            except Invalid as error:
+                self.add_error("file", error.message)
         return super().clean()
 
     def _read(self, file: Any, encoding: str) -> str:

@@ -23,6 +23,7 @@ from portal.sheets.exporting import export_sheet
 from portal.sheets.importing import CHANGED, NEW, UNCHANGED, WRONG, Report, import_rows
 from portal.sheets.reading import Row, read_file
 from portal.sheets.sheet import Sheet
+from portal.uploads import ENCODINGS
 
 VERDICTS = {
     WRONG: (_("With errors"), "danger"),
@@ -40,7 +41,7 @@ class UploadForm(forms.Form):
     )
     encoding = forms.ChoiceField(
         label=_("Encoding"),
-        choices=[(files.UNICODE, "UTF-8"), (files.CP949, "CP949 (EUC-KR)")],
+        choices=ENCODINGS.items(),
         widget=UnfoldAdminSelectWidget,
         help_text=_("For CSV only. Korean Excel saves CP949, unless you choose “CSV UTF-8”."),
     )

@@ -1,6 +1,5 @@
 """From an uploaded file to lines of text cells, numbered as a spreadsheet shows them."""
 
-import codecs
 import csv
 import io
 import re
@@ -13,6 +12,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid
 from portal.spreadsheets import uncell
+from portal.uploads import decode
 
 MAX_MEGABYTES = 5
 MAX_UNPACKED_MEGABYTES = 20
@@ -20,8 +20,6 @@ MAX_ROWS = 20_000
 MAX_COLUMNS = 100
 TITLE_ROWS = 30  # the header is among the first rows that are not blank
 EXCEL_ROWS = 2**20
-
-UNICODE, CP949 = "utf-8-sig", "cp949"
 
 Line = tuple[int, list[str]]
 
@@ -42,32 +40,10 @@ def is_workbook(data: bytes) -> bool:
 
 def csv_readings(data: bytes, encoding: str) -> list[Iterator[Line]]:
     """Read it with each separator that it may have. The header shows which is right."""
-    text = _decode(data, encoding)
+    text = decode(data, encoding)
     if declared := re.match(r'"?sep=([^"\r\n])"?[,;\t]*(\r\n?|\n)', text, re.IGNORECASE):
         return [_limited(_csv_lines(text[declared.end() :], declared[1]))]  # Excel neither shows nor counts that line
     return [_limited(_csv_lines(text, separator)) for separator in ",;\t|"]
-
-
-def _decode(data: bytes, encoding: str) -> str:
-    utf16 = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    # CP949 takes many UTF-8 files without complaint, and makes nonsense of them.
-    if encoding == CP949 and (utf16 or (not data.isascii() and _decoded(data, UNICODE))):
-        raise Invalid(_("This file is in Unicode, not CP949. Choose the encoding UTF-8."), code="wrong_encoding")
-    text = _decoded(data, "utf-16" if utf16 else encoding)
-    if text is None and encoding == UNICODE:
-        message = _("This file is not in UTF-8. If Korean Excel saved it, choose the encoding CP949.")
-        raise Invalid(message, code="wrong_encoding")
-    if text is None or "\0" in text:
-        message = _("This file is not text in the chosen encoding. Save it as XLSX, or as CSV UTF-8.")
-        raise Invalid(message, code="wrong_encoding")
-    return text
-
-
-def _decoded(data: bytes, encoding: str) -> str | None:
-    try:
-        return data.decode(encoding)
-    except UnicodeDecodeError:
-        return None
 
 
 def _csv_lines(text: str, separator: str) -> Iterator[Line]:

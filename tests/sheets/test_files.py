@@ -22,7 +22,7 @@ SEMICOLONS = 'name;synonyms;definition\n매출;sales, 007;"Money in;\nnet"\nAU;;
 TABS = 'name\tsynonyms\tdefinition\n매출\tsales, 007\t"Money in;\nnet"\nAU\t\tActive users\n'
 
 
-def read(data, encoding=files.UNICODE):
+def read(data, encoding="utf-8"):
     return read_file(GLOSSARY, data.encode() if isinstance(data, str) else data, encoding)
 
 
@@ -63,7 +63,7 @@ def test_each_way_of_saving_gives_the_same_rows_numbered_as_the_spreadsheet_show
 
 
 def test_cp949_is_read_when_it_is_chosen():
-    assert [row.cells for row in read(CLEAN.encode("cp949"), files.CP949).rows] == ROWS
+    assert [row.cells for row in read(CLEAN.encode("cp949"), "cp949").rows] == ROWS
 
 
 def two_worksheets(book):
@@ -71,20 +71,20 @@ def two_worksheets(book):
 
 
 REFUSED = {
-    "CP949 as UTF-8": (CLEAN.encode("cp949"), files.UNICODE, "choose the encoding CP949"),
-    "UTF-8 as CP949": (CLEAN, files.CP949, "Choose the encoding UTF-8"),
-    "UTF-8 that CP949 can decode": ("name,definition\ncafé,é\n", files.CP949, "Choose the encoding UTF-8"),
-    "no header": ("a,b\n1,2\n", files.UNICODE, "must have these headings: name"),
-    "misspelt heading": ("name,definition,levl\n", files.UNICODE, "Rename it level"),
-    "repeated heading": ("name,definition,정의\n", files.UNICODE, "mean the same: definition, 정의"),
-    "open quote": ('name,definition\na,b\nc,"d\ne,f\n', files.UNICODE, "Row 3 has a quotation mark"),
-    "too many bytes": (b"a" * ((files.MAX_MEGABYTES << 20) + 1), files.UNICODE, "larger than 5 MB"),
-    "too many rows": ("name,definition\n" + "a,b\n" * (files.MAX_ROWS + 1), files.UNICODE, "more than 20000 rows"),
-    "zip bomb": (archive(sheet=bytes(21 << 20)), files.UNICODE, "unpacks to more than 20 MB"),
-    "endless worksheet": (archive(sheet="<row/>" * 50_000), files.UNICODE, "more than 20000 rows"),
-    "another zip": (archive(letter="hello"), files.UNICODE, "not an Excel workbook"),
-    "old Excel": (b"\xd0\xcf\x11\xe0 and so on", files.UNICODE, "Save it as XLSX"),
-    "two worksheets": (workbook(["name", "definition"], then=two_worksheets), files.UNICODE, "Several worksheets"),
+    "CP949 as UTF-8": (CLEAN.encode("cp949"), "utf-8", "Choose the encoding Korean Windows"),
+    "UTF-8 as CP949": (CLEAN, "cp949", "Choose the encoding UTF-8"),
+    "UTF-8 that CP949 can decode": ("name,definition\ncafé,é\n", "cp949", "Choose the encoding UTF-8"),
+    "no header": ("a,b\n1,2\n", "utf-8", "must have these headings: name"),
+    "misspelt heading": ("name,definition,levl\n", "utf-8", "Rename it level"),
+    "repeated heading": ("name,definition,정의\n", "utf-8", "mean the same: definition, 정의"),
+    "open quote": ('name,definition\na,b\nc,"d\ne,f\n', "utf-8", "Row 3 has a quotation mark"),
+    "too many bytes": (b"a" * ((files.MAX_MEGABYTES << 20) + 1), "utf-8", "larger than 5 MB"),
+    "too many rows": ("name,definition\n" + "a,b\n" * (files.MAX_ROWS + 1), "utf-8", "more than 20000 rows"),
+    "zip bomb": (archive(sheet=bytes(21 << 20)), "utf-8", "unpacks to more than 20 MB"),
+    "endless worksheet": (archive(sheet="<row/>" * 50_000), "utf-8", "more than 20000 rows"),
+    "another zip": (archive(letter="hello"), "utf-8", "not an Excel workbook"),
+    "old Excel": (b"\xd0\xcf\x11\xe0 and so on", "utf-8", "Save it as XLSX"),
+    "two worksheets": (workbook(["name", "definition"], then=two_worksheets), "utf-8", "Several worksheets"),
 }
 
 

@@ -8,8 +8,9 @@ from django.contrib.messages import get_messages
 from django.core.files.uploadedfile import SimpleUploadedFile
 from openpyxl import load_workbook
 
+from catalog import snapshot
 from catalog.fields import Level
-from catalog.models import AnalyticPath, Column, Term
+from catalog.models import AnalyticPath, Column, Source, Term
 from fewshot.models import Example
 from governance.models import ApprovalRequest, AuditRecord
 from portal.admin.base import admin_url
@@ -25,7 +26,7 @@ def world(db, tmp_path, client):
 
 def preview(client, model, data):
     file = SimpleUploadedFile("upload", data.encode() if isinstance(data, str) else data)
-    return client.post(admin_url(model, "import"), {"file": file, "encoding": "utf-8-sig"}).context
+    return client.post(admin_url(model, "import"), {"file": file, "encoding": "utf-8"}).context
 
 
 def confirm(client, model, page):
@@ -179,3 +180,8 @@ def test_paths_are_imported_with_one_default(world, client):
     ]
     exported = client.get(admin_url(AnalyticPath, "csv")).content
     assert set(verdicts(preview(client, AnalyticPath, exported)).values()) == {"unchanged"}
+
+
+def test_a_terms_links_are_checked_without_reading_the_other_tables(shop):
+    described = snapshot.describe_named(Source.objects.get(), "main.ORDERS.amount")
+    assert [table.name for table in described.tables.values()] == ["orders"]
