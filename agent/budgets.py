@@ -1,5 +1,6 @@
-"""Optional daily budgets of model tokens."""
+"""Budgets of model tokens: each turn's, and the optional daily one."""
 
+import threading
 from datetime import datetime, time, timedelta
 
 from django.conf import settings
@@ -8,8 +9,25 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agent.models import ChatModel, ModelUse
-from catalog.errors import TooMany
+from catalog.errors import StewardError, TooMany
 from governance.actors import Actor
+
+
+class TurnTokens:
+    """What one turn has spent, in its own loop and in the tools that call a model from several threads."""
+
+    def __init__(self, spent: int = 0) -> None:
+        self.spent = spent
+        self._lock = threading.Lock()
+
+    def require(self, pending: int) -> None:
+        if self.spent + pending > settings.STEWARD_TURN_TOKENS:
+            message = _("No answer was reached within %(limit)d tokens. Try a narrower question.")
+            raise StewardError(message % {"limit": settings.STEWARD_TURN_TOKENS}, code="token_limit")
+
+    def spend(self, count: int) -> None:
+        with self._lock:
+            self.spent += count
 
 
 def require_budget(actor: Actor) -> None:

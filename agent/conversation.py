@@ -20,6 +20,7 @@ from agent.models import ChatModel, Reply, Result, ToolCall, Turn
 from agent.prompts import tokens
 from agent.prompts.builder import Prompt, size
 from agent.prompts.disclosure import Disclosure
+from agent.scope import Kind, plan_scope
 from agent.scope.turns import account_for_targets
 from agent.screen import Screen, storable
 from agent.similar import similar_questions
@@ -34,6 +35,8 @@ from governance.gateway import RevealingError, access_changed
 from governance.placeholders import Placeholders
 
 CALLS_PER_STEP = 10
+ANSWERING_TOOLS = reuse.QUERY_TOOLS | {"fewshot_nl2sql", "text2sql", "entity_metric_lookup"}
+DATA_TOOLS = ANSWERING_TOOLS | {"get_dimension_members"}
 
 
 @cache
@@ -80,7 +83,8 @@ class Conversation:
         useful = [tool for tool in tools_for(self.actor) if tool.useful(self.access)]
         earlier = Turn.objects.filter(thread=self.turn.thread_id, route=Turn.Route.MODEL).exclude(pk=self.turn.pk)
         previous = earlier.values_list("tools", flat=True).last() if self.turn.follows else None
-        return select_tools(useful, self.turn.message, previous or [])
+        targeted = plan_scope(self.access, self.turn.message, self.turn.source).kind is not Kind.NONE
+        return select_tools(useful, self.turn.message, previous or [], targeted=targeted)
 
     def _resume(self) -> None:
         if self.turn.fingerprint and self.turn.level > self.model.ceiling:
@@ -151,9 +155,11 @@ class Conversation:
                 self.disclosure.placeholders,
                 self.model.ceiling,
                 question="" if self.turn.follows else self.turn.message,
+                tokens=budgets.TurnTokens(self.turn.tokens),
             )
             known = len(self.journal.results)
             self.calls[call.id] = run_call(context, self.journal, call, self._describe)
+            self.journal.set(tokens=context.tokens.spent)
             self.facts.add(*self.journal.results[known:], self.calls[call.id].quotable)
         return str(self.calls[call.id].output)
 
@@ -182,15 +188,14 @@ class Conversation:
         if time.monotonic() > self.deadline:
             message = _("No answer was reached in %(seconds)g seconds. Try a narrower question.")
             raise TimedOut(message % {"seconds": settings.STEWARD_TURN_TIMEOUT}, code="turn_timeout")
-        if self.turn.tokens + pending_tokens > settings.STEWARD_TURN_TOKENS:
-            message = _("No answer was reached within %(limit)d tokens. Try a narrower question.")
-            raise StewardError(message % {"limit": settings.STEWARD_TURN_TOKENS}, code="token_limit")
+        budgets.TurnTokens(self.turn.tokens).require(pending_tokens)
 
     def _finish(self) -> None:
         """Confidence and caveats come from what happened, so the model's words cannot hide a failure."""
-        queries = [call for call in self.calls.values() if call.tool in reuse.QUERY_TOOLS]
-        # A failure at an earlier step was open to repair; one beside the last query was not repaired.
-        if any(call.error_code for call in queries if call.step == queries[-1].step):
+        queries = [call for call in self.calls.values() if call.tool in DATA_TOOLS]
+        # A failure before the last query was open to repair. A look at a column's values repairs nothing.
+        answers = [call for call in queries if call.tool in ANSWERING_TOOLS] or queries
+        if any(call.error_code for call in queries if int(call.step) >= int(answers[-1].step)):
             self.journal.doubt(_("A query failed, so this answer may be incomplete."))
         if self.turn.withheld_sentences:
             self.journal.doubt(_("Some text was withheld, because its figures could not be traced to the data."))

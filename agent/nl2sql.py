@@ -12,7 +12,7 @@ from agent.models import ChatModel
 from agent.prompts import tokens
 from agent.prompts.disclosure import Disclosure
 from agent.prompts.evidence import Citation, Evidence, Inquiry
-from agent.prompts.grounding import SECTIONS, Section, ground
+from agent.prompts.grounding import DATA_MOST, DATA_SHARE, SECTIONS, Section, ground
 from agent.prompts.instructions import sql_instructions
 from agent.tools.registry import TOOLS, ToolContext
 from catalog.errors import Cancelled, Invalid, QueryFailed, StewardError, TimedOut, TooMany, Unavailable
@@ -60,7 +60,7 @@ def sql_prompt(
 ) -> SqlPrompt:
     # Imported here, as wherever a model is used: pydantic-ai takes a second to load.
     from agent.llm.providers import UNKNOWN_CONTEXT, context_size
-    from agent.prompts.builder import ANSWER_SHARE, DATA_MOST, DATA_SHARE
+    from agent.prompts.builder import ANSWER_SHARE
 
     placeholders = context.placeholders or Placeholders(context.actor.request_id)
     ceiling = min(context.ceiling, model.ceiling) if model else context.ceiling
@@ -149,12 +149,14 @@ def _write(prompt: SqlPrompt, model: ChatModel, failed: tuple[str, StewardError]
     context.cancellation.check()
     budgets.require_budget(context.actor)
     sent = size(messages)
+    context.tokens.require(sent)
     try:
         response = ask(model, messages, [offered], cancellation=context.cancellation, on_text=on_text)
         sent, written = response.usage.input_tokens or sent, response.usage.output_tokens or size([response])
     finally:
         if written:  # a call that was stopped halfway has been paid for too
             budgets.record_use(context.actor, model, sent, written)
+            context.tokens.spend(sent + written)
     if response.tool_calls:
         arguments = tool.validate(response.tool_calls[0].args or {})
         return arguments["sql"], arguments["source"] or ""

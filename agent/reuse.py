@@ -3,16 +3,22 @@
 import re
 from collections.abc import Collection
 
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from agent import llm
 from agent.journal import Journal
 from agent.models import ToolCall, Turn
+from agent.prompts.evidence import Inquiry
+from agent.prompts.grounding import DATA_MOST, SECTION_SHARE, SECTIONS
+from agent.scope.turns import account_for_targets
 from agent.tools.registry import ToolContext
 from catalog.errors import Invalid, QueryFailed, Refused
 from fewshot import cache
 from governance.access import Access
 from governance.pii import detector
 
+# Their SQL is the whole answer. The tools that work per target also report states, which a hit would lose.
 QUERY_TOOLS = frozenset({"run_select_query", "query_metric"})
 # These read nothing but the catalog. After any other, the SQL may depend on who asked or on what was read.
 CATALOG_TOOLS = frozenset(
@@ -43,8 +49,21 @@ def answer_from_cache(context: ToolContext, journal: Journal) -> bool:
     journal.text(
         _("A model wrote this SQL for the same question earlier. It has just been run again, with your access.")
     )
+    _cite_evidence(context, journal)
+    account_for_targets(context.access, journal)
     journal.conclude(Turn.Confidence.MEDIUM)
     return True
+
+
+def _cite_evidence(context: ToolContext, journal: Journal) -> None:
+    """The catalog and the policy are those that the SQL was written under, so its evidence can be found again."""
+    turn, model = journal.turn, llm.active_model()
+    ceiling = model.ceiling if model else context.ceiling
+    inquiry = Inquiry(context.access, turn.message, timezone.localdate(turn.created_at), ceiling, turn.source)
+    for section in SECTIONS:
+        evidence = section(inquiry, int(DATA_MOST * SECTION_SHARE))
+        journal.depend_on(evidence.fingerprint)
+        journal.cite(*evidence.citations)
 
 
 def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> None:

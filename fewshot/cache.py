@@ -1,4 +1,4 @@
-"""Reuses a model's SQL for the same question, between users whose policy on its tables is the same."""
+"""Reuses a model's SQL for the same question, between users who may see the same."""
 
 import json
 import re
@@ -19,7 +19,13 @@ from governance.access import Access, Fingerprint
 def look_up(access: Access, question: str, chosen_source: str) -> CachedSql | None:
     live = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
     entries = _entries(access, question, chosen_source).filter(live, revision=access.revision).order_by("-pk")
-    return next((each for each in entries if each.source in access.policies and access.matches(each.fingerprint)), None)
+    return next((entry for entry in entries if _serves(entry, access)), None)
+
+
+def _serves(entry: CachedSql, access: Access) -> bool:
+    """Someone who sees more, such as another game or a term, might get other SQL for the same words."""
+    same_sight = access.catalog_fingerprint.items() <= entry.fingerprint.items()
+    return same_sight and entry.source in access.policies and access.matches(entry.fingerprint)
 
 
 def store(
@@ -36,7 +42,7 @@ def store(
         revision=access.revision,
         source=source,
         sql=sql,
-        fingerprint=fingerprint,
+        fingerprint=fingerprint | access.catalog_fingerprint,
         expires_at=midnight if depends_on_today(question, sql) else None,
     )
 

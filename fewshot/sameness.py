@@ -9,6 +9,8 @@ from catalog.search.terms import term_search
 _QUOTED = re.compile(r"""(?<![A-Za-z])'[^']+'|"[^"]+"|‘[^’]+’|“[^”]+”|`[^`]+`""")
 # A particle's form depends on the word before it, so a synonym can change it.
 _PARTICLES = {"는": "은", "가": "이", "를": "을", "와": "과", "로": "으로"}
+# Followed by anything else, a name is part of another word: 매출처 is not 판매처, though 매출 is 판매.
+_WORD_ENDS = re.compile(r"[^가-힣]|$|[은는이가을를와과로의에도만별]|으로|부터|까지|보다")
 
 
 def normalise(question: str, terms: tuple[TermInfo, ...] = ()) -> tuple[str, list[str]]:
@@ -21,7 +23,7 @@ def normalise(question: str, terms: tuple[TermInfo, ...] = ()) -> tuple[str, lis
     text = " ".join(unicodedata.normalize("NFKC", _QUOTED.sub("\0", question)).casefold().split())
     replaced = []
     for start, end, (term, *others) in reversed(term_search(terms).names.mentions(text)):
-        if not others:
+        if not others and _WORD_ENDS.match(text, end):
             replaced.append(text[start:end])
             rest = re.sub(rf"^[{''.join(_PARTICLES)}]", lambda found: _PARTICLES[found[0]], text[end:])
             text = f"{text[:start]}\1{term.id}\1{rest}"

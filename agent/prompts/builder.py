@@ -18,7 +18,7 @@ from agent.models import Result, Turn
 from agent.prompts import tokens
 from agent.prompts.disclosure import Disclosure
 from agent.prompts.evidence import Inquiry
-from agent.prompts.grounding import ground
+from agent.prompts.grounding import DATA_MOST, DATA_SHARE, ground
 from agent.prompts.history import recall
 from agent.prompts.instructions import instructions
 from agent.tools.registry import Tool
@@ -28,7 +28,6 @@ from governance.access import Access, Fingerprint
 # Each part of a prompt gets a share of the room, up to a limit past which more only costs time and money.
 ANSWER_SHARE, ANSWER_MOST = 0.2, 8000
 TOOLS_SHARE = 0.25
-DATA_SHARE, DATA_MOST = 0.6, 8000
 OUTPUT_SHARE, OUTPUT_MOST = 0.2, 4000
 RECALLED_OUTPUT_MOST = 600
 PART_OVERHEAD = 12  # tokens of framing around each part of a message

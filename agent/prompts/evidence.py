@@ -49,3 +49,4 @@ class Evidence:
     fingerprint: Fingerprint = field(default_factory=dict)
     level: int = Level.PUBLIC
     quotable: str = ""  # the part of the text whose figures an answer may repeat
+    spare: int | None = None  # a table to be described after those that fit the question best

@@ -10,6 +10,7 @@ from governance.pii.detector import redact
 Section = Callable[[Inquiry, int], Evidence]  # the number is its budget of tokens
 
 SECTIONS: tuple[Section, ...] = (scope.section, paths.section, terms.section, examples.section)
+DATA_SHARE, DATA_MOST = 0.6, 8000  # of a prompt's free room, and in tokens
 SECTION_SHARE = 0.2  # at most; the tables get what the sections leave
 
 
@@ -17,7 +18,8 @@ def ground(inquiry: Inquiry, budget: int, sections: tuple[Section, ...] = SECTIO
     parts = [section(inquiry, int(budget * SECTION_SHARE)) for section in sections]
     texts = [redact(part.text) for part in parts if part.text]
     first = [*(table for part in parts for table in part.tables), *inquiry.recent]
-    data = describe_data(inquiry, first=first, budget=budget - sum(map(tokens.count, texts)))
+    spare = next((part.spare for part in parts if part.spare), None)
+    data = describe_data(inquiry, first=first, spare=spare, budget=budget - sum(map(tokens.count, texts)))
     return Evidence(
         text="\n\n".join([data, *texts]),
         tables=first,

@@ -21,7 +21,8 @@ def section(inquiry: Inquiry, budget: int) -> Evidence:
     owners = {path: source for source in inquiry.sources for path in source.paths}
     return Evidence(
         text="\n".join([heading, *tokens.leading((_line(owners[path], path) for path in paths), budget)]),
-        tables=[path.table_id for path in paths],
+        tables=[path.table_id for path in named],
+        spare=default.table_id if default else None,
         citations=[Citation(kind="path", title=path.name, link="") for path in named],
     )
 

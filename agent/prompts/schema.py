@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from itertools import chain
 
 from sqlglot import Dialect, exp
@@ -22,9 +22,12 @@ NAMES_SHARE = 0.15  # of the budget, for listing the tables that there is no roo
 MISSES = 5  # tables passed over for their size before the search for one that fits ends
 
 
-def describe_data(inquiry: Inquiry, *, first: Iterable[int], budget: int) -> str:
+def describe_data(inquiry: Inquiry, *, first: Sequence[int], budget: int, spare: int | None = None) -> str:
     search = table_search(tuple(inquiry.sources), inquiry.access.terms)
-    relevant = dict.fromkeys(search.relevant(inquiry.question, first=first))
+    ranked = list(search.relevant(inquiry.question, first=first))
+    if spare in search.tables:
+        ranked.insert(len(set(first)) or 1, search.tables[spare])
+    relevant = dict.fromkeys(ranked)
     room = budget * (1 - NAMES_SHARE)
     sections: dict[SourceInfo, list[str]] = {}
     passed_over: list[Located] = []

@@ -14,6 +14,7 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
+from agent.budgets import TurnTokens
 from agent.prompts.evidence import Citation
 from catalog.cancellation import Cancellation
 from catalog.errors import Invalid, Refused
@@ -45,6 +46,7 @@ class ToolContext:
     placeholders: Placeholders | None = None  # those that a model may have put into its arguments
     ceiling: int = Level.RESTRICTED  # curated text above it is not for whoever reads the output
     question: str = ""  # the user's message as they wrote it, unless it may lean on earlier ones
+    tokens: TurnTokens = field(default_factory=TurnTokens)
 
     def sources(self, name: str | None) -> list[SourceInfo]:
         """Return the named source, or else the chosen one, or else all, as the user knows them."""

@@ -12,23 +12,29 @@ from catalog.search.words import spaced, terms
 # The SQL tools, who asks, and where.
 CORE = (
     "run_select_query",
-    "query_metric",
-    "query_plan",
-    "entity_metric_lookup",
-    "fewshot_nl2sql",
     "search_catalog",
     "get_columns",
+    "query_metric",
+    "fewshot_nl2sql",
+    "entity_metric_lookup",
     "whoami",
     "get_catalogs",
+    "query_plan",
 )
+FOR_TARGETS = ("entity_metric_lookup", "fewshot_nl2sql")  # those that the scope plan tells the model to call
 EXPLAINING = ("search_docs", "search_glossary")  # what they hold is not in their descriptions
 MATCHES = 8
 SURE_WORDS, SURE_SIMILARITY = 2, 0.55  # one tool must share that many words with the question, or be that close
 SHORT_BYTES = 16  # in UTF-8, where a Hangul syllable says about as much as its three bytes of English
 
 
-def select_tools(tools: Sequence[Tool], question: str, previous: Sequence[str]) -> list[Tool]:
-    """Return them most needed first. `previous` names those that the thread's last turn was offered."""
+def select_tools(
+    tools: Sequence[Tool], question: str, previous: Sequence[str], *, targeted: bool = False
+) -> list[Tool]:
+    """Return them most needed first. `previous` names those that the thread's last turn was offered.
+
+    A `targeted` question names entities.
+    """
     named = {tool.name: tool for tool in tools}
     index, held = _described(tuple(tools))
     wanted = concepts(question)
@@ -42,6 +48,7 @@ def select_tools(tools: Sequence[Tool], question: str, previous: Sequence[str]) 
         first = [*(hit.item.name for hit in sure[:2]), *(EXPLAINING if asked(question) else ())]
         names = [CORE[0], *_with_companions(first, named), *CORE]
         names += _with_companions([hit.item.name for hit in hits], named) + ([] if sure else list(named))
+    names = [CORE[0], *FOR_TARGETS, *names] if targeted else names
     return [named[name] for name in dict.fromkeys(names) if name in named]
 
 

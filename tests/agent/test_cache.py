@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from django.utils import timezone
 
+from catalog.fields import Level
 from catalog.models import Table, Term
 from fewshot import cache
 from fewshot.dating import depends_on_today
@@ -150,3 +151,25 @@ def test_no_near_miss_is_a_hit_and_every_repeat_is(shop):
         cache.store(access, pair["a"], "", source="shop", sql=TOTAL, fingerprint={})
         assert cache.look_up(access, pair["a"], "")
         assert pair["same"] or not cache.look_up(access, pair["b"], ""), pair
+
+
+def test_a_hit_cites_what_guided_the_sql(shop, model):
+    first = teach(model, shop.mina)
+    hit = ask(shop.mina, QUESTION)
+    assert (hit["route"], hit["citations"]) == ("cache", first["citations"])
+    assert [cited["title"] for cited in hit["citations"]] == ["turnover"]
+
+
+def test_a_synonym_inside_another_word_is_not_that_term(shop, model):
+    Term.objects.create(name="매상", synonyms=["판매"], definition="Money in.", state="approved")
+    teach(model, shop.mina, "매상처는 몇 곳이야?")
+    assert ask(shop.mina, "판매처는 몇 곳이야?")["route"] == "model"
+
+
+def test_someone_who_knows_a_term_that_the_first_asker_did_not_gets_no_hit(shop, model):
+    Term.objects.create(name="there", definition="In the north.", state="approved", level=Level.RESTRICTED)
+    teach(model, shop.mina)
+    cleared = colleague("north")
+    cleared.user.clearance = Level.RESTRICTED
+    cleared.user.save()
+    assert ask(cleared, QUESTION)["route"] == "model"

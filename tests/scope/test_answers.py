@@ -5,12 +5,14 @@ from contextlib import closing
 
 import pytest
 
+from agent.models import ModelUse, Turn
 from agent.scope import plan_scope
 from agent.scope.running import run_tasks
 from agent.tools.registry import ToolContext
+from agent.tools.selection import FOR_TARGETS
 from catalog.errors import Cancelled
 from governance.access import access_of
-from tests.scope.conftest import COLUMNS, game
+from tests.scope.conftest import COLUMNS, SCRIPT, game, workspace
 from tests.support.asking import apply_workspace, ask, command, tool_outputs
 from tests.support.model_server import call, sql
 from tests.support.shop import ENDLESS
@@ -141,3 +143,74 @@ def test_stewards_can_see_how_names_resolve(arcade):
         ["MULTI", "attic", "unsupported", ""],
     ]
     assert rows(command(arcade.ana, "query_plan", question="달토끼 AU"))[0][:3] == ["SINGLE", ["moon"], ["moon"]]
+
+
+def test_sql_for_all_the_games_that_one_user_sees_is_not_reused_for_one_who_sees_more(arcade, model):
+    question, model.fallback = "How many log lines have all games written?", "Done."
+    model.script(sql("SELECT count(*) FROM moon_users"))
+    assert [ask(user, question)["route"] for user in (arcade.ben, arcade.ben, arcade.ana)] == [
+        "model",
+        "cache",
+        "model",
+    ]
+
+
+@pytest.mark.parametrize(
+    "calls",
+    [
+        [call("entity_metric_lookup", plan=["moon"], metric="nope")],
+        [call("fewshot_nl2sql", question="how are we doing"), "No idea."],
+        [call("get_dimension_members", dimension="nope")],
+        [sql("SELECT nope"), call("get_dimension_members", dimension="books.cost")],
+    ],
+)
+def test_any_data_tool_that_fails_and_is_not_repaired_adds_a_caveat(arcade, model, calls):
+    model.script(*calls, "All is well.")
+    assert "A query failed, so this answer may be incomplete." in ask(arcade.ana, "how are we doing")["caveats"]
+
+
+def test_tokens_spent_inside_a_tool_count_towards_the_turns_limit(arcade, model, settings):
+    model.script(call("fewshot_nl2sql", question="how are we doing"), sql("SELECT amount FROM books"), "Done.")
+    ask(arcade.ana, "how are we doing")
+    uses = [use.input_tokens + use.output_tokens for use in ModelUse.objects.order_by("pk")]
+    assert (len(uses), Turn.objects.get().tokens) == (3, sum(uses))
+    settings.STEWARD_TURN_TOKENS = uses[0] + 1
+    model.script(call("fewshot_nl2sql", question="how are we doing"))
+    assert (ask(arcade.ana, "how are we doing")["error"]["code"], len(model.requests)) == ("token_limit", 1)
+
+
+@pytest.mark.parametrize(
+    ("question", "needed"),
+    [("which windfall was largest", {"search_catalog", "get_columns"}), ("who plays 달토끼 most", set(FOR_TARGETS))],
+)
+def test_a_small_context_keeps_the_tools_that_its_prompt_names(arcade, model, monkeypatch, question, needed):
+    monkeypatch.setattr("agent.conversation.context_size", lambda model: 4096)
+    model.script("Done.")
+    ask(arcade.ana, question)
+    assert needed <= {tool["function"]["name"] for tool in model.requests[0]["tools"]}
+
+
+def test_a_table_that_the_question_names_is_described_before_the_default_paths(arcade, model, tmp_path):
+    term = {"name": "windfall", "definition": "Money not planned for.", "source": "arcade", "tables": ["plan"]}
+    apply_workspace({"glossary": [term]}, tmp_path)
+    model.script("Done.")
+    ask(arcade.ana, "which windfall was largest")
+    described = model.requests[0]["messages"][0]["content"].split("TABLE ")[1:3]
+    assert [text.split()[0].strip('"') for text in described] == ["plan", "books"]
+
+
+def test_a_role_metric_and_a_portable_example_work_on_postgresql(transactional_db, postgres, model, tmp_path):
+    script = SCRIPT.replace(COLUMNS, '("BASE_DT" TEXT, "GUID" TEXT, "AU_FLAG" INTEGER, "EXPT_USER_YN" TEXT)')
+    example = {"question": "How many visits has Emberton had?", "sql": 'SELECT count("GUID") FROM ember_users'}
+    entries = workspace(postgres.create(script)) | {"examples": [{"source": "arcade", **example}]}
+    people = apply_workspace(entries, tmp_path)
+    turn = ask(people.ana, "AU for all games on 2026-07-15")
+    assert (turn["route"], sorted(rows(turn))) == ("certified", [["Moon Rabbit", 2], ["Tide Knights", 0]])
+    assert "Emberton" in turn["caveats"][0]
+    model.script("Done.")
+    ask(people.ben, "How many visits has Moon Rabbit had?")
+    assert ("FROM moon_users" in model.seen(), "ember_" in model.seen(), "Emberton" in model.seen()) == (
+        True,
+        False,
+        False,
+    )
