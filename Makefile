@@ -8,8 +8,10 @@ run: export STEWARD_HOME ?= $(CURDIR)/.steward
 run: .venv/.runtime
 	$(BIN)/steward demo --port $(PORT)
 
+# The tests start Steward dozens of times, which is slow without bytecode.
+test: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.development
-	$(BIN)/pytest -n 2 --dist loadfile
+	$(BIN)/pytest -n 2 --dist loadgroup
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -77,11 +77,8 @@ def _admit(context: ToolContext, journal: Journal, call: Call) -> tuple[Tool, di
     pace.count_call(context.actor)
     arguments = tool.validate(call.arguments)
     if tool.tier == Tier.CONFIRM:
-        _open_card(
-            journal,
-            call,
-            _restored(to_jsonable_python({n: v for n, v in arguments.items() if n in call.shown_arguments}), context),
-        )
+        given = {name: value for name, value in arguments.items() if name in call.shown_arguments}
+        _open_card(context, journal, call, _restored(to_jsonable_python(given), context))
     return tool, arguments
 
 
@@ -93,11 +90,16 @@ def _restored(value: Any, context: ToolContext) -> Any:
     return context.placeholders.restore(value) if context.placeholders and isinstance(value, str) else value
 
 
-def _open_card(journal: Journal, call: Call, arguments: dict[str, Any]) -> None:
+def _open_card(context: ToolContext, journal: Journal, call: Call, arguments: dict[str, Any]) -> None:
     expires_at = timezone.now() + timedelta(minutes=settings.STEWARD_CONFIRM_MINUTES)
     card = Action(turn=journal.turn, call=call.id, tool=call.tool, arguments=arguments, expires_at=expires_at)
     journal.end(Turn.Status.WAITING)
-    journal.checkpoint(card.save)
+
+    def write() -> None:
+        card.save()
+        audit.record(context.actor, audit.Event.ACTION_PROPOSED, card, arguments=call.shown_arguments)
+
+    journal.checkpoint(write)
     raise AwaitingConfirmation
 
 

@@ -10,20 +10,18 @@ from django.utils.translation import gettext as _
 from pydantic import TypeAdapter
 from pydantic_ai import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
 
-from agent import budgets, reuse
+from agent import budgets
 from agent.calls import Call, run_call
 from agent.checks import Facts
+from agent.conclusion import conclude
 from agent.journal import Journal
+from agent.llm.metering import ask_as
 from agent.llm.providers import context_size
-from agent.llm.streaming import ask
 from agent.models import ChatModel, Reply, Result, ToolCall, Turn
-from agent.prompts import tokens
-from agent.prompts.builder import Prompt, size
+from agent.prompts.builder import Prompt
 from agent.prompts.disclosure import Disclosure
 from agent.scope import Kind, plan_scope
-from agent.scope.turns import account_for_targets
 from agent.screen import Screen, storable
-from agent.similar import similar_questions
 from agent.tools.registry import Findings, Tool, ToolContext, tools_for
 from agent.tools.selection import select_tools
 from catalog.cancellation import Cancellation
@@ -35,8 +33,6 @@ from governance.gateway import RevealingError, access_changed
 from governance.placeholders import Placeholders
 
 CALLS_PER_STEP = 10
-ANSWERING_TOOLS = reuse.QUERY_TOOLS | {"fewshot_nl2sql", "text2sql", "entity_metric_lookup"}
-DATA_TOOLS = ANSWERING_TOOLS | {"get_dimension_members"}
 
 
 @cache
@@ -52,6 +48,7 @@ class Conversation:
         self.model, self.cancellation = model, cancellation
         self.turn = journal.turn
         self.deadline = time.monotonic() + settings.STEWARD_TURN_TIMEOUT
+        self.tokens = budgets.TurnTokens(self.turn.tokens)
         self.disclosure = Disclosure(model.ceiling, Placeholders(str(self.turn.thread_id)))
         self.prompt = Prompt(self.turn, access, self._tools(), context_size(model), self.disclosure)
         journal.set(tools=[tool.name for tool in self.prompt.tools])
@@ -77,7 +74,7 @@ class Conversation:
                 for part, call in zip(response.tool_calls, _calls(step, response), strict=True)
             ]
             steps += [response, ModelRequest(outputs)]
-        self._finish()
+        conclude(self.access, self.journal, self.calls.values())
 
     def _tools(self) -> list[Tool]:
         useful = [tool for tool in tools_for(self.actor) if tool.useful(self.access)]
@@ -106,7 +103,6 @@ class Conversation:
             raise StewardError(message % {"limit": settings.STEWARD_TURN_STEPS}, code="step_limit")
         if step:
             self._check_access()
-        budgets.require_budget(self.actor)
         response = self._stream(self.prompt.messages(steps))
         if len(response.tool_calls) > CALLS_PER_STEP:
             message = _("The model asked for more than %(limit)d tools at once. Try a narrower question.")
@@ -119,34 +115,34 @@ class Conversation:
         return response
 
     def _stream(self, messages: list[ModelMessage]) -> ModelResponse:
-        sent, written = self.prompt.tokens_of(messages), 0
-        self._check_limits(sent)
+        self._check_time()
         screen = Screen(self.disclosure.placeholders, self.facts, after_text=bool(self.turn.text))
 
         def on_text(text: str, last: bool) -> None:
-            nonlocal written
-            written += tokens.count(text) if text else 0
             released = screen.feed(text, last=last)
             self.journal.text(released)
             if not last:
-                self._check_limits(sent + written)
+                self._check_time()
                 if released:
                     self.journal.save()
 
-        try:
-            response = ask(self.model, messages, self.prompt.tools, cancellation=self.cancellation, on_text=on_text)
-            sent, written = response.usage.input_tokens or sent, response.usage.output_tokens or size([response])
-        finally:
-            if written:  # a call that was stopped halfway has been paid for too
-                budgets.record_use(self.actor, self.model, sent, written)
-                self.journal.set(tokens=self.turn.tokens + sent + written)
+        response = ask_as(
+            self.actor,
+            self.model,
+            messages,
+            self.prompt.tools,
+            spent=self.tokens,
+            cancellation=self.cancellation,
+            on_text=on_text,
+        )
+        self.journal.set(tokens=self.tokens.spent)
         recap = f"{self.turn.recap}\n\n{screen.passed}".strip()
         self.journal.set(recap=recap, withheld_sentences=self.turn.withheld_sentences + screen.withheld)
         return response
 
     def _output(self, call: Call) -> str:
         if call.id not in self.calls:
-            self._check_limits(0)
+            self._check_time()
             context = ToolContext(
                 self.actor,
                 self._check_access(),
@@ -155,11 +151,11 @@ class Conversation:
                 self.disclosure.placeholders,
                 self.model.ceiling,
                 question="" if self.turn.follows else self.turn.message,
-                tokens=budgets.TurnTokens(self.turn.tokens),
+                tokens=self.tokens,
             )
             known = len(self.journal.results)
             self.calls[call.id] = run_call(context, self.journal, call, self._describe)
-            self.journal.set(tokens=context.tokens.spent)
+            self.journal.set(tokens=self.tokens.spent)
             self.facts.add(*self.journal.results[known:], self.calls[call.id].quotable)
         return str(self.calls[call.id].output)
 
@@ -174,8 +170,9 @@ class Conversation:
                 self.journal.caveats(_("The model was not shown this result's values, so rely on the table."))
         if isinstance(outcome, StewardError):
             return self.disclosure.error(outcome)
-        describe = self.disclosure.result if isinstance(outcome, Result) else self.disclosure.value
-        return describe(outcome, self.prompt.output_budget)  # type: ignore[arg-type]
+        if isinstance(outcome, Result):
+            return self.disclosure.result(outcome, self.prompt.output_budget)
+        return self.disclosure.value(outcome, self.prompt.output_budget)
 
     def _check_access(self) -> Access:
         access = access_of(self.actor)
@@ -183,31 +180,11 @@ class Conversation:
             raise access_changed()
         return access
 
-    def _check_limits(self, pending_tokens: int) -> None:
+    def _check_time(self) -> None:
         self.cancellation.check()
         if time.monotonic() > self.deadline:
             message = _("No answer was reached in %(seconds)g seconds. Try a narrower question.")
             raise TimedOut(message % {"seconds": settings.STEWARD_TURN_TIMEOUT}, code="turn_timeout")
-        budgets.TurnTokens(self.turn.tokens).require(pending_tokens)
-
-    def _finish(self) -> None:
-        """Confidence and caveats come from what happened, so the model's words cannot hide a failure."""
-        queries = [call for call in self.calls.values() if call.tool in DATA_TOOLS]
-        # A failure before the last query was open to repair. A look at a column's values repairs nothing.
-        answers = [call for call in queries if call.tool in ANSWERING_TOOLS] or queries
-        if any(call.error_code for call in queries if int(call.step) >= int(answers[-1].step)):
-            self.journal.doubt(_("A query failed, so this answer may be incomplete."))
-        if self.turn.withheld_sentences:
-            self.journal.doubt(_("Some text was withheld, because its figures could not be traced to the data."))
-        read = {call.tool for call in self.calls.values() if not call.error_code}
-        if "search_docs" in read and "fetch_doc" not in read and not self.journal.results:
-            self.journal.doubt(_("This answer is not based on any page of the documents."))
-        about_data = queries or self.journal.results or not self.calls
-        if about_data and account_for_targets(self.access, self.journal):
-            reuse.remember(self.access, self.journal, self.calls.values())
-        backed = self.journal.results or read
-        self.journal.set(suggestions=similar_questions(self.access, self.turn))
-        self.journal.conclude(Turn.Confidence.MEDIUM if backed else Turn.Confidence.LOW)
 
 
 @derived(maxsize=64)

@@ -1,4 +1,4 @@
-"""With no model, answers "what is …" and "how do I …" by quoting a glossary term or a document, or not at all."""
+"""With no model, answers "what is …" and "how do I …" by quoting a term, a metric or a document, or not at all."""
 
 import re
 from collections.abc import Sequence
@@ -13,7 +13,8 @@ from agent.documents.questions import asked
 from agent.markdown import as_text
 from agent.prompts import tokens
 from agent.prompts.evidence import Citation
-from catalog.info import TermInfo
+from catalog.info import MetricInfo, TermInfo
+from catalog.search.names import Item, NameIndex
 from catalog.search.terms import term_search
 from catalog.search.words import terms
 from governance.access import Access, Fingerprint
@@ -39,9 +40,11 @@ def look_up(access: Access, message: str, language: str) -> Answer | None:
     if not (question := asked(message)):
         return None
     with translation.override(language):
-        if not question.how_to and (named := _terms_named(access, question.subject)):
+        if not question.how_to and (named := _only_name(term_search(access.terms).names, question.subject)):
             citations = [Citation(kind="term", title=term.name, link="") for term in named]
             return "\n\n".join(map(_definition, named)), citations, access.term_fingerprint(named)
+        if not question.how_to and (defined := _metrics_named(access, question.subject)):
+            return "\n\n".join(map(_formula, defined)), [], access.catalog_fingerprint
         subject = _IDLE.sub(" ", question.subject) if question.how_to else question.subject
         wanted = concepts(_OURS.sub(" ", subject))
         found = [hit.item for hit in library_of(access).passages(subject)[:CANDIDATES]] if wanted else []
@@ -51,12 +54,23 @@ def look_up(access: Access, message: str, language: str) -> Answer | None:
         return _quotation(passage), [passage.citation], access.document_fingerprint([passage.page.document])
 
 
-def _terms_named(access: Access, subject: str) -> Sequence[TermInfo]:
+def _only_name(names: NameIndex[Item], subject: str) -> Sequence[Item]:
     """Only if the name is all that is asked about: "revenue in May" wants a figure."""
-    for start, end, named in term_search(access.terms).names.mentions(subject):
+    for start, end, named in names.mentions(subject):
         if _AROUND_A_NAME.fullmatch(f"{subject[:start]}\0{subject[end:]}"):
             return named
     return ()
+
+
+def _metrics_named(access: Access, subject: str) -> Sequence[MetricInfo]:
+    metrics = (metric for source in access.sources.values() for metric in (*source.metrics, *source.role_metrics))
+    return _only_name(NameIndex((name, m) for m in metrics for name in (m.name, *m.synonyms)), subject)
+
+
+def _formula(metric: MetricInfo) -> str:
+    formula = " WHERE ".join(filter(None, [metric.aggregate, metric.filter]))
+    heading = _("From the metrics: **%(metric)s**") % {"metric": as_text(metric.name)}
+    return "\n\n".join(filter(None, [heading, as_text(metric.description), as_text(formula)]))
 
 
 def _explaining(found: list[Passage], wanted: list[Concept], subject: str) -> Passage | None:

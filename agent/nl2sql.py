@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agent import budgets, llm
+from agent import llm
 from agent.models import ChatModel
 from agent.prompts import tokens
 from agent.prompts.disclosure import Disclosure
@@ -24,6 +24,7 @@ from governance.guard import guard
 from governance.placeholders import Placeholders
 
 TOOL = "run_select_query"
+TARGET_MOST = 2500  # tokens of evidence for one target, whose own tables come first: a plan may have dozens
 _SQL_IN_TEXT = re.compile(
     r"```(?:sql)?\s*((?:SELECT|WITH)\b.*?)```|\A\s*(SELECT\b.*|WITH\b.*\bSELECT\b.*)", re.I | re.S
 )
@@ -80,7 +81,7 @@ def sql_prompt(
     if free <= 0:
         message = _("This does not fit the model's context of %(size)d tokens. Ask for less, or use a larger model.")
         raise Invalid(message % {"size": size}, code="context_too_small")
-    budget = min(int(free * DATA_SHARE), DATA_MOST)
+    budget = min(int(free * DATA_SHARE), TARGET_MOST if target else DATA_MOST)
     evidence = ground(inquiry, budget, sections)
     context = replace(context, source=source, ceiling=ceiling, placeholders=placeholders)
     return SqlPrompt(context, inquiry, budget, f"{rules}\n\n{evidence.text}", evidence)
@@ -128,10 +129,10 @@ def _source_of(context: ToolContext, target: EntityInfo) -> str:
 
 def _write(prompt: SqlPrompt, model: ChatModel, failed: tuple[str, StewardError] | None = None) -> tuple[str, str]:
     """Return the model's SQL, and the source that it named, if any."""
-    from pydantic_ai import ModelRequest, SystemPromptPart, ToolDefinition, UserPromptPart
+    from pydantic_ai import ModelRequest, SystemPromptPart, UserPromptPart
 
-    from agent.llm.streaming import ask
-    from agent.prompts.builder import size
+    from agent.llm.metering import ask_as
+    from agent.prompts.builder import definition_of
 
     context, question, tool = prompt.context, prompt.inquiry.question, TOOLS[TOOL]
     if failed:
@@ -139,24 +140,9 @@ def _write(prompt: SqlPrompt, model: ChatModel, failed: tuple[str, StewardError]
         fault = Disclosure(context.ceiling, context.placeholders).error(failed[1])
         question += f"\n\nYour first query failed. Correct it.\n{failed[0]}\n{fault}"
     messages = [ModelRequest([SystemPromptPart(prompt.system), UserPromptPart(question)])]
-    offered = ToolDefinition(name=TOOL, description=tool.description, parameters_json_schema=tool.schema, strict=False)
-    written = 0
-
-    def on_text(text: str, last: bool) -> None:
-        nonlocal written
-        written += tokens.count(text) if text else 0
-
-    context.cancellation.check()
-    budgets.require_budget(context.actor)
-    sent = size(messages)
-    context.tokens.require(sent)
-    try:
-        response = ask(model, messages, [offered], cancellation=context.cancellation, on_text=on_text)
-        sent, written = response.usage.input_tokens or sent, response.usage.output_tokens or size([response])
-    finally:
-        if written:  # a call that was stopped halfway has been paid for too
-            budgets.record_use(context.actor, model, sent, written)
-            context.tokens.spend(sent + written)
+    response = ask_as(
+        context.actor, model, messages, [definition_of(tool)], spent=context.tokens, cancellation=context.cancellation
+    )
     if response.tool_calls:
         arguments = tool.validate(response.tool_calls[0].args or {})
         return arguments["sql"], arguments["source"] or ""

@@ -8,7 +8,6 @@ from uuid import UUID
 
 from channels.layers import get_channel_layer
 from django.db import transaction
-from redis import RedisError
 
 from agent import background
 
@@ -78,6 +77,6 @@ async def _listen(group: str, nudges: Nudges) -> None:
                     nudges.add(UUID(message["turn_id"]), at_once=message["ended"])
             finally:
                 await layer.group_discard(group, channel)
-        except (RedisError, OSError) as error:
+        except Exception as error:  # each layer has errors of its own
             logger.warning("The channel layer is down; polling instead: %s", error)
             await asyncio.sleep(LOOK_AGAIN)

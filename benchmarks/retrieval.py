@@ -25,7 +25,8 @@ from catalog.fields import Level
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
 from catalog.search import embedding
 from catalog.search.tables import TableSearch, table_search
-from governance.access import Access, Terms, build_policy
+from governance.access import Access
+from governance.policies import GrantTerms, build_policy
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "benchmarks"
 SUITES = ("defog", "spider")
@@ -84,7 +85,7 @@ def grounding(questions: list[dict[str, Any]]) -> str:
     copies = [source for copy in range(TABLES // 137 + 1) for source in pooled(f"_{copy}")]
     tables = {pk: replace(table, schema=source.name) for source in copies for pk, table in source.tables.items()}
     source = SourceInfo(1, "dw", "postgresql", "public", tables, tuple(join for s in copies for join in s.joins))
-    grant = Terms(source.id, None, frozenset(), (), frozenset(), "")
+    grant = GrantTerms(source.id, None, frozenset(), (), frozenset(), "")
     access = Access({source.name: build_policy(source, [grant], {}, Level.INTERNAL)})
     sources = tuple(access.sources.values())
     if embedder := embedding.embedder():

@@ -16,7 +16,12 @@ from tests.support.sockets import open_socket, read_until, send
 
 WARM_UP, ROUNDS = 20, 200
 QUERY = "SELECT c.name, sum(o.amount) AS total FROM orders o JOIN customers c ON c.id = o.customer_id GROUP BY c.name"
-CASES = [("certified answer", "sales by region", "certified", 25), ("two-call model turn", "Who buys?", "model", 45)]
+# A name, the question, its route, and the aim in ms. A question with a number of its own is never in the cache.
+CASES = [
+    ("certified answer", "sales by region", "certified", 25),
+    ("two-call model turn", "Who buys the most, take {}?", "model", 45),
+    ("cached answer", "Who buys the most, take 0?", "cache", 25),
+]
 
 
 def instant_model(request: dict[str, Any]) -> Say:
@@ -47,9 +52,9 @@ def measure(label: str, variables: dict[str, str]) -> None:
         with open_socket(steward, steward.token("mina")) as socket:
             for name, message, route, aim in CASES:
                 times = []
-                for _ in range(WARM_UP + ROUNDS):
+                for take in range(WARM_UP + ROUNDS):
                     began = time.perf_counter()
-                    send(socket, message=message)
+                    send(socket, message=message.format(take))
                     turn = read_until(socket)[-1]["turn"]
                     times.append((time.perf_counter() - began) * 1000)
                     assert (turn["status"], turn["route"], len(turn["results"])) == ("done", route, 1), turn

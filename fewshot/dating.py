@@ -9,7 +9,8 @@ from dateutil.relativedelta import relativedelta
 
 _RELATIVE = re.compile(
     r"\b(?:today|tonight|yesterday|tomorrow|now|this|last|next|past|previous|recent\w*|current\w*|latest|ago|so far"
-    r"|to date|[ymq]td)\b|오늘|어제|그제|그저께|내일|지금|현재|이번|지난|저번|다음|최근|요즘|올해|금[년월주일]|작년|[전당][년월주일]|내년|이달"
+    r"|to date|[ymq]td)\b|오늘|어제|그제|그저께|내일|지금|현재|"
+    r"이번|지난|저번|다음|최근|요즘|올해|금[년월주일]|작년|[전당][년월주일]|내년|이달"
 )
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _YEAR = r"(?<![\d.])((?:19|20)\d\d)"

@@ -1,10 +1,8 @@
 """What a user may see right now: their grants laid over the catalog."""
 
-import hashlib
 import json
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from uuid import UUID
 
@@ -14,38 +12,20 @@ from django.utils.translation import gettext as _
 
 from catalog import snapshot
 from catalog.derived import derived
-from catalog.entities import bound_metrics
-from catalog.errors import Invalid, NotFound, Refused
-from catalog.expressions import metric_columns
+from catalog.errors import NotFound, Refused
 from catalog.fields import Level
-from catalog.info import DocumentInfo, EntityInfo, MetricInfo, PathInfo, SourceInfo, TableInfo, TermInfo
+from catalog.info import DocumentInfo, PathInfo, SourceInfo, TermInfo
 from governance.actors import Actor
 from governance.connections import fetch
-from governance.guard import bound_row_filter
-from governance.guard.policy import Attribute, Policy, Rule, TablePolicy
+from governance.guard.policy import Policy
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
+from governance.narrowing import narrow
+from governance.policies import GrantTerms, build_policy, digest, policy_hash
 
-Fingerprint = dict[str, str]  # table id -> hash of the policy on it
+Fingerprint = dict[str, str]  # table id -> hash of the policy on it; terms and documents have keys too
 _TERM = "term:"  # starts the key of a glossary term in a fingerprint
 _DOCUMENT = "document:"
-
-
-@dataclass(frozen=True)
-class Terms:
-    """A grant's contents, as a hashable value."""
-
-    source_id: int
-    table_id: int | None
-    hide: frozenset[str]
-    mask: tuple[tuple[str, str], ...]
-    reveal: frozenset[str]
-    rows: str
-
-    @classmethod
-    def of(cls, grant: Grant) -> "Terms":
-        masks = tuple(sorted(grant.mask.items()))
-        return cls(grant.source_id, grant.table_id, frozenset(grant.hide), masks, frozenset(grant.reveal), grant.rows)
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,7 +41,7 @@ class Access:
     @cached_property
     def sources(self) -> Mapping[str, SourceInfo]:
         """The catalog as this user knows it. Build every prompt, list and suggestion from this."""
-        return {name: _narrow(policy) for name, policy in self.policies.items()}
+        return {name: narrow(policy) for name, policy in self.policies.items()}
 
     @cached_property
     def terms(self) -> tuple[TermInfo, ...]:
@@ -121,14 +101,14 @@ class Access:
     @cached_property
     def catalog_fingerprint(self) -> Fingerprint:
         """For a stored listing, which can name anything that the user may see."""
-        tables = [(pk, _policy_hash(policy, pk)) for policy in self.policies.values() for pk in policy.tables]
+        tables = [(pk, policy_hash(policy, pk)) for policy in self.policies.values() for pk in policy.tables]
         curated = self.term_fingerprint(self.terms) | self.document_fingerprint(self.documents)
-        return {EVERYTHING: _digest(tables)} | curated
+        return {EVERYTHING: digest(tables)} | curated
 
     def _hash(self, table_id: int) -> str:
         for policy in self.policies.values():
             if table_id in policy.tables:
-                return _policy_hash(policy, table_id)
+                return policy_hash(policy, table_id)
         return ""
 
 
@@ -154,13 +134,13 @@ def access_of(actor: Actor) -> Access:
 
 
 @lru_cache(maxsize=20_000)
-def _terms(source_id: int, table_id: int | None, hide: str, mask: str, reveal: str, rows: str) -> Terms:
+def _terms(source_id: int, table_id: int | None, hide: str, mask: str, reveal: str, rows: str) -> GrantTerms:
     lists = {"hide": json.loads(hide), "mask": json.loads(mask), "reveal": json.loads(reveal)}
-    return Terms.of(Grant(source_id=source_id, table_id=table_id, rows=rows, **lists))
+    return GrantTerms.of(Grant(source_id=source_id, table_id=table_id, rows=rows, **lists))
 
 
 @derived(maxsize=128)
-def _access(catalog: snapshot.Snapshot, terms: frozenset[Terms], attributes: str, clearance: int) -> Access:
+def _access(catalog: snapshot.Snapshot, terms: frozenset[GrantTerms], attributes: str, clearance: int) -> Access:
     policies = (build_policy(s, terms, json.loads(attributes), clearance) for s in catalog.sources.values())
     return Access(
         {policy.source.name: policy for policy in policies if policy.tables},
@@ -169,99 +149,3 @@ def _access(catalog: snapshot.Snapshot, terms: frozenset[Terms], attributes: str
         catalog.revision,
         catalog.documents,
     )
-
-
-def build_policy(
-    source: SourceInfo, terms: Iterable[Terms], attributes: Mapping[str, Attribute], clearance: int
-) -> Policy:
-    rules = defaultdict(list)
-    for grant in sorted((grant for grant in terms if grant.source_id == source.id), key=lambda grant: grant.rows):
-        for table_id in source.tables if grant.table_id is None else [grant.table_id]:
-            table = source.tables.get(table_id)
-            if table and table.level <= clearance and (rule := _rule(grant, source, table, clearance)):
-                rules[table_id].append(rule)
-    tables = {pk: TablePolicy(table, tuple(rules[pk])) for pk, table in source.tables.items() if pk in rules}
-    return Policy(source, tables, attributes)
-
-
-def _rule(grant: Terms, source: SourceInfo, table: TableInfo, clearance: int) -> Rule | None:
-    """Return what the grant shows of the table, or nothing if it no longer fits: a renamed column must not open."""
-    if not (grant.hide | dict(grant.mask).keys() | grant.reveal - {EVERYTHING}) <= table.column_named.keys():
-        return None
-    if grant.rows:
-        try:
-            bound_row_filter(grant.rows, source, table, {})
-        except Invalid:
-            return None
-    hidden = grant.hide | {column.name for column in table.columns if column.level > clearance}
-    automatic = {
-        column.name: column.personal_mask
-        for column in table.columns
-        if column.personal_mask and grant.reveal.isdisjoint((column.name, EVERYTHING))
-    }
-    masks = {name: mask for name, mask in (automatic | dict(grant.mask)).items() if name not in hidden}
-    return Rule(hidden, masks, grant.rows) if len(hidden) < len(table.columns) else None
-
-
-@derived(maxsize=4096)
-def _policy_hash(policy: Policy, table_id: int) -> str:
-    table = policy.tables[table_id]
-    rules = {
-        json.dumps(
-            [
-                {c.name: rule.masks.get(c.name) for c in table.columns if c.name not in rule.hidden},
-                rule.rows and bound_row_filter(rule.rows, policy.source, table.table, policy.attributes),
-            ],
-            sort_keys=True,
-        )
-        for rule in table.rules
-    }
-    # Levels and personal marks decide what a model may be sent of a stored result.
-    marks = [table.table.level, [(c.name, c.level) for c in table.columns if c.level], sorted(table.personal)]
-    return _digest([sorted(rules), marks])
-
-
-def _digest(value: object) -> str:
-    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
-
-
-def _narrow(policy: Policy) -> SourceInfo:
-    source = policy.source
-    tables = {
-        pk: seen.table if seen.columns == seen.table.columns else replace(seen.table, columns=seen.columns)
-        for pk, seen in policy.tables.items()
-    }
-
-    def shows(table_id: int, columns: Iterable[str]) -> bool:
-        return table_id in tables and all(name in tables[table_id].column_named for name in columns if name)
-
-    def shows_metric(metric: MetricInfo) -> bool:
-        try:
-            date_table, date_column = metric.date
-            return (
-                shows(date_table, [date_column])
-                and metric.table_id in tables
-                and shows(metric.table_id, metric_columns(metric, source))
-            )
-        except Invalid:  # a column that it reads has left the source
-            return False
-
-    return replace(
-        source,
-        url="",
-        tables=tables,
-        joins=tuple(j for j in source.joins if shows(j.table_id, j.columns) and shows(j.target_id, j.target_columns)),
-        metrics=tuple(filter(shows_metric, source.metrics)),
-        dimensions=tuple(d for d in source.dimensions if shows(d.table_id, [d.column, d.key_column])),
-        entities=_narrow_entities(source.entities, tables),
-        role_metrics=tuple(m for m in source.role_metrics if any(map(shows_metric, bound_metrics(m, source)))),
-        paths=tuple(path for path in source.paths if path.table_id in tables),
-    )
-
-
-def _narrow_entities(entities: tuple[EntityInfo, ...], tables: Mapping[int, TableInfo]) -> tuple[EntityInfo, ...]:
-    """One with no tables yet may be unannounced, so only those who see all the others of its kind know of it."""
-    seen = {each: {role: pk for role, pk in each.tables.items() if pk in tables} for each in entities}
-    open_kinds = {each.kind for each in entities if seen[each]}
-    open_kinds -= {each.kind for each in entities if each.tables and not seen[each]}
-    return tuple(replace(each, tables=seen[each]) for each in entities if seen[each] or each.kind in open_kinds)

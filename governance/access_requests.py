@@ -14,12 +14,12 @@ from catalog import snapshot
 from catalog.errors import Conflict, Invalid
 from catalog.info import SourceInfo, TableInfo
 from governance import approvals, curation
-from governance.access import Terms, build_policy
 from governance.actors import Actor
 from governance.grants import validate_grant
 from governance.guard.policy import Rule, TablePolicy
 from governance.models import ApprovalRequest, Grant, Role
 from governance.models.grants import EVERYTHING
+from governance.policies import GrantTerms, build_policy
 
 KIND = "access"
 MAX_DAYS = 3650
@@ -94,7 +94,7 @@ def _weigh(request: ApprovalRequest, options: GrantOptions) -> tuple[Grant, appr
     grant.expires_at = now + timedelta(days) if days else None
     validate_grant(grant, None)
     held, offered = (
-        build_policy(source, map(Terms.of, grants), user.attributes, user.clearance).tables
+        build_policy(source, map(GrantTerms.of, grants), user.attributes, user.clearance).tables
         for grants in (list(Grant.objects.held_by(user, at=now)), [grant])
     )
     if not offered:

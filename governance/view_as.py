@@ -12,7 +12,7 @@ from catalog.errors import StewardError
 from catalog.fields import Level
 from catalog.info import ColumnInfo
 from governance import audit
-from governance.access import Terms, access_of, build_policy
+from governance.access import access_of
 from governance.actors import Actor, require_role
 from governance.gateway import REFUSED_SQL_KEPT
 from governance.grants import closed_grants
@@ -20,6 +20,7 @@ from governance.guard import bound_row_filter, guard
 from governance.guard.filters import NO_ROWS
 from governance.guard.policy import Policy, Rule
 from governance.models import Grant, Role, User
+from governance.policies import GrantTerms, build_policy
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def view_as(actor: Actor, user: User, search: str = "") -> View:
             idle.append(IdleGrant(grant, "closed", closed[grant.pk]))
         else:
             # The gateway's own function, a grant at a time, so that this cannot drift from what is enforced.
-            policy = build_policy(sources[grant.source.name], [Terms.of(grant)], user.attributes, user.clearance)
+            policy = build_policy(sources[grant.source.name], [GrantTerms.of(grant)], user.attributes, user.clearance)
             for name, opening in _openings(grant, policy, user, search):
                 openings[policy.source.name, name].append(opening)
             idle += _above_clearance(grant, policy, user)

@@ -1,5 +1,6 @@
 """The `steward` command: Django's management commands under Steward's settings."""
 
+import gc
 import os
 import sys
 
@@ -9,6 +10,7 @@ from portal.logs import log_what_python_prints
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # at Python's 700, collecting takes a fifth of the start-up
     os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
     log_what_python_prints()
     execute_from_command_line(["steward", *sys.argv[1:]])

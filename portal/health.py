@@ -1,12 +1,13 @@
 from django.conf import settings
 from django.db import DatabaseError
 from django.http import HttpRequest, JsonResponse
-from redis import Redis, RedisError
 
 from catalog.models import Revision
 
 
 def healthz(request: HttpRequest) -> JsonResponse:
+    from redis import Redis, RedisError  # slow to import, and no command needs it
+
     try:
         Revision.current()
         if settings.REDIS_URL:

@@ -6,6 +6,14 @@ from tests.support.model_server import ModelServer
 from tests.support.programs import postgres_server, redis_server
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share a server stay on one worker: a file's, or all the browser's."""
+    for item in items:
+        group = "browser" if item.path.parent.name == "browser" else f"{item.path.parent.name}.{item.path.stem}"
+        item.add_marker(pytest.mark.xdist_group(group))
+
+
 @pytest.fixture(scope="session")
 def django_db_setup(django_db_setup, django_db_blocker):
     """Django empties every table after a test that commits. This fails if the migrations left the trigger out."""

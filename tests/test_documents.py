@@ -154,7 +154,7 @@ def test_rest_and_workspace_files_follow_the_curation_rules(shop, tmp_path):
 LOOK_UPS = {
     "How do I request access?": "/docs/tasks#request-access",
     "how can I reset my password": "/docs/tasks#change-or-reset",
-    "접근 권한 신청은 어떻게 해?": "/docs/tasks#request-access",
+    "접근 권한 신청은 어떻게 해?": "/docs/approvals#access-requests",
     "API 토큰 어떻게 만들어?": "/docs/tasks#create-or-revoke",
     "데이터베이스 연결하려면 어떻게 해야 하나요?": "/docs/tasks#connect-a-database",
     "사용자 초대하는 방법 알려줘": "/docs/tasks#add-or-invite",

@@ -64,7 +64,9 @@ def _client(provider: str, name: str, url: str | None, key: str | None) -> Model
 
     endpoint = OpenAIProvider(base_url=url, api_key=key)
     if url:
-        # Without this, a stream that breaks off would pass for a finished answer.
-        profile = OpenAIModelProfile(openai_chat_streaming_requires_finish_reason=True)
+        profile = OpenAIModelProfile(
+            openai_chat_streaming_requires_finish_reason=True,  # or a stream that breaks off passes for an answer
+            json_schema_transformer=None,  # our schemas are flat, and rewriting them is a quarter of a call's CPU
+        )
         return OpenAIChatModel(name, provider=endpoint, profile=profile)
     return OpenAIResponsesModel(name, provider=endpoint, settings={"extra_body": {"store": False}})

@@ -154,8 +154,8 @@ class ToolCall(models.Model):
         return f"{self.turn_id}/{self.call}"
 
     @property
-    def step(self) -> str:
-        return self.call.partition(".")[0]
+    def step(self) -> int:
+        return int(self.call.partition(".")[0])
 
 
 class Action(models.Model):

@@ -1,6 +1,9 @@
 """Puts a request together and trims it to the model's context, because a server that trims may drop the question."""
 
+from bisect import bisect
 from collections.abc import Sequence
+from functools import cache
+from itertools import accumulate
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -8,7 +11,6 @@ from pydantic_ai import (
     ModelMessage,
     ModelRequest,
     SystemPromptPart,
-    ToolCallPart,
     ToolDefinition,
     ToolReturnPart,
     UserPromptPart,
@@ -30,7 +32,6 @@ ANSWER_SHARE, ANSWER_MOST = 0.2, 8000
 TOOLS_SHARE = 0.25
 OUTPUT_SHARE, OUTPUT_MOST = 0.2, 4000
 RECALLED_OUTPUT_MOST = 600
-PART_OVERHEAD = 12  # tokens of framing around each part of a message
 DROPPED = "This output was dropped to make room. Call the tool again if you need it."
 
 
@@ -40,22 +41,16 @@ class Prompt:
     ) -> None:
         self._context_size = context_size
         room = context_size - min(int(context_size * ANSWER_SHARE), ANSWER_MOST)
-        schemas = [tokens.compact([tool.name, tool.description, tool.schema]) for tool in tools]
-        offered = tokens.leading(schemas, int(room * TOOLS_SHARE)) or schemas[:1]
-        self.tools = [
-            ToolDefinition(
-                name=tool.name, description=tool.description, parameters_json_schema=tool.schema, strict=False
-            )
-            for tool in tools[: len(offered)]
-        ]
-        self._tools_size = sum(map(tokens.count, offered))
-        self._room = room - self._tools_size
+        sizes = list(accumulate(map(_size_of, tools)))
+        offered = max(bisect(sizes, room * TOOLS_SHARE), 1)
+        self.tools = list(map(definition_of, tools[:offered]))
+        self._room = room - sizes[offered - 1]
         self.output_budget = min(int(room * OUTPUT_SHARE), OUTPUT_MOST)
 
         self._question = ModelRequest([UserPromptPart(disclosure.placeholders.hide(_question(turn)))])
         self._history = recall(turn, access, disclosure, min(self.output_budget, RECALLED_OUTPUT_MOST))
         rules = instructions(turn)
-        free = self._room - tokens.count(rules) - size([self._question])
+        free = self._room - tokens.count(rules) - tokens.of_messages([self._question])
         inquiry = Inquiry(
             access,
             disclosure.placeholders.hide(turn.message),
@@ -84,12 +79,12 @@ class Prompt:
     def messages(self, steps: Sequence[ModelMessage]) -> list[ModelMessage]:
         """Return the request that follows `steps`. Old turns go first, then old tool outputs; never the question."""
         steps = list(steps)
-        free = self._room - size([self._system, self._question])
+        free = self._room - tokens.of_messages([self._system, self._question])
         for position, step in enumerate(steps[:-1]):
-            if size(steps) > free and isinstance(step, ModelRequest):
+            if tokens.of_messages(steps) > free and isinstance(step, ModelRequest):
                 outputs = [part for part in step.parts if isinstance(part, ToolReturnPart)]
                 steps[position] = ModelRequest([ToolReturnPart(o.tool_name, DROPPED, o.tool_call_id) for o in outputs])
-        free -= size(steps)
+        free -= tokens.of_messages(steps)
         if free < 0:
             message = _(
                 "This does not fit the model's context of %(size)d tokens. Ask for less, or use a larger model."
@@ -97,23 +92,23 @@ class Prompt:
             raise Invalid(message % {"size": self._context_size}, code="context_too_small")
         history: list[ModelMessage] = []
         for recalled in self._history:
-            free -= size(recalled.messages)
+            free -= tokens.of_messages(recalled.messages)
             if free < 0:
                 break
             history[:0] = recalled.messages
         return [self._system, *history, self._question, *steps]
 
-    def tokens_of(self, messages: Sequence[ModelMessage]) -> int:
-        return self._tools_size + size(messages)
 
-
-def size(messages: Sequence[ModelMessage]) -> int:
-    texts = (
-        part.args_as_json_str() if isinstance(part, ToolCallPart) else str(getattr(part, "content", ""))
-        for message in messages
-        for part in message.parts
+@cache
+def definition_of(tool: Tool) -> ToolDefinition:
+    return ToolDefinition(
+        name=tool.name, description=tool.description, parameters_json_schema=tool.schema, strict=False
     )
-    return sum(tokens.count(text) + PART_OVERHEAD for text in texts)
+
+
+@cache
+def _size_of(tool: Tool) -> int:
+    return tokens.of_tools([definition_of(tool)])
 
 
 def _question(turn: Turn) -> str:

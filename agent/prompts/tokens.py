@@ -2,7 +2,12 @@
 
 import json
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
+if TYPE_CHECKING:
+    from pydantic_ai import ModelMessage, ToolDefinition
+
+PART_OVERHEAD = 12  # tokens of framing around each part of a message
 _DIGITS = b"0123456789"
 
 
@@ -11,6 +16,19 @@ def count(text: str) -> int:
     data = text.encode(errors="replace")
     others = len(data.translate(None, _DIGITS))
     return len(data) - others + others // 3 + 1
+
+
+def of_messages(messages: Iterable["ModelMessage"]) -> int:
+    texts = (
+        part.args_as_json_str() if part.part_kind == "tool-call" else str(getattr(part, "content", ""))
+        for message in messages
+        for part in message.parts
+    )
+    return sum(count(text) + PART_OVERHEAD for text in texts)
+
+
+def of_tools(tools: Iterable["ToolDefinition"]) -> int:
+    return count(compact([[tool.name, tool.description, tool.parameters_json_schema] for tool in tools]))
 
 
 def leading(texts: Iterable[str], budget: int) -> list[str]:

@@ -10,6 +10,7 @@ class Event(models.TextChoices):
     TRAIL_EXPORTED = "trail_exported", _("Audit trail exported")
     ACCESS_VIEWED = "access_viewed", _("Viewed as a user")
     TOOL_CALLED = "tool_called", _("Tool called")
+    ACTION_PROPOSED = "action_proposed", _("Confirmation card opened")
     ACTION_DECIDED = "action_decided", _("Confirmation card closed")
     ANSWER_RATED = "answer_rated", _("Answer rated")
     REQUEST_REFUSED = "request_refused", _("Request refused")

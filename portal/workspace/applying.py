@@ -1,4 +1,4 @@
-"""Applies a workspace file. A new section is a field of `Workspace`, a function, and a line in `apply_plan`."""
+"""Applies a workspace file. A new section is a field of `Workspace`, a function, and a line in `_apply`."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -6,6 +6,7 @@ from pathlib import Path
 
 from django.db import transaction
 
+from catalog.errors import StewardError
 from catalog.models import Source
 from governance.actors import Actor, require_role
 from governance.models import AuditRecord, Grant, Role, User
@@ -37,9 +38,28 @@ def plan_file(actor: Actor, path: Path) -> Plan:
     return Plan(workspace, Run(actor).each("sources", workspace.sources, read))
 
 
-@transaction.atomic
 def apply_plan(actor: Actor, plan: Plan) -> Outcome:
     """Apply all of it, or raise `Invalid` with the place and change nothing."""
+    try:
+        with transaction.atomic():
+            return _apply(actor, plan)
+    except StewardError:
+        sources.record_sampling(actor, plan.readings)
+        raise
+
+
+def rehearse_plan(actor: Actor, plan: Plan) -> Outcome:
+    """Apply it and take it all back, with its audit records."""
+    try:
+        with transaction.atomic():
+            outcome = _apply(actor, plan)
+            transaction.set_rollback(True)
+        return outcome
+    finally:
+        sources.record_sampling(actor, plan.readings)
+
+
+def _apply(actor: Actor, plan: Plan) -> Outcome:
     workspace, run = plan.workspace, Run(actor)
     earlier = AuditRecord.objects.order_by("number").values_list("number", flat=True).last() or 0
 
@@ -58,11 +78,3 @@ def apply_plan(actor: Actor, plan: Plan) -> Outcome:
 
     records = AuditRecord.objects.filter(number__gt=earlier, request_id=actor.request_id)
     return Outcome(synced, users, unlisted, list(records.order_by("number")))
-
-
-@transaction.atomic
-def rehearse_plan(actor: Actor, plan: Plan) -> Outcome:
-    """Apply it and take it all back, with its audit records."""
-    outcome = apply_plan(actor, plan)
-    transaction.set_rollback(True)
-    return outcome

@@ -6,9 +6,9 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from governance import curation
-from governance.access import Terms
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
+from governance.policies import GrantTerms
 from portal.workspace.lookup import at
 from portal.workspace.run import Run, columns_of
 from portal.workspace.schema import GrantEntry
@@ -42,7 +42,7 @@ def _holding(grant: Grant) -> Hashable:
 
 
 def _contents(grant: Grant) -> Hashable:
-    return _holding(grant), Terms.of(grant), grant.expires_at
+    return _holding(grant), GrantTerms.of(grant), grant.expires_at
 
 
 def _grant(run: Run, entry: GrantEntry) -> Grant:

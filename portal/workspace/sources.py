@@ -11,6 +11,8 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import StewardError
 from catalog.models import Source
+from governance import audit
+from governance.actors import Actor
 from governance.sources import Survey, survey_source, sync_source
 from portal.workspace.run import Run
 from portal.workspace.schema import SourceEntry
@@ -38,9 +40,17 @@ def read_source(run: Run, entry: SourceEntry, folder: Path) -> Reading:
     else:
         raise ValidationError({"url": _("A new source needs a URL.")})
     try:
-        return Reading(entry, url, survey_source(url, known))
+        survey = survey_source(url, known)
     except StewardError as error:
         raise ValidationError({"url": error.message}) from None
+    return Reading(entry, url, survey)
+
+
+def record_sampling(actor: Actor, readings: list[Reading]) -> None:
+    """For a file that was not applied: its sources were read all the same, and no sync's record will say so."""
+    for reading in readings:
+        if sampled := len(reading.survey.verdicts):
+            audit.record(actor, audit.Event.SOURCE_SAMPLED, source=reading.entry.name, sampled=sampled, applied=False)
 
 
 def apply_source(run: Run, reading: Reading) -> Source:

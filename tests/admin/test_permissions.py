@@ -24,7 +24,6 @@ from catalog.models import (
 from fewshot.models import Example, ExampleSettings
 from governance.access_requests import request_access
 from governance.actors import Actor, Door
-from governance.grants import closed_grants
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, User
 from governance.tokens import create_token
 from portal.admin.base import admin_url
@@ -133,6 +132,7 @@ def add_rows(world, n):
     RoleMetric.objects.create(kind=kind, role="r", name="m", aggregate="COUNT(*)")
     Grant.objects.create(user=user, source=source, table=made, hide=["gone"])
     Term.objects.create(name="t", definition="d", source=source)
+    Example.objects.create(source=source, question="q", sql="SELECT id FROM t")
     Document.objects.create(title="t", text="d", source=source)
     request_access(Actor(user, Door.PAGE), "shop", "orders", "To count them.")
     ChatModel.objects.create(provider="openai", name="m")
@@ -144,9 +144,9 @@ def test_a_longer_list_takes_no_more_queries_and_its_rows_open(world, client, mo
     counts = []
     for n in range(2):
         add_rows(world, n)
-        closed_grants([])  # reads the changed catalog, once for all pages
+        client.get(admin_url(model), follow=True)  # reads the changed catalog, once for all pages
         with CaptureQueriesContext(connection) as queries:
-            assert client.get(admin_url(model)).status_code == 200
+            assert client.get(admin_url(model), follow=True).status_code == 200
         counts.append(len(queries))
     assert counts[0] == counts[1]
     assert client.get(admin_url(model, "change", model.objects.first().pk)).status_code == 200

@@ -63,7 +63,11 @@ def test_another_policy_is_a_miss(shop, model):
 
 @pytest.mark.parametrize(
     ("first", "second"),
-    [("Who is named turnover?", "Who is named takings?"), ("Who is 'Turnover'?", "Who is 'turnover'?")],
+    [
+        ("Who is named turnover?", "Who is named takings?"),
+        ("Who has code aB1?", "Who has code Ab1?"),
+        ("Who is 'Turnover'?", "Who is 'turnover'?"),
+    ],
 )
 def test_a_word_that_is_a_value_is_not_normalised(shop, model, first, second):
     teach(model, shop.mina, first, sql("SELECT count(*) FROM customers WHERE name = 'Turnover'"), "Nobody.")

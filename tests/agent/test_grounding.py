@@ -58,6 +58,11 @@ def test_without_a_model_a_definition_or_a_how_to_is_quoted_and_labelled(shop, t
     assert said in turn["text"]
 
 
+def test_without_a_model_a_metric_is_explained_by_its_formula(shop):
+    turn = ask(shop.mina, "매출이란?")
+    assert (turn["route"], turn["text"]) == ("none", "지표 정의: **sales**\n\nSUM(amount)")
+
+
 def test_a_how_to_answer_that_read_no_page_says_so(shop, model):
     model.script(call("search_docs", query="token"), "Press the red button.")
     turn = ask(shop.mina, "How do I make an API token?")

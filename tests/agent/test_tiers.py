@@ -34,6 +34,7 @@ def test_a_tier_2_call_waits_with_its_exact_arguments_and_runs_only_on_confirm(s
     (action,) = card["actions"]
     assert (card["status"], action["tool"], names()) == ("waiting", "create_glossary_term", [])
     assert action["arguments"] == TERM
+    assert AuditRecord.objects.first().event == Event.ACTION_PROPOSED
 
     turn = confirm(shop.root, card)
     assert (turn["turn_id"], turn["status"], turn["actions"], names()) == (card["turn_id"], "done", [], ["churn"])

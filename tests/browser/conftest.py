@@ -1,4 +1,6 @@
 import json
+import sqlite3
+from contextlib import closing
 from functools import cache
 
 import pytest
@@ -104,9 +106,11 @@ def new_page(browser, watch):
 
 
 @pytest.fixture
-def new_chat(tab_of, login_of, watch):
+def new_chat(demo, tab_of, login_of, watch):
     """Logs a user in to the kept tab. `own_tab` opens another beside it, for what cannot be undone, such as a Wire."""
     kept, own = [], []
+    with closing(sqlite3.connect(demo.home / "steward.sqlite3", timeout=30)) as database, database:
+        database.execute("DELETE FROM fewshot_cachedsql")  # tests ask the same words and script other answers
 
     def open_chat(user="analyst", *, locale="en-US", own_tab=False):
         cookies, page = login_of(user), tab_of(locale)

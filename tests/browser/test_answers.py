@@ -94,7 +94,7 @@ def test_hostile_markdown_stays_text(chat, scripted, demo):
     requested = []
     chat.page.on("request", lambda request: requested.append(request.url))
     scripted.script(
-        f'<script>window.ran = true</script> <img src="{demo.url}/leak" onerror="window.ran = true">\n\n'
+        '<script>window.ran = true</script> <img src="/leak" onerror="window.ran = true">\n\n'
         f"![chart]({demo.url}/leak) [one](javascript:window.ran=true) [two](data:text/html,x) "
         f"[docs]({demo.url}/docs)\n\n"
         "**매출(원)**입니다."

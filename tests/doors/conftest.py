@@ -1,3 +1,4 @@
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -7,6 +8,8 @@ from tests.support import shop
 from tests.support.installation import Installation
 from tests.support.model_server import ModelServer
 from tests.support.programs import redis_server
+
+USERS = ("mina", "omar", "root")
 
 
 @pytest.fixture(scope="module", params=["embedded", "postgres+redis"])
@@ -26,7 +29,8 @@ def live(request, tmp_path_factory):
         steward.apply(shop.workspace(url))
         worker = steward.start("worker") if "REDIS_URL" in variables else None
         web = steward.serve()
-        tokens = {name: steward.token(name) for name in ("mina", "omar", "root")}
+        with ThreadPoolExecutor() as pool:
+            tokens = dict(zip(USERS, pool.map(steward.token, USERS), strict=True))
         clients = {name: stack.enter_context(steward.client(token)) for name, token in tokens.items()}
         yield SimpleNamespace(
             steward=steward, model=model, source_url=url, tokens=tokens, web=web, worker=worker, **clients

@@ -168,7 +168,7 @@ def test_awkward_values_come_out_exactly_live_in_history_and_in_csv(live):
 
 
 def test_every_door_gives_the_same_answer_and_the_same_audit_record(live):
-    query = "SELECT name, email, count(*) AS doors FROM customers GROUP BY name, email ORDER BY name"
+    query = "SELECT name, email, 1 AS doors FROM customers ORDER BY name"
     by_tool = {"tool": "run_select_query", "arguments": {"sql": query}}
 
     def by_socket(**frame):

@@ -59,7 +59,8 @@ def test_a_second_run_changes_and_audits_nothing_but_the_sync(apply, again):
 def test_a_fault_in_the_last_entry_leaves_nothing_behind(apply):
     with pytest.raises(CommandError, match=r"grants\[2\]\.table"):
         apply(EXAMPLE.replace('table: "*"', "table: nothing"))
-    assert not any(model.objects.exists() for model in (Source, User, Grant, Metric, AuditRecord))
+    assert not any(model.objects.exists() for model in (Source, User, Grant, Metric))
+    assert [record.event for record in AuditRecord.objects.all()] == ["source_sampled"]
 
 
 def test_the_printed_link_opens_the_set_password_page(apply, client, settings):

@@ -107,4 +107,8 @@ grants: [{group: analysts, source: shop, table: orders, hide: [amount]}]
     ]
     assert lines[1] == '    attributes: {"region": "north"} → {"region": "south"}'
     assert '    hide: ["amount"]' in lines
-    assert {model: list(model._base_manager.values()) for model in apps.get_models()} == stored
+    changed = [model for model in apps.get_models() if list(model._base_manager.values()) != stored[model]]
+    assert {model.__name__ for model in changed} == {"AuditRecord", "AuditHead"}
+    assert {
+        record.event for record in AuditRecord.objects.all()[: AuditRecord.objects.count() - len(stored[AuditRecord])]
+    } == {"source_sampled"}

@@ -7,19 +7,19 @@ from agent.tools.registry import TOOLS, Tool
 INTRODUCTION = """\
 # Tools
 
-A model calls these while it answers, and you can run them yourself from the "/" menu in chat. Each runs as you, under your
-grants and role. `steward tools` prints this page from the registry.
+A model calls these while it answers, and you can run them yourself from the "/" menu in chat. Each runs as you, under
+your grants and role. `steward tools` prints this page from the registry.
 
-| Tier | What happens |
-| --- | --- |
-| 1 | It runs at once. |
-| 2 | You get a card with the exact arguments, and it runs only if you confirm. The card is yours alone and survives a restart. It ends after 30 minutes, or when you send another message. Your role is checked again when you confirm, and it runs once however often you do. |
-| 3 | It never runs. You get a plan, and a link to the page where a person does it. |
+- **Tier 1** runs at once.
+- **Tier 2** shows a card with the exact arguments, and runs only if you confirm. The card is yours alone and survives
+  a restart. It ends after 30 minutes, or when you send another message. Your role is checked again when you confirm,
+  and the tool runs once however often you do.
+- **Tier 3** never runs. You get a plan, and a link to the page where a person does it.
 
 Optional arguments end in `?`. A role includes those below it.
 
 | Tool | Tier | Role | Does |
-| --- | --- | --- | --- |"""  # noqa: E501
+| --- | --- | --- | --- |"""
 
 
 class Command(BaseCommand):

@@ -1,0 +1,34 @@
+"""Ends a model's answer. Confidence and caveats come from what happened, so its words cannot hide a failure."""
+
+from collections.abc import Collection
+
+from django.utils.translation import gettext as _
+
+from agent import reuse
+from agent.journal import Journal
+from agent.models import ToolCall, Turn
+from agent.scope.turns import account_for_targets
+from agent.similar import similar_questions
+from governance.access import Access
+
+ANSWERING_TOOLS = reuse.QUERY_TOOLS | {"fewshot_nl2sql", "text2sql", "entity_metric_lookup"}
+DATA_TOOLS = ANSWERING_TOOLS | {"get_dimension_members"}
+
+
+def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> None:
+    queries = [call for call in calls if call.tool in DATA_TOOLS]
+    succeeded = {call.tool for call in calls if not call.error_code}
+    # A failure before the last query was open to repair. A look at a column's values repairs nothing.
+    answers = [call for call in queries if call.tool in ANSWERING_TOOLS] or queries
+    if any(call.error_code for call in queries if call.step >= answers[-1].step):
+        journal.doubt(_("A query failed, so this answer may be incomplete."))
+    if journal.turn.withheld_sentences:
+        journal.doubt(_("Some text was withheld, because its figures could not be traced to the data."))
+    if "search_docs" in succeeded and "fetch_doc" not in succeeded and not journal.results:
+        journal.doubt(_("This answer is not based on any page of the documents."))
+
+    about_data = queries or journal.results or not calls
+    if about_data and account_for_targets(access, journal):
+        reuse.remember(access, journal, calls)
+    confidence = Turn.Confidence.MEDIUM if journal.results or succeeded else Turn.Confidence.LOW
+    journal.conclude(confidence, suggestions=similar_questions(access, journal.turn))

@@ -1,0 +1,86 @@
+"""Turns grants into the policy on one source, and a policy into a hash."""
+
+import hashlib
+import json
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from catalog.derived import derived
+from catalog.errors import Invalid
+from catalog.info import SourceInfo, TableInfo
+from governance.guard import bound_row_filter
+from governance.guard.policy import Attribute, Policy, Rule, TablePolicy
+from governance.models import Grant
+from governance.models.grants import EVERYTHING
+
+
+@dataclass(frozen=True)
+class GrantTerms:
+    """A grant's contents, as a hashable value."""
+
+    source_id: int
+    table_id: int | None
+    hide: frozenset[str]
+    mask: tuple[tuple[str, str], ...]
+    reveal: frozenset[str]
+    rows: str
+
+    @classmethod
+    def of(cls, grant: Grant) -> "GrantTerms":
+        masks = tuple(sorted(grant.mask.items()))
+        return cls(grant.source_id, grant.table_id, frozenset(grant.hide), masks, frozenset(grant.reveal), grant.rows)
+
+
+def build_policy(
+    source: SourceInfo, terms: Iterable[GrantTerms], attributes: Mapping[str, Attribute], clearance: int
+) -> Policy:
+    rules = defaultdict(list)
+    for grant in sorted((grant for grant in terms if grant.source_id == source.id), key=lambda grant: grant.rows):
+        for table_id in source.tables if grant.table_id is None else [grant.table_id]:
+            table = source.tables.get(table_id)
+            if table and table.level <= clearance and (rule := _rule(grant, source, table, clearance)):
+                rules[table_id].append(rule)
+    tables = {pk: TablePolicy(table, tuple(rules[pk])) for pk, table in source.tables.items() if pk in rules}
+    return Policy(source, tables, attributes)
+
+
+def _rule(grant: GrantTerms, source: SourceInfo, table: TableInfo, clearance: int) -> Rule | None:
+    """Return what the grant shows of the table, or nothing if it no longer fits: a renamed column must not open."""
+    if not (grant.hide | dict(grant.mask).keys() | grant.reveal - {EVERYTHING}) <= table.column_named.keys():
+        return None
+    if grant.rows:
+        try:
+            bound_row_filter(grant.rows, source, table, {})
+        except Invalid:
+            return None
+    hidden = grant.hide | {column.name for column in table.columns if column.level > clearance}
+    automatic = {
+        column.name: column.personal_mask
+        for column in table.columns
+        if column.personal_mask and grant.reveal.isdisjoint((column.name, EVERYTHING))
+    }
+    masks = {name: mask for name, mask in (automatic | dict(grant.mask)).items() if name not in hidden}
+    return Rule(hidden, masks, grant.rows) if len(hidden) < len(table.columns) else None
+
+
+@derived(maxsize=4096)
+def policy_hash(policy: Policy, table_id: int) -> str:
+    table = policy.tables[table_id]
+    rules = {
+        json.dumps(
+            [
+                {c.name: rule.masks.get(c.name) for c in table.columns if c.name not in rule.hidden},
+                rule.rows and bound_row_filter(rule.rows, policy.source, table.table, policy.attributes),
+            ],
+            sort_keys=True,
+        )
+        for rule in table.rules
+    }
+    # Levels and personal marks decide what a model may be sent of a stored result.
+    marks = [table.table.level, [(c.name, c.level) for c in table.columns if c.level], sorted(table.personal)]
+    return digest([sorted(rules), marks])
+
+
+def digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value).encode()).hexdigest()[:32]
