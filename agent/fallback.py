@@ -39,9 +39,6 @@ def _decline(access: Access, journal: Journal) -> None:
             "curated metrics, dimensions and dates."
         )
     )
-    nearest = certified.nearest(access, turn.message, turn.language, source=turn.source)
-    if nearest := list(dict.fromkeys([*similar_questions(access, turn, examples=False), *nearest])):
-        journal.paragraph(_("The nearest questions that I can answer are below."))
     if examples := nearest_examples(access, turn.message, turn.source):
         journal.depend_on(access.fingerprint(table for example in examples for table in example.needs))
         journal.cite(*map(citation, examples))
@@ -49,4 +46,7 @@ def _decline(access: Access, journal: Journal) -> None:
     journal.paragraph(
         _("For open questions, an admin can connect a model under **Admin → Models**, or set `STEWARD_MODEL`.")
     )
+    nearest = certified.nearest(access, turn.message, turn.language, source=turn.source)
+    if nearest := list(dict.fromkeys([*similar_questions(access, turn, examples=False), *nearest])):
+        journal.paragraph(_("The nearest questions that I can answer are below."))
     journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE, suggestions=nearest)

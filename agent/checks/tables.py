@@ -81,7 +81,7 @@ class Table:
         ends = [count for count in ends_in(sentence) if 0 < abs(count) <= len(self.rows)]
         for figure in figures:
             if self.ranks(figure):
-                named.update([] if figure.value in map(abs, ends) else [int(figure.value) - 1])
+                named.update([] if figure.value in [Decimal(abs(count)) for count in ends] else [int(figure.value) - 1])
             elif not figure.percent:
                 quoted = [at for at, row in enumerate(self.rows) if any(map(figure.states, row.values()))]
                 named.update(quoted if len(quoted) == 1 else [])
@@ -96,7 +96,7 @@ class Table:
 
     def _sums(self, rows: Sequence[int]) -> Row:
         places = self.totals.keys() - self.rates
-        return {place: sum((self.rows[at].get(place, 0) for at in rows), Decimal(0)) for place in places}
+        return {place: sum((self.rows[at].get(place, Decimal(0)) for at in rows), Decimal(0)) for place in places}
 
     def ranks(self, figure: Figure) -> bool:
         return figure.rank and 1 <= figure.value <= len(self.rows)

@@ -43,7 +43,7 @@ class AuditRecord(models.Model):
     def __str__(self) -> str:
         return f"#{self.number} {self.event}"
 
-    def save(self, **options: Any) -> None:  # type: ignore[override]
+    def save(self, **options: Any) -> None:
         if not options.get("force_insert"):
             _refuse()
         super().save(**options)

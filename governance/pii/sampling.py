@@ -52,7 +52,8 @@ def _named(name: str, wanted: re.Pattern[str]) -> bool:
 
 def sample(engine: Engine, tables: Iterable[FoundTable], due: Callable[[Place, str], bool]) -> dict[Place, Verdict]:
     """Judge each column that is `due`, given its place and type. Raise `Unavailable` if the whole source is down."""
-    verdicts, wanted = {}, []
+    verdicts: dict[Place, Verdict] = {}
+    wanted = []
     for table in tables:
         columns = [column for column in table.columns if due((table.schema, table.name, column.name), column.type)]
         verdicts |= {(table.schema, table.name, column.name): Verdict(Column.Sampling.SKIPPED) for column in columns}

@@ -48,8 +48,10 @@ class ExampleAdmin(SheetAdmin):
     names_follow = ("source",)
     source_lookup = "source"
     operations = [
-        Operation("submit", _("Send to review"), "approval", lambda e: e.state != State.APPROVED and not e.request),
-        Operation("retire", _("Retire"), "archive", lambda e: e.state != State.RETIRED),
+        Operation(
+            "submit", _("Send to review"), "approval", applies=lambda e: e.state != State.APPROVED and not e.request
+        ),
+        Operation("retire", _("Retire"), "archive", applies=lambda e: e.state != State.RETIRED),
     ]
     readonly_fields = ["standing", "roles", "changed", "state_reason"]
     autocomplete_fields = ["source"]

@@ -117,6 +117,7 @@ def test_admin_edits_retires_and_follows_the_catalog(team, client):
     assert "There is no column nope" in client.post(page, form | {"sql": "SELECT nope FROM orders"}).text
     assert "In review" in client.post(page, form | {"note": ""}, follow=True).text
     client.post(admin_url(Example, "retire", example.pk), {"reason": "Wrong."})
+    assert admin_url(Example, "retire", example.pk) not in client.get(admin_url(Example, "change", example.pk)).text
     assert (Example.objects.get().state, ApprovalRequest.objects.get().status) == ("retired", "withdrawn")
     Table.objects.filter(name="orders").update(level=3)
     Revision.bump()
