@@ -15,7 +15,15 @@ from catalog.models import Source
 from governance.actors import Actor
 from governance.audit.events import Event
 from governance.audit.redaction import redacted
-from governance.models import AuditHead, AuditRecord
+from governance.connections import fetch
+from governance.models import AuditRecord
+
+# By hand, because every query passes here and all other writers wait meanwhile. The first statement takes the lock.
+_TAKE_NUMBER = """
+    INSERT INTO governance_audithead (id, number, digest) VALUES (1, 1, '')
+    ON CONFLICT (id) DO UPDATE SET number = governance_audithead.number + 1 RETURNING number, digest
+"""
+_MOVE_HEAD = "UPDATE governance_audithead SET digest = %s RETURNING id"
 
 
 def record(
@@ -36,11 +44,11 @@ def record(
         entry.object_id = str(subject.pk)
         entry.object_name = redacted(str(subject))
     with transaction.atomic(savepoint=False):
-        head, _ = AuditHead.objects.select_for_update().get_or_create(pk=1)
-        entry.number, entry.at = head.number + 1, timezone.now()
-        entry.digest = digest(entry, head.digest)
+        ((entry.number, previous),) = fetch(_TAKE_NUMBER)
+        entry.at = timezone.now()
+        entry.digest = digest(entry, previous)
         entry.save(force_insert=True)
-        AuditHead.objects.update(number=entry.number, digest=entry.digest)
+        fetch(_MOVE_HEAD, entry.digest)
     return entry
 
 
