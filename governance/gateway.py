@@ -15,7 +15,7 @@ from governance.connections import release_connection
 from governance.functions import suggesting
 from governance.guard import Guarded, guard
 from governance.guard.policy import Policy
-from governance.models import Role
+from governance.outages import outage_as_told
 from governance.placeholders import BoundSql, Placeholders
 
 REFUSED_SQL_KEPT = 5000  # characters; what was refused can be of any length
@@ -115,9 +115,8 @@ def _told(
     error: StewardError, actor: Actor, access: Access, source: str, guarded: Guarded, *, bound: bool
 ) -> StewardError:
     """Return as much of an engine's error as this user may read. `bound`: personal values were put into the SQL."""
-    if isinstance(error, Unavailable) and not actor.has_role(Role.ADMIN):  # the cause names hosts and files
-        message = _("The source %(source)s cannot be reached. Try again later; an admin can test it to see why.")
-        return Unavailable(message % {"source": source})
+    if isinstance(error, Unavailable):
+        return outage_as_told(actor, source, error)
     if isinstance(error, DataError) and guarded.fails_unseen:
         return _without_values(error)
     if isinstance(error, DataError) or (bound and isinstance(error, QueryFailed)):

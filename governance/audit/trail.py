@@ -10,13 +10,14 @@ from django.db import models, transaction
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from catalog.errors import StewardError
+from catalog.errors import StewardError, Unavailable
 from catalog.models import Source
 from governance.actors import Actor
 from governance.audit.events import Event
 from governance.audit.redaction import redacted
 from governance.connections import fetch
 from governance.models import AuditRecord
+from governance.outages import outage_as_told
 
 # By hand, because every query passes here and all other writers wait meanwhile. The first statement takes the lock.
 _TAKE_NUMBER = """
@@ -64,10 +65,11 @@ def recording_failure(actor: Actor, event: Event, source: Source) -> Iterator[No
     """For work that connects to a source. Use it outside any transaction."""
     try:
         yield
-    except StewardError as error:
-        record(actor, event, source, source_id=source.pk, ok=False, code=error.code, reason=error.message)
+    except StewardError as cause:
+        error = outage_as_told(actor, source.name, cause) if isinstance(cause, Unavailable) else cause
+        record(actor, event, source, source_id=source.pk, ok=False, code=error.code)  # its stewards read this
         error.audited = True
-        raise
+        raise error from None
 
 
 def digest(entry: AuditRecord, previous: str) -> str:

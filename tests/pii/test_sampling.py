@@ -3,14 +3,18 @@ import json
 import duckdb
 import pytest
 from django.db import connection
+from guardian.shortcuts import assign_perm
 
 from catalog.engines import engine_for, sampling
 from catalog.engines.sqlite import SQLite
+from catalog.errors import Unavailable
 from catalog.models import Column, Source
 from catalog.sync import read_schema
 from governance import curation, gateway, sources
-from governance.models import AuditRecord, Grant
+from governance.actors import STEWARDSHIP
+from governance.models import AuditRecord, Grant, Role
 from governance.pii import columns
+from governance.pii.columns import rescan
 from governance.pii.sampling import judge, sample
 from tests.admin.world import SHOP, column, database, table
 
@@ -164,3 +168,16 @@ def test_a_new_url_is_masked_until_it_has_been_sampled_which_follows_at_once(wor
         assert read() == [["***", "***"]]
     assert read() == [["north", "***"]]
     assert columns.store_verdicts(before, of_the_old_url).sampled == 0
+
+
+def test_a_steward_is_not_told_where_a_source_that_is_down_lives(shop, tmp_path):
+    source = Source.objects.get()
+    shop.mina.user.role = Role.STEWARD
+    shop.mina.user.save()
+    assign_perm(STEWARDSHIP, shop.mina.user, source)
+    (tmp_path / "shop.db").unlink()
+    with pytest.raises(Unavailable) as told:
+        rescan(shop.mina, source)
+    with pytest.raises(Unavailable, match=r"shop\.db"):
+        rescan(shop.root, source)
+    assert "shop.db" not in told.value.message + str(list(AuditRecord.objects.values()))
