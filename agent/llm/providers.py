@@ -46,10 +46,12 @@ def _client(provider: str, name: str, url: str | None, key: str | None) -> Model
         return AnthropicModel(name, provider=AnthropicProvider(api_key=key, base_url=url))
 
     if provider == Provider.GOOGLE:
+        from google.genai.types import HttpRetryOptions
         from pydantic_ai.models.google import GoogleModel
         from pydantic_ai.providers.google import GoogleProvider
 
-        return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=url))
+        retries = HttpRetryOptions(attempts=3, initial_delay=0.5)  # as the other providers' SDKs do by default
+        return GoogleModel(name, provider=GoogleProvider(api_key=key, base_url=url, retry_options=retries))
 
     if provider == Provider.OLLAMA:
         from pydantic_ai.models.ollama import OllamaModel

@@ -19,12 +19,15 @@ ARGUMENTS = {"sql": "SELECT sum(amount) FROM orders"}
 
 @contextmanager
 def event_stream(*replies):
-    """Serve each reply, a list of server-sent events, in turn. Gives the URL and the requests received."""
+    """Serve each reply, a status or a list of events, in turn. Gives the URL and the requests received."""
     received, replies = [], list(replies)
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             received.append((self.path, self.headers, json.loads(self.rfile.read(int(self.headers["Content-Length"])))))
+            if isinstance(replies[0], int):
+                self.send_error(replies.pop(0))
+                return
             self.send_response(200)
             self.send_header("Content-Type", "text/event-stream")
             self.end_headers()
@@ -84,6 +87,22 @@ def test_gemini_gets_its_thought_signature_back(shop):
     _path, headers, body = received[1]
     assert headers["x-goog-api-key"] == "from-admin"
     assert body["contents"][1]["parts"][0]["thoughtSignature"] == "c2lnbmVk"
+
+
+@pytest.mark.parametrize(
+    ("provider", "reply"),
+    [
+        ("google", gemini_reply({"text": "Hello."})),
+        (
+            "anthropic",
+            anthropic_reply({"type": "text", "text": ""}, {"type": "text_delta", "text": "Hello."}, "end_turn"),
+        ),
+    ],
+)
+def test_a_passing_429_is_retried(shop, provider, reply):
+    with event_stream(429, reply) as (url, received):
+        ChatModel.objects.create(provider=provider, name="any", base_url=url)
+        assert (ask(shop.mina, "Hi")["text"], len(received)) == ("Hello.", 2)
 
 
 def test_ollama_is_reached_by_its_plain_address_and_trimmed_to_its_default_context(shop, model, settings):
