@@ -61,7 +61,7 @@ def sql_prompt(
 ) -> SqlPrompt:
     # Imported here, as wherever a model is used: pydantic-ai takes a second to load.
     from agent.llm.providers import UNKNOWN_CONTEXT, context_size
-    from agent.prompts.builder import ANSWER_SHARE
+    from agent.prompts.builder import ANSWER_SHARE, context_too_small
 
     placeholders = context.placeholders or Placeholders(context.actor.request_id)
     ceiling = min(context.ceiling, model.ceiling) if model else context.ceiling
@@ -79,8 +79,7 @@ def sql_prompt(
     size = context_size(model) if model else UNKNOWN_CONTEXT
     free = size * (1 - ANSWER_SHARE) - tokens.count(rules) - tokens.count(inquiry.question)
     if free <= 0:
-        message = _("This does not fit the model's context of %(size)d tokens. Ask for less, or use a larger model.")
-        raise Invalid(message % {"size": size}, code="context_too_small")
+        raise context_too_small(size)
     budget = min(int(free * DATA_SHARE), TARGET_MOST if target else DATA_MOST)
     evidence = ground(inquiry, budget, sections)
     context = replace(context, source=source, ceiling=ceiling, placeholders=placeholders)

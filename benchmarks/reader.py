@@ -17,13 +17,13 @@ def start() -> None:
 def reader(name: str, url: str, table: str = "", **terms: Any) -> Callable[[str], Any]:
     """Sync a source and grant it, or one table of it. Return a function that runs SQL through the gateway."""
     from catalog.models import Source
-    from catalog.sync import sync
+    from catalog.sync import read_schema, store_schema
     from governance.actors import Actor, Door
     from governance.gateway import run_query
     from governance.models import Grant, User
 
     source = Source.objects.create(name=name, url=url)
-    sync(source)
+    store_schema(source, read_schema(url))
     user = User.objects.create(username=name, attributes=terms.pop("attributes", {}))
     Grant.objects.create(user=user, source=source, table=source.tables.get(name=table) if table else None, **terms)
     return lambda sql: run_query(Actor(user, Door.COMMAND), name, sql)

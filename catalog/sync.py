@@ -27,10 +27,6 @@ class SyncReport:
     changed: tuple[str, ...]  # tables that were there before, and whose columns or comment differ
 
 
-def sync(source: Source) -> SyncReport:
-    return store_schema(source, read_schema(source.url))
-
-
 def read_schema(url: str) -> Schema:
     """Ask the source what it holds. This can be slow, so call it outside any transaction."""
     engine = engine_for(url)

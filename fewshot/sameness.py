@@ -4,6 +4,7 @@ import re
 import unicodedata
 
 from catalog.info import TermInfo
+from catalog.search.names import fold
 from catalog.search.terms import term_search
 
 _QUOTED = re.compile(r"""(?<![A-Za-z])'[^']+'|"[^"]+"|‘[^’]+’|“[^”]+”|`[^`]+`""")
@@ -22,7 +23,7 @@ def normalise(question: str, terms: tuple[TermInfo, ...] = ()) -> tuple[str, lis
     """
     question = unicodedata.normalize("NFC", question).strip().rstrip("?.!？。 ")
     values = _VALUE.findall(question)
-    text = " ".join(unicodedata.normalize("NFKC", _VALUE.sub("\0", question)).casefold().split())
+    text = fold(_VALUE.sub("\0", question))
     replaced = []
     for start, end, (term, *others) in reversed(term_search(terms).names.mentions(text)):
         if not others and _WORD_ENDS.match(text, end):

@@ -3,7 +3,7 @@ from django.db import connection
 
 from tests.support import shop as shop_data
 from tests.support.model_server import ModelServer
-from tests.support.programs import postgres_server, redis_server
+from tests.support.programs import postgres_server
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -25,12 +25,6 @@ def django_db_setup(django_db_setup, django_db_blocker):
 def postgres():
     with postgres_server() as server:
         yield server
-
-
-@pytest.fixture
-def redis_url():
-    with redis_server() as url:
-        yield url
 
 
 @pytest.fixture

@@ -4,7 +4,7 @@ from catalog.engines import ENGINES
 from catalog.errors import Unavailable
 from catalog.fields import Level
 from catalog.models import Column, Join, Revision, Source
-from catalog.sync import SyncReport, sync
+from catalog.sync import SyncReport, read_schema, store_schema
 from tests.engines.databases import change, create
 
 pytestmark = pytest.mark.django_db
@@ -14,6 +14,10 @@ CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT);
 CREATE TABLE pets (id INTEGER PRIMARY KEY, owner INTEGER REFERENCES PEOPLE);
 CREATE TABLE notes (person INTEGER, body TEXT, mood TEXT);
 """
+
+
+def sync(source):
+    return store_schema(source, read_schema(source.url))
 
 
 def synced(request, engine, script=SCRIPT):

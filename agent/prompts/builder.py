@@ -86,10 +86,7 @@ class Prompt:
                 steps[position] = ModelRequest([ToolReturnPart(o.tool_name, DROPPED, o.tool_call_id) for o in outputs])
         free -= tokens.of_messages(steps)
         if free < 0:
-            message = _(
-                "This does not fit the model's context of %(size)d tokens. Ask for less, or use a larger model."
-            )
-            raise Invalid(message % {"size": self._context_size}, code="context_too_small")
+            raise context_too_small(self._context_size)
         history: list[ModelMessage] = []
         for recalled in self._history:
             free -= tokens.of_messages(recalled.messages)
@@ -97,6 +94,11 @@ class Prompt:
                 break
             history[:0] = recalled.messages
         return [self._system, *history, self._question, *steps]
+
+
+def context_too_small(size: int) -> Invalid:
+    message = _("This does not fit the model's context of %(size)d tokens. Ask for less, or use a larger model.")
+    return Invalid(message % {"size": size}, code="context_too_small")
 
 
 @cache
