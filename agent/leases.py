@@ -1,15 +1,11 @@
 """Who runs a turn. A worker claims it for a while and keeps renewing; if the worker dies, another takes over."""
 
-import logging
-import threading
-import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db import connection
 from django.db.models import F, Q
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
@@ -18,10 +14,6 @@ from agent.journal import Journal, Superseded
 from agent.models import Turn
 from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
-from governance.connections import release_connection
-
-logger = logging.getLogger(__name__)
-WATCH_INTERVAL = 0.2  # seconds from pressing Stop, in any process, to the query being interrupted
 
 _held: dict[tuple[UUID, int], Cancellation] = {}
 
@@ -76,25 +68,3 @@ def sweep(enqueue: Callable[[UUID, int], None]) -> None:
         with translation.override(turn.language), suppress(Superseded):
             message = _("No worker took this question. An admin needs to check that Redis and `steward worker` run.")
             Journal(turn).fail(Unavailable(message, code="no_worker"))
-
-
-def start_keeper(chores: Callable[[], None]) -> None:
-    """Start the thread that renews this process's leases, passes on stops, and now and then does `chores`."""
-    threading.Thread(target=_keep, args=(chores,), name="leases", daemon=True).start()
-
-
-def _keep(chores: Callable[[], None]) -> None:
-    renew_at = 0.0
-    while True:
-        try:
-            due = time.monotonic() >= renew_at
-            watch(renew=due)
-            if due:
-                renew_at = time.monotonic() + settings.STEWARD_LEASE_SECONDS / 5
-                chores()
-            release_connection()
-        except Exception:
-            logger.exception("Could not keep leases; trying again")
-            connection.close()
-            time.sleep(1)
-        time.sleep(WATCH_INTERVAL)

@@ -22,6 +22,8 @@ class Door(StrEnum):
     REST = "rest"
     WEBSOCKET = "websocket"
     COMMAND = "command"
+    MCP = "mcp"
+    SCHEDULE = "schedule"
 
 
 @dataclass(frozen=True)

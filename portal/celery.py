@@ -18,6 +18,11 @@ def _keep_djangos_logging(**signal: Any) -> None:
     """With a receiver here, Celery adds no handlers of its own, which would go around the log's filter."""
 
 
-app = celery.Celery("steward", fixups=[], task_cls=Task)
-app.config_from_object("django.conf:settings", namespace="CELERY")
+def make_app() -> celery.Celery:
+    made = celery.Celery("steward", fixups=[], task_cls=Task, set_as_current=False)
+    made.config_from_object("django.conf:settings", namespace="CELERY")
+    return made
+
+
+app = make_app()
 app.set_default()

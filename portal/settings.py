@@ -42,6 +42,10 @@ STEWARD_DAILY_TOKENS = env.int("STEWARD_DAILY_TOKENS", None)
 STEWARD_CONFIRM_MINUTES = env.float("STEWARD_CONFIRM_MINUTES", 30)
 STEWARD_LEASE_SECONDS = env.float("STEWARD_LEASE_SECONDS", 15)
 STEWARD_WORKER_THREADS = env.int("STEWARD_WORKER_THREADS", 64)
+STEWARD_JOB_THREADS = env.int("STEWARD_JOB_THREADS", 4)
+STEWARD_JOB_TIMEOUT = env.float("STEWARD_JOB_TIMEOUT", 1800)
+STEWARD_EXPORT_ROWS = env.int("STEWARD_EXPORT_ROWS", 5_000_000)
+STEWARD_MART_ROWS = env.int("STEWARD_MART_ROWS", 5_000_000)
 
 # Model
 
@@ -78,11 +82,14 @@ else:
     DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 16}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
+STEWARD_MART_URL = env.str("STEWARD_MART_URL", "")
 REDIS_URL = env.str("REDIS_URL", "")
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 CELERY_BROKER_CONNECTION_MAX_RETRIES = None
+CELERY_TASK_ROUTES = {name: {"queue": "jobs"} for name in ("workbench.job", "agent.draft")}
+CELERY_BEAT_SCHEDULE = {"due": {"task": "workbench.start_due", "schedule": 15, "options": {"expires": 15}}}
 CHANNEL_LAYERS: dict[str, dict[str, Any]]
 if REDIS_URL:
     CHANNEL_LAYERS = {
@@ -111,6 +118,7 @@ INSTALLED_APPS = [
     "drf_spectacular_sidecar",
     "catalog",
     "governance",
+    "governance.workbench",
     "fewshot",
     "agent",
 ]
@@ -184,6 +192,7 @@ SPECTACULAR_SETTINGS = {
     "ENUM_NAME_OVERRIDES": {
         "MaskEnum": "catalog.models.Column.Mask",
         "LevelEnum": "portal.api.curated.base.LEVEL_NAMES",
+        "JobStatusEnum": "governance.workbench.models.jobs.Job.Status",
         "ApprovalStatusEnum": "governance.approvals.decisions.Status",
     },
     "SWAGGER_UI_DIST": "SIDECAR",

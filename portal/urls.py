@@ -1,6 +1,7 @@
 from django.contrib import admin
 from django.urls import include, path
 
+from portal.admin import mcp_clients, oversight
 from portal.admin.diagnostics import diagnostics
 from portal.health import healthz
 
@@ -8,6 +9,8 @@ urlpatterns = [
     path("healthz", healthz),
     path("", include("portal.pages.urls")),  # first: it replaces the admin's login pages
     path("admin/diagnostics/", admin.site.admin_view(diagnostics), name="diagnostics"),
+    *oversight.urlpatterns,
+    *mcp_clients.urlpatterns,
     path("admin/", admin.site.urls),
     path("api/v1/", include("portal.api.urls")),
 ]

@@ -1,26 +1,30 @@
-"""Runs Celery workers, in a process of their own or inside the web server's."""
+"""Runs Celery's workers and beat, in a process of their own or inside the web server's."""
 
 import gc
 import threading
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+from celery import beat
 from django.conf import settings
 from django.db import connection
 
-from agent import actions, drafting, leases, llm
-from agent.tasks import enqueue
+from agent import llm
 from catalog.errors import StewardError
 from catalog.search import embedding
-from fewshot import cache
-from portal.celery import app
+from portal import keeper
+from portal.celery import app, make_app
+
+CHAT, JOBS = "chat", "jobs"
 
 
-def _options() -> dict[str, Any]:
+def _options(pool: str) -> dict[str, Any]:
     return {
+        "queues": [JOBS if pool == JOBS else app.conf.task_default_queue],
+        "concurrency": settings.STEWARD_JOB_THREADS if pool == JOBS else settings.STEWARD_WORKER_THREADS,
         "pool": "threads",
-        "concurrency": settings.STEWARD_WORKER_THREADS,
         "prefetch_multiplier": 1,
         "without_gossip": True,
         "without_mingle": True,
@@ -28,16 +32,15 @@ def _options() -> dict[str, Any]:
     }
 
 
+def _in_thread(name: str, target: Callable[[], object]) -> None:
+    threading.Thread(target=target, name=name, daemon=True).start()
+
+
 def _prepare() -> None:
-    leases.start_keeper(_chores)
-    threading.Thread(target=_warm_up, name="warm-up", daemon=True).start()
-
-
-def _chores() -> None:
-    leases.sweep(enqueue)
-    actions.expire_actions()
-    drafting.resume_stalled()
-    cache.discard_ended()
+    keeper.start()
+    _in_thread("warm-up", _warm_up)
+    # Every worker has a beat, so none is a single point of failure. The database lets only one start a given run.
+    _in_thread("beat", beat.Service(app, scheduler_cls=beat.Scheduler).start)
 
 
 def _warm_up() -> None:
@@ -51,14 +54,22 @@ def _warm_up() -> None:
     gc.freeze()  # what is loaded by now stays for good, so collections need not walk it again
 
 
-def run_worker() -> None:
+def _start_job_pool() -> None:
+    # An app consumes one set of queues, and a process has one event loop: the other pool may need both.
+    _in_thread(JOBS, make_app().WorkController(use_eventloop=False, **_options(JOBS)).start)
+
+
+def run_worker(only: str | None) -> None:
     _prepare()
-    app.Worker(quiet=True, redirect_stdouts=False, **_options()).start()
+    if only is None:
+        _start_job_pool()
+    app.Worker(quiet=True, redirect_stdouts=False, **_options(only or CHAT)).start()
 
 
 def start_beside_web_server() -> None:
     if settings.REDIS_URL:
-        leases.start_keeper(_chores)  # so that turns and cards end even while no worker runs
+        keeper.start()  # so that turns and cards end even while no worker runs
         return
     _prepare()
-    threading.Thread(target=app.WorkController(**_options()).start, name="worker", daemon=True).start()
+    _start_job_pool()
+    _in_thread(CHAT, app.WorkController(**_options(CHAT)).start)

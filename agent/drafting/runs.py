@@ -1,6 +1,5 @@
 """Takes a source table by table. A step commits together with its request, so none is made twice."""
 
-import logging
 from datetime import timedelta
 
 from celery import shared_task
@@ -8,7 +7,6 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
-from kombu.exceptions import OperationalError
 
 from agent import budgets, llm
 from agent.drafting.gaps import KIND, Curated
@@ -21,8 +19,8 @@ from governance import approvals, audit
 from governance.actors import Actor, Door, require_steward_of
 from governance.approvals.decisions import MAX_PENDING
 from governance.models import ApprovalRequest, Role
+from governance.queueing import enqueue
 
-logger = logging.getLogger(__name__)
 Status = DraftRun.Status
 STALLED_AFTER = timedelta(minutes=10)
 UNUSABLE_LEAD = 3  # a run stops when its unusable answers outnumber its drafts by this many
@@ -58,7 +56,7 @@ def resume_stalled() -> None:
     stalled = DraftRun.objects.filter(status=Status.RUNNING, updated_at__lt=timezone.now() - STALLED_AFTER)
     for run in stalled:
         if stalled.filter(pk=run.pk).update(claimed=False, updated_at=timezone.now()):
-            _enqueue(run.pk, run.step)
+            enqueue(draft, run.pk, run.step)
 
 
 @shared_task(name="agent.draft")
@@ -108,14 +106,7 @@ def _go_on(run: DraftRun) -> None:
     run.claimed, run.updated_at = False, timezone.now()
     run.save()
     if run.remaining:
-        transaction.on_commit(lambda: _enqueue(run.pk, run.step))
-
-
-def _enqueue(run_id: int, step: int) -> None:
-    try:
-        draft.apply_async((run_id, step), retry=False)
-    except OperationalError as error:
-        logger.warning("The broker is down; drafting will go on once it is taken for stalled: %s", error)
+        transaction.on_commit(lambda: enqueue(draft, run.pk, run.step))
 
 
 @transaction.atomic

@@ -20,6 +20,7 @@ from governance.guard.tokens import splice
 class Guarded:
     query: GuardedQuery
     tables: frozenset[int]  # the ids of those it reads
+    columns: frozenset[Origin]  # those it reads, anywhere
     filtered: tuple[str, ...]  # the names of those it reads under a row filter
     masked_shown: tuple[str, ...]  # as `table.column`: masked columns that it merely outputs
     masked_computed: tuple[str, ...]  # and those that it filters, joins, groups, sorts or calculates on
@@ -33,13 +34,17 @@ class Guarded:
         """Given the result's column names, return the places of those that may carry unmasked personal data."""
         if not self._personal:
             return frozenset()
+        return frozenset(place for place, found in enumerate(self.output_origins(names)) if self._personal & found)
+
+    def output_origins(self, names: list[str]) -> list[set[Origin]]:
+        """Given the result's column names, return the stored columns that each may carry. A count carries none."""
         result, fold = self._result, dialect_of(self._policy.source).fold
         candidates: list[list[Output]]
         if result.exact and len(result.outputs) == len(names):
             candidates = [[output] for output in result.outputs]
         else:
             candidates = [(result.named(fold(name)) or result.outputs) + result.unnamed() for name in names]
-        return frozenset(place for place, outputs in enumerate(candidates) if self._personal & origins(outputs))
+        return [origins(outputs) for outputs in candidates]
 
 
 def guard(sql: str, policy: Policy) -> Guarded:
@@ -74,6 +79,7 @@ def _describe(sql: str, resolver: Resolver, policy: Policy) -> Guarded:
     return Guarded(
         query=GuardedQuery(sql, types),
         tables=frozenset(table.id for table in tables),
+        columns=frozenset(read),
         filtered=tuple(sorted(policy.source.short_name(table) for table in tables if policy.tables[table.id].filtered)),
         masked_shown=masked(output - computed),
         masked_computed=masked(computed),

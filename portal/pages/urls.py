@@ -2,7 +2,22 @@ from django.urls import path
 from django.views.generic import RedirectView
 from django.views.i18n import JavaScriptCatalog, set_language
 
-from portal.pages import account, chat, documents, entry, examples, requests
+from portal.pages import (
+    account,
+    catalog,
+    chat,
+    confirmations,
+    documents,
+    editor,
+    entry,
+    examples,
+    lineage,
+    marts,
+    pipelines,
+    quality,
+    requests,
+    schema_changes,
+)
 
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="chat")),
@@ -19,6 +34,14 @@ urlpatterns = [
     path("docs", documents.documents, name="documents"),
     path("docs/images/<name>", documents.manual_image),
     path("docs/<slug>", documents.document, name="document"),
+    *catalog.urlpatterns,
+    *confirmations.urlpatterns,
+    *editor.urlpatterns,
+    *lineage.urlpatterns,
+    *marts.urlpatterns,
+    *pipelines.urlpatterns,
+    *quality.urlpatterns,
+    *schema_changes.urlpatterns,
     path("language", set_language, name="set_language"),
     path("translations.js", JavaScriptCatalog.as_view(packages=["portal"]), name="translations"),
     # The admin's own pages for these three would leave no audit record.

@@ -1,15 +1,18 @@
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, CommandError
+from django.core.management import BaseCommand, CommandError, CommandParser
 
 from portal import server
-from portal.workers import run_worker
+from portal.workers import CHAT, JOBS, run_worker
 
 
 class Command(BaseCommand):
     help = "Run a Celery worker. Start one for each core."
     requires_system_checks = ()
+
+    def add_arguments(self, parser: CommandParser) -> None:
+        parser.add_argument("--only", choices=[CHAT, JOBS], help="Take only chat turns, or only long jobs.")
 
     def handle(self, *args: Any, **options: Any) -> None:
         if not settings.REDIS_URL:
@@ -17,4 +20,4 @@ class Command(BaseCommand):
         server.migrate()
         self.stdout.write("Steward's worker is running (Ctrl-C stops it)")
         self.stdout.flush()
-        run_worker()
+        run_worker(options["only"])

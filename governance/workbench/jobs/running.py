@@ -1,0 +1,154 @@
+"""The worker's side of a job: claim it, keep its lease, and end it. If the worker dies, another starts it again."""
+
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from datetime import datetime, timedelta
+from typing import Any
+from uuid import UUID
+
+from celery import shared_task
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+
+from catalog.cancellation import Cancellation
+from catalog.errors import Cancelled, Refused, StewardError
+from governance import audit
+from governance.actors import Actor, Door
+from governance.gateway import RevealingError
+from governance.queueing import enqueue
+from governance.workbench.models.jobs import UNFINISHED, Job
+
+MAX_ATTEMPTS = 3  # a job that kills its worker is not tried for ever
+PROGRESS_INTERVAL = 0.5  # seconds
+LONGEST_WAIT = timedelta(minutes=5)  # between two sendings of a job that no worker takes
+
+
+@dataclass
+class Work:
+    """What a job's function is given."""
+
+    job: Job
+    actor: Actor
+    cancellation: Cancellation = field(default_factory=Cancellation)
+    _reported_at: float = 0.0
+
+    @property
+    def _ours(self) -> QuerySet[Job]:
+        return Job.objects.filter(pk=self.job.pk, attempt=self.job.attempt, status=Job.Status.RUNNING)
+
+    def progress(self, done: int, total: int | None = None) -> None:
+        """Call it often: it writes seldom, and raises `Cancelled` once the job has been stopped."""
+        self.cancellation.check()
+        self.job.done, self.job.total = done, total
+        if time.monotonic() - self._reported_at >= PROGRESS_INTERVAL:
+            self._reported_at = time.monotonic()
+            if not self._ours.update(done=done, total=total):
+                raise Cancelled(_("Stopped."))
+
+    @contextmanager
+    def committing(self) -> Iterator[None]:
+        """A transaction that runs only if the job is still this worker's and has not been stopped."""
+        with transaction.atomic():
+            if not self._ours.select_for_update().values("pk"):
+                raise Cancelled(_("Stopped."))
+            yield
+
+    def finish(self, summary: str = "") -> None:
+        """Call it within `committing` to make the last effect and the job's end one commit."""
+        self._end(Job.Status.DONE, summary=summary)
+
+    def _end(self, status: Job.Status, **fields: Any) -> bool:
+        progress = {"done": self.job.done, "total": self.job.total}
+        return bool(self._ours.update(status=status, finished_at=timezone.now(), **progress, **fields))
+
+    @transaction.atomic
+    def _fail(self, error: StewardError) -> None:
+        quoted = error.fingerprint if isinstance(error, RevealingError) else {}
+        if self._end(Job.Status.FAILED, error_code=error.code, error=error.message, error_fingerprint=quoted):
+            audit.record(self.actor, audit.Event.JOB_FAILED, self.job, code=error.code)
+
+
+Function = Callable[[Work], str | None]
+_functions: dict[str, Function] = {}
+_held: dict[tuple[UUID, int], Cancellation] = {}
+
+
+def register(kind: str, function: Function) -> None:
+    """`function` returns a summary. It is run again from its start if its worker dies, so it must be safe to repeat."""
+    _functions[kind] = function
+
+
+def lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.STEWARD_LEASE_SECONDS)
+
+
+def actor_for(job: Job) -> Actor:
+    return Actor(job.user or Actor.operator().user, Door(job.door), job.request_id, metered=False)
+
+
+def send(job: Job) -> None:
+    enqueue(run_job, str(job.pk), job.attempt)
+
+
+@shared_task(name="workbench.job")
+def run_job(job_id: str, attempt: int) -> None:
+    """Of two deliveries of one task, only one gets past the claim."""
+    taken = {"status": Job.Status.RUNNING, "attempt": attempt + 1, "lease_until": lease_end(), "done": 0}
+    if not Job.objects.filter(pk=job_id, attempt=attempt, status=Job.Status.QUEUED).update(
+        started_at=timezone.now(), **taken
+    ):
+        return
+    if job := Job.objects.select_related("user").filter(pk=job_id, attempt=attempt + 1).first():
+        work = Work(job, actor_for(job))
+        _held[job.pk, job.attempt] = work.cancellation
+        try:
+            with translation.override(job.language):
+                _perform(work)
+        finally:
+            del _held[job.pk, job.attempt]
+
+
+def _perform(work: Work) -> None:
+    try:
+        if not work.actor.user.is_active:
+            raise Refused(_("This account is no longer active."), code="inactive_user")
+        if work.job.attempt > MAX_ATTEMPTS:
+            message = _("The job's worker died %(count)d times while running it.") % {"count": MAX_ATTEMPTS}
+            raise StewardError(message, code="worker_lost")
+        work.finish(_functions[work.job.kind](work) or "")
+    except StewardError as error:
+        work._fail(error)
+    except Exception:
+        work._fail(StewardError(_("Steward failed unexpectedly. Its log has the cause.")))
+        raise
+
+
+def watch(*, renew: bool) -> None:
+    """Interrupt this process's jobs that have been stopped, and renew the leases of the others."""
+    held = _held.copy()
+    if not held:
+        return
+    running = Job.objects.filter(
+        Q(*[Q(pk=pk, attempt=attempt) for pk, attempt in held], _connector=Q.OR), status=Job.Status.RUNNING
+    )
+    for key in held.keys() - set(running.values_list("pk", "attempt")):
+        held[key].request()
+    if renew:
+        running.update(lease_until=lease_end())
+
+
+def sweep() -> None:
+    """Queue again each job whose worker has died or whose task may have been lost."""
+    now = timezone.now()
+    expired = Job.objects.filter(status__in=UNFINISHED, lease_until__lt=now)
+    for job in list(expired):
+        # One that merely stands in a long queue is sent less and less often.
+        patience = min((now - job.created_at) / 10, LONGEST_WAIT)
+        still = expired.filter(pk=job.pk, attempt=job.attempt)
+        if still.update(status=Job.Status.QUEUED, lease_until=lease_end() + patience):
+            send(job)

@@ -1,0 +1,190 @@
+"""A pipeline is one kind of job on one thing, such as the sync of a source: its schedule, and its runs."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+
+from celery import shared_task
+from django.db import transaction
+from django.db.models import F, Q, QuerySet, Window
+from django.db.models.functions import RowNumber
+from django.utils import timezone, translation
+from django.utils.translation import gettext as _
+from django_stubs_ext import StrOrPromise
+
+from catalog.errors import Conflict, NotFound, Refused, StewardError
+from governance import audit, pace
+from governance.actors import Actor, Door
+from governance.workbench import jobs, timetable
+from governance.workbench.jobs.starting import new_job
+from governance.workbench.models.jobs import Job, Schedule
+
+logger = logging.getLogger(__name__)
+RUNS_KEPT = 200  # of each pipeline
+
+
+@dataclass(frozen=True)
+class Subject:
+    key: str
+    name: str
+    may_run: bool  # and schedule, and stop
+    source_id: int | None = None  # its stewards read the audit records
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str  # its jobs' kind too; their `key` is the subject's
+    title: StrOrPromise
+    subjects: Callable[[Actor], Iterable[Subject]]  # those that the actor may see, in a fixed number of queries
+
+
+@dataclass(frozen=True)
+class Pipeline:
+    kind: Kind
+    subject: Subject
+    schedule: Schedule | None
+    last_run: Job | None
+
+    @property
+    def id(self) -> str:
+        return f"{self.kind.name}:{self.subject.key}"
+
+    @property
+    def when(self) -> str:
+        return self.schedule.when if self.schedule else ""
+
+    @property
+    def when_in_words(self) -> str:
+        return timetable.describe(self.when)
+
+    def runs(self) -> QuerySet[Job]:
+        return Job.objects.filter(kind=self.kind.name, key=self.subject.key).select_related("user")
+
+    def __str__(self) -> str:
+        return f"{self.kind.title}: {self.subject.name}"
+
+
+_kinds: dict[str, Kind] = {}
+
+
+def register(kind: Kind, function: Callable[[jobs.Work], str | None]) -> None:
+    _kinds[kind.name] = kind
+    jobs.register(kind.name, function)
+
+
+def list_pipelines(actor: Actor, kind: str | None = None) -> list[Pipeline]:
+    kinds = [each for each in _kinds.values() if kind in (None, each.name)]
+    return _laid_out([(each, subject) for each in kinds for subject in each.subjects(actor)])
+
+
+def get_pipeline(actor: Actor, pipeline_id: str) -> Pipeline:
+    name, _colon, key = pipeline_id.partition(":")
+    subjects = _kinds[name].subjects(actor) if name in _kinds else ()
+    if found := [(_kinds[name], subject) for subject in subjects if subject.key == key]:
+        return _laid_out(found)[0]
+    raise NotFound(_("No such pipeline is available to you."))
+
+
+def _laid_out(pairs: list[tuple[Kind, Subject]]) -> list[Pipeline]:
+    these = Q(kind__in={kind.name for kind, _subject in pairs}, key__in={subject.key for _kind, subject in pairs})
+    schedules = {(each.kind, each.key): each for each in Schedule.objects.filter(these).select_related("user")}
+    place = Window(RowNumber(), partition_by=[F("kind"), F("key")], order_by="-created_at")
+    last = {(job.kind, job.key): job for job in Job.objects.filter(these).annotate(place=place).filter(place=1)}
+    return [
+        Pipeline(kind, subject, schedules.get((kind.name, subject.key)), last.get((kind.name, subject.key)))
+        for kind, subject in pairs
+    ]
+
+
+def _runnable(actor: Actor, pipeline_id: str) -> Pipeline:
+    pipeline = get_pipeline(actor, pipeline_id)
+    if not pipeline.subject.may_run:
+        raise Refused(_("You may follow this pipeline, but not run or change it."))
+    return pipeline
+
+
+def _record(actor: Actor, event: audit.Event, pipeline: Pipeline, **details: object) -> None:
+    names = {"pipeline": pipeline.id, "name": pipeline.subject.name}
+    audit.record(actor, event, None, source_id=pipeline.subject.source_id, **names, **details)
+
+
+def run_now(actor: Actor, pipeline_id: str) -> Job:
+    """Return the run that is under way, or else a new one."""
+    pace.count_call(actor)
+    with transaction.atomic():
+        pipeline = _runnable(actor, pipeline_id)
+        job = jobs.start(actor, pipeline.kind.name, key=pipeline.subject.key)
+        if job != pipeline.last_run:
+            Job.objects.filter(pk__in=pipeline.runs().values("pk")[RUNS_KEPT:]).delete()
+            _record(actor, audit.Event.PIPELINE_STARTED, pipeline, job=job.pk)
+    return job
+
+
+def stop_run(actor: Actor, pipeline_id: str) -> Job:
+    job = _runnable(actor, pipeline_id).last_run
+    if job is None or not jobs.stop(actor, job):
+        raise Conflict(_("This pipeline is not running."))
+    return job
+
+
+@transaction.atomic
+def set_schedule(actor: Actor, pipeline_id: str, when: str) -> Pipeline:
+    """From now on it runs as `actor`. An empty `when` ends the schedule."""
+    pipeline, when = _runnable(actor, pipeline_id), timetable.tidy(when)
+    place = {"kind": pipeline.kind.name, "key": pipeline.subject.key}
+    schedule = None
+    if when:
+        fields = {
+            "when": when,
+            "user": actor.user if actor.user.pk else None,
+            "language": translation.get_language(),
+            "next_at": timetable.next_after(when, timezone.now()),
+        }
+        schedule = Schedule.objects.update_or_create(**place, defaults=fields)[0]
+    else:
+        Schedule.objects.filter(**place).delete()
+    if when or pipeline.when:
+        _record(actor, audit.Event.PIPELINE_SCHEDULED, pipeline, before=pipeline.when, after=when)
+    return Pipeline(pipeline.kind, pipeline.subject, schedule, pipeline.last_run)
+
+
+def forget(kind: str, key: str) -> None:
+    """Call it when the subject is deleted. A run that is under way finds that it has been stopped."""
+    Schedule.objects.filter(kind=kind, key=key).delete()
+    Job.objects.filter(kind=kind, key=key).delete()
+
+
+@shared_task(name="workbench.start_due")
+def start_due() -> None:
+    """Beat calls this. Any number of beats may run, and times that were missed give one run."""
+    now = timezone.now()
+    for schedule in list(Schedule.objects.filter(next_at__lte=now).select_related("user")):
+        try:
+            with translation.override(schedule.language), transaction.atomic():
+                unchanged = Schedule.objects.filter(pk=schedule.pk, next_at=schedule.next_at)
+                if unchanged.update(next_at=timetable.next_after(schedule.when, now)):
+                    _start(schedule)
+        except Exception:  # the others are still due
+            logger.exception("Could not start the pipeline %s", schedule)
+
+
+def _start(schedule: Schedule) -> None:
+    actor = Actor(schedule.user or Actor.operator().user, Door.SCHEDULE, metered=False)
+    try:
+        if not actor.user.is_active:
+            raise Refused(_("This account is no longer active."), code="inactive_user")
+        run_now(actor, f"{schedule.kind}:{schedule.key}")
+    except StewardError as error:
+        message = _("%(user)s, who set this schedule, may no longer run the pipeline. Set the schedule again.")
+        runs = Job.objects.filter(kind=schedule.kind, key=schedule.key)
+        runs.filter(error_code="schedule_orphaned").delete()
+        job = runs.create(
+            kind=schedule.kind,
+            key=schedule.key,
+            status=Job.Status.FAILED,
+            finished_at=timezone.now(),
+            error_code="schedule_orphaned",
+            summary=message % {"user": actor.user.username},
+            **new_job(actor),
+        )
+        audit.record(actor, audit.Event.JOB_FAILED, job, code=error.code)

@@ -1,0 +1,52 @@
+"""The two pipelines that every source has: its sync, and its scan for personal data."""
+
+from typing import Any
+
+from django.db.models.signals import post_delete
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from catalog.errors import NotFound
+from catalog.models import Source
+from governance.actors import Actor
+from governance.models import Role
+from governance.pii.columns import rescan
+from governance.sources import sync_source
+from governance.workbench import pipelines
+from governance.workbench.jobs import Work
+
+SYNC, PII_SCAN = "sync", "pii_scan"
+
+
+def _sources(actor: Actor, role: Role) -> list[pipelines.Subject]:
+    may_run = actor.has_role(role)
+    return [pipelines.Subject(str(each.pk), each.name, may_run, each.pk) for each in actor.stewarded_sources()]
+
+
+def _source(work: Work) -> Source:
+    if source := Source.objects.filter(pk=work.job.key).first():
+        return source
+    raise NotFound(_("The source has been deleted."))
+
+
+def _sync(work: Work) -> str:
+    report = sync_source(work.actor, _source(work))
+    counts = {"added": len(report.added), "removed": len(report.removed), "changed": len(report.changed)}
+    message = _("Tables: %(tables)d. Added: %(added)d. Removed: %(removed)d. Changed: %(changed)d.")
+    return message % {"tables": report.tables, **counts}
+
+
+def _scan(work: Work) -> str:
+    return rescan(work.actor, _source(work)).summary
+
+
+def _forget(instance: Source, **signal: Any) -> None:
+    for kind in (SYNC, PII_SCAN):
+        pipelines.forget(kind, str(instance.pk))
+
+
+def register() -> None:
+    pipelines.register(pipelines.Kind(SYNC, gettext_lazy("Sync"), lambda actor: _sources(actor, Role.ADMIN)), _sync)
+    scan = pipelines.Kind(PII_SCAN, gettext_lazy("Personal data scan"), lambda actor: _sources(actor, Role.STEWARD))
+    pipelines.register(scan, _scan)
+    post_delete.connect(_forget, Source)
