@@ -2,13 +2,25 @@
 # Copies the browser libraries pinned in package.json, with their licences. Run it as `npm run vendor`.
 set -eu
 to=portal/static/steward/vendor
+bundle() { esbuild --bundle --minify --format=esm --legal-comments=none "$@"; }
 
 grep -v '^//# sourceMappingURL' node_modules/markdown-it/dist/browser/markdown-it.esm.min.mjs >$to/markdown-it.js
-# This plugin has no browser build of its own.
-esbuild markdown-it-cjk-friendly --bundle --minify --format=esm --outfile=$to/markdown-it-cjk-friendly.js
+bundle markdown-it-cjk-friendly --outfile=$to/markdown-it-cjk-friendly.js
+bundle @dagrejs/dagre --outfile=$to/dagre.js
+bundle --outfile=$to/codemirror.js <<'JS'
+export { acceptCompletion, autocompletion, closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
+export { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
+export { keywordCompletionSource, MySQL, PLSQL, PostgreSQL, schemaCompletionSource, SQLDialect, SQLite, StandardSQL } from "@codemirror/lang-sql";
+export { bracketMatching, indentOnInput, syntaxHighlighting, syntaxTree } from "@codemirror/language";
+export { highlightSelectionMatches, searchKeymap } from "@codemirror/search";
+export { Compartment, EditorState } from "@codemirror/state";
+export { drawSelection, EditorView, highlightActiveLineGutter, keymap, lineNumbers, placeholder } from "@codemirror/view";
+export { classHighlighter } from "@lezer/highlight";
+JS
 
-# The two libraries, and the packages that are bundled into them.
-for name in markdown-it entities linkify-it mdurl punycode.js uc.micro markdown-it-cjk-friendly get-east-asian-width; do
+# The libraries, and the packages that are bundled into them.
+for name in markdown-it entities linkify-it mdurl punycode.js uc.micro markdown-it-cjk-friendly get-east-asian-width \
+    $(cd node_modules && echo @dagrejs/* @codemirror/* @lezer/* @marijn/*) crelt style-mod w3c-keyname; do
     printf '==== %s ====\n\n' $name
     cat node_modules/$name/[Ll][Ii][Cc][Ee][Nn][Ss][Ee]*
     echo
