@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
 from catalog.errors import Conflict, NotFound, Refused, StewardError
+from catalog.fields import Level
 from governance import audit, pace
 from governance.actors import Actor, Door
 from governance.workbench import jobs, timetable
@@ -29,6 +30,7 @@ class Subject:
     name: str
     may_run: bool  # and schedule, and stop
     source_id: int | None = None  # its stewards read the audit records
+    level: int = Level.PUBLIC  # the security level of its name
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,14 @@ class Pipeline:
     @property
     def when_in_words(self) -> str:
         return timetable.describe(self.when)
+
+    @property
+    def running(self) -> bool:
+        return bool(self.last_run and self.last_run.unfinished)
+
+    @property
+    def failing(self) -> bool:
+        return bool(self.last_run and self.last_run.status == Job.Status.FAILED)
 
     def runs(self) -> QuerySet[Job]:
         return Job.objects.filter(kind=self.kind.name, key=self.subject.key).select_related("user")

@@ -1,5 +1,7 @@
 """The asker's side of a job: start it, follow it, stop it."""
 
+from collections.abc import Iterable
+from functools import cache
 from typing import Any
 from uuid import UUID
 
@@ -64,13 +66,20 @@ def stop(actor: Actor, job: Job) -> bool:
 
 
 def error_for(actor: Actor, job: Job) -> str:
+    return errors_for(actor, [job])[0]
+
+
+def errors_for(actor: Actor, some: Iterable[Job]) -> list[str]:
     """An error can name tables and hosts, and quote data. Only the person whom it was written for reads all of it."""
-    if not job.error:
-        return ""
-    if job.user_id == actor.user.pk:
-        readable = not job.error_fingerprint or access_of(actor).matches(job.error_fingerprint)
-    else:
-        readable = actor.has_role(Role.ADMIN) and not job.error_fingerprint
-    if readable:
-        return job.error
-    return _("It failed (%(code)s). The details are not available to you.") % {"code": job.error_code}
+    access = cache(lambda: access_of(actor))
+
+    def told(job: Job) -> str:
+        if job.error_fingerprint:
+            readable = job.user_id == actor.user.pk and access().matches(job.error_fingerprint)
+        else:
+            readable = job.user_id == actor.user.pk or actor.has_role(Role.ADMIN)
+        if readable or not job.error:
+            return job.error
+        return _("It failed (%(code)s). The details are not available to you.") % {"code": job.error_code}
+
+    return list(map(told, some))
