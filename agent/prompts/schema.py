@@ -64,12 +64,12 @@ def _heading(source: SourceInfo) -> str:
 def _table(access: Access, source: SourceInfo, table: TableInfo, values_up_to: int) -> str:
     policy = access.policies[source.name].tables[table.id]
     notes = [table.description, "The user sees only some of its rows." if policy.filtered else ""]
-    lines = [_remark(f"{'VIEW' if table.is_view else 'TABLE'} {_table_name(source, table)}", *notes)]
+    lines = [_remark(f"{'VIEW' if table.is_view else 'TABLE'} {sql_table_name(source, table)}", *notes)]
     lines += [_column(source, column, masked=column.name in policy.masked) for column in table.columns]
     for join in _joins(source).get(table.id, ()):
-        target = _table_name(source, source.tables[join.target_id])
+        target = sql_table_name(source, source.tables[join.target_id])
         pairs = zip(join.columns, join.target_columns, strict=True)
-        on = " AND ".join(f"{_name(source, own)} = {target}.{_name(source, other)}" for own, other in pairs)
+        on = " AND ".join(f"{sql_name(source, own)} = {target}.{sql_name(source, other)}" for own, other in pairs)
         lines.append(f"  joins (many to one): {on}")
     for metric in source.metrics:
         if metric.table_id == table.id:
@@ -102,7 +102,7 @@ def _joins(source: SourceInfo) -> dict[int, list[JoinInfo]]:
 def _column(source: SourceInfo, column: ColumnInfo, *, masked: bool) -> str:
     key = " PK" if column.primary_key else ""
     return _remark(
-        f"  {_name(source, column.name)} {column.type}{key}", "(masked)" if masked else "", column.description
+        f"  {sql_name(source, column.name)} {column.type}{key}", "(masked)" if masked else "", column.description
     )
 
 
@@ -115,16 +115,18 @@ def _names(name: str, others: Sequence[str]) -> str:
     return f"{name} ({', '.join(others)})" if others else name
 
 
-def _table_name(source: SourceInfo, table: TableInfo) -> str:
+def sql_table_name(source: SourceInfo, table: TableInfo) -> str:
     schema = [] if table.schema == source.default_schema else table.schema.split(".")
-    return ".".join(_name(source, part) for part in [*schema, table.name])
+    return ".".join(sql_name(source, part) for part in [*schema, table.name])
 
 
 @derived(maxsize=50_000)
-def _name(source: SourceInfo, name: str) -> str:
+def sql_name(source: SourceInfo, name: str) -> str:
     """Spell it as SQL must: quoted where the dialect would otherwise fold or misread it."""
     dialect = Dialect.get_or_raise(ENGINES[source.engine].dialect)
     keyword = dialect.tokenizer_class.KEYWORDS.get(name.upper())
     reserved = keyword is not None and keyword not in dialect.parser_class.ID_VAR_TOKENS
+    # The tokenizer lets `order` and `user` pass. DuckDB's list is PostgreSQL's, and quoting is harmless elsewhere.
+    reserved |= name.lower() in Dialect.get_or_raise("duckdb").generator_class.RESERVED_KEYWORDS
     plain = re.fullmatch(r"[^\W\d]\w*", name) and not reserved and not dialect.case_sensitive(name)
     return name if plain else exp.to_identifier(name, quoted=True).sql(dialect)
