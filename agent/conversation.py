@@ -18,6 +18,7 @@ from agent.journal import Journal
 from agent.llm.metering import ask_as
 from agent.llm.providers import context_size
 from agent.models import ChatModel, Reply, Result, ToolCall, Turn
+from agent.page_context import read_context
 from agent.prompts.builder import Prompt
 from agent.prompts.disclosure import Disclosure
 from agent.scope import Kind, plan_scope
@@ -81,7 +82,8 @@ class Conversation:
         earlier = Turn.objects.filter(thread=self.turn.thread_id, route=Turn.Route.MODEL).exclude(pk=self.turn.pk)
         previous = earlier.values_list("tools", flat=True).last() if self.turn.follows else None
         targeted = plan_scope(self.access, self.turn.message, self.turn.source).kind is not Kind.NONE
-        return select_tools(useful, self.turn.message, previous or [], targeted=targeted)
+        on_page = read_context(self.access, self.turn.context).tools
+        return select_tools(useful, self.turn.message, previous or [], targeted=targeted, on_page=on_page)
 
     def _resume(self) -> None:
         if self.turn.fingerprint and self.turn.level > self.model.ceiling:

@@ -6,6 +6,8 @@ from agent import certified
 from agent.journal import Journal
 from agent.lookups import look_up
 from agent.models import Turn
+from agent.page_context import read_context
+from agent.page_context.suggestions import certified_questions
 from agent.prompts.examples import citation
 from agent.scope.turns import report_unanswerable
 from agent.similar import similar_questions
@@ -47,6 +49,8 @@ def _decline(access: Access, journal: Journal) -> None:
         _("For open questions, an admin can connect a model under **Admin → Models**, or set `STEWARD_MODEL`.")
     )
     nearest = certified.nearest(access, turn.message, turn.language, source=turn.source)
+    if (page := read_context(access, turn.context)).source:
+        nearest = certified_questions(access, page, turn.language, turn.source)[: len(nearest)] or nearest
     if nearest := list(dict.fromkeys([*similar_questions(access, turn, examples=False), *nearest])):
         journal.paragraph(_("The nearest questions that I can answer are below."))
     journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE, suggestions=nearest)

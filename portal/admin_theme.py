@@ -28,8 +28,8 @@ UNFOLD: dict[str, Any] = {
     "SITE_URL": None,
     "SHOW_HISTORY": False,  # each object has a History tab instead
     "COLORS": {"primary": _PRIMARY},
-    "STYLES": ["/static/admin-theme/admin.css"],
+    "STYLES": ["/static/admin-theme/admin.css", "/static/steward/css/panel.css", "/static/admin-theme/oversight.css"],
     "SCRIPTS": ["/static/admin-theme/admin.js"],
     "DASHBOARD_CALLBACK": "portal.admin.home.overview",
-    "SIDEBAR": {"navigation": "portal.admin.home.sidebar"},
+    "SIDEBAR": {"navigation": "portal.admin.sidebar.sidebar"},
 }

@@ -17,12 +17,14 @@ from pydantic_ai import (
 )
 
 from agent.models import Result, Turn
+from agent.page_context import read_context
 from agent.prompts import tokens
 from agent.prompts.disclosure import Disclosure
 from agent.prompts.evidence import Inquiry
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, ground
 from agent.prompts.history import recall
 from agent.prompts.instructions import instructions
+from agent.prompts.page import quote_page
 from agent.tools.registry import Tool
 from catalog.errors import Invalid
 from governance.access import Access, Fingerprint
@@ -30,6 +32,7 @@ from governance.access import Access, Fingerprint
 # Each part of a prompt gets a share of the room, up to a limit past which more only costs time and money.
 ANSWER_SHARE, ANSWER_MOST = 0.2, 8000
 TOOLS_SHARE = 0.25
+PAGE_SHARE = 0.4
 OUTPUT_SHARE, OUTPUT_MOST = 0.2, 4000
 RECALLED_OUTPUT_MOST = 600
 DROPPED = "This output was dropped to make room. Call the tool again if you need it."
@@ -47,17 +50,19 @@ class Prompt:
         self._room = room - sizes[offered - 1]
         self.output_budget = min(int(room * OUTPUT_SHARE), OUTPUT_MOST)
 
-        self._question = ModelRequest([UserPromptPart(disclosure.placeholders.hide(_question(turn)))])
+        self._page = quote_page(access, read_context(access, turn.context), disclosure, int(room * PAGE_SHARE))
+        self._question = ModelRequest([UserPromptPart(disclosure.placeholders.hide(turn.message + self._page.text))])
         self._history = recall(turn, access, disclosure, min(self.output_budget, RECALLED_OUTPUT_MOST))
         rules = instructions(turn)
         free = self._room - tokens.count(rules) - tokens.of_messages([self._question])
+        recent = [int(key) for recalled in self._history[:1] for key in recalled.fingerprint if key.isdigit()]
         inquiry = Inquiry(
             access,
             disclosure.placeholders.hide(turn.message),
             timezone.localdate(turn.created_at),
             disclosure.ceiling,
             turn.source,
-            recent=[int(key) for recalled in self._history[:1] for key in recalled.fingerprint if key.isdigit()],
+            recent=[*self._page.tables, *recent],
         )
         self.evidence = ground(inquiry, min(int(free * DATA_SHARE), DATA_MOST))
         self._system = ModelRequest([SystemPromptPart(f"{rules}\n\n{self.evidence.text}")])
@@ -66,11 +71,11 @@ class Prompt:
     def fingerprint(self) -> Fingerprint:
         """Of the curated text and the earlier results that the model sees, and so may quote."""
         earlier = {key: value for recalled in self._history for key, value in recalled.fingerprint.items()}
-        return self.evidence.fingerprint | earlier
+        return self.evidence.fingerprint | self._page.fingerprint | earlier
 
     @property
     def level(self) -> int:
-        return max([self.evidence.level, *(recalled.level for recalled in self._history)])
+        return max([self.evidence.level, self._page.level, *(recalled.level for recalled in self._history)])
 
     @property
     def facts(self) -> list[Result | str]:
@@ -111,7 +116,3 @@ def definition_of(tool: Tool) -> ToolDefinition:
 @cache
 def _size_of(tool: Tool) -> int:
     return tokens.of_tools([definition_of(tool)])
-
-
-def _question(turn: Turn) -> str:
-    return f"{turn.message}\n\nPage context: {tokens.compact(turn.context)}" if turn.context else turn.message

@@ -29,7 +29,12 @@ SHORT_BYTES = 16  # in UTF-8, where a Hangul syllable says about as much as its 
 
 
 def select_tools(
-    tools: Sequence[Tool], question: str, previous: Sequence[str], *, targeted: bool = False
+    tools: Sequence[Tool],
+    question: str,
+    previous: Sequence[str],
+    *,
+    targeted: bool = False,
+    on_page: Sequence[str] = (),
 ) -> list[Tool]:
     """Return them most needed first. `previous` names those that the thread's last turn was offered.
 
@@ -40,13 +45,13 @@ def select_tools(
     wanted = concepts(question)
     shared = {tool: covered(wanted, held[tool]) for tool in tools}
     if len(question.strip(" !?.~").encode(errors="replace")) <= SHORT_BYTES and not any(shared.values()):
-        names = [*(previous or named), *CORE]
+        names = [CORE[0], *on_page, *(previous or named), *CORE]
     else:
         hits = [hit for hit in index.search(with_english(question), MATCHES) if hit.related]
         sure = [hit for hit in hits if shared[hit.item] >= SURE_WORDS or (hit.similarity or 0) >= SURE_SIMILARITY]
         # A small context takes only the first few, so what is plainly asked for precedes most of the core.
         first = [*(hit.item.name for hit in sure[:2]), *(EXPLAINING if asked(question) else ())]
-        names = [CORE[0], *_with_companions(first, named), *CORE]
+        names = [CORE[0], *_with_companions(first, named), *on_page, *CORE]
         names += _with_companions([hit.item.name for hit in hits], named) + ([] if sure else list(named))
     names = [CORE[0], *FOR_TARGETS, *names] if targeted else names
     return [named[name] for name in dict.fromkeys(names) if name in named]

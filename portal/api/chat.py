@@ -5,18 +5,16 @@ from typing import Any
 from uuid import UUID
 
 from asgiref.sync import async_to_sync, sync_to_async
-from django.utils import translation
 from drf_spectacular.utils import OpenApiParameter, extend_schema
 from rest_framework.decorators import api_view
 from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agent import actions, certified, feedback, llm, transcript, turns
+from agent import actions, feedback, transcript, turns
 from agent.models import Turn
 from agent.nudges import listening
 from agent.tools.registry import tools_for
-from governance.access import access_of
 from governance.actors import Actor, Door
 from governance.connections import release_connection
 from portal.api.authentication import BearerAuthentication
@@ -24,8 +22,6 @@ from portal.api.serializers import (
     ConfirmationSerializer,
     QuestionSerializer,
     RatingSerializer,
-    SourceChoiceSerializer,
-    SuggestionsSerializer,
     ToolSerializer,
     TurnSerializer,
 )
@@ -112,18 +108,3 @@ def rate(request: Request, turn_id: UUID) -> Response:
     actor = actor_of(request, Door.REST)
     feedback.rate_turn(actor, turn_id, **RatingSerializer.read(request.data))
     return Response(transcript.show_turn(actor, turn_id))
-
-
-@extend_schema(tags=TAGS, parameters=[SourceChoiceSerializer], responses=SuggestionsSerializer)
-@api_view(["GET"])
-def suggestions(request: Request) -> Response:
-    """Questions that the caller can have a certified answer to, and the sources that they can read."""
-    access = access_of(actor_of(request, Door.REST))
-    chosen = SourceChoiceSerializer.read(request.query_params)
-    return Response(
-        {
-            "questions": certified.suggestions(access, translation.get_language(), **chosen),
-            "sources": [{"name": source.name, "description": source.description} for source in access.sources.values()],
-            "has_model": llm.active_model() is not None,
-        }
-    )

@@ -3,6 +3,9 @@ from typing import Any
 from django import template
 from django.urls import reverse
 
+from portal.admin.page_context import context_of
+from portal.navigation import navigation
+
 register = template.Library()
 
 
@@ -10,3 +13,15 @@ register = template.Library()
 def ask_ai(**context: object) -> dict[str, Any]:
     """A button that opens the assistant with this page's context, as in `{% ask_ai page="catalog" table=name %}`."""
     return {"href": reverse("chat", query={name: str(value) for name, value in context.items() if value})}
+
+
+@register.inclusion_tag("pages/ask_ai.html", takes_context=True)
+def admin_ask_ai(context: template.Context) -> dict[str, Any]:
+    """The button for a model's list or object, if that model has one."""
+    page = context_of(context.get("opts"), context.get("original"))
+    return ask_ai(**page) if page else {}
+
+
+@register.inclusion_tag("pages/nav.html", takes_context=True)
+def sidebar_links(context: template.RequestContext) -> dict[str, Any]:
+    return {"groups": navigation(context.request), "waiting": context["approvals_waiting"]}

@@ -5,6 +5,7 @@ import { ToolMenu } from "../tools/menu.js";
 /** The box that a question is typed in, with the "/" menu, the source picker and the send or stop button. */
 export class Composer {
   #problem = el("div", { role: "alert" });
+  #context = el("div");
   #count = el("span", { class: "count" });
   #sources = el("select", { "aria-label": gettext("Source") });
   #picker = el("label", { class: "picker", hidden: true }, icon("database"), this.#sources);
@@ -35,7 +36,7 @@ export class Composer {
     Object.assign(this, { maxChars, handlers });
     const tools = el("div", { class: "tools" }, this.#picker, this.#count, this.#slash, this.#send, this.#stop);
     const box = el("div", { class: "box" }, this.#input, tools);
-    this.element = el("div", { class: "composer" }, this.#menu.element, this.#problem, box);
+    this.element = el("div", { class: "composer" }, this.#menu.element, this.#problem, this.#context, box);
     this.#sources.addEventListener("change", handlers.onSource);
     this.#input.addEventListener("input", () => {
       this.#edited();
@@ -60,6 +61,10 @@ export class Composer {
     this.#input.value = text;
     this.#menu.close();
     this.#edited();
+  }
+
+  set chip(chip) {
+    fill(this.#context, chip);
   }
 
   get source() {
@@ -89,6 +94,8 @@ export class Composer {
   focus() {
     // On a touch screen, focus would raise the keyboard over the answer.
     if (matchMedia("(pointer: coarse)").matches) return;
+    // In the side panel, it is not to be taken from the page beside it.
+    if (frameElement && frameElement !== parent.document.activeElement) return;
     this.#input.focus();
   }
 

@@ -5,6 +5,7 @@ import { toast, toastError } from "../lib/toast.js";
 import { findTool } from "../tools/catalog.js";
 import { openToolForm } from "../tools/form.js";
 import { Composer } from "./composer.js";
+import { contextChip } from "./context.js";
 import { applyEvent, newTurn } from "./events.js";
 import { ChatSocket } from "./socket.js";
 import { TurnView } from "./turn.js";
@@ -16,6 +17,7 @@ const LOOK_AGAIN = 15_000;
 /** One thread at a time, drawn inside `root`. It knows nothing of the page around it, nor of the address bar. */
 export class Conversation {
   threadId = null;
+  context = null; // about the user's page; it goes with every question
   #welcome = el("div", { class: "welcome" });
   #turns = el("div", { class: "turns" });
   #connection = el("div", { class: "connection", role: "status" });
@@ -24,10 +26,17 @@ export class Conversation {
   #loading = false;
   #running = null; // the view of the turn in progress
   #stopWanted = false;
+  #suggesting; // a timer
 
   /** `onAccepted` is called whenever the server takes a message, which may have made a thread. */
   constructor(root, onAccepted) {
+    if (!JSON.rawJSON) {
+      const tooOld = gettext("This browser is too old to show numbers exactly. Update it to use the chat.");
+      fill(root, notice("danger", "error", tooOld));
+      throw new Error("JSON source text access is missing");
+    }
     this.onAccepted = onAccepted;
+    this.shared = new Unsent("shared", root.dataset.user);
     this.drafts = new Unsent("draft", root.dataset.user);
     this.outbox = new Unsent("frame", root.dataset.user);
     this.forms = new Unsent("form", root.dataset.user);
@@ -37,11 +46,11 @@ export class Conversation {
       onTool: (tool) => this.#useTool(tool),
       onStop: () => this.#stop(),
       onEdit: (text) => this.drafts.set(this.threadId, text),
-      onSource: () => this.#suggest().catch(toastError),
+      onSource: () => this.#suggest(),
     });
     const scroller = el("div", { class: "scroller" }, this.#welcome, this.#turns);
     fill(root, scroller, this.#connection, this.composer.element, this.#announcer);
-    this.#suggest().then(({ sources }) => (this.composer.sources = sources), toastError);
+    this.setContext(null);
     // A look that fails is not reported: the next one follows, and the socket already tells of a lost connection.
     const lookAgain = () => this.#lookAgain().catch(() => {});
     setInterval(lookAgain, LOOK_AGAIN);
@@ -49,10 +58,26 @@ export class Conversation {
     document.addEventListener("visibilitychange", lookAgain);
   }
 
+  /** The thread that this tab last showed, on the chat page or in the panel, unless it has been deleted since. */
+  async sharedThread() {
+    const threadId = this.shared.get("thread");
+    const thread = threadId && (await get(`${AGENT}/threads/${threadId}`).catch(() => null));
+    return thread ? threadId : null;
+  }
+
+  /** It holds at once. Its chip and its suggestions follow once it has stayed the same for `pause` milliseconds. */
+  setContext(context, pause = 0) {
+    this.context = context;
+    if (!context) this.composer.chip = null;
+    clearTimeout(this.#suggesting);
+    this.#suggesting = setTimeout(() => this.#suggest(), pause);
+  }
+
   /** Show a thread, or with null an empty conversation. */
   async open(threadId) {
     const visit = ++this.#visit;
     this.threadId = threadId;
+    this.shared.set("thread", threadId);
     this.socket.unfollowAll();
     this.#setRunning(null);
     this.#welcome.hidden = threadId !== null;
@@ -77,7 +102,7 @@ export class Conversation {
       this.#giveBack(this.threadId, message);
       return;
     }
-    this.#start({ message });
+    this.#start({ message, context: this.context ?? undefined });
   };
 
   #useTool(tool) {
@@ -143,6 +168,7 @@ export class Conversation {
     view.element.dataset.turn = turnId;
     this.drafts.set(this.threadId, null);
     this.threadId = threadId;
+    this.shared.set("thread", threadId);
     this.drafts.set(threadId, this.composer.text);
     this.socket.listen(turnId, seq, (event) => this.#advance(view, event));
     if (this.#stopWanted) this.#stop();
@@ -221,10 +247,28 @@ export class Conversation {
   }
 
   async #suggest() {
-    const { source } = this.composer;
-    const suggestions = await get(`${AGENT}/suggestions?${new URLSearchParams(source ? { source } : {})}`);
-    if (source === this.composer.source) fill(this.#welcome, welcome(suggestions, this.ask));
-    return suggestions;
+    const [source, context, url] = [this.composer.source, this.context, `${AGENT}/suggestions`];
+    const asking = context
+      ? request(url, "POST", { source, context }).then((response) => response.json())
+      : get(`${url}?${new URLSearchParams(source ? { source } : {})}`);
+    const offered = await asking.catch((error) => ({ error }));
+    if (source !== this.composer.source || context !== this.context) return;
+    if (offered.error) toastError(offered.error);
+    // A context that the server refuses needs its chip most of all, to be removed by.
+    const checked = offered.error ? { page: context?.page, context } : offered;
+    this.composer.chip = context && contextChip(checked, () => this.#removeContext());
+    if (offered.error) return;
+    if (this.composer.sourceNames.length === 0) this.composer.sources = offered.sources;
+    fill(
+      this.#welcome,
+      welcome(offered, this.ask, (tool, given) => this.#run(tool, given)),
+    );
+  }
+
+  #removeContext() {
+    this.setContext(null);
+    this.shared.set("context", null);
+    this.composer.focus();
   }
 
   #showFailure(error) {

@@ -1,20 +1,11 @@
 // The chat page: ties the conversation and the thread list to the address bar and the heading.
 import { AGENT, get } from "../lib/api.js";
-import { fill, notice } from "../lib/dom.js";
 import { gettext } from "../lib/i18n.js";
+import { contextIn } from "./address.js";
 import { Conversation } from "./conversation.js";
 import { ThreadList, threadUrl } from "./threads.js";
 
-const root = document.getElementById("conversation");
-if (!JSON.rawJSON) {
-  fill(
-    root,
-    notice("danger", "error", gettext("This browser is too old to show numbers exactly. Update it to use the chat.")),
-  );
-  throw new Error("JSON source text access is missing");
-}
-
-const conversation = new Conversation(root, () => {
+const conversation = new Conversation(document.getElementById("conversation"), () => {
   history.replaceState(null, "", threadUrl(conversation.threadId));
   markThread();
   threads.load();
@@ -35,7 +26,25 @@ const threads = new ThreadList(document.getElementById("threads"), {
   },
 });
 
+function setContext(context) {
+  conversation.setContext(context);
+  conversation.shared.set("context", context); // for a reload
+}
+
+/** A link with a context starts a chat about it. With nothing in the address, the panel's chat goes on. */
+async function start() {
+  const linked = contextIn(location.search);
+  const named = new URLSearchParams(location.search).get("thread");
+  const threadId = named || (linked ? null : await conversation.sharedThread());
+  const goesOn = threadId === conversation.shared.get("thread");
+  setContext(linked ?? (goesOn ? conversation.shared.get("context") : null));
+  history.replaceState(null, "", threadUrl(threadId));
+  conversation.open(threadId);
+  markThread();
+}
+
 function openFromAddress() {
+  setContext(null);
   conversation.open(new URLSearchParams(location.search).get("thread") || null);
   markThread();
 }
@@ -57,5 +66,6 @@ addEventListener("popstate", () => {
   // The skip link changes only the fragment.
   if (location.pathname + location.search !== threadUrl(conversation.threadId)) openFromAddress();
 });
-openFromAddress();
+document.getElementById("assistant-toggle").addEventListener("click", () => conversation.composer.focus());
+start();
 threads.load();

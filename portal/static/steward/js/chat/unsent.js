@@ -1,6 +1,6 @@
 import { parseExact } from "../lib/json.js";
 
-/** What the server does not have yet, kept in this tab across a reload: one value for each thread, or tool. */
+/** What the server does not have yet, kept in this tab across a reload: one value for each key. */
 export class Unsent {
   constructor(kind, user) {
     this.prefix = `steward.${user}.${kind}.`;

@@ -1,0 +1,51 @@
+"""What an empty chat offers on a page: questions, and tools that run at a click and need no model."""
+
+from dataclasses import dataclass
+
+from agent import certified
+from agent.page_context.reading import PageContext
+from agent.tools.registry import Tier, Tool, tools_for
+from governance.access import Access
+from governance.actors import Actor
+
+MOST, COMMANDS = 6, 3
+_KEYS = {"source": "catalog", "table": "table", "column": "column", "sql": "sql"}  # a tool's argument -> the context's
+
+
+@dataclass(frozen=True)
+class Command:
+    title: str
+    tool: str
+    arguments: dict[str, str]
+
+
+def commands_for(actor: Actor, access: Access, context: PageContext) -> list[Command]:
+    """The page's tools that only read, if the context gives all that they need."""
+    tools = {tool.name: tool for tool in tools_for(actor) if tool.tier == Tier.RUN and tool.useful(access)}
+    commands = (_command(tools[name], context) for name in context.tools if name in tools)
+    return list(filter(None, commands))[:COMMANDS]
+
+
+def _command(tool: Tool, context: PageContext) -> Command | None:
+    given = {name: context.text(key) for name, key in _KEYS.items() if name in tool.schema["properties"]}
+    arguments = {name: value for name, value in given.items() if value}
+    ready = arguments.keys() >= set(tool.schema.get("required", ()))
+    return Command(str(tool.title), tool.name, arguments) if ready else None
+
+
+def questions_for(access: Access, context: PageContext, language: str, *, source: str, has_model: bool) -> list[str]:
+    """The page's own if a model can answer them, then those that have a certified answer."""
+    asked = context.page.questions if context.page and has_model else ()
+    own = [str(question) for key, question in asked if key in context.values]
+    if own and not context.source:
+        return own
+    return [*own, *certified_questions(access, context, language, source)]
+
+
+def certified_questions(access: Access, context: PageContext, language: str, source: str) -> list[str]:
+    if source or not context.source:
+        return certified.suggestions(access, language, source=source)
+    # They will be asked of all sources, so each must have one reading among them all.
+    metrics = [m for m in context.source.metrics if not context.table or m.table_id == context.table.id]
+    offers = (certified.nearest(access, metric.name, language, limit=2) for metric in metrics[:COMMANDS])
+    return list(dict.fromkeys(question for offer in offers for question in offer))
