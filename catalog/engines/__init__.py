@@ -6,13 +6,23 @@ from functools import lru_cache
 
 from django.utils.translation import gettext as _
 
-from catalog.engines.base import Engine, GuardedQuery, Limits, ResultColumn, Rows
+from catalog.engines.base import Engine, GuardedQuery, Limits, PlanStep, ResultColumn, Rows
 from catalog.engines.duckdb import DuckDB
 from catalog.engines.postgresql import PostgreSQL
 from catalog.engines.sqlite import SQLite
 from catalog.errors import Invalid, Unavailable
 
-__all__ = ["ENGINES", "Engine", "GuardedQuery", "Limits", "ResultColumn", "Rows", "engine_for", "engine_name"]
+__all__ = [
+    "ENGINES",
+    "Engine",
+    "GuardedQuery",
+    "Limits",
+    "PlanStep",
+    "ResultColumn",
+    "Rows",
+    "engine_for",
+    "engine_name",
+]
 
 ENGINES: Mapping[str, type[Engine]] = {engine.schemes[0]: engine for engine in (PostgreSQL, SQLite, DuckDB)}
 

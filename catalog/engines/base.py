@@ -1,17 +1,23 @@
 """What every engine adapter provides."""
 
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterator, Sequence
+from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
 from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
+from catalog.engines.cells import in_batches
 from catalog.errors import Invalid, TimedOut
 from catalog.info import TableInfo
 from catalog.kinds import Kind
 
 MAX_FETCHED_BYTES = 64 * 2**20  # a larger row is not even fetched
+BATCH_ROWS = 5000
+BATCH_BYTES = 2**20
 
 
 @dataclass(frozen=True)
@@ -26,7 +32,7 @@ class GuardedQuery:
 class Limits:
     max_rows: int
     timeout: float  # seconds
-    max_bytes: int = 16 * 2**20  # of all cells together, as text
+    max_bytes: int = 16 * 2**20  # of all cells together, as text; in a stream, of one row
 
 
 @dataclass(frozen=True)
@@ -42,6 +48,25 @@ class Rows:
     columns: list[ResultColumn]
     rows: list[list[Any]]
     truncated: bool
+
+
+@dataclass(frozen=True)
+class Cursor:
+    """A query that is running."""
+
+    rows: Iterator[Sequence[Any] | None]  # fetched as they are asked for; None is a row that was too large to fetch
+    columns: Callable[[], list[ResultColumn]]  # an engine that types values, not columns, goes by the rows read so far
+
+
+@dataclass(frozen=True)
+class PlanStep:
+    """Holds no condition: an engine writes values from its statistics into those."""
+
+    depth: int  # a step feeds the nearest one before it that is less deep
+    operation: str
+    table: str = ""
+    index: str = ""
+    rows: int | None = None  # the engine's estimate
 
 
 @dataclass(frozen=True)
@@ -121,8 +146,43 @@ class Engine(ABC):
         """List the engine's own functions, and none that somebody has made in the source."""
 
     @abstractmethod
-    def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
+    def execute(
+        self, query: GuardedQuery, limits: Limits, cancellation: Cancellation
+    ) -> AbstractContextManager[Cursor]:
         """Raise `QueryFailed`, `TimedOut`, `Cancelled` or `Unavailable`, never a driver's own error."""
+
+    @abstractmethod
+    def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
+        """Plan the query without running it. Errors are those of `execute`."""
+
+    def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
+        """Return as much of the result as the limits allow."""
+        with closing(self._batches(query, limits, cancellation, limits.max_rows, limits.max_bytes)) as batches:
+            return next(batches)
+
+    def stream(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Generator[Rows, None, None]:
+        """Yield the whole result in at least one batch, or raise. The timeout counts the reader's time too."""
+        count = 0
+        with closing(self._batches(query, limits, cancellation, BATCH_ROWS, BATCH_BYTES)) as batches:
+            for batch in batches:
+                count += len(batch.rows)
+                if count + batch.truncated > limits.max_rows:
+                    message = _("The result has more than %(limit)d rows, which is the limit. Narrow it with a filter.")
+                    raise Invalid(message % {"limit": limits.max_rows}, code="too_many_rows")
+                yield batch
+
+    def _batches(
+        self, query: GuardedQuery, limits: Limits, cancellation: Cancellation, rows_each: int, bytes_each: int
+    ) -> Generator[Rows, None, None]:
+        """A generator, so that no error of its reader's passes through `execute` and is taken for the source's."""
+        deadline = time.monotonic() + limits.timeout
+        with self.execute(query, limits, cancellation) as cursor:
+            for rows, more in in_batches(cursor.rows, rows_each, bytes_each, limits.max_bytes):
+                # An engine notices neither while it hands out rows that it has ready.
+                cancellation.check()
+                if time.monotonic() >= deadline:
+                    raise timed_out(limits)
+                yield Rows(cursor.columns(), rows, more)
 
 
 def quote_name(name: str) -> str:

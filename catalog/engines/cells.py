@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date, datetime, time
 from decimal import Decimal
@@ -10,32 +10,36 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from catalog.engines.base import Limits
 from catalog.errors import QueryFailed
 from catalog.kinds import Kind
 
 MAX_JSON_DEPTH = 50  # a deeper document stays text, so that no later step runs out of stack
 
 
-def collect(found: Iterable[Sequence[Any] | None], limits: Limits) -> tuple[list[list[Any]], bool]:
-    """Read rows until a limit is passed. Return those within the limits, and whether there were more.
+def in_batches(
+    found: Iterable[Sequence[Any] | None], max_rows: int, max_bytes: int, max_row_bytes: int
+) -> Iterator[tuple[list[list[Any]], bool]]:
+    """Yield rows within the limits, and whether there are more. A result without rows is one empty batch.
 
     None stands for a row that was too large to fetch.
     """
     rows: list[list[Any]] = []
     size = 0
     for values in found:
-        if len(rows) == limits.max_rows:
-            return rows, True
+        if len(rows) == max_rows:
+            yield rows, True
+            rows, size = [], 0
         row = [cell(value) for value in values or ()]
-        size += len(str(row).encode())
-        if values is None or size > limits.max_bytes:
-            if rows:
-                return rows, True
+        length = len(str(row).encode())
+        if rows and (values is None or size + length > max_bytes):
+            yield rows, True
+            rows, size = [], 0
+        if values is None or length > max_row_bytes:
             message = _("One row of the result is larger than the limit of %(limit)d bytes. Select less of it.")
-            raise QueryFailed(message % {"limit": limits.max_bytes}, code="result_too_large")
+            raise QueryFailed(message % {"limit": max_row_bytes}, code="result_too_large")
         rows.append(row)
-    return rows, False
+        size += length
+    yield rows, False
 
 
 def cell(value: Any) -> Any:

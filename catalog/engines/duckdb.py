@@ -3,6 +3,8 @@
 Opening the file itself takes 25 ms and attaching it 1 ms. Either way it is locked against its owner's writer meanwhile.
 """
 
+import csv
+import json
 import threading
 import time
 import uuid
@@ -17,19 +19,19 @@ from django.utils.translation import gettext as _
 from catalog.cancellation import Cancellation
 from catalog.engines.base import (
     Builtin,
+    Cursor,
     ForeignKey,
     FoundColumn,
     FoundTable,
     GuardedQuery,
     Limits,
+    PlanStep,
     ResultColumn,
-    Rows,
     Schema,
     quote_name,
     quote_text,
     timed_out,
 )
-from catalog.engines.cells import collect
 from catalog.engines.duckdb_values import fetched_as, kind_of, reader_for, type_name
 from catalog.engines.files import FileEngine
 from catalog.errors import DataError, QueryFailed
@@ -163,7 +165,20 @@ class DuckDB(FileEngine):
         with duckdb.connect(config=CONFIG) as connection:  # without the file, and so without its macros
             return [Builtin(*row) for row in connection.execute(BUILTINS).fetchall()]
 
-    def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
+    @contextmanager
+    def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
+        with self._bound(query, limits, cancellation) as (cursor, relation):
+            yield _fetch(cursor, relation, query.sql, limits)
+
+    def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
+        with self._bound(query, limits, cancellation) as (cursor, _relation):
+            [(_name, plan)] = cursor.execute(f"EXPLAIN (FORMAT JSON) FROM ({query.sql}\n)").fetchall()
+        return list(_steps(json.loads(plan)))
+
+    @contextmanager
+    def _bound(
+        self, query: GuardedQuery, limits: Limits, cancellation: Cancellation
+    ) -> Iterator[tuple["DuckDBPyConnection", "DuckDBPyRelation"]]:
         import duckdb
 
         deadline = time.monotonic() + limits.timeout
@@ -173,7 +188,7 @@ class DuckDB(FileEngine):
                 if [found.type for found in cursor.extract_statements(query.sql)] != [duckdb.StatementType.SELECT]:
                     raise QueryFailed(_("Only a single query can run. A PIVOT needs its values listed with IN."))
                 relation = cursor.sql(query.sql)  # binds it without running it
-                return _fetch(cursor, relation, query.sql, limits)
+                yield cursor, relation
             except duckdb.Error as error:
                 cancellation.check()
                 if time.monotonic() >= deadline:
@@ -245,14 +260,23 @@ def _watched(cursor: "DuckDBPyConnection", limits: Limits, cancellation: Cancell
         watcher.join()
 
 
-def _fetch(cursor: "DuckDBPyConnection", relation: "DuckDBPyRelation", sql: str, limits: Limits) -> Rows:
+def _fetch(cursor: "DuckDBPyConnection", relation: "DuckDBPyRelation", sql: str, limits: Limits) -> Cursor:
     types = relation.types
     columns = [ResultColumn(name, kind_of(type_)) for name, type_ in zip(relation.columns, types, strict=True)]
     casts = ", ".join(f"CAST(#{place} AS {fetched_as(type_)})" for place, type_ in enumerate(types, 1))
     found = cursor.execute(f"SELECT {casts} FROM ({sql}\n) LIMIT {limits.max_rows + 1:d}")
     readers = [reader_for(type_) for type_ in types]
     rows = ([read(value) for read, value in zip(readers, row, strict=True)] for row in iter(found.fetchone, None))
-    return Rows(columns, *collect(rows, limits))
+    return Cursor(rows, lambda: columns)
+
+
+def _steps(nodes: list[dict[str, Any]], depth: int = 0) -> Iterator[PlanStep]:
+    for node in nodes:
+        facts = node["extra_info"]
+        table = next(csv.reader([facts.get("Table", "")], delimiter=".")) or [""]  # quoted, after its file and schema
+        rows = facts.get("Estimated Cardinality")
+        yield PlanStep(depth, node["name"].strip(), table[-1], rows=None if rows is None else int(rows))
+        yield from _steps(node["children"], depth + 1)
 
 
 def _spelt(names: list[str], table: FoundTable) -> tuple[str, ...]:

@@ -1,12 +1,14 @@
 """PostgreSQL, over connections that are kept between queries."""
 
+import json
 import threading
 import time
 import weakref
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
+from itertools import chain, islice
 from typing import TYPE_CHECKING, Any, cast
 
 import django.db
@@ -17,19 +19,20 @@ from catalog.cancellation import Cancellation
 from catalog.engines.base import (
     MAX_FETCHED_BYTES,
     Builtin,
+    Cursor,
     Engine,
     ForeignKey,
     FoundColumn,
     FoundTable,
     GuardedQuery,
     Limits,
+    PlanStep,
     ResultColumn,
-    Rows,
     Schema,
     own_database,
     timed_out,
 )
-from catalog.engines.cells import collect, read_text
+from catalog.engines.cells import read_text
 from catalog.engines.postgresql_path import set_path
 from catalog.errors import DataError, Invalid, QueryFailed, Unavailable
 from catalog.kinds import Kind
@@ -151,7 +154,8 @@ class PostgreSQL(Engine):
         with self._transaction(CATALOG_LIMITS, Cancellation()) as (connection, _path):
             return [Builtin(*row) for row in connection.execute(BUILTINS)]
 
-    def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
+    @contextmanager
+    def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
         # A stream is a prepared statement, so it is a single one. Unlike a cursor it can use parallel workers.
         capped = f"SELECT * FROM ({query.sql}\n) AS result LIMIT {limits.max_rows + 1:d}"
         # A row that is too large comes as NULLs, in the added last column too.
@@ -162,12 +166,18 @@ class PostgreSQL(Engine):
             cursor = connection.cursor()
             stream = cast("Generator[Any]", cursor.stream(sql))
             with cancellation.interrupts(lambda: _cancel(connection)), closing(stream):
-                rows, truncated = collect((row[:-1] if row[-1] else None for row in stream), limits)
-                if len(rows) == limits.max_rows:
-                    next(stream, None)  # reach its end, or closing it sends a cancellation
-            # A stream without rows leaves no description.
-            described = cursor.pgresult if rows else connection.pgconn.describe_prepared(b"")
-            return Rows(_columns(described)[:-1], rows, truncated)
+                first = list(islice(stream, 1))
+                # A stream without rows leaves no description.
+                columns = _columns(cursor.pgresult if first else connection.pgconn.describe_prepared(b""))[:-1]
+                yield Cursor(_fetched(chain(first, stream), limits.max_rows), lambda: columns)
+
+    def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
+        with self._transaction(limits, cancellation) as (connection, path):
+            set_path(connection, path, query)
+            with cancellation.interrupts(lambda: _cancel(connection)):
+                [(plans,)] = connection.cursor().stream(f"EXPLAIN (FORMAT JSON) {query.sql}")
+        # A deep document comes as text.
+        return list(_steps(each["Plan"] for each in (json.loads(plans) if isinstance(plans, str) else plans)))
 
     @contextmanager
     def _transaction(self, limits: Limits, cancellation: Cancellation) -> Iterator[tuple["Connection", list[str]]]:
@@ -225,6 +235,21 @@ class PostgreSQL(Engine):
         path = [name for (name,) in connection.execute("SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))")]
         connection.execute(begin)
         return connection, path
+
+
+def _fetched(stream: Iterator[Any], max_rows: int) -> Iterator[Any]:
+    for number, row in enumerate(stream, 1):
+        if number > max_rows:
+            next(stream, None)  # reach its end, or closing it sends a cancellation
+        yield row[:-1] if row[-1] else None
+
+
+def _steps(nodes: Iterable[dict[str, Any]], depth: int = 0) -> Iterator[PlanStep]:
+    for node in nodes:
+        operation = node["Node Type"] + (f" ({node['Join Type']})" if "Join Type" in node else "")
+        rows = round(node["Plan Rows"])
+        yield PlanStep(depth, operation, node.get("Relation Name", ""), node.get("Index Name", ""), rows)
+        yield from _steps(node.get("Plans", []), depth + 1)
 
 
 def _close_all(idle: "deque[tuple[Connection, list[str]]]") -> None:

@@ -1,5 +1,6 @@
 """SQLite files, opened read-only for each query."""
 
+import re
 import sqlite3
 import time
 from collections.abc import Iterator
@@ -10,17 +11,17 @@ from catalog.cancellation import Cancellation
 from catalog.engines.base import (
     MAX_FETCHED_BYTES,
     Builtin,
+    Cursor,
     ForeignKey,
     FoundColumn,
     FoundTable,
     GuardedQuery,
     Limits,
+    PlanStep,
     ResultColumn,
-    Rows,
     Schema,
     timed_out,
 )
-from catalog.engines.cells import collect
 from catalog.engines.files import FileEngine
 from catalog.errors import DataError, QueryFailed
 from catalog.kinds import Kind
@@ -46,6 +47,7 @@ DECLARED_KINDS = {
 }
 VALUE_KINDS = {int: Kind.INTEGER, float: Kind.FLOAT, str: Kind.TEXT, bytes: Kind.BYTES}
 FILE_ERRORS = {sqlite3.SQLITE_BUSY, sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_IOERR}
+TABLE_STEP = re.compile(r"(SCAN|SEARCH|BLOOM FILTER ON) (?:main\.)?(.+?)(?: USING (.+?))?(?: \(.*\))?(?: LEFT-JOIN)?")
 
 
 class SQLite(FileEngine):
@@ -84,7 +86,23 @@ class SQLite(FileEngine):
             listed = connection.execute("SELECT DISTINCT name, type, narg FROM pragma_function_list").fetchall()
         return [Builtin(name, kinds[kind], "..." if n < 0 else ", ".join(["value"] * n)) for name, kind, n in listed]
 
-    def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
+    @contextmanager
+    def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
+        with self._running(query.sql, limits, cancellation) as cursor:
+            names = [name for name, *_rest in cursor.description or ()]
+            types: list[set[type]] = [set() for _name in names]
+            yield Cursor(_noting_types(cursor, types), lambda: list(map(ResultColumn, names, map(_value_kind, types))))
+
+    def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
+        depths, steps = {0: -1}, []
+        with self._running(f"EXPLAIN QUERY PLAN {query.sql}", limits, cancellation) as cursor:
+            for step, parent, _cost, detail in cursor:
+                depths[step] = depths[parent] + 1
+                steps.append(_step(depths[step], detail))
+        return steps
+
+    @contextmanager
+    def _running(self, sql: str, limits: Limits, cancellation: Cancellation) -> Iterator[sqlite3.Cursor]:
         cancellation.check()
         deadline = time.monotonic() + limits.timeout
         with self._open(patience=min(limits.timeout, 5)) as connection:
@@ -92,9 +110,9 @@ class SQLite(FileEngine):
             connection.set_authorizer(_authorize)
             connection.set_progress_handler(lambda: cancellation.requested or time.monotonic() > deadline, 20_000)
             try:
-                cursor = connection.execute(query.sql)
-                types: list[set[type]] = [set() for _ in cursor.description or ()]
-                rows, truncated = collect(_noting_types(cursor, types), limits)
+                # Until its cursor is closed, a half-read query keeps the file locked against its owner's writer.
+                with closing(connection.execute(sql)) as cursor:
+                    yield cursor
             except (sqlite3.Error, UnicodeError) as error:
                 cancellation.check()
                 code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -102,9 +120,7 @@ class SQLite(FileEngine):
                     raise timed_out(limits) from None
                 if code in FILE_ERRORS:
                     raise self._unavailable(error) from None
-                raise (DataError if _compiles(connection, query.sql) else QueryFailed)(str(error)) from None
-            columns = [ResultColumn(cursor.description[i][0], _value_kind(seen)) for i, seen in enumerate(types)]
-        return Rows(columns, rows, truncated)
+                raise (DataError if _compiles(connection, sql) else QueryFailed)(str(error)) from None
 
     @contextmanager
     def _open(self, patience: float = 5) -> Iterator[sqlite3.Connection]:
@@ -116,6 +132,13 @@ class SQLite(FileEngine):
                 yield connection
         except sqlite3.Error as error:
             raise self._unavailable(error) from None
+
+
+def _step(depth: int, detail: str) -> PlanStep:
+    if detail == "SCAN CONSTANT ROW" or not (found := TABLE_STEP.fullmatch(detail)):
+        return PlanStep(depth, detail)
+    operation, table, using = found.groups("")
+    return PlanStep(depth, operation, table, re.sub(r"^(COVERING )?INDEX ", "", using))
 
 
 def _compiles(connection: sqlite3.Connection, sql: str) -> bool:
