@@ -11,7 +11,7 @@ from agent.scope.turns import account_for_targets
 from agent.similar import similar_questions
 from governance.access import Access
 
-ANSWERING_TOOLS = reuse.QUERY_TOOLS | {"fewshot_nl2sql", "text2sql", "entity_metric_lookup"}
+ANSWERING_TOOLS = reuse.QUERY_TOOLS | {"fewshot_nl2sql", "text2sql", "entity_metric_lookup", "explain_change"}
 DATA_TOOLS = ANSWERING_TOOLS | {"get_dimension_members"}
 
 

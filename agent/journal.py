@@ -14,8 +14,9 @@ from agent.models import Event, Result, Turn
 from agent.nudges import nudge
 from agent.prompts.evidence import Citation
 from catalog.errors import StewardError
-from governance.access import Fingerprint
+from governance.access import Access, Fingerprint
 from governance.gateway import QueryResult, RevealingError
+from governance.workbench import quality
 
 
 class Superseded(Exception):
@@ -28,6 +29,7 @@ class Journal:
     def __init__(self, turn: Turn) -> None:
         self.turn = turn
         self.results: list[Result] = []  # those added here; a resumed attempt adds the earlier ones
+        self.access: Access | None = None  # the asker's, once the turn is being answered
         self._status = turn.status
         self._events: list[Event] = []
         self._results: list[Result] = []
@@ -90,6 +92,9 @@ class Journal:
         return result
 
     def end(self, status: Turn.Status, **fields: Any) -> None:
+        read = {int(key) for result in self.results if result.sql for key in result.fingerprint if key.isdecimal()}
+        if read and self.access:
+            self.caveats(*quality.caveats_for(self.access, read))
         self.set(status=status, finished_at=timezone.now(), lease_until=None, **fields)
         self.event("done")
 

@@ -9,13 +9,13 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from agent.certified.dialects import DATE_SQL
-from agent.certified.figures import figure_of
+from agent.certified.figures import figure_of, with_zeros
 from agent.certified.language import Language
 from agent.certified.query import Filter, MetricQuery
 from catalog.engines import ENGINES
 from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, Refused
-from catalog.info import EntityInfo
+from catalog.info import DimensionInfo, EntityInfo
 from catalog.kinds import DATED, NUMERIC, Kind
 from catalog.routes import Route, routes_from
 from governance.guard.policy import Policy
@@ -31,6 +31,14 @@ def compile_query(query: MetricQuery, policy: Policy, language: Language, target
     Raise `Invalid` if the query has no single meaning, and `Refused` if it reads a column that is masked for the asker.
     """
     return _Compiler(query, policy, target).sql(language)
+
+
+def compile_parts(query: MetricQuery, policy: Policy) -> str:
+    """For one metric that adds up: SQL for its `figure` and its number of `records`, neither ever NULL.
+
+    With a dimension there is a row for each member, in no order, with its `member_key` and its label, `member`.
+    """
+    return _Compiler(query, policy, None).parts()
 
 
 class _Compiler:
@@ -55,28 +63,43 @@ class _Compiler:
             keys.append(start)
             groups.append(start)
         for dimension in query.dimensions:
-            route = self._route(dimension.table_id, dimension.name)
-            label, key = (
-                self._column(route, name) for name in (dimension.column, dimension.key_column or dimension.column)
-            )
+            key, label = self._member(dimension)
             shown.append((label, language.label(dimension, self.source)))
             keys.append(key)
             groups += [key, label]
         figures, conditions = self._figures()
         shown += [(sql, language.label(m, self.source)) for sql, m in zip(figures, query.metrics, strict=True)]
-        conditions += [*map(self._condition, query.filters), *self._bounds()]
         if query.rank or (query.dimensions and not query.grain):
             keys.insert(0, figures[0] + (" DESC" if not query.rank or query.rank.descending else " ASC"))
+        lines = [
+            self._select(shown, conditions, groups),
+            _clause("ORDER BY", (f"{key} NULLS LAST" for key in keys)),
+            f"LIMIT {query.rank.limit}" if query.rank and query.rank.limit else "",
+        ]
+        return "\n".join(filter(None, lines))
+
+    def parts(self) -> str:
+        groups = [sql for dimension in self.query.dimensions for sql in self._member(dimension)]
+        (figure,), conditions = self._figures()
+        shown = [(with_zeros(figure, self.source, self.table), "figure"), ("COUNT(*)", "records")]
+        return self._select([*zip(groups, ["member_key", "member"], strict=False), *shown], conditions, groups)
+
+    def _select(self, shown: list[tuple[str, str]], conditions: list[str], groups: list[str]) -> str:
+        conditions = [*conditions, *map(self._condition, self.query.filters), *self._bounds()]  # these may add joins
         lines = [
             _clause("SELECT", (f"{sql} AS {quote_name(label)}" for sql, label in shown)),
             f"FROM {self._table(self.table.id, self.table.name)}",
             *self.joins,
             _clause("WHERE", conditions, "\n  AND "),
             _clause("GROUP BY", dict.fromkeys(groups)),
-            _clause("ORDER BY", (f"{key} NULLS LAST" for key in keys)),
-            f"LIMIT {query.rank.limit}" if query.rank and query.rank.limit else "",
         ]
         return "\n".join(filter(None, lines))
+
+    def _member(self, dimension: DimensionInfo) -> tuple[str, str]:
+        """Return what to group by, and what to show."""
+        route = self._route(dimension.table_id, dimension.name)
+        label = self._column(route, dimension.column)
+        return self._column(route, dimension.key_column or dimension.column), label
 
     def _figures(self) -> tuple[list[str], list[str]]:
         """Return each metric's SQL, and the condition that rows must meet to count for any of them."""

@@ -1,5 +1,6 @@
 """A metric's own SQL, kept as its steward wrote it: printing a parsed tree turns SQLite's `mod()` into `%`, say."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from sqlglot import exp
@@ -39,26 +40,42 @@ def _qualified(sql: str, source: SourceInfo, table: TableInfo) -> str:
     return splice(text, [Edit(start, end, f"{quote_name(table.name)}.{name}") for (start, end), name in names.items()])
 
 
+def with_zeros(aggregate: str, source: SourceInfo, table: TableInfo) -> str:
+    """Make each sum of nothing 0. Otherwise SUM(a) - SUM(b) is NULL for a group that has no b, and its a is lost."""
+    edits = []
+    for first, _where, last in _calls(aggregate, source, table):
+        edits.append(Edit(first.start, last.end, f"COALESCE({aggregate[first.start : last.end]}, 0)"))
+    return splice(aggregate, edits)
+
+
 def _filtered(aggregate: str, condition: str, source: SourceInfo, table: TableInfo) -> str:
+    edits = []
+    for _first, where, last in _calls(aggregate, source, table):
+        if where:
+            own = aggregate[where.end : last.start].strip()
+            edits.append(Edit(where.end, last.start, f" ({own}) AND {condition}"))
+        else:
+            edits.append(Edit(last.end, last.end, f" FILTER (WHERE {condition})"))
+    return splice(aggregate, edits)
+
+
+def _calls(aggregate: str, source: SourceInfo, table: TableInfo) -> Iterator[tuple[Token, Token | None, Token]]:
+    """Yield each aggregate call's first token, the WHERE of its FILTER clause if it has one, and its last token."""
     tokens = [*tokenize(aggregate, dialect_of(source))[1], END]
-    edits, index = [], 0
+    index = 0
     while index < len(tokens) - 1:
         first, index = tokens[index], index + 1
         if first.kind != "word" or tokens[index].key != "(":
             continue
-        last = _closing(tokens, index)
+        where, last = None, _closing(tokens, index)
         if tokens[last + 1].key == "within":  # WITHIN GROUP (…)
             last = _closing(tokens, last + 3)
         if not _aggregates(aggregate[first.start : tokens[last].end], source, table):
             continue
         if tokens[last + 1].key == "filter":  # FILTER (WHERE …)
             where, last = tokens[last + 3], _closing(tokens, last + 2)
-            own = aggregate[where.end : tokens[last].start].strip()
-            edits.append(Edit(where.end, tokens[last].start, f" ({own}) AND {condition}"))
-        else:
-            edits.append(Edit(tokens[last].end, tokens[last].end, f" FILTER (WHERE {condition})"))
+        yield first, where, tokens[last]
         index = last
-    return splice(aggregate, edits)
 
 
 def _closing(tokens: list[Token], index: int) -> int:

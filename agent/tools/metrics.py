@@ -1,31 +1,31 @@
 """Curated metrics for a model: the same typed query and compiler as certified answers."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Sequence
 from datetime import date
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Any, Literal
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
+from agent.certified.additivity import why_not_additive
 from agent.certified.compiler import compile_query
 from agent.certified.language import language_of
-from agent.certified.offers import may_see_values
-from agent.certified.query import DAY, MAX_RANK, Filter, Grain, MetricQuery, Period, Rank
-from agent.certified.spelling import spell
+from agent.certified.naming import find_dimension, find_metric, read_filters
+from agent.certified.query import DAY, MAX_RANK, Grain, MetricQuery, Period, Rank
 from agent.tools.registry import ToolContext, tool
 from catalog.errors import Invalid
-from catalog.info import DimensionInfo, MetricInfo, SourceInfo
-from catalog.routes import dimensions_of, routes_from
+from catalog.info import MetricInfo, SourceInfo
+from catalog.routes import dimensions_of
+from governance.access import Access
 from governance.gateway import QueryResult
 
-Named = TypeVar("Named", bound=MetricInfo | DimensionInfo)
 
-CHOICES_LISTED = 40
+def has_metrics(access: Access) -> bool:
+    return any(source.metrics for source in access.sources.values())
 
 
-@tool(gettext_lazy("Compute a metric"), useful=lambda access: any(s.metrics for s in access.sources.values()))
+@tool(gettext_lazy("Compute a metric"), useful=has_metrics)
 def query_metric(
     context: ToolContext,
     metric: str,
@@ -45,9 +45,9 @@ def query_metric(
     query = MetricQuery(
         info,
         (found,),
-        tuple(dict.fromkeys(_dimension(info, found, name) for name in group_by)),
+        tuple(dict.fromkeys(find_dimension(info, found, name) for name in group_by)),
         Grain(grain) if grain else None,
-        _filters(context, info, found, filters),
+        read_filters(context.access, info, found, filters),
         _period(start_date, end_date),
         Rank(descending=bool(top), limit=top or bottom) if top or bottom else None,
     )
@@ -57,67 +57,6 @@ def query_metric(
     return context.run_query(info.name, sql)
 
 
-def find_metric(owners: Mapping[MetricInfo, SourceInfo], name: str) -> tuple[SourceInfo, MetricInfo]:
-    found = _named(owners, name)
-    if len(found) == 1:
-        return owners[found[0]], found[0]
-    message = _("%(name)s does not name exactly one metric. Choose from these, or write SQL: %(choices)s.")
-    choices = _listed(f"{metric.name} (source {owners[metric].name})" for metric in found or owners)
-    raise Invalid(message % {"name": name, "choices": choices}, code="unknown_metric")
-
-
-def _dimension(source: SourceInfo, metric: MetricInfo, name: str) -> DimensionInfo:
-    reachable = routes_from(source, metric.table_id)
-    found = _named((dimension for dimension in source.dimensions if dimension.table_id in reachable), name)
-    if len(found) == 1:
-        return found[0]
-    message = _(
-        "%(name)s does not name exactly one dimension of %(metric)s. Choose from these, or write SQL: %(choices)s."
-    )
-    choices = _listed(dimension.name for dimension in found or dimensions_of(source, metric))
-    raise Invalid(message % {"name": name, "metric": metric.name, "choices": choices}, code="unknown_dimension")
-
-
-def _named(things: Iterable[Named], name: str) -> list[Named]:
-    """A thing's own name comes before another's synonym, so that the names in an error always work."""
-    bearers = [thing for thing in things if _among(name, [thing.name, *thing.synonyms])]
-    owners = [bearer for bearer in bearers if _among(name, [bearer.name])]
-    return owners or bearers
-
-
-def _among(name: str, names: Iterable[str]) -> bool:
-    return spell(name).text in (spell(other).text for other in names)
-
-
-def _filters(context: ToolContext, source: SourceInfo, metric: MetricInfo, given: Sequence[str]) -> tuple[Filter, ...]:
-    """Several values of one dimension are alternatives."""
-    values = defaultdict(set)
-    for condition in given:
-        name, equals, value = condition.partition("=")
-        if not equals or name.endswith(("!", "<", ">")):
-            raise Invalid(_("Write each filter as dimension=value. For any other condition, write SQL."))
-        dimension = _dimension(source, metric, name)
-        values[dimension].add(_value(context, source, dimension, value.strip()))
-    return tuple(Filter(dimension, tuple(sorted(stored))) for dimension, stored in values.items())
-
-
-def _value(context: ToolContext, source: SourceInfo, dimension: DimensionInfo, name: str) -> str:
-    """Where values are curated, a misspelt one is an error rather than an empty result."""
-    if name in dimension.values or not dimension.values:
-        return name
-    found = [value for value, names in dimension.values.items() if _among(name, [value, *names])]
-    if len(found) == 1:
-        return found[0]
-    if may_see_values(context.access, source, dimension):
-        message = _(
-            "%(name)s does not name exactly one value of %(dimension)s. Choose from these, or write SQL: %(choices)s."
-        )
-    else:
-        message = _("%(name)s does not name exactly one value of %(dimension)s. Look the values up with SQL.")
-    details = {"name": name, "dimension": dimension.name, "choices": _listed(found or dimension.values)}
-    raise Invalid(message % details, code="unknown_value")
-
-
 def _period(start: date | None, last: date | None) -> Period | None:
     if start and last and last < start:
         raise Invalid(_("end_date is before start_date."))
@@ -125,6 +64,25 @@ def _period(start: date | None, last: date | None) -> Period | None:
     return Period(start, end) if start or end else None
 
 
-def _listed(choices: Iterable[str]) -> str:
-    names = list(choices)
-    return ", ".join(names[:CHOICES_LISTED] + ["…"] * (len(names) > CHOICES_LISTED)) or _("there are none")
+@tool(gettext_lazy("List metrics"), useful=has_metrics)
+def list_metrics(context: ToolContext, source: str | None = None) -> list[dict[str, Any]]:
+    """List the curated metrics (KPIs) with their definitions and the dimensions that each can be grouped by."""
+    return [_described(context.access, info, metric) for info in context.sources(source) for metric in info.metrics]
+
+
+def _described(access: Access, source: SourceInfo, metric: MetricInfo) -> dict[str, Any]:
+    tables = access.policy(source.name).tables
+    usable = (
+        d for d in dimensions_of(source, metric) if tables[d.table_id].masked.isdisjoint([d.column, d.key_column])
+    )
+    return {
+        "metric": metric.name,
+        "synonyms": ", ".join(metric.synonyms),
+        "source": source.name,
+        "table": source.short_name(source.tables[metric.table_id]),
+        "aggregate": metric.aggregate,
+        "dimensions": ", ".join(dimension.name for dimension in usable),
+        "date_column": metric.date_column,
+        "adds_up": not why_not_additive(metric, source),
+        "description": metric.description,
+    }

@@ -1,3 +1,61 @@
-from django.urls import URLPattern
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
 
-urlpatterns: list[URLPattern] = []
+from agent.certified import changes
+from governance.actors import Door
+from portal.api.curated.base import KnownFields
+from portal.api.serializers import Body
+from portal.doors import actor_of
+
+
+class ChangeQuestionSerializer(KnownFields, Body):
+    metric = serializers.CharField(max_length=200)
+    dimension = serializers.CharField(max_length=200)
+    before_start = serializers.DateField()
+    before_end = serializers.DateField(help_text="The last day included.")
+    after_start = serializers.DateField()
+    after_end = serializers.DateField(help_text="The last day included.")
+    filters = serializers.ListField(
+        child=serializers.CharField(max_length=500), max_length=100, required=False, help_text="dimension=value"
+    )
+    source = serializers.CharField(max_length=64, required=False, allow_blank=True)  # type: ignore[assignment]
+
+
+class ChangeFiguresSerializer(Body):
+    before = serializers.CharField(help_text="An exact decimal, as are the others.")
+    after = serializers.CharField()
+    change = serializers.CharField()
+
+
+class ChangePartSerializer(ChangeFiguresSerializer):
+    member = serializers.CharField(allow_null=True)
+    share_percent = serializers.CharField(allow_null=True, help_text="Of the whole change.")
+
+
+class ExplainedChangeSerializer(ChangeFiguresSerializer):
+    change_percent = serializers.CharField(allow_null=True)
+    parts = ChangePartSerializer(many=True)
+    sql = serializers.CharField()
+    caveats = serializers.ListField(child=serializers.CharField())
+
+
+@extend_schema(request=ChangeQuestionSerializer, responses=ExplainedChangeSerializer)
+@api_view(["POST"])
+def explain_change(request: Request) -> Response:
+    """Split a metric's change between two periods by a dimension. The parts add up exactly."""
+    body = ChangeQuestionSerializer.read(request.data)
+    periods = {side: changes.Days(body.pop(f"{side}_start"), body.pop(f"{side}_end")) for side in ("before", "after")}
+    change = changes.explain_change(actor_of(request, Door.REST), **body | periods)
+    figures = ("before", "after", "change")
+    parts = [dict(zip(("member", *figures, "share_percent"), row, strict=True)) for row in change.parts.rows]
+    totals = dict(zip((*figures, "change_percent"), change.totals.rows[0], strict=True))
+    return Response(
+        totals | {"parts": parts, "sql": change.parts.sql, "caveats": change.parts.caveats + change.caveats}
+    )
+
+
+urlpatterns = [path("explain-change", explain_change)]

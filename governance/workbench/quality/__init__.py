@@ -1,2 +1,31 @@
+"""Data quality: stewards' rules, the pipeline that checks them, and scores."""
+
+from typing import Any
+
+from django.db.models.signals import post_delete
+from django.utils.translation import gettext_lazy
+
+from catalog.models import Source
+from governance import curation
+from governance.models import Role
+from governance.workbench import pipelines
+from governance.workbench.models.quality import QualityRule
+from governance.workbench.quality import checking, rules
+from governance.workbench.quality.checking import run_checks
+from governance.workbench.quality.reports import Score, TableReport, add_trends, caveats_for, reports_for, scores_for
+
+__all__ = ["Score", "TableReport", "add_trends", "caveats_for", "register", "reports_for", "run_checks", "scores_for"]
+
+
+def _forget(instance: Source, **signal: Any) -> None:
+    pipelines.forget(checking.PIPELINE, str(instance.pk))
+
+
 def register() -> None:
-    pass
+    rule = curation.Rule(
+        Role.STEWARD, "column__table__source", validate_for=rules.validate, after_save=rules.after_save
+    )
+    curation.register(QualityRule, rule)
+    kind = pipelines.Kind(checking.PIPELINE, gettext_lazy("Quality checks"), checking.checked_sources)
+    pipelines.register(kind, checking.check_source)
+    post_delete.connect(_forget, Source)

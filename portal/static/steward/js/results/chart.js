@@ -2,12 +2,16 @@ import { el, fill } from "../lib/dom.js";
 import { format, gettext, language } from "../lib/i18n.js";
 import { amount } from "./shape.js";
 import { digitGroups, textOf } from "./values.js";
+import { connectors, waterfallData } from "./waterfall.js";
 
 const BAR_HEIGHT = 28;
 const LONGEST_LABEL = 24;
 const axisNumber = new Intl.NumberFormat(language, { notation: "compact", maximumSignificantDigits: 6 });
 
-/** Draws a plan from shape.js. A custom element, so that Chart.js lets go of it when it leaves the page. */
+/**
+ * Draws a plan as shape.js makes them, which may also have a `label` for the picture and settings for its `axis`.
+ * A custom element, so that Chart.js lets go of it when it leaves the page.
+ */
 class ResultChart extends HTMLElement {
   #chart;
   #plot = el("div", { class: "plot" });
@@ -15,7 +19,7 @@ class ResultChart extends HTMLElement {
 
   async connectedCallback() {
     this.measure ??= this.plan.first;
-    const bars = this.plan.type === "bar" && this.plan.series(this.measure)[0].points.length;
+    const bars = this.plan.type === "bar" ? this.plan.series(this.measure)[0].points.length : this.plan.steps?.length;
     if (bars) this.#plot.style.height = `${bars * BAR_HEIGHT + 36}px`;
     fill(this, this.plan.measures.length > 1 && this.#picker(), this.#plot);
     addEventListener("themechange", this.#redraw);
@@ -48,12 +52,14 @@ class ResultChart extends HTMLElement {
     const label = format(gettext("Chart of %(column)s. The table has the same values."), {
       column: this.columns[this.measure].name,
     });
-    const canvas = el("canvas", { role: "img", "aria-label": label });
+    const canvas = el("canvas", { role: "img", "aria-label": this.plan.label ?? label });
     Object.assign(Chart.defaults, { color: colour("muted"), borderColor: colour("line"), animation: false });
     Chart.defaults.font.family = style.fontFamily;
     this.#chart?.destroy();
     fill(this.#plot, canvas);
-    this.#chart = new Chart(canvas, configuration(this.plan.type, this.plan.series(this.measure), colour));
+    const { plan, measure } = this;
+    const drawing = plan.steps ? waterfall(plan.steps, colour) : configuration(plan, plan.series(measure), colour);
+    this.#chart = new Chart(canvas, drawing);
   }
 }
 customElements.define("result-chart", ResultChart);
@@ -62,7 +68,7 @@ export function resultChart(plan, columns) {
   return Object.assign(el("result-chart", { "data-type": plan.type }), { plan, columns });
 }
 
-function configuration(type, series, colour) {
+function configuration({ type, axis }, series, colour) {
   const [along, across] = type === "bar" ? ["y", "x"] : ["x", "y"];
   const labels = new Map(series.flatMap(({ points }) => points.map(({ at, label }) => [at, label])));
   const datasets = series.map(({ name, points }, index) => ({
@@ -80,11 +86,6 @@ function configuration(type, series, colour) {
     title: ([{ raw }]) => raw.point.label,
     label: ({ raw, dataset }) => ` ${dataset.label} ${digitGroups(textOf(raw.point.value)).join(",")}`,
   };
-  const amounts = {
-    beginAtZero: true,
-    border: { display: false },
-    ticks: { maxTicksLimit: 6, callback: axisNumber.format },
-  };
   return {
     type,
     data: { datasets },
@@ -93,13 +94,48 @@ function configuration(type, series, colour) {
       maintainAspectRatio: false,
       interaction: { mode: "nearest", axis: along, intersect: false },
       elements: { bar: { borderRadius: 4 }, line: { borderWidth: 1.75, borderJoinStyle: "round" } },
-      scales: { [along]: type === "bar" ? nameAxis(labels) : timeAxis(labels), [across]: amounts },
+      scales: { [along]: type === "bar" ? nameAxis(labels) : timeAxis(labels), [across]: { ...amountAxis(), ...axis } },
       plugins: {
         legend: { display: series.length > 1, position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },
         tooltip: { callbacks },
       },
     },
   };
+}
+
+// The names go down the left and the exact amounts down the right. The bars show steps, so the axis need not start at 0.
+function waterfall(steps, colour) {
+  const column = (texts) => ({ type: "category", labels: [...steps.keys()], offset: true, ...texts });
+  const figures = { autoSkip: false, crossAlign: "far", color: colour("text"), callback: (at) => steps[at].text };
+  const { dataset, floor } = waterfallData(steps, colour);
+  return {
+    type: "bar",
+    data: { labels: [...steps.keys()], datasets: [dataset] },
+    plugins: [connectors(steps, colour("edge"))],
+    options: {
+      indexAxis: "y",
+      maintainAspectRatio: false,
+      interaction: { mode: "nearest", axis: "y", intersect: false },
+      scales: {
+        x: { ...amountAxis(), min: floor },
+        y: column(nameAxis(new Map(steps.map(({ label }, at) => [at, label])))),
+        figures: column({ axis: "y", position: "right", grid: { display: false }, ticks: figures }),
+      },
+      plugins: {
+        legend: { display: false },
+        tooltip: {
+          callbacks: {
+            title: ([{ dataIndex }]) => steps[dataIndex].label,
+            label: ({ dataIndex }) => ` ${steps[dataIndex].text}`,
+          },
+        },
+      },
+    },
+  };
+}
+
+function amountAxis() {
+  return { beginAtZero: true, border: { display: false }, ticks: { maxTicksLimit: 6, callback: axisNumber.format } };
 }
 
 function nameAxis(labels) {

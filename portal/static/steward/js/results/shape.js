@@ -1,5 +1,6 @@
 // Which picture suits a result. When in doubt, none: the table is always there.
 import { isMeasure, isNumeric, textOf } from "./values.js";
+import { planWaterfall } from "./waterfall.js";
 
 const MAX_FIGURES = 4;
 const MAX_BARS = 25;
@@ -16,8 +17,11 @@ export function isFigures({ columns, rows }) {
  * Return null, or {type, measures, first, series}: the positions of the columns that can be drawn, the one to start
  * with, and a function from such a position to [{name, points: [{label, at, value}]}].
  * One measure is drawn at a time, because two on one axis would suggest a common unit.
+ * The parts of a change are a waterfall, whose plan has `steps` in place of `series`.
  */
 export function planChart({ columns, rows, truncated }) {
+  const waterfall = planWaterfall(columns, rows);
+  if (waterfall) return waterfall;
   if (truncated || rows.length < 2) return null;
   const positions = [...columns.keys()];
   const cells = (index) => rows.map((row) => row[index]);

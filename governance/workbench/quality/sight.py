@@ -1,0 +1,21 @@
+"""How much of a rule's data someone sees. It decides both who can check a rule and who may read its figures."""
+
+from governance.access import Access
+from governance.workbench.models.quality import Obstacle, QualityRule
+
+# What `obstacle_for`, `statement` and a rule's name read of it.
+FOLLOWED = ("column__table__source", "target_column__table__source")
+
+
+def obstacle_for(access: Access, rule: QualityRule) -> Obstacle | None:
+    """Return nothing if they see every row, in the clear, of each column that the rule reads."""
+    policy = access.policies.get(rule.source.name)
+    seen = []
+    for column in rule.columns:
+        table = policy.tables.get(column.table_id) if policy else None
+        if table is None or all(each.name != column.name for each in table.columns):
+            return Obstacle.NO_ACCESS
+        seen.append((table, column.name))
+    if any(table.filtered for table, _name in seen):
+        return Obstacle.FILTERED
+    return Obstacle.MASKED if any(name in table.masked for table, name in seen) else None

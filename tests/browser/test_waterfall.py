@@ -1,0 +1,26 @@
+from decimal import Decimal
+
+from playwright.sync_api import expect
+
+from tests.support.model_server import call
+
+BARS = "canvas => Chart.getChart(canvas).data.datasets[0].data"
+
+
+def test_a_change_is_a_waterfall_live_and_from_history(chat, scripted):
+    periods = {"before_start": "1994-01-01", "before_end": "1994-12-31"}
+    periods |= {"after_start": "1995-01-01", "after_end": "1995-12-31"}
+    scripted.script(call("explain_change", metric="order count", dimension="nation", **periods), "See the chart.")
+    chat.ask("Why did the order count change from 1994 to 1995?")
+    canvas = chat.last.locator("result-chart[data-type=waterfall] canvas")
+    expect(canvas).to_be_visible()
+    first, *steps, last = bars = canvas.evaluate(BARS)
+    totals, *parts = chat.last.locator(".rows tbody tr").evaluate_all(
+        "rows => rows.map(row => [...row.cells].map(cell => cell.textContent))"
+    )
+    assert [first[1], last[1]] == [Decimal(cell) for cell in totals[:2]] == [steps[0][0], steps[-1][1]]
+    assert [end - start for start, end in steps] == [Decimal(part[3]) for part in parts]
+
+    chat.page.reload()
+    expect(canvas).to_be_visible()
+    assert canvas.evaluate(BARS) == bars
