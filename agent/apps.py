@@ -11,10 +11,14 @@ class AgentConfig(AppConfig):
     verbose_name = _("Assistant")
 
     def ready(self) -> None:
-        from agent import curation, drafting, notices
+        from agent import curation, drafting, notices, retention
+        from agent.models import ModelPrice
         from governance import approvals
+        from governance.curation import Rule, register
 
         curation.register_rules()
+        register(ModelPrice, Rule())
+        retention.register_targets()
         drafting.register_kind()
         approvals.decided.connect(notices.post_outcome)
         for name in MODULES:

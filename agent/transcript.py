@@ -41,7 +41,7 @@ def events_after(actor: Actor, turn_id: UUID, seq: int) -> list[Json]:
         return frames
 
     access = access_of(actor)
-    withheld = not access.matches(turn.fingerprint)
+    withheld = _is_withheld(turn, access)
     events = _events(turn)
     fresh = [event for event in events if event.seq > seq]
     needs_results = any(event.type in ("result", "done") for event in fresh)
@@ -58,6 +58,10 @@ def events_after(actor: Actor, turn_id: UUID, seq: int) -> list[Json]:
         else:
             frames.append(_frame(turn, event.seq, event.type, **event.data))
     return frames
+
+
+def _is_withheld(turn: Turn, access: Access) -> bool:
+    return turn.results_removed or not access.matches(turn.fingerprint)
 
 
 def _frame(of: Turn, seq: int, kind: str, **data: Any) -> Json:
@@ -82,7 +86,7 @@ def _result(result: Result) -> Json:
 
 def _turn(turn: Turn, access: Access) -> Json:
     events = _events(turn)
-    return _assemble(turn, events, _results(turn, events, access), withheld=not access.matches(turn.fingerprint))
+    return _assemble(turn, events, _results(turn, events, access), withheld=_is_withheld(turn, access))
 
 
 def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, withheld: bool) -> Json:
@@ -109,7 +113,10 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
     }
     if withheld:
         with translation.override(turn.language):
-            notice = _("Your access has changed since this answer, so it is withheld. Run it again.")
+            if turn.results_removed:
+                notice = _("This answer was removed under the retention rule for results. Run it again.")
+            else:
+                notice = _("Your access has changed since this answer, so it is withheld. Run it again.")
         shown |= {"text": notice, "steps": [], "actions": [], "caveats": [], "citations": [], "suggestions": []}
         if turn.error_code:
             shown["error"] = {"code": turn.error_code, "message": notice}

@@ -8,8 +8,9 @@ class GovernanceConfig(AppConfig):
 
     def ready(self) -> None:
         from catalog.search import embedding
-        from governance import access_requests, glossary, grants, sources
+        from governance import access_requests, curation, gateway, glossary, grants, query_time, retention, sources
         from governance.curation import catalog, documents, people, scope, terms
+        from governance.models import RetentionRule
         from governance.pii.detector import redact
 
         embedding.screens.append(redact)
@@ -17,3 +18,6 @@ class GovernanceConfig(AppConfig):
             rules.register_rules()
         for kinds in (access_requests, glossary):
             kinds.register_kinds()
+        gateway.query_finished.connect(query_time.add_query)
+        curation.register(RetentionRule, curation.Rule())
+        retention.register(retention.targets.TRAIL)

@@ -1,5 +1,20 @@
 from agent.models.chat import Action, Event, Reply, Result, Thread, ToolCall, Turn
 from agent.models.drafting import DraftRun
-from agent.models.endpoints import ChatModel, ModelUse
+from agent.models.endpoints import ChatModel, ModelPrice, ModelUse
+from agent.models.mcp import McpCall, McpClient
 
-__all__ = ["Action", "ChatModel", "DraftRun", "Event", "ModelUse", "Reply", "Result", "Thread", "ToolCall", "Turn"]
+__all__ = [
+    "Action",
+    "ChatModel",
+    "DraftRun",
+    "Event",
+    "McpCall",
+    "McpClient",
+    "ModelPrice",
+    "ModelUse",
+    "Reply",
+    "Result",
+    "Thread",
+    "ToolCall",
+    "Turn",
+]

@@ -106,10 +106,14 @@ class Turn(models.Model):
     reading = ExactJSONField(default=dict)  # a certified answer's query, which the next message may refine
     # Table id -> policy hash, for all that the text may quote: this turn's results and the earlier ones it saw.
     fingerprint = ExactJSONField(default=dict)
+    results_removed = models.BooleanField(default=False)  # by retention, with all that could quote them
 
     class Meta:
         ordering = ["created_at"]
-        indexes = [models.Index(fields=["lease_until"], condition=Q(status="running"), name="running_turns")]
+        indexes = [
+            models.Index(fields=["lease_until"], condition=Q(status="running"), name="running_turns"),
+            models.Index(fields=["finished_at"], condition=Q(results_removed=False), name="turns_with_results"),
+        ]
         constraints = [
             models.UniqueConstraint(fields=["thread"], condition=Q(status="running"), name="one_running_turn"),
             models.UniqueConstraint(

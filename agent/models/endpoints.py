@@ -1,3 +1,4 @@
+from django.core.validators import MinValueValidator
 from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
@@ -48,10 +49,10 @@ class ChatModel(models.Model):
 
 
 class ModelUse(models.Model):
-    """The tokens of one model call. It outlives its thread, or deleting threads would refill a budget."""
+    """The tokens of one model call. It outlives its thread and its user, or deleting would undo what was spent."""
 
-    user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
-    at = models.DateTimeField(default=timezone.now)
+    user = models.ForeignKey(User, models.SET_NULL, null=True, related_name="+", db_index=False)
+    at = models.DateTimeField(default=timezone.now, db_index=True)
     model = models.CharField(max_length=220)
     input_tokens = models.PositiveIntegerField()
     output_tokens = models.PositiveIntegerField()
@@ -61,3 +62,22 @@ class ModelUse(models.Model):
 
     def __str__(self) -> str:
         return f"{self.model}: {self.input_tokens} + {self.output_tokens}"
+
+
+class ModelPrice(models.Model):
+    """What a million tokens cost from a day on. It names its model as text, so the environment's can have one."""
+
+    model = models.CharField(_("model"), max_length=220)
+    since = models.DateField(_("from"))
+    # Twelve digits come back exactly from SQLite too, which stores a float.
+    input_price = models.DecimalField(_("input"), max_digits=12, decimal_places=6, validators=[MinValueValidator(0)])
+    output_price = models.DecimalField(_("output"), max_digits=12, decimal_places=6, validators=[MinValueValidator(0)])
+
+    class Meta:
+        ordering = ["model", "-since"]
+        verbose_name = _("price")
+        verbose_name_plural = _("prices")
+        constraints = [models.UniqueConstraint(fields=["model", "since"], name="one_price_a_day")]
+
+    def __str__(self) -> str:
+        return f"{self.model} ({self.since})"

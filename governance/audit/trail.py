@@ -34,9 +34,6 @@ def record(
     details = redacted(json.loads(json.dumps(details, cls=DjangoJSONEncoder)))
     entry = AuditRecord(
         event=event.value,
-        actor=actor.user.username,
-        door=actor.door.value,
-        request_id=actor.request_id,
         source_id=source_id,
         details=json.dumps(details, ensure_ascii=False).encode(errors="replace").decode(),
     )
@@ -44,6 +41,12 @@ def record(
         entry.object_type = subject._meta.label_lower
         entry.object_id = str(subject.pk)
         entry.object_name = redacted(str(subject))
+    return append(actor, entry)
+
+
+def append(actor: Actor, entry: AuditRecord) -> AuditRecord:
+    """It filters nothing: use `record` for anything that holds someone's words."""
+    entry.actor, entry.door, entry.request_id = actor.user.username, actor.door.value, actor.request_id
     with transaction.atomic(savepoint=False):
         ((entry.number, previous),) = fetch(_TAKE_NUMBER)
         entry.at = timezone.now()

@@ -3,6 +3,20 @@ from governance.models.audit import AuditHead, AuditRecord
 from governance.models.grants import Grant
 from governance.models.logins import LoginAttempt
 from governance.models.pace import Pace
+from governance.models.retention import RetentionRule
+from governance.models.usage import QueryTime
 from governance.models.users import ApiToken, Role, User
 
-__all__ = ["ApiToken", "ApprovalRequest", "AuditHead", "AuditRecord", "Grant", "LoginAttempt", "Pace", "Role", "User"]
+__all__ = [
+    "ApiToken",
+    "ApprovalRequest",
+    "AuditHead",
+    "AuditRecord",
+    "Grant",
+    "LoginAttempt",
+    "Pace",
+    "QueryTime",
+    "RetentionRule",
+    "Role",
+    "User",
+]

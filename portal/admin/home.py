@@ -1,36 +1,25 @@
-"""The admin site's home page and sidebar."""
+"""The admin site's home page: the first steps until they are done, and the dashboard."""
 
 from dataclasses import dataclass
 from typing import Any
 
-from django.contrib import admin
-from django.contrib.auth.models import Group
 from django.http import HttpRequest
-from django.urls import reverse
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
 from agent.llm import active_model
 from agent.models import ChatModel
 from catalog.models import (
-    AnalyticPath,
     Dimension,
-    Document,
-    Entity,
-    EntityKind,
-    Join,
     Metric,
-    PersonalColumn,
-    RoleMetric,
     Source,
     Table,
-    Term,
 )
-from fewshot.models import Example, ExampleSettings
-from governance import approvals, curation
+from governance import curation
 from governance.grants import closed_grants
-from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, Role, User
+from governance.models import Grant, Role, User
 from portal.admin.base import actor, admin_url
+from portal.admin.dashboard import dashboard
 
 
 @dataclass(frozen=True)
@@ -39,46 +28,6 @@ class Step:
     text: str
     link: str  # empty while an earlier step stands in the way
     done: bool
-
-
-def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
-    groups: dict[str, dict[Any, str]] = {
-        _("Data"): {Source: "database", Table: "table", Join: "join_inner", PersonalColumn: "privacy_tip"},
-        _("Vocabulary"): {
-            Term: "menu_book",
-            Document: "description",
-            Metric: "functions",
-            Dimension: "category",
-            Example: "lightbulb",
-        },
-        _("Scope"): {AnalyticPath: "route", Entity: "deployed_code", EntityKind: "label", RoleMetric: "calculate"},
-        _("Access"): {Grant: "key", User: "person", Group: "group", ApiToken: "password"},
-        _("System"): {ChatModel: "neurology", ExampleSettings: "tune", AuditRecord: "history"},
-    }
-    top = [
-        {"title": _("Back to chat"), "icon": "forum", "link": reverse("chat")},
-        {"title": _("Overview"), "icon": "home", "link": reverse("admin:index")},
-        {
-            "title": _("Approvals"),
-            "icon": "approval",
-            "link": admin_url(ApprovalRequest),
-            "badge": approvals.count_waiting(actor(request)),
-            "badge_variant": "primary",
-            "badge_style": "solid",
-        },
-        {"title": _("Diagnostics"), "icon": "troubleshoot", "link": reverse("diagnostics")},
-    ]
-    return [{"items": top}] + [
-        {
-            "title": title,
-            "items": [
-                {"title": capfirst(model._meta.verbose_name_plural), "icon": icon, "link": admin_url(model)}
-                for model, icon in icons.items()
-                if admin.site.get_model_admin(model).has_view_permission(request)
-            ],
-        }
-        for title, icons in groups.items()
-    ]
 
 
 def overview(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
@@ -93,7 +42,7 @@ def overview(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
     context["steps"] = steps = _admin_steps() if reader.has_role(Role.ADMIN) else _steward_steps(request)
     context["steps_done"] = sum(step.done for step in steps)
     context["next_step"] = next((step for step in steps if step.link and not step.done), None)
-    return context
+    return context | dashboard(reader)
 
 
 def _admin_steps() -> list[Step]:

@@ -1,3 +1,224 @@
-from django.urls import URLPattern
+"""Cost, prices, retention rules and the compliance report."""
 
-urlpatterns: list[URLPattern] = []
+from typing import Any
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from django.urls import path
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import api_view
+from rest_framework.generics import GenericAPIView, ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from agent import cost
+from agent.models import ModelPrice
+from governance import compliance, retention
+from governance.actors import Door
+from governance.periods import Period
+from portal import reports
+from portal.api.serializers import Body
+from portal.doors import actor_of
+from portal.sheets.exporting import XLSX_TYPE
+
+_PRICE: dict[str, Any] = {"max_digits": 12, "decimal_places": 6, "help_text": "For a million tokens."}
+
+
+class Days(Body):
+    since = serializers.DateField(required=False, help_text="30 days are covered if it is left out.")
+    until = serializers.DateField(required=False, help_text="Included; today if it is left out.")
+
+
+class CostFilter(Days):
+    by = serializers.ListField(
+        child=serializers.ChoiceField(cost.DIMENSIONS),
+        required=False,
+        help_text="Repeat it for several; all by default.",
+    )
+
+
+class CostLineSerializer(serializers.Serializer[Any]):
+    day = serializers.DateField(allow_null=True)
+    user = serializers.CharField(allow_null=True)
+    model = serializers.CharField(allow_null=True, help_text="Null for queries, which belong to no model.")
+    calls = serializers.IntegerField()
+    input_tokens = serializers.IntegerField()
+    output_tokens = serializers.IntegerField()
+    cost = serializers.CharField(allow_null=True, help_text="An exact decimal. Null if no token has a price.")
+    unpriced_tokens = serializers.IntegerField(help_text="Those that `cost` leaves out.")
+    queries = serializers.IntegerField()
+    query_seconds = serializers.FloatField()
+
+
+def _summary(request: Request) -> tuple[cost.Summary, list[cost.Dimension]]:
+    given = CostFilter.read(request.query_params)
+    by = given.pop("by", None) or list(cost.DIMENSIONS)
+    return cost.summarise(actor_of(request, Door.REST), Period.of(**given)), by
+
+
+class Cost(GenericAPIView[Any]):
+    @extend_schema(tags=["cost"], parameters=[CostFilter], responses=CostLineSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """Tokens, cost and query time: everyone's for an admin, or else the caller's own."""
+        summary, by = _summary(request)
+        return self.get_paginated_response(CostLineSerializer(self.paginate_queryset(summary.by(*by)), many=True).data)
+
+
+@extend_schema(tags=["cost"], parameters=[CostFilter], responses={(200, "text/csv"): OpenApiTypes.STR})
+@api_view(["GET"])
+def cost_csv(request: Request) -> HttpResponse:
+    return reports.cost_file(*_summary(request))
+
+
+class PriceSerializer(Body):
+    id = serializers.IntegerField(read_only=True)
+    model = serializers.CharField(max_length=220, help_text="As provider:name.")
+    input_price = serializers.DecimalField(**_PRICE)
+    output_price = serializers.DecimalField(**_PRICE)
+    since = serializers.DateField(required=False, help_text="Today; for a model's first price, its first use.")
+
+
+@extend_schema(tags=["cost"])
+class Prices(ListAPIView[ModelPrice]):
+    """A price holds from its day until the model's next one. Posting one for the same day replaces it."""
+
+    serializer_class = PriceSerializer
+    queryset = ModelPrice.objects.none()  # for the OpenAPI generator, which has no caller
+
+    def get_queryset(self) -> QuerySet[ModelPrice]:
+        return cost.list_prices(actor_of(self.request, Door.REST))
+
+    @extend_schema(responses={201: PriceSerializer})
+    def post(self, request: Request) -> Response:
+        price = cost.set_price(actor_of(request, Door.REST), **PriceSerializer.read(request.data))
+        return Response(PriceSerializer(price).data, status=201)
+
+
+@extend_schema(tags=["cost"], responses={204: None})
+@api_view(["DELETE"])
+def one_price(request: Request, price_id: int) -> Response:
+    cost.delete_price(actor_of(request, Door.REST), price_id)
+    return Response(status=204)
+
+
+class RetentionSerializer(serializers.Serializer[Any]):
+    kind = serializers.CharField(source="target.name")
+    days = serializers.IntegerField(allow_null=True, help_text="Null: kept for ever.")
+    floor = serializers.IntegerField(source="target.floor", help_text="The fewest days that can be set.")
+    older_than = serializers.DateTimeField(allow_null=True)
+    due = serializers.IntegerField(allow_null=True, help_text="How many a run would remove now. For admins.")
+
+
+class RetentionDays(Body):
+    days = serializers.IntegerField()
+
+
+class RetentionRules(GenericAPIView[Any]):
+    @extend_schema(tags=["retention"], responses=RetentionSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        policies = retention.list_policies(actor_of(request, Door.REST))
+        return self.get_paginated_response(RetentionSerializer(self.paginate_queryset(policies), many=True).data)
+
+
+@extend_schema(tags=["retention"])
+class OneRule(APIView):
+    @extend_schema(request=RetentionDays, responses=RetentionSerializer)
+    def put(self, request: Request, kind: str) -> Response:
+        """Nothing is removed until the retention pipeline runs. A new rule schedules it daily."""
+        policy = retention.set_rule(actor_of(request, Door.REST), kind, **RetentionDays.read(request.data))
+        return Response(RetentionSerializer(policy).data)
+
+    @extend_schema(responses={204: None})
+    def delete(self, request: Request, kind: str) -> Response:
+        retention.set_rule(actor_of(request, Door.REST), kind, None)
+        return Response(status=204)
+
+
+@extend_schema(tags=["retention"], parameters=[RetentionDays], responses=RetentionSerializer)
+@api_view(["GET"])
+def preview(request: Request, kind: str) -> Response:
+    """What such a rule would remove now."""
+    policy = retention.preview(actor_of(request, Door.REST), kind, **RetentionDays.read(request.query_params))
+    return Response(RetentionSerializer(policy).data)
+
+
+class ReportFilter(Days):
+    source = serializers.CharField(required=False, max_length=64, help_text="Its name.")  # type: ignore[assignment]
+    search = serializers.CharField(required=False, max_length=200, help_text="A user, table or column.")
+
+
+class ReportFileFilter(ReportFilter):
+    section = serializers.ChoiceField(compliance.SECTIONS, required=False, help_text="As CSV; or else all, as XLSX.")
+
+
+class PlaceSerializer(serializers.Serializer[Any]):
+    source = serializers.CharField()  # type: ignore[assignment]
+    table = serializers.CharField()
+    column = serializers.CharField()
+
+
+class ExposureSerializer(PlaceSerializer):
+    user = serializers.CharField()
+    sees = serializers.CharField(help_text="clear, or the mask: partial or full.")
+    all_rows = serializers.BooleanField()
+
+
+class ReadingSerializer(PlaceSerializer):
+    user = serializers.CharField()
+    certain = serializers.BooleanField(help_text="False for older records, which name the table but no column.")
+    queries = serializers.IntegerField()
+    first = serializers.DateTimeField()
+    last = serializers.DateTimeField()
+
+
+class UnreviewedSerializer(PlaceSerializer):
+    reason = serializers.CharField(help_text="flagged, or why it has no sample: due, empty or failed.")
+    found = serializers.CharField()
+
+
+def _period(given: dict[str, Any]) -> Period:
+    return Period.of(given.pop("since", None), given.pop("until", None))
+
+
+def _section(section: compliance.Section, serializer: type[PlaceSerializer]) -> Any:
+    class Rows(GenericAPIView[Any]):
+        @extend_schema(tags=["compliance"], parameters=[ReportFilter], responses=serializer(many=True))
+        def get(self, request: Request) -> Response:
+            """One list of the compliance report, for the caller's own sources."""
+            given = ReportFilter.read(request.query_params)
+            rows = compliance.view_report(actor_of(request, Door.REST), _period(given), **given).rows(section)
+            return self.get_paginated_response(serializer(self.paginate_queryset(rows), many=True).data)
+
+    return path(f"compliance/{section}", Rows.as_view())
+
+
+@extend_schema(
+    tags=["compliance"],
+    parameters=[ReportFileFilter],
+    responses={(200, XLSX_TYPE): OpenApiTypes.BINARY, (200, "text/csv"): OpenApiTypes.STR},
+)
+@api_view(["GET"])
+def compliance_file(request: Request) -> HttpResponse:
+    given = ReportFileFilter.read(request.query_params)
+    section = given.pop("section", None)
+    return reports.compliance_file(
+        compliance.export_report(actor_of(request, Door.REST), _period(given), **given), section
+    )
+
+
+urlpatterns = [
+    path("cost", Cost.as_view()),
+    path("cost/csv", cost_csv),
+    path("prices", Prices.as_view()),
+    path("prices/<int:price_id>", one_price),
+    path("retention", RetentionRules.as_view()),
+    path("retention/<slug:kind>", OneRule.as_view()),
+    path("retention/<slug:kind>/preview", preview),
+    _section("access", ExposureSerializer),
+    _section("reads", ReadingSerializer),
+    _section("unreviewed", UnreviewedSerializer),
+    path("compliance/export", compliance_file),
+]

@@ -27,5 +27,8 @@ class Command(BaseCommand):
             raise CommandError(message % {"cause": error}) from None
         if found.fault:
             raise CommandError(f"{found.fault}\n" + _("It is sound up to: %(head)s") % {"head": found.head})
-        self.stdout.write(_("The audit trail is sound. Records: %(count)d. Its head:") % {"count": found.head.number})
+        if found.removed:
+            self.stdout.write(_("Retention has removed the records up to %(number)d.") % {"number": found.removed})
+        kept = found.head.number - found.removed
+        self.stdout.write(_("The audit trail is sound. Records: %(count)d. Its head:") % {"count": kept})
         self.stdout.write(str(found.head))

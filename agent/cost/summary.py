@@ -1,0 +1,112 @@
+"""Tokens, cost and query time, added up by user, model and day."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from decimal import Decimal
+from typing import Any, Literal, get_args
+
+from django.db.models import Count, Q, Sum
+from django.db.models.functions import TruncDate
+from django.utils.translation import gettext as _
+
+from agent.models import ModelPrice, ModelUse
+from governance.actors import Actor
+from governance.models import QueryTime, Role
+from governance.periods import Period
+
+Dimension = Literal["day", "user", "model"]
+DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)
+MEASURES = ("calls", "input_tokens", "output_tokens", "cost", "unpriced_tokens", "queries", "query_seconds")
+
+
+@dataclass
+class Line:
+    """Of `day`, `user` and `model`, only those that it is grouped by are set. Queries belong to no model."""
+
+    day: date | None = None
+    user: str | None = None
+    model: str | None = None
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    priced: Decimal = Decimal(0)
+    unpriced_tokens: int = 0
+    queries: int = 0
+    microseconds: int = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    @property
+    def cost(self) -> str | None:
+        """An exact decimal, for the tokens that have a price. None if none of them has: that is unknown, not free."""
+        return None if self.tokens and self.unpriced_tokens == self.tokens else f"{self.priced.normalize():f}"
+
+    @property
+    def query_seconds(self) -> float:
+        return round(self.microseconds / 1e6, 3)
+
+    def add(self, other: "Line") -> None:
+        for name in ("calls", "input_tokens", "output_tokens", "priced", "unpriced_tokens", "queries", "microseconds"):
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+
+@dataclass(frozen=True)
+class Summary:
+    period: Period
+    finest: list[Line]
+
+    @property
+    def total(self) -> Line:
+        return next(iter(self.by()), Line())
+
+    @property
+    def unpriced_models(self) -> list[str]:
+        return sorted({line.model for line in self.finest if line.model and line.unpriced_tokens})
+
+    def by(self, *dimensions: Dimension) -> list[Line]:
+        """Newest day first, then the costliest."""
+        groups: dict[tuple[Any, ...], Line] = {}
+        for line in self.finest:
+            key = {name: getattr(line, name) for name in dimensions}
+            groups.setdefault(tuple(key.values()), Line(**key)).add(line)
+        lines = sorted(groups.values(), key=lambda line: (line.user or "", line.model or ""))
+        return sorted(lines, key=lambda line: (line.day, line.priced, line.tokens, line.microseconds), reverse=True)
+
+    def table(self, dimensions: Sequence[Dimension]) -> tuple[list[str], list[list[Any]]]:
+        """A header, and rows of JSON values."""
+        names = [*dict.fromkeys(dimensions), *MEASURES]
+        rows = [[getattr(line, name) for name in names] for line in self.by(*dimensions)]
+        return names, [[cell.isoformat() if isinstance(cell, date) else cell for cell in row] for row in rows]
+
+
+def summarise(actor: Actor, period: Period) -> Summary:
+    """An admin gets everyone's use, and anyone else their own."""
+    whose = Q() if actor.has_role(Role.ADMIN) else Q(user=actor.user)
+    times = QueryTime.objects.filter(whose, day__range=(period.since, period.until))
+    queries = [
+        Line(day, _name(user), queries=count, microseconds=spent)
+        for day, user, count, spent in times.values_list("day", "user__username", "queries", "microseconds")
+    ]
+    return Summary(period, [*_model_lines(whose & period.holds("at")), *queries])
+
+
+def _model_lines(chosen: Q) -> Iterator[Line]:
+    prices = defaultdict(list)
+    for each in ModelPrice.objects.order_by("-since"):
+        prices[each.model].append(each)
+    days = ModelUse.objects.filter(chosen).annotate(day=TruncDate("at")).values_list("day", "user__username", "model")
+    for day, user, model, calls, sent, written in days.annotate(Count("pk"), Sum("input_tokens"), Sum("output_tokens")):
+        line = Line(day, _name(user), model, calls, sent, written)
+        if price := next((each for each in prices[model] if each.since <= day), None):
+            line.priced = (sent * price.input_price + written * price.output_price).scaleb(-6)
+        else:
+            line.unpriced_tokens = line.tokens
+        yield line
+
+
+def _name(username: str | None) -> str:
+    return username or _("(deleted users)")

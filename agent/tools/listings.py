@@ -1,0 +1,51 @@
+"""Steward's own records as a tool's result, so that a model gets of them only what it would of a query's."""
+
+from collections.abc import Collection, Iterable, Sequence
+from typing import Any
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from agent.tools.registry import ToolContext
+from catalog.engines import ResultColumn
+from catalog.fields import Level
+from catalog.kinds import Kind
+from governance.duties import duty_fingerprint
+from governance.gateway import QueryResult
+
+_KINDS = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.FLOAT}
+_KINDS_BY_NAME = {"day": Kind.DATE, "cost": Kind.DECIMAL}
+
+
+def listing(
+    context: ToolContext,
+    names: Sequence[str],
+    rows: Sequence[Sequence[Any]],
+    *,
+    levels: Iterable[int] = (Level.INTERNAL,),
+    private: Collection[str] = (),
+    caveats: Iterable[str] = (),
+    limit: int | None = None,
+) -> QueryResult:
+    """`levels` are those of all that it names. A model gets the `private` columns only as placeholders."""
+    shown = [list(row) for row in rows[: min(limit or settings.STEWARD_MAX_ROWS, settings.STEWARD_MAX_ROWS)]]
+    notes = [note for note in caveats if note]
+    if truncated := len(shown) < len(rows):
+        notes.append(_("The result was cut off after %(count)d rows; there are more.") % {"count": len(shown)})
+    return QueryResult(
+        source="",
+        sql="",
+        template="",
+        columns=[ResultColumn(name, _kind(name, (row[place] for row in shown))) for place, name in enumerate(names)],
+        rows=shown,
+        truncated=truncated,
+        caveats=notes,
+        fingerprint=context.access.catalog_fingerprint | duty_fingerprint(context.actor),
+        level=max(levels, default=Level.PUBLIC),
+        personal=[place for place, name in enumerate(names) if name in private],
+    )
+
+
+def _kind(name: str, values: Iterable[object]) -> Kind:
+    first = next((value for value in values if value is not None), None)
+    return _KINDS_BY_NAME.get(name) or _KINDS.get(type(first), Kind.TEXT)

@@ -1,0 +1,97 @@
+"""The figures on the admin site's home. None of them reads the audit trail, which can be very long."""
+
+from dataclasses import dataclass
+from datetime import timedelta
+from typing import Any
+
+from django.db.models import Count
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from agent import cost
+from agent.models import Turn
+from governance import approvals, compliance
+from governance.actors import Actor
+from governance.models import ApprovalRequest, RetentionRule, Role
+from governance.periods import Period
+from governance.retention.targets import TARGETS
+from governance.workbench import pipelines, quality, schema_changes
+from governance.workbench.models.jobs import UNFINISHED, Job
+from governance.workbench.models.quality import Status
+from portal.admin.base import admin_url
+from portal.admin.cost import charts
+
+COST_DAYS = 7
+
+
+@dataclass(frozen=True)
+class Tile:
+    title: str
+    figure: int
+    link: str = ""
+    note: str = ""
+    urgent: bool = True  # anything but zero asks for a person
+
+
+def dashboard(reader: Actor) -> dict[str, Any]:
+    shown: dict[str, Any] = {"queues": _waiting(reader), "oversight": [_exposed(reader)]}
+    if reader.has_role(Role.ADMIN):
+        shown["oversight"] += [_retention(), *_under_way()]
+        summary = cost.summarise(reader, Period.of(timezone.localdate() - timedelta(COST_DAYS - 1)))
+        shown |= {"charts": charts(summary) if summary.finest else [], "cost_days": COST_DAYS}
+    return shown
+
+
+def _waiting(reader: Actor) -> list[Tile]:
+    runs = [each.last_run for each in pipelines.list_pipelines(reader) if each.last_run]
+    return [
+        Tile(_("Approvals waiting"), approvals.count_waiting(reader), admin_url(ApprovalRequest)),
+        Tile(
+            _("Unreviewed personal data"),
+            compliance.unreviewed_columns(reader).count(),
+            reverse("compliance", query={"section": "unreviewed"}),
+            _("Columns flagged or not sampled"),
+        ),
+        Tile(_("Unreviewed schema changes"), schema_changes.count_unreviewed(reader), reverse("schema_changes")),
+        Tile(
+            _("Failing quality"),
+            sum(report.status == Status.FAILED for report in quality.reports_for(reader)),
+            reverse("quality"),
+            _("Of the tables that you may read"),
+        ),
+        Tile(_("Failed pipelines"), sum(run.status == Job.Status.FAILED for run in runs), reverse("pipelines")),
+    ]
+
+
+def _exposed(reader: Actor) -> Tile:
+    title, note = _("Compliance"), _("Users who can see personal data in the clear")
+    return Tile(title, compliance.count_exposed_users(reader), reverse("compliance"), note, urgent=False)
+
+
+def _retention() -> Tile:
+    rules = [rule for rule in RetentionRule.objects.order_by("days") if rule.kind in TARGETS]
+    kept = (_("%(title)s: %(days)d d") % {"title": TARGETS[rule.kind].title, "days": rule.days} for rule in rules)
+    note = ", ".join(kept) or _("Everything is kept for ever")
+    return Tile(_("Retention rules"), len(rules), reverse("retention"), note, urgent=False)
+
+
+def _under_way() -> list[Tile]:
+    jobs = dict(Job.objects.filter(status__in=UNFINISHED).order_by().values_list("status").annotate(Count("pk")))
+    turns = Turn.objects.filter(status=Turn.Status.RUNNING)
+    queued = turns.filter(starts=0).count()
+    return [
+        Tile(
+            _("Jobs running"),
+            jobs.get(Job.Status.RUNNING, 0),
+            reverse("pipelines"),
+            _("Queued: %(count)d") % {"count": jobs.get(Job.Status.QUEUED, 0)},
+            urgent=False,
+        ),
+        Tile(
+            _("Questions being answered"),
+            turns.filter(starts__gt=0).count(),
+            note=_("Queued: %(count)d") % {"count": queued},
+            urgent=False,
+        ),
+    ]
