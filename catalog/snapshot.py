@@ -67,8 +67,10 @@ def _documents() -> Iterator[DocumentInfo]:
 
 
 def describe(source: Source) -> SourceInfo:
-    """Read one source from the database. Tables and columns that have left it are omitted."""
+    """Read one source from the database. What has left it is omitted, as are metrics that are out of use."""
     tables, kinds = _tables(source), describe_kinds(source)
+    metrics = Metric.objects.filter(table__source=source, state=Metric.State.IN_USE).select_related("date_column")
+    role_metrics = RoleMetric.objects.filter(kind__in=kinds, state=Metric.State.IN_USE)
     return SourceInfo(
         id=source.pk,
         name=source.name,
@@ -81,7 +83,7 @@ def describe(source: Source) -> SourceInfo:
             JoinInfo(join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns))
             for join in Join.objects.filter(table__source=source)
         ),
-        metrics=tuple(map(describe_metric, Metric.objects.filter(table__source=source).select_related("date_column"))),
+        metrics=tuple(map(describe_metric, metrics)),
         dimensions=tuple(
             _dimension(dimension)
             for dimension in Dimension.objects.filter(column__table__source=source)
@@ -89,9 +91,7 @@ def describe(source: Source) -> SourceInfo:
             .prefetch_related("values")
         ),
         entities=describe_entities(kinds),
-        role_metrics=tuple(
-            describe_role_metric(metric, kinds[metric.kind_id]) for metric in RoleMetric.objects.filter(kind__in=kinds)
-        ),
+        role_metrics=tuple(describe_role_metric(metric, kinds[metric.kind_id]) for metric in role_metrics),
         paths=tuple(
             PathInfo(path.pk, path.name, path.table_id, tuple(path.aliases), path.description, path.is_default)
             for path in AnalyticPath.objects.filter(table__source=source)

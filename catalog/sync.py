@@ -6,8 +6,10 @@ from dataclasses import asdict, dataclass
 from typing import Any
 
 from django.db import models, transaction
+from django.dispatch import Signal
 from django.utils import timezone
 
+from catalog import snapshot
 from catalog.engines import engine_for, engine_name
 from catalog.engines.base import FoundColumn, FoundTable, Schema
 from catalog.models import Column, Join, Revision, Source, Table
@@ -17,6 +19,10 @@ Name = tuple[str, str]  # a table's schema and name
 TABLE_FIELDS = ["is_view", "comment", "present"]
 COLUMN_FIELDS = ["position", "type", "kind", "nullable", "primary_key", "comment", "present", "sampling"]
 BATCH = 500
+
+# Sent in the transaction of a sync, other than a source's first, that changed a table. It carries `source`, its
+# `SourceInfo` from `before`, and as `by` whoever started the sync.
+schema_changed = Signal()
 
 
 @dataclass(frozen=True)
@@ -35,13 +41,15 @@ def read_schema(url: str) -> Schema:
 
 
 @transaction.atomic
-def store_schema(source: Source, schema: Schema) -> SyncReport:
+def store_schema(source: Source, schema: Schema, by: object = None) -> SyncReport:
+    again = Source.objects.filter(pk=source.pk, synced_at__isnull=False).exists()
     source.engine, source.default_schema, source.synced_at = (
         engine_name(source.url),
         schema.default_schema,
         timezone.now(),
     )
     source.save(update_fields=["engine", "default_schema", "synced_at"])  # its lock makes two syncs take turns
+    earlier = snapshot.describe(source) if again else None
 
     found = {(table.schema, table.name): table for table in schema.tables}
     tables = {(table.schema, table.name): table for table in source.tables.all()}
@@ -49,6 +57,8 @@ def store_schema(source: Source, schema: Schema) -> SyncReport:
     changed = _store_tables(source, tables, found) | _store_columns(source, tables, found)
     _store_foreign_keys(source, tables, found)
     Revision.bump()
+    if earlier and changed:
+        schema_changed.send(Source, source=source, before=earlier, by=by)
 
     def short(names: Iterable[Name]) -> tuple[str, ...]:
         return tuple(sorted(tables[name].short_name for name in names))

@@ -9,9 +9,10 @@ class FewshotConfig(AppConfig):
     verbose_name = _("Examples")
 
     def ready(self) -> None:
-        from fewshot import examples, review
+        from fewshot import dependents, examples, review
         from fewshot.models import Example, ExampleSettings
 
         examples.register_rules()
         review.register_kinds()
+        dependents.register_kind()
         follow_changes(Example, ExampleSettings)

@@ -1,4 +1,4 @@
-"""An example's life: drafted by a steward, approved through the queue, retired."""
+"""An example's life: drafted by a steward, approved through the queue, suspended by a schema change, retired."""
 
 from collections.abc import Iterable
 
@@ -17,10 +17,13 @@ from governance import approvals, audit, curation
 from governance.actors import Actor, require_role
 from governance.models import ApprovalRequest, Role
 from governance.models.approvals import REASON_CHARS
+from governance.workbench import schema_changes
+from governance.workbench.models.changes import Breakage
 
 KIND = "example"
 State = Example.State
 _STATE_FIELDS = ("state", "state_by", "state_at", "state_reason")
+_ENDS_REVIEW = {State.APPROVED: Breakage.State.RESTORED, State.RETIRED: Breakage.State.RETIRED}
 
 
 @transaction.atomic
@@ -43,13 +46,12 @@ def draft(actor: Actor, example: Example) -> bool:
 
 @transaction.atomic
 def submit_example(actor: Actor, pk: int, reason: str = "") -> ApprovalRequest:
-    """Send a rejected or retired example to review again."""
+    """Send a rejected, suspended or retired example to review again."""
     example = lock(actor, pk)
     if example.state == State.APPROVED or _pending(example).exists():
         raise Conflict(_("This example is approved or waiting for review already."), code="wrong_state")
-    with curation.as_invalid():
-        _check(example)
-    if example.state == State.RETIRED:
+    require_sound(example)
+    if example.state != State.DRAFT:
         set_state(actor, example, State.DRAFT, reason)
     return _submit(actor, example, reason)
 
@@ -78,11 +80,14 @@ def import_example(actor: Actor, example: Example, state: str | None) -> None:
     """For a workspace file, whose author could grant anything, and so stands in for the reviewer.
 
     With no `state`, new contents are approved, while a retirement and unchanged contents stay as they are.
+    Contents that a schema change broke are not approved by a file that merely still holds them.
     """
     require_role(actor, Role.ADMIN)
     was = example.state
     if draft(actor, example):
         state = state or (State.RETIRED if was == State.RETIRED else State.APPROVED)
+    elif state == State.APPROVED and schema_changes.causes_of(KIND, [example.pk]):
+        return
     if state and state != example.state:
         if state == State.APPROVED:
             _check(example)
@@ -126,6 +131,8 @@ def set_state(actor: Actor, example: Example, state: State, reason: str) -> Exam
     _mark(actor, example, state, reason)
     example.save(update_fields=_STATE_FIELDS)
     audit.record(actor, audit.Event.OBJECT_CHANGED, example, before=before, after={"state": state}, reason=reason)
+    if state in _ENDS_REVIEW:
+        schema_changes.settle(actor, KIND, example.pk, _ENDS_REVIEW[state])
     return example
 
 
@@ -146,6 +153,11 @@ def _submit(actor: Actor, example: Example, reason: str) -> ApprovalRequest:
     request.after = {"question": example.question, "sql": example.sql, "note": example.note}
     request.point_at(example)
     return approvals.submit(actor, request)
+
+
+def require_sound(example: Example) -> None:
+    with curation.as_invalid():
+        _check(example)
 
 
 def _check(example: Example) -> None:

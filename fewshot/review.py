@@ -19,6 +19,10 @@ def _reviewed(reviewer: Actor, request: ApprovalRequest) -> ExampleInfo:
     example = curation.editable(reviewer, Example).filter(pk=request.object_id).first()
     if example is None or example.contents != request.payload or example.state != Example.State.DRAFT:
         raise Conflict(_("The example has been changed or deleted since. Reject the request."), code="stale_request")
+    return runnable(reviewer, example)
+
+
+def runnable(reviewer: Actor, example: Example) -> ExampleInfo:
     access = access_of(reviewer)
     if policy := access.policies.get(example.source.name):
         described = describe(example, policy.source)

@@ -21,6 +21,7 @@ class Why(TextChoices):
     """Why an example is left out of a prompt."""
 
     DRAFT = "draft", _("It is a draft.")
+    SUSPENDED = "suspended", _("A schema change took it out of use, until a steward reviews it.")
     RETIRED = "retired", _("It is retired.")
     BROKEN = "broken", _("It names a table or a column that has left the source.")
     HIDDEN = "hidden", _("Your grants do not show all that it reads.")

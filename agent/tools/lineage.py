@@ -1,0 +1,89 @@
+"""Tools that tell what is built on what, and what has changed under it."""
+
+from typing import Annotated, Any
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from pydantic import Field
+
+from agent.tools.registry import Findings, ToolContext, tool
+from catalog.errors import Invalid
+from catalog.fields import Level
+from governance.workbench.lineage import Dependent, Edge, lineage_of
+from governance.workbench.schema_changes import Impact, Viewer
+
+LISTED = 100
+Name = Annotated[str, Field(max_length=511, pattern=r"^[^\x00]*$")]
+
+
+@tool(gettext_lazy("Show lineage"))
+def get_lineage(context: ToolContext, table: Name, column: Name | None = None, source: Name | None = None) -> Findings:
+    """What a table, mart or column is made from (upstream), and the marts, metrics, saved queries and examples that
+    depend on it (downstream). "feeds" passes values on; "uses" only filters, joins or counts."""
+    sources = context.sources(source)
+    holders = [each.name for each in sources if each.find_table(table)]
+    if len(holders) > 1:
+        message = _("Several sources have a table named %(table)s. Name one of them: %(sources)s.")
+        raise Invalid(message % {"table": table, "sources": ", ".join(holders)})
+    levels: list[int] = [Level.PUBLIC]
+
+    def may_name(dependent: Dependent) -> bool:
+        if allowed := dependent.level <= context.ceiling and (settings.STEWARD_SEND_VALUES or not dependent.has_values):
+            levels.append(dependent.level)
+        return allowed
+
+    name = next(iter(holders or [each.name for each in sources]), "")
+    found = lineage_of(context.actor, name, table, column or "", may_name=may_name)
+    edges = [_edge("upstream", each) for each in found.upstream] + [_edge("downstream", e) for e in found.downstream]
+    caveats = []
+    if found.truncated:
+        caveats.append(_("There is more than can be shown. Choose a table or a column to see all of its lineage."))
+    if found.private:
+        caveats.append(found.private_note)
+    return Findings(edges, caveats=caveats, fingerprint=context.access.catalog_fingerprint, level=max(levels))
+
+
+def _edge(direction: str, edge: Edge) -> dict[str, Any]:
+    described = {
+        "direction": direction,
+        "from": edge.start.name,
+        "relation": edge.relation,
+        "to": edge.end.name,
+        "kind": edge.end.kind,
+        "feeding_columns": ", ".join(edge.feeds),
+        "used_columns": ", ".join(edge.uses),
+    }
+    return {key: value for key, value in described.items() if value}
+
+
+@tool(gettext_lazy("Show schema changes"))
+def get_schema_changes(context: ToolContext, source: Name | None = None, table: Name | None = None) -> Findings:
+    """Tables and columns that were added, dropped or retyped, newest first, with what each change broke."""
+    viewer = Viewer(context.actor, ceiling=context.ceiling)
+    changes = viewer.changes(source or context.source)
+    if table:
+        changes = changes.filter(table__name__iexact=table.rpartition(".")[2])
+    listed = list(changes[: LISTED + 1])
+    more = _("Only the latest %(count)d changes are listed. Name a table, or open the schema changes page.")
+    return Findings(
+        list(map(_impact, viewer.impacts(listed[:LISTED]))),
+        caveats=[more % {"count": LISTED}] if len(listed) > LISTED else [],
+        fingerprint=context.access.catalog_fingerprint,
+    )
+
+
+def _impact(impact: Impact) -> dict[str, Any]:
+    change = impact.change
+    breaks = [f"{e.kind} {e.name} ({'suspended' if e.suspended else e.state})" for e in impact.breaks]
+    described = {
+        "at": change.at.isoformat(timespec="minutes"),
+        "source": change.table.source.name,
+        "change": change.kind,
+        "name": change.name,
+        "old_type": change.old_type,
+        "new_type": change.new_type,
+        "breaks": "; ".join(breaks),
+        "breaks_others": impact.others,
+    }
+    return {key: value for key, value in described.items() if value}

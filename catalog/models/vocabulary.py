@@ -30,6 +30,11 @@ class Figure(models.Model):
     class DateFormat(models.TextChoices):
         YYYYMMDD = "yyyymmdd", "YYYYMMDD"
 
+    class State(models.TextChoices):
+        IN_USE = "in_use", _("In use")
+        SUSPENDED = "suspended", _("Suspended")  # by a schema change, until a steward reviews it
+        RETIRED = "retired", _("Retired")
+
     name = models.CharField(_("name"), max_length=100)
     synonyms = NamesField(_("synonyms"))
     description = models.TextField(_("description"), blank=True)
@@ -45,6 +50,7 @@ class Figure(models.Model):
         default="",
         help_text=_("Choose YYYYMMDD if the date column holds days such as 20240131, as text or as numbers."),
     )
+    state = models.CharField(_("state"), max_length=16, choices=State, default=State.IN_USE, editable=False)
 
     class Meta:
         abstract = True

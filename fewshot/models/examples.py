@@ -20,6 +20,7 @@ class Example(models.Model):
     class State(models.TextChoices):
         DRAFT = "draft", _("Draft")
         APPROVED = "approved", _("Approved")
+        SUSPENDED = "suspended", _("Suspended")  # by a schema change, until a steward reviews it
         RETIRED = "retired", _("Retired")
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="examples", verbose_name=_("source"))

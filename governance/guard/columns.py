@@ -22,6 +22,7 @@ class Columns:
         self.dialect = statement.dialect
         self.schema_prefixes: list[Edit] = []  # take `public.` off `public.orders.id`
         self.missing: list[exp.Column] = []
+        self.named: list[Output] = []  # asked for by name, rather than by `*`
         self._strays: dict[str, Output] = {}
         self._all: dict[str | None, list[Output]] = defaultdict(list)
 
@@ -49,6 +50,7 @@ class Columns:
         if len(names) > 2 and self.dialect.dot_calls == "field":
             raise self._no_such_column(node)
         if found:
+            self.named += [] if node.is_star else found
             return found
         self.missing.append(node)
         return [self._strays.setdefault(names[-1], Output(None))]

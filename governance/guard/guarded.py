@@ -8,7 +8,7 @@ from governance.guard.checks import check_functions, check_tables, check_types
 from governance.guard.dialects import dialect_of
 from governance.guard.failures import filter_traits
 from governance.guard.filters import index_tables
-from governance.guard.lineage import Origin, Output, Relation, origins
+from governance.guard.lineage import Origin, Relation, origins
 from governance.guard.policy import Policy
 from governance.guard.resolver import Resolver, Tables
 from governance.guard.rewrite import complete_groups, restrict_tables
@@ -30,6 +30,15 @@ class Guarded:
     _personal: frozenset[Origin] = field(repr=False)
     _policy: Policy = field(repr=False)
 
+    @property
+    def personal_read(self) -> dict[str, list[str]]:
+        """By table, the personal columns that it reads in the clear, if only to filter or join on."""
+        found: dict[str, list[str]] = {}
+        for table, column in self.columns:
+            if column.name in self._policy.tables[table.id].personal:
+                found.setdefault(self._policy.source.short_name(table), []).append(column.name)
+        return {name: sorted(columns) for name, columns in sorted(found.items())}
+
     def personal_outputs(self, names: list[str]) -> frozenset[int]:
         """Given the result's column names, return the places of those that may carry unmasked personal data."""
         if not self._personal:
@@ -38,13 +47,7 @@ class Guarded:
 
     def output_origins(self, names: list[str]) -> list[set[Origin]]:
         """Given the result's column names, return the stored columns that each may carry. A count carries none."""
-        result, fold = self._result, dialect_of(self._policy.source).fold
-        candidates: list[list[Output]]
-        if result.exact and len(result.outputs) == len(names):
-            candidates = [[output] for output in result.outputs]
-        else:
-            candidates = [(result.named(fold(name)) or result.outputs) + result.unnamed() for name in names]
-        return [origins(outputs) for outputs in candidates]
+        return self._result.origins_by_place(list(map(dialect_of(self._policy.source).fold, names)))
 
 
 def guard(sql: str, policy: Policy) -> Guarded:

@@ -43,6 +43,12 @@ class Relation:
         first = {output.name: output for output in reversed(self.outputs)}
         return [output for output in self.outputs if output.name is None or first[output.name] is not output]
 
+    def origins_by_place(self, names: Sequence[str]) -> list[set[Origin]]:
+        """Given the folded names of the columns that it gave, return the stored columns that each may carry."""
+        if self.exact and len(self.outputs) == len(names):
+            return [origins([output]) for output in self.outputs]
+        return [origins((self.named(name) or self.outputs) + self.unnamed()) for name in names]
+
     def renamed(self, names: Sequence[str]) -> "Relation":
         """Apply a column list, as in `t(a, b)`."""
         if not names:

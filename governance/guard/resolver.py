@@ -103,7 +103,7 @@ class Resolver:
             for place, output in enumerate(relation.outputs):
                 output.parents += [other.outputs[place]] if aligned else other.outputs
             if step.args.get("distinct"):
-                self.values.computed += relation.outputs
+                self.values.steer(relation.outputs)
         return relation
 
     def _select(self, node: exp.Select, scope: Scope) -> Relation:
@@ -131,7 +131,7 @@ class Resolver:
             exact &= right.exact
             for key, condition in join.args.items():
                 if key != "this" and isinstance(condition, exp.Expr):
-                    self.values.read(condition, scope.seeing(scope.sources[first:]))
+                    self.values.steer(self.values.read(condition, scope.seeing(scope.sources[first:])))
             left = self._merged(join, left, right)
             if join.args.get("pivots"):
                 left, exact = self._pivoted(join, scope, first), False
@@ -142,7 +142,7 @@ class Resolver:
         if join.method == "NATURAL":
             names = [output.name for output in left.outputs if output.name and right.named(output.name)]
         shared = {name: Output(name, left.named(name) + right.named(name)) for name in names}
-        self.values.computed += shared.values()
+        self.values.steer(list(shared.values()))
         if join.kind in ("SEMI", "ANTI"):
             return left
         rest = [output for output in right.outputs if output.name not in shared]

@@ -26,6 +26,7 @@ class Values:
         self._query, self._table = query, table
         self.shown: list[Output] = []  # passed on as they are by some select list
         self.computed: list[Output] = []  # used in any other way
+        self.steering: list[Output] = []  # of those, the ones that pick, match, group, order or count rows
 
     def projection(self, node: exp.Expr, star: Relation, scope: Scope) -> Relation:
         value = node.unalias()
@@ -92,14 +93,18 @@ class Values:
                 continue
             for part in clause if isinstance(clause, list) else [clause]:
                 if isinstance(part, exp.Expr):
-                    self.read(part, scope)
+                    self.steer(self.read(part, scope))
             if isinstance(clause, exp.Group | exp.Order | exp.Distinct):
                 keys = [each.this if isinstance(each, exp.Ordered) else each for each in clause.expressions]
                 if not (keys or clause.args.get("on")) or any(lower(each.name) == "all" for each in keys):
-                    self.computed += scope.outputs
+                    self.steer(scope.outputs)
                 named = {self.name(each) for each in keys if isinstance(each, exp.Column) and not each.table}
                 numbered = {each.name for each in keys if isinstance(each, exp.Literal)}
-                self.computed += [o for n, o in enumerate(scope.outputs, 1) if o.name in named or str(n) in numbered]
+                self.steer([o for n, o in enumerate(scope.outputs, 1) if o.name in named or str(n) in numbered])
+
+    def steer(self, outputs: list[Output]) -> None:
+        self.computed += outputs
+        self.steering += outputs
 
     def read(self, root: exp.Expr, scope: Scope) -> list[Output]:
         """Resolve the names in an expression. Return what its value derives from, counts and orderings aside."""
@@ -109,7 +114,7 @@ class Values:
             found = self._leaf(node, scope)
             if found is not None:
                 self.computed += found
-                parents += found if derives else []
+                (parents if derives else self.steering).extend(found)
                 if not isinstance(node, exp.Star):
                     continue
             derives = derives and called(node) not in COUNTS

@@ -11,7 +11,7 @@ from django.utils.timezone import localtime
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from fewshot import examples
+from fewshot import dependents, examples
 from fewshot.models import Example, ExampleSettings
 from governance import curation
 from governance.models import ApprovalRequest
@@ -20,6 +20,7 @@ from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
 from portal.admin.fields import code_area
 from portal.admin.sheets import SheetAdmin
+from portal.admin.suspension import SuspendableAdmin, suspended
 from portal.sheets import kinds
 
 State = Example.State
@@ -38,7 +39,7 @@ class ExampleForm(CuratedForm):
 
 
 @admin.register(Example)
-class ExampleAdmin(SheetAdmin):
+class ExampleAdmin(SuspendableAdmin, SheetAdmin):
     sheet = kinds.EXAMPLES
     intro = _(
         "An example shows the model how a kind of question is answered here. "
@@ -49,8 +50,12 @@ class ExampleAdmin(SheetAdmin):
     source_lookup = "source"
     operations = [
         Operation(
-            "submit", _("Send to review"), "approval", applies=lambda e: e.state != State.APPROVED and not e.request
+            "submit",
+            _("Send to review"),
+            "approval",
+            applies=lambda e: e.state in (State.DRAFT, State.RETIRED) and not e.request,
         ),
+        Operation("restore", _("Restore"), "restore", applies=lambda e: e.state == State.SUSPENDED),
         Operation("retire", _("Retire"), "archive", applies=lambda e: e.state != State.RETIRED),
     ]
     readonly_fields = ["standing", "roles", "changed", "state_reason"]
@@ -85,6 +90,10 @@ class ExampleAdmin(SheetAdmin):
         examples.submit_example(actor(request), example.pk)
         messages.success(request, gettext("It is waiting for review, and guides nothing until it is approved."))
 
+    def restore(self, request: HttpRequest, example: Example) -> None:
+        dependents.restore_example(actor(request), example.pk)
+        messages.success(request, gettext("It is back in use."))
+
     def retire(self, request: HttpRequest, example: Example) -> HttpResponse | None:
         form = ReasonForm(request.POST if "reason" in request.POST else None)
         form.fields["reason"].required, form.fields["reason"].help_text = True, ""
@@ -96,6 +105,8 @@ class ExampleAdmin(SheetAdmin):
 
     @admin.display(description=_("state"), ordering="state")
     def standing(self, example: Any) -> str:
+        if example.state == State.SUSPENDED:
+            return suspended(example)
         if example.described is None and example.state != State.RETIRED:
             return badge(_("Closed by a sync"), "danger")
         if example.request:
@@ -110,7 +121,7 @@ class ExampleAdmin(SheetAdmin):
 
     @admin.display(description=_("by"))
     def changed(self, example: Example) -> str:
-        return f"{example.state_by}, {date_format(localtime(example.state_at), 'DATETIME_FORMAT')}"
+        return ", ".join(filter(None, [example.state_by, date_format(localtime(example.state_at), "DATETIME_FORMAT")]))
 
 
 class SettingsForm(CuratedForm):

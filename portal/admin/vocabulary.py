@@ -3,16 +3,20 @@
 import json
 from typing import Any
 
-from django.contrib import admin
+from django.contrib import admin, messages
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest
 from django.utils.html import format_html
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from catalog.models import Dimension, Metric, Term, ValueName
 from catalog.models.vocabulary import Figure
+from governance.workbench.schema_changes import metrics
+from portal.admin.base import Operation, actor, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
 from portal.admin.fields import code_area
+from portal.admin.suspension import SuspendableAdmin, suspended
 
 SYNONYMS_HELP = _("Other words for it, in any language. Separate them with commas or lines.")
 
@@ -30,7 +34,7 @@ class DimensionForm(CuratedForm):
 
 class WordAdmin(CuratedAdmin):
     other_names = "synonyms"
-    list_filter = [SourceFilter]
+    list_filter: Any = [SourceFilter]
     search_fields = ["name", "synonyms", "description"]
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
@@ -44,8 +48,40 @@ class WordAdmin(CuratedAdmin):
         return ", ".join(word.synonyms)
 
 
-class FigureAdmin(WordAdmin):
+class FigureAdmin(SuspendableAdmin, WordAdmin):
     form = MetricForm
+    list_filter: Any = [SourceFilter, "state"]
+    readonly_fields = ["standing"]
+    operations = [
+        Operation("restore", _("Restore"), "restore", applies=lambda metric: metric.state != Figure.State.IN_USE),
+        Operation("retire", _("Retire"), "archive", applies=lambda metric: metric.state == Figure.State.SUSPENDED),
+    ]
+
+    def get_fields(self, request: HttpRequest, obj: Figure | None = None) -> Any:
+        fields = super().get_fields(request, obj)
+        return ["standing", *fields] if obj and obj.state != Figure.State.IN_USE else fields
+
+    def get_list_display(self, request: HttpRequest) -> Any:
+        return [*super().get_list_display(request), "standing"]
+
+    def save_model(self, request: HttpRequest, obj: Any, form: CuratedForm, change: bool) -> None:
+        super().save_model(request, obj, form, change)
+        if obj.state == Figure.State.SUSPENDED:
+            messages.warning(request, gettext("It stays out of use until you restore it."))
+
+    def restore(self, request: HttpRequest, metric: Figure) -> None:
+        metrics.restore(self.model, actor(request), metric.pk)
+        messages.success(request, gettext("It is back in use."))
+
+    def retire(self, request: HttpRequest, metric: Figure) -> None:
+        metrics.retire(self.model, actor(request), metric.pk, gettext("A schema change broke it."))
+        messages.success(request, gettext("It is retired, and stays out of use."))
+
+    @admin.display(description=_("state"), ordering="state")
+    def standing(self, metric: Figure) -> str:
+        if metric.state == Figure.State.SUSPENDED:
+            return suspended(metric)
+        return badge(metric.get_state_display(), "success" if metric.state == Figure.State.IN_USE else "")
 
     @admin.display(description=_("definition"))
     def definition(self, metric: Figure) -> str:

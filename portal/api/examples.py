@@ -19,7 +19,7 @@ from portal.doors import actor_of
 
 class ExampleSerializer(CuratedSerializer):
     level = LevelField(read_only=True)
-    state = serializers.CharField(read_only=True, help_text="draft, approved or retired.")
+    state = serializers.CharField(read_only=True, help_text="draft, approved, suspended or retired.")
     roles = serializers.SerializerMethodField(help_text="Each table's logical role, if it guides other entities.")
     reason = serializers.CharField(required=False, allow_blank=True, write_only=True, help_text="For the reviewer.")
 

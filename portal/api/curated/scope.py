@@ -2,6 +2,7 @@
 
 from catalog.models import AnalyticPath, Entity, EntityKind, EntityTable, RoleMetric
 from portal.api.curated.base import CuratedSerializer, CuratedViewSet
+from portal.api.curated.serializers import FigureSerializer
 
 
 class AnalyticPathSerializer(CuratedSerializer):
@@ -28,12 +29,12 @@ class EntityTableSerializer(CuratedSerializer):
         fields = ["id", "entity", "role", "table"]
 
 
-class RoleMetricSerializer(CuratedSerializer):
+class RoleMetricSerializer(FigureSerializer):
     class Meta:
         model = RoleMetric
         fields = [
             *("id", "name", "synonyms", "description", "kind", "role"),
-            *("aggregate", "filter", "date_column", "date_format"),
+            *("aggregate", "filter", "date_column", "date_format", "state"),
         ]
 
 

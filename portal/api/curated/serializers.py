@@ -53,10 +53,17 @@ class JoinSerializer(CuratedSerializer):
         extra_kwargs = {"columns": {"required": True}, "target_columns": {"required": True}}
 
 
-class MetricSerializer(CuratedSerializer):
+class FigureSerializer(CuratedSerializer):
+    state = serializers.CharField(read_only=True, help_text="in_use, suspended (by a schema change) or retired.")
+
+
+class MetricSerializer(FigureSerializer):
     class Meta:
         model = Metric
-        fields = ["id", "name", "synonyms", "description", "table", "aggregate", "filter", "date_column", "date_format"]
+        fields = [
+            *("id", "name", "synonyms", "description", "table"),
+            *("aggregate", "filter", "date_column", "date_format", "state"),
+        ]
 
 
 class DimensionSerializer(CuratedSerializer):

@@ -1,0 +1,134 @@
+"""What the catalog, governance and the workbench build on tables and columns. Metrics are with their review."""
+
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import replace
+
+from django.core.exceptions import ValidationError
+from django.db.models import QuerySet
+from django.urls import reverse
+from django.utils.translation import gettext_lazy as _
+
+from catalog.engines.base import qualified_name
+from catalog.errors import Invalid
+from catalog.expressions import condition_columns
+from catalog.info import JoinInfo, SourceInfo
+from catalog.models import Dimension, Join, Term
+from catalog.terms import describe_term
+from governance.access import Access
+from governance.actors import Actor
+from governance.guard import bound_row_filter
+from governance.models import Grant
+from governance.models.grants import EVERYTHING
+from governance.workbench import marts, saved_queries
+from governance.workbench.lineage.kinds import Dependent, Kind, register_curated, register_kind
+from governance.workbench.lineage.traces import Trace, join_places, trace_sql
+from governance.workbench.models.marts import Mart
+from governance.workbench.models.quality import QualityRule
+from governance.workbench.models.queries import SavedQuery
+
+Traces = Iterator[tuple[int, Trace]]
+
+
+def _dimensions(source: SourceInfo) -> Traces:
+    for each in source.dimensions:
+        yield each.id, Trace.using((each.table_id, name) for name in (each.column, each.key_column))
+
+
+def _joins(source: SourceInfo) -> Traces:
+    for join in Join.objects.filter(table__source=source.id, curated=True):  # a foreign key goes with its column
+        ends = JoinInfo(join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns))
+        yield join.pk, Trace.using(join_places(ends))
+
+
+def _terms(source: SourceInfo) -> Traces:
+    for term in Term.objects.filter(source=source.id, state=Term.State.APPROVED):
+        with suppress(ValidationError):
+            reads = describe_term(term, source).reads
+            trace = Trace.using(((pk, name) for pk, names in reads.items() for name in ("", *names)), typed=False)
+            if term.condition:
+                trace |= Trace.using(condition_columns(term.condition, source, [source.tables[pk] for pk in reads]))
+            yield term.pk, trace
+
+
+def _grants(source: SourceInfo) -> Traces:
+    for grant in Grant.objects.filter(source=source.id):
+        if table := source.tables.get(grant.table_id or 0):
+            names = {"", *grant.hide, *grant.mask, *grant.reveal} - {EVERYTHING}
+            trace = Trace.using(((table.id, name) for name in names), typed=False)
+            if grant.rows:
+                with suppress(Invalid):
+                    stand_ins = dict.fromkeys(re.findall(r":(\w+)", grant.rows), 0)
+                    condition = bound_row_filter(grant.rows, source, table, stand_ins)
+                    trace |= trace_sql(f"SELECT 1 FROM {qualified_name(table)} WHERE ({condition})", source)
+            yield grant.pk, trace
+
+
+def _quality_rules(source: SourceInfo) -> Traces:
+    for rule in QualityRule.objects.filter(column__table__source=source.id).select_related("column", "target_column"):
+        typed = rule.kind not in (QualityRule.Kind.NOT_NULL, QualityRule.Kind.UNIQUE)
+        yield rule.pk, Trace.using(((column.table_id, column.name) for column in rule.columns), typed=typed)
+
+
+def _saved_queries(source: SourceInfo) -> Traces:
+    for pk, sql in SavedQuery.objects.filter(source=source.id).values_list("pk", "sql"):
+        yield pk, trace_sql(sql, source)
+
+
+def _saved_query_link(pk: int) -> str:
+    return reverse("editor", query={"saved": pk})
+
+
+def _own_queries(actor: Actor, access: Access) -> Iterator[Dependent]:
+    for query in saved_queries.visible(actor):
+        # Over the source as they know it, or its place in the graph would confirm a guess at a hidden table's name.
+        if source := access.sources.get(query.source.name):
+            yield Dependent(query.pk, query.name, trace_sql(query.sql, source), _saved_query_link(query.pk))
+
+
+def _marts(source: SourceInfo) -> Traces:
+    for pk, sql in Mart.objects.filter(source=source.id).values_list("pk", "sql"):
+        trace = trace_sql(sql, source)
+        kept = trace.needs | trace.feeds  # what a `*` brings in is a column of the mart, on which others build
+        yield pk, replace(trace, needs=kept, typed=kept)
+
+
+def _own_marts(actor: Actor) -> QuerySet[Mart]:
+    return Mart.objects.filter(owner=actor.user.pk)
+
+
+def _mart_link(pk: int) -> str:
+    return reverse("mart", args=[pk])
+
+
+def _known_marts(actor: Actor, access: Access) -> Iterator[Dependent]:
+    inputs = {policy.source.id: policy.source for policy in access.policies.values()}
+    tables = {pk: table for policy in access.policies.values() for pk, table in policy.source.tables.items()}
+    for mart in marts.visible(actor):
+        built = tables.get(mart.table_id or 0)
+        outputs = tuple(column.name for column in built.columns) if built else ()
+        trace = trace_sql(mart.sql, inputs[mart.source_id], outputs) if mart.source_id in inputs else Trace()
+        yield Dependent(mart.pk, mart.name, trace, _mart_link(mart.pk), mart.table_id)
+
+
+def register_kinds() -> None:
+    register_kind(Kind("mart", _("Data mart"), Mart, _marts, _own_marts, _mart_link, _known_marts, private=True))
+    of_column = ("column__table__source",)
+    register_curated("dimension", _("Dimension"), Dimension, _dimensions)
+    register_curated("join", _("Join"), Join, _joins, names_follow=("table__source", "target__source"))
+    register_curated("term", _("Glossary term"), Term, _terms)
+    register_curated("grant", _("Grant"), Grant, _grants, names_follow=("group", "user", "table__source"))
+    register_curated("quality_rule", _("Quality rule"), QualityRule, _quality_rules, names_follow=of_column)
+    register_kind(
+        Kind(
+            "saved_query",
+            _("Saved query"),
+            SavedQuery,
+            _saved_queries,
+            saved_queries.visible,
+            _saved_query_link,
+            _own_queries,
+            private=True,
+        )
+    )

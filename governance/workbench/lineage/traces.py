@@ -1,0 +1,96 @@
+"""Which tables and columns a piece of SQL or a metric depends on, as the guard's resolver finds them."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from catalog.derived import derived
+from catalog.engines import ENGINES
+from catalog.engines.base import qualified_name
+from catalog.errors import StewardError
+from catalog.expressions import parse_fragment
+from catalog.info import JoinInfo, MetricInfo, SourceInfo
+from catalog.routes import routes_from
+from governance.guard.dialects import dialect_of
+from governance.guard.filters import all_tables
+from governance.guard.lineage import Origin, origins
+from governance.guard.resolver import Resolver
+from governance.guard.statement import parse
+
+Place = tuple[int, str]  # a table's id and a column's name, which is empty for the table itself
+
+
+@dataclass(frozen=True)
+class Trace:
+    tables: frozenset[int] = frozenset()
+    feeds: frozenset[Place] = frozenset()  # their values reach the result
+    uses: frozenset[Place] = frozenset()  # they pick, match, group, order or count rows, or are named to no end
+    needs: frozenset[Place] = frozenset()  # it fails or means something else without them; a bare `*` needs none
+    typed: frozenset[Place] = frozenset()  # those of its needs whose type matters too
+    outputs: Mapping[str, frozenset[Place]] = field(default_factory=dict)  # what feeds each column that was asked about
+
+    @classmethod
+    def using(cls, places: Iterable[Place], *, typed: bool = True) -> "Trace":
+        places = frozenset(places)
+        columns = frozenset(place for place in places if place[1])
+        tables = frozenset(table for table, _column in places)
+        return cls(tables, uses=columns, needs=columns, typed=columns if typed else frozenset())
+
+    @property
+    def places(self) -> frozenset[Place]:
+        return self.feeds | self.uses | {(table, "") for table in self.tables}
+
+    def __or__(self, other: "Trace") -> "Trace":
+        parts = ("tables", "feeds", "uses", "needs", "typed")
+        return replace(self, **{part: getattr(self, part) | getattr(other, part) for part in parts})
+
+
+@derived(maxsize=4096)
+def trace_sql(sql: str, source: SourceInfo, outputs: tuple[str, ...] = ()) -> Trace:
+    """`outputs` names the result's columns, in order. SQL that does not fit the source depends on nothing."""
+    dialect = dialect_of(source)
+    try:
+        resolver = Resolver(parse(sql, dialect), all_tables(source))
+    except StewardError:
+        return Trace()
+    feeds = _places(origins(resolver.result.outputs))
+    needs = _places(origins(resolver.columns.named + resolver.values.computed))
+    fed = resolver.result.origins_by_place(list(map(dialect.fold, outputs)))
+    return Trace(
+        tables=frozenset(reference.table.id for reference in resolver.references),
+        feeds=feeds,
+        uses=_places(origins(resolver.values.steering)) | (needs - feeds),
+        needs=needs,
+        typed=needs,
+        outputs=dict(zip(outputs, map(_places, fed), strict=True)),
+    )
+
+
+@derived(maxsize=4096)
+def trace_metric(metric: MetricInfo, source: SourceInfo) -> Trace:
+    if metric.table_id not in source.tables:
+        return Trace()
+    try:
+        trace = trace_sql(metric_sql(metric, source), source)
+    except StewardError:
+        return Trace()
+    if not metric.date_column:
+        return trace
+    routes = routes_from(source, metric.table_id).get(metric.date[0]) or [()]
+    return trace | Trace.using([metric.date, *(place for join in routes[0] for place in join_places(join))])
+
+
+def metric_sql(metric: MetricInfo, source: SourceInfo) -> str:
+    """The metric over its whole table. Raise `Invalid` if it names a column that is not there."""
+    table, dialect = source.tables[metric.table_id], ENGINES[source.engine].dialect
+    aggregate, condition = (
+        parse_fragment(sql, source, table).sql(dialect) for sql in (metric.aggregate, metric.filter or "1 = 1")
+    )
+    return f"SELECT {aggregate} FROM {qualified_name(table)} WHERE {condition}"
+
+
+def join_places(join: JoinInfo) -> list[Place]:
+    return [(join.table_id, name) for name in join.columns] + [(join.target_id, name) for name in join.target_columns]
+
+
+def _places(found: Iterable[Origin]) -> frozenset[Place]:
+    return frozenset((table.id, column.name) for table, column in found)

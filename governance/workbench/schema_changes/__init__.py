@@ -1,0 +1,20 @@
+"""What each sync changed, what that broke, and its review. docs/lineage.md describes it."""
+
+from catalog.sync import schema_changed
+from governance.workbench.schema_changes import metrics
+from governance.workbench.schema_changes.reading import (
+    Broken,
+    Impact,
+    Viewer,
+    causes_of,
+    count_unreviewed,
+)
+from governance.workbench.schema_changes.recording import record_changes
+from governance.workbench.schema_changes.review import Decision, review, settle
+
+__all__ = ["Broken", "Decision", "Impact", "Viewer", "causes_of", "count_unreviewed", "register", "review", "settle"]
+
+
+def register() -> None:
+    metrics.register_kinds()
+    schema_changed.connect(record_changes)

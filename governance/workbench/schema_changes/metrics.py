@@ -1,0 +1,150 @@
+"""Metrics in the lineage graph, and their suspension, restoration and retirement."""
+
+from collections.abc import Iterable, Iterator
+from copy import copy
+from functools import partial, reduce
+from operator import or_
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from sqlglot import exp
+
+from catalog import snapshot
+from catalog.entities import bind, describe_role_metric
+from catalog.errors import Conflict, Invalid, NotFound
+from catalog.expressions import metric_columns, parse_fragment
+from catalog.info import MetricInfo, SourceInfo
+from catalog.kinds import Kind
+from catalog.models import Metric, RoleMetric, Source
+from governance import audit, curation, gateway
+from governance.access import Access, access_of
+from governance.actors import Actor
+from governance.workbench.lineage import Dependent, Suspension, Trace, register_curated
+from governance.workbench.lineage.kinds import admin_link
+from governance.workbench.lineage.traces import metric_sql, trace_metric
+from governance.workbench.models.changes import Breakage
+from governance.workbench.schema_changes.review import settle
+
+State = Metric.State
+AnyMetric = Metric | RoleMetric
+Model = type[Metric] | type[RoleMetric]
+KIND_OF: dict[Model, str] = {Metric: "metric", RoleMetric: "role_metric"}
+
+
+def restore(model: Model, actor: Actor, pk: int) -> None:
+    """Put a suspended or retired one back into use, if it fits the source as it is now."""
+    tried = _editable(actor, model, pk)
+    _try(actor, tried, _check(tried))
+    with transaction.atomic():
+        metric = _lock(actor, model, pk)
+        _check(metric)
+        _set_state(actor, metric, State.IN_USE, "")
+        settle(actor, KIND_OF[model], pk, Breakage.State.RESTORED)
+
+
+@transaction.atomic
+def retire(model: Model, actor: Actor, pk: int, reason: str) -> None:
+    """It is kept, because applying a workspace file would make a deleted one again."""
+    _set_state(actor, _lock(actor, model, pk), State.RETIRED, reason)
+    settle(actor, KIND_OF[model], pk, Breakage.State.RETIRED)
+
+
+def _suspend(model: Model, ids: list[int]) -> None:
+    model.objects.filter(pk__in=ids, state=State.IN_USE).update(state=State.SUSPENDED)
+
+
+def _editable(actor: Actor, model: Model, pk: int) -> AnyMetric:
+    if metric := curation.editable(actor, model).filter(pk=pk).first():
+        assert isinstance(metric, AnyMetric)
+        return metric
+    raise NotFound(_("It no longer exists, or it is not yours to change."))
+
+
+def _lock(actor: Actor, model: Model, pk: int) -> AnyMetric:
+    """By its source, as a sync and `curation` do."""
+    source = _editable(actor, model, pk).source
+    list(Source.objects.filter(pk=source.pk).select_for_update(no_key=True).values("pk"))
+    return _editable(actor, model, pk)
+
+
+def _set_state(actor: Actor, metric: AnyMetric, state: Metric.State, reason: str) -> None:
+    if metric.state == state:
+        raise Conflict(_("It has been reviewed already."), code="wrong_state")
+    details = {"before": {"state": metric.state}, "after": {"state": state}, "reason": reason}
+    metric.state = state
+    metric.save(update_fields=["state"])
+    audit.record(actor, audit.Event.OBJECT_CHANGED, metric, source_id=metric.source.pk, **details)
+
+
+def _check(metric: AnyMetric) -> SourceInfo:
+    with curation.as_invalid():
+        metric.clean()
+        if validate := curation.rule_for(type(metric)).validate:
+            validate(copy(metric), metric)
+    source = snapshot.describe(metric.source)
+    for each in _on_tables(metric, source):
+        # SQLite would add text up without complaint, taking what is no number for 0.
+        for call in parse_fragment(each.aggregate, source, source.tables[each.table_id]).find_all(exp.Sum, exp.Avg):
+            for column in call.find_all(exp.Column):
+                if column.meta["kind"] is Kind.TEXT and isinstance(column.parent, _ARITHMETIC):
+                    message = _("%(column)s holds text now. Cast it to a number, or use another column.")
+                    raise Invalid(message % {"column": column.name})
+    return source
+
+
+_ARITHMETIC = (exp.Sum, exp.Avg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg)
+
+
+def _try(actor: Actor, metric: AnyMetric, source: SourceInfo) -> None:
+    """Have the engine check its types, where the actor's grants allow. Defining a metric needs no grant."""
+    policy = access_of(actor).policies.get(source.name)
+    for each in _on_tables(metric, source):
+        seen = policy.tables.get(each.table_id) if policy else None
+        if seen and metric_columns(each, source) <= {column.name for column in seen.columns} - seen.masked:
+            gateway.run_query(actor, source.name, f"{metric_sql(each, source)} LIMIT 0")
+
+
+def _on_tables(metric: AnyMetric, source: SourceInfo) -> list[MetricInfo]:
+    if isinstance(metric, Metric):
+        return [snapshot.describe_metric(metric)]
+    kind = next((each.kind for each in source.entities if each.kind and each.kind.id == metric.kind_id), None)
+    return _bound(describe_role_metric(metric, kind), source) if kind else []
+
+
+def _bound(metric: MetricInfo, source: SourceInfo) -> list[MetricInfo]:
+    return [each for entity in source.entities if entity.supported and (each := bind(metric, entity, source))]
+
+
+def _trace(metrics: Iterable[MetricInfo], source: SourceInfo) -> Trace:
+    return reduce(or_, (trace_metric(metric, source) for metric in metrics), Trace())
+
+
+def _traces(model: Model, source: SourceInfo) -> Iterator[tuple[int, Trace]]:
+    found: Iterable[AnyMetric] = (
+        Metric.objects.filter(table__source=source.id).select_related("date_column")
+        if model is Metric
+        else RoleMetric.objects.filter(kind__source=source.id)
+    )
+    for metric in found:
+        if metric.state != State.RETIRED:
+            yield metric.pk, _trace(_on_tables(metric, source), source)
+
+
+def _shown(model: Model, actor: Actor, access: Access) -> Iterator[Dependent]:
+    editable = set(curation.editable(actor, model).values_list("pk", flat=True))
+    for source in access.sources.values():
+        for metric in source.metrics if model is Metric else source.role_metrics:
+            trace = _trace(_bound(metric, source) if metric.role else [metric], source)
+            yield Dependent(
+                metric.id, metric.name, trace, admin_link(model, metric.id) if metric.id in editable else ""
+            )
+
+
+def register_kinds() -> None:
+    labels = {Metric: gettext_lazy("Metric"), RoleMetric: gettext_lazy("Role metric")}
+    for model, name in KIND_OF.items():
+        suspension = Suspension(partial(_suspend, model), partial(restore, model), partial(retire, model))
+        register_curated(
+            name, labels[model], model, partial(_traces, model), shown=partial(_shown, model), suspension=suspension
+        )

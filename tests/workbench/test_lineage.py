@@ -1,0 +1,135 @@
+import re
+
+import pytest
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from catalog import snapshot
+from catalog.info import ColumnInfo, SourceInfo, TableInfo
+from catalog.models import Column, Metric, Source, Table
+from fewshot.models import Example
+from governance.models import Grant
+from governance.workbench.lineage import lineage_of, trace_sql
+from governance.workbench.models.marts import Mart
+from governance.workbench.models.queries import SavedQuery
+from tests.support.asking import client_of, command
+
+NAMES = {1: "o", 2: "c"}
+COLUMNS = {1: "id cid amount day", 2: "id name region"}
+TABLES = {pk: TableInfo(pk, "main", NAMES[pk], tuple(map(ColumnInfo, COLUMNS[pk].split()))) for pk in NAMES}
+
+
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql", "duckdb"])
+@pytest.mark.parametrize(
+    ("sql", "feeds", "only_uses", "needless"),
+    [
+        ("SELECT sum(amount) FROM o WHERE day > '2024'", "o.amount", "o.day", ""),
+        ("SELECT name, count(o.id) FROM o JOIN c ON cid = c.id GROUP BY 1", "c.name", "c.id o.cid o.id", ""),
+        ("SELECT count(*) FROM o", "", "", ""),
+        ("SELECT * FROM c WHERE id > 1", "c.id c.name c.region", "", "c.name c.region"),
+        ("WITH t AS (SELECT * FROM o) SELECT amount FROM t", "o.amount", "", ""),
+        ("WITH o AS (SELECT name AS amount, region FROM c) SELECT amount FROM o", "c.name", "c.region", ""),
+        ("SELECT x FROM (SELECT amount x FROM o UNION ALL SELECT id FROM c) u", "c.id o.amount", "", ""),
+        ("SELECT name FROM c WHERE EXISTS (SELECT * FROM o WHERE cid = c.id)", "c.name", "c.id o.cid", ""),
+        ("SELECT name FROM c WHERE id IN (SELECT cid FROM o)", "c.name", "c.id o.cid", ""),
+        ("SELECT (SELECT max(day) FROM o) FROM c", "o.day", "", ""),
+        ("SELECT sum(amount) OVER (PARTITION BY cid) FROM o JOIN c USING (id)", "o.amount", "c.id o.cid o.id", ""),
+        ("SELECT name FROM gone", "", "", ""),
+    ],
+)
+def test_a_column_feeds_a_query_or_is_only_used(engine, sql, feeds, only_uses, needless):
+    trace = trace_sql(sql, SourceInfo(1, "s", engine, "main", TABLES))
+
+    def spelled(places):
+        return " ".join(sorted(f"{NAMES[table]}.{column}" for table, column in places))
+
+    assert (spelled(trace.feeds), spelled(trace.uses - trace.feeds)) == (feeds, only_uses)
+    assert spelled(trace.feeds - trace.needs) == needless
+
+
+@pytest.fixture
+def built(shop):
+    """Omar has a mart of the shop, and a query on that mart."""
+    source, omar = Source.objects.get(name="shop"), shop.omar.user
+    store = Source.objects.create(name="store", url=source.url, engine="sqlite", default_schema="main")
+    table = Table.objects.create(source=store, schema="main", name="marker_totals")
+    for position, name in enumerate(["area", "total"]):
+        Column.objects.create(table=table, name=name, position=position)
+    Grant.objects.create(user=omar, source=store, table=table)
+    sql = """WITH paid AS (SELECT * FROM orders WHERE ordered_on > '2024')
+        SELECT region AS area, sum(amount) AS total FROM paid JOIN customers c ON c.id = customer_id GROUP BY 1"""
+    Mart.objects.create(name="marker_totals", owner=omar, source=source, sql=sql, table=table)
+    SavedQuery.objects.create(name="marker best", owner=omar, source=store, sql="SELECT max(total) FROM marker_totals")
+    return shop
+
+
+def told(edges):
+    return {f"{edge.start.name} {edge.relation} {edge.end.name}" for edge in edges}
+
+
+def test_a_column_is_followed_through_a_mart_in_both_directions(built):
+    assert told(lineage_of(built.omar, "shop", "orders", "AMOUNT").downstream) == {
+        "orders.amount feeds sales",
+        "orders.amount feeds marker_totals.total",
+        "marker_totals.total feeds marker best",
+    }
+    assert told(lineage_of(built.omar, "shop", "orders", "ordered_on").downstream) == {
+        "orders.ordered_on uses marker_totals",
+        "marker_totals feeds marker best",
+    }
+    assert told(lineage_of(built.omar, "store", "marker_totals", "total").upstream) == {
+        "orders.amount feeds marker_totals.total",
+        *(f"{name} uses marker_totals.total" for name in ("orders.ordered_on", "orders.customer_id")),
+        *(f"{name} uses marker_totals.total" for name in ("customers.id", "customers.region")),
+    }
+    upstream = lineage_of(built.omar, "store", "marker_totals").upstream
+    assert {(edge.start.name, edge.feeds, edge.uses) for edge in upstream} == {
+        ("customers", ("region",), ("id",)),
+        ("orders", ("amount",), ("customer_id", "ordered_on")),
+    }
+
+
+def test_no_door_names_what_the_viewer_may_not_see(built, client):
+    source, customers = Source.objects.get(name="shop"), Table.objects.get(name="customers")
+    Metric.objects.create(name="marker notes", table=customers, aggregate="COUNT(audit_note)")
+    for question, sql in {
+        "marker south": "SELECT name FROM customers WHERE region = 'south'",
+        "Who are they?": "SELECT name FROM customers",
+    }.items():
+        Example.objects.create(source=source, question=question, sql=sql, state="approved")
+    for name, sql in {"all": "SELECT * FROM customers", "guess": "SELECT name FROM customers, marker_payroll"}.items():
+        SavedQuery.objects.create(name=name, owner=built.mina.user, source=source, sql=sql)
+
+    client.force_login(built.mina.user)
+    api, asked = client_of(built.mina), {"source": "shop", "table": "customers"}
+    answer = api.get("/api/v1/lineage", asked).json()
+    assert [node["name"] for node in answer["nodes"]] == ["customers", "all", "Who are they?"]
+    assert (answer["downstream"][0]["feeds"], answer["private"]) == (["id", "name", "region", "email"], 0)
+    turn = command(built.mina, "get_lineage", table="customers")
+    for shown in (client.get("/lineage").text, client.get("/lineage?table=customers").text, str(turn)):
+        assert "Who are they?" in shown
+        assert not re.search("marker|audit_note", shown)
+    hidden, absent = (api.get("/api/v1/lineage", asked | {"column": name}) for name in ("audit_note", "audit_nope"))
+    assert (hidden.status_code, hidden.text) == (404, absent.text.replace("nope", "note"))
+    assert client.get("/lineage?table=marker_payroll").status_code == 404
+
+
+def test_a_steward_gets_only_a_count_of_private_things(built, client):
+    Grant.objects.create(user=built.root.user, source=Source.objects.get(name="shop"))
+    found = lineage_of(built.root, "shop", "orders")
+    assert (told(found.downstream), found.private) == ({"orders feeds sales"}, 1)
+    assert lineage_of(built.root, "shop", "orders", "id").private == 0
+
+
+def test_the_page_takes_no_more_queries_for_more_rows(built, client):
+    client.force_login(built.omar.user)
+    source, counts = Source.objects.get(name="shop"), []
+    for batch in range(2):
+        for number in range(5):
+            name = f"q{batch}{number}"
+            SavedQuery.objects.create(name=name, owner=built.omar.user, source=source, sql="SELECT id FROM orders")
+        snapshot.current(), client.get("/lineage")
+        with CaptureQueriesContext(connection) as queries:
+            assert name in client.get("/lineage").text
+        counts.append(len(queries))
+    assert counts[0] == counts[1]
