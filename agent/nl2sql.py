@@ -43,6 +43,14 @@ class Attempt:
 
 
 @dataclass(frozen=True)
+class Draft:
+    """A query of the user's, for the model to start from."""
+
+    sql: str
+    failed: bool = False
+
+
+@dataclass(frozen=True)
 class SqlPrompt:
     context: ToolContext  # with the source, the ceiling and the placeholders that hold for this prompt
     inquiry: Inquiry  # its question is the user's message
@@ -92,6 +100,7 @@ def write_and_run(
     *,
     target: EntityInfo | None = None,
     sections: tuple[Section, ...] = SECTIONS,
+    draft: Draft | None = None,
 ) -> Attempt:
     """Any failure but `Cancelled` is the attempt's `error`. Several threads may call this at once."""
     attempt = Attempt()
@@ -100,10 +109,13 @@ def write_and_run(
         if model is None:
             message = _("No model is connected, so no SQL can be written. An admin can connect one.")
             raise Unavailable(message, code="no_model")
+        if draft:
+            question += f"\n\nStart from this query, and change only what is needed.\n{draft.sql}"
         prompt = sql_prompt(context, question, model, target=target, sections=sections)
         context, evidence = prompt.context, prompt.evidence
         attempt = Attempt(citations=evidence.citations, fingerprint=evidence.fingerprint, level=evidence.level)
-        sql, source = _write(prompt, model)
+        fault = _fault_of(context, draft.sql) if draft and draft.failed else None
+        sql, source = _write(prompt, model, failed=("", fault) if fault else None)
         attempt = replace(attempt, sql=sql)
         try:
             return replace(attempt, result=_run(context, sql, source, target))
@@ -117,6 +129,17 @@ def write_and_run(
         raise
     except StewardError as error:
         return replace(attempt, error=error)
+
+
+def _fault_of(context: ToolContext, sql: str) -> StewardError | None:
+    """Run it again: only the gateway's own error tells whether it quotes data, and of which level."""
+    try:
+        _run(context, sql, "", None)
+    except (Cancelled, TooMany, Unavailable):
+        raise
+    except StewardError as error:
+        return error
+    return None
 
 
 def _source_of(context: ToolContext, target: EntityInfo) -> str:

@@ -10,7 +10,7 @@ bundle @dagrejs/dagre --outfile=$to/dagre.js
 bundle --outfile=$to/codemirror.js <<'JS'
 export { acceptCompletion, autocompletion, closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
 export { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
-export { keywordCompletionSource, MySQL, PLSQL, PostgreSQL, schemaCompletionSource, SQLDialect, SQLite, StandardSQL } from "@codemirror/lang-sql";
+export { keywordCompletionSource, MySQL, PLSQL, PostgreSQL, SQLDialect, SQLite, StandardSQL } from "@codemirror/lang-sql";
 export { bracketMatching, indentOnInput, syntaxHighlighting, syntaxTree } from "@codemirror/language";
 export { highlightSelectionMatches, searchKeymap } from "@codemirror/search";
 export { Compartment, EditorState } from "@codemirror/state";

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.nl2sql import write_and_run
+from agent.nl2sql import Draft, write_and_run
 from agent.prompts.grounding import SECTIONS, Section
 from agent.scope import Kind, plan_scope
 from agent.scope.answers import write_sql
@@ -20,6 +20,7 @@ from fewshot import examples
 from fewshot.models import Example
 from fewshot.models.examples import NOTE_CHARS, QUESTION_CHARS, SQL_CHARS
 from governance import curation
+from governance.guard.tokens import MAX_LENGTH
 from governance.models import Role
 
 Question = Annotated[str, Field(min_length=1, max_length=4000, description="The user's question, unchanged.")]
@@ -27,9 +28,15 @@ SourceName = Annotated[str | None, Field(description="The source that it is abou
 
 
 @tool(gettext_lazy("Answer with new SQL, guided by examples"))
-def fewshot_nl2sql(context: ToolContext, question: Question, source: SourceName = None) -> Findings:
+def fewshot_nl2sql(
+    context: ToolContext,
+    question: Question,
+    source: SourceName = None,
+    sql: Annotated[str, Field(max_length=MAX_LENGTH, description="A query to start from.")] | None = None,
+    failed: Annotated[bool, Field(description="Whether that query fails.")] = False,
+) -> Findings:
     """Have SQL written from approved examples, and run it. Prefer run_select_query if you can write it yourself."""
-    return answer(within(context, source), question, SECTIONS)
+    return answer(within(context, source), question, SECTIONS, Draft(sql, failed) if sql else None)
 
 
 @tool(gettext_lazy("Store an example"), tier=Tier.CONFIRM, role=Role.STEWARD)
@@ -55,15 +62,15 @@ def within(context: ToolContext, source: str | None) -> ToolContext:
     return replace(context, source=context.sources(source)[0].name) if source else context
 
 
-def answer(context: ToolContext, question: str, sections: tuple[Section, ...]) -> Findings:
+def answer(context: ToolContext, question: str, sections: tuple[Section, ...], draft: Draft | None = None) -> Findings:
     """Give one entry for a general question, and otherwise one for each target."""
     plan = plan_scope(context.access, context.question, context.source)
     if plan.kind is Kind.NONE:  # otherwise the user's own words stand, whatever the model made of them
         plan = plan_scope(context.access, question, context.source)
-    if plan.kind is not Kind.NONE:
+    if plan.kind is not Kind.NONE and not draft:  # a draft has chosen its tables
         findings = write_sql(context, plan, sections)
     else:
-        attempt = write_and_run(context, question, sections=sections)
+        attempt = write_and_run(context, question, sections=sections, draft=draft)
         if attempt.error:
             raise attempt.error
         assert attempt.result
@@ -75,7 +82,9 @@ def answer(context: ToolContext, question: str, sections: tuple[Section, ...]) -
             level=attempt.level,
         )
     evidence = "; ".join(f"{cited['kind']}: {cited['title']}" for cited in findings.citations)
-    entries = [{"plan": plan.kind.value, **entry, "evidence": evidence} for entry in findings.value]
+    entries = [
+        {"plan": (Kind.NONE if draft else plan.kind).value, **entry, "evidence": evidence} for entry in findings.value
+    ]
     ran = (entry for entry in entries if entry["state"] in (State.OK, State.NO_DATA))
     for entry, result in zip(ran, findings.results, strict=True):
         entry |= {"sql": result.template, "count": len(result.rows)}

@@ -1,3 +1,20 @@
-from django.urls import URLPattern
+"""The SQL editor. The page is a shell: its scripts work through REST."""
 
-urlpatterns: list[URLPattern] = []
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import path
+
+from agent import llm
+from catalog.engines import ENGINES
+from governance.access import access_of
+from governance.actors import Actor
+from portal.pages.outcomes import page
+
+
+@page
+def editor(request: HttpRequest, actor: Actor) -> HttpResponse:
+    dialects = sorted((name, ENGINES[source.engine].dialect) for name, source in access_of(actor).sources.items())
+    return render(request, "pages/editor.html", {"dialects": dialects, "has_model": llm.active_model() is not None})
+
+
+urlpatterns = [path("sql-editor", editor, name="editor")]

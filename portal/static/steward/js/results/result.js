@@ -4,15 +4,15 @@ import { button, el, icon, notice } from "../lib/dom.js";
 import { format, gettext, ngettext } from "../lib/i18n.js";
 import { toastError } from "../lib/toast.js";
 import { resultChart } from "./chart.js";
+import { exportStatus, FORMATS, startExport } from "./export.js";
 import { isFigures, planChart } from "./shape.js";
 import { resultTable } from "./table.js";
 
 /** One query's answer: a chart if one suits, the table, the SQL and the download. A tool's listing has no SQL. */
-export function resultCard(result) {
+export function resultCard(result, { inEditor = false } = {}) {
   const count = result.rows.length;
   const queried = result.sql !== "";
   const plan = queried && planChart(result);
-  const cut = gettext("Only the first %(count)s rows are here, and in the CSV. Narrow the question to see the rest.");
   return el(
     "section",
     { class: queried && isFigures(result) ? "result figures" : "result" },
@@ -22,15 +22,32 @@ export function resultCard(result) {
       icon(queried ? "database" : "list"),
       queried && el("b", {}, result.source),
       el("span", { class: "muted" }, format(ngettext("%(count)s row", "%(count)s rows", count), { count })),
+      queried && !inEditor && editorLink(result),
       queried && button("content_copy", gettext("Copy SQL"), () => copy(result.sql), "quiet"),
       result.id && button("download", "CSV", () => download(result).catch(toastError), "quiet"),
     ),
-    result.truncated && notice("warning truncated", "warning", format(cut, { count })),
+    result.truncated && cutOff(result),
     plan && resultChart(plan, result.columns),
     resultTable(result),
     count === 0 && el("p", { class: "no-rows muted" }, gettext("No rows match.")),
     queried && el("details", { class: "sql" }, el("summary", {}, "SQL"), el("pre", {}, result.sql)),
   );
+}
+
+// After the #, the SQL can be of any length, and its values stay out of a proxy's log.
+function editorLink({ source, sql }) {
+  const href = `/sql-editor#${new URLSearchParams({ source, sql })}`;
+  return el("a", { class: "button quiet", href, target: "_top" }, icon("terminal"), gettext("Send to editor"));
+}
+
+function cutOff({ source, sql, rows }) {
+  const exports = el("div");
+  const offer = ([kind, name]) => {
+    const start = () => startExport(source, sql, kind).then((started) => exports.append(exportStatus(started)), toastError);
+    return button("download", format(gettext("Export all as %(format)s"), { format: name }), start, "quiet");
+  };
+  const cut = format(gettext("Only the first %(count)s rows are here."), { count: rows.length });
+  return notice("warning truncated", "warning", el("span", {}, cut), sql ? Object.entries(FORMATS).map(offer) : [], exports);
 }
 
 // Fetched rather than linked, so that a refusal is a message and not a broken file.

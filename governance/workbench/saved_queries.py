@@ -1,0 +1,81 @@
+"""Queries that a person has named and kept. To anyone else they do not exist."""
+
+from django.db import IntegrityError, transaction
+from django.db.models import Q, QuerySet
+from django.utils.translation import gettext as _
+
+from catalog.errors import Conflict, Invalid, NotFound
+from governance import audit
+from governance.access import access_of
+from governance.actors import Actor
+from governance.guard.tokens import MAX_LENGTH
+from governance.workbench.models.queries import NAME_CHARS, SavedQuery
+
+MOST = 1000  # for each person
+
+
+def visible(actor: Actor) -> QuerySet[SavedQuery]:
+    return SavedQuery.objects.filter(owner_id=actor.user.pk).select_related("source")
+
+
+def find(actor: Actor, words: str = "") -> QuerySet[SavedQuery]:
+    return visible(actor).filter(*(Q(name__icontains=word) | Q(sql__icontains=word) for word in words.split()))
+
+
+def get(actor: Actor, query_id: int, *, lock: bool = False) -> SavedQuery:
+    queries = visible(actor).select_for_update(of=["self"]) if lock else visible(actor)
+    if query := queries.filter(pk=query_id).first():
+        return query
+    raise NotFound(_("There is no such saved query."))
+
+
+@transaction.atomic
+def save(actor: Actor, *, name: str, source: str, sql: str) -> SavedQuery:
+    """The SQL may be unfinished: it is guarded whenever it is run."""
+    if visible(actor).count() >= MOST:
+        message = _("You can keep at most %(limit)d saved queries. Delete some that you no longer need.")
+        raise Invalid(message % {"limit": MOST}, code="too_many_saved_queries")
+    query = SavedQuery(owner=actor.user, name=name, source_id=access_of(actor).policy(source).source.id, sql=sql)
+    _store(query)
+    audit.record(actor, audit.Event.OBJECT_CREATED, query, after=_facts(query))
+    return query
+
+
+@transaction.atomic
+def change(
+    actor: Actor, query_id: int, *, name: str | None = None, source: str | None = None, sql: str | None = None
+) -> SavedQuery:
+    query = get(actor, query_id, lock=True)
+    before = _facts(query)
+    if source is not None:
+        query.source_id = access_of(actor).policy(source).source.id
+    query.name = query.name if name is None else name
+    query.sql = query.sql if sql is None else sql
+    _store(query)
+    if (after := _facts(query)) != before:
+        audit.record(actor, audit.Event.OBJECT_CHANGED, query, before=before, after=after)
+    return query
+
+
+@transaction.atomic
+def delete(actor: Actor, query_id: int) -> None:
+    query = get(actor, query_id, lock=True)
+    visible(actor).filter(pk=query.pk).delete()
+    audit.record(actor, audit.Event.OBJECT_DELETED, query, before=_facts(query))
+
+
+def _store(query: SavedQuery) -> None:
+    query.name = " ".join(query.name.split())
+    if not 0 < len(query.name) <= NAME_CHARS or "\0" in query.name:
+        raise Invalid(_("Give the query a name of at most %(limit)d characters.") % {"limit": NAME_CHARS})
+    if not query.sql.strip() or len(query.sql) > MAX_LENGTH or "\0" in query.sql:
+        raise Invalid(_("A saved query needs SQL of at most %(limit)d characters.") % {"limit": MAX_LENGTH})
+    try:
+        query.save()
+    except IntegrityError:
+        message = _("You already have a saved query named “%(name)s”. Choose another name.")
+        raise Conflict(message % {"name": query.name}, code="name_taken") from None
+
+
+def _facts(query: SavedQuery) -> dict[str, str]:
+    return {"name": query.name, "source": query.source.name, "sql": query.sql}

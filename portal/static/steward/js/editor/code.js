@@ -1,0 +1,110 @@
+import * as cm from "../../vendor/codemirror.js";
+import { gettext } from "../lib/i18n.js";
+import { catalogCompletion } from "./completion.js";
+
+const DuckDB = cm.SQLDialect.define({
+  ...cm.PostgreSQL.spec,
+  keywords: `${cm.PostgreSQL.spec.keywords} qualify pivot unpivot asof positional anti semi exclude try_cast`,
+  types: `${cm.PostgreSQL.spec.types} hugeint tinyint ubigint uinteger struct map`,
+});
+// By sqlglot's names for them.
+const DIALECTS = { postgres: cm.PostgreSQL, duckdb: DuckDB, sqlite: cm.SQLite, mysql: cm.MySQL, oracle: cm.PLSQL };
+
+const PHRASES = {
+  Find: gettext("Find"),
+  Replace: gettext("Replace"),
+  next: gettext("Next"),
+  previous: gettext("Previous"),
+  all: gettext("Select all"),
+  "match case": gettext("Match case"),
+  regexp: gettext("Regular expression"),
+  "by word": gettext("Whole words"),
+  replace: gettext("Replace"),
+  "replace all": gettext("Replace all"),
+  close: gettext("Close"),
+  Completions: gettext("Completions"),
+};
+
+/** One text of SQL, with its own undo history. */
+export class Code {
+  #language = new cm.Compartment();
+
+  /** `keys` maps a key such as "Mod-Enter" to what it does. `onChange` hears of edits, and `onSelect` of any move. */
+  constructor(text, { keys, onChange, onSelect }) {
+    const own = Object.entries(keys).map(([key, act]) => ({ key, run: () => (act(), true) }));
+    const standard = [...cm.closeBracketsKeymap, ...cm.defaultKeymap, ...cm.searchKeymap, ...cm.historyKeymap];
+    this.view = new cm.EditorView({
+      doc: text,
+      extensions: [
+        cm.keymap.of([...own, { key: "Tab", run: cm.acceptCompletion }, ...standard]),
+        this.#language.of([]),
+        cm.lineNumbers(),
+        cm.highlightActiveLineGutter(),
+        cm.history(),
+        cm.drawSelection(),
+        cm.indentOnInput(),
+        cm.bracketMatching(),
+        cm.closeBrackets(),
+        cm.highlightSelectionMatches(),
+        cm.syntaxHighlighting(cm.classHighlighter),
+        cm.placeholder(gettext("Write a SELECT, or pick a table from the list.")),
+        cm.EditorState.allowMultipleSelections.of(true),
+        cm.EditorState.phrases.of(PHRASES),
+        cm.EditorView.lineWrapping,
+        cm.EditorView.contentAttributes.of({ "aria-label": "SQL" }),
+        cm.EditorView.updateListener.of(({ docChanged, selectionSet }) => {
+          if (docChanged) onChange();
+          else if (selectionSet) onSelect();
+        }),
+      ],
+    });
+  }
+
+  setSource(source, dialectName) {
+    const dialect = DIALECTS[dialectName] ?? cm.StandardSQL;
+    const override = [catalogCompletion(source), cm.keywordCompletionSource(dialect, true)];
+    this.view.dispatch({ effects: this.#language.reconfigure([dialect.language, cm.autocompletion({ override, icons: false })]) });
+  }
+
+  get text() {
+    return this.view.state.doc.toString();
+  }
+
+  get selected() {
+    const { from, to } = this.view.state.selection.main;
+    return this.view.state.sliceDoc(from, to).trim();
+  }
+
+  /** What Run would run. */
+  get query() {
+    return this.selected || this.text.trim();
+  }
+
+  /** Put `text` in the place of `old`, or at the end if that is not there, as one step of the undo history. */
+  replace(old, text) {
+    const whole = this.text;
+    const from = old ? whole.indexOf(old, this.selected === old ? this.view.state.selection.main.from : 0) : -1;
+    const gap = from < 0 && whole.trim() ? `${whole.trimEnd().endsWith(";") ? "" : "\n;"}\n\n` : "";
+    const range = from < 0 ? { from: whole.length } : { from, to: from + old.length };
+    const insert = this.view.state.toText(gap + text);
+    const head = range.from + insert.length;
+    const alone = from < 0 ? !gap : old.trim() === whole.trim();
+    this.view.dispatch({
+      changes: { ...range, insert },
+      selection: { anchor: alone ? head : range.from + gap.length, head },
+      annotations: cm.isolateHistory.of("full"),
+      scrollIntoView: true,
+    });
+  }
+
+  insert(text) {
+    this.view.dispatch(this.view.state.replaceSelection(text), { scrollIntoView: true });
+    this.view.focus();
+  }
+
+  /** Set the whole text. This too can be undone. */
+  restore(text) {
+    if (text === this.text) return;
+    this.view.dispatch({ changes: { from: 0, to: this.text.length, insert: text }, annotations: cm.isolateHistory.of("full") });
+  }
+}
