@@ -11,7 +11,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid
-from portal.spreadsheets import uncell
+from governance.spreadsheets import uncell
 from portal.uploads import decode
 
 MAX_MEGABYTES = 5

@@ -6,8 +6,8 @@ from rest_framework.test import APIClient
 
 from governance.audit import Event
 from governance.models import ApiToken, AuditRecord, User
+from governance.spreadsheets import cell
 from governance.tokens import create_token
-from portal.spreadsheets import cell
 from tests.support.asking import ask, client_of
 from tests.support.programs import free_port
 from tests.support.shop import ENDLESS
