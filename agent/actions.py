@@ -11,7 +11,7 @@ from agent.journal import Journal
 from agent.leases import lease_end
 from agent.models import Action, Turn
 from agent.tasks import enqueue
-from catalog.errors import Conflict, NotFound
+from catalog.errors import Conflict, NotFound, Refused
 from governance import audit
 from governance.actors import Actor, Door
 
@@ -29,6 +29,9 @@ def decide(actor: Actor, action_id: UUID, approve: bool) -> Decided:
         turn = turns.first()
         if turn is None:
             raise NotFound(_("There is no such action."))
+        if approve and actor.by_token and turn.door == Door.MCP:
+            message = _("An MCP client asked for this, so a token cannot confirm it. Log in, and open its link.")
+            raise Refused(message, code="login_required")
         card = turn.actions.get(pk=action_id)
         if card.status == wanted:
             return Decided(turn.pk, None)

@@ -1,4 +1,4 @@
-"""A tool that the user runs from the "/" menu, with no model between."""
+"""A tool that the user runs from the "/" menu, or that an MCP client calls, with no model of ours between."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -7,12 +7,14 @@ from django.conf import settings
 
 from agent.calls import Call, run_call
 from agent.journal import Journal
+from agent.mcp.telling import Teller
 from agent.models import Turn
 from agent.tools.registry import Findings, ToolContext
 from catalog.engines import ResultColumn
 from catalog.errors import StewardError
 from catalog.fields import Level
 from catalog.kinds import Kind
+from governance.actors import Door
 from governance.gateway import QueryResult
 
 KINDS = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.FLOAT, str: Kind.TEXT}
@@ -21,11 +23,16 @@ KINDS = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.FLOAT, str: Kind.TEX
 def run_command(context: ToolContext, journal: Journal) -> None:
     turn = journal.turn
     call = Call("0.0", turn.command["tool"], turn.command["arguments"])
+    # A client is answered when its card opens. What follows is for the user who confirmed.
+    teller = Teller(context, journal) if turn.door == Door.MCP and not turn.actions.exists() else None
+    context = teller.context if teller else context
 
     def show(outcome: object) -> str:
-        outcome = outcome.value if isinstance(outcome, Findings) else outcome
-        if isinstance(outcome, list | dict):
-            journal.result(_table(context, outcome if isinstance(outcome, list) else [outcome]))
+        value = outcome.value if isinstance(outcome, Findings) else outcome
+        if isinstance(value, list | dict):
+            journal.result(_table(context, value if isinstance(value, list) else [value]))
+        if teller:
+            return teller.describe(outcome)
         return outcome.message if isinstance(outcome, StewardError) else ""
 
     if turn.last_seq == 1:

@@ -17,7 +17,7 @@ LAST_USED_PRECISION = timedelta(minutes=1)  # spares most requests a write
 # By hand, because a websocket asks again for everything that it sends.
 _HOLDER = """
     SELECT u.*, t.last_used_at > %s AS used_lately FROM governance_user u
-    JOIN governance_apitoken t ON t.user_id = u.id WHERE t.digest = %s AND u.is_active
+    JOIN governance_apitoken t ON t.user_id = u.id WHERE t.digest = %s AND u.is_active AND NOT t.mcp_only
 """
 
 
@@ -27,13 +27,13 @@ def _digest(secret: str) -> str:
 
 
 @transaction.atomic
-def create_token(actor: Actor, user: User, name: str) -> tuple[ApiToken, str]:
+def create_token(actor: Actor, user: User, name: str, *, mcp_only: bool = False) -> tuple[ApiToken, str]:
     """Return the token and its secret, which cannot be read again."""
     if user.pk != actor.user.pk:
         require_role(actor, Role.ADMIN)
     secret = f"stw_{secrets.token_urlsafe(32)}"
-    token = ApiToken.objects.create(user=user, name=name, digest=_digest(secret), hint=secret[:8])
-    audit.record(actor, audit.Event.TOKEN_CREATED, token, user=user.username)
+    token = ApiToken.objects.create(user=user, name=name, digest=_digest(secret), hint=secret[:8], mcp_only=mcp_only)
+    audit.record(actor, audit.Event.TOKEN_CREATED, token, user=user.username, mcp_only=mcp_only)
     return token, secret
 
 
@@ -49,7 +49,7 @@ def revoke_token(actor: Actor, token_id: int) -> None:
 
 
 def token_user(secret: str) -> User | None:
-    """Return the active user whose token this is."""
+    """Return the active user whose token this is, unless it is only for MCP."""
     now = timezone.now()
     stale = connection.ops.adapt_datetimefield_value(now - LAST_USED_PRECISION)
     for user in User.objects.raw(_HOLDER, [stale, _digest(secret)]):
@@ -57,3 +57,14 @@ def token_user(secret: str) -> User | None:
             ApiToken.objects.filter(digest=_digest(secret)).update(last_used_at=now)
         return user
     return None
+
+
+def find_token(secret: str) -> ApiToken | None:
+    """Return an active user's token, of either kind."""
+    return ApiToken.objects.select_related("user").filter(digest=_digest(secret), user__is_active=True).first()
+
+
+def note_use(token: ApiToken) -> None:
+    now = timezone.now()
+    if token.last_used_at is None or token.last_used_at < now - LAST_USED_PRECISION:
+        ApiToken.objects.filter(pk=token.pk).update(last_used_at=now)

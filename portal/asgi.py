@@ -1,5 +1,6 @@
 import os
 import warnings
+from typing import Any
 
 from channels.routing import ProtocolTypeRouter
 from django.core.asgi import get_asgi_application
@@ -7,8 +8,14 @@ from django.core.asgi import get_asgi_application
 # WhiteNoise hands over each static file as a plain iterator, which Django reads well enough but warns of.
 warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronous iterators")
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
-http = get_asgi_application()
+django = get_asgi_application()
 
-from portal.websocket import websocket  # noqa: E402 (it needs the apps, which the line above loads)
+from portal.mcp import PATH, mcp  # noqa: E402 (these need the apps, which the line above loads)
+from portal.websocket import websocket  # noqa: E402
+
+
+async def http(scope: Any, receive: Any, send: Any) -> None:
+    await (mcp if scope["path"].removesuffix("/") == PATH else django)(scope, receive, send)
+
 
 application = ProtocolTypeRouter({"http": http, "websocket": websocket})

@@ -72,6 +72,9 @@ class ApiToken(models.Model):
     name = models.CharField(_("name"), max_length=100)
     digest = models.CharField(max_length=64, unique=True, editable=False)
     hint = models.CharField(_("starts with"), max_length=16, editable=False)
+    mcp_only = models.BooleanField(
+        _("MCP only"), default=False, help_text=_("It opens only /mcp, where results are filtered as for a model.")
+    )
     created_at = models.DateTimeField(_("created"), auto_now_add=True)
     last_used_at = models.DateTimeField(_("last used"), null=True, editable=False)
 

@@ -15,7 +15,7 @@ from portal.doors import actor_of
 class TokenSerializer(serializers.ModelSerializer[ApiToken]):
     class Meta:
         model = ApiToken
-        fields = ["id", "name", "hint", "created_at", "last_used_at"]
+        fields = ["id", "name", "hint", "mcp_only", "created_at", "last_used_at"]
 
 
 class NewTokenSerializer(TokenSerializer):
@@ -36,7 +36,7 @@ class Tokens(GenericAPIView[ApiToken]):
         actor = actor_of(request, Door.REST)
         body = TokenSerializer(data=request.data)
         body.is_valid(raise_exception=True)
-        token, secret = tokens.create_token(actor, actor.user, body.validated_data["name"])
+        token, secret = tokens.create_token(actor, actor.user, **body.validated_data)
         return Response({**TokenSerializer(token).data, "secret": secret}, 201)
 
 

@@ -1,4 +1,4 @@
-"""The account page: a user's own password and API tokens."""
+"""The account page: a user's own password and tokens, and how to connect an MCP client."""
 
 from django import forms
 from django.contrib import messages
@@ -17,10 +17,15 @@ from catalog.errors import NotFound, TooMany
 from governance import accounts, audit, logins, tokens
 from governance.actors import Actor, Door
 from portal.doors import absolute_url, actor_of
+from portal.mcp.snippets import snippets
 
 
 class TokenForm(forms.Form):
     name = forms.CharField(label=gettext_lazy("Token name"), max_length=100)
+
+
+class McpTokenForm(forms.Form):
+    name = forms.CharField(label=gettext_lazy("Client name"), max_length=100)
 
 
 class PasswordForm(PasswordChangeForm):
@@ -50,21 +55,28 @@ class PasswordForm(PasswordChangeForm):
 @never_cache
 @sensitive_post_parameters()
 def account(request: HttpRequest) -> HttpResponse:
-    """Both forms post here, so that the address stays one that can be reloaded or translated."""
+    """All forms post here, so that the address stays one that can be reloaded or translated."""
     actor = actor_of(request, Door.PAGE)
     sent = request.POST.get("form")
     password_form = PasswordForm(
         actor, request.META.get("REMOTE_ADDR", ""), request.POST if sent == "password" else None
     )
     token_form = TokenForm(request.POST if sent == "token" else None)
+    mcp_form = McpTokenForm(request.POST if sent == "mcp" else None, auto_id="mcp_%s")
     if password_form.is_valid():
         return _change_password(request, actor, password_form.cleaned_data["new_password1"])
-    secret = None
+    secret = mcp_secret = None
     if token_form.is_valid():
         # Shown in this response and not after a redirect, which would have to store it.
         _token, secret = tokens.create_token(actor, actor.user, token_form.cleaned_data["name"])
         token_form = TokenForm()
+    if mcp_form.is_valid():
+        _token, mcp_secret = tokens.create_token(actor, actor.user, mcp_form.cleaned_data["name"], mcp_only=True)
+        mcp_form = McpTokenForm(auto_id="mcp_%s")
     context = {
+        "mcp_form": mcp_form,
+        "mcp_secret": mcp_secret,
+        "snippets": snippets(request, mcp_secret),
         "password_form": password_form,
         "token_form": token_form,
         "tokens": actor.user.tokens.all(),

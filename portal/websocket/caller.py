@@ -3,7 +3,6 @@
 import io
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.contrib import auth
@@ -16,7 +15,7 @@ from governance.actors import Actor, Door
 from governance.logins import record_refused_entry
 from governance.models import User
 from governance.tokens import token_user
-from portal.api.authentication import bearer_secret
+from portal.api.authentication import bearer_secret, own_origin
 
 
 class Caller:
@@ -36,14 +35,13 @@ class Caller:
 
     def _origin_allowed(self) -> bool:
         """A browser sends its cookie from any site's page, so a cookie counts only from ours."""
-        origin = self._request.headers.get("Origin")
+        if "Origin" in self._request.headers:
+            return own_origin(self._request)
         try:
-            host = self._request.get_host()
-            if origin is None:
-                return self._token is not None
-            return origin in settings.CSRF_TRUSTED_ORIGINS or urlsplit(origin).netloc == host
-        except (DisallowedHost, ValueError):
+            self._request.get_host()
+        except DisallowedHost:
             return False
+        return self._token is not None
 
     def actor(self) -> Actor | None:
         """Return None once the token is revoked, the login has ended or the user is deactivated."""
@@ -52,4 +50,4 @@ class Caller:
         else:
             self._request.session = SessionStore(self._request.COOKIES.get(settings.SESSION_COOKIE_NAME))
             user = auth.get_user(self._request)
-        return Actor(user, Door.WEBSOCKET) if isinstance(user, User) else None
+        return Actor(user, Door.WEBSOCKET, by_token=self._token is not None) if isinstance(user, User) else None

@@ -1,5 +1,6 @@
 """The doors of a real installation: embedded, and as web and worker processes on PostgreSQL and Redis."""
 
+import asyncio
 import json
 import re
 import signal
@@ -8,8 +9,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 import psycopg
 import pytest
+from asgiref.sync import async_to_sync
 from websockets import ConnectionClosed, InvalidStatus
 
+from tests.doors.mcp_client import call_tool, connected
 from tests.support.model_server import Say, sql
 from tests.support.programs import wait_until
 from tests.support.shop import ENDLESS
@@ -187,15 +190,49 @@ def test_every_door_gives_the_same_answer_and_the_same_audit_record(live):
     ]
     seen = {json.dumps([answer[key] for key in ("sql", "columns", "rows", "truncated")]) for answer in answers}
     assert (len(seen), answers[0]["rows"]) == (1, [["Ada", "***", 1], ["김하늘", "***", 1]])
+    for mode in ("legacy", "auto"):
+        told = call_tool(live.steward.url, live.tokens["mina"], **by_tool, mode=mode)
+        assert list(map(json.loads, told.splitlines()[2:4])) == answers[0]["rows"]
 
-    records = live.root.get("/audit", params={"event": "query_run", "page_size": 6}).json()["results"]
-    assert [record["door"] for record in records] == ["websocket"] * 2 + ["rest"] * 4
-    assert len({record["request_id"] for record in records}) == 6
+    records = live.root.get("/audit", params={"event": "query_run", "page_size": 8}).json()["results"]
+    assert [record["door"] for record in records] == ["mcp"] * 2 + ["websocket"] * 2 + ["rest"] * 4
+    assert len({record["request_id"] for record in records}) == 8
     for record in records:
         assert (record["actor"], record["details"]) == (
             "mina",
             {"source": "shop", "sql": query, "tables": ["customers"]},
         )
+
+
+def test_mcp_calls_go_on_beside_a_slow_one_which_stops_when_its_client_leaves(live):
+    def slow_turn():
+        (thread,) = live.omar.get("/ai/agent/threads", params={"q": "slow"}).json()["results"]
+        return live.omar.get(f"/ai/agent/threads/{thread['id']}/messages").json()["results"][0]
+
+    @async_to_sync
+    async def use(slow_token):
+        url = live.steward.url
+        async with connected(url, slow_token) as first, connected(url, live.tokens["mina"]) as second:
+            slow = asyncio.create_task(first.call_tool("run_select_query", {"sql": ENDLESS}))
+            # More than the database's pool has connections.
+            totals = await asyncio.gather(*(second.call_tool("run_select_query", {"sql": TOTAL}) for _ in range(18)))
+            status = slow_turn()["status"]
+            slow.cancel()
+        return status, {total.content[0].text.splitlines()[2] for total in totals}
+
+    token = live.omar.post("/tokens", json={"name": "slow", "mcp_only": True}).json()["secret"]
+    assert use(token) == ("running", {"[220]"})
+    wait_until(lambda: slow_turn()["status"] == "cancelled", seconds=20)
+    with pytest.raises(InvalidStatus, match="403"):
+        open_socket(live.steward, token).__enter__()
+
+
+def test_an_mcp_client_cannot_confirm_its_own_change_over_the_websocket(live):
+    told = call_tool(live.steward.url, live.tokens["root"], "create_glossary_term", {"name": "a", "definition": "b"})
+    (turn,) = live.root.get(f"/ai/agent/threads/{told.rpartition('=')[2]}/messages").json()["results"]
+    with open_socket(live.steward, live.tokens["root"]) as socket:
+        send(socket, type="confirm", action_id=turn["actions"][0]["id"], approve=True)
+        assert read_until(socket)[-1]["code"] == "login_required"
 
 
 def test_a_card_survives_a_restart_and_runs_once_however_many_confirm_it_together(live):

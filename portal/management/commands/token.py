@@ -14,10 +14,11 @@ class Command(BaseCommand):
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("user")
+        parser.add_argument("--mcp", action="store_true", help="Make one that opens only /mcp.")
 
-    def handle(self, *args: Any, user: str, **options: Any) -> None:
+    def handle(self, *args: Any, user: str, mcp: bool, **options: Any) -> None:
         server.migrate()
         owner = User.objects.filter(username=user, is_active=True).first()
         if owner is None:
             raise CommandError(f"There is no active user named {user!r}.")
-        self.stdout.write(create_token(Actor.operator(), owner, "command line")[1])
+        self.stdout.write(create_token(Actor.operator(), owner, "command line", mcp_only=mcp)[1])

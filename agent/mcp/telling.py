@@ -1,0 +1,80 @@
+"""What an MCP client is told of a call: what a model would be, with links to where its user sees the rest."""
+
+import re
+from dataclasses import replace
+
+from django.conf import settings
+from django.urls import reverse
+
+from agent.journal import Journal
+from agent.models import McpCall, Result, ToolCall, Turn
+from agent.prompts import tokens
+from agent.prompts.disclosure import Disclosure
+from agent.tools.registry import Findings, Plan, ToolContext
+from catalog.errors import StewardError
+from catalog.fields import Level
+from governance.placeholders import Placeholders
+
+OUTPUT_TOKENS = 8000
+RECALLED_CALLS = 200  # a placeholder works for so many of its token's calls after the last that gave it
+ABOVE_CEILING = "The output is withheld from you by policy."
+_DIGEST = re.compile(r"_A[0-9A-F]{9}")  # how a placeholder ends
+
+
+def ceiling() -> Level:
+    return Level.__members__.get(settings.STEWARD_MCP_CEILING.upper(), Level.PUBLIC)  # a typo opens nothing
+
+
+def disclosure_for(token_id: int | None) -> Disclosure:
+    return Disclosure(ceiling(), Placeholders(f"mcp:{token_id}"))
+
+
+def thread_link(site: str, turn: Turn) -> str:
+    return site + reverse("chat", query={"thread": str(turn.thread_id)})
+
+
+class Teller:
+    """Words the outcome of one turn's call. Run the tool with its `context`."""
+
+    def __init__(self, context: ToolContext, journal: Journal) -> None:
+        self._journal, self._call = journal, McpCall.objects.get(turn=journal.turn)
+        self._disclosure = disclosure_for(self._call.token_id)
+        self._notes: list[str] | None = None
+        self.context = replace(context, placeholders=self._disclosure.placeholders, ceiling=self._disclosure.ceiling)
+        if wanted := set(_DIGEST.findall(tokens.compact(journal.turn.command["arguments"]))):
+            self._recall(wanted)
+
+    def _recall(self, wanted: set[str]) -> None:
+        """Hiding a stored result again finds its placeholders, so no process needs to remember them."""
+        calls = McpCall.objects.filter(token=self._call.token_id, user=self._call.user_id, turn__isnull=False)
+        turns = list(calls.order_by("-pk").values_list("turn", flat=True)[:RECALLED_CALLS])
+        for done in ToolCall.objects.filter(turn__in=turns, error_code="").select_related("turn").reverse():
+            if any(digest in done.output for digest in wanted) and self.context.access.matches(done.turn.fingerprint):
+                self._journal.depend_on(done.turn.fingerprint)
+                for result in done.turn.results.exclude(sql=""):
+                    wanted -= set(_DIGEST.findall(self._disclosure.result(result, OUTPUT_TOKENS)))
+
+    def describe(self, outcome: object) -> str:
+        if isinstance(outcome, Findings):
+            self._notes = [note for result in outcome.results for note in result.caveats]
+            if outcome.level > self._disclosure.ceiling:
+                return ABOVE_CEILING
+            outcome = outcome.value
+        if isinstance(outcome, StewardError):
+            return self._disclosure.error(outcome)
+        if isinstance(outcome, Result):
+            return self._table(outcome)
+        if isinstance(outcome, Plan):
+            outcome = {"changed": False, "steps": outcome.steps, "link": self._call.site + outcome.link}
+        return "" if outcome is None else self._disclosure.value(outcome, OUTPUT_TOKENS)
+
+    def _table(self, result: Result) -> str:
+        # Only the gateway's caveats: a tool's own are written for the user, and may quote an engine.
+        notes = dict.fromkeys(self._journal.turn.caveats if self._notes is None else self._notes)
+        return "\n".join(
+            [
+                self._disclosure.result(result, OUTPUT_TOKENS),
+                *(f"Caveat: {self._disclosure.placeholders.hide(note)}" for note in notes),
+                f"The user sees the table at {thread_link(self._call.site, self._journal.turn)}",
+            ]
+        )
