@@ -37,7 +37,7 @@ def questions_for(access: Access, context: PageContext, language: str, *, source
     """The page's own if a model can answer them, then those that have a certified answer."""
     asked = context.page.questions if context.page and has_model else ()
     own = [str(question) for key, question in asked if key in context.values]
-    if own and not context.source:
+    if context.page and not context.source:
         return own
     return [*own, *certified_questions(access, context, language, source)]
 

@@ -1,11 +1,15 @@
 """Chooses the tools to offer a model for a question. A long list costs tokens, and small models pick worse from it."""
 
+import re
+from collections import Counter
 from collections.abc import Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 from agent.bilingual import concepts, covered, with_english
 from agent.documents.questions import asked
-from agent.tools.registry import Tool
+from agent.prompts import tokens
+from agent.tools.registry import Tier, Tool
 from catalog.search import Index
 from catalog.search.words import spaced, terms
 
@@ -23,9 +27,21 @@ CORE = (
 )
 FOR_TARGETS = ("entity_metric_lookup", "fewshot_nl2sql")  # those that the scope plan tells the model to call
 EXPLAINING = ("search_docs", "search_glossary")  # what they hold is not in their descriptions
-MATCHES = 8
+SHARE = 0.36  # of the tools' text, up to which weaker matches and the best ones' relatives are offered
+MATCHES = 6  # that are offered whatever their size
 SURE_WORDS, SURE_SIMILARITY = 2, 0.55  # one tool must share that many words with the question, or be that close
+SUBJECT_TOOLS = 4  # a word of so few tools, in the name or title of one, is their subject and enough by itself
 SHORT_BYTES = 16  # in UTF-8, where a Hangul syllable says about as much as its three bytes of English
+# The search leaves this word out, yet it tells a question about people's rights and doings from one about data.
+_WHO = re.compile(r"\bwho\b|누가|누구", re.IGNORECASE)
+_INQUIRY = re.compile(r"^(?:what|which|who|where|when|why|how m)|얼마|몇|어디|언제|무슨|어떤|뭐|왜", re.IGNORECASE)
+
+
+class Described(NamedTuple):
+    index: Index[Tool]
+    words: dict[Tool, set[str]]
+    subjects: dict[Tool, set[str]]
+    sizes: dict[str, int]
 
 
 def select_tools(
@@ -38,23 +54,48 @@ def select_tools(
 ) -> list[Tool]:
     """Return them most needed first. `previous` names those that the thread's last turn was offered.
 
-    A `targeted` question names entities.
+    A `targeted` question names entities. `on_page` names the tools that the user's page calls for.
     """
     named = {tool.name: tool for tool in tools}
-    index, held = _described(tuple(tools))
+    described = _described(tuple(tools))
     wanted = concepts(question)
-    shared = {tool: covered(wanted, held[tool]) for tool in tools}
+    shared = {tool: covered(wanted, described.words[tool]) for tool in tools}
     if len(question.strip(" !?.~").encode(errors="replace")) <= SHORT_BYTES and not any(shared.values()):
         names = [CORE[0], *on_page, *(previous or named), *CORE]
     else:
-        hits = [hit for hit in index.search(with_english(question), MATCHES) if hit.related]
-        sure = [hit for hit in hits if shared[hit.item] >= SURE_WORDS or (hit.similarity or 0) >= SURE_SIMILARITY]
+        hits = [hit for hit in described.index.search(with_english(question)) if hit.related]
+        sure = [
+            hit.item.name
+            for hit in hits[:MATCHES]
+            if shared[hit.item] >= SURE_WORDS
+            or (hit.similarity or 0) >= SURE_SIMILARITY
+            or covered(wanted, described.subjects[hit.item])
+        ]
         # A small context takes only the first few, so what is plainly asked for precedes most of the core.
-        first = [*(hit.item.name for hit in sure[:2]), *(EXPLAINING if asked(question) else ())]
+        first = [*sure[:2], *(EXPLAINING if asked(question) else ())]
+        matches = [hit.item.name for hit in hits]
         names = [CORE[0], *_with_companions(first, named), *on_page, *CORE]
-        names += _with_companions([hit.item.name for hit in hits], named) + ([] if sure else list(named))
+        names += _with_companions(matches[:MATCHES], named)
+        if _WHO.search(question):
+            names += [tool.name for tool in tools if _WHO.search(tool.description)]
+        if sure:
+            relatives = (hit.item.name for hit in described.index.search(spaced(sure[0]), MATCHES) if hit.bm25)
+            names = _filled(names, [*relatives, *matches], described.sizes)
+        else:
+            reads_only = _INQUIRY.search(question)
+            names += [*matches, *(tool.name for tool in tools if tool.tier == Tier.RUN or not reads_only)]
     names = [CORE[0], *FOR_TARGETS, *names] if targeted else names
     return [named[name] for name in dict.fromkeys(names) if name in named]
+
+
+def _filled(names: list[str], more: list[str], sizes: dict[str, int]) -> list[str]:
+    chosen = dict.fromkeys(name for name in names if name in sizes)
+    room = SHARE * sum(sizes.values()) - sum(sizes[name] for name in chosen)
+    for name in more:
+        if name not in chosen and sizes[name] <= room:
+            chosen[name] = None
+            room -= sizes[name]
+    return list(chosen)
 
 
 def _with_companions(names: list[str], named: dict[str, Tool]) -> list[str]:
@@ -64,6 +105,11 @@ def _with_companions(names: list[str], named: dict[str, Tool]) -> list[str]:
 
 
 @lru_cache(maxsize=32)
-def _described(tools: tuple[Tool, ...]) -> tuple[Index[Tool], dict[Tool, set[str]]]:
-    texts = {tool: f"{spaced(tool.name)}. {tool.titles}. {tool.description}" for tool in tools}
-    return Index(texts), {tool: set(terms(text)) for tool, text in texts.items()}
+def _described(tools: tuple[Tool, ...]) -> Described:
+    headings = {tool: f"{spaced(tool.name)}. {tool.titles}" for tool in tools}
+    texts = {tool: f"{headings[tool]}. {tool.description}" for tool in tools}
+    words = {tool: set(terms(text)) for tool, text in texts.items()}
+    holders = Counter(word for heading in headings.values() for word in set(terms(heading)))
+    subjects = {tool: {word for word in terms(headings[tool]) if holders[word] <= SUBJECT_TOOLS} for tool in tools}
+    sizes = {tool.name: tokens.count(tokens.compact([tool.description, tool.schema])) for tool in tools}
+    return Described(Index(texts), words, subjects, sizes)

@@ -9,7 +9,7 @@ from rest_framework.response import Response
 
 from agent import llm
 from agent.page_context import read_context
-from agent.page_context.suggestions import MOST, commands_for, questions_for
+from agent.page_context.suggestions import MOST, certified_questions, commands_for, questions_for
 from governance.access import access_of
 from governance.actors import Door
 from portal.api.chat import TAGS
@@ -61,12 +61,15 @@ def suggestions(request: Request) -> Response:
     has_model = llm.active_model() is not None
     commands = commands_for(actor, access, context)
     language = translation.get_language()
-    questions = questions_for(access, context, language, source=place.get("source", ""), has_model=has_model)
+    source = place.get("source", "")
+    questions = questions_for(access, context, language, source=source, has_model=has_model)
+    if not questions and not commands:
+        questions = certified_questions(access, context, language, source)
     return Response(
         {
             "questions": questions[: MOST - len(commands)],
             "commands": list(map(vars, commands)),
-            "sources": [{"name": source.name, "description": source.description} for source in access.sources.values()],
+            "sources": [{"name": each.name, "description": each.description} for each in access.sources.values()],
             "has_model": has_model,
             "page": str(context.page.title) if context.page else context.text("page"),
             "context": context.values,

@@ -14,7 +14,7 @@ def visit(new_chat):
         page = new_chat(user, own_tab=True).page
         page.set_viewport_size({"width": width, "height": 800})
         page.goto(path)
-        return page, page.get_by_role("dialog", name="Assistant"), page.frame_locator("#assistant iframe")
+        return page, page.get_by_role("dialog", name="Assistant"), page.frame_locator("#side-panel iframe")
 
     return open_page
 
@@ -49,7 +49,7 @@ def test_on_a_narrow_admin_page_it_overlays_and_closes_by_a_click_outside_or_esc
     ask_ai = page.get_by_role("link", name="Ask AI")
     ask_ai.click()
     expect(frame.locator(".context")).to_have_text("Context: Grants")
-    expect(page.locator("#assistant:modal")).to_be_visible()
+    expect(page.locator("#side-panel:modal")).to_be_visible()
     frame.get_by_role("button", name="Remove the context").click()
     expect(frame.locator(".context")).to_have_count(0)
     page.keyboard.press("Escape")

@@ -2,7 +2,7 @@
 import { contextIn } from "./chat/address.js";
 import { Unsent } from "./chat/unsent.js";
 
-const panel = document.getElementById("assistant");
+const panel = document.getElementById("side-panel");
 const toggle = document.getElementById("assistant-toggle");
 const expand = document.getElementById("assistant-expand");
 const frame = panel.querySelector("iframe");
