@@ -8,7 +8,7 @@ grep -v '^//# sourceMappingURL' node_modules/markdown-it/dist/browser/markdown-i
 bundle markdown-it-cjk-friendly --outfile=$to/markdown-it-cjk-friendly.js
 bundle @dagrejs/dagre --outfile=$to/dagre.js
 bundle --outfile=$to/codemirror.js <<'JS'
-export { acceptCompletion, autocompletion, closeBrackets, closeBracketsKeymap } from "@codemirror/autocomplete";
+export { acceptCompletion, autocompletion, closeBrackets, closeBracketsKeymap, closeCompletion, completionKeymap, selectedCompletion, selectedCompletionIndex } from "@codemirror/autocomplete";
 export { defaultKeymap, history, historyKeymap, isolateHistory } from "@codemirror/commands";
 export { keywordCompletionSource, MySQL, PLSQL, PostgreSQL, SQLDialect, SQLite, StandardSQL } from "@codemirror/lang-sql";
 export { bracketMatching, indentOnInput, syntaxHighlighting, syntaxTree } from "@codemirror/language";

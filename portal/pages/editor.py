@@ -13,7 +13,10 @@ from portal.pages.outcomes import page
 
 @page
 def editor(request: HttpRequest, actor: Actor) -> HttpResponse:
-    dialects = sorted((name, ENGINES[source.engine].dialect) for name, source in access_of(actor).sources.items())
+    access = access_of(actor)
+    home = access.default_path[0].name if access.default_path else ""
+    names = sorted(access.sources, key=lambda name: (name != home, name))  # a first tab takes the first
+    dialects = [(name, ENGINES[access.sources[name].engine].dialect) for name in names]
     return render(request, "pages/editor.html", {"dialects": dialects, "has_model": llm.active_model() is not None})
 
 

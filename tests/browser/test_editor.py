@@ -39,7 +39,7 @@ def test_a_query_is_completed_run_in_part_saved_and_kept_through_a_reload_and_a_
     for key in ["ArrowDown", "Control+ArrowRight", "ArrowRight"]:
         keyboard.press(key)
     keyboard.type("r.r_na")
-    page.get_by_role("option", name="r_name").click()
+    page.get_by_role("option", name="r_name").click()  # the only one: no keyword follows a dot
     keyboard.press("End")
     keyboard.press("Shift+Home")
     keyboard.press("Control+Enter")
@@ -123,5 +123,9 @@ def test_korean_is_composed_whole_and_completed_among_ten_thousand_tables(new_ch
         keyboard.send("Input.insertText", {"text": steps[-1]})
     expect(editor.code).to_have_text("SELECT * FROM 주문")
     page.get_by_role("option", name="주문 내역").click()
-    expect(editor.code).to_have_text('SELECT * FROM "주문 내역"')
+    page.keyboard.type(" c")
+    expect(page.get_by_role("listbox")).to_be_visible()
+    page.wait_for_timeout(100)  # a list that has only just opened ignores Enter anyway
+    page.keyboard.press("Enter")
+    expect(editor.code.locator(".cm-line")).to_have_text(['SELECT * FROM "주문 내역" c', ""])
     page.evaluate("localStorage.clear()")

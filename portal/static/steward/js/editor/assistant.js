@@ -27,10 +27,16 @@ export class Assistant {
 
   #ask(tab, body) {
     return this.runner.occupy(tab, gettext("The model is writing SQL…"), async () => {
-      const turn = await send("/api/v1/editor/assist", "POST", { ...body, thread_id: sessionStorage.getItem(this.threadKey) });
+      const turn = await send("/api/v1/editor/assist", "POST", {
+        ...body,
+        thread_id: sessionStorage.getItem(this.threadKey),
+      });
       sessionStorage.setItem(this.threadKey, turn.thread_id);
       const url = `${AGENT}/turns/${turn.turn_id}`;
-      return { stop: () => request(`${url}/cancel`, "POST"), finish: async () => apply(tab, body.sql, await settled(url)) };
+      return {
+        stop: () => request(`${url}/cancel`, "POST"),
+        finish: async () => apply(tab, body.sql, await settled(url)),
+      };
     });
   }
 }
@@ -46,12 +52,20 @@ async function settled(url) {
 function apply({ code }, old, turn) {
   if (turn.status === "cancelled") return notice("", "block", gettext("Cancelled."));
   const results = turn.results.filter(({ sql }) => sql);
-  if (!results.length) throw new Error(turn.error?.message ?? [gettext("The model wrote no query that runs."), ...turn.caveats].join("\n"));
+  if (!results.length)
+    throw new Error(
+      turn.error?.message ?? [gettext("The model wrote no query that runs."), ...turn.caveats].join("\n"),
+    );
   // A question about several entities gives a query for each.
   const before = code.text;
   code.replace(old, results.map(({ sql }) => sql.trim().replace(/;$/, "")).join(";\n\n"));
   code.view.focus();
   const undo = button("undo", gettext("Undo"), () => (code.restore(before), said.remove()), "quiet");
-  const said = notice("success written", "auto_awesome", gettext("The model wrote this SQL. Check it before you rely on it."), undo);
+  const said = notice(
+    "success written",
+    "auto_awesome",
+    gettext("The model wrote this SQL. Check it before you rely on it."),
+    undo,
+  );
   return [said, ...shown(results, turn.caveats)];
 }

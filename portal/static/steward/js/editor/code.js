@@ -25,6 +25,26 @@ const PHRASES = {
   Completions: gettext("Completions"),
 };
 
+const COMPLETING = [
+  { key: "Enter", run: dropUnwanted },
+  { key: "Tab", run: cm.acceptCompletion },
+  ...cm.completionKeymap,
+];
+
+/** After an alias or a finished word, Enter means a new line, whatever the list happens to offer first. */
+function dropUnwanted(view) {
+  const { state } = view;
+  if (cm.selectedCompletionIndex(state) !== 0) return false;
+  const { head } = state.selection.main;
+  const [typed, word] = state
+    .sliceDoc(Math.max(head - 200, 0), head)
+    .toLowerCase()
+    .match(/\.?([\p{L}\p{N}_$]*)$/u);
+  const offered = cm.selectedCompletion(state).label.toLowerCase();
+  if (/^\w$/.test(typed) || offered === word || !offered.includes(word)) cm.closeCompletion(view);
+  return false;
+}
+
 /** One text of SQL, with its own undo history. */
 export class Code {
   #language = new cm.Compartment();
@@ -36,7 +56,7 @@ export class Code {
     this.view = new cm.EditorView({
       doc: text,
       extensions: [
-        cm.keymap.of([...own, { key: "Tab", run: cm.acceptCompletion }, ...standard]),
+        cm.keymap.of([...own, ...COMPLETING, ...standard]),
         this.#language.of([]),
         cm.lineNumbers(),
         cm.highlightActiveLineGutter(),
@@ -62,8 +82,17 @@ export class Code {
 
   setSource(source, dialectName) {
     const dialect = DIALECTS[dialectName] ?? cm.StandardSQL;
-    const override = [catalogCompletion(source), cm.keywordCompletionSource(dialect, true)];
-    this.view.dispatch({ effects: this.#language.reconfigure([dialect.language, cm.autocompletion({ override, icons: false })]) });
+    const keywords = cm.keywordCompletionSource(dialect, true);
+    const override = [
+      catalogCompletion(source),
+      (context) => (context.matchBefore(/\.\w*/) ? null : keywords(context)),
+    ];
+    this.view.dispatch({
+      effects: this.#language.reconfigure([
+        dialect.language,
+        cm.autocompletion({ override, icons: false, defaultKeymap: false }),
+      ]),
+    });
   }
 
   get text() {
@@ -105,6 +134,9 @@ export class Code {
   /** Set the whole text. This too can be undone. */
   restore(text) {
     if (text === this.text) return;
-    this.view.dispatch({ changes: { from: 0, to: this.text.length, insert: text }, annotations: cm.isolateHistory.of("full") });
+    this.view.dispatch({
+      changes: { from: 0, to: this.text.length, insert: text },
+      annotations: cm.isolateHistory.of("full"),
+    });
   }
 }

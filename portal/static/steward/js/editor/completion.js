@@ -17,7 +17,12 @@ function bare(name) {
 
 function indexOf(tables) {
   if (!indexes.has(tables)) {
-    const named = new Map(tables.flatMap((table) => [[bare(`${table.schema}.${table.name}`), table], [bare(table.name), table]]));
+    const named = new Map(
+      tables.flatMap((table) => [
+        [bare(`${table.schema}.${table.name}`), table],
+        [bare(table.name), table],
+      ]),
+    );
     indexes.set(tables, { named, options: tables.map((table) => option(table, { type: "class" })) });
   }
   return indexes.get(tables);
@@ -40,7 +45,10 @@ function mentioned(text, position, named) {
   const end = text.indexOf(";", position);
   const statement = text.slice(text.lastIndexOf(";", position - 1) + 1, end < 0 ? undefined : end);
   return [...statement.matchAll(MENTION)]
-    .map(([, path, alias = ""]) => ({ table: named.get(bare(path)), names: [path, path.split(".").at(-1), alias].map(bare) }))
+    .map(([, path, alias = ""]) => ({
+      table: named.get(bare(path)),
+      names: [path, path.split(".").at(-1), alias].map(bare),
+    }))
     .filter(({ table }) => table);
 }
 
@@ -67,11 +75,22 @@ export function catalogCompletion(source) {
       const key = bare(qualifier);
       const table = read.findLast(({ names }) => names.includes(key))?.table ?? named.get(key);
       if (table) return answer(await columnOptions(source, [table]));
-      const own = ({ name, sql }) => ({ name: name.replace(/^.*\./, ""), sql: sql.replace(new RegExp(`^${NAME}\\.`, "u"), "") });
-      return answer(tables.filter(({ schema }) => bare(schema) === key).map((each) => option(own(each), { type: "class" })));
+      const own = ({ name, sql }) => ({
+        name: name.replace(/^.*\./, ""),
+        sql: sql.replace(new RegExp(`^${NAME}\\.`, "u"), ""),
+      });
+      return answer(
+        tables.filter(({ schema }) => bare(schema) === key).map((each) => option(own(each), { type: "class" })),
+      );
     }
     if (/\b(from|join)\s+$/i.test(state.sliceDoc(Math.max(pos - 200, 0), pos - typed.length))) return answer(options);
-    return answer([...(await columnOptions(source, read.map(({ table }) => table))), ...options]);
+    return answer([
+      ...(await columnOptions(
+        source,
+        read.map(({ table }) => table),
+      )),
+      ...options,
+    ]);
   }
   // The table list tells of a catalog that cannot be read. Keywords can be completed without it.
   return (context) => complete(context).catch(() => null);

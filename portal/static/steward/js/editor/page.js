@@ -51,7 +51,9 @@ function drawSource(source) {
   listed = source;
   picker.querySelector(":disabled")?.remove();
   if (!dialects.has(source)) {
-    picker.append(el("option", { value: source, disabled: true }, format(gettext("%(source)s (not available)"), { source })));
+    picker.append(
+      el("option", { value: source, disabled: true }, format(gettext("%(source)s (not available)"), { source })),
+    );
   }
   picker.value = source;
   shelf.refresh("tables");

@@ -7,7 +7,15 @@ import { resultCard } from "../results/result.js";
 
 export const RUNS = "/api/v1/editor/runs";
 // Other SQL would fare no better.
-const NOT_THE_SQL = [undefined, "rate_limited", "too_many_jobs", "source_unavailable", "access_changed", "unknown_source", "internal_error"];
+const NOT_THE_SQL = [
+  undefined,
+  "rate_limited",
+  "too_many_jobs",
+  "source_unavailable",
+  "access_changed",
+  "unknown_source",
+  "internal_error",
+];
 
 /** Runs a tab's query as a job, and shows how it goes. A tab does one thing at a time, and has `stop` meanwhile. */
 export class Runner {
@@ -25,8 +33,21 @@ export class Runner {
     const timer = setInterval(() => fill(clock, seconds(Math.round((Date.now() - since) / 1000))), 1000);
     const starting = start(status);
     tab.failure = null;
-    tab.stop = () => starting.then(({ stop }) => stop().catch(toastError), () => {});
-    fill(tab.outcome, el("div", { class: "notice working", role: "status" }, status, clock, button("stop", gettext("Cancel"), tab.stop)));
+    tab.stop = () =>
+      starting.then(
+        ({ stop }) => stop().catch(toastError),
+        () => {},
+      );
+    fill(
+      tab.outcome,
+      el(
+        "div",
+        { class: "notice working", role: "status" },
+        status,
+        clock,
+        button("stop", gettext("Cancel"), tab.stop),
+      ),
+    );
     this.onChange();
     try {
       fill(tab.outcome, await (await starting).finish());
@@ -70,11 +91,17 @@ async function finish(run, query, status) {
   const { result } = await get(`/api/v1/long-queries/${run.long_query}`);
   if (!result) throw new Error(gettext("Your access has changed since this query ran. Run it again."));
   const took = seconds(Math.round((new Date(job.finished_at) - new Date(job.started_at)) / 10) / 100);
-  return [...shown([{ ...result, ...query }], result.caveats), el("p", { class: "help" }, format(gettext("Ran in %(time)s."), { time: took }))];
+  return [
+    ...shown([{ ...result, ...query }], result.caveats),
+    el("p", { class: "help" }, format(gettext("Ran in %(time)s."), { time: took })),
+  ];
 }
 
 export function shown(results, caveats) {
-  return [...caveats.map((caveat) => notice("warning", "warning", caveat)), ...results.map((result) => resultCard(result, { inEditor: true }))];
+  return [
+    ...caveats.map((caveat) => notice("warning", "warning", caveat)),
+    ...results.map((result) => resultCard(result, { inEditor: true })),
+  ];
 }
 
 function seconds(count) {

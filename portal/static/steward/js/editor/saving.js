@@ -68,7 +68,10 @@ function askName(title, value, use) {
   const onsubmit = async (event) => {
     event.preventDefault();
     submit.disabled = true;
-    await use(input.value).then(() => dialog.close(), (error) => fill(problem, error.message));
+    await use(input.value).then(
+      () => dialog.close(),
+      (error) => fill(problem, error.message),
+    );
     submit.disabled = false;
   };
   const dialog = el(

@@ -10,7 +10,12 @@ import { RUNS } from "./running.js";
 import { SAVED } from "./saving.js";
 
 const DRAWN = 200;
-const moment = new Intl.DateTimeFormat(language, { month: "short", day: "numeric", hour: "numeric", minute: "2-digit" });
+const moment = new Intl.DateTimeFormat(language, {
+  month: "short",
+  day: "numeric",
+  hour: "numeric",
+  minute: "2-digit",
+});
 const OUTCOMES = {
   queued: gettext("Queued"),
   running: gettext("Running"),
@@ -79,7 +84,9 @@ export class Shelf {
   #draw() {
     const { row, empty } = this.#lists[this.#shown];
     const words = this.filter.value.toLowerCase().split(/\s+/);
-    const found = this.#items.filter(({ name = "", sql }) => words.every((word) => `${name} ${sql}`.toLowerCase().includes(word)));
+    const found = this.#items.filter(({ name = "", sql }) =>
+      words.every((word) => `${name} ${sql}`.toLowerCase().includes(word)),
+    );
     const more = found.length - DRAWN;
     fill(
       this.list,
@@ -106,7 +113,9 @@ export class Shelf {
       { class: "table-row" },
       el("details", { ontoggle }, el("summary", { title: table.name }, el("span", {}, table.name)), columns),
       iconButton("input", gettext("Insert the name"), () => insert(table)),
-      iconButton("table_view", gettext("Start a query"), () => this.tabs.open({ source, sql: `SELECT *\nFROM ${table.sql}\nLIMIT 100` })),
+      iconButton("table_view", gettext("Start a query"), () =>
+        this.tabs.open({ source, sql: `SELECT *\nFROM ${table.sql}\nLIMIT 100` }),
+      ),
     );
   }
 
@@ -115,7 +124,12 @@ export class Shelf {
     return el(
       "li",
       { class: "entry-row" },
-      el("button", { type: "button", class: "opener", onclick }, el("b", {}, query.name), about(query.source, query.updated_at)),
+      el(
+        "button",
+        { type: "button", class: "opener", onclick },
+        el("b", {}, query.name),
+        about(query.source, query.updated_at),
+      ),
       iconButton("edit", gettext("Rename"), () => this.saving.rename(query)),
       iconButton("delete", gettext("Delete"), () => this.saving.delete(query).catch(toastError)),
     );
@@ -134,15 +148,27 @@ export class Shelf {
 
   #export(kept) {
     const remove = async () => {
-      if (!(await confirmDanger(gettext("Delete this export?"), gettext("This cannot be undone."), gettext("Delete")))) return;
+      if (!(await confirmDanger(gettext("Delete this export?"), gettext("This cannot be undone."), gettext("Delete"))))
+        return;
       await request(`${EXPORTS}/${kept.id}`, "DELETE").then(() => this.refresh("exports"), toastError);
     };
-    return el("li", { class: "entry-row" }, this.#opener(kept), iconButton("delete", gettext("Delete"), remove), exportStatus(kept));
+    return el(
+      "li",
+      { class: "entry-row" },
+      this.#opener(kept),
+      iconButton("delete", gettext("Delete"), remove),
+      exportStatus(kept),
+    );
   }
 
   #opener({ source, sql, created_at: at }, badge) {
     const onclick = () => this.tabs.open({ source, sql });
-    return el("button", { type: "button", class: "opener", onclick }, el("code", {}, sql.slice(0, 300)), about(source, at, badge));
+    return el(
+      "button",
+      { type: "button", class: "opener", onclick },
+      el("code", {}, sql.slice(0, 300)),
+      about(source, at, badge),
+    );
   }
 }
 

@@ -4,7 +4,13 @@ import { gettext } from "../lib/i18n.js";
 import { toast } from "../lib/toast.js";
 import { Code } from "./code.js";
 
-const TITLE_CHARS = 28;
+const TITLE_CHARS = 40;
+
+/** A leading comment, or else how the SQL begins. */
+function titleOf(sql) {
+  const start = sql.trimStart().slice(0, 200);
+  return (start.match(/^--(.+)/)?.[1] ?? start).replace(/\s+/g, " ").trim().slice(0, TITLE_CHARS);
+}
 
 /**
  * The open queries. Each is stored under a key of its own as it is typed, so that it survives a reload, and two
@@ -70,7 +76,11 @@ export class Tabs {
   }
 
   #blank() {
-    return this.#add(this.#newKey(), { source: this.current?.source ?? [...this.dialects.keys()][0], sql: "", saved: null });
+    return this.#add(this.#newKey(), {
+      source: this.current?.source ?? [...this.dialects.keys()][0],
+      sql: "",
+      saved: null,
+    });
   }
 
   #add(key, { source, sql, saved }) {
@@ -125,7 +135,7 @@ export class Tabs {
       tab.code.view.focus();
     };
     const label = (tab) => {
-      const title = tab.saved?.name ?? tab.code.text.slice(0, 200).replace(/\s+/g, " ").trim().slice(0, TITLE_CHARS);
+      const title = tab.saved?.name ?? titleOf(tab.code.text);
       return el(
         "div",
         { class: "tab", "aria-current": tab === this.current && "true" },
@@ -134,7 +144,11 @@ export class Tabs {
         iconButton("close", gettext("Close the tab"), () => this.#close(tab)),
       );
     };
-    fill(this.strip, this.all.map(label), iconButton("add", gettext("New tab"), () => show(this.#blank())));
+    fill(
+      this.strip,
+      this.all.map(label),
+      iconButton("add", gettext("New tab"), () => show(this.#blank())),
+    );
     this.strip.querySelector("[aria-current]")?.scrollIntoView({ block: "nearest", inline: "nearest" });
     this.onChange();
   }

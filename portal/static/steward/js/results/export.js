@@ -27,7 +27,12 @@ export function exportStatus(started) {
     if (!download) return fill(line, gettext("This export is no longer available. Export it again."));
     const label = format(gettext("Download %(format)s"), { format: FORMATS[started.format] });
     const link = el("a", { href: download, download: true }, icon("download"), label);
-    return fill(line, el("span", {}, rows(job.done)), link, caveats.map((caveat) => el("small", { class: "muted" }, caveat)));
+    return fill(
+      line,
+      el("span", {}, rows(job.done)),
+      link,
+      caveats.map((caveat) => el("small", { class: "muted" }, caveat)),
+    );
   }
 
   watch().catch((error) => fill(line, error.message));

@@ -26,7 +26,7 @@ export function resultCard(result, { inEditor = false } = {}) {
       queried && button("content_copy", gettext("Copy SQL"), () => copy(result.sql), "quiet"),
       result.id && button("download", "CSV", () => download(result).catch(toastError), "quiet"),
     ),
-    result.truncated && cutOff(result),
+    result.truncated && !inEditor && cutOff(result), // the editor has a caveat and its own buttons for this
     plan && resultChart(plan, result.columns),
     resultTable(result),
     count === 0 && el("p", { class: "no-rows muted" }, gettext("No rows match.")),
@@ -43,11 +43,18 @@ function editorLink({ source, sql }) {
 function cutOff({ source, sql, rows }) {
   const exports = el("div");
   const offer = ([kind, name]) => {
-    const start = () => startExport(source, sql, kind).then((started) => exports.append(exportStatus(started)), toastError);
+    const start = () =>
+      startExport(source, sql, kind).then((started) => exports.append(exportStatus(started)), toastError);
     return button("download", format(gettext("Export all as %(format)s"), { format: name }), start, "quiet");
   };
   const cut = format(gettext("Only the first %(count)s rows are here."), { count: rows.length });
-  return notice("warning truncated", "warning", el("span", {}, cut), sql ? Object.entries(FORMATS).map(offer) : [], exports);
+  return notice(
+    "warning truncated",
+    "warning",
+    el("span", {}, cut),
+    sql ? Object.entries(FORMATS).map(offer) : [],
+    exports,
+  );
 }
 
 // Fetched rather than linked, so that a refusal is a message and not a broken file.
