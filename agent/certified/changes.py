@@ -114,7 +114,7 @@ def explain_change(
         totals, parts = change_tables.tables(result, language.label(by, info), str(before), str(after))
     # Without its date column, or the reading would say "Dates: all".
     undated = replace(query, metrics=(replace(found, date_column="", synonyms=(), name=language.label(found, info)),))
-    periods = _("Change from %(before)s to %(after)s, the last day of each included")
+    periods = _("Periods compared: %(before)s and %(after)s")
     reading = f"{how_read(undated, language, None)}\n- {periods % {'before': before, 'after': after}}"
     return Change(totals, parts, caveats, reading)
 

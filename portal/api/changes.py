@@ -48,8 +48,9 @@ class ExplainedChangeSerializer(ChangeFiguresSerializer):
 def explain_change(request: Request) -> Response:
     """Split a metric's change between two periods by a dimension. The parts add up exactly."""
     body = ChangeQuestionSerializer.read(request.data)
-    periods = {side: changes.Days(body.pop(f"{side}_start"), body.pop(f"{side}_end")) for side in ("before", "after")}
-    change = changes.explain_change(actor_of(request, Door.REST), **body | periods)
+    for side in ("before", "after"):
+        body[side] = changes.Days(body.pop(f"{side}_start"), body.pop(f"{side}_end"))
+    change = changes.explain_change(actor_of(request, Door.REST), **body)
     figures = ("before", "after", "change")
     parts = [dict(zip(("member", *figures, "share_percent"), row, strict=True)) for row in change.parts.rows]
     totals = dict(zip((*figures, "change_percent"), change.totals.rows[0], strict=True))

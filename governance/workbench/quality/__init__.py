@@ -11,8 +11,9 @@ from governance.models import Role
 from governance.workbench import pipelines
 from governance.workbench.models.quality import QualityRule
 from governance.workbench.quality import checking, rules
+from governance.workbench.quality.caveats import caveats_for
 from governance.workbench.quality.checking import run_checks
-from governance.workbench.quality.reports import Score, TableReport, add_trends, caveats_for, reports_for, scores_for
+from governance.workbench.quality.reports import Score, TableReport, add_trends, reports_for, scores_for
 
 __all__ = ["Score", "TableReport", "add_trends", "caveats_for", "register", "reports_for", "run_checks", "scores_for"]
 

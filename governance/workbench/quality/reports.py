@@ -6,14 +6,13 @@ columns' rows in the clear, and so could have counted for themselves. Anyone els
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
 from typing import NamedTuple
 
 from django.db.models import QuerySet
-from django.utils.translation import gettext as _
 
 from governance.access import Access, access_of
 from governance.actors import Actor
@@ -98,16 +97,6 @@ def scores_for(actor: Actor, table_ids: Iterable[int]) -> dict[int, Score]:
     reports = _reports(access_of(actor), QualityRule.objects.filter(column__table__in=list(table_ids)))
     decided = (report for report in reports if report.status in (Status.PASSED, Status.FAILED))
     return {report.table_id: Score(report.status == Status.PASSED, report.percent) for report in decided}
-
-
-def caveats_for(access: Access, table_ids: Collection[int]) -> list[str]:
-    """For an answer that read these tables. It takes one query, and says no more than that a table fails."""
-    failing = QualityRule.objects.filter(
-        column__table__in=table_ids, checks__current=True, checks__status=Status.FAILED
-    ).select_related(*FOLLOWED)
-    names = {rule.column.table.short_name for rule in failing if obstacle_for(access, rule) != Obstacle.NO_ACCESS}
-    message = _("%(table)s failed its latest data quality check, so figures from it may be wrong.")
-    return [message % {"table": name} for name in sorted(names)]
 
 
 def add_trends(reports: Sequence[TableReport]) -> None:

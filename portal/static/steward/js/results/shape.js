@@ -3,6 +3,7 @@ import { isMeasure, isNumeric, textOf } from "./values.js";
 import { planWaterfall } from "./waterfall.js";
 
 const MAX_FIGURES = 4;
+const MAX_FIGURE_CHARS = 36; // more would be cut off at that size
 const MAX_BARS = 25;
 const MAX_LINES = 6;
 const ISO_DATE = /^\d{4}(-\d\d(-\d\d([T ]\d\d:.+)?)?)?$/;
@@ -10,7 +11,8 @@ const YEAR = /year|연도|년/i;
 
 /** Whether the result is one row of a few amounts, which read best as large figures. */
 export function isFigures({ columns, rows }) {
-  return rows.length === 1 && columns.length <= MAX_FIGURES && columns.every(isMeasure);
+  if (rows.length !== 1 || rows[0].map(textOf).join("").length > MAX_FIGURE_CHARS) return false;
+  return columns.length <= MAX_FIGURES && columns.every(isMeasure);
 }
 
 /**
