@@ -204,7 +204,7 @@ def assist(request: Request) -> Response:
     actor, arguments = actor_of(request, Door.REST), AssistSerializer.read(request.data)
     thread = threads.find_threads(actor).filter(pk=arguments.pop("thread_id", None)).first()  # it may be deleted by now
     command = {"tool": "fewshot_nl2sql", "arguments": arguments}
-    question = turns.Question("/fewshot_nl2sql", thread and thread.pk, arguments["source"], command=command)
+    question = turns.Question("/fewshot_nl2sql", thread.pk if thread else None, arguments["source"], command=command)
     return Response(transcript.show_turn(actor, turns.start_turn(actor, question).pk), 202)
 
 

@@ -164,7 +164,7 @@ def test_fix_it_keeps_an_error_that_quotes_data_from_the_model(shop, model, brok
 
 
 def test_a_change_does_not_run_the_old_query_and_stays_in_one_thread(shop, model):
-    model.script(sql(TOTAL), sql(TOTAL))
+    model.script(*[sql(TOTAL)] * 3)
     first = assist(shop.mina, question="add them up", sql="SELECT amount FROM orders")
     assert "SELECT amount FROM orders" in model.seen()
     assert [json.loads(entry.details)["sql"] for entry in AuditRecord.objects.filter(event="query_run")] == [TOTAL]
