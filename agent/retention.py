@@ -40,9 +40,8 @@ def _remove_results(actor: Actor, moment: datetime) -> int:
         model._default_manager.filter(turn__in=turns).delete()
     # Emptied, not deleted: a client that replays the turn expects every number.
     Event.objects.filter(turn__in=turns).exclude(type="done").update(type="withheld", data={})
-    Turn.objects.filter(pk__in=turns).update(
-        results_removed=True, text="", kept_text=0, recap="", error="", caveats=[], citations=[], suggestions=[]
-    )
+    emptied = {"text": "", "recap": "", "error": "", "context": {}, "caveats": [], "citations": [], "suggestions": []}
+    Turn.objects.filter(pk__in=turns).update(results_removed=True, kept_text=0, **emptied)
     return len(turns)
 
 

@@ -43,7 +43,7 @@ def verify(expected: Head | None = None) -> Verification:
     """Stop at the first fault. `expected` is a head that was noted earlier, somewhere else."""
     while True:
         cut, start = last_cut()
-        found = _walk(start, [*filter(None, [expected, cut and Head(cut.number, cut.digest)])])
+        found = _walk(start, [*filter(None, [expected, Head(cut.number, cut.digest) if cut else None])])
         if not found.fault and expected and 0 < expected.number < start.number:
             message = _(
                 "Retention has removed record %(number)d, so that head can no longer be checked. "

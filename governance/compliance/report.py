@@ -1,7 +1,7 @@
 """The report as one person may read it. Opening it goes on record."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
 from typing import Any, Literal, get_args
 
@@ -10,9 +10,11 @@ from django.utils.translation import gettext as _
 
 from catalog import snapshot
 from catalog.errors import NotFound
+from catalog.models.schema import MART_STORE
 from governance import audit
 from governance.actors import Actor, require_role
 from governance.compliance import sections
+from governance.mart_access import built_marts
 from governance.models import AuditRecord, Role
 from governance.periods import Period
 
@@ -26,7 +28,7 @@ class Report:
     actor: Actor
     period: Period  # of the reads; access and what is unreviewed are as they stand now
     sources: sections.Sources
-    everywhere: bool  # sources that have been deleted too
+    everywhere: bool  # sources and marts that have been deleted too
     search: str
 
     def rows(self, section: Section) -> Sequence[sections.Place]:
@@ -34,7 +36,7 @@ class Report:
         if section == "access":
             found = sections.exposures(self.sources)
         elif section == "reads":
-            found = sections.readings(self.sources, self.period, deleted_sources=self.everywhere)
+            found = sections.readings(self.sources, self.period, everywhere=self.everywhere)
         else:
             found = sections.unreviewed(self.actor, self.sources)
         words = self.search.casefold().split()
@@ -66,17 +68,26 @@ def export_report(actor: Actor, period: Period, source: str = "", search: str = 
 
 def count_exposed_users(actor: Actor) -> int:
     """How many can see personal data of the actor's sources in the clear. It names nobody, and is not recorded."""
-    return len({each.user for each in sections.exposures(_stewarded(actor)) if each.sees == "clear"})
+    return len({each.user for each in sections.exposures(_covered(actor)) if each.sees == "clear"})
 
 
-def _stewarded(actor: Actor) -> sections.Sources:
-    own = set(actor.stewarded_sources().values_list("pk", flat=True))
-    return {each.id: each for each in snapshot.current().sources.values() if each.id in own}
+def _covered(actor: Actor, source: str = "") -> sections.Sources:
+    """The actor's sources, or the one named, and the mart store with only the marts that were built from those."""
+    catalog, own = (
+        snapshot.current(),
+        set(actor.stewarded_sources().exclude(name=MART_STORE).values_list("pk", flat=True)),
+    )
+    sources = {each.id: each for name, each in catalog.sources.items() if each.id in own and source in ("", name)}
+    if sources and (store := catalog.sources.get(MART_STORE)):
+        inputs = {str(pk) for each in sources.values() for pk in each.tables}
+        made = {mart.table_id for mart in built_marts(catalog) if not inputs.isdisjoint(mart.fingerprint)}
+        sources[store.id] = replace(store, tables={pk: table for pk, table in store.tables.items() if pk in made})
+    return sources
 
 
 def _open(actor: Actor, event: audit.Event, period: Period, source: str, search: str) -> Report:
     require_role(actor, Role.STEWARD)
-    sources = {pk: each for pk, each in _stewarded(actor).items() if source in ("", each.name)}
+    sources = _covered(actor, source)
     if source and not sources:
         raise NotFound(_("You are not the steward of a source named %(source)s.") % {"source": source})
     audit.record(

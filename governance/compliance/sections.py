@@ -11,12 +11,16 @@ from typing import Any
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from catalog import snapshot
 from catalog.fields import Level
 from catalog.info import SourceInfo, TableInfo
 from catalog.models import Column
+from catalog.models.schema import MART_STORE
+from governance.access import granted_access
 from governance.actors import Actor
 from governance.audit import Event
 from governance.guard.policy import Rule
+from governance.mart_access import BuiltMart, built_marts
 from governance.models import AuditRecord, Grant, User
 from governance.periods import Period
 from governance.pii.columns import listed_columns
@@ -62,7 +66,7 @@ class Unreviewed(Place):
 
 def exposures(sources: Sources) -> list[Exposure]:
     """By the gateway's own function, so that this cannot drift from what is enforced."""
-    held = _grants_by_user(sources)
+    held = _terms_by_user(sources)
     policy_of = cache(lambda pk, terms, clearance: build_policy(sources[pk], terms, {}, clearance))
     found = []
     for user, name, clearance in User.objects.filter(is_active=True).values_list("pk", "username", "clearance"):
@@ -73,16 +77,26 @@ def exposures(sources: Sources) -> list[Exposure]:
     return sorted(found)
 
 
-def _grants_by_user(sources: Sources) -> dict[int, dict[int, set[GrantTerms]]]:
+def _terms_by_user(sources: Sources) -> dict[int, dict[int, set[GrantTerms]]]:
     members = defaultdict(list)
     for user, group in User.groups.through.objects.values_list("user", "group"):
         members[group].append(user)
     held: dict[int, dict[int, set[GrantTerms]]] = defaultdict(lambda: defaultdict(set))
-    for grant in Grant.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), source__in=list(sources)):
+    current = Grant.objects.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()), source__in=list(sources))
+    for grant in current.exclude(source__name=MART_STORE):
         terms = GrantTerms.of(grant)
-        for user in [grant.user_id] if grant.user_id else members[grant.group_id]:
+        for user in [grant.user_id] if grant.user_id else members[grant.group_id or 0]:
             held[user][grant.source_id].add(terms)
+    for mart in _open_marts(sources):
+        for user in {mart.owner_id, *mart.users, *(user for group in mart.groups for user in members[group])}:
+            held[user][mart.source_id].add(mart.terms(user))
     return held
+
+
+def _open_marts(sources: Sources) -> list[BuiltMart]:
+    marts = [mart for mart in built_marts(snapshot.current()) if mart.source_id in sources]
+    owners = granted_access({mart.owner_id for mart in marts})
+    return [mart for mart in marts if mart.owner_id in owners and owners[mart.owner_id].matches(mart.fingerprint)]
 
 
 def _most(rules: tuple[Rule, ...], column: str) -> tuple[str, bool]:
@@ -90,10 +104,10 @@ def _most(rules: tuple[Rule, ...], column: str) -> tuple[str, bool]:
     return max(shown, key=lambda each: (_OPENNESS.index(each[0]), each[1]))
 
 
-def readings(sources: Sources, period: Period, *, deleted_sources: bool) -> list[Reading]:
+def readings(sources: Sources, period: Period, *, everywhere: bool) -> list[Reading]:
     """A query is recorded before it runs, so one that failed counts too: its error may have quoted a value."""
     records = AuditRecord.objects.filter(period.holds("at"), event=Event.QUERY_RUN)
-    records = records if deleted_sources else records.filter(source_id__in=list(sources))
+    records = records if everywhere else records.filter(source_id__in=list(sources))
     # Inside the SQL's own text a quotation mark is escaped, so no query can pass for one that read nothing.
     rows = (
         records.exclude(details__contains='"personal": {}')
@@ -102,14 +116,17 @@ def readings(sources: Sources, period: Period, *, deleted_sources: bool) -> list
     )
     tables = {(pk, each.short_name(table)): table for pk, each in sources.items() for table in each.tables.values()}
     found: dict[tuple[object, ...], Reading] = {}
-    for user, at, pk, text in rows.iterator():
-        details = json.loads(text)
+    for user, at, source_id, text in rows.iterator():
+        details, pk = json.loads(text), source_id or 0
         for table, column in _columns_read(details, pk, tables):
+            known = tables.get((pk, table))
+            if details["source"] == MART_STORE and not (everywhere or (known and column in known.column_named)):
+                continue  # a mart of somebody else's source
             key = (pk, table, column, user, certain := "personal" in details)
             if key not in found:
-                known = tables.get((pk, table))
                 gone = (details["source"], table, column, Level.RESTRICTED)  # its level is no longer known
-                found[key] = Reading(*(_place(sources[pk], known, column) if known else gone), user, certain, 0, at, at)
+                place = _place(sources[pk], known, column) if known else gone
+                found[key] = Reading(*place, user, certain, 0, at, at)
             reading = found[key]
             reading.queries, reading.first, reading.last = (
                 reading.queries + 1,

@@ -2,8 +2,10 @@
 
 from collections import Counter
 from dataclasses import replace
+from datetime import datetime
 from typing import Any
 
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -12,9 +14,12 @@ from governance.actors import Actor
 from governance.models import Role
 from governance.workbench import pipelines
 from governance.workbench.jobs import Work
+from governance.workbench.models.exports import Export
+from governance.workbench.models.jobs import UNFINISHED, Job
 
 KIND, KEY = "retention", "all"
 PIPELINE = f"{KIND}:{KEY}"
+EXPORTS_A_BATCH = 5  # each can be hundreds of megabytes
 
 
 def _subjects(actor: Actor) -> list[pipelines.Subject]:
@@ -37,6 +42,18 @@ def _schedule(actor: Actor, **signal: Any) -> None:
         pipelines.set_schedule(replace(actor, user=Actor.operator().user), PIPELINE, "daily")
 
 
+def _old_exports(moment: datetime) -> QuerySet[Export]:
+    return Export.objects.filter(created_at__lt=moment).exclude(job__status__in=UNFINISHED)
+
+
+def _delete_exports(actor: Actor, moment: datetime) -> int:
+    jobs = list(_old_exports(moment).values_list("job", flat=True)[:EXPORTS_A_BATCH])
+    Job.objects.filter(pk__in=jobs).delete()  # the export goes with its job, whose error may quote data too
+    return len(jobs)
+
+
 def register() -> None:
+    about = gettext_lazy("Exported files and the results of long queries are deleted.")
+    retention.register(retention.Target("exports", gettext_lazy("Exports"), about, _old_exports, _delete_exports))
     pipelines.register(pipelines.Kind(KIND, gettext_lazy("Retention"), _subjects), _apply)
     retention.rule_added.connect(_schedule)

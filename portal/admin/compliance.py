@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
+from catalog.models.schema import MART_STORE
 from governance import compliance
 from governance.actors import Actor
 from governance.models import Role
@@ -26,7 +27,7 @@ class ReportForm(PeriodForm):
 
     def __init__(self, reader: Actor, data: Any) -> None:
         super().__init__(data)
-        names = reader.stewarded_sources().values_list("name", "name")
+        names = reader.stewarded_sources().exclude(name=MART_STORE).values_list("name", "name")
         self.fields["source"].choices = [("", _("Any")), *names]  # type: ignore[attr-defined]
 
 
@@ -34,10 +35,10 @@ class ReportForm(PeriodForm):
 def compliance_page(request: HttpRequest, reader: Actor) -> HttpResponse:
     form = ReportForm(reader, request.GET)
     period, given = form.read()
-    section = given.pop("section") or "access"
+    section: compliance.Section = given.pop("section") or "access"
     if export := request.GET.get("export"):
         return compliance_file(compliance.export_report(reader, period, **given), section if export == "csv" else None)
     report = compliance.view_report(reader, period, **given)
     listed = Paginator(report.rows(section), PAGE_SIZE).get_page(request.GET.get("page"))
-    context = {"form": form, "report": report, "section": section, "sections": TITLES, "listed": listed}
+    context: dict[str, Any] = {"form": form, "report": report, "section": section, "sections": TITLES, "listed": listed}
     return show(request, "compliance", title=_("Compliance"), **context)

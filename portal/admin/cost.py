@@ -63,7 +63,8 @@ def cost_page(request: HttpRequest, reader: Actor) -> HttpResponse:
         return _change_price(request, reader)
     form = CostForm(request.GET)
     period, given = form.read()
-    summary, by = cost.summarise(reader, period), given["by"] or "model"
+    summary = cost.summarise(reader, period)
+    by: cost.Dimension = given["by"] or "model"
     if "export" in request.GET:
         return cost_file(summary, cost.DIMENSIONS)
     models, listed = cost.known_models(reader), Paginator(summary.by(by), PAGE_SIZE).get_page(request.GET.get("page"))

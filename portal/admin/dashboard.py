@@ -53,7 +53,12 @@ def _waiting(reader: Actor) -> list[Tile]:
             reverse("compliance", query={"section": "unreviewed"}),
             _("Columns flagged or not sampled"),
         ),
-        Tile(_("Unreviewed schema changes"), schema_changes.count_unreviewed(reader), reverse("schema_changes")),
+        Tile(
+            _("Schema changes"),
+            schema_changes.count_unreviewed(reader),
+            reverse("schema_changes"),
+            _("Broken things to review"),
+        ),
         Tile(
             _("Failing quality"),
             sum(report.status == Status.FAILED for report in quality.reports_for(reader)),
@@ -65,7 +70,7 @@ def _waiting(reader: Actor) -> list[Tile]:
 
 
 def _exposed(reader: Actor) -> Tile:
-    title, note = _("Compliance"), _("Users who can see personal data in the clear")
+    title, note = _("Users who see personal data"), _("In the clear, by a grant or a mart")
     return Tile(title, compliance.count_exposed_users(reader), reverse("compliance"), note, urgent=False)
 
 

@@ -15,6 +15,7 @@ from catalog.models import (
     Source,
     Table,
 )
+from catalog.models.schema import MART_STORE
 from governance import curation
 from governance.grants import closed_grants
 from governance.models import Grant, Role, User
@@ -46,8 +47,9 @@ def overview(request: HttpRequest, context: dict[str, Any]) -> dict[str, Any]:
 
 
 def _admin_steps() -> list[Step]:
-    source = Source.objects.filter(synced_at=None).first() or Source.objects.first()
-    synced = Source.objects.exclude(synced_at=None).first()
+    sources = Source.objects.exclude(name=MART_STORE)
+    source = sources.filter(synced_at=None).first() or sources.first()
+    synced = sources.exclude(synced_at=None).first()
     return [
         Step(_("Connect a source"), _("PostgreSQL, SQLite or DuckDB."), admin_url(Source, "add"), bool(source)),
         Step(

@@ -27,6 +27,10 @@ from portal.sheets.exporting import XLSX_TYPE
 _PRICE: dict[str, Any] = {"max_digits": 12, "decimal_places": 6, "help_text": "For a million tokens."}
 
 
+def _page(view: GenericAPIView[Any], rows: Any, serializer: type[serializers.Serializer[Any]]) -> Response:
+    return view.get_paginated_response(serializer(view.paginate_queryset(rows), many=True).data)
+
+
 class Days(Body):
     since = serializers.DateField(required=False, help_text="30 days are covered if it is left out.")
     until = serializers.DateField(required=False, help_text="Included; today if it is left out.")
@@ -64,7 +68,7 @@ class Cost(GenericAPIView[Any]):
     def get(self, request: Request) -> Response:
         """Tokens, cost and query time: everyone's for an admin, or else the caller's own."""
         summary, by = _summary(request)
-        return self.get_paginated_response(CostLineSerializer(self.paginate_queryset(summary.by(*by)), many=True).data)
+        return _page(self, summary.by(*by), CostLineSerializer)
 
 
 @extend_schema(tags=["cost"], parameters=[CostFilter], responses={(200, "text/csv"): OpenApiTypes.STR})
@@ -120,7 +124,7 @@ class RetentionRules(GenericAPIView[Any]):
     @extend_schema(tags=["retention"], responses=RetentionSerializer(many=True))
     def get(self, request: Request) -> Response:
         policies = retention.list_policies(actor_of(request, Door.REST))
-        return self.get_paginated_response(RetentionSerializer(self.paginate_queryset(policies), many=True).data)
+        return _page(self, policies, RetentionSerializer)
 
 
 @extend_schema(tags=["retention"])
@@ -190,7 +194,7 @@ def _section(section: compliance.Section, serializer: type[PlaceSerializer]) -> 
             """One list of the compliance report, for the caller's own sources."""
             given = ReportFilter.read(request.query_params)
             rows = compliance.view_report(actor_of(request, Door.REST), _period(given), **given).rows(section)
-            return self.get_paginated_response(serializer(self.paginate_queryset(rows), many=True).data)
+            return _page(self, rows, serializer)
 
     return path(f"compliance/{section}", Rows.as_view())
 

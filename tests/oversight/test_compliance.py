@@ -10,14 +10,16 @@ from agent import transcript
 from agent.models import ModelUse
 from catalog.fields import Level
 from catalog.models import Revision, Source, Table
-from governance import audit, compliance
+from governance import approvals, audit, compliance
 from governance.access_requests import request_access
 from governance.actors import Actor
 from governance.gateway import run_query
 from governance.models import AuditRecord, Role, User
 from governance.periods import Period
+from governance.workbench import marts
 from tests.oversight.conftest import browser_of, records
 from tests.support.asking import ask, client_of, command, tool_outputs
+from tests.support.jobs import run_jobs
 from tests.support.model_server import call
 
 
@@ -135,3 +137,21 @@ def test_the_pages_take_no_more_queries_for_more_people_and_records(shop):
     assert queries() == before
     tiles = {tile.title: tile.figure for tile in browser_of(shop.sue).get("/admin/").context["queues"]}
     assert tiles["Unreviewed personal data"] == 1
+
+
+def test_a_shared_mart_counts_for_the_steward_of_its_input_while_it_is_open(shop, settings, tmp_path):
+    settings.STEWARD_HOME = tmp_path
+    mart = marts.create_mart(shop.omar, "contacts", "shop", "SELECT email FROM customers")
+    marts.create_mart(shop.omar, "marker_mart", "hr", "SELECT mail FROM marker_staff")
+    run_jobs()
+    approvals.approve(shop.sue, marts.request_sharing(shop.omar, mart.pk, groups=["north"], reveal=["email"]).pk)
+    run_query(shop.mina, "@marts", "SELECT * FROM contacts")
+    run_query(shop.omar, "@marts", "SELECT * FROM marker_mart")
+
+    def of_marts(section, *names):
+        return [row[1:] for row in rows(shop.sue, section, "source", "table", "user", *names) if row[0] == "@marts"]
+
+    assert of_marts("access", "sees") == [("contacts", "mina", "clear"), ("contacts", "omar", "clear")]
+    assert of_marts("reads") == [("contacts", "mina")]
+    shop.omar.user.groups.clear()
+    assert of_marts("access") == []

@@ -16,7 +16,8 @@ from governance.audit import reading, triggers, verification
 from governance.audit.cutting import cut
 from governance.audit.verification import Head, verify
 from governance.models import AuditRecord, RetentionRule
-from governance.workbench import pipelines
+from governance.workbench import exports, pipelines
+from governance.workbench.models.exports import Export, ExportChunk
 from governance.workbench.retention_jobs import PIPELINE
 from tests.audit.test_trail import append, execute
 from tests.oversight.conftest import browser_of, records
@@ -49,7 +50,7 @@ def test_nothing_goes_until_a_rule_is_set_and_then_what_the_preview_said(shop, m
 
     root = client_of(shop.root)
     assert root.get("/api/v1/retention/threads/preview?days=30").json()["due"] == 2
-    assert "which is 2 now" in browser_of(shop.root).get("/admin/retention/?kind=threads&days=30").text
+    assert "Due for removal: 2," in browser_of(shop.root).get("/admin/retention/?kind=threads&days=30").text
     assert client_of(shop.sue).put("/api/v1/retention/threads", {"days": 30}, format="json").status_code == 403
     assert not RetentionRule.objects.exists()
 
@@ -158,3 +159,13 @@ def test_a_cut_that_overtakes_the_verification_is_no_fault(trail, monkeypatch):
 
     monkeypatch.setattr(verification, "batches", overtaken)
     assert verify().fault == ""
+
+
+def test_old_exports_go_with_their_data_unless_they_are_unfinished(shop):
+    exports.start_export(shop.mina, "shop", "SELECT * FROM orders", "csv")
+    run_jobs()
+    queued = exports.start_export(shop.mina, "shop", "SELECT * FROM customers", "csv")
+    Export.objects.update(created_at=days_ago(3))
+    assert (retention.set_rule(shop.root, "exports", 2).due, ExportChunk.objects.count()) == (1, 1)
+    list(retention.apply_rules(shop.root))
+    assert (list(Export.objects.all()), ExportChunk.objects.count()) == ([queued], 0)
