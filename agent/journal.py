@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import asdict
+from functools import cached_property
 from typing import Any
 
 from django.db import transaction
@@ -87,14 +88,20 @@ class Journal:
         if found.doubtful:
             self.doubt()
         self.depend_on(found.fingerprint)
-        self.caveats(*found.caveats)
+        self.caveats(*self.caveats_of(found))
         self.event("result", result_id=str(result.pk))
         return result
 
+    def caveats_of(self, found: QueryResult) -> list[str]:
+        """Its own, and one for each table that it read and that fails a quality rule."""
+        failing = self._failing_tables if found.sql else {}
+        return [*found.caveats, *(caveat for pk, caveat in failing.items() if str(pk) in found.fingerprint)]
+
+    @cached_property
+    def _failing_tables(self) -> dict[int, str]:
+        return quality.caveats_for(self.access) if self.access else {}
+
     def end(self, status: Turn.Status, **fields: Any) -> None:
-        read = {int(key) for result in self.results if result.sql for key in result.fingerprint if key.isdecimal()}
-        if read and self.access:
-            self.caveats(*quality.caveats_for(self.access, read))
         self.set(status=status, finished_at=timezone.now(), lease_until=None, **fields)
         self.event("done")
 

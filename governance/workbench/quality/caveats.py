@@ -1,7 +1,5 @@
 """What an answer says of the failing tables that it read."""
 
-from collections.abc import Collection
-
 from django.utils.translation import gettext as _
 
 from catalog.info import SourceInfo
@@ -14,21 +12,19 @@ _FAILING = """
     FROM workbench_qualitycheck k JOIN workbench_qualityrule r ON r.id = k.rule_id
         JOIN catalog_column c ON c.id = r.column_id
         JOIN catalog_column t ON t.id = COALESCE(r.target_column_id, r.column_id)
-    WHERE k."current" AND k.status = 'failed' AND c.table_id IN ({})
+    WHERE k."current" AND k.status = 'failed'
 """
 
 
-def caveats_for(access: Access, table_ids: Collection[int]) -> list[str]:
-    """Say no more than that a table fails, and only for rules on columns that the asker may see."""
-    failing = fetch(_FAILING.format(", ".join(["%s"] * len(table_ids))), *table_ids) if table_ids else []
-    names = {
-        source.short_name(source.tables[table_id])
-        for table_id, column, target_id, target in failing
+def caveats_for(access: Access) -> dict[int, str]:
+    """By table id. Each says no more than that the table fails, and only for rules on columns that the asker sees."""
+    message = _("%(table)s failed its latest data quality check, so figures from it may be wrong.")
+    return {
+        table_id: message % {"table": source.short_name(source.tables[table_id])}
+        for table_id, column, target_id, target in fetch(_FAILING)
         for source in access.sources.values()
         if _shows(source, table_id, column) and _shows(source, target_id, target)
     }
-    message = _("%(table)s failed its latest data quality check, so figures from it may be wrong.")
-    return [message % {"table": name} for name in sorted(names)]
 
 
 def _shows(source: SourceInfo, table_id: int, column: str) -> bool:
