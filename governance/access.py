@@ -1,7 +1,8 @@
 """What a user may see right now: their grants laid over the catalog."""
 
 import json
-from collections.abc import Iterable, Mapping
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from uuid import UUID
@@ -15,9 +16,12 @@ from catalog.derived import derived
 from catalog.errors import NotFound, Refused
 from catalog.fields import Level
 from catalog.info import DocumentInfo, PathInfo, SourceInfo, TermInfo
+from catalog.models.schema import MART_STORE
 from governance.actors import Actor
 from governance.connections import fetch
+from governance.duties import DUTY, duty_holds
 from governance.guard.policy import Policy
+from governance.mart_access import built_marts, store_of
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
 from governance.narrowing import narrow
@@ -87,15 +91,17 @@ class Access:
     def fingerprint(self, table_ids: Iterable[int]) -> Fingerprint:
         return {str(table_id): self._hash(table_id) for table_id in table_ids}
 
-    def matches(self, fingerprint: Fingerprint) -> bool:
+    def matches(self, fingerprint: Mapping[str, str]) -> bool:
         """Whether data stored under this fingerprint may still be shown."""
+        if not all(duty_holds(key, stored) for key, stored in fingerprint.items() if key.startswith(DUTY)):
+            return False
         quoted = {key for key in fingerprint if key.startswith(_DOCUMENT)}
         if quoted and not quoted <= self.document_fingerprint(self.documents).keys():
             return False
         return self._hidden_terms.isdisjoint(fingerprint) and all(
             stored == (self.catalog_fingerprint[key] if key == EVERYTHING else self._hash(int(key)))
             for key, stored in fingerprint.items()
-            if not key.startswith((_TERM, _DOCUMENT))
+            if not key.startswith((_TERM, _DOCUMENT, DUTY))
         )
 
     @cached_property
@@ -114,23 +120,61 @@ class Access:
 
 # By hand: a turn asks up to six times, and the ORM takes far longer to write this than it takes to run.
 _HOLDINGS = """
-    SELECT CAST(u.attributes AS TEXT), u.clearance, (SELECT CAST(token AS TEXT) FROM catalog_revision LIMIT 1),
+    SELECT u.id, CAST(u.attributes AS TEXT), u.clearance, (SELECT CAST(token AS TEXT) FROM catalog_revision LIMIT 1),
+        m.group_id,
         g.source_id, g.table_id, CAST(g.hide AS TEXT), CAST(g.mask AS TEXT), CAST(g.reveal AS TEXT), g."rows"
-    FROM governance_user u LEFT JOIN governance_grant g
-        ON (g.user_id = u.id OR g.group_id IN (SELECT group_id FROM governance_user_groups WHERE user_id = u.id))
+    FROM governance_user u LEFT JOIN governance_user_groups m ON m.user_id = u.id
+    LEFT JOIN governance_grant g ON (g.user_id = u.id OR g.group_id = m.group_id)
         AND (g.expires_at IS NULL OR g.expires_at > %s)
-    WHERE u.id = %s AND u.is_active
+    WHERE u.id IN ({users}) AND u.is_active
 """
 
 
+@dataclass(frozen=True)
+class _Holdings:
+    catalog: snapshot.Snapshot
+    terms: frozenset[GrantTerms]
+    attributes: str
+    clearance: int
+    groups: frozenset[int]
+
+    def access(self, marts: frozenset[GrantTerms] = frozenset()) -> Access:
+        return _access(self.catalog, self.terms, marts, self.attributes, self.clearance)
+
+
 def access_of(actor: Actor) -> Access:
-    """Read afresh on every call, so a revocation holds from the next one."""
-    rows = fetch(_HOLDINGS, connection.ops.adapt_datetimefield_value(timezone.now()), actor.user.pk)
-    if not rows:
+    """Read afresh on every call, so a revocation holds from the next one. Others' marts cost a second query."""
+    user_id = actor.user.pk
+    own = _holdings([user_id]).get(user_id)
+    if own is None:
         raise Refused(_("This account is no longer active."), code="inactive_user")
-    attributes, clearance, revision = rows[0][:3]
-    terms = frozenset(_terms(*row[3:]) for row in rows if row[3] is not None)
-    return _access(snapshot.current(revision and UUID(revision)), terms, attributes, clearance)
+    offered = [mart for mart in built_marts(own.catalog) if mart.is_for(user_id, own.groups)]
+    owners = {user_id: own} | _holdings({mart.owner_id for mart in offered} - {user_id})
+    still_open = (
+        mart for mart in offered if mart.owner_id in owners and owners[mart.owner_id].access().matches(mart.fingerprint)
+    )
+    return own.access(frozenset(mart.terms(user_id) for mart in still_open))
+
+
+def granted_access(user_ids: Collection[int]) -> dict[int, Access]:
+    """What their grants alone show these users, without marts, in one query. Those who are not active are left out."""
+    return {user_id: held.access() for user_id, held in _holdings(user_ids).items()}
+
+
+def _holdings(user_ids: Collection[int]) -> dict[int, _Holdings]:
+    if not user_ids:
+        return {}
+    now = connection.ops.adapt_datetimefield_value(timezone.now())
+    found = defaultdict(list)
+    for user_id, *row in fetch(_HOLDINGS.format(users=", ".join(["%s"] * len(user_ids))), now, *user_ids):
+        found[user_id].append(row)
+    held = {}
+    for user_id, rows in found.items():
+        attributes, clearance, revision = rows[0][:3]
+        terms = frozenset(_terms(*row[4:]) for row in rows if row[4] is not None)
+        groups = frozenset(row[3] for row in rows if row[3] is not None)
+        held[user_id] = _Holdings(snapshot.current(revision and UUID(revision)), terms, attributes, clearance, groups)
+    return held
 
 
 @lru_cache(maxsize=20_000)
@@ -140,8 +184,17 @@ def _terms(source_id: int, table_id: int | None, hide: str, mask: str, reveal: s
 
 
 @derived(maxsize=128)
-def _access(catalog: snapshot.Snapshot, terms: frozenset[GrantTerms], attributes: str, clearance: int) -> Access:
-    policies = (build_policy(s, terms, json.loads(attributes), clearance) for s in catalog.sources.values())
+def _access(
+    catalog: snapshot.Snapshot,
+    terms: frozenset[GrantTerms],
+    marts: frozenset[GrantTerms],
+    attributes: str,
+    clearance: int,
+) -> Access:
+    sources = (source for name, source in catalog.sources.items() if name != MART_STORE)  # no grant opens a mart
+    policies = [build_policy(source, terms, json.loads(attributes), clearance) for source in sources]
+    if marts and (store := store_of(catalog)):
+        policies.append(build_policy(store, marts, {}, clearance))
     return Access(
         {policy.source.name: policy for policy in policies if policy.tables},
         catalog.terms,

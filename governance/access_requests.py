@@ -13,6 +13,7 @@ from pydantic import Field
 from catalog import snapshot
 from catalog.errors import Conflict, Invalid
 from catalog.info import SourceInfo, TableInfo
+from catalog.models.schema import MART_STORE
 from governance import approvals, curation
 from governance.actors import Actor
 from governance.grants import validate_grant
@@ -61,7 +62,10 @@ def request_access(actor: Actor, source: str, table: str, reason: str, days: int
 def resolve(request: ApprovalRequest, source_name: str, table_name: str) -> tuple[SourceInfo, TableInfo | None]:
     """For reviewers only. An empty name stands for the one that was asked for."""
     source_name, table_name = source_name or request.payload["source"], table_name or request.payload["table"]
-    sources = snapshot.current().sources
+    if source_name.casefold() == MART_STORE:
+        message = _("A mart cannot be granted: only its owner can ask to share it. Reject the request.")
+        raise Conflict(message, code="managed_source")
+    sources = {name: source for name, source in snapshot.current().sources.items() if name != MART_STORE}
     alike = [source for name, source in sources.items() if name.casefold() == source_name.casefold()]
     source = sources.get(source_name) or (alike[0] if len(alike) == 1 else None)
     if source is None:

@@ -46,6 +46,8 @@ def _misfits(grant: Grant, source: SourceInfo) -> dict[str, str]:
 
 
 def validate_grant(grant: Grant, stored: Grant | None) -> None:
+    if grant.source.managed:
+        raise ValidationError({"source": _("A mart cannot be granted. Its owner can ask to share it, on its page.")})
     grant.rows = grant.rows.strip()
     if not isinstance(grant.mask, dict) or not all(mask in Column.Mask.values for mask in grant.mask.values()):
         raise ValidationError({"mask": _("Give each masked column one of the masks “full” and “partial”.")})

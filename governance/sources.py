@@ -12,8 +12,8 @@ from catalog.engines.files import FileEngine
 from catalog.errors import StewardError
 from catalog.models import Column, Source
 from catalog.sync import SyncReport, read_schema, store_schema
-from governance import audit, curation
-from governance.actors import Actor, require_role
+from governance import audit, curation, mart_store
+from governance.actors import Actor, require_role, require_steward_of
 from governance.curation.people import STEWARDS
 from governance.models import Role
 from governance.pii import columns
@@ -37,18 +37,20 @@ class Survey:
 
 def survey_source(url: str, known: Source | None) -> Survey:
     """Do all of a sync that waits on the source. Call it outside any transaction."""
-    schema = read_schema(url)
+    schema = mart_store.without_marts(read_schema(url))
+    mart_store.refuse_store_file(engine_for(url))
     return Survey(schema, columns.sample_new_columns(url, schema, known))
 
 
 def sync_source(actor: Actor, source: Source, survey: Survey | None = None) -> SyncReport:
     """Bring the catalog into line with the source. Inside a transaction, pass a `survey` that you made before it."""
     require_role(actor, Role.ADMIN)
+    require_steward_of(actor, source)
     if survey is None:
         with audit.recording_failure(actor, audit.Event.SOURCE_SYNCED, source):
             survey = survey_source(source.url, source)
     with transaction.atomic():
-        report = store_schema(source, survey.schema)
+        report = store_schema(source, survey.schema, by=actor)
         scan = columns.store_verdicts(source, survey.verdicts)
         details = vars(report) | vars(scan)
         audit.record(actor, audit.Event.SOURCE_SYNCED, source, source_id=source.pk, ok=True, **details)
@@ -82,6 +84,7 @@ def _connect_if_new(source: Source) -> None:
         if isinstance(engine, FileEngine):  # a relative path would lead elsewhere from another process's folder
             source.url = f"{source.engine}:///{engine.location}"
         engine.check()
+        mart_store.refuse_store(engine)
     except StewardError as error:
         raise ValidationError({"url": error.message}) from error
 

@@ -11,6 +11,7 @@ from catalog import snapshot
 from catalog.errors import StewardError
 from catalog.fields import Level
 from catalog.info import ColumnInfo
+from catalog.models.schema import MART_STORE
 from governance import audit
 from governance.access import access_of
 from governance.actors import Actor, require_role
@@ -58,6 +59,7 @@ class IdleGrant:
 class View:
     tables: list[SeenTable]
     idle_grants: list[IdleGrant]  # held, but showing nothing, or not all that they name
+    marts: list[str]  # the open ones that they own or that are shared with them
 
 
 @dataclass(frozen=True)
@@ -91,7 +93,10 @@ def view_as(actor: Actor, user: User, search: str = "") -> View:
             for name, opening in _openings(grant, policy, user, search):
                 openings[policy.source.name, name].append(opening)
             idle += _above_clearance(grant, policy, user)
-    return View([SeenTable(source, name, found) for (source, name), found in sorted(openings.items())], idle)
+    tables = [SeenTable(source, name, found) for (source, name), found in sorted(openings.items())]
+    store = access_of(Actor(user, actor.door)).sources.get(MART_STORE) if user.is_active else None
+    marts = [table.name for table in store.tables.values()] if store else []
+    return View(tables, idle, [name for name in marts if search.casefold() in f"{MART_STORE}.{name}".casefold()])
 
 
 def _openings(grant: Grant, policy: Policy, user: User, search: str) -> Iterator[tuple[str, Opening]]:

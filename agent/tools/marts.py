@@ -1,0 +1,77 @@
+"""Tools for data marts. A mart's SQL and its watermark can hold stored values, so neither is returned."""
+
+from typing import Annotated, Any
+
+from django.urls import reverse
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+from pydantic import Field
+
+from agent.tools.registry import Findings, Notice, Tier, ToolContext, tool
+from agent.tools.sql import source_of
+from catalog.models.schema import MART_STORE
+from governance.duties import duty_fingerprint
+from governance.workbench import marts
+
+LISTED = 100
+
+
+@tool(gettext_lazy("Create a data mart"), tier=Tier.CONFIRM, useful=lambda access: bool(access.policies))
+def create_data_mart(
+    context: ToolContext,
+    name: Annotated[str, Field(min_length=1, description="Its table name: letters, digits and _.")],
+    sql: Annotated[str, Field(min_length=1, description="One SELECT, with a name for each column.")],
+    schedule: Annotated[
+        str, Field(description="manual, hourly, daily 06:30, weekly, monthly or cron. Always give it.")
+    ] = "manual",
+    source: Annotated[str | None, Field(description="The source that holds the tables.")] = None,
+    description: str | None = None,
+    key_columns: Annotated[list[str] | None, Field(description="Only for incremental refresh.")] = None,
+    change_column: Annotated[str | None, Field(description="Only for incremental refresh.")] = None,
+) -> Notice:
+    """Keep a query's result as a data mart: a private table, refreshed on a schedule, that can be asked about."""
+    source = source or source_of(context, sql)
+    if context.placeholders:  # the card has put the values back; one that is left would match no row
+        sql = context.placeholders.bind(sql, context.access.policy(source).source).sql
+    mart = marts.create_mart(
+        context.actor,
+        name,
+        source,
+        sql,
+        description=description or "",
+        schedule="" if schedule.strip().casefold() in ("manual", "none", "수동") else schedule,
+        key_columns=key_columns or (),
+        change_column=change_column or "",
+    )
+    sentence = _("The mart %(name)s is being built. Once it is ready you can ask about it; it is private until shared.")
+    return Notice(sentence % {"name": mart.name}, reverse("mart", args=[mart.pk]))
+
+
+@tool(gettext_lazy("List data marts"))
+def list_marts(context: ToolContext) -> Findings:
+    """List the data marts that the user owns, reads or stewards: state, sharing, schedule and last refresh."""
+    found = marts.describe(context.actor, marts.visible(context.actor).filter(level__lte=context.ceiling)[:LISTED])
+    return Findings(
+        [_row(mart) for mart in found],
+        fingerprint=context.access.catalog_fingerprint | duty_fingerprint(context.actor),
+        level=max((mart.level for mart in found), default=0),
+    )
+
+
+def _row(mart: marts.MartView) -> dict[str, Any]:
+    row = {
+        "name": mart.name,
+        "description": mart.description,
+        "owner": mart.owner,
+        "state": mart.state.value,
+        "shared": mart.shared,
+        "refresh": "incremental" if mart.incremental else "full",
+        "refreshed_at": mart.refreshed_at and timezone.localtime(mart.refreshed_at).strftime("%Y-%m-%d %H:%M"),
+    }
+    if mart.readable:
+        row |= {"source": MART_STORE, "columns": [column.name for column in mart.columns], "rows": mart.rows}
+    if mart.pipeline:
+        run = mart.pipeline.last_run
+        row |= {"schedule": mart.pipeline.when_in_words, "last_run": run and (run.error_code or run.status)}
+    return row

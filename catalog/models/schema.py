@@ -7,6 +7,8 @@ from django.utils.translation import gettext_lazy as _
 from catalog.fields import EncryptedField, Level, NamesField
 from catalog.kinds import Kind
 
+MART_STORE = "@marts"  # the source that holds the data marts. It is no slug, so no other source can have its name.
+
 
 class Source(models.Model):
     name = models.SlugField(_("name"), max_length=64, unique=True, allow_unicode=True)
@@ -24,6 +26,11 @@ class Source(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    @property
+    def managed(self) -> bool:
+        """Steward alone keeps the mart store: it has no URL, stewards or grants, and nothing is curated on it."""
+        return self.name == MART_STORE
 
 
 class Table(models.Model):

@@ -1,3 +1,139 @@
-from django.urls import URLPattern
+"""The marts that a user owns, reads or stewards, and how far the incremental ones have got."""
 
-urlpatterns: list[URLPattern] = []
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.urls import path, reverse
+from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
+
+from catalog.engines.base import quote_name
+from catalog.errors import Refused, StewardError
+from catalog.fields import Level
+from catalog.models.schema import MART_STORE
+from governance import audit
+from governance.access import access_of
+from governance.actors import Actor
+from governance.models import Role
+from governance.workbench import jobs, marts, pipelines
+from governance.workbench.models.marts import Mart
+from portal.doors import REFUSALS
+from portal.pages.mart_forms import MartForm, NewMartForm, SharingForm
+from portal.pages.outcomes import page, reporting
+
+PAGE_SIZE = 25
+
+
+@page
+def listing(request: HttpRequest, actor: Actor) -> HttpResponse:
+    return render(request, "pages/marts.html", _listed(request, actor, marts.visible(actor)))
+
+
+@page
+def cdc(request: HttpRequest, actor: Actor) -> HttpResponse:
+    incremental = marts.visible(actor).exclude(change_column="")
+    return render(request, "pages/marts_cdc.html", _listed(request, actor, incremental))
+
+
+def _listed(request: HttpRequest, actor: Actor, found: QuerySet[Mart]) -> dict[str, Any]:
+    shown = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
+    views = marts.describe(actor, shown)
+    return {"page": shown, "marts": views, "live": any(mart.refreshing for mart in views)}
+
+
+@page
+def new(request: HttpRequest, actor: Actor) -> HttpResponse:
+    """`?source=` and `?sql=` fill the form in."""
+    sources = [name for name in access_of(actor).policies if name != MART_STORE]
+    form = NewMartForm(sources, request.POST or None, initial=request.GET.dict())
+    if form.is_valid():
+        with _faults_on(form, request, actor):
+            return redirect("mart", marts.create_mart(actor, **form.cleaned_data).pk)
+    return render(request, "pages/mart_form.html", {"form": form, "sources": sources})
+
+
+@page
+def edit(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
+    mart = marts.show(actor, pk)
+    if not (mart.mine and mart.pipeline):
+        raise Refused(_("Only the mart's owner can do that."))
+    stored = {name: getattr(mart.definition, name) for name in MartForm.base_fields if name != "schedule"}
+    form = MartForm(request.POST or None, initial=stored | {"schedule": mart.pipeline.when})
+    if form.is_valid():
+        with _faults_on(form, request, actor):
+            marts.change_mart(actor, pk, **form.cleaned_data)
+            return redirect("mart", pk)
+    return render(request, "pages/mart_form.html", {"form": form, "mart": mart})
+
+
+@page
+def detail(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
+    mart = marts.show(actor, pk)
+    readers = marts.readers(actor, pk) if mart.definition else {}
+    personal = [column.name for column in mart.columns if column.personal_mask]
+    form = SharingForm(personal, request.POST or None, initial=readers)
+    if form.is_valid():
+        with _faults_on(form, request, actor):
+            marts.request_sharing(actor, pk, **form.cleaned_data)
+            messages.success(request, _("Your request is waiting for a steward to review it."))
+            return redirect("mart", pk)
+    run = mart.pipeline.last_run if mart.pipeline else None
+    context = {
+        "mart": mart,
+        "level": Level(mart.level).label,
+        "editor": reverse("editor", query={"source": MART_STORE, "sql": f"SELECT * FROM {quote_name(mart.name)}"}),
+        "run": run,
+        "error": jobs.error_for(actor, run) or run.summary if run and run.status == run.Status.FAILED else "",
+        "readers": readers,
+        "asked": marts.pending(pk).first() if mart.definition else None,
+        "form": form,
+        "may_delete": mart.mine or actor.has_role(Role.ADMIN),
+    }
+    return render(request, "pages/mart.html", context)
+
+
+@require_POST
+@page
+def press(request: HttpRequest, actor: Actor, pk: int, button: str) -> HttpResponse:
+    with reporting(request):
+        match button:
+            case "refresh" | "rebuild":
+                marts.refresh_mart(actor, pk, full=button == "rebuild")
+            case "stop":
+                pipelines.stop_run(actor, f"{marts.REFRESH}:{pk}")
+            case "unshare":
+                marts.unshare(actor, pk)
+                messages.success(request, _("The mart is private."))
+            case "delete":
+                marts.delete_mart(actor, pk)
+                messages.success(request, _("The mart was deleted."))
+                return redirect("marts")
+    return redirect("cdc") if "cdc" in request.POST else redirect("mart", pk)
+
+
+@contextmanager
+def _faults_on(form: forms.Form, request: HttpRequest, actor: Actor) -> Iterator[None]:
+    """The form is shown again, with all that was typed."""
+    try:
+        yield
+    except StewardError as error:
+        if isinstance(error, REFUSALS):
+            audit.record_refusal(actor, error, path=request.path)
+        form.add_error(None, error.message)
+
+
+urlpatterns = [
+    path("marts", listing, name="marts"),
+    path("marts/new", new, name="new_mart"),
+    path("marts/cdc", cdc, name="cdc"),
+    path("marts/<int:pk>", detail, name="mart"),
+    path("marts/<int:pk>/edit", edit, name="edit_mart"),
+    path("marts/<int:pk>/<slug:button>", press, name="press_mart"),
+]

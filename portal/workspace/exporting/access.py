@@ -7,9 +7,7 @@ from datetime import UTC
 
 from django.utils.translation import gettext as _
 
-from catalog.models import (
-    Source,
-)
+from catalog.models.schema import MART_STORE, Source
 from governance import curation
 from governance.grants import closed_grants
 from governance.models import Grant, Role, User
@@ -22,7 +20,7 @@ _HARMLESS_URL = re.compile(r"(sqlite|duckdb):///[^$?]+|\w+://[\w.\-\[\]]*(:\d+)?
 
 def sources(export: Export) -> Iterator[Entry]:
     taken: Counter[str] = Counter()
-    for source in Source.objects.all():
+    for source in Source.objects.exclude(name=MART_STORE):
         url = source.url
         if not _HARMLESS_URL.fullmatch(url):
             stem = "_".join(["SOURCE", *re.findall("[A-Z0-9]+", source.name.upper()), "URL"])

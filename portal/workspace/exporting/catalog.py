@@ -7,6 +7,7 @@ from django.utils.translation import gettext as _
 
 from catalog.fields import Level
 from catalog.models import AnalyticPath, Column, Dimension, Entity, EntityKind, Join, Metric, RoleMetric, Table
+from catalog.models.schema import MART_STORE
 from portal.workspace.exporting.entries import Entry, Export, filled, level_name, name_in_source, place
 from portal.workspace.lookup import fold
 
@@ -16,7 +17,10 @@ def tables(export: Export) -> Iterator[Entry]:
     rulings: dict[str, bool] = {Column.Personal.CONFIRMED: True, Column.Personal.CLEARED: False}
     columns: dict[int, Entry] = defaultdict(dict)
     untouched = {"description": "", "level": None, "personal_mask": Column.Mask.FULL}
-    for column in Column.objects.exclude(**untouched, personal__in=[Column.Personal.NO, Column.Personal.FLAGGED]):
+    curatable = Table.objects.exclude(source__name=MART_STORE)
+    for column in Column.objects.filter(table__in=curatable).exclude(
+        **untouched, personal__in=[Column.Personal.NO, Column.Personal.FLAGGED]
+    ):
         if not column.present:
             export.leave_out(column, gone)
             continue
@@ -26,7 +30,7 @@ def tables(export: Export) -> Iterator[Entry]:
             personal=rulings.get(column.personal),
             mask=None if column.personal_mask == Column.Mask.FULL else column.personal_mask,
         )
-    for table in Table.objects.select_related("source").order_by("source__name", "schema", "name"):
+    for table in curatable.select_related("source").order_by("source__name", "schema", "name"):
         level = None if table.level == Level.INTERNAL else level_name(table.level)
         if curated := filled(description=table.description, level=level, columns=columns[table.pk]):
             if table.present:
@@ -49,6 +53,9 @@ def _word(word: Metric | Dimension, table: Table) -> Entry:
 def metrics(export: Export) -> Iterator[Entry]:
     found = Metric.objects.select_related("table__source", "date_column").order_by("table__source__name", "name")
     for metric in export.sound(found, name_in_source):
+        if metric.state != metric.State.IN_USE:
+            export.leave_out(metric, _("A schema change took it out of use."))
+            continue
         date = metric.date_column
         yield _word(metric, metric.table) | filled(
             aggregate=metric.aggregate,
@@ -103,4 +110,7 @@ def role_metrics(export: Export) -> Iterator[Entry]:
     found = RoleMetric.objects.select_related("kind__source").order_by("kind__source__name", "kind__name", "name")
     keys = ("name", "synonyms", "description", "role", "aggregate", "filter", "date_column", "date_format")
     for metric in export.sound(found, lambda metric: (metric.kind, fold(metric.name))):
+        if metric.state != metric.State.IN_USE:
+            export.leave_out(metric, _("A schema change took it out of use."))
+            continue
         yield filled(source=metric.source.name, kind=metric.kind.name, **{key: getattr(metric, key) for key in keys})

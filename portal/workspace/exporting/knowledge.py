@@ -45,6 +45,9 @@ def examples(export: Export) -> Iterator[Entry]:
         if described(example) is None:
             export.leave_out(example, _("Its SQL reads what is no longer in the source."))
             continue
+        if example.state == Example.State.SUSPENDED:
+            export.leave_out(example, _("A schema change took it out of use."))
+            continue
         keys = ("question", "sql", "note", "portable", "state")
         yield filled(source=example.source.name, **{key: getattr(example, key) for key in keys})
 

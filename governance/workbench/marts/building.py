@@ -1,0 +1,197 @@
+"""The refresh: rows come through the gateway as the owner, wait in the store, and are swapped in by one commit."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.conf import settings
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from catalog.engines import engine_for
+from catalog.errors import Cancelled, Invalid
+from catalog.kinds import Kind
+from catalog.models import Revision
+from governance import approvals, audit
+from governance.access import Fingerprint, access_of
+from governance.gateway import Stream, access_changed, stream_query
+from governance.guard import Guarded, guard
+from governance.guard.dialects import dialect_of
+from governance.guard.policy import Policy
+from governance.policies import digest
+from governance.workbench.jobs import Work
+from governance.workbench.marts import increments, listing, sharing
+from governance.workbench.marts.exposure import Exposure, exposure_of, within
+from governance.workbench.marts.locking import lock, pending
+from governance.workbench.marts.reading import no_such_mart
+from governance.workbench.marts.shapes import Shape, column_names
+from governance.workbench.marts.stores import Store, open_store
+from governance.workbench.models.marts import Mart
+
+
+@dataclass(frozen=True)
+class Staged:
+    """The rows that wait in the store."""
+
+    given: list[str]  # the columns as the source named them
+    shapes: dict[str, Shape]
+    count: int
+    watermark: Any
+
+
+@dataclass(frozen=True)
+class Build:
+    work: Work
+    mart: Mart  # as it was when the build began
+    store: Store
+    policy: Policy
+    guarded: Guarded
+    fingerprint: Fingerprint
+
+    @property
+    def basis(self) -> str:
+        """A change to any of these makes the next refresh a full one."""
+        mart, origin = self.mart, engine_for(self.policy.source.url).location
+        return digest([mart.sql, mart.key_columns, mart.change_column, sorted(self.fingerprint.items()), origin])
+
+    def merge_changes(self) -> bool:
+        """Return False, having changed nothing, if only a full refresh will do."""
+        mart = self.mart
+        if mart.table is None or mart.watermark is None or mart.basis != self.basis:
+            return False
+        layout = listing.layout_of(mart.table)
+        if not self.store.has(mart.name, layout):
+            return False
+        sql, placeholders = increments.changed_since(mart.sql, self.policy, mart.change_column, mart.watermark)
+        staged = self._stage(sql, mart.watermark, list(layout), placeholders=placeholders)
+        if not all(kind in staged.shapes[name].fitting for name, kind in layout.items()):
+            return False
+        self._require_keys(layout)
+        self.store.lock(mart.name)
+        self.store.upsert(mart.name, layout, mart.key_columns)
+        if (rows := self.store.count(mart.name)) > settings.STEWARD_MART_ROWS:
+            message = _("The mart would have more than %(limit)d rows, which is the limit. Narrow it with a filter.")
+            raise Invalid(message % {"limit": settings.STEWARD_MART_ROWS}, code="too_many_rows")
+        with self.work.committing():
+            mart = self._locked()
+            listing.add_caveats(mart, self.store)
+            mart.rows, mart.changed_rows = rows, staged.count
+            self._save(mart, staged)
+            self._commit(mart, _("Incremental refresh."))
+        return True
+
+    def rebuild(self) -> None:
+        staged = self._stage(self.mart.sql, None)
+        layout = {name: shape.kind for name, shape in staged.shapes.items()}
+        origins = zip(layout, self.guarded.output_origins(staged.given), strict=True)
+        personal = [name for name, found in origins if any(column.personal_mask for _table, column in found)]
+        exposure = exposure_of(self.guarded, self.policy, list(layout), personal)
+        self._require_keys(layout)
+        self.store.lock(self.mart.name)
+        self.store.replace(self.mart.name, layout)
+        if self.mart.table and (self.mart.fingerprint, self.mart.exposure) != (self.fingerprint, exposure):
+            # The store commits just before we do. Were we to die between, the new rows must not pass for the old.
+            with self.work.committing():
+                listing.unlist(self._locked())
+        with self.work.committing():
+            mart = self._locked()
+            changed = mart.exposure != exposure
+            mart.fingerprint, mart.exposure, mart.level = self.fingerprint, exposure, exposure["level"]
+            mart.rows, mart.changed_rows, mart.rebuilt_at = staged.count, None, timezone.now()
+            listing.enlist(mart, self.store, layout)
+            self._save(mart, staged)
+            if changed:
+                self._review_sharing(mart, exposure)
+            self._commit(mart, _("Full refresh."))
+
+    def _stage(self, sql: str, watermark: Any, names: list[str] | None = None, **options: Any) -> Staged:
+        mart, count = self.mart, 0
+        with stream_query(
+            self.work.actor,
+            self.policy.source.name,
+            sql,
+            max_rows=settings.STEWARD_MART_ROWS,
+            cancellation=self.work.cancellation,
+            **options,
+        ) as stream:
+            if stream.fingerprint != self.fingerprint:
+                raise access_changed()
+            given = [column.name for column in stream.columns]
+            if names is None:
+                names = column_names(given)
+                if mart.incremental:
+                    increments.require_columns([*mart.key_columns, mart.change_column], given, names)
+            shapes = dict(zip(names, self._shapes(stream), strict=True))
+            self.store.begin_staging(names)
+            for rows in stream.batches():
+                columns = dict(zip(names, zip(*rows, strict=True), strict=True))
+                for name, cells in columns.items():
+                    shapes[name].see(cells)
+                written = {name: Kind.OTHER if self._untyped else shape.kind for name, shape in shapes.items()}
+                self.store.stage(columns, list(written.values()))
+                if change := mart.change_column:
+                    watermark = increments.latest([watermark, *columns[change]], written[change])
+                count += len(rows)
+                self.work.progress(count)
+        return Staged(given, shapes, count, watermark)
+
+    @property
+    def _untyped(self) -> bool:
+        """Whether the source types its values one by one, and not its columns."""
+        return dialect_of(self.policy.source).has_affinity
+
+    def _shapes(self, stream: Stream) -> list[Shape]:
+        if not self._untyped:
+            return [Shape.declared(column.type) for column in stream.columns]
+        origins = self.guarded.output_origins([column.name for column in stream.columns])
+        return list(map(Shape.open, stream.columns, origins))
+
+    def _require_keys(self, layout: dict[str, Kind]) -> None:
+        if self.mart.incremental and not self.store.keys_are_sound(layout, self.mart.key_columns):
+            raise increments.unsound_keys(self.mart.key_columns)
+
+    def _locked(self) -> Mart:
+        mart = lock(Mart.objects.all(), self.mart.pk)
+        if mart.sql != self.mart.sql:  # an edit stops the job too, but rows must never pass for another query's
+            raise Cancelled(_("Stopped."))
+        return mart
+
+    def _save(self, mart: Mart, staged: Staged) -> None:
+        mart.watermark, mart.basis, mart.refreshed_at = staged.watermark, self.basis, timezone.now()
+        mart.save()
+
+    def _review_sharing(self, mart: Mart, exposure: Exposure) -> None:
+        Revision.bump()
+        if mart.shared and not within(exposure, mart.approved_exposure):
+            sharing.make_private(self.work.actor, mart, "wider")
+        approvals.close(self.work.actor, pending(mart.pk))
+
+    def _commit(self, mart: Mart, summary: str) -> None:
+        self.work.finish(summary)
+        details = {"rows": mart.rows, "incremental": mart.changed_rows is not None}
+        audit.record(self.work.actor, audit.Event.MART_BUILT, mart, source_id=mart.source_id, **details)
+        self.store.commit()
+
+
+def refresh_job(work: Work) -> None:
+    mart = Mart.objects.select_related("source", "table").filter(pk=work.job.key, owner=work.actor.user.pk).first()
+    if mart is None:
+        raise no_such_mart()
+    access = access_of(work.actor)
+    policy = access.policy(mart.source.name)
+    guarded = guard(mart.sql, policy)
+    if mart.incremental:
+        increments.check_query(mart.sql, guarded, policy, mart.change_column)
+    with open_store() as store:
+        build = Build(work, mart, store, policy, guarded, access.fingerprint(guarded.tables))
+        if not (mart.incremental and build.merge_changes()):
+            build.rebuild()
+
+
+def sweep_job(work: Work) -> None:
+    """Drop the tables of marts that have been deleted."""
+    with open_store() as store:
+        for name in set(store.names()) - set(Mart.objects.values_list("name", flat=True)):
+            store.lock(name)
+            if not Mart.objects.filter(name=name).exists():  # a new one may have taken the name
+                store.drop(name)
+            store.commit()

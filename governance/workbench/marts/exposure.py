@@ -1,0 +1,99 @@
+"""What a mart holds of its inputs, in a form that can be shown to a reviewer and compared with what they approved."""
+
+from collections.abc import Iterable, Mapping
+from typing import TypedDict
+
+from governance.guard import Guarded, bound_row_filter
+from governance.guard.filters import NO_ROWS
+from governance.guard.policy import Policy
+
+CLEAR = "clear"
+_OPENNESS = [None, "full", "partial", CLEAR]  # None is hidden
+
+
+class Opening(TypedDict):
+    """What one grant shows of the columns that the mart reads."""
+
+    rows: str  # the filter, with its holder's attributes filled in
+    columns: dict[str, str]  # column -> "clear", "partial" or "full"
+
+
+class Input(TypedDict):
+    name: str
+    openings: list[Opening]
+    personal: list[str]  # the personal columns that it reads in the clear, if only to filter on them
+
+
+class Exposure(TypedDict):
+    level: int
+    columns: list[str]
+    personal: list[str]  # those of its own columns that derive from personal ones
+    inputs: dict[str, Input]  # by table id
+
+
+def exposure_of(guarded: Guarded, policy: Policy, columns: list[str], personal: list[str]) -> Exposure:
+    inputs = {}
+    for pk in sorted(guarded.tables):
+        seen = policy.tables[pk]
+        read = sorted(column.name for table, column in guarded.columns if table.id == pk)
+        inputs[str(pk)] = Input(
+            name=policy.source.short_name(seen.table),
+            openings=openings(policy, pk, read),
+            personal=[name for name in read if name in seen.personal],
+        )
+    return Exposure(level=int(guarded.level), columns=columns, personal=personal, inputs=inputs)
+
+
+def openings(policy: Policy, table_id: int, columns: Iterable[str]) -> list[Opening]:
+    seen = policy.tables[table_id]
+    return [
+        Opening(
+            rows=rule.rows and bound_row_filter(rule.rows, policy.source, seen.table, policy.attributes),
+            columns={name: rule.masks.get(name, CLEAR) for name in columns if name not in rule.hidden},
+        )
+        for rule in seen.rules
+    ]
+
+
+def is_partial(exposure: Exposure) -> bool:
+    """Whether it was built from only some of an input's rows."""
+    return any(all(opening["rows"] for opening in each["openings"]) for each in exposure.get("inputs", {}).values())
+
+
+def reads_masks(exposure: Exposure) -> bool:
+    """Whether a column that it reads was masked for its owner."""
+    inputs = exposure.get("inputs", {}).values()
+    return any(set(opening["columns"].values()) - {CLEAR} for each in inputs for opening in each["openings"])
+
+
+def covering(opening: Opening, others: Iterable[Opening]) -> list[Opening]:
+    """Those of the others that surely show all its rows. Two different filters are never taken to overlap."""
+    return [other for other in others if other["rows"] in ("", opening["rows"]) or opening["rows"] == NO_ROWS]
+
+
+def opener_columns(opening: Opening, others: list[Opening]) -> list[str]:
+    """Its columns that it shows more of than any of the others does."""
+    return [
+        name
+        for name, treatment in opening["columns"].items()
+        if all(_OPENNESS.index(treatment) > _OPENNESS.index(other["columns"].get(name)) for other in others)
+    ]
+
+
+def within(built: Exposure, approved: Exposure) -> bool:
+    """Whether readers would get nothing from `built` that they were not approved for."""
+    return (
+        built["level"] >= approved["level"]
+        and set(built["columns"]) <= set(approved["columns"])
+        and set(approved["personal"]) & set(built["columns"]) <= set(built["personal"])
+        and all(
+            _covered(opening, approved["inputs"], pk)
+            for pk, each in built["inputs"].items()
+            for opening in each["openings"]
+        )
+    )
+
+
+def _covered(opening: Opening, approved: Mapping[str, Input], table_id: str) -> bool:
+    others = covering(opening, approved[table_id]["openings"]) if table_id in approved else []
+    return bool(others) and not opener_columns(opening, others)

@@ -1,0 +1,176 @@
+"""Who knows of which mart, and how much of it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from django.db import models
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from catalog import snapshot
+from catalog.errors import NotFound
+from catalog.info import ColumnInfo
+from catalog.models.schema import MART_STORE
+from governance.access import access_of, granted_access
+from governance.actors import Actor
+from governance.guard.policy import TablePolicy
+from governance.mart_access import BuiltMart, store_of
+from governance.models import Role
+from governance.workbench import pipelines
+from governance.workbench.marts.exposure import is_partial, reads_masks
+from governance.workbench.marts.increments import moment
+from governance.workbench.models.marts import Mart
+
+REFRESH = "mart_refresh"
+
+
+class State(models.TextChoices):
+    UNBUILT = "unbuilt", gettext_lazy("Not built yet")
+    OPEN = "open", gettext_lazy("Ready")
+    CLOSED = "closed", gettext_lazy("Closed")
+
+
+def _inspected(actor: Actor) -> Q:
+    stewarded = Q(source__in=actor.stewarded_sources())
+    if not actor.has_role(Role.ADMIN):
+        stewarded &= Q(level__lte=actor.user.clearance)
+    return Q(owner=actor.user.pk) | stewarded
+
+
+def inspectable(actor: Actor) -> QuerySet[Mart]:
+    """Those whose SQL and inputs the actor may know: as the owner, or as a steward of the inputs."""
+    return Mart.objects.filter(_inspected(actor))
+
+
+def visible(actor: Actor) -> QuerySet[Mart]:
+    """Also those that are shared with the actor, who must not be told their `sql` or `source`."""
+    shared = Mart.objects.filter(Q(users__in=[actor.user.pk]) | Q(groups__user__in=[actor.user.pk]))
+    cleared = Q(pk__in=shared.values("pk"), level__lte=actor.user.clearance)
+    return Mart.objects.filter(_inspected(actor) | cleared).select_related("owner", "source")
+
+
+@dataclass(frozen=True)
+class MartView:
+    """A mart as one person may know it. Doors show this, and never the `Mart`."""
+
+    id: int
+    name: str
+    description: str
+    owner: str
+    level: int
+    state: State
+    shared: bool
+    mine: bool
+    incremental: bool
+    refreshed_at: datetime | None
+    rebuilt_at: datetime | None
+    # For those who can query it now.
+    columns: Sequence[ColumnInfo] = ()
+    masked: frozenset[str] = frozenset()
+    rows: int | None = None
+    changed_rows: int | None = None
+    watermark: Any = None
+    # For its owner, and the stewards of its inputs.
+    definition: Mart | None = None
+    pipeline: pipelines.Pipeline | None = None
+
+    @property
+    def readable(self) -> bool:
+        return bool(self.columns)
+
+    @property
+    def refreshing(self) -> bool:
+        return self.pipeline is not None and self.pipeline.running
+
+    @property
+    def newest_change(self) -> datetime | None:
+        return moment(self.watermark)
+
+    @property
+    def lag_seconds(self) -> float | None:
+        return (timezone.now() - self.newest_change).total_seconds() if self.newest_change else None
+
+
+def show(actor: Actor, pk: int) -> MartView:
+    if found := describe(actor, visible(actor).filter(pk=pk)):
+        return found[0]
+    raise no_such_mart()
+
+
+def no_such_mart() -> NotFound:
+    return NotFound(_("No such mart is available to you."))
+
+
+def describe(actor: Actor, marts: Iterable[Mart]) -> list[MartView]:
+    """`marts` are some of `visible(actor)`. The number of queries does not depend on theirs."""
+    found = list(marts)
+    store = access_of(actor).policies.get(MART_STORE)
+    states = states_of(found)
+    followed = {pipeline.subject.key: pipeline for pipeline in pipelines.list_pipelines(actor, REFRESH)}
+    views = []
+    for mart in found:
+        seen = store.tables.get(mart.table_id) if store and mart.table_id else None
+        pipeline = followed.get(str(mart.pk))
+        view = MartView(
+            **{name: getattr(mart, name) for name in _PLAIN},
+            owner=mart.owner.username,
+            state=states[mart.pk],
+            mine=mart.owner_id == actor.user.pk,
+            definition=mart if pipeline else None,
+            pipeline=pipeline,
+            **(_contents(mart, seen) if seen else {}),
+        )
+        views.append(view)
+    return views
+
+
+_PLAIN = ("id", "name", "description", "level", "shared", "incremental", "refreshed_at", "rebuilt_at")
+
+
+def _contents(mart: Mart, seen: TablePolicy) -> dict[str, Any]:
+    watermark = None if mart.change_column in seen.masked else mart.watermark
+    counts = {"rows": mart.rows, "changed_rows": mart.changed_rows}
+    return {"columns": seen.columns, "masked": seen.masked, "watermark": watermark, **counts}
+
+
+def states_of(marts: Sequence[Mart]) -> dict[int, State]:
+    owners, stored = granted_access({mart.owner_id for mart in marts}), store_of(snapshot.current())
+
+    def state(mart: Mart) -> State:
+        if stored and mart.table_id and mart.owner_id in owners and owners[mart.owner_id].matches(mart.fingerprint):
+            return State.OPEN
+        return State.CLOSED if mart.refreshed_at else State.UNBUILT
+
+    return {mart.pk: state(mart) for mart in marts}
+
+
+def subjects(actor: Actor) -> list[pipelines.Subject]:
+    """Only the owner runs a refresh, as it reads under the grants of whoever does."""
+    found = inspectable(actor).values_list("pk", "name", "owner", "level")
+    return [pipelines.Subject(str(pk), name, owner == actor.user.pk, level=level) for pk, name, owner, level in found]
+
+
+def built() -> Iterator[BuiltMart]:
+    users, groups = defaultdict(set), defaultdict(set)
+    for mart_id, user_id in Mart.users.through.objects.values_list("mart", "user"):
+        users[mart_id].add(user_id)
+    for mart_id, group_id in Mart.groups.through.objects.values_list("mart", "group"):
+        groups[mart_id].add(group_id)
+    for mart in Mart.objects.select_related("table").defer("sql", "approved_exposure"):
+        if mart.table:
+            yield BuiltMart(
+                source_id=mart.table.source_id,
+                table_id=mart.table.pk,
+                owner_id=mart.owner_id,
+                fingerprint=mart.fingerprint,
+                users=users[mart.pk],
+                groups=groups[mart.pk],
+                revealed=frozenset(mart.revealed),
+                partial=is_partial(mart.exposure),
+                masked=reads_masks(mart.exposure),
+            )

@@ -1,0 +1,152 @@
+"""A mart is private until a steward of its inputs, who is not its owner, approves who else reads it."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from django.contrib.auth.models import Group
+from django.db import transaction
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from catalog.errors import Conflict, Invalid, Refused
+from catalog.models import Revision
+from governance import approvals, audit
+from governance.actors import Actor
+from governance.models import ApprovalRequest, Role, User
+from governance.policies import digest
+from governance.workbench.marts import gains
+from governance.workbench.marts.locking import SHARING, lock, lock_own, pending
+from governance.workbench.marts.reading import State, inspectable, no_such_mart, states_of
+from governance.workbench.models.marts import Mart
+
+MAX_READERS = 100  # names in one request
+
+
+@transaction.atomic
+def request_sharing(
+    actor: Actor,
+    pk: int,
+    *,
+    groups: Sequence[str] = (),
+    users: Sequence[str] = (),
+    reveal: Sequence[str] = (),
+    reason: str = "",
+) -> ApprovalRequest:
+    """Once approved, these replace its readers. Names are stored as typed: only the reviewer learns if they exist."""
+    mart = lock_own(actor, pk)
+    _require_open(mart)
+    asked = {"groups": _names(groups), "users": _names(users), "reveal": sorted(set(reveal))}
+    names = asked["groups"] + asked["users"]
+    if not 0 < len(names) <= MAX_READERS or not all(name.isprintable() and len(name) <= 150 for name in names):
+        raise Invalid(_("Name 1 to %(limit)d groups or users to share it with.") % {"limit": MAX_READERS})
+    if strays := sorted(set(reveal) - set(mart.exposure["personal"])):
+        raise Invalid(_("These are not personal columns of the mart: %(columns)s.") % {"columns": ", ".join(strays)})
+    request = ApprovalRequest(
+        kind=SHARING,
+        subject=mart.name,
+        reason=reason,
+        payload=asked | {"contents": _contents(mart)},
+        before=_audience(mart) if mart.shared else {},
+        after=asked | {"sql": mart.sql},
+        source_id=mart.source_id,
+        level=mart.level,
+    )
+    request.point_at(mart)
+    approvals.close(actor, pending(pk))
+    return approvals.submit(actor, request)
+
+
+@transaction.atomic
+def unshare(actor: Actor, pk: int) -> None:
+    """For its owner, or a steward of its inputs. It needs no approval."""
+    mart = lock(inspectable(actor), pk)
+    make_private(actor, mart, "asked")
+    approvals.close(actor, pending(pk))
+
+
+def make_private(actor: Actor, mart: Mart, cause: Literal["asked", "sql", "wider"]) -> None:
+    if mart.shared:
+        before = _audience(mart)
+        _set_audience(mart, [], [], [], None)
+        audit.record(actor, audit.Event.MART_UNSHARED, mart, source_id=mart.source_id, before=before, cause=cause)
+
+
+def readers(actor: Actor, pk: int) -> dict[str, list[str]]:
+    if mart := inspectable(actor).filter(pk=pk).first():
+        return _audience(mart)
+    raise no_such_mart()
+
+
+def _audience(mart: Mart) -> dict[str, list[str]]:
+    return {
+        "groups": sorted(mart.groups.values_list("name", flat=True)),
+        "users": sorted(mart.users.values_list("username", flat=True)),
+        "reveal": mart.revealed,
+    }
+
+
+def _set_audience(mart: Mart, groups: list[Group], users: list[User], reveal: list[str], exposure: Any) -> None:
+    mart.groups.set(groups)
+    mart.users.set(users)
+    mart.revealed, mart.approved_exposure = reveal, exposure
+    mart.save(update_fields=["revealed", "approved_exposure"])
+    Revision.bump()
+
+
+def _names(typed: Sequence[str]) -> list[str]:
+    return sorted({name.strip() for name in typed} - {""})
+
+
+def _contents(mart: Mart) -> str:
+    return digest([mart.sql, sorted(mart.fingerprint.items())])
+
+
+def _require_open(mart: Mart) -> None:
+    if states_of([mart])[mart.pk] != State.OPEN:
+        raise Conflict(
+            _("This mart is not built, or is closed. Its owner has to refresh it first."), code="mart_closed"
+        )
+
+
+def _weigh(reviewer: Actor, request: ApprovalRequest, mart: Mart | None) -> tuple[Mart, list[Group], list[User]]:
+    if reviewer.user.pk == request.requester_id:
+        raise Refused(_("This is your own mart, so another reviewer has to approve it."), code="own_request")
+    if mart is None or _contents(mart) != request.payload["contents"]:
+        raise Conflict(_("The mart has changed since this was asked. Reject the request."), code="mart_changed")
+    _require_open(mart)
+    groups = list(Group.objects.filter(name__in=request.payload["groups"]))
+    users = list(User.objects.filter(username__in=request.payload["users"]))
+    unknown = set(request.payload["groups"]) - {group.name for group in groups}
+    if unknown := unknown | set(request.payload["users"]) - {user.username for user in users}:
+        message = _("There is no group or user named %(names)s. Reject the request.")
+        raise Conflict(message % {"names": ", ".join(sorted(unknown))}, code="unknown_reader")
+    return mart, groups, users
+
+
+def _review(reviewer: Actor, request: ApprovalRequest, options: approvals.Options) -> approvals.Review:
+    mart, groups, users = _weigh(reviewer, request, Mart.objects.filter(pk=request.object_id).first())
+    return gains.review(mart, groups, users, request.payload["reveal"])
+
+
+def _apply(reviewer: Actor, request: ApprovalRequest, options: approvals.Options) -> Mart:
+    locked = Mart.objects.select_for_update(no_key=True).filter(pk=request.object_id).first()
+    mart, groups, users = _weigh(reviewer, request, locked)
+    _set_audience(mart, groups, users, request.payload["reveal"], mart.exposure)
+    audit.record(reviewer, audit.Event.MART_SHARED, mart, source_id=mart.source_id, after=_audience(mart))
+    return mart
+
+
+KIND = approvals.Kind(
+    name=SHARING,
+    label=gettext_lazy("Mart sharing"),
+    role=Role.STEWARD,
+    title=lambda request: _("Sharing the mart %(name)s") % {"name": request.subject},
+    review=_review,
+    apply=_apply,
+    fields={
+        "groups": gettext_lazy("Groups"),
+        "users": gettext_lazy("Users"),
+        "reveal": gettext_lazy("Personal columns shown in the clear"),
+        "sql": gettext_lazy("SQL"),
+    },
+)
