@@ -114,7 +114,8 @@ class Values:
             found = self._leaf(node, scope)
             if found is not None:
                 self.computed += found
-                (parents if derives else self.steering).extend(found)
+                parents += found if derives else []
+                self.steering += [] if derives else found
                 if not isinstance(node, exp.Star):
                     continue
             derives = derives and called(node) not in COUNTS

@@ -114,11 +114,21 @@ def test_no_door_names_what_the_viewer_may_not_see(built, client):
     assert client.get("/lineage?table=marker_payroll").status_code == 404
 
 
-def test_a_steward_gets_only_a_count_of_private_things(built, client):
-    Grant.objects.create(user=built.root.user, source=Source.objects.get(name="shop"))
+def test_a_steward_gets_only_a_count_of_private_things(built):
+    source = Source.objects.get(name="shop")
+    Grant.objects.create(user=built.root.user, source=source)
+    SavedQuery.objects.create(name="his", owner=built.omar.user, source=source, sql="SELECT amount FROM orders")
     found = lineage_of(built.root, "shop", "orders")
-    assert (told(found.downstream), found.private) == ({"orders feeds sales"}, 1)
+    assert (told(found.downstream), found.private) == ({"orders feeds sales", "orders feeds marker_totals"}, 1)
     assert lineage_of(built.root, "shop", "orders", "id").private == 0
+
+
+def test_a_reader_of_a_shared_mart_is_not_told_its_inputs(built):
+    mart = Mart.objects.get()
+    mart.users.add(built.mina.user)
+    Grant.objects.create(user=built.mina.user, source=mart.table.source)
+    found = lineage_of(built.mina, "store", "marker_totals")
+    assert (found.focus.kind, found.upstream, found.downstream) == ("mart", [], [])
 
 
 def test_the_page_takes_no_more_queries_for_more_rows(built, client):

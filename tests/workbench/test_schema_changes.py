@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from catalog.errors import StewardError
-from catalog.models import Metric, Source
+from catalog.models import Entity, EntityKind, Metric, RoleMetric, Source
 from fewshot import cache, examples
 from fewshot.models import Example
 from fewshot.retrieval import nearest_examples
@@ -13,6 +13,7 @@ from governance import approvals, curation
 from governance.access import access_of
 from governance.models import ApprovalRequest, AuditRecord, Grant
 from governance.sources import sync_source
+from governance.workbench.lineage import lineage_of
 from governance.workbench.models.changes import SchemaChange
 from governance.workbench.models.queries import SavedQuery
 from governance.workbench.schema_changes import Viewer, count_unreviewed, review
@@ -102,7 +103,7 @@ def test_what_a_retype_broke_is_out_of_use_whatever_the_file_says(team):
     assert cache.look_up(access_of(team.omar), QUESTION, "") is None
 
     metric = Metric.objects.get()
-    with pytest.raises(StewardError, match="amount holds text now"):
+    with pytest.raises(StewardError, match="amount does not hold numbers"):
         review(team.sana, "metric", metric.pk, "restore")
     metric.aggregate, metric.state = "SUM(CAST(amount AS INTEGER))", "in_use"  # as a form opened before the sync has it
     curation.save(team.sana, metric)
@@ -200,3 +201,17 @@ def test_the_page_takes_no_more_queries_for_more_rows(team, client):
             assert client.get("/schema-changes").status_code == 200
         counts.append(len(queries))
     assert counts[0] == counts[1]
+
+
+def test_a_role_metric_is_suspended_and_restored(team):
+    orders = Metric.objects.get().table
+    kind = EntityKind.objects.create(source=orders.source, name="store")
+    Entity.objects.create(kind=kind, key="main", name="Main").tables.create(role="sales", table=orders)
+    metric = RoleMetric.objects.create(
+        kind=kind, role="sales", name="visits", aggregate="COUNT(*)", date_column="ordered_on"
+    )
+    assert [edge.end.name for edge in lineage_of(team.omar, "shop", "orders", "ordered_on").downstream] == ["visits"]
+    team.change(retype("orders", "ordered_on", "TEXT"))
+    assert not access_of(team.omar).sources["shop"].role_metrics
+    review(team.sana, "role_metric", metric.pk, "restore")
+    assert access_of(team.omar).sources["shop"].role_metrics

@@ -105,10 +105,12 @@ def _mart_link(pk: int) -> str:
 def _known_marts(actor: Actor, access: Access) -> Iterator[Dependent]:
     inputs = {policy.source.id: policy.source for policy in access.policies.values()}
     tables = {pk: table for policy in access.policies.values() for pk, table in policy.source.tables.items()}
+    inspectable = set(marts.inspectable(actor).values_list("pk", flat=True))  # its mere readers are told no input
     for mart in marts.visible(actor):
         built = tables.get(mart.table_id or 0)
         outputs = tuple(column.name for column in built.columns) if built else ()
-        trace = trace_sql(mart.sql, inputs[mart.source_id], outputs) if mart.source_id in inputs else Trace()
+        source = inputs.get(mart.source_id) if mart.pk in inspectable else None
+        trace = trace_sql(mart.sql, source, outputs) if source else Trace()
         yield Dependent(mart.pk, mart.name, trace, _mart_link(mart.pk), mart.table_id)
 
 

@@ -30,6 +30,7 @@ State = Metric.State
 AnyMetric = Metric | RoleMetric
 Model = type[Metric] | type[RoleMetric]
 KIND_OF: dict[Model, str] = {Metric: "metric", RoleMetric: "role_metric"}
+_ARITHMETIC = (exp.Sum, exp.Avg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg)
 
 
 def restore(model: Model, actor: Actor, pk: int) -> None:
@@ -87,13 +88,10 @@ def _check(metric: AnyMetric) -> SourceInfo:
         # SQLite would add text up without complaint, taking what is no number for 0.
         for call in parse_fragment(each.aggregate, source, source.tables[each.table_id]).find_all(exp.Sum, exp.Avg):
             for column in call.find_all(exp.Column):
-                if column.meta["kind"] is Kind.TEXT and isinstance(column.parent, _ARITHMETIC):
-                    message = _("%(column)s holds text now. Cast it to a number, or use another column.")
+                if column.meta["kind"] in (Kind.TEXT, Kind.BYTES, Kind.JSON) and isinstance(column.parent, _ARITHMETIC):
+                    message = _("%(column)s does not hold numbers. Cast it to a number, or use another column.")
                     raise Invalid(message % {"column": column.name})
     return source
-
-
-_ARITHMETIC = (exp.Sum, exp.Avg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg)
 
 
 def _try(actor: Actor, metric: AnyMetric, source: SourceInfo) -> None:

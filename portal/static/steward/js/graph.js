@@ -52,7 +52,7 @@ export function drawGraph(element, { nodes, edges }) {
 
 function arrange(nodes, edges, keys, fitted) {
   const graph = new graphlib.Graph({ multigraph: true });
-  graph.setGraph({ rankdir: "LR", nodesep: 16, edgesep: 14, ranksep: 64, marginx: 24, marginy: 24 });
+  graph.setGraph({ rankdir: "LR", nodesep: 16, edgesep: 14, ranksep: 96, marginx: 24, marginy: 24 });
   for (const node of nodes) {
     const [title, detail] = [fitted(node.label, "600 13px"), fitted(node.detail, "11px")];
     const width = Math.max(title.width, detail.width, 56) + 2 * PADDING;
@@ -64,6 +64,11 @@ function arrange(nodes, edges, keys, fitted) {
     graph.setEdge(keys.get(edge.from), keys.get(edge.to), { edge, caption, ...size }, `e${place}`);
   });
   if (nodes.length) layout(graph);
+  // Boxes in one column are equally wide, so that no line to a narrow one passes under its neighbour.
+  const places = graph.nodes().map((key) => graph.node(key));
+  const widest = new Map();
+  for (const { x, width } of places) widest.set(x, Math.max(widest.get(x) ?? 0, width));
+  for (const place of places) place.width = widest.get(place.x);
   return graph;
 }
 
@@ -102,7 +107,9 @@ function box({ node, title, detail, x, y, width, height }) {
 
 function line(graph, ends, arrow) {
   const { edge, caption, points, x, y } = graph.edge(ends);
-  const path = ends.v === ends.w ? loop(graph.node(ends.v), y) : curve(points);
+  const [from, to] = [graph.node(ends.v), graph.node(ends.w)];
+  const direct = points.length === 3 && !edge.label;
+  const path = from === to ? loop(from, y) : curve(from, direct ? [] : points.slice(1, -1), to);
   return svg(
     "g",
     { class: edge.dashed ? "graph-edge dashed" : "graph-edge" },
@@ -111,13 +118,18 @@ function line(graph, ends, arrow) {
   );
 }
 
-function curve([first, ...rest]) {
-  const last = rest.pop();
-  const bends = rest.map((point, place) => {
-    const next = rest[place + 1];
-    return `Q${point.x} ${point.y} ${next ? `${(point.x + next.x) / 2} ${(point.y + next.y) / 2}` : `${last.x} ${last.y}`}`;
-  });
-  return `M${first.x} ${first.y}${bends.join("") || `L${last.x} ${last.y}`}`;
+/** From the side of one box to the facing side of another, level at each point on the way. */
+function curve(from, waypoints, to) {
+  const way = Math.sign(to.x - from.x);
+  const shift = way < 0 ? -8 : 0; // a line that runs backwards keeps clear of those that run forwards
+  let last = { x: from.x + (way * from.width) / 2, y: from.y + shift };
+  let path = `M${last.x} ${last.y}`;
+  for (const point of [...waypoints, { x: to.x - way * (to.width / 2 + 8), y: to.y + shift }]) {
+    const middle = (last.x + point.x) / 2;
+    path += `C${middle} ${last.y} ${middle} ${point.y} ${point.x} ${point.y}`;
+    last = point;
+  }
+  return `${path}h${way * 8}`;
 }
 
 /** From a node to itself, in the room that the layout leaves under it. */
