@@ -33,7 +33,7 @@ class TurnTokens:
 def require_budget(actor: Actor) -> None:
     """Call it before each model call. The call that crosses the budget is the day's last."""
     budget = settings.STEWARD_DAILY_TOKENS if actor.user.daily_tokens is None else actor.user.daily_tokens
-    if budget is None:
+    if budget is None or not actor.user.pk:  # Steward's own work has no account
         return
     midnight = timezone.make_aware(datetime.combine(timezone.localdate(), time()))
     today = ModelUse.objects.filter(user=actor.user, at__gte=midnight)
@@ -44,4 +44,6 @@ def require_budget(actor: Actor) -> None:
 
 
 def record_use(actor: Actor, model: ChatModel, input_tokens: int, output_tokens: int) -> None:
-    ModelUse.objects.create(user=actor.user, model=str(model), input_tokens=input_tokens, output_tokens=output_tokens)
+    ModelUse.objects.create(
+        user_id=actor.user.pk, model=str(model), input_tokens=input_tokens, output_tokens=output_tokens
+    )

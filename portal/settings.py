@@ -53,6 +53,10 @@ STEWARD_MODEL = env.str("STEWARD_MODEL", "")
 STEWARD_MODEL_URL = env.str("STEWARD_MODEL_URL", "")
 STEWARD_MODEL_CONTEXT = env.int("STEWARD_MODEL_CONTEXT", None)
 STEWARD_MODEL_CEILING = env.str("STEWARD_MODEL_CEILING", "internal")
+STEWARD_JUDGE = env.str("STEWARD_JUDGE", "")
+STEWARD_JUDGE_URL = env.str("STEWARD_JUDGE_URL", "")
+STEWARD_JUDGE_CEILING = env.str("STEWARD_JUDGE_CEILING", "internal")
+STEWARD_MCP_CEILING = env.str("STEWARD_MCP_CEILING", "internal")
 STEWARD_SEND_VALUES = env.bool("STEWARD_SEND_VALUES", True)
 STEWARD_SIMILAR_QUESTIONS = env.float("STEWARD_SIMILAR_QUESTIONS", 0.95)
 STEWARD_MODEL_TIMEOUT = env.float("STEWARD_MODEL_TIMEOUT", 90)
@@ -193,6 +197,8 @@ SPECTACULAR_SETTINGS = {
         "MaskEnum": "catalog.models.Column.Mask",
         "LevelEnum": "portal.api.curated.base.LEVEL_NAMES",
         "JobStatusEnum": "governance.workbench.models.jobs.Job.Status",
+        "QualityRuleKindEnum": "governance.workbench.models.quality.QualityRule.Kind",
+        "QualityStatusEnum": "governance.workbench.models.quality.Status",
         "ApprovalStatusEnum": "governance.approvals.decisions.Status",
     },
     "SWAGGER_UI_DIST": "SIDECAR",

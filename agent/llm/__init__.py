@@ -1,3 +1,3 @@
-from agent.llm.endpoints import active_model, check_model
+from agent.llm.endpoints import active_model, check_model, judge_model
 
-__all__ = ["active_model", "check_model"]
+__all__ = ["active_model", "check_model", "judge_model"]

@@ -14,18 +14,34 @@ from governance.models import Role
 
 def active_model() -> ChatModel | None:
     """Return the first enabled model from admin, or else an unsaved one made from the environment."""
-    if model := ChatModel.objects.filter(enabled=True).first():
-        return model
-    if not settings.STEWARD_MODEL:
-        return None
-    provider, _colon, name = settings.STEWARD_MODEL.partition(":")
-    return ChatModel(
-        provider=provider,
-        name=name,
-        base_url=settings.STEWARD_MODEL_URL,
-        context_tokens=settings.STEWARD_MODEL_CONTEXT,
-        ceiling=Level.__members__.get(settings.STEWARD_MODEL_CEILING.upper(), Level.PUBLIC),  # a typo opens nothing
+    return ChatModel.objects.filter(enabled=True, judges=False).first() or _from_environment(
+        settings.STEWARD_MODEL,
+        settings.STEWARD_MODEL_URL,
+        settings.STEWARD_MODEL_CEILING,
+        settings.STEWARD_MODEL_CONTEXT,
     )
+
+
+def judge_model() -> ChatModel | None:
+    """The same for the judge. No model judges its own work, whoever hosts it."""
+    judges = [
+        *ChatModel.objects.filter(enabled=True, judges=True),
+        _from_environment(settings.STEWARD_JUDGE, settings.STEWARD_JUDGE_URL, settings.STEWARD_JUDGE_CEILING),
+    ]
+    author = active_model()
+    return next((each for each in judges if each and (not author or _family(each) != _family(author))), None)
+
+
+def _family(model: ChatModel) -> str:
+    return model.name.rpartition("/")[2].casefold()
+
+
+def _from_environment(spec: str, url: str, ceiling: str, context: int | None = None) -> ChatModel | None:
+    if not spec:
+        return None
+    provider, _colon, name = spec.partition(":")
+    level = Level.__members__.get(ceiling.upper(), Level.PUBLIC)  # a typo opens nothing
+    return ChatModel(provider=provider, name=name, base_url=url, context_tokens=context, ceiling=level)
 
 
 def check_model(actor: Actor, model: ChatModel) -> str:

@@ -35,6 +35,11 @@ class ChatModel(models.Model):
         help_text=_("Data above this level reaches the user, but not this model."),
     )
     enabled = models.BooleanField(_("enabled"), default=True)
+    judges = models.BooleanField(
+        _("judge"),
+        default=False,
+        help_text=_("It answers no questions. It scores proposed examples and fixes for their reviewers."),
+    )
     priority = models.PositiveSmallIntegerField(
         _("priority"), default=1, help_text=_("Of the enabled models, the one with the lowest number answers.")
     )

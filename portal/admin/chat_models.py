@@ -9,7 +9,7 @@ from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
 from agent.curation import key_to_keep
-from agent.llm import active_model, check_model
+from agent.llm import active_model, check_model, judge_model
 from agent.models import ChatModel
 from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm
@@ -40,7 +40,7 @@ class ChatModelAdmin(CuratedAdmin):
     form = ChatModelForm
     operations = [Operation("test", _("Test"), "cable")]
     fieldsets = [
-        (None, {"fields": ["provider", "name", "base_url", "api_key", "enabled"]}),
+        (None, {"fields": ["provider", "name", "base_url", "api_key", "enabled", "judges"]}),
         (_("Limits and order"), {"fields": ["ceiling", "context_tokens", "priority"]}),
     ]
     list_display = ["name", "provider", "base_url", "ceiling", "priority", "state"]
@@ -48,14 +48,15 @@ class ChatModelAdmin(CuratedAdmin):
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         page = super().get_changelist_instance(request)
         page.active_model = active_model()
+        in_use = (page.active_model, judge_model())
         for model in page.result_list:
-            model.in_use = model == page.active_model
+            model.in_use = model in in_use
         return page
 
     @admin.display(description=_("state"))
     def state(self, model: Any) -> str:
         if model.in_use:
-            return badge(_("In use"), "success")
+            return badge(_("Judge") if model.judges else _("In use"), "success")
         return badge(_("Enabled"), "info") if model.enabled else badge(_("Off"))
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:

@@ -114,7 +114,18 @@ class GroupSerializer(CuratedSerializer):
 class ChatModelSerializer(CuratedSerializer):
     class Meta:
         model = ChatModel
-        fields = ["id", "provider", "name", "base_url", "api_key", "context_tokens", "ceiling", "enabled", "priority"]
+        fields = [
+            "id",
+            "provider",
+            "name",
+            "base_url",
+            "api_key",
+            "context_tokens",
+            "ceiling",
+            "enabled",
+            "judges",
+            "priority",
+        ]
         extra_kwargs = {
             "api_key": {"write_only": True, "help_text": "If left out, it is kept unless provider or base_url changes."}
         }
