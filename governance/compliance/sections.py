@@ -124,7 +124,7 @@ def readings(sources: Sources, period: Period, *, everywhere: bool) -> list[Read
                 continue  # a mart of somebody else's source
             key = (pk, table, column, user, certain := "personal" in details)
             if key not in found:
-                gone = (details["source"], table, column, Level.RESTRICTED)  # its level is no longer known
+                gone = (str(details["source"]), table, column, int(Level.RESTRICTED))  # its level is no longer known
                 place = _place(sources[pk], known, column) if known else gone
                 found[key] = Reading(*place, user, certain, 0, at, at)
             reading = found[key]
