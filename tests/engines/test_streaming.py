@@ -8,7 +8,7 @@ import pytest
 
 from catalog.cancellation import Cancellation
 from catalog.engines import ENGINES, GuardedQuery, engine_for
-from catalog.errors import Cancelled, Invalid, QueryFailed, TimedOut
+from catalog.errors import Cancelled, DataError, Invalid, QueryFailed, TimedOut
 from tests.engines.databases import LIMITS, change, create, run
 
 SCRIPT = "CREATE TABLE \"a.b c\" (id INTEGER PRIMARY KEY, word TEXT); INSERT INTO \"a.b c\" VALUES (1, 'p'), (2, 'q')"
@@ -66,6 +66,12 @@ def test_a_stream_stops_midway_when_cancelled_or_out_of_time(url):
     with stream(url, ENDLESS, replace(MANY, timeout=0.1)) as batches, pytest.raises(TimedOut):
         list(batches)
     assert run(url, "SELECT 1").rows == [[1]]
+
+
+def test_a_failure_after_the_first_rows_is_raised_and_does_not_pass_for_the_end(url):
+    overflowing = f"SELECT abs(-9223372036854775803 - i) FROM ({ENDLESS} LIMIT 9) AS numbers"
+    with stream(url, overflowing) as batches, pytest.raises(DataError):
+        list(batches)
 
 
 def test_a_stream_left_half_read_lets_go_of_the_source(url):

@@ -73,7 +73,7 @@ def _settled(actor: Actor, turn_id: UUID, attempt: int) -> dict[str, Any]:
         with on_interrupt(interrupted.set):
             run_turn(turn_id, attempt)
             while (turn := turns.get_turn(actor, turn_id)).status == Turn.Status.RUNNING:
-                if turn.lease_until < timezone.now():  # that worker has died
+                if turn.lease_until and turn.lease_until < timezone.now():  # that worker has died
                     run_turn(turn_id, turn.attempt)
                 time.sleep(WATCH_INTERVAL)
     finally:
