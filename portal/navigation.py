@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from django.http import HttpRequest
-from django.urls import NoReverseMatch, reverse
+from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
@@ -66,7 +66,7 @@ def navigation(request: HttpRequest) -> dict[str, list[Link]]:
         str(title): [
             Link(page.name, str(page.title), page.icon, reverse(page.name))
             for page in pages
-            if actor.has_role(page.role) and _built(page)
+            if actor.has_role(page.role)
         ]
         for title, pages in GROUPS.items()
     }
@@ -93,10 +93,3 @@ def admin_groups(request: HttpRequest) -> list[dict[str, object]]:
 
 def _is_under(path: str, href: str) -> bool:
     return f"{path}/".startswith(f"{href.rstrip('/')}/")
-
-
-def _built(page: Page) -> bool:
-    try:
-        return bool(reverse(page.name))
-    except NoReverseMatch:
-        return False

@@ -59,7 +59,7 @@ def _read_by_sql(access: Access, context: PageContext) -> tuple[int, list[int]]:
             if guarded.tables:
                 return guarded.level, list(guarded.tables)
     tables = (table for source in access.sources.values() for table in source.tables.values())
-    levels = (part.level for table in tables for part in (table, *table.columns)) if context.text("error") else ()
+    levels = (max(t.level, c.level) for t in tables for c in t.columns) if context.text("error") else ()
     return max(levels, default=Level.PUBLIC), []
 
 

@@ -38,7 +38,7 @@ _INQUIRY = re.compile(r"^(?:what|which|who|where|when|why|how m)|얼마|몇|어�
 
 
 class Described(NamedTuple):
-    index: Index[Tool]
+    texts: Index[Tool]
     words: dict[Tool, set[str]]
     subjects: dict[Tool, set[str]]
     sizes: dict[str, int]
@@ -63,7 +63,7 @@ def select_tools(
     if len(question.strip(" !?.~").encode(errors="replace")) <= SHORT_BYTES and not any(shared.values()):
         names = [CORE[0], *on_page, *(previous or named), *CORE]
     else:
-        hits = [hit for hit in described.index.search(with_english(question)) if hit.related]
+        hits = [hit for hit in described.texts.search(with_english(question)) if hit.related]
         sure = [
             hit.item.name
             for hit in hits[:MATCHES]
@@ -79,7 +79,7 @@ def select_tools(
         if _WHO.search(question):
             names += [tool.name for tool in tools if _WHO.search(tool.description)]
         if sure:
-            relatives = (hit.item.name for hit in described.index.search(spaced(sure[0]), MATCHES) if hit.bm25)
+            relatives = (hit.item.name for hit in described.texts.search(spaced(sure[0]), MATCHES) if hit.bm25)
             names = _filled(names, [*relatives, *matches], described.sizes)
         else:
             reads_only = _INQUIRY.search(question)
