@@ -63,7 +63,7 @@ def test_a_table_has_the_users_own_columns_and_masks_and_its_sample_query_runs(s
 def test_no_page_names_a_hidden_table_and_a_hidden_one_looks_like_a_missing_one(shop, client):
     client.force_login(shop.mina.user)
     for query in ("", "view=terms", "view=metrics", "view=graph", "table=orders", "catalog=shop&table=customers"):
-        page = client.get(f"/catalog?{query}")
+        page = client.get(f"/catalog?{query}", follow=True)
         assert (page.status_code, "marker" in page.text, "audit_note" in page.text) == (200, False, False)
     for name in ("marker_payroll", "marker_nothing"):
         page = client.get("/catalog", {"catalog": "shop", "table": name})

@@ -56,7 +56,7 @@ class Teller:
 
     def describe(self, outcome: object) -> str:
         if isinstance(outcome, Findings):
-            self._notes = [note for result in outcome.results for note in result.caveats]
+            self._notes = [note for result in outcome.results for note in self._journal.caveats_of(result)]
             if outcome.level > self._disclosure.ceiling:
                 return ABOVE_CEILING
             outcome = outcome.value

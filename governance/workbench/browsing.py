@@ -89,6 +89,7 @@ class Details:
 
 @dataclass(frozen=True)
 class Graph:
+    source: str
     tables: list[str]
     joins: list[Join]
     omitted: int  # joined tables that there was no room for
@@ -168,8 +169,8 @@ class Browser:
         )
 
     def graph(self, around: str = "") -> Graph:
-        """A table's neighbourhood, or else the chosen source's most joined tables and their neighbours."""
-        source, table = self._locate(around) if around else (self._sources[0], None)
+        """A table's neighbourhood, or else the most joined tables of the source with the most joins."""
+        source, table = self._locate(around) if around else (max(self._sources, key=lambda s: len(s.joins)), None)
         neighbours = _neighbours(source)
         reached: dict[int, None] = {}
         for start in [table.id] if table else neighbours:
@@ -179,6 +180,7 @@ class Browser:
                 break
         shown = dict.fromkeys(islice(reached, GRAPH_TABLES))
         return Graph(
+            source.name,
             [source.short_name(source.tables[pk]) for pk in shown],
             _joins(source, (join for join in source.joins if join.table_id in shown and join.target_id in shown)),
             omitted=len(reached if table else neighbours) - len(shown),

@@ -168,8 +168,8 @@ def graph(request: Request, source: str) -> Response:
 
 urlpatterns = [
     path("catalog/sources", Sources.as_view()),
-    path("catalog/sources/<source>/graph", graph),
-    path("catalog/sources/<source>/tables/<path:name>", table),
+    path("catalog/sources/<str:source>/graph", graph),
+    path("catalog/sources/<str:source>/tables/<path:name>", table),
     path("catalog/tables", Tables.as_view()),
     path("catalog/terms", Terms.as_view()),
     path("catalog/metrics", Metrics.as_view()),

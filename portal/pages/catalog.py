@@ -4,7 +4,7 @@ from typing import Any
 
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import render
+from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
 
@@ -30,16 +30,18 @@ def catalog(request: HttpRequest, actor: Actor) -> HttpResponse:
         if isinstance(error, NotFound):
             audit.record_refusal(actor, error, path=request.path)
         return render(request, "pages/catalog.html", asked | {"fault": error.message}, status=status_of(error))
-    return render(request, "pages/catalog.html", asked | _lists(request, browser, source))
+    if request.GET.get("view") == "graph" and not source and browser.sources():  # a graph is of one source
+        return redirect(reverse("catalog", query={**request.GET.dict(), "catalog": browser.graph().source}))
+    return render(request, "pages/catalog.html", asked | _lists(request, browser))
 
 
 def _table(browser: Browser, name: str) -> dict[str, Any]:
     details, graph = browser.details(name), browser.graph(name)
     table = details.table
-    return {"details": details, "table": table, "graph": graph, "drawing": _drawing(graph, table.source, table.name)}
+    return {"details": details, "table": table, "graph": graph, "drawing": _drawing(graph, table.name)}
 
 
-def _lists(request: HttpRequest, browser: Browser, source: str) -> dict[str, Any]:
+def _lists(request: HttpRequest, browser: Browser) -> dict[str, Any]:
     sources = browser.sources()
     lists: dict[str, list[Any]] = {
         "tables": browser.find_tables(),
@@ -51,8 +53,8 @@ def _lists(request: HttpRequest, browser: Browser, source: str) -> dict[str, Any
     context = {"sources": sources, "tabs": [*tabs, ("graph", _("Schema graph"), None)] if sources else tabs}
     view = request.GET.get("view", "")
     if view == "graph" and sources:
-        source, graph = source or sources[0].name, browser.graph()
-        return context | {"view": view, "source": source, "graph": graph, "drawing": _drawing(graph, source)}
+        graph = browser.graph()
+        return context | {"view": view, "graph": graph, "drawing": _drawing(graph)}
     if view not in lists:
         view = next((name for name, found in lists.items() if found), "tables")
     shown = Paginator(lists[view], PAGE_SIZE).get_page(request.GET.get("page"))
@@ -60,9 +62,9 @@ def _lists(request: HttpRequest, browser: Browser, source: str) -> dict[str, Any
     return context | {"view": view, "page": shown, "rows": rows}
 
 
-def _drawing(graph: Graph, source: str, focus: str = "") -> dict[str, Any]:
+def _drawing(graph: Graph, focus: str = "") -> dict[str, Any]:
     """As js/graph.js takes it."""
-    links = {name: reverse("catalog", query={"catalog": source, "table": name}) for name in graph.tables}
+    links = {name: reverse("catalog", query={"catalog": graph.source, "table": name}) for name in graph.tables}
     return {
         "nodes": [
             {"id": name, "label": name, "kind": "table", "href": link, "focus": name == focus}

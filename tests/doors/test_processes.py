@@ -200,7 +200,7 @@ def test_every_door_gives_the_same_answer_and_the_same_audit_record(live):
     for record in records:
         assert (record["actor"], record["details"]) == (
             "mina",
-            {"source": "shop", "sql": query, "tables": ["customers"]},
+            {"source": "shop", "sql": query, "tables": ["customers"], "personal": {}},
         )
 
 
