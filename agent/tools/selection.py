@@ -72,7 +72,8 @@ def select_tools(
             or covered(wanted, described.subjects[hit.item])
         ]
         # A small context takes only the first few, so what is plainly asked for precedes most of the core.
-        first = [*sure[:2], *(EXPLAINING if asked(question) else ())]
+        form = asked(question)
+        first = [*EXPLAINING, *sure[:2]] if form and form.how_to else [*sure[:2], *(EXPLAINING if form else ())]
         matches = [hit.item.name for hit in hits]
         names = [CORE[0], *_with_companions(first, named), *on_page, *CORE]
         names += _with_companions(matches[:MATCHES], named)
