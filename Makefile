@@ -25,6 +25,8 @@ bench: .venv/.development
 	$(BIN)/python -m benchmarks.row_filter
 	$(BIN)/python -m benchmarks.gold
 	$(BIN)/python -m benchmarks.retrieval
+	$(BIN)/python -m benchmarks.tool_selection
+	$(BIN)/python -m benchmarks.export
 
 # Needs uv. Keeps the versions that are pinned already; add UPGRADE=--upgrade to move them.
 lock:

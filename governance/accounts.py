@@ -40,7 +40,7 @@ def needs_setup() -> bool:
 
 def _setups_done() -> int:
     # Signed into the token, so that a used link stays dead even if every admin is later removed.
-    return AuditRecord.objects.filter(event=audit.Event.ADMIN_SET_UP).count()
+    return AuditRecord.objects.filter(event=audit.Event.ADMIN_SET_UP).values_list("number", flat=True).first() or 0
 
 
 def setup_token() -> str:

@@ -10,6 +10,7 @@ from guardian.shortcuts import get_objects_for_user
 
 from catalog.errors import Refused
 from catalog.models import Source
+from catalog.models.schema import MART_STORE
 from governance.models import Role, User
 
 STEWARDSHIP = "catalog.steward_source"
@@ -24,6 +25,9 @@ class Door(StrEnum):
     COMMAND = "command"
     MCP = "mcp"
     SCHEDULE = "schedule"
+    EVALUATION = "evaluation"
+    WEBHOOK = "webhook"
+    SLACK = "slack"
 
 
 @dataclass(frozen=True)
@@ -32,6 +36,7 @@ class Actor:
     door: Door
     request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
     metered: bool = True  # false for scheduled work, and within a tool call that has been counted already
+    by_token: bool = False  # a program showed an API token, where a person would have a login
 
     @classmethod
     def operator(cls) -> "Actor":
@@ -49,7 +54,7 @@ class Actor:
 
     def stewarded_sources(self) -> QuerySet[Source]:
         if self.has_role(Role.ADMIN):
-            return Source.objects.all()
+            return Source.objects.exclude(name=MART_STORE)
         if self.has_role(Role.STEWARD):
             return get_objects_for_user(self.user, STEWARDSHIP, Source, accept_global_perms=False)
         return Source.objects.none()
@@ -60,6 +65,13 @@ def require_role(actor: Actor, role: Role) -> None:
         raise Refused(_("This needs the %(role)s role.") % {"role": role.label})
 
 
+def require_unmanaged(source: Source) -> None:
+    if source.managed:
+        message = _("Steward manages this source itself. Change or share a mart on its own page.")
+        raise Refused(message, code="managed_source")
+
+
 def require_steward_of(actor: Actor, source: Source) -> None:
+    require_unmanaged(source)
     if not actor.stewarded_sources().filter(pk=source.pk).exists():
         raise Refused(_("Only a steward of this source can do that."))

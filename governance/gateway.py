@@ -20,6 +20,7 @@ from governance.connections import release_connection
 from governance.functions import suggesting
 from governance.guard import Guarded, guard
 from governance.guard.policy import Policy
+from governance.mart_access import mart_caveats
 from governance.outages import outage_as_told
 from governance.placeholders import BoundSql, Placeholders
 from governance.plans import plan_as_told
@@ -60,9 +61,9 @@ class QueryResult:
 class Stream:
     """A whole result, read once and a batch at a time."""
 
-    def __init__(self, batches: Iterator[Rows], guarded: Guarded, fingerprint: Fingerprint) -> None:
+    def __init__(self, batches: Iterator[Rows], source: str, guarded: Guarded, fingerprint: Fingerprint) -> None:
         self.guarded, self.fingerprint = guarded, fingerprint
-        self.caveats = _caveats(guarded, None)
+        self.caveats = _caveats(guarded, None) + mart_caveats(source, guarded)
         self._batches = batches
         self._next: Rows | None = next(batches)
         self.columns = self._next.columns  # SQLite types them by the rows read so far, so a later batch can change one
@@ -119,7 +120,7 @@ def run_query(
         columns=found.columns,
         rows=found.rows,
         truncated=found.truncated,
-        caveats=_caveats(guarded, len(found.rows) if found.truncated else None),
+        caveats=_caveats(guarded, len(found.rows) if found.truncated else None) + mart_caveats(source, guarded),
         fingerprint=permit.fingerprint,
         level=guarded.level,
         personal=sorted(range(len(names)) if permit.bound.echoes else guarded.personal_outputs(names)),
@@ -130,13 +131,19 @@ def run_query(
 
 @contextmanager
 def stream_query(
-    actor: Actor, source: str, sql: str, *, max_rows: int, cancellation: Cancellation | None = None
+    actor: Actor,
+    source: str,
+    sql: str,
+    *,
+    max_rows: int,
+    cancellation: Cancellation | None = None,
+    placeholders: Placeholders | None = None,
 ) -> Iterator[Stream]:
     """As `run_query`, for a job that needs every row. Past `max_rows` the stream raises; it is never cut."""
-    permit = _permit(actor, source, sql)
+    permit = _permit(actor, source, sql, placeholders)
     limits = Limits(max_rows, settings.STEWARD_JOB_TIMEOUT)
     with closing(_batches(permit, limits, cancellation or Cancellation())) as batches:
-        yield Stream(batches, permit.guarded, permit.fingerprint)
+        yield Stream(batches, source, permit.guarded, permit.fingerprint)
 
 
 def explain_query(

@@ -22,7 +22,7 @@ from catalog.models import Source, Term
 from catalog.models.glossary import tidy
 from governance import approvals, curation
 from governance.access import access_of
-from governance.actors import Actor
+from governance.actors import Actor, require_unmanaged
 from governance.approvals import Options, Review
 from governance.curation.terms import check_author, fit_to_source
 from governance.models import ApprovalRequest, Role
@@ -118,7 +118,9 @@ def _source(actor: Actor, name: str) -> Source | None:
     if not name:
         return None
     stewarded = {source.name: source for source in actor.stewarded_sources()}
-    return stewarded.get(name) or Source.objects.get(pk=access_of(actor).policy(name).source.id)
+    source = stewarded.get(name) or Source.objects.get(pk=access_of(actor).policy(name).source.id)
+    require_unmanaged(source)
+    return source
 
 
 def _check_proposal(actor: Actor, term: Term, stored: Term | None) -> None:

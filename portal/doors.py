@@ -23,7 +23,8 @@ STATUSES = {
 def actor_of(request: HttpRequest, door: Door) -> Actor:
     """Return the logged-in user as an actor, with one request id for the whole request."""
     actor = Actor(cast(User, request.user), door)
-    return Actor(actor.user, door, request.META.setdefault("steward.request_id", actor.request_id))
+    request_id = request.META.setdefault("steward.request_id", actor.request_id)
+    return Actor(actor.user, door, request_id, by_token=getattr(request, "auth", None) is not None)
 
 
 def absolute_url(request: HttpRequest, path: str) -> str:

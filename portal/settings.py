@@ -125,6 +125,7 @@ INSTALLED_APPS = [
     "governance.workbench",
     "fewshot",
     "agent",
+    "agent.incidents",
 ]
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",

@@ -161,7 +161,8 @@ def test_a_sure_match_comes_early_with_the_core_and_few_others(question, needed)
 
 
 def test_an_unsure_match_offers_everything_and_a_how_to_question_the_documents_first():
-    assert set(selected("Which penguins waddled furthest?")) == TOOLS.keys()
+    assert set(selected("Penguins, furthest waddle")) == TOOLS.keys()
+    assert {TOOLS[name].tier for name in selected("Which penguins waddled furthest?")} == {Tier.RUN}
     assert selected("비밀번호는 어떻게 바꿔?")[1:3] == ["search_docs", "fetch_doc"]
 
 

@@ -2,6 +2,6 @@
 
 MODULES = (
     *("sql", "catalog", "metrics", "scope", "identity", "glossary", "documents", "access"),
-    *("changes", "queries", "explain", "marts", "quality", "lineage", "pipelines", "oversight"),
+    *("changes", "queries", "explain", "marts", "quality", "lineage", "pipelines", "oversight", "incidents"),
     *("plans", "pii", "members", "functions", "examples", "diagnostics"),
 )

@@ -9,12 +9,12 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy
 from pydantic import BeforeValidator, Field
 
+from agent.certified.naming import find_metric
 from agent.certified.query import DAY, MetricQuery, Period
 from agent.scope import Kind, plan_scope
 from agent.scope.answers import compute_metrics
 from agent.scope.plan import plan_of_names
 from agent.scope.running import unanswerable
-from agent.tools.metrics import find_metric
 from agent.tools.registry import Findings, ToolContext, tool
 from governance.access import Access
 from governance.models import Role

@@ -1,3 +1,4 @@
+from fewshot.models import evaluation  # noqa: F401
 from fewshot.models.cache import CachedSql
 from fewshot.models.examples import Example, ExampleSettings
 

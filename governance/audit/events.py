@@ -47,6 +47,17 @@ class Event(models.TextChoices):
     REPORT_VIEWED = "report_viewed", _("Compliance report viewed")
     REPORT_EXPORTED = "report_exported", _("Report exported")
 
+    TRACE_VIEWED = "trace_viewed", _("Trace viewed")
+    FEEDBACK_CLOSED = "feedback_closed", _("Feedback dealt with")
+    EVALUATION_STARTED = "evaluation_started", _("Evaluation started")
+    EVALUATION_ENDED = "evaluation_ended", _("Evaluation ended")
+    VOCABULARY_PROPOSED = "vocabulary_proposed", _("Vocabulary proposed")
+    MANIFEST_IMPORTED = "manifest_imported", _("dbt manifest imported")
+    INCIDENT_OPENED = "incident_opened", _("Incident opened")
+    INCIDENT_ANALYSED = "incident_analysed", _("Incident analysed")
+    INCIDENT_CLOSED = "incident_closed", _("Incident closed")
+    PULL_REQUEST_OPENED = "pull_request_opened", _("Pull request opened")
+
     APPROVAL_REQUESTED = "approval_requested", _("Approval requested")
     APPROVAL_GRANTED = "approval_granted", _("Request approved")
     APPROVAL_REJECTED = "approval_rejected", _("Request rejected")

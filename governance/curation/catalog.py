@@ -69,6 +69,6 @@ def register_rules() -> None:
         Rule(Role.STEWARD, "table__source", synced=True, kept=kept, validate=_keep_flag, validate_for=_keep_level),
     )
     register(Join, Rule(Role.STEWARD, "table__source", validate=_claim_join))
-    register(Metric, Rule(Role.STEWARD, "table__source", validate=_validate_metric))
+    register(Metric, Rule(Role.STEWARD, "table__source", kept=("state",), validate=_validate_metric))
     register(Dimension, Rule(Role.STEWARD, "column__table__source"))
     register(ValueName, Rule(Role.STEWARD, "dimension__column__table__source"))

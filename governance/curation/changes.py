@@ -123,6 +123,8 @@ def _write(actor: Actor, obj: M, stored: M | None, relations: Mapping[str, list[
     obj.save()
     for name, items in relations.items():
         rule_for(obj._meta.model).relations[name].write(obj, items)
+    if after_save := rule_for(obj._meta.model).after_save:
+        after_save(actor, obj, stored)
     plain = [field for field in fields if not _is_secret(field)]
     secrets = [field for field in fields if _is_secret(field) and (stored or field.value_from_object(obj))]
     details: dict[str, Any] = {}

@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 from django.db.models import Model, Q, QuerySet
 
+from catalog.models import Source
+from catalog.models.schema import MART_STORE
 from governance.actors import Actor
 from governance.models import Role
 
@@ -37,6 +39,7 @@ class Rule:
     # Gets the object as it will be and as it is stored (None if new), and raises ValidationError.
     validate: Callable[[Any, Any], None] | None = None
     validate_for: Callable[[Actor, Any, Any], None] | None = None  # the same, where it depends on who saves
+    after_save: Callable[[Actor, Any, Any], None] | None = None  # gets the same, once it is written
     before_delete: Callable[[Any], None] | None = None
 
 
@@ -59,6 +62,8 @@ def visible(actor: Actor, model: type[M]) -> QuerySet[M]:
     """Return those that the actor may read in the admin site and its REST twin."""
     everything = model._default_manager.all()
     if actor.has_role(Role.ADMIN):
+        if lookup := rule_for(model).source:  # the marts' store is nobody's to curate
+            return everything.exclude(**{f"{lookup}__in": Source.objects.filter(name=MART_STORE)})
         return everything
     if stewarded := rule_for(model).stewarded:
         return everything.filter(stewarded(actor)) if actor.has_role(Role.STEWARD) else everything.none()

@@ -43,4 +43,4 @@ def register_rules() -> None:
     register(EntityKind, Rule(Role.STEWARD, "source"))
     register(Entity, Rule(Role.STEWARD, "kind__source"))
     register(EntityTable, Rule(Role.STEWARD, "entity__kind__source"))
-    register(RoleMetric, Rule(Role.STEWARD, "kind__source", validate=_validate_role_metric))
+    register(RoleMetric, Rule(Role.STEWARD, "kind__source", kept=("state",), validate=_validate_role_metric))

@@ -123,7 +123,7 @@ class ApiTokenAdmin(ReadOnlyAdmin):
     intro = _("People make their own tokens, on their account page. A revoked token stops working at once.")
     operations = [Operation("revoke", _("Revoke"), "block")]
     fields = ["name", "user", "hint", "created_at", "last_used_at"]
-    list_display = [*fields, "revoke_button"]
+    list_display = [*fields, "revoke_button", "mcp_only"]
     list_display_links = None
     list_select_related = ["user"]
     search_fields = ["name", "hint", "user__username"]

@@ -63,6 +63,7 @@ class ViewAs(admin.ModelAdmin[Any]):
             viewed=user,
             listed=Paginator(view.tables, TABLES_A_PAGE).get_page(request.GET.get("page")),
             idle_grants=view.idle_grants,
+            marts=view.marts,
             form=form,
             rewrite=rewrite,
         )

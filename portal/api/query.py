@@ -1,4 +1,3 @@
-from dataclasses import asdict
 
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import api_view
@@ -15,14 +14,4 @@ from portal.doors import actor_of
 @api_view(["POST"])
 def query(request: Request) -> Response:
     """Run one read-only query under the caller's grants."""
-    found = gateway.run_query(actor_of(request, Door.REST), **QuerySerializer.read(request.data))
-    columns = [asdict(column) for column in found.columns]
-    return Response(
-        {
-            "sql": found.sql,
-            "columns": columns,
-            "rows": found.rows,
-            "truncated": found.truncated,
-            "caveats": found.caveats,
-        }
-    )
+    return Response(gateway.run_query(actor_of(request, Door.REST), **QuerySerializer.read(request.data)).shown())

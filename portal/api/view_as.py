@@ -44,6 +44,7 @@ class IdleGrantSerializer(serializers.Serializer[Any]):
 class ViewSerializer(serializers.Serializer[Any]):
     tables = SeenTableSerializer(many=True)
     idle_grants = IdleGrantSerializer(many=True)
+    marts = serializers.ListField(child=serializers.CharField())
 
 
 class TableSearch(Body):

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from django.db.models import QuerySet
@@ -33,29 +33,33 @@ def export_sheet(actor: Actor, sheet: Sheet, chosen: QuerySet[Any], extension: s
         raise Invalid(message % {"limit": files.MAX_ROWS}, code="too_large")
     header, rows = [field.key for field in sheet.fields], [list(sheet.row(obj).values()) for obj in objects]
     name = f"{sheet.name}-{timezone.localdate()}.{extension}"
-    response = csv_response(name, header, rows) if extension == "csv" else _xlsx_response(name, header, rows)
+    response = (
+        csv_response(name, header, rows) if extension == "csv" else xlsx_response(name, {sheet.name: [header, *rows]})
+    )
     audit.record(actor, audit.Event.SHEET_EXPORTED, sheet=sheet.name, file=name, rows=len(rows))
     return response
 
 
-def _xlsx_response(name: str, header: Sequence[str], rows: Sequence[Sequence[str]]) -> HttpResponse:
+def xlsx_response(name: str, sheets: Mapping[str, Sequence[Sequence[str]]]) -> HttpResponse:
     """Every cell is text, and so is each column below its last row: a spreadsheet then keeps a typed 007."""
     from openpyxl import Workbook  # slow to import
     from openpyxl.styles import Font
     from openpyxl.utils import get_column_letter
 
     book = Workbook()
-    page = book.worksheets[0]
-    page.freeze_panes = "A2"
-    for number, row in enumerate([header, *rows], 1):
-        for at, text in enumerate(row, 1):
-            cell = page.cell(number, at, _escaped(text))
-            cell.data_type, cell.number_format = "s", _TEXT_FORMAT
-    for at, heading in enumerate(page[1]):
-        heading.font = Font(bold=True)
-        column = page.column_dimensions[get_column_letter(at + 1)]
-        column.number_format = _TEXT_FORMAT
-        column.width = min(60, max([16, *(len(row[at]) + 2 for row in rows)]))
+    book.remove(book.worksheets[0])
+    for title, (header, *rows) in sheets.items():
+        page = book.create_sheet(title)
+        page.freeze_panes = "A2"
+        for number, row in enumerate([header, *rows], 1):
+            for at, text in enumerate(row, 1):
+                cell = page.cell(number, at, _escaped(text))
+                cell.data_type, cell.number_format = "s", _TEXT_FORMAT
+        for at, heading in enumerate(page[1]):
+            heading.font = Font(bold=True)
+            column = page.column_dimensions[get_column_letter(at + 1)]
+            column.number_format = _TEXT_FORMAT
+            column.width = min(60, max([16, *(len(row[at]) + 2 for row in rows)]))
     book.save(data := io.BytesIO())
     disposition = content_disposition_header(as_attachment=True, filename=name) or ""
     return HttpResponse(data.getvalue(), XLSX_TYPE, headers={"Content-Disposition": disposition})

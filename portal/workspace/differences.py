@@ -22,6 +22,9 @@ def differences(records: Iterable[AuditRecord]) -> Iterator[str]:
             kind = apps.get_model(record.object_type)._meta.verbose_name
             yield f"{_SIGNS[record.event]} {kind} {record.object_name}"
             yield from (f"    {line}" for line in _fields(details.get("before", {}), details.get("after", {})))
+        elif record.event == Event.USE_SUSPENDED:
+            message = _("Sync suspends the %(kind)s %(name)s, until it is reviewed under Schema changes.")
+            yield message % {"kind": apps.get_model(record.object_type)._meta.verbose_name, "name": record.object_name}
         elif record.event == Event.SOURCE_SYNCED:
             for key, message in (
                 ("added", _("Sync finds new tables in %(source)s: %(tables)s")),

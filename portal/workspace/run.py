@@ -9,6 +9,7 @@ from django.db.models import Model
 from django.utils.translation import gettext as _
 
 from catalog.models import Column, Source, Table
+from catalog.models.schema import MART_STORE
 from governance import curation
 from governance.actors import Actor
 from governance.models import User
@@ -23,7 +24,7 @@ M = TypeVar("M", bound=Model)
 class Run:
     def __init__(self, actor: Actor) -> None:
         self.actor = actor
-        self.sources = Index((source.name, source) for source in Source.objects.all())
+        self.sources = Index((source.name, source) for source in Source.objects.exclude(name=MART_STORE))
         self.users = Index((user.username, user) for user in User.objects.all())
         self._groups = Index((group.name, group) for group in Group.objects.all())
         self._tables: dict[Source, Index[Table]] = {}

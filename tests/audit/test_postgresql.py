@@ -13,7 +13,7 @@ def test_concurrent_writers_make_one_chain_that_the_database_guards(postgres, tm
     writers = Installation(tmp_path, DATABASE_URL=url, STEWARD_TIME_ZONE="Asia/Seoul")
     writers.command = [sys.executable, Path(__file__).with_name("writers.py")]
     head = writers.run().stdout.strip()
-    assert head.startswith("120:")
+    assert head.startswith("135:")  # ten old records, five cuts, and 120 new ones
     with psycopg.connect(url, autocommit=True) as connection:
         for statement in (f"UPDATE {TABLE} SET actor = 'x'", f"DELETE FROM {TABLE}", f"TRUNCATE {TABLE}"):
             with pytest.raises(psycopg.IntegrityError, match="append-only"):

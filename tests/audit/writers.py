@@ -8,9 +8,12 @@ import django
 django.setup()
 
 from django.db import connection, transaction  # noqa: E402
+from django.utils import timezone  # noqa: E402
 
 from governance import audit  # noqa: E402
 from governance.actors import Actor  # noqa: E402
+from governance.audit import reading  # noqa: E402
+from governance.audit.cutting import cut  # noqa: E402
 from governance.audit.verification import verify  # noqa: E402
 from portal.server import migrate  # noqa: E402
 
@@ -23,9 +26,18 @@ def write(_writer):
     connection.close()
 
 
+def shorten(moment):
+    while cut(Actor.operator(), moment):
+        pass
+    connection.close()
+
+
 migrate()
+for _ in range(10):
+    audit.record(Actor.operator(), audit.Event.QUERY_RUN)
+reading.BATCH, old = 2, timezone.now()
 with ThreadPoolExecutor(8) as pool:
-    writers = [pool.submit(write, n) for n in range(8)]
+    writers = [pool.submit(shorten, old), *(pool.submit(write, n) for n in range(8))]
     while not all(writer.done() for writer in writers):
         if fault := verify().fault:
             sys.exit(fault)

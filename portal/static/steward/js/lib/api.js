@@ -4,7 +4,7 @@ import { parseExact } from "./json.js";
 export const AGENT = "/api/v1/ai/agent";
 
 export function loginUrl() {
-  return `/login?${new URLSearchParams({ next: location.pathname + location.search })}`;
+  return `/login?${new URLSearchParams({ next: top.location.pathname + top.location.search })}`;
 }
 
 export function loggedOut() {
@@ -26,11 +26,16 @@ export async function request(url, method = "GET", body = undefined) {
   });
   if (response.ok) return response;
   const problem = await response.json().catch(() => ({}));
-  throw new Error(problem.message ?? gettext("The server could not answer. Try again in a moment."));
+  const message = problem.message ?? gettext("The server could not answer. Try again in a moment.");
+  throw Object.assign(new Error(message), { code: problem.code });
 }
 
 export async function get(url) {
   return parseExact(await (await request(url)).text());
+}
+
+export async function send(url, method, body) {
+  return parseExact(await (await request(url, method, body)).text());
 }
 
 /** Read a list, up to so many pages of it. */

@@ -1,0 +1,1 @@
+"""From a service's error to a reviewed pull request."""

@@ -1,0 +1,1 @@
+from agent.incidents.models import code, delivery, incidents  # noqa: F401
