@@ -13,6 +13,7 @@ def test_a_mart_goes_from_chat_to_refresh_to_question(chat, scripted):
     )
     chat.ask("이 SQL로 regional_sales 마트 만들어줘", "waiting")
     assert chat.card.locator("dd").all_text_contents() == ["regional_sales", SQL, "daily 06:00"]
+    thread = page.url
     chat.card.locator(".primary").click()
     page.goto(chat.text.get_by_role("link").get_attribute("href"))
     address, status = page.url, page.locator("#mart-status")
@@ -28,7 +29,9 @@ def test_a_mart_goes_from_chat_to_refresh_to_question(chat, scripted):
 
         asked = "SELECT nations FROM regional_sales WHERE region = 'ASIA'"
         scripted.script(call("run_select_query", sql=asked), "Asia has 5.")
-        chat.open().ask("how many nations does regional_sales list for Asia?")
+        page.goto(thread)
+        expect(chat.turns).to_have_count(1)
+        chat.ask("how many nations does regional_sales list for Asia?")
         assert chat.rows() == [["5"]]
     finally:
         page.goto(address)

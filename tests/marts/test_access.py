@@ -151,7 +151,7 @@ def test_new_sql_closes_it_and_needs_a_new_approval_but_a_refresh_does_not(shop)
 
 
 def test_there_is_no_way_to_a_mart_around_its_rules(shop, tmp_path):
-    pk = build(shop.omar)
+    pk = build(shop.omar, description="By region.")
     store = Source.objects.get(name="@marts")
     table, root, user = store.tables.get(), shop.root, shop.reader.user
     Grant.objects.create(user=user, source=store, reveal=["*"])
@@ -169,7 +169,7 @@ def test_there_is_no_way_to_a_mart_around_its_rules(shop, tmp_path):
     (tmp_path / "link.db").symlink_to(tmp_path / "marts.sqlite3")
     with pytest.raises(ValidationError, match="keeps its marts"):
         curation.save(root, Source(name="copy", url=f"sqlite:///{tmp_path}/link.db"))
-    assert "mart" not in export_workspace(root)[0]
+    assert "@marts" not in export_workspace(root)[0]
     assert [each.id for each in pipelines.list_pipelines(root) if each.subject.name == "@marts"] == []
 
     assert code_of(marts.create_mart, shop.omar, "again", "@marts", "SELECT * FROM regional_sales") == "mart_on_mart"

@@ -165,6 +165,8 @@ def test_another_policy_or_type_forces_a_full_refresh_and_a_bad_key_changes_noth
 
     marts.change_mart(shop.mina, pk, key_columns=["customer_id"])
     assert "the same in two" in run_jobs()[0].error
+    marts.change_mart(shop.mina, pk, key_columns=["number"])
+    assert "exactly one column named number" in run_jobs()[0].error
     assert read(shop.mina, AMOUNTS) == [[4, 900], [5, "many"]]
 
 
@@ -180,7 +182,6 @@ def test_what_cannot_be_a_mart_is_refused_at_once(shop, settings):
         "SELECT * FROM orders WHERE ordered_on > date('now', '-7 days')",
         "SELECT o.id, o.ordered_on, c.name FROM orders o JOIN customers c ON c.id = o.customer_id",
         "SELECT a.id, a.ordered_on, b.amount FROM orders a JOIN orders b ON b.id = a.id + 1",
-        "SELECT id FROM orders",
     ):
         assert made(sql, key_columns=["id"], change_column="ordered_on") == "not_incremental", sql
     assert made(key_columns=["id"]) == "not_incremental"

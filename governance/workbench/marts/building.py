@@ -119,7 +119,7 @@ class Build:
             if names is None:
                 names = column_names(given)
                 if mart.incremental:
-                    increments.require_columns([*mart.key_columns, mart.change_column], given, names)
+                    increments.check_result(mart, given, names, self.guarded, self.policy)
             shapes = dict(zip(names, self._shapes(stream), strict=True))
             self.store.begin_staging(names)
             for rows in stream.batches():
@@ -179,8 +179,6 @@ def refresh_job(work: Work) -> None:
     access = access_of(work.actor)
     policy = access.policy(mart.source.name)
     guarded = guard(mart.sql, policy)
-    if mart.incremental:
-        increments.check_query(mart.sql, guarded, policy, mart.change_column)
     with open_store() as store:
         build = Build(work, mart, store, policy, guarded, access.fingerprint(guarded.tables))
         if not (mart.incremental and build.merge_changes()):

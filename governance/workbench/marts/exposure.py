@@ -75,7 +75,7 @@ def opener_columns(opening: Opening, others: list[Opening]) -> list[str]:
     """Its columns that it shows more of than any of the others does."""
     return [
         name
-        for name, treatment in opening["columns"].items()
+        for name, treatment in sorted(opening["columns"].items())
         if all(_OPENNESS.index(treatment) > _OPENNESS.index(other["columns"].get(name)) for other in others)
     ]
 

@@ -43,7 +43,7 @@ def _taken_from(table: Input) -> Iterator[str]:
     for opening in table["openings"]:
         columns = [
             name if treatment == CLEAR else _("%(column)s (masked)") % {"column": name}
-            for name, treatment in opening["columns"].items()
+            for name, treatment in sorted(opening["columns"].items())
         ]
         if opening["rows"]:
             sentence = _("It is made from the rows of %(table)s where %(rows)s, reading: %(columns)s.")
@@ -68,7 +68,7 @@ def _beyond_grants(mart: Mart, readers: dict[int, str]) -> Iterator[str]:
     alike = defaultdict(list)  # those with the same grants share one Access
     for user_id, access in granted_access(readers).items():
         alike[access].append(readers[user_id])
-    gainers = defaultdict(list)
+    gainers: dict[str, list[str]] = defaultdict(list)
     for access, names in alike.items():
         for pk, table in mart.exposure["inputs"].items():
             for gain in dict.fromkeys(_gains(access, mart.source.name, int(pk), table)):

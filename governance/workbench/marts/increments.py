@@ -16,9 +16,11 @@ from catalog.errors import Invalid
 from catalog.kinds import DATED, NUMERIC, Kind
 from governance.guard import Guarded
 from governance.guard.dialects import dialect_of
+from governance.guard.lineage import Origin
 from governance.guard.policy import Policy
 from governance.guard.statement import parse
 from governance.placeholders import Placeholders
+from governance.workbench.models.marts import Mart
 
 # With any of these, a row can change or leave although its own change column stays as it is.
 _SPANS_ROWS = (
@@ -50,17 +52,31 @@ def check_query(sql: str, guarded: Guarded, policy: Policy, change_column: str) 
         )
     if any(map(_drifts, tree.walk())):
         raise _unfit(_("A query that depends on the clock or on chance cannot be refreshed incrementally."))
-    (origins,) = guarded.output_origins([change_column]) if change_column.isidentifier() else [set()]
-    if not origins:
-        raise _unfit(_("The change column must be a column of the result, with a plain name, that comes from a table."))
-    if any(column.name in policy.tables[table.id].masked for table, column in origins):
-        raise _unfit(_("The change column is masked for you, so it cannot show which rows have changed."))
     named = {cte.alias.casefold() for cte in tree.find_all(exp.CTE)}
     reads = sum(bool(table.name) and table.name.casefold() not in named for table in tree.find_all(exp.Table))
-    if {table.id for table, _column in origins} != guarded.tables or reads > len(guarded.tables):
+    if reads > len(guarded.tables):
+        raise _unfit(_("A query that reads a table twice cannot be refreshed incrementally."))
+    if not change_column.isidentifier():
+        raise _unfit(_("Give the change column a plain name in the query, with AS."))
+    # Only the source can name the result's columns, so the first build checks this again.
+    _check_origins(guarded.output_origins([change_column])[0], guarded, policy)
+
+
+def check_result(mart: Mart, given: list[str], names: list[str], guarded: Guarded, policy: Policy) -> None:
+    """`given` are the result's columns, and `names` the mart's."""
+    if missing := [n for n in (*mart.key_columns, mart.change_column) if given.count(n) != 1 or n not in names]:
+        message = _("The result needs exactly one column named %(missing)s. Its columns are: %(columns)s.")
+        raise _unfit(message % {"missing": ", ".join(missing), "columns": ", ".join(given)})
+    _check_origins(guarded.output_origins(given)[given.index(mart.change_column)], guarded, policy)
+
+
+def _check_origins(origins: set[Origin], guarded: Guarded, policy: Policy) -> None:
+    if any(column.name in policy.tables[table.id].masked for table, column in origins):
+        raise _unfit(_("The change column is masked for you, so it cannot show which rows have changed."))
+    if {table.id for table, _column in origins} != guarded.tables:
         message = _(
-            "The change column must reflect every table that the query reads, each read once, or their changes would be"
-            " missed. In a join, select the latest of the tables' change columns."
+            "The change column must reflect every table that the query reads, or their changes would be missed."
+            " In a join, select the latest of the tables' change columns."
         )
         raise _unfit(message)
 
@@ -136,13 +152,6 @@ def moment(cell: Any) -> datetime | None:
 
 def _unordered() -> Invalid:
     return _unfit(_("The change column must hold only numbers, or only dates and timestamps."))
-
-
-def require_columns(wanted: Sequence[str], given: Sequence[str], names: Sequence[str]) -> None:
-    """`given` are the result's columns, and `names` the mart's."""
-    if missing := [name for name in wanted if given.count(name) != 1 or name not in names]:
-        message = _("The result needs exactly one column named %(missing)s. Its columns are: %(columns)s.")
-        raise _unfit(message % {"missing": ", ".join(missing), "columns": ", ".join(given)})
 
 
 def unsound_keys(keys: Sequence[str]) -> Invalid:
