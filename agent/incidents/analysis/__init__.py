@@ -1,2 +1,6 @@
 def register() -> None:
     pass
+
+
+def settle_abandoned() -> None:
+    pass

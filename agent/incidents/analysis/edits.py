@@ -1,0 +1,188 @@
+"""The self-check of a fix. It reads and parses the repository's code, and never runs it."""
+
+import json
+import re
+import tomllib
+import unicodedata
+from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise
+from pathlib import PurePosixPath
+from typing import NamedTuple
+
+import yaml
+from django.utils.translation import gettext as _
+
+from agent.incidents import code, intake
+from agent.incidents.analysis import files
+from agent.incidents.analysis.diffs import file_diff
+from catalog.errors import Invalid, StewardError
+from governance.pii.detector import PersonalKind
+
+Edit = Mapping[str, str]  # path, before, after
+
+MAX_EDITS, MAX_FILES, MAX_CHARS = 20, 5, 20_000
+PLACEHOLDER = re.compile(r"\[([a-z_]+)\]")
+FILLERS = "\u115f\u1160\u3164\uffa0"  # letters that show as nothing
+DATA_FORMATS: dict[str, Callable[[str], object]] = {
+    ".json": json.loads,
+    ".toml": tomllib.loads,
+    # Events only: no object is built and no alias expanded, and an application's own tags are fine.
+    **dict.fromkeys([".yaml", ".yml"], lambda text: list(yaml.parse(text, yaml.SafeLoader))),
+}
+
+
+class Change(NamedTuple):
+    """One file before and after: as it is, and as it may be shown."""
+
+    path: str
+    old: str
+    new: str
+    old_shown: str
+    new_shown: str
+
+
+def apply_edits(tree: code.Tree, edits: Sequence[Edit]) -> dict[str, str]:
+    """Return the new text of each file, or raise `Invalid` with a reason that a model can act on."""
+    return {change.path: change.new for change in _changes(tree, edits)}
+
+
+def patch(tree: code.Tree, edits: Sequence[Edit]) -> str:
+    """For `git apply`, so its context lines are not filtered. What is stored, sent or judged is `shown_diff`."""
+    return "".join(file_diff(change.path, change.old, change.new) for change in _changes(tree, edits))
+
+
+def shown_diff(tree: code.Tree, edits: Sequence[Edit]) -> str:
+    """The same change to the filtered files, with the invisible characters that they hold spelled out."""
+    diff = "".join(file_diff(change.path, change.old_shown, change.new_shown) for change in _changes(tree, edits))
+    return "".join(f"<U+{ord(each):04X}>" if _invisible(each) else each for each in diff)
+
+
+def unchecked(tree: code.Tree, edits: Sequence[Edit]) -> list[str]:
+    """The files whose syntax says nothing: there is no parser for them, or they did not parse to begin with."""
+    return [path for path in dict.fromkeys(edit["path"] for edit in edits) if not _parses(path, tree.read(path))]
+
+
+def _changes(tree: code.Tree, edits: Sequence[Edit]) -> list[Change]:
+    paths = dict.fromkeys(edit["path"] for edit in edits)
+    size = sum(len(edit["before"]) + len(edit["after"]) for edit in edits)
+    if not edits:
+        raise Invalid(_("The fix has no edits."), code="no_edits")
+    if len(edits) > MAX_EDITS or len(paths) > MAX_FILES or size > MAX_CHARS:
+        message = _(
+            "A fix may have %(edits)d edits to %(files)d files, of %(size)d characters in all. Make it smaller."
+        )
+        raise Invalid(message % {"edits": MAX_EDITS, "files": MAX_FILES, "size": MAX_CHARS}, code="fix_too_large")
+    return [_change(tree, path, [edit for edit in edits if edit["path"] == path]) for path in paths]
+
+
+def _change(tree: code.Tree, path: str, edits: Sequence[Edit]) -> Change:
+    files.require_editable(tree, path)
+    try:
+        old = tree.read(path)
+    except StewardError as error:
+        raise Invalid(error.message, code="unreadable_file") from error
+    pairs = [(_plain(edit["before"]), _plain(edit["after"])) for edit in edits]
+    for before, after in pairs:
+        _check_text(path, before, after)
+    # The filtered text goes first, so that a refusal cannot confirm a guess at what was filtered.
+    old_shown = files.filtered(old)
+    new_shown, lines_shown = _replace(path, old_shown, pairs)
+    _check_placeholders(path, old, old_shown, new_shown, pairs)
+    new, lines = _replace(path, old, pairs)
+    if lines != lines_shown:
+        raise _placeholder(path)
+    if new == old:
+        raise _no_change(path)
+    if _parses(path, new) is False and _parses(path, old):
+        raise _refusal(_("%(path)s no longer parses after the edits."), path, "syntax_error")
+    return Change(path, old, new, old_shown, new_shown)
+
+
+def _plain(text: str) -> str:
+    return text.replace("\r\n", "\n").removeprefix(files.BOM)
+
+
+def _invisible(character: str) -> bool:
+    unseen = unicodedata.category(character) in {"Cc", "Cf", "Cs", "Zl", "Zp"} or character in FILLERS
+    return unseen and character not in "\n\t"
+
+
+def _check_text(path: str, before: str, after: str) -> None:
+    if not before:
+        raise _refusal(_("An edit to %(path)s has no “before” text. Quote the code to replace."), path, "empty_before")
+    if before == after:
+        raise _no_change(path)
+    if any(map(_invisible, after)):
+        message = _("An edit to %(path)s holds an invisible character, which a reviewer could not see.")
+        raise _refusal(message, path, "invisible_character")
+    if intake.scrub(after) != after:
+        message = _("An edit to %(path)s holds what looks like a secret or personal data.")
+        raise _refusal(message, path, "secret_in_fix")
+
+
+def _replace(path: str, text: str, pairs: Sequence[tuple[str, str]]) -> tuple[str, list[int]]:
+    """Every edit is placed in the original, so their order is free. Return the new text and each edit's line."""
+    placed = sorted((*_place(path, text, before), after) for before, after in pairs)
+    if any(first[1] > second[0] for first, second in pairwise(placed)):
+        raise _refusal(_("Two edits to %(path)s overlap. Make them one."), path, "edits_overlap")
+    new = text
+    for start, end, after in reversed(placed):
+        line_end = text.find("\n", start)
+        crlf = text.endswith("\r", 0, line_end if line_end >= 0 else max(text.rfind("\n"), 0))
+        new = new[:start] + (after.replace("\n", "\r\n") if crlf else after) + new[end:]
+    return new, [text.count("\n", 0, start) for start, _end, _after in placed]
+
+
+def _place(path: str, text: str, before: str) -> tuple[int, int]:
+    pattern = re.compile(r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, before.split("\n"))))
+    found = pattern.search(text)
+    if not found:
+        message = _("The “before” text of an edit is not in %(path)s. Copy it exactly, without line numbers.")
+        raise _refusal(message, path, "before_missing")
+    if pattern.search(text, found.start() + 1):
+        message = _("The “before” text of an edit occurs more than once in %(path)s. Add lines around it.")
+        raise _refusal(message, path, "before_ambiguous")
+    return found.span()
+
+
+def _check_placeholders(path: str, old: str, shown: str, new: str, pairs: Sequence[tuple[str, str]]) -> None:
+    """`[email]` is a placeholder, unless it reads as code: outside quotes, and a name that the file uses."""
+    for before, after in pairs:
+        for name in set(PLACEHOLDER.findall(before + after)) & set(PersonalKind.values):
+            mark = f"[{name}]"
+            if mark in before and before not in _plain(old):
+                raise _placeholder(path)
+            if after.count(mark) > before.count(mark):
+                stands_in = shown.count(mark) > old.count(mark)
+                known = re.search(rf"\b{name}\b", old + after.replace(mark, ""))
+                if stands_in or not known or _quoted(mark, new) > _quoted(mark, shown):
+                    raise _placeholder(path)
+
+
+def _quoted(mark: str, text: str) -> int:
+    lines = (line for line in text.split("\n") if mark in line)
+    return sum(string[0].count(mark) for line in lines for string in re.finditer(r"""(["'`]).*?\1""", line))
+
+
+def _parses(path: str, text: str) -> bool | None:
+    text = text.removeprefix(files.BOM)
+    if not (load := DATA_FORMATS.get(PurePosixPath(path).suffix.lower())):
+        return code.parses(path, text)
+    try:
+        load(text)
+    except (ValueError, RecursionError, yaml.YAMLError):
+        return False
+    return True
+
+
+def _placeholder(path: str) -> Invalid:
+    message = _("An edit to %(path)s holds a placeholder for a filtered value. Edit only the text around it.")
+    return _refusal(message, path, "placeholder_in_fix")
+
+
+def _no_change(path: str) -> Invalid:
+    return _refusal(_("An edit to %(path)s changes nothing."), path, "no_change")
+
+
+def _refusal(message: str, path: str, reason: str) -> Invalid:
+    return Invalid(message % {"path": path}, code=reason)
