@@ -6,10 +6,12 @@ from itertools import islice
 
 from agent.incidents.analysis.files import lines_of
 
+CONTEXT = 3  # lines
 
-def file_diff(path: str, old: str, new: str) -> str:
+
+def file_diff(path: str, old: str, new: str, context: int = CONTEXT) -> str:
     source, target = _quoted(f"a/{path}"), _quoted(f"b/{path}")
-    hunks = islice(unified_diff(lines_of(old), lines_of(new)), 2, None)
+    hunks = islice(unified_diff(lines_of(old), lines_of(new), n=context), 2, None)
     body = "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in hunks)
     return f"diff --git {source} {target}\n--- {source}\n+++ {target}\n{body}"
 

@@ -1,20 +1,16 @@
 """The self-check of a fix. It reads and parses the repository's code, and never runs it."""
 
-import json
 import re
-import tomllib
 import unicodedata
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from pathlib import PurePosixPath
 from typing import NamedTuple
 
-import yaml
 from django.utils.translation import gettext as _
 
 from agent.incidents import code, intake
 from agent.incidents.analysis import files
-from agent.incidents.analysis.diffs import file_diff
+from agent.incidents.analysis.diffs import CONTEXT, file_diff
 from catalog.errors import Invalid, StewardError
 from governance.pii.detector import PersonalKind
 
@@ -23,12 +19,6 @@ Edit = Mapping[str, str]  # path, before, after
 MAX_EDITS, MAX_FILES, MAX_CHARS = 20, 5, 20_000
 PLACEHOLDER = re.compile(r"\[([a-z_]+)\]")
 FILLERS = "\u115f\u1160\u3164\uffa0"  # letters that show as nothing
-DATA_FORMATS: dict[str, Callable[[str], object]] = {
-    ".json": json.loads,
-    ".toml": tomllib.loads,
-    # Events only: no object is built and no alias expanded, and an application's own tags are fine.
-    **dict.fromkeys([".yaml", ".yml"], lambda text: list(yaml.parse(text, yaml.SafeLoader))),
-}
 
 
 class Change(NamedTuple):
@@ -51,15 +41,17 @@ def patch(tree: code.Tree, edits: Sequence[Edit]) -> str:
     return "".join(file_diff(change.path, change.old, change.new) for change in _changes(tree, edits))
 
 
-def shown_diff(tree: code.Tree, edits: Sequence[Edit]) -> str:
+def shown_diff(tree: code.Tree, edits: Sequence[Edit], *, context: int = CONTEXT) -> str:
     """The same change to the filtered files, with the invisible characters that they hold spelled out."""
-    diff = "".join(file_diff(change.path, change.old_shown, change.new_shown) for change in _changes(tree, edits))
+    diff = "".join(
+        file_diff(change.path, change.old_shown, change.new_shown, context) for change in _changes(tree, edits)
+    )
     return "".join(f"<U+{ord(each):04X}>" if _invisible(each) else each for each in diff)
 
 
 def unchecked(tree: code.Tree, edits: Sequence[Edit]) -> list[str]:
     """The files whose syntax says nothing: there is no parser for them, or they did not parse to begin with."""
-    return [path for path in dict.fromkeys(edit["path"] for edit in edits) if not _parses(path, tree.read(path))]
+    return [path for path in dict.fromkeys(edit["path"] for edit in edits) if not code.parses(path, tree.read(path))]
 
 
 def _changes(tree: code.Tree, edits: Sequence[Edit]) -> list[Change]:
@@ -93,7 +85,7 @@ def _change(tree: code.Tree, path: str, edits: Sequence[Edit]) -> Change:
         raise _placeholder(path)
     if new == old:
         raise _no_change(path)
-    if _parses(path, new) is False and _parses(path, old):
+    if code.parses(path, new) is False and code.parses(path, old):
         raise _refusal(_("%(path)s no longer parses after the edits."), path, "syntax_error")
     return Change(path, old, new, old_shown, new_shown)
 
@@ -162,17 +154,6 @@ def _check_placeholders(path: str, old: str, shown: str, new: str, pairs: Sequen
 def _quoted(mark: str, text: str) -> int:
     lines = (line for line in text.split("\n") if mark in line)
     return sum(string[0].count(mark) for line in lines for string in re.finditer(r"""(["'`]).*?\1""", line))
-
-
-def _parses(path: str, text: str) -> bool | None:
-    text = text.removeprefix(files.BOM)
-    if not (load := DATA_FORMATS.get(PurePosixPath(path).suffix.lower())):
-        return code.parses(path, text)
-    try:
-        load(text)
-    except (ValueError, RecursionError, yaml.YAMLError):
-        return False
-    return True
 
 
 def _placeholder(path: str) -> Invalid:

@@ -1,0 +1,192 @@
+"""The agent's loop: it searches and reads within its limits, and gives a cause and edits that pass the self-check."""
+
+import time
+from collections.abc import Mapping, Sequence
+
+import pydantic
+from django.utils.text import Truncator
+from django.utils.translation import gettext as _
+from pydantic_ai import (
+    ModelMessage,
+    ModelRequest,
+    SystemPromptPart,
+    ToolCallPart,
+    ToolDefinition,
+    ToolReturnPart,
+    UserPromptPart,
+)
+
+from agent import budgets
+from agent.incidents import code, intake
+from agent.incidents.analysis import prompt
+from agent.incidents.analysis.edits import apply_edits
+from agent.incidents.analysis.outcome import Outcome
+from agent.incidents.analysis.reading import Read, Reader, Search
+from agent.incidents.models.incidents import Incident
+from agent.llm.metering import ask_as
+from agent.llm.providers import context_size
+from agent.llm.structured import ask_for
+from agent.models import ChatModel
+from agent.prompts import tokens
+from agent.prompts.builder import OUTPUT_MOST, OUTPUT_SHARE, context_too_small, room_in, trimmed
+from catalog.errors import Invalid, StewardError, TimedOut, Unavailable
+from governance.workbench.jobs import Work
+
+MAX_STEPS, MAX_SECONDS = 30, 120
+ROOM_MOST = 32_000  # tokens a request; each step sends them all again
+CAUSE_CHARS, TARGET_CHARS = 2000, 200
+SUBMIT = "submit_analysis"
+# After these, the model may still conclude from what it has read.
+CUT_SHORT = {"analysis_timeout", "context_too_small", "token_limit", "model_empty", "model_cut_off"}
+
+
+class Replacement(pydantic.BaseModel):
+    path: str
+    before: str
+    after: str
+
+
+class Analysis(pydantic.BaseModel):
+    """Give the cause, and the edits that fix it."""
+
+    cause: str = pydantic.Field(pattern=r"\S")
+    edits: list[Replacement] = []
+
+
+SHAPES: dict[str, type[Search | Read | Analysis]] = {"search_files": Search, "read_file": Read, SUBMIT: Analysis}
+TOOLS = [
+    ToolDefinition(name=name, description=schema.pop("description"), parameters_json_schema=schema, strict=False)
+    for name, schema in ((name, shape.model_json_schema()) for name, shape in SHAPES.items())
+]
+
+
+class Investigation:
+    def __init__(
+        self,
+        work: Work,
+        model: ChatModel,
+        tree: code.Tree,
+        incident: Incident,
+        cases: Sequence[Mapping[str, str]],
+        outcome: Outcome,
+    ) -> None:
+        self.work, self.model, self.reader = work, model, Reader(tree)
+        self.room = min(room_in(context_size(model)), ROOM_MOST) - tokens.of_tools(TOOLS)
+        briefing = prompt.briefing(incident, cases, self.reader, self.room)
+        self.opening = ModelRequest([SystemPromptPart(prompt.instructions()), UserPromptPart(briefing)])
+        self.free = self.room - tokens.of_messages([self.opening])
+        self.deadline = time.monotonic() + MAX_SECONDS
+        self.outcome = outcome
+        self.seen: list[str] = []  # outputs and the model's notes, for its last attempt
+        self.refusal = ""  # of the first fix, which leaves one retry
+        self.ended = False
+
+    def run(self) -> None:
+        if self.free < tokens.PART_OVERHEAD * 10:
+            raise context_too_small(context_size(self.model))
+        try:
+            self._explore()
+        except StewardError as error:
+            if error.code not in CUT_SHORT:
+                raise
+        while not self.ended:
+            self._conclude()
+
+    def _explore(self) -> None:
+        history: list[ModelMessage] = []
+        spent = budgets.TurnTokens()
+        while not self.ended and len(self.outcome.steps) < MAX_STEPS:
+            self._check_time()
+            self.work.progress(len(self.outcome.steps), MAX_STEPS)
+            history = trimmed(history, self.free)
+            if tokens.of_messages(history) > self.free:
+                return
+            response = ask_as(
+                self.work.actor,
+                self.model,
+                [self.opening, *history],
+                TOOLS,
+                spent=spent,
+                cancellation=self.work.cancellation,
+                on_text=lambda text, last: None if last else self._check_time(),
+            )
+            if response.text:
+                self.seen.append(f"You noted: {intake.scrub(response.text)}")
+            if not response.tool_calls:
+                return
+            budget = min(int(self.room * OUTPUT_SHARE), OUTPUT_MOST, self.free // len(response.tool_calls) * 2 // 3)
+            outputs, submitted = [], False
+            for call in response.tool_calls:
+                # A second submission in one reply has not seen why the first was refused.
+                skipped = self.ended or submitted or len(self.outcome.steps) >= MAX_STEPS
+                output = "Not run." if skipped else self._output(call, budget)
+                submitted = submitted or call.tool_name == SUBMIT
+                outputs.append(ToolReturnPart(call.tool_name, output, call.tool_call_id))
+            history += [response, ModelRequest(outputs)]
+
+    def _output(self, call: ToolCallPart, budget: int) -> str:
+        if call.tool_name not in SHAPES:
+            self._record("unknown")
+            return f"There is no such tool. Use {', '.join(SHAPES)}."
+        try:
+            given = SHAPES[call.tool_name].model_validate_json(call.args_as_json_str())
+        except pydantic.ValidationError as error:
+            self._record(call.tool_name)
+            fault = error.errors()[0]
+            return f"The arguments do not fit: {'.'.join(map(str, fault['loc']))}: {fault['msg']}."
+        if isinstance(given, Analysis):
+            return self._submit(given)
+        self._check_time()
+        try:
+            if isinstance(given, Search):
+                self._record(call.tool_name, query=given.query)
+                output = self.reader.search(given.query, budget)
+            else:
+                self._record(call.tool_name, path=given.path)
+                output = self.reader.read(given.path, given.start_line, budget)
+        except Invalid as error:
+            return prompt.shortened(error.message, budget)
+        self.seen.append(output)
+        return output
+
+    def _conclude(self) -> None:
+        """One request with only the way to answer, and the newest of what was read."""
+        closing = f"{self.refusal}\nThere are no more steps. Call {SUBMIT} now, with what you have."
+        closing = prompt.shortened(closing, self.free // 2)
+        notes = (prompt.shortened(text, self.free // 2) for text in dict.fromkeys(reversed(self.seen)))
+        kept = tokens.leading(notes, self.free - tokens.count(closing) - tokens.PART_OVERHEAD * 3)
+        messages = [self.opening, ModelRequest([UserPromptPart("\n\n".join([*reversed(kept), closing]))])]
+        given = ask_for(
+            self.work.actor, self.model, messages, Analysis, tool=SUBMIT, cancellation=self.work.cancellation
+        )
+        if given is None:
+            raise Unavailable(_("The model did not give its analysis in the form asked for."), code="no_analysis")
+        self._submit(given)
+
+    def _submit(self, given: Analysis) -> str:
+        self._record(SUBMIT)
+        self.outcome.cause = Truncator(intake.scrub(given.cause).strip()).chars(CAUSE_CHARS)
+        edits = [edit.model_dump() for edit in given.edits]
+        self.ended = True
+        if not edits:
+            self.outcome.no_fix = _("The model proposed no change to the code.")
+            return ""
+        try:
+            apply_edits(self.reader.tree, edits)
+        except Invalid as error:
+            reason = Truncator(intake.scrub(error.message)).chars(CAUSE_CHARS)
+            self.outcome.no_fix = _("The proposed fix failed the self-check. %(reason)s") % {"reason": reason}
+            self.ended = bool(self.refusal)
+            self.refusal = f"The fix was refused: {reason} You have one more try."
+            self.seen.append(f"You submitted: {intake.scrub(tokens.compact(given.model_dump()))}")
+            return self.refusal
+        self.outcome.edits, self.outcome.no_fix = edits, ""
+        return ""
+
+    def _record(self, tool: str, **target: str) -> None:
+        shown = {name: Truncator(intake.scrub(text)).chars(TARGET_CHARS) for name, text in target.items()}
+        self.outcome.steps.append({"tool": tool, **shown})
+
+    def _check_time(self) -> None:
+        if time.monotonic() > self.deadline:
+            raise TimedOut(_("The time for this analysis is over."), code="analysis_timeout")

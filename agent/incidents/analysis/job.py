@@ -1,0 +1,113 @@
+"""The `incident` job. What needs no model is stored first, and the end is one transaction with its announcement."""
+
+from dataclasses import asdict
+
+from django.db import transaction
+from django.db.models import CharField, Exists, OuterRef, QuerySet
+from django.db.models.functions import Cast
+from django.utils.translation import gettext as _
+
+from agent import llm
+from agent.incidents import code, delivery, intake
+from agent.incidents.analysis import edits, memory, prompt
+from agent.incidents.analysis.outcome import Outcome
+from agent.incidents.models.incidents import Incident
+from agent.judge import judge
+from catalog.errors import Cancelled, StewardError
+from governance import audit
+from governance.actors import Actor, Door
+from governance.workbench.jobs import Job, Work
+from governance.workbench.models.jobs import UNFINISHED
+
+KIND = "incident"
+SUSPECTS = 5
+JUDGED_ERROR_TOKENS, JUDGED_LINES = 1000, 15
+TASK = (
+    "A service raised this error, and a model gave the cause and the diff. Does the diff remove the cause, without "
+    "hiding the error, breaking other cases or changing anything else? [credential] and the like are filtered values."
+)
+Status = Incident.Status
+
+
+def analyse(work: Work) -> None:
+    due = Incident.objects.filter(pk=work.job.key, status__in=[Status.NEW, Status.ANALYSING])
+    if not (incident := due.select_related("service").first()):
+        return
+    similar = memory.similar_to(incident)
+    with work.committing():
+        due.update(status=Status.ANALYSING, similar=[past.pk for past in similar])
+    outcome = Outcome()
+    try:
+        service = incident.service
+        tree = code.open_repository(service.repository, service.branch, service.git_token)
+        incident.suspects = code.locate(tree, incident.trace, SUSPECTS)
+        with work.committing():
+            if not due.update(commit=tree.commit, suspects=incident.suspects):
+                return
+        _investigate(work, incident, tree, similar, outcome)
+    except Cancelled:
+        raise
+    except StewardError as error:
+        outcome.no_fix = f"{outcome.no_fix} {_told(error)}".strip()
+    with work.committing():
+        _end(work.actor, due, outcome)
+        work.finish()
+
+
+def _investigate(work: Work, incident: Incident, tree: code.Tree, similar: list[Incident], outcome: Outcome) -> None:
+    model, level = llm.active_model(), incident.service.level
+    if model is None:
+        outcome.no_fix = _("No model is set, so there is no analysis. An admin can set one.")
+        return
+    if level > model.ceiling:
+        outcome.no_fix = _("This service is above the model's security ceiling, so nothing was sent to it.")
+        return
+
+    from agent.incidents.analysis.investigation import Investigation  # imports pydantic-ai, which takes a second
+
+    Investigation(work, model, tree, incident, memory.cases_for(incident, similar), outcome).run()
+    if not outcome.edits:
+        return
+    outcome.diff = edits.shown_diff(tree, outcome.edits)
+    if paths := edits.unchecked(tree, outcome.edits):
+        outcome.cause += "\n\n" + _("The syntax of %(files)s could not be checked.") % {"files": ", ".join(paths)}
+    material = {
+        "error": prompt.shortened(incident.trace, JUDGED_ERROR_TOKENS),
+        "cause": outcome.cause,
+        "diff": edits.shown_diff(tree, outcome.edits, context=JUDGED_LINES),
+    }
+    outcome.judgement = judge(work.actor, TASK, material, level=level, cancellation=work.cancellation).model_dump()
+
+
+def _told(error: StewardError) -> str:
+    """Git's own words can hold the repository's address, which only admins see."""
+    if error.code == "repository_unavailable":
+        return _(
+            "The repository could not be read, so there is no analysis. An admin can test it on the service's page."
+        )
+    return _("The analysis did not finish. %(reason)s") % {"reason": intake.scrub(error.message)}
+
+
+def _end(actor: Actor, due: QuerySet[Incident], outcome: Outcome) -> None:
+    """An incident that was closed or ended meanwhile is no longer in `due`, and is left alone."""
+    if not (incident := due.select_for_update().first()):
+        return
+    fields = asdict(outcome) | {"status": Status.ANALYSED}
+    for name, value in fields.items():
+        setattr(incident, name, value)
+    incident.save(update_fields=fields)
+    delivery.announce(actor, incident)
+    audit.record(actor, audit.Event.INCIDENT_ANALYSED, incident, commit=incident.commit, fix=bool(outcome.edits))
+
+
+def settle_abandoned() -> None:
+    """End each incident whose job was cancelled, failed or was given up, so that none is analysing for ever."""
+    working = Job.objects.filter(kind=KIND, key=Cast(OuterRef("pk"), CharField()), status__in=UNFINISHED)
+    begun = Incident.objects.filter(status__in=[Status.NEW, Status.ANALYSING]).exclude(
+        status=Status.NEW, queued_at=None
+    )
+    abandoned = begun.exclude(Exists(working))
+    for pk in list(abandoned.values_list("pk", flat=True)):
+        outcome = Outcome(no_fix=_("The analysis was stopped before it ended. It can be started again."))
+        with transaction.atomic():
+            _end(Actor(Actor.operator().user, Door.WEBHOOK), abandoned.filter(pk=pk), outcome)
