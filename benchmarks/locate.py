@@ -17,7 +17,7 @@ from agent.incidents.code import Folder, locate
 from agent.incidents.code.index import Index
 
 CASES = Path(__file__).resolve().parents[2] / "shared" / "incidents" / "cases.jsonl"
-RELEASES = Path(tempfile.gettempdir()) / "steward-benchmark-releases"
+RELEASES = Path.home() / ".cache" / "steward-benchmarks"
 PLATFORMS = ("manylinux1_x86_64", "manylinux2010_x86_64", "manylinux2014_x86_64")
 LEAST = {1: 19, 3: 25, 5: 25}  # what the frames alone reach
 INDEX_SECONDS = 30

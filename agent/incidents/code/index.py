@@ -1,4 +1,4 @@
-"""BM25 and vectors over a tree's files. What is known of a file is kept by its blob, so a commit costs what it changed."""
+"""BM25 and vectors over a tree's files. Each is indexed by its blob, so a commit costs only what it changed."""
 
 import math
 import re
@@ -20,7 +20,6 @@ from catalog.search.words import spaced, terms
 FILE = "index-1.sqlite3"  # a change to the terms needs a new name
 K1, B = 1.5, 0.75  # BM25's usual constants, as in the catalog's search
 GIST_WORDS = 40
-EMBEDDING_SECONDS = 3.0  # for one search; the next goes on from there
 EMBEDDING_BATCH = 8
 _IDENTIFIER = re.compile(r"[^\W\d]\w{1,79}")
 _POSTING = np.dtype([("term", "<u4"), ("count", "<u4")])
@@ -57,8 +56,8 @@ class Index:
         scores += [sum(math.log1p(len(named) / namesakes[term]) for term in found) for found in named]
         return {self.paths[at]: float(scores[at]) for at in np.flatnonzero(scores)}
 
-    def by_meaning(self, query: str, first: Sequence[str]) -> dict[str, float]:
-        """Return the cosine of each related file that has a vector. Missing ones are made, `first` first, for a while."""
+    def by_meaning(self, query: str, first: Sequence[str], seconds: float = 0) -> dict[str, float]:
+        """Return each related file's cosine. Missing vectors are made, `first` first: one batch, or for `seconds`."""
         embedder = embedding.embedder()
         if not embedder or not embedder.loaded or not embedder.reads(query):
             return {}
@@ -66,7 +65,7 @@ class Index:
         digests = {path: embedder.digest(text) for path, text in texts.items()}
         vectors = embedding.stored(list(digests.values()))
         missing = [path for path in texts if digests[path] not in vectors]
-        deadline = time.monotonic() + EMBEDDING_SECONDS
+        deadline = time.monotonic() + seconds
         for start in range(0, len(missing), EMBEDDING_BATCH):
             batch = missing[start : start + EMBEDDING_BATCH]
             vectors |= embedder.embed_and_store({digests[path]: texts[path] for path in batch})

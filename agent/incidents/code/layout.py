@@ -35,7 +35,7 @@ class Layout:
             self._named[_parts(path)[-1]].append(path)
 
     def files_of(self, frame: Frame) -> list[str]:
-        """Return the files that the frame may be in: none for a library's frame, and several if its path cannot tell."""
+        """Return the files that the frame may be in: none for a library's, and several if its path cannot tell."""
         if installed := _INSTALLED.match(frame.path):
             return self._modules(frame.path[installed.end() :])
         if frame.path.endswith((".java", ".kt", ".scala", ".groovy")) and frame.module:
@@ -49,7 +49,11 @@ class Layout:
             for path in self._named.get(parts[-1], ())
         }
         best = max(fits.values(), default=None)
-        return [path for path, fit in fits.items() if fit == best]
+        files = [path for path, fit in fits.items() if fit == best]
+        if best and best[:2] == (1, False) and len(parts) > 1:
+            # Only the name agrees. A deployment may rename a top folder, but not one inside a Python package.
+            return [path for path in files if parts[-1] != "__init__.py" and not self._is_in_subpackage(path)]
+        return files
 
     def imported_by(self, path: str, text: str) -> set[str]:
         if not (language := language_of(path)):
@@ -107,6 +111,9 @@ class Layout:
             for path in self._ending_in(file)
             if f"{path[: -len(file)]}__init__.py" not in self._paths or path == file
         ]
+
+    def _is_in_subpackage(self, path: str) -> bool:
+        return all(posixpath.normpath(f"{path}/{up}/__init__.py") in self._paths for up in ("..", "../.."))
 
     def _ending_in(self, file: str) -> list[str]:
         parts = _parts(file)

@@ -21,7 +21,7 @@ _NOT_A_BRANCH = re.compile(r"[\s~^:?*\[\\]|\.\.|@\{|//|^[-/.]|/\.|[/.]$|\.lock(?
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _SETTINGS = {"core.hooksPath": os.devnull, "gc.autoDetach": "false", "maintenance.autoDetach": "false"}
 # Git's other variables could point it at another repository, or trace a token into its output.
-_INHERITED = ("GIT_SSH", "GIT_SSL", "GIT_PROXY", "GIT_EXEC_PATH", "GIT_CONFIG_GLOBAL", "GIT_CONFIG_SYSTEM")
+_INHERITED = ("GIT_SSH", "GIT_SSL", "GIT_PROXY", "GIT_EXEC_PATH", "GIT_CONFIG_")
 _HELPER = """!f() { printf 'username=%s\\npassword=%s\\n' "$STEWARD_GIT_USER" "$STEWARD_GIT_PASSWORD"; }; f"""
 
 

@@ -26,7 +26,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*+m")
 _PYTHON_FRAMES = tuple(
     re.compile(pattern)
     for pattern in (
-        r'File "(?P<path>[^"]++)"(?:, line (?P<line>\d{1,9}))?(?:,? in (?P<function>\S+))?',  # also Django's text
+        r'File "(?P<path>[^"]++)"(?=, line | in )(?:, line (?P<line>\d{1,9}))?(?:,? in (?P<function>\S+))?',
         r"File (?P<path>.+?\.py\w?):(?P<line>\d{1,9})(?:, in (?P<function>[^\s(]+)|$)",  # IPython 8
         r"(?P<path>(?:\w:\\|[/~.]).*?\.py\w?|\S+\.py\w?)(?:, line (?P<line>\d{1,9}),)? in (?P<function>[^\s(]+)",
         r"(?P<path><ipython-input-[\w-]++>) in (?P<function>[^\s(]+)",

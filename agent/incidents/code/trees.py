@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+import shutil
+import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +17,8 @@ from catalog.errors import Invalid, NotFound
 
 MAX_FILE_BYTES = 1_000_000
 MAX_FILES = 100_000
+MAX_BYTES = 1_000_000_000  # of the files small enough to be read
+KEPT_SECONDS = 30 * 24 * 3600  # after a repository's last use
 BATCH_BYTES = 16_000_000  # held in memory at a time
 REGULAR, EXECUTABLE = "100644", "100755"
 
@@ -28,9 +33,10 @@ class Tree(ABC):
     """Regular files only: a symbolic link or a submodule could lead out of the repository."""
 
     def __init__(self, cache: Path, commit: str, entries: Mapping[str, Entry]) -> None:
-        if len(entries) > MAX_FILES:
-            message = _("The repository has more than %(limit)d files. Use a smaller one.")
-            raise Invalid(message % {"limit": MAX_FILES}, code="repository_too_large")
+        size = sum(entry.size for entry in entries.values() if entry.size <= MAX_FILE_BYTES)
+        if len(entries) > MAX_FILES or size > MAX_BYTES:
+            message = _("The repository has more than %(files)d files or %(bytes)d bytes. Use a smaller one.")
+            raise Invalid(message % {"files": MAX_FILES, "bytes": MAX_BYTES}, code="repository_too_large")
         self.cache, self.commit = cache, commit
         self.entries = {path: entries[path] for path in sorted(entries) if path.isprintable()}
         self.paths = tuple(self.entries)
@@ -104,6 +110,11 @@ def cache_of(location: str) -> Path:
     """Return the folder for a repository's mirror and index. Whatever is missing in it is made again."""
     cache = settings.STEWARD_HOME / "repositories" / digest(location)
     cache.mkdir(mode=0o700, parents=True, exist_ok=True)
+    cache.touch()
+    for other in cache.parent.iterdir():
+        with suppress(FileNotFoundError):  # another process may be removing it too
+            if other.stat().st_mtime < time.time() - KEPT_SECONDS:
+                shutil.rmtree(other, ignore_errors=True)
     return cache
 
 
