@@ -12,6 +12,8 @@ from governance.models import ApprovalRequest
 
 
 def post_outcome(request: ApprovalRequest, **signal: Any) -> None:
+    if request.requester_id is None:
+        return
     origin = Turn.objects.filter(thread__user=request.requester_id, request_id=request.request_id).first()
     if origin is None:  # it was made on a page, or its thread is gone
         return

@@ -1,4 +1,4 @@
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 from django.db import models
 from django.utils.translation import gettext
@@ -23,7 +23,8 @@ class ApprovalRequest(models.Model):
         REJECTED = "rejected", _("Rejected")
         WITHDRAWN = "withdrawn", _("Withdrawn")
 
-    requester = models.ForeignKey(User, models.CASCADE, related_name="requests", verbose_name=_("requester"))
+    # Nobody, if Steward itself proposed it.
+    requester = models.ForeignKey(User, models.CASCADE, null=True, related_name="requests", verbose_name=_("requester"))
     request_id = models.CharField(_("request id"), max_length=64)  # the actor's, which leads back to the thread
     created_at = models.DateTimeField(_("asked"), auto_now_add=True)
     reason = models.TextField(_("reason"), blank=True)
@@ -67,6 +68,15 @@ class ApprovalRequest(models.Model):
     @property
     def pending(self) -> bool:
         return self.status == self.Status.PENDING
+
+    @property
+    def asker(self) -> User:
+        """The requester, for the kinds that only people ask for."""
+        return cast(User, self.requester)
+
+    @property
+    def requester_name(self) -> str | None:
+        return self.requester.username if self.requester else None
 
     def point_at(self, obj: models.Model) -> None:
         self.object_type, self.object_id = obj._meta.label_lower, str(obj.pk)

@@ -3,6 +3,7 @@ from typing import Any, ClassVar
 
 from django.contrib.auth.models import AbstractUser, UserManager
 from django.core.exceptions import ValidationError
+from django.core.validators import RegexValidator
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
@@ -29,6 +30,16 @@ class User(AbstractUser):
     daily_tokens = models.PositiveIntegerField(
         _("daily token budget"), null=True, blank=True, help_text=_("Leave it empty for the installation's default.")
     )
+    slack_id = models.CharField(
+        _("Slack member id"),
+        max_length=32,
+        blank=True,
+        default="",
+        validators=[
+            RegexValidator(r"\A[UW][A-Z0-9]+\Z", _("Give the id from their Slack profile, such as U0123ABCD."))
+        ],
+        help_text=_("Whoever has this id in Slack accepts and rejects fixes as this user."),
+    )
 
     objects: ClassVar[RoleManager] = RoleManager()
 
@@ -36,6 +47,14 @@ class User(AbstractUser):
         ordering = ["username"]
         verbose_name = _("user")
         verbose_name_plural = _("users")
+        constraints = [
+            models.UniqueConstraint(
+                fields=["slack_id"],
+                condition=~models.Q(slack_id=""),
+                name="one_user_a_slack_id",
+                violation_error_message=_("Another user has this Slack member id."),
+            )
+        ]
 
     def save(self, *args: Any, **options: Any) -> None:
         self.follow_role()

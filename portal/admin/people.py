@@ -59,6 +59,7 @@ class UserAdmin(CuratedAdmin, ViewAs):
         (None, {"fields": ["username", "email", "role", "stewarded_sources", "is_active"]}),
         (_("Access to data"), {"fields": ["groups", "attributes", "clearance"]}),
         (_("Limits"), {"fields": ["daily_tokens"]}),
+        (_("Incidents"), {"fields": ["slack_id"]}),
     ]
     list_display = ["username", "role", "group_names", "clearance", "state", "last_login"]
     list_filter = ["role", "is_active", "groups"]

@@ -20,7 +20,7 @@ def apply_users(run: Run, entries: list[UserEntry]) -> list[User]:
 
 def _apply_user(run: Run, entry: UserEntry) -> User:
     user = run.users.find(entry.name, "name") or run.users.add(entry.name, User(username=entry.name))
-    values = entry.given("role", "email", "attributes", "clearance", "daily_tokens")
+    values = entry.given("role", "email", "attributes", "clearance", "daily_tokens", "slack_id")
     if entry.given("active"):
         values["is_active"] = entry.active
     relations = {"groups": [run.group(name, "groups") for name in entry.groups]} if entry.given("groups") else {}

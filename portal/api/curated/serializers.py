@@ -99,7 +99,7 @@ class UserSerializer(CuratedSerializer):
         read_only_fields = ["last_login"]
         fields = [
             *("id", "username", "email", "role", "is_active", "clearance", "attributes", "daily_tokens"),
-            *("groups", "stewarded_sources", "last_login"),
+            *("groups", "stewarded_sources", "slack_id", "last_login"),
         ]
 
 

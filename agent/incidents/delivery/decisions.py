@@ -1,0 +1,110 @@
+"""What an approver does with a fix. Each call names the fix that they saw, never just its incident."""
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.utils.translation import gettext as _
+
+from agent.incidents import code, intake
+from agent.incidents.analysis import edits
+from agent.incidents.delivery import errands, review
+from agent.incidents.delivery.pull_requests import stale_message
+from agent.incidents.models.delivery import Fix, SlackMessage
+from agent.incidents.models.incidents import Service
+from catalog.errors import Conflict, Invalid, NotFound, Refused
+from governance import approvals, audit
+from governance.actors import Actor
+from governance.models.approvals import REASON_CHARS
+
+
+def visible_fixes(actor: Actor) -> QuerySet[Fix]:
+    """Whoever sees an incident may know what became of its fixes."""
+    found = Fix.objects.filter(incident__service__in=intake.services_seen_by(actor))
+    return found.select_related("request", "incident__service")
+
+
+def accept(actor: Actor, fix_id: int) -> None:
+    approvals.approve(actor, _theirs(actor, fix_id).pk)
+
+
+def reject(actor: Actor, fix_id: int, reason: str) -> None:
+    if not reason.strip():
+        raise _no_reason()
+    approvals.reject(actor, _theirs(actor, fix_id).pk, reason)
+
+
+@transaction.atomic
+def reject_unexplained(actor: Actor, fix_id: int) -> None:
+    """For a button that cannot insist on a reason. `explain` adds one."""
+    approvals.reject(actor, _theirs(actor, fix_id).pk, _("No reason was given."))
+    Fix.objects.filter(pk=fix_id).update(unexplained=True)
+
+
+@transaction.atomic
+def explain(actor: Actor, fix_id: int, reason: str) -> None:
+    fix = _theirs(actor, fix_id)
+    if not (reason := reason.strip()):
+        raise _no_reason()
+    if len(reason) > REASON_CHARS or "\0" in reason:
+        raise Invalid(_("A reason is plain text of at most %(limit)d characters.") % {"limit": REASON_CHARS})
+    if fix.request.reviewer not in ("", actor.user.username):
+        raise Refused(_("Only the person who decided can give their reason."))
+    if not Fix.objects.filter(pk=fix.pk, unexplained=True).update(unexplained=False):
+        raise Conflict(_("This fix is not waiting for a reason."), code="already_explained")
+    fix.request.decision_reason = reason
+    fix.request.save(update_fields=["decision_reason"])
+    errands.refresh_message(actor, fix.incident)
+    audit.record(actor, audit.Event.OBJECT_CHANGED, fix.request, before={"reason": ""}, after={"reason": reason})
+
+
+@transaction.atomic
+def try_again(actor: Actor, fix_id: int) -> None:
+    """Start the pull request again after it failed."""
+    fix = _theirs(actor, fix_id)
+    if not Fix.objects.select_for_update().filter(pk=fix.pk, state=Fix.State.FAILED).values("pk"):
+        raise Conflict(_("Only a pull request that has failed can be tried again."), code="not_failed")
+    review.open_pull_request(actor, fix)
+    audit.record(actor, audit.Event.OBJECT_CHANGED, fix.request, before={"state": "failed"}, after={"state": fix.state})
+
+
+@transaction.atomic
+def send_again(actor: Actor, incident_id: int) -> None:
+    """Try Slack again now, after it failed."""
+    incident = intake.get_incident(actor, incident_id)
+    _require_approver(actor, incident.service)
+    if not SlackMessage.objects.filter(incident=incident).exclude(error="").update(error=""):
+        raise Conflict(_("Sending this incident to Slack has not failed."), code="not_failed")
+    errands.refresh_message(actor, incident)
+
+
+def patch_of(actor: Actor, fix_id: int) -> tuple[str, str]:
+    """Return a file name, and the patch for the branch's head. Its context is unfiltered code: approvers only."""
+    fix = _theirs(actor, fix_id)
+    if not fix.accepted:
+        raise Conflict(_("A fix has a patch once it is accepted."), code="not_accepted")
+    service = fix.incident.service
+    tree = code.open_repository(service.repository, service.branch, service.git_token)
+    try:
+        text = edits.patch(tree, fix.edits)
+    except (Invalid, NotFound) as error:
+        message = stale_message(service.branch)
+        Fix.objects.filter(pk=fix.pk, state=Fix.State.PATCH).update(state=Fix.State.STALE, error=message)
+        raise Conflict(message, code="stale_fix") from error
+    audit.record(actor, audit.Event.PATCH_DOWNLOADED, fix.incident, fix=fix.pk, commit=tree.commit)
+    return f"steward-fix-{fix.incident_id}.patch", text
+
+
+def _theirs(actor: Actor, fix_id: int) -> Fix:
+    fix = visible_fixes(actor).filter(pk=fix_id).first()
+    if fix is None:
+        raise NotFound(_("There is no such request, or it is not yours to decide."))
+    _require_approver(actor, fix.incident.service)
+    return fix
+
+
+def _require_approver(actor: Actor, service: Service) -> None:
+    if not intake.may_approve(actor, service):
+        raise Refused(_("Only those who may approve this service's fixes can do that."))
+
+
+def _no_reason() -> Invalid:
+    return Invalid(_("Give a reason for rejecting. Later analyses learn from it."), code="reason_required")

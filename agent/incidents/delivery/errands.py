@@ -1,0 +1,42 @@
+"""Slack and GitHub are called from jobs only. What is due is on record first, so an outage or a crash loses nothing."""
+
+from datetime import datetime, timedelta
+
+from django.conf import settings
+from django.db.models import F
+from django.utils import timezone, translation
+
+from agent.incidents.models.delivery import Errand, Fix, SlackMessage
+from agent.incidents.models.incidents import Incident
+from governance.actors import Actor, Door
+from governance.workbench import jobs
+
+JOBS: dict[type[Errand], str] = {Fix: "pull_request", SlackMessage: "slack_message"}
+FIRST_PAUSE, LONGEST_PAUSE = 60, 3600  # seconds
+
+
+def start(actor: Actor, errand: Errand) -> None:
+    # It is Steward's work, in Steward's language: it must not end with the account of whoever caused it.
+    steward = Actor(Actor.operator().user, actor.door, actor.request_id)
+    with translation.override(settings.LANGUAGE_CODE):
+        jobs.start(steward, JOBS[type(errand)], key=str(errand.pk))
+
+
+def resume_due() -> None:
+    for model in JOBS:
+        for errand in list(model._default_manager.filter(due_at__lte=timezone.now()).only("pk")):
+            start(Actor(Actor.operator().user, Door.SCHEDULE), errand)
+
+
+def next_try(tries: int, asked_for: float = 0) -> datetime:
+    """Back off, and wait at least as many seconds as the other side has asked for."""
+    return timezone.now() + timedelta(seconds=max(min(FIRST_PAUSE * 2 ** (tries - 1), LONGEST_PAUSE), asked_for))
+
+
+def refresh_message(actor: Actor, incident: Incident) -> None:
+    """Have the incident's message posted, or brought up to date."""
+    if not (incident.service.slack_channel and incident.service.slack_token):
+        return
+    message, _made = SlackMessage.objects.get_or_create(incident=incident)
+    SlackMessage.objects.filter(pk=message.pk).update(version=F("version") + 1, due_at=timezone.now(), tries=0)
+    start(actor, message)
