@@ -8,11 +8,12 @@ from django.utils import timezone
 from agent.incidents import analysis, delivery
 from agent.incidents.analysis import investigation
 from agent.incidents.models.incidents import Incident, Service
-from agent.models import ModelUse
+from agent.models import ChatModel, ModelUse
 from agent.prompts import tokens
 from catalog.fields import Level
 from governance.actors import Actor, Door
 from governance.workbench import jobs
+from tests.agent.test_providers import event_stream, gemini_reply
 from tests.incidents.conftest import FILES, TRACE
 from tests.support.jobs import run_jobs
 from tests.support.model_server import Fail, Say, call
@@ -121,16 +122,18 @@ def test_memory_holds_this_service_s_like_incidents_and_the_incident_s_own_rejec
     assert cases[0]["reviewer_said"] == "It hides the error, says [email]."
 
 
-def test_a_small_context_holds_thirty_steps_and_then_one_attempt(service, repository, model, settings):
+@pytest.mark.parametrize(("context", "steps"), [(4096, range(10, 30)), (8192, [30])])
+def test_after_thirty_steps_or_a_full_context_comes_one_attempt(service, repository, model, settings, context, steps):
     commit(repository, {"shop/long.py": "".join(f"name_{number} = {number}\n" for number in range(2000))})
-    settings.STEWARD_MODEL_CONTEXT = 4096
+    settings.STEWARD_MODEL_CONTEXT = context
     reads = Say(calls=[("read_file", {"path": "shop/long.py", "start_line": 1 + 100 * at}) for at in range(4)])
     model.script(*[lambda request: reads if len(offered(request)) > 1 else submit()] * 12)
     incident = analysed(opened(service, "Retrying\n" * 3000 + TRACE))
-    assert (incident.edits, len(incident.steps), offered(model.requests[-1])) == ([EDIT], 31, ["submit_analysis"])
-    assert "|name_100 = 100" in model.requests[-1]["messages"][-1]["content"]
+    assert (incident.edits, offered(model.requests[-1])) == ([EDIT], ["submit_analysis"])
+    assert len(incident.steps[:-1]) in steps
+    assert "|name_300 = 300" in model.requests[-1]["messages"][-1]["content"]
     for request in model.requests:
-        assert sum(tokens.count(message.get("content") or "") for message in request["messages"]) < 4096 * 0.8
+        assert sum(tokens.count(message.get("content") or "") for message in request["messages"]) < context * 0.8
 
 
 def test_a_model_out_of_time_or_answering_in_prose_gets_one_structured_attempt(service, model, monkeypatch):
@@ -150,6 +153,15 @@ def test_a_model_out_of_time_or_answering_in_prose_gets_one_structured_attempt(s
     incident = analysed(opened(service))
     held.set()
     assert (incident.edits, offered(model.requests[1])) == ([EDIT], ["submit_analysis"])
+
+
+def test_gemini_gets_its_thought_signature_back(service):
+    read = {"functionCall": {"name": "read_file", "args": {"path": "shop/views.py"}}, "thoughtSignature": "c2lnbmVk"}
+    done = {"functionCall": {"name": "submit_analysis", "args": {"cause": "Empty.", "edits": [EDIT]}}}
+    with event_stream(gemini_reply(read), gemini_reply(done)) as (url, received):
+        ChatModel.objects.create(provider="google", name="gemini-3-pro", base_url=url, api_key="from-admin")
+        assert analysed(opened(service)).edits == [EDIT]
+    assert received[1][2]["contents"][1]["parts"][0]["thoughtSignature"] == "c2lnbmVk"
 
 
 def test_a_job_whose_worker_died_is_taken_up_and_announced_once(service, model, monkeypatch, announced):

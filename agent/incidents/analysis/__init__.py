@@ -1,10 +1,11 @@
 """From an incident to its cause and a checked fix."""
 
-from agent.incidents.analysis.job import KIND, analyse, settle_abandoned
+from agent.incidents.analysis.job import analyse, settle_abandoned
+from agent.incidents.intake.queueing import JOB
 from governance.workbench import jobs
 
 __all__ = ["register", "settle_abandoned"]
 
 
 def register() -> None:
-    jobs.register(KIND, analyse)
+    jobs.register(JOB, analyse)

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from itertools import pairwise
 from typing import NamedTuple
 
+from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from agent.incidents import code, intake
@@ -128,12 +129,13 @@ def _replace(path: str, text: str, pairs: Sequence[tuple[str, str]]) -> tuple[st
 def _place(path: str, text: str, before: str) -> tuple[int, int]:
     pattern = re.compile(r"(?:\r\n|(?<!\r)\n)".join(map(re.escape, before.split("\n"))))
     found = pattern.search(text)
+    named = {"path": path, "text": Truncator(" ".join(before.split())).chars(60)}
     if not found:
-        message = _("The “before” text of an edit is not in %(path)s. Copy it exactly, without line numbers.")
-        raise _refusal(message, path, "before_missing")
+        message = _("The text “%(text)s” is not in %(path)s. Copy it exactly, with its spaces and no line numbers.")
+        raise Invalid(message % named, code="before_missing")
     if pattern.search(text, found.start() + 1):
-        message = _("The “before” text of an edit occurs more than once in %(path)s. Add lines around it.")
-        raise _refusal(message, path, "before_ambiguous")
+        message = _("The text “%(text)s” occurs more than once in %(path)s. Add the lines around it.")
+        raise Invalid(message % named, code="before_ambiguous")
     return found.span()
 
 

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Mapping, Sequence
+from typing import Annotated
 
 import pydantic
 from django.utils.text import Truncator
@@ -49,7 +50,7 @@ class Replacement(pydantic.BaseModel):
 class Analysis(pydantic.BaseModel):
     """Give the cause, and the edits that fix it."""
 
-    cause: str = pydantic.Field(pattern=r"\S")
+    cause: Annotated[str, pydantic.StringConstraints(strip_whitespace=True, min_length=1)]
     edits: list[Replacement] = []
 
 
@@ -165,7 +166,7 @@ class Investigation:
 
     def _submit(self, given: Analysis) -> str:
         self._record(SUBMIT)
-        self.outcome.cause = Truncator(intake.scrub(given.cause).strip()).chars(CAUSE_CHARS)
+        self.outcome.cause = Truncator(intake.scrub(given.cause)).chars(CAUSE_CHARS)
         edits = [edit.model_dump() for edit in given.edits]
         self.ended = True
         if not edits:

@@ -11,15 +11,15 @@ from agent import llm
 from agent.incidents import code, delivery, intake
 from agent.incidents.analysis import edits, memory, prompt
 from agent.incidents.analysis.outcome import Outcome
+from agent.incidents.intake.queueing import JOB, webhook_actor
 from agent.incidents.models.incidents import Incident
 from agent.judge import judge
 from catalog.errors import Cancelled, StewardError
 from governance import audit
-from governance.actors import Actor, Door
+from governance.actors import Actor
 from governance.workbench.jobs import Job, Work
 from governance.workbench.models.jobs import UNFINISHED
 
-KIND = "incident"
 SUSPECTS = 5
 JUDGED_ERROR_TOKENS, JUDGED_LINES = 1000, 15
 TASK = (
@@ -102,7 +102,7 @@ def _end(actor: Actor, due: QuerySet[Incident], outcome: Outcome) -> None:
 
 def settle_abandoned() -> None:
     """End each incident whose job was cancelled, failed or was given up, so that none is analysing for ever."""
-    working = Job.objects.filter(kind=KIND, key=Cast(OuterRef("pk"), CharField()), status__in=UNFINISHED)
+    working = Job.objects.filter(kind=JOB, key=Cast(OuterRef("pk"), CharField()), status__in=UNFINISHED)
     begun = Incident.objects.filter(status__in=[Status.NEW, Status.ANALYSING]).exclude(
         status=Status.NEW, queued_at=None
     )
@@ -110,4 +110,4 @@ def settle_abandoned() -> None:
     for pk in list(abandoned.values_list("pk", flat=True)):
         outcome = Outcome(no_fix=_("The analysis was stopped before it ended. It can be started again."))
         with transaction.atomic():
-            _end(Actor(Actor.operator().user, Door.WEBHOOK), abandoned.filter(pk=pk), outcome)
+            _end(webhook_actor(), abandoned.filter(pk=pk), outcome)
