@@ -11,9 +11,10 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from agent.journal import Journal, Superseded
-from agent.models import Turn
+from agent.models import Thread, Turn
 from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
+from governance.actors import Door
 
 _held: dict[tuple[UUID, int], Cancellation] = {}
 
@@ -62,6 +63,9 @@ def sweep(enqueue: Callable[[UUID, int], None]) -> None:
     for turn in list(expired):
         if not expired.filter(pk=turn.pk, attempt=turn.attempt).update(lease_until=lease_end(), sweeps=turn.sweeps + 1):
             continue  # another sweeper, or a worker, was first
+        if turn.door == Door.EVALUATION:  # its run asks the question afresh
+            Thread.objects.filter(pk=turn.thread_id).delete()
+            continue
         if turn.sweeps * settings.STEWARD_LEASE_SECONDS < settings.STEWARD_TURN_TIMEOUT:
             enqueue(turn.pk, turn.attempt)
             continue

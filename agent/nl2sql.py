@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agent import llm
+from agent import llm, memory, trial
 from agent.models import ChatModel
 from agent.prompts import tokens
 from agent.prompts.disclosure import Disclosure
@@ -122,12 +122,16 @@ def write_and_run(
         except (Cancelled, TimedOut, TooMany, Unavailable):  # other SQL would fare no better
             raise
         except StewardError as error:
-            sql, source = _write(prompt, model, failed=(sql, error))
+            failure = memory.Failure(sql, context.source or source, error)
+            sql, source = _write(prompt, model, failed=(sql, error), advice=memory.recall(context, failure))
         attempt = replace(attempt, sql=sql)
-        return replace(attempt, result=_run(context, sql, source, target))
+        result = _run(context, sql, source, target)
+        memory.remember(context, failure, result)
+        return replace(attempt, result=result)
     except Cancelled:
         raise
     except StewardError as error:
+        trial.note_error(error)
         return replace(attempt, error=error)
 
 
@@ -149,7 +153,9 @@ def _source_of(context: ToolContext, target: EntityInfo) -> str:
     raise Invalid(_("No table of %(name)s is available to you.") % {"name": target.name}, code="no_data")
 
 
-def _write(prompt: SqlPrompt, model: ChatModel, failed: tuple[str, StewardError] | None = None) -> tuple[str, str]:
+def _write(
+    prompt: SqlPrompt, model: ChatModel, failed: tuple[str, StewardError] | None = None, advice: str = ""
+) -> tuple[str, str]:
     """Return the model's SQL, and the source that it named, if any."""
     from pydantic_ai import ModelRequest, SystemPromptPart, UserPromptPart
 
@@ -160,7 +166,7 @@ def _write(prompt: SqlPrompt, model: ChatModel, failed: tuple[str, StewardError]
     if failed:
         assert context.placeholders
         fault = Disclosure(context.ceiling, context.placeholders).error(failed[1])
-        question += f"\n\nYour first query failed. Correct it.\n{failed[0]}\n{fault}"
+        question += f"\n\nYour first query failed. Correct it.\n{failed[0]}\n{fault}{advice}"
     messages = [ModelRequest([SystemPromptPart(prompt.system), UserPromptPart(question)])]
     response = ask_as(
         context.actor, model, messages, [definition_of(tool)], spent=context.tokens, cancellation=context.cancellation

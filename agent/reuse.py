@@ -16,6 +16,7 @@ from agent.tools.registry import ToolContext
 from catalog.errors import Invalid, QueryFailed, Refused
 from fewshot import cache
 from governance.access import Access
+from governance.actors import Door
 from governance.pii import detector
 
 # Their SQL is the whole answer. The tools that work per target also report states, which a hit would lose.
@@ -23,20 +24,20 @@ QUERY_TOOLS = frozenset({"run_select_query", "query_metric"})
 # These read nothing but the catalog. After any other, the SQL may depend on who asked or on what was read.
 CATALOG_TOOLS = frozenset(
     {"get_catalogs", "get_schemas", "get_tables", "get_columns", "get_relationships"}
-    | {"search_catalog", "search_glossary", "lookup_function", "list_analytic_paths"}
+    | {"search_catalog", "search_glossary", "lookup_function", "list_analytic_paths", "list_metrics"}
 )
 # A model that looked at the data and then asked back, or gave up, has not written the answer's SQL.
 _NO_ANSWER = re.compile(r"[?？]\W*$|\b(?:don.t know|do not know|can.?t|cannot|unable)\b|모르|수 없", re.IGNORECASE)
 
 
-def _stands_alone(turn: Turn) -> bool:
-    return not turn.follows and not turn.context and not detector.find(turn.message)
+def _cacheable(turn: Turn) -> bool:
+    return turn.door != Door.EVALUATION and not turn.follows and not turn.context and not detector.find(turn.message)
 
 
 def answer_from_cache(context: ToolContext, journal: Journal) -> bool:
     """Run the stored SQL again, as this user. None of the model's words are replayed: they were about other rows."""
     turn = journal.turn
-    entry = cache.look_up(context.access, turn.message, turn.source) if _stands_alone(turn) else None
+    entry = cache.look_up(context.access, turn.message, turn.source) if _cacheable(turn) else None
     if entry is None:
         return False
     try:
@@ -69,7 +70,7 @@ def _cite_evidence(context: ToolContext, journal: Journal) -> None:
 def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> None:
     """Keep the SQL of a finished model turn, if that SQL alone answers the question for anyone with this policy."""
     turn = journal.turn
-    if len(journal.results) != 1 or not _stands_alone(turn) or turn.doubtful or _NO_ANSWER.search(turn.recap):
+    if len(journal.results) != 1 or not _cacheable(turn) or turn.doubtful or _NO_ANSWER.search(turn.recap):
         return
     (result,) = journal.results
     queries = [call for call in calls if call.tool not in CATALOG_TOOLS]

@@ -28,25 +28,26 @@ MAX_STARTS = 4
 
 
 def run_turn(turn_id: UUID, attempt: int) -> None:
-    turn = leases.claim(turn_id, attempt)
-    if turn is None:
-        return
-    with (
-        leases.holding(turn) as cancellation,
-        translation.override(turn.language),
-        suppress(Superseded, AwaitingConfirmation),
-    ):
+    if turn := leases.claim(turn_id, attempt):
+        with leases.holding(turn) as cancellation:
+            answer_turn(turn, cancellation)
+
+
+def answer_turn(turn: Turn, cancellation: Cancellation) -> None:
+    """For a turn that no other worker can take."""
+    actor = Actor(turn.user, Door(turn.door), turn.request_id, metered=turn.door != Door.EVALUATION)
+    with translation.override(turn.language), suppress(Superseded, AwaitingConfirmation):
         journal = Journal(turn)
         try:
-            _answer(Actor(turn.user, Door(turn.door), turn.request_id), journal, cancellation)
+            _answer(actor, journal, cancellation)
         except StewardError as error:
             journal.fail(error)
         except (Superseded, AwaitingConfirmation, OperationalError, InterfaceError):
             raise  # without its database a turn cannot even fail; it is taken up again when the lease ends
         except Exception:
-            logger.exception("Turn %s failed", turn_id)
+            logger.exception("Turn %s failed", turn.pk)
             message = _("Something went wrong on the server. Its log has the details under request %(id)s.")
-            if stored := Turn.objects.filter(pk=turn_id, attempt=turn.attempt).first():
+            if stored := Turn.objects.filter(pk=turn.pk, attempt=turn.attempt).first():
                 Journal(stored).fail(StewardError(message % {"id": turn.request_id}, code="internal_error"))
 
 
@@ -54,7 +55,7 @@ def _answer(actor: Actor, journal: Journal, cancellation: Cancellation) -> None:
     turn = journal.turn
     if turn.starts > MAX_STARTS:
         raise StewardError(_("This answer was interrupted again and again. Please ask again."), code="interrupted")
-    access = access_of(actor)
+    access = journal.access = access_of(actor)
     context = ToolContext(actor, access, turn.source, cancellation)
     undecided = turn.route != Turn.Route.MODEL  # a model's turn that is taken up again stays the model's
     if turn.command:

@@ -7,6 +7,7 @@ from catalog.search import Index, embedding
 from fewshot.retrieval import nearest_examples
 from fewshot.sameness import normalise
 from governance.access import Access
+from governance.actors import Door
 
 RECENT = 100  # of the asker's own answered questions
 MOST = 3
@@ -27,7 +28,8 @@ def _own(turn: Turn) -> list[tuple[float, str]]:
     if not embedding.embedder():
         return []
     answered = Turn.objects.filter(thread__user=turn.user_id, follows=False, status=Turn.Status.DONE)
-    asked = answered.exclude(route=Turn.Route.NONE).order_by("-created_at").values_list("message", flat=True)[:RECENT]
+    answered = answered.exclude(route=Turn.Route.NONE).exclude(door=Door.EVALUATION)
+    asked = answered.order_by("-created_at").values_list("message", flat=True)[:RECENT]
     # This question is indexed too, so that its vector is ready for the next one.
     hits = Index({text: text for text in [*asked, turn.message]}).search(turn.message)
     return [(hit.similarity, hit.item) for hit in hits if hit.similarity is not None]

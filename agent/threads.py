@@ -10,14 +10,19 @@ from agent.models import Result, Thread, Turn
 from catalog.errors import NotFound, Refused
 from governance import audit
 from governance.access import access_of
-from governance.actors import Actor
+from governance.actors import Actor, Door
 
 TITLE_LENGTH = 80
 
 
+def _own(actor: Actor) -> QuerySet[Thread]:
+    evaluated = Turn.objects.filter(thread=OuterRef("pk"), door=Door.EVALUATION)
+    return Thread.objects.filter(~Exists(evaluated), user=actor.user)
+
+
 def find_threads(actor: Actor, words: str = "") -> QuerySet[Thread]:
     """Search titles and questions. Answers are left out: a match could give away one that is now withheld."""
-    threads = Thread.objects.filter(user=actor.user)
+    threads = _own(actor)
     for word in words.split():
         asked = Turn.objects.filter(thread=OuterRef("pk"), message__icontains=word)
         threads = threads.filter(Q(title__icontains=word) | Exists(asked))
@@ -26,7 +31,7 @@ def find_threads(actor: Actor, words: str = "") -> QuerySet[Thread]:
 
 def get_thread(actor: Actor, thread_id: UUID) -> Thread:
     try:
-        return Thread.objects.get(pk=thread_id, user=actor.user)
+        return _own(actor).get(pk=thread_id)
     except Thread.DoesNotExist:
         raise NotFound(_("There is no such thread.")) from None
 

@@ -23,7 +23,7 @@ from agent.tools.registry import TOOLS, find_tool
 from catalog.errors import Conflict, Invalid, NotFound, TooMany
 from governance import pace
 from governance.access import access_of
-from governance.actors import Actor
+from governance.actors import Actor, Door
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ def _accept(actor: Actor, question: Question, message: str) -> Turn:
         source=question.source,
         context=dict(question.context),
         command=dict(question.command),
-        language=translation.get_language() if question.command else _language_of(message),
+        language=translation.get_language() if question.command else language_of(message),
         door=actor.door,
         request_id=actor.request_id,
         idempotency_key=question.idempotency_key,
@@ -89,7 +89,7 @@ def _accept(actor: Actor, question: Question, message: str) -> Turn:
     return turn
 
 
-def _language_of(message: str) -> str:
+def language_of(message: str) -> str:
     """A question is answered in its own language, or in the reader's if it has no words."""
     if re.search("[가-힣ㄱ-ㅣ]", message):
         return "ko"
@@ -99,7 +99,7 @@ def _language_of(message: str) -> str:
 def get_turn(actor: Actor, turn_id: UUID, *, lock: bool = False) -> Turn:
     turns = Turn.objects.select_for_update() if lock else Turn.objects
     try:
-        return turns.get(pk=turn_id, user=actor.user)
+        return turns.exclude(door=Door.EVALUATION).get(pk=turn_id, user=actor.user)
     except Turn.DoesNotExist:
         raise NotFound(_("There is no such turn.")) from None
 

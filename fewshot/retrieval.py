@@ -1,7 +1,9 @@
 """Finds the approved examples that are like a question, among those that the asker may see."""
 
 import math
+import re
 from collections.abc import Iterator
+from contextvars import ContextVar
 from dataclasses import dataclass
 from itertools import islice
 
@@ -15,6 +17,8 @@ from catalog.search.names import fold
 from catalog.search.words import terms
 from fewshot.library import ExampleInfo, entity_names, examples_of
 from fewshot.models import Example, ExampleSettings
+from fewshot.models.evaluation import EvaluationCase
+from fewshot.sameness import normalise
 from fewshot.showing import Shown, Why, show
 from governance.access import Access
 
@@ -29,6 +33,27 @@ class Candidate:
     id: int
     similarity: float
     outcome: Shown | Why
+
+
+@dataclass(frozen=True)
+class Withheld:
+    """What is kept from a question that is being evaluated: each example with its words or its key's SQL."""
+
+    case: EvaluationCase
+    everything: bool = False
+
+    def covers(self, access: Access, example: ExampleInfo, shown: Shown | Why) -> bool:
+        forms = [(example.question, example.reading.text)]
+        if isinstance(shown, Shown):  # as it reads once it is applied to another entity
+            forms.append((shown.question, shown.sql))
+        asked = {normalise(text, access.terms)[0] for text in (self.case.question, self.case.message)}
+        keys = list(map(_spelling, self.case.gold_sql))
+        return self.everything or any(
+            normalise(question, access.terms)[0] in asked or _spelling(sql) in keys for question, sql in forms
+        )
+
+
+withheld: ContextVar[Withheld | None] = ContextVar("withheld", default=None)
 
 
 @dataclass(frozen=True)
@@ -68,7 +93,9 @@ def candidates(
         elif round(similarity, 4) < shelf.threshold:
             yield Candidate(example.id, similarity, Why.UNLIKE)
         else:
-            yield Candidate(example.id, similarity, show(access, example, named[example.source.name]))
+            shown = show(access, example, named[example.source.name])
+            if not ((kept := withheld.get()) and kept.covers(access, example, shown)):
+                yield Candidate(example.id, similarity, shown)
 
 
 def open_example(access: Access, pk: int, entity: str = "") -> Shown:
@@ -99,6 +126,12 @@ def _without_entities(access: Access, text: str) -> str:
             text = fold(text)
             text = f"{text[: mention.start]}_{text[mention.end :]}"
     return text
+
+
+def _spelling(sql: str) -> list[str]:
+    """SQL without what may differ between two copies of it: case, spacing, quotes, comments and AS."""
+    parts = re.findall(r"(?s)--[^\n]*|/\*.*?\*/|('[^']*'|\w+|[^\s\"`;])", sql.casefold())
+    return [part for part in parts if part not in ("", "as")]
 
 
 def _shared_words(first: str, second: str) -> float:

@@ -3,9 +3,10 @@
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from agent import trial
 from agent.models import ChatModel
 from catalog.cancellation import Cancellation
-from catalog.errors import StewardError, Unavailable
+from catalog.errors import Invalid, StewardError, Unavailable
 from catalog.fields import Level
 from governance import audit
 from governance.actors import Actor, require_role
@@ -14,12 +15,31 @@ from governance.models import Role
 
 def active_model() -> ChatModel | None:
     """Return the first enabled model from admin, or else an unsaved one made from the environment."""
-    return ChatModel.objects.filter(enabled=True, judges=False).first() or _from_environment(
-        settings.STEWARD_MODEL,
-        settings.STEWARD_MODEL_URL,
-        settings.STEWARD_MODEL_CEILING,
-        settings.STEWARD_MODEL_CONTEXT,
-    )
+    if evaluated := trial.current.get():
+        return evaluated.model
+    return next(iter(answering_models()), None)
+
+
+def answering_models() -> list[ChatModel]:
+    environments = _like_environments(settings.STEWARD_MODEL)
+    return [*ChatModel.objects.filter(enabled=True, judges=False), *filter(None, [environments])]
+
+
+def named_model(name: str, *, any_name: bool) -> ChatModel:
+    """`any_name` is for the operator: a model that is not set up is then reached as the environment's is."""
+    known = next((model for model in answering_models() if str(model) == name), None)
+    model = known or (_like_environments(name) if any_name else None)
+    if model is None or not (known or (model.provider in ChatModel.Provider.values and model.name)):
+        message = _("No enabled model is named %(name)s. Give it as PROVIDER:NAME.")
+        raise Invalid(message % {"name": name[:220]}, code="unknown_model")
+    return model
+
+
+def _like_environments(spec: str) -> ChatModel | None:
+    # One provider's key must not go to the address that was set for another.
+    elsewhere = settings.STEWARD_MODEL and spec.partition(":")[0] != settings.STEWARD_MODEL.partition(":")[0]
+    url = "" if elsewhere else settings.STEWARD_MODEL_URL
+    return _from_environment(spec, url, settings.STEWARD_MODEL_CEILING, settings.STEWARD_MODEL_CONTEXT)
 
 
 def judge_model() -> ChatModel | None:

@@ -1,3 +1,121 @@
-from django.urls import URLPattern
+"""Evaluation runs and their reports."""
 
-urlpatterns: list[URLPattern] = []
+import json
+from typing import Any
+
+from django.contrib import admin, messages
+from django.core.paginator import Paginator
+from django.db.models import QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
+
+from agent.evaluation import reports, runs
+from agent.models.evaluation import EvaluationRun, Verdict
+from governance.models import Role
+from governance.workbench import jobs
+from portal.admin.base import Operation, ReadOnlyAdmin, actor, badge
+from portal.admin.evaluation_sets import SetFilter
+from portal.admin.reporting import PAGE_SIZE
+
+State = EvaluationRun.State
+TONES = {State.RUNNING: "info", State.UNFINISHED: "warning", State.DONE: "success"}
+_TICKS = {"color": "#8b93a1", "maxTicksLimit": 6, "maxRotation": 0}
+_CHART = {
+    "animation": False,
+    "maintainAspectRatio": False,
+    "plugins": {"legend": {"display": False}},
+    "scales": {
+        "x": {"grid": {"display": False}, "ticks": _TICKS, "offset": True},
+        "y": {"min": 0, "max": 100, "grid": {}, "ticks": _TICKS},
+    },
+}
+
+
+@admin.register(EvaluationRun)
+class RunAdmin(ReadOnlyAdmin):
+    intro = _("Each run asks a set's questions and scores the answers. Start one from the page of an evaluation set.")
+    has_history = False
+    operations = [
+        Operation("stop", _("Stop"), "stop", applies=lambda run: run.state == State.RUNNING),
+        Operation("resume", _("Resume"), "play_arrow", applies=lambda r: r.state == State.UNFINISHED and not r.digest),
+    ]
+    list_display = ["__str__", "standing", "accuracy", "user", "model", "examples", "created_at"]
+    list_filter: Any = [SetFilter]
+    search_fields = ["name", "model"]
+
+    def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
+        return reports.counted(runs.visible_runs(actor(request)))
+
+    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return request.user.is_authenticated and actor(request).has_role(Role.STEWARD)
+
+    has_module_permission = has_delete_permission = has_view_permission
+
+    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
+        return list(map(str, objs)), {}, set(), []
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        runs.delete_run(actor(request), obj.pk)
+
+    def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
+        run: Any = self._object(request, object_id)
+        reader, verdict = actor(request), request.GET.get("verdict", "")
+        peers, report = reports.peers(reader, run), reports.report(reader, run)
+        others = [each for each in peers if each != run]
+        against = next((each for each in others if str(each.pk) == request.GET.get("against")), None)
+        against = against or next((each for each in others if each.pk < run.pk), None)
+        lines = [line for line in reports.lines(reader, run) if verdict in ("", line.verdict)]
+        return self.page(
+            request,
+            "evaluation_run",
+            title=run,
+            opts=self.opts,
+            original=run,
+            standing=self.standing(run),
+            operations=[each for each in self.operations if each.applies(run)],
+            error=jobs.error_for(reader, run.job) if run.job else "",
+            report=report,
+            trend=_trend(peers[::-1]) if len(peers) > 1 else None,
+            others=others,
+            against=against,
+            changes=against and reports.changes(reader, against, run),
+            verdicts=[("", _("All")), *Verdict.choices],
+            verdict=verdict,
+            listed=Paginator(lines, PAGE_SIZE).get_page(request.GET.get("page")),
+        )
+
+    def stop(self, request: HttpRequest, run: EvaluationRun) -> None:
+        runs.cancel_run(actor(request), run.pk)
+        messages.success(request, gettext("The run is stopped. Resuming it keeps the verdicts so far."))
+
+    def resume(self, request: HttpRequest, run: EvaluationRun) -> None:
+        runs.resume_run(actor(request), run.pk)
+
+    @admin.display(description=_("state"))
+    def standing(self, run: EvaluationRun) -> str:
+        return badge(run.state.label, TONES[run.state])
+
+    @admin.display(description=_("accuracy"))
+    def accuracy(self, run: Any) -> str:
+        if not run.finished_at:
+            return gettext("%(scored)d of %(cases)d scored") % vars(run)
+        return f"{run.right / run.cases:.1%} ({run.right}/{run.cases})" if run.cases else "-"
+
+
+def _trend(counted: list[Any]) -> dict[str, str]:
+    shown = [run for run in counted if run.cases]
+    bounds = [reports.wilson(run.right, run.cases) for run in shown]
+
+    def line(label: str, shares: list[float], **style: Any) -> dict[str, Any]:
+        return {"label": label, "data": [round(100 * share, 1) for share in shares], "clip": False, **style}
+
+    faint = {"borderColor": "#8b93a1", "borderDash": [4, 4], "borderWidth": 1, "pointRadius": 0}
+    strong = dict.fromkeys(["borderColor", "backgroundColor"], "var(--color-primary-500)")
+    datasets = [
+        line(gettext("Accuracy"), [run.right / run.cases for run in shown], pointRadius=4, **strong),
+        line(gettext("At least"), [low for low, _high in bounds], **faint),
+        line(gettext("At most"), [high for _low, high in bounds], **faint),
+    ]
+    data = {"labels": [f"#{run.pk}" for run in shown], "datasets": datasets}
+    return {"data": json.dumps(data), "options": json.dumps(_CHART)}

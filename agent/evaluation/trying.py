@@ -1,0 +1,157 @@
+"""Puts one case to the real turn, and scores what happened."""
+
+import time
+import unicodedata
+from contextlib import suppress
+from contextvars import copy_context
+from dataclasses import dataclass, field, replace
+from datetime import timedelta
+
+from django.conf import settings
+from django.db import transaction
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from agent import llm, trial
+from agent.conclusion import ANSWERING_TOOLS
+from agent.models import ChatModel, Result, Thread, Turn
+from agent.models.evaluation import Verdict
+from agent.runner import answer_turn
+from agent.turns import language_of
+from catalog.cancellation import Cancellation
+from catalog.errors import Unavailable
+from fewshot import retrieval
+from fewshot.comparison import Table, compare
+from fewshot.keys import UNUSABLE, Reader
+from fewshot.models.evaluation import EvaluationCase
+from governance.access import Fingerprint, access_of
+from governance.actors import Actor, Door
+
+# These say nothing of the answer, so the case gets no verdict.
+INTERRUPTIONS = frozenset(
+    {"model_unavailable", "model_timeout", "model_rate_limited", "model_misconfigured", "token_budget"}
+    | {"source_unavailable", "access_changed", "inactive_user", "internal_error"}
+)
+ABANDONED_AFTER = timedelta(minutes=30)  # past a turn's time limit; a sweep then deletes it
+
+
+@dataclass(frozen=True)
+class Setup:
+    model: ChatModel | None = field(default_factory=llm.active_model)
+    examples: bool = True
+
+
+@dataclass(frozen=True)
+class Outcome:
+    verdict: Verdict
+    reason: str = ""  # a `Difference`, or an error's code
+    sql: str = ""  # the answer's, with placeholders for personal values
+    fingerprint: Fingerprint = field(default_factory=dict)  # of all that the SQL could quote
+    empty_key: bool = False  # a wrong query can match it by chance
+    route: str = ""
+    calls: int = 0
+    tokens: int = 0
+    seconds: float = 0
+
+
+def try_case(actor: Actor, case: EvaluationCase, *, cancellation: Cancellation, setup: Setup | None = None) -> Outcome:
+    """Ask as `actor`, on this thread and outside any transaction. Raise `Unavailable` in an outage, or `Cancelled`."""
+    actor = replace(actor, door=Door.EVALUATION, metered=False)
+    policy = access_of(actor).policies.get(case.source.name)
+    if policy is None:
+        return Outcome(Verdict.BAD_KEY, "unknown_source")
+    reader = Reader(actor, policy.source, cancellation)
+    keys, faults = [], []
+    for sql in case.gold_sql:
+        try:
+            keys.append(reader.key(sql))
+        except UNUSABLE as error:
+            if error.code in INTERRUPTIONS:
+                raise
+            faults.append(error.code)
+    if faults and not keys:
+        return Outcome(Verdict.BAD_KEY, faults[0])
+
+    setup = setup or Setup()
+    watched = trial.Trial(setup.model)
+    withheld = retrieval.Withheld(case, everything=not setup.examples)
+    turn, began = _open_turn(actor, case), time.monotonic()
+    try:
+        copy_context().run(_answer, turn, watched, withheld, cancellation)
+        seconds = time.monotonic() - began
+        cancellation.check()
+        _require_uninterrupted(turn, watched)
+        outcome = _score(turn, keys, reader)
+    finally:
+        Thread.objects.filter(pk=turn.thread_id).delete()
+    return replace(
+        outcome,
+        fingerprint=turn.fingerprint,
+        empty_key=any(all(cell is None for row in key.rows for cell in row) for key in keys),
+        route=turn.route,
+        calls=len(watched.uses),
+        tokens=sum(use.input_tokens + use.output_tokens for use in watched.uses),
+        seconds=seconds,
+    )
+
+
+@transaction.atomic
+def _open_turn(actor: Actor, case: EvaluationCase) -> Turn:
+    message = unicodedata.normalize("NFC", case.message)
+    return Turn.objects.create(
+        thread=Thread.objects.create(user=actor.user),
+        user=actor.user,
+        message=message,
+        source=case.source.name,
+        language=language_of(case.question),
+        door=actor.door,
+        request_id=actor.request_id,
+        lease_until=timezone.now() + timedelta(seconds=settings.STEWARD_TURN_TIMEOUT) + ABANDONED_AFTER,
+    )
+
+
+def _answer(turn: Turn, watched: trial.Trial, withheld: retrieval.Withheld, cancellation: Cancellation) -> None:
+    trial.current.set(watched)
+    retrieval.withheld.set(withheld)
+    answer_turn(turn, cancellation)
+
+
+def _require_uninterrupted(turn: Turn, watched: trial.Trial) -> None:
+    if turn.error_code in INTERRUPTIONS:
+        raise Unavailable(turn.error, code=turn.error_code)
+    codes = {*turn.tool_calls.values_list("error_code", flat=True), *(error.code for error in watched.errors)}
+    if turn.status == Turn.Status.RUNNING:  # it could not store its end
+        codes.add("internal_error")
+    if code := min(codes & INTERRUPTIONS, default=""):
+        raise Unavailable(_("A question could not be answered, for a reason that is not the answer's."), code=code)
+
+
+def _score(turn: Turn, keys: list[Table], reader: Reader) -> Outcome:
+    if turn.status == Turn.Status.FAILED:
+        return Outcome(Verdict.FAILED, turn.error_code)
+    if turn.status == Turn.Status.WAITING:
+        return Outcome(Verdict.WRONG, "proposed_change")
+    result = _last_answer(turn)
+    if not keys:
+        return Outcome(Verdict.WRONG, "answered", result.template) if result else Outcome(Verdict.RIGHT, "no_query")
+    if result is None:
+        failure = turn.tool_calls.filter(tool__in=ANSWERING_TOOLS).exclude(error_code="").last()
+        return Outcome(Verdict.FAILED, failure.error_code) if failure else Outcome(Verdict.DECLINED, "no_query")
+    answer = Table([column["type"] for column in result.columns], result.rows, result.truncated)
+    # SQL that personal values were put into is not run again: the audit trail would then hold them.
+    if result.truncated and result.sql == result.template and result.source == reader.source.name:
+        with suppress(*UNUSABLE):
+            answer = reader.whole(result.sql)
+    difference = compare(keys, answer, timezone.get_default_timezone())
+    return Outcome(Verdict.RIGHT if difference.right else Verdict.WRONG, difference.value, result.template)
+
+
+def _last_answer(turn: Turn) -> Result | None:
+    """A listing of the catalog, or a look at a column's values, is not an answer."""
+    looks = set(turn.tool_calls.exclude(tool__in=ANSWERING_TOOLS).values_list("call", flat=True))
+    results, call = {str(result.pk): result for result in turn.results.exclude(sql="")}, None
+    for event in turn.events.filter(type__in=["result", "tool_result"]).reverse():  # a call ends after its results
+        call = event.data.get("call", call)
+        if call not in looks and event.data.get("result_id") in results:
+            return results[event.data["result_id"]]
+    return None

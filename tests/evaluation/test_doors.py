@@ -1,0 +1,139 @@
+import json
+from io import StringIO
+
+import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
+from django.core.management import CommandError, call_command
+
+from agent.evaluation import reports, runs
+from catalog.errors import Invalid
+from catalog.models import Source, Table
+from fewshot import cases
+from fewshot.case_files import read_cases
+from fewshot.models.evaluation import EvaluationCase, EvaluationSet
+from governance import curation
+from tests.evaluation.conftest import COUNT, JSONL
+from tests.support.asking import client_of
+from tests.support.jobs import run_jobs
+from tests.support.model_server import Fail, sql
+
+RUNS = "/api/v1/evaluation-runs"
+MOST = "SELECT max(amount) AS marker FROM orders"
+
+
+@pytest.fixture
+def main(shop):
+    made = curation.save(shop.sam, EvaluationSet(name="Main"))
+    cases.import_cases(shop.sam, made, JSONL)
+    return made
+
+
+def test_wilson_intervals_match_published_ones():
+    assert reports.wilson(81, 263) == pytest.approx((0.2553, 0.3662), abs=1e-4)
+    assert reports.wilson(0, 20) == pytest.approx((0, 0.1611), abs=1e-4)
+
+
+def test_a_bad_line_is_named(shop):
+    for line, fault in {
+        "{": "not a JSON object",
+        '{"db": "other", "question": "Why?"}': "db must name",
+        '{"db": "shop", "question": " "}': "question",
+        '{"db": "shop", "question": "Why?", "sql": "SELECT 1"}': "no gold_sql",
+        '{"db": "shop", "question": "Why?", "gold_sql": [1]}': "gold_sql",
+        '{"db": "shop", "question": "Why?", "gold_sql": {}}': "gold_sql",
+        '{"db": "shop", "question": "Why?", "id": "sky"}': "repeats line 3",
+    }.items():
+        with pytest.raises(Invalid, match=f"Line 5: .*{fault}"):
+            read_cases(f"{JSONL}\r\n\r\n{line}", Source.objects.all())
+
+
+def test_a_run_stops_in_an_outage_and_resumes_without_repeating_a_case(shop, main, model, monkeypatch):
+    monkeypatch.setattr(runs, "SLICE", 0)
+    api = client_of(shop.sam)
+    url = f"{RUNS}/{api.post(RUNS, {'set': main.pk}, format='json').json()['id']}"
+    assert api.post(f"{url}/cancel").json()["state"] == "unfinished"
+    api.post(f"{url}/resume")
+    model.script(sql(COUNT), "Done.", Fail(400))
+    assert [job.status for job in run_jobs()] == ["done", "failed"]
+    stopped = api.get(url).json()
+    assert (stopped["state"], stopped["scored"], "400" in stopped["error"]) == ("unfinished", 1, True)
+
+    model.script("I do not know.", sql("SELECT 1"), "Done.")
+    api.post(f"{url}/resume")
+    run_jobs()
+    assert "How many orders came" not in model.seen()
+    assert [line["verdict"] for line in api.get(f"{url}/results").json()["results"]] == ["right", "wrong", "right"]
+    total = api.get(f"{url}/report").json()["total"]
+    assert (total["accuracy"], total["wrong"], total["calls"]) == (2 / 3, 1, 5)
+    assert api.post(f"{url}/resume").status_code == 409
+
+
+def test_nobody_gains_access_by_choosing_a_user(shop, main, model, client):
+    sam, tess, root = map(client_of, (shop.sam, shop.tess, shop.root))
+    for name in ("mina", "nobody"):
+        assert sam.post(RUNS, {"set": main.pk, "user": name}, format="json").status_code == 403
+    assert tess.post(RUNS, {"set": main.pk}, format="json").status_code == 400
+    assert [tess.get(f"/api/v1/evaluation-{what}").json()["count"] for what in ("sets", "cases")] == [0, 0]
+    pk = root.post(RUNS, {"set": main.pk, "user": "omar"}, format="json").json()["id"]
+    model.script("No.", sql(MOST), "Done.", "No.")
+    run_jobs()
+    assert sam.get(f"{RUNS}/{pk}/results").status_code == 404
+    line = root.get(f"{RUNS}/{pk}/results").json()["results"][1]
+    assert (line["verdict"], line["sql"]) == ("right", None)
+    client.force_login(shop.root.user)
+    page = client.get(f"/admin/agent/evaluationrun/{pk}/change/").text
+    assert "is withheld" in page
+    assert "AS marker" not in page
+
+
+def test_cases_above_a_stewards_clearance_are_neither_seen_nor_deleted(shop, main):
+    orders = Table.objects.get(name="orders")
+    orders.level = 3
+    curation.save(shop.root, orders)
+    assert [case.label for case in cases.visible_cases(shop.sam)] == ["sky"]
+    assert client_of(shop.sam).delete(f"/api/v1/evaluation-sets/{main.pk}").status_code == 403
+
+
+def test_the_form_imports_all_of_a_file_or_nothing_and_starts_a_run(shop, client):
+    def upload(url, text):
+        return client.post(url, {"name": "Main", "file": SimpleUploadedFile("q.jsonl", text.encode("utf-8-sig"))})
+
+    client.force_login(shop.sam.user)
+    sets = "/admin/fewshot/evaluationset"
+    assert "Line 2: gold_sql" in upload(f"{sets}/add/", JSONL.replace("(amount) FROM orders", "(x) FROM gone")).text
+    assert not EvaluationSet.objects.exists()
+    upload(f"{sets}/add/", JSONL)
+    pk = EvaluationSet.objects.get().pk
+    upload(f"{sets}/{pk}/change/", JSONL.replace("easy", "hard"))
+    assert [case.category for case in EvaluationCase.objects.all()] == ["hard", "", "trivia"]
+
+    add = "/admin/fewshot/evaluationcase/add/"
+    assert COUNT in client.get(add, {"gold_sql": COUNT}).text
+    fields = {"set": pk, "source": Source.objects.get(name="shop").pk, "question": "And?"}
+    client.post(add, fields | {"gold_sql": f"{COUNT}\r\n-- or\r\n{MOST}"})
+    assert EvaluationCase.objects.last().gold_sql == [COUNT, MOST]
+    assert "0 of 4 scored" in client.post(f"{sets}/{pk}/run/", {"user": shop.sam.user.pk}, follow=True).text
+
+
+def test_the_command_compares_two_models_resumes_and_sets_the_exit_status(shop, model, tmp_path, monkeypatch):
+    monkeypatch.setattr("portal.server.migrate", lambda: None)
+    (tmp_path / "q.jsonl").write_text(JSONL)
+    arguments = [tmp_path / "q.jsonl", "--user=omar", "--model=openai:a", "--model=openai:b", "--min-accuracy=0.9"]
+
+    def evaluate(*more):
+        out = StringIO()
+        with pytest.raises(CommandError) as ended:
+            call_command("evaluate", *arguments, *more, stdout=out, stderr=StringIO())
+        return ended.value.returncode, out.getvalue()
+
+    model.script(sql(COUNT), "Done.", "No.", "No.", "No.", Fail(400))
+    assert evaluate()[0] == 1
+    model.script("No.", sql(MOST), "Done.")
+    status, printed = evaluate("--resume", "--json")
+    assert {request["model"] for request in model.requests} == {"b"}
+    first, second = json.loads(printed)["runs"]
+    assert (status, first["total"]["right"], second["total"]["declined"]) == (4, 2, 1)
+    assert [(line["id"], line["sql"]) for line in second["changes"]["fixed"]] == [("most", MOST)]
+    assert [line["id"] for line in second["changes"]["broken"]] == ["count"]
+    model.script(*["No."] * 6)
+    assert "33.3%" in evaluate("--resume")[1]
