@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from guardian.models import GroupObjectPermission, UserObjectPermission
 from guardian.shortcuts import assign_perm
 
+from agent.incidents import code
 from agent.incidents.intake.sight import APPROVE, SEE
 from agent.incidents.models.incidents import Service, host_of
 from governance import curation
@@ -60,8 +61,6 @@ def shown_repository(service: Service) -> str:
 
 def check_repository(actor: Actor, service: Service) -> str:
     """Fetch the branch, and say what is there."""
-    from agent.incidents import code
-
     require_role(actor, Role.ADMIN)
     tree = code.open_repository(service.repository, service.branch, service.git_token)
     found = {"branch": service.branch, "commit": tree.commit[:10], "count": len(tree.paths)}

@@ -1,12 +1,15 @@
 """Who may see a service's incidents, and who may approve its fixes."""
 
-from django.db.models import QuerySet
+from collections.abc import Iterable
+
+from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from guardian.shortcuts import get_objects_for_user
 
 from agent.incidents.models.incidents import Incident, Service
 from catalog.errors import NotFound
 from governance.actors import Actor
+from governance.duties import DUTY
 from governance.models import Role
 
 SEE = "see_incidents"
@@ -42,3 +45,32 @@ def get_incident(actor: Actor, incident_id: int) -> Incident:
     if incident := visible(actor).filter(pk=incident_id).first():
         return incident
     raise NotFound(_("There is no such incident."))
+
+
+def listed(actor: Actor, *, service: str = "", status: str = "", search: str = "") -> QuerySet[Incident]:
+    """`status` may also be "open". The long texts are not loaded."""
+    found = visible(actor).defer("trace", "cause", "edits", "diff", "steps")
+    service, status, search = (text.replace("\0", "")[:200] for text in (service, status, search))
+    if status == "open":
+        found = found.exclude(status__in=[Incident.Status.ACCEPTED, Incident.Status.CLOSED])
+    elif status:
+        found = found.filter(status=status)
+    if service:
+        found = found.filter(service__name__iexact=service)
+    return found.filter(Q(title__icontains=search) | Q(cause__icontains=search)) if search else found
+
+
+def past_cases(incident: Incident) -> list[Incident]:
+    """Those that still exist, the most similar first."""
+    found = incident.service.incidents.in_bulk(incident.similar)
+    return [found[pk] for pk in incident.similar if pk in found]
+
+
+def fingerprint_of(actor: Actor, services: Iterable[Service]) -> dict[str, str]:
+    """For stored text that quotes their incidents. It stops matching when the actor may no longer see one of them."""
+    return {f"{DUTY}{actor.user.pk}:service:{service.pk}": str(service.level) for service in services}
+
+
+def still_sees(actor: Actor, service_id: str, level: str) -> bool:
+    """A level that has been raised since may be above the ceiling of the model that reads the thread."""
+    return services_seen_by(actor).filter(pk=service_id, level__lte=level).exists()

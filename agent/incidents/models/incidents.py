@@ -123,6 +123,19 @@ class Incident(models.Model):
     def __str__(self) -> str:
         return f"{self.service.name} #{self.pk}"
 
+    @property
+    def waiting(self) -> bool:
+        """Whether its service's hourly cap holds its analysis back."""
+        return self.status == self.Status.NEW and self.queued_at is None
+
+    @property
+    def under_way(self) -> bool:
+        return self.status in (self.Status.NEW, self.Status.ANALYSING) and not self.waiting
+
+    @property
+    def may_be_analysed(self) -> bool:
+        return not (self.under_way or self.status == self.Status.CLOSED or self.fixes.exclude(pull_url="").exists())
+
     def settle(self, status: "Incident.Status") -> None:
         """Mark it accepted, rejected or closed. It leaves the counts alone, which the webhook writes meanwhile."""
         self.status, self.settled_at, self.late_count = status, timezone.now(), 0

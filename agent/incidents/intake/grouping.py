@@ -1,0 +1,60 @@
+"""Says which reports are the same error."""
+
+import hashlib
+import json
+import re
+from typing import NamedTuple
+
+from agent.incidents.code.traces import Frame, parse_trace
+from agent.incidents.intake.scrubbing import scrub_log
+
+KEPT_CHARS = 64_000
+TITLE_CHARS = 300
+_LIBRARY = re.compile(
+    r"(?:site|dist)-packages/|node_modules/|lib(?:64)?/python[\d.]+/|python\d+/lib/|^(?:node:|internal/|<frozen)"
+    r"|^(?:javax?|jakarta|jdk|sun|com/sun|kotlinx?|scala|reactor|io/netty|io/micrometer|com/zaxxer|com/fasterxml"
+    r"|org/(?:springframework|apache|hibernate|eclipse|postgresql))/",
+    re.IGNORECASE,
+)
+# What changes with each release in a path: a commit or a bundle's hash, and the numbers in a folder's name.
+_RELEASE = re.compile(r"(?<![a-z\d])(?=[a-f]{0,39}\d)[a-f\d]{7,}+(?![a-z])|(?<![v\d])\d++(?=[^/]{0,80}/)")
+# Quoted text of more than two words is a sentence, and no value.
+_VALUE = re.compile(
+    r"""(?<!\w)(["'])[^\s"']*+(?: [^\s"']++)?\1|(?<==)[^\s,;]++|://\S++"""
+    r"|(?<![\w.:+-])(?=[A-Za-z_.:+-]*+\d)[\w.:+-]++|\b[a-f]{6,}+\b"
+    r"|\b(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun|Jan|Feb|Mar|Apr|May|Jun|Jul|Aug|Sep|Oct|Nov|Dec|AM|PM)\b",
+    re.ASCII,
+)
+
+
+class Group(NamedTuple):
+    fingerprint: str
+    title: str
+    trace: str
+
+
+def group_of(text: str) -> Group:
+    text = _filtered(text)
+    kind, message, frames = parse_trace(text)
+    if frames:
+        own = [frame for frame in frames if not _LIBRARY.search(frame.path)] or frames
+        # A set, because the depth of a recursion is no part of the error.
+        identity: list[object] = [kind, *sorted(set(map(_place, own)))]
+    else:
+        identity = [kind, *re.findall(r"\w+", _VALUE.sub(" ", text[:2000]))]
+    title = " ".join(": ".join(filter(None, [kind, message])).split() or text[:TITLE_CHARS].split())
+    return Group(hashlib.sha256(json.dumps(identity).encode()).hexdigest(), title[:TITLE_CHARS], text)
+
+
+def _filtered(text: str) -> str:
+    """Of a long text, both ends. No word is cut in two, since half a secret would not be recognised."""
+    if len(text) <= KEPT_CHARS:
+        return scrub_log(text)
+    head, tail = text[: KEPT_CHARS // 2], text[-KEPT_CHARS // 2 :]
+    head = head[: max(head.rfind("\n"), head.rfind(" "), 0)]
+    tail = tail.partition("\n" if "\n" in tail else " ")[2]
+    return f"{scrub_log(head)}\n[…]\n{scrub_log(tail)}"
+
+
+def _place(frame: Frame) -> str:
+    return f"{_RELEASE.sub('', frame.path)} {frame.function}"

@@ -1,0 +1,103 @@
+"""Finds the service that a webhook comes from, and counts its reports into incidents."""
+
+import hashlib
+import hmac
+from collections import defaultdict
+from datetime import datetime, timedelta
+from functools import cache
+from typing import NamedTuple
+
+from django.db import transaction
+from django.db.models import F
+from django.utils import timezone
+from django.utils.crypto import constant_time_compare
+
+from agent.incidents.intake.formats import Report
+from agent.incidents.intake.grouping import Group, group_of
+from agent.incidents.intake.queueing import lock, start_within_cap, webhook_actor
+from agent.incidents.models.incidents import Incident, SeenEvent, Service
+from governance import audit
+
+QUIET = timedelta(hours=24)  # so long without the error, and an accepted fix is taken to be deployed
+TIME_TO_DEPLOY = timedelta(days=7)
+EVENT_MEMORY = timedelta(days=7)
+SETTLED = (Incident.Status.ACCEPTED, Incident.Status.REJECTED, Incident.Status.CLOSED)
+
+
+class Receipt(NamedTuple):
+    counted: int
+    incidents: list[int]
+
+
+def service_with_secret(secret: str) -> Service | None:
+    """Every service's secret is compared, so the time tells nothing about any."""
+    stored = Service.objects.values_list("pk", "webhook_secret")
+    matching = [pk for pk, own in stored if own and constant_time_compare(_digest(own), _digest(secret))]
+    return Service.objects.filter(pk__in=matching).first()
+
+
+def service_that_signed(name: str, body: bytes, signature: str) -> Service | None:
+    service = Service.objects.filter(name=name.replace("\0", "")).first()
+    secret = service.sentry_secret if service else ""
+    expected = hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
+    return service if constant_time_compare(expected, signature) and secret else None
+
+
+def receive(service: Service, reports: list[Report]) -> Receipt:
+    """Store all of them or none. An analysis is only queued, so this never waits on a model or a repository."""
+    grouped = cache(group_of)
+    read = [(report.event_id and _digest(report.event_id), grouped(report.text)) for report in reports]
+    if not read:
+        return Receipt(0, [])
+    with transaction.atomic():
+        service, now, actor = lock(service), timezone.now(), webhook_actor()
+        seen = SeenEvent.objects.filter(service=service)
+        known = dict(
+            seen.filter(digest__in={event for event, _group in read if event}).values_list("digest", "incident")
+        )
+        events, groups = set(known), defaultdict(list)
+        for event, group in read:
+            if not event or event not in events:
+                events.add(event)
+                groups[group.fingerprint].append((event, group))
+
+        stored = service.incidents.filter(fingerprint__in=groups).order_by("pk")
+        latest = {
+            each.fingerprint: each
+            for each in stored.only("service", "fingerprint", "status", "settled_at", "last_seen")
+        }
+        counted = {key: _count(service, latest.get(key), same[0][1], len(same), now) for key, same in groups.items()}
+        if SeenEvent.objects.bulk_create(
+            SeenEvent(service=service, digest=event, incident=counted[key])
+            for key, same in groups.items()
+            for event, _group in same
+            if event
+        ):
+            seen.filter(at__lt=now - EVENT_MEMORY).delete()
+        if opened := [incident for key, incident in counted.items() if incident != latest.get(key)]:
+            start_within_cap(actor, service)
+        for incident in opened:
+            audit.record(actor, audit.Event.INCIDENT_OPENED, incident, regression_of=incident.regression_of_id)
+    return Receipt(sum(map(len, groups.values())), sorted({*known.values(), *(each.pk for each in counted.values())}))
+
+
+def _count(service: Service, latest: Incident | None, group: Group, count: int, now: datetime) -> Incident:
+    if latest is None or _has_come_back(latest, now):
+        facts = group._asdict() | {"count": count, "first_seen": now, "last_seen": now}
+        return Incident.objects.create(service=service, regression_of=latest, **facts)
+    changes: dict[str, object] = {"count": F("count") + count, "last_seen": now}
+    if latest.status in SETTLED:
+        changes |= {"late_count": F("late_count") + count, "settled_at": latest.settled_at or now}
+    Incident.objects.filter(pk=latest.pk).update(**changes)
+    return latest
+
+
+def _has_come_back(incident: Incident, now: datetime) -> bool:
+    if incident.status == Incident.Status.ACCEPTED and incident.settled_at:
+        silence = now - max(incident.last_seen, incident.settled_at)
+        return silence >= QUIET or now - incident.settled_at >= TIME_TO_DEPLOY
+    return incident.status == Incident.Status.CLOSED
+
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="backslashreplace")).hexdigest()

@@ -1,0 +1,77 @@
+"""The address to which services send their errors."""
+
+from django.utils.translation import gettext as _
+from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
+from rest_framework import serializers, status
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from agent.incidents.intake import formats, receiving, sentry
+from agent.incidents.models.incidents import Service
+from catalog.errors import NotFound
+from governance.actors import Door
+from governance.logins import record_refused_entry
+from portal.api.authentication import bearer_secret
+
+MAX_BYTES = 1_000_000
+
+
+class Webhook(APIView):
+    authentication_classes = ()
+    permission_classes = ()
+
+    @extend_schema(
+        tags=["incidents"],
+        auth=[{"token": []}],  # type: ignore[list-item]
+        parameters=[OpenApiParameter("service", description="For Sentry, which signs in place of a Bearer secret.")],
+        request=inline_serializer(
+            "ErrorReport",
+            {name: serializers.CharField(required=False) for name in ("message", "trace", "error_type", "event_id")},
+        ),
+        responses={
+            status.HTTP_202_ACCEPTED: inline_serializer(
+                "ErrorReceipt",
+                {
+                    "counted": serializers.IntegerField(),
+                    "ignored": serializers.IntegerField(),
+                    "incidents": serializers.ListField(child=serializers.IntegerField()),
+                },
+            )
+        },
+    )
+    def post(self, request: Request) -> Response:
+        """Report errors, with the service's webhook secret. It also takes Spring Boot's logs and Sentry's webhooks."""
+        body = request._request.read(MAX_BYTES + 1)
+        if len(body) > MAX_BYTES:
+            message = _("A request can have at most %(limit)d bytes.") % {"limit": MAX_BYTES}
+            return Response({"code": "request_too_large", "message": message}, 413)
+        if (service := _sender(request, body)) is None:
+            return _refusal(request)
+        records = formats.records_in(body)
+        if resource := request.headers.get("Sentry-Hook-Resource"):
+            reports = sentry.reports_in(resource, records)
+        else:
+            reports = formats.reports_in(records)
+        try:
+            counted, incidents = receiving.receive(service, reports)
+        except NotFound:  # deleted this very moment
+            return _refusal(request)
+        receipt = {"counted": counted, "ignored": len(records) - counted, "incidents": incidents}
+        return Response(receipt, status.HTTP_202_ACCEPTED)
+
+
+def _sender(request: Request, body: bytes) -> Service | None:
+    if secret := bearer_secret(request.headers.get("Authorization", "")):
+        return receiving.service_with_secret(secret)
+    signature = request.headers.get("Sentry-Hook-Signature", "")
+    return receiving.service_that_signed(request.query_params.get("service", ""), body, signature)
+
+
+def _refusal(request: Request) -> Response:
+    record_refused_entry(Door.WEBHOOK, "bad_secret", request.META.get("REMOTE_ADDR", ""))
+    message = _(
+        "Send the service's webhook secret as a Bearer token. For Sentry, add ?service=NAME to the address and "
+        "enter its client secret on the service's page."
+    )
+    return Response({"code": "bad_secret", "message": message}, 401, headers={"WWW-Authenticate": "Bearer"})
