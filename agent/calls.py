@@ -12,11 +12,13 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic_core import to_jsonable_python
 
+from agent import memory
 from agent.journal import Journal
 from agent.markdown import as_text
 from agent.models import Action, Result, ToolCall, Turn
 from agent.screen import storable
 from agent.tools.registry import TOOLS, Findings, Notice, Plan, Tier, Tool, ToolContext, find_tool
+from agent.tools.sql import run_select_query
 from catalog.errors import Cancelled, StewardError, TooMany
 from governance import audit, pace
 from governance.gateway import QueryResult, RevealingError
@@ -51,6 +53,8 @@ def run_call(context: ToolContext, journal: Journal, call: Call, describe: Calla
     try:
         tool, arguments = _admit(context, journal, call)
         context = replace(context, actor=replace(context.actor, metered=False))  # `_admit` has counted it
+        if tool.function is run_select_query and not journal.turn.command:
+            return _query(context, journal, call, arguments, describe)
         if tool.tier != Tier.CONFIRM or not tool.atomic:
             return _record(context, journal, call, _invoke(tool, context, arguments), describe)
         # A change commits together with the record that it ran, so a worker that dies cannot make it twice.
@@ -66,6 +70,24 @@ def run_call(context: ToolContext, journal: Journal, call: Call, describe: Calla
         return done
 
 
+def _query(
+    context: ToolContext, journal: Journal, call: Call, arguments: dict[str, Any], describe: Callable[[Any], str]
+) -> ToolCall:
+    """A model's own SQL. If it fails the model is told of earlier repairs, and its own repair is kept."""
+    try:
+        found = run_select_query(context, **arguments)
+    except StewardError as error:
+        failure = memory.Failure(arguments["sql"], arguments["source"] or "", error)
+        if not failure.mendable:
+            raise
+        journal.failed_query, advice = failure, memory.recall(context, failure)
+        return _record(context, journal, call, error, lambda outcome: describe(outcome) + advice)
+    done = _record(context, journal, call, found, describe)
+    if journal.failed_query and memory.remember(context, journal.failed_query, found):
+        journal.failed_query = None
+    return done
+
+
 def _admit(context: ToolContext, journal: Journal, call: Call) -> tuple[Tool, dict[str, Any]]:
     if call.tool in TOOLS and (TOOLS[call.tool].role, TOOLS[call.tool].tier) != (Role.USER, Tier.RUN):
         context.actor.user.refresh_from_db()  # their role may have changed since the turn began
@@ -77,17 +99,19 @@ def _admit(context: ToolContext, journal: Journal, call: Call) -> tuple[Tool, di
     pace.count_call(context.actor)
     arguments = tool.validate(call.arguments)
     if tool.tier == Tier.CONFIRM:
-        given = {name: value for name, value in arguments.items() if name in call.shown_arguments}
+        given = {name: value for name, value in arguments.items() if name in call.shown_arguments or value}
         _open_card(context, journal, call, _restored(to_jsonable_python(given), context))
     return tool, arguments
 
 
-def _restored(value: Any, context: ToolContext) -> Any:
+def _restored(value: Any, context: ToolContext, name: str = "") -> Any:
     if isinstance(value, dict):
-        return {name: _restored(item, context) for name, item in value.items() if item is not None}
+        return {key: _restored(item, context, key) for key, item in value.items() if item is not None}
     if isinstance(value, list):
         return [_restored(item, context) for item in value]
-    return context.placeholders.restore(value) if context.placeholders and isinstance(value, str) else value
+    if not (context.placeholders and isinstance(value, str)):
+        return value
+    return context.placeholders.restore(value, lambda text: text.replace("'", "''") if name == "sql" else text)
 
 
 def _open_card(context: ToolContext, journal: Journal, call: Call, arguments: dict[str, Any]) -> None:

@@ -4,7 +4,7 @@ import threading
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
@@ -34,6 +34,9 @@ class Snapshot:
     sources: Mapping[str, SourceInfo]
     terms: tuple[TermInfo, ...] = ()  # the approved ones
     documents: tuple[DocumentInfo, ...] = ()
+
+    def with_source(self, source: SourceInfo) -> "Snapshot":
+        return replace(self, sources={**self.sources, source.name: source})
 
 
 _loading = threading.Lock()
@@ -79,10 +82,7 @@ def describe(source: Source) -> SourceInfo:
         description=source.description,
         url=source.url,
         tables=tables,
-        joins=tuple(
-            JoinInfo(join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns))
-            for join in Join.objects.filter(table__source=source)
-        ),
+        joins=tuple(map(_join, Join.objects.filter(table__source=source))),
         metrics=tuple(map(describe_metric, metrics)),
         dimensions=tuple(
             _dimension(dimension)
@@ -163,3 +163,20 @@ def _dimension(dimension: Dimension) -> DimensionInfo:
         description=dimension.description,
         values={value.value: tuple(value.names) for value in dimension.values.all()},
     )
+
+
+def describe_around(metric: Metric) -> SourceInfo:
+    """Read only what checking the metric needs: its table and, if its date is elsewhere, all that it joins to."""
+    source, reached = metric.source, {metric.table_id}
+    joins: list[Join] = []
+    edge = set(reached) if metric.date_column and metric.date_column.table_id != metric.table_id else set()
+    while edge:
+        joins += (found := list(Join.objects.filter(table__in=edge, target__present=True)))
+        edge = {join.target_id for join in found} - reached
+        reached |= edge
+    tables = _tables(source, pk__in=reached)
+    return SourceInfo(source.pk, source.name, source.engine, source.default_schema, tables, tuple(map(_join, joins)))
+
+
+def _join(join: Join) -> JoinInfo:
+    return JoinInfo(join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns))

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 
 from catalog.derived import derived
 from catalog.errors import StewardError
@@ -30,6 +30,16 @@ class ExampleInfo:
         return {self.source.short_name(self.source.tables[pk]): role for pk, role in self.roles.items()}
 
 
+@dataclass(frozen=True, eq=False, kw_only=True)
+class _Supposing(SourceInfo):
+    approved: Example
+
+
+def with_approved(source: SourceInfo, example: Example) -> SourceInfo:
+    """Return a copy of the source in which this example counts as approved."""
+    return _Supposing(**{field.name: getattr(source, field.name) for field in fields(source)}, approved=example)
+
+
 @derived(maxsize=256)
 def examples_of(source: SourceInfo) -> Mapping[int, ExampleInfo]:
     """In every state, by id. One that names what has left the source is omitted: nobody can be said to see that."""
@@ -37,6 +47,8 @@ def examples_of(source: SourceInfo) -> Mapping[int, ExampleInfo]:
     for example in Example.objects.filter(source=source.id):
         with suppress(StewardError):
             found[example.pk] = describe(example, source)
+    if isinstance(source, _Supposing):
+        found[source.approved.pk] = replace(describe(source.approved, source), state=Example.State.APPROVED)
     return found
 
 

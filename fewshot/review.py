@@ -4,8 +4,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from catalog.errors import Conflict, Refused
+from catalog.snapshot import Snapshot
 from fewshot import examples
-from fewshot.library import ExampleInfo, describe
+from fewshot.library import ExampleInfo, describe, with_approved
+from fewshot.likeness import clashes
 from fewshot.models import Example
 from fewshot.showing import Why, show
 from governance import approvals, curation, gateway
@@ -35,7 +37,7 @@ def runnable(reviewer: Actor, example: Example) -> ExampleInfo:
 def _review(reviewer: Actor, request: ApprovalRequest, options: Options) -> Review:
     example = _reviewed(reviewer, request)
     effects = [_("If the SQL runs under your grants, it guides the model on similar questions.")]
-    warnings = []
+    warnings = list(clashes(reviewer, example))
     if example.roles:
         roles = ", ".join(f"{table} = {role}" for table, role in example.named_roles.items())
         effects.append(_("It guides SQL on other entities too, by these roles: %(roles)s.") % {"roles": roles})
@@ -58,6 +60,13 @@ def _apply(reviewer: Actor, request: ApprovalRequest, options: Options) -> Examp
     return examples.set_state(reviewer, example, Example.State.APPROVED, request.decision_reason)
 
 
+def _suppose(reviewer: Actor, request: ApprovalRequest, catalog: Snapshot) -> Snapshot:
+    example = _reviewed(reviewer, request)
+    return catalog.with_source(
+        with_approved(catalog.sources[example.source.name], Example(example.id, **request.payload))
+    )
+
+
 def register_kinds() -> None:
     fields = {"question": gettext_lazy("Question"), "sql": gettext_lazy("SQL"), "note": gettext_lazy("Review note")}
     approvals.register(
@@ -70,5 +79,6 @@ def register_kinds() -> None:
             _apply,
             fields,
             trial=_run,
+            suppose=_suppose,
         )
     )

@@ -121,10 +121,13 @@ def _rename(naming: Naming, source: SourceInfo, table_id: int) -> Edit:
     return Edit(naming.start, naming.end, ".".join(parts))
 
 
+def without_personal_values(text: str, example: ExampleInfo) -> str:
+    values = [value for value in example.reading.personal.values() if len(value) > 1]
+    return any_of(values).sub(PERSONAL, redact(text)) if values else redact(text)
+
+
 def _prose(text: str, example: ExampleInfo, target: EntityInfo | None, source: SourceInfo) -> str:
-    text = redact(text)
-    if values := [value for value in example.reading.personal.values() if len(value) > 1]:
-        text = any_of(values).sub(PERSONAL, text)
+    text = without_personal_values(text, example)
     if target is None or target.key == (origin := example.entities[0]).key:
         return text
     swaps = dict.fromkeys(origin.names, target.name)

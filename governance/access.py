@@ -2,7 +2,9 @@
 
 import json
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from uuid import UUID
@@ -30,6 +32,8 @@ from governance.policies import GrantTerms, build_policy, digest, policy_hash
 Fingerprint = dict[str, str]  # table id -> hash of the policy on it; terms and documents have keys too
 _TERM = "term:"  # starts the key of a glossary term in a fingerprint
 _DOCUMENT = "document:"
+Overlay = Callable[[snapshot.Snapshot], snapshot.Snapshot]
+_overlay: ContextVar[Overlay | None] = ContextVar("overlay", default=None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -156,6 +160,16 @@ def access_of(actor: Actor) -> Access:
     return own.access(frozenset(mart.terms(user_id) for mart in still_open))
 
 
+@contextmanager
+def seeing(overlay: Overlay | None) -> Iterator[None]:
+    """Lay grants over a changed copy of the catalog. What is derived from it is cached on the copy alone."""
+    token = _overlay.set(overlay)
+    try:
+        yield
+    finally:
+        _overlay.reset(token)
+
+
 def granted_access(user_ids: Collection[int]) -> dict[int, Access]:
     """What their grants alone show these users, without marts, in one query. Those who are not active are left out."""
     return {user_id: held.access() for user_id, held in _holdings(user_ids).items()}
@@ -173,7 +187,8 @@ def _holdings(user_ids: Collection[int]) -> dict[int, _Holdings]:
         attributes, clearance, revision = rows[0][:3]
         terms = frozenset(_terms(*row[4:]) for row in rows if row[4] is not None)
         groups = frozenset(row[3] for row in rows if row[3] is not None)
-        held[user_id] = _Holdings(snapshot.current(revision and UUID(revision)), terms, attributes, clearance, groups)
+        catalog, overlay = snapshot.current(revision and UUID(revision)), _overlay.get()
+        held[user_id] = _Holdings(overlay(catalog) if overlay else catalog, terms, attributes, clearance, groups)
     return held
 
 

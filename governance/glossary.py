@@ -5,6 +5,7 @@ Values are a term's fields by name, with `source` as a source's name or "". Erro
 
 from collections.abc import Mapping
 from copy import copy
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,6 +21,8 @@ from catalog.errors import Conflict, Invalid, NotFound
 from catalog.fields import Level
 from catalog.models import Source, Term
 from catalog.models.glossary import tidy
+from catalog.snapshot import Snapshot
+from catalog.terms import describe_term
 from governance import approvals, curation
 from governance.access import access_of
 from governance.actors import Actor, require_unmanaged
@@ -180,13 +183,27 @@ def _apply(reviewer: Actor, request: ApprovalRequest, options: Options) -> Term 
     if request.kind == DELETE:
         curation.delete(reviewer, term)
         return None
+    return curation.save(reviewer, _changed(reviewer, request, term))
+
+
+def _suppose(reviewer: Actor, request: ApprovalRequest, catalog: Snapshot) -> Snapshot:
+    term = _target(reviewer, request)
+    terms = [each for each in catalog.terms if each.id != term.pk]
+    if request.kind != DELETE and _changed(reviewer, request, term).state == Term.State.APPROVED:
+        with curation.as_invalid():
+            described = describe_term(term, catalog.sources[term.source.name] if term.source else None)
+        terms.append(replace(described, id=term.pk or approvals.UNSAVED))
+    return replace(catalog, terms=tuple(sorted(terms, key=lambda each: each.name)))
+
+
+def _changed(reviewer: Actor, request: ApprovalRequest, term: Term) -> Term:
     values = dict(request.payload)
     if "level" in values:
         values["level"] = Level[values["level"].upper()]
     if "source" in values:  # by id, as it may have been renamed since
         term.source = request.source if values.pop("source") else None
     _assign(reviewer, term, values)
-    return curation.save(reviewer, term)
+    return term
 
 
 def _follow_level(instance: Term, **signal: Any) -> None:
@@ -208,7 +225,7 @@ def register_kinds() -> None:
         (DELETE, gettext_lazy("Deletion of a term"), gettext_lazy("Delete the term %(name)s")),
     ):
         kind = approvals.Kind(name, label, Role.STEWARD, partial(_title, title), _review, _apply, fields, choices)
-        approvals.register(kind)
+        approvals.register(replace(kind, suppose=_suppose))
     post_save.connect(_follow_level, Term)
 
 

@@ -25,6 +25,7 @@ _EVENTS = {
     Status.WITHDRAWN: audit.Event.APPROVAL_WITHDRAWN,
 }
 
+submitted = Signal()  # sent with `actor` and `request` once it is queued, inside that transaction
 decided = Signal()  # sent with `request` once it is approved or rejected, inside that transaction
 
 
@@ -41,11 +42,19 @@ def submit(actor: Actor, request: ApprovalRequest) -> ApprovalRequest:
     if len(pending) >= MAX_PENDING:
         message = _("You have %(limit)d requests waiting for review. Withdraw one, or wait for a decision.")
         raise Conflict(message % {"limit": MAX_PENDING}, code="too_many_requests")
-    request.requester, request.request_id = actor.user, actor.request_id
+    request.requester = actor.user
+    return propose(actor, request)
+
+
+@transaction.atomic
+def propose(actor: Actor, request: ApprovalRequest) -> ApprovalRequest:
+    """Queue what Steward itself came up with, which has no requester. What a person asks for goes through `submit`."""
+    request.request_id = actor.request_id
     request.save()
     details = {"kind": request.kind, "reason": request.reason, "before": request.before, "after": request.after}
     # With no source, only admins read the record: it can hold what is above a steward's clearance.
     audit.record(actor, audit.Event.APPROVAL_REQUESTED, request, **details)
+    submitted.send(ApprovalRequest, actor=actor, request=request)
     return request
 
 
@@ -64,7 +73,7 @@ def approve(actor: Actor, pk: int, reason: str = "", options: Mapping[str, Any] 
             made = request.rules.apply(actor, request, request.rules.read_options(options))
         if made:
             request.point_at(made)
-        request.self_approved = request.requester_id == actor.user.pk
+        request.self_approved = request.requester == actor.user
         return _decide(actor, request, Status.APPROVED, reason)
 
 
@@ -73,6 +82,8 @@ def reject(actor: Actor, pk: int, reason: str) -> ApprovalRequest:
     request = _lock_pending(reviewable(actor), pk)
     if not (reason := _checked(reason)):
         raise Invalid(_("Give a reason for rejecting. The requester will read it."), code="reason_required")
+    if request.rules.on_reject:
+        request.rules.on_reject(actor, request)
     return _decide(actor, request, Status.REJECTED, reason)
 
 
@@ -125,7 +136,7 @@ def _close(actor: Actor, request: ApprovalRequest, status: Status) -> ApprovalRe
         _EVENTS[status],
         request,
         kind=request.kind,
-        requester=request.requester.username,
+        requester=request.requester_name,
         reason=request.decision_reason,
         self_approved=request.self_approved,
     )

@@ -5,11 +5,12 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import pydantic
-from django.db.models import Model
+from django.db.models import Model, Q
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
 from catalog.errors import Invalid
+from catalog.snapshot import Snapshot
 from governance.actors import Actor
 from governance.models import ApprovalRequest, Role
 
@@ -49,6 +50,11 @@ class Kind:
     options: type[Options] = Options
     # Runs before that transaction, so it may wait on a source. `apply` must check that what it tried is unchanged.
     trial: Callable[[Actor, ApprovalRequest], None] | None = None
+    # Returns a copy of the catalog as approving would leave it, for a kind that can change answers.
+    suppose: Callable[[Actor, ApprovalRequest, Snapshot], Snapshot] | None = None
+    # Which of its requests a person reviews, in place of the rule of sources and clearance.
+    reviewed_by: Callable[[Actor], Q] | None = None
+    on_reject: Callable[[Actor, ApprovalRequest], None] | None = None  # runs in the decision's transaction
 
     def read_options(self, given: Mapping[str, Any] | None) -> Options:
         try:

@@ -14,15 +14,20 @@ from governance.models import ApprovalRequest, Role, User
 
 
 def mine(actor: Actor) -> QuerySet[ApprovalRequest]:
-    return ApprovalRequest.objects.filter(requester=actor.user.pk)
+    # The operator has no id, and what nobody asked for is not theirs.
+    return ApprovalRequest.objects.filter(requester=actor.user.pk, requester__isnull=False)
 
 
 def reviewable(actor: Actor) -> QuerySet[ApprovalRequest]:
     """Pending and decided ones alike."""
-    found = ApprovalRequest.objects.filter(kind__in=[name for name, kind in KINDS.items() if actor.has_role(kind.role)])
-    if actor.has_role(Role.ADMIN):
-        return found
-    return found.filter(Q(source=None) | Q(source__in=actor.stewarded_sources()), level__lte=actor.user.clearance)
+    kinds = [kind for kind in KINDS.values() if actor.has_role(kind.role)]
+    theirs = Q(kind__in=[kind.name for kind in kinds if not kind.reviewed_by])
+    if not actor.has_role(Role.ADMIN):
+        theirs &= Q(Q(source=None) | Q(source__in=actor.stewarded_sources()), level__lte=actor.user.clearance)
+    for kind in kinds:
+        if kind.reviewed_by:
+            theirs |= Q(kind.reviewed_by(actor), kind=kind.name)
+    return ApprovalRequest.objects.filter(theirs)
 
 
 def count_waiting(actor: Actor) -> int:
@@ -43,6 +48,8 @@ def review(actor: Actor, request: ApprovalRequest, options: Mapping[str, Any] | 
 
 
 def require_approvable(actor: Actor, request: ApprovalRequest) -> None:
+    if request.requester is None:
+        return
     if request.requester_id == actor.user.pk and _others_can_review(actor, request):
         raise Refused(_("This is your own request, so another reviewer has to approve it."), code="own_request")
     if not request.requester.is_active:

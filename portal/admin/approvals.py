@@ -12,12 +12,13 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
 
+from agent import evidence
 from catalog.errors import NotFound, StewardError
 from governance import approvals, audit
 from governance.actors import Actor
 from governance.models import ApprovalRequest, Role
 from portal.admin.approval_forms import FORMS, DecisionForm, ReasonForm
-from portal.admin.base import ReadOnlyAdmin, actor, admin_url, badge
+from portal.admin.base import Operation, ReadOnlyAdmin, actor, admin_url, badge
 from portal.admin.curated import SourceFilter
 from portal.admin.trail import EventFilter
 
@@ -44,6 +45,11 @@ class ApprovalAdmin(ReadOnlyAdmin):
     intro = _("These need a second person. Pending ones come first: open one, or select several to decide at once.")
     source_lookup = "source"
     actions: Any = ["decide_selected"]
+    operations = [
+        Operation("judge", _("Judge again"), "refresh"),
+        Operation("compare", _("Compare before and after"), "compare_arrows"),
+        Operation("stop", _("Stop"), "stop"),
+    ]
     list_display = ["title", "requester", "why", "created_at", "standing", "reviewer"]
     list_filter = ["status", KindFilter, SourceFilter]
     search_fields = ["subject", "requester__username", "reason"]
@@ -74,7 +80,18 @@ class ApprovalAdmin(ReadOnlyAdmin):
         shown = self._shown(actor(request), asked, options)
         if "lift_limits" in form.fields and not (asked.pending and shown["review"].warnings):
             del form.fields["lift_limits"]
-        return self._page(request, "approval", title=str(asked), original=asked, form=form, **shown)
+        cases = evidence.cases_for(actor(request), asked)
+        return self._page(request, "approval", title=str(asked), original=asked, form=form, cases=cases, **shown)
+
+    def judge(self, request: HttpRequest, asked: ApprovalRequest) -> None:
+        if score := evidence.score_for(actor(request), asked):
+            evidence.judge_again(actor(request), score.example)
+
+    def compare(self, request: HttpRequest, asked: ApprovalRequest) -> None:
+        evidence.compare(actor(request), asked.pk)
+
+    def stop(self, request: HttpRequest, asked: ApprovalRequest) -> None:
+        evidence.stop_comparing(actor(request), asked)
 
     @admin.action(description=_("Approve or reject the selected requests"), permissions=["view"])
     def decide_selected(self, request: HttpRequest, queryset: QuerySet[ApprovalRequest]) -> HttpResponse | None:
@@ -123,6 +140,7 @@ class ApprovalAdmin(ReadOnlyAdmin):
             "standing": self.standing(asked),
             "changes": [(c.label, _text(c.before), _text(c.after)) for c in approvals.changes(asked)],
             "review": approvals.review(reviewer, asked, options) if asked.pending else None,
+            "score": evidence.score_for(reviewer, asked),
             "link": (model._meta.verbose_name, admin_url(model, "change", asked.object_id))
             if model and there
             else None,

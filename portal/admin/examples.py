@@ -11,6 +11,7 @@ from django.utils.timezone import localtime
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
+from agent import evidence
 from fewshot import dependents, examples
 from fewshot.models import Example, ExampleSettings
 from governance import curation
@@ -57,7 +58,9 @@ class ExampleAdmin(SuspendableAdmin, SheetAdmin):
         ),
         Operation("restore", _("Restore"), "restore", applies=lambda e: e.state == State.SUSPENDED),
         Operation("retire", _("Retire"), "archive", applies=lambda e: e.state != State.RETIRED),
+        Operation("judge", _("Judge again"), "refresh", applies=lambda e: False),  # its button is beside the score
     ]
+    change_form_outer_before_template = "admin/steward/example_score.html"
     readonly_fields = ["standing", "roles", "changed", "state_reason"]
     autocomplete_fields = ["source"]
     list_display = ["question", "source", "standing", "state_by", "state_at"]
@@ -77,6 +80,14 @@ class ExampleAdmin(SuspendableAdmin, SheetAdmin):
         example = super().get_object(request, object_id, from_field)
         examples.annotate([example] if example else [])
         return example
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        if example := context["original"]:
+            context["score"] = evidence.score_of(actor(request), example.pk)
+        return super().render_change_form(request, context, *args, **kwargs)
+
+    def judge(self, request: HttpRequest, example: Example) -> None:
+        evidence.judge_again(actor(request), example.pk)
 
     def save_model(self, request: HttpRequest, obj: Any, form: CuratedForm, change: bool) -> None:
         examples.save_example(actor(request), obj)

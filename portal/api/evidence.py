@@ -1,3 +1,97 @@
-from django.urls import URLPattern
+"""What a reviewer is shown beside a proposal, and metrics that are sent for review."""
 
-urlpatterns: list[URLPattern] = []
+from typing import Any
+
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import api_view
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agent import evidence
+from catalog.models import Metric
+from governance.actors import Door
+from governance.metrics import propose_metric
+from portal.api.approvals import ApprovalSerializer
+from portal.api.curated.base import SyncedViewSet
+from portal.api.curated.serializers import MetricSerializer
+from portal.api.examples import ScoreSerializer
+from portal.api.jobs import JobSerializer
+from portal.doors import actor_of
+
+
+class ReachedCaseSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField(source="case.pk")
+    question = serializers.CharField(source="case.question")
+    own_key = serializers.BooleanField(help_text="The proposal is this case's answer key, so it is not compared.")
+    before = serializers.CharField(allow_null=True, help_text="right, wrong, declined, failed or bad_key.")
+    after = serializers.CharField(allow_null=True)
+    change = serializers.CharField(allow_null=True, help_text="fixed, broken or unchanged.")
+
+
+class ReachedCasesSerializer(serializers.Serializer[Any]):
+    searched = serializers.IntegerField()
+    obstacle = serializers.CharField(help_text="Why no cases could be found, or empty.")
+    reached = ReachedCaseSerializer(source="rows", many=True)
+    counts = serializers.DictField(child=serializers.IntegerField())
+    job = JobSerializer(allow_null=True, help_text="The caller's latest comparison.")
+
+
+class ReviewEvidenceSerializer(serializers.Serializer[Any]):
+    score = ScoreSerializer(allow_null=True, help_text="For an example that has not changed since.")
+    cases = ReachedCasesSerializer(allow_null=True, help_text="For a pending example, term or metric.")
+
+
+@extend_schema(tags=["approvals"], responses=ReviewEvidenceSerializer)
+@api_view(["GET"])
+def review_evidence(request: Request, pk: int) -> Response:
+    """The judge's score, and the evaluation cases that would retrieve the proposal. For its reviewers."""
+    reviewer = actor_of(request, Door.REST)
+    asked = evidence.find_request(reviewer, pk)
+    found = {"score": evidence.score_for(reviewer, asked), "cases": evidence.cases_for(reviewer, asked)}
+    return Response(ReviewEvidenceSerializer(found, context={"request": request}).data)
+
+
+@extend_schema(tags=["approvals"], request=None, responses={202: JobSerializer})
+@api_view(["POST"])
+def compare(request: Request, pk: int) -> Response:
+    """Ask those cases without the proposal and with it, under the caller's grants."""
+    job = evidence.compare(actor_of(request, Door.REST), pk)
+    return Response(JobSerializer(job, context={"request": request}).data, 202)
+
+
+class MetricProposalSerializer(MetricSerializer):
+    reason = serializers.CharField(required=False, allow_blank=True, write_only=True, help_text="For the reviewer.")
+
+    class Meta(MetricSerializer.Meta):
+        fields = [*MetricSerializer.Meta.fields, "reason"]
+
+
+@extend_schema(tags=["metrics"], responses={202: ApprovalSerializer})
+class MetricProposals(SyncedViewSet):
+    serializer_class = MetricProposalSerializer
+
+    def propose(self, request: Request) -> Response:
+        """Send a new metric for review, instead of saving it."""
+        return self._send(request, Metric())
+
+    def propose_change(self, request: Request, pk: int) -> Response:
+        """Send a change to a metric for review, instead of saving it."""
+        return self._send(request, self.get_object())
+
+    def _send(self, request: Request, metric: Metric) -> Response:
+        body = self.get_serializer(data=request.data, partial=bool(metric.pk))
+        body.is_valid(raise_exception=True)
+        reason = body.validated_data.pop("reason", "")
+        for name, value in body.validated_data.items():
+            setattr(metric, name, value)
+        return Response(ApprovalSerializer(propose_metric(self.actor, metric, reason)).data, 202)
+
+
+urlpatterns = [
+    path("approvals/<int:pk>/evidence", review_evidence),
+    path("approvals/<int:pk>/compare", compare),
+    path("metrics/proposal", MetricProposals.as_view({"post": "propose"})),
+    path("metrics/<int:pk>/proposal", MetricProposals.as_view({"patch": "propose_change"})),
+]

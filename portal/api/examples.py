@@ -8,12 +8,14 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from agent import evidence
 from fewshot import examples
 from fewshot.models import Example, ExampleSettings
 from governance.actors import Actor, Door, require_role
 from governance.models import Role
 from portal.api.approvals import ApprovalSerializer, validated
 from portal.api.curated.base import CuratedSerializer, CuratedViewSet, KnownFields, LevelField
+from portal.api.jobs import JobSerializer
 from portal.doors import actor_of
 
 
@@ -45,6 +47,14 @@ class ExampleReasonSerializer(KnownFields):
     reason = serializers.CharField(default="", allow_blank=True, help_text="Retiring needs one.")
 
 
+class ScoreSerializer(serializers.Serializer[Any]):
+    score = serializers.IntegerField(source="judgement.score", allow_null=True, help_text="1 to 5. Null: not judged.")
+    confidence = serializers.CharField(source="judgement.confidence", help_text="low, medium or high.")
+    reason = serializers.CharField(source="judgement.reason", help_text="For the score, or why there is none.")
+    model = serializers.CharField(source="judgement.model")
+    running = serializers.BooleanField()
+
+
 class Examples(CuratedViewSet):
     """Creating or changing one makes it a draft and sends it to the approval queue."""
 
@@ -69,6 +79,19 @@ class Examples(CuratedViewSet):
         """Stop it from guiding SQL."""
         retired = examples.retire_example(self.actor, int(pk), **validated(ExampleReasonSerializer, request.data))
         return Response(ExampleSerializer(retired).data)
+
+    @extend_schema(responses=ScoreSerializer)
+    @action(detail=True)
+    def score(self, request: Request, pk: str) -> Response:
+        """The judge's advice on the example as it is now."""
+        return Response(ScoreSerializer(evidence.score_of(self.actor, int(pk))).data)
+
+    @extend_schema(request=None, responses={202: JobSerializer})
+    @action(detail=True, methods=["post"])
+    def judge(self, request: Request, pk: str) -> Response:
+        """Have the judge score it again."""
+        job = evidence.judge_again(self.actor, int(pk))
+        return Response(JobSerializer(job, context={"request": request}).data, 202)
 
 
 class ExampleSettingsSerializer(CuratedSerializer):

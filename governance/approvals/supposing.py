@@ -1,0 +1,36 @@
+"""Lets a reviewer ask questions as if a request had been approved. Nothing is written, and nobody else is affected."""
+
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field, replace
+from uuid import uuid4
+
+from catalog.derived import derived
+from catalog.snapshot import Snapshot
+from governance.access import seeing
+from governance.actors import Actor
+from governance.models import ApprovalRequest
+
+UNSAVED = 0  # the id, in a supposed catalog, of what approving would create
+
+
+@dataclass(frozen=True)
+class _Supposal:
+    reviewer: Actor = field(compare=False)
+    request: ApprovalRequest  # what it asks for never changes
+    user_id: int
+    clearance: int
+
+
+def as_if_approved(reviewer: Actor, request: ApprovalRequest) -> AbstractContextManager[None]:
+    """For a kind that has `suppose`. Within it, and on this thread only, `access_of` gives the changed catalog."""
+    supposal = _Supposal(reviewer, request, reviewer.user.pk, reviewer.user.clearance)
+    return seeing(lambda catalog: _supposed(catalog, supposal))
+
+
+@derived(maxsize=8)
+def _supposed(catalog: Snapshot, supposal: _Supposal) -> Snapshot:
+    suppose = supposal.request.rules.suppose
+    assert suppose
+    # Under a revision that no stored catalog has, no SQL that is cached for it can reach a real question.
+    with seeing(None):
+        return replace(suppose(supposal.reviewer, supposal.request, catalog), revision=uuid4())

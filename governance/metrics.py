@@ -1,0 +1,106 @@
+"""A new or changed metric that its steward sends for review, instead of saving it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+from django.utils.text import capfirst
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from catalog import snapshot
+from catalog.errors import Conflict, Invalid, NotFound
+from catalog.models import Column, Metric, Source, Table
+from catalog.snapshot import Snapshot
+from governance import approvals, curation
+from governance.actors import Actor, require_steward_of
+from governance.approvals import Options, Review
+from governance.curation.catalog import check_parts
+from governance.models import ApprovalRequest, Role
+
+KIND = "metric"
+FIELDS = ("name", "synonyms", "table", "aggregate", "filter", "date_column", "date_format", "description")
+
+
+def propose_metric(actor: Actor, metric: Metric, reason: str = "") -> ApprovalRequest:
+    """`metric` has the new values, and is not saved. Raise `ValidationError` as saving it would."""
+    require_steward_of(actor, metric.source)
+    stored = curation.editable(actor, Metric).filter(pk=metric.pk).first()
+    if metric.pk and stored is None:
+        raise NotFound(_("It no longer exists, or it is not yours to change."))
+    if stored and stored.source != metric.source:
+        raise Invalid(_("A review cannot move a metric to another source. Propose a new metric instead."))
+    _check(metric)
+    old, new = _values(stored) if stored else {}, _values(metric)
+    if not (changed := [name for name in FIELDS if name not in old or old[name] != new[name]]):
+        raise Invalid(_("The metric says this already. Give what should change."), code="no_change")
+    request = ApprovalRequest(kind=KIND, subject=str(stored or metric), reason=reason, source=metric.source)
+    request.payload, request.after = {"was": old, "values": new}, _shown(metric, changed)
+    if stored:
+        request.before = _shown(stored, changed)
+        request.point_at(stored)
+    return approvals.submit(actor, request)
+
+
+def _check(metric: Metric) -> None:
+    metric.clean_fields()
+    metric.clean()
+    check_parts(snapshot.describe_metric(metric), snapshot.describe(metric.source))
+
+
+def _field(name: str) -> Any:
+    return Metric._meta.get_field(name)
+
+
+def _values(metric: Metric) -> dict[str, Any]:
+    return {name: _field(name).value_from_object(metric) for name in FIELDS}
+
+
+def _shown(metric: Metric, names: list[str]) -> Mapping[str, Any]:
+    values = {name: getattr(metric, name) for name in names}
+    return {name: str(value) if isinstance(value, Table | Column) else value for name, value in values.items()}
+
+
+def proposed_metric(reviewer: Actor, request: ApprovalRequest) -> Metric:
+    """Return it as approving would save it, unless that would undo an edit that the requester never saw."""
+    metric = curation.editable(reviewer, Metric).filter(pk=request.object_id).first() if request.object_id else Metric()
+    if metric is None or (metric.pk and _values(metric) != request.payload["was"]):
+        raise Conflict(_("The metric has been changed or deleted since. Reject the request."), code="stale_request")
+    for name, value in request.payload["values"].items():
+        setattr(metric, _field(name).attname, value)
+    with curation.as_invalid():
+        _check(metric)
+    return metric
+
+
+def _review(reviewer: Actor, request: ApprovalRequest, options: Options) -> Review:
+    metric = proposed_metric(reviewer, request)
+    if metric.state != Metric.State.IN_USE:
+        return Review(warnings=[_("It stays out of use until you restore it.")])
+    return Review([_("Certified answers and the model use this definition from the next question on.")])
+
+
+def _apply(reviewer: Actor, request: ApprovalRequest, options: Options) -> Metric:
+    list(Source.objects.filter(pk=request.source_id).select_for_update(no_key=True).values("pk"))
+    return curation.save(reviewer, proposed_metric(reviewer, request))
+
+
+def _suppose(reviewer: Actor, request: ApprovalRequest, catalog: Snapshot) -> Snapshot:
+    metric = proposed_metric(reviewer, request)
+    if metric.state != Metric.State.IN_USE:
+        return catalog
+    source = catalog.sources[metric.source.name]
+    described = replace(snapshot.describe_metric(metric), id=metric.pk or approvals.UNSAVED)
+    metrics = sorted([*(each for each in source.metrics if each.id != metric.pk), described], key=lambda m: m.name)
+    return catalog.with_source(replace(source, metrics=tuple(metrics)))
+
+
+def _title(request: ApprovalRequest) -> str:
+    sentence = _("Change the metric %(name)s") if request.before else _("Add the metric %(name)s")
+    return sentence % {"name": request.subject}
+
+
+def register_kinds() -> None:
+    fields = {name: capfirst(_field(name).verbose_name) for name in FIELDS}
+    label = gettext_lazy("Metric")
+    approvals.register(approvals.Kind(KIND, label, Role.STEWARD, _title, _review, _apply, fields, suppose=_suppose))
