@@ -7,6 +7,8 @@ from django.utils import timezone
 
 from agent.incidents import analysis, delivery
 from agent.incidents.analysis import investigation
+from agent.incidents.delivery import decisions
+from agent.incidents.intake.handling import analyse_again
 from agent.incidents.models.incidents import Incident, Service
 from agent.models import ChatModel, ModelUse
 from agent.prompts import tokens
@@ -104,22 +106,20 @@ def test_a_refused_fix_gets_one_retry_with_the_reason(service, model, retry, edi
     assert incident.judgement.get("score") is None
 
 
-def test_memory_holds_this_service_s_like_incidents_and_the_incident_s_own_rejected_fix(service, model, monkeypatch):
-    other = Service.objects.create(name="other", repository="/none")
-    opened(other, cause="Another service's.")
+def test_memory_holds_this_service_s_like_incidents_and_the_incident_s_own_rejected_fix(service, people, model):
+    opened(Service.objects.create(name="other", repository="/none"), cause="Another service's.")
     opened(service, 'File "mail.py", line 1, in send\nOSError: no route by mail', cause="Unrelated.")
-    past = opened(service, cause="No rows.", diff="+guard", status="accepted")
-    incident = opened(service, cause="Bad luck.", diff="+except: pass", status="rejected")
-    decisions = {past.pk: (True, ""), incident.pk: (False, "It hides the error, says ada@example.com.")}
-    monkeypatch.setattr(delivery, "decision_of", lambda incidents: decisions)
-    model.script(submit())
-    assert analysed(incident).similar == [past.pk]
-    cases = json.loads(model.requests[0]["messages"][1]["content"].split("\n")[0])["past_cases"]
-    assert [(case["decision"], case["fix"]) for case in cases] == [
-        ("rejected", "+except: pass"),
-        ("accepted", "+guard"),
-    ]
-    assert cases[0]["reviewer_said"] == "It hides the error, says [email]."
+    model.script(submit("No rows."), submit("Bad luck.", after="99"), submit())
+    past, incident = analysed(opened(service)), analysed(opened(service))
+    decisions.accept(people.approver, past.fixes.get().pk)
+    decisions.reject(people.approver, incident.fixes.get().pk, "It hides the error, says ada@example.com.")
+    analyse_again(people.approver, incident.pk)
+    run_jobs()
+    assert Incident.objects.get(pk=incident.pk).similar == [past.pk]
+    own, earlier = json.loads(model.requests[2]["messages"][1]["content"].split("\n")[0])["past_cases"]
+    assert (own["decision"], own["reviewer_said"]) == ("rejected", "It hides the error, says [email].")
+    assert "+    return sum(amounts) / 99" in own["fix"]
+    assert (earlier["decision"], earlier["cause"], earlier["fix"]) == ("accepted", "No rows.", past.diff)
 
 
 @pytest.mark.parametrize(("context", "steps"), [(4096, range(10, 30)), (8192, [30])])

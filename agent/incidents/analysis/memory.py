@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from agent.incidents import code, delivery, intake
 from agent.incidents.models.incidents import Incident
 from catalog.search import Index
+from governance.models import ApprovalRequest
 
 RECENT = 300
 MOST = 3
@@ -33,21 +34,20 @@ def _marks(trace: code.Trace) -> set[str]:
 
 
 def cases_for(incident: Incident, similar: Sequence[Incident]) -> list[dict[str, str]]:
-    """For the prompt, with this incident's own rejected fix first. It keeps that fix until the new analysis ends."""
-    decisions = delivery.decision_of([incident, *similar])
-    cases = []
-    for past in [incident, *similar]:
-        accepted, reason = decisions.get(past.pk, (None, ""))
-        if past == incident and accepted is not False:
-            continue
-        case = {
-            "error": "This same incident, analysed before." if past == incident else past.title,
-            "decision": {True: "accepted", False: "rejected", None: "none"}[accepted],
-            "reviewer_said": intake.scrub(reason),
-            "cause": past.cause,
-            "fix": past.diff,
-        }
-        if past.pk == incident.regression_of_id:
-            case["note"] = "The error came back after this."
-        cases.append({name: text for name, text in case.items() if text})
+    """For the prompt, with this incident's own rejected fixes first, as their reviewers saw them."""
+    rejected = incident.fixes.filter(request__status=ApprovalRequest.Status.REJECTED).select_related("request")
+    cases = [
+        _case("This same incident.", fix.request.after["cause"], fix.request.after["diff"], False, fix.reason)
+        for fix in rejected[:MOST]
+    ]
+    decisions = delivery.decision_of(similar)
+    for past in similar:
+        came_back = " (It came back as this incident.)" if past.pk == incident.regression_of_id else ""
+        cases.append(_case(past.title + came_back, past.cause, past.diff, *decisions.get(past.pk, (None, ""))))
     return cases
+
+
+def _case(error: str, cause: str, diff: str, accepted: bool | None, reason: str) -> dict[str, str]:
+    decision = {True: "accepted", False: "rejected", None: ""}[accepted]
+    case = {"error": error, "cause": cause, "fix": diff, "decision": decision, "reviewer_said": intake.scrub(reason)}
+    return {name: text for name, text in case.items() if text}
