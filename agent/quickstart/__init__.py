@@ -1,2 +1,1 @@
-def register() -> None:
-    pass
+"""A quick start on a new source: proposals from its keys, types and names, and the import of a dbt manifest."""

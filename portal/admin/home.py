@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from django.http import HttpRequest
+from django.urls import reverse
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
@@ -58,6 +59,7 @@ def _admin_steps() -> list[Step]:
             admin_url(Source, "change", source.pk) if source else "",
             bool(synced),
         ),
+        _metric_step(synced, done=Metric.objects.exists()),
         Step(
             _("Grant access"),
             _("Without a grant nobody reads a table, not even an admin."),
@@ -70,7 +72,6 @@ def _admin_steps() -> list[Step]:
             admin_url(User, "add"),
             User.objects.count() > 1,
         ),
-        _metric_step(possible=bool(synced), done=Metric.objects.exists()),
         Step(
             _("Connect a model"),
             _("It answers the questions that metrics do not cover."),
@@ -91,7 +92,7 @@ def _steward_steps(request: HttpRequest) -> list[Step]:
             admin_url(Table),
             curation.visible(reader, Table).exclude(description="").exists(),
         ),
-        _metric_step(possible=True, done=curation.visible(reader, Metric).exists()),
+        _metric_step(reader.stewarded_sources().first(), done=curation.visible(reader, Metric).exists()),
         Step(
             _("Define a dimension"),
             _("Something to group or filter a metric by."),
@@ -101,6 +102,6 @@ def _steward_steps(request: HttpRequest) -> list[Step]:
     ]
 
 
-def _metric_step(*, possible: bool, done: bool) -> Step:
-    text = _("Questions about it get certified answers, with no model involved.")
-    return Step(_("Define a metric"), text, admin_url(Metric, "add") if possible else "", done)
+def _metric_step(source: Source | None, *, done: bool) -> Step:
+    text = _("Accept those that the quick start proposes. Questions about them get certified answers, with no model.")
+    return Step(_("Define metrics"), text, reverse("quickstart", args=[source.pk]) if source else "", done)

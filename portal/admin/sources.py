@@ -66,6 +66,7 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
     operations = [
         Operation("test", _("Test connection"), "cable"),
         Operation("sync", _("Sync"), "sync"),
+        Operation("quickstart", _("Quick start"), "bolt", for_readers=True, applies=lambda s: bool(s.synced_at)),
         Operation("draft", _("Draft descriptions"), "auto_awesome", for_readers=True),
     ]
     list_display = ["name", "engine_label", "table_count", "last_sync", "description"]
@@ -117,12 +118,16 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
         check_source(actor(request), source)
         messages.success(request, _("Connected to %(source)s.") % {"source": source})
 
+    def quickstart(self, request: HttpRequest, source: Source) -> HttpResponse:
+        return redirect("quickstart", source.pk)
+
     def draft(self, request: HttpRequest, source: Source) -> None:
         run = drafting.start_drafting(actor(request), source)
         started = _("The model is drafting in the background. Reload this page to see how far it is.")
         messages.info(request, started if run.remaining else str(run))
 
     def sync(self, request: HttpRequest, source: Source) -> HttpResponse | None:
+        first = source.synced_at is None
         report = sync_source(actor(request), source)
         counts = {name: len(getattr(report, name)) for name in ("added", "changed", "removed")}
         done = _("Synced %(source)s. Tables: %(tables)d in all, %(added)d new, %(changed)d changed, %(removed)d gone.")
@@ -136,6 +141,8 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
         if closed_grants(source.grants.all()):
             warning = _("Some grants name a table or column that has left the source. They show nothing until mended.")
             messages.warning(request, _leading_to(admin_url(Grant, state="closed"), warning, _("Review")))
+        if first and report.tables:
+            return self.quickstart(request, source)
         grant_form = admin_url(Grant, "add", source=source.pk)
         if source.grants.exists():
             note = _("A new table is closed to everyone, admins too, unless they hold the whole source.")

@@ -1,0 +1,179 @@
+"""What importing a manifest would change, and what it would leave out. Nothing here writes."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from django.core.exceptions import ValidationError
+from django.db import models
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from agent.quickstart.dbt.claims import Claim, Kind, claims_of
+from agent.quickstart.dbt.manifest import RELATIONS, Manifest
+from agent.quickstart.dbt.matching import Matcher
+from catalog.errors import Invalid, StewardError
+from catalog.models import Column, Join, Source, Table
+from governance.policies import digest
+from governance.workbench.models.quality import QualityRule
+from governance.workbench.quality.statements import statement
+
+
+class Action(models.TextChoices):
+    ADD = "add", gettext_lazy("New")
+    REPLACE = "replace", gettext_lazy("Differs from the curated text")
+    SKIP = "skip", gettext_lazy("Not imported")
+    SAME = "same", gettext_lazy("Already there")
+
+
+@dataclass(frozen=True)
+class Entry:
+    action: Action
+    subject: str
+    kind: str = ""  # description, join or rule; empty for what is not imported
+    text: str = ""  # the description, the rule's settings, or why it is not imported
+    before: str = ""
+    obj: Table | Column | Join | QualityRule | None = field(default=None, compare=False)  # as it would be saved
+
+
+@dataclass(frozen=True)
+class Plan:
+    entries: list[Entry]
+
+    @property
+    def counts(self) -> dict[str, int]:
+        found = Counter(entry.action for entry in self.entries)
+        return {action.value: found[action] for action in Action}
+
+    @property
+    def fingerprint(self) -> str:
+        changes = (entry for entry in self.entries if entry.action in (Action.ADD, Action.REPLACE))
+        return digest([[entry.subject, entry.kind, entry.text, entry.before] for entry in changes])
+
+
+class Planner:
+    def __init__(self, source: Source, manifest: Manifest) -> None:
+        self.manifest, self.match = manifest, Matcher(source, manifest)
+        self.entries: list[Entry] = []
+        stored = QualityRule.objects.filter(column__table__source=source).select_related("column")
+        self.rules = {(rule.column_id, rule.kind): rule for rule in stored}
+        self.joins = {join.ends for join in Join.objects.filter(table__source=source)}
+        self.described: dict[Table | Column, str] = {}
+        self.keys: dict[int, set[frozenset[str]]] = defaultdict(set)  # by table: columns that are unique together
+        for rule in stored:
+            if rule.kind == Kind.UNIQUE:
+                self.keys[rule.column.table_id].add(frozenset([rule.column.name]))
+
+    def plan(self) -> Plan:
+        # Where a model's table is also declared as a source, the model's text comes first.
+        for key, node in self.manifest.relations.items():
+            with self._or_skip(node.label):
+                table = self.match.table(key)
+                self._describe(table, table.short_name, node.description)
+                for name, column in node.columns.items():
+                    with self._or_skip(f"{node.label}.{name}"):
+                        found = self.match.column(table, name)
+                        self._describe(found, _place(found), column.description)
+        for claim in sorted(claims_of(self.manifest), key=lambda claim: claim.kind == Kind.REFERENCE):  # keys first
+            with self._or_skip(claim.label):
+                self._claim(claim)
+        for nodes in (self.manifest.disabled or {}).values():
+            for node in nodes[:1]:
+                if node.resource_type in (*RELATIONS, "test"):
+                    self._skip(node.label, _("It is disabled in dbt."))
+        return Plan(list(dict.fromkeys(self.entries)))
+
+    def _skip(self, subject: str, reason: str) -> None:
+        self.entries.append(Entry(Action.SKIP, subject, text=reason))
+
+    @contextmanager
+    def _or_skip(self, subject: str) -> Iterator[None]:
+        try:
+            yield
+        except StewardError as error:
+            self._skip(subject, error.message)
+        except ValidationError as error:
+            self._skip(subject, " ".join(error.messages))
+
+    def _describe(self, obj: Table | Column, subject: str, description: str | None) -> None:
+        text, before = _tidy(description or ""), obj.description
+        if not text:
+            return
+        if obj in self.described:
+            if self.described[obj] != text:
+                self._skip(subject, _("The manifest describes it twice, in different words. The first is used."))
+            return
+        self.described[obj] = text
+        if text == _tidy(before or obj.comment):
+            self.entries.append(Entry(Action.SAME, subject, "description", text))
+        else:
+            obj.description = text
+            self.entries.append(
+                Entry(Action.REPLACE if before else Action.ADD, subject, "description", text, before, obj)
+            )
+
+    def _claim(self, claim: Claim) -> None:
+        if claim.obstacle:
+            raise Invalid(claim.obstacle)
+        table = self.match.table(claim.node)
+        columns = [self.match.column(table, name) for name in claim.columns or [""]]
+        rule = QualityRule(column=columns[0], kind=claim.kind, **claim.settings)
+        if claim.kind == Kind.UNIQUE:
+            self.keys[table.pk].add(frozenset(column.name for column in columns))
+        if claim.kind == Kind.REFERENCE:
+            target = self.match.table(claim.target)
+            targets = [self.match.column(target, name) for name in claim.target_columns]
+            if len(targets) != len(columns):
+                raise Invalid(_("It does not name as many columns on each side."))
+            for column, other in zip(columns, targets, strict=True):  # their types must be alike
+                statement(QualityRule(column=column, kind=claim.kind, target_column=other))
+            self._join(columns, targets)
+            rule.target_column = targets[0]
+        if len(columns) > 1:
+            raise Invalid(_("It becomes no quality rule, as a rule covers one column."))
+        self._rule(rule)
+
+    def _join(self, columns: list[Column], targets: list[Column]) -> None:
+        table, target = columns[0].table, targets[0].table
+        names, target_names = [each.name for each in columns], [each.name for each in targets]
+        join = Join(table=table, columns=names, target=target, target_columns=target_names)
+        subject = f"{table.short_name}({', '.join(names)}) → {target.short_name}({', '.join(target_names)})"
+        keys = filter(None, [self.match.primary_key(target), *self.keys[target.pk]])
+        if join.ends in self.joins:
+            self.entries.append(Entry(Action.SAME, subject, "join"))
+        elif any(key <= set(target_names) for key in keys):
+            self.joins.add(join.ends)
+            self.entries.append(Entry(Action.ADD, subject, "join", obj=join))
+        else:
+            self._skip(subject, _("It becomes no join, as its target is neither a primary key nor tested as unique."))
+
+    def _rule(self, rule: QualityRule) -> None:
+        rule.clean_fields(exclude=["column", "target_column"])
+        statement(rule)
+        known = self.rules.setdefault((rule.column_id, rule.kind), rule)
+        entry = (_place(rule.column), "rule", _in_words(rule))
+        if known is rule:
+            self.entries.append(Entry(Action.ADD, *entry, obj=rule))
+        elif known.definition != rule.definition:
+            raise Invalid(_("The column has another rule of this kind, which is kept."))
+        elif known.pk:
+            self.entries.append(Entry(Action.SAME, *entry))
+
+
+def _tidy(text: str) -> str:
+    return text.replace("\0", "").replace("\r\n", "\n").strip()
+
+
+def _place(column: Column) -> str:
+    return f"{column.table.short_name}.{column.name}"
+
+
+def _in_words(rule: QualityRule) -> str:
+    settings = [
+        ", ".join(rule.values),
+        f"{rule.minimum} … {rule.maximum}".strip() if rule.kind == Kind.RANGE else "",
+        _place(rule.target_column) if rule.target_column else "",
+        _("%(hours)d h") % {"hours": rule.max_age_hours} if rule.max_age_hours else "",
+    ]
+    return ": ".join([str(rule.get_kind_display()), *filter(None, settings)])

@@ -1,0 +1,143 @@
+"""A steward's review of the proposals: list them, accept some, and try the result."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.utils.translation import gettext as _
+
+from agent.certified import suggestions
+from agent.certified.lexicon import WORDS
+from agent.certified.spelling import spell
+from agent.quickstart.proposals import (
+    DIMENSION,
+    JOIN,
+    TABLES_AT_ONCE,
+    Proposal,
+    join_in_words,
+    name_key,
+    names_in_use,
+    plain_sql,
+    propose,
+)
+from catalog import snapshot
+from catalog.errors import Conflict, Invalid, NotFound
+from catalog.info import SourceInfo, TableInfo
+from catalog.models import Column, Dimension, Join, Metric, Source
+from governance import curation
+from governance.access import access_of
+from governance.actors import Actor, require_role, require_steward_of
+from governance.models import Grant, Role
+
+_QUESTIONS_WEIGHED, _QUESTIONS_SHOWN = 40, 6
+
+
+@dataclass(frozen=True)
+class Trial:
+    readable: bool  # whether this user can read any of the source
+    questions: list[str]  # each is certified for this user
+
+
+def stewarded_source(actor: Actor, **which: object) -> Source:
+    require_role(actor, Role.STEWARD)
+    source = actor.stewarded_sources().filter(**which).first()
+    if source is None:
+        raise NotFound(_("There is no such source among those that you steward."))
+    return source
+
+
+def described(actor: Actor, source: Source) -> SourceInfo:
+    require_steward_of(actor, source)
+    return snapshot.current().sources[source.name]
+
+
+def lock(source: Source) -> None:
+    """Take the lock that each curated save takes, so that what is read next still holds when it is written."""
+    Source.objects.select_for_update(no_key=True).get(pk=source.pk)
+
+
+def tables_of(actor: Actor, source: Source, search: str = "") -> list[TableInfo]:
+    info, text = described(actor, source), search.strip().casefold()
+    return [table for table in info.tables.values() if text in info.short_name(table).casefold()]
+
+
+def list_proposals(actor: Actor, source: Source, table_ids: Iterable[int]) -> list[Proposal]:
+    # Retired and suspended metrics count too: someone has ruled on them.
+    metrics = Metric.objects.filter(table__source=source).values_list("table_id", "aggregate")
+    return propose(described(actor, source), table_ids, {(pk, plain_sql(sql)) for pk, sql in metrics})
+
+
+@transaction.atomic
+def accept(actor: Actor, source: Source, chosen: Mapping[str, str]) -> list[Proposal]:
+    """Save them all or none. `chosen` gives each proposal's id and its name, or "" for the name proposed."""
+    lock(source)
+    info = described(actor, source)
+    tables = {key.partition("-")[0] for key in chosen}
+    if not 0 < len(tables) <= TABLES_AT_ONCE:
+        raise Invalid(_("Choose at least one proposal, from at most %(limit)d tables.") % {"limit": TABLES_AT_ONCE})
+    offered = list_proposals(actor, source, (pk for pk in info.tables if str(pk) in tables))
+    accepted = sorted((each for each in offered if each.id in chosen), key=lambda each: each.kind != JOIN)
+    if len(accepted) < len(chosen):
+        raise Conflict(_("Some of these are no longer proposed, so nothing was saved. Review the list again."))
+    _rename(info, [each for each in accepted if each.kind != JOIN], chosen)
+    joins = {each.definition for each in accepted if each.kind == JOIN}
+    for each in accepted:
+        if each.join and (join := join_in_words(info, each.join)) not in joins:
+            message = _("%(name)s gets its date through the join %(join)s. Accept that join too.")
+            raise Invalid(message % {"name": each.name, "join": join})
+        try:
+            with curation.as_invalid():
+                curation.save(actor, _curated(each))
+        except Invalid as error:
+            raise Invalid(f"{each.name or each.definition}: {error.message}") from error
+    return accepted
+
+
+def _rename(source: SourceInfo, proposals: list[Proposal], names: Mapping[str, str]) -> None:
+    taken = names_in_use(source)
+    for each in proposals:
+        each.name = " ".join(names[each.id].split()) or each.name
+        if not each.name.isprintable() or spell(each.name).text in WORDS:
+            raise Invalid(_("Questions cannot use %(name)s as a name. Choose another.") % {"name": each.name})
+        if name_key(each.name) in taken[each.kind]:
+            raise Invalid(_("The name %(name)s would mean two things. Choose another.") % {"name": each.name})
+        taken[each.kind].add(name_key(each.name))
+    for each in proposals:
+        each.synonyms = [name for name in each.synonyms if name_key(name) not in taken[each.kind]]
+
+
+def _curated(proposal: Proposal) -> Join | Dimension | Metric:
+    def column(table: TableInfo, name: str) -> Column:
+        return Column.objects.select_related("table__source").get(table=table.id, name=name)
+
+    table, join, names = proposal.table, proposal.join, {"name": proposal.name, "synonyms": proposal.synonyms}
+    if join and proposal.kind == JOIN:
+        ends = {"columns": list(join.columns), "target_columns": list(join.target_columns)}
+        return Join(table_id=table.id, target_id=join.target_id, **ends)
+    if proposal.kind == DIMENSION:
+        key = column(table, proposal.key_column) if proposal.key_column else None
+        return Dimension(column=column(table, proposal.definition), key_column=key, **names)
+    date = column(*proposal.date) if proposal.date else None
+    return Metric(table_id=table.id, aggregate=proposal.definition, date_column=date, **names)
+
+
+def trial(actor: Actor, source: Source, language: str) -> Trial:
+    require_steward_of(actor, source)
+    access = access_of(actor)
+    if source.name not in access.policies:
+        return Trial(False, [])
+    info = access.sources[source.name]
+    sums = [each for each in info.metrics if each.aggregate.upper().startswith("SUM(")]
+    names = [name.casefold() for each in sums for name in (each.name, *each.synonyms)]
+    questions = suggestions(access, language, source=source.name, limit=_QUESTIONS_WEIGHED)
+    # Sums come first: people want their sales more than the size of a lookup table.
+    questions.sort(key=lambda question: not any(name in question.casefold() for name in names))
+    return Trial(True, questions[:_QUESTIONS_SHOWN])
+
+
+def grant_self(actor: Actor, source: Source) -> None:
+    """Let an admin read the whole source, with personal data masked."""
+    require_role(actor, Role.ADMIN)
+    if not source.grants.filter(user=actor.user, table=None, expires_at=None).exists():
+        with curation.as_invalid():
+            curation.save(actor, Grant(user=actor.user, source=source))
