@@ -22,6 +22,12 @@ def visible_fixes(actor: Actor) -> QuerySet[Fix]:
     return found.select_related("request", "incident__service")
 
 
+def get_fix(actor: Actor, fix_id: int) -> Fix:
+    if fix := visible_fixes(actor).filter(pk=fix_id).first():
+        return fix
+    raise NotFound(_("There is no such request, or it is not yours to decide."))
+
+
 def accept(actor: Actor, fix_id: int) -> None:
     approvals.approve(actor, _theirs(actor, fix_id).pk)
 
@@ -60,7 +66,8 @@ def explain(actor: Actor, fix_id: int, reason: str) -> None:
 def try_again(actor: Actor, fix_id: int) -> None:
     """Start the pull request again after it failed."""
     fix = _theirs(actor, fix_id)
-    if not Fix.objects.select_for_update().filter(pk=fix.pk, state=Fix.State.FAILED).values("pk"):
+    failed = Fix.objects.select_for_update().filter(pk=fix.pk, state=Fix.State.FAILED)
+    if fix.incident.under_way or not failed.values("pk"):
         raise Conflict(_("Only a pull request that has failed can be tried again."), code="not_failed")
     review.open_pull_request(actor, fix)
     audit.record(actor, audit.Event.OBJECT_CHANGED, fix.request, before={"state": "failed"}, after={"state": fix.state})
@@ -94,9 +101,7 @@ def patch_of(actor: Actor, fix_id: int) -> tuple[str, str]:
 
 
 def _theirs(actor: Actor, fix_id: int) -> Fix:
-    fix = visible_fixes(actor).filter(pk=fix_id).first()
-    if fix is None:
-        raise NotFound(_("There is no such request, or it is not yours to decide."))
+    fix = get_fix(actor, fix_id)
     _require_approver(actor, fix.incident.service)
     return fix
 

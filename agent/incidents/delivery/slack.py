@@ -1,6 +1,5 @@
 """The jobs that talk to Slack: one keeps an incident's message current, and one answers the person who clicked."""
 
-import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPException
@@ -17,9 +16,6 @@ REPLY = "slack_reply"
 MAX_TRIES = 30  # about a day
 TIMEOUT = 10  # seconds for one call
 GONE = ("message_not_found", "channel_not_found")
-
-# The SDK would log each failure, with its URL, which for a reply is a credential.
-_quiet = logging.Logger("slack", logging.CRITICAL)
 
 
 def send(work: Work) -> None:
@@ -78,7 +74,7 @@ def _options() -> dict[str, Any]:
     from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
     # Not the usual handler for broken connections: what it sends again may have arrived.
-    return {"timeout": TIMEOUT, "retry_handlers": [RateLimitErrorRetryHandler()], "logger": _quiet}
+    return {"timeout": TIMEOUT, "retry_handlers": [RateLimitErrorRetryHandler()]}
 
 
 @contextmanager
@@ -88,7 +84,7 @@ def _reaching_slack() -> Iterator[None]:
     try:
         yield
     except SlackApiError as error:
-        if getattr(error.response, "status_code", None) == 429:
+        if error.response.status_code == 429:
             wait = int(error.response.headers.get("Retry-After", 0))
             raise TooMany(_("Slack's rate limit has been reached."), retry_after=wait) from None
         raise _refused(_code(error)) from None
@@ -97,7 +93,8 @@ def _reaching_slack() -> Iterator[None]:
 
 
 def _code(error: Any) -> str:
-    return str(error.response.get("error") or error.response.get("status", ""))[:80]
+    answer = error.response.data  # a proxy's may be anything
+    return str((isinstance(answer, dict) and answer.get("error")) or error.response.status_code)[:80]
 
 
 def _refused(reason: str) -> Unavailable:

@@ -45,6 +45,7 @@ def users(export: Export) -> Iterator[Entry]:
             "attributes": dict(sorted(user.attributes.items())),
             "clearance": level_name(user.clearance),
             "active": user.is_active,
+            "slack_id": user.slack_id,
         }
 
 
