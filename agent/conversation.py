@@ -14,6 +14,7 @@ from agent import budgets
 from agent.calls import Call, run_call
 from agent.checks import Facts
 from agent.conclusion import conclude
+from agent.inbox.recording import Recorder
 from agent.journal import Journal
 from agent.llm.metering import ask_as
 from agent.llm.providers import context_size
@@ -57,6 +58,7 @@ class Conversation:
         self.facts.add(self.turn.message, *self.prompt.facts)
         self.replies: list[Reply] = []
         self.calls: dict[str, ToolCall] = {}
+        self.recorder = Recorder(journal, self.prompt, model, resumed=self.turn.route == Turn.Route.MODEL)
         if self.turn.route == Turn.Route.MODEL:
             self._resume()
         journal.set(route=Turn.Route.MODEL, level=max(self.turn.level, self.prompt.level))
@@ -105,7 +107,9 @@ class Conversation:
             raise StewardError(message % {"limit": settings.STEWARD_TURN_STEPS}, code="step_limit")
         if step:
             self._check_access()
-        response = self._stream(self.prompt.messages(steps))
+        messages = self.prompt.messages(steps)
+        with self.recorder.request(step, messages, self.tokens):
+            response = self._stream(messages)
         if len(response.tool_calls) > CALLS_PER_STEP:
             message = _("The model asked for more than %(limit)d tools at once. Try a narrower question.")
             raise StewardError(message % {"limit": CALLS_PER_STEP}, code="step_limit")
@@ -156,12 +160,14 @@ class Conversation:
                 tokens=self.tokens,
             )
             known = len(self.journal.results)
-            self.calls[call.id] = run_call(context, self.journal, call, self._describe)
+            with self.recorder.call(call.id, call.tool):
+                self.calls[call.id] = run_call(context, self.journal, call, self._describe)
             self.journal.set(tokens=self.tokens.spent)
             self.facts.add(*self.journal.results[known:], self.calls[call.id].quotable)
         return str(self.calls[call.id].output)
 
     def _describe(self, outcome: object) -> str:
+        self.recorder.told(outcome)
         if isinstance(outcome, Findings):
             self.journal.set(level=max(self.turn.level, outcome.level))
             outcome = outcome.value

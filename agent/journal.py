@@ -10,8 +10,11 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from agent.inbox.filing import concern_about, is_question, outcome_of
 from agent.markdown import as_text
+from agent.memory import Failure
 from agent.models import Event, Result, Turn
+from agent.models.traces import Concern
 from agent.nudges import nudge
 from agent.prompts.evidence import Citation
 from catalog.errors import StewardError
@@ -31,15 +34,22 @@ class Journal:
         self.turn = turn
         self.results: list[Result] = []  # those added here; a resumed attempt adds the earlier ones
         self.access: Access | None = None  # the asker's, once the turn is being answered
+        self.failed_query: Failure | None = None  # the model's last, until it has repaired it
         self._status = turn.status
         self._events: list[Event] = []
         self._results: list[Result] = []
         self._changes: dict[str, Any] = {}
+        self._writes: list[Callable[[], object]] = []
 
     def set(self, **fields: Any) -> None:
         self._changes |= fields
         for name, value in fields.items():
             setattr(self.turn, name, value)
+
+    def write_along(self, write: Callable[[], object]) -> None:
+        """Have it run once, in the transaction that next stores something."""
+        if write not in self._writes:
+            self._writes.append(write)
 
     def event(self, kind: str, **data: Any) -> None:
         self.set(last_seq=self.turn.last_seq + 1)
@@ -107,6 +117,9 @@ class Journal:
 
     def finish(self, status: Turn.Status, **fields: Any) -> None:
         self.end(status, **fields)
+        if is_question(self.turn) and (kind := outcome_of(self.turn, self.results)):
+            concern = concern_about(self.turn, kind, self.results, self.access)
+            self.write_along(lambda: Concern.objects.bulk_create([concern], ignore_conflicts=True))
         self.save()
 
     def conclude(self, confidence: Turn.Confidence, **fields: Any) -> None:
@@ -145,7 +158,10 @@ class Journal:
                 raise Superseded
             Result.objects.bulk_create(self._results)
             Event.objects.bulk_create(self._events)
+            for along in self._writes:
+                along()
             write()
             if self._events:
                 nudge(self.turn.user_id, self.turn.pk, ended=self.turn.status != Turn.Status.RUNNING)
         self._events, self._results, self._changes, self._status = [], [], {}, self.turn.status
+        self._writes = []

@@ -6,6 +6,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext_lazy as _
 
 from agent.models import Action, Event, Reply, Result, Thread, ToolCall, Turn
+from agent.models.traces import Rating, Trace
 from governance import retention
 from governance.actors import Actor
 
@@ -36,8 +37,11 @@ def _remove_results(actor: Actor, moment: datetime) -> int:
     turns = list(
         _turns_with_data(moment).order_by("finished_at").select_for_update().values_list("pk", flat=True)[:BATCH]
     )
-    for model in (Result, Reply, ToolCall, Action):
+    for model in (Result, Reply, ToolCall, Action, Trace):
         model._default_manager.filter(turn__in=turns).delete()
+    # A later turn's prompt repeats these results, and a comment may quote them.
+    Trace.objects.filter(turn__thread__in=Turn.objects.filter(pk__in=turns).values("thread")).update(history=[])
+    Rating.objects.filter(turn__in=turns).update(comment="")
     # Emptied, not deleted: a client that replays the turn expects every number.
     Event.objects.filter(turn__in=turns).exclude(type="done").update(type="withheld", data={})
     emptied = {"text": "", "recap": "", "error": "", "context": {}, "caveats": [], "citations": [], "suggestions": []}

@@ -17,7 +17,7 @@ Json = dict[str, Any]
 
 
 def show_turns(actor: Actor, turns: Sequence[Turn]) -> list[Json]:
-    prefetch_related_objects(list(turns), "events", "results")
+    prefetch_related_objects(list(turns), "events", "results", "concern")
     access = access_of(actor)
     return [_turn(turn, access) for turn in turns]
 
@@ -41,7 +41,7 @@ def events_after(actor: Actor, turn_id: UUID, seq: int) -> list[Json]:
         return frames
 
     access = access_of(actor)
-    withheld = _is_withheld(turn, access)
+    withheld = is_withheld(turn, access)
     events = _events(turn)
     fresh = [event for event in events if event.seq > seq]
     needs_results = any(event.type in ("result", "done") for event in fresh)
@@ -60,7 +60,7 @@ def events_after(actor: Actor, turn_id: UUID, seq: int) -> list[Json]:
     return frames
 
 
-def _is_withheld(turn: Turn, access: Access) -> bool:
+def is_withheld(turn: Turn, access: Access) -> bool:
     return turn.results_removed or not access.matches(turn.fingerprint)
 
 
@@ -86,7 +86,7 @@ def _result(result: Result) -> Json:
 
 def _turn(turn: Turn, access: Access) -> Json:
     events = _events(turn)
-    return _assemble(turn, events, _results(turn, events, access), withheld=_is_withheld(turn, access))
+    return _assemble(turn, events, _results(turn, events, access), withheld=is_withheld(turn, access))
 
 
 def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, withheld: bool) -> Json:
@@ -110,6 +110,7 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
         "error": {"code": turn.error_code, "message": turn.error} if turn.error_code else None,
         "withheld": withheld,
         "helpful": turn.helpful,
+        "in_inbox": _in_inbox(turn),
     }
     if withheld:
         with translation.override(turn.language):
@@ -121,6 +122,16 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
         if turn.error_code:
             shown["error"] = {"code": turn.error_code, "message": notice}
     return shown
+
+
+def _in_inbox(turn: Turn) -> bool:
+    sure = turn.confidence == Turn.Confidence.HIGH and turn.helpful is not False  # spares a certified answer the query
+    return not sure and hasattr(turn, "concern")
+
+
+def steps_of(turn: Turn) -> list[Json]:
+    """Its tool calls, whoever may see them: the caller decides that."""
+    return _steps(_events(turn))
 
 
 def _actions(turn: Turn) -> list[Json]:

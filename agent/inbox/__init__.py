@@ -1,2 +1,1 @@
-def register() -> None:
-    pass
+"""Turns that went wrong, and their traces. docs/feedback.md says who sees what."""

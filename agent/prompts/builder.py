@@ -20,7 +20,7 @@ from agent.models import Result, Turn
 from agent.page_context import read_context
 from agent.prompts import tokens
 from agent.prompts.disclosure import Disclosure
-from agent.prompts.evidence import Inquiry
+from agent.prompts.evidence import Inquiry, part_of
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, ground
 from agent.prompts.history import recall
 from agent.prompts.instructions import instructions
@@ -43,7 +43,7 @@ class Prompt:
         self, turn: Turn, access: Access, tools: Sequence[Tool], context_size: int, disclosure: Disclosure
     ) -> None:
         self._context_size = context_size
-        room = context_size - min(int(context_size * ANSWER_SHARE), ANSWER_MOST)
+        room = room_in(context_size)
         sizes = list(accumulate(map(_size_of, tools)))
         offered = max(bisect(sizes, room * TOOLS_SHARE), 1)
         self.tools = list(map(definition_of, tools[:offered]))
@@ -56,7 +56,7 @@ class Prompt:
         rules = instructions(turn)
         free = self._room - tokens.count(rules) - tokens.of_messages([self._question])
         recent = [int(key) for recalled in self._history[:1] for key in recalled.fingerprint if key.isdigit()]
-        inquiry = Inquiry(
+        self.inquiry = Inquiry(
             access,
             disclosure.placeholders.hide(turn.message),
             timezone.localdate(turn.created_at),
@@ -64,7 +64,9 @@ class Prompt:
             turn.source,
             recent=[*self._page.tables, *recent],
         )
-        self.evidence = ground(inquiry, min(int(free * DATA_SHARE), DATA_MOST))
+        self.budget = min(int(free * DATA_SHARE), DATA_MOST)
+        self.evidence = ground(self.inquiry, self.budget)
+        self.parts = [part_of(rules), *self.evidence.parts]
         self._system = ModelRequest([SystemPromptPart(f"{rules}\n\n{self.evidence.text}")])
 
     @property
@@ -83,12 +85,8 @@ class Prompt:
 
     def messages(self, steps: Sequence[ModelMessage]) -> list[ModelMessage]:
         """Return the request that follows `steps`. Old turns go first, then old tool outputs; never the question."""
-        steps = list(steps)
         free = self._room - tokens.of_messages([self._system, self._question])
-        for position, step in enumerate(steps[:-1]):
-            if tokens.of_messages(steps) > free and isinstance(step, ModelRequest):
-                outputs = [part for part in step.parts if isinstance(part, ToolReturnPart)]
-                steps[position] = ModelRequest([ToolReturnPart(o.tool_name, DROPPED, o.tool_call_id) for o in outputs])
+        steps = trimmed(steps, free)
         free -= tokens.of_messages(steps)
         if free < 0:
             raise context_too_small(self._context_size)
@@ -116,3 +114,18 @@ def definition_of(tool: Tool) -> ToolDefinition:
 @cache
 def _size_of(tool: Tool) -> int:
     return tokens.of_tools([definition_of(tool)])
+
+
+def room_in(context_size: int) -> int:
+    """The tokens that a request may take, leaving the rest for the answer."""
+    return context_size - min(int(context_size * ANSWER_SHARE), ANSWER_MOST)
+
+
+def trimmed(steps: Sequence[ModelMessage], free: int) -> list[ModelMessage]:
+    """Drop the oldest tool outputs until the steps fit, if they can. The model's own replies go back unchanged."""
+    steps = list(steps)
+    for position, step in enumerate(steps[:-1]):
+        if tokens.of_messages(steps) > free and isinstance(step, ModelRequest):
+            outputs = [part for part in step.parts if isinstance(part, ToolReturnPart)]
+            steps[position] = ModelRequest([ToolReturnPart(o.tool_name, DROPPED, o.tool_call_id) for o in outputs])
+    return steps

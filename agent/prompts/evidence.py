@@ -18,6 +18,19 @@ class Citation(TypedDict):
     link: str  # a path, or empty
 
 
+class Part(TypedDict):
+    """A paragraph of the system prompt, and what a reader of its trace must be allowed to see."""
+
+    text: str
+    needs: list[str]  # table ids, and keys such as source:1, term:2 or example:3
+    level: int
+    table: int | None  # the one that it describes
+
+
+def part_of(text: str, *needs: str, level: int = Level.PUBLIC, table: int | None = None) -> Part:
+    return Part(text=text, needs=list(needs), level=level, table=table)
+
+
 @dataclass(frozen=True)
 class Inquiry:
     access: Access
@@ -32,6 +45,11 @@ class Inquiry:
     def sources(self) -> list[SourceInfo]:
         known = self.access.sources
         return [known[self.source]] if self.source in known else list(known.values())
+
+    @property
+    def source_needs(self) -> list[str]:
+        """For a `Part` that can name anything in the sources."""
+        return [f"source:{source.id}" for source in self.sources]
 
     @property
     def values_up_to(self) -> int:
@@ -50,3 +68,4 @@ class Evidence:
     level: int = Level.PUBLIC
     quotable: str = ""  # the part of the text whose figures an answer may repeat
     spare: int | None = None  # a table to be described after those that fit the question best
+    parts: Sequence[Part] = ()  # of the whole grounding, whose text is these joined

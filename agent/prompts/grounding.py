@@ -1,9 +1,12 @@
 """All that a model is told about the data, for the chat and for SQL writing alike."""
 
 from collections.abc import Callable
+from urllib.parse import urlsplit
+
+from django.urls import resolve
 
 from agent.prompts import examples, paths, scope, terms, tokens
-from agent.prompts.evidence import Evidence, Inquiry
+from agent.prompts.evidence import Evidence, Inquiry, Part, part_of
 from agent.prompts.schema import describe_data
 from governance.pii.detector import redact
 
@@ -16,15 +19,23 @@ SECTION_SHARE = 0.2  # at most; the tables get what the sections leave
 
 def ground(inquiry: Inquiry, budget: int, sections: tuple[Section, ...] = SECTIONS) -> Evidence:
     parts = [section(inquiry, int(budget * SECTION_SHARE)) for section in sections]
-    texts = [redact(part.text) for part in parts if part.text]
+    written = [_part(inquiry, part) for part in parts if part.text]
     first = [*(table for part in parts for table in part.tables), *inquiry.recent]
     spare = next((part.spare for part in parts if part.spare), None)
-    data = describe_data(inquiry, first=first, spare=spare, budget=budget - sum(map(tokens.count, texts)))
+    budget -= sum(tokens.count(part["text"]) for part in written)
+    written[:0] = describe_data(inquiry, first=first, spare=spare, budget=budget)
     return Evidence(
-        text="\n\n".join([data, *texts]),
+        text="\n\n".join(part["text"] for part in written),
+        parts=written,
         tables=first,
         quotable="\n".join(part.quotable for part in parts),
         citations=[citation for part in parts for citation in part.citations],
         fingerprint={key: value for part in parts for key, value in part.fingerprint.items()},
         level=max((part.level for part in parts), default=0),
     )
+
+
+def _part(inquiry: Inquiry, section: Evidence) -> Part:
+    links = (cited["link"] for cited in section.citations if cited["kind"] == "example")
+    shown = (f"example:{resolve(urlsplit(link).path).kwargs['pk']}" for link in links)
+    return part_of(redact(section.text), *(section.fingerprint or inquiry.source_needs), *shown, level=section.level)

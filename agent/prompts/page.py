@@ -16,7 +16,7 @@ ERROR_CHARS = 1000
 TOO_LONG = "(Left out: it is too long for you. Tell the user so, and do not guess at it.)"
 PARTLY_WITHHELD = "Words that may be stored values were replaced by … in the error."
 # What engines say of a query, whatever its data. Any other word of an error may be a value.
-_ERROR_WORDS = frozenset(
+ERROR_WORDS = frozenset(
     """a aggregate allowed ambiguous an and appear argument arguments at available be binder by can cannot cast catalog
     clause column columns conversion convert could date decimal did division does double end error exist expression
     failed field for format found from function group has in input int int32 int64 integer invalid is json line
@@ -70,5 +70,5 @@ def _personal(access: Access, tables: list[int]) -> bool:
 
 
 def _without_values(error: str, sql: str) -> str:
-    known = _ERROR_WORDS | set(re.findall(r"\w+", sql.casefold()))
+    known = ERROR_WORDS | set(re.findall(r"\w+", sql.casefold()))
     return re.sub(r"\w+", lambda word: word[0] if word[0].casefold() in known else "…", error)

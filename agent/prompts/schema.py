@@ -8,7 +8,7 @@ from itertools import chain
 from sqlglot import Dialect, exp
 
 from agent.prompts import tokens
-from agent.prompts.evidence import Inquiry
+from agent.prompts.evidence import Inquiry, Part, part_of
 from catalog.derived import derived
 from catalog.engines import ENGINES
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
@@ -17,19 +17,20 @@ from governance.access import Access
 from governance.pii.detector import redact
 
 NO_DATA = "No data has been granted to this user (admins need a grant too). Say so; they can request access."
+VALUES = "Values include"
 VALUES_SHOWN = 30
 NAMES_SHARE = 0.15  # of the budget, for listing the tables that there is no room to describe
 MISSES = 5  # tables passed over for their size before the search for one that fits ends
 
 
-def describe_data(inquiry: Inquiry, *, first: Sequence[int], budget: int, spare: int | None = None) -> str:
+def describe_data(inquiry: Inquiry, *, first: Sequence[int], budget: int, spare: int | None = None) -> list[Part]:
     search = table_search(tuple(inquiry.sources), inquiry.access.terms)
     ranked = list(search.relevant(inquiry.question, first=first))
     if spare in search.tables:
         ranked.insert(len(set(first)) or 1, search.tables[spare])
     relevant = dict.fromkeys(ranked)
     room = budget * (1 - NAMES_SHARE)
-    sections: dict[SourceInfo, list[str]] = {}
+    sections: dict[SourceInfo, list[Part]] = {}
     passed_over: list[Located] = []
     remaining = chain(relevant, (located for located in search.tables.values() if located not in relevant))
     for located in remaining:
@@ -37,20 +38,24 @@ def describe_data(inquiry: Inquiry, *, first: Sequence[int], budget: int, spare:
         text = _table(inquiry.access, *located, inquiry.values_up_to)
         cost = sum(map(tokens.count, [*heading, text]))
         if cost <= room:
-            sections.setdefault(located.source, heading).append(text)
+            source, table = located
+            section = sections.setdefault(source, [part_of(each, f"source:{source.id}") for each in heading])
+            level = max([table.level, *(column.level for column in table.columns)])
+            section.append(part_of(text, str(table.id), level=level, table=table.id))
             room -= cost
         else:
             passed_over.append(located)
             if len(passed_over) == MISSES:
                 break
 
-    parts = [text for section in sections.values() for text in section]
+    parts = [part for section in sections.values() for part in section]
     if passed_over:
         names = (f"{source.name}: {source.short_name(table)}" for source, table in chain(passed_over, remaining))
         listed = tokens.leading(map(redact, names), int(room + budget * NAMES_SHARE))
         left = len(search.tables) - sum(len(section) - 1 for section in sections.values())
-        parts.append(f"## {left} more tables (use search_catalog and get_columns)\n{', '.join(listed)}")
-    return "\n\n".join(parts) or NO_DATA
+        text = f"## {left} more tables (use search_catalog and get_columns)\n{', '.join(listed)}"
+        parts.append(part_of(text, *inquiry.source_needs))
+    return parts or [part_of(NO_DATA)]
 
 
 def _heading(source: SourceInfo) -> str:
@@ -87,7 +92,7 @@ def _table(access: Access, source: SourceInfo, table: TableInfo, values_up_to: i
             named = [] if private or restricted else list(dimension.values.items())[:VALUES_SHOWN]
             values = ", ".join(_names(f"'{value}'", names) for value, names in named)
             definition = f"  dimension {_names(dimension.name, dimension.synonyms)}: {dimension.column}"
-            lines.append(_remark(definition, dimension.description, values and f"Values include {values}"))
+            lines.append(_remark(definition, dimension.description, values and f"{VALUES} {values}"))
     return redact("\n".join(lines))
 
 

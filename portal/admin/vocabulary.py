@@ -5,7 +5,7 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.db.models import Count, QuerySet
-from django.http import HttpRequest
+from django.http import HttpRequest, HttpResponse
 from django.utils.html import format_html
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -16,6 +16,7 @@ from governance.workbench.schema_changes import metrics
 from portal.admin.base import Operation, actor, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
 from portal.admin.fields import code_area
+from portal.admin.metric_review import ReviewableMetricAdmin, ReviewChoice
 from portal.admin.suspension import SuspendableAdmin, suspended
 
 SYNONYMS_HELP = _("Other words for it, in any language. Separate them with commas or lines.")
@@ -42,6 +43,13 @@ class WordAdmin(CuratedAdmin):
         # In SQLite, JSON holds Hangul as escapes.
         escaped = {f"{self.other_names}__icontains": json.dumps(search_term)[1:-1]}
         return found | queryset.filter(**escaped), may_repeat
+
+    def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
+        """`?synonym=` adds one to the form, for a steward who comes from a trace."""
+        form = context["adminform"].form
+        if (word := request.GET.get("synonym")) and not form.is_bound and "synonyms" in form.fields:
+            form.initial["synonyms"] = list(dict.fromkeys([*(form.initial.get("synonyms") or []), word]))
+        return super().render_change_form(request, context, *args, **kwargs)
 
     @admin.display(description=_("synonyms"))
     def also_called(self, word: Metric | Dimension | Term) -> str:
@@ -88,8 +96,13 @@ class FigureAdmin(SuspendableAdmin, WordAdmin):
         return format_html("<code>{}</code>", " WHERE ".join(filter(None, [metric.aggregate, metric.filter])))
 
 
+class ReviewableMetricForm(MetricForm, ReviewChoice):
+    pass
+
+
 @admin.register(Metric)
-class MetricAdmin(FigureAdmin):
+class MetricAdmin(ReviewableMetricAdmin, FigureAdmin):
+    form = ReviewableMetricForm
     intro = _(
         "A metric is a figure with one agreed definition. "
         "Questions made of metrics and dimensions get certified answers, with no model involved."
@@ -97,7 +110,7 @@ class MetricAdmin(FigureAdmin):
     names_follow = ("table__source",)
     source_lookup = "table__source"
     narrowed_by = {"date_column": "table"}
-    fields = ["name", "synonyms", "table", "aggregate", "filter", "date_column", "date_format", "description"]
+    fields = ["name", "synonyms", "table", "aggregate", "filter", "date_column", "date_format", "description", "review"]
     autocomplete_fields = ["table", "date_column"]
     list_display = ["name", "also_called", "table", "definition"]
 

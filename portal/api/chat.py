@@ -104,7 +104,7 @@ def cancel(request: Request, turn_id: UUID) -> Response:
 @extend_schema(tags=TAGS, request=RatingSerializer, responses=TurnSerializer)
 @api_view(["POST"])
 def rate(request: Request, turn_id: UUID) -> Response:
-    """Give an answer a thumbs-up or a thumbs-down. After a thumbs-down, its SQL is not reused."""
+    """Give an answer a thumbs-up or a thumbs-down. After a thumbs-down, its SQL is not reused and stewards see it."""
     actor = actor_of(request, Door.REST)
     feedback.rate_turn(actor, turn_id, **RatingSerializer.read(request.data))
     return Response(transcript.show_turn(actor, turn_id))

@@ -1,3 +1,187 @@
-from django.urls import URLPattern
+"""The inbox, traces, and proposing an answer as an example."""
 
-urlpatterns: list[URLPattern] = []
+from typing import Any
+from uuid import UUID
+
+from django.urls import path
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.decorators import api_view
+from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from agent import feedback
+from agent.evidence import repeated_repairs
+from agent.inbox import groups, traces
+from agent.models.traces import Concern, Rating
+from governance.actors import Door, require_role
+from governance.models import Role
+from portal.api.approvals import ApprovalSerializer
+from portal.api.schema import ErrorSerializer
+from portal.api.serializers import Body, ExampleProposalSerializer
+from portal.doors import actor_of
+
+TAGS = ["feedback"]
+
+
+class InboxFilterSerializer(Body):
+    state = serializers.ChoiceField(groups.State.choices, required=False)
+    kind = serializers.ChoiceField(Concern.Kind.choices, required=False)
+    reason = serializers.ChoiceField(Rating.Reason.choices, required=False)
+    source = serializers.CharField(max_length=64, required=False)  # type: ignore[assignment]
+    q = serializers.CharField(max_length=200, required=False, help_text="Words in the question.")
+    days = serializers.IntegerField(min_value=1, max_value=groups.DAYS_MOST, required=False)
+    order = serializers.ChoiceField(groups.Order.choices, required=False)
+
+
+class InboxTurnSerializer(Body):
+    turn_id = serializers.UUIDField()
+    question = serializers.CharField()
+    asker = serializers.CharField()
+    kind = serializers.ChoiceField(Concern.Kind.choices)
+    reason = serializers.CharField()
+    comment = serializers.CharField()
+    at = serializers.DateTimeField()
+    closed_at = serializers.DateTimeField(allow_null=True)
+    closed_by = serializers.CharField()
+
+
+class InboxGroupSerializer(Body):
+    question = serializers.CharField(source="latest.question")
+    state = serializers.CharField(help_text="open or closed.")
+    reopened = serializers.BooleanField()
+    count = serializers.IntegerField()
+    askers = serializers.IntegerField()
+    kinds = serializers.DictField(child=serializers.IntegerField())
+    turns = InboxTurnSerializer(many=True, help_text=f"The newest {groups.TURNS_SHOWN}.")
+    open_ids = serializers.ListField(child=serializers.UUIDField(), help_text="Close these to close the group.")
+
+
+class InboxClosingSerializer(Body):
+    turn_ids = serializers.ListField(child=serializers.UUIDField(), min_length=1, max_length=groups.OPEN_MOST)
+
+
+class InboxClosedSerializer(Body):
+    closed = serializers.IntegerField()
+
+
+class RepeatedRepairSerializer(Body):
+    source = serializers.CharField()  # type: ignore[assignment]
+    kind = serializers.CharField()
+    fix = serializers.CharField()
+    count = serializers.IntegerField()
+
+
+class TraceFoundSerializer(Body):
+    kind = serializers.CharField(help_text="table, term or example.")
+    name = serializers.CharField()
+    similarity = serializers.FloatField(allow_null=True)
+    keywords = serializers.FloatField(allow_null=True, help_text="BM25.")
+    left_out = serializers.CharField(help_text="Why it is not in the prompt, if it is not.")
+
+
+class TraceMessageSerializer(Body):
+    role = serializers.CharField()
+    text = serializers.CharField()
+
+
+class TraceCallSerializer(Body):
+    call = serializers.CharField()
+    tool = serializers.CharField()
+    arguments = serializers.DictField()
+    seconds = serializers.FloatField(allow_null=True)
+    error = ErrorSerializer(allow_null=True)
+    output = serializers.CharField(help_text="As the model was told. Empty in another person's trace.")
+
+
+class TraceStepSerializer(Body):
+    step = serializers.IntegerField()
+    seconds = serializers.FloatField(allow_null=True)
+    tokens = serializers.IntegerField(allow_null=True)
+    calls = TraceCallSerializer(many=True)
+
+
+class TraceQuerySerializer(Body):
+    source = serializers.CharField()  # type: ignore[assignment]
+    sql = serializers.CharField()
+
+
+class TraceSerializer(Body):
+    turn_id = serializers.UUIDField()
+    own = serializers.BooleanField()
+    notice = serializers.CharField(help_text="What was left out, and why.")
+    asker = serializers.CharField()
+    question = serializers.CharField()
+    follows = serializers.BooleanField(help_text="It continued a thread.")
+    created_at = serializers.DateTimeField()
+    status = serializers.CharField()
+    route = serializers.CharField()
+    model = serializers.CharField()
+    seconds = serializers.FloatField(allow_null=True)
+    tokens = serializers.IntegerField()
+    helpful = serializers.BooleanField(allow_null=True)
+    reason = serializers.CharField()
+    comment = serializers.CharField()
+    plan = serializers.DictField(allow_null=True)
+    retrieved = TraceFoundSerializer(many=True)
+    prompt = TraceMessageSerializer(many=True, help_text="The first request. Later ones add the steps to it.")
+    tools = serializers.ListField(child=serializers.CharField())
+    steps = TraceStepSerializer(many=True)
+    queries = TraceQuerySerializer(many=True)
+    error = ErrorSerializer(allow_null=True)
+    confidence = serializers.CharField()
+    checks = serializers.ListField(child=serializers.CharField())
+    text = serializers.CharField(help_text="The answer. Empty in another person's trace.")
+
+
+class Groups(GenericAPIView[Any]):
+    @extend_schema(tags=TAGS, parameters=[InboxFilterSerializer], responses=InboxGroupSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """List thumbs-down, failed and declined turns in groups of similar questions. For stewards."""
+        inbox = groups.read_inbox(actor_of(request, Door.REST), **InboxFilterSerializer.read(request.query_params))
+        page = self.paginate_queryset(inbox.groups)  # type: ignore[arg-type]
+        return self.get_paginated_response(InboxGroupSerializer(page, many=True).data)
+
+
+class Repairs(GenericAPIView[Any]):
+    @extend_schema(tags=TAGS, responses=RepeatedRepairSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """List the mistakes that the model keeps making and repairing. For stewards."""
+        actor = actor_of(request, Door.REST)
+        require_role(actor, Role.STEWARD)
+        page = self.paginate_queryset(repeated_repairs(actor))  # type: ignore[arg-type]
+        return self.get_paginated_response(RepeatedRepairSerializer(page, many=True).data)
+
+
+@extend_schema(tags=TAGS, request=InboxClosingSerializer, responses=InboxClosedSerializer)
+@api_view(["POST"])
+def close(request: Request) -> Response:
+    """Mark turns as dealt with. A new turn like them reopens their group."""
+    actor = actor_of(request, Door.REST)
+    return Response({"closed": groups.close_turns(actor, **InboxClosingSerializer.read(request.data))})
+
+
+@extend_schema(tags=TAGS, responses=TraceSerializer)
+@api_view(["GET"])
+def trace(request: Request, turn_id: UUID) -> Response:
+    """Read how a turn was answered: the caller's own, or without its data one in their inbox. This is audited."""
+    return Response(TraceSerializer(traces.open_trace(actor_of(request, Door.REST), turn_id)).data)
+
+
+@extend_schema(tags=TAGS, request=ExampleProposalSerializer, responses={202: ApprovalSerializer})
+@api_view(["POST"])
+def propose(request: Request, turn_id: UUID) -> Response:
+    """Send the question and SQL of one of the caller's answers to review, as an example."""
+    actor = actor_of(request, Door.REST)
+    asked = feedback.propose_turn(actor, turn_id, **ExampleProposalSerializer.read(request.data))
+    return Response(ApprovalSerializer(asked).data, 202)
+
+
+urlpatterns = [
+    path("inbox", Groups.as_view()),
+    path("inbox/close", close),
+    path("inbox/repairs", Repairs.as_view()),
+    path("ai/agent/turns/<uuid:turn_id>/trace", trace),
+    path("ai/agent/turns/<uuid:turn_id>/example", propose),
+]

@@ -1,20 +1,19 @@
 """The bodies of the query and chat calls. The websocket takes the same."""
 
-import json
-import math
 from typing import Any
 
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from agent.models import Thread, Turn
+from agent.models.traces import COMMENT_CHARS, Rating
 from agent.tools.registry import Tool
 from agent.turns import Question
 from catalog.kinds import Kind
+from fewshot.models.examples import NOTE_CHARS, QUESTION_CHARS
 from portal.api.errors import invalid
+from portal.api.page_context import ContextField
 from portal.api.schema import ErrorSerializer
-
-CONTEXT_CHARS = 8000
 
 
 class Body(serializers.Serializer[Any]):
@@ -39,16 +38,8 @@ class QuestionSerializer(Body):
     arguments = serializers.DictField(required=False, help_text="The tool's.")
     thread_id = serializers.UUIDField(required=False, allow_null=True)
     source = serializers.CharField(max_length=64, required=False, allow_blank=True, allow_null=True)  # type: ignore[assignment]
-    context = serializers.DictField(required=False, allow_null=True, help_text="A flat object about the user's page.")  # type: ignore[assignment]
+    context = ContextField()  # type: ignore[assignment]
     idempotency_key = serializers.CharField(max_length=200, required=False, allow_blank=True, allow_null=True)
-
-    def validate_context(self, context: dict[str, Any] | None) -> dict[str, Any] | None:
-        for value in (context or {}).values():
-            if isinstance(value, list | dict) or (isinstance(value, float) and not math.isfinite(value)):
-                raise serializers.ValidationError(_("Give only text, numbers and true or false."))
-        if len(json.dumps(context, ensure_ascii=False)) > CONTEXT_CHARS:
-            raise serializers.ValidationError(_("It can have at most %(limit)d characters.") % {"limit": CONTEXT_CHARS})
-        return context
 
     def validate(self, body: dict[str, Any]) -> dict[str, Any]:
         if ("message" in body) == ("tool" in body):
@@ -147,11 +138,25 @@ class TurnSerializer(Body):
     suggestions = serializers.ListField(child=serializers.CharField())
     error = ErrorSerializer(allow_null=True)
     helpful = serializers.BooleanField(allow_null=True)
+    in_inbox = serializers.BooleanField(help_text="Stewards may read its question and its trace.")
     withheld = serializers.BooleanField(help_text="The caller's access has changed since; ask again.")
 
 
 class RatingSerializer(Body):
     helpful = serializers.BooleanField()
+    reason = serializers.ChoiceField(Rating.Reason.choices, required=False, allow_blank=True, allow_null=True)
+    comment = serializers.CharField(max_length=COMMENT_CHARS, required=False, allow_blank=True, allow_null=True)
+
+
+class ExampleProposalSerializer(Body):
+    question = serializers.CharField(
+        max_length=QUESTION_CHARS,
+        required=False,
+        allow_blank=True,
+        help_text="The turn's own, unless it is a follow-up.",
+    )
+    note = serializers.CharField(max_length=NOTE_CHARS, required=False, allow_blank=True)
+    result_id = serializers.UUIDField(required=False, help_text="Whose SQL to propose. By default the last one's.")
 
 
 class ThreadSerializer(serializers.ModelSerializer[Thread]):
@@ -165,18 +170,3 @@ class ThreadSearchSerializer(Body):
     q = serializers.CharField(
         required=False, allow_blank=True, max_length=200, help_text="Words in a title or question."
     )
-
-
-class SourceChoiceSerializer(Body):
-    source = serializers.CharField(max_length=64, required=False, allow_blank=True)  # type: ignore[assignment]
-
-
-class ReadableSourceSerializer(Body):
-    name = serializers.CharField()
-    description = serializers.CharField()
-
-
-class SuggestionsSerializer(Body):
-    questions = serializers.ListField(child=serializers.CharField())
-    sources = ReadableSourceSerializer(many=True)
-    has_model = serializers.BooleanField()

@@ -5,7 +5,7 @@ import { renderMarkdown } from "../lib/markdown.js";
 import { resultCard } from "../results/result.js";
 import { confirmationCard } from "../tools/card.js";
 import { citationList } from "./citations.js";
-import { thumbs } from "./feedback.js";
+import { feedbackButtons, inboxNotice } from "./feedback.js";
 import { drawSteps } from "./steps.js";
 
 const ROUTES = {
@@ -31,6 +31,7 @@ const CONFIDENCE = {
 export class TurnView {
   turn = {};
   #standing = el("header");
+  #feedback = el("div", { class: "feedback" });
   #steps = el("details", { class: "steps" });
   #text = el("div", { class: "prose" });
   #caveats = el("div", { class: "caveats" });
@@ -51,6 +52,7 @@ export class TurnView {
         "div",
         { class: "answer" },
         this.#standing,
+        this.#feedback,
         this.#steps,
         this.#text,
         this.#caveats,
@@ -107,6 +109,7 @@ export class TurnView {
       citations.length > 0 && citationList(citations),
       retry && this.#retryButton(),
       suggestions.length > 0 && questionButtons(suggestions, this.handlers.ask),
+      this.turn.in_inbox && this.turn.helpful !== false && inboxNotice(),
     );
   }
 
@@ -123,13 +126,14 @@ export class TurnView {
     if (status === "running") return el("p", { class: "working" }, gettext("Working on it…"));
     if (message === "" || endsWithClosedCard(this.turn)) return null;
     if (status === "cancelled") return el("span", { class: "badge" }, icon("stop_circle"), gettext("Stopped"));
-    if (status !== "done" || withheld || !ROUTES[route]) return null;
+    if (status === "waiting" || withheld || this.turn.command) return null;
+    if (status === "failed" || !ROUTES[route]) return feedbackButtons(this.turn, this.#feedback);
     const [symbol, name, meaning] = ROUTES[route];
     return [
       el("span", { class: `badge ${route}`, title: meaning }, icon(symbol), name),
       el("span", { class: `confidence ${confidence}` }, CONFIDENCE[confidence]),
       iconButton("content_copy", gettext("Copy answer"), () => copy(text)),
-      thumbs(this.turn),
+      feedbackButtons(this.turn, this.#feedback),
     ];
   }
 }

@@ -1,0 +1,159 @@
+"""The inbox: questions that went wrong, in groups, for those who can mend them."""
+
+from collections import Counter, defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Q, TextChoices
+from django.db.models.functions import Left
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
+
+from agent.inbox.grouping import group_numbers
+from agent.inbox.sight import Sight
+from agent.models.traces import Concern, Rating
+from catalog.errors import NotFound
+from governance import audit
+from governance.actors import Actor, require_role
+from governance.models import Role
+from governance.pii.detector import redact
+
+OPEN_MOST, CLOSED_MOST = 2000, 1000  # the newest that are grouped; older ones come up as these are dealt with
+QUESTION_CHARS = 500
+TURNS_SHOWN = 10
+DAYS_MOST = 3650
+
+
+class State(TextChoices):
+    OPEN = "open", gettext_lazy("Open")
+    CLOSED = "closed", gettext_lazy("Dealt with")
+
+
+class Order(TextChoices):
+    LARGEST = "largest", gettext_lazy("Largest first")
+    NEWEST = "newest", gettext_lazy("Newest first")
+
+
+@dataclass(frozen=True)
+class Entry:
+    turn_id: UUID
+    kind: str
+    at: datetime
+    closed_at: datetime | None
+    closed_by: str
+    asker: str
+    asked: str
+    reason: str
+    comment: str
+
+    @property
+    def question(self) -> str:
+        return redact(self.asked)[:QUESTION_CHARS]
+
+    @property
+    def label(self) -> str:
+        return str((Rating.Reason(self.reason) if self.reason else Concern.Kind(self.kind)).label)
+
+
+@dataclass(frozen=True)
+class Group:
+    entries: list[Entry]  # open ones first, then the newest first
+
+    @property
+    def latest(self) -> Entry:
+        return self.entries[0]
+
+    @property
+    def turns(self) -> list[Entry]:
+        return self.entries[:TURNS_SHOWN]
+
+    @property
+    def open_ids(self) -> list[UUID]:
+        return [entry.turn_id for entry in self.entries if not entry.closed_at]
+
+    @property
+    def state(self) -> State:
+        return State.CLOSED if self.latest.closed_at else State.OPEN
+
+    @property
+    def reopened(self) -> bool:
+        return self.state == State.OPEN and self.entries[-1].closed_at is not None
+
+    @property
+    def count(self) -> int:
+        return len(self.entries)
+
+    @property
+    def askers(self) -> int:
+        return len({entry.asker for entry in self.entries})
+
+    @property
+    def kinds(self) -> dict[str, int]:
+        return dict(Counter(entry.kind for entry in self.entries))
+
+
+@dataclass(frozen=True)
+class Inbox:
+    groups: list[Group]
+    partial: bool  # there are older turns than those that were grouped
+
+
+def read_inbox(
+    actor: Actor,
+    *,
+    state: str = State.OPEN,
+    kind: str = "",
+    reason: str = "",
+    source: str = "",
+    q: str = "",
+    days: int | None = None,
+    order: str = Order.LARGEST,
+) -> Inbox:
+    require_role(actor, Role.STEWARD)
+    sight = Sight(actor)
+    wanted = Q(kind=kind) if kind else Q()
+    wanted &= Q(turn__rating__reason=reason) if reason else Q()
+    wanted &= Q(at__gte=timezone.now() - timedelta(days=days)) if days else Q()
+    if source:
+        pk = next((each.id for each in sight.sources.values() if each.name == source), 0)
+        wanted &= Q(sources__regex=f"(^|,){pk}(,|$)")
+    concerns = sight.concerns().filter(wanted).order_by("-at")
+    # Twice what is shown, so that a personal value on the edge is still whole when it is looked for.
+    rows = concerns.annotate(asked=Left("turn__message", 2 * QUESTION_CHARS)).values_list(
+        *("tables", "turn_id", "kind", "at", "closed_at", "closed_by", "turn__user__username", "asked"),
+        *("turn__rating__reason", "turn__rating__comment"),
+    )
+    opened, closed = list(rows.filter(closed_at=None)[:OPEN_MOST]), rows.filter(closed_at__isnull=False)[:CLOSED_MOST]
+    entries = [
+        Entry(*row, why or "", comment or "")  # type: ignore[call-arg]
+        for tables, *row, why, comment in [*opened, *closed]
+        if sight.clears(tables)
+    ]
+    # Searched as it is shown: a match on the stored text would confirm a guess at a personal value.
+    for word in q.casefold().split():
+        entries = [entry for entry in entries if word in entry.asked.casefold() and word in entry.question.casefold()]
+
+    members = defaultdict(list)
+    for entry, number in zip(entries, group_numbers([entry.asked for entry in entries]), strict=True):
+        members[number].append(entry)
+    groups = [group for group in map(Group, members.values()) if group.state == state]
+    groups.sort(key=lambda group: (group.count if order == Order.LARGEST else 0, group.latest.at), reverse=True)
+    return Inbox(groups, len(opened) == OPEN_MOST if state == State.OPEN else len(closed) == CLOSED_MOST)
+
+
+@transaction.atomic
+def close_turns(actor: Actor, turn_ids: Collection[UUID]) -> int:
+    """Mark them as dealt with. By their ids, so that a turn that came after the reviewer looked stays open."""
+    require_role(actor, Role.STEWARD)
+    sight = Sight(actor)
+    found = sight.concerns().filter(pk__in=turn_ids).values_list("pk", "tables")
+    if not (theirs := [pk for pk, tables in found if sight.clears(tables)]):
+        raise NotFound(_("These turns are no longer in your inbox. Reload it."))
+    still_open = Concern.objects.filter(pk__in=theirs, closed_at=None)
+    if count := still_open.update(closed_at=timezone.now(), closed_by=actor.user.username):
+        audit.record(actor, audit.Event.FEEDBACK_CLOSED, count=count, turns=theirs[:TURNS_SHOWN])
+    return count
