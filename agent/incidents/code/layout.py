@@ -3,7 +3,7 @@
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING
 
 from agent.incidents.code.syntax import language_of, parse, select
@@ -125,7 +125,7 @@ def _parts(path: str) -> list[str]:
     return _SCRIPT.sub(".js", path).split("/")
 
 
-def _shared_end(one: Sequence[str], other: Sequence[str]) -> int:
+def _shared_end(one: list[str], other: list[str]) -> int:
     return len(posixpath.commonprefix([one[::-1], other[::-1]]))
 
 
