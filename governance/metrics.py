@@ -81,7 +81,7 @@ def _review(reviewer: Actor, request: ApprovalRequest, options: Options) -> Revi
 
 
 def _apply(reviewer: Actor, request: ApprovalRequest, options: Options) -> Metric:
-    list(Source.objects.filter(pk=request.source_id).select_for_update(no_key=True).values("pk"))
+    list(Source.objects.filter(pk__in=[request.source_id]).select_for_update(no_key=True).values("pk"))
     return curation.save(reviewer, proposed_metric(reviewer, request))
 
 

@@ -41,13 +41,12 @@ class Repeated:
 
 def remember(context: ToolContext, failure: Failure, result: QueryResult) -> bool:
     """Say whether the query that gave `result` is a repair of the failed one, and if so keep the difference."""
-    found = _read(context, failure)
-    if not found or context.actor.door == Door.EVALUATION or len(result.template) > SQL_CHARS:
+    if context.actor.door == Door.EVALUATION or not failure.mendable:
         return False
-    source, failed = found
-    if source.name != result.source:
+    first, second = _read(context, failure.sql, failure.source), _read(context, result.template, result.source)
+    if not (first and second) or first[0] is not second[0]:
         return False
-    mended = words.read(result.template, source)
+    source, mended = second
     failed = words.read(failure.sql, source, also=mended.tables)  # with a misspelt table, its columns were unknown
     edits, culprits = words.difference(failed, mended), _culprits(failure, failed)
     edits = [edit for edit in edits if culprits.intersection(edit[0])] or edits
@@ -72,7 +71,7 @@ def remember(context: ToolContext, failure: Failure, result: QueryResult) -> boo
 
 def recall(context: ToolContext, failure: Failure) -> str:
     """Return lines to add to the error that the model reads, or nothing."""
-    if not (found := _read(context, failure)):
+    if not (failure.mendable and (found := _read(context, failure.sql, failure.source))):
         return ""
     source, failed = found
     culprits = _culprits(failure, failed)
@@ -94,12 +93,12 @@ def repeated_repairs(actor: Actor) -> list[Repeated]:
     ]
 
 
-def _read(context: ToolContext, failure: Failure) -> tuple[SourceInfo, Wording] | None:
-    if not failure.mendable or len(failure.sql) > SQL_CHARS:
+def _read(context: ToolContext, sql: str, name: str) -> tuple[SourceInfo, Wording] | None:
+    if len(sql) > SQL_CHARS:
         return None
     try:
-        source = context.access.sources.get(failure.source or source_of(context, failure.sql))
-        return (source, words.read(failure.sql, source)) if source else None
+        source = context.access.sources.get(name or source_of(context, sql))
+        return (source, words.read(sql, source)) if source else None
     except StewardError:
         return None
 
