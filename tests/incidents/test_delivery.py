@@ -266,6 +266,21 @@ def test_a_fix_that_no_longer_fits_says_so_and_can_be_analysed_again(people, ser
     assert handling.analyse_again(people.approver, fix.incident_id).status == "new"
 
 
+def test_analysing_again_drops_an_unopened_pull_request_and_closing_does_not(people, service, github):
+    dropped = accepted(people, service)
+    handling.analyse_again(people.approver, dropped.incident_id)
+    assert (settled(dropped).state, github.calls) == ("dropped", [])
+    kept = accepted(people, service)
+    handling.close(people.approver, kept.incident_id)
+    assert settled(kept).state == "opened"
+
+
+def test_a_failure_does_not_give_away_the_repositorys_address(people, service, github, tmp_path):
+    fix = accepted(people, service)
+    Service.objects.update(repository=str(tmp_path / "private"))
+    assert settled(fix).error == "The repository could not be read. An admin can test it on the service's page."
+
+
 def test_without_github_an_approver_gets_a_patch_that_applies(people, service, repository, client):
     fix = announced(service)
     address = f"/api/v1/fixes/{fix.pk}/patch"

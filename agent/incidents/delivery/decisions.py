@@ -4,10 +4,10 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from agent.incidents import code, intake
+from agent.incidents import intake
 from agent.incidents.analysis import edits
 from agent.incidents.delivery import errands, review
-from agent.incidents.delivery.pull_requests import stale_message
+from agent.incidents.delivery.pull_requests import head_of, stale_message
 from agent.incidents.models.delivery import Fix, SlackMessage
 from agent.incidents.models.incidents import Service
 from catalog.errors import Conflict, Invalid, NotFound, Refused
@@ -67,7 +67,7 @@ def try_again(actor: Actor, fix_id: int) -> None:
     """Start the pull request again after it failed."""
     fix = _theirs(actor, fix_id)
     failed = Fix.objects.select_for_update().filter(pk=fix.pk, state=Fix.State.FAILED)
-    if fix.incident.under_way or not failed.values("pk"):
+    if not failed.values("pk"):
         raise Conflict(_("Only a pull request that has failed can be tried again."), code="not_failed")
     review.open_pull_request(actor, fix)
     audit.record(actor, audit.Event.OBJECT_CHANGED, fix.request, before={"state": "failed"}, after={"state": fix.state})
@@ -89,7 +89,7 @@ def patch_of(actor: Actor, fix_id: int) -> tuple[str, str]:
     if not fix.accepted:
         raise Conflict(_("A fix has a patch once it is accepted."), code="not_accepted")
     service = fix.incident.service
-    tree = code.open_repository(service.repository, service.branch, service.git_token)
+    tree = head_of(service)
     try:
         text = edits.patch(tree, fix.edits)
     except (Invalid, NotFound) as error:

@@ -10,6 +10,7 @@ from agent.incidents import code, intake
 from agent.incidents.analysis import edits
 from agent.incidents.delivery import errands, pull_text
 from agent.incidents.models.delivery import Fix
+from agent.incidents.models.incidents import Service
 from catalog.errors import Cancelled, Conflict, Invalid, NotFound, Refused, StewardError, TimedOut, TooMany, Unavailable
 from governance import audit
 from governance.workbench.jobs import Work
@@ -24,6 +25,14 @@ TIMEOUT = 30  # seconds for one call
 
 def stale_message(branch: str) -> str:
     return _("The branch %(branch)s has changed, and the fix no longer fits it. Analyse again.") % {"branch": branch}
+
+
+def head_of(service: Service) -> code.Tree:
+    try:
+        return code.open_repository(service.repository, service.branch, service.git_token)
+    except Unavailable as error:  # git's own words can hold the repository's address, which only admins see
+        message = _("The repository could not be read. An admin can test it on the service's page.")
+        raise Unavailable(message, code=error.code) from None
 
 
 def deliver(work: Work) -> None:
@@ -47,7 +56,7 @@ def deliver(work: Work) -> None:
         Fix.objects.filter(pk=fix.pk).update(state=Fix.State.OPENED, pull_url=url, due_at=None, error="")
         errands.refresh_message(work.actor, fix.incident)
         work.finish()
-        details = {"url": url, "branch": fix.branch, "accepted_by": fix.request.reviewer}
+        details: dict[str, Any] = {"url": url, "branch": fix.branch, "accepted_by": fix.request.reviewer}
         audit.record(work.actor, audit.Event.PULL_REQUEST_OPENED, fix.incident, **details)
 
 
@@ -66,6 +75,8 @@ def _open(work: Work, fix: Fix) -> str:
     from github import Auth, Github, GithubException
     from requests import RequestException
 
+    if fix.tries > MAX_TRIES:  # each of them ended without a word
+        raise StewardError(_("The job's worker died %(count)d times while running it.") % {"count": MAX_TRIES})
     service = fix.incident.service
     if not (service.github_repository and service.github_token):
         raise Refused(_("The service has no GitHub repository or token. Add them, and try again."), code="no_github")
@@ -137,7 +148,7 @@ def _make_commit(repository: "Repository", fix: Fix) -> str:
 
     service = fix.incident.service
     head = repository.get_git_ref(f"heads/{service.branch}").object.sha
-    tree = code.open_repository(service.repository, service.branch, service.git_token)
+    tree = head_of(service)
     if tree.commit != head:  # whole files are written, so edits to another version would undo somebody's work
         message = _("The branch %(branch)s is at one commit in the service's repository and at another on GitHub.")
         raise Unavailable(message % {"branch": service.branch}, code="heads_differ")

@@ -27,7 +27,7 @@ def body(fix: Fix) -> str:
         _("Error"): shown["error"],
         _("Cause"): shown["cause"],
         _("Judge's score"): f"{shown['judgement']}\n{shown['judge_reason']}",
-        _("Accepted by"): f"{fix.request.reviewer}\n{fix.reason}",
+        _("Accepted by"): fix.request.reviewer,
     }
     intro = _("A model wrote this change, and a person accepted it in Steward. Steward has not run or tested it.")
     parts = [

@@ -26,8 +26,6 @@ Status = ApprovalRequest.Status
 @transaction.atomic
 def announce(actor: Actor, incident: Incident) -> None:
     """Put a saved analysis before its reviewers, in place of the one before. It calls no outside service."""
-    unfinished = incident.fixes.filter(state__in=[Fix.State.OPENING, Fix.State.FAILED])
-    unfinished.update(state=Fix.State.DROPPED, due_at=None, error="")
     withdraw(actor, incident)
     errands.refresh_message(actor, incident)
     incident.fixes.update(current=False)
@@ -52,6 +50,9 @@ def withdraw(actor: Actor, incident: Incident) -> None:
     """For an incident that is closed or analysed anew: take its fix out of review, and have Slack show it."""
     pending = ApprovalRequest.objects.filter(pk__in=incident.fixes.values("pk"), status=Status.PENDING)
     list(pending.select_for_update().values("pk"))  # first, as a decision locks it first
+    if incident.status != Incident.Status.CLOSED:  # closing it does not take an acceptance back
+        unfinished = incident.fixes.filter(state__in=[Fix.State.OPENING, Fix.State.FAILED])
+        unfinished.update(state=Fix.State.DROPPED, due_at=None, error="")
     if incident.fixes.exists():
         errands.refresh_message(actor, incident)
     approvals.close(actor, pending)
