@@ -14,7 +14,7 @@ from catalog.models import Source
 from governance.accounts import set_own_password
 from governance.actors import Actor, Door
 from governance.models import User
-from portal.demo import incident, invented, tpch
+from portal.demo import incident, invented, tpch, work
 from portal.workspace import apply_plan, plan_file, read_workspace
 from portal.workspace.lookup import fold
 
@@ -33,6 +33,7 @@ def load_demo() -> dict[str, str] | None:
         _generate(folder)
         _apply(folder)
         incident.load_incident(folder)
+        work.start_work()
     elif (folder / LOGINS).exists():
         _generate(folder)
     else:

@@ -39,6 +39,8 @@ def scrub_log(text: str) -> str:
 
 
 def _scrub_line(line: str) -> str:
+    if len(line) < 60 and "=" not in line and ":" not in line:  # no pattern can match
+        return line
     for pattern in _SECRETS if line[:1].isspace() else (*_SECRETS, _ASSIGNED):
         line = pattern.sub(rf"\g<1>{HIDDEN}", line)
     return line

@@ -22,7 +22,7 @@ def _services(actor: Actor, *permissions: str) -> QuerySet[Service]:
     if not (actor.user.pk and actor.user.is_active):
         return Service.objects.none()
     cleared = Service.objects.filter(level__lte=actor.user.clearance)
-    return get_objects_for_user(actor.user, permissions, cleared, any_perm=True, accept_global_perms=False)
+    return get_objects_for_user(actor.user, list(permissions), cleared, any_perm=True, accept_global_perms=False)
 
 
 def services_seen_by(actor: Actor) -> QuerySet[Service]:
