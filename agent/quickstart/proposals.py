@@ -14,7 +14,7 @@ from agent.quickstart import columns
 from agent.quickstart.names import Words, is_korean, meanings, qualified, senses, translated, words_of, written
 from agent.quickstart.shapes import Shape, Shapes, shapes_of
 from catalog.engines.base import quote_name
-from catalog.info import JoinInfo, SourceInfo, TableInfo
+from catalog.info import DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.kinds import NUMERIC
 from catalog.routes import routes_from
 from governance.policies import digest
@@ -81,6 +81,7 @@ def name_key(name: str) -> str:
 
 
 def names_in_use(source: SourceInfo) -> dict[str, set[str]]:
+    kinds: dict[str, Sequence[MetricInfo | DimensionInfo]]
     kinds = {METRIC: source.metrics + source.role_metrics, DIMENSION: source.dimensions}
     return {
         kind: {name_key(name) for thing in things for name in (thing.name, *thing.synonyms)}

@@ -1,5 +1,6 @@
 """A source's quick start: proposals, questions to try, and the import of a dbt manifest."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from django.urls import path
@@ -97,8 +98,8 @@ class Proposals(GenericAPIView[Any]):
     def get(self, request: Request, source_id: int) -> Response:
         """The joins, dimensions and metrics that each table's keys, types and names suggest."""
         actor, source = _stewarding(request, source_id)
-        every = review.tables_of(actor, source, request.query_params.get("search", ""))
-        tables = self.paginate_queryset(every) or []
+        every: Any = review.tables_of(actor, source, request.query_params.get("search", ""))
+        tables: Sequence[Any] = self.paginate_queryset(every) or []
         found, info = review.list_proposals(actor, source, [t.id for t in tables]), review.described(actor, source)
         rows = [
             {"table": info.short_name(table), "proposals": [each for each in found if each.table.id == table.id]}

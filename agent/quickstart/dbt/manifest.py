@@ -95,7 +95,7 @@ class Node(BaseModel):
 
     @property
     def label(self) -> str:
-        return ".".join(filter(None, [self.source_name, self.name, self.version and f"v{self.version}"]))
+        return ".".join(filter(None, [self.source_name, self.name, f"v{self.version}" if self.version else ""]))
 
 
 class Metadata(BaseModel):
