@@ -26,6 +26,7 @@ from governance.pii.detector import redact
 GAP = "…"
 _WORD = re.compile(r"[^\W_]+")
 _FORMAT = re.compile(r"(?:%[a-z]|Y{4}|MM|DD|[-/:.,% ])*|(?:start of )?(?:day|week|month|quarter|year)|now", re.I)
+_SMALL = re.compile(r"\d\d?|1000?")
 _DATE = re.compile(r"(?:19|20)\d\d(?:-?\d\d){0,2}(?:[ T][\d:]+)?")
 _SQL_WORDS = frozenset(
     """amount average count current day first following hour last minute month name nulls number preceding quarter rank
@@ -129,8 +130,10 @@ def _shapes(sql: str, source: SourceInfo) -> set[int]:
     with suppress(StewardError):
         nodes = parse(sql, dialect_of(source)).nodes
         constants = set(map(id, literals.constants(nodes)))
-        numbers = (node for node in nodes if isinstance(node, exp.Literal) and node.is_number and len(node.name) < 4)
-        return {node.meta.get("start", -1) for node in numbers if id(node) not in constants}
+        small = (node for node in nodes if isinstance(node, exp.Literal) and _SMALL.fullmatch(node.name))
+        # A call's first argument is what it works on, not its size.
+        sizes = (node for node in small if node.is_number and (node.index or not isinstance(node.parent, exp.Func)))
+        return {node.meta.get("start", -1) for node in sizes if id(node) not in constants}
     return set()
 
 

@@ -27,9 +27,8 @@ class Sight:
         """A steward's are those whose every source is theirs, within their clearance. Check `clears` as well."""
         if self.admin:
             return Concern.objects.all()
-        combinations = Concern.objects.exclude(sources="").values_list("sources", flat=True).distinct()
-        theirs = [each for each in combinations if set(map(int, each.split(","))) <= self.sources.keys()]
-        return Concern.objects.filter(sources__in=theirs, level__lte=self.access.clearance)
+        theirs = "|".join(map(str, [0, *self.sources]))  # no source has the id 0
+        return Concern.objects.filter(sources__regex=f"^({theirs})(,({theirs}))*$", level__lte=self.access.clearance)
 
     def clears(self, tables: list[int]) -> bool:
         """A table's level may have been raised since."""

@@ -15,7 +15,7 @@ from catalog.errors import NotFound
 from fewshot.showing import Why
 from governance import audit
 from governance.access import Access, access_of
-from governance.actors import Actor
+from governance.actors import Actor, Door
 from governance.models import Role
 
 Json = dict[str, Any]
@@ -23,7 +23,7 @@ Json = dict[str, Any]
 
 def open_trace(actor: Actor, turn_id: UUID) -> Json:
     """Of the actor's own turn, or of one in their inbox. Each opening is recorded."""
-    turn = Turn.objects.select_related("user").filter(pk=turn_id).first()
+    turn = Turn.objects.exclude(door=Door.EVALUATION).select_related("user").filter(pk=turn_id).first()
     own = turn is not None and turn.user_id == actor.user.pk
     sight = Sight(actor) if turn and not own and actor.has_role(Role.STEWARD) else None
     listed = sight and sight.concerns().filter(pk=turn_id).first()

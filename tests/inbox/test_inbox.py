@@ -8,7 +8,9 @@ from django.test.utils import CaptureQueriesContext
 from agent import threads
 from agent.feedback import rate_turn
 from agent.inbox import groups
+from agent.inbox.filing import is_question
 from agent.inbox.grouping import group_numbers
+from agent.models import Turn
 from agent.models.traces import Concern, Rating, Trace
 from catalog.models import Table
 from catalog.search import embedding
@@ -42,8 +44,8 @@ def test_embeddings_join_questions_that_share_no_word(db, monkeypatch):
 def test_the_largest_group_is_first_and_a_new_occurrence_reopens_one_that_was_dealt_with(team, client):
     for question in ("refunds last month", "Refunds last month?", "weather", "Hello there!", "안녕하세요~", "sales"):
         ask(team.mina, question)
-    for door in (Door.EVALUATION, Door.MCP):
-        ask(replace(team.mina, door=door), "weather")
+    ask(replace(team.mina, door=Door.MCP), "weather")
+    assert not is_question(Turn(message="weather", door=Door.EVALUATION))
     assert listed(team.sora) == [("Refunds last month?", 2), ("weather", 1)]
     assert listed(team.sora, order="newest")[0] == ("weather", 1)
     assert listed(team.sora, q="WEATH", source="shop", kind="declined", days=1) == [("weather", 1)]

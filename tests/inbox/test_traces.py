@@ -19,7 +19,7 @@ TURNS = "/api/v1/ai/agent/turns"
 NAMES = "SELECT name FROM customers ORDER BY id"
 
 
-def test_the_asker_sees_the_exact_prompt_with_scores_steps_and_cost_but_no_withheld_sentence(team, model):
+def test_the_asker_sees_the_exact_prompt_with_scores_steps_and_cost_but_no_withheld_sentence(team, model, client):
     model.script(sql("SELECT nme FROM customers"), sql(NAMES), "Here they are. There are 98765 more.", "That is all.")
     first = ask(team.mina, "list the customers")
     trace = client_of(team.mina).get(f"{TURNS}/{first['turn_id']}/trace").json()
@@ -35,6 +35,9 @@ def test_the_asker_sees_the_exact_prompt_with_scores_steps_and_cost_but_no_withh
     assert "98765" not in json.dumps(trace)
     assert trace["checks"][0].endswith(": 1.")
     assert AuditRecord.objects.filter(event="trace_viewed", actor="mina", object_id=first["turn_id"]).count() == 1
+    client.force_login(team.mina.user)
+    assert "Draft an example" not in (page := client.get(f"/traces/{first['turn_id']}").text)
+    assert "What the model was told" in page
 
     second = ask(team.mina, "anything else?", after=first)
     assert "Ada" in str(open_trace(team.mina, second["turn_id"])["prompt"])
@@ -70,7 +73,11 @@ def test_no_marker_reaches_a_reviewer(team, model, client):
     )
     model.script(
         *(sql(NAMES), "MARKER-FILTERED is last."),
-        *(call("whoami"), sql(f"{copied} OR id = 90210"), sql("SELECT json_extract('{}', audit_note) FROM customers")),
+        *(
+            call("whoami"),
+            sql(f"{copied} OR id = round(90, 2) + 90210"),
+            sql("SELECT json_extract('{}', audit_note) FROM customers"),
+        ),
         *(sql("SELECT 'MARKER"), sql("SELECT marker_grde FROM customers"), call("marker_tool", marker="MARKER")),
         "MARKER-FILTERED it is. It has 90210 orders.",
         *(sql("SELECT region, 'MARKER-VALUE', marker_grade FROM customers"), sql(NAMES), "MARKER-FILTERED."),
@@ -92,9 +99,8 @@ def test_no_marker_reaches_a_reviewer(team, model, client):
             assert "marker" not in seen.text.lower()
             assert "90210" not in seen.text
     assert api.get(f"{TURNS}/{earlier['turn_id']}/trace").status_code == 404
-    assert open_trace(team.sora, turns[0]["turn_id"])["queries"][0]["sql"].split() == (
-        "SELECT name AS withheld_1, '…' AS withheld_2 FROM customers WHERE name = '…' OR id = '…'".split()  # noqa: SIM905
-    )
+    masked = "SELECT name AS withheld_1, '…' AS withheld_2 FROM customers WHERE name = '…' OR id = round('…', 2) + '…'"
+    assert open_trace(team.sora, turns[0]["turn_id"])["queries"][0]["sql"].split() == (masked.split())
     assert "MARKER-FILTERED" not in str(open_trace(team.root, turns[0]["turn_id"]))
 
 
