@@ -35,11 +35,6 @@ def read_cases(text: str, sources: Iterable[Source]) -> dict[int, EvaluationCase
     return cases
 
 
-def require_size(size: int) -> None:
-    if size > MOST_BYTES:
-        raise Invalid(_("A file of questions can have at most %(limit)d MB.") % {"limit": MOST_BYTES // 10**6})
-
-
 @contextmanager
 def on_line(number: int) -> Iterator[None]:
     try:
@@ -65,9 +60,9 @@ def _case(entry: dict[str, Any], sources: Mapping[str, Source]) -> EvaluationCas
     if keys is None and (unknown := sorted(entry.keys() - _KNOWN)):  # a misspelt key must not mean "unanswerable"
         message = _("It has %(field)s but no gold_sql. For a question that has no answer, give gold_sql as [].")
         raise Invalid(message % {"field": unknown[0][:100]})
-    name = entry.get("db")
-    if not isinstance(name, str) or name not in sources:
-        raise Invalid(_("db must name a source that you steward, and is %(name)s.") % {"name": str(name)[:100]})
+    name = str(entry.get("db") or "").strip()
+    if name not in sources:
+        raise Invalid(_("db must name a source that you steward, and is “%(name)s”.") % {"name": name[:100]})
     case = EvaluationCase(source=sources[name], gold_sql=[keys] if isinstance(keys, str) else keys)
     if keys is None:
         case.gold_sql = []

@@ -48,6 +48,14 @@ class Tally:
     tokens: int
     seconds: float
 
+    @property
+    def percentage(self) -> str:
+        return f"{self.accuracy:.1%}"
+
+    @property
+    def interval(self) -> str:
+        return f"{self.low:.1%}-{self.high:.1%}"
+
 
 @dataclass(frozen=True)
 class Line:

@@ -19,7 +19,6 @@ from agent.llm.endpoints import answering_models
 from agent.models.evaluation import EvaluationRun
 from catalog.errors import Invalid
 from fewshot import cases
-from fewshot.case_files import require_size
 from fewshot.models.evaluation import EvaluationCase, EvaluationSet
 from governance import curation
 from governance.actors import Actor
@@ -27,7 +26,7 @@ from governance.models import Role, User
 from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
 from portal.admin.fields import LinesField, code_area
-from portal.uploads import decode
+from portal.question_files import read_text
 
 
 class SetForm(CuratedForm):
@@ -87,8 +86,7 @@ class SetAdmin(CuratedAdmin):
         super().save_model(request, obj, form, change)
         if file := form.cleaned_data["file"]:
             try:
-                require_size(file.size)
-                count = cases.import_cases(actor(request), obj, decode(file.read(), "utf-8"))
+                count = cases.import_cases(actor(request), obj, read_text(file))
             except Invalid as error:
                 raise ValidationError({"file": error.message}) from error
             message = ngettext("%(count)d case was imported.", "%(count)d cases were imported.", count)

@@ -4,14 +4,17 @@ from io import StringIO
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
+from django.utils import timezone
 
 from agent.evaluation import reports, runs
+from catalog.cancellation import Cancellation
 from catalog.errors import Invalid
 from catalog.models import Source, Table
 from fewshot import cases
 from fewshot.case_files import read_cases
 from fewshot.models.evaluation import EvaluationCase, EvaluationSet
 from governance import curation
+from governance.workbench import jobs
 from tests.evaluation.conftest import COUNT, JSONL
 from tests.support.asking import client_of
 from tests.support.jobs import run_jobs
@@ -68,6 +71,17 @@ def test_a_run_stops_in_an_outage_and_resumes_without_repeating_a_case(shop, mai
     assert api.post(f"{url}/resume").status_code == 409
 
 
+def test_a_dead_workers_run_goes_on_where_it_was(shop, main, model):
+    run = runs.start_run(shop.sam, main)
+    model.script(sql(COUNT), "Done.", "No.", "No.")
+    runs.advance(shop.sam, run, Cancellation())
+    jobs.Job.objects.update(status="running", attempt=1, lease_until=timezone.now())
+    jobs.sweep()
+    run_jobs()
+    assert [line.verdict for line in reports.lines(shop.sam, run)] == ["right", "declined", "right"]
+    assert len(model.requests) == 4
+
+
 def test_nobody_gains_access_by_choosing_a_user(shop, main, model, client):
     sam, tess, root = map(client_of, (shop.sam, shop.tess, shop.root))
     for name in ("mina", "nobody"):
@@ -83,6 +97,7 @@ def test_nobody_gains_access_by_choosing_a_user(shop, main, model, client):
     client.force_login(shop.root.user)
     page = client.get(f"/admin/agent/evaluationrun/{pk}/change/").text
     assert "is withheld" in page
+    assert "66.7%" in page
     assert "AS marker" not in page
 
 

@@ -14,12 +14,12 @@ from catalog.cancellation import Cancellation
 from catalog.errors import Invalid, StewardError
 from catalog.kinds import Kind
 from catalog.search import embedding
-from fewshot.case_files import MOST_BYTES, read_cases, require_size
+from fewshot.case_files import read_cases
 from fewshot.models.evaluation import EvaluationCase
 from governance.actors import Actor
 from portal import server
+from portal.question_files import read_text
 from portal.terminal import UserCommand, actor_named, failure, on_interrupt, printable, table
-from portal.uploads import decode
 
 TOO_LOW = 4  # an exit status of its own, so that CI can tell it from an outage
 BAR = 30
@@ -83,14 +83,11 @@ class Command(UserCommand):
     def _read(self, path: Path) -> list[EvaluationCase]:
         try:
             with path.open("rb") as file:
-                data = file.read(MOST_BYTES + 1)
-            require_size(len(data))
-            return list(read_cases(decode(data, "utf-8"), self.operator.stewarded_sources()).values())
+                return list(read_cases(read_text(file), self.operator.stewarded_sources()).values())
         except OSError as error:
             raise Invalid(f"{path}: {error.strerror}") from error
         except Invalid as error:
-            reason = _("Save it in UTF-8.") if error.code == "wrong_encoding" else error.message
-            raise Invalid(f"{path}: {reason}", code=error.code) from error
+            raise Invalid(f"{path}: {error.message}", code=error.code) from error
 
     def _finish(self, prepared: Sequence[EvaluationRun]) -> None:
         cancellation = Cancellation()
@@ -144,5 +141,5 @@ class Command(UserCommand):
 
 def _row(tally: reports.Tally) -> list[object]:
     verdicts = [getattr(tally, verdict) for verdict in Verdict.values]
-    shares = [f"{tally.accuracy:.1%}", f"{tally.low:.1%}-{tally.high:.1%}"]
+    shares = [tally.percentage, tally.interval]
     return [tally.name, *shares, tally.cases, *verdicts, tally.calls, tally.tokens, f"{tally.seconds:.1f}"]
