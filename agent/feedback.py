@@ -45,7 +45,7 @@ def rate_turn(actor: Actor, turn_id: UUID, *, helpful: bool, reason: str = "", c
 
 def _file(turn: Turn, access: Access) -> None:
     if is_question(turn):
-        concern_about(turn, Concern.Kind.THUMBS_DOWN, turn.results.defer("rows"), access).save()
+        concern_about(turn, Concern.Kind.THUMBS_DOWN, list(turn.results.defer("rows")), access).save()
 
 
 def _withdraw(turn: Turn) -> None:

@@ -121,7 +121,8 @@ class Mask:
 def _names(source: SourceInfo) -> set[str]:
     tables = source.tables.values()
     columns = (column.name for table in tables for column in table.columns)
-    curated = (each.name for each in (*source.metrics, *source.role_metrics, *source.dimensions))
+    curated = [each.name for each in (*source.metrics, *source.role_metrics)]
+    curated += [each.name for each in source.dimensions]
     return words_of(source.name, *(f"{table.schema} {table.name}" for table in tables), *columns, *curated)
 
 
