@@ -10,7 +10,19 @@ from catalog.errors import StewardError
 from catalog.models import Source
 from governance.actors import Actor, require_role
 from governance.models import AuditRecord, Grant, Role, User
-from portal.workspace import catalog, documents, examples, glossary, grants, people, scope, sources
+from portal.workspace import (
+    catalog,
+    documents,
+    examples,
+    glossary,
+    grants,
+    operations,
+    people,
+    quality,
+    scope,
+    services,
+    sources,
+)
 from portal.workspace.reading import read_workspace
 from portal.workspace.run import Run
 from portal.workspace.schema import Workspace
@@ -28,6 +40,7 @@ class Outcome:
     users: list[User]
     unlisted_grants: list[Grant]
     records: list[AuditRecord]  # what was done, in order
+    notes: list[str]
 
 
 def plan_file(actor: Actor, path: Path) -> Plan:
@@ -74,7 +87,12 @@ def _apply(actor: Actor, plan: Plan) -> Outcome:
     run.each("glossary", workspace.glossary, glossary.apply_term)
     run.each("documents", workspace.documents, documents.apply_document)
     examples.apply_examples(run, workspace)
+    run.each("services", workspace.services, services.apply_service)
     unlisted = grants.apply_grants(run, workspace.grants)
+    run.each("quality_rules", workspace.quality_rules, quality.apply_rule)
+    run.each("prices", workspace.prices, operations.apply_price)
+    run.each("retention", workspace.retention, operations.apply_retention)
+    run.each("schedules", workspace.schedules, operations.apply_schedule)  # last: a first rule sets a schedule too
 
     records = AuditRecord.objects.filter(number__gt=earlier, request_id=actor.request_id)
-    return Outcome(synced, users, unlisted, list(records.order_by("number")))
+    return Outcome(synced, users, unlisted, list(records.order_by("number")), run.notes)

@@ -1,6 +1,7 @@
 """What applying a file does, told from the audit records that it makes. Those hold no secrets."""
 
 import json
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -15,6 +16,18 @@ _DERIVED = {"is_staff", "is_superuser", "date_joined"}
 _NOTHING: tuple[Any, ...] = (None, "", [], {})
 
 
+def count_changes(records: Iterable[AuditRecord]) -> dict[str, int]:
+    signs = Counter(map(_sign, records))
+    return {"created": signs["+"], "changed": signs["~"], "removed": signs["-"]}
+
+
+def _sign(record: AuditRecord) -> str | None:
+    if record.event != Event.PIPELINE_SCHEDULED:
+        return _SIGNS.get(record.event)
+    details = json.loads(record.details)
+    return "+" if not details["before"] else "~" if details["after"] else "-"
+
+
 def differences(records: Iterable[AuditRecord]) -> Iterator[str]:
     for record in records:
         details = json.loads(record.details)
@@ -22,6 +35,10 @@ def differences(records: Iterable[AuditRecord]) -> Iterator[str]:
             kind = apps.get_model(record.object_type)._meta.verbose_name
             yield f"{_SIGNS[record.event]} {kind} {record.object_name}"
             yield from (f"    {line}" for line in _fields(details.get("before", {}), details.get("after", {})))
+        elif record.event == Event.PIPELINE_SCHEDULED:
+            names = {"pipeline": details["pipeline"].partition(":")[0], "name": details["name"]}
+            yield f"{_sign(record)} {_('schedule %(pipeline)s: %(name)s') % names}"
+            yield f"    when: {' → '.join(json.dumps(details[side]) for side in ('before', 'after') if details[side])}"
         elif record.event == Event.USE_SUSPENDED:
             message = _("Sync suspends the %(kind)s %(name)s, until it is reviewed under Schema changes.")
             yield message % {"kind": apps.get_model(record.object_type)._meta.verbose_name, "name": record.object_name}

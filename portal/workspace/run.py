@@ -24,6 +24,7 @@ M = TypeVar("M", bound=Model)
 class Run:
     def __init__(self, actor: Actor) -> None:
         self.actor = actor
+        self.notes: list[str] = []  # what whoever applies the file should know
         self.sources = Index((source.name, source) for source in Source.objects.exclude(name=MART_STORE))
         self.users = Index((user.username, user) for user in User.objects.all())
         self._groups = Index((group.name, group) for group in Group.objects.all())

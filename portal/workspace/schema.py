@@ -3,13 +3,22 @@
 import json
 import re
 from contextlib import suppress
-from datetime import datetime
+from datetime import date, datetime
+from decimal import Decimal
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from pydantic import BaseModel, BeforeValidator, Field, PlainValidator, StringConstraints, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    Field,
+    PlainValidator,
+    StringConstraints,
+    model_validator,
+)
 
 from catalog.fields import Level
 from governance.guard.policy import Attribute
@@ -35,6 +44,25 @@ def _moment(value: Any) -> datetime:
     except (TypeError, ValueError):
         raise ValueError(_("Write a date such as 2030-01-31, or a time such as 2030-01-31 18:00.")) from None
     return moment if timezone.is_aware(moment) else timezone.make_aware(moment)
+
+
+def _day(value: Any) -> date:
+    try:
+        return date.fromisoformat(value)
+    except (TypeError, ValueError):
+        raise ValueError(_("Write a date such as 2030-01-31.")) from None
+
+
+def _days(value: Any) -> int | None:
+    if not isinstance(value, str) or not re.fullmatch(r"off|[0-9]{1,9}", value.lower()):
+        raise ValueError(_("Give a number of days, or off."))
+    return int(value) if value.isdigit() else None
+
+
+def _model(value: str) -> str:
+    if not re.fullmatch(r"[\w-]+:\S+", value):
+        raise ValueError(_("Write the model as provider:name."))
+    return value
 
 
 def _scalar(value: Any) -> str | int | float | bool:
@@ -97,6 +125,7 @@ class UserEntry(Entry):
     attributes: dict[Name, Annotated[Attribute, PlainValidator(_attribute)]] = {}
     clearance: LevelName = Level.INTERNAL
     daily_tokens: int | None = None
+    slack_id: Text = ""
     active: bool = True
 
 
@@ -225,6 +254,69 @@ class RoleMetricEntry(EntityKindEntry):
     date_format: DateFormat = ""
 
 
+class ServiceEntry(Entry):
+    name: Name
+    repository: Name = Field("", repr=False)
+    branch: Name = ""
+    level: LevelName = Level.INTERNAL
+    hourly_analyses: int = 0
+    webhook_secret: Name = Field("", repr=False)
+    sentry_secret: Text = Field("", repr=False)
+    slack_channel: Text = ""
+    slack_token: Text = Field("", repr=False)
+    slack_signing_secret: Text = Field("", repr=False)
+    slack_url: Name = ""
+    github_repository: Text = ""
+    github_token: Text = Field("", repr=False)
+    github_url: Name = ""
+    viewers: Names = []
+    viewer_groups: Names = []
+    approvers: Names = []
+    approver_groups: Names = []
+
+
+class QualityRuleEntry(OnTable):
+    column: Name
+    kind: Literal["not_null", "unique", "range", "accepted_values", "reference", "freshness"]
+    owner: Name
+    minimum: Text = ""
+    maximum: Text = ""
+    values: Names = []
+    target: Name = ""
+    target_column: Name = ""
+    max_age_hours: int | None = None
+
+    @model_validator(mode="after")
+    def _require_a_whole_target(self) -> Self:
+        if self.target and not self.target_column:
+            raise ValueError(_("A target needs a target_column."))
+        return self
+
+
+class PriceEntry(Entry):
+    model: Annotated[Name, AfterValidator(_model)]
+    since: Annotated[date, PlainValidator(_day)]
+    input_price: Decimal
+    output_price: Decimal
+
+
+class RetentionEntry(Entry):
+    kind: Name
+    days: Annotated[int | None, PlainValidator(_days)]
+
+
+class ScheduleEntry(Entry):
+    pipeline: Literal["sync", "pii_scan", "quality", "retention"]
+    source: Name = ""
+    when: Text
+
+    @model_validator(mode="after")
+    def _require_its_source(self) -> Self:
+        if bool(self.source) == (self.pipeline == "retention"):
+            raise ValueError(_("Every pipeline but retention needs a source, and retention takes none."))
+        return self
+
+
 class Workspace(Entry):
     sources: list[SourceEntry] = []
     users: list[UserEntry] = []
@@ -241,3 +333,8 @@ class Workspace(Entry):
     examples: list[ExampleEntry] = []
     example_threshold: float | None = None
     grants: list[GrantEntry] = []
+    services: list[ServiceEntry] = []
+    quality_rules: list[QualityRuleEntry] = []
+    prices: list[PriceEntry] = []
+    retention: list[RetentionEntry] = []
+    schedules: list[ScheduleEntry] = []

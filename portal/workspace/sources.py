@@ -64,17 +64,21 @@ def apply_source(run: Run, reading: Reading) -> Source:
 
 def resolve_url(url: str, folder: Path) -> str:
     """Expand each `${VAR}`, and anchor a relative file path in `folder`."""
-    url = _VARIABLE.sub(_expand, url)
+    url = expand(url, "url")
     if relative := _RELATIVE_FILE.fullmatch(url):
         return f"{relative['scheme']}{folder}/{relative['path']}"
     return url
 
 
-def _expand(variable: re.Match[str]) -> str:
+def expand(text: str, key: str) -> str:
+    return _VARIABLE.sub(lambda variable: _expand(variable, key), text)
+
+
+def _expand(variable: re.Match[str], key: str) -> str:
     value = os.environ.get(variable[1])
     if not value:
         message = _("The environment variable %(name)s is not set, or is empty.")
-        raise ValidationError({"url": message % {"name": variable[1]}})
+        raise ValidationError({key: message % {"name": variable[1]}})
     before, after = variable.string[: variable.start()], variable.string[variable.end() :]
     in_login = re.fullmatch(r"[^/]+://[^/]*", before) and "@" in after
     in_parameter = re.search(r"[?&]\w+=[^&]*\Z", before)

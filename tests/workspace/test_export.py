@@ -12,11 +12,14 @@ from django.apps import apps
 from django.contrib.auth.models import Group
 from django.core.management import call_command
 
+from agent.incidents.intake.services import SECRETS
+from agent.models import ModelPrice
 from catalog.models import Document, Source, Term
 from fewshot.models import ExampleSettings
 from governance.actors import Actor
-from governance.models import AuditRecord, User
+from governance.models import AuditRecord, RetentionRule, User
 from governance.tokens import create_token
+from governance.workbench.models.jobs import Schedule
 from portal.workspace.exporting import EXPORTERS
 from portal.workspace.schema import Workspace
 
@@ -41,7 +44,7 @@ def test_every_section_has_an_exporter_and_every_key_is_in_the_round_trip():
     for section, field in Workspace.model_fields.items():
         if isinstance(field.default, list):
             keys = {key for entry in written[section] for key in entry}
-            assert keys == field.annotation.__args__[0].model_fields.keys(), section
+            assert keys == field.annotation.__args__[0].model_fields.keys() - SECRETS[1:], section
 
 
 def test_the_export_says_all_that_was_applied_and_applies_back_anywhere(apply, export, tmp_path):
@@ -52,7 +55,7 @@ def test_the_export_says_all_that_was_applied_and_applies_back_anywhere(apply, e
     assert AuditRecord.objects.first().event == "workspace_exported"
     assert "0 created, 0 changed, 0 removed" in apply(text)
 
-    for model in (Source, User, Group, Term, Document, ExampleSettings):
+    for model in (Source, User, Group, Term, Document, ExampleSettings, ModelPrice, RetentionRule, Schedule):
         model.objects.all().delete()
     apply(text)
     export(tmp_path / "again.yaml")
@@ -84,6 +87,7 @@ def test_what_a_sync_has_broken_is_named_and_does_not_fail_the_file(apply, expor
     apply("sources: [{name: shop}]")
     text, notes = export()
     kinds = "grant|column|join|metric|analytic path|entity|role metric|term|example"
+    assert notes.count("Left out: quality rule") == 4
     assert re.findall(f"^Left out: ({kinds}) ", notes, re.MULTILINE) == kinds.split("|")
     assert "0 created, 0 changed, 0 removed" in apply(text)
 

@@ -1,5 +1,4 @@
 from argparse import ArgumentParser
-from collections import Counter
 from datetime import timedelta
 from pathlib import Path
 from typing import Any
@@ -18,7 +17,7 @@ from governance.models import AuditRecord, User
 from portal.pages.links import invitation_path
 from portal.server import migrate
 from portal.workspace import Outcome, apply_plan, plan_file, rehearse_plan
-from portal.workspace.differences import differences
+from portal.workspace.differences import count_changes, differences
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 
@@ -55,13 +54,9 @@ class Command(BaseCommand):
                 self.stdout.write(_invitation(actor, user))
 
     def _summarise(self, outcome: Outcome, summary: str) -> None:
-        events = Counter(record.event for record in outcome.records)
-        counts = {
-            "created": events[Event.OBJECT_CREATED],
-            "changed": events[Event.OBJECT_CHANGED],
-            "removed": events[Event.OBJECT_DELETED],
-        }
-        self.stdout.write(summary % counts)
+        self.stdout.write(summary % count_changes(outcome.records))
+        for note in outcome.notes:
+            self.stdout.write(note)
         for grant in outcome.unlisted_grants:
             message = _("This grant is not in the file and still holds: %(grant)s. To end it, delete it in admin.")
             self.stdout.write(message % {"grant": grant})

@@ -8,7 +8,7 @@ import yaml
 from governance import audit
 from governance.actors import Actor, require_role
 from governance.models import Role
-from portal.workspace.exporting import access, catalog, knowledge
+from portal.workspace.exporting import access, catalog, knowledge, operations, services
 from portal.workspace.exporting.entries import Entry, Export
 
 EXPORTERS: dict[str, Callable[[Export], Iterator[Entry] | float]] = {
@@ -27,6 +27,11 @@ EXPORTERS: dict[str, Callable[[Export], Iterator[Entry] | float]] = {
     "documents": knowledge.documents,
     "examples": knowledge.examples,
     "example_threshold": knowledge.example_threshold,
+    "services": services.services,
+    "quality_rules": operations.quality_rules,
+    "prices": operations.prices,
+    "retention": operations.retention,
+    "schedules": operations.schedules,
 }
 
 
