@@ -20,10 +20,13 @@ from governance.access import access_of
 from governance.actors import Actor, Door
 from governance.gateway import run_query
 from governance.models import Grant, User
+from governance.workbench import saved_queries
+from governance.workbench.models.quality import QualityCheck
 from portal.demo import invented, tpch
 from portal.demo.loading import load_demo
 from portal.management.commands.demo import Command
 from tests.support import asking
+from tests.support.jobs import run_jobs
 
 USERS = ["admin", "steward", "analyst", "regional"]
 ASIA = {"CHINA", "INDIA", "INDONESIA", "JAPAN", "VIETNAM"}
@@ -155,6 +158,18 @@ class TestLoadedDemo:
         assert run_query(actor("regional"), "tpch", "SELECT DISTINCT c_phone FROM customer").rows == [["***"]]
         with pytest.raises(StewardError):
             run_query(actor("regional"), "tpch", "SELECT c_acctbal FROM customer")
+
+    def test_its_queued_work_fails_one_table_and_puts_no_caveat_on_the_headline(self, stored):
+        assert {(job.kind, job.status) for job in run_jobs()} == {("quality", "done"), ("mart_refresh", "done")}
+        failed = QualityCheck.objects.exclude(status="passed").get()
+        negative = sum(balance < 0 for (balance,) in stored("s_acctbal", "supplier"))
+        assert (failed.rule.column.name, failed.failing_rows) == ("s_acctbal", negative)
+        for question in ("top 5 nations by order total", "monthly sales", "daily marketing data"):
+            turn = asking.ask(actor("analyst"), question)
+            assert (turn["route"], "quality" in str(turn)) == ("certified", False)
+        saved = {query.name: query.sql for query in saved_queries.visible(actor("analyst"))}
+        assert [len(run_query(actor("analyst"), "tpch", saved[name]).rows) for name in sorted(saved)] == [7, negative]
+        assert run_query(actor("analyst"), "@marts", "SELECT DISTINCT channel FROM acquisition_cost").rows
 
     def test_the_steward_stewards_every_source(self):
         assert [source.name for source in actor("steward").stewarded_sources()] == ["crm", "games", "tpch"]

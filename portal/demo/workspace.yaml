@@ -461,3 +461,18 @@ glossary:
     source: crm
     tables: [members]
     condition: marketing_consent = 1
+
+quality_rules:
+  - {source: tpch, table: orders, column: o_orderkey, kind: unique, owner: steward}
+  - {source: tpch, table: orders, column: o_orderstatus, kind: accepted_values, values: [F, O, P], owner: steward}
+  - {source: tpch, table: orders, column: o_custkey, kind: reference, target: customer, target_column: c_custkey, owner: steward}
+  - {source: tpch, table: lineitem, column: l_discount, kind: range, minimum: 0, maximum: 0.1, owner: steward}
+  - {source: tpch, table: supplier, column: s_name, kind: not_null, owner: steward}
+  # This one fails: TPC-H gives some suppliers a negative balance.
+  - {source: tpch, table: supplier, column: s_acctbal, kind: range, minimum: 0, owner: steward}
+  - {source: crm, table: members, column: grade, kind: accepted_values, values: [VIP, GOLD, SILVER, BASIC], owner: steward}
+  - {source: crm, table: marketing_daily, column: spend, kind: not_null, owner: steward}
+
+schedules:
+  - {pipeline: sync, source: crm, when: daily 02:00}
+  - {pipeline: pii_scan, source: crm, when: weekly 02:30}
