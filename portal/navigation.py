@@ -1,5 +1,6 @@
 """The pages that both sidebars link: that of the pages for everyone, and the admin site's."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -8,7 +9,8 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from governance.actors import Door
+from agent.incidents.intake.sight import services_seen_by
+from governance.actors import Actor, Door
 from governance.models import Role
 from portal.doors import actor_of
 
@@ -18,6 +20,7 @@ class Page(NamedTuple):
     title: StrOrPromise
     icon: str
     role: Role = Role.USER
+    useful: Callable[[Actor], bool] = lambda actor: True
 
 
 GROUPS: dict[StrOrPromise, list[Page]] = {
@@ -33,6 +36,7 @@ GROUPS: dict[StrOrPromise, list[Page]] = {
         Page("pipelines", _("Pipelines"), "schedule"),
         Page("schema_changes", _("Schema changes"), "difference"),
         Page("cdc", _("CDC"), "sync"),
+        Page("incidents", _("Incidents"), "bug_report", useful=lambda actor: services_seen_by(actor).exists()),
     ],
     _("Govern"): [
         Page("admin:index", _("Admin"), "shield_person", Role.STEWARD),
@@ -66,7 +70,7 @@ def navigation(request: HttpRequest) -> dict[str, list[Link]]:
         str(title): [
             Link(page.name, str(page.title), page.icon, reverse(page.name))
             for page in pages
-            if actor.has_role(page.role)
+            if actor.has_role(page.role) and page.useful(actor)
         ]
         for title, pages in GROUPS.items()
     }

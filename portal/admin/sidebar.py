@@ -9,7 +9,9 @@ from django.urls import reverse
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
+from agent.incidents.models.incidents import Service
 from agent.models import ChatModel
+from agent.models.evaluation import EvaluationRun
 from catalog.models import (
     AnalyticPath,
     Dimension,
@@ -25,6 +27,7 @@ from catalog.models import (
     Term,
 )
 from fewshot.models import Example, ExampleSettings
+from fewshot.models.evaluation import EvaluationSet
 from governance import approvals
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, User
 from governance.workbench.models.quality import QualityRule
@@ -49,8 +52,9 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             Example: "lightbulb",
         },
         _("Scope"): {AnalyticPath: "route", Entity: "deployed_code", EntityKind: "label", RoleMetric: "calculate"},
+        _("Evaluation"): {EvaluationSet: "checklist", EvaluationRun: "speed"},
         _("Access"): {Grant: "key", User: "person", Group: "group", ApiToken: "password"},
-        _("System"): {ChatModel: "neurology", ExampleSettings: "tune", AuditRecord: "history"},
+        _("System"): {ChatModel: "neurology", ExampleSettings: "tune", Service: "dns", AuditRecord: "history"},
     }
     top = [
         {"title": _("Overview"), "icon": "home", "link": reverse("admin:index")},
@@ -62,9 +66,10 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             "badge_variant": "primary",
             "badge_style": "solid",
         },
+        {"title": _("Inbox"), "icon": "inbox", "link": reverse("inbox")},
         {"title": _("Diagnostics"), "icon": "troubleshoot", "link": reverse("diagnostics")},
     ]
-    curated = [
+    curated: list[dict[str, Any]] = [
         {
             "title": title,
             "items": [
@@ -76,4 +81,5 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         for title, icons in groups.items()
     ]
     work, *others = admin_groups(request)
-    return [{"items": top}, work, *curated, *others]
+    folded = [group | {"collapsible": True} for group in (*curated, *others)]  # all open, it is three screens long
+    return [{"items": top}, work, *folded]

@@ -9,6 +9,7 @@ from django.urls import path, reverse
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid, NotFound
+from catalog.models.schema import MART_STORE
 from governance import audit
 from governance.actors import Actor
 from governance.workbench.browsing import QUERY_CHARS, Browser, Graph
@@ -22,6 +23,7 @@ PAGE_SIZE = 50
 def catalog(request: HttpRequest, actor: Actor) -> HttpResponse:
     source, table, query = (request.GET.get(name, "") for name in ("catalog", "table", "q"))
     asked = {"source": source, "name": table, "query": query, "query_chars": QUERY_CHARS}
+    asked["of_marts"] = source == MART_STORE
     try:
         browser = Browser(actor, source, query)
         if table:
@@ -38,7 +40,8 @@ def catalog(request: HttpRequest, actor: Actor) -> HttpResponse:
 def _table(browser: Browser, name: str) -> dict[str, Any]:
     details, graph = browser.details(name), browser.graph(name)
     table = details.table
-    return {"details": details, "table": table, "graph": graph, "drawing": _drawing(graph, table.name)}
+    context = {"details": details, "table": table, "graph": graph, "drawing": _drawing(graph, table.name)}
+    return context | {"of_marts": table.source == MART_STORE}
 
 
 def _lists(request: HttpRequest, browser: Browser) -> dict[str, Any]:
