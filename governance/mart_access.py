@@ -67,6 +67,8 @@ def mart_caveats(source: str, guarded: Guarded) -> list[str]:
         caveats.append(_("A mart that this reads was built from values that are masked for its owner."))
     # A mart's decimal column is described only if the store could not keep it exact.
     if inexact := sorted(c.name for _table, c in guarded.columns if c.kind is Kind.DECIMAL and c.description):
-        message = _("The mart keeps these decimals to 15 digits, so a sum can be off in its last digits: %(columns)s.")
+        message = _(
+            "The mart keeps these decimals to 15 digits, so arithmetic on them can be off in the last: %(columns)s."
+        )
         caveats.append(message % {"columns": ", ".join(inexact)})
     return caveats

@@ -3,7 +3,7 @@
 import re
 import sqlite3
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
@@ -23,6 +23,7 @@ from catalog.engines.base import (
     timed_out,
 )
 from catalog.engines.files import FileEngine
+from catalog.engines.sqlite_decimals import DECIMAL_REAL, add_exactly, rounded
 from catalog.errors import DataError, QueryFailed
 from catalog.kinds import Kind
 
@@ -88,10 +89,12 @@ class SQLite(FileEngine):
 
     @contextmanager
     def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
-        with self._running(query.sql, limits, cancellation) as cursor:
+        decimals = DECIMAL_REAL in query.compared_types
+        with self._running(query.sql, limits, cancellation, decimals=decimals) as cursor:
             names = [name for name, *_rest in cursor.description or ()]
             types: list[set[type]] = [set() for _name in names]
-            yield Cursor(_noting_types(cursor, types), lambda: list(map(ResultColumn, names, map(_value_kind, types))))
+            rows = _noting_types(rounded(cursor) if decimals else cursor, types)
+            yield Cursor(rows, lambda: list(map(ResultColumn, names, map(_value_kind, types))))
 
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
         depths, steps = {0: -1}, []
@@ -102,11 +105,15 @@ class SQLite(FileEngine):
         return steps
 
     @contextmanager
-    def _running(self, sql: str, limits: Limits, cancellation: Cancellation) -> Iterator[sqlite3.Cursor]:
+    def _running(
+        self, sql: str, limits: Limits, cancellation: Cancellation, *, decimals: bool = False
+    ) -> Iterator[sqlite3.Cursor]:
         cancellation.check()
         deadline = time.monotonic() + limits.timeout
         with self._open(patience=min(limits.timeout, 5)) as connection:
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_FETCHED_BYTES)
+            if decimals:
+                add_exactly(connection, sql)
             connection.set_authorizer(_authorize)
             connection.set_progress_handler(lambda: cancellation.requested or time.monotonic() > deadline, 20_000)
             try:
@@ -167,8 +174,8 @@ def _authorize(action: int, first: str | None, second: str | None, *_context: st
     return sqlite3.SQLITE_OK if allowed else sqlite3.SQLITE_DENY
 
 
-def _noting_types(cursor: sqlite3.Cursor, types: list[set[type]]) -> Iterator[tuple[Any, ...]]:
-    for row in cursor:
+def _noting_types(rows: Iterable[tuple[Any, ...]], types: list[set[type]]) -> Iterator[tuple[Any, ...]]:
+    for row in rows:
         yield row
         for seen, value in zip(types, row, strict=True):
             seen.add(type(value))

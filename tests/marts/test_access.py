@@ -13,7 +13,7 @@ from governance.gateway import run_query
 from governance.models import Grant, User
 from governance.pii.columns import rescan
 from governance.sources import sync_source
-from governance.workbench import marts, pipelines
+from governance.workbench import exports, marts, pipelines
 from portal.workspace.exporting import export_workspace
 from tests.marts.conftest import SALES, build, code_of, read, refresh, share
 from tests.support.jobs import run_jobs
@@ -114,6 +114,31 @@ def test_a_change_to_the_owners_policy_closes_it_for_everyone(shop, change):
     assert not access_of(shop.reader).matches(stored)
     assert marts.show(shop.stella, pk).state == "closed"
     assert change == "deactivated" or read(shop.mina) is None
+
+
+def test_undoing_the_change_reopens_neither_the_mart_nor_an_export_of_it(shop, django_capture_on_commit_callbacks):
+    pk = build(shop.mina)
+    share(shop, shop.mina, pk)
+    export = exports.start_export(shop.reader, "@marts", "SELECT * FROM regional_sales", "csv")
+    run_jobs()
+    north = Group.objects.get(name="north")
+    with django_capture_on_commit_callbacks(execute=True):  # nobody saw this one
+        shop.mina.user.groups.clear()
+        shop.mina.user.groups.add(north)
+    assert read(shop.reader) == NORTH
+
+    for groups in ([], [north]):
+        with django_capture_on_commit_callbacks(execute=True):
+            shop.mina.user.groups.set(groups)
+        assert (read(shop.mina), read(shop.reader), marts.show(shop.mina, pk).state) == (None, None, "closed")
+    refresh(shop.mina, pk)
+    assert read(shop.reader) == NORTH
+    assert code_of(exports.download, shop.reader, export.pk) == "result_withheld"
+
+    CHANGES["expired"](shop.mina.user)
+    marts.close_lapsed()
+    Grant.objects.update(expires_at=None)
+    assert read(shop.reader) is None
 
 
 def test_a_rebuild_keeps_its_approval_only_if_it_gives_no_more(shop):

@@ -59,7 +59,7 @@ def test_types_survive_or_the_difference_is_stated(db, request, tmp_path, store)
         assert read(ann, "SELECT * FROM 유형 WHERE paid AND seen < '2024-02-29 24'") == [
             [9007199254740993, 0.1, "2024-02-29", "2024-02-29 23:59:59.500000", 1, "\\x6162", "007"]
         ]
-        assert total.rows == [[pytest.approx(0.3)]]
+        assert total.rows == [[0.3]]
         assert "15 digits" in total.caveats[0]
         marts.change_mart(ann, pk, sql="SELECT id, seen, price + 123456789012345678 AS price FROM typed")
         assert run_jobs()[0].error_code == "inexact_number"

@@ -5,8 +5,9 @@ from django.utils.translation import gettext_lazy
 
 from governance import approvals, mart_access
 from governance.workbench import jobs, pipelines
-from governance.workbench.marts import building, changes, reading, sharing
+from governance.workbench.marts import building, changes, closing, reading, sharing
 from governance.workbench.marts.changes import change_mart, create_mart, delete_mart, refresh_mart
+from governance.workbench.marts.closing import close_lapsed
 from governance.workbench.marts.locking import pending
 from governance.workbench.marts.reading import REFRESH, MartView, State, describe, inspectable, show, visible
 from governance.workbench.marts.sharing import readers, request_sharing, unshare
@@ -17,6 +18,7 @@ __all__ = [
     "MartView",
     "State",
     "change_mart",
+    "close_lapsed",
     "create_mart",
     "delete_mart",
     "describe",
@@ -39,3 +41,4 @@ def register() -> None:
     approvals.register(sharing.KIND)
     mart_access.loaders.append(reading.built)
     pre_delete.connect(changes.clear_away, Mart)
+    closing.watch_policies()

@@ -59,11 +59,10 @@ class Build:
         if mart.table is None or mart.watermark is None or mart.basis != self.basis:
             return False
         layout = listing.layout_of(mart.table)
-        if not self.store.has(mart.name, layout):
-            return False
         sql, placeholders = increments.changed_since(mart.sql, self.policy, mart.change_column, mart.watermark)
         staged = self._stage(sql, mart.watermark, list(layout), placeholders=placeholders)
-        if not all(kind in staged.shapes[name].fitting for name, kind in layout.items()):
+        fits = all(kind in staged.shapes[name].fitting for name, kind in layout.items())
+        if not (fits and self.store.takes(mart.name, layout)):
             return False
         self._require_keys(layout)
         self.store.lock(mart.name)

@@ -22,7 +22,7 @@ def enlist(mart: Mart, store: Store, layout: dict[str, Kind]) -> None:
         {
             "name": name,
             "position": position,
-            "type": store.types[kind],
+            "type": store.type_of(name, kind),
             "kind": kind.value,
             "comment": store.caveat(name, kind),
             "personal": Column.Personal.CONFIRMED if name in personal else Column.Personal.NO,

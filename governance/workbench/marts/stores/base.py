@@ -46,11 +46,15 @@ class Store(ABC):
 
     @abstractmethod
     def _stored_types(self, name: str) -> list[tuple[str, str]]:
-        """Its columns, each with its type as `types` spells it."""
+        """Its columns, each with its type as `type_of` spells it."""
 
     @abstractmethod
     def _typed(self, column: str, kind: Kind) -> str:
         """SQL for a staged column as a value of the kind."""
+
+    def type_of(self, column: str, kind: Kind) -> str:
+        """The type that suits the staged values best. The one in `types` holds any of the kind."""
+        return self.types[kind]
 
     def caveat(self, column: str, kind: Kind) -> str:
         """How the column differs from the source's, if it does. It goes to models, so it is not translated."""
@@ -67,15 +71,20 @@ class Store(ABC):
         faults = " OR ".join(["count(*) > 1", *(f"count({value}) = 0" for value in values)])
         return not self._run(f"SELECT 1 FROM {STAGED} GROUP BY {', '.join(values)} HAVING {faults} LIMIT 1").fetchall()
 
-    def has(self, name: str, layout: Layout) -> bool:
-        return self._stored_types(name) == [(column, self.types[kind]) for column, kind in layout.items()]
+    def takes(self, name: str, layout: Layout) -> bool:
+        """Whether the staged rows can be added to the table as it is."""
+        stored = dict(self._stored_types(name))
+        return list(stored) == list(layout) and all(
+            stored[column] in (self.types[kind], self.type_of(column, kind)) for column, kind in layout.items()
+        )
 
     def replace(self, name: str, layout: Layout) -> None:
-        if self.has(name, layout):  # unlike dropping it, this neither waits for readers nor makes them wait
+        typed = [(column, self.type_of(column, kind)) for column, kind in layout.items()]
+        if self._stored_types(name) == typed:  # unlike dropping it, this neither waits for readers nor makes them wait
             self._run(f"DELETE FROM {self._table(name)}")
         else:
             self.drop(name)
-            columns = ", ".join(f"{quote_name(column)} {self.types[kind]}" for column, kind in layout.items())
+            columns = ", ".join(f"{quote_name(column)} {declared}" for column, declared in typed)
             self._run(f"CREATE TABLE {self._table(name)} ({columns})")
         self._insert(name, layout)
 

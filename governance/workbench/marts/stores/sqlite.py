@@ -12,6 +12,7 @@ from typing import Any, Self
 from django.conf import settings
 from django.utils.translation import gettext as _
 
+from catalog.engines.sqlite_decimals import DECIMAL_REAL
 from catalog.errors import Invalid
 from catalog.kinds import Kind
 from governance.workbench.marts.stores.base import STAGED, Store, as_json, unwritable
@@ -19,6 +20,7 @@ from governance.workbench.marts.stores.base import STAGED, Store, as_json, unwri
 PATIENCE = 600  # seconds, while another mart is swapped in
 HALF_A_CENT = Decimal("0.005")
 MAX_PLACES = 10
+LARGEST_EXACT = 2**53  # of the whole numbers that a float holds
 _OFFSET = re.compile(r"[+-]\d\d:\d\d(:\d\d)?$")
 
 
@@ -42,6 +44,8 @@ class SQLiteStore(Store):
     def __init__(self, connection: sqlite3.Connection) -> None:
         super().__init__(connection)
         self._places: dict[str, int] = defaultdict(int)  # of the columns whose decimals have become floats
+        self._decimals: set[str] = set()  # the columns that the source types so
+        self._wide: set[str] = set()  # those with a whole number that a float would change
         connection.create_function("from_hex", 1, lambda text: text and bytes.fromhex(text[2:]))
 
     @classmethod
@@ -57,6 +61,8 @@ class SQLiteStore(Store):
     def stage(self, columns: Mapping[str, Sequence[Any]], kinds: Sequence[Kind]) -> None:
         written = []
         for (name, cells), kind in zip(columns.items(), kinds, strict=True):
+            if kind is Kind.DECIMAL:
+                self._decimals.add(name)
             write = self._writer(name, kind)
             written.append([None if cell is None else write(cell) for cell in cells] if write else cells)
         insert = f"INSERT INTO {STAGED} VALUES ({', '.join('?' * len(columns))})"
@@ -80,6 +86,8 @@ class SQLiteStore(Store):
         exact = Decimal(cell)
         if exact.is_infinite():
             return float(exact)
+        if exact.is_finite() and abs(exact) > LARGEST_EXACT:
+            self._wide.add(column)
         if exact.is_finite() and exact == exact.to_integral_value() and abs(exact) < 2**63:
             return int(exact)
         if exact.is_nan() or abs(Decimal(repr(float(exact))) - exact) >= HALF_A_CENT:
@@ -91,12 +99,15 @@ class SQLiteStore(Store):
         self._places[column] = max(self._places[column], len(str(cell).partition(".")[2]))
         return float(exact)
 
+    def type_of(self, column: str, kind: Kind) -> str:
+        return DECIMAL_REAL if column in self._decimals - self._wide else self.types[kind]
+
     def caveat(self, column: str, kind: Kind) -> str:
         if kind is Kind.TIMESTAMPTZ:
             return f"Local time in {settings.TIME_ZONE}, without its offset."
         if column in self._places:
             places = min(self._places[column], MAX_PLACES)
-            return f"A decimal kept as a 15-digit float. Round its sums to {places} places."
+            return f"A decimal kept as a 15-digit float. Round differences and running sums to {places} places."
         return ""
 
     def lock(self, name: str) -> None:
