@@ -8,13 +8,16 @@ from django.conf import settings
 from django.db import connection
 
 from agent import actions, drafting, leases
+from agent.incidents import analysis, delivery
+from agent.incidents.intake import start_waiting
 from agent.tasks import enqueue
 from fewshot import cache
 from governance.connections import release_connection
-from governance.workbench import jobs
+from governance.workbench import history, jobs, marts
 
 logger = logging.getLogger(__name__)
 WATCH_INTERVAL = 0.2  # seconds from pressing Stop, in any process, to the query being interrupted
+TIDY_INTERVAL = 3600  # seconds
 
 
 def start() -> None:
@@ -22,7 +25,7 @@ def start() -> None:
 
 
 def _keep() -> None:
-    renew_at = 0.0
+    renew_at = tidy_at = 0.0
     while True:
         try:
             due = time.monotonic() >= renew_at
@@ -31,6 +34,9 @@ def _keep() -> None:
             if due:
                 renew_at = time.monotonic() + settings.STEWARD_LEASE_SECONDS / 5
                 _chores()
+            if time.monotonic() >= tidy_at:
+                tidy_at = time.monotonic() + TIDY_INTERVAL
+                history.discard_unlisted_jobs()
             release_connection()
         except Exception:
             logger.exception("Could not keep leases; trying again")
@@ -42,6 +48,10 @@ def _keep() -> None:
 def _chores() -> None:
     leases.sweep(enqueue)
     jobs.sweep()
+    marts.close_lapsed()
+    start_waiting()
+    analysis.settle_abandoned()
+    delivery.resume_due()
     actions.expire_actions()
     drafting.resume_stalled()
     cache.discard_ended()

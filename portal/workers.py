@@ -8,12 +8,14 @@ from importlib import import_module
 from typing import Any
 
 from celery import beat
+from celery.signals import worker_shutting_down
 from django.conf import settings
 from django.db import connection
 
 from agent import llm
 from catalog.errors import StewardError
 from catalog.search import embedding
+from governance.workbench.jobs import AWAITED_QUEUE, leaving
 from portal import keeper
 from portal.celery import app, make_app
 
@@ -22,8 +24,8 @@ CHAT, JOBS = "chat", "jobs"
 
 def _options(pool: str) -> dict[str, Any]:
     return {
-        "queues": [JOBS if pool == JOBS else app.conf.task_default_queue],
-        "concurrency": settings.STEWARD_JOB_THREADS if pool == JOBS else settings.STEWARD_WORKER_THREADS,
+        "queues": [app.conf.task_default_queue if pool == CHAT else pool],
+        "concurrency": settings.STEWARD_WORKER_THREADS if pool == CHAT else settings.STEWARD_JOB_THREADS,
         "pool": "threads",
         "prefetch_multiplier": 1,
         "without_gossip": True,
@@ -54,15 +56,23 @@ def _warm_up() -> None:
     gc.freeze()  # what is loaded by now stays for good, so collections need not walk it again
 
 
-def _start_job_pool() -> None:
-    # An app consumes one set of queues, and a process has one event loop: the other pool may need both.
-    _in_thread(JOBS, make_app().WorkController(use_eventloop=False, **_options(JOBS)).start)
+def _start_pool(pool: str) -> None:
+    # An app consumes one set of queues, and a process has one event loop: another pool may need both.
+    _in_thread(pool, make_app().WorkController(use_eventloop=False, **_options(pool)).start)
+
+
+@worker_shutting_down.connect
+def _hand_back_jobs(**signal: Any) -> None:
+    """Turns are short, and may finish. A job could keep the process for an hour, so another worker starts it anew."""
+    leaving.set()
 
 
 def run_worker(only: str | None) -> None:
     _prepare()
+    if only != CHAT:
+        _start_pool(AWAITED_QUEUE)
     if only is None:
-        _start_job_pool()
+        _start_pool(JOBS)
     app.Worker(quiet=True, redirect_stdouts=False, **_options(only or CHAT)).start()
 
 
@@ -71,5 +81,6 @@ def start_beside_web_server() -> None:
         keeper.start()  # so that turns and cards end even while no worker runs
         return
     _prepare()
-    _start_job_pool()
+    _start_pool(AWAITED_QUEUE)
+    _start_pool(JOBS)
     _in_thread(CHAT, app.WorkController(**_options(CHAT)).start)

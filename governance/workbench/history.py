@@ -1,6 +1,9 @@
 """What a person has run in the SQL editor."""
 
+from datetime import timedelta
+
 from django.db.models import QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog.errors import NotFound, StewardError, TooMany
@@ -8,9 +11,11 @@ from governance.access import access_of
 from governance.actors import Actor
 from governance.workbench import exports
 from governance.workbench.models.exports import Export
+from governance.workbench.models.jobs import Job
 from governance.workbench.models.queries import EditorRun
 
 KEPT = 200  # for each person
+UNLISTED_JOBS_KEPT = timedelta(hours=1)  # for a client that still follows one
 
 
 def runs(actor: Actor) -> QuerySet[EditorRun]:
@@ -36,6 +41,13 @@ def start_run(actor: Actor, source: str, sql: str) -> tuple[EditorRun, Export]:
     run.job = query.job
     _remember(actor, run)
     return run, query
+
+
+def discard_unlisted_jobs() -> None:
+    """Delete the ended jobs that no history, export or pipeline lists any more. Their errors can quote data."""
+    ended = Job.objects.filter(key="", finished_at__lt=timezone.now() - UNLISTED_JOBS_KEPT)
+    in_history = EditorRun.objects.exclude(job=None).values("job")
+    ended.exclude(pk__in=in_history).exclude(pk__in=Export.objects.values("job")).delete()
 
 
 def _remember(actor: Actor, run: EditorRun) -> None:

@@ -2,12 +2,14 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from celery import shared_task
 from django.db import transaction
 from django.db.models import F, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
+from django.db.models.signals import pre_delete
+from django.dispatch import receiver
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
@@ -16,6 +18,7 @@ from catalog.errors import Conflict, NotFound, Refused, StewardError
 from catalog.fields import Level
 from governance import audit, pace
 from governance.actors import Actor, Door
+from governance.models import User
 from governance.workbench import jobs, timetable
 from governance.workbench.jobs.starting import new_job
 from governance.workbench.models.jobs import Job, Schedule
@@ -141,7 +144,7 @@ def stop_run(actor: Actor, pipeline_id: str) -> Job:
 def set_schedule(actor: Actor, pipeline_id: str, when: str) -> Pipeline:
     """From now on it runs as `actor`. An empty `when` ends the schedule."""
     pipeline, when = _runnable(actor, pipeline_id), timetable.tidy(when)
-    place = {"kind": pipeline.kind.name, "key": pipeline.subject.key}
+    kind, key = pipeline.kind.name, pipeline.subject.key
     schedule = None
     if when:
         fields = {
@@ -150,9 +153,9 @@ def set_schedule(actor: Actor, pipeline_id: str, when: str) -> Pipeline:
             "language": translation.get_language(),
             "next_at": timetable.next_after(when, timezone.now()),
         }
-        schedule = Schedule.objects.update_or_create(**place, defaults=fields)[0]
+        schedule = Schedule.objects.update_or_create(kind=kind, key=key, defaults=fields)[0]
     else:
-        Schedule.objects.filter(**place).delete()
+        Schedule.objects.filter(kind=kind, key=key).delete()
     if when or pipeline.when:
         _record(actor, audit.Event.PIPELINE_SCHEDULED, pipeline, before=pipeline.when, after=when)
     return Pipeline(pipeline.kind, pipeline.subject, schedule, pipeline.last_run)
@@ -186,15 +189,21 @@ def _start(schedule: Schedule) -> None:
         run_now(actor, f"{schedule.kind}:{schedule.key}")
     except StewardError as error:
         message = _("%(user)s, who set this schedule, may no longer run the pipeline. Set the schedule again.")
-        runs = Job.objects.filter(kind=schedule.kind, key=schedule.key)
-        runs.filter(error_code="schedule_orphaned").delete()
-        job = runs.create(
-            kind=schedule.kind,
-            key=schedule.key,
-            status=Job.Status.FAILED,
-            finished_at=timezone.now(),
-            error_code="schedule_orphaned",
-            summary=message % {"user": actor.user.username},
-            **new_job(actor),
-        )
+        job = _orphaned(actor, schedule, message % {"user": actor.user.username})
         audit.record(actor, audit.Event.JOB_FAILED, job, code=error.code)
+
+
+@receiver(pre_delete, sender=User)
+def _tell_of_ended_schedules(instance: User, **signal: object) -> None:
+    """A schedule goes with the person who set it, and a sync must not stop unnoticed."""
+    for schedule in Schedule.objects.filter(user=instance):
+        with translation.override(schedule.language):
+            message = _("%(user)s, who set this pipeline's schedule, has been deleted. Set the schedule again.")
+            _orphaned(replace(Actor.operator(), door=Door.SCHEDULE), schedule, message % {"user": instance.username})
+
+
+def _orphaned(actor: Actor, schedule: Schedule, summary: str) -> Job:
+    place = {"kind": schedule.kind, "key": schedule.key, "error_code": "schedule_orphaned"}
+    Job.objects.filter(**place).delete()
+    ending = {"status": Job.Status.FAILED, "finished_at": timezone.now(), "summary": summary}
+    return Job.objects.create(**place, **ending, **new_job(actor))

@@ -33,7 +33,7 @@ class Pipelines(GenericAPIView[Any]):
 
     @extend_schema(operation_id="pipelines_list", responses=PipelineSerializer(many=True))
     def get(self, request: Request) -> Response:
-        page = self.paginate_queryset(pipelines.list_pipelines(actor_of(request, Door.REST)))
+        page = self.paginate_queryset(pipelines.list_pipelines(actor_of(request, Door.REST)))  # type: ignore[arg-type]
         return self.get_paginated_response(self.get_serializer(page, many=True).data)
 
 

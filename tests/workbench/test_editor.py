@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import pytest
 from django.test import Client
@@ -8,7 +9,8 @@ from agent.runner import run_turn
 from catalog.fields import Level
 from catalog.models import Table
 from governance.models import AuditRecord, Grant
-from governance.workbench import history, saved_queries
+from governance.workbench import exports, history, jobs, saved_queries
+from governance.workbench.jobs import running
 from tests.support.asking import ask, client_of, command, confirm, tool_outputs
 from tests.support.jobs import run_jobs
 from tests.support.model_server import call, sql
@@ -109,6 +111,29 @@ def test_a_run_goes_by_the_users_grants_and_history_keeps_the_latest_without_row
     assert (done["sql"], done["source"], done["job"]["status"]) == (TOTAL, "shop", "done")
     assert "rows" not in done
     assert "result" not in done
+
+
+def test_a_run_waits_neither_for_room_nor_in_a_queue_behind_exports(
+    shop, monkeypatch, django_capture_on_commit_callbacks
+):
+    queues = []
+    monkeypatch.setattr(running, "enqueue", lambda task, *_: queues.append(task.options.get("queue")))
+    with django_capture_on_commit_callbacks(execute=True):
+        for _ in range(2):
+            exports.start_export(shop.mina, "shop", TOTAL, "csv")
+        assert [run(shop.mina, TOTAL).status_code for _ in range(3)] == [202, 202, 429]
+    assert queues == [None, None, "queries", "queries"]
+
+
+def test_an_ended_job_goes_once_nothing_lists_it(shop, monkeypatch):
+    monkeypatch.setattr(history, "UNLISTED_JOBS_KEPT", timedelta(0))
+    listed, query = history.start_run(shop.omar, "shop", QUOTING)
+    kept, deleted = (exports.start_export(shop.omar, "shop", QUOTING, "csv") for _ in range(2))
+    run_jobs()
+    exports.delete(shop.omar, exports.EXPORT, deleted.pk)
+    exports.delete(shop.omar, exports.LONG_QUERY, query.pk)
+    history.discard_unlisted_jobs()
+    assert set(jobs.Job.objects.all()) == {listed.job, kept.job}
 
 
 def test_a_run_says_whether_its_error_quotes_data(shop):

@@ -1,3 +1,4 @@
+import threading
 from datetime import timedelta
 
 import pytest
@@ -75,6 +76,21 @@ def test_a_cancelled_job_is_interrupted_and_stays_cancelled(shop, kind):
     assert run_jobs()[0].status == "cancelled"
     with pytest.raises(Conflict):
         jobs.cancel(shop.mina, job.pk)
+
+
+def test_a_worker_that_is_leaving_hands_its_job_back_and_takes_no_other(shop, kind, monkeypatch):
+    monkeypatch.setattr(running, "leaving", threading.Event())
+
+    def meet_a_shutdown(work):
+        running.leaving.set()
+        jobs.watch(renew=True)
+        work.progress(1)
+
+    job = jobs.start(shop.mina, kind(meet_a_shutdown))
+    for attempt in range(2):
+        jobs.run_job(str(job.pk), attempt)
+    job.refresh_from_db()
+    assert (job.status, job.attempt, job.lease_until <= timezone.now()) == ("queued", 1, True)
 
 
 def test_a_crash_ends_the_job_without_its_words(shop, kind):

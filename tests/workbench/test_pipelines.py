@@ -125,3 +125,13 @@ def test_history_is_bounded_and_goes_with_its_source(shop, sync, monkeypatch):
     assert Job.objects.count() == 2
     Source.objects.all().delete()
     assert (Job.objects.count(), Schedule.objects.count()) == (0, 0)
+
+
+def test_a_schedule_that_ends_with_its_deleted_setter_shows_as_a_failure(shop, sync):
+    User.objects.filter(username="omar").update(role="admin")
+    shop.omar.user.refresh_from_db()
+    pipelines.set_schedule(shop.omar, sync, "daily")
+    shop.omar.user.delete()
+    pipeline = pipelines.get_pipeline(shop.root, sync)
+    assert (pipeline.when, pipeline.failing) == ("", True)
+    assert "omar" in pipeline.last_run.summary

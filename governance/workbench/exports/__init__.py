@@ -32,4 +32,4 @@ __all__ = [
 
 def register() -> None:
     jobs.register(EXPORT, run_export)
-    jobs.register(LONG_QUERY, run_long_query)
+    jobs.register(LONG_QUERY, run_long_query, awaited=True)

@@ -45,7 +45,7 @@ def _start(actor: Actor, source: str, sql: str, file_format: str, kind: str) -> 
     gateway.check_query(actor, source, sql)
     source_id = access_of(actor).policy(source).source.id
     with transaction.atomic():
-        _require_room(actor)
+        _require_room(actor, kind)
         job = jobs.start(actor, kind)
         export = Export.objects.create(owner=actor.user, source_id=source_id, sql=sql, format=file_format, job=job)
         details = {"source": source, "sql": sql, "format": file_format}
@@ -53,12 +53,15 @@ def _start(actor: Actor, source: str, sql: str, file_format: str, kind: str) -> 
     return export
 
 
-def _require_room(actor: Actor) -> None:
-    """Nobody takes more than half of a worker's job pool."""
+def _require_room(actor: Actor, kind: str) -> None:
+    """Nobody takes more than half of a worker's pool for the kind."""
     limit = max(1, settings.STEWARD_JOB_THREADS // 2)
     list(User.objects.filter(pk=actor.user.pk).select_for_update(no_key=True).values("pk"))  # requests take turns
-    if jobs.Job.objects.filter(user=actor.user, kind__in=(EXPORT, LONG_QUERY), status__in=UNFINISHED).count() >= limit:
-        message = _("You can have %(limit)d exports and long queries going at once. Wait for one, or cancel it.")
+    if jobs.Job.objects.filter(user=actor.user, kind=kind, status__in=UNFINISHED).count() >= limit:
+        if kind == EXPORT:
+            message = _("You can have %(limit)d exports going at once. Wait for one, or cancel it.")
+        else:
+            message = _("You can have %(limit)d queries going at once. Wait for one, or cancel it.")
         raise TooMany(message % {"limit": limit}, retry_after=5, code="too_many_jobs")
 
 

@@ -1,5 +1,6 @@
 """The worker's side of a job: claim it, keep its lease, and end it. If the worker dies, another starts it again."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -23,6 +24,7 @@ from governance.gateway import RevealingError
 from governance.queueing import enqueue
 from governance.workbench.models.jobs import UNFINISHED, Job
 
+AWAITED_QUEUE = "queries"
 MAX_ATTEMPTS = 3  # a job that kills its worker is not tried for ever
 PROGRESS_INTERVAL = 0.5  # seconds
 LONGEST_WAIT = timedelta(minutes=5)  # between two sendings of a job that no worker takes
@@ -75,12 +77,19 @@ class Work:
 
 Function = Callable[[Work], str | None]
 _functions: dict[str, Function] = {}
+_awaited: set[str] = set()
 _held: dict[tuple[UUID, int], Cancellation] = {}
+leaving = threading.Event()  # once set, this process takes no job and hands back those that it has
 
 
-def register(kind: str, function: Function) -> None:
-    """`function` returns a summary. It is run again from its start if its worker dies, so it must be safe to repeat."""
+def register(kind: str, function: Function, *, awaited: bool = False) -> None:
+    """`function` returns a summary. It is run again from its start if its worker dies, so it must be safe to repeat.
+
+    A person sits waiting for a job that is `awaited`, so it has a queue apart from the others.
+    """
     _functions[kind] = function
+    if awaited:
+        _awaited.add(kind)
 
 
 def lease_end() -> datetime:
@@ -92,12 +101,15 @@ def actor_for(job: Job) -> Actor:
 
 
 def send(job: Job) -> None:
-    enqueue(run_job, str(job.pk), job.attempt)
+    route = {"queue": AWAITED_QUEUE} if job.kind in _awaited else {}
+    enqueue(run_job.signature(**route), str(job.pk), job.attempt)
 
 
 @shared_task(name="workbench.job")
 def run_job(job_id: str, attempt: int) -> None:
     """Of two deliveries of one task, only one gets past the claim."""
+    if leaving.is_set():
+        return  # a sweep sends it again
     taken = {"status": Job.Status.RUNNING, "attempt": attempt + 1, "lease_until": lease_end(), "done": 0}
     if not Job.objects.filter(pk=job_id, attempt=attempt, status=Job.Status.QUEUED).update(
         started_at=timezone.now(), **taken
@@ -136,6 +148,8 @@ def watch(*, renew: bool) -> None:
     running = Job.objects.filter(
         Q(*[Q(pk=pk, attempt=attempt) for pk, attempt in held], _connector=Q.OR), status=Job.Status.RUNNING
     )
+    if leaving.is_set():
+        running.update(status=Job.Status.QUEUED, lease_until=timezone.now())
     for key in held.keys() - set(running.values_list("pk", "attempt")):
         held[key].request()
     if renew:
