@@ -18,10 +18,11 @@ from agent.markdown import as_text
 from agent.models import Action, Result, ToolCall, Turn
 from agent.screen import storable
 from agent.tools.registry import TOOLS, Findings, Notice, Plan, Tier, Tool, ToolContext, find_tool
-from agent.tools.sql import run_select_query
+from agent.tools.sql import run_select_query, source_of
 from catalog.errors import Cancelled, StewardError, TooMany
 from governance import audit, pace
 from governance.gateway import QueryResult, RevealingError
+from governance.guard import guard
 from governance.models import Role
 
 
@@ -100,18 +101,30 @@ def _admit(context: ToolContext, journal: Journal, call: Call) -> tuple[Tool, di
     arguments = tool.validate(call.arguments)
     if tool.tier == Tier.CONFIRM:
         given = {name: value for name, value in arguments.items() if name in call.shown_arguments or value}
-        _open_card(context, journal, call, _restored(to_jsonable_python(given), context))
+        _open_card(context, journal, call, _with_values(to_jsonable_python(given), context))
     return tool, arguments
 
 
-def _restored(value: Any, context: ToolContext, name: str = "") -> Any:
+def _with_values(given: dict[str, Any], context: ToolContext) -> dict[str, Any]:
+    """A card shows what will be done, so it has the personal values in place of the model's placeholders."""
+    arguments: dict[str, Any] = _restored(given, context)
+    if context.placeholders and (sql := given.get("sql")):
+        arguments["sql"] = sql
+        if context.placeholders.occur_in(sql):
+            policy = context.access.policy(arguments.get("source") or context.source or source_of(context, sql))
+            arguments["sql"] = context.placeholders.bind(sql, policy.source).sql
+            guard(sql, policy)  # now, because a refusal quotes the SQL to the model, and later it has the values
+    return arguments
+
+
+def _restored(value: Any, context: ToolContext) -> Any:
     if isinstance(value, dict):
-        return {key: _restored(item, context, key) for key, item in value.items() if item is not None}
+        return {key: _restored(item, context) for key, item in value.items() if item is not None}
     if isinstance(value, list):
         return [_restored(item, context) for item in value]
     if not (context.placeholders and isinstance(value, str)):
         return value
-    return context.placeholders.restore(value, lambda text: text.replace("'", "''") if name == "sql" else text)
+    return context.placeholders.restore(value)
 
 
 def _open_card(context: ToolContext, journal: Journal, call: Call, arguments: dict[str, Any]) -> None:

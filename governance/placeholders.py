@@ -65,9 +65,13 @@ class Placeholders:
 
         return _PLACEHOLDER.sub(value, text)
 
+    def occur_in(self, text: str) -> bool:
+        """Whether it has one of ours, or something bracketed that is meant to be one."""
+        return any(match[1] or match[2] in self._values for match in _PLACEHOLDER.finditer(text))
+
     def bind(self, sql: str, source: SourceInfo) -> BoundSql:
         """Put the values back into the string literals of the parsed query, so that a value can never become SQL."""
-        if not any(match[1] or match[2] in self._values for match in _PLACEHOLDER.finditer(sql)):
+        if not self.occur_in(sql):
             return BoundSql(sql, echoes=False)
         statement = parse(sql, dialect_of(source))
         dialect = ENGINES[source.engine].dialect

@@ -17,7 +17,12 @@ from governance.workbench import marts
 LISTED = 100
 
 
-@tool(gettext_lazy("Create a data mart"), tier=Tier.CONFIRM, useful=lambda access: bool(access.policies))
+@tool(
+    gettext_lazy("Create a data mart"),
+    tier=Tier.CONFIRM,
+    destructive=False,
+    useful=lambda access: bool(access.policies),
+)
 def create_data_mart(
     context: ToolContext,
     name: Annotated[str, Field(min_length=1, description="Its table name: letters, digits and _.")],
@@ -31,13 +36,10 @@ def create_data_mart(
     change_column: Annotated[str | None, Field(description="Only for incremental refresh.")] = None,
 ) -> Notice:
     """Keep a query's result as a data mart: a private table, refreshed on a schedule, that can be asked about."""
-    source = source or source_of(context, sql)
-    if context.placeholders:  # the card has put the values back; one that is left would match no row
-        sql = context.placeholders.bind(sql, context.access.policy(source).source).sql
     mart = marts.create_mart(
         context.actor,
         name,
-        source,
+        source or source_of(context, sql),
         sql,
         description=description or "",
         schedule="" if schedule.strip().casefold() in ("manual", "none", "수동") else schedule,

@@ -45,11 +45,17 @@ def test_a_models_placeholder_becomes_its_value_on_the_card_and_the_list_keeps_s
 
     def make(request):
         stand_in = _PLACEHOLDER.search(tool_outputs(request)[-1])[0]
-        sql = f"SELECT id FROM customers WHERE name = '{stand_in}'"
+        sql = f"SELECT id FROM customers WHERE name = '{stand_in}' -- only {stand_in}"
         return call("create_data_mart", name="chosen", sql=sql, schedule="daily")
 
-    model.script(call("run_select_query", sql="SELECT name FROM customers WHERE id = 1"), make, "It is on its way.")
+    def unquoted(request):
+        stand_in = _PLACEHOLDER.search(tool_outputs(request)[-1])[0]
+        return call("save_query", name="chosen", sql=f"SELECT id FROM customers WHERE name = {stand_in}")
+
+    first = call("run_select_query", sql="SELECT name FROM customers WHERE id = 1")
+    model.script(first, unquoted, make, "It is on its way.")
     waiting = ask(shop.omar, "make a data mart of the first customer")
+    assert waiting["actions"][0]["tool"] == "create_data_mart"
     assert waiting["actions"][0]["arguments"]["sql"] == "SELECT id FROM customers WHERE name = 'O''Hara'"
     assert not marts.visible(shop.omar)
     confirm(shop.omar, waiting)
