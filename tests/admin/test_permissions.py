@@ -5,7 +5,9 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
+from agent.incidents.models.incidents import Service
 from agent.models import ChatModel
+from agent.models.evaluation import EvaluationRun
 from catalog.models import (
     AnalyticPath,
     Column,
@@ -22,16 +24,28 @@ from catalog.models import (
     Term,
 )
 from fewshot.models import Example, ExampleSettings
+from fewshot.models.evaluation import EvaluationCase, EvaluationSet
 from governance.access_requests import request_access
 from governance.actors import Actor, Door
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, User
 from governance.tokens import create_token
+from governance.workbench.models.quality import QualityRule
 from portal.admin.base import admin_url
 from tests.admin.world import column, last_record, table
 
 STEWARDS_READ = [Source, Table, Column, Join, Metric, Dimension, Term, Document, Example, ApprovalRequest, AuditRecord]
-STEWARDS_READ += [AnalyticPath, EntityKind, Entity, RoleMetric]
-ADMINS_ONLY = [Grant, User, Group, ApiToken, ChatModel, ExampleSettings]
+STEWARDS_READ += [
+    AnalyticPath,
+    EntityKind,
+    Entity,
+    RoleMetric,
+    QualityRule,
+    EvaluationSet,
+    EvaluationCase,
+    EvaluationRun,
+]
+ADMINS_ONLY = [Grant, User, Group, ApiToken, ChatModel, ExampleSettings, Service]
+KOREAN = {"Accept-Language": "ko"}
 
 
 def suggestions(client, model, field, **query):
@@ -137,14 +151,21 @@ def add_rows(world, n):
     request_access(Actor(user, Door.PAGE), "shop", "orders", "To count them.")
     ChatModel.objects.create(provider="openai", name="m")
     create_token(world.admin, user, "t")
+    QualityRule.objects.create(column=key, kind="unique", owner=user)
+    cases = EvaluationSet.objects.create(name=f"e{n}")
+    cases.cases.create(source=source, question="q", gold_sql=["SELECT id FROM t"])
+    run = cases.runs.create(name=cases.name, user=user, started_by=world.admin.user)
+    run.results.create(source=source, question="q", level=0)
+    Service.objects.create(name=f"v{n}", repository="/absent")
 
 
 @pytest.mark.parametrize("model", STEWARDS_READ + ADMINS_ONLY)
 def test_a_longer_list_takes_no_more_queries_and_its_rows_open(world, client, model):
+    assert client.get(admin_url(model), follow=True, headers=KOREAN).status_code == 200
     counts = []
     for n in range(2):
         add_rows(world, n)
-        client.get(admin_url(model), follow=True)  # reads the changed catalog, once for all pages
+        client.get(admin_url(model), follow=True, headers=KOREAN)  # reads the changed catalog, once for all pages
         with CaptureQueriesContext(connection) as queries:
             assert client.get(admin_url(model), follow=True).status_code == 200
         counts.append(len(queries))
