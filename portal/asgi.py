@@ -10,7 +10,8 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 django = get_asgi_application()
 
-from portal.mcp import PATH, mcp  # noqa: E402 (these need the apps, which the line above loads)
+from portal import edge  # noqa: E402 (these need the apps, which the line above loads)
+from portal.mcp import PATH, mcp  # noqa: E402
 from portal.websocket import websocket  # noqa: E402
 
 
@@ -18,4 +19,4 @@ async def http(scope: Any, receive: Any, send: Any) -> None:
     await (mcp if scope["path"].removesuffix("/") == PATH else django)(scope, receive, send)
 
 
-application = ProtocolTypeRouter({"http": http, "websocket": websocket})
+application = edge.with_request_id(edge.behind_proxy(ProtocolTypeRouter({"http": http, "websocket": websocket})))

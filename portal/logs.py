@@ -1,27 +1,50 @@
-"""The log's one formatter, which keeps personal data and secrets out of it."""
+"""The log's formatters, which keep personal data and secrets out of it."""
 
+import json
 import logging
 import re
 import sys
 import threading
+from datetime import UTC, datetime
 from types import TracebackType
 
+from governance import request_ids
 from governance.pii.detector import redact
 
 # These links are as good as a password. They are also found percent-encoded, in the `next` of another link.
 _LINK = re.compile(r"((?:/|%2F)(?:setup|invitation)(?:/|%2F))[\w:%/-]+", re.IGNORECASE)
 
 
-class Formatter(logging.Formatter):
-    """Filters the finished text, so the message, its arguments and its traceback alike."""
-
+class Plain(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
-        try:
-            text = super().format(record)
-        except Exception:  # left to itself, logging would print the message and its arguments unfiltered
-            plain = {"msg": f"{record.msg} {record.args!r}", "args": None}
-            text = super().format(logging.makeLogRecord(vars(record) | plain))
-        return redact(_LINK.sub(r"\1[credential]", text))
+        request = f" [{request_id}]" if (request_id := _request_id(record)) else ""
+        return f"{self.formatTime(record)} {record.levelname} {record.name}{request}: {_filtered(record)}"
+
+
+class Json(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        line = {
+            "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
+            "level": record.levelname,
+            "logger": record.name,
+            "request_id": _request_id(record) or None,
+            "message": _filtered(record),  # before it is escaped, which would hide things from the filter
+        }
+        return json.dumps(line)
+
+
+def _request_id(record: logging.LogRecord) -> str:
+    return request_ids.logged_with(record.exc_info[1] if record.exc_info else None)
+
+
+def _filtered(record: logging.LogRecord) -> str:
+    """Filters the finished text, so the message, its arguments and its traceback alike."""
+    try:
+        text = logging.Formatter().format(record)
+    except Exception:  # left to itself, logging would print the message and its arguments unfiltered
+        plain = {"msg": f"{record.msg} {record.args!r}", "args": None}
+        text = logging.Formatter().format(logging.makeLogRecord(vars(record) | plain))
+    return redact(_LINK.sub(r"\1[credential]", text))
 
 
 def log_what_python_prints() -> None:

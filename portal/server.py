@@ -13,17 +13,24 @@ from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from catalog.errors import Conflict
+from governance.installation_key import require_key
+
 MIGRATION_LOCK = 0x53544557  # any number; PostgreSQL's advisory locks have no names
 MAX_FRAME_BYTES = 2**20
 
 
-def migrate() -> None:
-    """Bring the database up to date. Processes that start together take turns."""
+def migrate(*, any_key: bool = False) -> None:
+    """Bring the database up to date, and see that it is this secret key's. Processes that start together take turns."""
     try:
         with _migration_lock():
             executor = MigrationExecutor(connection)
             if executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 call_command("migrate", verbosity=0, skip_checks=True)
+            if not any_key:
+                require_key()
+    except Conflict as error:
+        raise CommandError(error.message) from error
     except OperationalError as error:
         raise CommandError(f"Cannot use Steward's database; check DATABASE_URL. {error}") from error
 
@@ -54,15 +61,18 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve(listener: socket.socket) -> None:
     """Serve until interrupted, and then end the process."""
+    from portal import pulse
     from portal.asgi import application
     from portal.workers import start_beside_web_server
 
     start_beside_web_server()
+    pulse.start(pulse.WEB)
     config = uvicorn.Config(
         application,
         lifespan="off",
         log_config=None,
         access_log=False,
+        proxy_headers=False,  # portal/edge.py reads them
         ws_max_size=MAX_FRAME_BYTES,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,

@@ -27,6 +27,15 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(STEW
 CSRF_TRUSTED_ORIGINS = [STEWARD_URL] if STEWARD_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = STEWARD_URL.startswith("https://")
 SESSION_COOKIE_NAME = "steward_session"
+STEWARD_PROXY = env.str("STEWARD_PROXY", "")
+TRUSTED_PROXIES = STEWARD_PROXY or os.environ.get("FORWARDED_ALLOW_IPS", "127.0.0.1,::1")
+SECURE_HSTS_SECONDS = env.int("STEWARD_HSTS_SECONDS", 365 * 24 * 60 * 60) if SESSION_COOKIE_SECURE else 0
+SILENCED_SYSTEM_CHECKS = [
+    "security.W005",  # HSTS for subdomains, and
+    "security.W021",  # its preloading, would speak for hosts that are not Steward's
+    "security.W008",  # portal/edge.py redirects to HTTPS
+]
+STEWARD_METRICS_TOKEN = os.environ.get("STEWARD_METRICS_TOKEN", "")
 
 # Limits
 
@@ -128,6 +137,8 @@ INSTALLED_APPS = [
     "agent.incidents",
 ]
 MIDDLEWARE = [
+    "portal.health.answer_probes",
+    "portal.content_policy.content_policy",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -200,19 +211,22 @@ SPECTACULAR_SETTINGS = {
         "JobStatusEnum": "governance.workbench.models.jobs.Job.Status",
         "QualityRuleKindEnum": "governance.workbench.models.quality.QualityRule.Kind",
         "QualityStatusEnum": "governance.workbench.models.quality.Status",
+        "ConcernKindEnum": "agent.models.traces.Concern.Kind",
+        "RatingReasonEnum": "agent.models.traces.Rating.Reason",
         "ApprovalStatusEnum": "governance.approvals.decisions.Status",
     },
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
+LOG_FORMAT = env.str("STEWARD_LOG_FORMAT", "").lower() or "plain"
+if LOG_FORMAT not in ("plain", "json"):
+    raise SystemExit("STEWARD_LOG_FORMAT must be plain or json.")
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {
-        "plain": {"class": "portal.logs.Formatter", "format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}
-    },
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"plain": {"class": "portal.logs.Plain"}, "json": {"class": "portal.logs.Json"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["stderr"], "level": env.str("STEWARD_LOG_LEVEL", "WARNING")},
     "loggers": {
         "django": {"handlers": []},

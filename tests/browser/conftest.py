@@ -1,4 +1,5 @@
 import json
+import re
 import sqlite3
 from contextlib import closing
 from functools import cache
@@ -74,20 +75,26 @@ def login_of(tab_of, demo):
 
 @pytest.fixture
 def watch():
-    """An uncaught error in a watched page fails the test."""
+    """An uncaught error in a watched page fails the test, and so does what the content security policy blocks."""
     pages, errors = set(), []
 
     def note(error):
         errors.append(error.stack)
 
+    def note_violation(message):
+        if re.search("Content.Security.Policy", message.text):
+            errors.append(f"{message.location['url']}: {message.text}")
+
     def watched(page):
         pages.add(page)
         page.on("pageerror", note)
+        page.on("console", note_violation)
         return page
 
     yield watched
     for page in pages:
         page.remove_listener("pageerror", note)
+        page.remove_listener("console", note_violation)
     assert errors == []
 
 

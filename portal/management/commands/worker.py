@@ -3,7 +3,7 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
 
-from portal import server
+from portal import pulse, server
 from portal.workers import CHAT, JOBS, run_worker
 
 
@@ -20,4 +20,5 @@ class Command(BaseCommand):
         server.migrate()
         self.stdout.write("Steward's worker is running (Ctrl-C stops it)")
         self.stdout.flush()
+        pulse.start(options["only"] or CHAT)
         run_worker(options["only"])

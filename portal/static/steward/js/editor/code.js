@@ -71,6 +71,7 @@ export class Code {
         cm.EditorState.allowMultipleSelections.of(true),
         cm.EditorState.phrases.of(PHRASES),
         cm.EditorView.lineWrapping,
+        cm.EditorView.cspNonce.of(document.querySelector("meta[name=style-nonce]").nonce),
         cm.EditorView.contentAttributes.of({ "aria-label": "SQL" }),
         cm.EditorView.updateListener.of(({ docChanged, selectionSet }) => {
           if (docChanged) onChange();

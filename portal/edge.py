@@ -1,0 +1,70 @@
+"""What happens to a request before any door sees it: its id, its true client and protocol, and its line in the log."""
+
+import logging
+import time
+import uuid
+from collections.abc import Awaitable, Callable
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from django.conf import settings
+from django.http.request import split_domain_port
+from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
+
+from governance import request_ids
+from portal.health import PROBES
+
+Application = Callable[[Any, Any, Any], Awaitable[None]]
+logger = logging.getLogger("steward.request")
+
+
+def behind_proxy(application: Application) -> Application:
+    """Django's own redirect would loop behind a proxy that does not say which protocol the client used.
+
+    So a request for an https STEWARD_URL counts as secure unless a trusted proxy says otherwise, and is redirected
+    only on the word of one that STEWARD_PROXY names.
+    """
+    public = urlsplit(settings.STEWARD_URL)
+
+    def for_https(scope: Any) -> bool:
+        host = split_domain_port(dict(scope["headers"]).get(b"host", b"").decode("latin-1"))[0]
+        return scope["type"] == "http" and public.scheme == "https" and host.strip("[]") == public.hostname
+
+    async def redirecting(scope: Any, receive: Any, send: Any) -> None:
+        if settings.STEWARD_PROXY and scope["scheme"] == "http" and for_https(scope) and scope["path"] not in PROBES:
+            query = b"?" + scope["query_string"] if scope["query_string"] else b""
+            location = f"https://{public.netloc}/".encode() + scope["raw_path"].removeprefix(b"/") + query
+            await send({"type": "http.response.start", "status": 308, "headers": [(b"location", location)]})
+            await send({"type": "http.response.body"})
+        else:
+            await application(scope, receive, send)
+
+    forwarded: Application = ProxyHeadersMiddleware(redirecting, settings.TRUSTED_PROXIES)
+
+    async def presuming(scope: Any, receive: Any, send: Any) -> None:
+        await forwarded(scope | {"scheme": "https"} if for_https(scope) else scope, receive, send)
+
+    return presuming
+
+
+def with_request_id(application: Application) -> Application:
+    """The id is always our own. A client that could choose it could pass its audit records off as another's."""
+
+    async def identified(scope: Any, receive: Any, send: Any) -> None:
+        if scope["type"] != "http":  # each frame on a websocket is a request
+            await application(scope, receive, send)
+            return
+        request_id, began = uuid.uuid4().hex, time.monotonic()
+
+        async def sending(message: Any) -> None:
+            if message["type"] == "http.response.start":
+                message["headers"] = [*message.get("headers", ()), (b"x-request-id", request_id.encode())]
+                level = logging.DEBUG if scope["path"] in PROBES else logging.INFO
+                line = (scope["method"], quote(scope["path"], safe="/:@+"), message["status"], time.monotonic() - began)
+                logger.log(level, "%s %s %d in %.3f s", *line)
+            await send(message)
+
+        with request_ids.serving(request_id):
+            await application(scope, receive, sending)
+
+    return identified

@@ -1,0 +1,20 @@
+from typing import Any
+
+from django.core.management import BaseCommand
+
+from governance.actors import Actor
+from governance.installation_key import adopt_key
+from portal import server
+
+
+class Command(BaseCommand):
+    help = "Go on under this process's secret key, after the old one was lost. Stop all other processes first."
+    requires_system_checks = ()
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        server.migrate(any_key=True)
+        adopt_key(Actor.operator())
+        self.stdout.write(
+            "This is now the installation's key. Enter source URLs and API keys again. "
+            "An audit trail begun under another key does not verify."
+        )

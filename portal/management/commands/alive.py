@@ -1,0 +1,15 @@
+import socket
+from typing import Any
+
+from django.core.management import BaseCommand, CommandError
+
+from portal import pulse
+
+
+class Command(BaseCommand):
+    help = "Fail unless a process on this host has a heartbeat. It is the health check of a worker's container."
+    requires_system_checks = ()
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        if not pulse.living().filter(name__startswith=f"{socket.gethostname()}:").exists():
+            raise CommandError(f"No process on this host has had a heartbeat for {pulse.SILENCE.seconds} seconds.")

@@ -1,0 +1,137 @@
+"""What operators rely on, in this process. tests/production/test_deployment.py has it on real ones."""
+
+import json
+import logging
+import threading
+import uuid
+from datetime import timedelta
+
+import httpx
+import pytest
+from asgiref.sync import async_to_sync
+from django.core.management import CommandError, call_command
+from django.utils import timezone
+from prometheus_client.parser import text_string_to_metric_families
+
+from catalog.errors import Conflict
+from catalog.models import Source
+from governance import audit, request_ids
+from governance.actors import Actor
+from governance.installation_key import adopt_key, require_key
+from governance.models import Heartbeat, KeyMark
+from portal import edge, health, logs, probing, pulse, status
+from tests.support.asking import ask, client_of
+from tests.support.model_server import Fail, Say
+
+PUBLIC, PROXY = "steward.example.com", "192.0.2.1"
+
+
+@pytest.mark.parametrize(
+    ("named", "peer", "host", "said", "path", "expected"),
+    [
+        (PROXY, PROXY, PUBLIC, "https", "/a", "https 203.0.113.9"),
+        (PROXY, PROXY, PUBLIC, "http", "/a%2Fb?c=d", f"https://{PUBLIC}/a%2Fb?c=d"),
+        (PROXY, PROXY, PUBLIC, "http", "/readyz", "http 203.0.113.9"),
+        (PROXY, PROXY, PUBLIC, None, "/a", "https 203.0.113.9"),
+        (PROXY, "192.0.2.2", PUBLIC, "http", "/a", "https 192.0.2.2"),
+        (PROXY, "127.0.0.1", "localhost:8000", "https", "/a", "http 127.0.0.1"),
+        ("", PROXY, PUBLIC, None, "/a", f"https {PROXY}"),
+        ("", "127.0.0.1", PUBLIC, "http", "/a", "http 203.0.113.9"),  # TLS ended at a proxy further out
+    ],
+)
+def test_only_a_named_proxy_is_believed_and_no_redirect_loops(settings, named, peer, host, said, path, expected):
+    settings.STEWARD_URL, settings.STEWARD_PROXY = f"https://{PUBLIC}", named
+    settings.TRUSTED_PROXIES = named or settings.TRUSTED_PROXIES
+
+    async def echo(scope, receive, send):
+        await send({"type": "http.response.start", "status": 200})
+        await send({"type": "http.response.body", "body": f"{scope['scheme']} {scope['client'][0]}".encode()})
+
+    headers = {"X-Forwarded-For": "198.51.100.1, 203.0.113.9"} | ({"X-Forwarded-Proto": said} if said else {})
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(edge.behind_proxy(echo), client=(peer, 1)))
+    response = async_to_sync(client.get)(f"http://{host}{path}", headers=headers)
+    assert response.headers.get("Location", response.text) == expected
+
+
+def test_only_admin_may_evaluate_and_only_the_panel_may_be_framed(shop, client):
+    client.force_login(shop.root.user)
+    policies = {
+        path: client.get(path)["Content-Security-Policy"]
+        for path in ("/ai/chat", "/ai/panel", "/admin/", "/api/v1/docs", "/nowhere", "/static/steward/logo.svg")
+    }
+    assert [path for path in policies if "unsafe" in policies[path]] == ["/admin/"]
+    assert "script-src 'self' 'unsafe-eval';" in policies["/admin/"]
+    assert [path for path in policies if "frame-ancestors 'none'" not in policies[path]] == ["/ai/panel"]
+
+
+def test_readiness_answers_by_address_and_names_what_is_missing(db, client, monkeypatch):
+    assert client.get("/readyz", HTTP_HOST="192.0.2.7:8000").status_code == 200
+    monkeypatch.setattr(health, "_needed_migrations", lambda: {("agent", "9999_later")})
+    assert client.get("/readyz").json()["checks"] == {"database": True, "migrations": False}
+    assert client.get("/healthz").status_code == 200
+
+
+@pytest.mark.parametrize("upgraded", [False, True])
+def test_another_secret_key_is_refused_until_it_is_adopted(db, settings, upgraded):
+    if upgraded:
+        audit.record(Actor.operator(), audit.Event.TRAIL_EXPORTED)
+    else:
+        require_key()
+    settings.SECRET_KEY = "another"
+    with pytest.raises(Conflict, match="the same STEWARD_SECRET_KEY"):
+        require_key()
+    assert KeyMark.objects.exists() != upgraded
+    adopt_key(Actor.operator())
+    require_key()
+
+
+def test_a_json_line_is_filtered_and_has_the_id_of_the_request_that_an_error_left():
+    with pytest.raises(ValueError, match="ada") as caught, request_ids.serving(request_id := "4111111111111111" * 2):
+        raise ValueError("for\nada@example.com")
+    record = logging.LogRecord("celery", logging.ERROR, "", 0, "failed", (), (ValueError, caught.value, None))
+    line = json.loads(logs.Json().format(record))
+    assert (line["request_id"], line["message"]) == (request_id, "failed\nValueError: for\n[email]")
+
+
+def test_metrics_are_closed_without_their_token_and_count_what_happened(shop, client, settings):
+    assert client.get("/metrics", headers={"Authorization": "Bearer "}).status_code == 401
+    settings.STEWARD_METRICS_TOKEN = "right"
+    assert client.get("/metrics", headers={"Authorization": "Bearer wrong"}).status_code == 401
+    ask(shop.mina, "sales")
+    pulse.beat_once("web")
+    text = client.get("/metrics", headers={"Authorization": "Bearer right"}).text
+    values = {(s.name, *s.labels.values()): s.value for f in text_string_to_metric_families(text) for s in f.samples}
+    assert values["steward_recent_turns", "certified", "done"] == 1
+    assert values["steward_recent_audit_events", "query_run"] == 1
+    assert (values["steward_processes", "web"], values["steward_processes", "jobs"]) == (1, 0)
+    assert not any(word in text for word in ("mina", "sales", "shop", "orders"))
+
+
+def states(actor):
+    parts = client_of(actor).get("/api/v1/status").json()["parts"]
+    return {part["name"] or part["part_of"]: (part["health"], part["detail"]) for part in parts}
+
+
+def test_status_tells_admins_of_silent_workers_and_missing_files(shop):
+    assert client_of(shop.mina).get("/api/v1/status").status_code == 403
+    with pytest.raises(CommandError, match="heartbeat"):
+        call_command("alive")
+    pulse.beat_once("web")
+    call_command("alive")
+    assert states(shop.root)["shop"] == ("ok", "")
+    now, lacks = timezone.now(), [Source.objects.get(name="shop").pk]
+    Heartbeat.objects.create(id=uuid.uuid4(), name="far:1", roles=["chat"], lacks=lacks, seen_at=now)
+    Heartbeat.objects.create(id=uuid.uuid4(), name="gone:1", roles=["jobs"], seen_at=now - timedelta(minutes=1))
+    found = states(shop.root)
+    assert (found["chat"], found["jobs"][0], found["model"][0]) == (("ok", "far:1"), "down", "off")
+    assert found["shop"] == ("down", "Its file is missing for far:1. Every machine needs it at the same path.")
+
+
+def test_status_does_not_wait_for_a_model_that_hangs_and_asks_it_once(shop, model, monkeypatch):
+    model.script(Say("O", hold=(hold := threading.Event()), rest="K"), Fail(401))
+    monkeypatch.setattr(probing, "_asked", {})
+    monkeypatch.setattr(status, "PATIENCE", 0.01)
+    assert [states(shop.root)["openai:scripted"][0] for _ in range(2)] == ["waiting"] * 2
+    hold.set()
+    monkeypatch.setattr(status, "PATIENCE", 60)
+    assert (states(shop.root)["openai:scripted"], len(model.requests)) == (("ok", ""), 1)
