@@ -9,6 +9,7 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
+from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from agent.incidents.intake import services
 from agent.incidents.models.incidents import Service
@@ -18,12 +19,16 @@ from portal.admin.fields import SecretInput, several
 from portal.doors import absolute_url
 
 ENTERED = [name for name in services.SECRETS if name != "webhook_secret"]
+REMOVABLE = [name for name in ENTERED if name != "repository"]
+
+
+def _label(name: str) -> StrOrPromise:
+    return Service._meta.get_field(name).verbose_name  # type: ignore[union-attr]
 
 
 def _secret(name: str, help_text: StrOrPromise) -> forms.CharField:
-    label = Service._meta.get_field(name).verbose_name  # type: ignore[union-attr]
     widget = SecretInput(type="password", autocomplete="new-password")
-    return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
+    return forms.CharField(label=_label(name), required=False, widget=widget, help_text=help_text)
 
 
 class ServiceForm(CuratedForm):
@@ -33,7 +38,10 @@ class ServiceForm(CuratedForm):
         help_text=_("A git URL, or an absolute path on the server. Credentials in it are never shown again."),
     )
     sentry_secret = _secret("sentry_secret", _("Of the internal integration that sends this service's webhooks."))
-    slack_token = _secret("slack_token", _("It needs the chat:write scope. If you change the address, enter it anew."))
+    slack_token = _secret(
+        "slack_token",
+        _("It needs the scopes chat:write and channels:history. If you change the address, enter it anew."),
+    )
     slack_signing_secret = _secret("slack_signing_secret", _("With it, Steward checks that a click came from Slack."))
     github_token = _secret(
         "github_token", _("It needs to write contents and pull requests. If you change the address, enter it anew.")
@@ -42,12 +50,20 @@ class ServiceForm(CuratedForm):
     viewer_groups = several("group", label=_("Groups who may see"))
     approvers = several("user", label=_("Users who may approve"))
     approver_groups = several("group", label=_("Groups who may approve"))
+    remove = forms.MultipleChoiceField(
+        label=_("Remove on saving"), required=False, widget=UnfoldAdminCheckboxSelectMultipleWidget
+    )
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        stored = [(name, _label(name)) for name in REMOVABLE if getattr(self.instance, name)]
+        self.fields["remove"].choices = stored  # type: ignore[attr-defined]
 
     def clean(self) -> dict[str, Any]:
         cleaned = super().clean()
         self.dropped = services.dropped_tokens(self.instance, cleaned)
         for name in ENTERED:
-            if cleaned.get(name) == "" and name not in self.dropped:
+            if cleaned.get(name) == "" and name not in (*self.dropped, *cleaned.get("remove", ())):
                 cleaned[name] = getattr(self.instance, name)
         return cleaned
 
@@ -66,6 +82,7 @@ class ServiceAdmin(CuratedAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Service | None = None) -> Any:
         about_people = _("Those who may see its incidents read parts of its code. Admins may see and approve all.")
+        has_secrets = obj and any(getattr(obj, name) for name in REMOVABLE)
         return [
             (
                 None,
@@ -90,6 +107,7 @@ class ServiceAdmin(CuratedAdmin):
             ("Slack", {"fields": ["slack_channel", "slack_token", "slack_signing_secret", "slack_url"]}),
             ("GitHub", {"fields": ["github_repository", "github_token", "github_url"]}),
             ("Sentry", {"fields": ["sentry_secret"]}),
+            *([(_("Stored secrets"), {"fields": ["remove"]})] if has_secrets else []),
         ]
 
     @admin.display(description=_("stored repository"))

@@ -1,5 +1,6 @@
 """A service on a real git repository, with people who may approve, only see, and do neither."""
 
+import shutil
 from types import SimpleNamespace
 
 import pytest
@@ -8,7 +9,9 @@ from agent.incidents.models.incidents import Service
 from governance import curation
 from governance.actors import Actor, Door
 from governance.models import User
+from tests.support.github import GitHub
 from tests.support.repositories import make_repository
+from tests.support.slack import Slack
 
 FILES = {
     "shop/__init__.py": "",
@@ -31,12 +34,40 @@ def people(db):
     return SimpleNamespace(**{name: Actor(user, Door.REST) for name, user in made.items()})
 
 
+@pytest.fixture(scope="session")
+def original(tmp_path_factory):
+    return make_repository(tmp_path_factory.mktemp("original"), FILES)
+
+
 @pytest.fixture
-def repository(tmp_path):
-    return make_repository(tmp_path / "checkout", FILES)
+def repository(original, tmp_path):
+    return shutil.copytree(original, tmp_path / "checkout")
 
 
 @pytest.fixture
 def service(people, repository):
     relations = {"viewers": [people.viewer.user], "approvers": [people.approver.user]}
     return curation.save(people.admin, Service(name="checkout", repository=str(repository)), relations=relations)
+
+
+def connect(service, stand_in):
+    Service.objects.filter(pk=service.pk).update(**stand_in.settings)
+    service.refresh_from_db()
+    return stand_in
+
+
+@pytest.fixture
+def slack(service, monkeypatch):
+    """Each of `people` is the member `U` + their name in capitals. `slack.waits` are the SDK's pauses, not taken."""
+    for user in User.objects.all():
+        User.objects.filter(pk=user.pk).update(slack_id=f"U{user.username.upper()}")
+    with Slack() as stand_in:
+        stand_in.waits = []
+        monkeypatch.setattr("slack_sdk.http_retry.builtin_handlers.time", SimpleNamespace(sleep=stand_in.waits.append))
+        yield connect(service, stand_in)
+
+
+@pytest.fixture
+def github(service, repository):
+    with GitHub(repository) as stand_in:
+        yield connect(service, stand_in)

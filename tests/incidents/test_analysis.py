@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from agent.incidents import analysis, delivery
-from agent.incidents.analysis import investigation
+from agent.incidents.analysis import deadline, investigation
 from agent.incidents.delivery import decisions
 from agent.incidents.intake.handling import analyse_again
 from agent.incidents.models.incidents import Incident, Service
@@ -136,23 +136,26 @@ def test_after_thirty_steps_or_a_full_context_comes_one_attempt(service, reposit
         assert sum(tokens.count(message.get("content") or "") for message in request["messages"]) < context * 0.8
 
 
-def test_a_model_out_of_time_or_answering_in_prose_gets_one_structured_attempt(service, model, monkeypatch):
+def test_a_model_out_of_time_or_answering_in_prose_gets_one_structured_attempt(service, model, monkeypatch, settings):
     model.script("It is the empty cart.", "Still prose.", submit())
     assert "not give its analysis" in analysed(opened(service)).no_fix
     assert "It is the empty cart." in model.requests[1]["messages"][-1]["content"]
 
-    held = threading.Event()
+    held, clock = threading.Event(), [0]
 
     def slow(request):
-        monkeypatch.setattr(investigation.time, "monotonic", lambda: now() + investigation.MAX_SECONDS)
+        clock[0] += investigation.MAX_SECONDS + 1
         return Say("Thinking", hold=held)
 
-    now = investigation.time.monotonic
-    monkeypatch.setattr(investigation, "time", type("Clock", (), {"monotonic": staticmethod(now)}))
-    model.script(slow, submit())
+    monkeypatch.setattr(deadline, "monotonic", lambda: clock[0])
+    settings.STEWARD_JUDGE, settings.STEWARD_JUDGE_URL = "openai:second", model.url
+    model.script(slow, submit(), slow)
     incident = analysed(opened(service))
-    held.set()
     assert (incident.edits, offered(model.requests[1])) == ([EDIT], ["submit_analysis"])
+    assert incident.judgement["reason"] == "The judge failed (analysis_timeout)."
+    model.script(slow, slow)
+    assert "The time for this analysis is over" in analysed(opened(service)).no_fix
+    held.set()
 
 
 def test_gemini_gets_its_thought_signature_back(service):

@@ -1,3 +1,4 @@
+import hashlib
 import json
 import re
 import time
@@ -6,7 +7,7 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agent.incidents import delivery
+from agent.incidents import delivery, intake
 from agent.incidents.delivery import decisions, pull_requests, pull_text
 from agent.incidents.intake import handling
 from agent.incidents.models.delivery import Fix, SlackMessage
@@ -21,8 +22,6 @@ from tests.support.github import invalid
 from tests.support.jobs import run_jobs
 from tests.support.repositories import commit, git
 from tests.support.slack import interact
-
-pytest_plugins = ["tests.support.delivery"]
 
 EDIT = {"path": "shop/totals.py", "before": "len(amounts)", "after": "len(amounts) if amounts else 0"}
 ANALYSIS = {"title": "ZeroDivisionError: division by zero", "cause": "Empty.", "edits": [EDIT], "diff": "-a\n+<b>\n"}
@@ -153,7 +152,8 @@ def test_only_a_fresh_signature_of_the_raw_body_is_believed(service, slack, clie
 
 @pytest.mark.parametrize("edits", [[EDIT], []])
 def test_hostile_and_long_text_stays_text_in_slack(service, slack, edits):
-    texts = dict.fromkeys(["cause", "diff", "no_fix"], HOSTILE * 50 + "&" * 4000)
+    texts = dict.fromkeys(["cause", "no_fix"], HOSTILE * 50 + "&" * 4000)
+    texts["diff"] = intake.scrub(texts["cause"])  # a diff is made from filtered files
     announced(service, title=HOSTILE, edits=edits, judgement={"reason": HOSTILE}, suspects=[HOSTILE], **texts)
     assert not re.search("[<>]|ada@", json.dumps(slack.message))
     assert "octocat" not in slack.message["text"]
@@ -174,7 +174,8 @@ def test_hostile_text_stays_text_in_the_pull_request(service):
 
 def test_slack_being_down_blocks_nothing_and_is_tried_again(people, service, slack, client):
     limit = (429, {"ok": False, "error": "ratelimited"}, {"Retry-After": 900})
-    slack.faults = [None, (503, "Down"), (200, {"ok": False, "error": "not_in_channel"}), limit, limit]
+    outside = (200, {"ok": False, "error": "not_in_channel"})
+    slack.faults = [None, (503, "Down"), outside, outside, limit]
     fix = announced(service)
     delivery.resume_due()
     assert run_jobs() == []  # not yet
@@ -186,9 +187,26 @@ def test_slack_being_down_blocks_nothing_and_is_tried_again(people, service, sla
     client.post(f"/incidents/{fix.incident_id}/slack")
     run_jobs()
     assert SlackMessage.objects.get().due_at > timezone.now() + timedelta(seconds=800)
+    assert slack.waits == []  # no worker sleeps for so long
     later()
     assert "approver accepted this fix." in slack.shown
     assert SlackMessage.objects.values_list("due_at", "error").get() == (None, "")
+
+
+@pytest.mark.parametrize(("may_read", "messages"), [(True, 1), (False, 2)])
+def test_a_post_whose_answer_was_lost_is_found_and_kept_current(people, service, slack, may_read, messages):
+    slack.faults = [lambda do: do() and None, *([] if may_read else [(200, {"ok": False, "error": "missing_scope"})])]
+    accepted(people, service)
+    later()
+    assert len(slack.messages) == messages
+    assert "approver accepted" in str(slack.messages[SlackMessage.objects.get().ts])
+
+
+def test_the_audit_trail_identifies_a_fix_and_keeps_none_of_its_text(service):
+    announced(service)
+    trail = str(list(AuditRecord.objects.values()))
+    assert hashlib.sha256(ANALYSIS["diff"].encode()).hexdigest() in trail
+    assert not re.search("Empty|<b>|ZeroDivision", trail)
 
 
 @pytest.mark.parametrize("step", ["git/commits", "git/refs", "pulls"])

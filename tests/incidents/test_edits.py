@@ -62,6 +62,8 @@ CASES = {
     "a placeholder of the error": ("a.py", "email = 1\n", [("1", '"to [email]"')], "placeholder_in_fix"),
     "a bare placeholder": ("a.yml", "key: 1\n", [("1", "[credential]")], "placeholder_in_fix"),
     "a list is no placeholder": ("a.py", "send(email)\n", [("(email)", "([email])")], "send([email])\n"),
+    "code after a label": ("a.py", "password = f[1]\n", [("password = f[1]", "password = g(1)")], "password = g(1)\n"),
+    "a literal after a label": ("a.py", "x = 1\n", [("x = 1", "password = 'hunter2'")], "secret_in_fix"),
     "personal data": ("a.py", "x = 1\n", [("1", '"ada@example.com"')], "secret_in_fix"),
 }
 
@@ -70,6 +72,56 @@ CASES = {
 def test_the_self_check(name):
     path, text, pairs, expected = CASES[name]
     assert verdict(path, text, *pairs) == expected
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.py", "a = 1\nb = 2\nc = 3\n"),
+        ("A.java", "class A {\nint b = 2;\n}\n"),
+        ("a.js", "a();\nb(2);\nc();\n"),
+        ("a.json", '{\n"b": 2\n}\n'),
+        ("a.toml", "a = 1\nb = 2\nc = 3\n"),
+        ("a.yml", "a: 1\nb: 2\nc: 3\n"),
+    ],
+)
+def test_a_syntax_refusal_names_the_line(path, text):
+    with pytest.raises(Invalid, match="at line 2 "):
+        apply_edits(Files({path: text}), edits_of(path, ("2", "]")))
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.py", "이름 = 1\npassword = request.form['password']\nlogin(password=password, token=self.token_v2)\n"),
+        ("a.py", "def login(password: SecretStr):\n    if not password:\n        raise Empty(['password', 'name'])\n"),
+        ("A.java", "class A { void set(String password) { this.password = encoder.encode(password); } }"),
+        ("a.js", "const password = await ask(); login({ password: body.secret });"),
+    ],
+)
+def test_code_that_handles_a_password_is_shown(path, text):
+    assert files.filtered(path, text) == text
+
+
+@pytest.mark.parametrize(
+    ("path", "text"),
+    [
+        ("a.py", 'password: str = "hunter"'),
+        ("a.py", 'password = b"hunter"'),
+        ("a.py", 'API_KEY = SecretStr("hunter")'),
+        ("a.py", 'SECRET_KEY = (\n    "hunter"\n)'),
+        ("a.py", "password = os.environ.get('DB_PASSWORD','hunter')"),
+        ("a.py", 'key = env("API_KEY", default="hunter")'),
+        ("a.py", "password = vault('postgresql://app:hunter@db/shop')"),
+        ("a.py", 'dsn = "host=db password=hunter"  # password: hunter'),
+        ("a.py", "broken (\npassword = hunter"),
+        ("a.js", 'const password = process.env.DB_PASSWORD || "hunter"; const dsn = `password=hunter`;'),
+        ("A.java", 'class A { { source.setPassword("hunter"); all.getOrDefault("db.password", "hunter"); } }'),
+        ("a.properties", "password = hunter"),
+    ],
+)
+def test_a_secret_is_hidden_however_code_gives_it(path, text):
+    assert "hunter" not in files.filtered(path, text)
 
 
 def test_ci_git_and_secret_files_and_paths_outside_are_refused():
@@ -90,7 +142,7 @@ def test_a_file_without_a_parser_or_that_never_parsed_is_unchecked():
 
 
 def test_filtered_lines_keep_their_numbers_and_stay_out_of_the_shown_diff():
-    assert files.filtered(SETTINGS).split("\n")[5] == "RETRIES = 1"
+    assert files.filtered("a.py", SETTINGS).split("\n")[5] == "RETRIES = 1"
     tree = Files({"a.py": SETTINGS + "# \u202e\n"})
     shown = shown_diff(tree, edits_of("a.py", ("RETRIES = 1", "RETRIES = 2"), ("password =", "word =")))
     assert '-password = "[credential]"\n+word = "[credential]"\n # <U+202E>\n' in shown

@@ -7,8 +7,6 @@ from tests.support.jobs import run_jobs
 from tests.support.model_server import call
 from tests.support.repositories import commit, git
 
-pytest_plugins = ["tests.support.delivery"]
-
 
 def test_an_error_becomes_one_reviewed_pull_request(
     client, people, service, repository, model, slack, github, settings

@@ -1,6 +1,7 @@
 import hashlib
 import hmac
 import io
+import itertools
 import json
 import logging
 import re
@@ -154,7 +155,7 @@ def test_grouping_ignores_values_and_tells_errors_apart(one, other, same):
     ],
 )
 def test_secrets_are_filtered_and_frames_are_not(line):
-    title, trace = group_of(JAVA.replace("order 17 has no lines", line))[1:]
+    title, trace = group_of(JAVA.replace("order 17 has no lines", line))[1:3]
     assert "hunter" not in title + trace
     assert code.parse_trace(trace).frames == code.parse_trace(JAVA).frames
 
@@ -180,6 +181,20 @@ def test_a_rejected_fix_stays_quiet_and_an_accepted_one_has_time_to_be_deployed(
     ago(settled_at=8)
     third = handling.close(people.approver, repeat().pk)
     assert (third.regression_of, repeat().regression_of) == (second, third)
+
+
+def test_a_repeat_costs_few_queries(service, django_assert_max_num_queries):
+    post(service, {"trace": JAVA})
+    with django_assert_max_num_queries(6):  # two are the transaction's
+        post(service, {"trace": JAVA})
+
+
+def test_a_word_that_keeps_changing_is_a_value_and_the_first_variants_stay_apart(service):
+    names = ["".join(letters) for letters in itertools.product("klmnop", repeat=3)]
+    post(service, [{"message": f"User {name} not found"} for name in names[:3]])
+    post(service, [{"message": f"User {name} not found"} for name in names[3:-1]])
+    post(service, [{"message": text} for text in ("User ppp not found", "User ppp not paid", "Cart ppp not found")])
+    assert sorted(Incident.objects.values_list("count", flat=True)) == [1] * 11 + [len(names) - 9]
 
 
 def test_a_flood_of_distinct_errors_is_stored_and_analysed_within_the_cap(service):
@@ -211,7 +226,7 @@ def test_the_manuals_python_sender_reports_a_traceback(service, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])
     monkeypatch.setenv("STEWARD_HOOK_URL", f"http://localhost{URL}")
     monkeypatch.setenv("STEWARD_HOOK_SECRET", service.webhook_secret)
-    manual = (Path(__file__).parents[2] / "docs/incidents.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/incident-senders.md").read_text()
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
     try:
         int("ten")

@@ -31,6 +31,7 @@ def test_an_incident_shows_as_text_live_until_it_has_its_suspects(incident, peop
     run_jobs()
     page = client.get(f"/incidents/{incident.pk}").text
     assert all(text in page for text in ("<code>shop/totals.py</code>", "No model is set", "zero &lt;script&gt;"))
+    assert f"incident={incident.pk}" in page  # for Ask AI
     assert not any(text in page for text in ("data-live", "Analyse again"))
     assert "zero &lt;script&gt;" in client.get("/incidents?status=open&search=zero").text
     assert "No incident matches" in client.get("/incidents?search=%00other").text
@@ -99,6 +100,9 @@ def test_admin_shows_the_secret_once_and_a_token_never_follows_its_address(peopl
     assert not re.search("hunter|stw_hook", shown + str(list(AuditRecord.objects.values())))
     assert client.post(address, form | {"github_url": "https://git.example/api/v3"}).status_code == 302
     assert list(Service.objects.values_list(*hidden)) == [(hidden["repository"], "", "hunter4")]
+    assert 'name="remove" value="slack_token"' in shown
+    assert client.post(address, form | {"remove": ["slack_token"]}).status_code == 302
+    assert list(Service.objects.values_list(*hidden)) == [(hidden["repository"], "", "")]
 
 
 def test_rest_sets_a_service_up_for_admins_only(people, repository):

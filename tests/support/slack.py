@@ -7,7 +7,7 @@ import threading
 import time
 from contextlib import AbstractContextManager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import urlencode
+from urllib.parse import parse_qsl, urlencode
 
 
 class StandIn(AbstractContextManager):
@@ -29,7 +29,8 @@ class Handler(BaseHTTPRequestHandler):
     wbufsize = -1
 
     def do_POST(self):
-        sent = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or "null")
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
+        sent = dict(parse_qsl(body)) if "form" in self.headers.get("Content-Type", "") else json.loads(body or "null")
         self.server.service.calls.append(f"{self.command} {self.path}")
         if answer := self.server.service.answer(self.command, self.path, self.headers, sent):
             status, body, *extra = answer
@@ -57,7 +58,7 @@ class Slack(StandIn):
         super().__init__()
         self.messages = {}  # by ts, as they stand
         self.replies = []
-        self.faults = []  # answers to give first
+        self.faults = []  # answers to give first, or functions of doing the call
         self.settings = {
             "slack_url": f"{self.url}/api/",
             "slack_token": self.TOKEN,
@@ -66,18 +67,23 @@ class Slack(StandIn):
         }
 
     def answer(self, method, path, headers, sent):
-        if self.faults:
-            return self.faults.pop(0)
+        fault = self.faults.pop(0) if self.faults else lambda do: do()
+        return fault(lambda: self.do(path, headers, sent)) if callable(fault) else fault
+
+    def do(self, path, headers, sent):
         if path.startswith("/actions/"):
             self.replies.append(sent)
             return 200, {"ok": True}
         if headers["Authorization"] != f"Bearer {self.TOKEN}":
             return 200, {"ok": False, "error": "invalid_auth"}
+        if path == "/api/conversations.history":
+            found = [each | {"ts": ts} for ts, each in self.messages.items() if float(ts) > float(sent["oldest"])]
+            return 200, {"ok": True, "messages": [{"ts": "1.0", "text": "Hello"}, *found]}
         if not within_limits(sent["blocks"]):
             return 200, {"ok": False, "error": "invalid_blocks"}
         if path == "/api/chat.update" and sent["ts"] not in self.messages:
             return 200, {"ok": False, "error": "message_not_found"}
-        ts = sent.get("ts", f"1700000000.{len(self.calls):06}")
+        ts = sent.get("ts", f"{int(time.time())}.{len(self.calls):06}")
         self.messages[ts] = sent
         return 200, {"ok": True, "channel": self.CHANNEL, "ts": ts}
 

@@ -78,7 +78,7 @@ def _change(tree: code.Tree, path: str, edits: Sequence[Edit]) -> Change:
     for before, after in pairs:
         _check_text(path, before, after)
     # The filtered text goes first, so that a refusal cannot confirm a guess at what was filtered.
-    old_shown = files.filtered(old)
+    old_shown = files.filtered(path, old)
     new_shown, lines_shown = _replace(path, old_shown, pairs)
     _check_placeholders(path, old, old_shown, new_shown, pairs)
     new, lines = _replace(path, old, pairs)
@@ -86,8 +86,13 @@ def _change(tree: code.Tree, path: str, edits: Sequence[Edit]) -> Change:
         raise _placeholder(path)
     if new == old:
         raise _no_change(path)
-    if code.parses(path, new) is False and code.parses(path, old):
-        raise _refusal(_("%(path)s no longer parses after the edits."), path, "syntax_error")
+    if (line := code.faulty_line(path, new)) and code.parses(path, old):
+        message = _("%(path)s no longer parses after the edits. The fault is at line %(line)d of the edited file.")
+        raise Invalid(message % {"path": path, "line": line}, code="syntax_error")
+    # By itself, the code after `password =` looks like a secret. In its file, a parser can tell.
+    if any(intake.scrub(after) != after and after not in files.filtered(path, new) for _before, after in pairs):
+        message = _("An edit to %(path)s holds what looks like a secret or personal data.")
+        raise _refusal(message, path, "secret_in_fix")
     return Change(path, old, new, old_shown, new_shown)
 
 
@@ -108,9 +113,6 @@ def _check_text(path: str, before: str, after: str) -> None:
     if any(map(_invisible, after)):
         message = _("An edit to %(path)s holds an invisible character, which a reviewer could not see.")
         raise _refusal(message, path, "invisible_character")
-    if intake.scrub(after) != after:
-        message = _("An edit to %(path)s holds what looks like a secret or personal data.")
-        raise _refusal(message, path, "secret_in_fix")
 
 
 def _replace(path: str, text: str, pairs: Sequence[tuple[str, str]]) -> tuple[str, list[int]]:

@@ -57,9 +57,9 @@ def lines_of(text: str) -> list[str]:
     return re.findall(r"[^\n]*\n|[^\n]+", text)
 
 
-def filtered(text: str) -> str:
+def filtered(path: str, text: str) -> str:
     """Filter a whole file, since part of a secret does not look like one. Every line keeps its number."""
-    real, shown = (lines_of(each.replace("\r\n", "\n")) for each in (text, intake.scrub(text)))
+    real, shown = (lines_of(each.replace("\r\n", "\n")) for each in (text, intake.scrub_source(path, text)))
     if len(real) != len(shown):
         blocks = SequenceMatcher(None, real, shown).get_opcodes()
         shown = [line for _tag, a, b, c, d in blocks for line in shown[c:d] + ["\n"] * (b - a - (d - c))]

@@ -1,6 +1,5 @@
 """The agent's loop: it searches and reads within its limits, and gives a cause and edits that pass the self-check."""
 
-import time
 from collections.abc import Mapping, Sequence
 from typing import Annotated
 
@@ -20,6 +19,7 @@ from pydantic_ai import (
 from agent import budgets
 from agent.incidents import code, intake
 from agent.incidents.analysis import prompt
+from agent.incidents.analysis.deadline import LAST_CALL_SECONDS, Deadline
 from agent.incidents.analysis.edits import apply_edits
 from agent.incidents.analysis.outcome import Outcome
 from agent.incidents.analysis.reading import Read, Reader, Search
@@ -30,7 +30,7 @@ from agent.llm.structured import ask_for
 from agent.models import ChatModel
 from agent.prompts import tokens
 from agent.prompts.builder import OUTPUT_MOST, OUTPUT_SHARE, context_too_small, room_in, trimmed
-from catalog.errors import Invalid, StewardError, TimedOut, Unavailable
+from catalog.errors import Invalid, StewardError, Unavailable
 from governance.workbench.jobs import Work
 
 MAX_STEPS, MAX_SECONDS = 30, 120
@@ -76,7 +76,7 @@ class Investigation:
         briefing = prompt.briefing(incident, cases, self.reader, self.room)
         self.opening = ModelRequest([SystemPromptPart(prompt.instructions()), UserPromptPart(briefing)])
         self.free = self.room - tokens.of_messages([self.opening])
-        self.deadline = time.monotonic() + MAX_SECONDS
+        self.deadline = Deadline(work.cancellation, MAX_SECONDS)
         self.outcome = outcome
         self.seen: list[str] = []  # outputs and the model's notes, for its last attempt
         self.refusal = ""  # of the first fix, which leaves one retry
@@ -97,19 +97,13 @@ class Investigation:
         history: list[ModelMessage] = []
         spent = budgets.TurnTokens()
         while not self.ended and len(self.outcome.steps) < MAX_STEPS:
-            self._check_time()
+            self.deadline.check()
             self.work.progress(len(self.outcome.steps), MAX_STEPS)
             history = trimmed(history, self.free)
             if tokens.of_messages(history) > self.free:
                 return
             response = ask_as(
-                self.work.actor,
-                self.model,
-                [self.opening, *history],
-                TOOLS,
-                spent=spent,
-                cancellation=self.work.cancellation,
-                on_text=lambda text, last: None if last else self._check_time(),
+                self.work.actor, self.model, [self.opening, *history], TOOLS, spent=spent, cancellation=self.deadline
             )
             if response.text:
                 self.seen.append(f"You noted: {intake.scrub(response.text)}")
@@ -137,7 +131,7 @@ class Investigation:
             return f"The arguments do not fit: {'.'.join(map(str, fault['loc']))}: {fault['msg']}."
         if isinstance(given, Analysis):
             return self._submit(given)
-        self._check_time()
+        self.deadline.check()
         try:
             if isinstance(given, Search):
                 self._record(call.tool_name, query=given.query)
@@ -157,9 +151,8 @@ class Investigation:
         notes = (prompt.shortened(text, self.free // 2) for text in dict.fromkeys(reversed(self.seen)))
         kept = tokens.leading(notes, self.free - tokens.count(closing) - tokens.PART_OVERHEAD * 3)
         messages = [self.opening, ModelRequest([UserPromptPart("\n\n".join([*reversed(kept), closing]))])]
-        given = ask_for(
-            self.work.actor, self.model, messages, Analysis, tool=SUBMIT, cancellation=self.work.cancellation
-        )
+        deadline = Deadline(self.work.cancellation, LAST_CALL_SECONDS)
+        given = ask_for(self.work.actor, self.model, messages, Analysis, tool=SUBMIT, cancellation=deadline)
         if given is None:
             raise Unavailable(_("The model did not give its analysis in the form asked for."), code="no_analysis")
         self._submit(given)
@@ -187,7 +180,3 @@ class Investigation:
     def _record(self, tool: str, **target: str) -> None:
         shown = {name: Truncator(intake.scrub(text)).chars(TARGET_CHARS) for name, text in target.items()}
         self.outcome.steps.append({"tool": tool, **shown})
-
-    def _check_time(self) -> None:
-        if time.monotonic() > self.deadline:
-            raise TimedOut(_("The time for this analysis is over."), code="analysis_timeout")

@@ -10,6 +10,7 @@ from django.utils.translation import gettext as _
 from agent import llm
 from agent.incidents import code, delivery, intake
 from agent.incidents.analysis import edits, memory, prompt
+from agent.incidents.analysis.deadline import LAST_CALL_SECONDS, Deadline
 from agent.incidents.analysis.outcome import Outcome
 from agent.incidents.intake.queueing import JOB, webhook_actor
 from agent.incidents.models.incidents import Incident
@@ -76,7 +77,8 @@ def _investigate(work: Work, incident: Incident, tree: code.Tree, similar: list[
         "cause": outcome.cause,
         "diff": edits.shown_diff(tree, outcome.edits, context=JUDGED_LINES),
     }
-    outcome.judgement = judge(work.actor, TASK, material, level=level, cancellation=work.cancellation).model_dump()
+    deadline = Deadline(work.cancellation, LAST_CALL_SECONDS)
+    outcome.judgement = judge(work.actor, TASK, material, level=level, cancellation=deadline).model_dump()
 
 
 def _told(error: StewardError) -> str:
@@ -90,7 +92,7 @@ def _told(error: StewardError) -> str:
 
 def _end(actor: Actor, due: QuerySet[Incident], outcome: Outcome) -> None:
     """An incident that was closed or ended meanwhile is no longer in `due`, and is left alone."""
-    if not (incident := due.select_for_update().first()):
+    if not (incident := due.select_for_update(no_key=True).first()):
         return
     fields = asdict(outcome) | {"status": Status.ANALYSED}
     for name, value in fields.items():

@@ -34,7 +34,7 @@ class Reader:
 
     def _load(self, path: str) -> list[str]:
         files.require_readable(self.tree, path)
-        return [line.rstrip("\n") for line in files.lines_of(files.filtered(self.tree.read(path)))]
+        return [line.rstrip("\n") for line in files.lines_of(files.filtered(path, self.tree.read(path)))]
 
     def read(self, path: str, start: int, budget: int) -> str:
         lines = self._lines(path)
@@ -55,7 +55,7 @@ class Reader:
         places = []
         for found in code.search(self.tree, query, MATCHES):
             if not files.holds_secrets(found.path):
-                lines = files.lines_of(files.filtered(next(self.tree.texts([found.path]))[1]))
+                lines = files.lines_of(files.filtered(found.path, next(self.tree.texts([found.path]))[1]))
                 first = max(found.line - AROUND_MATCH, 1)
                 near = enumerate(lines[first - 1 : found.line + AROUND_MATCH], first)
                 places += [f"{found.path}\n", *(_numbered(number, line.rstrip("\n")) for number, line in near)]

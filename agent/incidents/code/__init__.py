@@ -3,8 +3,20 @@
 from agent.incidents.code.finding import Found, search
 from agent.incidents.code.ranking import locate
 from agent.incidents.code.repository import open_repository
-from agent.incidents.code.syntax import parses
+from agent.incidents.code.syntax import faulty_line, parses
 from agent.incidents.code.traces import Frame, Trace, parse_trace
 from agent.incidents.code.trees import Folder, Tree
 
-__all__ = ["Folder", "Found", "Frame", "Trace", "Tree", "locate", "open_repository", "parse_trace", "parses", "search"]
+__all__ = [
+    "Folder",
+    "Found",
+    "Frame",
+    "Trace",
+    "Tree",
+    "faulty_line",
+    "locate",
+    "open_repository",
+    "parse_trace",
+    "parses",
+    "search",
+]

@@ -1,12 +1,14 @@
 """Reads Python, Java and JavaScript stack traces, line by line, so that the time grows with the text and no faster."""
 
 import re
+from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote
 
 MAX_CHARS = 200_000  # of a longer text, both ends: Java and JavaScript begin with the error, and Python ends with it
 MAX_LINE = 1000
 MAX_FRAMES = 500
+KEPT_FRAMES = 2000  # lines whose reading is remembered: report after report repeats the same frames
 
 
 class Frame(NamedTuple):
@@ -81,10 +83,8 @@ def _python(lines: list[_Line]) -> Trace:
     frames: list[Frame] = []
     error, frame_indent = None, -1
     for indent, text in lines:
-        if found := next(filter(None, (pattern.match(text) for pattern in _PYTHON_FRAMES)), None):
-            parts = found.groupdict()
-            line = int(parts["line"]) if parts.get("line") else None
-            frames.append(Frame(parts["path"].replace("\\", "/"), parts.get("function") or "", line))
+        if frame := _python_frame(text):
+            frames.append(frame)
             error, frame_indent = None, indent
         elif frames and frames[-1].line is None and (marked := _MARKED_LINE.match(text)):
             frames[-1] = frames[-1]._replace(line=int(marked[1] or marked[2]))
@@ -97,6 +97,15 @@ def _python(lines: list[_Line]) -> Trace:
     return Trace(*(error or ("", "")), frames[::-1])
 
 
+@lru_cache(KEPT_FRAMES)
+def _python_frame(text: str) -> Frame | None:
+    if not (found := next(filter(None, (pattern.match(text) for pattern in _PYTHON_FRAMES)), None)):
+        return None
+    parts = found.groupdict()
+    line = int(parts["line"]) if parts.get("line") else None
+    return Frame(parts["path"].replace("\\", "/"), parts.get("function") or "", line)
+
+
 def _java_or_javascript(lines: list[_Line]) -> Trace:
     stacks: list[Trace] = []
     heading: list[str] = []
@@ -106,7 +115,7 @@ def _java_or_javascript(lines: list[_Line]) -> Trace:
             continue
         # What failed while cleaning up is not the error.
         suppressed_at = indent if indent and text.startswith("Suppressed: ") else None
-        if frame := _java_frame(text) or _javascript_frame(text):
+        if frame := _frame_at(text):
             errors = [error for line in heading if (error := _error(line))]
             named = [error for error in errors if _ERROR_NAME.search(error[0])]
             if errors or not stacks:
@@ -120,6 +129,11 @@ def _java_or_javascript(lines: list[_Line]) -> Trace:
     frames = [frame for stack in reversed(stacks) for frame in stack.frames]
     causes = [error for line in heading if line.startswith("Caused by: ") and (error := _error(line))]
     return Trace(*causes[-1], frames) if causes else stacks[-1]._replace(frames=frames)  # a cause may have no frames
+
+
+@lru_cache(KEPT_FRAMES)
+def _frame_at(text: str) -> Frame | None:
+    return _java_frame(text) or _javascript_frame(text)
 
 
 def _java_frame(text: str) -> Frame | None:

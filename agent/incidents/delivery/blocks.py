@@ -25,7 +25,8 @@ _FENCED = "```\n{}\n```"
 def message(incident: Incident) -> dict[str, Any]:
     """The arguments for posting or updating it."""
     heading = _("Incident %(id)d in %(service)s") % {"id": incident.pk, "service": incident.service.name}
-    blocks = [{"type": "header", "text": _plain(heading, HEADER_CHARS)}, _section(incident.title)]
+    header = {"type": "header", "block_id": header_id(incident), "text": _plain(heading, HEADER_CHARS)}
+    blocks = [header, _section(incident.title)]
     if fix := current_fix(incident):
         blocks += [*_proposal(fix), *_standing(fix)]
     else:
@@ -38,6 +39,11 @@ def message(incident: Incident) -> dict[str, Any]:
 
 def escaped(text: str) -> str:
     return html.escape(text, quote=False)
+
+
+def header_id(incident: Incident) -> str:
+    """By this, its message is found in the channel. The time tells it from that of another Steward."""
+    return f"incident-{incident.pk}-{incident.first_seen.timestamp():.0f}"
 
 
 def reason_block_id(fix_id: int) -> str:
@@ -61,7 +67,8 @@ def _proposal(fix: Fix) -> list[Block]:
 
 
 def _diff(diff: str) -> list[Block]:
-    rest = escaped(re.sub("`(?=`)", "`\u200b", intake.scrub(diff).rstrip("\n")))
+    """It is that of the filtered files. Filtered again without them, it would lose code that is up for review."""
+    rest = escaped(re.sub("`(?=`)", "`\u200b", diff.rstrip("\n")))
     blocks: list[Block] = []
     while rest and len(blocks) < DIFF_SECTIONS:
         piece = _start_of(rest, SECTION_CHARS - len(_FENCED))

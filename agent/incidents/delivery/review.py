@@ -1,5 +1,6 @@
 """A fix in the approval queue: how it gets there, and what a decision on it sets off."""
 
+import hashlib
 from collections.abc import Iterable
 from typing import Any
 
@@ -38,9 +39,14 @@ def announce(actor: Actor, incident: Incident) -> None:
             "judge_reason": judgement.reason,
             "diff": incident.diff,
         }
-        request = ApprovalRequest(kind=KIND, subject=str(incident), level=incident.service.level, after=shown)
+        # The audit trail outlives the incident, so it gets what identifies the fix and none of its text.
+        audited = {"commit": incident.commit, "diff_sha256": hashlib.sha256(incident.diff.encode()).hexdigest()}
+        request = ApprovalRequest(kind=KIND, subject=str(incident), level=incident.service.level, after=audited)
         request.point_at(incident)
-        Fix.objects.create(request=approvals.propose(actor, request), incident=incident, edits=incident.edits)
+        approvals.propose(actor, request)
+        request.after = shown
+        request.save(update_fields=["after"])
+        Fix.objects.create(request=request, incident=incident, edits=incident.edits)
     incident.status = Incident.Status.REVIEW if incident.edits else Incident.Status.ANALYSED
     incident.save(update_fields=["status"])
 

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.client import HTTPException
-from typing import Any
+from itertools import islice
+from typing import TYPE_CHECKING, Any
 
 from django.utils.translation import gettext as _
 
@@ -12,9 +13,14 @@ from agent.incidents.models.delivery import SlackMessage
 from catalog.errors import StewardError, TooMany, Unavailable
 from governance.workbench.jobs import Work
 
+if TYPE_CHECKING:
+    from slack_sdk import WebClient
+
 REPLY = "slack_reply"
 MAX_TRIES = 30  # about a day
 TIMEOUT = 10  # seconds for one call
+HISTORY_PAGES, PAGE_SIZE = 5, 200
+CLOCK_SKEW = 300  # seconds, as for a signature
 GONE = ("message_not_found", "channel_not_found")
 
 
@@ -44,7 +50,12 @@ def _show(message: SlackMessage) -> None:
         return
     client = WebClient(service.slack_token, f"{service.slack_url.rstrip('/')}/", **_options())
     content = blocks.message(message.incident)
+    # Written even if the job is no longer this worker's: a message that exists must not be posted again.
+    stored = SlackMessage.objects.filter(pk=message.pk)
     with _reaching_slack():
+        if message.channel and not message.ts:
+            message.ts = _posted_already(client, message)
+            stored.filter(ts="").update(ts=message.ts)
         if message.ts:
             try:
                 client.chat_update(channel=message.channel, ts=message.ts, **content)
@@ -52,11 +63,29 @@ def _show(message: SlackMessage) -> None:
             except SlackApiError as error:
                 if _code(error) not in GONE:
                     raise
+        stored.update(channel=service.slack_channel, ts="")
         posted = client.chat_postMessage(
             channel=service.slack_channel, unfurl_links=False, unfurl_media=False, **content
         )
-    # Even if the job is no longer this worker's: the message exists, and must not be posted again.
-    SlackMessage.objects.filter(pk=message.pk).update(channel=posted["channel"], ts=posted["ts"])
+    stored.update(channel=posted["channel"], ts=posted["ts"])
+
+
+def _posted_already(client: "WebClient", message: SlackMessage) -> str:
+    """Look for a post whose answer was lost. Where the bot may not read the channel, two messages beat none."""
+    from slack_sdk.errors import SlackApiError
+
+    since = f"{message.incident.first_seen.timestamp() - CLOCK_SKEW:.0f}"
+    ours = blocks.header_id(message.incident)
+    try:
+        history = client.conversations_history(channel=message.channel, oldest=since, limit=PAGE_SIZE)
+        for page in islice(history, HISTORY_PAGES):
+            for each in page["messages"]:
+                if any(block.get("block_id") == ours for block in each.get("blocks", [])):
+                    return str(each["ts"])
+    except SlackApiError as error:
+        if error.response.status_code != 200:
+            raise
+    return ""
 
 
 def reply(work: Work) -> None:
@@ -73,8 +102,21 @@ def reply(work: Work) -> None:
 def _options() -> dict[str, Any]:
     from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
 
+    class ShortWaits(RateLimitErrorRetryHandler):
+        """The SDK sleeps through a limit. A long one would hold a worker, and is left to the next try."""
+
+        def _can_retry(self, *, response: Any = None, **rest: Any) -> bool:
+            return super()._can_retry(response=response, **rest) and _asked_wait(response.headers) <= TIMEOUT
+
     # Not the usual handler for broken connections: what it sends again may have arrived.
-    return {"timeout": TIMEOUT, "retry_handlers": [RateLimitErrorRetryHandler()]}
+    return {"timeout": TIMEOUT, "retry_handlers": [ShortWaits()]}
+
+
+def _asked_wait(headers: dict[str, Any]) -> int:
+    """The SDK gives a header as a list in one place, and as text in another."""
+    given = next((value for name, value in headers.items() if name.lower() == "retry-after"), "")
+    seconds = "".join(given)
+    return int(seconds) if seconds.isdecimal() else 0
 
 
 @contextmanager
@@ -85,7 +127,7 @@ def _reaching_slack() -> Iterator[None]:
         yield
     except SlackApiError as error:
         if error.response.status_code == 429:
-            wait = int(error.response.headers.get("Retry-After", 0))
+            wait = _asked_wait(error.response.headers)
             raise TooMany(_("Slack's rate limit has been reached."), retry_after=wait) from None
         raise _refused(_code(error)) from None
     except (OSError, HTTPException):

@@ -2,7 +2,7 @@
 
 from agent.incidents.intake import retention, services, sight
 from agent.incidents.intake.queueing import start_waiting
-from agent.incidents.intake.scrubbing import scrub
+from agent.incidents.intake.scrubbing import scrub, scrub_source
 from agent.incidents.intake.sight import get_incident, may_approve, services_approved_by, services_seen_by, visible
 from governance import duties
 
@@ -10,6 +10,7 @@ __all__ = [
     "get_incident",
     "may_approve",
     "scrub",
+    "scrub_source",
     "services_approved_by",
     "services_seen_by",
     "start_waiting",

@@ -10,6 +10,8 @@ from agent.incidents.intake.scrubbing import scrub_log
 
 KEPT_CHARS = 64_000
 TITLE_CHARS = 300
+SHAPE_CHARS = 8  # a fingerprint starts alike for all messages with one first word and as many words
+VARYING_WORDS = range(4, 41)
 _LIBRARY = re.compile(
     r"(?:site|dist)-packages/|node_modules/|lib(?:64)?/python[\d.]+/|python\d+/lib/|^(?:node:|internal/|<frozen)"
     r"|^(?:javax?|jakarta|jdk|sun|com/sun|kotlinx?|scala|reactor|io/netty|io/micrometer|com/zaxxer|com/fasterxml"
@@ -31,19 +33,30 @@ class Group(NamedTuple):
     fingerprint: str
     title: str
     trace: str
+    words: tuple[str, ...]  # of a message without frames, if one of them could be a value
 
 
 def group_of(text: str) -> Group:
     text = _filtered(text)
     kind, message, frames = parse_trace(text)
+    words: tuple[str, ...]
     if frames:
         own = [frame for frame in frames if not _LIBRARY.search(frame.path)] or frames
         # A set, because the depth of a recursion is no part of the error.
-        identity: list[object] = [kind, *sorted(set(map(_place, own)))]
+        words, fingerprint = (), _hash(kind, *sorted(set(map(_place, own))))
     else:
-        identity = [kind, *re.findall(r"\w+", _VALUE.sub(" ", text[:2000]))]
+        words = words_of(text)
+        fingerprint = _hash(words[:1], len(words))[:SHAPE_CHARS] + _hash(kind, *words)[SHAPE_CHARS:]
     title = " ".join(": ".join(filter(None, [kind, message])).split() or text[:TITLE_CHARS].split())
-    return Group(hashlib.sha256(json.dumps(identity).encode()).hexdigest(), title[:TITLE_CHARS], text)
+    return Group(fingerprint, title[:TITLE_CHARS], text, words if len(words) in VARYING_WORDS else ())
+
+
+def words_of(text: str) -> tuple[str, ...]:
+    return tuple(re.findall(r"\w+", _VALUE.sub(" ", text[:2000])))
+
+
+def _hash(*identity: object) -> str:
+    return hashlib.sha256(json.dumps(identity).encode()).hexdigest()
 
 
 def _filtered(text: str) -> str:

@@ -22,7 +22,8 @@ def webhook_actor() -> Actor:
 
 def lock(service: Service) -> Service:
     """Whoever opens or starts its incidents holds this, so that two processes never both do."""
-    if locked := Service.objects.select_for_update(no_key=True).filter(pk=service.pk).first():
+    without_secrets = Service.objects.only("name", "hourly_analyses")  # decrypting them would hold the lock longer
+    if locked := without_secrets.select_for_update(no_key=True).filter(pk=service.pk).first():
         return locked
     raise NotFound(_("This service has been deleted."))
 

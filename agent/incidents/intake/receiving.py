@@ -12,6 +12,7 @@ from django.db.models import F
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
+from agent.incidents.intake import variants
 from agent.incidents.intake.formats import Report
 from agent.incidents.intake.grouping import Group, group_of
 from agent.incidents.intake.queueing import lock, start_within_cap, webhook_actor
@@ -31,13 +32,13 @@ class Receipt(NamedTuple):
 
 def service_with_secret(secret: str) -> Service | None:
     """Every service's secret is compared, so the time tells nothing about any."""
-    stored = Service.objects.values_list("pk", "webhook_secret")
-    matching = [pk for pk, own in stored if own and constant_time_compare(_digest(own), _digest(secret))]
-    return Service.objects.filter(pk__in=matching).first()
+    given, services = _digest(secret), Service.objects.only("name", "webhook_secret")
+    matching = [each for each in services if constant_time_compare(_digest(each.webhook_secret), given)]
+    return matching[0] if matching and secret else None
 
 
 def service_that_signed(name: str, body: bytes, signature: str) -> Service | None:
-    service = Service.objects.filter(name=name.replace("\0", "")).first()
+    service = Service.objects.filter(name=name.replace("\0", "")).only("name", "sentry_secret").first()
     secret = service.sentry_secret if service else ""
     expected = hmac.new(secret.encode(), body, hashlib.sha256).hexdigest()
     return service if constant_time_compare(expected, signature) and secret else None
@@ -52,21 +53,24 @@ def receive(service: Service, reports: list[Report]) -> Receipt:
     with transaction.atomic():
         service, now, actor = lock(service), timezone.now(), webhook_actor()
         seen = SeenEvent.objects.filter(service=service)
-        known = dict(
-            seen.filter(digest__in={event for event, _group in read if event}).values_list("digest", "incident")
-        )
+        ids = {event for event, _group in read if event}
+        known = dict(seen.filter(digest__in=ids).values_list("digest", "incident")) if ids else {}
         events, groups = set(known), defaultdict(list)
+        owners = variants.owners(service, [group for _event, group in read])
         for event, group in read:
             if not event or event not in events:
                 events.add(event)
-                groups[group.fingerprint].append((event, group))
+                groups[owners.get(group.fingerprint, group.fingerprint)].append((event, group))
 
         stored = service.incidents.filter(fingerprint__in=groups).order_by("pk")
         latest = {
             each.fingerprint: each
             for each in stored.only("service", "fingerprint", "status", "settled_at", "last_seen")
         }
-        counted = {key: _count(service, latest.get(key), same[0][1], len(same), now) for key, same in groups.items()}
+        counted = {
+            key: _count(service, latest.get(key), same[0][1]._replace(fingerprint=key), len(same), now)
+            for key, same in groups.items()
+        }
         if SeenEvent.objects.bulk_create(
             SeenEvent(service=service, digest=event, incident=counted[key])
             for key, same in groups.items()
@@ -83,8 +87,8 @@ def receive(service: Service, reports: list[Report]) -> Receipt:
 
 def _count(service: Service, latest: Incident | None, group: Group, count: int, now: datetime) -> Incident:
     if latest is None or _has_come_back(latest, now):
-        facts = group._asdict() | {"count": count, "first_seen": now, "last_seen": now}
-        return Incident.objects.create(service=service, regression_of=latest, **facts)
+        facts = {"fingerprint": group.fingerprint, "title": group.title, "trace": group.trace, "count": count}
+        return Incident.objects.create(service=service, regression_of=latest, first_seen=now, last_seen=now, **facts)
     changes: dict[str, object] = {"count": F("count") + count, "last_seen": now}
     if latest.status in SETTLED:
         changes |= {"late_count": F("late_count") + count, "settled_at": latest.settled_at or now}

@@ -1,9 +1,13 @@
 """Takes secrets and personal data out of an error's text, in time that grows with the text and no faster."""
 
 import re
+from collections.abc import Callable
+from functools import lru_cache
 from itertools import groupby
 
-from governance.pii.detector import redact
+from agent.incidents.code.syntax import code_test
+from agent.incidents.code.traces import KEPT_FRAMES, MAX_LINE
+from governance.pii.detector import PersonalKind, find, redact
 
 HIDDEN = "[credential]"
 _FRAME = re.compile(r"""[ \t|]*+(?:at \S.*[)\d]|File "[^"]*+", line \d)""")
@@ -21,21 +25,68 @@ _SECRETS = [
 ]
 # Not for indented lines, which are source code: there, token=token gives nothing away.
 _ASSIGNED = re.compile(r"""((?:secret|token|api[_-]?key|credentials?|session_?id)=)[^\s&;,"'(){}\[]++""", re.IGNORECASE)
+_NAME = r"(?:pass(?:word|wd|phrase)|pwd|secret|token|(?:api|access|secret|private)[_.-]?key)"
+_NAMES = re.compile("pass|pwd|secret|token|key")
+# The ways in which code gives a secret its value, other than the detector's `password = "…"`.
+_LITERAL = re.compile(
+    rf"""((?:{_NAME}(?:: ?[\w.\[\]| ]{{1,40}}+)? ?= ?"""
+    r"""(?:new )?(?:(?:Secret|Password)\w{0,20}+\(|\(\s{0,40}+)?[bru]{0,2}"""
+    rf"""|(?:get|env|config|default|property)\(\s{{0,40}}+["'][\w.-]{{0,60}}?{_NAME}["'],\s{{0,40}}+(?:default ?= ?)?"""
+    rf"""|{_NAME}["']?[\])]? ?(?:\|\||\?\?| or) ?|(?:set|with|\.){_NAME}\()(["']))"""
+    r"""(?!\[[a-z_]++\]\2|\$\{)(?:\\.|(?!\2)[^\\\n]){4,256}+(?=\2)""",
+    re.IGNORECASE,
+)
 
 
 def scrub(text: str) -> str:
-    """A frame is filtered by itself, so that `password:` or an unfinished key before it cannot swallow it."""
-    lines = text.replace("\0", "").encode(errors="replace").decode().split("\n")
-    parts: list[str] = []
-    for are_frames, run in groupby(lines, lambda line: bool(_FRAME.match(line))):
-        block = list(run)
-        parts += block if are_frames else ["\n".join(block)]
-    return "\n".join(map(redact, parts))
+    return _in_parts(text, _scrub_part, _scrub_part)
 
 
 def scrub_log(text: str) -> str:
     """For what a service reports. It is stricter than source code could bear."""
-    return "\n".join(map(_scrub_line, scrub(_COLOUR.sub("", text.replace("\0", ""))).split("\n")))
+    return _in_parts(_COLOUR.sub("", text.replace("\0", "")), _scrub_log_frame, _scrub_log_part)
+
+
+def _in_parts(text: str, for_frame: Callable[[str], str], for_rest: Callable[[str], str]) -> str:
+    """A frame is filtered by itself, so that `password:` or an unfinished key before it cannot swallow it."""
+    lines = text.replace("\0", "").split("\n")
+    parts: list[str] = []
+    for are_frames, run in groupby(lines, lambda line: len(line) <= MAX_LINE and bool(_FRAME.match(line))):
+        block = list(run)
+        parts += map(for_frame, block) if are_frames else [for_rest("\n".join(block))]
+    return "\n".join(parts)
+
+
+def _scrub_part(text: str) -> str:
+    return redact(_without_literals(text))
+
+
+def _scrub_log_part(text: str) -> str:
+    return "\n".join(map(_scrub_line, _scrub_part(text).split("\n")))
+
+
+_scrub_log_frame = lru_cache(KEPT_FRAMES)(_scrub_log_part)
+
+
+def scrub_source(path: str, text: str) -> str:
+    """In a file that parses, what follows `password =` is a secret only if it is a literal or in a comment."""
+    text = _without_literals(text)
+    findings = find(text)
+    if not findings:
+        return text
+    is_code, parts, position = code_test(path, text), [], 0
+    for start, end, kind in findings:
+        plain = kind == PersonalKind.CREDENTIAL and is_code(start)
+        parts += [text[position:start], redact(text[start:end]) if plain else f"[{kind.value}]"]
+        position = end
+    return "".join(parts) + text[position:]
+
+
+def _without_literals(text: str) -> str:
+    text = text.replace("\0", "").encode(errors="replace").decode()
+    return (
+        _LITERAL.sub(rf"\g<1>{HIDDEN}", text) if ('"' in text or "'" in text) and _NAMES.search(text.lower()) else text
+    )
 
 
 def _scrub_line(line: str) -> str:

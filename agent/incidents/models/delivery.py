@@ -74,7 +74,7 @@ class Fix(Errand):
 
 class SlackMessage(Errand):
     incident = models.OneToOneField(Incident, models.CASCADE, primary_key=True, related_name="slack_message")
-    channel = models.CharField(max_length=100, blank=True)
+    channel = models.CharField(max_length=100, blank=True)  # set before posting: with no ts, it may be there
     ts = models.CharField(max_length=32, blank=True)  # Slack's id for it, once it is posted
     version = models.PositiveIntegerField(default=0)  # goes up whenever there is something new to show
 
