@@ -34,7 +34,7 @@ class Editor:
 
 
 def test_a_query_is_completed_run_in_part_saved_and_kept_through_a_reload_and_a_link(new_chat):
-    editor = Editor(new_chat().page).open("SELECT 1 AS 하나;\nSELECT  FROM region AS r")
+    editor = Editor(new_chat("steward").page).open("SELECT 1 AS 하나;\nSELECT  FROM region AS r")
     page, keyboard = editor.page, editor.page.keyboard
     for key in ["ArrowDown", "Control+ArrowRight", "ArrowRight"]:
         keyboard.press(key)
@@ -58,10 +58,17 @@ def test_a_query_is_completed_run_in_part_saved_and_kept_through_a_reload_and_a_
     keyboard.press("Enter")
     expect(editor.tabs.last).to_have_text("<b>둘</b>")
     editor.click("Saved")
-    editor.click("Delete")
-    editor.click("Delete")
-    expect(editor.shelf).to_contain_text("Only you can see them")
+    mine = editor.shelf.get_by_role("listitem").filter(has_text="둘")
+    mine.get_by_role("button", name="Delete").click()
+    page.get_by_role("dialog").get_by_role("button", name="Delete").click()
+    expect(mine).to_have_count(0)
     expect(editor.code).to_have_text("SELECT 2")
+
+    user = page.locator("#editor").get_attribute("data-user")
+    page.context.add_cookies([{"name": "steward_left", "value": user, "url": page.url}])  # as logging out does
+    page.goto("/pipelines")
+    page.wait_for_function("() => !JSON.stringify(localStorage).includes('SELECT')")
+    editor.open("SELECT 3")
 
     Editor(new_chat("regional").page).open()
     expect(editor.tabs).to_have_text(["New query"])
