@@ -5,6 +5,19 @@ from playwright.sync_api import expect
 from tests.support.model_server import call
 
 BARS = "canvas => Chart.getChart(canvas).data.datasets[0].data"
+# The labels that are wider than their axis, once the chart is as narrow as in the side panel.
+CUT_OFF = """canvas => {
+    const chart = Chart.getChart(canvas);
+    chart.resize(240, chart.height);
+    chart.ctx.font = `${Chart.defaults.font.size}px ${Chart.defaults.font.family}`;
+    return [chart.scales.y, chart.scales.figures].flatMap((axis) =>
+        axis.ticks.flatMap((tick) => tick.label).filter((text) => chart.ctx.measureText(text).width > axis.width));
+}"""
+LIMITS = """async () => {
+    const { waterfallData } = await import("/static/steward/js/results/waterfall.js");
+    const steps = (sign) => [1000, 1008].map((level) => ({ from: 0, to: sign * level }));
+    return [1, -1].map((sign) => waterfallData(steps(sign), String).limits);
+}"""
 
 
 def test_a_change_is_a_waterfall_live_and_from_history(chat, scripted):
@@ -24,3 +37,5 @@ def test_a_change_is_a_waterfall_live_and_from_history(chat, scripted):
     chat.page.reload()
     expect(canvas).to_be_visible()
     assert canvas.evaluate(BARS) == bars
+    assert canvas.evaluate(CUT_OFF) == []
+    assert chat.page.evaluate(LIMITS) == [{"min": 996}, {"max": -996}]

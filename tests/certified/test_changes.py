@@ -70,6 +70,11 @@ def test_the_parts_add_up_on_every_engine(asker, settings):
     whole, parts = split(actor, "sevenths", "nation")
     assert (whole, parts[-1][0]) == ([round(total / 7) for total in sales], "(rounding)")
 
+    add_metric("refunds", "SUM(CASE WHEN nation_id = 1 THEN -CAST(amount AS DOUBLE PRECISION) / 8 END)")
+    whole, parts = split(actor, "refunds", "nation")  # negative, and NULL for every other member
+    assert whole == monthly(lambda order: Decimal(-order.amount) / 8, lambda order: order.nation_id == 1)
+    assert [part[0] for part in parts if part[3]] == ["Korea"]
+
     filtered = asker(order={"rows": "NOT paid"}, nations={"rows": "id = 1"})
     whole, parts = split(filtered, "sales", "nation", filters=["aisle=front"])
     assert whole == monthly(lambda order: order.amount, lambda order: not order.paid and order.aisle == 1)

@@ -5,8 +5,13 @@ import { digitGroups, textOf } from "./values.js";
 import { connectors, waterfallData } from "./waterfall.js";
 
 const BAR_HEIGHT = 28;
-const LONGEST_LABEL = 24;
+const NAMES_SHARE = 0.36; // the most of the chart's width that the names take
+const FIGURES_SHARE = 0.3;
+const TICK_ROOM = 14;
 const axisNumber = new Intl.NumberFormat(language, { notation: "compact", maximumSignificantDigits: 6 });
+const short = (signDisplay) =>
+  new Intl.NumberFormat(language, { notation: "compact", maximumSignificantDigits: 4, signDisplay });
+const [shortTotal, shortStep] = ["auto", "exceptZero"].map(short);
 
 /**
  * Draws a plan as shape.js makes them, which may also have a `label` for the picture and settings for its `axis`.
@@ -103,11 +108,17 @@ function configuration({ type, axis }, series, colour) {
   };
 }
 
-// The names go down the left and the exact amounts down the right. The bars show steps, so the axis need not start at 0.
+// The names go down the left and the amounts down the right, exact if they fit.
+// The bars show steps, so the axis need not start at 0.
 function waterfall(steps, colour) {
   const column = (texts) => ({ type: "category", labels: [...steps.keys()], offset: true, ...texts });
-  const figures = { autoSkip: false, crossAlign: "far", color: colour("text"), callback: (at) => steps[at].text };
-  const { dataset, floor } = waterfallData(steps, colour);
+  function figure(at) {
+    const { text, from, to, isTotal } = steps[at];
+    const fits = steps.every((step) => widthOf(step.text, this) <= this.chart.width * FIGURES_SHARE);
+    return fits ? text : (isTotal ? shortTotal : shortStep).format(to - from);
+  }
+  const ticks = { autoSkip: false, crossAlign: "far", color: colour("text"), callback: figure };
+  const { dataset, limits } = waterfallData(steps, colour);
   return {
     type: "bar",
     data: { labels: [...steps.keys()], datasets: [dataset] },
@@ -117,9 +128,9 @@ function waterfall(steps, colour) {
       maintainAspectRatio: false,
       interaction: { mode: "nearest", axis: "y", intersect: false },
       scales: {
-        x: { ...amountAxis(), min: floor },
+        x: { ...amountAxis(), ...limits },
         y: column(nameAxis(new Map(steps.map(({ label }, at) => [at, label])))),
-        figures: column({ axis: "y", position: "right", grid: { display: false }, ticks: figures }),
+        figures: column({ axis: "y", position: "right", grid: { display: false }, ticks, afterFit: makeRoom }),
       },
       plugins: {
         legend: { display: false },
@@ -138,9 +149,34 @@ function amountAxis() {
   return { beginAtZero: true, border: { display: false }, ticks: { maxTicksLimit: 6, callback: axisNumber.format } };
 }
 
+// A name that is too wide is shortened, and a period goes on two lines.
 function nameAxis(labels) {
-  const shorten = (text) => (text.length > LONGEST_LABEL ? `${text.slice(0, LONGEST_LABEL - 1)}…` : text);
-  return { grid: { display: false }, ticks: { autoSkip: false, callback: (at) => shorten(labels.get(at)) } };
+  function callback(at) {
+    const fits = (text) => widthOf(text, this) <= this.chart.width * NAMES_SHARE;
+    const shorten = (text) => {
+      if (fits(text)) return text;
+      const letters = [...text].slice(0, 80);
+      while (letters.length > 1 && !fits(`${letters.join("")}…`)) letters.pop();
+      return `${letters.join("")}…`;
+    };
+    const name = String(labels.get(at));
+    const lines = name.split(/(?<= –) /);
+    return !fits(name) && lines.length === 2 ? lines.map(shorten) : shorten(name);
+  }
+  return { grid: { display: false }, ticks: { autoSkip: false, callback }, afterFit: makeRoom };
+}
+
+// Chart.js gives an axis a fixed share of the width, and cuts the start off a longer label: a sign, or a first digit.
+function makeRoom(axis) {
+  axis.width = Math.max(0, ...axis.ticks.flatMap(({ label }) => label).map((text) => widthOf(text, axis))) + TICK_ROOM;
+}
+
+function widthOf(text, { ctx }) {
+  ctx.save();
+  ctx.font = `${Chart.defaults.font.size}px ${Chart.defaults.font.family}`;
+  const { width } = ctx.measureText(text);
+  ctx.restore();
+  return width;
 }
 
 // Linear in time, so that a missing month takes up its room; labelled only where there is data.

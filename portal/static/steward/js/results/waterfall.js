@@ -21,15 +21,17 @@ export function planWaterfall(columns, rows) {
   return { type: "waterfall", measures: [change], first: change, steps };
 }
 
-/** Return Chart.js's data set, and where the axis starts if steps that are small beside the totals would vanish. */
+/** Return Chart.js's data set, and where to cut the axis if steps that are small beside the totals would vanish. */
 export function waterfallData(steps, colour) {
   const tint = ({ isTotal, from, to }) => colour(isTotal ? "series-5" : to < from ? "series-3" : "series-0");
   const levels = steps.map(({ to }) => to);
   const [low, high] = [Math.min(...levels), Math.max(...levels)];
-  const unit = 10 ** Math.floor(Math.log10(high - low));
-  const floor = high > low && low > 3 * (high - low) ? Math.floor((low - (high - low) / 2) / unit) * unit : undefined;
+  const span = high - low;
+  const unit = 10 ** Math.floor(Math.log10(span));
+  const cut = (near) => (span && near > 3 * span ? Math.floor((near - span / 2) / unit) * unit : undefined);
+  const limits = high < 0 ? { max: -(cut(-high) ?? 0) } : { min: cut(low) };
   const data = steps.map(({ from, to }) => [from, to]);
-  return { floor, dataset: { data, backgroundColor: steps.map(tint), borderRadius: 2, borderSkipped: false } };
+  return { limits, dataset: { data, backgroundColor: steps.map(tint), borderRadius: 2, borderSkipped: false } };
 }
 
 /** A Chart.js plugin that joins the end of each bar to the next bar. */
