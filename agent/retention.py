@@ -12,7 +12,8 @@ from governance.actors import Actor
 
 BATCH = 100
 OPEN = (Turn.Status.RUNNING, Turn.Status.WAITING)
-_NAMES_A_TABLE = '"[0-9]+":'  # among the keys of a fingerprint
+_NAMES_A_TABLE = '"([0-9]+|[*])":'  # among the keys of a fingerprint: one table, or any
+_HAS_AN_ERROR = '"error":'  # among those of a page's context, where it is an engine's words
 
 
 def _idle_threads(moment: datetime) -> QuerySet[Thread]:
@@ -30,6 +31,7 @@ def _delete_threads(actor: Actor, moment: datetime) -> int:
 def _turns_with_data(moment: datetime) -> QuerySet[Turn]:
     """Those with no result of their own count too, if their text or an error could quote a table."""
     holds_data = Exists(Result.objects.filter(turn=OuterRef("pk"))) | Q(fingerprint__regex=_NAMES_A_TABLE)
+    holds_data |= Q(context__regex=_HAS_AN_ERROR)
     return Turn.objects.filter(holds_data, results_removed=False, finished_at__lt=moment).exclude(status__in=OPEN)
 
 

@@ -13,8 +13,8 @@ from governance import retention
 from governance.actors import Actor
 from governance.models import Role
 from governance.workbench import pipelines
+from governance.workbench.exports import EXPORT, LONG_QUERY
 from governance.workbench.jobs import Work
-from governance.workbench.models.exports import Export
 from governance.workbench.models.jobs import UNFINISHED, Job
 
 KIND, KEY = "retention", "all"
@@ -42,13 +42,14 @@ def _schedule(actor: Actor, **signal: Any) -> None:
         pipelines.set_schedule(replace(actor, user=Actor.operator().user), PIPELINE, "daily")
 
 
-def _old_exports(moment: datetime) -> QuerySet[Export]:
-    return Export.objects.filter(created_at__lt=moment).exclude(job__status__in=UNFINISHED)
+def _old_exports(moment: datetime) -> QuerySet[Job]:
+    """By their jobs, which outlast a result in the editor's history, with an error that may quote data."""
+    return Job.objects.filter(kind__in=(EXPORT, LONG_QUERY), created_at__lt=moment).exclude(status__in=UNFINISHED)
 
 
 def _delete_exports(actor: Actor, moment: datetime) -> int:
-    jobs = list(_old_exports(moment).values_list("job", flat=True)[:EXPORTS_A_BATCH])
-    Job.objects.filter(pk__in=jobs).delete()  # the export goes with its job, whose error may quote data too
+    jobs = list(_old_exports(moment).values_list("pk", flat=True)[:EXPORTS_A_BATCH])
+    Job.objects.filter(pk__in=jobs).delete()  # an export goes with its job
     return len(jobs)
 
 

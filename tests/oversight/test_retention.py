@@ -9,15 +9,18 @@ from django.utils import timezone
 
 from agent import transcript
 from agent.models import Thread, Turn
+from agent.models.traces import Trace
 from catalog.errors import Conflict
+from catalog.models import Column, Revision
 from governance import audit, retention
 from governance.actors import Actor
 from governance.audit import reading, triggers, verification
 from governance.audit.cutting import cut
 from governance.audit.verification import Head, verify
 from governance.models import AuditRecord, RetentionRule
-from governance.workbench import exports, pipelines
+from governance.workbench import exports, history, pipelines
 from governance.workbench.models.exports import Export, ExportChunk
+from governance.workbench.models.jobs import Job
 from governance.workbench.retention_jobs import PIPELINE
 from tests.audit.test_trail import append, execute
 from tests.oversight.conftest import browser_of, records
@@ -33,6 +36,10 @@ def days_ago(days):
 def age(turn, days):
     Turn.objects.filter(pk=turn["turn_id"]).update(finished_at=days_ago(days))
     Thread.objects.filter(pk=turn["thread_id"]).update(updated_at=days_ago(days))
+
+
+def stored():
+    return str([list(each.objects.values()) for each in apps.get_app_config("agent").get_models()])
 
 
 def run(admin):
@@ -72,14 +79,14 @@ def test_removed_results_leave_no_row_anywhere_and_can_be_run_again(shop, model)
     first = ask(shop.omar, "Who is the third customer?")
     follow_up = ask(shop.omar, "Say that again, please", after=first)
 
-    def stored():
-        return str([list(each.objects.values()) for each in apps.get_app_config("agent").get_models()])
-
     assert "MARKER-FILTERED" in follow_up["text"]
-    for turn in (first, follow_up):
-        age(turn, 8)
-    assert retention.set_rule(shop.root, "results", 7).due == 2
-    assert run(shop.root).summary == "Removed. Results: 2."
+    age(first, 8)
+    assert retention.set_rule(shop.root, "results", 7).due == 1
+    assert run(shop.root).summary == "Removed. Results: 1."
+    assert transcript.show_turn(shop.omar, follow_up["turn_id"])["text"] == follow_up["text"]
+    assert "MARKER-FILTERED" not in str(Trace.objects.values().get())
+    age(follow_up, 8)
+    assert run(shop.root).summary == "Removed. Results: 1."
     assert "MARKER-FILTERED" not in stored()
 
     shown = transcript.show_turn(shop.omar, first["turn_id"])
@@ -89,6 +96,22 @@ def test_removed_results_leave_no_row_anywhere_and_can_be_run_again(shop, model)
     assert ([event["seq"] for event in replay], replay[-1]["turn"]) == (list(range(1, first["seq"] + 1)), shown)
     assert ask(shop.omar, "sales", after=first)["results"][0]["rows"] == [[1120]]
     assert retention.preview(shop.root, "results", 7).due == 0
+
+
+def test_an_error_from_a_page_goes_with_the_results_and_so_do_answers_that_could_quote_it(shop, model):
+    Column.objects.update(personal=Column.Personal.NO)
+    Revision.bump()
+    model.script("It met MARKER-VALUE.", "As I said, MARKER-VALUE.", "A value was wrong.")
+    context = {"page": "sql-editor", "error": "Could not convert MARKER-VALUE"}
+    first = ask(shop.omar, "Why did it fail?", context=context)
+    follow_up = ask(shop.omar, "Say that again, please", after=first)
+    unsent = ask(shop.root, "Why did it fail?", context=context)
+    assert "MARKER-VALUE" in follow_up["text"]
+    for turn in (first, follow_up, unsent):
+        age(turn, 8)
+    retention.set_rule(shop.root, "results", 7)
+    run(shop.root)
+    assert "MARKER-VALUE" not in stored()
 
 
 @pytest.fixture
@@ -165,7 +188,18 @@ def test_old_exports_go_with_their_data_unless_they_are_unfinished(shop):
     exports.start_export(shop.mina, "shop", "SELECT * FROM orders", "csv")
     run_jobs()
     queued = exports.start_export(shop.mina, "shop", "SELECT * FROM customers", "csv")
-    Export.objects.update(created_at=days_ago(3))
+    Job.objects.update(created_at=days_ago(3))
     assert (retention.set_rule(shop.root, "exports", 2).due, ExportChunk.objects.count()) == (1, 1)
     list(retention.apply_rules(shop.root))
     assert (list(Export.objects.all()), ExportChunk.objects.count()) == ([queued], 0)
+
+
+def test_an_editor_run_loses_its_error_even_if_its_result_has_gone_already(shop):
+    sql = "SELECT json_extract('{}', 'x' || name) FROM customers WHERE id = 3"
+    _run, query = history.start_run(shop.omar, "shop", sql)
+    assert "MARKER-FILTERED" in run_jobs()[0].error
+    exports.delete(shop.omar, exports.LONG_QUERY, query.pk)
+    Job.objects.update(created_at=days_ago(3))
+    assert retention.set_rule(shop.root, "exports", 2).due == 1
+    list(retention.apply_rules(shop.root))
+    assert ([each.sql for each in history.runs(shop.omar)], Job.objects.exclude(error="").count()) == ([sql], 0)
