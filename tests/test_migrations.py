@@ -1,0 +1,86 @@
+"""A database of the last release must migrate, and lose nothing."""
+
+from datetime import timedelta
+from unittest import mock
+
+import pytest
+from django.apps import apps
+from django.db import IntegrityError, connections, transaction
+from django.db.migrations.executor import MigrationExecutor
+from django.utils import timezone
+
+from agent import transcript
+from governance import audit
+from governance.actors import Actor, Door
+from governance.audit import triggers
+from governance.audit.cutting import cut
+from governance.audit.verification import verify
+from governance.models import User
+
+RELEASED = [
+    ("agent", "0001_initial"),
+    ("catalog", "0001_initial"),
+    ("fewshot", "0001_initial"),
+    ("governance", "0002_append_only_audit"),
+]
+
+
+@pytest.fixture
+def empty(django_db_blocker):
+    """Stands in for the suite's own database, which is migrated already."""
+    own = connections["default"]
+    connections["default"] = fresh = type(own)(own.settings_dict | {"NAME": ":memory:"}, "default")
+    with django_db_blocker.unblock():
+        yield fresh
+        fresh.connection.close()
+    connections["default"] = own
+
+
+def install_release(connection):
+    """The tables as the released migrations leave them. Running each of their steps would take seconds longer."""
+    executor = MigrationExecutor(connection)
+    released = executor.loader.project_state(RELEASED).apps
+    with connection.schema_editor() as editor:
+        for model in released.get_models():
+            if not model._meta.proxy:
+                editor.create_model(model)
+        triggers.install(released, editor)
+    for step in {step for last in RELEASED for step in executor.loader.graph.forwards_plan(last)}:
+        executor.recorder.record_applied(*step)
+    return released
+
+
+def fill(released):
+    def make(label, **values):
+        return released.get_model(label).objects.create(**values)
+
+    user = make("governance.User", username="mina", attributes={"region": "north"})
+    source = make("catalog.Source", name="shop", url="sqlite:///shop.db", engine="sqlite")
+    table = make("catalog.Table", source=source, schema="main", name="orders")
+    make("catalog.Column", table=table, name="amount", position=0)
+    make("catalog.Metric", table=table, name="sales", aggregate="SUM(amount)")
+    make("governance.Grant", user=user, source=source, table=table, rows="amount > 0")
+    make("fewshot.Example", source=source, question="All sales?", sql="SELECT sum(amount) FROM orders")
+    thread = make("agent.Thread", user=user, title="Sales")
+    turn = make("agent.Turn", thread=thread, user=user, message="sales", text="220", status="done", language="en")
+    with mock.patch("django.utils.timezone.now", return_value=timezone.now() - timedelta(100)):
+        audit.record(Actor.operator(), audit.Event.QUERY_RUN)
+    audit.record(Actor.operator(), audit.Event.QUERY_RUN)
+    return turn.pk
+
+
+def test_a_released_database_keeps_its_rows_and_its_trail_verifies_and_can_be_cut(empty):
+    released = install_release(empty)
+    turn_id = fill(released)
+    rows = {model: list(model.objects.values()) for model in released.get_models() if model.objects.exists()}
+
+    executor = MigrationExecutor(empty)
+    executor.migrate(executor.loader.graph.leaf_nodes())
+    for model, kept in rows.items():
+        assert list(apps.get_model(model._meta.label).objects.values(*kept[0])) == kept
+    assert transcript.show_turn(Actor(User.objects.get(), Door.REST), turn_id)["text"] == "220"
+
+    assert (verify().fault, cut(Actor.operator(), timezone.now() - timedelta(90))) == ("", 1)
+    assert (verify().fault, verify().removed) == ("", 1)
+    with pytest.raises(IntegrityError, match="append-only"), transaction.atomic():
+        empty.cursor().execute("DELETE FROM governance_auditrecord")
