@@ -14,6 +14,7 @@ from django.utils.text import Truncator
 from agent import turns
 from agent.calls import Call
 from agent.mcp.telling import disclosure_for, thread_link
+from agent.mcp.usage import note_call
 from agent.models import McpCall, Thread, Turn
 from agent.screen import storable
 from agent.threads import TITLE_LENGTH
@@ -45,7 +46,7 @@ def start_call(actor: Actor, token: ApiToken, site: str, name: str, arguments: M
     command = {"tool": tool.name, "arguments": Call("", tool.name, arguments).shown_arguments}
     question = turns.Question(f"/{tool.name} (MCP: {token.name})", _thread(token, tool), command=command)
     turn = turns.start_turn(actor, question)
-    McpCall.objects.create(user=actor.user, token=token, turn=turn, tool=tool.name, site=site)
+    note_call(token, turn, tool.name, site)
     return turn.pk
 
 

@@ -1,6 +1,7 @@
 """What an MCP client is told of a call: what a model would be, with links to where its user sees the rest."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import replace
 
 from django.conf import settings
@@ -17,7 +18,7 @@ from governance.placeholders import Placeholders
 
 OUTPUT_TOKENS = 8000
 RECALLED_CALLS = 200  # a placeholder works for so many of its token's calls after the last that gave it
-ABOVE_CEILING = "The output is withheld from you by policy."
+ABOVE_CEILING = "The output is withheld from you by policy. The user sees it at {link}"
 _DIGEST = re.compile(r"_A[0-9A-F]{9}")  # how a placeholder ends
 
 
@@ -39,6 +40,7 @@ class Teller:
     def __init__(self, context: ToolContext, journal: Journal) -> None:
         self._journal, self._call = journal, McpCall.objects.get(turn=journal.turn)
         self._disclosure = disclosure_for(self._call.token_id)
+        self._link = thread_link(self._call.site, journal.turn)
         self._notes: list[str] | None = None
         self.context = replace(context, placeholders=self._disclosure.placeholders, ceiling=self._disclosure.ceiling)
         if wanted := set(_DIGEST.findall(tokens.compact(journal.turn.command["arguments"]))):
@@ -56,10 +58,7 @@ class Teller:
 
     def describe(self, outcome: object) -> str:
         if isinstance(outcome, Findings):
-            self._notes = [note for result in outcome.results for note in self._journal.caveats_of(result)]
-            if outcome.level > self._disclosure.ceiling:
-                return ABOVE_CEILING
-            outcome = outcome.value
+            return self._findings(outcome)
         if isinstance(outcome, StewardError):
             return self._disclosure.error(outcome)
         if isinstance(outcome, Result):
@@ -68,13 +67,18 @@ class Teller:
             outcome = {"changed": False, "steps": outcome.steps, "link": self._call.site + outcome.link}
         return "" if outcome is None else self._disclosure.value(outcome, OUTPUT_TOKENS)
 
+    def _findings(self, findings: Findings) -> str:
+        """Without their doubts, which are written for the user, and may quote an engine."""
+        self._notes = [note for result in findings.results for note in self._journal.caveats_of(result)]
+        if findings.level > self._disclosure.ceiling:
+            return ABOVE_CEILING.format(link=self._link)
+        said = self.describe(findings.value)
+        return "\n".join([said, *self._caveats(note for note in findings.caveats if note not in said)])
+
     def _table(self, result: Result) -> str:
-        # Only the gateway's caveats: a tool's own are written for the user, and may quote an engine.
-        notes = dict.fromkeys(self._journal.turn.caveats if self._notes is None else self._notes)
-        return "\n".join(
-            [
-                self._disclosure.result(result, OUTPUT_TOKENS),
-                *(f"Caveat: {self._disclosure.placeholders.hide(note)}" for note in notes),
-                f"The user sees the table at {thread_link(self._call.site, self._journal.turn)}",
-            ]
-        )
+        caveats = self._caveats(self._journal.turn.caveats if self._notes is None else self._notes)
+        told = self._disclosure.result(result, OUTPUT_TOKENS)
+        return "\n".join([told, *caveats, f"The user sees the table at {self._link}"])
+
+    def _caveats(self, notes: Iterable[str]) -> list[str]:
+        return [f"Caveat: {self._disclosure.placeholders.hide(note)}" for note in dict.fromkeys(notes)]

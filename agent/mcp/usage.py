@@ -1,12 +1,12 @@
 """Which clients connect, and how much each user and tool is used."""
 
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 from django.db.models import Count, Max, Q, QuerySet
 from django.utils import timezone
 
-from agent.models import McpCall, McpClient
+from agent.models import McpCall, McpClient, Turn
 from agent.screen import storable
 from governance.actors import Actor, require_role
 from governance.models import ApiToken, Role
@@ -28,6 +28,16 @@ def note_client(token: ApiToken, name: str, version: str, protocol: str) -> None
         McpClient.objects.filter(pk=client.pk).update(protocol=protocol, last_seen=timezone.now())
 
 
+def note_call(token: ApiToken, turn: Turn, tool: str, site: str) -> None:
+    """Calls too old to be counted make way for it. The audit trail keeps them."""
+    McpCall.objects.filter(at__lt=_counted_since()).delete()
+    McpCall.objects.create(user=token.user, token=token, turn=turn, tool=tool, site=site)
+
+
+def _counted_since() -> datetime:
+    return timezone.now() - timedelta(days=DAYS)
+
+
 def list_clients(actor: Actor) -> QuerySet[McpClient]:
     require_role(actor, Role.ADMIN)
     return McpClient.objects.select_related("token__user")
@@ -36,6 +46,6 @@ def list_clients(actor: Actor) -> QuerySet[McpClient]:
 def count_calls(actor: Actor, by: str) -> QuerySet[McpCall, Any]:
     """Rows of (`by`, calls, failures, the last call's time) for the last `DAYS`, busiest first."""
     require_role(actor, Role.ADMIN)
-    recent = McpCall.objects.filter(at__gte=timezone.now() - timedelta(days=DAYS))
+    recent = McpCall.objects.filter(at__gte=_counted_since())
     totals = {"calls": Count("pk"), "failures": Count("pk", filter=Q(failed=True)), "last": Max("at")}
     return recent.values(by).annotate(**totals).order_by("-calls", by).values_list(by, *totals)

@@ -12,7 +12,7 @@ from governance.models import ApprovalRequest
 from governance.models.approvals import REASON_CHARS
 
 
-@tool(gettext_lazy("Request access"), tier=Tier.CONFIRM)
+@tool(gettext_lazy("Request access"), tier=Tier.CONFIRM, destructive=False)
 def request_access(
     context: ToolContext,
     source: Annotated[str, Field(min_length=1, max_length=NAME_CHARS, description="The source's name.")],

@@ -39,7 +39,7 @@ def fewshot_nl2sql(
     return answer(within(context, source), question, SECTIONS, Draft(sql, failed) if sql else None)
 
 
-@tool(gettext_lazy("Store an example"), tier=Tier.CONFIRM, role=Role.STEWARD)
+@tool(gettext_lazy("Store an example"), tier=Tier.CONFIRM, role=Role.STEWARD, destructive=False)
 def store_example(
     context: ToolContext,
     question: Annotated[str, Field(min_length=1, max_length=QUESTION_CHARS, description="As someone would ask it.")],

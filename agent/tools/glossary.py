@@ -53,7 +53,7 @@ def search_glossary(
     return Findings(listed, fingerprint=context.access.term_fingerprint(terms), level=level)
 
 
-@tool(gettext_lazy("Add a glossary term"), tier=Tier.CONFIRM)
+@tool(gettext_lazy("Add a glossary term"), tier=Tier.CONFIRM, destructive=False)
 def create_glossary_term(
     context: ToolContext,
     name: Name,

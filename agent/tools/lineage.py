@@ -3,12 +3,14 @@
 from typing import Annotated, Any
 
 from django.conf import settings
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
+from agent.tools.catalog import locate
+from agent.tools.listings import listing_fingerprint
 from agent.tools.registry import Findings, ToolContext, tool
-from catalog.errors import Invalid
 from catalog.fields import Level
 from governance.workbench.lineage import Dependent, Edge, lineage_of
 from governance.workbench.schema_changes import Impact, Viewer
@@ -21,11 +23,7 @@ Name = Annotated[str, Field(max_length=511, pattern=r"^[^\x00]*$")]
 def get_lineage(context: ToolContext, table: Name, column: Name | None = None, source: Name | None = None) -> Findings:
     """What a table, mart or column is made from (upstream), and the marts, metrics, saved queries and examples that
     depend on it (downstream). "feeds" passes values on; "uses" only filters, joins or counts."""
-    sources = context.sources(source)
-    holders = [each.name for each in sources if each.find_table(table)]
-    if len(holders) > 1:
-        message = _("Several sources have a table named %(table)s. Name one of them: %(sources)s.")
-        raise Invalid(message % {"table": table, "sources": ", ".join(holders)})
+    home, held = locate(context, table, source)
     levels: list[int] = [Level.PUBLIC]
 
     def may_name(dependent: Dependent) -> bool:
@@ -33,15 +31,14 @@ def get_lineage(context: ToolContext, table: Name, column: Name | None = None, s
             levels.append(dependent.level)
         return allowed
 
-    name = next(iter(holders or [each.name for each in sources]), "")
-    found = lineage_of(context.actor, name, table, column or "", may_name=may_name)
+    found = lineage_of(context.actor, home.name, home.short_name(held), column or "", may_name=may_name)
     edges = [_edge("upstream", each) for each in found.upstream] + [_edge("downstream", e) for e in found.downstream]
     caveats = []
     if found.truncated:
         caveats.append(_("There is more than can be shown. Choose a table or a column to see all of its lineage."))
     if found.private:
         caveats.append(found.private_note)
-    return Findings(edges, caveats=caveats, fingerprint=context.access.catalog_fingerprint, level=max(levels))
+    return Findings(edges, caveats=caveats, fingerprint=listing_fingerprint(context), level=max(levels))
 
 
 def _edge(direction: str, edge: Edge) -> dict[str, Any]:
@@ -65,11 +62,17 @@ def get_schema_changes(context: ToolContext, source: Name | None = None, table: 
     if table:
         changes = changes.filter(table__name__iexact=table.rpartition(".")[2])
     listed = list(changes[: LISTED + 1])
+    if not listed:  # a misspelt name must not read as "nothing has changed"; a dropped one has its changes
+        context.sources(source)
+        if table:
+            locate(context, table, source)
+    impacts = viewer.impacts(listed[:LISTED])
     more = _("Only the latest %(count)d changes are listed. Name a table, or open the schema changes page.")
     return Findings(
-        list(map(_impact, viewer.impacts(listed[:LISTED]))),
+        list(map(_impact, impacts)),
         caveats=[more % {"count": LISTED}] if len(listed) > LISTED else [],
-        fingerprint=context.access.catalog_fingerprint,
+        fingerprint=listing_fingerprint(context),
+        level=max((each.level for impact in impacts for each in impact.breaks), default=Level.PUBLIC),
     )
 
 
@@ -77,7 +80,7 @@ def _impact(impact: Impact) -> dict[str, Any]:
     change = impact.change
     breaks = [f"{e.kind} {e.name} ({'suspended' if e.suspended else e.state})" for e in impact.breaks]
     described = {
-        "at": change.at.isoformat(timespec="minutes"),
+        "at": timezone.localtime(change.at).isoformat(timespec="minutes"),
         "source": change.table.source.name,
         "change": change.kind,
         "name": change.name,

@@ -10,11 +10,12 @@ from agent.tools.registry import ToolContext
 from catalog.engines import ResultColumn
 from catalog.fields import Level
 from catalog.kinds import Kind
+from governance.access import Fingerprint
 from governance.duties import duty_fingerprint
 from governance.gateway import QueryResult
 
 _KINDS = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.FLOAT}
-_KINDS_BY_NAME = {"day": Kind.DATE, "cost": Kind.DECIMAL}
+_KINDS_BY_NAME = {"day": Kind.DATE, "cost": Kind.DECIMAL, "checked_at": Kind.TIMESTAMPTZ}
 
 
 def listing(
@@ -40,10 +41,15 @@ def listing(
         rows=shown,
         truncated=truncated,
         caveats=notes,
-        fingerprint=context.access.catalog_fingerprint | duty_fingerprint(context.actor),
+        fingerprint=listing_fingerprint(context),
         level=max(levels, default=Level.PUBLIC),
         personal=[place for place, name in enumerate(names) if name in private],
     )
+
+
+def listing_fingerprint(context: ToolContext) -> Fingerprint:
+    """For output that can name anything that the user's grants, role or stewardship show."""
+    return context.access.catalog_fingerprint | duty_fingerprint(context.actor)
 
 
 def _kind(name: str, values: Iterable[object]) -> Kind:

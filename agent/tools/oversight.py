@@ -124,6 +124,8 @@ def _policies_of(context: ToolContext, name: str, source: str) -> QueryResult:
     require_role(context.actor, Role.ADMIN)
     if (user := User.objects.filter(username=name).first()) is None:
         raise NotFound(_("There is no user named %(name)s.") % {"name": name})
+    if source and source not in snapshot.current().sources:
+        context.access.policy(source)
     tables = [table for table in view_as(context.actor, user).tables if source in ("", table.source)]
     rows = [
         [
@@ -201,7 +203,7 @@ def list_approvals(
     )
     rows = [
         [
-            *(each.pk, timezone.localdate(each.created_at).isoformat(), each.kind, str(each), each.requester.username),
+            *(each.pk, timezone.localdate(each.created_at).isoformat(), each.kind, str(each), each.requester_name),
             *(each.status, each.reviewer, each.reason or None, each.decision_reason or None),
         ]
         for each in found

@@ -1,33 +1,21 @@
 from typing import Annotated
 
-from django.conf import settings
 from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.tools.catalog import locate
+from agent.tools.listings import listing
 from agent.tools.registry import Notice, Tier, ToolContext, tool
-from catalog.engines import ResultColumn
-from catalog.kinds import Kind
 from governance.gateway import QueryResult
 from governance.models import Role
 from governance.workbench import quality
 
-COLUMNS = {
-    "source": Kind.TEXT,
-    "table": Kind.TEXT,
-    "table_score_percent": Kind.FLOAT,
-    "column": Kind.TEXT,
-    "rule": Kind.TEXT,
-    "status": Kind.TEXT,
-    "failing_rows": Kind.INTEGER,
-    "rows": Kind.INTEGER,
-    "checked_at": Kind.TIMESTAMPTZ,
-    "not_checked_because": Kind.TEXT,
-    "expects": Kind.TEXT,
-    "newest": Kind.TEXT,
-}
+COLUMNS = (
+    *("source", "table", "table_score_percent", "column", "rule", "status", "failing_rows", "rows"),
+    *("checked_at", "not_checked_because", "expects", "newest"),
+)
 QUOTING_VALUES = ("expects", "newest")
 
 
@@ -48,22 +36,17 @@ def get_quality_scores(context: ToolContext, table: str | None = None, source: s
         for report in reports
         for rule in report.rules
     ]
-    # A result, and not plain values, so that levels and personal marks decide what a model is sent of it.
-    return QueryResult(
-        source="",
-        sql="",
-        template="",
-        columns=[ResultColumn(name, kind) for name, kind in COLUMNS.items()],
-        rows=rows[: settings.STEWARD_MAX_ROWS],
-        truncated=len(rows) > settings.STEWARD_MAX_ROWS,
+    return listing(
+        context,
+        COLUMNS,
+        rows,
+        levels=(report.level for report in reports),
+        private=QUOTING_VALUES if any(each.personal for each in reports) else (),
         caveats=[] if rows else [_("No quality rule covers what you may see here.")],
-        fingerprint=context.access.catalog_fingerprint,
-        level=max((report.level for report in reports), default=0),
-        personal=[list(COLUMNS).index(name) for name in QUOTING_VALUES if any(each.personal for each in reports)],
     )
 
 
-@tool(gettext_lazy("Run quality checks"), tier=Tier.CONFIRM, role=Role.STEWARD)
+@tool(gettext_lazy("Run quality checks"), tier=Tier.CONFIRM, role=Role.STEWARD, destructive=False)
 def run_quality_checks(context: ToolContext, source: Annotated[str, Field(max_length=64)]) -> Notice:
     """Check a source's data quality rules now, in the background."""
     quality.run_checks(context.actor, source)

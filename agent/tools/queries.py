@@ -19,7 +19,7 @@ from governance.workbench.models.queries import NAME_CHARS, SavedQuery
 WITH_SQL = 50  # each must be parsed to learn its level
 
 
-@tool(gettext_lazy("Save a query"), tier=Tier.CONFIRM)
+@tool(gettext_lazy("Save a query"), tier=Tier.CONFIRM, destructive=False)
 def save_query(
     context: ToolContext,
     name: Annotated[str, Field(min_length=1, max_length=NAME_CHARS)],

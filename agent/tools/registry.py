@@ -100,6 +100,7 @@ class Tool:
     # A tier 2 tool commits together with the record that it ran. One that waits on a source cannot hold a transaction,
     # and so must be safe to repeat.
     atomic: bool
+    destructive: bool  # of a tier 2 tool: it may overwrite or delete something, and does not only add
     useful: Callable[[Access], bool]  # whether to offer it to a model at all, given what this user can see
 
     @property
@@ -167,12 +168,13 @@ def tool(
     tier: Tier = Tier.RUN,
     role: Role = Role.USER,
     atomic: bool = True,
+    destructive: bool = True,
     useful: Callable[[Access], bool] = lambda access: True,
 ) -> Callable[[Function], Function]:
     """Register a function whose first parameter is a `ToolContext`. Its docstring is what the model reads."""
 
     def register(function: Function) -> Function:
-        TOOLS[function.__name__] = Tool(function, title, tier, role, atomic, useful)
+        TOOLS[function.__name__] = Tool(function, title, tier, role, atomic, destructive, useful)
         return function
 
     return register

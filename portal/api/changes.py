@@ -6,7 +6,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.certified import changes
+from governance.access import access_of
 from governance.actors import Door
+from governance.workbench import quality
 from portal.api.curated.base import KnownFields
 from portal.api.serializers import Body
 from portal.doors import actor_of
@@ -50,13 +52,16 @@ def explain_change(request: Request) -> Response:
     body = ChangeQuestionSerializer.read(request.data)
     for side in ("before", "after"):
         body[side] = changes.Days(body.pop(f"{side}_start"), body.pop(f"{side}_end"))
-    change = changes.explain_change(actor_of(request, Door.REST), **body)
+    actor = actor_of(request, Door.REST)
+    change = changes.explain_change(actor, **body)
+    failing = [
+        said for pk, said in quality.caveats_for(access_of(actor)).items() if str(pk) in change.parts.fingerprint
+    ]
+    caveats = [*change.parts.caveats, *failing, *change.caveats]
     figures = ("before", "after", "change")
     parts = [dict(zip(("member", *figures, "share_percent"), row, strict=True)) for row in change.parts.rows]
     totals = dict(zip((*figures, "change_percent"), change.totals.rows[0], strict=True))
-    return Response(
-        totals | {"parts": parts, "sql": change.parts.sql, "caveats": change.parts.caveats + change.caveats}
-    )
+    return Response(totals | {"parts": parts, "sql": change.parts.sql, "caveats": caveats})
 
 
 urlpatterns = [path("explain-change", explain_change)]

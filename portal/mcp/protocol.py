@@ -41,7 +41,6 @@ NOTES = {
     Tier.CONFIRM: " It returns a link, and runs only once the user has confirmed there.",
     Tier.PLAN: " It returns steps and a link, and changes nothing.",
 }
-ADDING = ("create_", "request_", "store_")  # any other change may overwrite or delete something
 
 
 async def serve(caller: Caller, scope: Any, receive: Any, send: Any) -> None:
@@ -93,7 +92,7 @@ def _declared(tool: Tool) -> types.Tool:
         annotations=types.ToolAnnotations(
             title=str(tool.title),
             read_only_hint=not changes,
-            destructive_hint=changes and not tool.name.startswith(ADDING),
+            destructive_hint=changes and tool.destructive,
             idempotent_hint=not changes,
             open_world_hint=False,
         ),

@@ -2,25 +2,29 @@
 
 import json
 import re
+from datetime import timedelta
 from types import SimpleNamespace
 
 import httpx2
 import pytest
 from asgiref.sync import async_to_sync
+from django.utils import timezone
 from mcp import types
 
 from agent.mcp import calling, usage
-from agent.models import Action, McpClient, Thread, Turn
+from agent.models import Action, McpCall, McpClient, Thread, Turn
 from agent.runner import run_turn
-from agent.tools.registry import tools_for
+from agent.tools.registry import TOOLS, tools_for
 from catalog.fields import Level
 from catalog.models import Column, Table
 from governance.access import access_of
+from governance.actors import Actor
 from governance.models import ApiToken, AuditRecord, Grant
 from governance.tokens import create_token
 from portal.asgi import application
 from tests.agent.test_personal_data import PLACEHOLDER, change
 from tests.doors.mcp_client import connected
+from tests.quality.conftest import add_rule, check, promote
 from tests.support.asking import client_of
 
 SITE = "http://localhost:8000"
@@ -89,14 +93,23 @@ def test_old_and_new_clients_get_their_users_tools_and_show_on_the_admin_page(sh
 
 def test_annotations_follow_what_a_tool_can_do(shop):
     hints = {tool["name"]: tool["annotations"] for tool in post(token_of(shop.root)).json()["result"]["tools"]}
-    names = ["run_select_query", "create_glossary_term", "delete_glossary_term", "delete_data"]
-    assert [(hints[name]["readOnlyHint"], hints[name]["destructiveHint"]) for name in names] == [
-        (True, False),
-        (False, False),
-        (False, True),
-        (True, False),
-    ]
+    destructive = {name for name, each in hints.items() if each["destructiveHint"]}
+    adding = {name for name, each in hints.items() if not each["readOnlyHint"]} - destructive
+    assert destructive >= {"update_glossary_term", "delete_glossary_term", "scan_pii"}
+    assert adding >= {"create_glossary_term", "request_access", "save_query", "create_data_mart", "run_quality_checks"}
+    assert {"run_select_query", "delete_data", "run_pipeline"}.isdisjoint(destructive | adding)
     assert not any(each["openWorldHint"] for each in hints.values())
+
+
+def test_the_portals_tools_are_there_in_their_tiers():
+    reading = """search_glossary list_analytic_paths list_metrics explain_query explain_change get_lineage
+        get_schema_changes get_quality_scores get_pii_columns get_access_policies search_audit_log list_approvals
+        get_cost_summary get_retention_policies get_compliance_report list_marts list_pipelines get_pipeline_runs
+        list_saved_queries"""
+    tiers = {1: reading, 2: "create_data_mart save_query run_quality_checks", 3: "run_pipeline"}
+    for tier, names in tiers.items():
+        assert {TOOLS[name].tier for name in names.split()} == {tier}
+    assert len(TOOLS) >= 44
 
 
 def test_entry_needs_a_token_and_our_own_host_and_origin(shop, settings):
@@ -156,6 +169,10 @@ def test_values_above_the_ceiling_and_errors_that_quote_them_are_withheld(shop, 
         return ["pay:5000" in table.text, error.failed and "pay:5000" in error.text]
 
     assert told() == [False, False]
+    count, header, link = query(token, "SELECT marker_salary FROM marker_payroll").text.splitlines()
+    assert (count.startswith("Row count: 1,"), header) == (True, '["marker_salary"]')
+    turns = client_of(shop.omar).get(f"/api/v1/ai/agent/threads/{link.partition('thread=')[2]}/messages").json()
+    assert [[5000]] in [result["rows"] for turn in turns["results"] for result in turn["results"]]
     settings.STEWARD_MCP_CEILING = "confidential"
     assert told() == [True, True]
     settings.STEWARD_SEND_VALUES = False
@@ -165,6 +182,24 @@ def test_values_above_the_ceiling_and_errors_that_quote_them_are_withheld(shop, 
 def test_a_client_is_told_that_it_sees_only_some_rows(shop):
     text = query(token_of(shop.mina), "SELECT sum(amount) FROM orders").text
     assert "\n[220]\nCaveat: You see only some rows of orders" in text
+
+
+def test_a_client_is_told_of_a_failing_table_and_of_a_list_that_was_cut_short(shop, monkeypatch):
+    add_rule(promote(shop.omar), "orders.amount", "range", maximum="777")
+    check(shop.omar)
+    token = token_of(shop.omar)
+    assert "\nCaveat: orders failed its latest data quality check" in call(token, "query_metric", metric="sales").text
+    monkeypatch.setattr("governance.workbench.lineage.graph.MAX_EDGES", 0)
+    assert "\nCaveat: There is more than can be shown." in call(token, "get_lineage", table="orders").text
+
+
+def test_an_api_token_opens_it_too_and_calls_are_kept_only_while_they_are_counted(shop):
+    token = create_token(Actor.operator(), shop.mina.user, "command line")[1]
+    assert '"user":"mina"' in call(token, "whoami").text
+    McpCall.objects.update(at=timezone.now() - timedelta(usage.DAYS, seconds=1))
+    call(token, "get_tables")
+    call(token, "get_catalogs")
+    assert [each.tool for each in McpCall.objects.order_by("pk")] == ["get_tables", "get_catalogs"]
 
 
 def test_a_result_is_withheld_if_the_grant_goes_before_it_is_sent(shop, monkeypatch):

@@ -80,6 +80,7 @@ def test_a_user_learns_of_their_own_access_only(shop):
         {"source": "shop", "table": "customers", "column": "email", "you_see": "masked"}
     ]
     assert command(shop.sue, "get_access_policies", user="mina")["error"]["code"] == "forbidden"
+    assert command(shop.root, "get_access_policies", user="mina", source="shoq")["error"]["code"] == "unknown_source"
     assert "'north'" in records(command(shop.root, "get_access_policies", user="mina"))[0]["row_filter"]
 
     request_access(shop.mina, "shop", "marker_payroll", "For the audit", None)

@@ -5,11 +5,13 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from catalog.fields import Level
-from catalog.models import Source
-from governance import curation
+from catalog.models import Metric, Source
+from governance import approvals, curation
 from governance.models import Grant
-from governance.workbench import quality
+from governance.workbench import marts, quality
 from governance.workbench.models.quality import QualityRule
+from tests.certified.test_changes import ARGUMENTS
+from tests.marts.conftest import build
 from tests.quality.conftest import add_rule, check, column, findings
 from tests.support.asking import ask, client_of, command, confirm, tool_outputs
 from tests.support.jobs import run_jobs
@@ -77,12 +79,38 @@ def test_a_failing_table_adds_a_caveat_on_every_route_for_one_query(checked, mod
     assert all(CAVEAT in turn["caveats"] for turn in turns)
 
 
+def test_a_change_explained_through_rest_has_the_caveat_too(checked):
+    metric = Metric.objects.get()
+    metric.date_column = column("orders.ordered_on")
+    metric.save()
+    assert CAVEAT in client_of(checked.mina).post("/api/v1/explain-change", ARGUMENTS, format="json").json()["caveats"]
+
+
 def test_a_rule_on_a_hidden_column_adds_no_caveat(shop):
     add_rule(shop.omar, "customers.audit_note", "unique")
     check(shop.omar)
     omar, mina = (command(a, "run_select_query", sql="SELECT id FROM customers") for a in (shop.omar, shop.mina))
     assert "quality" in str(omar["caveats"])
     assert "quality" not in str(mina["caveats"])
+
+
+def test_a_mart_on_a_failing_table_adds_a_caveat_that_names_no_input(shop, settings, tmp_path):
+    settings.STEWARD_HOME = tmp_path
+    shared = build(shop.omar, "amounts", "SELECT amount FROM orders")
+    build(shop.mina, "names", "SELECT id FROM customers")
+    approvals.approve(shop.root, marts.request_sharing(shop.omar, shared, users=["root", "mina"]).pk)
+    add_rule(shop.omar, "orders.amount", "range", maximum="777")
+    add_rule(shop.omar, "customers.audit_note", "unique")  # hidden from the owner of `names`
+    check(shop.omar)
+
+    def caveats(actor, mart):
+        turn = command(actor, "run_select_query", source="@marts", sql=f"SELECT * FROM {mart}")
+        assert turn["results"]
+        return [each for each in turn["caveats"] if "quality" in each]
+
+    (caveat,) = caveats(shop.root, "amounts")
+    assert caveat.startswith("The mart amounts is built on a table that failed")
+    assert (caveats(shop.omar, "amounts"), caveats(shop.mina, "names")) == ([caveat], [])
 
 
 def test_a_model_gets_no_personal_values_and_nothing_above_its_ceiling(checked, model):

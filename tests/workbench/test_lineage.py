@@ -6,12 +6,14 @@ from django.test.utils import CaptureQueriesContext
 
 from catalog import snapshot
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
-from catalog.models import Column, Metric, Source, Table
+from catalog.models import Metric, Source, Table
 from fewshot.models import Example
+from governance import approvals
 from governance.models import Grant
+from governance.workbench import marts, saved_queries
 from governance.workbench.lineage import lineage_of, trace_sql
-from governance.workbench.models.marts import Mart
 from governance.workbench.models.queries import SavedQuery
+from tests.marts.conftest import build
 from tests.support.asking import client_of, command
 
 NAMES = {1: "o", 2: "c"}
@@ -48,18 +50,13 @@ def test_a_column_feeds_a_query_or_is_only_used(engine, sql, feeds, only_uses, n
 
 
 @pytest.fixture
-def built(shop):
+def built(shop, settings, tmp_path):
     """Omar has a mart of the shop, and a query on that mart."""
-    source, omar = Source.objects.get(name="shop"), shop.omar.user
-    store = Source.objects.create(name="store", url=source.url, engine="sqlite", default_schema="main")
-    table = Table.objects.create(source=store, schema="main", name="marker_totals")
-    for position, name in enumerate(["area", "total"]):
-        Column.objects.create(table=table, name=name, position=position)
-    Grant.objects.create(user=omar, source=store, table=table)
+    settings.STEWARD_HOME = tmp_path
     sql = """WITH paid AS (SELECT * FROM orders WHERE ordered_on > '2024')
         SELECT region AS area, sum(amount) AS total FROM paid JOIN customers c ON c.id = customer_id GROUP BY 1"""
-    Mart.objects.create(name="marker_totals", owner=omar, source=source, sql=sql, table=table)
-    SavedQuery.objects.create(name="marker best", owner=omar, source=store, sql="SELECT max(total) FROM marker_totals")
+    shop.mart = build(shop.omar, "marker_totals", sql)
+    saved_queries.save(shop.omar, name="marker best", source="@marts", sql="SELECT max(total) FROM marker_totals")
     return shop
 
 
@@ -77,12 +74,12 @@ def test_a_column_is_followed_through_a_mart_in_both_directions(built):
         "orders.ordered_on uses marker_totals",
         "marker_totals feeds marker best",
     }
-    assert told(lineage_of(built.omar, "store", "marker_totals", "total").upstream) == {
+    assert told(lineage_of(built.omar, "@marts", "marker_totals", "total").upstream) == {
         "orders.amount feeds marker_totals.total",
         *(f"{name} uses marker_totals.total" for name in ("orders.ordered_on", "orders.customer_id")),
         *(f"{name} uses marker_totals.total" for name in ("customers.id", "customers.region")),
     }
-    upstream = lineage_of(built.omar, "store", "marker_totals").upstream
+    upstream = lineage_of(built.omar, "@marts", "marker_totals").upstream
     assert {(edge.start.name, edge.feeds, edge.uses) for edge in upstream} == {
         ("customers", ("region",), ("id",)),
         ("orders", ("amount",), ("customer_id", "ordered_on")),
@@ -124,11 +121,19 @@ def test_a_steward_gets_only_a_count_of_private_things(built):
 
 
 def test_a_reader_of_a_shared_mart_is_not_told_its_inputs(built):
-    mart = Mart.objects.get()
-    mart.users.add(built.mina.user)
-    Grant.objects.create(user=built.mina.user, source=mart.table.source)
-    found = lineage_of(built.mina, "store", "marker_totals")
+    approvals.approve(built.root, marts.request_sharing(built.omar, built.mart, groups=["north"]).pk)
+    found = lineage_of(built.mina, "@marts", "marker_totals")
     assert (found.focus.kind, found.upstream, found.downstream) == ("mart", [], [])
+    assert lineage_of(built.mina, "@marts", "marker_totals", "total").upstream == []
+    assert told(lineage_of(built.mina, "shop", "orders").downstream) == {"orders feeds sales"}
+
+
+def test_a_star_in_a_mart_feeds_only_on_what_its_owner_sees(shop, settings, tmp_path):
+    settings.STEWARD_HOME = tmp_path
+    Grant.objects.create(user=shop.root.user, source=Source.objects.get(name="shop"))
+    build(shop.mina, "people", "SELECT * FROM customers")
+    (edge,) = lineage_of(shop.root, "shop", "customers").downstream
+    assert (edge.end.name, edge.feeds) == ("people", ("id", "name", "region", "email"))
 
 
 def test_the_page_takes_no_more_queries_for_more_rows(built, client):

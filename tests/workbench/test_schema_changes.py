@@ -4,14 +4,18 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from agent import transcript
+from agent.tools.lineage import get_schema_changes
+from agent.tools.registry import ToolContext
 from catalog.errors import StewardError
-from catalog.models import Entity, EntityKind, Metric, RoleMetric, Source
+from catalog.fields import Level
+from catalog.models import Entity, EntityKind, Metric, RoleMetric, Source, Term
 from fewshot import cache, examples
 from fewshot.models import Example
 from fewshot.retrieval import nearest_examples
 from governance import approvals, curation
 from governance.access import access_of
-from governance.models import ApprovalRequest, AuditRecord, Grant
+from governance.models import ApprovalRequest, AuditRecord, Grant, Role, User
 from governance.sources import sync_source
 from governance.workbench.lineage import lineage_of
 from governance.workbench.models.changes import SchemaChange
@@ -189,6 +193,41 @@ def test_a_model_gets_no_name_that_the_stewards_grants_hide(team):
     assert "metric sales (suspended)" in shown
     assert shown.count("example #") == 1
     assert not re.search("marker|largest", shown)
+
+
+def test_what_the_tools_told_a_steward_is_withheld_once_they_are_none(team):
+    SavedQuery.objects.create(
+        name="his", owner=team.omar.user, source=Source.objects.get(), sql="SELECT amount FROM orders"
+    )
+    team.change(DROP)
+    turns = [command(team.sana, "get_schema_changes"), command(team.sana, "get_lineage", table="orders")]
+    assert ["metric sales" in str(turns[0]), "someone else" in str(turns[1])] == [True, True]
+    User.objects.filter(username="sana").update(role=Role.USER)
+    shown = [transcript.show_turn(team.sana, turn["turn_id"]) for turn in turns]
+    assert [(turn["withheld"], turn["results"]) for turn in shown] == [(True, [])] * 2
+
+
+def test_the_tools_tell_a_misspelt_name_from_no_change(team):
+    team.change("DROP TABLE marker_payroll")
+    for tool, arguments, code in [
+        ("get_schema_changes", {"source": "shoq"}, "unknown_source"),
+        ("get_schema_changes", {"table": "order"}, "unknown_table"),
+        ("get_schema_changes", {"table": "orders"}, None),
+        ("get_schema_changes", {"table": "marker_payroll"}, None),
+        ("get_lineage", {"table": ""}, "unknown_table"),
+        ("get_lineage", {"table": "shop.orders"}, None),
+    ]:
+        assert (command(team.omar, tool, **arguments)["error"] or {}).get("code") == code
+
+
+def test_an_answer_that_names_a_broken_term_takes_its_level(team):
+    Term.objects.update(level=Level.CONFIDENTIAL)
+    team.change(DROP)
+    User.objects.update(clearance=Level.RESTRICTED)
+    team.sana.user.refresh_from_db()
+    for ceiling, named, level in ((Level.RESTRICTED, True, Level.CONFIDENTIAL), (Level.INTERNAL, False, Level.PUBLIC)):
+        found = get_schema_changes(ToolContext(team.sana, access_of(team.sana), ceiling=ceiling))
+        assert ("term big" in str(found.value), found.level) == (named, level)
 
 
 def test_the_page_takes_no_more_queries_for_more_rows(team, client):

@@ -10,13 +10,13 @@ from django.db.models import QuerySet
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
-from catalog.engines.base import qualified_name
+from catalog.engines import table_sql
 from catalog.errors import Invalid
 from catalog.expressions import condition_columns
 from catalog.info import JoinInfo, SourceInfo
 from catalog.models import Dimension, Join, Term
 from catalog.terms import describe_term
-from governance.access import Access
+from governance.access import Access, granted_access
 from governance.actors import Actor
 from governance.guard import bound_row_filter
 from governance.models import Grant
@@ -61,7 +61,7 @@ def _grants(source: SourceInfo) -> Traces:
                 with suppress(Invalid):
                     stand_ins = dict.fromkeys(re.findall(r":(\w+)", grant.rows), 0)
                     condition = bound_row_filter(grant.rows, source, table, stand_ins)
-                    trace |= trace_sql(f"SELECT 1 FROM {qualified_name(table)} WHERE ({condition})", source)
+                    trace |= trace_sql(f"SELECT 1 FROM {table_sql(source, table)} WHERE ({condition})", source)
             yield grant.pk, trace
 
 
@@ -106,12 +106,23 @@ def _known_marts(actor: Actor, access: Access) -> Iterator[Dependent]:
     inputs = {policy.source.id: policy.source for policy in access.policies.values()}
     tables = {pk: table for policy in access.policies.values() for pk, table in policy.source.tables.items()}
     inspectable = set(marts.inspectable(actor).values_list("pk", flat=True))  # its mere readers are told no input
-    for mart in marts.visible(actor):
+    known = list(marts.visible(actor))
+    owners = granted_access({mart.owner_id for mart in known if mart.pk in inspectable})
+    for mart in known:
         built = tables.get(mart.table_id or 0)
         outputs = tuple(column.name for column in built.columns) if built else ()
         source = inputs.get(mart.source_id) if mart.pk in inspectable else None
-        trace = trace_sql(mart.sql, source, outputs) if source else Trace()
+        trace = _trace_mart(mart.sql, source, owners.get(mart.owner_id), outputs) if source else Trace()
         yield Dependent(mart.pk, mart.name, trace, _mart_link(mart.pk), mart.table_id)
+
+
+def _trace_mart(sql: str, source: SourceInfo, owner: Access | None, outputs: tuple[str, ...]) -> Trace:
+    """A `*` brings in no column that is hidden from the owner. If they have lost an input, it is read as written."""
+    trace = trace_sql(sql, source, outputs)
+    if owner and (seen := owner.sources.get(source.name)):
+        own = trace_sql(sql, seen, outputs)
+        return own if own.tables == trace.tables else trace
+    return trace
 
 
 def register_kinds() -> None:

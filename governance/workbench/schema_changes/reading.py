@@ -32,6 +32,7 @@ class Broken:
     reviewed_by: str = ""
     reviewed_at: datetime | None = None
     causes: list[SchemaChange] = field(default_factory=list)
+    level: int = Level.PUBLIC  # of its name
 
     @property
     def label(self) -> str:
@@ -111,14 +112,14 @@ class Viewer:
         names = {}
         for kind in KINDS.values():
             for thing in kind.editable(self.actor).filter(pk__in=listed.filter(kind=kind.name).values("object_id")):
-                unsendable = self.ceiling is not None and (
-                    kind.quotes_values or getattr(thing, "level", Level.PUBLIC) > self.ceiling
-                )
-                names[kind.name, thing.pk] = f"#{thing.pk}" if unsendable else str(thing)
+                level = getattr(thing, "level", Level.PUBLIC)
+                unsendable = self.ceiling is not None and (kind.quotes_values or level > self.ceiling)
+                names[kind.name, thing.pk] = (f"#{thing.pk}", Level.PUBLIC) if unsendable else (str(thing), level)
         return [
-            Broken(each.kind, each.object_id, name, each.state, each.reviewed_by, each.reviewed_at, [each.change])
-            for each in breakages
-            if (name := names.get((each.kind, each.object_id))) is not None
+            Broken(b.kind, b.object_id, name, b.state, b.reviewed_by, b.reviewed_at, [b.change], level)
+            for b in breakages
+            if (b.kind, b.object_id) in names
+            for name, level in [names[b.kind, b.object_id]]
         ]
 
     def _within_grants(self, breakages: list[Breakage]) -> list[Breakage]:
