@@ -21,6 +21,8 @@ _KNOWN = {*_TEXTS, "db", "gold_sql"}
 def read_cases(text: str, sources: Iterable[Source]) -> dict[int, EvaluationCase]:
     """Return unsaved cases that belong to no set, by line number."""
     named = {source.name: source for source in sources}
+    if text.lstrip().startswith("["):
+        raise Invalid(_("This is a JSON array. Write one object on each line, as `jq -c '.[]'` does."))
     # Not `splitlines`: JSON leaves U+2028 and the like unescaped.
     written = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
     lines = {number: line for number, line in enumerate(written, 1) if line.strip()}
@@ -48,11 +50,14 @@ def _object(line: str) -> dict[str, Any]:
     try:
         entry = json.loads(line)
         json.dumps(entry, ensure_ascii=False).encode()  # raises for half a surrogate pair
+    except json.JSONDecodeError as error:
+        message = _("This is not a JSON object, from column %(column)d. Write one on each line, and nothing else.")
+        raise Invalid(message % {"column": error.colno}) from error
     except (ValueError, RecursionError):
         entry = None
     if not isinstance(entry, dict):
         raise Invalid(_("This is not a JSON object. Write one whole object on each line."))
-    return entry
+    return {key.strip().lower(): value for key, value in entry.items()}
 
 
 def _case(entry: dict[str, Any], sources: Mapping[str, Source]) -> EvaluationCase:
@@ -62,7 +67,8 @@ def _case(entry: dict[str, Any], sources: Mapping[str, Source]) -> EvaluationCas
         raise Invalid(message % {"field": unknown[0][:100]})
     name = str(entry.get("db") or "").strip()
     if name not in sources:
-        raise Invalid(_("db must name a source that you steward, and is “%(name)s”.") % {"name": name[:100]})
+        message = _("db must name a source that you steward (%(sources)s), and is “%(name)s”.")
+        raise Invalid(message % {"name": name[:100], "sources": ", ".join(sorted(sources)[:20]) or "–"})
     case = EvaluationCase(source=sources[name], gold_sql=[keys] if isinstance(keys, str) else keys)
     if keys is None:
         case.gold_sql = []

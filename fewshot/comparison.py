@@ -14,6 +14,8 @@ from fewshot.values import Value, indistinct, read, same
 
 # Pairing columns is as hard as graph isomorphism. Real results need about one try for each pair of columns.
 SPARE_CELLS = 2_000_000
+# Room for an id, or the figure that a ranking is by. More would pass `SELECT *`, or one guess in each column.
+MOST_EXTRA_COLUMNS = 2
 
 Labels = tuple[list[int], list[int]]  # for each row of the key, and of the answer: equal labels, equal so far
 
@@ -21,6 +23,7 @@ Labels = tuple[list[int], list[int]]  # for each row of the key, and of the answ
 class Difference(TextChoices):
     NONE = "same", _("The same result.")
     EXTRA_COLUMNS = "extra_columns", _("The same result, with more columns.")
+    TOO_WIDE = "too_wide", _("The key's result, among too many other columns.")
     ORDER = "order", _("The same rows, in another order.")
     VALUES = "values", _("Other values.")
     ROW_COUNT = "row_count", _("Another number of rows.")
@@ -39,6 +42,10 @@ class Table:
     truncated: bool = False
     sorted_by: Sequence[Sequence[Any]] | None = None  # if a key orders its rows, the values that it orders each by
 
+    @property
+    def empty(self) -> bool:
+        return all(cell is None for row in self.rows for cell in row)
+
 
 def compare(keys: Sequence[Table], answer: Table, zone: tzinfo = UTC) -> Difference:
     """Return how it differs from the nearest of the keys. A date is its midnight in `zone`."""
@@ -56,7 +63,9 @@ def _compare(key: Table, answer: Table, zone: tzinfo) -> Difference:
     unordered = [0] * len(key.rows)
     ranks = list(_ranks(key.sorted_by, zone)) if key.sorted_by else unordered
     if pairing.exists(ranks):
-        return Difference.NONE if len(answer.kinds) == len(key.kinds) else Difference.EXTRA_COLUMNS
+        if (extra := len(answer.kinds) - len(key.kinds)) > MOST_EXTRA_COLUMNS:
+            return Difference.TOO_WIDE
+        return Difference.EXTRA_COLUMNS if extra else Difference.NONE
     return Difference.ORDER if any(ranks) and pairing.exists(unordered) else Difference.VALUES
 
 

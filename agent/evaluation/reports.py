@@ -22,6 +22,8 @@ TREND = 30
 REASONS = dict(Difference.choices) | {
     "no_query": gettext_lazy("It gave no query's result."),
     "answered": gettext_lazy("It gave a result for a question that has no answer."),
+    "answered_in_words": gettext_lazy("It replied with no query behind its words, and did not decline."),
+    "other_tables": gettext_lazy("The key's result is empty, and the answer did not read the key's tables."),
     "proposed_change": gettext_lazy("It proposed a change, which was not made."),
     "unknown_source": gettext_lazy("The user has no grant on this source."),
     "unknown_table": gettext_lazy("The SQL names a table that the user does not have."),
@@ -148,6 +150,12 @@ def peers(actor: Actor, run: EvaluationRun) -> list[EvaluationRun]:
     """The latest finished runs of the same set or files, counted, newest first."""
     alike = Q(set=run.set_id) if run.set_id else Q(set=None, name=run.name)
     return list(counted(visible_runs(actor).filter(alike).exclude(finished_at=None))[:TREND])
+
+
+def latest(actor: Actor) -> EvaluationRun | None:
+    """The run that finished last, counted."""
+    newest = visible_runs(actor).exclude(finished_at=None).order_by("-finished_at").values("pk")[:1]
+    return counted(EvaluationRun.objects.filter(pk__in=newest)).first()
 
 
 def _results(actor: Actor, run: EvaluationRun) -> QuerySet[EvaluationResult]:

@@ -14,6 +14,7 @@ from django.utils.translation import gettext as _
 
 from agent import llm, trial
 from agent.conclusion import ANSWERING_TOOLS
+from agent.evaluation.declines import declines
 from agent.models import ChatModel, Result, Thread, Turn
 from agent.models.evaluation import Verdict
 from agent.runner import answer_turn
@@ -26,6 +27,8 @@ from fewshot.keys import UNUSABLE, Reader
 from fewshot.models.evaluation import EvaluationCase
 from governance.access import Fingerprint, access_of
 from governance.actors import Actor, Door
+from governance.guard import guard
+from governance.guard.policy import Policy
 
 # These say nothing of the answer, so the case gets no verdict.
 INTERRUPTIONS = frozenset(
@@ -61,10 +64,10 @@ def try_case(actor: Actor, case: EvaluationCase, *, cancellation: Cancellation, 
     if policy is None:
         return Outcome(Verdict.BAD_KEY, "unknown_source")
     reader = Reader(actor, policy.source, cancellation)
-    keys, faults = [], []
+    keys, faults = {}, []
     for sql in case.gold_sql:
         try:
-            keys.append(reader.key(sql))
+            keys[sql] = reader.key(sql)
         except UNUSABLE as error:
             if error.code in INTERRUPTIONS:
                 raise
@@ -81,13 +84,13 @@ def try_case(actor: Actor, case: EvaluationCase, *, cancellation: Cancellation, 
         seconds = time.monotonic() - began
         cancellation.check()
         _require_uninterrupted(turn, watched)
-        outcome = _score(turn, keys, reader)
+        outcome = _score(turn, keys, reader, policy)
     finally:
         Thread.objects.filter(pk=turn.thread_id).delete()
     return replace(
         outcome,
         fingerprint=turn.fingerprint,
-        empty_key=any(all(cell is None for row in key.rows for cell in row) for key in keys),
+        empty_key=any(key.empty for key in keys.values()),
         route=turn.route,
         calls=len(watched.uses),
         tokens=sum(use.input_tokens + use.output_tokens for use in watched.uses),
@@ -126,24 +129,42 @@ def _require_uninterrupted(turn: Turn, watched: trial.Trial) -> None:
         raise Unavailable(_("A question could not be answered, for a reason that is not the answer's."), code=code)
 
 
-def _score(turn: Turn, keys: list[Table], reader: Reader) -> Outcome:
+def _score(turn: Turn, keys: dict[str, Table], reader: Reader, policy: Policy) -> Outcome:
     if turn.status == Turn.Status.FAILED:
         return Outcome(Verdict.FAILED, turn.error_code)
     if turn.status == Turn.Status.WAITING:
         return Outcome(Verdict.WRONG, "proposed_change")
     result = _last_answer(turn)
-    if not keys:
-        return Outcome(Verdict.WRONG, "answered", result.template) if result else Outcome(Verdict.RIGHT, "no_query")
     if result is None:
-        failure = turn.tool_calls.filter(tool__in=ANSWERING_TOOLS).exclude(error_code="").last()
-        return Outcome(Verdict.FAILED, failure.error_code) if failure else Outcome(Verdict.DECLINED, "no_query")
+        return _score_words(turn, answerable=bool(keys))
+    if not keys:
+        return Outcome(Verdict.WRONG, "answered", result.template)
     answer = Table([column["type"] for column in result.columns], result.rows, result.truncated)
     # SQL that personal values were put into is not run again: the audit trail would then hold them.
     if result.truncated and result.sql == result.template and result.source == reader.source.name:
         with suppress(*UNUSABLE):
             answer = reader.whole(result.sql)
-    difference = compare(keys, answer, timezone.get_default_timezone())
+    # Any query can find nothing. To be right in that, it has at least to have looked where the key does.
+    fitting = [key for sql, key in keys.items() if not key.empty or _reads_tables_of(sql, result, policy)]
+    if not fitting:
+        return Outcome(Verdict.WRONG, "other_tables", result.template)
+    difference = compare(fitting, answer, timezone.get_default_timezone())
     return Outcome(Verdict.RIGHT if difference.right else Verdict.WRONG, difference.value, result.template)
+
+
+def _score_words(turn: Turn, *, answerable: bool) -> Outcome:
+    failure = turn.tool_calls.filter(tool__in=ANSWERING_TOOLS).exclude(error_code="").last()
+    if answerable and failure:
+        return Outcome(Verdict.FAILED, failure.error_code)
+    if (turn.recap or turn.withheld_sentences) and not declines(turn.recap):  # with no model, there is neither
+        return Outcome(Verdict.WRONG, "answered_in_words")
+    return Outcome(Verdict.DECLINED if answerable else Verdict.RIGHT, "no_query")
+
+
+def _reads_tables_of(key: str, result: Result, policy: Policy) -> bool:
+    with suppress(*UNUSABLE):
+        return result.source == policy.source.name and guard(key, policy).tables <= guard(result.sql, policy).tables
+    return False
 
 
 def _last_answer(turn: Turn) -> Result | None:

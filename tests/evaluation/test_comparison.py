@@ -20,6 +20,8 @@ def table(rows, kind="other", **options):
         ([["a"], ["a"], ["b"]], [["a"], ["b"], ["b"]], "values"),
         ([["a"], ["a"]], [["a"]], "row_count"),
         ([["a"]], [[7, "a"]], "extra_columns"),
+        ([[7]], [[5, 6, 7, 8]], "too_wide"),
+        ([["a"]], [[1, "a"], [2, "a"]], "row_count"),
         ([[7, "a"]], [["a"]], "missing_columns"),
         ([[7, 7]], [[7, 8]], "values"),
         ([[None], [1], ["a"]], [["a"], [None], [1.0]], "same"),

@@ -21,6 +21,7 @@ from tests.support.jobs import run_jobs
 from tests.support.model_server import Fail, sql
 
 RUNS = "/api/v1/evaluation-runs"
+NO = "I do not know."
 MOST = "SELECT max(amount) AS marker FROM orders"
 
 
@@ -38,8 +39,8 @@ def test_wilson_intervals_match_published_ones():
 
 def test_a_bad_line_is_named(shop):
     for line, fault in {
-        "{": "not a JSON object",
-        '{"db": "other", "question": "Why?"}': "db must name",
+        "{": "not a JSON object, from column 2",
+        '{"db": "SHOP", "question": "Why?"}': "db must name.*shop",
         '{"db": "shop", "question": " "}': "question",
         '{"db": "shop", "question": "Why?", "sql": "SELECT 1"}': "no gold_sql",
         '{"db": "shop", "question": "Why?", "gold_sql": [1]}': "gold_sql",
@@ -48,6 +49,10 @@ def test_a_bad_line_is_named(shop):
     }.items():
         with pytest.raises(Invalid, match=f"Line 5: .*{fault}"):
             read_cases(f"{JSONL}\r\n\r\n{line}", Source.objects.all())
+    with pytest.raises(Invalid, match="JSON array"):
+        read_cases(f"[{JSONL}]", Source.objects.all())
+    (case,) = read_cases('{"DB": "shop", "Question": "Why?", "Gold_SQL": "SELECT 1"}', Source.objects.all()).values()
+    assert case.gold_sql == ["SELECT 1"]
 
 
 def test_a_run_stops_in_an_outage_and_resumes_without_repeating_a_case(shop, main, model, monkeypatch):
@@ -61,7 +66,7 @@ def test_a_run_stops_in_an_outage_and_resumes_without_repeating_a_case(shop, mai
     stopped = api.get(url).json()
     assert (stopped["state"], stopped["scored"], "400" in stopped["error"]) == ("unfinished", 1, True)
 
-    model.script("I do not know.", sql("SELECT 1"), "Done.")
+    model.script(NO, sql("SELECT 1"), "Done.")
     api.post(f"{url}/resume")
     run_jobs()
     assert "How many orders came" not in model.seen()
@@ -73,7 +78,7 @@ def test_a_run_stops_in_an_outage_and_resumes_without_repeating_a_case(shop, mai
 
 def test_a_dead_workers_run_goes_on_where_it_was(shop, main, model):
     run = runs.start_run(shop.sam, main)
-    model.script(sql(COUNT), "Done.", "No.", "No.")
+    model.script(sql(COUNT), "Done.", NO, NO)
     runs.advance(shop.sam, run, Cancellation())
     jobs.Job.objects.update(status="running", attempt=1, lease_until=timezone.now())
     jobs.sweep()
@@ -89,7 +94,7 @@ def test_nobody_gains_access_by_choosing_a_user(shop, main, model, client):
     assert tess.post(RUNS, {"set": main.pk}, format="json").status_code == 400
     assert [tess.get(f"/api/v1/evaluation-{what}").json()["count"] for what in ("sets", "cases")] == [0, 0]
     pk = root.post(RUNS, {"set": main.pk, "user": "omar"}, format="json").json()["id"]
-    model.script("No.", sql(MOST), "Done.", "No.")
+    model.script(NO, sql(MOST), "Done.", NO)
     run_jobs()
     assert sam.get(f"{RUNS}/{pk}/results").status_code == 404
     line = root.get(f"{RUNS}/{pk}/results").json()["results"][1]
@@ -99,6 +104,10 @@ def test_nobody_gains_access_by_choosing_a_user(shop, main, model, client):
     assert "is withheld" in page
     assert "66.7%" in page
     assert "AS marker" not in page
+    assert "Main: 2 of 3 right" in (home := client.get("/admin/").text)
+    assert "<b>66.7%</b>" in home
+    client.force_login(shop.sam.user)
+    assert "Accuracy has not been measured yet" in client.get("/admin/").text
 
 
 def test_cases_above_a_stewards_clearance_are_neither_seen_nor_deleted(shop, main):
@@ -141,14 +150,14 @@ def test_the_command_compares_two_models_resumes_and_sets_the_exit_status(shop, 
             call_command("evaluate", *arguments, *more, stdout=out, stderr=StringIO())
         return ended.value.returncode, out.getvalue()
 
-    model.script(sql(COUNT), "Done.", "No.", "No.", "No.", Fail(400))
+    model.script(sql(COUNT), "Done.", NO, NO, NO, Fail(400))
     assert evaluate()[0] == 1
-    model.script("No.", sql(MOST), "Done.")
+    model.script(NO, sql(MOST), "Done.")
     status, printed = evaluate("--resume", "--json")
     assert {request["model"] for request in model.requests} == {"b"}
     first, second = json.loads(printed)["runs"]
     assert (status, first["total"]["right"], second["total"]["declined"]) == (4, 2, 1)
     assert [(line["id"], line["sql"]) for line in second["changes"]["fixed"]] == [("most", MOST)]
     assert [line["id"] for line in second["changes"]["broken"]] == ["count"]
-    model.script(*["No."] * 6)
+    model.script(*[NO] * 6)
     assert "33.3%" in evaluate("--resume")[1]

@@ -3,20 +3,26 @@ from django.utils import timezone
 
 from agent import leases, threads
 from agent.evaluation import Setup, try_case, trying
+from agent.evaluation.declines import declines
+from agent.llm.endpoints import named_model
 from agent.models import Thread, Turn
 from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
+from catalog.models import Source
 from fewshot.examples import import_example
 from fewshot.models import CachedSql, Example
+from fewshot.models.evaluation import EvaluationCase
 from tests.evaluation.conftest import COUNT, case
-from tests.support.asking import ask
+from tests.scope import conftest as arcade
+from tests.support.asking import apply_workspace, ask
 from tests.support.model_server import Fail, call, sql
+from tests.support.shop import sqlite_url
 
 
 @pytest.fixture
 def score(shop, model):
     def score(asked, *replies, user=shop.omar, **setup):
-        model.script(*replies, "That is all.")
+        model.script(*replies, "I do not know.")
         return try_case(user, asked, cancellation=Cancellation(), setup=Setup(**setup))
 
     return score
@@ -42,8 +48,23 @@ def test_verdicts_follow_from_what_happened_and_leave_nothing(score, shop, setti
     assert told(score(case(), user=shop.root)) == ("bad_key", "unknown_source")
     certified = score(case("SELECT sum(amount) FROM orders", question="sales"))
     assert (certified.verdict, certified.route, certified.calls) == ("right", "certified", 0)
-    assert score(case("SELECT id FROM orders WHERE id < 0")).empty_key
     assert not Thread.objects.exists()
+
+
+def test_general_knowledge_is_no_decline_and_an_empty_result_from_elsewhere_is_no_match(score):
+    assert told(score(case(), "Air scatters blue light.")) == ("wrong", "answered_in_words")
+    assert told(score(case(), "There are 98765.")) == ("wrong", "answered_in_words")
+    nothing = case("SELECT id FROM orders WHERE id < 0")
+    assert told(score(nothing, sql("SELECT id FROM customers WHERE id < 0"))) == ("wrong", "other_tables")
+    right = score(nothing, sql("SELECT o.id FROM orders o WHERE o.id < -1"))
+    assert (right.verdict, right.empty_key) == ("right", True)
+
+
+def test_a_decline_is_told_by_its_words():
+    declining = ["I don’t know.", "These tables do not contain weather.", "There is no weather data.", "Which year?"]
+    declining += ["That is outside the available data.", "날씨 데이터가 없습니다.", "이 테이블로는 알 수 없어요."]
+    answering = ["Paris.", "No.", "It is Paris. Anything else?", "Whales are not fish.", "수도는 파리입니다.", ""]
+    assert [reply for reply in declining + answering if declines(reply)] == declining
 
 
 def test_ties_are_found_in_what_the_key_does_not_output_and_cut_results_are_read_whole(score, settings):
@@ -90,3 +111,20 @@ def test_a_dead_workers_turn_is_unlisted_and_swept_away_not_answered(shop):
     Turn.objects.update(lease_until=timezone.now())
     leases.sweep(lambda *turn: pytest.fail("It was queued."))
     assert not Thread.objects.exists()
+
+
+def test_the_chosen_model_and_the_withheld_key_reach_each_targets_thread(transactional_db, tmp_path, model):
+    question, key = "How many visits have all games had?", "SELECT count(GUID) AS marker FROM moon_users"
+    example = {"source": "arcade", "question": question, "sql": key}
+    ana = apply_workspace(
+        arcade.workspace(sqlite_url(tmp_path / "a.db", arcade.SCRIPT)) | {"examples": [example]}, tmp_path
+    ).ana
+    model.script(call("fewshot_nl2sql", question=question), *["I do not know."] * 4)
+    asked = EvaluationCase(source=Source.objects.get(name="arcade"), question=question, gold_sql=[key])
+    outcome = try_case(ana, asked, cancellation=Cancellation(), setup=Setup(named_model("openai:b", any_name=True)))
+    assert outcome.calls == len(model.requests) >= 4
+    assert {request["model"] for request in model.requests} == {"b"}
+    assert "AS marker" not in model.seen()
+    model.script(call("fewshot_nl2sql", question=question), *["I do not know."] * 4)
+    ask(ana, question)
+    assert "AS marker" in str(model.requests[1:4])
