@@ -1,6 +1,6 @@
 """The one way to change what admins and stewards curate, whichever door the change comes through."""
 
-from governance.curation.changes import as_invalid, delete, save
+from governance.curation.changes import as_invalid, delete, save, save_all
 from governance.curation.rules import Relation, Rule, editable, reading_role, register, related, rule_for, visible
 
 __all__ = [
@@ -14,5 +14,6 @@ __all__ = [
     "related",
     "rule_for",
     "save",
+    "save_all",
     "visible",
 ]

@@ -1,12 +1,12 @@
 """Saves and deletes curated objects: lock, permit, validate, write and audit, in one transaction."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import transaction
-from django.db.models import Field, JSONField, Model
+from django.db.models import Field, JSONField, Model, QuerySet
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid, NotFound, Refused
@@ -33,19 +33,38 @@ def save(actor: Actor, obj: M, *, relations: Relations | None = None) -> M:
         rule.prepare(obj)
     with transaction.atomic():
         stored = _lock(actor, obj, rule)
-        if stored:
-            for name in rule.kept:
-                setattr(obj, name, getattr(stored, name))
+        _keep(obj, stored, rule)
         if not isinstance(obj, Source) and (source := _source_of(obj)):
             require_steward_of(actor, source)
-        try:
-            _validate(obj, stored, rule)
-            if rule.validate_for:
-                rule.validate_for(actor, obj, stored)
-        except ValidationError as error:
-            raise ValidationError(error.update_error_dict({})) from error  # so that each has a `message_dict`
+        _validate(actor, obj, stored, rule)
         _write(actor, obj, stored, {name: list(dict.fromkeys(items)) for name, items in (relations or {}).items()})
     return obj
+
+
+@transaction.atomic
+def save_all(actor: Actor, source: Source, objects: Sequence[Model]) -> None:
+    """Save thousands of one source's objects, all or none, with the rules and the audit records of `save`.
+
+    The source is locked and permitted once, and references and uniqueness are left to the database. So it is for
+    objects that were made from what the caller read under the source's lock, and not for a person's input.
+    """
+    require_steward_of(actor, source)
+    Source.objects.select_for_update(no_key=True).get(pk=source.pk)
+    for model in dict.fromkeys(map(type, objects)):
+        rule, alike = rule_for(model), [obj for obj in objects if type(obj) is model]
+        require_role(actor, rule.role)
+        assert not (rule.prepare or rule.lock)
+        assert all(_source_id(obj) == source.pk for obj in alike)
+        held: QuerySet[Model] = editable(actor, model).select_for_update(of=["self"], no_key=True)
+        stored = held.in_bulk([obj.pk for obj in alike if obj.pk])
+        for obj in alike:
+            if obj._state.adding:
+                _refuse_if_synced(rule)
+            elif obj.pk not in stored:
+                raise _gone()
+            _keep(obj, before := stored.get(obj.pk), rule)
+            _validate(actor, obj, before, rule, against_others=False)
+            _write(actor, obj, before, {})
 
 
 @transaction.atomic
@@ -96,22 +115,39 @@ def _lock(actor: Actor, obj: M, rule: Rule) -> M | None:
         return None
     stored = editable(actor, type(obj)).select_for_update(of=["self"], no_key=True).filter(pk=obj.pk).first()
     if stored is None:
-        raise NotFound(_("It no longer exists, or it is not yours to change."))
+        raise _gone()
     return stored
 
 
-def _validate(obj: M, stored: M | None, rule: Rule) -> None:
+def _gone() -> NotFound:
+    return NotFound(_("It no longer exists, or it is not yours to change."))
+
+
+def _keep(obj: M, stored: M | None, rule: Rule) -> None:
+    for field in _fields(obj) if stored else ():
+        if field.name in rule.kept:
+            setattr(obj, field.attname, getattr(stored, field.attname))
+
+
+def _validate(actor: Actor, obj: M, stored: M | None, rule: Rule, *, against_others: bool = True) -> None:
     for field in _fields(obj):
         value = field.value_from_object(obj)
         # Django does not check empty values, so None would reach a NOT NULL column, and "" a list.
         if field.blank and not field.null and value in (field.empty_values if isinstance(field, JSONField) else [None]):
             setattr(obj, field.attname, field.get_default())
-    obj.clean_fields()  # alone and first: the later checks rely on each field's type
-    obj.clean()
-    obj.validate_unique()
-    obj.validate_constraints()
-    if rule.validate:
-        rule.validate(obj, stored)
+    unchecked = [] if against_others else [field.name for field in _fields(obj) if field.is_relation]
+    try:
+        obj.clean_fields(exclude=unchecked)  # alone and first: the later checks rely on each field's type
+        obj.clean()
+        if against_others:
+            obj.validate_unique()
+            obj.validate_constraints()
+        if rule.validate:
+            rule.validate(obj, stored)
+        if rule.validate_for:
+            rule.validate_for(actor, obj, stored)
+    except ValidationError as error:
+        raise ValidationError(error.update_error_dict({})) from error  # so that each has a `message_dict`
 
 
 def _write(actor: Actor, obj: M, stored: M | None, relations: Mapping[str, list[Model]]) -> None:

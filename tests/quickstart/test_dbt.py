@@ -6,7 +6,7 @@ from django.core.exceptions import ValidationError
 from django.core.management import call_command
 
 from agent.quickstart import dbt
-from catalog.errors import Invalid
+from catalog.errors import Invalid, Refused
 from catalog.models import Column, Join, Table
 from governance import curation
 from governance.models import AuditRecord
@@ -107,14 +107,24 @@ def test_curated_text_is_replaced_only_on_request_and_as_previewed(bakery, clien
 
 
 def test_a_failure_midway_saves_nothing(bakery, monkeypatch):
-    def save(actor, obj, real=curation.save):
-        if isinstance(obj, Join):
-            raise ValidationError("No.")
-        real(actor, obj)
+    def clean(join):
+        raise ValidationError("No.")
 
-    monkeypatch.setattr(curation, "save", save)
+    monkeypatch.setattr(Join, "clean", clean)
     assert upload(bakery, apply=True)["code"] == "invalid"
     assert not Table.objects.exclude(description="").exists()
+
+
+def test_many_changes_are_each_on_record_and_cost_few_queries(bakery, django_assert_max_num_queries):
+    columns = list(Column.objects.select_related("table__source"))
+    for column in columns:
+        column.description = "New"
+    with pytest.raises(Refused):
+        curation.save_all(bakery.sam, bakery.source, columns)
+    with django_assert_max_num_queries(5 * len(columns) + 5):  # the row, the revision, and three for the trail
+        curation.save_all(bakery.root, bakery.source, columns)
+    records = AuditRecord.objects.filter(event="object_changed", source_id=bakery.source.pk, details__contains="New")
+    assert records.count() == Column.objects.filter(description="New").count() == len(columns)
 
 
 def test_the_command_imports_a_sources_freshness(bakery, tmp_path, monkeypatch):

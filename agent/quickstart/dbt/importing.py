@@ -29,6 +29,5 @@ def import_manifest(
         raise Conflict(_("The file or the catalog has changed since the preview. Preview it again."))
     changes = [entry.obj for entry in plan.entries if entry.obj and (replace or entry.action is Action.ADD)]
     with curation.as_invalid():
-        for obj in changes:
-            curation.save(actor, obj)
+        curation.save_all(actor, source, changes)
     return plan, len(changes)
