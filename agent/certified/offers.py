@@ -1,5 +1,6 @@
 """Questions to offer. Each is worded from a query, and offered only if it is certified as that very query."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
@@ -17,10 +18,11 @@ from agent.certified.segments import MAX_LENGTH, Scanner
 from agent.certified.spelling import plural
 from catalog.expressions import Aggregation, aggregation_of
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
-from catalog.routes import dimensions_of
+from catalog.routes import dimensions_of, routes_from
 from governance.access import Access
 
 _TOP_FIVE = Rank(descending=True, limit=5)
+_PLAIN = re.compile(r"\w+\((?:\*|[^()*/+-]+)\)")  # one aggregate, with no arithmetic
 _MAX_QUERIES = 60  # tried for one list
 _MAX_WORDINGS = 8  # tried for one query
 _RESEMBLANCE = 0.6  # the share of a name's letter pairs that a message must hold
@@ -102,9 +104,27 @@ def _groupings(source: SourceInfo, metric: MetricInfo) -> list[DimensionInfo]:
     ]
 
 
+def _near_groupings(source: SourceInfo, metric: MetricInfo) -> list[DimensionInfo]:
+    """Those of its own table and the next, or else the nearest: sales by their clerk's country is an odd start."""
+    routes = routes_from(source, metric.table_id)
+    joins = {dimension: len(routes[dimension.table_id][0]) for dimension in _groupings(source, metric)}
+    reach = max(1, min(joins.values(), default=0))
+    return [dimension for dimension in joins if joins[dimension] <= reach]
+
+
+def _plain_first(source: SourceInfo) -> list[MetricInfo]:
+    """People want their sales before the size of a lookup table, which has no date, or the average of a length."""
+
+    def oddness(metric: MetricInfo) -> tuple[bool, ...]:
+        sums = aggregation_of(metric, source) is Aggregation.SUM
+        return not metric.date_column, not sums, not _PLAIN.fullmatch(metric.aggregate)
+
+    return sorted(source.metrics, key=oddness)
+
+
 def _starters(lexicon: Lexicon) -> Iterator[MetricQuery]:
     def about(source: SourceInfo, metric: MetricInfo, turn: int) -> Iterator[MetricQuery]:
-        total, dimensions = MetricQuery(source, (metric,)), _groupings(source, metric)
+        total, dimensions = MetricQuery(source, (metric,)), _near_groupings(source, metric)
         shapes = [replace(total, grain=Grain.MONTH)] if metric.date_column else []
         if dimensions:
             first, second = (dimensions[(turn + step) % len(dimensions)] for step in (0, 1))
@@ -120,7 +140,7 @@ def _starters(lexicon: Lexicon) -> Iterator[MetricQuery]:
     return _in_turn(
         *(
             _in_turn(
-                *(about(source, metric, turn) for turn, metric in enumerate(source.metrics, offset)),
+                *(about(source, metric, turn) for turn, metric in enumerate(_plain_first(source), offset)),
                 (_on_role(source, metric, Scope(everyone=True)) for metric in source.role_metrics),
             )
             for offset, source in enumerate(lexicon.sources.values())

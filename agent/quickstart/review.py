@@ -29,8 +29,6 @@ from governance.access import access_of
 from governance.actors import Actor, require_role, require_steward_of
 from governance.models import Grant, Role
 
-_QUESTIONS_WEIGHED, _QUESTIONS_SHOWN = 40, 6
-
 
 @dataclass(frozen=True)
 class Trial:
@@ -126,13 +124,7 @@ def trial(actor: Actor, source: Source, language: str) -> Trial:
     access = access_of(actor)
     if source.name not in access.policies:
         return Trial(False, [])
-    info = access.sources[source.name]
-    sums = [each for each in info.metrics if each.aggregate.upper().startswith("SUM(")]
-    names = [name.casefold() for each in sums for name in (each.name, *each.synonyms)]
-    questions = suggestions(access, language, source=source.name, limit=_QUESTIONS_WEIGHED)
-    # Sums come first: people want their sales more than the size of a lookup table.
-    questions.sort(key=lambda question: not any(name in question.casefold() for name in names))
-    return Trial(True, questions[:_QUESTIONS_SHOWN])
+    return Trial(True, suggestions(access, language, source=source.name))
 
 
 def grant_self(actor: Actor, source: Source) -> None:
