@@ -8,10 +8,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agent import llm, memory, trial
+from agent.inbox.inner import note_prompt
 from agent.models import ChatModel
 from agent.prompts import tokens
 from agent.prompts.disclosure import Disclosure
-from agent.prompts.evidence import Citation, Evidence, Inquiry
+from agent.prompts.evidence import Citation, Evidence, Inquiry, Part, part_of
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, SECTIONS, Section, ground
 from agent.prompts.instructions import sql_instructions
 from agent.tools.registry import TOOLS, ToolContext
@@ -55,8 +56,12 @@ class SqlPrompt:
     context: ToolContext  # with the source, the ceiling and the placeholders that hold for this prompt
     inquiry: Inquiry  # its question is the user's message
     budget: int  # of tokens, for the evidence
-    system: str
+    parts: Sequence[Part]
     evidence: Evidence
+
+    @property
+    def system(self) -> str:
+        return "\n\n".join(part["text"] for part in self.parts)
 
 
 def sql_prompt(
@@ -91,7 +96,8 @@ def sql_prompt(
     budget = min(int(free * DATA_SHARE), TARGET_MOST if target else DATA_MOST)
     evidence = ground(inquiry, budget, sections)
     context = replace(context, source=source, ceiling=ceiling, placeholders=placeholders)
-    return SqlPrompt(context, inquiry, budget, f"{rules}\n\n{evidence.text}", evidence)
+    named = map(str, target.tables.values() if target else ())
+    return SqlPrompt(context, inquiry, budget, [part_of(rules, *named), *evidence.parts], evidence)
 
 
 def write_and_run(
@@ -167,6 +173,7 @@ def _write(
         assert context.placeholders
         fault = Disclosure(context.ceiling, context.placeholders).error(failed[1])
         question += f"\n\nYour first query failed. Correct it.\n{failed[0]}\n{fault}{advice}"
+    note_prompt(prompt.parts, question)
     messages = [ModelRequest([SystemPromptPart(prompt.system), UserPromptPart(question)])]
     response = ask_as(
         context.actor, model, messages, [definition_of(tool)], spent=context.tokens, cancellation=context.cancellation

@@ -12,7 +12,7 @@ from catalog.search import embedding
 from catalog.search.words import terms
 
 SHARED_WORDS = 0.7  # the cosine of two sets of words; two words of three in common are not enough
-SAME_MEANING = 0.8
+SAME_MEANING = 0.8  # with MiniLM, questions that differ only in their subject come close to this
 EMBEDDED_AT_ONCE = 20  # the others are embedded in the background, and go by their words until then
 # Korean ways to ask, and particles, whose bigrams would outweigh a short question's subject.
 FILLER = re.compile(

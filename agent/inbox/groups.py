@@ -145,6 +145,14 @@ def read_inbox(
     return Inbox(groups, len(opened) == OPEN_MOST if state == State.OPEN else len(closed) == CLOSED_MOST)
 
 
+def count_open(actor: Actor) -> int:
+    """Turns, not groups, and no more than the inbox reads."""
+    require_role(actor, Role.STEWARD)
+    sight = Sight(actor)
+    opened = sight.concerns().filter(closed_at=None).order_by("-at").values_list("tables", flat=True)
+    return sum(map(sight.clears, opened[:OPEN_MOST]))
+
+
 @transaction.atomic
 def close_turns(actor: Actor, turn_ids: Collection[UUID]) -> int:
     """Mark them as dealt with. By their ids, so that a turn that came after the reviewer looked stays open."""

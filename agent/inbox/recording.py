@@ -8,6 +8,7 @@ from typing import Any
 from pydantic_ai import ModelMessage
 
 from agent.budgets import TurnTokens
+from agent.inbox.inner import gathering
 from agent.inbox.retrieved import retrieved
 from agent.journal import Journal
 from agent.models import ChatModel
@@ -44,10 +45,11 @@ class Recorder:
     @contextmanager
     def call(self, call: str, tool: str) -> Iterator[None]:
         began, self._plain = time.monotonic(), False
-        yield
+        with gathering() as prompts:
+            yield
         plain = self._plain and tool == "run_select_query"  # another tool's error may quote a model that saw more
         self._blind &= plain
-        self._note(began, call=call, plain=plain)
+        self._note(began, call=call, plain=plain, prompts=prompts)
 
     def told(self, outcome: object) -> None:
         """A plain error is about the SQL's text, and quotes no stored value."""

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from agent.inbox.inner import InnerPrompt
 from agent.inbox.masking import GAP, Mask
 from agent.inbox.sight import Sight
 from agent.models import Turn
@@ -43,6 +44,7 @@ def for_reviewer(sight: Sight, turn: Turn, trace: Trace, whole: Json) -> Json:
         unseeing = blind.get(step["step"], False)
         calls = [
             _call(mask, call, catalog.get(str(call["arguments"].get("source")), home), unseeing, call["call"] in plain)
+            | {"prompts": _inner(sight, mask, trace.prompts_of(call["call"])) if unseeing else []}
             for call in step["calls"]
         ]
         steps.append(step | {"calls": calls})
@@ -82,10 +84,24 @@ def _part(sight: Sight, part: Part) -> str:
 def _prompt(parts: list[str], question: str, trace: Trace, turn: Turn) -> list[Json]:
     if not parts:
         return []
-    system = re.sub(rf"(?:\n\n{GAP})+", f"\n\n{GAP}", "\n\n".join(parts))
     earlier = [{"role": "user", "text": GAP}] if trace.history else []
     page = f"\n\nPage context: {GAP}" if turn.context else ""
-    return [{"role": "system", "text": system}, *earlier, {"role": "user", "text": question + page}]
+    return [_system(parts), *earlier, {"role": "user", "text": question + page}]
+
+
+def _inner(sight: Sight, mask: Mask, prompts: list[InnerPrompt]) -> list[list[Json]]:
+    """For a blind step only, or what was retrieved could follow from data. A repair's question quotes an error."""
+    return [
+        [
+            _system([_part(sight, part) for part in sent["system"]]),
+            {"role": "user", "text": mask.error(sent["question"], blind=False)},
+        ]
+        for sent in prompts
+    ]
+
+
+def _system(parts: list[str]) -> Json:
+    return {"role": "system", "text": re.sub(rf"(?:\n\n{GAP})+", f"\n\n{GAP}", "\n\n".join(parts))}
 
 
 def _call(mask: Mask, call: Json, source: SourceInfo | None, blind: bool, plain: bool) -> Json:

@@ -1,5 +1,6 @@
 """A turn's trace: whole for its asker, and without data for a reviewer."""
 
+from collections.abc import Iterable
 from typing import Any
 from uuid import UUID
 
@@ -9,6 +10,7 @@ from agent.inbox.reviewing import for_reviewer
 from agent.inbox.sight import Sight
 from agent.models import Turn
 from agent.models.traces import Rating, Trace
+from agent.prompts.evidence import Part
 from agent.scope import plan_scope
 from agent.transcript import is_withheld, steps_of
 from catalog.errors import NotFound
@@ -53,6 +55,8 @@ def _for_asker(turn: Turn, trace: Trace, access: Access) -> Json:
         return shown | unsaid | {"steps": [], "queries": [], "text": "", "error": error, "notice": notice}
     shown["checks"] += turn.caveats
     if not access.matches(trace.fingerprint):
+        for step in shown["steps"]:
+            step["calls"] = [call | {"prompts": []} for call in step["calls"]]
         return shown | unsaid | {"notice": _("The tables that you may see have changed, so the prompt is withheld.")}
     return shown
 
@@ -62,8 +66,6 @@ def _whole(turn: Turn, trace: Trace, access: Access) -> Json:
     results = list(turn.results.defer("rows"))
     # Only a model's turn stores its plan. Another's is worked out again, from what the reader may see.
     plan = trace.plan or plan_scope(access, turn.message, turn.source).as_json()
-    system = "\n\n".join(part["text"] for part in trace.system)
-    messages = [("system", system), *trace.history, ("user", trace.question)] if trace.system else []
     return {
         "turn_id": str(turn.pk),
         "own": True,
@@ -82,7 +84,7 @@ def _whole(turn: Turn, trace: Trace, access: Access) -> Json:
         "comment": rating.comment,
         "plan": {name: plan[name] for name in ("kind", "supported", "with_data", "unsupported", "unmatched")},
         "retrieved": trace.retrieved,
-        "prompt": [{"role": role, "text": text} for role, text in messages],
+        "prompt": _messages(trace.system, trace.question, trace.history) if trace.system else [],
         "tools": turn.tools,
         "steps": _steps(turn, trace),
         "queries": [{"source": result.source, "sql": result.sql} for result in results if result.sql],
@@ -91,6 +93,11 @@ def _whole(turn: Turn, trace: Trace, access: Access) -> Json:
         "checks": _checks(turn, truncated=any(result.truncated for result in results)),
         "text": turn.text,
     }
+
+
+def _messages(system: list[Part], question: str, history: Iterable[tuple[str, str]] = ()) -> list[Json]:
+    said = [("system", "\n\n".join(part["text"] for part in system)), *history, ("user", question)]
+    return [{"role": role, "text": text} for role, text in said]
 
 
 def _steps(turn: Turn, trace: Trace) -> list[Json]:
@@ -105,6 +112,7 @@ def _steps(turn: Turn, trace: Trace) -> list[Json]:
         calls.setdefault(int(call["call"].partition(".")[0]), []).append(
             {name: call[name] for name in ("call", "tool", "arguments")}
             | {"seconds": seconds.get(call["call"]), "error": error or None, "output": stored.output if stored else ""}
+            | {"prompts": [_messages(**sent) for sent in trace.prompts_of(call["call"])]}
         )
     return [
         {"step": step, **{name: requests.get(step, {}).get(name) for name in ("seconds", "tokens")}, "calls": made}

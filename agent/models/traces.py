@@ -1,5 +1,7 @@
 """What is kept beside a turn, so that a wrong answer can be understood and mended. It all goes with the turn."""
 
+from typing import Any
+
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
@@ -25,6 +27,10 @@ class Trace(models.Model):
 
     def __str__(self) -> str:
         return str(self.pk)
+
+    def prompts_of(self, call: str) -> list[Any]:
+        """Those that the tool sent to the model by itself."""
+        return [sent for step in self.steps if step.get("call") == call for sent in step.get("prompts", ())]
 
 
 class Rating(models.Model):
@@ -61,7 +67,7 @@ class Concern(models.Model):
     kind = models.CharField(max_length=16, choices=Kind)
     at = models.DateTimeField(default=timezone.now)
     # Ids in order, as "1,4". Not a relation: deleting one source must not hand the turn to the other's stewards.
-    sources = models.CharField(max_length=2000, db_index=True)
+    sources = models.CharField(max_length=2000)
     tables = ExactJSONField(default=list)  # the ids of those that it read or may be about
     level = models.SmallIntegerField()
     closed_at = models.DateTimeField(null=True)

@@ -10,7 +10,11 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agent import cost
+from agent.evaluation import reports
+from agent.inbox.groups import count_open
 from agent.models import Turn
+from agent.models.evaluation import EvaluationRun
+from fewshot.models.evaluation import EvaluationSet
 from governance import approvals, compliance
 from governance.actors import Actor
 from governance.models import ApprovalRequest, RetentionRule, Role
@@ -28,14 +32,15 @@ COST_DAYS = 7
 @dataclass(frozen=True)
 class Tile:
     title: str
-    figure: int
+    figure: float | None
     link: str = ""
     note: str = ""
     urgent: bool = True  # anything but zero asks for a person
+    unit: str = ""
 
 
 def dashboard(reader: Actor) -> dict[str, Any]:
-    shown: dict[str, Any] = {"queues": _waiting(reader), "oversight": [_exposed(reader)]}
+    shown: dict[str, Any] = {"queues": _waiting(reader), "oversight": [_evaluation(reader), _exposed(reader)]}
     if reader.has_role(Role.ADMIN):
         shown["oversight"] += [_retention(), *_under_way()]
         summary = cost.summarise(reader, Period.of(timezone.localdate() - timedelta(COST_DAYS - 1)))
@@ -47,6 +52,7 @@ def _waiting(reader: Actor) -> list[Tile]:
     runs = [each.last_run for each in pipelines.list_pipelines(reader) if each.last_run]
     return [
         Tile(_("Approvals waiting"), approvals.count_waiting(reader), admin_url(ApprovalRequest)),
+        Tile(_("Feedback inbox"), count_open(reader), reverse("inbox"), _("Thumbs-down, failed or declined")),
         Tile(
             _("Unreviewed personal data"),
             compliance.unreviewed_columns(reader).count(),
@@ -67,6 +73,17 @@ def _waiting(reader: Actor) -> list[Tile]:
         ),
         Tile(_("Failed pipelines"), sum(run.status == Job.Status.FAILED for run in runs), reverse("pipelines")),
     ]
+
+
+def _evaluation(reader: Actor) -> Tile:
+    title = _("Latest evaluation")
+    run: Any = reports.latest(reader)
+    if run is None or not run.cases:
+        return Tile(title, None, admin_url(EvaluationSet), _("Accuracy has not been measured yet"), urgent=False)
+    facts = {"name": run.name, "right": run.right, "cases": run.cases, "day": timezone.localdate(run.finished_at)}
+    note = _("%(name)s: %(right)d of %(cases)d right, on %(day)s") % facts
+    link = admin_url(EvaluationRun, "change", run.pk)
+    return Tile(title, 100 * run.right / run.cases, link, note, urgent=False, unit="%")
 
 
 def _exposed(reader: Actor) -> Tile:

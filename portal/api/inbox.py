@@ -93,6 +93,9 @@ class TraceCallSerializer(Body):
     seconds = serializers.FloatField(allow_null=True)
     error = ErrorSerializer(allow_null=True)
     output = serializers.CharField(help_text="As the model was told. Empty in another person's trace.")
+    prompts = serializers.ListField(
+        child=TraceMessageSerializer(many=True), help_text="The first requests that the tool itself made of the model."
+    )
 
 
 class TraceStepSerializer(Body):

@@ -156,3 +156,28 @@ def test_anyone_proposes_an_answer_for_review_but_never_with_a_personal_value(te
     assert list(Example.objects.values_list("sql", "state")) == [("SELECT id FROM orders", "draft")]
     approvals.approve(team.sora, asked["id"])
     assert Example.objects.get().state == "approved"
+
+
+def test_a_tools_own_prompt_is_in_the_trace_and_reaches_a_reviewer_only_before_any_data(team, model):
+    first, second = (call("fewshot_nl2sql", question=each) for each in ("list the customers", "orders of Ada"))
+    model.script(first, sql(NAMES, source="shop"), second, sql("SELECT id FROM orders", source="shop"), "Done.")
+    turn = ask(team.omar, "list the customers")["turn_id"]
+    rate_turn(team.omar, turn, helpful=False)
+
+    def prompts(reader):
+        steps = client_of(reader).get(f"{TURNS}/{turn}/trace").json()["steps"]
+        return [[each["text"] for sent in step["calls"][0]["prompts"] for each in sent] for step in steps[:2]]
+
+    assert prompts(team.omar) == [[each["content"] for each in model.requests[at]["messages"]] for at in (1, 3)]
+    assert "marker_staff" in prompts(team.omar)[0][0]
+    (system, question), later = prompts(team.sora)
+    assert ("customers" in system, "marker_staff" in system, question, later) == (True, False, "list the customers", [])
+    Grant.objects.filter(source__name="hr").delete()
+    assert prompts(team.omar) == [[], []]
+
+
+def test_the_dashboard_counts_the_open_turns_that_its_reader_may_see(team, client):
+    rate_turn(team.mina, ask(team.mina, "sales")["turn_id"], helpful=False)
+    for reader, count in ((team.sora, 1), (team.hana, 0)):
+        client.force_login(reader.user)
+        assert f"Feedback inbox</span><b>{count}</b>" in client.get("/admin/").text
