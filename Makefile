@@ -2,16 +2,20 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test lint bench lock messages
+.PHONY: run test test-production lint bench lock messages
 
 run: export STEWARD_HOME ?= $(CURDIR)/.steward
 run: .venv/.runtime
 	$(BIN)/steward demo --port $(PORT)
 
 # The tests start Steward dozens of times, which is slow without bytecode.
-test: export PYTHONDONTWRITEBYTECODE =
+test test-production: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.development
-	$(BIN)/pytest -n 2 --dist loadgroup
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not production"
+
+# Warehouses, deployment and faults, on real servers and processes.
+test-production: .venv/.development
+	$(BIN)/pytest -m production
 
 lint: .venv/.development
 	$(BIN)/ruff check .
@@ -27,6 +31,8 @@ bench: .venv/.development
 	$(BIN)/python -m benchmarks.retrieval
 	$(BIN)/python -m benchmarks.tool_selection
 	$(BIN)/python -m benchmarks.export
+	$(BIN)/python -m benchmarks.scorer
+	$(BIN)/python -m benchmarks.locate
 
 # Needs uv. Keeps the versions that are pinned already; add UPGRADE=--upgrade to move them.
 lock:

@@ -11,7 +11,7 @@ class AgentConfig(AppConfig):
     verbose_name = _("Assistant")
 
     def ready(self) -> None:
-        from agent import curation, drafting, evaluation, evidence, inbox, notices, quickstart, retention
+        from agent import curation, drafting, evaluation, evidence, notices, retention
         from agent.models import ModelPrice
         from governance import approvals
         from governance.curation import Rule, register
@@ -21,7 +21,7 @@ class AgentConfig(AppConfig):
         retention.register_targets()
         drafting.register_kind()
         approvals.decided.connect(notices.post_outcome)
-        for part in (evaluation, evidence, inbox, quickstart):
+        for part in (evaluation, evidence):
             part.register()
         for name in MODULES:
             import_module(f"agent.tools.{name}")

@@ -30,7 +30,8 @@ def run_command(context: ToolContext, journal: Journal) -> None:
     def show(outcome: object) -> str:
         value = outcome.value if isinstance(outcome, Findings) else outcome
         if isinstance(value, list | dict):
-            journal.result(_table(context, value if isinstance(value, list) else [value]))
+            quoted = outcome.fingerprint if isinstance(outcome, Findings) else {}
+            journal.result(_table(context, value if isinstance(value, list) else [value], quoted))
         if teller:
             return teller.describe(outcome)
         return outcome.message if isinstance(outcome, StewardError) else ""
@@ -43,7 +44,7 @@ def run_command(context: ToolContext, journal: Journal) -> None:
     journal.finish(Turn.Status.DONE, confidence=Turn.Confidence.HIGH)
 
 
-def _table(context: ToolContext, items: list[Mapping[str, Any]]) -> QueryResult:
+def _table(context: ToolContext, items: list[Mapping[str, Any]], quoted: Mapping[str, str]) -> QueryResult:
     shown = items[: settings.STEWARD_MAX_ROWS]
     kinds = {name: KINDS.get(type(value), Kind.JSON) for item in shown for name, value in item.items()}
     return QueryResult(
@@ -54,7 +55,7 @@ def _table(context: ToolContext, items: list[Mapping[str, Any]]) -> QueryResult:
         rows=[[item.get(name) for name in kinds] for item in shown],
         truncated=len(shown) < len(items),
         caveats=[],
-        fingerprint=context.access.catalog_fingerprint,
+        fingerprint={**context.access.catalog_fingerprint, **quoted},
         level=Level.RESTRICTED,
         personal=[],
     )

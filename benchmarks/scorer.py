@@ -59,7 +59,7 @@ def verdict(model: ModelServer, case: Any, answer: str | None) -> str:
     from governance.actors import Actor, Door
     from governance.models import User
 
-    model.script(*([sql(answer)] if answer else []), "That is all.")
+    model.script(*([sql(answer), "That is all."] if answer else ["I do not know."]))
     actor = Actor(User.objects.get(username=case.source.name), Door.COMMAND)
     outcome = try_case(actor, case, cancellation=Cancellation())
     return f"{outcome.verdict} ({outcome.reason})"

@@ -14,7 +14,7 @@ from catalog.models import Source
 from fewshot.library import ExampleInfo, describe, examples_of
 from fewshot.models import Example, ExampleSettings
 from governance import approvals, audit, curation
-from governance.actors import Actor, require_role
+from governance.actors import Actor, require_role, require_unmanaged
 from governance.models import ApprovalRequest, Role
 from governance.models.approvals import REASON_CHARS
 from governance.workbench import schema_changes
@@ -32,6 +32,26 @@ def save_example(actor: Actor, example: Example, reason: str = "") -> Example:
     if draft(actor, example):
         _submit(actor, example, reason)
     return example
+
+
+@transaction.atomic
+def propose_example(actor: Actor, example: Example, reason: str = "") -> ApprovalRequest:
+    """For anyone whose own answer it is, which the caller has checked. It is a draft until a steward approves it."""
+    require_unmanaged(example.source)
+    list(Source.objects.filter(pk=example.source_id).select_for_update(no_key=True).values("pk"))
+    example.clean()
+    with curation.as_invalid():
+        example.clean_fields()
+        _check(example)
+    twins = Example.objects.filter(source=example.source, question__iexact=example.question)
+    if twins.filter(level__lte=actor.user.clearance).exists():
+        message = _("This question has been proposed already. If its example is wrong, give the answer a thumbs-down.")
+        raise Conflict(message, code="already_proposed")
+    _mark(actor, example, State.DRAFT, _("Proposed from an answer."))
+    example.save()
+    request = _submit(actor, example, reason)
+    audit.record(actor, audit.Event.OBJECT_CREATED, example, after=request.after)
+    return request
 
 
 def draft(actor: Actor, example: Example) -> bool:

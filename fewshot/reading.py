@@ -52,7 +52,7 @@ class Reading:
 
 def read_sql(sql: str, source: SourceInfo) -> Reading:
     """Raise a `StewardError` unless someone with every grant could run it."""
-    level = guard(sql, _open_policy(source)).level
+    level = guard(sql, open_policy(source)).level
     statement = parse(sql, dialect_of(source))
     resolver = Resolver(statement, all_tables(source))
     if resolver.columns.missing:
@@ -91,7 +91,7 @@ def read_sql(sql: str, source: SourceInfo) -> Reading:
 
 
 @derived(maxsize=64)
-def _open_policy(source: SourceInfo) -> Policy:
+def open_policy(source: SourceInfo) -> Policy:
     return Policy(source, {pk: TablePolicy(table, (Rule(),)) for pk, table in source.tables.items()}, {})
 
 

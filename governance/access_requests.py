@@ -91,7 +91,7 @@ def _days(request: ApprovalRequest, options: GrantOptions) -> int | None:
 
 def _weigh(request: ApprovalRequest, options: GrantOptions) -> tuple[Grant, approvals.Review]:
     """Return the grant that approving would make, and what it adds to those that the requester holds now."""
-    user, now, days = request.requester, timezone.now(), _days(request, options)
+    user, now, days = request.asker, timezone.now(), _days(request, options)
     source, table = resolve(request, options.source, options.table)
     grant = Grant(user=user, source_id=source.id, table_id=table.id if table else None)
     grant.hide, grant.mask, grant.reveal, grant.rows = options.hide, options.mask, options.reveal, options.rows

@@ -1,6 +1,5 @@
 """Who is acting, and what their role lets them do."""
 
-import uuid
 from dataclasses import dataclass, field
 from enum import StrEnum
 
@@ -11,6 +10,7 @@ from guardian.shortcuts import get_objects_for_user
 from catalog.errors import Refused
 from catalog.models import Source
 from catalog.models.schema import MART_STORE
+from governance import request_ids
 from governance.models import Role, User
 
 STEWARDSHIP = "catalog.steward_source"
@@ -34,7 +34,7 @@ class Door(StrEnum):
 class Actor:
     user: User
     door: Door
-    request_id: str = field(default_factory=lambda: uuid.uuid4().hex)
+    request_id: str = field(default_factory=request_ids.current_or_new)
     metered: bool = True  # false for scheduled work, and within a tool call that has been counted already
     by_token: bool = False  # a program showed an API token, where a person would have a login
 

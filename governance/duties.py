@@ -1,10 +1,14 @@
 """Ties stored text to the role and the sources by which someone came to read it, as a policy's hash does to grants."""
 
+from collections.abc import Callable
+
 from governance.actors import Actor, Door
 from governance.models import Role, User
 from governance.policies import digest
 
 DUTY = "duty:"  # starts the key in a fingerprint
+# For keys of the form duty:USER:KIND:ID, by kind: whether the user still sees that thing, given what was stored.
+SIGHTS: dict[str, Callable[[Actor, str, str], bool]] = {}
 
 
 def duty_fingerprint(actor: Actor) -> dict[str, str]:
@@ -13,8 +17,11 @@ def duty_fingerprint(actor: Actor) -> dict[str, str]:
 
 
 def duty_holds(key: str, stored: str) -> bool:
-    user = User.objects.filter(pk=key.removeprefix(DUTY)).first()
-    return user is not None and _hash(Actor(user, Door.PAGE)) == stored
+    user_id, *thing = key.removeprefix(DUTY).split(":")
+    if (user := User.objects.filter(pk=user_id).first()) is None:
+        return False
+    actor = Actor(user, Door.PAGE)
+    return SIGHTS[thing[0]](actor, thing[1], stored) if thing else _hash(actor) == stored
 
 
 def _hash(actor: Actor) -> str:

@@ -1,10 +1,12 @@
 """Steward's settings, in a throwaway home and untouched by the developer's own variables."""
 
 import atexit
+import gc
 import os
 import shutil
 import tempfile
 
+gc.set_threshold(20_000)  # as the `steward` command does
 for name in list(os.environ):
     if name.startswith(("STEWARD_", "ANTHROPIC_", "OPENAI_", "GOOGLE_", "GEMINI_", "OLLAMA_")) or name in {
         "DATABASE_URL",

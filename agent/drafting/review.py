@@ -93,7 +93,7 @@ def _apply(reviewer: Actor, request: ApprovalRequest, options: Options) -> None:
             curation.save(reviewer, subject.stored)
         if synonyms:
             term = Term(name=synonyms[0], synonyms=synonyms[1:], source=source, level=subject.level)
-            term.definition, term.owner = subject.description[:TEXT_CHARS], request.requester.username
+            term.definition, term.owner = subject.description[:TEXT_CHARS], request.asker.username
             (term.tables if isinstance(subject.stored, Table) else term.columns).append(subject.name)
             curation.save(reviewer, term)
 

@@ -15,7 +15,7 @@ from agent.drafting.writing import batch_size, write_drafts
 from agent.models import ChatModel, DraftRun
 from catalog.errors import Conflict, StewardError, Unavailable
 from catalog.models import Source
-from governance import approvals, audit
+from governance import approvals, audit, request_ids
 from governance.actors import Actor, Door, require_steward_of
 from governance.approvals.decisions import MAX_PENDING
 from governance.models import ApprovalRequest, Role
@@ -66,7 +66,7 @@ def draft(run_id: int, step: int) -> None:
         return
     run = DraftRun.objects.get(pk=run_id)
     actor = Actor(run.user, Door(run.door), run.request_id, metered=False)
-    with translation.override(run.language):
+    with request_ids.serving(run.request_id), translation.override(run.language):
         try:
             _take_step(actor, run, current)
         except StewardError as error:

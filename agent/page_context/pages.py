@@ -124,6 +124,14 @@ PAGES = {
         ("list_approvals", "get_access_policies"),
         (("request", _("What would this request change?")), ("page", _("Which requests wait for my review?"))),
     ),
+    "incidents": Page(
+        _("Incidents"),
+        ("get_incident", "list_incidents"),
+        (
+            ("incident", _("Explain this incident and its proposed fix")),
+            ("page", _("Which open incidents are reported most often?")),
+        ),
+    ),
     "audit": Page(
         _("Audit trail"),
         ("search_audit_log",),

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
@@ -11,6 +12,7 @@ from django.db import connections
 from django.utils import translation
 from django.utils.translation import gettext as _
 
+from agent import trial
 from agent.prompts.evidence import Citation
 from agent.scope.plan import ScopePlan, Task
 from agent.tools.registry import ToolContext
@@ -76,6 +78,7 @@ def run_tasks(context: ToolContext, plan: ScopePlan, work: Callable[[ToolContext
         except Cancelled:
             raise
         except StewardError as error:
+            trial.note_error(error)
             return Outcome(task.entity, State.FAILED, error=error)
 
     def run_on_own_thread(task: Task) -> Outcome:
@@ -89,4 +92,5 @@ def run_tasks(context: ToolContext, plan: ScopePlan, work: Callable[[ToolContext
         return [*map(run, plan.tasks), *unanswerable(plan)]
     release_connection()
     with ThreadPoolExecutor(AT_ONCE, thread_name_prefix="scope") as pool:
-        return [*pool.map(run_on_own_thread, plan.tasks), *unanswerable(plan)]
+        pending = [pool.submit(copy_context().run, run_on_own_thread, task) for task in plan.tasks]
+        return [*(each.result() for each in pending), *unanswerable(plan)]

@@ -9,13 +9,13 @@ from catalog.search.names import NameIndex
 class TermSearch:
     def __init__(self, terms: tuple[TermInfo, ...]) -> None:
         self.names = NameIndex((name, term) for term in terms for name in (term.name, *term.synonyms))
-        self._index = Index({term: " ".join([term.name, *term.synonyms, term.definition]) for term in terms})
+        self.index = Index({term: " ".join([term.name, *term.synonyms, term.definition]) for term in terms})
 
     def named_in(self, question: str) -> list[TermInfo]:
         return list(dict.fromkeys(term for mention in self.names.mentions(question) for term in mention.items))
 
     def matches(self, query: str) -> list[TermInfo]:
-        return [hit.item for hit in self._index.search(query) if hit.related]
+        return [hit.item for hit in self.index.search(query) if hit.related]
 
 
 @derived(maxsize=64)

@@ -33,8 +33,8 @@ def reviewable(actor: Actor) -> QuerySet[ApprovalRequest]:
 def count_waiting(actor: Actor) -> int:
     """Count those that wait for this person, which their own do only if nobody else can review them."""
     pending = reviewable(actor).filter(status=ApprovalRequest.Status.PENDING)
-    own = pending.filter(requester=actor.user.pk)
-    return pending.exclude(requester=actor.user.pk).count() + sum(not _others_can_review(actor, each) for each in own)
+    own = set(pending.filter(requester=actor.user.pk).values_list("pk", flat=True))
+    return pending.exclude(requester=actor.user.pk).count() + len(_left_to(actor, own))
 
 
 def review(actor: Actor, request: ApprovalRequest, options: Mapping[str, Any] | None = None) -> Review:
@@ -50,12 +50,17 @@ def review(actor: Actor, request: ApprovalRequest, options: Mapping[str, Any] | 
 def require_approvable(actor: Actor, request: ApprovalRequest) -> None:
     if request.requester is None:
         return
-    if request.requester_id == actor.user.pk and _others_can_review(actor, request):
+    if request.requester_id == actor.user.pk and not _left_to(actor, {request.pk}):
         raise Refused(_("This is your own request, so another reviewer has to approve it."), code="own_request")
     if not request.requester.is_active:
         raise Conflict(_("The requester's account is no longer active. Reject the request."), code="inactive_requester")
 
 
-def _others_can_review(actor: Actor, request: ApprovalRequest) -> bool:
+def _left_to(actor: Actor, requests: set[int]) -> set[int]:
+    """Those of the requests that nobody else can review."""
     others = User.objects.filter(is_active=True).exclude(role=Role.USER).exclude(pk=actor.user.pk)
-    return any(reviewable(Actor(user, actor.door)).filter(pk=request.pk).exists() for user in others)
+    for user in others if requests else ():
+        theirs = reviewable(Actor(user, actor.door)).filter(pk__in=requests)
+        if not (requests := requests.difference(theirs.values_list("pk", flat=True))):
+            break
+    return requests

@@ -28,6 +28,7 @@ class Event(models.TextChoices):
     DRAFTING_STARTED = "drafting_started", _("Drafting started")
     DRAFTING_FAILED = "drafting_failed", _("Drafting failed")
     MODEL_TESTED = "model_tested", _("Model tested")
+    MODEL_SWITCHED = "model_switched", _("Model failed over")
 
     JOB_FAILED = "job_failed", _("Job failed")
     JOB_CANCELLED = "job_cancelled", _("Job cancelled")
@@ -43,6 +44,7 @@ class Event(models.TextChoices):
     CHANGE_REVIEWED = "change_reviewed", _("Schema change reviewed")
     USE_SUSPENDED = "use_suspended", _("Taken out of use by a schema change")
     RETENTION_APPLIED = "retention_applied", _("Retention applied")
+    KEY_ADOPTED = "key_adopted", _("Secret key replaced")
     TRAIL_CUT = "trail_cut", _("Audit trail shortened")
     REPORT_VIEWED = "report_viewed", _("Compliance report viewed")
     REPORT_EXPORTED = "report_exported", _("Report exported")
@@ -56,6 +58,7 @@ class Event(models.TextChoices):
     INCIDENT_OPENED = "incident_opened", _("Incident opened")
     INCIDENT_ANALYSED = "incident_analysed", _("Incident analysed")
     INCIDENT_CLOSED = "incident_closed", _("Incident closed")
+    PATCH_DOWNLOADED = "patch_downloaded", _("Patch downloaded")
     PULL_REQUEST_OPENED = "pull_request_opened", _("Pull request opened")
 
     APPROVAL_REQUESTED = "approval_requested", _("Approval requested")

@@ -19,7 +19,7 @@ from governance.models import Role
 
 
 def _validate_metric(metric: Metric, stored: Metric | None) -> None:
-    check_parts(snapshot.describe_metric(metric), snapshot.describe(metric.source))
+    check_parts(snapshot.describe_metric(metric), snapshot.describe_around(metric))
 
 
 def check_parts(metric: MetricInfo, source: SourceInfo) -> None:

@@ -34,6 +34,9 @@ class ReasonForm(forms.Form):
 class DecisionForm(ReasonForm):
     def __init__(self, request: ApprovalRequest, data: Any) -> None:
         super().__init__(data)
+        if request.requester is None:
+            told = _("Whoever follows the incident reads it, in Slack too. Rejecting needs one.")
+            self.fields["reason"].help_text = told
 
     def options(self) -> dict[str, Any]:
         return {}

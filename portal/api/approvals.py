@@ -24,7 +24,9 @@ class ReviewSerializer(serializers.Serializer[Any]):
 
 class ApprovalSerializer(serializers.ModelSerializer[ApprovalRequest]):
     title = serializers.CharField(source="__str__")
-    requester = serializers.CharField(source="requester.username")
+    requester = serializers.CharField(
+        source="requester_name", allow_null=True, help_text="null if Steward proposed it."
+    )
     after = serializers.DictField()
 
     class Meta:

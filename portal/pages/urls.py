@@ -10,6 +10,7 @@ from portal.pages import (
     editor,
     entry,
     examples,
+    fixes,
     incidents,
     lineage,
     marts,
@@ -43,6 +44,7 @@ urlpatterns = [
     *quality.urlpatterns,
     *schema_changes.urlpatterns,
     *incidents.urlpatterns,
+    *fixes.urlpatterns,
     path("language", set_language, name="set_language"),
     path("translations.js", JavaScriptCatalog.as_view(packages=["portal"]), name="translations"),
     # The admin's own pages for these three would leave no audit record.

@@ -50,9 +50,11 @@ def test_an_empty_installation_gets_a_queryable_source_through_forms_alone(db, c
     source = Source.objects.get()
     assert admin_url(Source, "sync", source.pk) in client.get(next_step()).text
     page = client.post(admin_url(Source, "sync", source.pk), follow=True)
-    assert f'<option value="{source.pk}" selected>shop' in page.text
-    assert "not even admins" in page.text
+    assert page.request["PATH_INFO"] == next_step() == f"/admin/quick-start/{source.pk}/"
     assert query()["code"] == "unknown_source"
+    metric = {"name": "revenue", "synonyms": "sales, 매출", "table": table("orders").pk, "aggregate": "SUM(amount)"}
+    client.post(admin_url(Metric, "add"), metric)
+    assert Metric.objects.get().synonyms == ["sales", "매출"]
 
     client.post(admin_url(Group, "add"), {"name": "analysts"})
     group = Group.objects.get().pk
@@ -60,9 +62,6 @@ def test_an_empty_installation_gets_a_queryable_source_through_forms_alone(db, c
     client.post(next_step(), terms | choices("customers", note="hidden", name="full"))
     page = client.post(next_step(), PERSON | {"username": "mina", "groups": [group], "attributes": "region = north"})
     link = page.context["link"]
-    metric = {"name": "revenue", "synonyms": "sales, 매출", "table": table("orders").pk, "aggregate": "SUM(amount)"}
-    client.post(next_step(), metric)
-    assert Metric.objects.get().synonyms == ["sales", "매출"]
     client.post(next_step(), MODEL)
     assert client.get("/admin/").context["steps_done"] == 6
 

@@ -131,7 +131,7 @@ def test_the_names_of_tables_that_a_prompt_only_lists_are_filtered(db, tmp_path)
     script = f'{shop_data.SCRIPT} CREATE TABLE "ada@example.com" ({wide});'
     omar = apply_workspace(shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db", script)), tmp_path).omar
     inquiry = Inquiry(access_of(omar), "sales", date(2025, 1, 1), Level.INTERNAL, "")
-    assert describe_data(inquiry, first=[], budget=800).endswith("shop: [email]")
+    assert describe_data(inquiry, first=[], budget=800)[-1]["text"].endswith("shop: [email]")
 
 
 def test_the_detector_covers_columns_that_nobody_marked(shop, model):

@@ -15,8 +15,14 @@ def test_suggestions_are_distinct_questions_that_certify(language):
 
 
 def test_suggestions_use_names_in_the_asked_language():
-    assert suggestions(EVERYTHING, "en", limit=2) == ["Top 5 regions by order total", "Monthly ad spend"]
-    assert suggestions(EVERYTHING, "ko", limit=2) == ["지역별 주문 총액 상위 5개", "월별 광고비"]
+    assert suggestions(EVERYTHING, "en", limit=2) == ["Top 5 customers by order total", "Monthly ad spend"]
+    assert suggestions(EVERYTHING, "ko", limit=2) == ["고객별 주문 총액 상위 5개", "월별 광고비"]
+
+
+def test_suggestions_begin_with_dated_sums_by_near_dimensions():
+    offered = readings(suggestions(access_to(SHOP), "en", limit=7))
+    assert [each.partition(",")[0] for each in offered[:2]] == ["order total", "revenue"]
+    assert not [each for each in offered if "by region" in each]
 
 
 def test_suggestions_keep_to_the_source_and_to_what_the_user_may_see():

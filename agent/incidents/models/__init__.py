@@ -1,1 +1,1 @@
-from agent.incidents.models import code, delivery, incidents  # noqa: F401
+from agent.incidents.models import delivery, incidents  # noqa: F401

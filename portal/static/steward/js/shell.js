@@ -31,6 +31,15 @@ for (const form of document.querySelectorAll("form[data-confirm]")) {
   });
 }
 
+// The computer may be shared, so whoever has just logged out leaves no drafts behind.
+const left = document.cookie.match(/(?:^|; )steward_left=(\d+)/)?.[1];
+if (left) {
+  for (const storage of [localStorage, sessionStorage]) {
+    for (const key of Object.keys(storage)) if (key.startsWith(`steward.${left}.`)) storage.removeItem(key);
+  }
+  document.cookie = "steward_left=; path=/; max-age=0";
+}
+
 document.querySelector("[aria-invalid]")?.focus();
 
 // Reloading the answer to a form must not send the form again, and so make a second token.

@@ -19,5 +19,6 @@ export function welcome({ questions, commands, sources, has_model: hasModel }, a
     ),
     offers.children.length > 0 && offers,
     sources.length === 0 ? notice("warning", "lock", noAccess) : !hasModel && el("p", { class: "help" }, noModel),
+    el("p", { class: "help" }, gettext("Stewards may read a question that fails, is declined or gets a thumbs-down, but not its answer.")),
   ];
 }
