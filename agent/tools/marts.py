@@ -8,10 +8,10 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
+from agent.tools.listings import listing_fingerprint
 from agent.tools.registry import Findings, Notice, Tier, ToolContext, tool
 from agent.tools.sql import source_of
 from catalog.models.schema import MART_STORE
-from governance.duties import duty_fingerprint
 from governance.workbench import marts
 
 LISTED = 100
@@ -53,10 +53,13 @@ def create_data_mart(
 @tool(gettext_lazy("List data marts"))
 def list_marts(context: ToolContext) -> Findings:
     """List the data marts that the user owns, reads or stewards: state, sharing, schedule and last refresh."""
-    found = marts.describe(context.actor, marts.visible(context.actor).filter(level__lte=context.ceiling)[:LISTED])
+    theirs = marts.visible(context.actor).filter(level__lte=context.ceiling)
+    found = marts.describe(context.actor, theirs[:LISTED])
+    cut = _("The result was cut off after %(count)d rows; there are more.") % {"count": LISTED}
     return Findings(
         [_row(mart) for mart in found],
-        fingerprint=context.access.catalog_fingerprint | duty_fingerprint(context.actor),
+        caveats=[cut] if theirs[LISTED:].exists() else [],
+        fingerprint=listing_fingerprint(context),
         level=max((mart.level for mart in found), default=0),
     )
 
