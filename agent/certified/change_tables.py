@@ -7,6 +7,7 @@ from decimal import Decimal, InvalidOperation
 from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
 from catalog.engines import ResultColumn
 from catalog.errors import Invalid
@@ -41,7 +42,7 @@ class Part(NamedTuple):
 def tables(found: QueryResult, dimension: str, before: str, after: str) -> tuple[QueryResult, QueryResult]:
     """Return the totals and the parts. The other arguments name columns."""
     whole, parts = _split(found.rows)
-    names = {"before": before, "after": after, "change": _("Change")}
+    names = {"before": before, "after": after, "change": pgettext("in a figure", "Change")}
     marked = zip(names.items(), whole.figures, strict=True)
     figures = [ChangeColumn(name, Kind.DECIMAL, role, total) for (role, name), total in marked]
     personal_figures = any(0 < place < 5 for place in found.personal)

@@ -8,6 +8,7 @@ from django.http import HttpRequest
 from django.utils.html import format_html, format_html_join
 from django.utils.text import Truncator
 from django.utils.translation import gettext_lazy as _
+from django.utils.translation import pgettext
 
 from catalog import snapshot
 from catalog.kinds import DATED, Kind
@@ -79,7 +80,7 @@ class TableAdmin(CuratedAdmin):
     def kind(self, table: Table) -> object:
         if not table.present:
             return badge(_("Gone"), "warning")
-        return _("View") if table.is_view else _("Table")
+        return pgettext("in a database", "View") if table.is_view else _("Table")
 
     @admin.display(description=_("description"))
     def summary(self, table: Table) -> str:

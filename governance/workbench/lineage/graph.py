@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from django.urls import reverse
 from django.utils.translation import gettext as _
-from django.utils.translation import ngettext
+from django.utils.translation import ngettext, pgettext
 
 from catalog.errors import Invalid, NotFound
 from catalog.info import SourceInfo
@@ -29,7 +29,7 @@ class Node:
 
     @property
     def label(self) -> str:
-        stored = {"table": _("Table"), "view": _("View"), "column": _("Column")}
+        stored = {"table": _("Table"), "view": pgettext("in a database", "View"), "column": _("Column")}
         return stored.get(self.kind) or str(KINDS[self.kind].label)
 
 

@@ -10,7 +10,7 @@ from django.db import models
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from catalog import snapshot
 from catalog.errors import NotFound
@@ -32,7 +32,7 @@ REFRESH = "mart_refresh"
 class State(models.TextChoices):
     UNBUILT = "unbuilt", gettext_lazy("Not built yet")
     OPEN = "open", gettext_lazy("Ready")
-    CLOSED = "closed", gettext_lazy("Closed")
+    CLOSED = "closed", pgettext_lazy("a mart", "Closed")
 
 
 def _inspected(actor: Actor) -> Q:
