@@ -15,11 +15,24 @@ from governance.models import AuditRecord, Role, User
 SETUP_SALT = "steward.setup"
 
 
+def uses_provider(user: User) -> bool:
+    """Whether they log in through single sign-on."""
+    return hasattr(user, "identity")
+
+
+def _refuse_password(user: User) -> None:
+    """With one, they could still log in after the provider had shut them out."""
+    if uses_provider(user):
+        message = _("%(user)s logs in through single sign-on, and so cannot have a password.")
+        raise Conflict(message % {"user": user.username}, code="single_sign_on")
+
+
 def invite_user(actor: Actor, user: User) -> str:
     """Return a token that sets this user's password. It expires, and dies when they set one or log in."""
     require_role(actor, Role.ADMIN)
     if not user.is_active:
         raise Conflict(_("%(user)s is not active. Activate the account first.") % {"user": user.username})
+    _refuse_password(user)
     audit.record(actor, audit.Event.USER_INVITED, user)
     return default_token_generator.make_token(user)
 
@@ -27,6 +40,7 @@ def invite_user(actor: Actor, user: User) -> str:
 @transaction.atomic
 def set_own_password(actor: Actor, password: str) -> None:
     """The door has checked the old password or an invitation, and the strength of the new one."""
+    _refuse_password(actor.user)
     actor.user.set_password(password)
     actor.user.save(update_fields=["password"])
     audit.record(actor, audit.Event.PASSWORD_SET, actor.user)
@@ -35,6 +49,8 @@ def set_own_password(actor: Actor, password: str) -> None:
 def needs_setup() -> bool:
     """Whether no admin can log in."""
     admins = User.objects.filter(role=Role.ADMIN, is_active=True)
+    if settings.STEWARD_OIDC and admins.filter(identity__issuer=settings.STEWARD_OIDC.issuer).exists():
+        return False
     return not admins.exclude(password="").exclude(password__startswith=UNUSABLE_PASSWORD_PREFIX).exists()
 
 
@@ -63,6 +79,7 @@ def set_up_admin(door: Door, token: str, username: str, password: str) -> User:
     user = User.objects.filter(username=username).first() or User(username=username, role=Role.ADMIN)
     if user.role != Role.ADMIN or not user.is_active:
         raise Conflict(_("That username belongs to another account. Choose a different one."))
+    _refuse_password(user)
     user.set_password(password)
     user.save()
     audit.record(Actor(user, door), audit.Event.ADMIN_SET_UP, user)

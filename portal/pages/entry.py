@@ -3,6 +3,7 @@
 from typing import Any
 
 from django import forms
+from django.conf import settings
 from django.contrib import auth
 from django.contrib.auth import views
 from django.contrib.auth.forms import AuthenticationForm, BaseUserCreationForm, UsernameField
@@ -18,11 +19,13 @@ from governance.actors import Actor, Door
 from governance.models import User
 from portal.doors import actor_of
 
+REFUSAL = "sso_refusal"  # in the session: why single sign-on has just failed
 
-def log_in(request: HttpRequest, user: User) -> None:
+
+def log_in(request: HttpRequest, user: User, **details: Any) -> None:
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
     logins.forgive(user)
-    audit.record(actor_of(request, Door.PAGE), audit.Event.USER_LOGGED_IN)
+    audit.record(actor_of(request, Door.PAGE), audit.Event.USER_LOGGED_IN, **details)
 
 
 class Login(views.LoginView):
@@ -30,6 +33,7 @@ class Login(views.LoginView):
     redirect_authenticated_user = True
 
     def get_context_data(self, **context: Any) -> dict[str, Any]:
+        context |= {"sso": settings.STEWARD_OIDC, "refusal": self.request.session.pop(REFUSAL, "")}
         return super().get_context_data(needs_setup=accounts.needs_setup(), **context)
 
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -60,9 +64,12 @@ def admin_login(request: HttpRequest) -> HttpResponse:
 
 class Logout(views.LogoutView):
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
-        if request.user.is_authenticated:
+        if user_id := request.user.pk:
             audit.record(actor_of(request, Door.PAGE), audit.Event.USER_LOGGED_OUT)
-        return super().post(request, *args, **kwargs)
+        response = super().post(request, *args, **kwargs)
+        if user_id:  # shell.js then clears their drafts from the browser; Clear-Site-Data would need HTTPS
+            response.set_cookie("steward_left", str(user_id), max_age=60, samesite="Strict")
+        return response
 
 
 class Invitation(views.PasswordResetConfirmView):
