@@ -73,7 +73,10 @@ def propose_turn(
 
     source = access.policy(result.source).source
     question, sql = question or turn.message, parse(result.sql, dialect_of(source)).text.strip()
-    if result.sql != result.template or (question, sql) != impersonal(question, sql, source) or redact(note) != note:
+    if result.sql != result.template or (question, sql) != impersonal(question, sql, source):
         message = _("An example cannot hold personal values. Ask a question that names nobody, and propose that.")
+        raise Invalid(message, code="personal_values")
+    if redact(note) != note:
+        message = _("An example cannot hold personal values. Take them out of the note.")
         raise Invalid(message, code="personal_values")
     return examples.propose_example(actor, Example(source_id=source.id, question=question, sql=sql, note=note))

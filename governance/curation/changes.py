@@ -53,7 +53,7 @@ def save_all(actor: Actor, source: Source, objects: Sequence[Model]) -> None:
     for model in dict.fromkeys(map(type, objects)):
         rule, alike = rule_for(model), [obj for obj in objects if type(obj) is model]
         require_role(actor, rule.role)
-        assert not (rule.prepare or rule.lock)
+        assert (rule.prepare, rule.lock) == (None, None)
         assert all(_source_id(obj) == source.pk for obj in alike)
         held: QuerySet[Model] = editable(actor, model).select_for_update(of=["self"], no_key=True)
         stored = held.in_bulk([obj.pk for obj in alike if obj.pk])

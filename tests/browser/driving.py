@@ -27,6 +27,8 @@ class Chat:
         self.form = page.get_by_role("dialog")
 
     def open(self):
+        if self.page.url != "about:blank":  # a tab goes on with its thread unless it forgets it
+            self.page.evaluate("sessionStorage.clear()")
         self.page.goto("/")
         expect(self.page.locator(".welcome h2")).to_be_visible()
         return self

@@ -3,18 +3,11 @@ from playwright.sync_api import expect
 from tests.support.model_server import sql
 
 
-def new_thread(chat):
-    """A tab goes on with its thread unless it forgets it."""
-    if chat.page.url != "about:blank":
-        chat.page.evaluate("sessionStorage.clear()")
-    return chat.open()
-
-
 def test_a_reused_query_says_so_and_the_last_rating_outlives_a_reload(chat, scripted):
     question, badge = "which regions are there on file", chat.last.locator(".badge")
     scripted.script(sql("SELECT r_name FROM region", source="tpch"), "Here they are.")
     chat.ask(question)
-    new_thread(chat).ask(question)
+    chat.open().ask(question)
     expect(badge).to_have_text("Reused query")
     chat.button("Helpful").click()
     chat.button("Not helpful").click()
@@ -28,7 +21,7 @@ def test_a_thumbs_down_becomes_an_example_that_guides_the_next_prompt_until_it_i
 
     def prompt_of_asking():
         scripted.script(sql("SELECT COUNT(*) FROM nation", source="tpch"), "That many.")
-        chat = new_thread(new_chat())
+        chat = new_chat().open()
         chat.ask(question)
         return chat, scripted.requests[-1]["messages"][0]["content"]
 
@@ -67,3 +60,24 @@ def test_a_thumbs_down_becomes_an_example_that_guides_the_next_prompt_until_it_i
     page.get_by_role("button", name="Retire").click()
     expect(page.get_by_text("The example is retired")).to_be_visible()
     assert mended not in prompt_of_asking()[1]
+
+
+def test_the_side_panel_rates_an_answer_and_proposes_it_as_an_example(new_chat):
+    page = new_chat(own_tab=True).page
+    page.goto("/requests")
+    page.get_by_role("button", name="Assistant").click()
+    panel = page.frame_locator("#side-panel iframe")
+    panel.locator("textarea").fill("order total by region")
+    panel.locator("textarea").press("Enter")
+    panel.get_by_role("button", name="Helpful", exact=True).click()
+    expect(panel.get_by_role("button", name="Easy to follow")).to_be_visible()
+    panel.get_by_role("button", name="Propose as example").click()
+    panel.get_by_label("What to learn from it").fill("Ask ada@example.com")
+    panel.get_by_role("button", name="Send to review").click()
+    expect(panel.locator("form [role=alert]")).to_contain_text("out of the note")
+    panel.get_by_label("What to learn from it").fill("Regions come through nations.")
+    panel.get_by_role("button", name="Send to review").click()
+    expect(panel.get_by_text("Sent to review.")).to_be_visible()
+    page.reload()
+    page.locator(".request", has_text="order total by region").get_by_role("button", name="Withdraw").click()
+    expect(page.locator(".request", has_text="order total by region")).to_contain_text("Withdrawn")

@@ -97,6 +97,7 @@ export function feedbackButtons(turn, place) {
         toast(thanks, 4000);
       } catch (error) {
         refusal.textContent = error.message;
+        place.scrollIntoView({ block: "nearest" });
       }
       go.disabled = false;
     }
