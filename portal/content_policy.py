@@ -17,6 +17,8 @@ POLICY = {
 }
 # Unfold's Alpine evaluates its attributes, and its templates have style elements that take no nonce.
 ADMIN = {"script-src": f"{SELF} 'unsafe-eval'", "style-src": f"{SELF} 'unsafe-inline'"}
+# When highlighted text is typed over, the browser itself gives the new text a style attribute.
+EDITOR = {"style-src-attr": "'unsafe-inline'"}
 
 
 def content_policy(get_response: Handler) -> Handler:
@@ -28,6 +30,8 @@ def content_policy(get_response: Handler) -> Handler:
         policy = POLICY | (
             ADMIN if request.path_info.startswith("/admin/") else {"style-src": f"{SELF} 'nonce-{nonce}'"}
         )
+        if request.resolver_match and request.resolver_match.view_name == "editor":
+            policy |= EDITOR
         policy["frame-ancestors"] = SELF if response.get("X-Frame-Options") == "SAMEORIGIN" else NONE
         response.setdefault("Content-Security-Policy", "; ".join(map(" ".join, policy.items())))
         return response

@@ -51,8 +51,10 @@ def with_request_id(application: Application) -> Application:
     """The id is always our own. A client that could choose it could pass its audit records off as another's."""
 
     async def identified(scope: Any, receive: Any, send: Any) -> None:
-        if scope["type"] != "http":  # each frame on a websocket is a request
-            await application(scope, receive, send)
+        if scope["type"] != "http":
+            # Each frame is a request of its own. A connection that is used again may still carry its last one's id.
+            with request_ids.serving(""):
+                await application(scope, receive, send)
             return
         request_id, began = uuid.uuid4().hex, time.monotonic()
 

@@ -34,7 +34,8 @@ class Json(logging.Formatter):
 
 
 def _request_id(record: logging.LogRecord) -> str:
-    return request_ids.logged_with(record.exc_info[1] if record.exc_info else None)
+    error = record.exc_info[1] if record.exc_info else None
+    return request_ids.logged_with(getattr(error, "exc", error))  # Celery wraps it
 
 
 def _filtered(record: logging.LogRecord) -> str:

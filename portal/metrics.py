@@ -84,7 +84,7 @@ def _recent_turns(since: datetime) -> Iterator["Metric"]:
     counts = Counter(turn[:2] for turn in turns)
     outcomes = {labels: counts[labels] for labels in product(Turn.Route.values, ENDINGS)}
     yield _gauge("recent_turns", "Turns that ended in the last five minutes.", ["route", "status"], outcomes)
-    times = {}
+    times: dict[tuple[str, int], float] = {}
     for route in Turn.Route.values:
         if seconds := sorted((end - start).total_seconds() for way, _, start, end in turns if way == route and end):
             times |= {(route, rank): seconds[ceil(rank * len(seconds) / 100) - 1] for rank in PERCENTILES}

@@ -1,7 +1,6 @@
 """What operators rely on, in this process. tests/production/test_deployment.py has it on real ones."""
 
 import json
-import logging
 import threading
 import uuid
 from datetime import timedelta
@@ -20,6 +19,7 @@ from governance.actors import Actor
 from governance.installation_key import adopt_key, require_key
 from governance.models import Heartbeat, KeyMark
 from portal import edge, health, logs, probing, pulse, status
+from portal.celery import app
 from tests.support.asking import ask, client_of
 from tests.support.model_server import Fail, Say
 
@@ -85,12 +85,18 @@ def test_another_secret_key_is_refused_until_it_is_adopted(db, settings, upgrade
     require_key()
 
 
-def test_a_json_line_is_filtered_and_has_the_id_of_the_request_that_an_error_left():
-    with pytest.raises(ValueError, match="ada") as caught, request_ids.serving(request_id := "4111111111111111" * 2):
-        raise ValueError("for\nada@example.com")
-    record = logging.LogRecord("celery", logging.ERROR, "", 0, "failed", (), (ValueError, caught.value, None))
-    line = json.loads(logs.Json().format(record))
-    assert (line["request_id"], line["message"]) == (request_id, "failed\nValueError: for\n[email]")
+def test_a_failed_tasks_json_line_is_filtered_and_has_its_requests_id(caplog):
+    request_id = "4111111111111111" * 2
+
+    @app.task(name="tests.fail", shared=False)
+    def fail():
+        with request_ids.serving(request_id):
+            raise ValueError("for\nada@" + "example.com")
+
+    fail.apply()
+    line = json.loads(logs.Json().format(caplog.records[-1]))
+    assert (line["request_id"], "ada@example" in line["message"]) == (request_id, False)
+    assert "ValueError: for\n[email]" in line["message"]
 
 
 def test_metrics_are_closed_without_their_token_and_count_what_happened(shop, client, settings):

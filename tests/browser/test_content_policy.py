@@ -21,7 +21,7 @@ def test_the_browser_blocks_and_reports_an_inline_script(browser, demo):
 def test_the_api_docs_make_a_call(new_chat):
     page = new_chat("admin").page
     page.goto("/api/v1/docs")
-    page.locator("[data-path='/api/v1/tokens']").first.click()
+    page.locator(".opblock-get .opblock-summary").first.click()
     page.get_by_role("button", name="Try it out").click()
     page.get_by_role("button", name="Execute").click()
     expect(page.locator(".live-responses-table tbody .response-col_status")).to_have_text("200")
