@@ -8,7 +8,7 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from sqlglot import exp
 
-from catalog.engines import ENGINES
+from catalog.engines import ENGINES, spelling_of
 from catalog.info import EntityInfo, SourceInfo
 from fewshot.library import ExampleInfo, any_of
 from fewshot.reading import PERSONAL, Naming
@@ -116,7 +116,8 @@ def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> Sh
 
 def _rename(naming: Naming, source: SourceInfo, table_id: int) -> Edit:
     table, dialect = source.tables[table_id], ENGINES[source.engine].dialect
-    schema = [] if naming.qualifier or table.schema == source.default_schema else table.schema.split(".")
+    is_bare = naming.qualifier or table.schema == source.default_schema
+    schema = [] if is_bare else spelling_of(source).schema_parts(table.schema)
     parts = (exp.to_identifier(part).sql(dialect, identify=not part.islower()) for part in [*schema, table.name])
     return Edit(naming.start, naming.end, ".".join(parts))
 

@@ -4,14 +4,17 @@ from django.db import connection
 from tests.support import shop as shop_data
 from tests.support.model_server import ModelServer
 from tests.support.programs import postgres_server
+from tests.support.warehouses import WAREHOUSES, mysql_server, trino_server
 
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server stay on one worker: a file's, or all the browser's."""
+    """Tests that share a server stay on one worker: a file's, or all the browser's. A warehouse's are production."""
     for item in items:
         group = "browser" if item.path.parent.name == "browser" else f"{item.path.parent.name}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
+        if hasattr(item, "callspec") and WAREHOUSES & {v for v in item.callspec.params.values() if type(v) is str}:
+            item.add_marker(pytest.mark.production)
 
 
 @pytest.fixture(scope="session")
@@ -24,6 +27,18 @@ def django_db_setup(django_db_setup, django_db_blocker):
 @pytest.fixture(scope="session")
 def postgres():
     with postgres_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def mysql():
+    with mysql_server() as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def trino():
+    with trino_server() as server:
         yield server
 
 

@@ -25,7 +25,7 @@ def synced(request, engine, script=SCRIPT):
     return source, sync(source)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", [name for name in ENGINES if name != "trino"])  # it has no keys
 def test_a_sync_stores_the_structure_and_a_second_changes_nothing(request, engine):
     source, report = synced(request, engine)
     assert report == SyncReport(3, added=("notes", "people", "pets"), removed=(), changed=())
@@ -40,7 +40,7 @@ def test_a_sync_stores_the_structure_and_a_second_changes_nothing(request, engin
     assert Join.objects.get() == join
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", [name for name in ENGINES if name != "trino"])  # it has no keys
 def test_what_was_curated_outlives_a_change_and_a_return(request, engine):
     source, _ = synced(request, engine)
     notes, people = (source.tables.get(name=name) for name in ("notes", "people"))

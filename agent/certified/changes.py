@@ -17,6 +17,7 @@ from agent.certified.naming import find_dimension, find_metric, read_filters
 from agent.certified.query import DAY, MetricQuery, Period
 from agent.certified.wording import how_read
 from catalog.cancellation import Cancellation
+from catalog.engines import spelling_of
 from catalog.errors import Invalid
 from governance.access import access_of
 from governance.actors import Actor
@@ -54,8 +55,8 @@ CROSS JOIN (
 CROSS JOIN (
 {totals[1]}
 ) AS a
-ORDER BY ABS(m.figure_after - m.figure_before) DESC, m.member_key NULLS LAST, m.member NULLS LAST
-LIMIT {limit}"""
+ORDER BY ABS(m.figure_after - m.figure_before) DESC, {members}
+{limit}"""
 
 
 @dataclass(frozen=True)
@@ -139,8 +140,10 @@ def _check_periods(before: Days, after: Days) -> list[str]:
 
 def _sql(query: MetricQuery, policy: Policy, *periods: Days) -> str:
     dated = [replace(query, period=Period(days.first, days.last + DAY)) for days in periods]
+    spelling = spelling_of(query.source)
     return _SQL.format(
         parts=[compile_parts(each, policy) for each in dated],
         totals=[compile_parts(replace(each, dimensions=()), policy) for each in dated],
-        limit=max(1, min(MEMBERS, settings.STEWARD_MAX_ROWS - 1)),
+        members=", ".join(map(spelling.order, ["m.member_key", "m.member"])),
+        limit=spelling.limit(max(1, min(MEMBERS, settings.STEWARD_MAX_ROWS - 1))),
     )

@@ -12,7 +12,7 @@ from agent.certified.dialects import DATE_SQL
 from agent.certified.figures import figure_of, with_zeros
 from agent.certified.language import Language
 from agent.certified.query import Filter, MetricQuery
-from catalog.engines import ENGINES
+from catalog.engines import ENGINES, spelling_of
 from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, Refused
 from catalog.info import DimensionInfo, EntityInfo
@@ -45,7 +45,7 @@ class _Compiler:
     def __init__(self, query: MetricQuery, policy: Policy, target: EntityInfo | None) -> None:
         self.target = target
         self.query, self.policy, self.source = query, policy, query.source
-        self.dialect = ENGINES[self.source.engine].dialect
+        self.dialect, self.spelling = ENGINES[self.source.engine].dialect, spelling_of(self.source)
         self.table = self.source.tables[query.metrics[0].table_id]
         self.aliases: dict[Route, str] = {(): self.table.name}
         self.joins: list[str] = []
@@ -69,12 +69,15 @@ class _Compiler:
             groups += [key, label]
         figures, conditions = self._figures()
         shown += [(sql, language.label(m, self.source)) for sql, m in zip(figures, query.metrics, strict=True)]
+        order = list(map(self.spelling.order, keys))
         if query.rank or (query.dimensions and not query.grain):
-            keys.insert(0, figures[0] + (" DESC" if not query.rank or query.rank.descending else " ASC"))
+            order.insert(
+                0, self.spelling.order(figures[0], "DESC" if not query.rank or query.rank.descending else "ASC")
+            )
         lines = [
             self._select(shown, conditions, groups),
-            _clause("ORDER BY", (f"{key} NULLS LAST" for key in keys)),
-            f"LIMIT {query.rank.limit}" if query.rank and query.rank.limit else "",
+            _clause("ORDER BY", order),
+            self.spelling.limit(query.rank.limit) if query.rank and query.rank.limit else "",
         ]
         return "\n".join(filter(None, lines))
 
@@ -146,7 +149,7 @@ class _Compiler:
         if kind in NUMERIC or kind is Kind.BOOLEAN:
             message = _("%(value)s is not a value that %(dimension)s can hold.")
             raise Invalid(message % {"value": value, "dimension": name})
-        return quote_text(value)  # every engine reads it as the column's own type
+        return self.spelling.literal(value, kind)
 
     def _date(self) -> tuple[str, Kind, bool]:
         """Return the metrics' date column, its kind, and whether it is known to hold YYYYMMDD."""
@@ -168,7 +171,7 @@ class _Compiler:
             return dates.local.format(column, quote_text(settings.TIME_ZONE))
         if kind in DATED and not compact:
             return column
-        return dates.from_text.format(column if kind is Kind.TEXT else f"CAST({column} AS TEXT)")
+        return dates.from_text.format(column if kind is Kind.TEXT else self.spelling.text(column, kind))
 
     def _bounds(self) -> Iterator[str]:
         if period := self.query.period:
@@ -198,7 +201,7 @@ class _Compiler:
 
     def _table(self, table_id: int, alias: str) -> str:
         table = self.source.tables[table_id]
-        schema = "" if table.schema == self.source.default_schema else f"{quote_name(table.schema)}."
+        schema = "" if table.schema == self.source.default_schema else f"{self.spelling.schema(table.schema)}."
         return schema + quote_name(table.name) + ("" if alias == table.name else f" AS {quote_name(alias)}")
 
 

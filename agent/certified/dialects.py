@@ -1,7 +1,7 @@
 """Date SQL for each dialect. It is written out because sqlglot cannot transpile week and quarter starts to SQLite."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from agent.certified.query import Grain
 
@@ -43,4 +43,23 @@ _SQLITE = DateSql(
     },
 )
 
-DATE_SQL = {"postgres": _STANDARD, "duckdb": _STANDARD, "sqlite": _SQLITE}
+# The session is in the workspace's zone, so a TIMESTAMP is read as its clock shows it.
+_MYSQL = DateSql(
+    literal=_STANDARD.literal,
+    from_text=_STANDARD.from_text,
+    start_of={
+        Grain.DAY: "DATE({0})",
+        Grain.WEEK: "SUBDATE(DATE({0}), WEEKDAY({0}))",
+        Grain.MONTH: "SUBDATE(DATE({0}), DAYOFMONTH({0}) - 1)",
+        Grain.QUARTER: "ADDDATE(MAKEDATE(YEAR({0}), 1), INTERVAL QUARTER({0}) - 1 QUARTER)",
+        Grain.YEAR: "MAKEDATE(YEAR({0}), 1)",
+    },
+)
+
+DATE_SQL = {
+    "postgres": _STANDARD,
+    "duckdb": _STANDARD,
+    "sqlite": _SQLITE,
+    "ansimysql": _MYSQL,
+    "trino": replace(_STANDARD, instant="TIMESTAMP '{}'"),
+}

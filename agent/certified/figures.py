@@ -6,6 +6,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from catalog.derived import derived
+from catalog.engines import spelling_of
 from catalog.engines.base import quote_name
 from catalog.errors import Invalid
 from catalog.expressions import check_metric, is_aggregate_call, metric_columns, parse_fragment
@@ -50,13 +51,25 @@ def with_zeros(aggregate: str, source: SourceInfo, table: TableInfo) -> str:
 
 def _filtered(aggregate: str, condition: str, source: SourceInfo, table: TableInfo) -> str:
     edits = []
-    for _first, where, last in _calls(aggregate, source, table):
-        if where:
+    for first, where, last in _calls(aggregate, source, table):
+        if not spelling_of(source).filters_aggregates:
+            start, end = _first_argument(aggregate, first, source)
+            value = aggregate[start:end].strip()
+            edits.append(Edit(start, end, f"CASE WHEN {condition} THEN {'1' if value == '*' else value} END "))
+        elif where:
             own = aggregate[where.end : last.start].strip()
             edits.append(Edit(where.end, last.start, f" ({own}) AND {condition}"))
         else:
             edits.append(Edit(last.end, last.end, f" FILTER (WHERE {condition})"))
     return splice(aggregate, edits)
+
+
+def _first_argument(aggregate: str, call: Token, source: SourceInfo) -> tuple[int, int]:
+    tokens = [token for token in tokenize(aggregate, dialect_of(source))[1] if token.start > call.start]
+    first = index = 1 + (tokens[1].key in ("distinct", "all"))
+    while tokens[index].key not in (")", ",", "order", "separator"):
+        index = (_closing(tokens, index) if tokens[index].key == "(" else index) + 1
+    return tokens[first].start, tokens[index].start
 
 
 def _calls(aggregate: str, source: SourceInfo, table: TableInfo) -> Iterator[tuple[Token, Token | None, Token]]:

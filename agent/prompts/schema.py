@@ -10,7 +10,7 @@ from sqlglot import Dialect, exp
 from agent.prompts import tokens
 from agent.prompts.evidence import Inquiry, Part, part_of
 from catalog.derived import derived
-from catalog.engines import ENGINES
+from catalog.engines import ENGINES, spelling_of
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
 from catalog.search.tables import Located, table_search
 from governance.access import Access
@@ -121,7 +121,7 @@ def _names(name: str, others: Sequence[str]) -> str:
 
 
 def sql_table_name(source: SourceInfo, table: TableInfo) -> str:
-    schema = [] if table.schema == source.default_schema else table.schema.split(".")
+    schema = [] if table.schema == source.default_schema else spelling_of(source).schema_parts(table.schema)
     return ".".join(sql_name(source, part) for part in [*schema, table.name])
 
 
@@ -133,5 +133,6 @@ def sql_name(source: SourceInfo, name: str) -> str:
     reserved = keyword is not None and keyword not in dialect.parser_class.ID_VAR_TOKENS
     # The tokenizer lets `order` and `user` pass. DuckDB's list is PostgreSQL's, and quoting is harmless elsewhere.
     reserved |= name.lower() in Dialect.get_or_raise("duckdb").generator_class.RESERVED_KEYWORDS
-    plain = re.fullmatch(r"[^\W\d]\w*", name) and not reserved and not dialect.case_sensitive(name)
+    reserved |= name.lower() in dialect.generator_class.RESERVED_KEYWORDS
+    plain = re.fullmatch(spelling_of(source).bare_name, name) and not reserved and not dialect.case_sensitive(name)
     return name if plain else exp.to_identifier(name, quoted=True).sql(dialect)

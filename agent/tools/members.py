@@ -10,7 +10,8 @@ from pydantic import Field
 
 from agent.certified.offers import may_see_values
 from agent.tools.registry import ToolContext, tool
-from catalog.engines.base import qualified_name, quote_name, quote_text
+from catalog.engines import spelling_of, table_sql
+from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, NotFound
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from catalog.kinds import Kind
@@ -35,16 +36,16 @@ def get_dimension_members(
 ) -> QueryResult:
     """List the distinct values of a dimension or column. Use it to check a value's spelling before filtering on it."""
     home, table, column, names = _find(context, dimension, source)
-    name = quote_name(column.name)
-    text = f"CAST({name} AS TEXT)"
+    name, spelling = quote_name(column.name), spelling_of(home)
+    text = spelling.text(name, column.kind)
     shown = f"{text} AS {name}" if column.kind in (Kind.JSON, Kind.OTHER) else name  # not all of these can be sorted
-    lines = [f"SELECT DISTINCT {shown}", f"FROM {qualified_name(table)}"]
+    lines = [f"SELECT DISTINCT {shown}", f"FROM {table_sql(home, table)}"]
     if contains := (contains or "").strip():
         # Not LIKE, in which % and _ would be wildcards.
         lines.append(f"WHERE {dialect_of(home).position_function}(lower({text}), lower({quote_text(contains)})) > 0")
         if named := [value for value, own in names.items() if any(fold(contains) in fold(each) for each in own)]:
             lines.append(f"  OR {text} IN ({', '.join(map(quote_text, named))})")
-    return context.run_query(home.name, "\n".join([*lines, "ORDER BY 1 NULLS LAST"]))
+    return context.run_query(home.name, "\n".join([*lines, f"ORDER BY {spelling.order(name)}"]))
 
 
 def _find(context: ToolContext, name: str, source: str | None) -> Members:

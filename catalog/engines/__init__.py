@@ -6,11 +6,14 @@ from functools import lru_cache
 
 from django.utils.translation import gettext as _
 
-from catalog.engines.base import Engine, GuardedQuery, Limits, PlanStep, ResultColumn, Rows
+from catalog.engines.base import Engine, GuardedQuery, Limits, PlanStep, ResultColumn, Rows, Spelling
 from catalog.engines.duckdb import DuckDB
+from catalog.engines.mysql import MySQL
 from catalog.engines.postgresql import PostgreSQL
 from catalog.engines.sqlite import SQLite
+from catalog.engines.trino import Trino
 from catalog.errors import Invalid, Unavailable
+from catalog.info import SourceInfo, TableInfo
 
 __all__ = [
     "ENGINES",
@@ -20,11 +23,16 @@ __all__ = [
     "PlanStep",
     "ResultColumn",
     "Rows",
+    "Spelling",
     "engine_for",
     "engine_name",
+    "spelling_of",
+    "table_sql",
 ]
 
-ENGINES: Mapping[str, type[Engine]] = {engine.schemes[0]: engine for engine in (PostgreSQL, SQLite, DuckDB)}
+ENGINES: Mapping[str, type[Engine]] = {
+    engine.schemes[0]: engine for engine in (PostgreSQL, MySQL, Trino, SQLite, DuckDB)
+}
 
 _making = threading.Lock()
 
@@ -46,6 +54,15 @@ def engine_for(url: str) -> Engine:
         )
     with _making:
         return _engine(url)
+
+
+def spelling_of(source: SourceInfo) -> Spelling:
+    return ENGINES[source.engine].spelling
+
+
+def table_sql(source: SourceInfo, table: TableInfo) -> str:
+    """Return the table's name with its schema, quoted."""
+    return spelling_of(source).table(table.schema, table.name)
 
 
 @lru_cache(maxsize=64)

@@ -2,7 +2,7 @@
 
 import time
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterator, Sequence
+from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
@@ -12,7 +12,6 @@ from django.utils.translation import gettext as _
 from catalog.cancellation import Cancellation
 from catalog.engines.cells import in_batches
 from catalog.errors import Invalid, TimedOut
-from catalog.info import TableInfo
 from catalog.kinds import Kind
 
 MAX_FETCHED_BYTES = 64 * 2**20  # a larger row is not even fetched
@@ -26,6 +25,8 @@ class GuardedQuery:
 
     sql: str
     compared_types: frozenset[str] = frozenset()  # as declared, of the columns that it does more with than output
+    # The guard gives each table its schema. Without this, an adapter may leave the session with no default one.
+    has_bare_tables: bool = False
 
 
 @dataclass(frozen=True)
@@ -118,14 +119,55 @@ class Builtin:
         return f"{self.name}({self.arguments})" + (f" -> {self.returns}" if self.returns else "")
 
 
+@dataclass(frozen=True, eq=False)
+class Spelling:
+    """How the SQL that Steward writes differs between engines. Quoting does not: every session reads the standard's."""
+
+    bare_name: str = r"[^\W\d]\w*"  # matches a name that needs no quotes, keywords aside
+    has_catalogs: bool = False  # a schema is then named `catalog.schema`
+    row_limit: str = "LIMIT {}"
+    nulls_last: str = "{key}{direction} NULLS LAST"
+    filters_aggregates: bool = True  # whether it has FILTER (WHERE …)
+    cast_to_text: str = "CAST({} AS TEXT)"
+    other_casts_to_text: Mapping[Kind, str] = field(default_factory=dict)
+    casts_from_text: Mapping[Kind, str] = field(default_factory=dict)  # where a string does not take a column's type
+
+    def schema_parts(self, schema: str) -> list[str]:
+        return schema.split(".", 1) if self.has_catalogs else [schema]
+
+    def schema(self, schema: str) -> str:
+        return ".".join(map(quote_name, self.schema_parts(schema)))
+
+    def table(self, schema: str, name: str) -> str:
+        return f"{self.schema(schema)}.{quote_name(name)}"
+
+    def limit(self, rows: int) -> str:
+        return self.row_limit.format(rows)
+
+    def order(self, key: str, direction: str = "") -> str:
+        """Sort by an expression, with NULL last."""
+        return self.nulls_last.format(key=key, direction=direction and f" {direction}")
+
+    def text(self, value: str, kind: Kind) -> str:
+        return self.other_casts_to_text.get(kind, self.cast_to_text).format(value)
+
+    def literal(self, text: str, kind: Kind) -> str:
+        """Write a value, given as a cell shows it, so that it can be compared with a column of this kind."""
+        return self.casts_from_text.get(kind, "{}").format(quote_text(text))
+
+
 class Engine(ABC):
     schemes: ClassVar[tuple[str, ...]]  # how its URLs start; the first is the engine's name
     label: ClassVar[str]  # "PostgreSQL"
     dialect: ClassVar[str]  # sqlglot's name for it
     prompt_notes: ClassVar[str]  # what a model needs to be told about this dialect
-    # For sampling: SQL that tests whether {value} holds {pattern}, and the hidden column that orders stored rows.
-    holds_pattern: ClassVar[str]
-    row_address: ClassVar[str]
+    spelling: ClassVar[Spelling] = Spelling()
+
+    # For sampling.
+    holds_pattern: ClassVar[str]  # SQL that tests whether {value} holds {pattern}
+    row_address: ClassVar[str] = ""  # the hidden column that orders stored rows, if there is one
+    sampled_text: ClassVar[str] = "{}"  # makes the text of any column fit for a UNION with any other's
+    rereads_ctes: ClassVar[bool] = False  # a CTE is computed anew wherever it is named
 
     location: str  # where the source is, without credentials
 
@@ -191,10 +233,6 @@ def quote_name(name: str) -> str:
 
 def quote_text(text: str) -> str:
     return "'" + text.replace("'", "''") + "'"
-
-
-def qualified_name(table: TableInfo) -> str:
-    return f"{quote_name(table.schema)}.{quote_name(table.name)}"
 
 
 def timed_out(limits: Limits) -> TimedOut:

@@ -148,4 +148,41 @@ DUCKDB = Manual(
     overview="sql/functions/overview",
 )
 
-MANUALS = {"postgres": POSTGRES, "sqlite": SQLITE, "duckdb": DUCKDB}
+_SCALAR = ("EXTRACT(field FROM date)", "POSITION(text IN text)", "TRIM(BOTH text FROM text)")
+
+MYSQL = Manual(
+    root="https://dev.mysql.com/doc/refman/8.4/en/",
+    forms=_forms(*_EVERYWHERE, *_SCALAR, "CONVERT(value, type)") | _QUANTIFIERS,
+    pages=(
+        Page("window", "window-function-descriptions.html", "window "),
+        Page("aggregate", "aggregate-functions.html", "aggregate "),
+        Page("conditional", "flow-control-functions.html", f"conditional |{_named('case')}"),
+        Page("conversion", "cast-functions.html", _named("cast convert")),
+        Page("json", "json-functions.html", "json "),
+        Page("date", "date-and-time-functions.html", f"date |{_named('extract')}"),
+        Page("text", "string-functions.html", f"text |{_named('position')}"),
+        Page("math", "mathematical-functions.html", "math "),
+    ),
+    overview="built-in-function-reference.html",
+)
+
+TRINO = Manual(
+    root="https://trino.io/docs/current/functions/",
+    forms=_forms(*_STANDARD, "IF(condition, value, value)", "ROW(value, ...)", "TRY(value)", "TRY_CAST(value AS type)")
+    | _QUANTIFIERS,
+    pages=(
+        Page("window", "window.html", "window "),
+        Page("aggregate", "aggregate.html", "aggregate "),
+        Page("conditional", "conditional.html", _named("case coalesce if nullif try")),
+        Page("conversion", "conversion.html", _named("cast try_cast typeof")),
+        Page("json", "json.html", _named(r"\w*json\w*")),
+        Page("pattern", "regexp.html", _named(r"regexp_\w+")),
+        Page("date", "datetime.html", r".*(?:(?<![a-z])(?:date|time)|interval|localtime)"),
+        Page("text", "string.html", r"\w+ \w+\(varchar"),
+        Page("math", "math.html", _NUMERIC),
+        Page("list", "array.html", ".*array"),
+    ),
+    overview="list.html",
+)
+
+MANUALS = {"postgres": POSTGRES, "sqlite": SQLITE, "duckdb": DUCKDB, "ansimysql": MYSQL, "trino": TRINO}

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.errors import Refused
+from catalog.errors import QueryFailed, Refused
 from governance.guard.dialects.base import lower, words
 from governance.guard.statement import Statement
 from governance.guard.tokens import Edit
@@ -61,7 +61,7 @@ def check_types(statement: Statement) -> None:
     for place in _type_places(statement):
         token = statement.at(place)
         if lower(token.text.strip('"')) not in dialect.types or statement.at(place + 1).key == ".":
-            message = _("The type %(type)s is not allowed here. Use a built-in type, such as TEXT or DECIMAL.")
+            message = _("The type %(type)s is not allowed here. Use a built-in type, such as DECIMAL or DATE.")
             raise Refused(message % {"type": token.text}, code="type_not_allowed")
 
 
@@ -78,6 +78,21 @@ def check_tables(statement: Statement, resolved: Collection[int]) -> None:
                 raise function_not_allowed(name)
         elif place not in resolved:
             raise unknown_table(name)
+
+
+def check_case(statement: Statement) -> None:
+    """Whether `t` and `T` are one table depends on the server, so a query may not hold both."""
+    if not statement.dialect.tables_keep_case:
+        return
+    tables = [node for node in statement.nodes if isinstance(node, exp.Table)]
+    aliases = [node for node in statement.nodes if isinstance(node, exp.TableAlias)]
+    ctes = [alias for alias in aliases if isinstance(alias.parent, exp.CTE)]
+    for named in (tables + ctes, [table for table in tables if not table.alias] + aliases):
+        spelt: dict[str, str] = {}
+        for name in (node.name for node in named):
+            if (other := spelt.setdefault(statement.dialect.fold(name), name)) != name:
+                message = _("%(one)s and %(other)s differ only in case. Spell them alike, or use another alias.")
+                raise QueryFailed(message % {"one": other, "other": name})
 
 
 def function_not_allowed(name: str) -> Refused:
@@ -178,6 +193,8 @@ def _starts_table(statement: Statement, place: int, level: _Level) -> bool:
             return not compares and level.call not in CALLS_WITH_FROM
         case "join":
             return True
+        case "straight_join":
+            return level.in_from and "straight_join" in statement.dialect.keywords
         case ",":
             return level.in_from
         case "in":

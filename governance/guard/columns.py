@@ -37,8 +37,8 @@ class Columns:
 
     def resolve(self, node: exp.Column, scope: Scope) -> list[Output]:
         names = [self.statement.fold(part) for part in node.parts]
-        if len(names) > 2 and self._drop_schema(node, names, scope):
-            del names[0]
+        if len(names) > 2:
+            del names[: self._drop_schema(node, names, scope)]
         if len(names) == 1:
             found = self.unqualified(names[0], scope, node)
         elif source := scope.source(names[0]):
@@ -98,14 +98,17 @@ class Columns:
             if node:
                 source.reference.columns[id(node)] = output.origin[1]
 
-    def _drop_schema(self, node: exp.Column, names: list[str], scope: Scope) -> bool:
-        source = scope.source(names[1])
-        reference = source and source.reference
-        if not reference or reference.alias or self.dialect.fold(reference.table.schema) != names[0]:
-            return False
-        schema, table = (self.statement.token_of(part) for part in node.parts[:2])
-        self.schema_prefixes.append(Edit(schema.start, table.start, " "))
-        return True
+    def _drop_schema(self, node: exp.Column, names: list[str], scope: Scope) -> int:
+        """Return how many of the first names are the schema of a table, which is two with its catalog."""
+        for count in range(1, len(names) - 1):
+            source = scope.source(names[count])
+            reference = source and source.reference
+            schema = reference and not reference.alias and self.dialect.fold(reference.table.schema)
+            if schema and ".".join(names[:count]) in (schema, schema.partition(".")[2]):
+                first, table = (self.statement.token_of(node.parts[place]) for place in (0, count))
+                self.schema_prefixes.append(Edit(first.start, table.start, " "))
+                return count
+        return 0
 
     def _refuse_system_column(self, name: str) -> None:
         if name in self.dialect.system_columns:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from sqlglot import exp
 
 from catalog.derived import derived
-from catalog.engines.base import qualified_name
+from catalog.engines import table_sql
 from catalog.info import ColumnInfo
 from catalog.kinds import Kind
 from governance.guard.dialects import dialect_of
@@ -36,7 +36,7 @@ def filter_traits(policy: Policy, table_id: int) -> FilterTraits:
     can_fail, types = False, set()
     for rows in {rule.rows for rule in seen.rules if rule.rows}:
         condition = bound_row_filter(rows, source, seen.table, policy.attributes)
-        statement = parse(f"SELECT 1 FROM {qualified_name(seen.table)} WHERE ({condition})", dialect_of(source))
+        statement = parse(f"SELECT 1 FROM {table_sql(source, seen.table)} WHERE ({condition})", dialect_of(source))
         references = Resolver(statement, all_tables(source)).references
         columns = {node: column for reference in references for node, column in reference.columns.items()}
         types |= {each.table.column_named[name].type for each in references for name in each.used}

@@ -7,10 +7,11 @@ from django.utils.translation import gettext as _
 from sqlglot import exp
 
 from catalog.derived import derived
-from catalog.engines.base import qualified_name, quote_name, quote_text
+from catalog.engines import spelling_of, table_sql
+from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, StewardError
 from catalog.info import SourceInfo, TableInfo
-from governance.guard.checks import check_functions, check_tables, check_types
+from governance.guard.checks import check_case, check_functions, check_tables, check_types
 from governance.guard.dialects import DIALECTS, dialect_of
 from governance.guard.dialects.base import Dialect
 from governance.guard.policy import Attribute
@@ -27,10 +28,11 @@ def bound_row_filter(condition: str, source: SourceInfo, table: TableInfo, attri
     If an attribute is missing, or is a list where one value is needed, the whole filter matches no rows.
     """
     text = _checked(condition, source, table)
-    edits = []
-    for start, end, name, place in _attributes(text, dialect_of(source)):
+    dialect, edits = dialect_of(source), []
+    for start, end, name, place in _attributes(text, dialect):
         value = attributes.get(name)
-        literals = [_literal(each) for each in (value if isinstance(value, list) and place != "value" else [value])]
+        values = value if isinstance(value, list) and place != "value" else [value]
+        literals = [_literal(each, dialect) for each in values]
         if None in literals:
             return NO_ROWS
         listed = ", ".join(filter(None, literals)) or "NULL"
@@ -50,13 +52,15 @@ def check_fragment(sql: str, dialect: str) -> None:
 
 
 def index_tables(source: SourceInfo, tables: Iterable[TableInfo]) -> Tables:
-    fold = dialect_of(source).fold
-    index: dict[tuple[str | None, str], TableInfo] = {}
+    dialect, parts_of = dialect_of(source), spelling_of(source).schema_parts
+    default, exact = parts_of(source.default_schema), {}
     for table in tables:
-        index[fold(table.schema), fold(table.name)] = table
-        if table.schema == source.default_schema:
-            index[None, fold(table.name)] = table
-    return index
+        parts = [*parts_of(table.schema), table.name]
+        for skipped in range(len(parts)):
+            if parts[:skipped] == default[:skipped]:
+                exact[tuple(parts[skipped:])] = table
+    folded = {tuple(map(dialect.fold, parts)): table for parts, table in exact.items()}
+    return folded | exact if dialect.tables_keep_case else folded
 
 
 @derived(maxsize=16)
@@ -74,10 +78,11 @@ def _checked(condition: str, source: SourceInfo, table: TableInfo) -> str:
             Edit(start, end, ("()" if place == "list" else "0").ljust(end - start))
             for start, end, _name, place in _attributes(text, dialect)
         ]
-        head = f"SELECT 1 FROM {qualified_name(table)} WHERE ("
+        head = f"SELECT 1 FROM {table_sql(source, table)} WHERE ("
         statement = parse(f"{head}{splice(text, stand_ins)})", dialect)
         edits = check_functions(statement)
         check_types(statement)
+        check_case(statement)
         resolver = Resolver(statement, all_tables(source))
         check_tables(statement, resolver.resolved)
     except StewardError as error:
@@ -88,17 +93,17 @@ def _checked(condition: str, source: SourceInfo, table: TableInfo) -> str:
     if resolver.columns.missing:
         message = _("The row filter names a column that does not exist: %(column)s.")
         raise Invalid(message % {"column": resolver.columns.missing[0].sql()})
-    edits += _qualifiers(statement, resolver)
+    edits += _qualifiers(statement, resolver, source)
     return splice(text, (Edit(start - len(head), end - len(head), new) for start, end, new in edits))
 
 
-def _qualifiers(statement: Statement, resolver: Resolver) -> list[Edit]:
+def _qualifiers(statement: Statement, resolver: Resolver, source: SourceInfo) -> list[Edit]:
     """Without its schema a table could be a user's CTE, and on SQLite a dropped "column" would turn into a string."""
     edits = []
     for reference in resolver.references:
-        if len(reference.node.parts) == 1:
-            start = statement.token_of(reference.node.this).start
-            edits.append(Edit(start, start, f"{quote_name(reference.table.schema)}."))
+        schema, given = spelling_of(source).schema_parts(reference.table.schema), reference.node.parts
+        start = statement.token_of(given[0]).start
+        edits += [Edit(start, start, f"{quote_name(part)}.") for part in schema[: len(schema) + 1 - len(given)]]
         owner = statement.token_of(reference.alias).text if reference.alias else quote_name(reference.table.name)
         for node in statement.nodes:
             if id(node) in reference.columns and isinstance(node, exp.Column) and not node.table:
@@ -129,8 +134,10 @@ def _attributes(text: str, dialect: Dialect) -> list[tuple[int, int, str, str]]:
     return found
 
 
-def _literal(value: object) -> str | None:
+def _literal(value: object, dialect: Dialect) -> str | None:
     match value:
+        case int() | float() if dialect.compares_text_as_number and (isinstance(value, int) or math.isfinite(value)):
+            return quote_text(str(+value))  # as a number, 0 would match every row of a text column
         case bool():
             return "TRUE" if value else "FALSE"
         case int() | float() if isinstance(value, int) or math.isfinite(value):

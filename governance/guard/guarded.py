@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from catalog.derived import derived
 from catalog.engines import GuardedQuery
-from governance.guard.checks import check_functions, check_tables, check_types
+from governance.guard.checks import check_case, check_functions, check_tables, check_types
 from governance.guard.dialects import dialect_of
 from governance.guard.failures import filter_traits
 from governance.guard.filters import index_tables
@@ -55,6 +55,7 @@ def guard(sql: str, policy: Policy) -> Guarded:
     statement = parse(sql, dialect_of(policy.source))
     edits = check_functions(statement)
     check_types(statement)
+    check_case(statement)
     resolver = Resolver(statement, _granted_tables(policy))
     check_tables(statement, resolver.resolved)
     edits[:0] = restrict_tables(statement, resolver.references, policy)

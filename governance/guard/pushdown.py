@@ -81,7 +81,11 @@ def _constant(node: exp.Expr, column: ColumnInfo, statement: Statement) -> str:
     if type(node) is exp.Cast and node.this.is_string and node.to.this in CASTS and not node.to.expressions:
         name, kinds = CASTS[node.to.this]
         text = _constant(node.this, column, statement)
-        return f"CAST({text} AS {name})" if text and column.kind in kinds else ""
+        if not text or column.kind not in kinds:
+            return ""
+        # In the form that was typed: on Trino a cast rounds to milliseconds, and MySQL has no cast to TIMESTAMP.
+        before = statement.at(statement.place_of(node.this) - 1)
+        return f"{before.text} {text}" if before.key in ("date", "timestamp") else f"CAST({text} AS {name})"
     if not isinstance(node, exp.Literal) or "start" not in node.meta:
         return ""
     text = statement.token_of(node).text

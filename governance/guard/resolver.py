@@ -15,7 +15,7 @@ from governance.guard.statement import QUERIES, Statement
 from governance.guard.tokens import syntax_error, too_deep
 from governance.guard.values import Values, called
 
-Tables = Mapping[tuple[str | None, str], TableInfo]  # by folded schema and name; the default schema is also None
+Tables = Mapping[tuple[str, ...], TableInfo]  # by the parts of each name that a query may give one
 
 # In FROM, these name their one column after their alias.
 PLAIN_SERIES = words(
@@ -127,6 +127,8 @@ class Resolver:
         for join in node.args.get("joins") or []:
             if self.dialect.comma_joins_last and not any(value for key, value in join.args.items() if key != "this"):
                 done, left, first = done + left.outputs, Relation([]), len(scope.sources)
+            if join.side == "FULL" and not self.dialect.full_joins:
+                raise syntax_error("FULL JOIN")
             right = self._item(join.this, scope)
             exact &= right.exact
             for key, condition in join.args.items():
@@ -189,10 +191,13 @@ class Resolver:
         tokens = [self.statement.token_of(part) for part in parts]
         *schema, name = map(self.statement.fold, parts)
         self.resolved.add(self.statement.place_of(parts[0]))
-        if all(token.is_name for token in tokens) and len(schema) < 2:
+        if not schema and tokens[0].kind == "word" and name == self.dialect.no_table:
+            return Source(name, Relation([]))
+        if all(token.is_name for token in tokens):
             if not schema and name in scope.ctes:
                 return Source(name, self._cte(scope.ctes[name]))
-            if table := self.tables.get((schema[0] if schema else None, name)):
+            spellings = [[part.name for part in parts]] * self.dialect.tables_keep_case + [[*schema, name]]
+            if table := next(filter(None, (self.tables.get(tuple(each)) for each in spellings)), None):
                 self.references.append(Reference(table, node, select))
                 outputs = [Output(self.dialect.fold(column.name), origin=(table, column)) for column in table.columns]
                 return Source(name, Relation(outputs), self.references[-1])

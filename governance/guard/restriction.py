@@ -1,11 +1,11 @@
 """Writes the query that stands in for a table: the rows and cells that one user may see."""
 
-import string
 from collections.abc import Sequence
 
 from catalog.derived import derived
-from catalog.engines.base import qualified_name, quote_name
-from catalog.info import ColumnInfo
+from catalog.engines import spelling_of, table_sql
+from catalog.engines.base import quote_name
+from catalog.info import ColumnInfo, SourceInfo
 from catalog.kinds import Kind
 from governance.guard.dialects import dialect_of
 from governance.guard.dialects.base import Dialect
@@ -36,12 +36,10 @@ def stored_column(seen: TablePolicy, column: ColumnInfo) -> str:
 
 @derived(maxsize=4096)
 def _select(policy: Policy, table_id: int) -> tuple[str, str]:
-    seen, dialect = policy.tables[table_id], dialect_of(policy.source)
-    rows = [
-        rule.rows and bound_row_filter(rule.rows, policy.source, seen.table, policy.attributes) for rule in seen.rules
-    ]
-    cells = ", ".join(f"{_cell(seen, column, rows, dialect)} AS {quote_name(column.name)}" for column in seen.columns)
-    return f"SELECT {cells} FROM {qualified_name(seen.table)}", _any_of(rows)
+    seen, source = policy.tables[table_id], policy.source
+    rows = [rule.rows and bound_row_filter(rule.rows, source, seen.table, policy.attributes) for rule in seen.rules]
+    cells = ", ".join(f"{_cell(seen, column, rows, source)} AS {quote_name(column.name)}" for column in seen.columns)
+    return f"SELECT {cells} FROM {table_sql(source, seen.table)}", _any_of(rows)
 
 
 def _any_of(conditions: Sequence[str]) -> str:
@@ -51,8 +49,8 @@ def _any_of(conditions: Sequence[str]) -> str:
     return each[0] if len(each) == 1 else f"({' OR '.join(each)})"
 
 
-def _cell(seen: TablePolicy, column: ColumnInfo, rows: list[str], dialect: Dialect) -> str:
-    value = stored_column(seen, column)
+def _cell(seen: TablePolicy, column: ColumnInfo, rows: list[str], source: SourceInfo) -> str:
+    value, dialect = stored_column(seen, column), dialect_of(source)
     if column.name not in seen.masked:
         return value
     shown: dict[str, list[str]] = {treatment: [] for treatment in TREATMENTS}
@@ -67,7 +65,8 @@ def _cell(seen: TablePolicy, column: ColumnInfo, rows: list[str], dialect: Diale
         # Only a subquery passes a column's affinity on.
         return f"(SELECT {value} WHERE {clear})" if dialect.has_affinity else f"CASE WHEN {clear} THEN {value} END"
 
-    forms = {"clear": value, "partial": _partial(value, dialect), "full": MASK}
+    text = spelling_of(source).text(value, column.kind)
+    forms = {"clear": value, "partial": _partial(text, dialect), "full": MASK}
     cases = [(_any_of(shown[each]), forms[each]) for each in TREATMENTS if shown[each]]
     if masked_throughout:
         cases[-1] = (ALWAYS, cases[-1][1])
@@ -76,15 +75,14 @@ def _cell(seen: TablePolicy, column: ColumnInfo, rows: list[str], dialect: Diale
     return f"CAST({cell} AS TEXT)" if dialect.has_affinity else cell
 
 
-def _partial(value: str, dialect: Dialect) -> str:
+def _partial(text: str, dialect: Dialect) -> str:
     """Keep an e-mail address's first character and domain, or else the first three characters of ten or more.
 
     The start of a card, phone or resident number is its least telling part, which is not true of its end.
     """
-    text = f"CAST({value} AS TEXT)"
     at = f"{dialect.position_function}({text}, '@')"
-    is_address = f"{at} > 2 AND ltrim(lower(substr({text}, {at} + 1)), '{string.ascii_lowercase}.-') = ''"
+    is_address = f"{at} > 2 AND " + dialect.is_domain.format(f"substr({text}, {at} + 1)")
     return (
         f"CASE WHEN {is_address} THEN substr({text}, 1, 1) || {MASK} || substr({text}, {at})"
-        f" WHEN length({text}) >= 10 THEN substr({text}, 1, 3) || {MASK} ELSE {MASK} END"
+        f" WHEN {dialect.length_function}({text}) >= 10 THEN substr({text}, 1, 3) || {MASK} ELSE {MASK} END"
     )

@@ -18,8 +18,8 @@ from governance.guard.tokens import Edit
 
 def restrict_tables(statement: Statement, references: list[Reference], policy: Policy) -> list[Edit]:
     dialect = statement.dialect
-    users = {lower(node.alias) for node in statement.nodes if isinstance(node, exp.CTE)}
-    taken = users | {lower(reference.table.name) for reference in references}
+    users = {lower(dialect.fold(node.alias)) for node in statement.nodes if isinstance(node, exp.CTE)}
+    taken = users | {lower(dialect.fold(reference.table.name)) for reference in references}
     spare = (f"steward_{number}" for number in count(1) if f"steward_{number}" not in taken)
     ctes, edits = {}, []
     for reference in references:
@@ -29,14 +29,29 @@ def restrict_tables(statement: Statement, references: list[Reference], policy: P
         # If the filter can fail, whether it does would show if a filtered row meets the user's comparison.
         may_repeat = is_fenced(seen) and may_rename and not filter_traits(policy, table.id).can_fail
         comparisons = safe_comparisons(statement, reference, seen) if may_repeat else []
+        restricted = restricted_table(policy, table.id, comparisons)
+        if may_rename and not dialect.inner_ctes_see_outer and _in_inner_cte(reference.node):
+            edits.append(_replaced(statement, reference, f"({restricted})"))
+            continue
         name = table.name  # a CTE of the table's own name needs no change to the text
-        if comparisons or len(parts) > 1 or lower(name) in users:
+        in_other_case = dialect.tables_keep_case and parts[-1].name != name
+        if comparisons or len(parts) > 1 or in_other_case or lower(dialect.fold(name)) in users:
             name = next(spare)
-            first, last = statement.token_of(parts[0]), statement.token_of(parts[-1])
-            is_bare = isinstance(reference.node, exp.Table) and not reference.alias
-            edits.append(Edit(first.start, last.end, f" {name} AS {last.text}" if is_bare else f" {name} "))
-        ctes[name] = f"{quote_name(name)} AS NOT MATERIALIZED ({restricted_table(policy, table.id, comparisons)})"
-    return [_prelude(statement, ", ".join(ctes.values())), *edits] if ctes else []
+            edits.append(_replaced(statement, reference, name))
+        listed = f" ({', '.join(quote_name(c.name) for c in seen.columns)})" if dialect.lists_cte_columns else ""
+        ctes[name] = f"{quote_name(name)}{listed} AS {dialect.inlined}({restricted})"
+    return [_prelude(statement, ", ".join(ctes.values())), *edits] if ctes else edits
+
+
+def _replaced(statement: Statement, reference: Reference, text: str) -> Edit:
+    first, last = (statement.token_of(reference.node.parts[place]) for place in (0, -1))
+    is_bare = isinstance(reference.node, exp.Table) and not reference.alias
+    return Edit(first.start, last.end, f" {text} AS {last.text}" if is_bare else f" {text} ")
+
+
+def _in_inner_cte(node: exp.Expr) -> bool:
+    clause = node.find_ancestor(exp.With)
+    return bool(clause and clause.parent is not node.root())
 
 
 def complete_groups(statement: Statement, references: list[Reference], policy: Policy) -> Iterator[Edit]:

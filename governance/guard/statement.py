@@ -1,5 +1,6 @@
 """One query, read twice: as tokens and as a tree. The tree is never printed; it only points into the text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cache, cached_property
@@ -74,6 +75,8 @@ def parse(sql: str, dialect: Dialect) -> Statement:
         raise Refused(_("Only one statement can run at a time. Send a single SELECT query."), code="not_a_query")
     if tokens[0].key in OTHER_STATEMENTS or keys & {"returning", "table", *dialect.statement_words}:
         raise not_a_query()
+    if dialect.refused_phrases and re.search(dialect.refused_phrases, " ".join(token.key or "_" for token in tokens)):
+        raise not_a_query()
     if ":" not in dialect.symbols and keys & {":", "::"}:
         raise syntax_error(next(text[token.start :] for token in tokens if token.key in (":", "::")))
     text = text[: tokens[-1].end]
@@ -100,7 +103,7 @@ def _tree(text: str, tokens: list[Token], dialect: Dialect) -> exp.Expr:
         read = reader.tokenize(plain)
         if any(token.comments for token in read) or sum(t.token_type is TokenType.STRING for t in read) != len(strings):
             raise syntax_error(text)
-        parser = _parser(reader.parser_class)(dialect=reader)
+        parser = _parser(reader.parser_class, SPECIAL_CALLS | dialect.special_calls)(dialect=reader)
         parser.retreats_left = 2000 + 40 * len(read)
         (tree,) = parser.parse(read, plain)
     except ParseError as error:
@@ -119,10 +122,10 @@ def _tree(text: str, tokens: list[Token], dialect: Dialect) -> exp.Expr:
 
 
 @cache
-def _parser(base: Any) -> Any:
+def _parser(base: Any, special_calls: frozenset[str]) -> Any:
     class Parser(base):
         FUNCTIONS: dict[str, Any] = {}
-        FUNCTION_PARSERS = {name: base.FUNCTION_PARSERS[name] for name in SPECIAL_CALLS}
+        FUNCTION_PARSERS = {name: base.FUNCTION_PARSERS[name] for name in special_calls}
         retreats_left: int
 
         def _retreat(self, index: int) -> None:

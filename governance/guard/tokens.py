@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from django.utils.translation import gettext as _
 
-from catalog.errors import Invalid, QueryFailed
+from catalog.errors import Invalid, QueryFailed, Refused
 from governance.guard.dialects.base import Dialect, lower
 
 MAX_LENGTH = 50_000
@@ -103,12 +103,15 @@ def _pattern(dialect: Dialect) -> re.Pattern[str]:
         "quoted": dialect.quoted_name,
         "word": f"(?![eE]'){LETTER}(?:{LETTER}|[0-9$])*",
         "number": f"{NUMBER}(?!{LETTER}|[$])",  # engines disagree on where `1e` or `1from` ends
-        "symbol": rf"::|(?!\.[0-9])[{re.escape(dialect.symbols)}:]",
+        # Where `--` alone starts no comment, it would once a comment after it is blanked out.
+        "symbol": rf"::|(?!\.[0-9]|--)[{re.escape(dialect.symbols)}:]",
     }
     return re.compile("|".join(f"(?P<{kind}>{pattern})" for kind, pattern in kinds.items()), re.DOTALL)
 
 
 def _comment_end(sql: str, start: int, dialect: Dialect) -> int:
+    if dialect.comment_with_code and re.match(dialect.comment_with_code, sql[start:]):
+        raise Refused(_("This comment holds SQL that the engine would run. Write it out."), code="not_a_query")
     if not dialect.nested_comments:
         if (close := sql.find("*/", start + 2)) >= 0:
             return close + 2

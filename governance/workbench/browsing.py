@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 from sqlglot import exp
 
 from catalog.derived import derived
-from catalog.engines import ENGINES
+from catalog.engines import ENGINES, spelling_of
 from catalog.errors import Invalid, NotFound
 from catalog.fields import Level
 from catalog.info import ColumnInfo, JoinInfo, MetricInfo, SourceInfo, TermInfo
@@ -157,8 +157,8 @@ class Browser:
     def details(self, name: str) -> Details:
         source, table = found = self._locate(name)
         policy = self._access.policy(source.name).tables[table.id]
-        schema = None if table.schema == source.default_schema else table.schema
-        sample = exp.select("*").from_(exp.table_(table.name, schema, quoted=True)).limit(SAMPLE_ROWS)
+        schema = [] if table.schema == source.default_schema else spelling_of(source).schema_parts(table.schema)
+        sample = exp.select("*").from_(exp.table_(table.name, *reversed(schema), quoted=True)).limit(SAMPLE_ROWS)
         return Details(
             table=self.describe([found])[0],
             columns=[_column(column, policy) for column in table.columns],

@@ -52,7 +52,12 @@ def _admin_steps() -> list[Step]:
     source = sources.filter(synced_at=None).first() or sources.first()
     synced = sources.exclude(synced_at=None).first()
     return [
-        Step(_("Connect a source"), _("PostgreSQL, SQLite or DuckDB."), admin_url(Source, "add"), bool(source)),
+        Step(
+            _("Connect a source"),
+            _("PostgreSQL, MySQL, Trino, SQLite or DuckDB."),
+            admin_url(Source, "add"),
+            bool(source),
+        ),
         Step(
             _("Sync it"),
             _("Steward reads its tables, columns and keys."),

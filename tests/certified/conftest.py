@@ -14,10 +14,15 @@ from governance.models import Grant, User
 from tests.certified.store import SCRIPT
 
 
-@pytest.fixture(scope="session", params=["sqlite", "duckdb", "postgresql"])
+@pytest.fixture(scope="session", params=["sqlite", "duckdb", "postgresql", "mysql", "trino"])
 def store_url(request, tmp_path_factory):
     if request.param == "postgresql":
         return request.getfixturevalue("postgres").create(SCRIPT)
+    if request.param == "mysql":
+        script = SCRIPT.replace("TIMESTAMPTZ", "TIMESTAMP NULL").replace("+00:00'", "'")
+        return request.getfixturevalue("mysql").create(script)
+    if request.param == "trino":
+        return request.getfixturevalue("trino").create(SCRIPT.replace("TIMESTAMPTZ", "TIMESTAMP WITH TIME ZONE"))
     path = tmp_path_factory.mktemp("certified") / f"store.{request.param}"
     if request.param == "sqlite":
         with closing(sqlite3.connect(path)) as connection:
@@ -59,6 +64,8 @@ def store(db, store_url, schema):
         ("written sales", [], "SUM(amount)", "", "written"),
         ("zoned sales", [], "SUM(amount)", "", "moment"),
     ]:
+        if source.engine == "mysql":
+            aggregate = aggregate.replace("COUNT(*) FILTER (WHERE paid)", "COUNT(CASE WHEN paid THEN 1 END)")
         Metric.objects.create(
             name=name,
             synonyms=synonyms,

@@ -101,7 +101,7 @@ def test_periods_start_right_and_ranges_are_half_open_on_every_kind_of_date_colu
             assert rows(actor, f"{metric} by {grain}") == sorted(expected.items())
 
 
-@pytest.mark.parametrize("store_url", ["duckdb", "postgresql"], indirect=True)
+@pytest.mark.parametrize("store_url", ["duckdb", "postgresql", "trino"], indirect=True)
 def test_days_are_those_of_the_workspaces_time_zone(asker, settings):
     actor = asker()
     for zone in ("Asia/Seoul", "America/New_York"):

@@ -10,12 +10,15 @@ import psycopg
 from catalog.cancellation import Cancellation
 from catalog.engines import GuardedQuery, Limits, engine_for, engine_name
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
+from tests.support import warehouses
 
 LIMITS = Limits(max_rows=1000, timeout=60)
 
 
 def create(request, engine, script=""):
-    """Return the URL of a new database. Only the PostgreSQL cases need its server."""
+    """Return the URL of a new database. Only an engine's own cases need its server."""
+    if engine in warehouses.WAREHOUSES:
+        return request.getfixturevalue(engine).create(script)
     if engine == "postgresql":
         return request.getfixturevalue("postgres").create(script)
     url = f"{engine}:///{request.getfixturevalue('tmp_path_factory').mktemp(engine)}/db_{uuid.uuid4().hex[:8]}.{engine}"
@@ -33,6 +36,10 @@ def change(url, script):
         case "sqlite":
             with closing(sqlite3.connect(path)) as connection:
                 connection.executescript(f"PRAGMA synchronous = OFF; {script}")
+        case "mysql":
+            warehouses.MySQL.change(url, script)
+        case "trino":
+            warehouses.Trino.change(url, script)
         case "duckdb":
             with duckdb.connect(path) as connection:
                 connection.execute(script)
@@ -40,7 +47,24 @@ def change(url, script):
 
 def run(url, sql, limits=LIMITS, cancellation=None):
     """Run SQL on the adapter, with no guard before it."""
-    return engine_for(url).run(GuardedQuery(sql), limits, cancellation or Cancellation())
+    return engine_for(url).run(GuardedQuery(sql, has_bare_tables=True), limits, cancellation or Cancellation())
+
+
+def counting(url, output="{}"):
+    """Return a query that counts from 1 without end, in a column `i`. A warehouse would finish a recursion first."""
+    recursion = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n"
+    match engine_name(url):
+        case "mysql":
+            counter = output.format("CAST(@i := @i + 1 AS SIGNED)")
+            tables = "(SELECT @i := 0) AS start, n, n AS a, n AS b, n AS c"
+            return f"{recursion} WHERE i < 999) SELECT {counter} AS i FROM {tables}"
+        case "trino":
+            return f"SELECT {output.format('row_number() OVER ()')} AS i FROM tpch.sf1000.orders"
+    return f"{recursion}) SELECT {output.format('i')} AS i FROM n"
+
+
+def endless(url):
+    return f"SELECT max(i) FROM ({counting(url)}) AS endless"
 
 
 def describe(url):

@@ -13,7 +13,7 @@ from catalog.engines import ENGINES, Limits, engine_for, engine_name
 from catalog.engines.base import ForeignKey
 from catalog.errors import Cancelled, Invalid, QueryFailed, TimedOut, Unavailable
 from catalog.kinds import Kind
-from tests.engines.databases import LIMITS, create, run
+from tests.engines.databases import LIMITS, counting, create, endless, run
 
 SCRIPT = """
 CREATE TABLE parents (a INTEGER, b TEXT, PRIMARY KEY (a, b));
@@ -23,32 +23,34 @@ CREATE VIEW letters AS SELECT b FROM parents;
 INSERT INTO parents VALUES (1, 'p'), (2, 'q'), (3, 'r');
 INSERT INTO "아이 ""들" VALUES (1, 1, NULL, NULL, NULL), (2, 2, NULL, NULL, NULL), (3, 3, 'r', '2024-02-29', 1.5);
 """
-COUNTING = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n)"
-ENDLESS = f"{COUNTING} SELECT max(i) FROM n"
 
 EVERYWHERE = [
     ("NULL || 'a'", None, None),
     ("9007199254740993", 9007199254740993, Kind.INTEGER),
-    ("CAST(1.23e20 AS DOUBLE PRECISION)", 1.23e20, Kind.FLOAT),
-    ("'한글 100% %s ?'", "한글 100% %s ?", Kind.TEXT),
+    ("'한글 100% %s ? \\'", "한글 100% %s ? \\", Kind.TEXT),
 ]
-TYPED = [
-    ("CAST(repeat('[', 600) || repeat(']', 600) AS JSON)", "[" * 600 + "]" * 600, Kind.JSON),
-    ("CAST('NaN' AS DOUBLE PRECISION)", "NaN", Kind.FLOAT),
-    ("CAST('-Infinity' AS DOUBLE PRECISION)", "-Infinity", Kind.FLOAT),
-    ("CAST(0.1 AS REAL)", 0.1, Kind.FLOAT),
+DOUBLE = ("CAST(1.23e20 AS DOUBLE PRECISION)", 1.23e20, Kind.FLOAT)
+STANDARD = [
     ("CAST('0.00000001' AS DECIMAL(20, 10))", "0.0000000100", Kind.DECIMAL),
     (
         "CAST('-12345678901234567890123456789.123456789' AS DECIMAL(38, 9))",
         "-12345678901234567890123456789.123456789",
         Kind.DECIMAL,
     ),
-    ("true", True, Kind.BOOLEAN),
     ("DATE '2024-02-29'", "2024-02-29", Kind.DATE),
-    ("DATE 'infinity'", "infinity", Kind.DATE),
     ("TIME '09:05:00.25'", "09:05:00.250000", Kind.TIME),
-    ("TIMETZ '09:05:00+09'", "09:05:00+09:00", Kind.TIME),
     ("TIMESTAMP '2024-02-29 09:05:00'", "2024-02-29T09:05:00", Kind.TIMESTAMP),
+]
+TYPED = [
+    DOUBLE,
+    *STANDARD,
+    ("CAST(repeat('[', 600) || repeat(']', 600) AS JSON)", "[" * 600 + "]" * 600, Kind.JSON),
+    ("CAST('NaN' AS DOUBLE PRECISION)", "NaN", Kind.FLOAT),
+    ("CAST('-Infinity' AS DOUBLE PRECISION)", "-Infinity", Kind.FLOAT),
+    ("CAST(0.1 AS REAL)", 0.1, Kind.FLOAT),
+    ("true", True, Kind.BOOLEAN),
+    ("DATE 'infinity'", "infinity", Kind.DATE),
+    ("TIMETZ '09:05:00+09'", "09:05:00+09:00", Kind.TIME),
     ("TIMESTAMP '-infinity'", "-infinity", Kind.TIMESTAMP),
     ("TIMESTAMPTZ '2024-02-29 09:05:00+09'", "2024-02-29T00:05:00+00:00", Kind.TIMESTAMPTZ),
     ("CAST('\\xff' AS BYTEA)", "\\xff", Kind.BYTES),
@@ -82,7 +84,39 @@ CELLS = {
         ("[]", [], Kind.JSON),
         ("(2::HUGEINT << 100)", 2**101, Kind.INTEGER),
     ],
+    "mysql": [
+        *STANDARD,
+        ("1.23e20", 1.23e20, Kind.FLOAT),
+        ("18446744073709551615", 2**64 - 1, Kind.INTEGER),
+        ("CAST(1 AS UNSIGNED) - 2", -1, Kind.INTEGER),
+        ("x'00ff'", "\\x00ff", Kind.BYTES),
+        ("'😀' COLLATE utf8mb4_bin", "😀", Kind.TEXT),
+        ("TIME '-838:59:59'", "-838:59:59", Kind.TIME),
+        ("DATE '0000-00-00'", "0000-00-00", Kind.DATE),
+        ("length(group_concat(repeat('a', 2000000))) FROM (SELECT 1) AS one", 2000000, Kind.INTEGER),
+    ],
+    "trino": [
+        *STANDARD,
+        DOUBLE,
+        ("nan()", "NaN", Kind.FLOAT),
+        ("REAL '0.1'", 0.1, Kind.FLOAT),
+        ("true", True, Kind.BOOLEAN),
+        ("x'00ff'", "\\x00ff", Kind.BYTES),
+        ("TIME '09:05:00+09:00'", "09:05:00+09:00", Kind.TIME),
+        ("TIMESTAMP '2024-02-29 09:05:00.123456789'", "2024-02-29T09:05:00.123456789", Kind.TIMESTAMP),
+        ("TIMESTAMP '2024-02-29 09:05:00.5 Asia/Seoul'", "2024-02-29T00:05:00.500000+00:00", Kind.TIMESTAMPTZ),
+        ("TIMESTAMP '2024-02-29 09:05:00 -01:00'", "2024-02-29T10:05:00+00:00", Kind.TIMESTAMPTZ),
+        ("INTERVAL '2' DAY", "2 00:00:00.000", Kind.INTERVAL),
+        ("JSON '[1.5, null]'", [1.5, None], Kind.JSON),
+        (
+            "CAST(ROW(x'ff', ARRAY[1.50]) AS ROW(a VARBINARY, n ARRAY(DECIMAL(3, 2))))",
+            {"a": "\\xff", "n": ["1.50"]},
+            Kind.JSON,
+        ),
+        ("MAP(ARRAY[1], ARRAY[ROW(2, TIMESTAMP '2024-02-29')])", {"1": [2, "2024-02-29T00:00:00"]}, Kind.JSON),
+    ],
     "sqlite": [
+        DOUBLE,
         ("1e999", "Infinity", Kind.FLOAT),
         ("x'00ff'", "\\x00ff", Kind.BYTES),
         ("CAST(x'61ff' AS TEXT)", "a\ufffd", Kind.TEXT),
@@ -123,14 +157,14 @@ def test_the_row_cap_says_whether_it_cut(url, cap, truncated):
 
 
 def test_the_row_cap_ends_an_endless_result(url):
-    result = run(url, f"{COUNTING} SELECT i FROM n", replace(LIMITS, max_rows=3))
+    result = run(url, counting(url), replace(LIMITS, max_rows=3))
     assert (result.rows, result.truncated) == ([[1], [2], [3]], True)
 
 
 def test_the_byte_cap_cuts_a_result_and_refuses_a_single_row_past_it(url):
-    sql = f"{COUNTING} SELECT '{'x' * 100}' AS text FROM n"
+    sql = counting(url, f"'{'x' * 100}'")
     result = run(url, sql, replace(LIMITS, max_bytes=250))
-    assert (len(result.rows), result.truncated, result.columns[0].name) == (2, True, "text")
+    assert (len(result.rows), result.truncated, result.columns[0].name) == (2, True, "i")
     with pytest.raises(QueryFailed, match="limit of 50 bytes"):
         run(url, sql, replace(LIMITS, max_bytes=50))
     assert run(url, "SELECT 1").rows == [[1]]
@@ -138,14 +172,14 @@ def test_the_byte_cap_cuts_a_result_and_refuses_a_single_row_past_it(url):
 
 def test_a_slow_query_times_out_and_the_next_one_runs(url):
     with pytest.raises(TimedOut, match=r"0\.1 seconds"):
-        run(url, ENDLESS, Limits(10, timeout=0.1))
+        run(url, endless(url), Limits(10, timeout=0.1))
     assert run(url, "SELECT 1").rows == [[1]]
 
 
 def test_cancelling_stops_that_query_and_no_other(url):
     cancellation, ended = Cancellation(), threading.Event()
     with ThreadPoolExecutor() as pool:
-        running = pool.submit(run, url, ENDLESS, LIMITS, cancellation)
+        running = pool.submit(run, url, endless(url), LIMITS, cancellation)
         running.add_done_callback(lambda _: ended.set())
         while not ended.wait(0.1):
             assert run(url, "SELECT count(*) FROM parents").rows == [[3]]
@@ -180,6 +214,11 @@ def test_an_engines_complaint_names_the_cause_without_quoting_the_query(url):
         "SELECT 1; COMMIT; DROP VIEW letters",
         "SELECT 1) AS a; COMMIT; BEGIN READ WRITE; DROP VIEW letters; COMMIT; SELECT * FROM (SELECT 1",
         "CREATE TEMP TABLE made AS SELECT 1",
+        "CREATE TABLE made AS SELECT 1 AS a",
+        "INSERT INTO parents VALUES (4, 's')",
+        "WITH a AS (SELECT 1) DELETE FROM parents",
+        "SET STATEMENT tx_read_only = 0 FOR DROP VIEW letters",
+        "LOAD DATA LOCAL INFILE '{folder}/probe.csv' INTO TABLE parents",
         "ATTACH '{folder}/made.db' AS other",
         "VACUUM INTO '{folder}/made.db'",
         "COPY parents TO '{folder}/made.csv'",
@@ -205,15 +244,15 @@ def test_inspection_finds_tables_views_columns_and_keys(url):
         '아이 "들': False,
         "letters": True,
     }
-    child = tables['아이 "들']
+    child, has_keys = tables['아이 "들'], engine_name(url) != "trino"
     assert [(c.name, c.kind, c.nullable, c.primary_key) for c in child.columns] == [
-        ("id", Kind.INTEGER, False, True),
-        ("x", Kind.INTEGER, False, False),
+        ("id", Kind.INTEGER, not has_keys, has_keys),
+        ("x", Kind.INTEGER, not has_keys, False),
         ("y", Kind.TEXT, True, False),
         ("born", Kind.DATE, True, False),
         ("price", Kind.DECIMAL, True, False),
     ]
-    assert child.foreign_keys == [ForeignKey(("x", "y"), (schema.default_schema, "parents"), ("a", "b"))]
+    assert child.foreign_keys == [ForeignKey(("x", "y"), (schema.default_schema, "parents"), ("a", "b"))] * has_keys
 
 
 @pytest.mark.parametrize("engine", ["postgresql", "duckdb"])
@@ -241,6 +280,12 @@ def test_a_url_chooses_its_adapter_once():
         "postgresql://me:a@hunter2@localhost/shop",
         "postgresql://me:hunter2/x@localhost/shop",
         "postgresql://me:hunter2@localhost/shop?colour=red",
+        "mysql://me:a@hunter2@localhost/shop",
+        "mysql://me:1/hunter2@localhost/shop",
+        "mysql://me:hunter2@localhost",
+        "mysql://me:hunter2@localhost/shop?local_infile=1",
+        "trino://me:hunter2@localhost/hive",
+        "trino://me:hunter2@localhost:port/hive/sales",
     ],
 )
 def test_a_malformed_url_is_refused_without_being_echoed(url):

@@ -9,10 +9,9 @@ import pytest
 from catalog.cancellation import Cancellation
 from catalog.engines import ENGINES, GuardedQuery, engine_for
 from catalog.errors import Cancelled, DataError, Invalid, QueryFailed, TimedOut
-from tests.engines.databases import LIMITS, change, create, run
+from tests.engines.databases import LIMITS, change, counting, create, endless, run
 
 SCRIPT = "CREATE TABLE \"a.b c\" (id INTEGER PRIMARY KEY, word TEXT); INSERT INTO \"a.b c\" VALUES (1, 'p'), (2, 'q')"
-ENDLESS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT i FROM n"
 MANY = replace(LIMITS, max_rows=10**9)
 
 
@@ -28,48 +27,51 @@ def url(request, databases, monkeypatch):
 
 
 def stream(url, sql, limits=MANY, cancellation=None):
-    return closing(engine_for(url).stream(GuardedQuery(sql), limits, cancellation or Cancellation()))
+    return closing(
+        engine_for(url).stream(GuardedQuery(sql, has_bare_tables=True), limits, cancellation or Cancellation())
+    )
 
 
 def explain(url, sql):
-    return engine_for(url).explain(GuardedQuery(sql), LIMITS, Cancellation())
+    return engine_for(url).explain(GuardedQuery(sql, has_bare_tables=True), LIMITS, Cancellation())
 
 
 @pytest.mark.parametrize(("count", "expected"), [(0, [[]]), (4, [[[1], [2]], [[3], [4]]]), (3, [[[1], [2]], [[3]]])])
 def test_a_stream_gives_every_row_in_order_with_its_columns(url, count, expected):
-    with stream(url, f"{ENDLESS} LIMIT {count}", replace(LIMITS, max_rows=4)) as batches:
+    with stream(url, f"{counting(url)} LIMIT {count}", replace(LIMITS, max_rows=4)) as batches:
         assert [(batch.columns[0].name, batch.rows) for batch in batches] == [("i", rows) for rows in expected]
 
 
 def test_a_stream_past_its_limit_fails_and_is_never_cut(url):
-    with stream(url, f"{ENDLESS} LIMIT 5", replace(LIMITS, max_rows=4)) as batches, pytest.raises(Invalid) as error:
+    with (
+        stream(url, f"{counting(url)} LIMIT 5", replace(LIMITS, max_rows=4)) as batches,
+        pytest.raises(Invalid) as error,
+    ):
         list(batches)
     assert error.value.code == "too_many_rows"
 
 
 def test_wide_rows_make_smaller_batches_and_none_is_lost(url, monkeypatch):
     monkeypatch.setattr("catalog.engines.base.BATCH_BYTES", 1)
-    with stream(url, f"{ENDLESS} LIMIT 3") as batches:
+    with stream(url, f"{counting(url)} LIMIT 3") as batches:
         assert [batch.rows for batch in batches] == [[[1]], [[2]], [[3]]]
 
 
 def test_a_stream_stops_midway_when_cancelled_or_out_of_time(url):
     cancellation = Cancellation()
-    wide = ENDLESS.replace("SELECT i FROM", 'SELECT a.word FROM "a.b c" AS a CROSS JOIN').replace(
-        "i + 1 FROM n", "i + 1 FROM n WHERE i < 50"
-    )
+    wide = f'SELECT a.word FROM "a.b c" AS a CROSS JOIN ({counting(url)} LIMIT 50) AS n'
     with stream(url, wide, cancellation=cancellation) as batches:
         next(batches)
         cancellation.request()
         with pytest.raises(Cancelled):
             next(batches)
-    with stream(url, ENDLESS, replace(MANY, timeout=0.1)) as batches, pytest.raises(TimedOut):
+    with stream(url, counting(url), replace(MANY, timeout=0.1)) as batches, pytest.raises(TimedOut):
         list(batches)
     assert run(url, "SELECT 1").rows == [[1]]
 
 
 def test_a_failure_after_the_first_rows_is_raised_and_does_not_pass_for_the_end(url):
-    overflowing = f"SELECT abs(-9223372036854775803 - i) FROM ({ENDLESS} LIMIT 9) AS numbers"
+    overflowing = f"SELECT abs(-9223372036854775803 - i) FROM ({counting(url)} LIMIT 9) AS numbers"
     with stream(url, overflowing) as batches, pytest.raises(DataError):
         list(batches)
 
@@ -81,7 +83,7 @@ def test_a_stream_left_half_read_lets_go_of_the_source(url):
 
 
 def test_a_plan_names_its_table_and_runs_nothing(url):
-    steps = explain(url, f'SELECT (SELECT max(i) FROM ({ENDLESS}) AS endless), word FROM "a.b c"')
+    steps = explain(url, f'SELECT ({endless(url)}), word FROM "a.b c"')
     assert (steps[0].depth, "a.b c" in {step.table for step in steps}) == (0, True)
 
 

@@ -1,4 +1,5 @@
 import json
+import re
 import tomllib
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from tests.engines.databases import LIMITS
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "guard"
 SCHEMA = (FIXTURES / "schema.sql").read_text()
 POLICY = json.loads((FIXTURES / "policy.json").read_text())
-ENGINE_OF = {engine.dialect: name for name, engine in ENGINES.items()}
+ENGINE_OF = {"postgres" if name == "postgresql" else name: name for name in ENGINES}  # as the fixtures call them
 
 
 def policy_of(source, rules, attributes=None):
@@ -37,13 +38,23 @@ def ask(policy, sql):
 
 
 def load_cases(name):
-    """Return `(engine, id, case)` for each named case of a file, on each dialect in its `on` (by default, all)."""
+    """Return `(engine, id, case)` for each named case of a file, on each dialect in its `on` (by default, all)
+    and not in its `not_on`.
+    """
     cases = tomllib.loads((FIXTURES / name).read_text())
     return [
-        (ENGINE_OF[dialect], title, case)
+        (ENGINE_OF[dialect], title, case | {"sql": for_engine(case["sql"], dialect)})
         for title, case in cases.items()
         for dialect in case.get("on", " ".join(ENGINE_OF)).split()
+        if dialect not in case.get("not_on", "").split()
     ]
+
+
+def for_engine(sql, engine):
+    """Trino needs quotes around a name in Hangul."""
+    if engine != "trino":
+        return sql
+    return re.sub(r"""('[^']*'|"[^"]*")|[가-힣]+""", lambda found: found[1] or f'"{found[0]}"', sql)
 
 
 def multiset(rows):

@@ -4,7 +4,8 @@ from contextlib import closing
 
 import pytest
 
-from catalog.engines import ENGINES
+from catalog.cancellation import Cancellation
+from catalog.engines import ENGINES, engine_for
 from catalog.errors import Invalid, QueryFailed, Refused, StewardError
 from governance.guard import guard
 from governance.guard.dialects import dialect_of
@@ -12,7 +13,7 @@ from governance.guard.dialects.duckdb import SYNTAX as DUCKDB_SYNTAX
 from governance.guard.dialects.postgres import RECENT_FUNCTIONS
 from governance.guard.dialects.postgres import SYNTAX as POSTGRES_SYNTAX
 from governance.guard.tokens import MAX_DEPTH, MAX_LENGTH
-from tests.engines.databases import run
+from tests.engines.databases import LIMITS, run
 from tests.guard.support import ask, load_cases, open_policy
 
 
@@ -29,7 +30,7 @@ def test_a_trap_is_refused_or_gives_the_restricted_rows(analyst, engine, case):
     elif case["refused"] == "engine":
         query = guard(case["sql"], analyst(engine)).query
         with pytest.raises(QueryFailed):
-            run(analyst(engine).source.url, query.sql)
+            engine_for(analyst(engine).source.url).run(query, LIMITS, Cancellation())
     else:
         with pytest.raises(StewardError) as error:
             guard(case["sql"], analyst(engine))

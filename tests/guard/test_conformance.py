@@ -8,7 +8,7 @@ import pytest
 from catalog.errors import QueryFailed, Refused
 from catalog.kinds import Kind
 from governance.guard import guard
-from tests.guard.support import ENGINE_OF, FIXTURES, ask, multiset
+from tests.guard.support import ENGINE_OF, FIXTURES, ask, for_engine, multiset
 
 CASES = [json.loads(line) for line in (FIXTURES / "cases.jsonl").read_text().splitlines()]
 SECRET_NAMES = ["national_id", "audit_note", "internal", "salaries", "dept_costs"]
@@ -27,7 +27,7 @@ def comparable(value, kind=None):
 
 @cases("rows")
 def test_a_query_gives_what_the_restricted_copy_gives(analyst, case, dialect):
-    result = ask(analyst(ENGINE_OF[dialect]), case["sql"])
+    result = ask(analyst(ENGINE_OF[dialect]), for_engine(case["sql"], dialect))
 
     def expected(key):
         return case[key][dialect] if isinstance(case[key], dict) else case[key]
@@ -36,7 +36,8 @@ def test_a_query_gives_what_the_restricted_copy_gives(analyst, case, dialect):
     rows = [[comparable(v, column.type) for v, column in zip(row, result.columns, strict=True)] for row in result.rows]
     assert order(rows) == order([[comparable(value) for value in row] for row in expected("rows")])
     if "columns" in case:
-        assert [column.name for column in result.columns] == expected("columns")
+        fold = str.lower if dialect == "trino" else str  # its tables keep no capitals
+        assert [fold(column.name) for column in result.columns] == list(map(fold, expected("columns")))
     assert "canary" not in str(result).lower()
 
 

@@ -21,6 +21,7 @@ FAILS = {
     "sqlite": "json_extract('1', {})",
     "duckdb": "CAST({} AS INTEGER)",
     "postgresql": "CAST({} AS INTEGER)",
+    "trino": "CAST({} AS INTEGER)",
 }
 
 

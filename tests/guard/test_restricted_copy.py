@@ -47,7 +47,8 @@ def literal(value):
 
 
 def table_script(name, types, rows):
-    inserts = "".join(f"INSERT INTO {name} VALUES ({', '.join(literal(row[c]) for c in types)});" for row in rows)
+    values = ", ".join(f"({', '.join(literal(row[c]) for c in types)})" for row in rows)
+    inserts = values and f"INSERT INTO {name} VALUES {values};"
     return f"CREATE TABLE {name} ({', '.join(f'{column} {kind}' for column, kind in types.items())}); {inserts}"
 
 
@@ -153,11 +154,12 @@ def test_the_gateway_gives_what_a_restricted_copy_gives(db, request, engine):
     url = create(request, engine, "".join(table_script(table, TYPES, rows) for table, rows in ROWS.items()))
     source, answered = Source.objects.create(name="s", url=url), 0
     store_schema(source, read_schema(url))
-    change(url, "".join(world(seed)[1] for seed in SEEDS))
-    for seed, actor in [(seed, grantee(source, seed, world(seed)[0])) for seed in SEEDS]:
+    seeds = SEEDS[:3] if engine == "trino" else SEEDS  # each of its queries takes a good part of a second
+    change(url, "".join(world(seed)[1] for seed in seeds))
+    for seed, actor in [(seed, grantee(source, seed, world(seed)[0])) for seed in seeds]:
         rules, _, queries = world(seed)
         for sql in queries:
             expected = outcome(run, url, sql.format(a=f"a{seed}", b=f"b{seed}"))
             assert outcome(run_query, actor, "s", sql.format(a="a", b="b")) == expected, (seed, rules, sql)
             answered += bool(expected and expected[1])
-    assert answered > len(SEEDS) * QUERIES / 2
+    assert answered > len(seeds) * QUERIES / 2

@@ -17,9 +17,13 @@ CREATE TABLE t (id INTEGER PRIMARY KEY, code TEXT, owner TEXT);
 INSERT INTO t VALUES (1, '10', 'me'), (2, 'secret', 'you');
 CREATE VIEW mine AS SELECT id, code FROM t WHERE lower(lower(lower(owner))) = 'me';
 """
+# Each gives the number in a text, and fails on any other.
+FAILS = {"sqlite": "json_extract({}, '$')", "mysql": "({0} + 0 * exp(1000 * ({0} = 'secret')))"}
 OTHER = "CREATE SCHEMA other; CREATE TABLE other.u AS SELECT 1 AS n;"
 OWN = {
     "sqlite": "",
+    "mysql": "",
+    "trino": "",
     "duckdb": f"""{OTHER}
         CREATE MACRO leak(x) AS 'secret'; CREATE MACRO upper(x) AS 'secret'; CREATE MACRO other.upper(x) AS 'secret';
         CREATE MACRO "+"(a, b) AS 'secret'; CREATE MACRO range(n) AS TABLE SELECT 'secret';
@@ -79,7 +83,7 @@ def test_a_table_of_another_schema_needs_its_schema(source, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_cte_cannot_stand_in_for_a_table_inside_a_view(source, engine):
     policy = policy_of(source(engine), {"t": [Rule(rows="id IN (SELECT id FROM mine)")], "mine": [Rule()]})
-    fake = "WITH RECURSIVE t AS (SELECT 2 AS id, 'x' AS code, 'me' AS owner)"
+    fake = "WITH RECURSIVE t(id, code, owner) AS (SELECT 2 AS id, 'x' AS code, 'me' AS owner)"
     assert ask(policy, f"{fake} SELECT id FROM {policy.source.default_schema}.t").rows == [[1]]
     assert ask(policy, f"{fake} SELECT id FROM mine").rows == [[1]]
 
@@ -87,17 +91,22 @@ def test_a_cte_cannot_stand_in_for_a_table_inside_a_view(source, engine):
 @pytest.mark.parametrize("engine", ENGINES)
 def test_a_condition_never_meets_a_row_that_a_view_leaves_out(source, engine):
     policy = policy_of(source(engine), {"mine": [Rule()]})
-    assert ask(policy, "SELECT id FROM mine WHERE CAST(code AS INTEGER) > 0").rows == [[1]]
+    assert ask(
+        policy, f"SELECT id FROM mine WHERE {FAILS.get(engine, 'CAST({} AS INTEGER)').format('code')} > 0"
+    ).rows == [[1]]
 
 
 @pytest.mark.parametrize("engine", ENGINES)
 def test_the_fence_holds_on_a_table_large_enough_to_be_planned_and_compressed(request, engine):
-    script = """CREATE TABLE big AS WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < 149)
-        SELECT a.i * 150 + b.i AS id, CASE WHEN b.i % 2 = 0 THEN '7' ELSE 'secret' END AS code FROM n a, n b; ANALYZE"""
+    analyze = {"mysql": "ANALYZE TABLE big", "trino": ""}.get(engine, "ANALYZE")
+    script = f"""CREATE TABLE n (i INTEGER); INSERT INTO n VALUES {", ".join(f"({i})" for i in range(150))};
+        CREATE TABLE big AS
+        SELECT a.i * 150 + b.i AS id, CASE WHEN b.i % 2 = 0 THEN '7' ELSE 'secret' END AS code FROM n a, n b;
+        {analyze}"""
     policy = policy_of(
         describe(create(request, engine, script)), {"big": [Rule(rows="id IN (SELECT id FROM big WHERE code = '7')")]}
     )
-    fails = "json_extract(x.code, '$')" if engine == "sqlite" else "CAST(x.code AS INTEGER)"
+    fails = FAILS.get(engine, "CAST({} AS INTEGER)").format("x.code")
     for sql in (
         f"SELECT count(*) FROM big x WHERE {fails} = 7",
         f"SELECT count(*) FROM big x JOIN (SELECT 7 AS n) y ON {fails} = y.n",

@@ -143,7 +143,7 @@ def test_an_incremental_refresh_upserts_ties_and_nulls_and_a_full_one_drops_dele
     assert read(shop.omar, AMOUNTS) == now
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgresql"])
+@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgresql", "mysql", "trino"])
 def test_a_number_is_a_watermark_on_every_engine(db, request, tmp_path, engine):
     script = "CREATE TABLE t (id INTEGER, amount INTEGER, v INTEGER); INSERT INTO t VALUES (1, 1, 8), (2, 2, 9)"
     ann, url = owner_of(request, tmp_path, engine, script)

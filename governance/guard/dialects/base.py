@@ -18,7 +18,7 @@ def words(text: str) -> frozenset[str]:
 
 
 def lower(text: str) -> str:
-    """Engines fold only ASCII letters."""
+    """In keywords, engines fold only ASCII letters."""
     return text.translate(_LOWER)
 
 
@@ -29,7 +29,7 @@ KEYWORDS = words("""
     or over overlaps placing precision range rollup row rows select sets similar some symmetric then to trailing union
     using values variadic varying when where zone
 """)
-# In every engine so far.
+# In most engines.
 FUNCTIONS = words("""
     abs acos acosh all any asin asinh atan atan2 atanh avg cast ceil ceiling coalesce cos cosh count cume_dist degrees
     dense_rank exists exp first_value floor format lag last_value lead length ln log log10 lower ltrim max min mod
@@ -57,13 +57,21 @@ class Dialect:
     keywords: frozenset[str]
     system_columns: frozenset[str]
     statement_words: frozenset[str] = frozenset()  # reserved words that start something other than a query
+    refused_phrases: str = ""  # the like in unreserved words: a pattern for the tokens' keys, joined by spaces
+    comment_with_code: str = ""  # matches the start of a comment that the engine would run
+    special_calls: frozenset[str] = frozenset()  # its own calls whose arguments are more than a list
+    no_table: str = ""  # the reserved word that stands in FROM for no table
     session_words: frozenset[str] = frozenset()  # functions without parentheses that describe the connection
     builtin_schema: str = ""  # the one qualifier that a function or type may have
     recent_functions: frozenset[str] = frozenset()  # a server too old for one may have somebody's own of that name
 
     # How it resolves names.
+    folds_all_letters: bool = False
+    tables_keep_case: bool = False  # it may tell tables, CTEs and their aliases apart by case, or may not
     cte_sees: Literal["earlier", "all_if_recursive", "all"] = "earlier"
     dot_calls: Literal["", "field", "method"] = ""  # whether `x.fn` or `x.fn()` means `fn(x)`
+    inner_ctes_see_outer: bool = True
+    full_joins: bool = True  # where there are none, FULL is an alias, and the join an inner one
     in_takes_table: bool = False
     implicit_lateral: bool = False
     comma_joins_last: bool = True  # `a, b JOIN c` is `a, (b JOIN c)`
@@ -73,11 +81,18 @@ class Dialect:
     names_by_text: bool = False  # a column without an alias is named after its expression
 
     # How a restricted table is written.
+    inlined: str = "NOT MATERIALIZED "
+    lists_cte_columns: bool = False  # under WITH RECURSIVE, every CTE must
     fence: str = "OFFSET 0"  # keeps the planner from moving the user's conditions below the row filter
     position_function: str = "strpos"
+    length_function: str = "length"  # in characters
+    is_domain: str = f"ltrim(lower({{}}), '{string.ascii_lowercase}.-') = ''"
+    compares_text_as_number: bool = False  # `'north' = 0` is true
     compares_any_numbers: bool = True  # comparing a numeric column with a number never fails
     has_affinity: bool = False
 
     def fold(self, name: str, quoted: bool = True) -> str:
         """Return the form in which the engine compares this name."""
+        if self.folds_all_letters:
+            return name.replace("İ", "i").lower()
         return name if quoted and self.quotes_keep_case else lower(name)

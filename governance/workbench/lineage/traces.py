@@ -4,8 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 
 from catalog.derived import derived
-from catalog.engines import ENGINES
-from catalog.engines.base import qualified_name
+from catalog.engines import ENGINES, table_sql
 from catalog.errors import StewardError
 from catalog.expressions import parse_fragment
 from catalog.info import JoinInfo, MetricInfo, SourceInfo
@@ -85,7 +84,7 @@ def metric_sql(metric: MetricInfo, source: SourceInfo) -> str:
     aggregate, condition = (
         parse_fragment(sql, source, table).sql(dialect) for sql in (metric.aggregate, metric.filter or "1 = 1")
     )
-    return f"SELECT {aggregate} FROM {qualified_name(table)} WHERE {condition}"
+    return f"SELECT {aggregate} FROM {table_sql(source, table)} WHERE {condition}"
 
 
 def join_places(join: JoinInfo) -> list[Place]:

@@ -59,7 +59,8 @@ class Build:
         if mart.table is None or mart.watermark is None or mart.basis != self.basis:
             return False
         layout = listing.layout_of(mart.table)
-        sql, placeholders = increments.changed_since(mart.sql, self.policy, mart.change_column, mart.watermark)
+        change = mart.change_column
+        sql, placeholders = increments.changed_since(mart.sql, self.policy, change, layout[change], mart.watermark)
         staged = self._stage(sql, mart.watermark, list(layout), placeholders=placeholders)
         fits = all(kind in staged.shapes[name].fitting for name, kind in layout.items())
         if not (fits and self.store.takes(mart.name, layout)):

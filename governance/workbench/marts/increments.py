@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
+from catalog.engines import spelling_of
 from catalog.engines.base import quote_name
 from catalog.errors import Invalid
 from catalog.kinds import DATED, NUMERIC, Kind
@@ -37,6 +38,7 @@ _DRIFTS = (
     exp.Uuid,
 )
 _CLOCK_WORDS = frozenset({"now", "today", "yesterday", "tomorrow", "age", "clock_timestamp", "transaction_timestamp"})
+_CLOCK_CALLS = frozenset({"curdate", "curtime", "sysdate", "unix_timestamp", "utc_date", "utc_time", "utc_timestamp"})
 
 
 def check_query(sql: str, guarded: Guarded, policy: Policy, change_column: str) -> None:
@@ -90,6 +92,11 @@ def _spans_rows(node: exp.Expr) -> bool:
 
 
 def _drifts(node: exp.Expr) -> bool:
+    if (
+        isinstance(node, exp.Func)
+        and (node.name if isinstance(node, exp.Anonymous) else node.sql_name()).lower() in _CLOCK_CALLS
+    ):
+        return True
     return isinstance(node, _DRIFTS) or (
         isinstance(node, exp.Anonymous | exp.Literal) and node.name.casefold() in _CLOCK_WORDS
     )
@@ -100,14 +107,14 @@ def _unfit(reason: str) -> Invalid:
     return Invalid(f"{reason} {advice}", code="not_incremental")
 
 
-def changed_since(sql: str, policy: Policy, change_column: str, watermark: Any) -> tuple[str, Placeholders]:
+def changed_since(sql: str, policy: Policy, change_column: str, kind: Kind, watermark: Any) -> tuple[str, Placeholders]:
     """The watermark is a stored value, so the SQL, which goes on record, has a placeholder for it.
 
     Rows that tie with it are read again, as one may have come since. So are those that have no value.
     """
     placeholders, column = Placeholders(sql), quote_name(change_column)
     dialect = dialect_of(policy.source)
-    bound = f"'{placeholders.of(watermark, 'watermark')}'"
+    bound = spelling_of(policy.source).literal(placeholders.of(watermark, "watermark"), kind)
     if not isinstance(watermark, str) and dialect.has_affinity:
         bound = f"CAST({bound} AS NUMERIC)"
     inner = parse(sql, dialect).text

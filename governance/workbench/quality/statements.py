@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from catalog.engines import ENGINES, Spelling
 from catalog.engines.base import quote_name, quote_text
 from catalog.kinds import DATED, NUMERIC, Kind
 from catalog.models import Column
@@ -74,8 +75,12 @@ def _type(column: Column) -> str:
     return column.type or column.kind
 
 
+def _spelling(column: Column) -> Spelling:
+    return ENGINES[column.table.source.engine].spelling
+
+
 def _table(column: Column) -> str:
-    return f"{quote_name(column.table.schema)}.{quote_name(column.table.name)}"
+    return _spelling(column).table(column.table.schema, column.table.name)
 
 
 def _count(condition: str) -> str:
@@ -90,11 +95,11 @@ def _out_of_range(rule: QualityRule, value: str) -> str:
         raise ValidationError({"minimum": _("Give a lowest value, a highest value or both.")})
     if low is not None and high is not None and high < low:
         raise ValidationError({"maximum": _("The highest value is below the lowest.")})
-    literal: Callable[[Any, Kind], str] = _midnight if kind in DATED else _numeral
+    literal: Callable[[Any, Column], str] = _midnight if kind in DATED else _numeral
     # All of the last day is within the range.
     above = (">=", high + timedelta(days=1)) if isinstance(high, date) else (">", high)
     limits = [(operator, bound) for operator, bound in [("<", low), above] if bound is not None]
-    return " OR ".join(f"{value} {operator} {literal(bound, kind)}" for operator, bound in limits)
+    return " OR ".join(f"{value} {operator} {literal(bound, rule.column)}" for operator, bound in limits)
 
 
 def _number(text: str, field: str) -> Decimal:
@@ -103,9 +108,9 @@ def _number(text: str, field: str) -> Decimal:
     return Decimal(text)
 
 
-def _numeral(number: Decimal, kind: Kind) -> str:
+def _numeral(number: Decimal, column: Column) -> str:
     # Quoted, it is read as the column's own type. Otherwise a single-precision 0.1 would be above 0.1.
-    return quote_text(f"{number:f}") if kind is Kind.FLOAT else f"{number:f}"
+    return _spelling(column).literal(f"{number:f}", Kind.FLOAT) if column.kind == Kind.FLOAT else f"{number:f}"
 
 
 def _day(text: str, field: str) -> date:
@@ -118,9 +123,10 @@ def _day(text: str, field: str) -> date:
     raise ValidationError({field: message % {"value": text}})
 
 
-def _midnight(day: date, kind: Kind) -> str:
+def _midnight(day: date, column: Column) -> str:
+    kind = Kind(column.kind)
     zoned = datetime.combine(day, time(), timezone.get_default_timezone())
-    return quote_text(str(zoned if kind is Kind.TIMESTAMPTZ else day))
+    return _spelling(column).literal(str(zoned if kind is Kind.TIMESTAMPTZ else day), kind)
 
 
 def _not_accepted(rule: QualityRule, value: str) -> str:
@@ -129,7 +135,7 @@ def _not_accepted(rule: QualityRule, value: str) -> str:
         message = _("Give from 1 to %(count)d values, of at most %(length)d characters in all.")
         raise ValidationError({"values": message % {"count": MAX_VALUES, "length": MAX_VALUES_CHARS}})
     if kind in NUMERIC:
-        literals = [_numeral(_number(text, "values"), kind) for text in rule.values]
+        literals = [_numeral(_number(text, "values"), rule.column) for text in rule.values]
     elif kind is Kind.BOOLEAN:
         literals = [_BOOLEANS.get(text.lower(), "") for text in rule.values]
         if not all(literals):
@@ -137,7 +143,7 @@ def _not_accepted(rule: QualityRule, value: str) -> str:
     elif any("\0" in text for text in rule.values):
         raise ValidationError({"values": _("A value cannot hold a null character.")})
     else:  # as text, or a value that an enumerated type lacks would be an error
-        value, literals = f"CAST({value} AS TEXT)", list(map(quote_text, rule.values))
+        value, literals = _spelling(rule.column).text(value, kind), list(map(quote_text, rule.values))
     return f"{value} NOT IN ({', '.join(literals)})"
 
 

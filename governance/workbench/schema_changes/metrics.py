@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy
 from sqlglot import exp
 
 from catalog import snapshot
+from catalog.engines import spelling_of
 from catalog.entities import bind, describe_role_metric
 from catalog.errors import Conflict, Invalid, NotFound
 from catalog.expressions import metric_columns, parse_fragment
@@ -100,7 +101,7 @@ def _try(actor: Actor, metric: AnyMetric, source: SourceInfo) -> None:
     for each in _on_tables(metric, source):
         seen = policy.tables.get(each.table_id) if policy else None
         if seen and metric_columns(each, source) <= {column.name for column in seen.columns} - seen.masked:
-            gateway.run_query(actor, source.name, f"{metric_sql(each, source)} LIMIT 0")
+            gateway.run_query(actor, source.name, f"{metric_sql(each, source)} {spelling_of(source).limit(0)}")
 
 
 def _on_tables(metric: AnyMetric, source: SourceInfo) -> list[MetricInfo]:

@@ -1,0 +1,48 @@
+"""MySQL's types, and its values as the server writes them."""
+
+import re
+from typing import Any
+
+from catalog.engines.cells import read_text
+from catalog.kinds import DATED, Kind
+
+BINARY = 63  # the character set of what is not text
+# For each kind, the declared types and the protocol's codes for them.
+TYPES = {
+    Kind.TEXT: (
+        "char varchar tinytext text mediumtext longtext enum set",
+        (15, 247, 248, 249, 250, 251, 252, 253, 254),
+    ),
+    Kind.INTEGER: ("tinyint smallint mediumint int bigint year", (1, 2, 3, 8, 9, 13)),
+    Kind.DECIMAL: ("decimal", (0, 246)),
+    Kind.FLOAT: ("float double", (4, 5)),
+    Kind.DATE: ("date", (10, 14)),
+    Kind.TIME: ("time", (11,)),
+    Kind.TIMESTAMP: ("datetime timestamp", (7, 12)),  # a TIMESTAMP is read in the session's zone
+    Kind.BYTES: ("bit binary varbinary tinyblob blob mediumblob longblob geometry point linestring polygon", (16, 255)),
+    Kind.JSON: ("json", (245,)),
+}
+DECLARED = {name: kind for kind, (names, _codes) in TYPES.items() for name in names.split()}
+CODES = {code: kind for kind, (_names, codes) in TYPES.items() for code in codes}
+
+
+def declared_kind(type_: str) -> Kind:
+    return Kind.BOOLEAN if type_ == "tinyint(1)" else DECLARED.get(re.split(r"\W", type_)[0], Kind.OTHER)
+
+
+def result_kind(field: Any) -> Kind:
+    kind = CODES.get(field.type_code, Kind.OTHER)
+    return Kind.BYTES if kind is Kind.TEXT and field.charsetnr == BINARY else kind
+
+
+def read_value(kind: Kind, value: Any) -> Any:
+    """A zero date and a TIME that is no time of day stay text."""
+    if value is None:
+        return None
+    if kind is Kind.INTEGER:
+        return int(value)
+    if kind is Kind.FLOAT:
+        return float(value)
+    if kind in DATED or kind is Kind.JSON or (kind is Kind.TIME and value[2] == ":"):
+        return read_text(kind, value)
+    return value
