@@ -1,4 +1,4 @@
-from django.apps import AppConfig
+from django.apps import AppConfig, apps
 from django.contrib import admin
 
 
@@ -8,4 +8,4 @@ class SingleSignOnConfig(AppConfig):
     def ready(self) -> None:
         """allauth's tables stay empty, so its admin pages would only mislead."""
         for label in ("account", "socialaccount"):
-            admin.site.unregister(list(filter(admin.site.is_registered, self.apps.get_app_config(label).get_models())))
+            admin.site.unregister(list(filter(admin.site.is_registered, apps.get_app_config(label).get_models())))

@@ -34,6 +34,7 @@ class Provider(OpenIDConnectProvider):
 class Flow(OpenIDConnectOAuth2Adapter):
     def __init__(self, request: HttpRequest) -> None:
         super().__init__(request, "steward")
+        assert settings.STEWARD_OIDC
         self.configuration = given = settings.STEWARD_OIDC
         self.app = SocialApp(
             provider=Provider.id,

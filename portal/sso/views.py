@@ -36,11 +36,12 @@ def begin(request: HttpRequest) -> HttpResponse:
 @require_GET
 @never_cache
 def callback(request: HttpRequest) -> HttpResponse:
+    flow = Flow(request)
     try:
-        claims, next_url = Flow(request).finish()
+        claims, next_url = flow.finish()
     except StewardError as error:
         return _failed(request, error)
-    person = person_of(claims, settings.STEWARD_OIDC)
+    person = person_of(claims, flow.configuration)
     try:
         user = identities.admit(Door.PAGE, person)
     except Refused as error:
