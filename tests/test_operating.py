@@ -5,6 +5,7 @@ import threading
 import uuid
 from datetime import timedelta
 
+import celery
 import httpx
 import pytest
 from asgiref.sync import async_to_sync
@@ -88,7 +89,7 @@ def test_another_secret_key_is_refused_until_it_is_adopted(db, settings, upgrade
 def test_a_failed_tasks_json_line_is_filtered_and_has_its_requests_id(caplog):
     request_id = "4111111111111111" * 2
 
-    @app.task(name="tests.fail", shared=False)
+    @app.task(name="tests.fail", shared=False, base=celery.Task)  # ours would touch the database
     def fail():
         with request_ids.serving(request_id):
             raise ValueError("for\nada@" + "example.com")
