@@ -5,7 +5,6 @@ from contextlib import suppress
 from dataclasses import replace
 from uuid import UUID
 
-from django.db import InterfaceError, OperationalError
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
@@ -20,8 +19,11 @@ from agent.scope.turns import answer_certified
 from agent.tools.registry import ToolContext
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError
+from governance import request_ids
 from governance.access import Access, access_of
 from governance.actors import Actor, Door
+from governance.bulkhead import Postponed
+from governance.connections import DATABASE_DOWN
 
 logger = logging.getLogger(__name__)
 MAX_STARTS = 4
@@ -29,7 +31,8 @@ MAX_STARTS = 4
 
 def run_turn(turn_id: UUID, attempt: int) -> None:
     if turn := leases.claim(turn_id, attempt):
-        with leases.holding(turn) as cancellation:
+        with request_ids.serving(turn.request_id), leases.holding(turn) as cancellation:
+            logger.info("Starting a turn, attempt %d", turn.attempt)
             answer_turn(turn, cancellation)
 
 
@@ -42,7 +45,7 @@ def answer_turn(turn: Turn, cancellation: Cancellation) -> None:
             _answer(actor, journal, cancellation)
         except StewardError as error:
             journal.fail(error)
-        except (Superseded, AwaitingConfirmation, OperationalError, InterfaceError):
+        except (Superseded, AwaitingConfirmation, Postponed, *DATABASE_DOWN):
             raise  # without its database a turn cannot even fail; it is taken up again when the lease ends
         except Exception:
             logger.exception("Turn %s failed", turn.pk)

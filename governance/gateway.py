@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Generator, Iterator
-from contextlib import closing, contextmanager
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import asdict, dataclass
 from typing import Any
 
@@ -12,8 +12,8 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines import Engine, Limits, PlanStep, ResultColumn, Rows, engine_for
-from catalog.errors import DataError, Invalid, QueryFailed, Refused, StewardError, Unavailable
-from governance import audit, pace
+from catalog.errors import DataError, Invalid, QueryFailed, Refused, StewardError, TooMany, Unavailable
+from governance import audit, bulkhead, pace
 from governance.access import Fingerprint, access_of
 from governance.actors import Actor
 from governance.connections import release_connection
@@ -109,8 +109,9 @@ def run_query(
     permit = _permit(actor, source, sql, placeholders)
     guarded = permit.guarded
     limits = Limits(settings.STEWARD_MAX_ROWS, timeout or settings.STEWARD_QUERY_TIMEOUT)
-    with _on_record(permit, audit.Event.QUERY_RUN) as engine:
-        found = engine.run(guarded.query, limits, cancellation or Cancellation())
+    cancellation = cancellation or Cancellation()
+    with _place(permit, cancellation), _on_record(permit, audit.Event.QUERY_RUN) as engine:
+        found = engine.run(guarded.query, limits, cancellation)
         permit.check()
 
     names = [column.name for column in found.columns]
@@ -158,8 +159,9 @@ def explain_query(
     permit = _permit(actor, source, sql, placeholders)
     guarded = permit.guarded
     limits = Limits(0, settings.STEWARD_QUERY_TIMEOUT)
-    with _on_record(permit, audit.Event.QUERY_EXPLAINED) as engine:
-        planned = engine.explain(guarded.query, limits, cancellation or Cancellation())
+    cancellation = cancellation or Cancellation()
+    with _place(permit, cancellation), _on_record(permit, audit.Event.QUERY_EXPLAINED) as engine:
+        planned = engine.explain(guarded.query, limits, cancellation)
         permit.check()
     steps, caveats = plan_as_told(planned, permit.bound.sql, permit.policy, guarded.tables)
     return Explained(source, sql, steps, bool(caveats), caveats, permit.fingerprint, guarded.level)
@@ -200,6 +202,16 @@ def _permit(actor: Actor, source: str, sql: str, placeholders: Placeholders | No
     return _Permit(actor, policy, sql, bound, guarded, access.fingerprint(guarded.tables))
 
 
+def _place(permit: _Permit, cancellation: Cancellation) -> ExitStack:
+    source, held = permit.policy.source, ExitStack()
+    try:
+        held.enter_context(bulkhead.place_on(source, cancellation))
+    except TooMany as busy:
+        _record_error(permit.actor, audit.Event.QUERY_REFUSED, busy, source.id, source=source.name, sql=permit.template)
+        raise
+    return held
+
+
 @contextmanager
 def _on_record(permit: _Permit, event: audit.Event) -> Iterator[Engine]:
     """Record the query before the block puts it to the engine, and its failure after."""
@@ -228,6 +240,7 @@ def _on_record(permit: _Permit, event: audit.Event) -> Iterator[Engine]:
 
 def _batches(permit: _Permit, limits: Limits, cancellation: Cancellation) -> Generator[Rows, None, None]:
     with (
+        _place(permit, cancellation),
         _on_record(permit, audit.Event.QUERY_RUN) as engine,
         closing(engine.stream(permit.guarded.query, limits, cancellation)) as batches,
     ):

@@ -1,5 +1,6 @@
 """The worker's side of a job: claim it, keep its lease, and end it. If the worker dies, another starts it again."""
 
+import logging
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -17,13 +18,15 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
-from catalog.errors import Cancelled, Refused, StewardError
-from governance import audit
+from catalog.errors import Cancelled, Refused, StewardError, Unavailable
+from governance import audit, bulkhead, request_ids
 from governance.actors import Actor, Door
+from governance.connections import DATABASE_DOWN, restarted_within
 from governance.gateway import RevealingError
 from governance.queueing import enqueue
 from governance.workbench.models.jobs import UNFINISHED, Job
 
+logger = logging.getLogger(__name__)
 AWAITED_QUEUE = "queries"
 MAX_ATTEMPTS = 3  # a job that kills its worker is not tried for ever
 PROGRESS_INTERVAL = 0.5  # seconds
@@ -67,6 +70,12 @@ class Work:
     def _end(self, status: Job.Status, **fields: Any) -> bool:
         progress = {"done": self.job.done, "total": self.job.total}
         return bool(self._ours.update(status=status, finished_at=timezone.now(), **progress, **fields))
+
+    def _postpone(self) -> None:
+        """It does not count as an attempt. The longer the job has waited, the less often it asks."""
+        now = timezone.now()
+        again = min(now + (now - self.job.created_at) / 10, lease_end())
+        self._ours.update(status=Job.Status.QUEUED, attempt=self.job.attempt - 1, started_at=None, lease_until=again)
 
     @transaction.atomic
     def _fail(self, error: StewardError) -> None:
@@ -117,15 +126,29 @@ def run_job(job_id: str, attempt: int) -> None:
         return
     if job := Job.objects.select_related("user").filter(pk=job_id, attempt=attempt + 1).first():
         work = Work(job, actor_for(job))
-        _held[job.pk, job.attempt] = work.cancellation
-        try:
-            with translation.override(job.language):
-                _perform(work)
-        finally:
-            del _held[job.pk, job.attempt]
+        with request_ids.serving(job.request_id), translation.override(job.language):
+            logger.info("Starting a job of kind %s, attempt %d", job.kind, job.attempt)
+            try:
+                with _holding(work), bulkhead.as_job(AWAITED_QUEUE if job.kind in _awaited else "jobs"):
+                    _perform(work)
+            except bulkhead.Postponed:
+                work._postpone()
+            except DATABASE_DOWN as error:
+                logger.warning("The database is down; the job is taken up again when its lease ends: %s", error)
+
+
+@contextmanager
+def _holding(work: Work) -> Iterator[None]:
+    key = (work.job.pk, work.job.attempt)
+    _held[key] = work.cancellation
+    try:
+        yield
+    finally:
+        del _held[key]
 
 
 def _perform(work: Work) -> None:
+    began = timezone.now()
     try:
         if not work.actor.user.is_active:
             raise Refused(_("This account is no longer active."), code="inactive_user")
@@ -134,7 +157,13 @@ def _perform(work: Work) -> None:
             raise StewardError(message, code="worker_lost")
         work.finish(_functions[work.job.kind](work) or "")
     except StewardError as error:
-        work._fail(error)
+        # The mart store, or a source, is often on the server that holds Steward's own database.
+        if isinstance(error, Unavailable) and restarted_within(timezone.now() - began):
+            work._ours.update(status=Job.Status.QUEUED, lease_until=timezone.now())
+        else:
+            work._fail(error)
+    except (bulkhead.Postponed, *DATABASE_DOWN):
+        raise
     except Exception:
         work._fail(StewardError(_("Steward failed unexpectedly. Its log has the cause.")))
         raise
