@@ -1,7 +1,7 @@
 """The model's tool loop, bounded in steps, time and tokens, with a checkpoint after every reply and every call."""
 
 import time
-from functools import cache
+from functools import cache, partial
 from itertools import count
 
 from django.conf import settings
@@ -16,7 +16,9 @@ from agent.checks import Facts
 from agent.conclusion import conclude
 from agent.inbox.recording import Recorder
 from agent.journal import Journal
-from agent.llm.metering import ask_as
+from agent.llm import handover
+from agent.llm.failover import Failover
+from agent.llm.metering import ask_one
 from agent.llm.providers import context_size
 from agent.models import ChatModel, Reply, Result, ToolCall, Turn
 from agent.page_context import read_context
@@ -47,23 +49,23 @@ class Conversation:
         self, actor: Actor, access: Access, journal: Journal, model: ChatModel, cancellation: Cancellation
     ) -> None:
         self.actor, self.access, self.journal = actor, access, journal
-        self.model, self.cancellation = model, cancellation
+        self.model, self.cancellation = model, cancellation  # its ceiling holds, whichever model answers
+        self.failover, self.answering = Failover(actor, model), model
         self.turn = journal.turn
         self.deadline = time.monotonic() + settings.STEWARD_TURN_TIMEOUT
         self.tokens = budgets.TurnTokens(self.turn.tokens)
         self.disclosure = Disclosure(model.ceiling, Placeholders(str(self.turn.thread_id)))
-        self.prompt = Prompt(self.turn, access, self._tools(), context_size(model), self.disclosure)
-        journal.set(tools=[tool.name for tool in self.prompt.tools])
+        self.context_size = context_size(model)
+        self.prompt = Prompt(self.turn, access, self._tools(), self.context_size, self.disclosure)
         self.facts = Facts(timezone.localdate(self.turn.created_at), _value_names(access))
-        self.facts.add(self.turn.message, *self.prompt.facts)
+        self.facts.add(self.turn.message)
         self.replies: list[Reply] = []
         self.calls: dict[str, ToolCall] = {}
         self.recorder = Recorder(journal, self.prompt, model, resumed=self.turn.route == Turn.Route.MODEL)
         if self.turn.route == Turn.Route.MODEL:
             self._resume()
-        journal.set(route=Turn.Route.MODEL, level=max(self.turn.level, self.prompt.level))
-        journal.depend_on(self.prompt.fingerprint)
-        journal.cite(*self.prompt.evidence.citations)
+        journal.set(route=Turn.Route.MODEL)
+        self._note_prompt()
 
     def run(self) -> None:
         steps: list[ModelMessage] = []
@@ -87,6 +89,13 @@ class Conversation:
         on_page = read_context(self.access, self.turn.context).tools
         return select_tools(useful, self.turn.message, previous or [], targeted=targeted, on_page=on_page)
 
+    def _note_prompt(self) -> None:
+        prompt = self.prompt
+        self.facts.add(*prompt.facts)
+        self.journal.set(tools=[tool.name for tool in prompt.tools], level=max(self.turn.level, prompt.level))
+        self.journal.depend_on(prompt.fingerprint)
+        self.journal.cite(*prompt.evidence.citations)
+
     def _resume(self) -> None:
         if self.turn.fingerprint and self.turn.level > self.model.ceiling:
             raise Refused(_("The model changed while this was being answered. Ask again."), code="model_changed")
@@ -96,7 +105,10 @@ class Conversation:
         for result in self.journal.results:  # so that the placeholders in its outputs are known again
             self.disclosure.result(result, self.prompt.output_budget)
         self.facts.add(*self.journal.results, *(done.quotable for done in self.calls.values()))
-        # An attempt that died mid-reply has shown text that the model will not write the same way again.
+        self._take_back_text()
+
+    def _take_back_text(self) -> None:
+        """A reply that broke off has shown text that will not be written the same way again."""
         if len(self.turn.text) > self.turn.kept_text:
             self.journal.set(text=self.turn.text[: self.turn.kept_text])
             self.journal.event("reset", text=self.turn.text)
@@ -107,9 +119,7 @@ class Conversation:
             raise StewardError(message % {"limit": settings.STEWARD_TURN_STEPS}, code="step_limit")
         if step:
             self._check_access()
-        messages = self.prompt.messages(steps)
-        with self.recorder.request(step, messages, self.tokens):
-            response = self._stream(messages)
+        response = self.failover.run(partial(self._request, step, steps))
         if len(response.tool_calls) > CALLS_PER_STEP:
             message = _("The model asked for more than %(limit)d tools at once. Try a narrower question.")
             raise StewardError(message % {"limit": CALLS_PER_STEP}, code="step_limit")
@@ -119,6 +129,27 @@ class Conversation:
             message = _responses().dump_json(response).decode()
             self.journal.checkpoint(Reply(turn=self.turn, step=step, message=message).save)
         return response
+
+    def _request(self, step: int, steps: list[ModelMessage], model: ChatModel) -> ModelResponse:
+        if model is not self.answering:
+            self._hand_over(model)
+        if self.context_size < context_size(self.model):
+            steps = handover.shortened(steps, self.prompt.output_budget)
+        messages = self.prompt.messages(steps)
+        with self.recorder.request(step, messages, self.tokens):
+            return self._stream(messages)
+
+    def _hand_over(self, model: ChatModel) -> None:
+        self._take_back_text()
+        self._check_access()
+        size = min(context_size(model), context_size(self.model))
+        if size != self.context_size:
+            self.prompt = Prompt(self.turn, self.access, self._tools(), size, self.disclosure)
+            self._note_prompt()
+        self.answering, self.context_size = model, size
+        self.journal.set(tokens=self.tokens.spent)
+        self.journal.save()  # and with it the trace so far, which the next recorder reads
+        self.recorder = Recorder(self.journal, self.prompt, model, resumed=True)
 
     def _stream(self, messages: list[ModelMessage]) -> ModelResponse:
         self._check_time()
@@ -132,9 +163,9 @@ class Conversation:
                 if released:
                     self.journal.save()
 
-        response = ask_as(
+        response = ask_one(
             self.actor,
-            self.model,
+            self.answering,
             messages,
             self.prompt.tools,
             spent=self.tokens,

@@ -4,6 +4,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from agent import trial
+from agent.llm import outages
 from agent.models import ChatModel
 from catalog.cancellation import Cancellation
 from catalog.errors import Invalid, StewardError, Unavailable
@@ -21,8 +22,28 @@ def active_model() -> ChatModel | None:
 
 
 def answering_models() -> list[ChatModel]:
-    environments = _like_environments(settings.STEWARD_MODEL)
-    return [*ChatModel.objects.filter(enabled=True, judges=False), *filter(None, [environments])]
+    environments = [_like_environments(settings.STEWARD_MODEL), _fallback()]
+    return [*ChatModel.objects.filter(enabled=True, judges=False), *filter(None, environments)]
+
+
+def standbys(model: ChatModel) -> list[ChatModel]:
+    """The models that may be sent a prompt that was built for this one, in order. A judge or a trial has none."""
+    if model.judges or trial.current.get():
+        return []
+    # Not STEWARD_MODEL: whoever enabled a model in admin has replaced that one.
+    others = [*ChatModel.objects.filter(enabled=True, judges=False), *filter(None, [_fallback()])]
+    return [
+        each for each in others if each.ceiling >= model.ceiling and outages.address(each) != outages.address(model)
+    ]
+
+
+def _fallback() -> ChatModel | None:
+    return _from_environment(
+        settings.STEWARD_FALLBACK_MODEL,
+        settings.STEWARD_FALLBACK_MODEL_URL,
+        settings.STEWARD_MODEL_CEILING,
+        settings.STEWARD_FALLBACK_MODEL_CONTEXT,
+    )
 
 
 def named_model(name: str, *, any_name: bool) -> ChatModel:
@@ -44,12 +65,14 @@ def _like_environments(spec: str) -> ChatModel | None:
 
 def judge_model() -> ChatModel | None:
     """The same for the judge. No model judges its own work, whoever hosts it."""
-    judges = [
-        *ChatModel.objects.filter(enabled=True, judges=True),
-        _from_environment(settings.STEWARD_JUDGE, settings.STEWARD_JUDGE_URL, settings.STEWARD_JUDGE_CEILING),
-    ]
-    author = active_model()
-    return next((each for each in judges if each and (not author or _family(each) != _family(author))), None)
+    judges = list(ChatModel.objects.filter(enabled=True, judges=True))
+    if named := _from_environment(settings.STEWARD_JUDGE, settings.STEWARD_JUDGE_URL, settings.STEWARD_JUDGE_CEILING):
+        named.judges = True
+        judges.append(named)
+    authors = list(filter(None, [active_model()]))
+    if authors and outages.fault_of(authors[0]):
+        authors += standbys(authors[0])
+    return next((each for each in judges if _family(each) not in map(_family, authors)), None)
 
 
 def _family(model: ChatModel) -> str:

@@ -5,9 +5,13 @@ from collections.abc import Callable, Sequence
 from pydantic_ai import ModelMessage, ModelResponse, ToolDefinition
 
 from agent import budgets
+from agent.llm import handover
+from agent.llm.failover import Failover
+from agent.llm.providers import context_size
 from agent.llm.streaming import ask
 from agent.models import ChatModel
 from agent.prompts import tokens
+from agent.prompts.builder import context_too_small, room_in
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError
 from governance.actors import Actor
@@ -16,6 +20,25 @@ ANSWERED = {"model_empty", "model_refused", "model_cut_off"}  # failures that a 
 
 
 def ask_as(
+    actor: Actor,
+    model: ChatModel,
+    messages: Sequence[ModelMessage],
+    tools: Sequence[ToolDefinition],
+    *,
+    spent: budgets.TurnTokens,
+    cancellation: Cancellation,
+) -> ModelResponse:
+    """Ask `model`, or if it is down a standby whose context holds the request."""
+
+    def attempt(asked: ChatModel) -> ModelResponse:
+        if asked is not model and tokens.of_messages(messages) + tokens.of_tools(tools) > room_in(context_size(asked)):
+            raise context_too_small(context_size(asked))
+        return ask_one(actor, asked, messages, tools, spent=spent, cancellation=cancellation)
+
+    return Failover(actor, model).run(attempt)
+
+
+def ask_one(
     actor: Actor,
     model: ChatModel,
     messages: Sequence[ModelMessage],
@@ -39,7 +62,7 @@ def ask_as(
             spent.require(sent + written)
 
     try:
-        response = ask(model, messages, tools, cancellation=cancellation, on_text=counting)
+        response = ask(model, handover.readable_by(model, messages), tools, cancellation=cancellation, on_text=counting)
         sent = response.usage.input_tokens or sent
         written = response.usage.output_tokens or tokens.of_messages([response])
     except StewardError as error:
@@ -49,4 +72,4 @@ def ask_as(
         if written or charged:
             budgets.record_use(actor, model, sent, written)
             spent.spend(sent + written)
-    return response
+    return handover.signed(response, model)

@@ -13,6 +13,14 @@ def send(socket, **frame):
     socket.send(json.dumps(frame))
 
 
+def text_of(events):
+    """What a client shows after these events."""
+    text = ""
+    for event in events:
+        text = {"text": text, "reset": ""}[event["type"]] + event["text"] if "text" in event else text
+    return text
+
+
 def read_until(socket, kind="done"):
     """Return the events up to the first of this type, or the first error."""
     events = []
