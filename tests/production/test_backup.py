@@ -124,7 +124,7 @@ def assert_whole(site, original):
         assert [source["name"] for source in omar.get("/sources").json()["results"]] == ["shop"]
         wait_until(lambda: mina.get("/marts").json()["results"][0]["state"] == "open")
         assert read_mart(mina) == [[100], [50], [70]]
-        assert root.post("/groups", json={"name": "new"}).json()["id"] > 70
+        assert root.post("/groups", json={"name": site.home.name}).json()["id"] > 70
         form = {
             "username": "omar",
             "password": PASSWORD,
