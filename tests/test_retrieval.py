@@ -176,7 +176,7 @@ def test_a_new_tool_is_reached_in_korean_by_its_english_description():
     def keep_copy(context):
         """Schedule a backup."""
 
-    new = Tool(keep_copy, "Keep a copy", Tier.RUN, Role.USER, True, bool)
+    new = Tool(keep_copy, "Keep a copy", Tier.RUN, Role.USER, atomic=True, destructive=False, useful=bool)
     assert selected("백업을 예약해줘", more=[new])[1] == "keep_copy"
 
 
