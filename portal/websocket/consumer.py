@@ -13,14 +13,14 @@ from uuid import UUID
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
-from django.db import InterfaceError, OperationalError
 from django.utils import translation
 
 from agent import transcript
 from agent.nudges import LOOK_AGAIN, listening
 from catalog.errors import StewardError, TooMany
-from governance import audit
+from governance import audit, request_ids
 from governance.actors import Actor
+from governance.connections import DATABASE_DOWN
 from portal.doors import REFUSALS
 from portal.websocket import frames
 from portal.websocket.caller import Caller
@@ -67,7 +67,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
             actor = self.caller.actor()
             if actor is None:
                 raise LoggedOut
-            with translation.override(self.caller.language):
+            with request_ids.serving(actor.request_id), translation.override(self.caller.language):
                 return work(actor)
 
         self.checked_at = time.monotonic()
@@ -79,6 +79,10 @@ class ChatConsumer(AsyncWebsocketConsumer):
                 outcome = await self.as_caller(lambda actor: _act(actor, text_data))
             except LoggedOut:
                 await self.close(LOGGED_OUT)
+                return
+            except DATABASE_DOWN as error:  # a client that connects again repeats what was not acknowledged
+                logger.warning("The database is down; the websocket is closed: %s", error)
+                await self.close(SERVER_ERROR)
                 return
             if not isinstance(outcome, frames.Follow):
                 await self.send_frame(outcome)
@@ -104,7 +108,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
                         await self.catch_up(turn_id)
                     if time.monotonic() - self.checked_at > IDLE_CHECK_SECONDS:
                         await self.as_caller(lambda actor: None)
-            except (OperationalError, InterfaceError) as error:
+            except DATABASE_DOWN as error:
                 logger.warning("The database is down; the websocket will look again: %s", error)
             except LoggedOut:
                 await self.close(LOGGED_OUT)

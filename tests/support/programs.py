@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import signal
 import socket
 import subprocess
 import tempfile
@@ -45,9 +46,37 @@ def wait_until(condition, *, errors=(), seconds=60):
     raise AssertionError(f"still false after {seconds} s")
 
 
-class Postgres:
-    def __init__(self, port):
-        self.port = port
+class Server:
+    """Runs within a `with` block, where it can be stopped and started again on its port."""
+
+    def __init__(self, port, command, **options):
+        self.port, self.command, self.options = port, command, options
+
+    def start(self):
+        self.process = subprocess.Popen(self.command, **self.options)
+        try:
+            self.wait_for_start()
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self):
+        self.process.send_signal(self.stop_signal)
+        self.process.wait()
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *error):
+        self.stop()
+
+
+class Postgres(Server):
+    stop_signal = signal.SIGQUIT  # at once, whoever is connected; the next start recovers as from a crash
+
+    def wait_for_start(self):
+        wait_until(lambda: psycopg.connect(self.url()), errors=psycopg.OperationalError).close()
 
     def url(self, database="postgres"):
         return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
@@ -73,24 +102,29 @@ def postgres_server(*, durable=False):
         run = {"user": owner, "cwd": folder, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
         setup = ["-D", "data", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync"]
         subprocess.run([initdb, *setup], check=True, **run)
-        server = Postgres(free_port())
-        options = ["-D", "data", "-h", "127.0.0.1", "-p", str(server.port), "-k", "", *([] if durable else ["-F"])]
-        with subprocess.Popen([initdb.with_name("postgres"), *options], **run) as process:
-            try:
-                wait_until(lambda: psycopg.connect(server.url()), errors=psycopg.OperationalError).close()
-                yield server
-            finally:
-                process.send_signal(3)  # SIGQUIT: stop at once, whoever is connected
+        port = free_port()
+        options = ["-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", *([] if durable else ["-F"])]
+        with Postgres(port, [initdb.with_name("postgres"), *options], **run) as server:
+            yield server
+
+
+class Redis(Server):
+    """It keeps nothing, so a restart loses every queued task."""
+
+    stop_signal = signal.SIGKILL
+
+    def __init__(self):
+        port = free_port()
+        command = [need("redis-server", "valkey-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
+        super().__init__(port, command, stdout=subprocess.DEVNULL)
+        self.url = f"redis://127.0.0.1:{port}/0"
+
+    def wait_for_start(self):
+        with redis.Redis.from_url(self.url) as client:
+            wait_until(client.ping, errors=redis.ConnectionError)
 
 
 @contextmanager
 def redis_server():
-    port = free_port()
-    command = [need("redis-server", "valkey-server"), "--bind", "127.0.0.1", "--port", str(port), "--save", ""]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        try:
-            with redis.Redis("127.0.0.1", port) as client:
-                wait_until(client.ping, errors=redis.ConnectionError)
-            yield f"redis://127.0.0.1:{port}/0"
-        finally:
-            process.terminate()
+    with Redis() as server:
+        yield server.url
