@@ -2,7 +2,8 @@
 
 from django.utils.translation import gettext as _
 
-from agent import certified
+from agent import certified, select_ai
+from agent.calls import show_findings
 from agent.journal import Journal
 from agent.lookups import look_up
 from agent.models import Turn
@@ -11,18 +12,24 @@ from agent.page_context.suggestions import certified_questions
 from agent.prompts.examples import citation
 from agent.scope.turns import report_unanswerable
 from agent.similar import similar_questions
+from agent.tools.registry import ToolContext
 from fewshot.retrieval import nearest_examples
 from governance.access import Access
 
 
-def answer_without_model(access: Access, journal: Journal) -> None:
-    turn = journal.turn
+def answer_without_model(context: ToolContext, journal: Journal) -> None:
+    turn, access = journal.turn, context.access
     if found := look_up(access, turn.message, turn.language):
         text, citations, fingerprint = found
         journal.depend_on(fingerprint)
         journal.cite(*citations)
         journal.text(text)
         journal.conclude(Turn.Confidence.MEDIUM, route=Turn.Route.NONE)
+    elif source := select_ai.source_with_profile(context):
+        show_findings(journal, select_ai.answer(context, source, turn.message))
+        journal.paragraph(_("This is the result of the query that Oracle Select AI wrote for your question."))
+        report_unanswerable(access, journal)
+        journal.conclude(Turn.Confidence.MEDIUM, route=Turn.Route.MODEL)
     else:
         _decline(access, journal)
 

@@ -72,7 +72,7 @@ def _answer(actor: Actor, journal: Journal, cancellation: Cancellation) -> None:
 
         Conversation(actor, access, journal, model, cancellation).run()
     else:
-        answer_without_model(access, journal)
+        answer_without_model(context, journal)
 
 
 def _certify(turn: Turn, access: Access) -> certified.Certified | None:

@@ -159,6 +159,7 @@ class SourceInfo:
     entities: tuple[EntityInfo, ...] = ()
     role_metrics: tuple[MetricInfo, ...] = ()
     paths: tuple[PathInfo, ...] = ()
+    select_ai_profile: str = ""
 
     def short_name(self, table: TableInfo) -> str:
         return table.name if table.schema == self.default_schema else f"{table.schema}.{table.name}"

@@ -81,6 +81,7 @@ def describe(source: Source) -> SourceInfo:
         default_schema=source.default_schema,
         description=source.description,
         url=source.url,
+        select_ai_profile=source.select_ai_profile,
         tables=tables,
         joins=tuple(map(_join, Join.objects.filter(table__source=source))),
         metrics=tuple(map(describe_metric, metrics)),

@@ -39,6 +39,9 @@ def plan_as_told(
             " could tell of data behind %(tables)s that you may not see."
         )
         return list(_outline(parse(sql, dialect_of(policy.source)).tree, 0)), [message % {"tables": ", ".join(partly)}]
+    if not planned:
+        message = _("This is only an outline of the query's clauses. The engine gives no plan to a read-only session.")
+        return list(_outline(parse(sql, dialect_of(policy.source)).tree, 0)), [message]
     # A partition or a child table has a name of its own, which was not granted.
     names = {seen.table.name for seen in tables}
     return [step if step.table in names else replace(step, table="", index="") for step in planned], []

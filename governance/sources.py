@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 from django.core.exceptions import ValidationError
 from django.db import transaction
+from django.utils.translation import gettext as _
 
 from catalog.engines import engine_for, engine_name
 from catalog.engines.base import Schema
 from catalog.engines.files import FileEngine
+from catalog.engines.oracle import Oracle
 from catalog.errors import StewardError
 from catalog.models import Column, Source
 from catalog.sync import SyncReport, read_schema, store_schema
@@ -89,12 +91,18 @@ def _connect_if_new(source: Source) -> None:
         raise ValidationError({"url": error.message}) from error
 
 
+def _prepare(source: Source) -> None:
+    _connect_if_new(source)
+    if source.select_ai_profile and source.engine != Oracle.schemes[0]:
+        raise ValidationError({"select_ai_profile": _("Only an Oracle source can have one. Leave it empty.")})
+
+
 def register_rules() -> None:
     rule = curation.Rule(
         source="pk",
         kept=("default_schema", "synced_at"),
         relations={"stewards": STEWARDS},
-        prepare=_connect_if_new,
+        prepare=_prepare,
         validate_for=_sample_anew,
     )
     curation.register(Source, rule)

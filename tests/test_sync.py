@@ -1,11 +1,10 @@
 import pytest
 
-from catalog.engines import ENGINES
 from catalog.errors import Unavailable
 from catalog.fields import Level
 from catalog.models import Column, Join, Revision, Source
 from catalog.sync import SyncReport, read_schema, store_schema
-from tests.engines.databases import change, create
+from tests.engines.databases import LIVE_ENGINES, change, create
 
 pytestmark = pytest.mark.django_db
 
@@ -25,7 +24,7 @@ def synced(request, engine, script=SCRIPT):
     return source, sync(source)
 
 
-@pytest.mark.parametrize("engine", [name for name in ENGINES if name != "trino"])  # it has no keys
+@pytest.mark.parametrize("engine", [name for name in LIVE_ENGINES if name != "trino"])  # it has no keys
 def test_a_sync_stores_the_structure_and_a_second_changes_nothing(request, engine):
     source, report = synced(request, engine)
     assert report == SyncReport(3, added=("notes", "people", "pets"), removed=(), changed=())
@@ -40,7 +39,7 @@ def test_a_sync_stores_the_structure_and_a_second_changes_nothing(request, engin
     assert Join.objects.get() == join
 
 
-@pytest.mark.parametrize("engine", [name for name in ENGINES if name != "trino"])  # it has no keys
+@pytest.mark.parametrize("engine", [name for name in LIVE_ENGINES if name != "trino"])  # it has no keys
 def test_what_was_curated_outlives_a_change_and_a_return(request, engine):
     source, _ = synced(request, engine)
     notes, people = (source.tables.get(name=name) for name in ("notes", "people"))

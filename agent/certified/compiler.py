@@ -18,6 +18,7 @@ from catalog.errors import Invalid, Refused
 from catalog.info import DimensionInfo, EntityInfo
 from catalog.kinds import DATED, NUMERIC, Kind
 from catalog.routes import Route, routes_from
+from governance.guard.dialects import dialect_of
 from governance.guard.policy import Policy
 
 _BOOLEANS = dict.fromkeys(["true", "t", "1"], "TRUE") | dict.fromkeys(["false", "f", "0"], "FALSE")
@@ -85,7 +86,9 @@ class _Compiler:
         groups = [sql for dimension in self.query.dimensions for sql in self._member(dimension)]
         (figure,), conditions = self._figures()
         shown = [(with_zeros(figure, self.source, self.table), "figure"), ("COUNT(*)", "records")]
-        return self._select([*zip(groups, ["member_key", "member"], strict=False), *shown], conditions, groups)
+        shown[:0] = zip(groups, ["member_key", "member"], strict=False)
+        fold = dialect_of(self.source).fold  # so that they can be named without quotes
+        return self._select([(sql, fold(name, quoted=False)) for sql, name in shown], conditions, groups)
 
     def _select(self, shown: list[tuple[str, str]], conditions: list[str], groups: list[str]) -> str:
         conditions = [*conditions, *map(self._condition, self.query.filters), *self._bounds()]  # these may add joins

@@ -56,10 +56,21 @@ _MYSQL = DateSql(
     },
 )
 
+# A DATE has a time of day, so a period's first day is given as text.
+_ORACLE_UNITS = {Grain.DAY: "DD", Grain.WEEK: "IW", Grain.MONTH: "MM", Grain.QUARTER: "Q", Grain.YEAR: "YYYY"}
+_ORACLE = DateSql(
+    literal=_STANDARD.literal,
+    from_text="TO_DATE(SUBSTR(REPLACE({}, '-'), 1, 8), 'YYYYMMDD')",
+    start_of={grain: f"TO_CHAR(TRUNC({{}}, '{unit}'), 'YYYY-MM-DD')" for grain, unit in _ORACLE_UNITS.items()},
+    instant="TO_TIMESTAMP_TZ('{}', 'YYYY-MM-DD HH24:MI:SSTZH:TZM')",
+    local="CAST({} AT TIME ZONE {} AS DATE)",
+)
+
 DATE_SQL = {
     "postgres": _STANDARD,
     "duckdb": _STANDARD,
     "sqlite": _SQLITE,
     "ansimysql": _MYSQL,
+    "oracle": _ORACLE,
     "trino": replace(_STANDARD, instant="TIMESTAMP '{}'"),
 }

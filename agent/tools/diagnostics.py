@@ -7,7 +7,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from agent import llm, nl2sql
+from agent import llm, nl2sql, select_ai
 from agent.prompts import examples
 from agent.prompts.grounding import SECTION_SHARE, SECTIONS
 from agent.scope import Kind, plan_scope
@@ -80,7 +80,10 @@ def text2sql(context: ToolContext, question: Question, source: SourceName = None
 @tool(gettext_lazy("Show the prompt"), role=Role.STEWARD, useful=_never)
 def show_prompt(context: ToolContext, question: Question, source: SourceName = None) -> Findings:
     """Show exactly what fewshot_nl2sql would send to the model. It runs nothing and calls no model."""
-    prompts = list(_prompts(within(context, source), question))
+    context = within(context, source)
+    if name := select_ai.source_with_profile(context):
+        return select_ai.show_prompt(context, name, question)
+    prompts = list(_prompts(context, question))
     return Findings(
         [
             ({"target": target.key} if target else {}) | {"system": prompt.system, "user": prompt.inquiry.question}

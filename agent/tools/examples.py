@@ -8,6 +8,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
+from agent import select_ai
 from agent.nl2sql import Draft, write_and_run
 from agent.prompts.grounding import SECTIONS, Section
 from agent.scope import Kind, plan_scope
@@ -36,7 +37,10 @@ def fewshot_nl2sql(
     failed: Annotated[bool, Field(description="Whether that query fails.")] = False,
 ) -> Findings:
     """Have SQL written from approved examples, and run it. Prefer run_select_query if you can write it yourself."""
-    return answer(within(context, source), question, SECTIONS, Draft(sql, failed) if sql else None)
+    context, draft = within(context, source), Draft(sql, failed) if sql else None
+    if name := select_ai.source_with_profile(context):
+        return select_ai.answer(context, name, question, draft)
+    return answer(context, question, SECTIONS, draft)
 
 
 @tool(gettext_lazy("Store an example"), tier=Tier.CONFIRM, role=Role.STEWARD, destructive=False)

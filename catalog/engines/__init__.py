@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from catalog.engines.base import Engine, GuardedQuery, Limits, PlanStep, ResultColumn, Rows, Spelling
 from catalog.engines.duckdb import DuckDB
 from catalog.engines.mysql import MySQL
+from catalog.engines.oracle import Oracle
 from catalog.engines.postgresql import PostgreSQL
 from catalog.engines.sqlite import SQLite
 from catalog.engines.trino import Trino
@@ -31,7 +32,7 @@ __all__ = [
 ]
 
 ENGINES: Mapping[str, type[Engine]] = {
-    engine.schemes[0]: engine for engine in (PostgreSQL, MySQL, Trino, SQLite, DuckDB)
+    engine.schemes[0]: engine for engine in (PostgreSQL, MySQL, Trino, Oracle, SQLite, DuckDB)
 }
 
 _making = threading.Lock()

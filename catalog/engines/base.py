@@ -162,6 +162,7 @@ class Engine(ABC):
     dialect: ClassVar[str]  # sqlglot's name for it
     prompt_notes: ClassVar[str]  # what a model needs to be told about this dialect
     spelling: ClassVar[Spelling] = Spelling()
+    verified: ClassVar[bool] = True  # the tests run on the engine itself
 
     # For sampling.
     holds_pattern: ClassVar[str]  # SQL that tests whether {value} holds {pattern}
@@ -195,7 +196,7 @@ class Engine(ABC):
 
     @abstractmethod
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
-        """Plan the query without running it. Errors are those of `execute`."""
+        """Plan the query without running it, or give no steps if the engine cannot. Errors are those of `execute`."""
 
     def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
         """Return as much of the result as the limits allow."""

@@ -68,7 +68,7 @@ def _search(engine: Engine, wanted: Wanted, patterns: Sequence[str], order: str,
         tests = [engine.holds_pattern.format(value=f"v{place}", pattern=quote_text(each)) for each in patterns]
         parts += [
             f"SELECT {place}, s.* FROM (SELECT DISTINCT v{place} FROM searched WHERE {test} {limit(VALUES)}) s"
-            for test in [f"v{place} <> ''", *tests]
+            for test in [f"length(v{place}) > 0", *tests]
         ]
     searched = f"{_select(engine, wanted, len(wanted.columns))}{order} {limit(SEARCHED_ROWS)}"
     found: dict[int, set[str]] = {place: set() for place in range(-1, len(wanted.columns))}

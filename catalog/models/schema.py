@@ -14,6 +14,16 @@ class Source(models.Model):
     name = models.SlugField(_("name"), max_length=64, unique=True, allow_unicode=True)
     url = EncryptedField(_("URL"))
     description = models.TextField(_("description"), blank=True)
+    select_ai_profile = models.CharField(
+        _("Select AI profile"),
+        max_length=125,
+        blank=True,
+        default="",
+        help_text=_(
+            "Oracle only, and not verified on a live server. With a profile, Select AI writes SQL for this source, and"
+            " questions go to the profile's model provider."
+        ),
+    )
     engine = models.CharField(_("engine"), max_length=32, blank=True, editable=False)
     default_schema = models.CharField(_("default schema"), max_length=255, blank=True, editable=False)
     synced_at = models.DateTimeField(_("last sync"), null=True, editable=False)

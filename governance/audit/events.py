@@ -6,6 +6,8 @@ class Event(models.TextChoices):
     QUERY_RUN = "query_run", _("Query run")
     QUERY_REFUSED = "query_refused", _("Query refused")
     QUERY_FAILED = "query_failed", _("Query failed")
+    SELECT_AI_CALLED = "select_ai_called", _("Select AI called")
+    SELECT_AI_FAILED = "select_ai_failed", _("Select AI failed or was refused")
     RESULT_EXPORTED = "result_exported", _("Result exported")
     TRAIL_EXPORTED = "trail_exported", _("Audit trail exported")
     ACCESS_VIEWED = "access_viewed", _("Viewed as a user")

@@ -185,4 +185,26 @@ TRINO = Manual(
     overview="list.html",
 )
 
-MANUALS = {"postgres": POSTGRES, "sqlite": SQLITE, "duckdb": DUCKDB, "ansimysql": MYSQL, "trino": TRINO}
+ORACLE = Manual(
+    root="https://docs.oracle.com/en/database/oracle/oracle-database/19/sqlrf/",
+    forms=_forms(*(form for form in _EVERYWHERE if form != "CURRENT_TIME"), "EXTRACT(field FROM date)", "SYSDATE")
+    | _QUANTIFIERS,
+    pages=(
+        Page("aggregate", "Aggregate-Functions.html", "aggregate "),
+        Page("window", "Analytic-Functions.html", "window "),
+        *(
+            Page(category, "Single-Row-Functions.html", f"{category} ")
+            for category in ("conditional", "math", "text", "date", "conversion", "json")
+        ),
+    ),
+    overview="Functions.html",
+)
+
+MANUALS = {
+    "postgres": POSTGRES,
+    "sqlite": SQLITE,
+    "duckdb": DUCKDB,
+    "ansimysql": MYSQL,
+    "trino": TRINO,
+    "oracle": ORACLE,
+}

@@ -22,6 +22,7 @@ class Columns:
         self.dialect = statement.dialect
         self.schema_prefixes: list[Edit] = []  # take `public.` off `public.orders.id`
         self.missing: list[exp.Column] = []
+        self.asked: list[tuple[exp.Column, list[str], Scope]] = []  # each with its folded names, less any schema
         self.named: list[Output] = []  # asked for by name, rather than by `*`
         self._strays: dict[str, Output] = {}
         self._all: dict[str | None, list[Output]] = defaultdict(list)
@@ -39,6 +40,7 @@ class Columns:
         names = [self.statement.fold(part) for part in node.parts]
         if len(names) > 2:
             del names[: self._drop_schema(node, names, scope)]
+        self.asked.append((node, names, scope))
         if len(names) == 1:
             found = self.unqualified(names[0], scope, node)
         elif source := scope.source(names[0]):
@@ -117,14 +119,16 @@ class Columns:
 
     def _no_such_column(self, node: exp.Expr) -> Exception:
         if isinstance(node, exp.Column):
-            message = _(
-                "There is no column %(column)s at this place in the query. Check its name and its table's alias."
-            )
-            return QueryFailed(message % {"column": node.sql()})
+            return no_such_column(node)
         message = _(
             "(value).%(field)s could call a function, so it is not allowed. Use to_jsonb(value) ->> '%(field)s'."
         )
         return Refused(message % {"field": node.name}, code="function_not_allowed")
+
+
+def no_such_column(node: exp.Column) -> QueryFailed:
+    message = _("There is no column %(column)s at this place in the query. Check its name and its table's alias.")
+    return QueryFailed(message % {"column": node.sql()})
 
 
 def _keeps_right(select: exp.Expr | None) -> bool:

@@ -14,6 +14,7 @@ from catalog.info import SourceInfo, TableInfo
 from governance.guard.checks import check_case, check_functions, check_tables, check_types
 from governance.guard.dialects import DIALECTS, dialect_of
 from governance.guard.dialects.base import Dialect
+from governance.guard.names import check_names
 from governance.guard.policy import Attribute
 from governance.guard.resolver import Resolver, Tables
 from governance.guard.statement import Statement, parse
@@ -85,6 +86,7 @@ def _checked(condition: str, source: SourceInfo, table: TableInfo) -> str:
         check_case(statement)
         resolver = Resolver(statement, all_tables(source))
         check_tables(statement, resolver.resolved)
+        edits += check_names(statement, resolver)
     except StewardError as error:
         raise Invalid(_("The row filter cannot be used. %(reason)s") % {"reason": error.message}) from error
     where = statement.tree.args["where"].this

@@ -9,6 +9,7 @@ from governance.guard.dialects import dialect_of
 from governance.guard.failures import filter_traits
 from governance.guard.filters import index_tables
 from governance.guard.lineage import Origin, Relation, origins
+from governance.guard.names import check_names
 from governance.guard.policy import Policy
 from governance.guard.resolver import Resolver, Tables
 from governance.guard.rewrite import complete_groups, restrict_tables
@@ -50,6 +51,7 @@ class Guarded:
         return self._result.origins_by_place(list(map(dialect_of(self._policy.source).fold, names)))
 
 
+@derived(maxsize=128)  # it is pure, and a policy is replaced whenever a grant or the catalog changes
 def guard(sql: str, policy: Policy) -> Guarded:
     """Raise `Refused` for what is not allowed, `Invalid` past a limit and `QueryFailed` for what is not SQL."""
     statement = parse(sql, dialect_of(policy.source))
@@ -58,6 +60,7 @@ def guard(sql: str, policy: Policy) -> Guarded:
     check_case(statement)
     resolver = Resolver(statement, _granted_tables(policy))
     check_tables(statement, resolver.resolved)
+    edits += check_names(statement, resolver)
     edits[:0] = restrict_tables(statement, resolver.references, policy)
     edits += complete_groups(statement, resolver.references, policy)
     edits += resolver.columns.schema_prefixes

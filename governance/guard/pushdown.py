@@ -9,7 +9,7 @@ import re
 from sqlglot import exp
 
 from catalog.info import ColumnInfo
-from catalog.kinds import NUMERIC, Kind
+from catalog.kinds import DATED, NUMERIC, Kind
 from governance.guard.policy import TablePolicy
 from governance.guard.restriction import stored_column
 from governance.guard.scopes import Reference
@@ -23,7 +23,7 @@ CASTS = {
     exp.DType.DATE: ("DATE", {Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ}),
     exp.DType.TIMESTAMP: ("TIMESTAMP", {Kind.TIMESTAMP}),
     exp.DType.TIMESTAMPNTZ: ("TIMESTAMP", {Kind.TIMESTAMP}),
-    exp.DType.TIMESTAMPTZ: ("TIMESTAMPTZ", {Kind.TIMESTAMPTZ}),
+    exp.DType.TIMESTAMPTZ: ("TIMESTAMP WITH TIME ZONE", {Kind.TIMESTAMPTZ}),
 }
 
 
@@ -78,6 +78,9 @@ def _constant(node: exp.Expr, column: ColumnInfo, statement: Statement) -> str:
     if isinstance(node, exp.Neg) and node.this.is_number:
         number = _constant(node.this, column, statement)
         return number and f"- {number}"
+    if isinstance(node, exp.DateStrToDate) and column.kind in DATED:  # DATE '…', as Oracle's parser has it
+        day = _constant(node.this, column, statement)
+        return day and f"DATE {day}"
     if type(node) is exp.Cast and node.this.is_string and node.to.this in CASTS and not node.to.expressions:
         name, kinds = CASTS[node.to.this]
         text = _constant(node.this, column, statement)

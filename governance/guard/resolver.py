@@ -70,7 +70,8 @@ class Resolver:
         sees_all = sees == "all" or (sees == "all_if_recursive" and recursive)
         visible, own = dict(outer.ctes), []
         for each in clause.expressions:
-            own.append(Cte(each, Scope(visible if sees_all else dict(visible), outer), recursive or sees_all))
+            sees_itself = recursive or sees_all or (sees == "itself_if_listed" and bool(each.alias_column_names))
+            own.append(Cte(each, Scope(visible if sees_all else dict(visible), outer), sees_itself))
             visible[self._alias(each)] = own[-1]
         for cte in own:
             self._cte(cte)

@@ -25,8 +25,9 @@ def is_fenced(seen: TablePolicy) -> bool:
 def restricted_table(policy: Policy, table_id: int, comparisons: Sequence[str]) -> str:
     """`comparisons` are conditions that cannot fail, so that they may use an index on the stored rows."""
     select, rows = _select(policy, table_id)
-    where = " AND ".join(filter(None, [rows, *comparisons]))
-    fence = dialect_of(policy.source).fence if is_fenced(policy.tables[table_id]) else ""
+    dialect = dialect_of(policy.source)
+    condition, fence = (dialect.fence_condition, dialect.fence) if is_fenced(policy.tables[table_id]) else ("", "")
+    where = " AND ".join(filter(None, [rows, *comparisons, condition]))
     return " ".join(filter(None, [select, where and f"WHERE {where}", fence]))
 
 
@@ -65,7 +66,7 @@ def _cell(seen: TablePolicy, column: ColumnInfo, rows: list[str], source: Source
         # Only a subquery passes a column's affinity on.
         return f"(SELECT {value} WHERE {clear})" if dialect.has_affinity else f"CASE WHEN {clear} THEN {value} END"
 
-    text = spelling_of(source).text(value, column.kind)
+    text = dialect.masked_text.format(spelling_of(source).text(value, column.kind))
     forms = {"clear": value, "partial": _partial(text, dialect), "full": MASK}
     cases = [(_any_of(shown[each]), forms[each]) for each in TREATMENTS if shown[each]]
     if masked_throughout:

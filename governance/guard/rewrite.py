@@ -35,8 +35,14 @@ def restrict_tables(statement: Statement, references: list[Reference], policy: P
             continue
         name = table.name  # a CTE of the table's own name needs no change to the text
         in_other_case = dialect.tables_keep_case and parts[-1].name != name
-        if comparisons or len(parts) > 1 or in_other_case or lower(dialect.fold(name)) in users:
-            name = next(spare)
+        if (
+            dialect.renames_every_table
+            or comparisons
+            or len(parts) > 1
+            or in_other_case
+            or lower(dialect.fold(name)) in users
+        ):
+            name = dialect.fold(next(spare), quoted=False)
             edits.append(_replaced(statement, reference, name))
         listed = f" ({', '.join(quote_name(c.name) for c in seen.columns)})" if dialect.lists_cte_columns else ""
         ctes[name] = f"{quote_name(name)}{listed} AS {dialect.inlined}({restricted})"
@@ -46,7 +52,9 @@ def restrict_tables(statement: Statement, references: list[Reference], policy: P
 def _replaced(statement: Statement, reference: Reference, text: str) -> Edit:
     first, last = (statement.token_of(reference.node.parts[place]) for place in (0, -1))
     is_bare = isinstance(reference.node, exp.Table) and not reference.alias
-    return Edit(first.start, last.end, f" {text} AS {last.text}" if is_bare else f" {text} ")
+    return Edit(
+        first.start, last.end, f" {text} {statement.dialect.before_alias}{last.text}" if is_bare else f" {text} "
+    )
 
 
 def _in_inner_cte(node: exp.Expr) -> bool:

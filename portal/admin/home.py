@@ -54,7 +54,7 @@ def _admin_steps() -> list[Step]:
     return [
         Step(
             _("Connect a source"),
-            _("PostgreSQL, MySQL, Trino, SQLite or DuckDB."),
+            _("PostgreSQL, MySQL, Trino, SQLite or DuckDB. Oracle too, though not verified on a live server."),
             admin_url(Source, "add"),
             bool(source),
         ),

@@ -15,6 +15,7 @@ from django.utils.translation import gettext_lazy as _
 
 from agent import drafting
 from catalog.engines import ENGINES
+from catalog.engines.oracle import Oracle
 from catalog.models import Column, PersonalColumn, Source, Table
 from governance.grants import closed_grants
 from governance.models import ApprovalRequest, Grant
@@ -30,8 +31,10 @@ class SourceForm(CuratedForm):
         widget=SecretInput(),
         help_text=format_lazy(
             "{}<br><code>postgresql://reader:password@host:5432/shop</code><br>"
-            "<code>sqlite:////data/shop.db</code><br><code>duckdb:////data/shop.duckdb</code>",
+            "<code>sqlite:////data/shop.db</code><br><code>duckdb:////data/shop.duckdb</code>"
+            "<br><code>oracle://reader:password@host:1521/service?schema=shop</code> ({})",
             _("It is tested on saving, stored encrypted and never shown again. Use a read-only account."),
+            _("not verified on a live server"),
         ),
     )
     stewards = several(
@@ -79,7 +82,8 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
             facts.append("last_drafting")
         if not self.has_change_permission(request):  # Django would print the URL as a read-only value
             return ["name", "description", *facts]
-        return ["name", "url", "description", "stewards", *facts]
+        profile = ["select_ai_profile"] if obj and obj.engine == Oracle.schemes[0] else []
+        return ["name", "url", "description", *profile, "stewards", *facts]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:
         present = Count("tables", filter=Q(tables__present=True))
@@ -87,7 +91,10 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
 
     @admin.display(description=_("engine"), ordering="engine")
     def engine_label(self, source: Source) -> str:
-        return ENGINES[source.engine].label
+        engine = ENGINES[source.engine]
+        if engine.verified:
+            return engine.label
+        return _("%(engine)s (not verified on a live server)") % {"engine": engine.label}
 
     @admin.display(description=_("tables"), ordering="present_tables")
     def table_count(self, source: Any) -> str:

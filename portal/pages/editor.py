@@ -17,7 +17,8 @@ def editor(request: HttpRequest, actor: Actor) -> HttpResponse:
     home = access.default_path[0].name if access.default_path else ""
     names = sorted(access.sources, key=lambda name: (name != home, name))  # a first tab takes the first
     dialects = [(name, ENGINES[access.sources[name].engine].dialect) for name in names]
-    return render(request, "pages/editor.html", {"dialects": dialects, "has_model": llm.active_model() is not None})
+    writes = llm.active_model() or any(policy.source.select_ai_profile for policy in access.policies.values())
+    return render(request, "pages/editor.html", {"dialects": dialects, "has_model": bool(writes)})
 
 
 urlpatterns = [path("sql-editor", editor, name="editor")]

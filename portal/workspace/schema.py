@@ -114,6 +114,7 @@ class SourceEntry(Entry):
     name: Name
     url: Name = Field("", repr=False)
     description: Description = ""
+    select_ai_profile: str = ""
     stewards: Names = []
 
 

@@ -8,10 +8,11 @@ import duckdb
 import psycopg
 
 from catalog.cancellation import Cancellation
-from catalog.engines import GuardedQuery, Limits, engine_for, engine_name
+from catalog.engines import ENGINES, GuardedQuery, Limits, engine_for, engine_name
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from tests.support import warehouses
 
+LIVE_ENGINES = [name for name, engine in ENGINES.items() if engine.verified]
 LIMITS = Limits(max_rows=1000, timeout=60)
 
 
@@ -59,7 +60,8 @@ def counting(url, output="{}"):
             tables = "(SELECT @i := 0) AS start, n, n AS a, n AS b, n AS c"
             return f"{recursion} WHERE i < 999) SELECT {counter} AS i FROM {tables}"
         case "trino":
-            return f"SELECT {output.format('row_number() OVER ()')} AS i FROM tpch.sf1000.orders"
+            tables = ", ".join(f"UNNEST(sequence(n{n} * 0, 999)) AS t{n} (n{n + 1})" for n in range(4))
+            return f"SELECT {output.format('row_number() OVER ()')} AS i FROM (VALUES 1, 2) AS t (n0), {tables}"
     return f"{recursion}) SELECT {output.format('i')} AS i FROM n"
 
 

@@ -9,11 +9,11 @@ from functools import cache
 import pytest
 
 from catalog.cancellation import Cancellation
-from catalog.engines import ENGINES, Limits, engine_for, engine_name
+from catalog.engines import Limits, engine_for, engine_name
 from catalog.engines.base import ForeignKey
 from catalog.errors import Cancelled, Invalid, QueryFailed, TimedOut, Unavailable
 from catalog.kinds import Kind
-from tests.engines.databases import LIMITS, counting, create, endless, run
+from tests.engines.databases import LIMITS, LIVE_ENGINES, counting, create, endless, run
 
 SCRIPT = """
 CREATE TABLE parents (a INTEGER, b TEXT, PRIMARY KEY (a, b));
@@ -129,14 +129,14 @@ def databases(request):
     return cache(lambda engine: create(request, engine, SCRIPT))
 
 
-@pytest.fixture(params=ENGINES)
+@pytest.fixture(params=LIVE_ENGINES)
 def url(request, databases):
     return databases(request.param)
 
 
 @pytest.mark.parametrize(
     ("engine", "sql", "value", "kind"),
-    [pytest.param(e, *case, id=f"{e}-{case[0]}") for e in ENGINES for case in EVERYWHERE + CELLS[e]],
+    [pytest.param(e, *case, id=f"{e}-{case[0]}") for e in LIVE_ENGINES for case in EVERYWHERE + CELLS[e]],
 )
 def test_a_cell_is_an_exact_json_value(databases, engine, sql, value, kind):
     result = run(databases(engine), f"SELECT {sql}")

@@ -7,9 +7,9 @@ from functools import cache
 import pytest
 
 from catalog.cancellation import Cancellation
-from catalog.engines import ENGINES, GuardedQuery, engine_for
+from catalog.engines import GuardedQuery, engine_for
 from catalog.errors import Cancelled, DataError, Invalid, QueryFailed, TimedOut
-from tests.engines.databases import LIMITS, change, counting, create, endless, run
+from tests.engines.databases import LIMITS, LIVE_ENGINES, change, counting, create, endless, run
 
 SCRIPT = "CREATE TABLE \"a.b c\" (id INTEGER PRIMARY KEY, word TEXT); INSERT INTO \"a.b c\" VALUES (1, 'p'), (2, 'q')"
 MANY = replace(LIMITS, max_rows=10**9)
@@ -20,7 +20,7 @@ def databases(request):
     return cache(lambda engine: create(request, engine, SCRIPT))
 
 
-@pytest.fixture(params=ENGINES)
+@pytest.fixture(params=LIVE_ENGINES)
 def url(request, databases, monkeypatch):
     monkeypatch.setattr("catalog.engines.base.BATCH_ROWS", 2)
     return databases(request.param)

@@ -4,15 +4,15 @@ import tomllib
 from pathlib import Path
 
 from catalog.cancellation import Cancellation
-from catalog.engines import ENGINES, engine_for
+from catalog.engines import engine_for
 from governance.guard import guard
 from governance.guard.policy import Policy, Rule, TablePolicy
-from tests.engines.databases import LIMITS
+from tests.engines.databases import LIMITS, LIVE_ENGINES
 
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "guard"
 SCHEMA = (FIXTURES / "schema.sql").read_text()
 POLICY = json.loads((FIXTURES / "policy.json").read_text())
-ENGINE_OF = {"postgres" if name == "postgresql" else name: name for name in ENGINES}  # as the fixtures call them
+ENGINE_OF = {"postgres" if name == "postgresql" else name: name for name in LIVE_ENGINES}  # as the fixtures call them
 
 
 def policy_of(source, rules, attributes=None):

@@ -5,7 +5,7 @@ from contextlib import closing
 import pytest
 
 from catalog.cancellation import Cancellation
-from catalog.engines import ENGINES, engine_for
+from catalog.engines import engine_for
 from catalog.errors import Invalid, QueryFailed, Refused, StewardError
 from governance.guard import guard
 from governance.guard.dialects import dialect_of
@@ -13,7 +13,7 @@ from governance.guard.dialects.duckdb import SYNTAX as DUCKDB_SYNTAX
 from governance.guard.dialects.postgres import RECENT_FUNCTIONS
 from governance.guard.dialects.postgres import SYNTAX as POSTGRES_SYNTAX
 from governance.guard.tokens import MAX_DEPTH, MAX_LENGTH
-from tests.engines.databases import LIMITS, run
+from tests.engines.databases import LIMITS, LIVE_ENGINES, run
 from tests.guard.support import ask, load_cases, open_policy
 
 
@@ -42,7 +42,7 @@ def test_the_guard_changes_neither_names_nor_rows(shop, engine, case):
     assert ask(open_policy(shop(engine)), case["sql"]) == run(shop(engine).url, case["sql"])
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", LIVE_ENGINES)
 def test_an_ungranted_table_looks_like_one_that_does_not_exist(analyst, engine):
     messages = set()
     for name in ("salaries", "celeries"):

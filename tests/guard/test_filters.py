@@ -1,12 +1,12 @@
 import pytest
 
-from catalog.engines import ENGINES
 from catalog.errors import Invalid
 from governance.guard import bound_row_filter, check_fragment
 from governance.guard.policy import Rule
+from tests.engines.databases import LIVE_ENGINES
 from tests.guard.support import ask, policy_of
 
-each_engine = pytest.mark.parametrize("engine", ENGINES)
+each_engine = pytest.mark.parametrize("engine", LIVE_ENGINES)
 
 
 @each_engine

@@ -9,7 +9,6 @@ from functools import cache
 
 import pytest
 
-from catalog.engines import ENGINES
 from catalog.errors import QueryFailed
 from catalog.models import Source
 from catalog.sync import read_schema, store_schema
@@ -17,7 +16,7 @@ from governance.actors import Actor, Door
 from governance.gateway import run_query
 from governance.guard.policy import Rule
 from governance.models import Grant, User
-from tests.engines.databases import change, create, run
+from tests.engines.databases import LIVE_ENGINES, change, create, run
 from tests.guard.support import multiset
 
 SEEDS, QUERIES = range(8), 14
@@ -149,7 +148,7 @@ def grantee(source, seed, rules):
     return Actor(user, Door.REST)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", LIVE_ENGINES)
 def test_the_gateway_gives_what_a_restricted_copy_gives(db, request, engine):
     url = create(request, engine, "".join(table_script(table, TYPES, rows) for table, rows in ROWS.items()))
     source, answered = Source.objects.create(name="s", url=url), 0

@@ -5,11 +5,10 @@ from functools import cache
 import psycopg
 import pytest
 
-from catalog.engines import ENGINES
 from catalog.errors import QueryFailed, Refused, StewardError
 from governance.guard import guard
 from governance.guard.policy import Rule
-from tests.engines.databases import change, create, describe
+from tests.engines.databases import LIVE_ENGINES, change, create, describe
 from tests.guard.support import ask, open_policy, policy_of
 
 SCRIPT = """
@@ -80,7 +79,7 @@ def test_a_table_of_another_schema_needs_its_schema(source, engine):
         guard("SELECT n FROM u", policy)
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", LIVE_ENGINES)
 def test_a_cte_cannot_stand_in_for_a_table_inside_a_view(source, engine):
     policy = policy_of(source(engine), {"t": [Rule(rows="id IN (SELECT id FROM mine)")], "mine": [Rule()]})
     fake = "WITH RECURSIVE t(id, code, owner) AS (SELECT 2 AS id, 'x' AS code, 'me' AS owner)"
@@ -88,7 +87,7 @@ def test_a_cte_cannot_stand_in_for_a_table_inside_a_view(source, engine):
     assert ask(policy, f"{fake} SELECT id FROM mine").rows == [[1]]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", LIVE_ENGINES)
 def test_a_condition_never_meets_a_row_that_a_view_leaves_out(source, engine):
     policy = policy_of(source(engine), {"mine": [Rule()]})
     assert ask(
@@ -96,7 +95,7 @@ def test_a_condition_never_meets_a_row_that_a_view_leaves_out(source, engine):
     ).rows == [[1]]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("engine", LIVE_ENGINES)
 def test_the_fence_holds_on_a_table_large_enough_to_be_planned_and_compressed(request, engine):
     analyze = {"mysql": "ANALYZE TABLE big", "trino": ""}.get(engine, "ANALYZE")
     script = f"""CREATE TABLE n (i INTEGER); INSERT INTO n VALUES {", ".join(f"({i})" for i in range(150))};

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 _LOWER = str.maketrans(string.ascii_uppercase, string.ascii_lowercase)
+_UPPER = str.maketrans(string.ascii_lowercase, string.ascii_uppercase)
 
 STRING = r"'(?:[^']|'')*+'"
 QUOTED_NAME = r'"(?:[^"]|"")*+"'
@@ -59,6 +60,7 @@ class Dialect:
     statement_words: frozenset[str] = frozenset()  # reserved words that start something other than a query
     refused_phrases: str = ""  # the like in unreserved words: a pattern for the tokens' keys, joined by spaces
     comment_with_code: str = ""  # matches the start of a comment that the engine would run
+    only_words: frozenset[str] = frozenset()  # where any name may be a call: all the grammar that is allowed
     special_calls: frozenset[str] = frozenset()  # its own calls whose arguments are more than a list
     no_table: str = ""  # the reserved word that stands in FROM for no table
     session_words: frozenset[str] = frozenset()  # functions without parentheses that describe the connection
@@ -67,8 +69,9 @@ class Dialect:
 
     # How it resolves names.
     folds_all_letters: bool = False
+    folds_to_upper: bool = False
     tables_keep_case: bool = False  # it may tell tables, CTEs and their aliases apart by case, or may not
-    cte_sees: Literal["earlier", "all_if_recursive", "all"] = "earlier"
+    cte_sees: Literal["earlier", "itself_if_listed", "all_if_recursive", "all"] = "earlier"
     dot_calls: Literal["", "field", "method"] = ""  # whether `x.fn` or `x.fn()` means `fn(x)`
     inner_ctes_see_outer: bool = True
     full_joins: bool = True  # where there are none, FULL is an alias, and the join an inner one
@@ -84,15 +87,21 @@ class Dialect:
     inlined: str = "NOT MATERIALIZED "
     lists_cte_columns: bool = False  # under WITH RECURSIVE, every CTE must
     fence: str = "OFFSET 0"  # keeps the planner from moving the user's conditions below the row filter
+    fence_condition: str = ""  # does so from within WHERE
+    renames_every_table: bool = False  # a CTE may not have the name of the table that it reads
+    before_alias: str = "AS "
+    masked_text: str = "{}"  # makes any text fit to be joined with a mask
     position_function: str = "strpos"
     length_function: str = "length"  # in characters
-    is_domain: str = f"ltrim(lower({{}}), '{string.ascii_lowercase}.-') = ''"
+    is_domain: str = "ltrim(lower({}), 'abcdefghijklmnopqrstuvwxyz.-') = ''"
     compares_text_as_number: bool = False  # `'north' = 0` is true
     compares_any_numbers: bool = True  # comparing a numeric column with a number never fails
     has_affinity: bool = False
 
     def fold(self, name: str, quoted: bool = True) -> str:
         """Return the form in which the engine compares this name."""
+        if self.folds_to_upper:
+            return name if quoted else name.translate(_UPPER)
         if self.folds_all_letters:
             return name.replace("İ", "i").lower()
         return name if quoted and self.quotes_keep_case else lower(name)

@@ -25,8 +25,14 @@ class SourceSerializer(CuratedSerializer):
 
     class Meta:
         model = Source
-        fields = ["id", "name", "url", "description", "engine", "default_schema", "synced_at", "stewards"]
-        extra_kwargs = {"url": {"write_only": True, "help_text": "Saved only if it connects, and never returned."}}
+        fields = [
+            *("id", "name", "url", "description", "select_ai_profile"),
+            *("engine", "default_schema", "synced_at", "stewards"),
+        ]
+        extra_kwargs = {
+            "url": {"write_only": True, "help_text": "Saved only if it connects, and never returned."},
+            "engine": {"help_text": "Follows from the URL. `oracle` is not verified on a live server."},
+        }
 
 
 class TableSerializer(CuratedSerializer):

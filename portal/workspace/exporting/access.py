@@ -31,7 +31,8 @@ def sources(export: Export) -> Iterator[Entry]:
             export.notes.append(message % {"variable": variable, "source": source})
         stewards = User.objects.filter(pk__in=[user.pk for user in curation.related(source, "stewards")])
         names = [user.username for user in stewards.exclude(role=Role.USER)]
-        yield {"name": source.name, "url": url, **filled(description=source.description), "stewards": names}
+        optional = filled(description=source.description, select_ai_profile=source.select_ai_profile)
+        yield {"name": source.name, "url": url, **optional, "stewards": names}
 
 
 def users(export: Export) -> Iterator[Entry]:

@@ -1,0 +1,44 @@
+"""Oracle's SQL as Steward writes it, and the built-in functions that Steward knows. All are in 19c."""
+
+from catalog.engines.base import Spelling
+from catalog.kinds import Kind
+
+SPELLING = Spelling(
+    bare_name=r"[A-Za-z가-힣][A-Za-z0-9_가-힣]*",
+    row_limit="FETCH FIRST {} ROWS ONLY",
+    filters_aggregates=False,
+    cast_to_text="TO_CHAR({})",
+    other_casts_to_text={Kind.TEXT: "{}", Kind.BYTES: "RAWTOHEX({})", Kind.JSON: "JSON_SERIALIZE({})"},
+    casts_from_text={
+        Kind.TIMESTAMP: "TO_TIMESTAMP(REPLACE({}, 'T', ' '), 'YYYY-MM-DD HH24:MI:SS.FF')",
+        Kind.TIMESTAMPTZ: "TO_UTC_TIMESTAMP_TZ(REPLACE({}, ' ', 'T'))",
+    },
+)
+# The start of any text, a CLOB or an NVARCHAR2 too, as a VARCHAR2. That holds 4,000 bytes.
+SHORT_TEXT = "TO_CHAR(SUBSTR({}, 1, 1000))"
+
+# Those that only compute, by category. A name that a server lacks would be looked for among its stored functions.
+PURE_FUNCTIONS = {
+    "aggregate": """
+        approx_count_distinct avg corr count covar_pop covar_samp grouping grouping_id listagg max median min
+        percentile_cont percentile_disc regr_intercept regr_r2 regr_slope stats_mode stddev stddev_pop stddev_samp sum
+        var_pop var_samp variance
+    """,
+    "window": """
+        cume_dist dense_rank first_value lag last_value lead nth_value ntile percent_rank rank ratio_to_report
+        row_number
+    """,
+    "conditional": "coalesce decode greatest least nullif nvl nvl2",
+    "math": "abs acos asin atan atan2 ceil cos exp floor ln log mod power round sign sin sqrt tan trunc width_bucket",
+    "text": """
+        ascii chr concat initcap instr length lower lpad ltrim regexp_count regexp_instr regexp_like regexp_replace
+        regexp_substr replace rpad rtrim substr translate trim upper
+    """,
+    "date": "add_months from_tz last_day months_between next_day numtodsinterval numtoyminterval sys_extract_utc",
+    "conversion": "rawtohex to_char to_date to_number to_timestamp to_timestamp_tz to_utc_timestamp_tz",
+    "json": "json_query json_serialize json_value",
+}
+OTHER_FUNCTIONS = """
+    bfilename dump existsnode extractvalue ora_hash scn_to_timestamp sys_connect_by_path sys_context sys_dburigen
+    sys_guid userenv vsize xmlagg xmlelement xmlquery xmltable
+"""
