@@ -202,6 +202,9 @@ def _failure(error: Any, limits: Limits) -> StewardError:
     text = re.sub(r"^line \d+:\d+: ", "", error.message or "")  # a place in the rewritten query
     if error.error_name in GONE:
         return unreachable(Trino.label, text)
+    if error.error_type in ("INTERNAL_ERROR", "EXTERNAL"):  # these may quote the plan, or a row before any filter
+        message = _("Trino failed with %(kind)s. An admin can find the cause under its query %(query)s.")
+        return QueryFailed(message % {"kind": error.error_name, "query": error.query_id})
     # Only what is found before the query runs has a place.
     return QueryFailed(text) if text != error.message else DataError(text, kind=error.error_name)
 

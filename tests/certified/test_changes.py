@@ -44,9 +44,10 @@ def monthly(value, keep=lambda order: True):
     return [sum(value(o) for o in ORDERS if o.at.month == month and keep(o)) for month in (1, 3)]
 
 
-def test_the_parts_add_up_on_every_engine(asker, settings):
+def test_the_parts_add_up_on_every_engine(store, asker, settings):
+    double = "DOUBLE" if store.engine == "mysql" else "DOUBLE PRECISION"
     add_metric("net", "2 * SUM(amount) - SUM(CASE WHEN nation_id = 1 THEN amount END)")
-    add_metric("tenths", "SUM(CAST(amount AS DOUBLE PRECISION) * 0.1)")
+    add_metric("tenths", f"SUM(CAST(amount AS {double}) * 0.1)")
     add_metric("sevenths", "ROUND(SUM(amount) / 7.0)")
     Dimension.objects.create(name="order", column=Column.objects.get(table__name="order", name="id"))
     actor, sales = asker(), monthly(lambda order: order.amount)
@@ -70,7 +71,7 @@ def test_the_parts_add_up_on_every_engine(asker, settings):
     whole, parts = split(actor, "sevenths", "nation")
     assert (whole, parts[-1][0]) == ([round(total / 7) for total in sales], "(rounding)")
 
-    add_metric("refunds", "SUM(CASE WHEN nation_id = 1 THEN -CAST(amount AS DOUBLE PRECISION) / 8 END)")
+    add_metric("refunds", f"SUM(CASE WHEN nation_id = 1 THEN -CAST(amount AS {double}) / 8 END)")
     whole, parts = split(actor, "refunds", "nation")  # negative, and NULL for every other member
     assert whole == monthly(lambda order: Decimal(-order.amount) / 8, lambda order: order.nation_id == 1)
     assert [part[0] for part in parts if part[3]] == ["Korea"]

@@ -162,13 +162,21 @@ def test_mysql_reads_the_databases_that_its_url_lists(source, mysql):
 
 
 def test_trino_joins_the_catalogs_that_its_url_lists_by_any_name(source):
-    both = describe(source("trino").url + "?also=tpch.tiny")
+    url, rows = source("trino").url, "VALUES (1, 'AMERICA'), (2, 'ASIA'), (3, 'EUROPE')"
+    change(url, "CREATE SCHEMA IF NOT EXISTS other.tiny")
+    change(url, f"CREATE TABLE IF NOT EXISTS other.tiny.region (regionkey, name) AS {rows}")
+    both = describe(f"{url}?also=other.tiny")
     policy = policy_of(both, {"region": [Rule(rows="regionkey IN (SELECT id FROM t WHERE id < 3)")], "t": [Rule()]})
     for name in ("t", f"{both.default_schema}.t", both.default_schema.partition(".")[2] + ".t"):
-        sql = f"SELECT tpch.tiny.region.name FROM tpch.tiny.region JOIN {name} ON {name}.id = regionkey ORDER BY 1"
+        sql = f"SELECT other.tiny.region.name FROM other.tiny.region JOIN {name} ON {name}.id = regionkey ORDER BY 1"
         assert ask(policy, sql).rows == [["AMERICA"], ["ASIA"]]
     with pytest.raises(StewardError, match="No table"):
         guard("SELECT * FROM tiny.region", policy)
+
+
+def test_a_fault_inside_trino_is_told_without_its_text(source):
+    answer = told(open_policy(source("trino")), "VALUES (1, (SELECT max(word) FROM t))")
+    assert ("GENERIC_INTERNAL_ERROR" in answer, "word" in answer) == (True, False)
 
 
 def test_trinos_fence_holds_over_a_view_whose_rows_are_few(request):

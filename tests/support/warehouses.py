@@ -113,7 +113,7 @@ def mysql_server():
 
 @contextmanager
 def trino_server():
-    """With the catalogs memory and tpch. TEST_TRINO_PORT names one that is running already."""
+    """With two catalogs, memory and other. TEST_TRINO_PORT names one that is running already."""
     import trino
 
     if port := os.environ.get("TEST_TRINO_PORT"):
@@ -125,9 +125,9 @@ def trino_server():
         folder = Path(name)
         for part in ("plugin", "etc/catalog"):
             (folder / part).mkdir(parents=True)
-        for plugin in ("memory", "tpch"):
-            (folder / "plugin" / plugin).symlink_to(home / "plugin" / plugin)
-            (folder / "etc" / "catalog" / f"{plugin}.properties").write_text(f"connector.name={plugin}\n")
+        (folder / "plugin" / "memory").symlink_to(home / "plugin" / "memory")
+        for catalog in ("memory", "other"):  # not tpch, whose text takes a third of the heap
+            (folder / "etc" / "catalog" / f"{catalog}.properties").write_text("connector.name=memory\n")
         (folder / "config").write_text(
             f"node.environment=test\nnode.bind-ip=127.0.0.1\nnode.internal-address=127.0.0.1\n"
             f"http-server.http.port={server.port}\nhttp-server.log.enabled=false\n"
@@ -137,7 +137,7 @@ def trino_server():
         java += ["-Djdk.attach.allowAttachSelf=true", "-Dfile.encoding=UTF-8", "-Dconfig=config"]
         with _running([*java, "-cp", f"{home}/lib/*", "io.trino.server.TrinoServer"], folder):
             # It answers HTTP well before it can run a query.
-            probe = "SELECT count(*) FROM tpch.tiny.nation"
+            probe = "CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS n"
             wait_until(lambda: not server.change(server.url(""), probe), errors=trino.exceptions.Error, seconds=240)
             yield server
 
