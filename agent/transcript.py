@@ -1,6 +1,6 @@
 """Turns and their events as their owner may see them now. Live delivery, replay and history all read from here."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 from uuid import UUID
 
@@ -9,9 +9,11 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 
 from agent.models import Action, Event, Result, Turn
+from agent.models.traces import Concern
 from agent.turns import get_turn
 from governance.access import Access, access_of
 from governance.actors import Actor
+from governance.selecting import select
 
 Json = dict[str, Any]
 
@@ -42,10 +44,10 @@ def events_after(actor: Actor, turn_id: UUID, seq: int) -> list[Json]:
 
     access = access_of(actor)
     withheld = is_withheld(turn, access)
-    events = _events(turn)
+    events = _covered(turn, select(Event, "WHERE turn_id = %s ORDER BY seq", turn.pk))
     fresh = [event for event in events if event.seq > seq]
     needs_results = any(event.type in ("result", "done") for event in fresh)
-    results = _results(turn, events, access) if needs_results else {}
+    results = _results(select(Result, "WHERE turn_id = %s", turn.pk), events, access) if needs_results else {}
     for event in fresh:
         if event.type == "done" and event.seq < turn.last_seq:  # it waited on a card here, and has gone on since
             frames.append(_frame(turn, event.seq, "waited"))
@@ -68,14 +70,14 @@ def _frame(of: Turn, seq: int, kind: str, **data: Any) -> Json:
     return {"seq": seq, "type": kind, "thread_id": str(of.thread_id), "turn_id": str(of.pk), **data}
 
 
-def _events(turn: Turn) -> list[Event]:
+def _covered(turn: Turn, events: Iterable[Event]) -> list[Event]:
     # A worker may have added more since the turn was read; those are not covered by its fingerprint.
-    return [event for event in turn.events.all() if event.seq <= turn.last_seq]
+    return [event for event in events if event.seq <= turn.last_seq]
 
 
-def _results(turn: Turn, events: list[Event], access: Access) -> dict[str, Json]:
+def _results(results: Iterable[Result], events: list[Event], access: Access) -> dict[str, Json]:
     announced = [event.data["result_id"] for event in events if event.type == "result"]
-    stored = {str(result.pk): result for result in turn.results.all()} if announced else {}
+    stored = {str(result.pk): result for result in results} if announced else {}
     return {pk: _result(stored[pk]) for pk in announced if pk in stored and access.matches(stored[pk].fingerprint)}
 
 
@@ -85,8 +87,8 @@ def _result(result: Result) -> Json:
 
 
 def _turn(turn: Turn, access: Access) -> Json:
-    events = _events(turn)
-    return _assemble(turn, events, _results(turn, events, access), withheld=is_withheld(turn, access))
+    events = _covered(turn, turn.events.all())
+    return _assemble(turn, events, _results(turn.results.all(), events, access), withheld=is_withheld(turn, access))
 
 
 def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, withheld: bool) -> Json:
@@ -126,12 +128,14 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
 
 def _in_inbox(turn: Turn) -> bool:
     sure = turn.confidence == Turn.Confidence.HIGH and turn.helpful is not False  # spares a certified answer the query
-    return not sure and hasattr(turn, "concern")
+    if sure or Turn.concern.is_cached(turn):  # type: ignore[attr-defined]
+        return not sure and hasattr(turn, "concern")
+    return bool(select(Concern, "WHERE turn_id = %s", turn.pk))
 
 
 def steps_of(turn: Turn) -> list[Json]:
     """Its tool calls, whoever may see them: the caller decides that."""
-    return _steps(_events(turn))
+    return _steps(_covered(turn, turn.events.all()))
 
 
 def _actions(turn: Turn) -> list[Json]:

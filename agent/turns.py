@@ -8,7 +8,7 @@ from typing import Any
 from uuid import UUID
 
 from django.conf import settings
-from django.db import IntegrityError, transaction
+from django.db import IntegrityError, connection, transaction
 from django.utils import timezone, translation
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
@@ -24,6 +24,7 @@ from catalog.errors import Conflict, Invalid, NotFound, TooMany
 from governance import pace
 from governance.access import access_of
 from governance.actors import Actor, Door
+from governance.selecting import select
 
 
 @dataclass(frozen=True)
@@ -97,11 +98,11 @@ def language_of(message: str) -> str:
 
 
 def get_turn(actor: Actor, turn_id: UUID, *, lock: bool = False) -> Turn:
-    turns = Turn.objects.select_for_update() if lock else Turn.objects
-    try:
-        return turns.exclude(door=Door.EVALUATION).get(pk=turn_id, user=actor.user)
-    except Turn.DoesNotExist:
-        raise NotFound(_("There is no such turn.")) from None
+    locking = connection.ops.for_update_sql() if lock and connection.features.has_select_for_update else ""
+    own = f"WHERE id = %s AND user_id = %s AND door <> %s {locking}"
+    for turn in select(Turn, own, UUID(str(turn_id)), actor.user.pk, Door.EVALUATION.value):
+        return turn
+    raise NotFound(_("There is no such turn."))
 
 
 @transaction.atomic

@@ -78,7 +78,7 @@ def guard_time(database: str, sql: str) -> float:
 
     policy = access_of(Actor(User.objects.get(username=database), Door.COMMAND)).policy(database)
     began = time.thread_time()
-    guard(sql, policy)
+    guard(f"{sql} ", policy)  # the very same text would come from its cache
     return (time.thread_time() - began) * 1000
 
 

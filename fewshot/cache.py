@@ -4,7 +4,7 @@ import json
 import re
 from datetime import datetime, time, timedelta
 
-from django.db.models import Q, QuerySet
+from django.db.models import Q
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
@@ -14,11 +14,12 @@ from fewshot.dating import depends_on_today
 from fewshot.models import CachedSql
 from fewshot.sameness import normalise
 from governance.access import Access, Fingerprint
+from governance.selecting import select
 
 
 def look_up(access: Access, question: str, chosen_source: str) -> CachedSql | None:
-    live = Q(expires_at=None) | Q(expires_at__gt=timezone.now())
-    entries = _entries(access, question, chosen_source).filter(live, revision=access.revision).order_by("-pk")
+    live = 'WHERE "key" IN (%s, %s) AND revision = %s AND (expires_at IS NULL OR expires_at > %s) ORDER BY id DESC'
+    entries = select(CachedSql, live, *_keys(access, question, chosen_source), access.revision, timezone.now())
     return next((entry for entry in entries if _serves(entry, access)), None)
 
 
@@ -49,16 +50,15 @@ def store(
 
 def evict(access: Access, question: str, chosen_source: str) -> None:
     """Forget the question, for everyone."""
-    _entries(access, question, chosen_source).delete()
+    CachedSql.objects.filter(key__in=_keys(access, question, chosen_source)).delete()
 
 
 def discard_ended() -> None:
     CachedSql.objects.filter(~Q(revision=Revision.current()) | Q(expires_at__lte=timezone.now())).delete()
 
 
-def _entries(access: Access, question: str, chosen_source: str) -> QuerySet[CachedSql]:
-    keys = {_key(normalise(question, terms)[0], chosen_source) for terms in (access.terms, ())}
-    return CachedSql.objects.filter(key__in=keys)
+def _keys(access: Access, question: str, chosen_source: str) -> list[str]:
+    return [_key(normalise(question, terms)[0], chosen_source) for terms in (access.terms, ())]
 
 
 def _key(text: str, chosen_source: str) -> str:

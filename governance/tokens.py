@@ -4,7 +4,7 @@ import hashlib
 import secrets
 from datetime import timedelta
 
-from django.db import connection, transaction
+from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -12,12 +12,13 @@ from catalog.errors import NotFound
 from governance import audit
 from governance.actors import Actor, require_role
 from governance.models import ApiToken, Role, User
+from governance.selecting import select
 
 LAST_USED_PRECISION = timedelta(minutes=1)  # spares most requests a write
 # By hand, because a websocket asks again for everything that it sends.
-_HOLDER = """
-    SELECT u.*, t.last_used_at > %s AS used_lately FROM governance_user u
-    JOIN governance_apitoken t ON t.user_id = u.id WHERE t.digest = %s AND u.is_active AND NOT t.mcp_only
+_RECENT_HOLDER = """
+    WHERE is_active
+    AND id IN (SELECT user_id FROM governance_apitoken WHERE digest = %s AND NOT mcp_only AND last_used_at > %s)
 """
 
 
@@ -50,13 +51,13 @@ def revoke_token(actor: Actor, token_id: int) -> None:
 
 def token_user(secret: str) -> User | None:
     """Return the active user whose token this is, unless it is only for MCP."""
-    now = timezone.now()
-    stale = connection.ops.adapt_datetimefield_value(now - LAST_USED_PRECISION)
-    for user in User.objects.raw(_HOLDER, [stale, _digest(secret)]):
-        if not user.used_lately:  # type: ignore[attr-defined]
-            ApiToken.objects.filter(digest=_digest(secret)).update(last_used_at=now)
+    for user in select(User, _RECENT_HOLDER, _digest(secret), timezone.now() - LAST_USED_PRECISION):
         return user
-    return None
+    token = find_token(secret)
+    if token is None or token.mcp_only:
+        return None
+    note_use(token)
+    return token.user
 
 
 def find_token(secret: str) -> ApiToken | None:

@@ -16,6 +16,7 @@ from agent.certified.query import DAY, Filter, Grain, MetricQuery, Period, Rank,
 from agent.certified.reader import read
 from agent.certified.segments import MAX_LENGTH, Scanner
 from agent.certified.spelling import plural
+from catalog.derived import derived
 from catalog.expressions import Aggregation, aggregation_of
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
 from catalog.routes import dimensions_of, routes_from
@@ -43,6 +44,11 @@ def nearest(access: Access, message: str, language: str, *, source: str = "", li
 
 def follow_ups(access: Access, certified: Certified, language: str, limit: int = 3) -> list[str]:
     """Return whole questions that are one step from this one."""
+    return list(_follow_ups(access, certified, language, limit, timezone.localdate()))
+
+
+@derived(maxsize=256)
+def _follow_ups(access: Access, certified: Certified, language: str, limit: int, _today: date) -> list[str]:
     query = MetricQuery.restore(certified.reading, access.sources)
     if query is None:
         return []

@@ -50,12 +50,16 @@ def describe_data(inquiry: Inquiry, *, first: Sequence[int], budget: int, spare:
 
     parts = [part for section in sections.values() for part in section]
     if passed_over:
-        names = (f"{source.name}: {source.short_name(table)}" for source, table in chain(passed_over, remaining))
-        listed = tokens.leading(map(redact, names), int(room + budget * NAMES_SHARE))
+        listed = tokens.leading(map(_listed, chain(passed_over, remaining)), int(room + budget * NAMES_SHARE))
         left = len(search.tables) - sum(len(section) - 1 for section in sections.values())
         text = f"## {left} more tables (use search_catalog and get_columns)\n{', '.join(listed)}"
         parts.append(part_of(text, *inquiry.source_needs))
     return parts or [part_of(NO_DATA)]
+
+
+@derived(maxsize=20_000)
+def _listed(located: Located) -> str:
+    return redact(f"{located.source.name}: {located.source.short_name(located.table)}")
 
 
 def _heading(source: SourceInfo) -> str:
