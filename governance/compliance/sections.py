@@ -5,13 +5,13 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cache
 from typing import Any
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from catalog import snapshot
+from catalog.derived import derived
 from catalog.fields import Level
 from catalog.info import SourceInfo, TableInfo
 from catalog.models import Column
@@ -67,14 +67,24 @@ class Unreviewed(Place):
 def exposures(sources: Sources) -> list[Exposure]:
     """By the gateway's own function, so that this cannot drift from what is enforced."""
     held = _terms_by_user(sources)
-    policy_of = cache(lambda pk, terms, clearance: build_policy(sources[pk], terms, {}, clearance))
     found = []
     for user, name, clearance in User.objects.filter(is_active=True).values_list("pk", "username", "clearance"):
         for pk, terms in held[user].items():
-            for seen in policy_of(pk, frozenset(terms), clearance).tables.values():
-                for column in (column.name for column in seen.columns if column.personal_mask):
-                    found.append(Exposure(*_place(sources[pk], seen.table, column), name, *_most(seen.rules, column)))
+            shown = _personal_shown(sources[pk], frozenset(terms), clearance)
+            found += [Exposure(*place, name, *most) for place, most in shown]
     return sorted(found)
+
+
+@derived(maxsize=1024)
+def _personal_shown(
+    source: SourceInfo, terms: frozenset[GrantTerms], clearance: int
+) -> list[tuple[tuple[str, str, str, int], tuple[str, bool]]]:
+    return [
+        (_place(source, seen.table, column.name), _most(seen.rules, column.name))
+        for seen in build_policy(source, terms, {}, clearance).tables.values()
+        for column in seen.table.columns
+        if column.personal_mask and column in seen.columns
+    ]
 
 
 def _terms_by_user(sources: Sources) -> dict[int, dict[int, set[GrantTerms]]]:

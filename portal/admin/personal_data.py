@@ -78,8 +78,11 @@ class PersonalDataAdmin(ReadOnlyAdmin):
         return actor(request).has_role(Role.STEWARD)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Column]:
+        return columns.listed_columns(actor(request))
+
+    def get_ordering(self, request: HttpRequest) -> list[Any]:
         waiting_first = Case(When(personal=Personal.FLAGGED, then=0), default=1)
-        return columns.listed_columns(actor(request)).order_by(waiting_first, "table_id", "position")
+        return [waiting_first, "table_id", "position"]
 
     def get_urls(self) -> list[URLPattern]:
         def posted(route: str, name: str) -> URLPattern:

@@ -100,6 +100,7 @@ class ColumnAdmin(SheetAdmin):
     list_display = ["name", "table", "type", "level", "description"]
     list_filter = [SourceFilter, "level", "present"]
     search_fields = ["name", "table__name", "table__source__name"]
+    show_full_result_count = False
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Column], search_term: str) -> Any:
         if request.GET.get("field_name") == "date_column" and (chosen := request.GET.get("table", "")).isdecimal():

@@ -1,20 +1,24 @@
 """The audit trail, to read, search and export."""
 
 import json
+from datetime import UTC, datetime, time
 from typing import Any
 
 from django.apps import apps
 from django.contrib import admin
 from django.contrib.admin.options import IncorrectLookupParameters
+from django.contrib.admin.views.main import PAGE_VAR
 from django.core.exceptions import ValidationError
+from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.forms import DateField
 from django.http import HttpRequest
 from django.urls import URLPattern, path
 from django.utils.formats import date_format
+from django.utils.functional import cached_property
 from django.utils.html import format_html
 from django.utils.text import Truncator
-from django.utils.timezone import localtime
+from django.utils.timezone import localtime, make_aware
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import DropdownFilter, RangeDateFilter, TextFilter
@@ -65,13 +69,32 @@ class DayFilter(RangeDateFilter):
     """Unfold's own would end at the first moment of the last day."""
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[AuditRecord]) -> QuerySet[AuditRecord]:
-        lookups = {"at_from": "at__date__gte", "at_to": "at__date__lte"}
+        # As moments, which the index can serve.
+        ends = {"at_from": ("at__gte", time.min), "at_to": ("at__lte", time.max)}
         try:
-            return queryset.filter(
-                **{lookups[end]: DateField().clean(day) for end, day in self.used_parameters.items()}
-            )
-        except ValidationError as error:
+            for end, day in self.used_parameters.items():
+                lookup, clock = ends[end]
+                moment = make_aware(datetime.combine(DateField().clean(day), clock)).astimezone(UTC)
+                queryset = queryset.filter(**{lookup: moment})
+        except (ValidationError, OverflowError) as error:
             raise IncorrectLookupParameters(error) from error
+        return queryset
+
+
+class NearPages(Paginator[AuditRecord]):
+    """Counts no further than some way past the page that is shown: counting a long trail takes longer than all else."""
+
+    template_name = "admin/steward/near_pages.html"
+    AHEAD = 200  # pages
+
+    def __init__(self, records: QuerySet[AuditRecord], per_page: int, *, shown: int) -> None:
+        super().__init__(records, per_page)
+        self._ahead = records.order_by().values("pk")
+        self.most = (shown + self.AHEAD) * per_page
+
+    @cached_property
+    def count(self) -> int:
+        return self._ahead[: self.most].count()
 
 
 @admin.register(AuditRecord)
@@ -94,6 +117,10 @@ class AuditRecordAdmin(ReadOnlyAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditRecord]:
         return reading.visible_records(actor(request))
+
+    def get_paginator(self, request: HttpRequest, queryset: QuerySet[AuditRecord], per_page: int, *args: Any) -> Any:
+        page = request.GET.get(PAGE_VAR, "")
+        return NearPages(queryset, per_page, shown=int(page[:12]) if page.isdecimal() else 0)
 
     def get_urls(self) -> list[URLPattern]:
         view = self._reporting(self.admin_site.admin_view(self.export))

@@ -1,5 +1,7 @@
 import csv
 import io
+from datetime import UTC, datetime, timedelta
+from unittest import mock
 
 from asgiref.sync import async_to_sync
 from django.utils import timezone
@@ -10,6 +12,7 @@ from governance import audit, curation
 from governance.audit import reading
 from governance.models import AuditRecord, Grant
 from portal.admin.base import admin_url
+from portal.admin.trail import AuditRecordAdmin, NearPages
 from tests.admin.world import column, last_record, table
 from tests.support.asking import client_of
 
@@ -54,6 +57,27 @@ def test_the_export_follows_the_filters_is_recorded_and_holds_no_formula(world, 
     assert client.get(admin_url(AuditRecord, "export", at_to="soon")).status_code == 302
     client.force_login(world.steward.user)
     assert {row["object_name"] for row in rows_of(client.get(admin_url(AuditRecord, "export")))} == {"shop"}
+
+
+def test_a_long_trail_is_counted_only_some_pages_ahead_and_can_be_paged_to_its_end(world, client, monkeypatch):
+    monkeypatch.setattr(AuditRecordAdmin, "list_per_page", 1)
+    monkeypatch.setattr(NearPages, "AHEAD", 3)
+    total = AuditRecord.objects.count()
+    first, last = client.get(admin_url(AuditRecord)), client.get(admin_url(AuditRecord, p=total))
+    assert (first.context["cl"].result_count, "- 3+" in first.text) == (3, True)
+    assert (last.context["cl"].result_count, f"- {total}+" in last.text) == (total, False)
+    assert [record.number for record in last.context["cl"].result_list] == [1]
+
+
+def test_the_day_filter_takes_whole_days_of_the_workspaces_time_zone(world, client, settings):
+    settings.TIME_ZONE = "Asia/Seoul"
+    midnight, tick = datetime(2020, 3, 1, 15, tzinfo=UTC), timedelta(microseconds=1)
+    for at in (midnight - tick, midnight, midnight + timedelta(1) - tick, midnight + timedelta(1)):
+        with mock.patch("django.utils.timezone.now", return_value=at):
+            audit.record(world.admin, audit.Event.QUERY_RUN)
+    listed = client.get(admin_url(AuditRecord, at_from="2020-03-02", at_to="2020-03-02")).context["cl"].result_list
+    assert [record.at for record in listed] == [midnight + timedelta(1) - tick, midnight]
+    assert client.get(admin_url(AuditRecord, at_from="0001-01-01")).status_code == 302
 
 
 def test_a_tables_history_shows_before_and_after_of_its_columns_too(world, client):

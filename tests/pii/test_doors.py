@@ -34,7 +34,7 @@ def test_a_steward_rescans_and_rules_in_admin_within_their_sources(world, client
     assert (listed(), listed(q="region")) == (["note"], ["region"])
     rule = admin_url(PersonalColumn, "rule", column("customers", "name").pk)
     assert client.post(rule, {"ruling": "partial", "filters": "q=name"}).url == admin_url(PersonalColumn, q="name")
-    assert ruling("name") == ("confirmed", "partial")
+    assert (ruling("name"), listed()) == (("confirmed", "partial"), ["note", "name"])  # what waits comes first
     assert last_record()[1]["after"] == {"personal": "confirmed", "personal_mask": "partial"}
     foreign = column("payroll_staff", "payroll_boss")
     chosen = [column("customers", "note").pk, column("customers", "name").pk, foreign.pk]

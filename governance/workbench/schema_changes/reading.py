@@ -10,8 +10,10 @@ from typing import Any
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
+from catalog.derived import derived
 from catalog.fields import Level
-from governance.access import access_of
+from catalog.info import TableInfo
+from governance.access import Access, access_of
 from governance.actors import Actor
 from governance.models import Grant
 from governance.workbench.lineage import KINDS
@@ -58,13 +60,18 @@ class Impact:
     others: int  # things that the viewer may not know by name; only the source's stewards are told
 
 
+@derived(maxsize=64)
+def _tables_of(access: Access) -> dict[int, TableInfo]:
+    return {pk: table for source in access.sources.values() for pk, table in source.tables.items()}
+
+
 class Viewer:
     """A steward knows every name in their sources. With a `ceiling`, the reader is a model, and gets only what the
     actor's own grants show."""
 
     def __init__(self, actor: Actor, *, ceiling: int | None = None) -> None:
         self.actor, self.ceiling, self.access = actor, ceiling, access_of(actor)
-        self._tables = {pk: table for source in self.access.sources.values() for pk, table in source.tables.items()}
+        self._tables = _tables_of(self.access)
 
     def changes(self, source: str = "") -> QuerySet[SchemaChange]:
         """Newest first."""
@@ -107,6 +114,8 @@ class Viewer:
     def _described(self, **lookups: Any) -> list[Broken]:
         listed = Breakage.objects.filter(change__in=self.changes().values("pk")).filter(**lookups)
         breakages = list(listed.select_related(*(f"change__{name}" for name in _NAMED_BY)))
+        if not breakages:
+            return []
         if self.ceiling is not None:
             breakages = self._within_grants(breakages)
         names = {}
@@ -146,13 +155,10 @@ class Viewer:
     @cached_property
     def _known(self) -> Q:
         there = Q(table__present=True) & (Q(column=None) | Q(column__present=True))
-        columns = SchemaChange.objects.filter(column__present=True).values_list("column", "table", "column__name")
-        hidden = [
-            pk
-            for pk, table, name in columns.order_by().distinct()
-            if table in self._tables and name not in self._tables[table].column_named
-        ]
-        seen = there & Q(table__in=list(self._tables)) & ~Q(column__in=hidden)
+        places = SchemaChange.objects.values_list("table", "column", "column__name").order_by().distinct()
+        granted = [(table, pk, name) for table, pk, name in places if table in self._tables]
+        hidden = [pk for table, pk, name in granted if pk and name not in self._tables[table].column_named]
+        seen = there & Q(table__in={table for table, *_column in granted}) & ~Q(column__in=hidden)
 
         held = Grant.objects.held_by(self.actor.user, at=timezone.now())
         showed = SchemaChange.grants.through.objects.filter(grant__in=held).values("schemachange")
