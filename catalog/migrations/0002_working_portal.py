@@ -29,4 +29,15 @@ class Migration(migrations.Migration):
                 verbose_name="state",
             ),
         ),
+        migrations.AddField(
+            model_name="source",
+            name="select_ai_profile",
+            field=models.CharField(
+                blank=True,
+                default="",
+                help_text="Oracle only, and not verified on a live server. With a profile, Select AI writes SQL for this source, and questions go to the profile's model provider.",
+                max_length=125,
+                verbose_name="Select AI profile",
+            ),
+        ),
     ]

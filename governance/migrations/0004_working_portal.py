@@ -100,6 +100,14 @@ class Migration(migrations.Migration):
                 verbose_name="requester",
             ),
         ),
+        migrations.AddIndex(
+            model_name="auditrecord",
+            index=models.Index(fields=["door", "-number"], name="governance__door_b74ff6_idx"),
+        ),
+        migrations.AddIndex(
+            model_name="auditrecord",
+            index=models.Index(fields=["source_id", "-number"], name="governance__source__80ef10_idx"),
+        ),
         migrations.AddConstraint(
             model_name="user",
             constraint=models.UniqueConstraint(
