@@ -10,6 +10,7 @@ from itertools import chain
 from typing import Any
 
 from django.conf import settings
+from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines.base import (

@@ -79,12 +79,14 @@ def test_a_failure_after_the_first_rows_is_raised_and_does_not_pass_for_the_end(
 def test_a_stream_left_half_read_lets_go_of_the_source(url):
     with stream(url, 'SELECT a.id FROM "a.b c" AS a, "a.b c" AS b, "a.b c" AS c') as batches:
         next(batches)
-    change(url, 'ALTER TABLE "a.b c" ADD COLUMN more TEXT')
+    change(url, 'ALTER TABLE "a.b c" RENAME TO moved; ALTER TABLE moved RENAME TO "a.b c"')
 
 
 def test_a_plan_names_its_table_and_runs_nothing(url):
     steps = explain(url, f'SELECT ({endless(url)}), word FROM "a.b c"')
-    assert (steps[0].depth, "a.b c" in {step.table for step in steps}) == (0, True)
+    # Trino's memory connector knows its tables only by number.
+    reads = [step for step in steps if (step.operation == "TableScan" if "trino:" in url else step.table == "a.b c")]
+    assert (steps[0].depth, bool(reads)) == (0, True)
 
 
 @pytest.mark.parametrize("sql", ['SELECT 1; COMMIT; DELETE FROM "a.b c"', 'ANALYZE DELETE FROM "a.b c"', "SELECT nmae"])
