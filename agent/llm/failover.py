@@ -60,8 +60,8 @@ class Failover:
     def _switch_to(self, model: ChatModel) -> None:
         left, self._current = self._current, model
         if model is not left:
-            details = {"before": str(left), "after": str(model), "code": outages.fault_of(left)}
-            audit.record(self._actor, audit.Event.MODEL_SWITCHED, None, **details)
+            code = outages.fault_of(left)
+            audit.record(self._actor, audit.Event.MODEL_SWITCHED, before=str(left), after=str(model), code=code)
 
 
 def _is_outage(error: StewardError) -> bool:

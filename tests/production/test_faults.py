@@ -146,6 +146,24 @@ def test_the_websocket_dropped_without_a_goodbye(site):
     assert_whole(events + site.rest_of(events))
 
 
+def test_a_source_that_hangs_leaves_chat_and_job_threads_for_another(site):
+    other = {"source": "@marts", "sql": "SELECT * FROM totals"}
+    with site.socket() as socket, site.steward.client(site.steward.token("mina")) as mina:
+        with locked(site.source_url, "orders", "ACCESS EXCLUSIVE"):
+            for client in (mina, mina, site.api):  # with the refresh, one for each job thread
+                assert client.post("/exports", json=QUERY).is_success
+            last = site.api.post(f"/marts/{site.mart}/refresh", json={}).json()
+            for _thread in range(64):
+                send(socket, tool="run_select_query", arguments=QUERY)
+            assert "shop is busy" in read_until(socket)[-1]["turn"]["text"]
+            asked = site.api.post("/ai/agent/chat", json={"tool": "run_select_query", "arguments": other})
+            assert asked.json()["status"] == "done"
+            assert site.ended(site.api.post("/exports", json=other).json()["job"])["status"] == "done"
+        for _turn in range(63):
+            read_until(socket)
+    assert site.ended(last)["status"] == "done"
+
+
 def test_beat_still_starts_what_is_due_and_the_audit_trail_verifies(site):
     builds = site.records("mart_built")
     assert site.api.patch(f"/marts/{site.mart}", json={"schedule": "monthly"}).status_code == 200
