@@ -17,7 +17,7 @@ from agent.incidents.delivery import decisions
 from agent.incidents.models.delivery import Fix
 from governance.actors import Actor, Door
 from portal.api.approvals import validated
-from portal.api.curated.base import KnownFields
+from portal.api.curated.base import MAX_ID, KnownFields
 from portal.api.threads import ErrorsAsJson
 from portal.doors import actor_of
 
@@ -39,7 +39,7 @@ class FixSerializer(serializers.ModelSerializer[Fix]):
 
 
 class FixQuerySerializer(serializers.Serializer[Any]):
-    incident = serializers.IntegerField(required=False)
+    incident = serializers.IntegerField(required=False, min_value=0, max_value=MAX_ID)
 
 
 class FixReasonSerializer(KnownFields):

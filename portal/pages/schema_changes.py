@@ -21,7 +21,7 @@ def schema_changes(request: HttpRequest, actor: Actor) -> HttpResponse:
     sources = list(
         viewer.changes().order_by("table__source__name").values_list("table__source__name", flat=True).distinct()
     )
-    catalog = request.GET.get("catalog", "").replace("\0", "")
+    catalog = request.GET.get("catalog", "")
     waiting = Paginator(viewer.unreviewed(catalog), PAGE_SIZE).page(1)
     changes = Paginator(viewer.changes(catalog), PAGE_SIZE).get_page(request.GET.get("page"))
     context = {

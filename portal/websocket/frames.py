@@ -13,6 +13,7 @@ from agent.models import Turn
 from catalog.errors import Invalid
 from governance.actors import Actor
 from portal.api.serializers import Body, ConfirmationSerializer, QuestionSerializer
+from portal.storable import require_storable
 
 
 class Follow(NamedTuple):
@@ -33,6 +34,7 @@ def parse(text: str | None) -> dict[str, Any]:
         frame = None
     if not isinstance(frame, dict):
         raise Invalid(_("A frame must be a JSON object, sent as text."))
+    require_storable(frame)
     return frame
 
 

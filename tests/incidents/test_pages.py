@@ -34,7 +34,7 @@ def test_an_incident_shows_as_text_live_until_it_has_its_suspects(incident, peop
     assert f"incident={incident.pk}" in page  # for Ask AI
     assert not any(text in page for text in ("data-live", "Analyse again"))
     assert "zero &lt;script&gt;" in client.get("/incidents?status=open&search=zero").text
-    assert "No incident matches" in client.get("/incidents?search=%00other").text
+    assert "No incident matches" in client.get("/incidents?search=other").text
 
 
 def test_only_a_services_people_with_the_clearance_see_it(incident, service, people, client):
