@@ -6,7 +6,8 @@ from collections.abc import Set
 from functools import cache
 from pathlib import Path
 
-from catalog.search.names import NameIndex, fold
+from catalog.folding import fold
+from catalog.search.names import NameIndex
 from catalog.search.words import terms
 
 Concept = list[frozenset[str]]  # the ways to say it, each as search terms

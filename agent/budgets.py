@@ -1,7 +1,7 @@
 """Budgets of model tokens: each turn's, and the optional daily one."""
 
 import threading
-from datetime import datetime, time, timedelta
+from datetime import timedelta
 
 from django.conf import settings
 from django.db.models import F, Sum
@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from agent.models import ChatModel, ModelUse
 from catalog.errors import StewardError, TooMany
 from governance.actors import Actor
+from governance.periods import midnight
 
 
 class TurnTokens:
@@ -35,11 +36,11 @@ def require_budget(actor: Actor) -> None:
     budget = settings.STEWARD_DAILY_TOKENS if actor.user.daily_tokens is None else actor.user.daily_tokens
     if budget is None or not actor.user.pk:  # Steward's own work has no account
         return
-    midnight = timezone.make_aware(datetime.combine(timezone.localdate(), time()))
-    today = ModelUse.objects.filter(user=actor.user, at__gte=midnight)
+    day = timezone.localdate()
+    today = ModelUse.objects.filter(user=actor.user, at__gte=midnight(day))
     if today.aggregate(spent=Sum(F("input_tokens") + F("output_tokens"), default=0))["spent"] >= budget:
         message = _("Your %(budget)d model tokens for today are used up. Certified answers still work.")
-        wait = midnight + timedelta(days=1) - timezone.now()
+        wait = midnight(day + timedelta(days=1)) - timezone.now()
         raise TooMany(message % {"budget": budget}, retry_after=int(wait.total_seconds()) + 1, code="token_budget")
 
 

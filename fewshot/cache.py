@@ -2,18 +2,19 @@
 
 import json
 import re
-from datetime import datetime, time, timedelta
+from datetime import timedelta
 
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from catalog.folding import fold
 from catalog.models import Revision
-from catalog.search.names import fold
 from fewshot.dating import depends_on_today
 from fewshot.models import CachedSql
 from fewshot.sameness import normalise
 from governance.access import Access, Fingerprint
+from governance.periods import midnight
 from governance.selecting import select
 
 
@@ -37,14 +38,14 @@ def store(
     literals = fold(" ".join(re.findall(r"'(?:[^']|'')*'", sql)))
     if any(name in literals for name in replaced):
         text, _none = normalise(question)
-    midnight = timezone.make_aware(datetime.combine(timezone.localdate() + timedelta(days=1), time()))
+    tonight = midnight(timezone.localdate() + timedelta(days=1))
     CachedSql.objects.create(
         key=_key(text, chosen_source),
         revision=access.revision,
         source=source,
         sql=sql,
         fingerprint=fingerprint | access.catalog_fingerprint,
-        expires_at=midnight if depends_on_today(question, sql) else None,
+        expires_at=tonight if depends_on_today(question, sql) else None,
     )
 
 

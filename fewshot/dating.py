@@ -12,7 +12,8 @@ _RELATIVE = re.compile(
     r"|to date|[ymq]td)\b|오늘|어제|그제|그저께|내일|지금|현재|"
     r"이번|지난|저번|다음|최근|요즘|올해|금[년월주일]|작년|[전당][년월주일]|내년|이달"
 )
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTHS = [name[:3] for name in MONTHS]
 _YEAR = r"(?<![\d.])((?:19|20)\d\d)"
 _IN_SQL = re.compile(rf"{_YEAR}(?:[-/]?(\d\d)(?:[-/]?(\d\d))?)?(?!\d)")
 _NUMERIC = re.compile(rf"{_YEAR}(?:(?:[-./]|년) ?(\d\d?)(?![\d분])(?:(?:[-./]|월) ?(\d\d?)(?!\d))?)?(?!\d)")

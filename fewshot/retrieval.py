@@ -11,9 +11,9 @@ from django.utils.translation import gettext as _
 
 from catalog.derived import derived
 from catalog.errors import NotFound
+from catalog.folding import fold
 from catalog.info import EntityInfo
 from catalog.search import Index
-from catalog.search.names import fold
 from catalog.search.words import terms
 from fewshot.library import ExampleInfo, entity_names, examples_of
 from fewshot.models import Example, ExampleSettings

@@ -3,8 +3,8 @@
 import re
 import unicodedata
 
+from catalog.folding import fold
 from catalog.info import TermInfo
-from catalog.search.names import fold
 from catalog.search.terms import term_search
 
 _QUOTED = re.compile(r"""(?<![A-Za-z])'[^']+'|"[^"]+"|‘[^’]+’|“[^”]+”|`[^`]+`""")

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy as _
 from sqlglot import exp
 
 from catalog.engines import ENGINES, spelling_of
+from catalog.folding import squeeze
 from catalog.info import EntityInfo, SourceInfo
 from fewshot.library import ExampleInfo, any_of
 from fewshot.reading import PERSONAL, Naming
@@ -136,9 +137,5 @@ def _prose(text: str, example: ExampleInfo, target: EntityInfo | None, source: S
         if table := example.source.tables.get(pk):
             twin = source.tables.get(target.tables.get(role, 0))
             swaps[table.name] = twin.name if twin else role
-    squeezed = {_squeeze(name): new for name, new in swaps.items()}
-    return any_of(swaps).sub(lambda found: squeezed.get(_squeeze(found[0]), target.name), text)
-
-
-def _squeeze(name: str) -> str:
-    return "".join(name.casefold().split())
+    squeezed = {squeeze(name): new for name, new in swaps.items()}
+    return any_of(swaps).sub(lambda found: squeezed.get(squeeze(found[0]), target.name), text)

@@ -296,10 +296,14 @@ def _record_error(
     error.audited = True
 
 
+def cut_off_caveat(count: int) -> str:
+    return _("The result was cut off after %(count)d rows; there are more.") % {"count": count}
+
+
 def _caveats(guarded: Guarded, cut_at: int | None) -> list[str]:
     caveats = []
     if cut_at is not None:
-        caveats.append(_("The result was cut off after %(count)d rows; there are more.") % {"count": cut_at})
+        caveats.append(cut_off_caveat(cut_at))
     if guarded.filtered:
         message = _("You see only some rows of %(tables)s, so figures cover only those.")
         caveats.append(message % {"tables": ", ".join(guarded.filtered)})

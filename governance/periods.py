@@ -14,6 +14,11 @@ MAX_DAYS = 366
 YEARS = range(2000, 3000)
 
 
+def midnight(day: date) -> datetime:
+    """The moment at which the day begins."""
+    return timezone.make_aware(datetime.combine(day, time()))
+
+
 @dataclass(frozen=True)
 class Period:
     since: date
@@ -39,8 +44,7 @@ class Period:
 
     def holds(self, field: str) -> Q:
         """For a field of moments. It is a plain range, so that an index can serve it."""
-        start, end = (timezone.make_aware(datetime.combine(d, time())) for d in (self.since, self.until + timedelta(1)))
-        return Q(**{f"{field}__gte": start, f"{field}__lt": end})
+        return Q(**{f"{field}__gte": midnight(self.since), f"{field}__lt": midnight(self.until + timedelta(1))})
 
     def __str__(self) -> str:
         return f"{self.since}_{self.until}"

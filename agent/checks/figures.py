@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+from fewshot.dating import MONTHS
+
 MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
 
 _KOREAN_GROUPS = {"조": 10**12, "억": 10**8, "만": 10**4}

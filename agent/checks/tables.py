@@ -6,10 +6,11 @@ from collections.abc import Iterator, Mapping, Sequence
 from decimal import Decimal
 from typing import Any, NamedTuple
 
-from agent.checks.figures import MONTHS, Figure, ends_in, plain
+from agent.checks.figures import Figure, ends_in, plain
 from agent.models import Result
 from catalog.kinds import NUMERIC, Kind
 from catalog.search.names import NameIndex
+from fewshot.dating import MONTHS
 
 MOST_NAMED = 6  # with more rows than this, arithmetic between them could justify almost any number
 _RATE = re.compile(r"%|pct|percent|rate|ratio|share|growth|margin|discount|율|률|비중|퍼센트", re.IGNORECASE)

@@ -3,7 +3,7 @@
 import re
 from typing import NamedTuple
 
-from catalog.search.names import fold
+from catalog.folding import fold
 
 LONGEST = 200  # characters; more is no simple look-up
 

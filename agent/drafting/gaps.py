@@ -6,8 +6,8 @@ from typing import Any
 
 from django.db.models import Q
 
+from catalog.folding import squeeze
 from catalog.models import Column, Dimension, Metric, Source, Table, Term
-from catalog.search.names import fold
 from governance import curation, glossary
 from governance.actors import Actor
 from governance.models import ApprovalRequest
@@ -38,16 +38,12 @@ def subjects_of(table: Table) -> Iterator[Subject]:
                 yield Subject(f"{table.short_name}.{column.name}", column, max(table.level, column.level or 0))
 
 
-def word_key(word: str) -> str:
-    return fold(word).replace(" ", "")
-
-
 class Curated:
     """What a source has already, as far as this steward can see."""
 
     def __init__(self, actor: Actor, source: Source) -> None:
         self.named: set[str] = set()  # subjects that have a term or a dimension
-        self.words: set[str] = set()  # by `word_key`; one word must not come to mean two things
+        self.words: set[str] = set()  # by `squeeze`; one word must not come to mean two things
         self.drafted: set[str] = set()
         self.source = source
         for term in curation.visible(actor, Term).filter(Q(source=source) | Q(source=None)):
@@ -83,12 +79,12 @@ class Curated:
             return []
         free = []
         for word in words:
-            if word_key(word) not in self.words:
-                self.words.add(word_key(word))
+            if squeeze(word) not in self.words:
+                self.words.add(squeeze(word))
                 free.append(word)
         return free
 
     def _add(self, fields: Mapping[str, Any]) -> None:
-        self.words.update(map(word_key, [fields.get("name", ""), *fields.get("synonyms", ())]))
+        self.words.update(map(squeeze, [fields.get("name", ""), *fields.get("synonyms", ())]))
         if not fields.get("condition"):  # such a term names some of a table's rows, not the table
             self.named.update(fields.get("columns") or fields.get("tables", ()))

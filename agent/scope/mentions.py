@@ -17,8 +17,9 @@ from agent.certified.dates import DateReader
 from agent.certified.lexicon import WORDS
 from agent.certified.spelling import plural
 from catalog.derived import derived
+from catalog.folding import fold, squeeze
 from catalog.info import EntityInfo, EntityKindInfo, SourceInfo
-from catalog.search.names import NameIndex, fold
+from catalog.search.names import NameIndex
 from governance.access import Access
 
 RESEMBLANCE = 0.8
@@ -218,7 +219,7 @@ def _other_names(source: SourceInfo) -> Iterator[tuple[Tag, str]]:
 
 
 def _letters(name: str) -> str:
-    return unicodedata.normalize("NFD", fold(name).replace(" ", ""))
+    return unicodedata.normalize("NFD", squeeze(name))
 
 
 def _extra(after: str) -> str:

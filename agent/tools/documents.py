@@ -13,7 +13,7 @@ from agent.prompts import tokens
 from agent.prompts.evidence import Citation
 from agent.tools.registry import Findings, ToolContext, tool
 from catalog.errors import NotFound
-from catalog.search.names import fold
+from catalog.folding import fold
 
 MATCHES = 5
 FETCHED_TOKENS = 2500

@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from django.conf import settings
-from django.utils.translation import gettext as _
 
 from agent.tools.registry import ToolContext
 from catalog.engines import ResultColumn
@@ -12,7 +11,7 @@ from catalog.fields import Level
 from catalog.kinds import Kind
 from governance.access import Fingerprint
 from governance.duties import duty_fingerprint
-from governance.gateway import QueryResult
+from governance.gateway import QueryResult, cut_off_caveat
 
 _KINDS = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.FLOAT}
 _KINDS_BY_NAME = {"day": Kind.DATE, "cost": Kind.DECIMAL, "checked_at": Kind.TIMESTAMPTZ}
@@ -32,7 +31,7 @@ def listing(
     shown = [list(row) for row in rows[: min(limit or settings.STEWARD_MAX_ROWS, settings.STEWARD_MAX_ROWS)]]
     notes = [note for note in caveats if note]
     if truncated := len(shown) < len(rows):
-        notes.append(_("The result was cut off after %(count)d rows; there are more.") % {"count": len(shown)})
+        notes.append(cut_off_caveat(len(shown)))
     return QueryResult(
         source="",
         sql="",

@@ -12,6 +12,7 @@ from agent.tools.listings import listing_fingerprint
 from agent.tools.registry import Findings, Notice, Tier, ToolContext, tool
 from agent.tools.sql import source_of
 from catalog.models.schema import MART_STORE
+from governance.gateway import cut_off_caveat
 from governance.workbench import marts
 
 LISTED = 100
@@ -55,10 +56,9 @@ def list_marts(context: ToolContext) -> Findings:
     """List the data marts that the user owns, reads or stewards: state, sharing, schedule and last refresh."""
     theirs = marts.visible(context.actor).filter(level__lte=context.ceiling)
     found = marts.describe(context.actor, theirs[:LISTED])
-    cut = _("The result was cut off after %(count)d rows; there are more.") % {"count": LISTED}
     return Findings(
         [_row(mart) for mart in found],
-        caveats=[cut] if theirs[LISTED:].exists() else [],
+        caveats=[cut_off_caveat(LISTED)] if theirs[LISTED:].exists() else [],
         fingerprint=listing_fingerprint(context),
         level=max((mart.level for mart in found), default=0),
     )

@@ -13,9 +13,9 @@ from agent.tools.registry import ToolContext, tool
 from catalog.engines import spelling_of, table_sql
 from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, NotFound
+from catalog.folding import fold
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from catalog.kinds import Kind
-from catalog.search.names import fold
 from governance.gateway import QueryResult
 from governance.guard.dialects import dialect_of
 

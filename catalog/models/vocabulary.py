@@ -1,6 +1,5 @@
 """The words that certified answers are made of."""
 
-import unicodedata
 from collections.abc import Mapping, Sequence
 
 from django.core.exceptions import ValidationError
@@ -8,19 +7,16 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import NamesField
+from catalog.folding import squeeze
 from catalog.models.schema import Column, Source, Table
-
-
-def _letters(name: str) -> str:
-    return "".join(unicodedata.normalize("NFKC", name).casefold().split())
 
 
 def require_own_names(names: Mapping[str, Sequence[str]], others: Mapping[models.Model, Sequence[str]]) -> None:
     """Refuse a name that a question could not tell from another's. `names` are by field."""
-    taken = {_letters(name): other for other, theirs in others.items() for name in theirs}
+    taken = {squeeze(name): other for other, theirs in others.items() for name in theirs}
     for field, own in names.items():
         for name in own or ():
-            if other := taken.get(_letters(name)):
+            if other := taken.get(squeeze(name)):
                 raise ValidationError({field: _("%(name)s already names %(other)s.") % {"name": name, "other": other}})
 
 

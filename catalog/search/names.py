@@ -1,10 +1,11 @@
 """Finds curated names, such as synonyms and aliases, in a sentence."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
+
+from catalog.folding import fold, squeeze
 
 Item = TypeVar("Item")
 
@@ -18,17 +19,13 @@ class Mention(NamedTuple, Generic[Item]):
     items: list[Item]  # several, if they share the name
 
 
-def fold(text: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
-
-
 class NameIndex(Generic[Item]):
     """Spacing within a name is free. A name begins a word, and ends one or meets a Korean particle or a plural's s."""
 
     def __init__(self, named: Iterable[tuple[str, Item]]) -> None:
         self._items: dict[str, list[Item]] = defaultdict(list)
         for name, item in named:
-            if (key := fold(name).replace(" ", "")) and item not in self._items[key]:
+            if (key := squeeze(name)) and item not in self._items[key]:
                 self._items[key].append(item)
         self._longest = max(map(len, self._items), default=0)
 

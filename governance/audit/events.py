@@ -55,8 +55,6 @@ class Event(models.TextChoices):
     FEEDBACK_CLOSED = "feedback_closed", _("Feedback dealt with")
     EVALUATION_STARTED = "evaluation_started", _("Evaluation started")
     EVALUATION_ENDED = "evaluation_ended", _("Evaluation ended")
-    VOCABULARY_PROPOSED = "vocabulary_proposed", _("Vocabulary proposed")
-    MANIFEST_IMPORTED = "manifest_imported", _("dbt manifest imported")
     INCIDENT_OPENED = "incident_opened", _("Incident opened")
     INCIDENT_ANALYSED = "incident_analysed", _("Incident analysed")
     INCIDENT_CLOSED = "incident_closed", _("Incident closed")

@@ -176,7 +176,6 @@ def test_imports_lead_to_files(path, text, files):
 def test_search_finds_definitions_exact_strings_words_and_names(shop_tree, query, path, line):
     [found] = search(shop_tree, query, 1)
     assert (found.path, found.line) == (f"src/shop/{path}.py", line)
-    assert SHOP[found.path].splitlines()[line - 1] in found.excerpt
 
 
 def test_vectors_find_a_file_that_shares_no_word(shop_tree, db, monkeypatch):

@@ -51,7 +51,7 @@ class Reader:
         return self.read(path, max(min(line, len(self._lines(path))) - len(lead), 1), budget)
 
     def search(self, query: str, budget: int) -> str:
-        """Excerpts come from the filtered file: the search's own could hold part of a secret."""
+        """Excerpts are cut from the filtered file: cut first, they could hold part of a secret."""
         places = []
         for found in code.search(self.tree, query, MATCHES):
             if not files.holds_secrets(found.path):

@@ -11,14 +11,12 @@ from catalog.errors import Invalid
 from catalog.search.words import terms
 
 MAX_QUERY = 1000
-CONTEXT_LINES = 2
 LINE_CHARS = 200
 
 
 class Found(NamedTuple):
     path: str
     line: int  # of the match, from 1
-    excerpt: str  # with the lines around it
 
 
 def search(tree: Tree, query: str, limit: int = 10) -> list[Found]:
@@ -40,10 +38,8 @@ def search(tree: Tree, query: str, limit: int = 10) -> list[Found]:
     )
     found = []
     for path, text in tree.texts(ranked[:limit]):
-        lines = text.split("\n")
-        at = text.count("\n", 0, exact[path][1]) if path in exact else _best_line(query, lines)
-        around = lines[max(at - CONTEXT_LINES, 0) : at + CONTEXT_LINES + 1]
-        found.append(Found(path, at + 1, "\n".join(_cut(line, query) for line in around).rstrip()))
+        at = text.count("\n", 0, exact[path][1]) if path in exact else _best_line(query, text.split("\n"))
+        found.append(Found(path, at + 1))
     return found
 
 
@@ -64,9 +60,3 @@ def _exact(query: str, text: str) -> tuple[int, int] | None:
 def _best_line(query: str, lines: list[str]) -> int:
     wanted = set(terms(query))
     return max(range(len(lines)), key=lambda at: len(wanted.intersection(terms(lines[at][:LINE_CHARS]))))
-
-
-def _cut(line: str, query: str) -> str:
-    """Of a long line, the part with the match."""
-    start = max(line.find(query) - LINE_CHARS // 2, 0) if len(line) > LINE_CHARS else 0
-    return line[start : start + LINE_CHARS].rstrip("\r")
