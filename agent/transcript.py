@@ -128,7 +128,7 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
 
 def _in_inbox(turn: Turn) -> bool:
     sure = turn.confidence == Turn.Confidence.HIGH and turn.helpful is not False  # spares a certified answer the query
-    if sure or Turn.concern.is_cached(turn):  # type: ignore[attr-defined]
+    if sure or Turn.concern.is_cached(turn):
         return not sure and hasattr(turn, "concern")
     return bool(select(Concern, "WHERE turn_id = %s", turn.pk))
 
