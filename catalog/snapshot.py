@@ -39,6 +39,10 @@ class Snapshot:
         return replace(self, sources={**self.sources, source.name: source})
 
 
+_COLUMN_FIELDS = (
+    *("table_id", "name", "type", "kind", "nullable", "primary_key"),
+    *("description", "comment", "level", "personal", "personal_mask"),
+)
 _loading = threading.Lock()
 _latest = Snapshot(None, {})
 
@@ -111,7 +115,7 @@ def _tables(source: Source, **only: object) -> dict[int, TableInfo]:
     tables = source.tables.filter(present=True, **only)
     personal = (Column.Personal.FLAGGED, Column.Personal.CONFIRMED)
     columns = defaultdict(list)
-    for column in Column.objects.filter(table__in=tables, present=True).values_list(named=True):
+    for column in Column.objects.filter(table__in=tables, present=True).values_list(*_COLUMN_FIELDS, named=True):
         columns[column.table_id].append(
             ColumnInfo(
                 name=column.name,

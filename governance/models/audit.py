@@ -37,6 +37,8 @@ class AuditRecord(models.Model):
         indexes = [
             models.Index(fields=["actor", "-number"]),
             models.Index(fields=["event", "-number"]),
+            models.Index(fields=["door", "-number"]),
+            models.Index(fields=["source_id", "-number"]),
             models.Index(fields=["object_type", "object_id"]),
         ]
 

@@ -3,9 +3,11 @@
 import json
 import secrets
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from django.conf import settings
+from django.contrib.auth.hashers import check_password
 from django.contrib.auth.models import Group
 from django.db import transaction
 from django.utils import timezone
@@ -31,16 +33,21 @@ def load_demo() -> dict[str, str] | None:
     if not _names_are_taken():
         folder.mkdir(mode=0o700, exist_ok=True)
         _generate(folder)
-        _apply(folder)
+        passwords = _apply(folder)
         incident.load_incident(folder)
         work.start_work()
-    elif (folder / LOGINS).exists():
-        _generate(folder)
-    else:
+        return passwords
+    if not (folder / LOGINS).exists():
         return None
-    passwords = json.loads((folder / LOGINS).read_text())
-    users = {user.username: user for user in User.objects.filter(username__in=passwords, is_active=True)}
-    return {name: word for name, word in passwords.items() if name in users and users[name].check_password(word)}
+    _generate(folder)
+    return _still_working(json.loads((folder / LOGINS).read_text()))
+
+
+def _still_working(passwords: dict[str, str]) -> dict[str, str]:
+    stored = dict(User.objects.filter(username__in=passwords, is_active=True).values_list("username", "password"))
+    with ThreadPoolExecutor() as pool:  # each takes a third of a second, outside Python's lock
+        checks = {name: pool.submit(check_password, passwords[name], stored[name]) for name in stored}
+    return {name: word for name, word in passwords.items() if name in checks and checks[name].result()}
 
 
 def _names_are_taken() -> bool:
@@ -60,7 +67,7 @@ def _generate(folder: Path) -> None:
     invented.generate_games(folder / "games.sqlite3", today)
 
 
-def _apply(folder: Path) -> None:
+def _apply(folder: Path) -> dict[str, str]:
     actor = Actor.operator()
     plan = plan_file(actor, shutil.copyfile(WORKSPACE, folder / WORKSPACE.name))
     passwords = {user.name: secrets.token_hex(8) for user in plan.workspace.users}
@@ -70,3 +77,4 @@ def _apply(folder: Path) -> None:
         # Before the commit, so that no user exists whose password was not kept.
         (folder / LOGINS).touch(mode=0o600)
         (folder / LOGINS).write_text(json.dumps(passwords))
+    return passwords

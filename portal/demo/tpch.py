@@ -7,8 +7,6 @@ import sys
 import tempfile
 from pathlib import Path
 
-import duckdb
-
 SCALE = "0.01"
 MONEY = "DECIMAL(15, 2)"
 TABLES = {
@@ -35,6 +33,8 @@ def generate(path: Path) -> None:
     """Make the database unless it is there. It appears whole or not at all."""
     if path.exists():
         return
+    import duckdb  # 40 MB, which a later start may never need
+
     # The environment need not be activated, so its programs may not be on PATH.
     folders = os.pathsep.join([str(Path(sys.executable).parent), *os.get_exec_path()])
     program = shutil.which("tpchgen-cli", path=folders) or "tpchgen-cli"
