@@ -40,6 +40,7 @@ from catalog.errors import DataError, QueryFailed, StewardError, Unavailable
 
 # MariaDB has statements that can lift the read-only mode for what they hold.
 QUERY = re.compile(r"[\s(]*(?:select|with|values)\b", re.IGNORECASE)
+ACCOUNT = re.compile(r" to user '.*?'@'.*?'")  # in a denial, which any asker is shown
 UNKNOWN_ZONE, SYNTAX, OUT_OF_RANGE = 1298, 1064, 1690
 TIMED_OUT = {1969, 3024}
 NO_SUCH_FUNCTION = {1046, 1305}
@@ -284,6 +285,7 @@ def _has_function(connection: Any, name: str) -> bool:
 def _failure(code: int, text: str) -> StewardError:
     if code in GONE or 2000 <= code < 3000:
         return unreachable(MySQL.label, text)
+    text = ACCOUNT.sub("", text)
     # These two go on to quote the rewritten query, with its filters and even the stored values under its masks.
     if code == SYNTAX:
         near = re.search(r"near '([^\s']*)", text)

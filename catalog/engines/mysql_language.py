@@ -1,6 +1,9 @@
 """MySQL's SQL as Steward's sessions read it, and its built-in functions, which the server has no list of."""
 
+from sqlglot import exp
 from sqlglot.dialects.mysql import MySQL
+from sqlglot.parsers.mysql import MySQLParser
+from sqlglot.tokens import TokenType
 
 # The first three make names, text and || standard. Without IGNORE_SPACE, `max (x)` would call a stored function.
 SQL_MODE = "ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT,IGNORE_SPACE,NO_UNSIGNED_SUBTRACTION"
@@ -15,6 +18,15 @@ class AnsiMySQL(MySQL):
         QUOTES = ["'"]
         IDENTIFIERS = ['"', "`"]
         STRING_ESCAPES = ["'"]
+
+    class Parser(MySQLParser):
+        """MySQL's parser takes || for OR whatever the setting above says. Joining binds tighter than arithmetic."""
+
+        def _parse_unary(self) -> exp.Expr | None:
+            joined = super()._parse_unary()
+            while self._match(TokenType.DPIPE):
+                joined = self.expression(exp.DPipe(this=joined, expression=super()._parse_unary()))
+            return joined
 
 
 # Those of MySQL or MariaDB that only compute, by category.

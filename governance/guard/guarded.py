@@ -9,6 +9,7 @@ from governance.guard.dialects import dialect_of
 from governance.guard.failures import filter_traits
 from governance.guard.filters import index_tables
 from governance.guard.lineage import Origin, Relation, origins
+from governance.guard.lookalikes import check_lookalikes
 from governance.guard.names import check_names
 from governance.guard.policy import Policy
 from governance.guard.resolver import Resolver, Tables
@@ -60,6 +61,7 @@ def guard(sql: str, policy: Policy) -> Guarded:
     check_case(statement)
     resolver = Resolver(statement, _granted_tables(policy))
     check_tables(statement, resolver.resolved)
+    check_lookalikes(statement, resolver.references)
     edits += check_names(statement, resolver)
     edits[:0] = restrict_tables(statement, resolver.references, policy)
     edits += complete_groups(statement, resolver.references, policy)
