@@ -5,7 +5,7 @@ WORKDIR /src
 COPY requirements.txt .
 RUN /opt/steward/bin/pip install --no-cache-dir --requirement requirements.txt
 COPY . .
-RUN /opt/steward/bin/pip install --no-cache-dir --no-deps .
+RUN /opt/steward/bin/pip install --no-cache-dir --constraint requirements.txt '.[mysql,oracle,trino]'
 
 FROM python:3.11-slim-trixie
 # Git reads the repositories of incidents.
