@@ -1,8 +1,10 @@
-"""The thread that renews this process's leases, passes on stops, and now and then takes up what was dropped."""
+"""The threads that renew this process's leases, pass on stops, and now and then take up what was dropped."""
 
 import logging
 import threading
 import time
+from collections.abc import Callable
+from datetime import timedelta
 
 from django.conf import settings
 from django.db import connection
@@ -12,42 +14,62 @@ from agent.incidents import analysis, delivery
 from agent.incidents.intake import start_waiting
 from agent.tasks import enqueue
 from fewshot import cache
-from governance.connections import release_connection
+from governance.connections import DATABASE_DOWN, release_connection, restarted_within
 from governance.workbench import history, jobs, marts
 
 logger = logging.getLogger(__name__)
 WATCH_INTERVAL = 0.2  # seconds from pressing Stop, in any process, to the query being interrupted
+POOL_INTERVAL = 2  # seconds
 TIDY_INTERVAL = 3600  # seconds
 
 
 def start() -> None:
-    threading.Thread(target=_keep, name="keeper", daemon=True).start()
+    """Each duty has a thread, so that one which waits for a lock or for Redis lets no lease lapse."""
+    renewal = settings.STEWARD_LEASE_SECONDS / 5
+    _repeat(WATCH_INTERVAL, _renewing(leases.watch, renewal))
+    _repeat(WATCH_INTERVAL, _renewing(jobs.watch, renewal))
+    _repeat(renewal, _chores)
+    _repeat(TIDY_INTERVAL, history.discard_unlisted_jobs)
+    if pool := getattr(connection, "pool", None):
+        # After a restart every idle connection is dead, and a request would pause longer after each that it finds.
+        _repeat(POOL_INTERVAL, pool.check)
 
 
-def _keep() -> None:
-    renew_at = tidy_at = 0.0
-    while True:
-        try:
-            due = time.monotonic() >= renew_at
-            leases.watch(renew=due)
-            jobs.watch(renew=due)
-            if due:
-                renew_at = time.monotonic() + settings.STEWARD_LEASE_SECONDS / 5
-                _chores()
-            if time.monotonic() >= tidy_at:
-                tidy_at = time.monotonic() + TIDY_INTERVAL
-                history.discard_unlisted_jobs()
-            release_connection()
-        except Exception:
-            logger.exception("Could not keep leases; trying again")
-            connection.close()
-            time.sleep(1)
-        time.sleep(WATCH_INTERVAL)
+def _repeat(seconds: float, duty: Callable[[], object]) -> None:
+    def keep() -> None:
+        while True:
+            try:
+                duty()
+                release_connection()
+            except DATABASE_DOWN as error:
+                logger.warning("The database is down; trying again: %s", error)
+                connection.close()
+            except Exception:
+                logger.exception("A duty of the keeper failed; trying again")
+                connection.close()
+            time.sleep(seconds)
+
+    threading.Thread(target=keep, name="keeper", daemon=True).start()
+
+
+def _renewing(watch: Callable[..., None], seconds: float) -> Callable[[], None]:
+    renew_at = 0.0
+
+    def look() -> None:
+        nonlocal renew_at
+        due = time.monotonic() >= renew_at
+        watch(renew=due)
+        if due:
+            renew_at = time.monotonic() + seconds
+
+    return look
 
 
 def _chores() -> None:
-    leases.sweep(enqueue)
-    jobs.sweep()
+    # Nobody could renew a lease while the database was down, so those who hold one get the time to.
+    if not restarted_within(timedelta(seconds=settings.STEWARD_LEASE_SECONDS)):
+        leases.sweep(enqueue)
+        jobs.sweep()
     marts.close_lapsed()
     start_waiting()
     analysis.settle_abandoned()

@@ -4,7 +4,7 @@ import os
 import socket
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 import uvicorn
 from django.conf import settings
@@ -15,6 +15,8 @@ from filelock import FileLock
 
 from catalog.errors import Conflict
 from governance.installation_key import require_key
+from portal.backups.versions import refuse_newer_database
+from portal.installing import install
 
 MIGRATION_LOCK = 0x53544557  # any number; PostgreSQL's advisory locks have no names
 MAX_FRAME_BYTES = 2**20
@@ -25,7 +27,10 @@ def migrate(*, any_key: bool = False) -> None:
     try:
         with _migration_lock():
             executor = MigrationExecutor(connection)
-            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            refuse_newer_database(executor.loader)
+            if not connection.introspection.table_names():
+                install(executor)
+            elif executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 call_command("migrate", verbosity=0, skip_checks=True)
             if not any_key:
                 require_key()
@@ -77,9 +82,8 @@ def serve(listener: socket.socket) -> None:
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,
     )
-    try:
+    with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
-    except KeyboardInterrupt:
-        # Python would wait for the worker's threads. Their turns are on record, and go on at the next start.
-        sys.stdout.flush()
-        os._exit(0)
+    # Python would wait for the worker's threads. Their turns are on record, and go on at the next start.
+    sys.stdout.flush()
+    os._exit(0)

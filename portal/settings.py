@@ -10,6 +10,7 @@ import environ
 
 from portal.admin_theme import UNFOLD  # noqa: F401
 from portal.home import secret_key
+from portal.sso import configuration as sso
 
 django_stubs_ext.monkeypatch()
 env = environ.Env()
@@ -41,6 +42,7 @@ STEWARD_METRICS_TOKEN = os.environ.get("STEWARD_METRICS_TOKEN", "")
 
 STEWARD_MAX_ROWS = env.int("STEWARD_MAX_ROWS", 1000)
 STEWARD_QUERY_TIMEOUT = env.float("STEWARD_QUERY_TIMEOUT", 30)
+STEWARD_SOURCE_QUERIES = env.int("STEWARD_SOURCE_QUERIES", 24)
 STEWARD_MAX_MESSAGE_CHARS = 4000
 STEWARD_TURN_STEPS = env.int("STEWARD_TURN_STEPS", 10)
 STEWARD_TURN_TIMEOUT = env.float("STEWARD_TURN_TIMEOUT", 300)
@@ -50,7 +52,7 @@ STEWARD_LOGIN_ATTEMPTS = env.int("STEWARD_LOGIN_ATTEMPTS", 5)
 STEWARD_DAILY_TOKENS = env.int("STEWARD_DAILY_TOKENS", None)
 STEWARD_CONFIRM_MINUTES = env.float("STEWARD_CONFIRM_MINUTES", 30)
 STEWARD_LEASE_SECONDS = env.float("STEWARD_LEASE_SECONDS", 15)
-STEWARD_WORKER_THREADS = env.int("STEWARD_WORKER_THREADS", 64)
+STEWARD_WORKER_THREADS = env.int("STEWARD_WORKER_THREADS", 128)
 STEWARD_JOB_THREADS = env.int("STEWARD_JOB_THREADS", 4)
 STEWARD_JOB_TIMEOUT = env.float("STEWARD_JOB_TIMEOUT", 1800)
 STEWARD_EXPORT_ROWS = env.int("STEWARD_EXPORT_ROWS", 5_000_000)
@@ -62,6 +64,9 @@ STEWARD_MODEL = env.str("STEWARD_MODEL", "")
 STEWARD_MODEL_URL = env.str("STEWARD_MODEL_URL", "")
 STEWARD_MODEL_CONTEXT = env.int("STEWARD_MODEL_CONTEXT", None)
 STEWARD_MODEL_CEILING = env.str("STEWARD_MODEL_CEILING", "internal")
+STEWARD_FALLBACK_MODEL = env.str("STEWARD_FALLBACK_MODEL", "")
+STEWARD_FALLBACK_MODEL_URL = env.str("STEWARD_FALLBACK_MODEL_URL", "")
+STEWARD_FALLBACK_MODEL_CONTEXT = env.int("STEWARD_FALLBACK_MODEL_CONTEXT", None)
 STEWARD_JUDGE = env.str("STEWARD_JUDGE", "")
 STEWARD_JUDGE_URL = env.str("STEWARD_JUDGE_URL", "")
 STEWARD_JUDGE_CEILING = env.str("STEWARD_JUDGE_CEILING", "internal")
@@ -84,6 +89,7 @@ DATABASES: dict[str, dict[str, Any]] = {
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": STEWARD_HOME / "steward.sqlite3"}
 }
 if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
+    DATABASES["default"]["ENGINE"] = "portal.sqlite"
     DATABASES["default"]["CONN_MAX_AGE"] = None
     DATABASES["default"]["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
@@ -92,7 +98,8 @@ if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
     }
 else:
     DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
-    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 16}
+    # Left to itself, the pool would double its pause between tries for five minutes. portal/keeper.py starts it anew.
+    DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 16, "reconnect_timeout": 2}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 STEWARD_MART_URL = env.str("STEWARD_MART_URL", "")
@@ -105,6 +112,8 @@ CELERY_TASK_ROUTES = {name: {"queue": "jobs"} for name in ("workbench.job", "age
 CELERY_BEAT_SCHEDULE = {"due": {"task": "workbench.start_due", "schedule": 15, "options": {"expires": 15}}}
 CHANNEL_LAYERS: dict[str, dict[str, Any]]
 if REDIS_URL:
+    # A sender does not wait for a Redis that is down: its task is on record, and a sweep sends it again.
+    CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 5, "socket_timeout": 30}
     CHANNEL_LAYERS = {
         "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
     }
@@ -144,12 +153,16 @@ MIDDLEWARE = [
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
+    "portal.storable.refuse_null_in_address",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "portal.refusals.record_refusals",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
+if STEWARD_OIDC := sso.read():
+    INSTALLED_APPS += sso.APPS
+    MIDDLEWARE += sso.MIDDLEWARE
 STEWARD_MANUAL = PORTAL / "manual" if (PORTAL / "manual").exists() else PORTAL.parent / "docs"  # wheel or checkout
 ROOT_URLCONF = "portal.urls"
 TEMPLATES = [
