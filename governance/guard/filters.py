@@ -12,8 +12,10 @@ from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, StewardError
 from catalog.info import SourceInfo, TableInfo
 from governance.guard.checks import check_case, check_functions, check_tables, check_types
+from governance.guard.conversions import Conversions, Kinds, fits
 from governance.guard.dialects import DIALECTS, dialect_of
 from governance.guard.dialects.base import Dialect
+from governance.guard.dialects.mysql import MYSQL
 from governance.guard.names import check_names
 from governance.guard.policy import Attribute
 from governance.guard.resolver import Resolver, Tables
@@ -26,7 +28,8 @@ NO_ROWS = "1 = 0"
 def bound_row_filter(condition: str, source: SourceInfo, table: TableInfo, attributes: Mapping[str, Attribute]) -> str:
     """Return the filter as SQL that means the same inside any query. Raise `Invalid` if it cannot be used.
 
-    If an attribute is missing, or is a list where one value is needed, the whole filter matches no rows.
+    If an attribute is missing, is a list where one value is needed, or would be misread by MySQL as a number or a
+    date, the whole filter matches no rows.
     """
     text = _checked(condition, source, table)
     dialect, edits = dialect_of(source), []
@@ -36,9 +39,16 @@ def bound_row_filter(condition: str, source: SourceInfo, table: TableInfo, attri
         literals = [_literal(each, dialect) for each in values]
         if None in literals:
             return NO_ROWS
+        if dialect is MYSQL and not all(fits(each, _conversions(text, source, table)[start]) for each in values):
+            return NO_ROWS
         listed = ", ".join(filter(None, literals)) or "NULL"
         edits.append(Edit(start, end, f"({listed})" if place == "list" else listed))
     return splice(text, edits)
+
+
+def sample_row_filter(condition: str, source: SourceInfo, table: TableInfo) -> str:
+    """Return the filter with 0 for each attribute: SQL to analyse, not to run. Raise `Invalid` if it cannot be used."""
+    return _with_zeros(_checked(condition, source, table), dialect_of(source))[0]
 
 
 def check_fragment(sql: str, dialect: str) -> None:
@@ -97,6 +107,26 @@ def _checked(condition: str, source: SourceInfo, table: TableInfo) -> str:
         raise Invalid(message % {"column": resolver.columns.missing[0].sql()})
     edits += _qualifiers(statement, resolver, source)
     return splice(text, (Edit(start - len(head), end - len(head), new) for start, end, new in edits))
+
+
+def _with_zeros(text: str, dialect: Dialect) -> tuple[str, dict[int, int]]:
+    """Also return where each 0 is, by where its attribute was."""
+    sample, starts, done = "", {}, 0
+    for start, end, _name, place in _attributes(text, dialect):
+        sample += text[done:start]
+        starts[start], done = len(sample) + 1, end
+        sample += "(0)" if place == "list" else " 0 "
+    return sample + text[done:], starts
+
+
+@derived(maxsize=4096)
+def _conversions(text: str, source: SourceInfo, table: TableInfo) -> dict[int, Kinds]:
+    """Return what MySQL converts each attribute of a checked filter to, by where it starts."""
+    sample, starts = _with_zeros(text, MYSQL)
+    head = f"SELECT 1 FROM {table_sql(source, table)} WHERE ("
+    resolver = Resolver(parse(f"{head}{sample})", MYSQL), all_tables(source))
+    conversions = Conversions(resolver, [len(head) + zero for zero in starts.values()])
+    return {start: conversions.at(len(head) + zero) for start, zero in starts.items()}
 
 
 def _qualifiers(statement: Statement, resolver: Resolver, source: SourceInfo) -> list[Edit]:

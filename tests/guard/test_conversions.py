@@ -1,0 +1,69 @@
+"""Attributes that MySQL would misread. No server is needed."""
+
+import pytest
+
+from catalog.engines.mysql_values import declared_kind
+from catalog.info import ColumnInfo, SourceInfo, TableInfo
+from governance.guard.filters import NO_ROWS, bound_row_filter, sample_row_filter
+
+TYPES = {"id": "int", "paid": "tinyint(1)", "flags": "bit(8)", "word": "text", "d": "date", "at": "time"}
+TABLE = TableInfo(1, "shop", "t", tuple(ColumnInfo(n, t, declared_kind(t)) for n, t in TYPES.items()), False)
+MYSQL = SourceInfo(1, "test", "mysql", "shop", {1: TABLE})
+
+NUMBERS = """
+id = :x; :x <> id; id <=> :x; id >= :x; NOT id < (:x); id BETWEEN 1 AND :x; :x BETWEEN id AND 9; id IN :x
+id NOT IN (1, :x); paid = :x; flags = :x; :x > 3; NOT :x; id + :x = 3; year(d) = :x; length(word) = :x; id = trim(:x)
+id = coalesce(:x, 1); coalesce(id, 0) = :x; CASE id WHEN :x THEN 1 END; id = if(paid, :x, '1'); field(id, :x)
+(word, id) = ('a', :x); :x IN (SELECT id FROM t); id IN (SELECT :x); :x = ANY (SELECT id FROM t)
+word IN (SELECT u.word FROM t u WHERE u.id = :x); (SELECT max(id) FROM t) > :x; id = CAST(:x AS SIGNED)
+EXISTS (SELECT 1 FROM (SELECT length(word) AS word FROM t) u WHERE u.word = :x); d > now() - INTERVAL :x DAY
+left(word, :x) = ''; substring(word, :x) = ''; word = :x OR id = :x; id = json_unquote(:x)
+"""
+DATES = """
+d = :x; d >= :x; d IN (:x); d BETWEEN :x AND now(); date(d) > :x; :x < current_date; d > CAST(:x AS DATE)
+d > :x - INTERVAL 1 DAY; d + INTERVAL 1 DAY > :x; datediff(d, :x) > 0; d > DATE(:x)
+d > str_to_date(:x, '%Y-%m-%d'); :x > DATE '2020-01-01'
+"""
+TEXTS = """
+word = :x AND id = 1; word IN :x; :x = 'admin' OR id = 1; lower(word) = lower(:x); word LIKE :x || '%'; word REGEXP :x
+find_in_set(id, :x); substring_index(word, '@', -1) = :x; substring(word, 1, 2) = left(:x, 2); CAST(id AS CHAR) = :x
+(word, id) IN ((:x, 1)); (:x, 1) IN (SELECT word, id FROM t); id IN (SELECT id FROM t WHERE word = :x); :x IS NULL
+coalesce(word, '') = :x; CASE :x WHEN 'a' THEN id = 1 END; word = CASE WHEN id = 1 THEN :x END; word ->> '$.a' = :x
+EXISTS (WITH u AS (SELECT * FROM t) SELECT 1 FROM u WHERE u.word = :x); word COLLATE utf8mb4_bin = :x
+word NOT LIKE :x; BINARY word = :x; CONVERT(word USING utf8mb4) = :x; :x IN (SELECT word FROM t UNION SELECT 'a')
+"""
+VALUES = ["abc", "7abc", "", "7", -1.5, True, "2026-01-31", "2026-01-31 09:30:00", "2026-02-31", "2026-01-31x", "09:30"]
+
+
+def each(text):
+    return [condition for line in text.strip().splitlines() for condition in line.split("; ")]
+
+
+@pytest.mark.parametrize(
+    ("conditions", "fitting"),
+    [
+        (each(NUMBERS), ["7", -1.5, True]),
+        (each(DATES), ["2026-01-31", "2026-01-31 09:30:00"]),
+        (["at < :x"], ["09:30"]),
+        (each(TEXTS), VALUES),
+        (["EXISTS (SELECT 1 FROM (SELECT :x AS v) u WHERE u.v < d)"], []),
+    ],
+    ids=["numbers", "dates", "times", "texts", "unknown"],
+)
+def test_on_mysql_an_attribute_that_would_be_misread_matches_no_rows(conditions, fitting):
+    bound = {c: [v for v in VALUES if bound_row_filter(c, MYSQL, TABLE, {"x": v}) != NO_ROWS] for c in conditions}
+    assert {condition: values for condition, values in bound.items() if values != fitting} == {}
+
+
+def test_one_misread_item_closes_a_list():
+    assert bound_row_filter("id IN :x", MYSQL, TABLE, {"x": [1, "2"]}) == """"t".id IN ('1', '2')"""
+    assert bound_row_filter("id IN :x", MYSQL, TABLE, {"x": [1, "2x"]}) == NO_ROWS
+
+
+def test_other_engines_get_the_attribute_as_it_is():
+    source = SourceInfo(2, "test", "postgresql", "shop", {1: TABLE})
+    assert bound_row_filter("id = :x", source, TABLE, {"x": "7abc"}) == """"t".id = '7abc'"""
+
+
+def test_a_sample_keeps_the_columns_that_no_zero_fits():
+    assert sample_row_filter("d IN :x", MYSQL, TABLE) == '"t".d IN (0)'
