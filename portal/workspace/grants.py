@@ -48,7 +48,7 @@ def _contents(grant: Grant) -> Hashable:
 def _grant(run: Run, entry: GrantEntry) -> Grant:
     grant = Grant(
         group=run.group(entry.group, "group") if entry.group else None,
-        user=run.users.get(entry.user, "user") if entry.user else None,
+        user=run.user(entry.user, "user") if entry.user else None,
         source=run.sources.get(entry.source, "source"),
         table=None if entry.table == EVERYTHING else run.table_of(entry),
         rows=entry.rows,

@@ -13,7 +13,13 @@ from django.utils.translation import gettext as _
 from catalog.errors import Invalid, StewardError
 
 T = TypeVar("T")
-_KEY_OF_FIELD = {"username": "name", "is_active": "active", "expires_at": "expires", NON_FIELD_ERRORS: ""}
+_KEY_OF_FIELD = {
+    "username": "name",
+    "subject": "sso_subject",
+    "is_active": "active",
+    "expires_at": "expires",
+    NON_FIELD_ERRORS: "",
+}
 
 
 def fold(name: str) -> str:

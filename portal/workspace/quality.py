@@ -12,7 +12,7 @@ def apply_rule(run: Run, entry: QualityRuleEntry) -> None:
     target = run.table(table.source, entry.target, "target") if entry.target else table
     values = entry.model_dump(include={"minimum", "maximum", "values", "max_age_hours"}) | {
         "target_column": columns_of(target).get(entry.target_column, "target_column") if entry.target_column else None,
-        "owner": run.users.get(entry.owner, "owner"),
+        "owner": run.user(entry.owner, "owner"),
     }
     stored = column.quality_rules.filter(kind=entry.kind).first()
     run.save(stored or QualityRule(column=column, kind=entry.kind), values)

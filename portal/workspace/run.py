@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from catalog.models import Column, Source, Table
 from catalog.models.schema import MART_STORE
 from governance import curation
+from governance.accounts import uses_provider
 from governance.actors import Actor
 from governance.models import User
 from portal.workspace.lookup import Index, at
@@ -26,7 +27,8 @@ class Run:
         self.actor = actor
         self.notes: list[str] = []  # what whoever applies the file should know
         self.sources = Index((source.name, source) for source in Source.objects.exclude(name=MART_STORE))
-        self.users = Index((user.username, user) for user in User.objects.all())
+        self._users = Index((user.username, user) for user in User.objects.select_related("identity"))
+        self._subjects: dict[str, str] = {}  # as the `users` section gives them, by user name
         self._groups = Index((group.name, group) for group in Group.objects.all())
         self._tables: dict[Source, Index[Table]] = {}
         self._defined: set[Hashable] = set()
@@ -48,6 +50,24 @@ class Run:
         if thing in self._defined:
             raise ValidationError({key: _("The file defines this twice. Keep one entry.")})
         self._defined.add(thing)
+
+    def declare_user(self, name: str, subject: str) -> User:
+        """Return the account that an entry of `users` means, unsaved if it is new."""
+        user = self._users.find(name, "name") or self._users.add(name, User(username=name))
+        self._subjects[user.username] = subject
+        return self.user(name, "name")
+
+    def user(self, name: str, key: str) -> User:
+        """People may choose their name at a provider, so a name alone does not say whose such an account is."""
+        user = self._users.get(name, key)
+        if uses_provider(user) and user.identity.subject != self._subjects.get(user.username):
+            message = _(
+                "%(user)s logs in through single sign-on, where someone else may have taken that name. Give their"
+                " entry in users the key sso_subject, with the subject that the provider has for the person you mean."
+                " If it still fails, the account is someone else's."
+            )
+            raise ValidationError({key: message % {"user": user.username}})
+        return user
 
     def group(self, name: str, key: str) -> Group:
         """Groups are made when they are named."""

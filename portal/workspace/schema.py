@@ -127,6 +127,7 @@ class UserEntry(Entry):
     clearance: LevelName = Level.INTERNAL
     daily_tokens: int | None = None
     slack_id: Text = ""
+    sso_subject: Text = ""
     active: bool = True
 
 

@@ -14,6 +14,6 @@ def apply_service(run: Run, entry: ServiceEntry) -> None:
     run.define((Service, entry.name.casefold()))
     service = Service.objects.filter(name__iexact=entry.name).first() or Service(name=entry.name)
     values = entry.given(*SETTINGS) | {key: expand(text, key) for key, text in entry.given(*SECRETS).items()}
-    users = {key: [run.users.get(name, key) for name in names] for key, names in entry.given(*USERS).items()}
+    users = {key: [run.user(name, key) for name in names] for key, names in entry.given(*USERS).items()}
     groups = {key: [run.group(name, key) for name in names] for key, names in entry.given(*GROUPS).items()}
     run.save(service, values | dict.fromkeys(dropped_tokens(service, values), ""), **users, **groups)

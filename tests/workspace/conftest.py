@@ -1,6 +1,7 @@
 import io
 import sqlite3
 from contextlib import closing
+from types import SimpleNamespace
 
 import pytest
 from django.core.management import call_command
@@ -30,6 +31,12 @@ def apply(db, tmp_path, monkeypatch):
         return output.getvalue()
 
     return run
+
+
+@pytest.fixture
+def provider(settings):
+    settings.STEWARD_OIDC = SimpleNamespace(issuer="https://login.example.com")
+    return settings.STEWARD_OIDC
 
 
 @pytest.fixture

@@ -27,7 +27,7 @@ EVERYTHING = (Path(__file__).parents[1] / "fixtures/workspace/everything.yaml").
 
 
 @pytest.fixture
-def export(apply, monkeypatch):
+def export(apply, provider, monkeypatch):
     monkeypatch.setattr("portal.management.commands.export.migrate", lambda: None)
 
     def run(*arguments):
@@ -41,10 +41,11 @@ def export(apply, monkeypatch):
 def test_every_section_has_an_exporter_and_every_key_is_in_the_round_trip():
     assert EXPORTERS.keys() == Workspace.model_fields.keys()
     written = yaml.safe_load(EVERYTHING)
+    left_out = {*SECRETS[1:], "select_ai_profile"}  # only an Oracle source can have a profile
     for section, field in Workspace.model_fields.items():
         if isinstance(field.default, list):
             keys = {key for entry in written[section] for key in entry}
-            assert keys == field.annotation.__args__[0].model_fields.keys() - SECRETS[1:], section
+            assert keys == field.annotation.__args__[0].model_fields.keys() - left_out, section
 
 
 def test_the_export_says_all_that_was_applied_and_applies_back_anywhere(apply, export, tmp_path):

@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 
 from catalog.models.schema import MART_STORE, Source
 from governance import curation
+from governance.accounts import uses_provider
 from governance.grants import closed_grants
 from governance.models import Grant, Role, User
 from governance.models.grants import EVERYTHING
@@ -37,7 +38,7 @@ def sources(export: Export) -> Iterator[Entry]:
 
 def users(export: Export) -> Iterator[Entry]:
     # What decides access is spelt out even when empty: a key that is left out would keep a later value.
-    for user in User.objects.prefetch_related("groups"):
+    for user in User.objects.select_related("identity").prefetch_related("groups"):
         yield {
             "name": user.username,
             "role": user.role,
@@ -47,6 +48,7 @@ def users(export: Export) -> Iterator[Entry]:
             "clearance": level_name(user.clearance),
             "active": user.is_active,
             "slack_id": user.slack_id,
+            **filled(sso_subject=user.identity.subject if uses_provider(user) else ""),
         }
 
 
