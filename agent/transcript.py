@@ -62,6 +62,11 @@ def events_after(actor: Actor, turn_id: UUID, seq: int) -> list[Json]:
     return frames
 
 
+def running_turns() -> dict[UUID, int]:
+    """The number of each one's last event, for telling which are worth reading."""
+    return dict(Turn.objects.filter(status=Turn.Status.RUNNING).order_by().values_list("pk", "last_seq"))
+
+
 def is_withheld(turn: Turn, access: Access) -> bool:
     return turn.results_removed or not access.matches(turn.fingerprint)
 

@@ -5,7 +5,7 @@ import json
 import logging
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
 from typing import Any, TypeVar
@@ -36,6 +36,24 @@ _threads = ThreadPoolExecutor(8, thread_name_prefix="websocket")
 
 class LoggedOut(Exception):
     pass
+
+
+class Progress:
+    """How far the running turns are. One look serves all the sockets of a process, which may be hundreds."""
+
+    def __init__(self) -> None:
+        self._last_seqs: dict[UUID, int] = {}
+        self._read_at = 0.0
+
+    async def past(self, following: Mapping[UUID, int]) -> set[UUID]:
+        """Those that may have ended, or have an event after the one given."""
+        if following and time.monotonic() - self._read_at > LOOK_AGAIN / 4:
+            self._read_at = time.monotonic()
+            self._last_seqs = await _in_thread(transcript.running_turns)
+        return {turn_id for turn_id, seq in following.items() if self._last_seqs.get(turn_id, seq + 1) > seq}
+
+
+_progress = Progress()
 
 
 class ChatConsumer(AsyncWebsocketConsumer):
@@ -103,7 +121,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
             try:
                 async with self.sending:
                     if time.monotonic() - swept_at >= LOOK_AGAIN:
-                        nudged, swept_at = set(self.following), time.monotonic()
+                        nudged, swept_at = nudged | await _progress.past(self.following), time.monotonic()
                     for turn_id in nudged & self.following.keys():
                         await self.catch_up(turn_id)
                     if time.monotonic() - self.checked_at > IDLE_CHECK_SECONDS:
