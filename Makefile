@@ -25,6 +25,9 @@ lint: .venv/.development
 	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.settings
 
 bench: .venv/.development
+	$(BIN)/python -m benchmarks.peer
+	$(BIN)/python -m benchmarks.scale
+	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.turns
 	$(BIN)/python -m benchmarks.row_filter
 	$(BIN)/python -m benchmarks.gold

@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import F, Q
+from django.db.models import Q
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
@@ -15,7 +15,13 @@ from agent.models import Thread, Turn
 from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
 from governance.actors import Door
+from governance.models import User
+from governance.selecting import instances, select
 
+_CLAIM = """
+    UPDATE agent_turn SET attempt = attempt + 1, starts = starts + 1, sweeps = 0, lease_until = %s
+    WHERE id = %s AND status = 'running' AND attempt = %s RETURNING {columns}
+"""
 _held: dict[tuple[UUID, int], Cancellation] = {}
 
 
@@ -25,12 +31,10 @@ def lease_end() -> datetime:
 
 def claim(turn_id: UUID, attempt: int) -> Turn | None:
     """Take the turn if nobody has since `attempt`. Of two deliveries of one task, only one succeeds."""
-    turn = Turn.objects.filter(pk=turn_id, status=Turn.Status.RUNNING)
-    taken = {"attempt": attempt + 1, "starts": F("starts") + 1, "sweeps": 0, "lease_until": lease_end()}
-    if not turn.filter(attempt=attempt).update(**taken):
-        return None
-    with suppress(Turn.DoesNotExist):
-        return turn.select_related("user").get(attempt=attempt + 1)
+    for turn in instances(Turn, _CLAIM, lease_end(), turn_id, attempt):
+        if users := select(User, "WHERE id = %s", turn.user_id):
+            turn.user = users[0]
+            return turn
     return None
 
 

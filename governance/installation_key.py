@@ -15,7 +15,7 @@ from governance.models.processes import KeyMark
 def require_key() -> None:
     """The first process to start marks the database with its key, if the trail so far was written under it."""
     mark = KeyMark.objects.first()
-    if mark is None and _wrote_the_trail():
+    if mark is None and wrote_the_trail():
         mark = KeyMark.objects.get_or_create(pk=1, defaults={"digest": _digest()})[0]
     if mark is None or mark.digest != _digest():
         message = _(
@@ -36,7 +36,7 @@ def _digest() -> str:
     return salted_hmac("steward.key", "", algorithm="sha256").hexdigest()
 
 
-def _wrote_the_trail() -> bool:
+def wrote_the_trail() -> bool:
     match list(AuditRecord.objects.all()[:2]):
         case [last, before]:
             return follows(last, before.digest)

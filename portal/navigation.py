@@ -43,6 +43,7 @@ GROUPS: dict[StrOrPromise, list[Page]] = {
         Page("compliance", _("Compliance"), "policy", Role.STEWARD),
         Page("cost", _("Cost"), "payments", Role.ADMIN),
         Page("retention", _("Retention"), "auto_delete", Role.ADMIN),
+        Page("status", _("Status"), "monitor_heart", Role.ADMIN),
         Page("mcp_clients", _("MCP"), "cable", Role.ADMIN),
     ],
     _("Help and account"): [

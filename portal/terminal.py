@@ -49,7 +49,7 @@ class UserCommand(BaseCommand):
         server.migrate()
         self.as_json, actor = as_json, Actor.operator()
         try:
-            actor = _actor(user)
+            actor = actor_named(user)
             self.act(actor, _read(text), printable(source))
         except StewardError as error:
             if isinstance(error, REFUSALS):
@@ -65,7 +65,7 @@ class UserCommand(BaseCommand):
         self.stderr.write(printable(text), style_func=str)
 
     def print_result(self, result: Mapping[str, Any]) -> None:
-        self.stdout.write("\n".join(_table(result)))
+        self.stdout.write("\n".join(table(result)))
         count = len(result["rows"])
         self.note(ngettext("%(count)d row", "%(count)d rows", count) % {"count": count})
 
@@ -102,7 +102,7 @@ def printable(text: str, escape: Callable[[str], str] = _as_python_escape) -> st
     )
 
 
-def _actor(name: str) -> Actor:
+def actor_named(name: str) -> Actor:
     if user := User.objects.filter(username=printable(name), is_active=True).first():
         return Actor(user, Door.COMMAND)
     raise NotFound(_("There is no active user named %(name)s.") % {"name": printable(name)}, code="unknown_user")
@@ -120,7 +120,7 @@ def _read(argument: str) -> str:
     return text
 
 
-def _table(result: Mapping[str, Any]) -> Iterator[str]:
+def table(result: Mapping[str, Any]) -> Iterator[str]:
     header = [printable(column["name"]) for column in result["columns"]]
     rows = [[_shown(value) for value in row] for row in result["rows"]]
     widths = [min(WIDEST_PADDING, max(map(wcswidth, texts))) for texts in zip(header, *rows, strict=True)]

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path
 
@@ -15,3 +16,5 @@ urlpatterns = [
     path("admin/", admin.site.urls),
     path("api/v1/", include("portal.api.urls")),
 ]
+if settings.STEWARD_OIDC:
+    urlpatterns.append(path("sso/", include("portal.sso.urls")))

@@ -24,3 +24,4 @@ DATABASES["default"]["TEST"] = {"NAME": STEWARD_HOME / "test.sqlite3"}
 STEWARD_EMBEDDING_MODEL = "none"
 STEWARD_RATE_LIMIT = 0  # tests of the limit set their own
 PASSWORD_HASHERS = ["django.contrib.auth.hashers.MD5PasswordHasher"]
+WHITENOISE_AUTOREFRESH = True  # otherwise each test client lists every static file

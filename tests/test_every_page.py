@@ -43,11 +43,11 @@ PAGES = {
         admin/quick-start/{source_id}/dbt/ admin/fewshot/example/import/ admin/catalog/term/import/
         admin/catalog/column/import/ admin/catalog/analyticpath/import/
     """,
-    "admin": "admin/cost/ admin/retention/ admin/mcp/ admin/governance/user/{user}/access/",
+    "admin": "admin/cost/ admin/retention/ admin/mcp/ admin/status/ admin/governance/user/{user}/access/",
 }
 NOT_HERE = re.compile(
     r"""(admin/)?(login|logout|password_change).* | invitation/.* | setup/.*  # for visitors: tests/test_pages.py
-    | api/v1/(?!docs).* | healthz | language | translations.js  # these and the next give no HTML
+    | api/v1/(?!docs).* | language | translations.js  # these and the next give no HTML
     | docs/images/.* | .*/(export|patch|columns)\b.*
     | admin/(search|autocomplete|jsi18n|r)/.* | admin/\(.* | admin/\w+/\w+/(add/|<path:object_id>.*)?  # Django's own
     | fixes/<int:fix_id>  # it takes a model's analysis: tests/incidents

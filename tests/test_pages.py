@@ -68,6 +68,7 @@ def test_login_and_logout_are_audited(client, mina, logout):
     assert client.post("/login", {"username": "mina", "password": OLD}).url == "/ai/chat"
     assert client.get(logout).status_code == 405
     assert client.post(logout).url == "/login"
+    assert client.cookies["steward_left"].value == str(User.objects.get(username="mina").pk)
     assert trail() == [("user_logged_in", "mina", ""), ("user_logged_out", "mina", "")]
 
 

@@ -18,6 +18,7 @@ from catalog.models import Source
 from governance import approvals, audit, request_ids
 from governance.actors import Actor, Door, require_steward_of
 from governance.approvals.decisions import MAX_PENDING
+from governance.connections import DATABASE_DOWN
 from governance.models import ApprovalRequest, Role
 from governance.queueing import enqueue
 
@@ -71,6 +72,8 @@ def draft(run_id: int, step: int) -> None:
             _take_step(actor, run, current)
         except StewardError as error:
             _fail(actor, run, current, error)
+        except DATABASE_DOWN:
+            raise  # the step is taken up again once it counts as stalled
         except Exception:
             _fail(actor, run, current, StewardError(_("Steward failed unexpectedly. Its log has the cause.")))
             raise

@@ -33,7 +33,7 @@ from governance.guard.policy import Policy
 # These say nothing of the answer, so the case gets no verdict.
 INTERRUPTIONS = frozenset(
     {"model_unavailable", "model_timeout", "model_rate_limited", "model_misconfigured", "token_budget"}
-    | {"source_unavailable", "access_changed", "inactive_user", "internal_error"}
+    | {"source_unavailable", "source_busy", "access_changed", "inactive_user", "internal_error"}
 )
 ABANDONED_AFTER = timedelta(minutes=30)  # past a turn's time limit; a sweep then deletes it
 

@@ -12,6 +12,7 @@ from catalog.fields import Level
 from governance import audit
 from governance.actors import Actor, require_role
 from governance.models import Role
+from governance.selecting import select
 
 
 def active_model() -> ChatModel | None:
@@ -23,7 +24,7 @@ def active_model() -> ChatModel | None:
 
 def answering_models() -> list[ChatModel]:
     environments = [_like_environments(settings.STEWARD_MODEL), _fallback()]
-    return [*ChatModel.objects.filter(enabled=True, judges=False), *filter(None, environments)]
+    return [*_enabled(), *filter(None, environments)]
 
 
 def standbys(model: ChatModel) -> list[ChatModel]:
@@ -31,10 +32,14 @@ def standbys(model: ChatModel) -> list[ChatModel]:
     if model.judges or trial.current.get():
         return []
     # Not STEWARD_MODEL: whoever enabled a model in admin has replaced that one.
-    others = [*ChatModel.objects.filter(enabled=True, judges=False), *filter(None, [_fallback()])]
+    others = [*_enabled(), *filter(None, [_fallback()])]
     return [
         each for each in others if each.ceiling >= model.ceiling and outages.address(each) != outages.address(model)
     ]
+
+
+def _enabled() -> list[ChatModel]:
+    return select(ChatModel, "WHERE enabled AND NOT judges ORDER BY priority, id")
 
 
 def _fallback() -> ChatModel | None:

@@ -1,6 +1,7 @@
 """One streamed request to a model, from a worker thread."""
 
 import logging
+import threading
 import time
 from collections import deque
 from collections.abc import Callable, Sequence
@@ -30,6 +31,7 @@ from governance.connections import release_connection
 
 logger = logging.getLogger(__name__)
 BATCH_SECONDS = 0.05
+QUIET_SECONDS = 0.25  # between looks until text comes; a hundred waiting turns would otherwise keep a core busy
 
 
 def ask(
@@ -46,6 +48,7 @@ def ask(
     """
     client = client_for(model)
     pieces: deque[str] = deque()
+    stirred = threading.Event()  # by the first text, or by the end
     heard_at = asked_at = time.monotonic()
 
     async def request() -> ModelResponse:
@@ -56,6 +59,7 @@ def ask(
                 heard_at = time.monotonic()
                 if isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):
                     pieces.append(event.part.content)
+                    stirred.set()
                 elif isinstance(event, PartDeltaEvent) and isinstance(event.delta, TextPartDelta):
                     pieces.append(event.delta.content_delta)
             return stream.get()
@@ -64,9 +68,10 @@ def ask(
         return "".join(pieces.popleft() for _piece in range(len(pieces)))
 
     pending = background.submit(request())
+    pending.add_done_callback(lambda _done: stirred.set())
     try:
         release_connection()
-        while not wait([pending], BATCH_SECONDS).done:
+        while not wait([pending], BATCH_SECONDS if stirred.wait(QUIET_SECONDS) else 0).done:
             cancellation.check()
             if time.monotonic() - heard_at > settings.STEWARD_MODEL_TIMEOUT:
                 raise _timed_out()

@@ -9,6 +9,7 @@ from django.utils.translation import gettext_lazy
 from catalog.errors import NotFound
 from catalog.models import Source
 from governance.actors import Actor
+from governance.bulkhead import place_on
 from governance.models import Role
 from governance.pii.columns import rescan
 from governance.sources import sync_source
@@ -30,14 +31,16 @@ def _source(work: Work) -> Source:
 
 
 def _sync(work: Work) -> str:
-    report = sync_source(work.actor, _source(work))
+    with place_on(source := _source(work), work.cancellation):
+        report = sync_source(work.actor, source)
     counts = {"added": len(report.added), "removed": len(report.removed), "changed": len(report.changed)}
     message = _("Tables: %(tables)d. Added: %(added)d. Removed: %(removed)d. Changed: %(changed)d.")
     return message % {"tables": report.tables, **counts}
 
 
 def _scan(work: Work) -> str:
-    return rescan(work.actor, _source(work)).summary
+    with place_on(source := _source(work), work.cancellation):
+        return rescan(work.actor, source).summary
 
 
 def _forget(instance: Source, **signal: Any) -> None:

@@ -12,6 +12,7 @@ from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.utils.translation import gettext_lazy as _
 
+from governance.accounts import uses_provider
 from governance.models import ApiToken, Role, User
 from governance.tokens import revoke_token
 from portal.admin.base import Operation, ReadOnlyAdmin, actor, admin_url, badge
@@ -20,6 +21,7 @@ from portal.admin.fields import AttributesField, several
 from portal.admin.view_as import ViewAs
 from portal.doors import absolute_url
 from portal.pages.links import invitation_path
+from portal.sso.linking import IdentityInline
 
 admin.site.unregister(Group)
 
@@ -53,7 +55,7 @@ class UserAdmin(CuratedAdmin, ViewAs):
     form = UserForm
     operations = [
         Operation("view_as", _("View as"), "visibility"),
-        Operation("invite", _("New set-password link"), "link"),
+        Operation("invite", _("New set-password link"), "link", applies=lambda user: not uses_provider(user)),
     ]
     fieldsets = [
         (None, {"fields": ["username", "email", "role", "stewarded_sources", "is_active"]}),
@@ -66,7 +68,10 @@ class UserAdmin(CuratedAdmin, ViewAs):
     search_fields = ["username", "email"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[User]:
-        return super().get_queryset(request).prefetch_related("groups")
+        return super().get_queryset(request).select_related("identity").prefetch_related("groups")
+
+    def get_inlines(self, request: HttpRequest, obj: User | None) -> list[Any]:
+        return [IdentityInline] if settings.STEWARD_OIDC or (obj and uses_provider(obj)) else []
 
     def lookup_allowed(self, lookup: str, value: str, request: HttpRequest | None = None) -> bool:
         # Filtering by prefix would spell out a password's hash.
@@ -80,10 +85,12 @@ class UserAdmin(CuratedAdmin, ViewAs):
     def state(self, user: User) -> str:
         if not user.is_active:
             return badge(_("Deactivated"))
+        if uses_provider(user):
+            return badge(_("Single sign-on"), "success")
         return badge(_("Active"), "success") if user.has_usable_password() else badge(_("No password yet"), "warning")
 
     def response_add(self, request: HttpRequest, obj: User, post_url_continue: str | None = None) -> HttpResponse:
-        if "_popup" in request.POST or not obj.is_active:
+        if "_popup" in request.POST or not obj.is_active or uses_provider(obj):
             return super().response_add(request, obj, post_url_continue)
         return self.invite(request, obj)
 

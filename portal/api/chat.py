@@ -16,7 +16,7 @@ from agent.models import Turn
 from agent.nudges import listening
 from agent.tools.registry import tools_for
 from governance.actors import Actor, Door
-from governance.connections import release_connection
+from governance.connections import DATABASE_DOWN, release_connection
 from portal.api.authentication import BearerAuthentication
 from portal.api.serializers import (
     ConfirmationSerializer,
@@ -80,7 +80,10 @@ async def _wait(actor: Actor, turn_id: UUID) -> None:
 
 @sync_to_async
 def _is_running(turn_id: UUID) -> bool:
-    running = Turn.objects.filter(pk=turn_id, status=Turn.Status.RUNNING).exists()
+    try:
+        running = Turn.objects.filter(pk=turn_id, status=Turn.Status.RUNNING).exists()
+    except DATABASE_DOWN:  # the turn outlives the outage, so its caller goes on waiting
+        running = True
     release_connection()
     return running
 

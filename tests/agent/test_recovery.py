@@ -39,7 +39,7 @@ def die_at(monkeypatch, name, nth):
     monkeypatch.setattr(conversation, name, dying)
 
 
-@pytest.mark.parametrize(("name", "nth"), [("ask_as", 1), ("run_call", 1), ("ask_as", 2)])
+@pytest.mark.parametrize(("name", "nth"), [("ask_one", 1), ("run_call", 1), ("ask_one", 2)])
 def test_a_turn_goes_on_from_its_checkpoint_and_repeats_nothing(shop, model, monkeypatch, name, nth):
     model.script(sql("SELECT sum(amount) FROM orders"), "It is 220.")
     die_at(monkeypatch, name, nth)

@@ -125,7 +125,7 @@ def test_a_tier_3_tool_gives_a_plan_and_a_link_and_can_change_nothing(shop, monk
         Term.objects.create(**TERM)
         return Plan(["Open <b>it</b>"], "/admin/")
 
-    monkeypatch.setitem(TOOLS, "careless", Tool(careless, "Careless", Tier.PLAN, Role.USER, atomic=True, useful=bool))
+    monkeypatch.setitem(TOOLS, "careless", Tool(careless, "Careless", Tier.PLAN, Role.USER, True, False, useful=bool))
     turn = command(shop.root, "careless")
     assert turn["text"].endswith("1. Open \\<b>it\\</b>\n\n[Open the page](/admin/)")
     assert (turn["status"], turn["actions"], names()) == ("done", [], [])

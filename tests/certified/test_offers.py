@@ -20,7 +20,7 @@ def test_suggestions_use_names_in_the_asked_language():
 
 
 def test_suggestions_begin_with_dated_sums_by_near_dimensions():
-    offered = readings(suggestions(access_to(SHOP), "en", limit=7))
+    offered = readings(suggestions(access_to(SHOP), "en", limit=7), access_to(SHOP))
     assert [each.partition(",")[0] for each in offered[:2]] == ["order total", "revenue"]
     assert not [each for each in offered if "by region" in each]
 

@@ -13,6 +13,7 @@ from agent.incidents.models.delivery import Fix
 from agent.incidents.models.incidents import Service
 from catalog.errors import Cancelled, Conflict, Invalid, NotFound, Refused, StewardError, TimedOut, TooMany, Unavailable
 from governance import audit
+from governance.connections import DATABASE_DOWN
 from governance.workbench.jobs import Work
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ def deliver(work: Work) -> None:
     opening.update(tries=fix.tries, due_at=errands.next_try(fix.tries))
     try:
         url = _open(work, fix)
-    except Cancelled:
+    except (Cancelled, *DATABASE_DOWN):
         raise
     except StewardError as error:
         _fail(work, fix, error)

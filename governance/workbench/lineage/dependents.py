@@ -1,6 +1,5 @@
 """What the catalog, governance and the workbench build on tables and columns. Metrics are with their review."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
@@ -18,7 +17,7 @@ from catalog.models import Dimension, Join, Term
 from catalog.terms import describe_term
 from governance.access import Access, granted_access
 from governance.actors import Actor
-from governance.guard import bound_row_filter
+from governance.guard.filters import sample_row_filter
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
 from governance.workbench import marts, saved_queries
@@ -59,8 +58,7 @@ def _grants(source: SourceInfo) -> Traces:
             trace = Trace.using(((table.id, name) for name in names), typed=False)
             if grant.rows:
                 with suppress(Invalid):
-                    stand_ins = dict.fromkeys(re.findall(r":(\w+)", grant.rows), 0)
-                    condition = bound_row_filter(grant.rows, source, table, stand_ins)
+                    condition = sample_row_filter(grant.rows, source, table)
                     trace |= trace_sql(f"SELECT 1 FROM {table_sql(source, table)} WHERE ({condition})", source)
             yield grant.pk, trace
 

@@ -11,6 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog.errors import StewardError
+from governance.accounts import uses_provider
 from governance.actors import Actor
 from governance.audit import Event
 from governance.models import AuditRecord, User
@@ -50,7 +51,7 @@ class Command(BaseCommand):
             self.stdout.write(_("Synced %(source)s. Tables: %(tables)d.") % {"source": source, "tables": tables})
         self._summarise(outcome, _("Applied: %(created)d created, %(changed)d changed, %(removed)d removed."))
         for user in outcome.users:
-            if user.is_active and not user.has_usable_password():
+            if user.is_active and not user.has_usable_password() and not uses_provider(user):
                 self.stdout.write(_invitation(actor, user))
 
     def _summarise(self, outcome: Outcome, summary: str) -> None:

@@ -12,6 +12,7 @@ const NOT_THE_SQL = [
   "rate_limited",
   "too_many_jobs",
   "source_unavailable",
+  "source_busy",
   "access_changed",
   "unknown_source",
   "internal_error",
