@@ -158,7 +158,8 @@ class Browser:
         source, table = found = self._locate(name)
         policy = self._access.policy(source.name).tables[table.id]
         schema = [] if table.schema == source.default_schema else spelling_of(source).schema_parts(table.schema)
-        sample = exp.select("*").from_(exp.table_(table.name, *reversed(schema), quoted=True)).limit(SAMPLE_ROWS)
+        catalog, database = [None, None, *schema][-2:]
+        sample = exp.select("*").from_(exp.table_(table.name, database, catalog, quoted=True)).limit(SAMPLE_ROWS)
         return Details(
             table=self.describe([found])[0],
             columns=[_column(column, policy) for column in table.columns],

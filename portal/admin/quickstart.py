@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import wraps
+from typing import Any
 
 from django.contrib import messages
 from django.core.paginator import Paginator
@@ -53,7 +54,7 @@ def quick_start(request: HttpRequest, steward: Actor, source: Source) -> HttpRes
         review.grant_self(steward, source)
         messages.success(request, _("You can now read %(source)s.") % {"source": source})
         return redirect(request.get_full_path())
-    chosen = {key.removeprefix("name-"): name for key, name in given.items() if key.startswith("name-")}
+    chosen = {key.removeprefix("name-"): str(given[key]) for key in given if key.startswith("name-")}
     if request.method == "POST":
         try:
             accepted = review.accept(steward, source, chosen)
@@ -66,7 +67,7 @@ def quick_start(request: HttpRequest, steward: Actor, source: Source) -> HttpRes
     listed = Paginator(review.tables_of(steward, source, search), TABLES_AT_ONCE).get_page(request.GET.get("page"))
     proposals = review.list_proposals(steward, source, [table.id for table in listed])
     info = review.described(steward, source)
-    rows = [
+    rows: list[dict[str, Any]] = [
         {
             "proposal": each,
             "table": info.short_name(each.table),

@@ -55,6 +55,8 @@ def counting(url, output="{}"):
     """Return a query that counts from 1 without end, in a column `i`. A warehouse would finish a recursion first."""
     recursion = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n"
     match engine_name(url):
+        case "duckdb":  # which reads far ahead, and recurses slowly
+            return f"SELECT {output.format('i')} AS i FROM range(1, {2**62}) AS n (i)"
         case "mysql":
             counter = output.format("CAST(@i := @i + 1 AS SIGNED)")
             tables = "(SELECT @i := 0) AS start, n, n AS a, n AS b, n AS c"
