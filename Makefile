@@ -2,20 +2,20 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 
-.PHONY: run test test-production lint bench lock messages
+.PHONY: run test test-slow lint bench lock messages
 
 run: export STEWARD_HOME ?= $(CURDIR)/.steward
 run: .venv/.runtime
 	$(BIN)/steward demo --port $(PORT)
 
 # The tests start Steward dozens of times, which is slow without bytecode.
-test test-production: export PYTHONDONTWRITEBYTECODE =
+test test-slow: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.development
-	$(BIN)/pytest -n 2 --dist loadgroup -m "not production"
+	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
 
-# Warehouses, deployment and faults, on real servers and processes.
-test-production: .venv/.development
-	$(BIN)/pytest -m production
+# What would take `make test` past five minutes: warehouses, faults, and most tests that start processes of their own.
+test-slow: .venv/.development
+	$(BIN)/pytest -m slow
 
 lint: .venv/.development
 	$(BIN)/ruff check .

@@ -31,7 +31,7 @@ def lease_end() -> datetime:
 
 def claim(turn_id: UUID, attempt: int) -> Turn | None:
     """Take the turn if nobody has since `attempt`. Of two deliveries of one task, only one succeeds."""
-    for turn in instances(Turn, _CLAIM, lease_end(), turn_id, attempt):
+    for turn in instances(Turn, _CLAIM, lease_end(), UUID(str(turn_id)), attempt):
         if users := select(User, "WHERE id = %s", turn.user_id):
             turn.user = users[0]
             return turn

@@ -9,12 +9,12 @@ from tests.support.warehouses import WAREHOUSES, mysql_server, trino_server
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server stay on one worker: a file's, or all the browser's. A warehouse's are production."""
+    """Tests that share a server stay on one worker: a file's, or all the browser's. A warehouse's are slow."""
     for item in items:
         group = "browser" if item.path.parent.name == "browser" else f"{item.path.parent.name}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
         if hasattr(item, "callspec") and WAREHOUSES & {v for v in item.callspec.params.values() if type(v) is str}:
-            item.add_marker(pytest.mark.production)
+            item.add_marker(pytest.mark.slow)
 
 
 @pytest.fixture(scope="session")

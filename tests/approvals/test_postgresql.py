@@ -1,7 +1,11 @@
 import sys
 from pathlib import Path
 
+import pytest
+
 from tests.support.installation import MANAGE, Installation
+
+pytestmark = pytest.mark.slow
 
 
 def test_concurrent_decisions_and_edits_happen_once_and_do_not_deadlock(postgres, tmp_path):

@@ -7,6 +7,8 @@ import pytest
 from governance.audit.triggers import TABLE
 from tests.support.installation import Installation
 
+pytestmark = pytest.mark.slow
+
 
 def test_concurrent_writers_make_one_chain_that_the_database_guards(postgres, tmp_path):
     url = postgres.create()

@@ -80,7 +80,9 @@ def test_a_request_from_the_menu_gets_a_card_and_its_outcome_arrives_without_a_r
     chat.wait()
 
     with httpx.Client(base_url=demo.url, cookies=reviewer, headers={"X-CSRFToken": reviewer["csrftoken"]}) as admin:
-        (request,) = admin.get("/api/v1/approvals").json()["results"]
+        (request,) = [
+            each for each in admin.get("/api/v1/approvals").json()["results"] if each["kind"] == "term_create"
+        ]
         admin.post(f"/api/v1/approvals/{request['id']}/approve", json={}).raise_for_status()
     chat.page.evaluate("dispatchEvent(new Event('focus'))")
     expect(chat.turns).to_have_count(2)

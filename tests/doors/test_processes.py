@@ -228,7 +228,7 @@ def test_an_mcp_client_cannot_confirm_its_own_change_over_the_websocket(live):
         assert read_until(socket)[-1]["code"] == "login_required"
 
 
-@pytest.mark.production
+@pytest.mark.slow
 def test_a_card_survives_a_restart_and_runs_once_however_many_confirm_it_together(live):
     term = {"tool": "create_glossary_term", "arguments": {"name": "once", "definition": "Only one time."}}
     decision = {"action_id": live.root.post("/ai/agent/chat", json=term).json()["actions"][0]["id"], "approve": True}
@@ -260,7 +260,7 @@ def test_a_grant_revoked_during_a_turn_stops_it_and_withholds_what_it_had(live):
     assert rest[-1]["turn"]["results"] == []
 
 
-@pytest.mark.production
+@pytest.mark.slow
 def test_a_turn_outlives_its_process_being_killed_mid_answer(live):
     live.model.script(sql(TOTAL), Say("Let me see. It", hold=(hold := threading.Event())), "It is 220.")
     with open_socket(live.steward, live.tokens["mina"]) as socket:

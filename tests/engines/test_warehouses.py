@@ -16,7 +16,7 @@ from tests.engines.databases import change, create, describe, endless, run
 from tests.guard.support import ask, open_policy, policy_of
 from tests.support.programs import free_port, wait_until
 
-pytestmark = pytest.mark.production
+pytestmark = pytest.mark.slow
 each_engine = pytest.mark.parametrize("engine", ["mysql", "trino"])
 
 SCRIPT = r"""

@@ -8,7 +8,7 @@ import pytest
 ROUNDS = 1
 
 
-@pytest.mark.production
+@pytest.mark.slow
 def test_on_postgresql_racing_clicks_reports_and_workers_give_one_decision_and_one_pull_request(postgres, tmp_path):
     environment = {
         "PATH": os.environ["PATH"],

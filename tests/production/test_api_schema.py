@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.installation import Installation
 
-pytestmark = pytest.mark.production
+pytestmark = pytest.mark.slow
 
 EXAMPLES = int(os.environ.get("TEST_API_EXAMPLES", "2"))  # for each call, user and mode
 SEED = int(os.environ.get("TEST_API_SEED", "1"))

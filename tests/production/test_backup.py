@@ -18,7 +18,7 @@ from tests.support.installation import Installation
 from tests.support.oidc import Provider
 from tests.support.programs import need, wait_until
 
-pytestmark = pytest.mark.production
+pytestmark = pytest.mark.slow
 MANUAL = (Path(__file__).parents[2] / "docs/backup.md").read_text()
 PASSWORD = "correct horse 9"
 # What no door makes here without a model. The last group is deleted, so that its id is above all that are left.

@@ -18,7 +18,7 @@ from tests.support.model_server import ModelServer, sql
 from tests.support.programs import free_port, need, redis_server, wait_until
 from tests.support.sockets import read_until, send
 
-pytestmark = pytest.mark.production
+pytestmark = pytest.mark.slow
 MANUAL = Path(__file__).parents[2] / "docs/deployment.md"
 
 

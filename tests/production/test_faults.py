@@ -23,7 +23,7 @@ from tests.support.faults import (
 from tests.support.programs import wait_until
 from tests.support.sockets import read_until, send, text_of
 
-pytestmark = pytest.mark.production
+pytestmark = pytest.mark.slow
 QUERY = {"source": "shop", "sql": TOTAL}
 
 
