@@ -8,12 +8,12 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from agent.journal import Journal
-from agent.leases import lease_end
 from agent.models import Action, Turn
 from agent.tasks import enqueue
 from catalog.errors import Conflict, NotFound, Refused
 from governance import audit
 from governance.actors import Actor, Door
+from governance.queueing import lease_end
 
 
 class Decided(NamedTuple):

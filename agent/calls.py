@@ -122,9 +122,7 @@ def _restored(value: Any, context: ToolContext) -> Any:
         return {key: _restored(item, context) for key, item in value.items() if item is not None}
     if isinstance(value, list):
         return [_restored(item, context) for item in value]
-    if not (context.placeholders and isinstance(value, str)):
-        return value
-    return context.placeholders.restore(value)
+    return context.placeholders.restore(value) if context.placeholders and isinstance(value, str) else value
 
 
 def _open_card(context: ToolContext, journal: Journal, call: Call, arguments: dict[str, Any]) -> None:

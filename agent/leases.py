@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.conf import settings
@@ -16,6 +15,7 @@ from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
 from governance.actors import Door
 from governance.models import User
+from governance.queueing import lease_end
 from governance.selecting import instances, select
 
 _CLAIM = """
@@ -23,10 +23,6 @@ _CLAIM = """
     WHERE id = %s AND status = 'running' AND attempt = %s RETURNING {columns}
 """
 _held: dict[tuple[UUID, int], Cancellation] = {}
-
-
-def lease_end() -> datetime:
-    return timezone.now() + timedelta(seconds=settings.STEWARD_LEASE_SECONDS)
 
 
 def claim(turn_id: UUID, attempt: int) -> Turn | None:

@@ -15,7 +15,6 @@ from django.utils.translation import gettext as _
 
 from agent.actions import close_card
 from agent.journal import Journal
-from agent.leases import lease_end
 from agent.models import Action, Thread, Turn
 from agent.tasks import enqueue
 from agent.threads import TITLE_LENGTH, get_thread
@@ -24,6 +23,7 @@ from catalog.errors import Conflict, Invalid, NotFound, TooMany
 from governance import pace
 from governance.access import access_of
 from governance.actors import Actor, Door
+from governance.queueing import lease_end
 from governance.selecting import select
 
 

@@ -38,7 +38,7 @@ def save_example(actor: Actor, example: Example, reason: str = "") -> Example:
 def propose_example(actor: Actor, example: Example, reason: str = "") -> ApprovalRequest:
     """For anyone whose own answer it is, which the caller has checked. It is a draft until a steward approves it."""
     require_unmanaged(example.source)
-    list(Source.objects.filter(pk=example.source_id).select_for_update(no_key=True).values("pk"))
+    Source.lock(example.source_id)
     example.clean()
     with curation.as_invalid():
         example.clean_fields()

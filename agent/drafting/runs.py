@@ -36,7 +36,7 @@ def latest_run(actor: Actor, source: Source) -> DraftRun | None:
 def start_drafting(actor: Actor, source: Source) -> DraftRun:
     """Return the run that is under way, or else a new one."""
     require_steward_of(actor, source)
-    list(Source.objects.filter(pk=source.pk).select_for_update(no_key=True).values("pk"))
+    Source.lock(source.pk)
     if running := source.draft_runs.filter(status=Status.RUNNING).first():
         return running
     ceiling = _ceiling(actor, _ready_model(actor))

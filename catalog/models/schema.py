@@ -37,6 +37,11 @@ class Source(models.Model):
     def __str__(self) -> str:
         return self.name
 
+    @classmethod
+    def lock(cls, pk: int) -> None:
+        """Until the transaction ends, others who change this source's catalog wait."""
+        list(cls.objects.filter(pk=pk).select_for_update(no_key=True).values("pk"))
+
     @property
     def managed(self) -> bool:
         """Steward alone keeps the mart store: it has no URL, stewards or grants, and nothing is curated on it."""

@@ -110,7 +110,7 @@ def _lock(actor: Actor, obj: M, rule: Rule) -> M | None:
     if rule.lock:
         list(rule.lock().select_for_update(no_key=True))
     if source_id := _source_id(obj):
-        list(Source.objects.filter(pk=source_id).select_for_update(no_key=True).values("pk"))
+        Source.lock(source_id)
     if obj._state.adding:
         return None
     stored = editable(actor, type(obj)).select_for_update(of=["self"], no_key=True).filter(pk=obj.pk).first()

@@ -53,7 +53,7 @@ def rescan(actor: Actor, source: Source, table: Table | None = None) -> ScanRepo
     with audit.recording_failure(actor, audit.Event.SOURCE_SAMPLED, source):
         verdicts = sample(engine_for(source.url), read_schema(source.url).tables, lambda place, _type: place in places)
     with transaction.atomic():
-        list(Source.objects.filter(pk=source.pk).select_for_update(no_key=True).values("pk"))  # as syncs and rulings do
+        Source.lock(source.pk)  # as syncs and rulings do
         report = store_verdicts(source, verdicts)
         audit.record(actor, audit.Event.SOURCE_SAMPLED, source, source_id=source.pk, ok=True, **vars(report))
     return report

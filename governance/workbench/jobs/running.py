@@ -6,12 +6,11 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from celery import shared_task
-from django.conf import settings
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone, translation
@@ -23,7 +22,7 @@ from governance import audit, bulkhead, request_ids
 from governance.actors import Actor, Door
 from governance.connections import DATABASE_DOWN, restarted_within
 from governance.gateway import RevealingError
-from governance.queueing import enqueue
+from governance.queueing import enqueue, lease_end
 from governance.workbench.models.jobs import UNFINISHED, Job
 
 logger = logging.getLogger(__name__)
@@ -99,10 +98,6 @@ def register(kind: str, function: Function, *, awaited: bool = False) -> None:
     _functions[kind] = function
     if awaited:
         _awaited.add(kind)
-
-
-def lease_end() -> datetime:
-    return timezone.now() + timedelta(seconds=settings.STEWARD_LEASE_SECONDS)
 
 
 def actor_for(job: Job) -> Actor:

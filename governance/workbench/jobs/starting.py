@@ -14,7 +14,8 @@ from governance import audit
 from governance.access import access_of
 from governance.actors import Actor
 from governance.models import Role
-from governance.workbench.jobs.running import lease_end, send
+from governance.queueing import lease_end
+from governance.workbench.jobs.running import send
 from governance.workbench.models.jobs import UNFINISHED, Job
 
 

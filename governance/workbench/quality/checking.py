@@ -123,7 +123,7 @@ def _freshness(rule: QualityRule, max_age: timedelta, found: object) -> QualityC
 
 def _store(source_id: int, checks: list[QualityCheck]) -> list[QualityCheck]:
     """Keep those whose rules have been neither changed nor deleted meanwhile."""
-    list(Source.objects.filter(pk=source_id).select_for_update(no_key=True).values("pk"))  # as saving a rule does
+    Source.lock(source_id)  # as saving a rule does
     rules = QualityRule.objects.filter(column__table__source=source_id)
     definitions = {rule.pk: rule.definition for rule in rules}
     checks = [check for check in checks if definitions.get(check.rule.pk) == check.rule.definition]

@@ -66,7 +66,7 @@ def _editable(actor: Actor, model: Model, pk: int) -> AnyMetric:
 def _lock(actor: Actor, model: Model, pk: int) -> AnyMetric:
     """By its source, as a sync and `curation` do."""
     source = _editable(actor, model, pk).source
-    list(Source.objects.filter(pk=source.pk).select_for_update(no_key=True).values("pk"))
+    Source.lock(source.pk)
     return _editable(actor, model, pk)
 
 
