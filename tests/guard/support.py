@@ -59,3 +59,10 @@ def for_engine(sql, engine):
 
 def multiset(rows):
     return sorted(rows, key=repr)
+
+
+def as_promised(sql, rows):
+    """Only an ORDER BY outside all brackets promises an order. Without one, a parallel engine's varies by run."""
+    while (outer := re.sub(r"\([^()]*\)", "", sql)) != sql:
+        sql = outer
+    return rows if "ORDER BY" in sql.upper() else multiset(rows)

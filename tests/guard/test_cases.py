@@ -14,7 +14,7 @@ from governance.guard.dialects.postgres import RECENT_FUNCTIONS
 from governance.guard.dialects.postgres import SYNTAX as POSTGRES_SYNTAX
 from governance.guard.tokens import MAX_DEPTH, MAX_LENGTH
 from tests.engines.databases import LIMITS, LIVE_ENGINES, run
-from tests.guard.support import ask, load_cases, open_policy
+from tests.guard.support import as_promised, ask, load_cases, open_policy
 
 
 def cases(name):
@@ -26,7 +26,8 @@ def cases(name):
 @cases("traps.toml")
 def test_a_trap_is_refused_or_gives_the_restricted_rows(analyst, engine, case):
     if "rows" in case:
-        assert ask(analyst(engine), case["sql"]).rows == case["rows"]
+        rows = ask(analyst(engine), case["sql"]).rows
+        assert as_promised(case["sql"], rows) == as_promised(case["sql"], case["rows"])
     elif case["refused"] == "engine":
         query = guard(case["sql"], analyst(engine)).query
         with pytest.raises(QueryFailed):
@@ -39,7 +40,9 @@ def test_a_trap_is_refused_or_gives_the_restricted_rows(analyst, engine, case):
 
 @cases("meaning.toml")
 def test_the_guard_changes_neither_names_nor_rows(shop, engine, case):
-    assert ask(open_policy(shop(engine)), case["sql"]) == run(shop(engine).url, case["sql"])
+    guarded, direct = ask(open_policy(shop(engine)), case["sql"]), run(shop(engine).url, case["sql"])
+    assert guarded.columns == direct.columns
+    assert as_promised(case["sql"], guarded.rows) == as_promised(case["sql"], direct.rows)
 
 
 @pytest.mark.parametrize("engine", LIVE_ENGINES)
