@@ -1,6 +1,6 @@
 """Who is acting, and what their role lets them do."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import StrEnum
 
 from django.db.models import QuerySet
@@ -39,14 +39,18 @@ class Actor:
     by_token: bool = False  # a program showed an API token, where a person would have a login
 
     @classmethod
-    def operator(cls) -> "Actor":
-        """Whoever runs a command on the server: an admin with no account, and so with no grants."""
-        return cls(User(username="(operator)", role=Role.ADMIN), Door.COMMAND)
+    def operator(cls, door: Door = Door.COMMAND) -> "Actor":
+        """Steward itself, or whoever runs a command on its server: an admin with no account, and so with no grants."""
+        return cls(User(username="(operator)", role=Role.ADMIN), door)
 
     @classmethod
     def stranger(cls, door: Door) -> "Actor":
         """Someone who has not logged in."""
         return cls(User(username="(anonymous)"), door)
+
+    def as_operator(self) -> "Actor":
+        """For what this request sets off, but must not end with this person's account."""
+        return replace(self, user=self.operator().user)
 
     def has_role(self, role: Role) -> bool:
         """Each role includes those below it."""

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from celery import shared_task
 from django.db import transaction
@@ -199,7 +199,7 @@ def _tell_of_ended_schedules(instance: User, **signal: object) -> None:
     for schedule in Schedule.objects.filter(user=instance):
         with translation.override(schedule.language):
             message = _("%(user)s, who set this pipeline's schedule, has been deleted. Set the schedule again.")
-            _orphaned(replace(Actor.operator(), door=Door.SCHEDULE), schedule, message % {"user": instance.username})
+            _orphaned(Actor.operator(Door.SCHEDULE), schedule, message % {"user": instance.username})
 
 
 def _orphaned(actor: Actor, schedule: Schedule, summary: str) -> Job:

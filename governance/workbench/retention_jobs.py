@@ -1,7 +1,6 @@
 """The pipeline that applies the retention rules."""
 
 from collections import Counter
-from dataclasses import replace
 from datetime import datetime
 from typing import Any
 
@@ -39,7 +38,7 @@ def _apply(work: Work) -> str:
 def _schedule(actor: Actor, **signal: Any) -> None:
     if not pipelines.get_pipeline(actor, PIPELINE).when:
         # As the operator, so that the rules go on holding after the admin who set them has left.
-        pipelines.set_schedule(replace(actor, user=Actor.operator().user), PIPELINE, "daily")
+        pipelines.set_schedule(actor.as_operator(), PIPELINE, "daily")
 
 
 def _old_exports(moment: datetime) -> QuerySet[Job]:

@@ -1,8 +1,6 @@
 """What the demo's users have been doing. It goes through the services, and the server's worker runs its jobs."""
 
-from dataclasses import replace
-
-from governance.actors import Actor
+from governance.actors import Actor, Door
 from governance.mart_store import store_url
 from governance.models import User
 from governance.workbench import marts, pipelines, saved_queries
@@ -50,4 +48,4 @@ def start_work() -> None:
 
 
 def _acting(name: str) -> Actor:
-    return replace(Actor.operator(), user=User.objects.get(username=name), metered=False)
+    return Actor(User.objects.get(username=name), Door.COMMAND, metered=False)

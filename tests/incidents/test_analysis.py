@@ -22,7 +22,7 @@ from tests.support.model_server import Fail, Say, call
 from tests.support.repositories import commit
 
 EDIT = {"path": "shop/totals.py", "before": "len(amounts)", "after": "len(amounts) if amounts else 0"}
-OPERATOR = Actor(Actor.operator().user, Door.WEBHOOK)
+OPERATOR = Actor.operator(Door.WEBHOOK)
 
 
 def submit(cause="The cart is empty.", **changes):

@@ -12,12 +12,12 @@ from agent.incidents import code, delivery, intake
 from agent.incidents.analysis import edits, memory, prompt
 from agent.incidents.analysis.deadline import LAST_CALL_SECONDS, Deadline
 from agent.incidents.analysis.outcome import Outcome
-from agent.incidents.intake.queueing import JOB, webhook_actor
+from agent.incidents.intake.queueing import JOB
 from agent.incidents.models.incidents import Incident
 from agent.judge import judge
 from catalog.errors import Cancelled, StewardError
 from governance import audit
-from governance.actors import Actor
+from governance.actors import Actor, Door
 from governance.workbench.jobs import Job, Work
 from governance.workbench.models.jobs import UNFINISHED
 
@@ -112,4 +112,4 @@ def settle_abandoned() -> None:
     for pk in list(abandoned.values_list("pk", flat=True)):
         outcome = Outcome(no_fix=_("The analysis was stopped before it ended. It can be started again."))
         with transaction.atomic():
-            _end(webhook_actor(), abandoned.filter(pk=pk), outcome)
+            _end(Actor.operator(Door.WEBHOOK), abandoned.filter(pk=pk), outcome)

@@ -79,8 +79,7 @@ def handle_click(services: Sequence[Service], body: bytes) -> None:
             audit.record_refusal(actor, error, slack_user=click.user.id, action=action.action_id, fix=action.value[:20])
         answer = error.message
     if answer and any(_is_slacks(service, click.response_url) for service in services):
-        steward = Actor(Actor.operator().user, Door.SLACK, actor.request_id)
-        jobs.start(steward, slack.REPLY, {"url": click.response_url, "text": answer})
+        jobs.start(actor.as_operator(), slack.REPLY, {"url": click.response_url, "text": answer})
 
 
 def _fix_id(services: Sequence[Service], value: str) -> int:

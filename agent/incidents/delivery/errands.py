@@ -17,15 +17,14 @@ FIRST_PAUSE, LONGEST_PAUSE = 60, 3600  # seconds
 
 def start(actor: Actor, errand: Errand) -> None:
     # It is Steward's work, in Steward's language: it must not end with the account of whoever caused it.
-    steward = Actor(Actor.operator().user, actor.door, actor.request_id)
     with translation.override(settings.LANGUAGE_CODE):
-        jobs.start(steward, JOBS[type(errand)], key=str(errand.pk))
+        jobs.start(actor.as_operator(), JOBS[type(errand)], key=str(errand.pk))
 
 
 def resume_due() -> None:
     for model in JOBS:
         for errand in list(model._default_manager.filter(due_at__lte=timezone.now()).only("pk")):
-            start(Actor(Actor.operator().user, Door.SCHEDULE), errand)
+            start(Actor.operator(Door.SCHEDULE), errand)
 
 
 def next_try(tries: int, asked_for: float = 0) -> datetime:

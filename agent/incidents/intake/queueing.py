@@ -16,10 +16,6 @@ from governance.workbench import jobs
 JOB = "incident"
 
 
-def webhook_actor() -> Actor:
-    return Actor(Actor.operator().user, Door.WEBHOOK)
-
-
 def lock(service: Service) -> Service:
     """Whoever opens or starts its incidents holds this, so that two processes never both do."""
     without_secrets = Service.objects.only("name", "hourly_analyses")  # decrypting them would hold the lock longer
@@ -47,7 +43,7 @@ def start_waiting() -> None:
     for service in Service.objects.filter(pk__in=_waiting().values("service")):
         if _room(service):
             with transaction.atomic():
-                start_within_cap(webhook_actor(), lock(service))
+                start_within_cap(Actor.operator(Door.WEBHOOK), lock(service))
 
 
 def _waiting() -> QuerySet[Incident]:

@@ -15,9 +15,10 @@ from django.utils.crypto import constant_time_compare
 from agent.incidents.intake import variants
 from agent.incidents.intake.formats import Report
 from agent.incidents.intake.grouping import Group, group_of
-from agent.incidents.intake.queueing import lock, start_within_cap, webhook_actor
+from agent.incidents.intake.queueing import lock, start_within_cap
 from agent.incidents.models.incidents import Incident, SeenEvent, Service
 from governance import audit
+from governance.actors import Actor, Door
 
 QUIET = timedelta(hours=24)  # so long without the error, and an accepted fix is taken to be deployed
 TIME_TO_DEPLOY = timedelta(days=7)
@@ -51,7 +52,7 @@ def receive(service: Service, reports: list[Report]) -> Receipt:
     if not read:
         return Receipt(0, [])
     with transaction.atomic():
-        service, now, actor = lock(service), timezone.now(), webhook_actor()
+        service, now, actor = lock(service), timezone.now(), Actor.operator(Door.WEBHOOK)
         seen = SeenEvent.objects.filter(service=service)
         ids = {event for event, _group in read if event}
         known = dict(seen.filter(digest__in=ids).values_list("digest", "incident")) if ids else {}

@@ -123,7 +123,7 @@ def clear_away(instance: Mart, **signal: Any) -> None:
     pending(instance.pk).delete()
     listing.unlist(instance)
     if store_url():
-        jobs.start(replace(Actor.operator(), door=Door.SCHEDULE), SWEEP)
+        jobs.start(Actor.operator(Door.SCHEDULE), SWEEP)
 
 
 def _counted(actor: Actor) -> Actor:

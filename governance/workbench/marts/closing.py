@@ -1,7 +1,6 @@
 """Keeps a mart closed until it is rebuilt. Its fingerprint closes it at once, but would match again after an undo."""
 
 import threading
-from dataclasses import replace
 from typing import Any
 
 from django.db import transaction
@@ -25,7 +24,7 @@ def close_lapsed() -> None:
         with transaction.atomic():
             for mart in _lapsed(list(built.select_for_update(no_key=True).filter(pk=pk))):  # unless just rebuilt
                 listing.unlist(mart)
-                steward = replace(Actor.operator(), door=Door.SCHEDULE)
+                steward = Actor.operator(Door.SCHEDULE)
                 audit.record(steward, audit.Event.MART_CLOSED, mart, source_id=mart.source_id, cause="policy")
 
 
