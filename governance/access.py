@@ -15,11 +15,11 @@ from django.utils.translation import gettext as _
 
 from catalog import snapshot
 from catalog.derived import derived
-from catalog.errors import NotFound, Refused
+from catalog.errors import NotFound
 from catalog.fields import Level
 from catalog.info import DocumentInfo, PathInfo, SourceInfo, TermInfo
 from catalog.models.schema import MART_STORE
-from governance.actors import Actor
+from governance.actors import Actor, inactive_account
 from governance.connections import fetch
 from governance.duties import DUTY, duty_holds
 from governance.guard.policy import Policy
@@ -151,7 +151,7 @@ def access_of(actor: Actor) -> Access:
     user_id = actor.user.pk
     own = _holdings([user_id]).get(user_id)
     if own is None:
-        raise Refused(_("This account is no longer active."), code="inactive_user")
+        raise inactive_account()
     offered = [mart for mart in built_marts(own.catalog) if mart.is_for(user_id, own.groups)]
     owners = {user_id: own} | _holdings({mart.owner_id for mart in offered} - {user_id})
     still_open = (

@@ -64,6 +64,10 @@ class Actor:
         return Source.objects.none()
 
 
+def inactive_account() -> Refused:
+    return Refused(_("This account is no longer active."), code="inactive_user")
+
+
 def require_role(actor: Actor, role: Role) -> None:
     if not actor.has_role(role):
         raise Refused(_("This needs the %(role)s role.") % {"role": role.label})

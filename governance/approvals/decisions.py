@@ -9,9 +9,9 @@ from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from catalog.errors import Conflict, Invalid, NotFound, Refused
+from catalog.errors import Conflict, Invalid, NotFound
 from governance import audit
-from governance.actors import Actor
+from governance.actors import Actor, inactive_account
 from governance.approvals.reviewers import mine, require_approvable, reviewable
 from governance.curation import as_invalid
 from governance.models import ApprovalRequest, User
@@ -35,7 +35,7 @@ def submit(actor: Actor, request: ApprovalRequest) -> ApprovalRequest:
     request.reason = _checked(request.reason)
     # The lock makes a double click one request.
     if not User.objects.select_for_update(no_key=True).filter(pk=actor.user.pk, is_active=True):
-        raise Refused(_("This account is no longer active."), code="inactive_user")
+        raise inactive_account()
     pending = list(mine(actor).filter(status=Status.PENDING))
     if any(_contents(earlier) == _contents(request) for earlier in pending):
         raise Conflict(_("You have asked for this already, and it is waiting for review."), code="already_requested")

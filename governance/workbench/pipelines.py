@@ -17,7 +17,7 @@ from django_stubs_ext import StrOrPromise
 from catalog.errors import Conflict, NotFound, Refused, StewardError
 from catalog.fields import Level
 from governance import audit, pace
-from governance.actors import Actor, Door
+from governance.actors import Actor, Door, inactive_account
 from governance.models import User
 from governance.workbench import jobs, timetable
 from governance.workbench.jobs.starting import new_job
@@ -185,7 +185,7 @@ def _start(schedule: Schedule) -> None:
     actor = Actor(schedule.user or Actor.operator().user, Door.SCHEDULE, metered=False)
     try:
         if not actor.user.is_active:
-            raise Refused(_("This account is no longer active."), code="inactive_user")
+            raise inactive_account()
         run_now(actor, f"{schedule.kind}:{schedule.key}")
     except StewardError as error:
         message = _("%(user)s, who set this schedule, may no longer run the pipeline. Set the schedule again.")

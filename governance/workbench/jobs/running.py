@@ -17,9 +17,9 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
-from catalog.errors import Cancelled, Refused, StewardError, Unavailable
+from catalog.errors import Cancelled, StewardError, Unavailable
 from governance import audit, bulkhead, request_ids
-from governance.actors import Actor, Door
+from governance.actors import Actor, Door, inactive_account
 from governance.connections import DATABASE_DOWN, restarted_within
 from governance.gateway import RevealingError
 from governance.queueing import enqueue, lease_end
@@ -146,7 +146,7 @@ def _perform(work: Work) -> None:
     began = timezone.now()
     try:
         if not work.actor.user.is_active:
-            raise Refused(_("This account is no longer active."), code="inactive_user")
+            raise inactive_account()
         if work.job.attempt > MAX_ATTEMPTS:
             message = _("The job's worker died %(count)d times while running it.") % {"count": MAX_ATTEMPTS}
             raise StewardError(message, code="worker_lost")
