@@ -140,7 +140,7 @@ def _in_review() -> QuerySet[ApprovalRequest]:
 def lock(actor: Actor, pk: int) -> Example:
     """Lock its source first, as `curation` does."""
     require_role(actor, Role.STEWARD)
-    list(Source.objects.filter(examples=pk).select_for_update(of=["self"], no_key=True).values("pk"))
+    Source.lock(*Example.objects.filter(pk=pk).values_list("source", flat=True))
     if example := curation.editable(actor, Example).select_for_update(of=["self"]).filter(pk=pk).first():
         return example
     raise NotFound(_("There is no such example, or it is not yours to change."), code="unknown_example")

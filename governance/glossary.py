@@ -101,8 +101,7 @@ def _stewards(actor: Actor, term: Term) -> bool:
 
 def _locked(terms: QuerySet[Term], pk: int) -> Term | None:
     """Lock its source first, as `curation` does."""
-    if term := terms.filter(pk=pk).first():
-        list(Source.objects.filter(terms=term).select_for_update(of=["self"], no_key=True).values("pk"))
+    Source.lock(*terms.filter(pk=pk).values_list("source", flat=True))
     return terms.select_for_update(of=["self"]).filter(pk=pk).first()
 
 

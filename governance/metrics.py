@@ -81,7 +81,7 @@ def _review(reviewer: Actor, request: ApprovalRequest, options: Options) -> Revi
 
 
 def _apply(reviewer: Actor, request: ApprovalRequest, options: Options) -> Metric:
-    list(Source.objects.filter(pk__in=[request.source_id]).select_for_update(no_key=True).values("pk"))
+    Source.lock(request.source_id)
     return curation.save(reviewer, proposed_metric(reviewer, request))
 
 

@@ -86,13 +86,13 @@ def _review(reviewer: Actor, request: ApprovalRequest, options: Options) -> Revi
 
 def _apply(reviewer: Actor, request: ApprovalRequest, options: Options) -> None:
     # Locked first, as `curation` does, so that no edit gets in between the check and the save.
-    source = Source.objects.select_for_update(no_key=True).get(pk=request.source_id or 0)
+    Source.lock(request.source_id)
     for subject, description, synonyms in _still_open(reviewer, request):
         if description:
             subject.stored.description = description
             curation.save(reviewer, subject.stored)
         if synonyms:
-            term = Term(name=synonyms[0], synonyms=synonyms[1:], source=source, level=subject.level)
+            term = Term(name=synonyms[0], synonyms=synonyms[1:], source=request.source, level=subject.level)
             term.definition, term.owner = subject.description[:TEXT_CHARS], request.asker.username
             (term.tables if isinstance(subject.stored, Table) else term.columns).append(subject.name)
             curation.save(reviewer, term)

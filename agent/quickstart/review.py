@@ -49,11 +49,6 @@ def described(actor: Actor, source: Source) -> SourceInfo:
     return snapshot.current().sources[source.name]
 
 
-def lock(source: Source) -> None:
-    """Take the lock that each curated save takes, so that what is read next still holds when it is written."""
-    Source.objects.select_for_update(no_key=True).get(pk=source.pk)
-
-
 def tables_of(actor: Actor, source: Source, search: str = "") -> list[TableInfo]:
     info, text = described(actor, source), search.strip().casefold()
     return [table for table in info.tables.values() if text in info.short_name(table).casefold()]
@@ -68,7 +63,7 @@ def list_proposals(actor: Actor, source: Source, table_ids: Iterable[int]) -> li
 @transaction.atomic
 def accept(actor: Actor, source: Source, chosen: Mapping[str, str]) -> list[Proposal]:
     """Save them all or none. `chosen` gives each proposal's id and its name, or "" for the name proposed."""
-    lock(source)
+    Source.lock(source.pk)  # so that what is read next still holds when it is written
     info = described(actor, source)
     tables = {key.partition("-")[0] for key in chosen}
     if not 0 < len(tables) <= TABLES_AT_ONCE:

@@ -38,9 +38,9 @@ class Source(models.Model):
         return self.name
 
     @classmethod
-    def lock(cls, pk: int) -> None:
-        """Until the transaction ends, others who change this source's catalog wait."""
-        list(cls.objects.filter(pk=pk).select_for_update(no_key=True).values("pk"))
+    def lock(cls, *pks: int | None) -> None:
+        """Until the transaction ends, others who change these sources' catalogs wait. None names no source."""
+        list(cls.objects.filter(pk__in=pks).order_by("pk").select_for_update(no_key=True).values("pk"))
 
     @property
     def managed(self) -> bool:

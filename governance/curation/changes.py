@@ -49,7 +49,7 @@ def save_all(actor: Actor, source: Source, objects: Sequence[Model]) -> None:
     objects that were made from what the caller read under the source's lock, and not for a person's input.
     """
     require_steward_of(actor, source)
-    Source.objects.select_for_update(no_key=True).get(pk=source.pk)
+    Source.lock(source.pk)
     for model in dict.fromkeys(map(type, objects)):
         rule, alike = rule_for(model), [obj for obj in objects if type(obj) is model]
         require_role(actor, rule.role)

@@ -110,9 +110,7 @@ def rule_on(actor: Actor, column_ids: Collection[int], *, personal: bool, mask: 
     if len(columns) < len(set(column_ids)):
         raise NotFound(_("It no longer exists, or it is not yours to change."))
     # All before the first audit record, whose lock must be the last one taken.
-    list(
-        Source.objects.filter(pk__in={c.table.source_id for c in columns}).order_by("pk").select_for_update(no_key=True)
-    )
+    Source.lock(*{column.table.source_id for column in columns})
     for column in columns:
         column.personal = Personal.CONFIRMED if personal else Personal.CLEARED
         column.personal_mask = mask or column.personal_mask

@@ -77,7 +77,7 @@ def import_rows(actor: Actor, sheet: Sheet, rows: Sequence[Row], *, file: str, a
     report = _compare(actor, sheet, rows)
     with transaction.atomic():
         # All before the first audit record, whose lock must be the last one taken.
-        list(Source.objects.filter(pk__in=actor.stewarded_sources()).order_by("pk").select_for_update(no_key=True))
+        Source.lock(*actor.stewarded_sources().values_list("pk", flat=True))
         deadline = time.monotonic() + MAX_SECONDS
         for done, outcome in enumerate(report.pending):
             if time.monotonic() > deadline:

@@ -3,7 +3,6 @@ from django.utils.translation import gettext as _
 
 from agent.quickstart.dbt.manifest import Manifest
 from agent.quickstart.dbt.plans import Action, Plan, Planner
-from agent.quickstart.review import lock
 from catalog.errors import Conflict
 from catalog.models import Source
 from governance import curation
@@ -23,7 +22,7 @@ def import_manifest(
 
     `previewed` is the fingerprint of the plan that was shown: if it would now do anything else, it is refused.
     """
-    lock(source)
+    Source.lock(source.pk)  # so that what is read next still holds when it is written
     plan = preview_manifest(actor, source, manifest)
     if previewed and previewed != plan.fingerprint:
         raise Conflict(_("The file or the catalog has changed since the preview. Preview it again."))
