@@ -1,19 +1,18 @@
 """Who runs a turn. A worker claims it for a while and keeps renewing; if the worker dies, another takes over."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from uuid import UUID
 
 from django.conf import settings
-from django.db.models import Q
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from agent.journal import Journal, Superseded
 from agent.models import Thread, Turn
-from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
 from governance.actors import Door
+from governance.leases import Leases
 from governance.models import User
 from governance.queueing import lease_end
 from governance.selecting import instances, select
@@ -22,7 +21,8 @@ _CLAIM = """
     UPDATE agent_turn SET attempt = attempt + 1, starts = starts + 1, sweeps = 0, lease_until = %s
     WHERE id = %s AND status = 'running' AND attempt = %s RETURNING {columns}
 """
-_held: dict[tuple[UUID, int], Cancellation] = {}
+_leases = Leases(Turn.objects.filter(status=Turn.Status.RUNNING, user__is_active=True))
+holding, watch = _leases.holding, _leases.watch
 
 
 def claim(turn_id: UUID, attempt: int) -> Turn | None:
@@ -32,29 +32,6 @@ def claim(turn_id: UUID, attempt: int) -> Turn | None:
             turn.user = users[0]
             return turn
     return None
-
-
-@contextmanager
-def holding(turn: Turn) -> Iterator[Cancellation]:
-    """Keep the lease during the block. The cancellation fires if the turn stops being this attempt's."""
-    key = (turn.pk, turn.attempt)
-    _held[key] = Cancellation()
-    try:
-        yield _held[key]
-    finally:
-        del _held[key]
-
-
-def watch(*, renew: bool) -> None:
-    held = _held.copy()
-    if not held:
-        return
-    running = Turn.objects.filter(pk__in=[pk for pk, _ in held], status=Turn.Status.RUNNING, user__is_active=True)
-    ours = held.keys() & set(running.values_list("pk", "attempt"))
-    for key in held.keys() - ours:
-        held[key].request()
-    if renew and ours:
-        running.filter(Q(*[Q(pk=pk, attempt=n) for pk, n in ours], _connector=Q.OR)).update(lease_until=lease_end())
 
 
 def sweep(enqueue: Callable[[UUID, int], None]) -> None:

@@ -5,14 +5,13 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import timedelta
 from typing import Any
-from uuid import UUID
 
 from celery import shared_task
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import QuerySet
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
@@ -22,6 +21,7 @@ from governance import audit, bulkhead, request_ids
 from governance.actors import Actor, Door, inactive_account
 from governance.connections import DATABASE_DOWN, restarted_within
 from governance.gateway import RevealingError
+from governance.leases import Leases
 from governance.queueing import enqueue, lease_end
 from governance.workbench.models.jobs import UNFINISHED, Job
 
@@ -38,7 +38,7 @@ class Work:
 
     job: Job
     actor: Actor
-    cancellation: Cancellation = field(default_factory=Cancellation)
+    cancellation: Cancellation
     _reported_at: float = 0.0
 
     @property
@@ -86,7 +86,7 @@ class Work:
 Function = Callable[[Work], str | None]
 _functions: dict[str, Function] = {}
 _awaited: set[str] = set()
-_held: dict[tuple[UUID, int], Cancellation] = {}
+_leases = Leases(Job.objects.filter(status=Job.Status.RUNNING))
 leaving = threading.Event()  # once set, this process takes no job and hands back those that it has
 
 
@@ -120,26 +120,17 @@ def run_job(job_id: str, attempt: int) -> None:
     ):
         return
     if job := Job.objects.select_related("user").filter(pk=job_id, attempt=attempt + 1).first():
-        work = Work(job, actor_for(job))
         with request_ids.serving(job.request_id), translation.override(job.language):
             logger.info("Starting a job of kind %s, attempt %d", job.kind, job.attempt)
             try:
-                with _holding(work), bulkhead.as_job(AWAITED_QUEUE if job.kind in _awaited else "jobs"):
-                    _perform(work)
+                with _leases.holding(job) as cancellation:
+                    work = Work(job, actor_for(job), cancellation)
+                    with bulkhead.as_job(AWAITED_QUEUE if job.kind in _awaited else "jobs"):
+                        _perform(work)
             except bulkhead.Postponed:
                 work._postpone()
             except DATABASE_DOWN as error:
                 logger.warning("The database is down; the job is taken up again when its lease ends: %s", error)
-
-
-@contextmanager
-def _holding(work: Work) -> Iterator[None]:
-    key = (work.job.pk, work.job.attempt)
-    _held[key] = work.cancellation
-    try:
-        yield
-    finally:
-        del _held[key]
 
 
 def _perform(work: Work) -> None:
@@ -166,18 +157,9 @@ def _perform(work: Work) -> None:
 
 def watch(*, renew: bool) -> None:
     """Interrupt this process's jobs that have been stopped, and renew the leases of the others."""
-    held = _held.copy()
-    if not held:
-        return
-    running = Job.objects.filter(
-        Q(*[Q(pk=pk, attempt=attempt) for pk, attempt in held], _connector=Q.OR), status=Job.Status.RUNNING
-    )
     if leaving.is_set():
-        running.update(status=Job.Status.QUEUED, lease_until=timezone.now())
-    for key in held.keys() - set(running.values_list("pk", "attempt")):
-        held[key].request()
-    if renew:
-        running.update(lease_until=lease_end())
+        _leases.update(status=Job.Status.QUEUED, lease_until=timezone.now())
+    _leases.watch(renew=renew)
 
 
 def sweep() -> None:
