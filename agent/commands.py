@@ -3,21 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
-from django.conf import settings
-
 from agent.calls import Call, run_call
 from agent.journal import Journal
 from agent.mcp.telling import Teller
 from agent.models import Turn
+from agent.tools.listings import listing
 from agent.tools.registry import Findings, ToolContext
-from catalog.engines import ResultColumn
 from catalog.errors import StewardError
 from catalog.fields import Level
-from catalog.kinds import Kind
 from governance.actors import Door
 from governance.gateway import QueryResult
-
-KINDS = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.FLOAT, str: Kind.TEXT}
 
 
 def run_command(context: ToolContext, journal: Journal) -> None:
@@ -45,17 +40,7 @@ def run_command(context: ToolContext, journal: Journal) -> None:
 
 
 def _table(context: ToolContext, items: list[Mapping[str, Any]], quoted: Mapping[str, str]) -> QueryResult:
-    shown = items[: settings.STEWARD_MAX_ROWS]
-    kinds = {name: KINDS.get(type(value), Kind.JSON) for item in shown for name, value in item.items()}
-    return QueryResult(
-        source="",
-        sql="",
-        template="",
-        columns=[ResultColumn(name, kind) for name, kind in kinds.items()],
-        rows=[[item.get(name) for name in kinds] for item in shown],
-        truncated=len(shown) < len(items),
-        caveats=[],
-        fingerprint={**context.access.catalog_fingerprint, **quoted},
-        level=Level.RESTRICTED,
-        personal=[],
-    )
+    names = list(dict.fromkeys(name for item in items for name in item))
+    rows = [[item.get(name) for name in names] for item in items]
+    fingerprint = {**context.access.catalog_fingerprint, **quoted}
+    return listing(context, names, rows, levels=[Level.RESTRICTED], fingerprint=fingerprint)

@@ -13,7 +13,8 @@ from governance.access import Fingerprint
 from governance.duties import duty_fingerprint
 from governance.gateway import QueryResult, cut_off_caveat
 
-_KINDS = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.FLOAT}
+_KINDS = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.FLOAT, list: Kind.JSON, dict: Kind.JSON}
+_WIDEST_FIRST = (Kind.JSON, Kind.TEXT, Kind.FLOAT, Kind.INTEGER, Kind.BOOLEAN)
 _KINDS_BY_NAME = {"day": Kind.DATE, "cost": Kind.DECIMAL, "checked_at": Kind.TIMESTAMPTZ}
 
 
@@ -26,6 +27,7 @@ def listing(
     private: Collection[str] = (),
     caveats: Iterable[str] = (),
     limit: int | None = None,
+    fingerprint: Fingerprint | None = None,
 ) -> QueryResult:
     """`levels` are those of all that it names. A model gets the `private` columns only as placeholders."""
     shown = [list(row) for row in rows[: min(limit or settings.STEWARD_MAX_ROWS, settings.STEWARD_MAX_ROWS)]]
@@ -40,7 +42,7 @@ def listing(
         rows=shown,
         truncated=truncated,
         caveats=notes,
-        fingerprint=listing_fingerprint(context),
+        fingerprint=listing_fingerprint(context) if fingerprint is None else fingerprint,
         level=max(levels, default=Level.PUBLIC),
         personal=[place for place, name in enumerate(names) if name in private],
     )
@@ -52,5 +54,6 @@ def listing_fingerprint(context: ToolContext) -> Fingerprint:
 
 
 def _kind(name: str, values: Iterable[object]) -> Kind:
-    first = next((value for value in values if value is not None), None)
-    return _KINDS_BY_NAME.get(name) or _KINDS.get(type(first), Kind.TEXT)
+    """By all of its values: an empty cell tells nothing, and one fraction makes a column of whole numbers a float."""
+    kinds = {_KINDS.get(type(value), Kind.TEXT) for value in values if value is not None}
+    return _KINDS_BY_NAME.get(name) or next((kind for kind in _WIDEST_FIRST if kind in kinds), Kind.TEXT)
