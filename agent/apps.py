@@ -19,9 +19,8 @@ class AgentConfig(AppConfig):
         curation.register_rules()
         register(ModelPrice, Rule())
         retention.register_targets()
-        drafting.register_kind()
         approvals.decided.connect(notices.post_outcome)
-        for part in (evaluation, evidence):
+        for part in (drafting, evaluation, evidence):
             part.register()
         for name in MODULES:
             import_module(f"agent.tools.{name}")

@@ -9,7 +9,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.db import connection
 
-from agent import actions, drafting, leases
+from agent import actions, leases
 from agent.incidents import analysis, delivery
 from agent.incidents.intake import start_waiting
 from agent.tasks import enqueue
@@ -75,5 +75,4 @@ def _chores() -> None:
     analysis.settle_abandoned()
     delivery.resume_due()
     actions.expire_actions()
-    drafting.resume_stalled()
     cache.discard_ended()

@@ -10,6 +10,7 @@ from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
 from agent import transcript
+from agent.models import DraftRun
 from governance import audit
 from governance.actors import Actor, Door
 from governance.audit import triggers
@@ -61,6 +62,10 @@ def fill(released):
     make("catalog.Metric", table=table, name="sales", aggregate="SUM(amount)")
     make("governance.Grant", user=user, source=source, table=table, rows="amount > 0")
     make("fewshot.Example", source=source, question="All sales?", sql="SELECT sum(amount) FROM orders")
+    run = {"source": source, "user": user, "door": "rest", "language": "ko", "tables": 2, "requests": 1}
+    make("agent.DraftRun", **run, status="done", remaining=[])
+    make("agent.DraftRun", **run, status="failed", remaining=[table.pk], error_code="token_budget", error="Used up.")
+    make("agent.DraftRun", **run, status="running", remaining=[table.pk], claimed=True)
     thread = make("agent.Thread", user=user, title="Sales")
     turn = make("agent.Turn", thread=thread, user=user, message="sales", text="220", status="done", language="en")
     with mock.patch("django.utils.timezone.now", return_value=timezone.now() - timedelta(100)):
@@ -73,12 +78,21 @@ def test_a_released_database_keeps_its_rows_and_its_trail_verifies_and_can_be_cu
     released = install_release(empty)
     turn_id = fill(released)
     rows = {model: list(model.objects.values()) for model in released.get_models() if model.objects.exists()}
+    del rows[released.get_model("agent.DraftRun")]  # some of their fields move to jobs
 
     executor = MigrationExecutor(empty)
     executor.migrate(executor.loader.graph.leaf_nodes())
     for model, kept in rows.items():
         assert list(apps.get_model(model._meta.label).objects.values(*kept[0])) == kept
     assert transcript.show_turn(Actor(User.objects.get(), Door.REST), turn_id)["text"] == "220"
+    running, failed, done = DraftRun.objects.all()
+    assert [(run.status, run.tables_done, run.error_code) for run in (running, failed, done)] == [
+        ("running", 1, ""),
+        ("failed", 1, "token_budget"),
+        ("done", 2, ""),
+    ]
+    assert (running.job.kind, running.job.user.username, running.job.language) == ("drafting", "mina", "ko")
+    assert "Used up." in str(failed)
 
     assert (verify().fault, cut(Actor.operator(), timezone.now() - timedelta(90))) == ("", 1)
     assert (verify().fault, verify().removed) == ("", 1)

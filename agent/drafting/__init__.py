@@ -2,6 +2,12 @@
 
 from agent.drafting.gaps import KIND
 from agent.drafting.review import register_kind
-from agent.drafting.runs import latest_run, resume_stalled, start_drafting
+from agent.drafting.runs import JOB, latest_run, start_drafting, work_on
+from governance.workbench import jobs
 
-__all__ = ["KIND", "latest_run", "register_kind", "resume_stalled", "start_drafting"]
+__all__ = ["KIND", "latest_run", "register", "start_drafting"]
+
+
+def register() -> None:
+    register_kind()
+    jobs.register(JOB, work_on)

@@ -54,7 +54,9 @@ def batch_size(model: ChatModel) -> int:
     return max(1, min(MOST_AT_ONCE, context_size(model) // TOKENS_EACH))
 
 
-def write_drafts(actor: Actor, model: ChatModel, table: Table, subjects: list[Subject]) -> dict[str, Draft]:
+def write_drafts(
+    actor: Actor, model: ChatModel, table: Table, subjects: list[Subject], cancellation: Cancellation
+) -> dict[str, Draft]:
     """Return drafts by subject name, or none if the answer cannot be used."""
     from pydantic_ai import ModelRequest, SystemPromptPart, ToolDefinition, UserPromptPart
 
@@ -65,7 +67,7 @@ def write_drafts(actor: Actor, model: ChatModel, table: Table, subjects: list[Su
     messages = [ModelRequest([SystemPromptPart(rules), UserPromptPart(_metadata(table, subjects))])]
     offered = ToolDefinition(name="submit_drafts", parameters_json_schema=SCHEMA, strict=False)
     try:
-        response = ask_as(actor, model, messages, [offered], spent=budgets.TurnTokens(), cancellation=Cancellation())
+        response = ask_as(actor, model, messages, [offered], spent=budgets.TurnTokens(), cancellation=cancellation)
     except Unavailable as error:
         if error.code not in ANSWERED:
             raise

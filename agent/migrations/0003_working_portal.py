@@ -1,6 +1,26 @@
 import django.db.models.deletion
 from django.conf import settings
 from django.db import migrations, models
+from django.utils import timezone
+
+
+def give_draft_runs_jobs(apps, schema_editor):
+    """One that was under way goes on at the next sweep, and one that failed keeps its error."""
+    for run in apps.get_model("agent.DraftRun").objects.exclude(status="done"):
+        failed = run.status == "failed"
+        run.job = apps.get_model("workbench.Job").objects.create(
+            kind="drafting",
+            key=str(run.pk),
+            status="failed" if failed else "queued",
+            finished_at=run.updated_at if failed else None,
+            lease_until=timezone.now(),
+            **{
+                name: getattr(run, name)
+                for name in ("user_id", "door", "request_id", "language", "error_code", "error")
+            },
+        )
+        run.save(update_fields=["job"])
+    schema_editor.connection.check_constraints()  # PostgreSQL alters no table that has checks pending
 
 
 class Migration(migrations.Migration):
@@ -133,5 +153,28 @@ class Migration(migrations.Migration):
         migrations.AddConstraint(
             model_name="repair",
             constraint=models.UniqueConstraint(fields=("source", "key"), name="one_row_per_repair"),
+        ),
+        migrations.AddField(
+            model_name="draftrun",
+            name="job",
+            field=models.OneToOneField(
+                null=True, on_delete=django.db.models.deletion.CASCADE, related_name="+", to="workbench.job"
+            ),
+        ),
+        migrations.RunPython(give_draft_runs_jobs),
+        *(
+            migrations.RemoveField(model_name="draftrun", name=name)
+            for name in (
+                "user",
+                "door",
+                "request_id",
+                "language",
+                "status",
+                "step",
+                "claimed",
+                "updated_at",
+                "error_code",
+                "error",
+            )
         ),
     ]

@@ -1,10 +1,9 @@
 from django.db import models
-from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from catalog.models import Source
-from governance.models import User
+from governance.workbench.models.jobs import Job
 
 
 class DraftRun(models.Model):
@@ -16,23 +15,14 @@ class DraftRun(models.Model):
         FAILED = "failed", gettext_lazy("Failed")
 
     source = models.ForeignKey(Source, models.CASCADE, related_name="draft_runs")
-    user = models.ForeignKey(User, models.CASCADE, related_name="+")
-    door = models.CharField(max_length=16)
-    request_id = models.CharField(max_length=64)
-    language = models.CharField(max_length=16)
-    status = models.CharField(max_length=16, choices=Status, default=Status.RUNNING, db_index=True)
+    job = models.OneToOneField(Job, models.CASCADE, null=True, related_name="+")  # its step's; none once all are done
 
     tables = models.PositiveIntegerField()  # how many it set out to draft
     remaining = models.JSONField()  # the ids of those that are left, with the current one first
     asked = models.JSONField(default=list)  # what the model has been asked about, of the current one
-    step = models.PositiveIntegerField(default=0)
-    claimed = models.BooleanField(default=False)  # a worker has taken this step
-    updated_at = models.DateTimeField(default=timezone.now)
 
     requests = models.PositiveIntegerField(default=0)
     unusable = models.PositiveIntegerField(default=0)  # answers that held no draft
-    error_code = models.CharField(max_length=64, blank=True)
-    error = models.TextField(blank=True)
 
     class Meta:
         ordering = ["-pk"]
@@ -50,9 +40,19 @@ class DraftRun(models.Model):
         sentences = [sentence % {"done": self.tables_done, "tables": self.tables, "requests": self.requests}]
         if self.unusable:
             sentences.append(_("Answers that could not be used: %(count)d.") % {"count": self.unusable})
-        if self.error:
-            sentences += [self.error, _("Draft again to go on from there.")]
+        if self.job and self.job.error:  # of the model or the budget, as a run reads no data
+            sentences += [self.job.error, _("Draft again to go on from there.")]
         return " ".join(sentences)
+
+    @property
+    def status(self) -> Status:
+        if self.job is None:
+            return self.Status.DONE
+        return self.Status.RUNNING if self.job.unfinished else self.Status.FAILED
+
+    @property
+    def error_code(self) -> str:
+        return self.job.error_code if self.job else ""
 
     @property
     def tables_done(self) -> int:

@@ -108,7 +108,7 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
     @admin.display(description=_("drafting"))
     def last_drafting(self, source: Source) -> str:
         queue = admin_url(ApprovalRequest, kind=drafting.KIND, source=source.pk)
-        return _leading_to(queue, source.draft_runs.first(), _("Review"))
+        return _leading_to(queue, source.draft_runs.select_related("job").first(), _("Review"))
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
         super().save_model(request, obj, form, change)

@@ -18,6 +18,7 @@ from portal.doors import actor_of
 
 
 class DraftRunSerializer(serializers.ModelSerializer[DraftRun]):
+    status = serializers.ChoiceField(DraftRun.Status.choices)
     message = serializers.CharField(source="__str__")
     tables_done = serializers.IntegerField()
 

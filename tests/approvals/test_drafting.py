@@ -1,4 +1,5 @@
 import json
+from datetime import timedelta
 
 import pytest
 from django.utils import timezone
@@ -12,6 +13,7 @@ from catalog.models import Column, Source, Table
 from governance import approvals
 from governance.access import access_of
 from governance.models import ApprovalRequest
+from governance.workbench import jobs
 from tests.support.asking import client_of
 from tests.support.model_server import Fail, call
 
@@ -25,14 +27,14 @@ def workspace(workspace):
 def work(monkeypatch, django_capture_on_commit_callbacks):
     """Does something, and then the tasks that it leads to, each delivered twice."""
     queue = []
-    monkeypatch.setattr(runs.draft, "apply_async", lambda arguments, retry: queue.extend([arguments] * 2))
+    monkeypatch.setattr(jobs.running, "enqueue", lambda task, *arguments: queue.extend([arguments] * 2))
 
     def work(start):
         with django_capture_on_commit_callbacks(execute=True):
             start()
         while queue:
             with django_capture_on_commit_callbacks(execute=True):
-                runs.draft(*queue.pop(0))
+                jobs.run_job(*queue.pop(0))
         return DraftRun.objects.first()
 
     return work
@@ -56,6 +58,7 @@ def test_drafts_take_effect_only_when_a_second_person_approves_and_are_made_once
     model.fallback = everything
     run = press()
     assert (run.status, run.requests, len(model.requests), ModelUse.objects.count()) == ("done", 3, 3, 3)
+    assert not jobs.Job.objects.exists()
     assert press().tables == 0
     assert not Column.objects.exclude(description="").exists()
 
@@ -123,9 +126,21 @@ def test_a_failure_midway_is_told_and_the_next_run_does_the_rest(people, model, 
 def test_a_lost_step_is_resumed_and_the_budget_stops_a_run(people, model, work, settings):
     settings.STEWARD_DAILY_TOKENS, model.fallback = 1, everything
     drafting.start_drafting(people.sam, Source.objects.get(name="shop"))
-    DraftRun.objects.update(claimed=True, updated_at=timezone.now() - runs.STALLED_AFTER)
-    run = work(drafting.resume_stalled)
+    jobs.Job.objects.update(status="running", attempt=1, lease_until=timezone.now() - timedelta(seconds=1))
+    run = work(jobs.sweep)
     assert (run.status, run.error_code, run.requests, len(model.requests)) == ("failed", "token_budget", 1, 1)
+
+
+def test_a_step_that_is_taken_over_during_its_model_call_makes_no_request(people, model, press, monkeypatch):
+    model.fallback, write = everything, runs.write_drafts
+
+    def taken_over(*arguments):
+        jobs.Job.objects.update(attempt=2)
+        return write(*arguments)
+
+    monkeypatch.setattr(runs, "write_drafts", taken_over)
+    run = press()
+    assert (run.status, run.tables_done, len(model.requests), ApprovalRequest.objects.count()) == ("running", 0, 1, 0)
 
 
 def test_rest_is_for_the_sources_stewards_and_needs_a_model(people, request):
