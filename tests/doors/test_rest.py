@@ -60,7 +60,7 @@ def test_a_source_that_is_down_is_a_502(shop, tmp_path):
 
 
 def test_a_grant_revoked_while_a_query_runs_holds_for_its_result(shop, monkeypatch):
-    monkeypatch.setattr("governance.gateway.release_connection", shop.mina.user.groups.clear)
+    monkeypatch.setattr("governance.gateway.engines.release_connection", shop.mina.user.groups.clear)
     assert query(shop.mina, "SELECT * FROM orders").json()["code"] == "access_changed"
 
 
