@@ -13,6 +13,7 @@ from rest_framework.response import Response
 from governance.actors import Door
 from governance.workbench.browsing import Browser
 from portal.api.curated.base import LevelField
+from portal.api.pagination import page_of
 from portal.api.serializers import Body
 from portal.doors import actor_of
 
@@ -109,9 +110,6 @@ class Listing(GenericAPIView[Any]):
     def browser(self) -> Browser:
         return Browser(actor_of(self.request, Door.REST), **CatalogSearch.read(self.request.query_params.dict()))
 
-    def page_of(self, items: Any) -> Response:
-        return self.get_paginated_response(self.get_serializer(self.paginate_queryset(items), many=True).data)
-
 
 class Sources(Listing):
     serializer_class = CatalogSourceSerializer
@@ -119,7 +117,7 @@ class Sources(Listing):
     @extend_schema(tags=TAGS, responses=serializer_class(many=True))
     def get(self, request: Request) -> Response:
         """The sources that the caller can read."""
-        return self.page_of(Browser(actor_of(request, Door.REST)).sources())
+        return page_of(self, Browser(actor_of(request, Door.REST)).sources())
 
 
 class Tables(Listing):
@@ -139,7 +137,7 @@ class Terms(Listing):
     @extend_schema(tags=TAGS, parameters=[CatalogSearch], responses=serializer_class(many=True))
     def get(self, request: Request) -> Response:
         """The approved glossary terms that the caller may see."""
-        return self.page_of(self.browser().terms())
+        return page_of(self, self.browser().terms())
 
 
 class Metrics(Listing):
@@ -148,7 +146,7 @@ class Metrics(Listing):
     @extend_schema(tags=TAGS, parameters=[CatalogSearch], responses=serializer_class(many=True))
     def get(self, request: Request) -> Response:
         """The metrics that the caller may see."""
-        return self.page_of(self.browser().metrics())
+        return page_of(self, self.browser().metrics())
 
 
 @extend_schema(tags=TAGS, responses=CatalogDetailsSerializer)

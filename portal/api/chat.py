@@ -18,6 +18,7 @@ from agent.tools.registry import tools_for
 from governance.actors import Actor, Door
 from governance.connections import DATABASE_DOWN, release_connection
 from portal.api.authentication import BearerAuthentication
+from portal.api.pagination import page_of
 from portal.api.serializers import (
     ConfirmationSerializer,
     QuestionSerializer,
@@ -59,8 +60,7 @@ class Tools(GenericAPIView[Any]):
     @extend_schema(tags=TAGS, responses=ToolSerializer(many=True))
     def get(self, request: Request) -> Response:
         """List the tools that the caller may run."""
-        page = self.paginate_queryset(tools_for(actor_of(request, Door.REST)))  # type: ignore[arg-type]
-        return self.get_paginated_response(ToolSerializer(page, many=True).data)
+        return page_of(self, tools_for(actor_of(request, Door.REST)), ToolSerializer)
 
 
 def turn_when_settled(request: Request, turn_id: UUID) -> Response:

@@ -19,6 +19,7 @@ from governance.guard.tokens import MAX_LENGTH
 from governance.workbench import history, saved_queries
 from governance.workbench.models.queries import NAME_CHARS, EditorRun, SavedQuery
 from portal.api.jobs import JobSerializer
+from portal.api.pagination import page_of
 from portal.api.serializers import Body, TurnSerializer
 from portal.doors import actor_of
 
@@ -51,8 +52,7 @@ class SavedQueries(GenericAPIView[SavedQuery]):
     def get(self, request: Request) -> Response:
         """List the caller's saved queries, by name."""
         words = SavedQuerySearchSerializer.read(request.query_params).get("q", "")
-        page = self.paginate_queryset(saved_queries.find(actor_of(request, Door.REST), words))
-        return self.get_paginated_response(SavedQuerySerializer(page, many=True).data)
+        return page_of(self, saved_queries.find(actor_of(request, Door.REST), words), SavedQuerySerializer)
 
     @extend_schema(responses={201: SavedQuerySerializer})
     def post(self, request: Request) -> Response:
@@ -105,8 +105,7 @@ class Runs(GenericAPIView[EditorRun]):
     @extend_schema(responses=EditorRunSerializer(many=True))
     def get(self, request: Request) -> Response:
         """List what the caller has run in the editor, newest first."""
-        page = self.paginate_queryset(history.runs(actor_of(request, Door.REST)))
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        return page_of(self, history.runs(actor_of(request, Door.REST)))
 
     @extend_schema(request=EditorQuerySerializer, responses={202: StartedRunSerializer})
     def post(self, request: Request) -> Response:

@@ -29,6 +29,7 @@ from portal.api.curated.base import (
     OwnerFilter,
     VisibleId,
 )
+from portal.api.pagination import page_of
 from portal.doors import actor_of
 
 ID = "[0-9]{1,18}"
@@ -191,8 +192,8 @@ class Runs(viewsets.ReadOnlyModelViewSet[EvaluationRun]):
     @action(detail=True, filter_backends=[])
     def results(self, request: Request, pk: str) -> Response:
         """Each case that has a verdict."""
-        listed: Any = reports.lines(self.actor, runs.get_run(self.actor, int(pk)))
-        return self.get_paginated_response(EvaluationLineSerializer(self.paginate_queryset(listed), many=True).data)
+        listed = reports.lines(self.actor, runs.get_run(self.actor, int(pk)))
+        return page_of(self, listed, EvaluationLineSerializer)
 
     @extend_schema(parameters=[AgainstSerializer], responses=EvaluationChangesSerializer)
     @action(detail=True)

@@ -21,6 +21,7 @@ from governance.actors import Door
 from governance.workbench import exports
 from governance.workbench.models.exports import Export
 from portal.api.jobs import JobSerializer
+from portal.api.pagination import page_of
 from portal.api.serializers import Body, QueryResultSerializer, QuerySerializer
 from portal.api.threads import ErrorsAsJson
 from portal.doors import actor_of
@@ -98,8 +99,7 @@ class KeptList(GenericAPIView[Export]):
 
     def get(self, request: Request) -> Response:
         """List the caller's own, the newest first."""
-        page = self.paginate_queryset(exports.owned(actor_of(request, Door.REST), self.kind))
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        return page_of(self, exports.owned(actor_of(request, Door.REST), self.kind))
 
 
 @extend_schema_view(get=extend_schema(responses=ExportSerializer(many=True)))

@@ -15,6 +15,7 @@ from agent.incidents.intake import handling, sight
 from agent.incidents.models.incidents import Incident
 from agent.judge import Judgement
 from governance.actors import Door
+from portal.api.pagination import page_of
 from portal.api.services import Services
 from portal.api.webhook import Webhook
 from portal.doors import actor_of
@@ -66,8 +67,7 @@ class Incidents(GenericViewSet[Incident]):
     def list(self, request: Request) -> Response:
         """The most recently reported first."""
         wanted = {name: request.query_params.get(name, "") for name in FILTERS}
-        page = self.paginate_queryset(sight.listed(actor_of(request, Door.REST), **wanted))
-        return self.get_paginated_response(IncidentSummarySerializer(page, many=True).data)
+        return page_of(self, sight.listed(actor_of(request, Door.REST), **wanted), IncidentSummarySerializer)
 
     def retrieve(self, request: Request, pk: str) -> Response:
         return Response(IncidentSerializer(sight.get_incident(actor_of(request, Door.REST), int(pk))).data)

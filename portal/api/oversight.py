@@ -20,15 +20,12 @@ from governance import compliance, retention
 from governance.actors import Door
 from governance.periods import Period
 from portal import reports
+from portal.api.pagination import page_of
 from portal.api.serializers import Body
 from portal.doors import actor_of
 from portal.sheets.exporting import XLSX_TYPE
 
 _PRICE: dict[str, Any] = {"max_digits": 12, "decimal_places": 6, "help_text": "For a million tokens."}
-
-
-def _page(view: GenericAPIView[Any], rows: Any, serializer: type[serializers.Serializer[Any]]) -> Response:
-    return view.get_paginated_response(serializer(view.paginate_queryset(rows), many=True).data)
 
 
 class Days(Body):
@@ -68,7 +65,7 @@ class Cost(GenericAPIView[Any]):
     def get(self, request: Request) -> Response:
         """Tokens, cost and query time: everyone's for an admin, or else the caller's own."""
         summary, by = _summary(request)
-        return _page(self, summary.by(*by), CostLineSerializer)
+        return page_of(self, summary.by(*by), CostLineSerializer)
 
 
 @extend_schema(tags=["cost"], parameters=[CostFilter], responses={(200, "text/csv"): OpenApiTypes.STR})
@@ -124,7 +121,7 @@ class RetentionRules(GenericAPIView[Any]):
     @extend_schema(tags=["retention"], responses=RetentionSerializer(many=True))
     def get(self, request: Request) -> Response:
         policies = retention.list_policies(actor_of(request, Door.REST))
-        return _page(self, policies, RetentionSerializer)
+        return page_of(self, policies, RetentionSerializer)
 
 
 @extend_schema(tags=["retention"])
@@ -194,7 +191,7 @@ def _section(section: compliance.Section, serializer: type[PlaceSerializer]) -> 
             """One list of the compliance report, for the caller's own sources."""
             given = ReportFilter.read(request.query_params)
             rows = compliance.view_report(actor_of(request, Door.REST), _period(given), **given).rows(section)
-            return _page(self, rows, serializer)
+            return page_of(self, rows, serializer)
 
     return path(f"compliance/{section}", Rows.as_view())
 

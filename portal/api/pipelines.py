@@ -12,6 +12,7 @@ from rest_framework.response import Response
 from governance.actors import Door
 from governance.workbench import pipelines, timetable
 from portal.api.jobs import JobSerializer
+from portal.api.pagination import page_of
 from portal.doors import actor_of
 
 TAGS = ["pipelines"]
@@ -33,8 +34,7 @@ class Pipelines(GenericAPIView[Any]):
 
     @extend_schema(operation_id="pipelines_list", responses=PipelineSerializer(many=True))
     def get(self, request: Request) -> Response:
-        page = self.paginate_queryset(pipelines.list_pipelines(actor_of(request, Door.REST)))  # type: ignore[arg-type]
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        return page_of(self, pipelines.list_pipelines(actor_of(request, Door.REST)))
 
 
 @extend_schema(tags=TAGS)
@@ -59,8 +59,7 @@ class Runs(GenericAPIView[Any]):
     @extend_schema(responses=JobSerializer(many=True))
     def get(self, request: Request, pipeline_id: str) -> Response:
         """List its runs, the newest first."""
-        page = self.paginate_queryset(pipelines.get_pipeline(actor_of(request, Door.REST), pipeline_id).runs())
-        return self.get_paginated_response(self.get_serializer(page, many=True).data)
+        return page_of(self, pipelines.get_pipeline(actor_of(request, Door.REST), pipeline_id).runs())
 
     @extend_schema(request=None, responses={status.HTTP_202_ACCEPTED: JobSerializer})
     def post(self, request: Request, pipeline_id: str) -> Response:

@@ -16,6 +16,7 @@ from agent import threads, transcript
 from agent.models import Thread, Turn
 from governance.actors import Door
 from portal import spreadsheets
+from portal.api.pagination import page_of
 from portal.api.serializers import ThreadSearchSerializer, ThreadSerializer, TurnSerializer
 from portal.doors import actor_of
 
@@ -30,8 +31,7 @@ class Threads(GenericAPIView[Thread]):
     def get(self, request: Request) -> Response:
         """List the caller's threads, the most recently used first."""
         words = ThreadSearchSerializer.read(request.query_params).get("q", "")
-        page = self.paginate_queryset(threads.find_threads(actor_of(request, Door.REST), words))
-        return self.get_paginated_response(ThreadSerializer(page, many=True).data)
+        return page_of(self, threads.find_threads(actor_of(request, Door.REST), words), ThreadSerializer)
 
 
 @extend_schema(tags=TAGS)

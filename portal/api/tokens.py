@@ -9,6 +9,7 @@ from rest_framework.response import Response
 from governance import tokens
 from governance.actors import Door
 from governance.models import ApiToken
+from portal.api.pagination import page_of
 from portal.doors import actor_of
 
 
@@ -28,8 +29,7 @@ class NewTokenSerializer(TokenSerializer):
 class Tokens(GenericAPIView[ApiToken]):
     @extend_schema(responses=TokenSerializer(many=True))
     def get(self, request: Request) -> Response:
-        page = self.paginate_queryset(actor_of(request, Door.REST).user.tokens.all())
-        return self.get_paginated_response(TokenSerializer(page, many=True).data)
+        return page_of(self, actor_of(request, Door.REST).user.tokens.all(), TokenSerializer)
 
     @extend_schema(request=TokenSerializer, responses={201: NewTokenSerializer})
     def post(self, request: Request) -> Response:
