@@ -1,7 +1,7 @@
 """Questions to offer. Each is worded from a query, and offered only if it is certified as that very query."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from datetime import date
 from itertools import chain, islice, product, zip_longest
@@ -10,12 +10,12 @@ from typing import Any
 from django.utils import timezone
 
 from agent.certified.answers import Certified, certify
-from agent.certified.language import Language, language_named
-from agent.certified.lexicon import Lexicon, Role, lexicon_of, value_names
+from agent.certified.language import language_named
+from agent.certified.lexicon import Lexicon, Role, lexicon_of
 from agent.certified.query import DAY, Filter, Grain, MetricQuery, Period, Rank, Scope
+from agent.certified.questions import wordings
 from agent.certified.reader import read
 from agent.certified.segments import MAX_LENGTH, Scanner
-from agent.certified.spelling import plural
 from catalog.derived import derived
 from catalog.expressions import Aggregation, aggregation_of
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
@@ -25,7 +25,6 @@ from governance.access import Access
 _TOP_FIVE = Rank(descending=True, limit=5)
 _PLAIN = re.compile(r"\w+\((?:\*|[^()*/+-]+)\)")  # one aggregate, with no arithmetic
 _MAX_QUERIES = 60  # tried for one list
-_MAX_WORDINGS = 8  # tried for one query
 _RESEMBLANCE = 0.6  # the share of a name's letter pairs that a message must hold
 
 
@@ -214,66 +213,9 @@ def _offer(access: Access, queries: Iterable[MetricQuery], language: str, source
             break
         if query in offered or not all(may_see_values(access, query.source, f.dimension) for f in query.filters):
             continue
-        for question in _wordings(query, language_named(language)):
+        for question in wordings(query, language_named(language)):
             certified = certify(access, question, today=today, source=source)
             if certified and certified.query == query:
                 offered[query] = question
                 break
     return list(offered.values())
-
-
-def _wordings(query: MetricQuery, language: Language) -> Iterator[str]:
-    """Yield ways to ask it, plainest first: other names, and the source's, may tell it from a namesake."""
-    things: list[MetricInfo | DimensionInfo] = [*query.metrics, *query.dimensions]
-    choices = [[thing.name, *thing.synonyms] for thing in things]
-    choices += [list(value_names(each.dimension, value)) for each in query.filters for value in each.values]
-    preferred = list(islice(product(*map(language.names, choices)), _MAX_WORDINGS))
-    others = [names for names in islice(product(*choices), _MAX_WORDINGS) if names not in preferred]
-    # A proper name stands alone ("for Asia"), while a common word needs its dimension ("for urgent priority").
-    common = any(name.islower() for names in choices[len(things) :] for name in names)
-    manners = dict.fromkeys([common, False, bool(query.filters)])
-    for group in (preferred, others):
-        for source, qualified, names in product(("", query.source.name), manners, group):
-            yield _question(query, language, names, source, qualified)
-
-
-def _question(query: MetricQuery, language: Language, names: Sequence[str], source: str, qualified: bool) -> str:
-    say, rank, rest = language.question, query.rank, iter(names)
-    metrics = say["and"].join(map(_mid_sentence, islice(rest, len(query.metrics))))
-    groups = say["and"].join(map(_mid_sentence, islice(rest, len(query.dimensions))))
-    values = []
-    for each in query.filters:
-        dimension = _mid_sentence(language.label(each.dimension, query.source)) if qualified else ""
-        values.append(say["values"].format(f"{say['and'].join(islice(rest, len(each.values)))} {dimension}"))
-    text = say["ranked" if rank and rank.limit else "plain"].format(
-        metrics=metrics,
-        groups=groups and say["groups"].format(groups),
-        plural=plural(groups or query.grain or ""),
-        grain=say[query.grain] if query.grain else "",
-        values=" ".join(values),
-        targets=say["targets"].format(_targets(query, language)) if query.scope else "",
-        period=_period(query.period, language) if query.period else "",
-        rank=say["top" if rank.descending else "bottom"].format(rank.limit) if rank else "",
-        order=say["descending" if rank.descending else "ascending"] if rank else "",
-        source=source and say["source"].format(source),
-    )
-    text = " ".join(text.split())
-    return text if language.script else text[0].upper() + text[1:]
-
-
-def _targets(query: MetricQuery, language: Language) -> str:
-    if query.scope and query.scope.entities:
-        return language.question["and"].join(map(language.entity_label, query.scope.entities))
-    kind = query.metrics[0].kind
-    return language.question["everyone"].format(plural(language.names([kind.name, *kind.synonyms])[0])) if kind else ""
-
-
-def _mid_sentence(name: str) -> str:
-    return name.lower() if name.istitle() or name == name.capitalize() else name
-
-
-def _period(period: Period, language: Language) -> str:
-    start, last = period.start, period.last
-    whole_year = start and (start, last) == (date(start.year, 1, 1), date(start.year, 12, 31))
-    phrase = "one_day" if start == last else "one_year" if whole_year else "days"
-    return language.question[phrase].format(start=start, last=last)
