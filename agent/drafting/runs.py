@@ -12,7 +12,6 @@ from catalog.errors import Cancelled, Conflict, StewardError, Unavailable
 from catalog.models import Source
 from governance import approvals, audit
 from governance.actors import Actor, require_steward_of
-from governance.approvals.decisions import MAX_PENDING
 from governance.models import ApprovalRequest, Role
 from governance.workbench import jobs
 
@@ -97,9 +96,7 @@ def _ready_model(actor: Actor) -> ChatModel:
             _("No model is connected, so nothing can be drafted. An admin can connect one."), code="no_model"
         )
     budgets.require_budget(actor)
-    if approvals.mine(actor).filter(status=ApprovalRequest.Status.PENDING).count() >= MAX_PENDING:
-        message = _("You have %(limit)d requests waiting for review. Withdraw one, or wait for a decision.")
-        raise Conflict(message % {"limit": MAX_PENDING}, code="too_many_requests")
+    approvals.require_room(actor)
     return model
 
 

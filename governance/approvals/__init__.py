@@ -1,6 +1,17 @@
 """The one queue for all that needs a second person. docs/approvals.md describes how to add a kind."""
 
-from governance.approvals.decisions import approve, close, decided, propose, reject, submit, submitted, withdraw
+from governance.approvals.decisions import (
+    approve,
+    checked_reason,
+    close,
+    decided,
+    propose,
+    reject,
+    require_room,
+    submit,
+    submitted,
+    withdraw,
+)
 from governance.approvals.kinds import KINDS, Change, Kind, Options, Review, changes, register
 from governance.approvals.reviewers import count_waiting, mine, review, reviewable
 from governance.approvals.supposing import UNSAVED, as_if_approved
@@ -15,6 +26,7 @@ __all__ = [
     "approve",
     "as_if_approved",
     "changes",
+    "checked_reason",
     "close",
     "count_waiting",
     "decided",
@@ -22,6 +34,7 @@ __all__ = [
     "propose",
     "register",
     "reject",
+    "require_room",
     "review",
     "reviewable",
     "submit",

@@ -32,18 +32,21 @@ decided = Signal()  # sent with `request` once it is approved or rejected, insid
 @transaction.atomic
 def submit(actor: Actor, request: ApprovalRequest) -> ApprovalRequest:
     """Queue an unsaved request, which its kind's own service has filled in and checked."""
-    request.reason = _checked(request.reason)
+    request.reason = checked_reason(request.reason)
     # The lock makes a double click one request.
     if not User.objects.select_for_update(no_key=True).filter(pk=actor.user.pk, is_active=True):
         raise inactive_account()
-    pending = list(mine(actor).filter(status=Status.PENDING))
-    if any(_contents(earlier) == _contents(request) for earlier in pending):
+    if any(_contents(earlier) == _contents(request) for earlier in mine(actor).filter(status=Status.PENDING)):
         raise Conflict(_("You have asked for this already, and it is waiting for review."), code="already_requested")
-    if len(pending) >= MAX_PENDING:
-        message = _("You have %(limit)d requests waiting for review. Withdraw one, or wait for a decision.")
-        raise Conflict(message % {"limit": MAX_PENDING}, code="too_many_requests")
+    require_room(actor)
     request.requester = actor.user
     return propose(actor, request)
+
+
+def require_room(actor: Actor) -> None:
+    if mine(actor).filter(status=Status.PENDING).count() >= MAX_PENDING:
+        message = _("You have %(limit)d requests waiting for review. Withdraw one, or wait for a decision.")
+        raise Conflict(message % {"limit": MAX_PENDING}, code="too_many_requests")
 
 
 @transaction.atomic
@@ -60,7 +63,7 @@ def propose(actor: Actor, request: ApprovalRequest) -> ApprovalRequest:
 
 def approve(actor: Actor, pk: int, reason: str = "", options: Mapping[str, Any] | None = None) -> ApprovalRequest:
     """Carry it out as the reviewer. If that fails, it stays pending. Call it outside any transaction."""
-    reason = _checked(reason)
+    reason = checked_reason(reason)
     request = _pending(reviewable(actor), pk)
     if request.rules.trial:
         require_approvable(actor, request)
@@ -80,7 +83,7 @@ def approve(actor: Actor, pk: int, reason: str = "", options: Mapping[str, Any] 
 @transaction.atomic
 def reject(actor: Actor, pk: int, reason: str) -> ApprovalRequest:
     request = _lock_pending(reviewable(actor), pk)
-    if not (reason := _checked(reason)):
+    if not (reason := checked_reason(reason)):
         raise Invalid(_("Give a reason for rejecting. The requester will read it."), code="reason_required")
     if request.rules.on_reject:
         request.rules.on_reject(actor, request)
@@ -102,7 +105,7 @@ def _contents(request: ApprovalRequest) -> tuple[object, ...]:
     return request.kind, request.object_id, request.payload, request.before
 
 
-def _checked(reason: str) -> str:
+def checked_reason(reason: str) -> str:
     if len(reason) > REASON_CHARS or "\0" in reason:
         raise Invalid(_("A reason is plain text of at most %(limit)d characters.") % {"limit": REASON_CHARS})
     return reason.strip()

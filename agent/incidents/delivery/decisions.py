@@ -13,7 +13,6 @@ from agent.incidents.models.incidents import Service
 from catalog.errors import Conflict, Invalid, NotFound, Refused
 from governance import approvals, audit
 from governance.actors import Actor
-from governance.models.approvals import REASON_CHARS
 
 
 def visible_fixes(actor: Actor) -> QuerySet[Fix]:
@@ -48,10 +47,8 @@ def reject_unexplained(actor: Actor, fix_id: int) -> None:
 @transaction.atomic
 def explain(actor: Actor, fix_id: int, reason: str) -> None:
     fix = _theirs(actor, fix_id)
-    if not (reason := reason.strip()):
+    if not (reason := approvals.checked_reason(reason.strip())):
         raise _no_reason()
-    if len(reason) > REASON_CHARS or "\0" in reason:
-        raise Invalid(_("A reason is plain text of at most %(limit)d characters.") % {"limit": REASON_CHARS})
     if fix.request.reviewer not in ("", actor.user.username):
         raise Refused(_("Only the person who decided can give their reason."))
     if not Fix.objects.filter(pk=fix.pk, unexplained=True).update(unexplained=False):
