@@ -1,5 +1,6 @@
 import pytest
 from django.db import connection
+from django.utils import translation
 
 from tests.support import shop as shop_data
 from tests.support.model_server import ModelServer
@@ -22,6 +23,13 @@ def django_db_setup(django_db_setup, django_db_blocker):
     """Django empties every table after a test that commits. This fails if the migrations left the trigger out."""
     with django_db_blocker.unblock(), connection.cursor() as cursor:
         cursor.execute("DROP TRIGGER audit_no_delete")
+
+
+@pytest.fixture(autouse=True)
+def _default_language():
+    """A request leaves its language active in the thread."""
+    yield
+    translation.deactivate()
 
 
 @pytest.fixture(scope="session")

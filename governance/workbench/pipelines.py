@@ -12,6 +12,7 @@ from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
 
 from catalog.errors import Conflict, NotFound, Refused, StewardError
@@ -22,6 +23,7 @@ from governance.models import User
 from governance.workbench import jobs, timetable
 from governance.workbench.jobs.starting import new_job
 from governance.workbench.models.jobs import Job, Schedule
+from governance.workbench.models.translated import in_any_language
 
 logger = logging.getLogger(__name__)
 RUNS_KEPT = 200  # of each pipeline
@@ -188,18 +190,20 @@ def _start(schedule: Schedule) -> None:
             raise inactive_account()
         run_now(actor, f"{schedule.kind}:{schedule.key}")
     except StewardError as error:
-        message = _("%(user)s, who set this schedule, may no longer run the pipeline. Set the schedule again.")
-        job = _orphaned(actor, schedule, message % {"user": actor.user.username})
+        message = gettext_lazy(
+            "%(user)s, who set this schedule, may no longer run the pipeline. Set the schedule again."
+        )
+        job = _orphaned(actor, schedule, in_any_language(lambda: message % {"user": actor.user.username}))
         audit.record(actor, audit.Event.JOB_FAILED, job, code=error.code)
 
 
 @receiver(pre_delete, sender=User)
 def _tell_of_ended_schedules(instance: User, **signal: object) -> None:
     """A schedule goes with the person who set it, and a sync must not stop unnoticed."""
+    message = gettext_lazy("%(user)s, who set this pipeline's schedule, has been deleted. Set the schedule again.")
+    summary = in_any_language(lambda: message % {"user": instance.username})
     for schedule in Schedule.objects.filter(user=instance):
-        with translation.override(schedule.language):
-            message = _("%(user)s, who set this pipeline's schedule, has been deleted. Set the schedule again.")
-            _orphaned(Actor.operator(Door.SCHEDULE), schedule, message % {"user": instance.username})
+        _orphaned(Actor.operator(Door.SCHEDULE), schedule, summary)
 
 
 def _orphaned(actor: Actor, schedule: Schedule, summary: str) -> Job:

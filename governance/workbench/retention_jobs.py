@@ -15,6 +15,7 @@ from governance.workbench import pipelines
 from governance.workbench.exports import EXPORT, LONG_QUERY
 from governance.workbench.jobs import Work
 from governance.workbench.models.jobs import UNFINISHED, Job
+from governance.workbench.models.translated import in_any_language
 
 KIND, KEY = "retention", "all"
 PIPELINE = f"{KIND}:{KEY}"
@@ -26,13 +27,18 @@ def _subjects(actor: Actor) -> list[pipelines.Subject]:
 
 
 def _apply(work: Work) -> str:
-    removed = Counter[str]()
+    removed = Counter[retention.Target]()
     for target, count in retention.apply_rules(work.actor, work.committing):
-        removed[str(target.title)] += count
+        removed[target] += count
         work.progress(removed.total())
+    return in_any_language(lambda: _told(removed))
+
+
+def _told(removed: Counter[retention.Target]) -> str:
     if not removed:
         return _("Nothing was due.")
-    return _("Removed. %(counts)s.") % {"counts": ", ".join(f"{title}: {count}" for title, count in removed.items())}
+    counts = ", ".join(f"{target.title}: {count}" for target, count in removed.items())
+    return _("Removed. %(counts)s.") % {"counts": counts}
 
 
 def _schedule(actor: Actor, **signal: Any) -> None:

@@ -15,6 +15,7 @@ from governance.pii.columns import rescan
 from governance.sources import sync_source
 from governance.workbench import pipelines
 from governance.workbench.jobs import Work
+from governance.workbench.models.translated import in_any_language
 
 SYNC, PII_SCAN = "sync", "pii_scan"
 
@@ -34,13 +35,14 @@ def _sync(work: Work) -> str:
     with place_on(source := _source(work), work.cancellation):
         report = sync_source(work.actor, source)
     counts = {"added": len(report.added), "removed": len(report.removed), "changed": len(report.changed)}
-    message = _("Tables: %(tables)d. Added: %(added)d. Removed: %(removed)d. Changed: %(changed)d.")
-    return message % {"tables": report.tables, **counts}
+    message = gettext_lazy("Tables: %(tables)d. Added: %(added)d. Removed: %(removed)d. Changed: %(changed)d.")
+    return in_any_language(lambda: message % {"tables": report.tables, **counts})
 
 
 def _scan(work: Work) -> str:
     with place_on(source := _source(work), work.cancellation):
-        return rescan(work.actor, source).summary
+        report = rescan(work.actor, source)
+    return in_any_language(lambda: report.summary)
 
 
 def _forget(instance: Source, **signal: Any) -> None:

@@ -49,6 +49,17 @@ def test_what_is_no_schedule_is_refused(typed):
         timetable.tidy(typed)
 
 
+def test_a_runs_summary_is_in_the_language_of_its_reader(shop, sync):
+    client, runs = client_of(shop.root), f"/api/v1/pipelines/{sync}/runs"
+    client.post(runs, headers={"Accept-Language": "ko"})
+    run_jobs()
+    korean, english = (
+        client.get(runs, headers={"Accept-Language": code}).json()["results"][0] for code in ("ko", "en")
+    )
+    assert english["summary"] == "Tables: 3. Added: 0. Removed: 0. Changed: 0."
+    assert korean["summary"].startswith("테이블")
+
+
 def test_missed_times_and_several_beats_give_one_run_that_does_the_work(shop, sync, tmp_path):
     assert client_of(shop.root).put(f"/api/v1/pipelines/{sync}", {"schedule": "hourly"}, "json").status_code == 200
     pipelines.start_due()

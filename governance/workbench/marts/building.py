@@ -26,6 +26,7 @@ from governance.workbench.marts.reading import no_such_mart
 from governance.workbench.marts.shapes import Shape, column_names
 from governance.workbench.marts.stores import Store, open_store
 from governance.workbench.models.marts import Mart
+from governance.workbench.models.translated import in_any_language
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ class Build:
             listing.add_caveats(mart, self.store)
             mart.rows, mart.changed_rows = rows, staged.count
             self._save(mart, staged)
-            self._commit(mart, _("Incremental refresh."))
+            self._commit(mart, in_any_language(lambda: _("Incremental refresh.")))
         return True
 
     def rebuild(self) -> None:
@@ -101,7 +102,7 @@ class Build:
             self._save(mart, staged)
             if changed:
                 self._review_sharing(mart, exposure)
-            self._commit(mart, _("Full refresh."))
+            self._commit(mart, in_any_language(lambda: _("Full refresh.")))
 
     def _stage(self, sql: str, watermark: Any, names: list[str] | None = None, **options: Any) -> Staged:
         mart, count = self.mart, 0

@@ -6,6 +6,7 @@ from django.conf import settings
 from django.db import migrations, models
 
 import catalog.fields
+import governance.workbench.models.translated
 
 
 class Migration(migrations.Migration):
@@ -50,7 +51,7 @@ class Migration(migrations.Migration):
                 ("finished_at", models.DateTimeField(null=True)),
                 ("done", models.BigIntegerField(default=0)),
                 ("total", models.BigIntegerField(null=True)),
-                ("summary", models.TextField(blank=True)),
+                ("summary", governance.workbench.models.translated.TranslatedField(blank=True)),
                 ("error_code", models.CharField(blank=True, max_length=64)),
                 ("error", models.TextField(blank=True)),
                 ("error_fingerprint", models.JSONField(default=dict)),

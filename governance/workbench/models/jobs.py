@@ -8,6 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from governance.models import User
+from governance.workbench.models.translated import TranslatedField
 
 UNFINISHED = ("queued", "running")
 
@@ -38,7 +39,7 @@ class Job(models.Model):
 
     done = models.BigIntegerField(default=0)
     total = models.BigIntegerField(null=True)
-    summary = models.TextField(blank=True)  # for all who see its pipeline, so it quotes no data
+    summary = TranslatedField(blank=True)  # for all who see its pipeline, so it quotes no data
     error_code = models.CharField(max_length=64, blank=True)
     error = models.TextField(blank=True)  # read it through `jobs.error_for`
     error_fingerprint = models.JSONField(default=dict)  # of the tables whose data the error may quote

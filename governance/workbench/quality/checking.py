@@ -18,6 +18,7 @@ from governance.workbench import pipelines
 from governance.workbench.jobs import Job, Work
 from governance.workbench.models.jobs import Schedule
 from governance.workbench.models.quality import Obstacle, QualityCheck, QualityRule, Status
+from governance.workbench.models.translated import in_any_language
 from governance.workbench.quality.sight import FOLLOWED, obstacle_for
 from governance.workbench.quality.statements import statement
 
@@ -73,7 +74,7 @@ def check_source(work: Work) -> None:
         # Not how many failed: a steward reads this whatever their grants.
         counts = {"rules": statuses.total(), "unchecked": statuses[Status.UNCHECKED]}
         if not down:
-            work.finish(_("Rules: %(rules)d. Could not be checked: %(unchecked)d.") % counts)
+            work.finish(in_any_language(lambda: _("Rules: %(rules)d. Could not be checked: %(unchecked)d.") % counts))
         audit.record(work.actor, audit.Event.QUALITY_CHECKED, work.job, source_id=source_id, **counts)
     if down:
         raise Unavailable(str(Obstacle.UNAVAILABLE.label))
