@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from django.utils.text import capfirst
+from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
 from agent.certified.lexicon import WORDS
@@ -90,15 +91,23 @@ def names_in_use(source: SourceInfo) -> dict[str, set[str]]:
 
 
 def _give_name(proposal: Proposal, taken: dict[str, set[str]]) -> bool:
+    """Of the first wording that is free, the name is the one in the reader's language."""
+
     def free(name: str) -> bool:
         reserved = spell(name).text in WORDS
         return 0 < len(name) <= _LONGEST_NAME and not reserved and name_key(name) not in taken[proposal.kind]
 
+    def unused(name: str) -> bool:
+        return not any(name_key(name) in names for names in taken.values())
+
+    korean = get_language() == "ko"
     for name, *synonyms in proposal.wordings:
-        if free(name) and not any(name_key(name) in names for names in taken.values()):
-            proposal.name = capfirst(name)
-            proposal.synonyms = [other for other in dict.fromkeys(synonyms) if other != name and free(other)]
-            taken[proposal.kind].update(map(name_key, [name, *proposal.synonyms]))
+        if free(name) and unused(name):
+            names = list(filter(free, dict.fromkeys([name, *synonyms])))
+            leading = next((each for each in names if is_korean(each) == korean and unused(each)), name)
+            proposal.name = capfirst(leading)
+            proposal.synonyms = [other for other in names if other != leading]
+            taken[proposal.kind].update(map(name_key, names))
             return True
     return False
 

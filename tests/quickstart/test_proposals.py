@@ -97,7 +97,7 @@ def test_names_are_readable_distinct_and_in_both_languages():
         "Shop year": ["상점 연도"],
         "Shop": ["상점"],
         "Customer city": ["고객 도시"],
-        "결제 수단": ["payment method"],
+        "Payment method": ["결제 수단"],
     }
 
 

@@ -67,3 +67,11 @@ def test_another_sources_steward_learns_nothing(bakery, client):
     answers += [rest.get(f"/api/v1/sources/{pk}/{tail}") for tail in ("proposals", "questions")]
     answers += [rest.post(f"/api/v1/sources/{pk}/{tail}") for tail in ("proposals", "dbt")]
     assert {(answer.status_code, "bakery" in answer.text) for answer in answers} == {(404, False)}
+
+
+def test_a_korean_reader_gets_korean_names_with_english_synonyms(bakery):
+    english = offered(bakery)
+    client, address = client_of(bakery.root), f"/api/v1/sources/{bakery.source.pk}/proposals"
+    chosen = {"proposals": [{"id": english["Order count"]}]}
+    assert client.post(address, chosen, format="json", headers={"Accept-Language": "ko"}).status_code == 200
+    assert list(Metric.objects.values_list("name", "synonyms")) == [("주문 수", ["order count", "orders", "주문 건수"])]
