@@ -52,7 +52,9 @@ def judge(actor: Actor, task: str, material: Mapping[str, str], *, level: int, c
     """`task` says in English what to check, and `level` is the material's. Call it outside any transaction."""
     model = llm.judge_model()
     if model is None:
-        return Judgement(reason=_("No judge is set. It has to be another model than the one that answers."))
+        return Judgement(
+            reason=_("No judge is set. It has to be another model than the one that answers and its standbys.")
+        )
     if level > model.ceiling:
         return Judgement(reason=_("This is above the judge's security ceiling."))
 

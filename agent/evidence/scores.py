@@ -121,4 +121,4 @@ def _key(example: Example) -> str:
 
 
 def _no_judge() -> str:
-    return _("No judge is set. It has to be another model than the one that answers.")
+    return _("No judge is set. It has to be another model than the one that answers and its standbys.")

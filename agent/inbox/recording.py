@@ -27,7 +27,7 @@ class Recorder:
     """A step is `blind` if the model had been sent nothing but the system prompt, the question and plain errors."""
 
     def __init__(self, journal: Journal, prompt: Prompt, model: ChatModel, *, resumed: bool) -> None:
-        self._journal, self._prompt, self._model = journal, prompt, model
+        self._journal, self._prompt, self._model = journal, prompt, str(model)[:200]
         self._trace = Trace.objects.filter(turn=journal.turn).first() if resumed else None
         self._blind = not resumed and not journal.turn.context
         self._plain = False
@@ -39,8 +39,10 @@ class Recorder:
         began, spent = time.monotonic(), tokens.spent
         try:
             yield
+            if self._trace:  # after a failover, it began with another
+                self._trace.model = self._model
         finally:
-            self._note(began, step=step, tokens=tokens.spent - spent, blind=self._blind)
+            self._note(began, step=step, model=self._model, tokens=tokens.spent - spent, blind=self._blind)
 
     @contextmanager
     def call(self, call: str, tool: str) -> Iterator[None]:
@@ -63,7 +65,7 @@ class Recorder:
         plan = plan_scope(access, turn.message, turn.source)
         self._trace = Trace(
             turn=turn,
-            model=str(self._model)[:200],
+            model=self._model,
             plan=plan.as_json() | {"tasks": [], "sources": sorted({each.source.id for each in plan.targets})},
             retrieved=retrieved(prompt.inquiry, prompt.evidence, prompt.budget),
             system=prompt.parts,
@@ -81,7 +83,7 @@ class Recorder:
 
     def _store(self) -> None:
         assert self._trace
-        self._trace.save(update_fields=None if self._trace._state.adding else ["steps"])
+        self._trace.save(update_fields=None if self._trace._state.adding else ["model", "steps"])
 
 
 def _spoken(part: Any) -> tuple[str, str]:

@@ -115,7 +115,8 @@ def _steps(turn: Turn, trace: Trace) -> list[Json]:
             | {"prompts": [_messages(**sent) for sent in trace.prompts_of(call["call"])]}
         )
     return [
-        {"step": step, **{name: requests.get(step, {}).get(name) for name in ("seconds", "tokens")}, "calls": made}
+        {name: requests.get(step, {}).get(name) for name in ("model", "seconds", "tokens")}
+        | {"step": step, "calls": made}
         for step, made in sorted(calls.items())
     ]
 

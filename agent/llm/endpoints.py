@@ -74,9 +74,8 @@ def judge_model() -> ChatModel | None:
     if named := _from_environment(settings.STEWARD_JUDGE, settings.STEWARD_JUDGE_URL, settings.STEWARD_JUDGE_CEILING):
         named.judges = True
         judges.append(named)
-    authors = list(filter(None, [active_model()]))
-    if authors and outages.fault_of(authors[0]):
-        authors += standbys(authors[0])
+    # A standby's work is judged later, by any process, so it is no judge even while the first model is up.
+    authors = [first, *standbys(first)] if (first := active_model()) else []
     return next((each for each in judges if _family(each) not in map(_family, authors)), None)
 
 

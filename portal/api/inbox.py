@@ -100,6 +100,7 @@ class TraceCallSerializer(Body):
 
 class TraceStepSerializer(Body):
     step = serializers.IntegerField()
+    model = serializers.CharField(allow_null=True)
     seconds = serializers.FloatField(allow_null=True)
     tokens = serializers.IntegerField(allow_null=True)
     calls = TraceCallSerializer(many=True)

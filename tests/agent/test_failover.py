@@ -4,6 +4,7 @@ import threading
 import pytest
 
 from agent import llm, trial, turns
+from agent.inbox.traces import open_trace
 from agent.llm import outages
 from agent.llm.handover import CUT
 from agent.models import ChatModel, ModelUse, Turn
@@ -62,6 +63,14 @@ def test_silence_mid_answer_shows_no_sentence_twice_and_repeats_no_query(shop, m
     hold.set()
     assert text_of(events_after(shop.mina, turn["turn_id"], 0)) == turn["text"] == "It is 220."
     assert (len(turn["results"]), switches()[0][2]) == (1, "model_timeout")
+
+
+def test_a_trace_names_the_model_of_each_step(shop, model, standby):
+    model.script(TOTAL)
+    turn_id = ask(shop.mina, "How much was ordered?")["turn_id"]
+    trace = open_trace(shop.mina, turn_id)
+    assert trace["model"] == "openai:second"
+    assert [step["model"] for step in trace["steps"]] == ["openai:scripted", "openai:second"]
 
 
 def test_a_model_that_is_down_rests_and_is_then_tried_by_one_turn(shop, model, standby, monkeypatch):
@@ -146,7 +155,8 @@ def test_a_tools_own_call_fails_over_if_it_fits(shop, standby, settings, size, r
 
 
 def test_a_standby_does_not_judge_its_own_work(shop, standby, settings):
-    settings.STEWARD_JUDGE = "openai:second"
-    assert llm.judge_model().name == "second"
-    ask(shop.mina, "Hi")
+    settings.STEWARD_JUDGE = "ollama:lab/Second"
     assert llm.judge_model() is None
+    settings.STEWARD_JUDGE = "openai:third"
+    ask(shop.mina, "Hi")
+    assert llm.judge_model().name == "third"
