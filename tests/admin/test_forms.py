@@ -212,3 +212,8 @@ def test_the_models_page_says_which_is_in_use_and_tests_it(world, client, model)
     assert "In use: openai:mine, from this list" in client.get(admin_url(ChatModel)).text
     assert [level for level, _ in notes(client.post(admin_url(ChatModel, "test", added.pk), follow=True))] == ["error"]
     assert model.requests[0]["model"] == "mine"
+
+
+def test_the_delete_button_is_one_translated_phrase(world, client):
+    page = client.get(admin_url(Source, "change", Source.objects.first().pk), headers={"Accept-Language": "ko"})
+    assert re.findall(r'/delete/"[^>]*>\s*([^<]*?)\s*<', page.text) == ["데이터 소스 삭제"]
