@@ -187,6 +187,7 @@ def test_xlsx_holds_each_value_exactly_and_never_as_a_formula():
         (Kind.DATE, "1900-01-01", "1900-01-01"),
         (Kind.TIMESTAMP, "2024-02-29T09:05:00.250000", datetime.fromisoformat("2024-02-29T09:05:00.25")),
         (Kind.TIMESTAMP, "2024-02-29T09:05:00.000001", "2024-02-29T09:05:00.000001"),
+        (Kind.TIMESTAMP, "2024-02-29T09:05:00+09:00", "2024-02-29T09:05:00+09:00"),
         (Kind.TEXT, None, None),
         (Kind.JSON, {"a": [1]}, '{"a": [1]}'),
     ]
@@ -194,6 +195,19 @@ def test_xlsx_holds_each_value_exactly_and_never_as_a_formula():
     sheet = sheet_of(b"".join(xlsx.xlsx_parts([ResultColumn("=a", kind) for kind in kinds], [[values]])))
     assert tuple(unescape(each.value) if each.data_type == "s" else each.value for each in sheet[2]) == expected
     assert "f" not in {each.data_type for row in sheet for each in row}
+
+
+def test_xlsx_shows_every_digit_of_an_exact_number():
+    cases = {
+        123_456_789_012: "0",
+        "-123456789.10": "0.00",
+        "1234.500000000000000000": "0.0",
+        "0.00000000000000000012": "General",
+        123_456_789_012.5: "0",
+        0.25: "General",
+    }
+    sheet = sheet_of(b"".join(xlsx.xlsx_parts([ResultColumn("a", Kind.DECIMAL)], [[[value] for value in cases]])))
+    assert [each.number_format for each in sheet["A"][1:]] == list(cases.values())
 
 
 @pytest.mark.parametrize(("rows", "said"), [([["a"]] * 3, "2 rows"), ([["a"], ["😀" * 16_384]], "Cell A3")])

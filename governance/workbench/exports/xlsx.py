@@ -24,7 +24,8 @@ MAX_ROWS, MAX_COLUMNS, MAX_CELL = 1_048_575, 16_384, 32_767  # Excel's own; the 
 MAX_DIGITS = 15  # Excel turns any further ones into zeros
 DAY_ZERO = datetime.fromisoformat("1899-12-30")
 FIRST_DAY = datetime.fromisoformat("1900-03-01")  # before it, Excel counts a day that never was
-TEXT, HEADER, DATE, TIMESTAMP = 1, 2, 3, 4  # places in `cellXfs`
+GENERAL, TEXT, HEADER, DATE, TIMESTAMP, FIXED = range(6)  # places in `cellXfs`; FIXED + 2 shows two decimals
+GENERAL_BELOW = 1e11  # from there on, the General format shows 1.23457E+11
 
 _DECIMAL = re.compile(r"-?(\d{1,15})(?:\.(\d{0,30}?)0*)?")
 # What XML cannot hold or would change, and text that Excel would read as such an escape.
@@ -34,6 +35,11 @@ _FORMATS = "http://schemas.openxmlformats.org"
 _MAIN = f'xmlns="{_FORMATS}/spreadsheetml/2006/main"'
 _LINKS = f"{_FORMATS}/officeDocument/2006/relationships"
 _PART = XLSX_TYPE.removesuffix(".sheet")
+_NUMBER_FORMATS = dict(
+    enumerate(["yyyy-mm-dd", "yyyy-mm-dd hh:mm:ss", *(f"{0:.{places}f}" for places in range(MAX_DIGITS + 1))], 164)
+)
+_FORMAT_CODES = "".join(f'<numFmt numFmtId="{key}" formatCode="{code}"/>' for key, code in _NUMBER_FORMATS.items())
+_FORMAT_STYLES = "".join(f'<xf numFmtId="{key}" applyNumberFormat="1"/>' for key in _NUMBER_FORMATS)
 _FILES = {
     "[Content_Types].xml": f"""<Types xmlns="{_FORMATS}/package/2006/content-types">
         <Default Extension="rels" ContentType="application/vnd.openxmlformats-package.relationships+xml"/>
@@ -49,14 +55,13 @@ _FILES = {
         <sheets><sheet name="Steward" sheetId="1" r:id="rId1"/></sheets></workbook>""",
     # With `quotePrefix`, text stays text even after its cell has been edited.
     "xl/styles.xml": f"""<styleSheet {_MAIN}>
-        <numFmts><numFmt numFmtId="164" formatCode="yyyy-mm-dd"/>
-        <numFmt numFmtId="165" formatCode="yyyy-mm-dd hh:mm:ss"/></numFmts>
+        <numFmts>{_FORMAT_CODES}</numFmts>
         <fonts><font><sz val="11"/><name val="Calibri"/></font>
         <font><b/><sz val="11"/><name val="Calibri"/></font></fonts>
         <fills><fill><patternFill patternType="none"/></fill><fill><patternFill patternType="gray125"/></fill></fills>
         <borders><border/></borders><cellStyleXfs><xf/></cellStyleXfs>
         <cellXfs><xf/><xf quotePrefix="1"/><xf fontId="1" applyFont="1" quotePrefix="1"/>
-        <xf numFmtId="164" applyNumberFormat="1"/><xf numFmtId="165" applyNumberFormat="1"/></cellXfs>
+        {_FORMAT_STYLES}</cellXfs>
         <cellStyles><cellStyle name="Normal" xfId="0" builtinId="0"/></cellStyles></styleSheet>""",
 }
 _SHEET_START = f"""<worksheet {_MAIN}><sheetViews><sheetView workbookViewId="0">
@@ -128,7 +133,7 @@ def _cell(place: str, value: object, kind: Kind) -> str:
         case bool():
             return f'<c r="{place}" t="b"><v>{value:d}</v></c>'
         case int() | float() | str() if _is_number(value, kind):
-            return f'<c r="{place}"><v>{value}</v></c>'
+            return f'<c r="{place}" s="{_number_style(value)}"><v>{value}</v></c>'
         case str() if kind in (Kind.DATE, Kind.TIMESTAMP) and (days := _days(value)):
             return f'<c r="{place}" s="{DATE if kind is Kind.DATE else TIMESTAMP}"><v>{days}</v></c>'
     return _text(place, value if isinstance(value, str) else json.dumps(value, ensure_ascii=False), TEXT)
@@ -141,10 +146,21 @@ def _is_number(value: int | float | str, kind: Kind) -> bool:
     return found is not None and len("".join(found.groups("")).lstrip("0")) <= MAX_DIGITS
 
 
+def _number_style(value: int | float | str) -> int:
+    """The General format shows eleven characters at most, and a CSV saved from the sheet keeps only those."""
+    if isinstance(value, float):
+        return FIXED if GENERAL_BELOW <= abs(value) < 10**MAX_DIGITS else GENERAL
+    whole, _point, fraction = str(value).lstrip("-0").partition(".")
+    if len(whole + fraction) > MAX_DIGITS:
+        fraction = fraction.rstrip("0")
+    return FIXED + len(fraction) if len(fraction) <= MAX_DIGITS else GENERAL
+
+
 def _days(text: str) -> float | None:
     with suppress(ValueError):
         moment = datetime.fromisoformat(text)
-        if moment >= FIRST_DAY and len(text.partition(".")[2].rstrip("0")) <= 3:  # Excel keeps milliseconds
+        in_milliseconds = len(text.partition(".")[2].rstrip("0")) <= 3
+        if not moment.tzinfo and moment >= FIRST_DAY and in_milliseconds:
             return (moment - DAY_ZERO) / timedelta(days=1)
     return None
 
