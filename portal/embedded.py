@@ -1,6 +1,7 @@
 """In-process stand-ins for Redis, for an installation that is one process."""
 
 import asyncio
+import sys
 import threading
 import time
 from queue import Empty
@@ -41,7 +42,9 @@ class WakingTransport(memory.Transport):
 class ThreadSafeChannelLayer(InMemoryChannelLayer):
     """Hands a worker's sends to the listeners' event loop, which a plain queue would not wake."""
 
-    _loop: asyncio.AbstractEventLoop | None = None
+    def __init__(self) -> None:
+        super().__init__(group_expiry=sys.maxsize)  # a tab stays open for more than a day, and leaves its group itself
+        self._loop: asyncio.AbstractEventLoop | None = None
 
     async def group_add(self, group: str, channel: str) -> None:
         self._loop = asyncio.get_running_loop()

@@ -21,35 +21,50 @@ logger = logging.getLogger(__name__)
 WATCH_INTERVAL = 0.2  # seconds from pressing Stop, in any process, to the query being interrupted
 POOL_INTERVAL = 2  # seconds
 TIDY_INTERVAL = 3600  # seconds
+CHORES = (
+    marts.close_lapsed,
+    start_waiting,
+    analysis.settle_abandoned,
+    delivery.resume_due,
+    actions.expire_actions,
+    cache.discard_ended,
+)
 
 
 def start() -> None:
-    """Each duty has a thread, so that one which waits for a lock or for Redis lets no lease lapse."""
+    """Leases have threads to themselves, so that a chore which waits for a lock or for Redis holds none up."""
     renewal = settings.STEWARD_LEASE_SECONDS / 5
     _repeat(WATCH_INTERVAL, _renewing(leases.watch, renewal))
     _repeat(WATCH_INTERVAL, _renewing(jobs.watch, renewal))
-    _repeat(renewal, _chores)
+    _repeat(renewal, _sweep)
+    _repeat(renewal, *CHORES)
     _repeat(TIDY_INTERVAL, history.discard_unlisted_jobs)
     if pool := getattr(connection, "pool", None):
         # After a restart every idle connection is dead, and a request would pause longer after each that it finds.
         _repeat(POOL_INTERVAL, pool.check)
 
 
-def _repeat(seconds: float, duty: Callable[[], object]) -> None:
+def _repeat(seconds: float, *duties: Callable[[], object]) -> None:
     def keep() -> None:
         while True:
-            try:
-                duty()
-                release_connection()
-            except DATABASE_DOWN as error:
-                logger.warning("The database is down; trying again: %s", error)
-                connection.close()
-            except Exception:
-                logger.exception("A duty of the keeper failed; trying again")
-                connection.close()
+            do_each(*duties)
             time.sleep(seconds)
 
     threading.Thread(target=keep, name="keeper", daemon=True).start()
+
+
+def do_each(*duties: Callable[[], object]) -> None:
+    """One that fails every time does not keep the others from being done."""
+    for duty in duties:
+        try:
+            duty()
+            release_connection()
+        except DATABASE_DOWN as error:
+            logger.warning("The database is down; trying again: %s", error)
+            connection.close()
+        except Exception:
+            logger.exception("A duty of the keeper failed; trying again")
+            connection.close()
 
 
 def _renewing(watch: Callable[..., None], seconds: float) -> Callable[[], None]:
@@ -65,14 +80,8 @@ def _renewing(watch: Callable[..., None], seconds: float) -> Callable[[], None]:
     return look
 
 
-def _chores() -> None:
+def _sweep() -> None:
     # Nobody could renew a lease while the database was down, so those who hold one get the time to.
     if not restarted_within(timedelta(seconds=settings.STEWARD_LEASE_SECONDS)):
         leases.sweep(enqueue)
         jobs.sweep()
-    marts.close_lapsed()
-    start_waiting()
-    analysis.settle_abandoned()
-    delivery.resume_due()
-    actions.expire_actions()
-    cache.discard_ended()

@@ -1,6 +1,7 @@
 """Runs Celery's workers and beat, in a process of their own or inside the web server's."""
 
 import gc
+import logging
 import threading
 from collections.abc import Callable
 from contextlib import suppress
@@ -9,6 +10,7 @@ from typing import Any
 
 from celery import beat
 from celery.signals import worker_shutting_down
+from celery.worker import consumer, state
 from django.conf import settings
 from django.db import connection
 
@@ -19,7 +21,19 @@ from governance.workbench.jobs import AWAITED_QUEUE, leaving
 from portal import keeper
 from portal.celery import app, make_app
 
+logger = logging.getLogger(__name__)
 CHAT, JOBS = "chat", "jobs"
+RECONNECT_SECONDS = 3
+
+
+class Consumer(consumer.Consumer):
+    def ensure_connected(self, connection: Any) -> Any:
+        """Celery's own pause between tries grows to 30 s, and has no setting."""
+        return connection.ensure_connection(
+            lambda error, _pause: logger.warning("The broker is down; trying again: %s", error),
+            interval_max=RECONNECT_SECONDS,
+            callback=state.maybe_shutdown,
+        )
 
 
 def _options(pool: str) -> dict[str, Any]:
@@ -27,6 +41,7 @@ def _options(pool: str) -> dict[str, Any]:
         "queues": [app.conf.task_default_queue if pool == CHAT else pool],
         "concurrency": settings.STEWARD_WORKER_THREADS if pool == CHAT else settings.STEWARD_JOB_THREADS,
         "pool": "threads",
+        "consumer_cls": Consumer,
         "prefetch_multiplier": 1,
         "without_gossip": True,
         "without_mingle": True,

@@ -1,0 +1,48 @@
+"""What a process does about a broker that stays away, a chore that fails, and a listener that stays for days."""
+
+import asyncio
+import time
+
+import pytest
+from kombu import Connection
+
+from portal import keeper
+from portal.embedded import ThreadSafeChannelLayer
+from portal.workers import RECONNECT_SECONDS, Consumer
+from tests.support.programs import Redis
+
+
+@pytest.mark.slow
+def test_a_worker_tries_redis_every_few_seconds_however_long_it_is_away(monkeypatch, caplog):
+    slept = []
+
+    def sleep(seconds):
+        if sum(slept) < 300 <= sum(slept) + seconds:
+            redis.start()
+        slept.append(seconds)
+
+    monkeypatch.setattr("kombu.utils.functional.sleep", sleep)
+    with Redis() as redis, Connection(redis.url) as broker:
+        redis.stop()
+        assert Consumer.ensure_connected(None, broker).connected
+    assert sum(slept) <= 300 + RECONNECT_SECONDS
+    assert caplog.text.count("The broker is down") >= 300 / RECONNECT_SECONDS
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_chore_that_fails_does_not_stop_the_next(caplog):
+    done = []
+    keeper.do_each(lambda: 1 / 0, lambda: done.append("next"))
+    assert done == ["next"]
+    assert "ZeroDivisionError" in caplog.text
+
+
+def test_a_listener_still_hears_after_a_week(monkeypatch):
+    async def listen():
+        layer, later = ThreadSafeChannelLayer(), time.time() + 7 * 86400
+        await layer.group_add("group", "channel")
+        monkeypatch.setattr("channels.layers.time.time", lambda: later)
+        await layer.group_send("group", {"type": "nudge"})
+        return await asyncio.wait_for(layer.receive("channel"), 30)
+
+    assert asyncio.run(listen()) == {"type": "nudge"}
