@@ -26,9 +26,11 @@ lint: .venv/.development
 
 bench: .venv/.development
 	$(BIN)/python -m benchmarks.peer
+	$(BIN)/python -m benchmarks.crowd
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.turns
+	$(BIN)/python -m benchmarks.recovery
 	$(BIN)/python -m benchmarks.row_filter
 	$(BIN)/python -m benchmarks.gold
 	$(BIN)/python -m benchmarks.retrieval

@@ -15,6 +15,7 @@ from websockets.asyncio.client import ClientConnection, connect
 from tests.support import shop
 from tests.support.installation import Installation
 from tests.support.model_server import ModelServer, Say, call
+from tests.support.programs import postgres_server, redis_server
 
 # The limit differs each time, so that no cache has seen the SQL.
 QUERY = (
@@ -121,6 +122,12 @@ def governed_shop(home: str, *, users: int = 1, **variables: str) -> Iterator[Sh
         steward.apply(workspace)
         tokens, cookies = json.loads(steward.run("shell", "--no-imports", "--command", _LOG_IN).stdout)
         yield Shop(steward, Chats(steward.port, tokens), cookies)
+
+
+@contextmanager
+def postgres_and_redis() -> Iterator[dict[str, str]]:
+    with postgres_server(durable=True) as postgres, redis_server() as redis_url:
+        yield {"DATABASE_URL": postgres.create(), "REDIS_URL": redis_url}
 
 
 def p95(times: Sequence[float]) -> float:

@@ -15,14 +15,14 @@ from statistics import median
 
 from websockets.asyncio.client import ClientConnection, connect
 
-from benchmarks.chats import TITLES, Chats, Model, governed_shop, p95, report
+from benchmarks.chats import TITLES, Chats, Model, governed_shop, report
 from tests.support.programs import free_port, wait_until
 
 SCRIPT = Path(__file__).resolve().parents[2] / "shared" / "tools" / "vanna_peer.py"
 REQUIREMENTS = ["vanna[fastapi,openai]==2.0.2", "websockets"]
 ENVIRONMENT = Path.home() / ".cache" / "steward-benchmarks" / "vanna-2.0.2"
 WARM_UP, ROUNDS, BATCHES = 20, 50, 4
-FEW, MANY = 10, 100
+FEW = 10
 
 
 class PeerChats(Chats):
@@ -83,12 +83,6 @@ def measure(steward: Chats, peer: Chats, model: Model) -> None:
     assert len(ours) == len(theirs) == FEW
     compare(f"{FEW} chats at once, model at 1 s, the last", [max(ours)], [max(theirs)], 0.15)
 
-    ours = steward.at_once(MANY)
-    figures = f"{MANY - len(ours)} lost, p50 {median(ours):.2f} s, p95 {p95(ours):.2f} s"
-    report(
-        f"{MANY} chats at once, model at 1 s", figures, "0 lost, p95 <= 4 s", met=len(ours) == MANY and p95(ours) <= 4
-    )
-
 
 def main() -> None:
     if not SCRIPT.exists():
@@ -97,7 +91,7 @@ def main() -> None:
     with (
         tempfile.TemporaryDirectory() as home,
         Model() as model,
-        governed_shop(home, users=MANY, **model.variables) as shop,
+        governed_shop(home, users=FEW, **model.variables) as shop,
         peer_on(Path(home) / "shop.db", model) as peer,
     ):
         shop.steward.serve()

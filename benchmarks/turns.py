@@ -1,21 +1,13 @@
 """Times whole turns over the websocket, with a model that answers at once and all governance on."""
 
 import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from statistics import median
 
-from benchmarks.chats import TITLES, Model, governed_shop, p95, report
-from tests.support.programs import postgres_server, redis_server
+from benchmarks.chats import TITLES, Model, governed_shop, p95, postgres_and_redis, report
 
 WARM_UP, ROUNDS = 20, 200
 AIMS = {"model": 45, "certified": 25, "cache": 25}  # ms
-
-
-@contextmanager
-def postgres_and_redis() -> Iterator[dict[str, str]]:
-    with postgres_server(durable=True) as postgres, redis_server() as redis_url:
-        yield {"DATABASE_URL": postgres.create(), "REDIS_URL": redis_url}
 
 
 def measure(label: str, variables: dict[str, str]) -> None:
