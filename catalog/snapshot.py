@@ -87,7 +87,7 @@ def describe(source: Source) -> SourceInfo:
         url=source.url,
         select_ai_profile=source.select_ai_profile,
         tables=tables,
-        joins=tuple(map(_join, Join.objects.filter(table__source=source))),
+        joins=tuple(map(describe_join, Join.objects.filter(table__source=source))),
         metrics=tuple(map(describe_metric, metrics)),
         dimensions=tuple(
             _dimension(dimension)
@@ -180,8 +180,10 @@ def describe_around(metric: Metric) -> SourceInfo:
         edge = {join.target_id for join in found} - reached
         reached |= edge
     tables = _tables(source, pk__in=reached)
-    return SourceInfo(source.pk, source.name, source.engine, source.default_schema, tables, tuple(map(_join, joins)))
+    return SourceInfo(
+        source.pk, source.name, source.engine, source.default_schema, tables, tuple(map(describe_join, joins))
+    )
 
 
-def _join(join: Join) -> JoinInfo:
+def describe_join(join: Join) -> JoinInfo:
     return JoinInfo(join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns))

@@ -17,7 +17,7 @@ from catalog import snapshot
 from catalog.derived import derived
 from catalog.errors import NotFound
 from catalog.fields import Level
-from catalog.info import DocumentInfo, PathInfo, SourceInfo, TermInfo
+from catalog.info import DocumentInfo, PathInfo, SourceInfo, TableInfo, TermInfo
 from catalog.models.schema import MART_STORE
 from governance.actors import Actor, inactive_account
 from governance.connections import fetch
@@ -50,6 +50,11 @@ class Access:
     def sources(self) -> Mapping[str, SourceInfo]:
         """The catalog as this user knows it. Build every prompt, list and suggestion from this."""
         return {name: narrow(policy) for name, policy in self.policies.items()}
+
+    @cached_property
+    def tables(self) -> Mapping[int, TableInfo]:
+        """Those of all its sources, by id."""
+        return {pk: table for source in self.sources.values() for pk, table in source.tables.items()}
 
     @cached_property
     def terms(self) -> tuple[TermInfo, ...]:

@@ -12,8 +12,9 @@ from django.utils.translation import gettext_lazy as _
 from catalog.engines import table_sql
 from catalog.errors import Invalid
 from catalog.expressions import condition_columns
-from catalog.info import JoinInfo, SourceInfo
+from catalog.info import SourceInfo
 from catalog.models import Dimension, Join, Term
+from catalog.snapshot import describe_join
 from catalog.terms import describe_term
 from governance.access import Access, granted_access
 from governance.actors import Actor
@@ -37,8 +38,7 @@ def _dimensions(source: SourceInfo) -> Traces:
 
 def _joins(source: SourceInfo) -> Traces:
     for join in Join.objects.filter(table__source=source.id, curated=True):  # a foreign key goes with its column
-        ends = JoinInfo(join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns))
-        yield join.pk, Trace.using(join_places(ends))
+        yield join.pk, Trace.using(join_places(describe_join(join)))
 
 
 def _terms(source: SourceInfo) -> Traces:

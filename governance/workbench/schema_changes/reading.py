@@ -10,10 +10,8 @@ from typing import Any
 from django.db.models import Count, Q, QuerySet
 from django.utils import timezone
 
-from catalog.derived import derived
 from catalog.fields import Level
-from catalog.info import TableInfo
-from governance.access import Access, access_of
+from governance.access import access_of
 from governance.actors import Actor
 from governance.models import Grant
 from governance.workbench.lineage import KINDS
@@ -60,18 +58,13 @@ class Impact:
     others: int  # things that the viewer may not know by name; only the source's stewards are told
 
 
-@derived(maxsize=64)
-def _tables_of(access: Access) -> dict[int, TableInfo]:
-    return {pk: table for source in access.sources.values() for pk, table in source.tables.items()}
-
-
 class Viewer:
     """A steward knows every name in their sources. With a `ceiling`, the reader is a model, and gets only what the
     actor's own grants show."""
 
     def __init__(self, actor: Actor, *, ceiling: int | None = None) -> None:
         self.actor, self.ceiling, self.access = actor, ceiling, access_of(actor)
-        self._tables = _tables_of(self.access)
+        self._tables = self.access.tables
 
     def changes(self, source: str = "") -> QuerySet[SchemaChange]:
         """Newest first."""
