@@ -1,10 +1,12 @@
 import django.db.models.deletion
+from django.apps.registry import Apps
 from django.conf import settings
 from django.db import migrations, models
+from django.db.backends.base.schema import BaseDatabaseSchemaEditor
 from django.utils import timezone
 
 
-def give_draft_runs_jobs(apps, schema_editor):
+def give_draft_runs_jobs(apps: Apps, schema_editor: BaseDatabaseSchemaEditor) -> None:
     """One that was under way goes on at the next sweep, and one that failed keeps its error."""
     for run in apps.get_model("agent.DraftRun").objects.exclude(status="done"):
         failed = run.status == "failed"
