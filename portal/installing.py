@@ -16,6 +16,8 @@ def install(executor: MigrationExecutor) -> None:
         for model in apps.get_models():
             if model._meta.can_migrate(connection):
                 editor.create_model(model)
+        if connection.vendor == "postgresql":  # Django's migration gives it DEFAULT_AUTO_FIELD, and its model does not
+            editor.execute("ALTER TABLE auth_group_permissions ALTER id TYPE bigint")
         triggers.install(apps, editor)
         for migration, _backwards in plan:
             executor.record_migration(migration)
