@@ -3,6 +3,7 @@ import warnings
 from typing import Any
 
 from channels.routing import ProtocolTypeRouter
+from django.conf import settings
 from django.core.asgi import get_asgi_application
 
 # WhiteNoise hands over each static file as a plain iterator, which Django reads well enough but warns of.
@@ -16,7 +17,8 @@ from portal.websocket import websocket  # noqa: E402
 
 
 async def http(scope: Any, receive: Any, send: Any) -> None:
-    await (mcp if scope["path"].removesuffix("/") == PATH else django)(scope, receive, send)
+    redirected = settings.SECURE_SSL_REDIRECT and scope["scheme"] != "https"  # by Django, whatever the path
+    await (mcp if scope["path"].removesuffix("/") == PATH and not redirected else django)(scope, receive, send)
 
 
 application = edge.with_request_id(edge.behind_proxy(ProtocolTypeRouter({"http": http, "websocket": websocket})))

@@ -19,27 +19,16 @@ logger = logging.getLogger("steward.request")
 
 
 def behind_proxy(application: Application) -> Application:
-    """Django's own redirect would loop behind a proxy that does not say which protocol the client used.
+    """A request for an https STEWARD_URL counts as secure unless a trusted proxy says otherwise.
 
-    So a request for an https STEWARD_URL counts as secure unless a trusted proxy says otherwise, and is redirected
-    only on the word of one that STEWARD_PROXY names.
+    Behind a proxy that does not say which protocol the client used, the redirect to HTTPS would else loop.
     """
     public = urlsplit(settings.STEWARD_URL)
+    forwarded: Application = ProxyHeadersMiddleware(application, settings.TRUSTED_PROXIES)
 
     def for_https(scope: Any) -> bool:
         host = split_domain_port(dict(scope["headers"]).get(b"host", b"").decode("latin-1"))[0]
         return scope["type"] == "http" and public.scheme == "https" and host.strip("[]") == public.hostname
-
-    async def redirecting(scope: Any, receive: Any, send: Any) -> None:
-        if settings.STEWARD_PROXY and scope["scheme"] == "http" and for_https(scope) and scope["path"] not in PROBES:
-            query = b"?" + scope["query_string"] if scope["query_string"] else b""
-            location = f"https://{public.netloc}/".encode() + scope["raw_path"].removeprefix(b"/") + query
-            await send({"type": "http.response.start", "status": 308, "headers": [(b"location", location)]})
-            await send({"type": "http.response.body"})
-        else:
-            await application(scope, receive, send)
-
-    forwarded: Application = ProxyHeadersMiddleware(redirecting, settings.TRUSTED_PROXIES)
 
     async def presuming(scope: Any, receive: Any, send: Any) -> None:
         await forwarded(scope | {"scheme": "https"} if for_https(scope) else scope, receive, send)

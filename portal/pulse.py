@@ -38,6 +38,22 @@ def living() -> QuerySet[Heartbeat]:
     return Heartbeat.objects.filter(seen_at__gte=Now() - SILENCE).order_by("name")
 
 
+def await_web_on_sqlite() -> None:
+    """A worker with a SQLite file of its own would take the web process's tasks from Redis, and drop them."""
+
+    def alone() -> bool:
+        return not any(WEB in process.roles for process in living())
+
+    if connection.vendor == "sqlite" and alone():
+        logger.warning(
+            "Waiting for `steward serve` to run on %s. Without DATABASE_URL, all processes need one machine and one"
+            " STEWARD_HOME.",
+            connection.settings_dict["NAME"],
+        )
+        while alone():
+            time.sleep(1)
+
+
 def beat_once(role: str) -> None:
     running = {role, *(thread.name for thread in threading.enumerate())}
     state = {

@@ -6,14 +6,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 import django_stubs_ext
-import environ
 
 from portal.admin_theme import UNFOLD  # noqa: F401
 from portal.home import secret_key
 from portal.sso import configuration as sso
+from portal.variables import address, choice, env, networks, number, whole, zone
 
 django_stubs_ext.monkeypatch()
-env = environ.Env()
 PORTAL = Path(__file__).resolve().parent
 
 STEWARD_HOME = Path(env.str("STEWARD_HOME", "") or "~/.steward").expanduser().resolve()
@@ -23,57 +22,59 @@ DEBUG = env.bool("STEWARD_DEBUG", False)
 
 # Address
 
-STEWARD_URL = env.str("STEWARD_URL", "").rstrip("/")
+STEWARD_URL = address("STEWARD_URL", "https", "http").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]", *filter(None, [urlsplit(STEWARD_URL).hostname])]
 CSRF_TRUSTED_ORIGINS = [STEWARD_URL] if STEWARD_URL else []
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = STEWARD_URL.startswith("https://")
 SESSION_COOKIE_NAME = "steward_session"
-STEWARD_PROXY = env.str("STEWARD_PROXY", "")
+STEWARD_PROXY = networks("STEWARD_PROXY")
 TRUSTED_PROXIES = STEWARD_PROXY or os.environ.get("FORWARDED_ALLOW_IPS", "127.0.0.1,::1")
-SECURE_HSTS_SECONDS = env.int("STEWARD_HSTS_SECONDS", 365 * 24 * 60 * 60) if SESSION_COOKIE_SECURE else 0
+SECURE_HSTS_SECONDS = whole("STEWARD_HSTS_SECONDS", 365 * 24 * 60 * 60) if SESSION_COOKIE_SECURE else 0
+# An unnamed proxy on loopback may stand behind another that ended TLS. It would report every request as plain.
+SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE and bool(STEWARD_PROXY)
+SECURE_SSL_HOST = urlsplit(STEWARD_URL).netloc
 SILENCED_SYSTEM_CHECKS = [
     "security.W005",  # HSTS for subdomains, and
     "security.W021",  # its preloading, would speak for hosts that are not Steward's
-    "security.W008",  # portal/edge.py redirects to HTTPS
 ]
 STEWARD_METRICS_TOKEN = os.environ.get("STEWARD_METRICS_TOKEN", "")
 
 # Limits
 
-STEWARD_MAX_ROWS = env.int("STEWARD_MAX_ROWS", 1000)
-STEWARD_QUERY_TIMEOUT = env.float("STEWARD_QUERY_TIMEOUT", 30)
-STEWARD_SOURCE_QUERIES = env.int("STEWARD_SOURCE_QUERIES", 24)
+STEWARD_MAX_ROWS = whole("STEWARD_MAX_ROWS", 1000)
+STEWARD_QUERY_TIMEOUT = number("STEWARD_QUERY_TIMEOUT", 30)
+STEWARD_SOURCE_QUERIES = whole("STEWARD_SOURCE_QUERIES", 24)
 STEWARD_MAX_MESSAGE_CHARS = 4000
-STEWARD_TURN_STEPS = env.int("STEWARD_TURN_STEPS", 10)
-STEWARD_TURN_TIMEOUT = env.float("STEWARD_TURN_TIMEOUT", 300)
-STEWARD_TURN_TOKENS = env.int("STEWARD_TURN_TOKENS", 200_000)
-STEWARD_RATE_LIMIT = env.int("STEWARD_RATE_LIMIT", 60)
-STEWARD_LOGIN_ATTEMPTS = env.int("STEWARD_LOGIN_ATTEMPTS", 5)
-STEWARD_DAILY_TOKENS = env.int("STEWARD_DAILY_TOKENS", None)
-STEWARD_CONFIRM_MINUTES = env.float("STEWARD_CONFIRM_MINUTES", 30)
-STEWARD_LEASE_SECONDS = env.float("STEWARD_LEASE_SECONDS", 15)
-STEWARD_WORKER_THREADS = env.int("STEWARD_WORKER_THREADS", 128)
-STEWARD_JOB_THREADS = env.int("STEWARD_JOB_THREADS", 4)
-STEWARD_JOB_TIMEOUT = env.float("STEWARD_JOB_TIMEOUT", 1800)
-STEWARD_EXPORT_ROWS = env.int("STEWARD_EXPORT_ROWS", 5_000_000)
-STEWARD_MART_ROWS = env.int("STEWARD_MART_ROWS", 5_000_000)
+STEWARD_TURN_STEPS = whole("STEWARD_TURN_STEPS", 10)
+STEWARD_TURN_TIMEOUT = number("STEWARD_TURN_TIMEOUT", 300)
+STEWARD_TURN_TOKENS = whole("STEWARD_TURN_TOKENS", 200_000)
+STEWARD_RATE_LIMIT = whole("STEWARD_RATE_LIMIT", 60)
+STEWARD_LOGIN_ATTEMPTS = whole("STEWARD_LOGIN_ATTEMPTS", 5)
+STEWARD_DAILY_TOKENS = whole("STEWARD_DAILY_TOKENS", None)
+STEWARD_CONFIRM_MINUTES = number("STEWARD_CONFIRM_MINUTES", 30)
+STEWARD_LEASE_SECONDS = number("STEWARD_LEASE_SECONDS", 15)
+STEWARD_WORKER_THREADS = whole("STEWARD_WORKER_THREADS", 128)
+STEWARD_JOB_THREADS = whole("STEWARD_JOB_THREADS", 4)
+STEWARD_JOB_TIMEOUT = number("STEWARD_JOB_TIMEOUT", 1800)
+STEWARD_EXPORT_ROWS = whole("STEWARD_EXPORT_ROWS", 5_000_000)
+STEWARD_MART_ROWS = whole("STEWARD_MART_ROWS", 5_000_000)
 
 # Model
 
 STEWARD_MODEL = env.str("STEWARD_MODEL", "")
 STEWARD_MODEL_URL = env.str("STEWARD_MODEL_URL", "")
-STEWARD_MODEL_CONTEXT = env.int("STEWARD_MODEL_CONTEXT", None)
+STEWARD_MODEL_CONTEXT = whole("STEWARD_MODEL_CONTEXT", None)
 STEWARD_MODEL_CEILING = env.str("STEWARD_MODEL_CEILING", "internal")
 STEWARD_FALLBACK_MODEL = env.str("STEWARD_FALLBACK_MODEL", "")
 STEWARD_FALLBACK_MODEL_URL = env.str("STEWARD_FALLBACK_MODEL_URL", "")
-STEWARD_FALLBACK_MODEL_CONTEXT = env.int("STEWARD_FALLBACK_MODEL_CONTEXT", None)
+STEWARD_FALLBACK_MODEL_CONTEXT = whole("STEWARD_FALLBACK_MODEL_CONTEXT", None)
 STEWARD_JUDGE = env.str("STEWARD_JUDGE", "")
 STEWARD_JUDGE_URL = env.str("STEWARD_JUDGE_URL", "")
 STEWARD_JUDGE_CEILING = env.str("STEWARD_JUDGE_CEILING", "internal")
 STEWARD_MCP_CEILING = env.str("STEWARD_MCP_CEILING", "internal")
 STEWARD_SEND_VALUES = env.bool("STEWARD_SEND_VALUES", True)
-STEWARD_SIMILAR_QUESTIONS = env.float("STEWARD_SIMILAR_QUESTIONS", 0.95)
-STEWARD_MODEL_TIMEOUT = env.float("STEWARD_MODEL_TIMEOUT", 90)
+STEWARD_SIMILAR_QUESTIONS = number("STEWARD_SIMILAR_QUESTIONS", 0.95)
+STEWARD_MODEL_TIMEOUT = number("STEWARD_MODEL_TIMEOUT", 90)
 STEWARD_EMBEDDING_MODEL = (
     env.str("STEWARD_EMBEDDING_MODEL", "") or "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 )
@@ -85,7 +86,7 @@ os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
 
 DATABASES: dict[str, dict[str, Any]] = {
     "default": env.db_url_config(os.environ["DATABASE_URL"])
-    if os.environ.get("DATABASE_URL")
+    if address("DATABASE_URL", "postgresql", "postgres", "psql", "pgsql", "sqlite")
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": STEWARD_HOME / "steward.sqlite3"}
 }
 if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
@@ -103,12 +104,11 @@ else:
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 STEWARD_MART_URL = env.str("STEWARD_MART_URL", "")
-REDIS_URL = env.str("REDIS_URL", "")
+REDIS_URL = address("REDIS_URL", "redis", "rediss")
 CELERY_BROKER_URL = REDIS_URL or "memory://localhost"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
-CELERY_BROKER_CONNECTION_MAX_RETRIES = None
-CELERY_TASK_ROUTES = {name: {"queue": "jobs"} for name in ("workbench.job", "agent.draft")}
+CELERY_TASK_ROUTES = {"workbench.job": {"queue": "jobs"}}
 CELERY_BEAT_SCHEDULE = {"due": {"task": "workbench.start_due", "schedule": 15, "options": {"expires": 15}}}
 CHANNEL_LAYERS: dict[str, dict[str, Any]]
 if REDIS_URL:
@@ -194,11 +194,11 @@ AUTH_PASSWORD_VALIDATORS = [
 LOGIN_URL = LOGOUT_REDIRECT_URL = "login"
 LOGIN_REDIRECT_URL = "chat"
 
-LANGUAGE_CODE = env.str("STEWARD_LANGUAGE", "en")
+LANGUAGE_CODE = choice("STEWARD_LANGUAGE", "en", "ko")
 LANGUAGES = [("en", "English"), ("ko", "한국어")]
 LANGUAGE_COOKIE_AGE = 365 * 24 * 60 * 60
 LOCALE_PATHS = [PORTAL / "locale"]
-TIME_ZONE = env.str("STEWARD_TIME_ZONE", "UTC")
+TIME_ZONE = zone("STEWARD_TIME_ZONE")
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
@@ -232,15 +232,14 @@ SPECTACULAR_SETTINGS = {
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
 }
 
-LOG_FORMAT = env.str("STEWARD_LOG_FORMAT", "").lower() or "plain"
-if LOG_FORMAT not in ("plain", "json"):
-    raise SystemExit("STEWARD_LOG_FORMAT must be plain or json.")
+LOG_FORMAT = choice("STEWARD_LOG_FORMAT", "plain", "json")
+LOG_LEVEL = choice("STEWARD_LOG_LEVEL", "warning", "debug", "info", "error", "critical").upper()
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
     "formatters": {"plain": {"class": "portal.logs.Plain"}, "json": {"class": "portal.logs.Json"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
-    "root": {"handlers": ["stderr"], "level": env.str("STEWARD_LOG_LEVEL", "WARNING")},
+    "root": {"handlers": ["stderr"], "level": LOG_LEVEL},
     "loggers": {
         "django": {"handlers": []},
         "django.server": {"handlers": [], "propagate": True},

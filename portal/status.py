@@ -41,6 +41,18 @@ class State(models.TextChoices):
     OFF = "off", gettext_lazy("Not set up")
 
 
+LABELS = {
+    (Kind.STORAGE, "database"): gettext_lazy("Database"),
+    (Kind.STORAGE, "redis"): "Redis",
+    (Kind.STORAGE, "marts"): gettext_lazy("Data marts"),
+    (Kind.PROCESS, pulse.WEB): gettext_lazy("Web server"),
+    (Kind.PROCESS, pulse.CHAT): gettext_lazy("Chat workers"),
+    (Kind.PROCESS, pulse.AWAITED_QUEUE): gettext_lazy("Query workers"),
+    (Kind.PROCESS, pulse.JOBS): gettext_lazy("Job workers"),
+    (Kind.PROCESS, pulse.BEAT): gettext_lazy("Scheduler (beat)"),
+}
+
+
 @dataclass
 class Part:
     kind: Kind
@@ -48,6 +60,10 @@ class Part:
     state: State = State.OK
     detail: str = ""
     probe: Probe | None = None  # decides the state, unless that is known already
+
+    @property
+    def label(self) -> str:
+        return str(LABELS.get((self.kind, self.name), self.name))
 
 
 def status(actor: Actor) -> list[Part]:

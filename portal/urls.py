@@ -5,6 +5,7 @@ from django.urls import include, path
 from portal.admin import inbox, mcp_clients, oversight, quickstart, status
 from portal.admin.diagnostics import diagnostics
 
+handler500 = "portal.failures.server_error"
 urlpatterns = [
     path("", include("portal.pages.urls")),  # first: it replaces the admin's login pages
     path("admin/diagnostics/", admin.site.admin_view(diagnostics), name="diagnostics"),

@@ -1,6 +1,7 @@
 """What operators rely on, in this process. tests/production/test_deployment.py has it on real ones."""
 
 import json
+import re
 import threading
 import uuid
 from datetime import timedelta
@@ -9,7 +10,8 @@ import celery
 import httpx
 import pytest
 from asgiref.sync import async_to_sync
-from django.core.management import CommandError, call_command
+from django.core.management import CommandError, call_command, get_commands
+from django.db import OperationalError, connection
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
@@ -19,8 +21,9 @@ from governance import audit, request_ids
 from governance.actors import Actor
 from governance.installation_key import adopt_key, require_key
 from governance.models import Heartbeat, KeyMark
-from portal import edge, health, logs, probing, pulse, status
+from portal import edge, health, logs, probing, pulse, status, variables
 from portal.celery import app
+from portal.cli import Utility
 from tests.support.asking import ask, client_of
 from tests.support.model_server import Fail, Say
 
@@ -28,20 +31,19 @@ PUBLIC, PROXY = "steward.example.com", "192.0.2.1"
 
 
 @pytest.mark.parametrize(
-    ("named", "peer", "host", "said", "path", "expected"),
+    ("named", "peer", "host", "said", "expected"),
     [
-        (PROXY, PROXY, PUBLIC, "https", "/a", "https 203.0.113.9"),
-        (PROXY, PROXY, PUBLIC, "http", "/a%2Fb?c=d", f"https://{PUBLIC}/a%2Fb?c=d"),
-        (PROXY, PROXY, PUBLIC, "http", "/readyz", "http 203.0.113.9"),
-        (PROXY, PROXY, PUBLIC, None, "/a", "https 203.0.113.9"),
-        (PROXY, "192.0.2.2", PUBLIC, "http", "/a", "https 192.0.2.2"),
-        (PROXY, "127.0.0.1", "localhost:8000", "https", "/a", "http 127.0.0.1"),
-        ("", PROXY, PUBLIC, None, "/a", f"https {PROXY}"),
-        ("", "127.0.0.1", PUBLIC, "http", "/a", "http 203.0.113.9"),  # TLS ended at a proxy further out
+        (PROXY, PROXY, PUBLIC, "https", "https 203.0.113.9"),
+        (PROXY, PROXY, PUBLIC, "http", "http 203.0.113.9"),
+        (PROXY, PROXY, PUBLIC, None, "https 203.0.113.9"),
+        (PROXY, "192.0.2.2", PUBLIC, "http", "https 192.0.2.2"),
+        (PROXY, "127.0.0.1", "localhost:8000", "https", "http 127.0.0.1"),
+        ("", PROXY, PUBLIC, None, f"https {PROXY}"),
+        ("", "127.0.0.1", PUBLIC, "http", "http 203.0.113.9"),
     ],
 )
-def test_only_a_named_proxy_is_believed_and_no_redirect_loops(settings, named, peer, host, said, path, expected):
-    settings.STEWARD_URL, settings.STEWARD_PROXY = f"https://{PUBLIC}", named
+def test_only_a_trusted_proxy_names_the_client_or_calls_a_request_plain(settings, named, peer, host, said, expected):
+    settings.STEWARD_URL = f"https://{PUBLIC}"
     settings.TRUSTED_PROXIES = named or settings.TRUSTED_PROXIES
 
     async def echo(scope, receive, send):
@@ -50,8 +52,61 @@ def test_only_a_named_proxy_is_believed_and_no_redirect_loops(settings, named, p
 
     headers = {"X-Forwarded-For": "198.51.100.1, 203.0.113.9"} | ({"X-Forwarded-Proto": said} if said else {})
     client = httpx.AsyncClient(transport=httpx.ASGITransport(edge.behind_proxy(echo), client=(peer, 1)))
-    response = async_to_sync(client.get)(f"http://{host}{path}", headers=headers)
-    assert response.headers.get("Location", response.text) == expected
+    assert async_to_sync(client.get)(f"http://{host}/a", headers=headers).text == expected
+
+
+@pytest.mark.parametrize(
+    ("fault", "status", "retry", "code", "words"),
+    [
+        (OperationalError, 503, "10", "database_down", "데이터베이스에 연결하지 못했습니다"),
+        (ZeroDivisionError, 500, None, "server_error", "문제가 발생했습니다"),
+    ],
+)
+def test_a_failure_is_json_for_programs_and_a_page_for_people(shop, client, fault, status, retry, code, words):
+    def fail(*query):
+        raise fault("at db.internal")
+
+    client.force_login(shop.root.user)
+    client.raise_request_exception = False
+    with connection.execute_wrapper(fail):
+        call, *pages = (
+            client.get(path, headers={"Accept-Language": "ko"}) for path in ("/api/v1/users", "/ai/chat", "/admin/")
+        )
+    assert (call.json().keys(), call.json()["code"]) == ({"code", "message"}, code)
+    assert all(words in page.text for page in pages)
+    for response in (call, *pages):
+        assert (response.status_code, response.get("Retry-After")) == (status, retry)
+        assert "db.internal" not in response.text
+
+
+def test_help_begins_with_stewards_commands_and_omits_none():
+    ours, others = Utility(["steward"]).main_help_text().split("Django's own")
+    listed = re.findall(r"^  (\w+)  ", ours, re.M)
+    assert listed[:2] == ["demo", "serve"]
+    assert set(listed) == {name for name, app in get_commands().items() if app == "portal"}
+    assert "changepassword" in others
+
+
+@pytest.mark.parametrize(
+    ("read", "arguments", "good", "value", "unset", "bad"),
+    [
+        (variables.whole, [5], "0", 0, 5, "1.5"),
+        (variables.number, [30], "0.5", 0.5, 30, "5m"),
+        (variables.choice, ["plain", "json"], "JSON", "json", "plain", "xml"),
+        (variables.address, ["redis"], "redis://cache/0", "redis://cache/0", "", "hunter2@cache:6379"),
+        (variables.networks, [], "10.0.0.7, 10.1.0.0/16", "10.0.0.7/32,10.1.0.0/16", "", "nginx"),
+        (variables.zone, [], "Asia/Seoul", "Asia/Seoul", "UTC", "Busan"),
+    ],
+)
+def test_a_variable_that_cannot_work_is_named_and_not_quoted(monkeypatch, read, arguments, good, value, unset, bad):
+    def given(text):
+        monkeypatch.setenv("STEWARD_TRIED", text)
+        return read("STEWARD_TRIED", *arguments)
+
+    assert (given(good), given("")) == (value, unset)
+    with pytest.raises(SystemExit, match="STEWARD_TRIED must be") as ended:
+        given(bad)
+    assert bad not in str(ended.value)
 
 
 def test_only_admin_may_evaluate_and_only_the_panel_may_be_framed(shop, client):
@@ -132,6 +187,14 @@ def test_status_tells_admins_of_silent_workers_and_missing_files(shop):
     found = states(shop.root)
     assert (found["chat"], found["jobs"][0], found["model"][0]) == (("ok", "far:1"), "down", "off")
     assert found["shop"] == ("down", "Its file is missing for far:1. Every machine needs it at the same path.")
+
+
+def test_the_status_page_translates_its_own_parts_and_not_a_source_of_the_same_name(shop, client):
+    Source.objects.update(name="web")
+    client.force_login(shop.root.user)
+    page = client.get("/admin/status/", headers={"Accept-Language": "ko"}).text
+    names = re.findall(r"<td>([^<]+)</td>", page)
+    assert (names[0], [name for name in names if name.isascii()]) == ("데이터베이스", ["web"])
 
 
 def test_status_does_not_wait_for_a_model_that_hangs_and_asks_it_once(shop, model, monkeypatch):

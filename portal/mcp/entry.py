@@ -13,9 +13,11 @@ from django.utils.translation import gettext as _
 
 from governance import tokens
 from governance.actors import Actor, Door
+from governance.connections import DATABASE_DOWN
 from governance.logins import record_refused_entry
 from portal.api.authentication import bearer_secret, own_origin
 from portal.doors import absolute_url
+from portal.failures import database_down
 from portal.mcp.caller import Caller, in_thread
 
 PATH = "/mcp"
@@ -25,7 +27,10 @@ async def mcp(scope: Any, receive: Any, send: Any) -> None:
     request = ASGIRequest(scope, io.BytesIO())
     language = translation.get_language_from_request(request)
     async with ThreadSensitiveContext():  # a thread for this request alone, as Django gives its own
-        admitted = await in_thread(language, _admit, request)
+        try:
+            admitted = await in_thread(language, _admit, request)
+        except DATABASE_DOWN:
+            admitted = await in_thread(language, database_down)
         if isinstance(admitted, Caller):
             # In a thread, as the first import takes a second.
             protocol = await in_thread(language, import_module, "portal.mcp.protocol")

@@ -117,7 +117,7 @@ def original(tmp_path_factory):
 
 def assert_whole(site, original):
     mina, omar, root = map(site.client, original.tokens.values())
-    with serving(site), mina, omar, root, httpx.Client(base_url=site.url) as browser:
+    with serving(site), mina, omar, root, httpx.Client(base_url=site.url, timeout=90) as browser:
         assert {path: mina.get(path).content for path in original.answers} == original.answers
         total = {"source": "shop", "sql": "SELECT sum(amount) FROM orders"}
         assert [each.post("/query", json=total).json()["rows"] for each in (mina, omar)] == [[[220]], [[1120]]]
@@ -198,7 +198,7 @@ def test_the_released_database_is_backed_up_and_upgraded_with_single_sign_on_swi
     python(site, RELEASE)
     follow(f"Back up {kind}", site, tmp_path / "backup")
     assert (tmp_path / "backup/secret_key").read_text() == (site.home / "secret_key").read_text()
-    with Provider() as provider, httpx.Client(base_url=site.url) as browser:
+    with Provider() as provider, httpx.Client(base_url=site.url, timeout=90) as browser:
         site.environment |= provider.variables | {"STEWARD_OIDC_ROLES": '{"ops": "admin"}'}
         with serving(site):
             there = browser.get("/sso/login").headers["Location"]

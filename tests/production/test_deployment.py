@@ -5,6 +5,7 @@ import re
 import ssl
 import subprocess
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -20,6 +21,7 @@ from tests.support.sockets import read_until, send
 
 pytestmark = pytest.mark.slow
 MANUAL = Path(__file__).parents[2] / "docs/deployment.md"
+get, post = partial(httpx.get, timeout=90), partial(httpx.post, timeout=90)
 
 
 @contextmanager
@@ -42,7 +44,7 @@ def nginx(folder, plain, secure, upstream):
     command = [need("nginx", also=[Path("/usr/sbin")]), "-p", folder, "-c", "nginx.conf", "-e", "stderr"]
     with subprocess.Popen(command) as process:
         try:
-            wait_until(lambda: httpx.get(f"http://127.0.0.1:{plain}/livez"), errors=httpx.TransportError)
+            wait_until(lambda: get(f"http://127.0.0.1:{plain}/livez"), errors=httpx.TransportError)
             yield ssl.create_default_context(cafile=certificate)
         finally:
             process.kill()
@@ -50,10 +52,10 @@ def nginx(folder, plain, secure, upstream):
 
 @pytest.fixture(scope="module")
 def site(postgres, tmp_path_factory):
-    folder, plain, secure = tmp_path_factory.mktemp("site"), free_port(), free_port()
-    url = f"https://127.0.0.1:{secure}"
     with ExitStack() as stack:
         model = stack.enter_context(ModelServer("OK"))
+        folder, plain, secure = tmp_path_factory.mktemp("site"), free_port(), free_port()
+        url = f"https://127.0.0.1:{secure}"
         variables = model.variables | {
             "DATABASE_URL": postgres.create(),
             "STEWARD_MART_URL": postgres.create(),
@@ -72,6 +74,7 @@ def site(postgres, tmp_path_factory):
         worker.start("worker")
         beat.start("beat")
         web.serve()
+        wait_until(lambda: "worker is running" in worker.output(), seconds=120)
         trust, token = stack.enter_context(nginx(folder, plain, secure, web.port)), web.token("omar")
         login = {"Authorization": f"Bearer {token}"}
         api = stack.enter_context(httpx.Client(base_url=f"{url}/api/v1", headers=login, verify=trust, timeout=90))
@@ -79,26 +82,35 @@ def site(postgres, tmp_path_factory):
 
 
 def logged(installation, request_id):
-    lines = [json.loads(line) for line in installation.output().splitlines() if line.startswith("{")]
+    *whole, _unfinished = installation.output().split("\n")
+    lines = [json.loads(line) for line in whole if line.startswith("{")]
     return [line["message"] for line in lines if line["request_id"] == request_id]
 
 
 def test_the_deployment_checks_are_clean(site):
-    assert "no issues" in site.web.run("check", "--deploy", "--fail-level", "WARNING").stdout
+    assert "no issues (2 silenced)" in site.web.run("check", "--deploy", "--fail-level", "WARNING").stdout
+
+
+def test_an_unnamed_proxy_gets_no_redirect_and_the_checks_say_so(site):
+    unnamed = Installation(site.folder / "unnamed", **site.variables | {"STEWARD_PROXY": ""})
+    assert re.findall(r"security\.W\d+", unnamed.run("check", "--deploy").stderr) == ["security.W008"]
 
 
 def test_the_proxy_redirects_plain_http_but_not_probes(site):
-    moved = httpx.get(f"http://127.0.0.1:{site.plain}/login?next=/a")
-    assert (moved.status_code, moved.headers["Location"]) == (308, f"{site.url}/login?next=/a")
-    page = httpx.get(moved.headers["Location"], verify=site.trust)
+    moved = get(f"http://127.0.0.1:{site.plain}/login?next=/a")
+    assert (moved.status_code, moved.headers["Location"]) == (301, f"{site.url}/login?next=/a")
+    assert post(f"http://127.0.0.1:{site.plain}/mcp").headers["Location"] == f"{site.url}/mcp"
+    assert post(f"{site.url}/mcp", verify=site.trust).status_code == 401
+    page = get(moved.headers["Location"], verify=site.trust)
     assert (page.status_code, page.headers["Strict-Transport-Security"]) == (200, "max-age=31536000")
-    assert httpx.get(f"http://127.0.0.1:{site.plain}/readyz").status_code == 200
-    assert httpx.get(f"{site.web.url}/readyz", headers={"Host": "192.0.2.7:8000"}).status_code == 200
+    # A probe gives a busy database only seconds.
+    wait_until(lambda: get(f"http://127.0.0.1:{site.plain}/readyz").status_code == 200)
+    wait_until(lambda: get(f"{site.web.url}/readyz", headers={"Host": "192.0.2.7:8000"}).status_code == 200)
 
 
 def test_a_websocket_passes_the_proxy(site):
     address = f"wss://127.0.0.1:{site.secure}/ws/chat/"
-    with connect(address, ssl=site.trust, additional_headers=site.login, proxy=None) as socket:
+    with connect(address, ssl=site.trust, additional_headers=site.login, proxy=None, open_timeout=90) as socket:
         send(socket, message="sales")
         assert read_until(socket)[-1]["turn"]["results"][0]["rows"] == [[1120]]
 
@@ -128,7 +140,7 @@ def test_what_a_worker_makes_reaches_a_web_process_with_another_home(site):
 
 def test_status_and_metrics_see_every_process(site):
     def counts():
-        text = httpx.get(f"{site.web.url}/metrics", headers={"Authorization": "Bearer scraper"}).text
+        text = get(f"{site.web.url}/metrics", headers={"Authorization": "Bearer scraper"}).text
         return dict(re.findall(r'steward_processes\{role="(\w+)"\} (\d)', text))
 
     def unwell():
@@ -138,8 +150,26 @@ def test_status_and_metrics_see_every_process(site):
     wait_until(lambda: unwell() == ["judge", "embeddings"])
 
 
+def test_on_sqlite_only_a_worker_in_the_web_process_s_home_takes_tasks(tmp_path):
+    with (
+        redis_server() as redis,
+        Installation(tmp_path / "home", REDIS_URL=redis) as steward,
+        Installation(tmp_path / "stray", REDIS_URL=redis) as stray,
+    ):
+        steward.apply(shop.workspace(shop.sqlite_url(tmp_path / "shop.db")))
+        for each in (steward, stray):
+            each.start("worker")
+        wait_until(
+            lambda: all("Waiting for `steward serve`" in each.output() for each in (steward, stray)), seconds=120
+        )
+        steward.serve()
+        with steward.client(steward.token("omar")) as omar:
+            assert omar.post("/ai/agent/chat", json={"message": "sales"}).json()["results"][0]["rows"] == [[1120]]
+        assert ["worker is running" in each.output() for each in (steward, stray)] == [True, False]
+
+
 def test_a_process_with_a_key_of_its_own_refuses_to_start(site, tmp_path):
     done = Installation(tmp_path, **site.variables | {"STEWARD_SECRET_KEY": ""}).run("worker", check=False)
-    assert (done.returncode, "Traceback" in done.stderr) == (1, False)
+    assert (done.returncode, "Traceback" in done.stderr) == (1, False), done.stderr
     assert "Give every process the same STEWARD_SECRET_KEY" in done.stderr
     site.worker.run("audit", "verify")

@@ -25,11 +25,14 @@ from tests.support.sockets import read_until, send, text_of
 
 pytestmark = pytest.mark.slow
 QUERY = {"source": "shop", "sql": TOTAL}
+THREADS = 64
 
 
 @pytest.fixture(scope="module")
 def site(tmp_path_factory):
-    with cluster(tmp_path_factory.mktemp("faults"), STEWARD_LEASE_SECONDS="4") as site:
+    patient = {"STEWARD_QUERY_TIMEOUT": "300", "STEWARD_MODEL_TIMEOUT": "300"}  # only a fault may end what is held
+    folder = tmp_path_factory.mktemp("faults")
+    with cluster(folder, STEWARD_LEASE_SECONDS="4", STEWARD_WORKER_THREADS=str(THREADS), **patient) as site:
         site.mart = site.api.post("/marts", json=QUERY | {"name": "totals"}).json()["id"]
         wait_until(lambda: site.api.get(f"/marts/{site.mart}").json()["state"] == "open", seconds=120)
         yield site
@@ -121,6 +124,23 @@ def test_postgresql_restarted(site):
         events += read_until(socket)
 
 
+@pytest.mark.parametrize("path", ["/api/v1/query", "/mcp"])
+def test_a_request_that_loses_the_database_is_told_to_come_again(site, path):
+    database = site.urls["DATABASE_URL"]
+    with ThreadPoolExecutor() as pool, locked(database, "governance_apitoken", "ACCESS EXCLUSIVE") as until_awaited:
+        asked = pool.submit(site.api.post, site.steward.url + path, json=QUERY)
+
+        def cut():
+            with psycopg.connect(database) as connection:
+                connection.execute("SELECT pg_terminate_backend(pid) FROM pg_locks WHERE NOT granted")
+            return asked.done()
+
+        until_awaited()
+        wait_until(cut)
+    answer = asked.result()
+    assert (answer.status_code, answer.headers["Retry-After"], answer.json()["code"]) == (503, "10", "database_down")
+
+
 def test_a_job_whose_connection_is_cut_mid_commit_is_taken_up_again(site):
     database = site.urls["DATABASE_URL"]
     with locked(database, "workbench_exportchunk", "EXCLUSIVE") as until_awaited:
@@ -153,13 +173,13 @@ def test_a_source_that_hangs_leaves_chat_and_job_threads_for_another(site):
             for client in (mina, mina, site.api):  # with the refresh, one for each job thread
                 assert client.post("/exports", json=QUERY).is_success
             last = site.api.post(f"/marts/{site.mart}/refresh", json={}).json()
-            for _thread in range(64):
+            for _thread in range(THREADS):
                 send(socket, tool="run_select_query", arguments=QUERY)
             assert "shop is busy" in read_until(socket)[-1]["turn"]["text"]
             asked = site.api.post("/ai/agent/chat", json={"tool": "run_select_query", "arguments": other})
             assert asked.json()["status"] == "done"
             assert site.ended(site.api.post("/exports", json=other).json()["job"])["status"] == "done"
-        for _turn in range(63):
+        for _turn in range(THREADS - 1):
             read_until(socket)
     assert site.ended(last)["status"] == "done"
 
@@ -170,7 +190,7 @@ def test_beat_still_starts_what_is_due_and_the_audit_trail_verifies(site):
     with psycopg.connect(site.urls["DATABASE_URL"]) as connection:
         connection.execute("UPDATE workbench_schedule SET next_at = now() WHERE key = %s", [str(site.mart)])
     site.steward.run("audit", "verify")
-    wait_until(lambda: site.records("mart_built") == builds + 1, seconds=120)
+    wait_until(lambda: site.records("mart_built") > builds, seconds=120)  # by two, if a month has just begun
 
 
 def test_ctrl_c_on_the_embedded_server_mid_turn_and_mid_job(postgres, tmp_path):

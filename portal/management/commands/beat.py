@@ -16,6 +16,7 @@ class Command(BaseCommand):
         if not settings.REDIS_URL:
             raise CommandError("A separate beat needs REDIS_URL. Without it, `steward serve` runs its own.")
         server.migrate()
+        pulse.await_web_on_sqlite()
         self.stdout.write("Steward's beat is running (Ctrl-C stops it)")
         self.stdout.flush()
         pulse.start(pulse.BEAT)

@@ -18,6 +18,7 @@ class Command(BaseCommand):
         if not settings.REDIS_URL:
             raise CommandError("A separate worker needs REDIS_URL. Without it, `steward serve` runs its own.")
         server.migrate()
+        pulse.await_web_on_sqlite()
         self.stdout.write("Steward's worker is running (Ctrl-C stops it)")
         self.stdout.flush()
         pulse.start(options["only"] or CHAT)

@@ -1,0 +1,31 @@
+"""What a request gets when Steward itself fails."""
+
+import sys
+
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+from django.utils.translation import gettext as _
+from django.views import defaults
+
+from governance.connections import DATABASE_DOWN
+
+RETRY = {"Retry-After": "10"}
+FOR_PROGRAMS = ("/api/", "/metrics")
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    """Django's `handler500`. Its pages are rendered without the request, as the user is in the database."""
+    outage = isinstance(sys.exception(), DATABASE_DOWN)
+    if not request.path_info.startswith(FOR_PROGRAMS):
+        if outage:
+            return HttpResponse(render_to_string("503.html"), status=503, headers=RETRY)
+        return defaults.server_error(request)
+    if outage:
+        return database_down()
+    message = _("The fault is on the server. Try again, and tell an admin if it keeps happening.")
+    return JsonResponse({"code": "server_error", "message": message}, status=500)
+
+
+def database_down() -> JsonResponse:
+    message = _("Steward cannot reach its database. Try again in a moment.")
+    return JsonResponse({"code": "database_down", "message": message}, status=503, headers=RETRY)

@@ -1,0 +1,60 @@
+"""Reads the environment for the settings. A value that cannot work ends the process with a sentence that names it.
+
+An empty value counts as unset. No sentence quotes a value, which may hold a password.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from ipaddress import ip_network
+from typing import TypeVar
+from urllib.parse import urlsplit
+from zoneinfo import ZoneInfo
+
+import environ
+
+Default = TypeVar("Default", int, None)
+env = environ.Env()
+
+
+def whole(name: str, default: Default) -> int | Default:
+    with _expecting(name, "a whole number"):
+        return int(env.str(name)) if env.str(name, "") else default
+
+
+def number(name: str, default: float) -> float:
+    with _expecting(name, "a number"):
+        return float(env.str(name, "") or default)
+
+
+def choice(name: str, default: str, *others: str) -> str:
+    choices = (default, *others)
+    with _expecting(name, f"one of {', '.join(choices)}"):
+        return choices[choices.index(env.str(name, "").lower() or default)]
+
+
+def address(name: str, *schemes: str) -> str:
+    value: str = env.str(name, "")
+    with _expecting(name, f"a URL that begins with {schemes[0]}://"):
+        if value and urlsplit(value).scheme not in schemes:
+            raise ValueError
+    return value
+
+
+def networks(name: str) -> str:
+    """uvicorn would take a host name too, and then never find it among its clients' addresses."""
+    value: str = env.str(name, "")
+    with _expecting(name, "IP addresses or networks, such as 10.0.0.7,10.1.0.0/16"):
+        return ",".join(str(ip_network(part.strip())) for part in value.split(",") if part)
+
+
+def zone(name: str) -> str:
+    with _expecting(name, "a time zone, such as Asia/Seoul"):
+        return ZoneInfo(env.str(name, "") or "UTC").key
+
+
+@contextmanager
+def _expecting(name: str, what: str) -> Iterator[None]:
+    try:
+        yield
+    except (ValueError, LookupError, OSError):
+        raise SystemExit(f"{name} must be {what}.") from None
