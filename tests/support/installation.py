@@ -68,7 +68,7 @@ class Installation(AbstractContextManager):
         return process
 
     def output(self):
-        return self.log.read_text(encoding="utf-8")
+        return self.log.read_text(encoding="utf-8", errors="replace")
 
     def client(self, token):
         return httpx.Client(base_url=f"{self.url}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=90)

@@ -94,7 +94,7 @@ class Handler(BaseHTTPRequestHandler):
         self.say(reply.text)
         if reply.hold:
             self.wfile.flush()
-            reply.hold.wait(60)
+            reply.hold.wait(300)
             self.say(reply.rest)
         if reply.refusal:
             self.chunk({"refusal": reply.refusal})

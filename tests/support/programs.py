@@ -8,6 +8,7 @@ import subprocess
 import tempfile
 import time
 import uuid
+from collections import deque
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -27,10 +28,18 @@ def need(*names, also=()):
     return pytest.skip(f"{names[0]} is not installed")
 
 
+_promised = deque(maxlen=100)
+
+
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Not one of the last that were given out, whose server may be starting or stopped for now."""
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port = probe.getsockname()[1]
+        if port not in _promised:
+            _promised.append(port)
+            return port
 
 
 def wait_until(condition, *, errors=(), seconds=60):

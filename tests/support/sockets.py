@@ -6,6 +6,7 @@ from websockets.sync.client import connect
 def open_socket(installation, token=None, **options):
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     headers |= options.pop("headers", {})
+    options.setdefault("open_timeout", 60)
     return connect(f"ws://127.0.0.1:{installation.port}/ws/chat/", additional_headers=headers, proxy=None, **options)
 
 
