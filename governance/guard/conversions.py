@@ -14,8 +14,10 @@ from governance.guard.dialects.base import words
 from governance.guard.resolver import Resolver
 
 Kinds = frozenset[Kind | None]  # None where it cannot be told, which no value fits
-TEXT: Kinds = frozenset()
-NUMBER: Kinds = frozenset({Kind.DECIMAL})
+NOTHING: Kinds = frozenset()
+TEXT: Kinds = frozenset({Kind.TEXT})
+NUMBER: Kinds = frozenset({Kind.DECIMAL})  # or anything that is not known
+SURE_NUMBER: Kinds = frozenset({Kind.INTEGER})
 DATE: Kinds = frozenset({Kind.DATE})
 TIME: Kinds = frozenset({Kind.TIME})
 UNKNOWN: Kinds = frozenset({None})
@@ -50,9 +52,19 @@ GIVES_TIME = words("current_time currenttime curtime maketime sec_to_time time t
 
 def fits(value: object, kinds: Kinds) -> bool:
     """Whether each conversion would read the whole of the value."""
-    if kinds == NUMBER and isinstance(value, int | float):
+    if kinds <= NUMBER | SURE_NUMBER | TEXT and isinstance(value, int | float):
         return True
-    return all(_reads_as(str(value), kind) for kind in kinds)
+    return all(_reads_as(str(value), kind) for kind in kinds - TEXT)
+
+
+def as_number(value: object) -> str:
+    """Write a value that fits `SURE_NUMBER`.
+
+    In quotes, a list compares it as a float and an index takes its characters for bits. An index also rounds a
+    fraction, unless that is computed.
+    """
+    text = str(+value if isinstance(value, int | float) else value)
+    return text if text.isdigit() else f"(0 + {text})"
 
 
 def _reads_as(text: str, kind: Kind | None) -> bool:
@@ -63,7 +75,7 @@ def _reads_as(text: str, kind: Kind | None) -> bool:
             return bool(time.fromisoformat(text))
     except ValueError:
         return False
-    return kind is Kind.DECIMAL and bool(re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", text))
+    return kind in NUMERIC and bool(re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", text))
 
 
 class Conversions:
@@ -89,8 +101,10 @@ class Conversions:
             return UNKNOWN
         if isinstance(parent, exp.Tuple | exp.Select) and key == "expressions":
             return self._wanted(parent, node.index if len(parent.expressions) > 1 else place)
-        if isinstance(parent, (*WRAPPERS, exp.SetOperation)) or name in EDITS_TEXT:
+        if isinstance(parent, (*WRAPPERS, exp.SetOperation)):
             return self._wanted(parent, place)
+        if name in EDITS_TEXT:
+            return TEXT | self._wanted(parent, place)
         if isinstance(parent, COMPARISONS) or name == "field":
             return self._of_all(list(parent.iter_expressions()), place)
         if name in CHOOSERS:
@@ -102,22 +116,26 @@ class Conversions:
             is_simple = isinstance(case, exp.Case) and case.this
             return self._of_all([case.this, *(each.this for each in case.args["ifs"])]) if is_simple else NUMBER
         if isinstance(parent, exp.Cast):
-            return self._of(parent) or self._wanted(parent)
+            return TEXT | self._wanted(parent) if self._of(parent) == TEXT else self._of(parent)
         if name in CUTS_TEXT and (key == "this" or (key == "expressions" and (node.index or 0) < CUTS_TEXT[name])):
-            return self._wanted(parent)
+            return TEXT | self._wanted(parent)
         if name in READS_TEXT or (name in ("convert_tz", "date_format", "str_to_date") and node.index):
             return TEXT
         is_date = name in ("datediff", "timestampdiff", "extract") or (name in READS_DATE and not node.index)
         return DATE if is_date or _adds_interval(parent) else NUMBER
 
     def _of_all(self, nodes: list[exp.Expr], place: int | None = None) -> Kinds:
-        return TEXT.union(*(self._of(node, place) for node in nodes if node))
+        return NOTHING.union(*(self._of(node, place) for node in nodes if node))
 
     def _of(self, node: exp.Expr, place: int | None = None) -> Kinds:
         """Return what text is converted to when it is compared with the node."""
         name = _name(node)
-        if node.is_string or name in GIVES_TEXT or node.meta.get("start") in self._attributes:
+        if node.meta.get("start") in self._attributes:
+            return NOTHING
+        if node.is_string or name in GIVES_TEXT:
             return TEXT
+        if isinstance(node, exp.Literal):
+            return SURE_NUMBER
         if isinstance(node, WRAPPERS):
             return self._of(node.this, place)
         if isinstance(node, exp.SetOperation):
@@ -149,7 +167,7 @@ class Conversions:
         if name in map(statement.fold, listed):
             return UNKNOWN
         if id(node) in self._followed:
-            return TEXT  # it adds nothing to what led here
+            return NOTHING  # beyond what led here
         self._followed.add(id(node))
         tables = (reference.table for reference in self._resolver.references)
         found = [_stored(column) for table in tables for column in table.columns if fold(column.name) == name]
@@ -158,7 +176,7 @@ class Conversions:
         self._followed.remove(id(node))
         # In a UNION, a column also holds what the later branches give under other names.
         united = any(isinstance(each, exp.SetOperation) for each in statement.nodes)
-        return TEXT.union(*found) if found and not united else UNKNOWN
+        return NOTHING.union(*found) if found and not united else UNKNOWN
 
 
 def _name(node: exp.Expr) -> str:
@@ -171,5 +189,5 @@ def _adds_interval(node: exp.Expr) -> bool:
 
 def _stored(column: ColumnInfo) -> Kinds:
     if column.kind in NUMERIC or column.kind is Kind.BOOLEAN or column.type.startswith("bit"):
-        return NUMBER
+        return SURE_NUMBER
     return DATE if column.kind in DATED else TIME if column.kind is Kind.TIME else TEXT

@@ -12,7 +12,7 @@ from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, StewardError
 from catalog.info import SourceInfo, TableInfo
 from governance.guard.checks import check_case, check_functions, check_tables, check_types
-from governance.guard.conversions import Conversions, Kinds, fits
+from governance.guard.conversions import SURE_NUMBER, Conversions, Kinds, as_number, fits
 from governance.guard.dialects import DIALECTS, dialect_of
 from governance.guard.dialects.base import Dialect
 from governance.guard.dialects.mysql import MYSQL
@@ -39,8 +39,12 @@ def bound_row_filter(condition: str, source: SourceInfo, table: TableInfo, attri
         literals = [_literal(each, dialect) for each in values]
         if None in literals:
             return NO_ROWS
-        if dialect is MYSQL and not all(fits(each, _conversions(text, source, table)[start]) for each in values):
-            return NO_ROWS
+        if dialect is MYSQL:
+            kinds = _conversions(text, source, table)[start]
+            if not all(fits(each, kinds) for each in values):
+                return NO_ROWS
+            if kinds == SURE_NUMBER:
+                literals = [as_number(each) for each in values]
         listed = ", ".join(filter(None, literals)) or "NULL"
         edits.append(Edit(start, end, f"({listed})" if place == "list" else listed))
     return splice(text, edits)

@@ -1,10 +1,13 @@
-"""Attributes that MySQL would misread. No server is needed."""
+"""Attributes that MySQL would misread."""
 
 import pytest
 
 from catalog.engines.mysql_values import declared_kind
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from governance.guard.filters import NO_ROWS, bound_row_filter, sample_row_filter
+from governance.guard.policy import Rule
+from tests.engines.databases import describe
+from tests.guard.support import ask, policy_of
 
 TYPES = {"id": "int", "paid": "tinyint(1)", "flags": "bit(8)", "word": "text", "d": "date", "at": "time"}
 TABLE = TableInfo(1, "shop", "t", tuple(ColumnInfo(n, t, declared_kind(t)) for n, t in TYPES.items()), False)
@@ -56,7 +59,7 @@ def test_on_mysql_an_attribute_that_would_be_misread_matches_no_rows(conditions,
 
 
 def test_one_misread_item_closes_a_list():
-    assert bound_row_filter("id IN :x", MYSQL, TABLE, {"x": [1, "2"]}) == """"t".id IN ('1', '2')"""
+    assert bound_row_filter("id IN :x", MYSQL, TABLE, {"x": [1, "2"]}) == '"t".id IN (1, 2)'
     assert bound_row_filter("id IN :x", MYSQL, TABLE, {"x": [1, "2x"]}) == NO_ROWS
 
 
@@ -67,3 +70,47 @@ def test_other_engines_get_the_attribute_as_it_is():
 
 def test_a_sample_keeps_the_columns_that_no_zero_fits():
     assert sample_row_filter("d IN :x", MYSQL, TABLE) == '"t".d IN (0)'
+
+
+STORED = """
+CREATE TABLE plain (n INTEGER, flags BIT(8), open BIT(1), serial DECIMAL(25), word TEXT, d DATE);
+INSERT INTO plain VALUES (1, 7, 1, 9007199254740993, 'a', '2026-01-31'), (2, 55, 0, 9007199254740992, '0', NULL),
+    (0, 0, NULL, 0, '02', '0000-00-00');
+CREATE TABLE indexed (INDEX (n), INDEX (flags), INDEX (open), INDEX (serial), INDEX (word), INDEX (d))
+    AS SELECT * FROM plain;
+"""
+
+
+@pytest.fixture(scope="module")
+def stored(mysql):
+    return describe(mysql.create(STORED))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("condition", "value", "rows"),
+    [
+        ("flags = :x", 7, [1]),  # the character 7 is the byte 55
+        ("flags IN :x", ["7", 8], [1]),
+        ("open = :x", False, [2]),
+        ("n = :x", 1.4, []),
+        ("(n, word) = (:x, 'a')", "1.4", []),
+        ("n = :x", "+02", [2]),
+        ("n > :x", -1, [0, 1, 2]),
+        ("n = :x", "1abc", []),
+        ("n = :x", "abc", []),
+        ("serial IN :x", [2**53 + 1, 1], [1]),
+        (":x IN (n, serial)", str(2**53 + 1), [1]),
+        (":x IN (word, serial + 1)", 0, [2]),
+        ("word = :x", 2, []),
+        ("word = coalesce(:x, 1)", 0, [2]),
+        ("quote(word) = :x", 0, []),
+        ("serial = concat('9007199254740', :x)", "0993", []),
+        ("d = :x", "abc", []),
+        ("d = :x", 20260131, [1]),
+    ],
+)
+def test_the_server_shows_the_rows_of_that_very_value_with_or_without_an_index(stored, condition, value, rows):
+    for table in ("plain", "indexed"):
+        policy = policy_of(stored, {table: [Rule(rows=condition)]}, {"x": value})
+        assert (table, ask(policy, f"SELECT n FROM {table} ORDER BY n").rows) == (table, [[n] for n in rows])
