@@ -168,7 +168,7 @@ class Engine(ABC):
     holds_pattern: ClassVar[str]  # SQL that tests whether {value} holds {pattern}
     row_address: ClassVar[str] = ""  # the hidden column that orders stored rows, if there is one
     sampled_text: ClassVar[str] = "{}"  # makes the text of any column fit for a UNION with any other's
-    rereads_ctes: ClassVar[bool] = False  # a CTE is computed anew wherever it is named
+    searched_columns: ClassVar[int] = 50  # of a long table, in one query
 
     location: str  # where the source is, without credentials
 
@@ -197,6 +197,19 @@ class Engine(ABC):
     @abstractmethod
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
         """Plan the query without running it, or give no steps if the engine cannot. Errors are those of `execute`."""
+
+    def search_sql(self, rows: str, columns: Sequence[str], tests: Sequence[Callable[[str], str]], most: int) -> str:
+        """Select, for each column of the CTE named `rows` and each test, up to `most` distinct values that pass it.
+
+        A row of the result is a column's place, from 0, and a value.
+        """
+        parts = [
+            f"SELECT {place}, s.* FROM (SELECT DISTINCT {name} FROM {rows} WHERE {test(name)}"
+            f" {self.spelling.limit(most)}) s"
+            for place, name in enumerate(columns)
+            for test in tests
+        ]
+        return " UNION ALL ".join(parts)
 
     def run(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Rows:
         """Return as much of the result as the limits allow."""

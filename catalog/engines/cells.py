@@ -70,7 +70,7 @@ def read_text(kind: Kind, text: str) -> Any:
         if len(text.partition(".")[2].partition("+")[0].partition("-")[0]) > 6:  # finer than microseconds
             return text.replace(" ", "T", 1)
         reader = date if kind is Kind.DATE else time if kind is Kind.TIME else datetime
-        if "BC" not in text:
+        if "BC" not in text and not text.startswith("24:"):  # from 3.14, Python reads the day's end as its start
             return reader.fromisoformat(text).isoformat()
     return text
 

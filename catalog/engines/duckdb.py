@@ -9,7 +9,7 @@ import threading
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -20,9 +20,6 @@ from catalog.cancellation import Cancellation
 from catalog.engines.base import (
     Builtin,
     Cursor,
-    ForeignKey,
-    FoundColumn,
-    FoundTable,
     GuardedQuery,
     Limits,
     PlanStep,
@@ -32,7 +29,8 @@ from catalog.engines.base import (
     quote_text,
     timed_out,
 )
-from catalog.engines.duckdb_values import fetched_as, kind_of, reader_for, type_name
+from catalog.engines.duckdb_schema import read_builtins, read_schema
+from catalog.engines.duckdb_values import fetched_as, kind_of, reader_for
 from catalog.engines.files import FileEngine
 from catalog.errors import DataError, QueryFailed
 
@@ -45,14 +43,6 @@ CONFIG: dict[str, Any] = {
     "python_enable_replacements": False,
     "temp_directory": "",  # or it spills rows into the working folder
 }
-BUILTINS = """
-SELECT function_name, function_type,
-  coalesce(array_to_string(
-    list_transform(parameters, lambda name, place: concat_ws(' ', name, parameter_types[place]))
-      || if(varargs IS NULL, [], ['...']), ', '), ''),
-  coalesce(return_type, '')
-FROM duckdb_functions() WHERE function_type <> 'pragma'
-"""
 
 
 class Reader:
@@ -117,53 +107,14 @@ class DuckDB(FileEngine):
             pass
 
     def inspect(self) -> Schema:
-        import duckdb
-
         with self._open() as (cursor, catalog):
-
-            def ask(sql: str) -> list[Any]:
-                return cursor.execute(sql, {"catalog": catalog}).fetchall()
-
-            tables = {}
-            constraints = ask(
-                "SELECT schema_name, table_name, constraint_column_names, referenced_table, referenced_column_names"
-                " FROM duckdb_constraints() WHERE database_name = $catalog"
-                " AND constraint_type IN ('PRIMARY KEY', 'FOREIGN KEY')"
-            )
-            keys = {(*row[:2], column) for row in constraints if not row[3] for column in row[2]}
-            details = {
-                row[:3]: row[3:]
-                for row in ask(
-                    "SELECT schema_name, table_name, column_name, is_nullable, coalesce(comment, '')"
-                    " FROM duckdb_columns() WHERE database_name = $catalog"
-                )
-            }
-            for schema, name, is_view, comment in ask(
-                "SELECT schema_name, table_name, false, comment FROM duckdb_tables() WHERE database_name = $catalog"
-                " UNION ALL SELECT schema_name, view_name, true, comment FROM duckdb_views()"
-                " WHERE database_name = $catalog ORDER BY 1, 2"
-            ):
-                with suppress(duckdb.Error):  # a view on a dropped table, or on another file
-                    found = cursor.sql("FROM " + ".".join(map(quote_name, (catalog, schema, name))))
-                    table = tables[schema, name.lower()] = FoundTable(schema, name, is_view, comment or "")
-                    for column, type_ in zip(found.columns, found.types, strict=True):
-                        nullable, note = details.get((schema, name, column), (True, ""))
-                        is_key = (schema, name, column) in keys
-                        table.columns.append(
-                            FoundColumn(column, type_name(type_), kind_of(type_), nullable, is_key, note)
-                        )
-        for schema, name, columns, target_name, target_columns in constraints:
-            if target_name and (target := tables.get((schema, target_name.lower()))):
-                table = tables[schema, name.lower()]
-                key = ForeignKey(_spelt(columns, table), (schema, target.name), _spelt(target_columns, target))
-                table.foreign_keys.append(key)
-        return Schema("main", list(tables.values()))
+            return read_schema(cursor, catalog)
 
     def builtins(self) -> list[Builtin]:
         import duckdb
 
         with duckdb.connect(config=CONFIG) as connection:  # without the file, and so without its macros
-            return [Builtin(*row) for row in connection.execute(BUILTINS).fetchall()]
+            return read_builtins(connection)
 
     @contextmanager
     def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
@@ -277,8 +228,3 @@ def _steps(nodes: list[dict[str, Any]], depth: int = 0) -> Iterator[PlanStep]:
         rows = facts.get("Estimated Cardinality")
         yield PlanStep(depth, node["name"].strip(), table[-1], rows=None if rows is None else int(rows))
         yield from _steps(node["children"], depth + 1)
-
-
-def _spelt(names: list[str], table: FoundTable) -> tuple[str, ...]:
-    spelling = {column.name.lower(): column.name for column in table.columns}
-    return tuple(spelling[name.lower()] for name in names)

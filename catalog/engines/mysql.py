@@ -7,7 +7,6 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from functools import cached_property
-from itertools import groupby
 from typing import Any
 from zoneinfo import ZoneInfo
 
@@ -20,9 +19,6 @@ from catalog.engines.base import (
     Builtin,
     Cursor,
     Engine,
-    ForeignKey,
-    FoundColumn,
-    FoundTable,
     GuardedQuery,
     Limits,
     PlanStep,
@@ -33,8 +29,9 @@ from catalog.engines.base import (
     quote_text,
     timed_out,
 )
-from catalog.engines.mysql_language import OTHER_FUNCTIONS, PURE_FUNCTIONS, SQL_MODE, AnsiMySQL
-from catalog.engines.mysql_values import declared_kind, read_value, result_kind
+from catalog.engines.mysql_language import SQL_MODE, AnsiMySQL
+from catalog.engines.mysql_schema import NO_SUCH_FUNCTION, read_builtins, read_schema
+from catalog.engines.mysql_values import read_value, result_kind
 from catalog.engines.servers import CATALOG_LIMITS, CONNECT_SECONDS, Slots, read_url, require_driver, unreachable
 from catalog.errors import DataError, QueryFailed, StewardError, Unavailable
 
@@ -43,26 +40,10 @@ QUERY = re.compile(r"[\s(]*(?:select|with|values)\b", re.IGNORECASE)
 ACCOUNT = re.compile(r" to user '.*?'@'.*?'")  # in a denial, which any asker is shown
 UNKNOWN_ZONE, SYNTAX, OUT_OF_RANGE = 1298, 1064, 1690
 TIMED_OUT = {1969, 3024}
-NO_SUCH_FUNCTION = {1046, 1305}
 # Refused, shut down or killed. So is any code of the client's own, which are from 2000 to 2999.
 GONE = {1040, 1044, 1045, 1049, 1053, 1129, 1130, 1203, 1226, 1698, 1820, 1862, 1927, 3118, 3159, 4151}
 # Errors in the SQL itself. Any other may quote a stored value.
 STATIC = {1046, 1052, 1054, 1056, 1060, 1064, 1066, 1111, 1146, 1222, 1235, 1241, 1247, 1248, 1267, 1305, 1582, 1583}
-
-TABLES = """
-SELECT table_schema, table_name, table_type = 'VIEW', table_comment FROM information_schema.tables
-WHERE table_schema IN ({}) AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED', 'VIEW') ORDER BY 1, 2
-"""
-COLUMNS = """
-SELECT table_schema, table_name, column_name, column_type, is_nullable = 'YES', column_comment
-FROM information_schema.columns WHERE table_schema IN ({}) AND privileges LIKE '%select%' ORDER BY ordinal_position
-"""
-KEYS = """
-SELECT table_schema, table_name, constraint_name, referenced_table_schema, referenced_table_name, column_name,
-  referenced_column_name
-FROM information_schema.key_column_usage WHERE table_schema IN ({})
-ORDER BY CAST(table_schema AS BINARY), CAST(table_name AS BINARY), constraint_name, 5, ordinal_position
-"""
 
 
 class MySQL(Engine):
@@ -76,7 +57,7 @@ class MySQL(Engine):
     )
     holds_pattern = "{value} REGEXP {pattern}"
     sampled_text = "CAST({} AS CHAR) COLLATE utf8mb4_bin"
-    rereads_ctes = True
+    searched_columns = 1  # a CTE is computed anew wherever it is named
     prompt_notes = (
         "The server may be MariaDB. Double quotes make a name and never a string, a backslash in a string is an"
         " ordinary character, and || joins text. Table names and aliases are case-sensitive. There is no FULL JOIN,"
@@ -94,44 +75,22 @@ class MySQL(Engine):
 
     def inspect(self) -> Schema:
         with self._session(CATALOG_LIMITS, Cancellation()) as connection:
-            [[default]] = _read(connection, "SELECT database()")
-            schemas = ", ".join(map(quote_text, [default, *self._address.listed("also")]))
-            listed, columns, keys = (_read(connection, sql.format(schemas)) for sql in (TABLES, COLUMNS, KEYS))
-        tables = {
-            (schema, name): FoundTable(schema, name, is_view == "1", "" if is_view == "1" else comment)
-            for schema, name, is_view, comment in listed
-        }
-        primary = {(schema, name, column) for schema, name, key, _s, _t, column, _c in keys if key == "PRIMARY"}
-        for schema, name, column, type_, nullable, comment in columns:
-            if table := tables.get((schema, name)):
-                is_key = (schema, name, column) in primary
-                # The values of an ENUM or a SET are data, and no part of its name.
-                type_ = re.sub(r"^(enum|set)\(.*", r"\1", type_, flags=re.DOTALL)
-                table.columns.append(FoundColumn(column, type_, declared_kind(type_), nullable == "1", is_key, comment))
-        tables = {place: table for place, table in tables.items() if table.columns}
-        for key, parts in groupby(keys, lambda row: row[:5]):
-            if key[:2] in tables and key[3:] in tables:
-                own, other = zip(*(part[5:] for part in parts), strict=True)
-                tables[key[:2]].foreign_keys.append(ForeignKey(own, key[3:], other))
-        return Schema(default, list(tables.values()))
+            return read_schema(connection, self._address.listed("also"))
 
     def builtins(self) -> list[Builtin]:
         with self._session(CATALOG_LIMITS, Cancellation(), in_database=False) as connection:
-            return [
-                Builtin(name, category, "...")
-                for category, names in [*PURE_FUNCTIONS.items(), ("other", OTHER_FUNCTIONS)]
-                for name in names.split()
-                if _has_function(connection, name)
-            ]
+            return read_builtins(connection)
 
     @contextmanager
     def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
         with self._session(limits, cancellation, in_database=query.has_bare_tables) as connection:
             connection.query(_only_a_query(query), unbuffered=True)
             result = connection._result  # a cursor does not tell text from bytes, and cannot be left half read
-            columns = [ResultColumn(each.name, result_kind(each)) for each in getattr(result, "fields", ())]
+            fields = getattr(result, "fields", ())
+            columns = [ResultColumn(each.name, result_kind(each)) for each in fields]
+            kinds = [column.type for column in columns]
             rows = (
-                [read_value(column.type, value) for column, value in zip(columns, row, strict=True)]
+                [read_value(field, kind, value) for field, kind, value in zip(fields, kinds, row, strict=True)]
                 for row in iter(result._read_rowdata_packet_unbuffered, None)
             )
             yield Cursor(rows, lambda: columns)
@@ -190,6 +149,7 @@ class MySQL(Engine):
             password=address.password.encode(),
             ssl_ca=authority,
             ssl_verify_identity=bool(authority),
+            auth_plugin_map=dict.fromkeys(("mysql_clear_password", "dialog"), _only_within_tls),
             charset="utf8mb4",
             conv={},
             local_infile=False,
@@ -222,6 +182,12 @@ class MySQL(Engine):
             self._kill(connection)
         if connection.open:
             connection.close()
+
+
+def _only_within_tls(connection: Any) -> None:
+    """Called when the server asks for the password itself. Returning no handler leaves it to the driver."""
+    if not connection._secure:
+        raise Unavailable(_("The server asks for the password in clear, without TLS. Turn on TLS in the server."))
 
 
 def _set_up(connection: Any, limits: Limits) -> None:
@@ -257,29 +223,10 @@ def _fixed_offset(zone: str) -> str:
     return f"{offset[:3]}:{offset[3:]}"
 
 
-def _read(connection: Any, sql: str) -> list[tuple[Any, ...]]:
-    cursor = connection.cursor()
-    cursor.execute(sql)
-    return [tuple(each.decode() if isinstance(each, bytes) else each for each in row) for row in cursor]
-
-
 def _only_a_query(query: GuardedQuery) -> str:
     if not QUERY.match(query.sql):
         raise QueryFailed(_("This statement does more than read data. Rewrite it as a plain SELECT."))
     return query.sql
-
-
-def _has_function(connection: Any, name: str) -> bool:
-    """Preparing a call runs nothing. A built-in may object to its arguments, but is never looked for in a database."""
-    import pymysql
-
-    try:
-        connection.query(f"PREPARE probe FROM 'SELECT {name}()'")
-    except pymysql.Error as error:
-        if not connection.open:
-            raise
-        return error.args[0] not in NO_SUCH_FUNCTION
-    return True
 
 
 def _failure(code: int, text: str) -> StewardError:

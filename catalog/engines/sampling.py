@@ -1,6 +1,6 @@
 """Reads a bounded sample of values, as text and under no policy. Errors are those of `Engine.run`."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -47,34 +47,37 @@ def search_ends(engine: Engine, wanted: Wanted, patterns: Sequence[str]) -> Valu
 
     A pattern is made of literal characters and [classes], which GLOB and regular expressions read alike.
     """
-    if engine.rereads_ctes and len(wanted.columns) > 1:
-        each = (search_ends(engine, Wanted(wanted.table, [name]), patterns) for name in wanted.columns)
-        return {name: values for found in each for name, values in found.items()}
-    found, rows = _search(engine, wanted, patterns, "", SECONDS)
+    if len(wanted.columns) > (step := engine.searched_columns):
+        parts = (Wanted(wanted.table, wanted.columns[at : at + step]) for at in range(0, len(wanted.columns), step))
+        return {name: values for part in parts for name, values in search_ends(engine, part, patterns).items()}
     keys = [quote_name(column.name) for column in wanted.table.columns if column.primary_key] or [engine.row_address]
-    if rows == SEARCHED_ROWS and all(keys) and not wanted.table.is_view:
+    # Without a use for it, do not count: Trino can read a whole table for the count of its first rows.
+    found, rows = _search(engine, wanted, patterns, "", SECONDS, count=all(keys) and not wanted.table.is_view)
+    if rows == SEARCHED_ROWS:
         order = ", ".join(f"t.{key} DESC" for key in keys)
         # A huge table without a key has no quick way to its end. That is no reason to mask all of it.
         with suppress(TimedOut, QueryFailed):
-            late, _rows = _search(engine, wanted, patterns, f" ORDER BY {order}", SECONDS_FOR_THE_END)
+            late, _rows = _search(engine, wanted, patterns, f" ORDER BY {order}", SECONDS_FOR_THE_END, count=False)
             found = {name: values | late[name] for name, values in found.items()}
     return found
 
 
-def _search(engine: Engine, wanted: Wanted, patterns: Sequence[str], order: str, seconds: int) -> tuple[Values, int]:
-    limit = engine.spelling.limit
-    parts = [f"SELECT -1, {_text(engine, 'count(*)', Kind.INTEGER)} FROM searched"]
-    for place in range(len(wanted.columns)):
-        tests = [engine.holds_pattern.format(value=f"v{place}", pattern=quote_text(each)) for each in patterns]
-        parts += [
-            f"SELECT {place}, s.* FROM (SELECT DISTINCT v{place} FROM searched WHERE {test} {limit(VALUES)}) s"
-            for test in [f"length(v{place}) > 0", *tests]
-        ]
-    searched = f"{_select(engine, wanted, len(wanted.columns))}{order} {limit(SEARCHED_ROWS)}"
-    found: dict[int, set[str]] = {place: set() for place in range(-1, len(wanted.columns))}
-    for place, value in _run(engine, f"WITH searched AS ({searched}) {' UNION ALL '.join(parts)}", seconds):
+def _search(
+    engine: Engine, wanted: Wanted, patterns: Sequence[str], order: str, seconds: int, *, count: bool
+) -> tuple[Values, int | None]:
+    def holding(pattern: str) -> Callable[[str], str]:
+        return lambda value: engine.holds_pattern.format(value=value, pattern=quote_text(pattern))
+
+    width = len(wanted.columns)
+    tests = ["length({}) > 0".format, *map(holding, patterns)]
+    sql = engine.search_sql("searched", [f"v{place}" for place in range(width)], tests, VALUES)
+    if count:
+        sql = f"SELECT -1, {_text(engine, 'count(*)', Kind.INTEGER)} FROM searched UNION ALL {sql}"
+    searched = f"{_select(engine, wanted, width)}{order} {engine.spelling.limit(SEARCHED_ROWS)}"
+    found: dict[int, set[str]] = {place: set() for place in range(-1, width)}
+    for place, value in _run(engine, f"WITH searched AS ({searched}) {sql}", seconds):
         found[place].add(value)
-    return {name: found[place] for place, name in enumerate(wanted.columns)}, int(found[-1].pop())
+    return {name: found[place] for place, name in enumerate(wanted.columns)}, int(found[-1].pop()) if count else None
 
 
 def _text(engine: Engine, value: str, kind: Kind) -> str:

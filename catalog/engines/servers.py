@@ -45,6 +45,7 @@ def read_url(url: str, form: str, options: Collection[str]) -> Address:
         # An unescaped symbol in a password moves the rest of it into the parts that errors and lists show.
         whole = url.count("@") == parts.netloc.count("@") == 1 and "#" not in url
         fits = all(path) and len(path) == form.count("/") - 2 and given.keys() <= set(options)
+        fits = fits and given.get("ssl_ca") != ""  # as from an unset variable, and it would check nothing
         if whole and fits and parts.username and parts.hostname:
             user, password = unquote(parts.username), unquote(parts.password or "")
             return Address(user, password, parts.hostname, parts.port, path, given)

@@ -3,9 +3,10 @@
 import json
 import re
 import time
-from collections.abc import Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -31,7 +32,7 @@ from catalog.engines.base import (
 )
 from catalog.engines.servers import CATALOG_LIMITS, CONNECT_SECONDS, Slots, read_url, require_driver, unreachable
 from catalog.engines.trino_values import kind_of, read_value
-from catalog.errors import DataError, QueryFailed, StewardError
+from catalog.errors import DataError, Invalid, QueryFailed, StewardError, Unavailable
 from catalog.kinds import NUMERIC, Kind
 
 REQUEST_SECONDS = 30  # a coordinator answers within about one, with or without rows
@@ -68,7 +69,7 @@ class Trino(Engine):
         },
     )
     holds_pattern = "regexp_like({value}, {pattern})"
-    rereads_ctes = True
+    searched_columns = 10  # all the rows pass through one node
     prompt_notes = (
         "Put names that are not ASCII in double quotes. A string is never read as a date or a number: write"
         " DATE '2024-01-31'. Use date_trunc('month', x), date_format(x, '%Y-%m'), x - INTERVAL '7' DAY and"
@@ -77,6 +78,8 @@ class Trino(Engine):
 
     def __init__(self, url: str) -> None:
         self._address = read_url(url, "trino://user:password@host:port/catalog/schema", ("also", "ssl_ca"))
+        if max(self._address.user + self._address.password) > "\xff":
+            raise Invalid(_("Trino takes only Latin-1 characters in a user's name and password."), code="invalid_url")
         self.location = self._address.location
         self._catalog, self._schema = (part.lower() for part in self._address.path)
         self._slots = Slots()
@@ -127,6 +130,14 @@ class Trino(Engine):
             [[plan]] = filter(None, cursor.rows)
         return list(_steps(json.loads(plan), 0))
 
+    def search_sql(self, rows: str, columns: Sequence[str], tests: Sequence[Callable[[str], str]], most: int) -> str:
+        """In one pass, because Trino reads a CTE anew wherever it is named. The aggregate keeps only `most` values."""
+        kept = (f"approx_most_frequent({most}, v, {most}) FILTER (WHERE {test('v')})" for test in tests)
+        found = " || ".join(f"coalesce(map_keys({each}), ARRAY[])" for each in kept)
+        cells = f"{rows} CROSS JOIN UNNEST(ARRAY[{', '.join(columns)}]) WITH ORDINALITY AS cells (v, place)"
+        grouped = f"SELECT place, {found} AS found FROM {cells} GROUP BY place"
+        return f"SELECT place - 1, v FROM ({grouped}) CROSS JOIN UNNEST(found) AS kept (v)"
+
     def _read(self, sql: str) -> list[list[Any]]:
         with self.execute(GuardedQuery(sql), CATALOG_LIMITS, Cancellation()) as cursor:
             return [list(row) for row in cursor.rows if row]
@@ -135,6 +146,7 @@ class Trino(Engine):
     def _transaction(self, limits: Limits, cancellation: Cancellation, *, in_schema: bool) -> Iterator[Any]:
         """Yield a request in a read-only transaction. Outside a schema, no bare name can mean a table."""
         require_driver("trino", "trino")
+        from requests.exceptions import InvalidSchema
         from trino import auth, client, exceptions
 
         address = self._address
@@ -150,7 +162,10 @@ class Trino(Engine):
             encoding=[],  # rows come from the coordinator itself, and not from a store that it points to
         )
         with self._slots.taken(limits, cancellation), client.TrinoRequest.http.Session() as http:
-            http.verify = address.options.get("ssl_ca") or True
+            if authority := address.options.get("ssl_ca"):  # REQUESTS_CA_BUNDLE would outrank http.verify
+                http.request = partial(http.request, verify=authority)  # type: ignore[method-assign]
+            if secure:
+                del http.adapters["http://"]  # each answer names the next address, and the password goes there too
             http.hooks["response"].append(lambda response, **_options: _join_transaction(session, response))
             request = client.TrinoRequest(
                 address.host,
@@ -166,6 +181,9 @@ class Trino(Engine):
                 yield request
             except exceptions.TrinoQueryError as error:
                 raise _failure(error, limits) from None
+            except InvalidSchema:
+                message = _("Trino points to an address without TLS. Set http-server.process-forwarded=true in it.")
+                raise Unavailable(message) from None
             except (exceptions.Error, exceptions.HttpError, OSError, json.JSONDecodeError) as error:
                 cancellation.check()
                 raise unreachable(self.label, str(error)[:300]) from None

@@ -40,7 +40,7 @@ def read_value(signature: dict[str, Any], value: Any) -> Any:
     if name == "array":
         return [read_value(inner[0], item) for item in value]
     if name == "map":
-        return {key: read_value(inner[1], item) for key, item in value.items()}
+        return {_key(inner[0], key): read_value(inner[1], item) for key, item in value.items()}
     if name == "row":
         items = [read_value(field["typeSignature"], item) for field, item in zip(inner, value, strict=True)]
         names = [(field.get("fieldName") or {}).get("name") for field in inner]
@@ -55,8 +55,13 @@ def read_value(signature: dict[str, Any], value: Any) -> Any:
     return value
 
 
+def _key(signature: dict[str, Any], text: str) -> Any:
+    """A map's key is text, whatever its type."""
+    return text if KINDS.get(signature["rawType"]) is Kind.JSON else read_value(signature, text)
+
+
 def _in_our_zone(text: str) -> str:
-    """Each value has a zone of its own, by name or by offset."""
+    """Each value has a zone of its own, by name or by offset. With a name, a repeated hour has no known offset."""
     with suppress(ValueError, LookupError, OverflowError):
         clock, zone = text.rsplit(" ", 1)
         seconds, dot, fraction = clock.partition(".")
@@ -64,6 +69,8 @@ def _in_our_zone(text: str) -> str:
             moment = datetime.fromisoformat(seconds + zone)
         else:
             moment = datetime.fromisoformat(seconds).replace(tzinfo=ZoneInfo(zone))
+            if moment.utcoffset() != moment.replace(fold=1).utcoffset():
+                return text
         local = moment.astimezone(ZoneInfo(settings.TIME_ZONE)).isoformat()
         return read_text(Kind.TIMESTAMPTZ, local[:19].replace("T", " ") + dot + fraction + local[19:])
     return text

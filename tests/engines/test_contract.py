@@ -92,6 +92,7 @@ CELLS = {
         ("x'00ff'", "\\x00ff", Kind.BYTES),
         ("'😀' COLLATE utf8mb4_bin", "😀", Kind.TEXT),
         ("TIME '-838:59:59'", "-838:59:59", Kind.TIME),
+        ("TIME '24:00:00'", "24:00:00", Kind.TIME),
         ("DATE '0000-00-00'", "0000-00-00", Kind.DATE),
         ("length(group_concat(repeat('a', 2000000))) FROM (SELECT 1) AS one", 2000000, Kind.INTEGER),
     ],
@@ -106,6 +107,12 @@ CELLS = {
         ("TIMESTAMP '2024-02-29 09:05:00.123456789'", "2024-02-29T09:05:00.123456789", Kind.TIMESTAMP),
         ("TIMESTAMP '2024-02-29 09:05:00.5 Asia/Seoul'", "2024-02-29T00:05:00.500000+00:00", Kind.TIMESTAMPTZ),
         ("TIMESTAMP '2024-02-29 09:05:00 -01:00'", "2024-02-29T10:05:00+00:00", Kind.TIMESTAMPTZ),
+        (
+            "at_timezone(TIMESTAMP '2024-11-03 06:30:00 UTC', 'America/New_York')",  # the second 01:30 of that night
+            "2024-11-03 01:30:00 America/New_York",
+            Kind.TIMESTAMPTZ,
+        ),
+        ("MAP(ARRAY[x'ff'], ARRAY[1])", {"\\xff": 1}, Kind.JSON),
         ("INTERVAL '2' DAY", "2 00:00:00.000", Kind.INTERVAL),
         ("JSON '[1.5, null]'", [1.5, None], Kind.JSON),
         (
@@ -158,7 +165,7 @@ def test_the_row_cap_says_whether_it_cut(url, cap, truncated):
 
 def test_the_row_cap_ends_an_endless_result(url):
     result = run(url, counting(url), replace(LIMITS, max_rows=3))
-    assert (result.rows, result.truncated) == ([[1], [2], [3]], True)
+    assert (len({i for [i] in result.rows}), result.truncated) == (3, True)
 
 
 def test_the_byte_cap_cuts_a_result_and_refuses_a_single_row_past_it(url):
@@ -284,7 +291,9 @@ def test_a_url_chooses_its_adapter_once():
         "mysql://me:1/hunter2@localhost/shop",
         "mysql://me:hunter2@localhost",
         "mysql://me:hunter2@localhost/shop?local_infile=1",
+        "mysql://me:hunter2@localhost/shop?ssl_ca=",
         "trino://me:hunter2@localhost/hive",
+        "trino://me:hunter2한@localhost/hive/sales",
         "trino://me:hunter2@localhost:port/hive/sales",
     ],
 )

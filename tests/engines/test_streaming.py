@@ -32,19 +32,24 @@ def stream(url, sql, limits=MANY, cancellation=None):
     )
 
 
+def up_to(count):
+    numbers = " UNION ALL ".join(f"SELECT {n} AS i" for n in range(1, 6))
+    return f"SELECT i FROM ({numbers}) AS n WHERE i <= {count} ORDER BY i"
+
+
 def explain(url, sql):
     return engine_for(url).explain(GuardedQuery(sql, has_bare_tables=True), LIMITS, Cancellation())
 
 
 @pytest.mark.parametrize(("count", "expected"), [(0, [[]]), (4, [[[1], [2]], [[3], [4]]]), (3, [[[1], [2]], [[3]]])])
 def test_a_stream_gives_every_row_in_order_with_its_columns(url, count, expected):
-    with stream(url, f"{counting(url)} LIMIT {count}", replace(LIMITS, max_rows=4)) as batches:
+    with stream(url, up_to(count), replace(LIMITS, max_rows=4)) as batches:
         assert [(batch.columns[0].name, batch.rows) for batch in batches] == [("i", rows) for rows in expected]
 
 
 def test_a_stream_past_its_limit_fails_and_is_never_cut(url):
     with (
-        stream(url, f"{counting(url)} LIMIT 5", replace(LIMITS, max_rows=4)) as batches,
+        stream(url, up_to(5), replace(LIMITS, max_rows=4)) as batches,
         pytest.raises(Invalid) as error,
     ):
         list(batches)
@@ -53,7 +58,7 @@ def test_a_stream_past_its_limit_fails_and_is_never_cut(url):
 
 def test_wide_rows_make_smaller_batches_and_none_is_lost(url, monkeypatch):
     monkeypatch.setattr("catalog.engines.base.BATCH_BYTES", 1)
-    with stream(url, f"{counting(url)} LIMIT 3") as batches:
+    with stream(url, up_to(3)) as batches:
         assert [batch.rows for batch in batches] == [[[1]], [[2]], [[3]]]
 
 

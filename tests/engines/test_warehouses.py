@@ -39,7 +39,7 @@ OWN = {
 }
 RUNNING = {
     "mysql": "SELECT count(*) FROM information_schema.processlist WHERE info LIKE '%) AS ' || 'endless%'",
-    "trino": "SELECT count(*) FROM system.runtime.queries WHERE state = 'RUNNING' AND query LIKE '%AS ' || 'endless%'",
+    "trino": """SELECT count(*) FROM system.runtime.queries WHERE "end" IS NULL AND query LIKE '%AS ' || 'endless%'""",
 }
 
 
@@ -78,6 +78,23 @@ def test_personal_data_is_found_in_late_rows_and_in_documents(source, engine, mo
     verdicts = sample(adapter, adapter.inspect().tables, lambda place, type_: True)
     assert {place[2]: set(v.kinds) for place, v in verdicts.items() if v.kinds} == {"이름": {"phone"}, "doc": {"email"}}
     assert "failed" not in {verdict.outcome for verdict in verdicts.values()}
+
+
+@each_engine
+def test_a_search_of_a_wide_table_keeps_a_rare_value_and_a_quota_of_the_common_ones(request, engine, monkeypatch):
+    monkeypatch.setattr(sampling, "VALUES", 3)
+    names = [f"c{place}" for place in range(12)]
+    fillers = ", ".join(f"'{name}' AS {name}" for name in names[:-2])
+    common = ", ".join(f"('{n}')" for n in range(50))
+    script = f"""CREATE TABLE words (word TEXT); INSERT INTO words VALUES ('a@b'), {common};
+        CREATE TABLE wide AS SELECT {fillers}, nullif(word, word) AS c10, word AS c11 FROM words"""
+    adapter = engine_for(create(request, engine, script))
+    [wide] = [table for table in adapter.inspect().tables if table.name == "wide"]
+    found = sampling.search_ends(adapter, sampling.Wanted(wide, names), ["@"])
+    last = found.pop("c11")
+    assert found == {**{name: {name} for name in names[:-2]}, "c10": set()}
+    assert "a@b" in last
+    assert len(last) in (3, 4)
 
 
 @each_engine
@@ -148,6 +165,17 @@ def test_mysql_quotes_no_mask_or_filter_in_an_error_or_a_columns_name(source, sq
 def test_on_mysql_a_number_does_not_match_every_text(source, value):
     policy = policy_of(source("mysql"), {"t": [Rule(rows="word = :w")]}, {"w": value})
     assert ask(policy, "SELECT id FROM t").rows == []
+
+
+def test_mysql_pads_no_number_and_gives_a_computed_bit_its_own_value(mysql):
+    url = mysql.create("""CREATE TABLE v (price DECIMAL(6, 2) ZEROFILL, flag BIT(1), wide BIT(12), byte BIT(8));
+        INSERT INTO v VALUES (1.5, 1, 2049, 7)""")
+    stored = [["1.50", "\\x01", "\\x0801"]]
+    assert run(url, "SELECT price, flag, wide FROM v").rows == stored
+    assert run(url, "SELECT price + 0, coalesce(flag, flag), coalesce(wide, wide) FROM v").rows == stored
+    with pytest.raises(QueryFailed, match="BIT"):  # 7 and 55 come as the same byte
+        run(url, "SELECT max(byte) FROM v")
+    assert run(url, "SELECT byte, byte + 0 FROM v").rows == [["\\x07", 7]]
 
 
 def test_mysql_reads_a_timestamp_in_the_workspaces_zone(source, settings):

@@ -1,6 +1,8 @@
 """Throwaway MariaDB, MySQL and Trino servers, on loopback."""
 
 import getpass
+import hashlib
+import json
 import os
 import re
 import subprocess
@@ -13,8 +15,10 @@ from urllib.parse import urlsplit
 from tests.support.programs import free_port, need, wait_until
 
 WAREHOUSES = {"mysql", "trino"}  # engines, and the fixtures that give their servers
-INSTALLED = Path(__file__).parents[2] / ".venv" / "warehouses" / "bin"  # where .ci/run puts Trino
+ROOT = Path(__file__).parents[2]
+INSTALLED = ROOT / ".venv" / "warehouses" / "bin"  # where .ci/run puts Trino
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+PASSWORD = "p@ss:w/rd%41 #?+é"  # of the user steward
 STATEMENT = re.compile(r"(?:--[^\n]*|'[^']*'|[^;])+")
 # What the tests' scripts declare and Trino lacks.
 KEYS = re.compile(
@@ -23,8 +27,8 @@ KEYS = re.compile(
 
 
 class Warehouse:
-    def __init__(self, port):
-        self.port = port
+    def __init__(self, port, tls_port=None, authority=None):
+        self.port, self.tls_port, self.authority = port, tls_port, authority
 
     def create(self, script=""):
         """Make a new schema, run the script in it and return its URL."""
@@ -55,15 +59,15 @@ class MySQL(Warehouse):
 
 class Trino(Warehouse):
     def url(self, schema):
-        return f"trino://steward@127.0.0.1:{self.port}/memory/{schema}"
+        return f"trino://writer@127.0.0.1:{self.port}/memory/{schema}"
 
     @staticmethod
-    def change(url, script):
+    def change(url, script, user="owner"):
         import trino
 
         parts = urlsplit(url)
         schema = parts.path.split("/")[2] or "default"
-        with closing(trino.dbapi.connect(parts.hostname, parts.port, "owner", catalog="memory", schema=schema)) as own:
+        with closing(trino.dbapi.connect(parts.hostname, parts.port, user, catalog="memory", schema=schema)) as own:
             for statement in _statements(script):
                 statement = re.sub(r"\bTEXT\b", "VARCHAR", KEYS.sub("", statement).replace(" NOT NULL,", ","))
                 if statement.startswith("INSERT"):
@@ -88,12 +92,31 @@ def _statements(script):
     return filter(None, found)
 
 
+def documented(language):
+    """Return the block in that language from docs/engines.md, which makes Steward's account."""
+    [block] = re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / "engines.md").read_text(), re.DOTALL)
+    return block
+
+
+def make_authority(folder):
+    """Write ca.pem, and server.pem with a key and a certificate that is for 127.0.0.1 and not for localhost."""
+    new = [need("openssl"), "req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc"]
+    for options in (
+        "-subj /CN=authority -keyout ca.key -out ca.pem -addext keyUsage=keyCertSign",
+        "-subj /CN=server -keyout server.key -out server.crt -CA ca.pem -CAkey ca.key"
+        " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:false",
+    ):
+        subprocess.run([*new, *options.split()], cwd=folder, check=True, **QUIET)
+    (folder / "server.pem").write_text((folder / "server.key").read_text() + (folder / "server.crt").read_text())
+    return folder / "ca.pem"
+
+
 @contextmanager
-def mysql_server():
+def mysql_server(*, tls=False):
     """MariaDB, unless the PATH has MySQL's own server. TEST_MYSQL_PORT names one that is running already."""
     import pymysql
 
-    if port := os.environ.get("TEST_MYSQL_PORT"):
+    if not tls and (port := os.environ.get("TEST_MYSQL_PORT")):
         yield MySQL(int(port))
         return
     program, server = need("mysqld", "mariadbd", also=["/usr/sbin"]).resolve(), MySQL(free_port())
@@ -106,6 +129,9 @@ def mysql_server():
         subprocess.run(setup, check=True, **QUIET)
         options = [f"--port={server.port}", "--bind-address=127.0.0.1", f"--socket={folder}/socket", "--loose-mysqlx=0"]
         options += ["--character-set-server=utf8mb4", "--innodb-flush-log-at-trx-commit=0", "--skip-log-bin"]
+        if tls:
+            server.tls_port, server.authority = server.port, make_authority(Path(folder))
+            options += [f"--ssl-cert={folder}/server.crt", f"--ssl-key={folder}/server.key"]
         with _running([program, *own, *options], folder):
             wait_until(lambda: server.create(), errors=pymysql.OperationalError)
             yield server
@@ -113,33 +139,57 @@ def mysql_server():
 
 @contextmanager
 def trino_server():
-    """With two catalogs, memory and other. TEST_TRINO_PORT names one that is running already."""
+    """With the catalogs memory, other and tpch. TEST_TRINO_PORT names one that is running already."""
     import trino
 
     if port := os.environ.get("TEST_TRINO_PORT"):
         yield Trino(int(port))
         return
-    prefix, server = need("trino-server", also=[INSTALLED]).parents[1], Trino(free_port())
+    prefix = need("trino-server", also=[INSTALLED]).parents[1]
     home = prefix / "opt" / "trino-server"
     with tempfile.TemporaryDirectory(prefix="steward-trino-") as name:
         folder = Path(name)
         for part in ("plugin", "etc/catalog"):
             (folder / part).mkdir(parents=True)
-        (folder / "plugin" / "memory").symlink_to(home / "plugin" / "memory")
-        for catalog in ("memory", "other"):  # not tpch, whose text takes a third of the heap
-            (folder / "etc" / "catalog" / f"{catalog}.properties").write_text("connector.name=memory\n")
-        (folder / "config").write_text(
-            f"node.environment=test\nnode.bind-ip=127.0.0.1\nnode.internal-address=127.0.0.1\n"
-            f"http-server.http.port={server.port}\nhttp-server.log.enabled=false\n"
-            f"discovery.uri=http://127.0.0.1:{server.port}\nquery.max-history=10\nquery.min-expire-age=10s\n"
-        )
-        java = [prefix / "lib/jvm/bin/java", "-Xmx1G", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256M"]
+        for plugin in ("memory", "tpch", "password-authenticators"):
+            (folder / "plugin" / plugin).symlink_to(home / "plugin" / plugin)
+        authority, port = make_authority(folder), free_port()
+        server = Trino(port, next(other for other in iter(free_port, None) if other != port), authority)
+        for path, text in _trino_files(server).items():
+            (folder / path).write_text("\n".join(text.split()))
+        # tpch keeps 300 MB of text in one array.
+        java = [prefix / "lib/jvm/bin/java", "-Xmx2G", "-XX:TieredStopAtLevel=1", "-XX:ReservedCodeCacheSize=256M"]
         java += ["-Djdk.attach.allowAttachSelf=true", "-Dfile.encoding=UTF-8", "-Dconfig=config"]
         with _running([*java, "-cp", f"{home}/lib/*", "io.trino.server.TrinoServer"], folder):
             # It answers HTTP well before it can run a query.
             probe = "CREATE TABLE IF NOT EXISTS ready AS SELECT 1 AS n"
             wait_until(lambda: not server.change(server.url(""), probe), errors=trino.exceptions.Error, seconds=240)
             yield server
+
+
+def _trino_files(server):
+    """Over HTTP anyone may do anything, but for steward, who has the manual's rules. HTTPS asks for the password."""
+    rules = json.loads(documented("json").replace("hive|iceberg", "memory|tpch"))
+    rules["catalogs"].append({"user": "owner|writer", "allow": "all"})
+    hashed = hashlib.pbkdf2_hmac("sha1", PASSWORD.encode(), b"salt", 1000).hex()
+    return {
+        # A query that has ended is forgotten after min-expire-age, even if its client has yet to hear of it.
+        "config": f"""
+            node.environment=test node.bind-ip=127.0.0.1 node.internal-address=127.0.0.1
+            discovery.uri=http://127.0.0.1:{server.port} query.max-history=10 query.min-expire-age=1m
+            http-server.http.port={server.port} http-server.log.enabled=false
+            http-server.https.enabled=true http-server.https.port={server.tls_port}
+            http-server.https.keystore.path=server.pem internal-communication.shared-secret={uuid.uuid4().hex}
+            http-server.authentication.type=PASSWORD http-server.authentication.allow-insecure-over-http=true
+        """,
+        "etc/catalog/memory.properties": "connector.name=memory",
+        "etc/catalog/other.properties": "connector.name=memory",
+        "etc/catalog/tpch.properties": "connector.name=tpch",
+        "etc/password-authenticator.properties": "password-authenticator.name=file file.password-file=passwords",
+        "etc/access-control.properties": "access-control.name=file security.config-file=rules.json",
+        "passwords": f"steward:1000:{b'salt'.hex()}:{hashed}",
+        "rules.json": json.dumps(rules),
+    }
 
 
 @contextmanager
