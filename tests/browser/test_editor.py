@@ -1,5 +1,6 @@
 from urllib.parse import parse_qs, urlencode, urlsplit
 
+import pytest
 from playwright.sync_api import expect
 
 from tests.support.model_server import sql
@@ -97,6 +98,43 @@ def test_an_error_is_fixed_undoably_and_a_long_query_is_cancelled(new_chat, scri
     editor.run(ENDLESS)
     editor.click("Cancel")
     expect(editor.outcome).to_have_text("Cancelled.")
+
+
+@pytest.mark.slow
+def test_the_models_sql_takes_the_place_of_no_other_text(new_chat, scripted):
+    editor, broken = Editor(new_chat().page), "SELECT r_nam FROM region"
+    other = f"{broken} WHERE r_regionkey = 1;"
+    editor.open(f"{other}\n{broken}")
+    for key in ["Control+End", "Shift+Home", "Control+Enter", "End"]:
+        editor.code.press(key)
+    scripted.script(sql(REGIONS))
+    editor.click("Fix it")
+    expect(editor.code).to_have_text(f"{other}{broken};{REGIONS}")
+
+    undo = editor.outcome.get_by_role("button", name="Undo")
+    expect(undo).to_be_visible()
+    editor.code.press("Control+End")
+    editor.page.keyboard.insert_text(" -- mine")
+    expect(undo).to_be_hidden()
+
+
+@pytest.mark.slow
+def test_a_query_saved_with_windows_line_ends_opens_as_saved(new_chat, demo):
+    query = {"name": "Windows", "source": "tpch", "sql": "SELECT 1\r\nFROM region"}
+    saved = demo.client(demo.token("admin")).post("/saved-queries", json=query).json()
+    editor = Editor(new_chat("admin").page)
+    editor.page.goto(f"/sql-editor?saved={saved['id']}")
+    expect(editor.tabs).to_have_text(["Windows"])
+
+
+@pytest.mark.slow
+def test_a_long_query_reaches_the_form_for_a_mart(new_chat):
+    page, long = new_chat().page, "SELECT r_name FROM region\n" + "-- 지역의 이름을 모두 읽는다\n" * 1000 + "LIMIT 5"
+    page.goto(f"/sql-editor#{urlencode({'source': 'tpch', 'sql': long})}")
+    expect(Editor(page).code).to_be_focused()
+    page.get_by_role("link", name="Make a mart").click()
+    expect(page.locator(".mart-form [name=sql]")).to_have_value(long)
+    expect(page.locator(".mart-form [name=source]")).to_have_value("tpch")
 
 
 def test_a_cut_off_answer_is_exported_in_full_and_sent_to_the_editor(chat, scripted):

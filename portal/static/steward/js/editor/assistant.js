@@ -49,7 +49,8 @@ async function settled(url) {
   }
 }
 
-function apply({ code }, old, turn) {
+function apply(tab, old, turn) {
+  const { code } = tab;
   if (turn.status === "cancelled") return notice("", "block", gettext("Cancelled."));
   const results = turn.results.filter(({ sql }) => sql);
   if (!results.length)
@@ -61,6 +62,7 @@ function apply({ code }, old, turn) {
   code.replace(old, results.map(({ sql }) => sql.trim().replace(/;$/, "")).join(";\n\n"));
   code.view.focus();
   const undo = button("undo", gettext("Undo"), () => (code.restore(before), said.remove()), "quiet");
+  tab.written = { text: code.text, undo };
   const said = notice(
     "success written",
     "auto_awesome",

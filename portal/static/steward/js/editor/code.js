@@ -102,6 +102,11 @@ export class Code {
     return this.view.state.doc.toString();
   }
 
+  /** The editor has one kind of line end, whatever `text` has. */
+  holds(text) {
+    return this.view.state.toText(text).eq(this.view.state.doc);
+  }
+
   get selected() {
     const { from, to } = this.view.state.selection.main;
     return this.view.state.sliceDoc(from, to).trim();
@@ -112,10 +117,17 @@ export class Code {
     return this.selected || this.text.trim();
   }
 
-  /** Put `text` in the place of `old`, or at the end if that is not there, as one step of the undo history. */
+  /** Where `old` is: the selection, or else its only occurrence. Of several, one may be the start of another query. */
+  #placeOf(old) {
+    if (this.selected === old) return this.text.indexOf(old, this.view.state.selection.main.from);
+    const from = this.text.indexOf(old);
+    return from === this.text.lastIndexOf(old) ? from : -1;
+  }
+
+  /** Put `text` in the place of `old`, or at the end if that has no place, as one step of the undo history. */
   replace(old, text) {
     const whole = this.text;
-    const from = old ? whole.indexOf(old, this.selected === old ? this.view.state.selection.main.from : 0) : -1;
+    const from = old ? this.#placeOf(old) : -1;
     const gap = from < 0 && whole.trim() ? `${whole.trimEnd().endsWith(";") ? "" : "\n;"}\n\n` : "";
     const range = from < 0 ? { from: whole.length } : { from, to: from + old.length };
     const insert = this.view.state.toText(gap + text);
@@ -136,7 +148,7 @@ export class Code {
 
   /** Set the whole text. This too can be undone. */
   restore(text) {
-    if (text === this.text) return;
+    if (this.holds(text)) return;
     this.view.dispatch({
       changes: { from: 0, to: this.text.length, insert: text },
       annotations: cm.isolateHistory.of("full"),

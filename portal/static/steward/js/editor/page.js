@@ -27,7 +27,7 @@ const assistant = new Assistant(runner, user);
 
 /** Bring the controls and links in line with the current tab. */
 function draw() {
-  const { source, code, saved, stop, failure, outcome: own } = tabs.current;
+  const { source, code, saved, stop, failure, written, outcome: own } = tabs.current;
   const sql = code.query;
   drawSource(source);
   if (outcome.firstChild !== own) fill(outcome, own);
@@ -36,8 +36,9 @@ function draw() {
     const { needs } = control.dataset;
     control.disabled = (needs.includes("sql") && !sql) || (needs.includes("idle") && Boolean(stop));
   }
+  if (written) written.undo.hidden = code.text !== written.text; // it would take later edits with it
   part("save-as").hidden = !saved;
-  part("mart").search = new URLSearchParams({ source, sql });
+  part("mart").hash = new URLSearchParams({ source, sql });
 
   const failed = failure?.source === source && code.text.includes(failure.sql) && failure;
   const context = { page: "sql-editor", catalog: source, sql: failed ? failed.sql : sql };
@@ -64,7 +65,7 @@ function openLink() {
   const given = new URLSearchParams(location.hash.includes("=") ? location.hash.slice(1) : location.search);
   const source = given.get("source") || undefined;
   if (given.has("saved")) saving.open(given.get("saved")).catch(toastError);
-  else if (source || given.has("sql")) tabs.open({ source, sql: (given.get("sql") ?? "").replace(/\r\n?/g, "\n") });
+  else if (source || given.has("sql")) tabs.open({ source, sql: given.get("sql") ?? "" });
   history.replaceState(null, "", location.pathname);
 }
 

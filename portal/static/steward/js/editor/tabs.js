@@ -35,10 +35,10 @@ export class Tabs {
 
   /** Show this SQL. It never takes the place of a text that is there. */
   open({ source = this.current.source, sql = "", saved = null }) {
-    const same = (tab) => (saved ? tab.saved?.id === saved.id : tab.source === source && tab.code.text === sql);
+    const same = (tab) => (saved ? tab.saved?.id === saved.id : tab.source === source && tab.code.holds(sql));
     let tab = this.all.find(same);
     if (!tab) {
-      const vacant = !this.current.code.text && !this.current.saved && this.current;
+      const vacant = !this.current.code.text && !this.current.saved && !this.current.stop && this.current;
       tab = this.#add(this.#newKey(), { source, sql, saved });
       if (vacant) this.#remove(vacant);
       this.#store(tab);
@@ -68,7 +68,7 @@ export class Tabs {
   }
 
   unsaved({ saved, code, source }) {
-    return saved ? saved.sql !== code.text || saved.source !== source : code.text.trim() !== "";
+    return saved ? !code.holds(saved.sql) || saved.source !== source : code.text.trim() !== "";
   }
 
   #newKey() {
