@@ -74,7 +74,7 @@ def register_kinds() -> None:
             examples.KIND,
             gettext_lazy("Example"),
             Role.STEWARD,
-            lambda request: _("Use the example %(question)s") % {"question": request.subject},
+            lambda request: _("Use the example “%(question)s”") % {"question": request.subject},
             _review,
             _apply,
             fields,
