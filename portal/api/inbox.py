@@ -18,6 +18,7 @@ from agent.models.traces import Concern, Rating
 from governance.actors import Door, require_role
 from governance.models import Role
 from portal.api.approvals import ApprovalSerializer
+from portal.api.pagination import page_of
 from portal.api.schema import ErrorSerializer
 from portal.api.serializers import Body, ExampleProposalSerializer
 from portal.doors import actor_of
@@ -144,8 +145,7 @@ class Groups(GenericAPIView[Any]):
     def get(self, request: Request) -> Response:
         """List thumbs-down, failed and declined turns in groups of similar questions. For stewards."""
         inbox = groups.read_inbox(actor_of(request, Door.REST), **InboxFilterSerializer.read(request.query_params))
-        page = self.paginate_queryset(inbox.groups)  # type: ignore[arg-type]
-        return self.get_paginated_response(InboxGroupSerializer(page, many=True).data)
+        return page_of(self, inbox.groups, InboxGroupSerializer)
 
 
 class Repairs(GenericAPIView[Any]):
@@ -154,8 +154,7 @@ class Repairs(GenericAPIView[Any]):
         """List the mistakes that the model keeps making and repairing. For stewards."""
         actor = actor_of(request, Door.REST)
         require_role(actor, Role.STEWARD)
-        page = self.paginate_queryset(repeated_repairs(actor))  # type: ignore[arg-type]
-        return self.get_paginated_response(RepeatedRepairSerializer(page, many=True).data)
+        return page_of(self, repeated_repairs(actor), RepeatedRepairSerializer)
 
 
 @extend_schema(tags=TAGS, request=InboxClosingSerializer, responses=InboxClosedSerializer)
