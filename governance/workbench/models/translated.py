@@ -15,7 +15,7 @@ def in_any_language(say: Callable[[], str]) -> str:
     return lazy(say, str)()
 
 
-class TranslatedField(models.TextField):  # type: ignore[type-arg]
+class TranslatedField(models.TextField):
     """Stores a lazy text in every language, and reads it back in the active one."""
 
     def get_prep_value(self, value: Any) -> str:
