@@ -12,7 +12,7 @@ from catalog.kinds import DATED, Kind
 
 BINARY = 63  # the character set of what is not text
 BIT = 16  # a type's code
-COMPUTED = 128  # the flag BINARY, which a stored BIT lacks
+COMPUTED = 128  # the flag BINARY, which MariaDB gives to a BIT that is not stored
 # For each kind, the declared types and the protocol's codes for them.
 TYPES = {
     Kind.TEXT: (
@@ -53,7 +53,7 @@ def read_value(field: Any, kind: Kind, value: Any) -> Any:
         return int(value)
     if kind is Kind.DECIMAL:
         return Decimal(value)  # without the zeros of ZEROFILL
-    if field.type_code == BIT and field.flags & COMPUTED:
+    if field.type_code == BIT and (field.flags & COMPUTED or not field.org_table):
         return _bits(value, field.length)
     if kind is Kind.FLOAT:
         return float(value)

@@ -17,7 +17,8 @@ Kinds = frozenset[Kind | None]  # None where it cannot be told, which no value f
 NOTHING: Kinds = frozenset()
 TEXT: Kinds = frozenset({Kind.TEXT})
 NUMBER: Kinds = frozenset({Kind.DECIMAL})  # or anything that is not known
-SURE_NUMBER: Kinds = frozenset({Kind.INTEGER})
+SURE_NUMBER: Kinds = frozenset({Kind.FLOAT})
+WHOLE_NUMBER: Kinds = frozenset({Kind.INTEGER})  # an index on integers would round a fraction
 DATE: Kinds = frozenset({Kind.DATE})
 TIME: Kinds = frozenset({Kind.TIME})
 UNKNOWN: Kinds = frozenset({None})
@@ -52,16 +53,20 @@ GIVES_TIME = words("current_time currenttime curtime maketime sec_to_time time t
 
 def fits(value: object, kinds: Kinds) -> bool:
     """Whether each conversion would read the whole of the value."""
-    if kinds <= NUMBER | SURE_NUMBER | TEXT and isinstance(value, int | float):
-        return True
+    if kinds <= NUMERIC | TEXT and isinstance(value, int | float):
+        return Kind.INTEGER not in kinds or value % 1 == 0
     return all(_reads_as(str(value), kind) for kind in kinds - TEXT)
 
 
-def as_number(value: object) -> str:
-    """Write a value that fits `SURE_NUMBER`.
+def only_numbers(kinds: Kinds) -> bool:
+    return bool(kinds) and kinds <= SURE_NUMBER | WHOLE_NUMBER
 
-    In quotes, a list compares it as a float and an index takes its characters for bits. An index also rounds a
-    fraction, unless that is computed.
+
+def as_number(value: object) -> str:
+    """Write a value that fits where there are only numbers.
+
+    In quotes, a list compares it as a float and an index takes its characters for bits. MariaDB's index also
+    rounds a fraction to its column's scale, unless that is computed.
     """
     text = str(+value if isinstance(value, int | float) else value)
     return text if text.isdigit() else f"(0 + {text})"
@@ -75,7 +80,8 @@ def _reads_as(text: str, kind: Kind | None) -> bool:
             return bool(time.fromisoformat(text))
     except ValueError:
         return False
-    return kind in NUMERIC and bool(re.fullmatch(r"[+-]?[0-9]+(\.[0-9]+)?", text))
+    fraction = "0" if kind is Kind.INTEGER else "[0-9]"
+    return kind in NUMERIC and bool(re.fullmatch(rf"[+-]?[0-9]+(\.{fraction}+)?", text))
 
 
 class Conversions:
@@ -188,6 +194,8 @@ def _adds_interval(node: exp.Expr) -> bool:
 
 
 def _stored(column: ColumnInfo) -> Kinds:
-    if column.kind in NUMERIC or column.kind is Kind.BOOLEAN or column.type.startswith("bit"):
+    if column.kind in (Kind.INTEGER, Kind.BOOLEAN) or column.type.startswith("bit"):
+        return WHOLE_NUMBER
+    if column.kind in NUMERIC:
         return SURE_NUMBER
     return DATE if column.kind in DATED else TIME if column.kind is Kind.TIME else TEXT

@@ -12,7 +12,7 @@ from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, StewardError
 from catalog.info import SourceInfo, TableInfo
 from governance.guard.checks import check_case, check_functions, check_tables, check_types
-from governance.guard.conversions import SURE_NUMBER, Conversions, Kinds, as_number, fits
+from governance.guard.conversions import Conversions, Kinds, as_number, fits, only_numbers
 from governance.guard.dialects import DIALECTS, dialect_of
 from governance.guard.dialects.base import Dialect
 from governance.guard.dialects.mysql import MYSQL
@@ -43,7 +43,7 @@ def bound_row_filter(condition: str, source: SourceInfo, table: TableInfo, attri
             kinds = _conversions(text, source, table)[start]
             if not all(fits(each, kinds) for each in values):
                 return NO_ROWS
-            if kinds == SURE_NUMBER:
+            if only_numbers(kinds):
                 literals = [as_number(each) for each in values]
         listed = ", ".join(filter(None, literals)) or "NULL"
         edits.append(Edit(start, end, f"({listed})" if place == "list" else listed))

@@ -173,8 +173,10 @@ def test_mysql_pads_no_number_and_gives_a_computed_bit_its_own_value(mysql):
     stored = [["1.50", "\\x01", "\\x0801"]]
     assert run(url, "SELECT price, flag, wide FROM v").rows == stored
     assert run(url, "SELECT price + 0, coalesce(flag, flag), coalesce(wide, wide) FROM v").rows == stored
+    merged = "SELECT flag FROM (SELECT coalesce(flag, flag) AS flag FROM v) AS inside"
+    assert run(url, merged).rows == [["\\x01"]]
     with pytest.raises(QueryFailed, match="BIT"):  # 7 and 55 come as the same byte
-        run(url, "SELECT max(byte) FROM v")
+        run(url, "SELECT coalesce(byte, byte) FROM v")
     assert run(url, "SELECT byte, byte + 0 FROM v").rows == [["\\x07", 7]]
 
 

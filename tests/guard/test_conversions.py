@@ -10,17 +10,21 @@ from tests.engines.databases import describe
 from tests.guard.support import ask, policy_of
 
 TYPES = {"id": "int", "paid": "tinyint(1)", "flags": "bit(8)", "word": "text", "d": "date", "at": "time"}
+TYPES["price"] = "decimal(5,1)"
 TABLE = TableInfo(1, "shop", "t", tuple(ColumnInfo(n, t, declared_kind(t)) for n, t in TYPES.items()), False)
 MYSQL = SourceInfo(1, "test", "mysql", "shop", {1: TABLE})
 
-NUMBERS = """
+INTEGERS = """
 id = :x; :x <> id; id <=> :x; id >= :x; NOT id < (:x); id BETWEEN 1 AND :x; :x BETWEEN id AND 9; id IN :x
-id NOT IN (1, :x); paid = :x; flags = :x; :x > 3; NOT :x; id + :x = 3; year(d) = :x; length(word) = :x; id = trim(:x)
-id = coalesce(:x, 1); coalesce(id, 0) = :x; CASE id WHEN :x THEN 1 END; id = if(paid, :x, '1'); field(id, :x)
-(word, id) = ('a', :x); :x IN (SELECT id FROM t); id IN (SELECT :x); :x = ANY (SELECT id FROM t)
-word IN (SELECT u.word FROM t u WHERE u.id = :x); (SELECT max(id) FROM t) > :x; id = CAST(:x AS SIGNED)
+id NOT IN (1, :x); paid = :x; flags = :x; id = trim(:x); id = coalesce(:x, 1); coalesce(id, 0) = :x
+CASE id WHEN :x THEN 1 END; id = if(paid, :x, '1'); field(id, :x); (word, id) = ('a', :x); :x IN (SELECT id FROM t)
+id IN (SELECT :x); :x = ANY (SELECT id FROM t); word IN (SELECT u.word FROM t u WHERE u.id = :x)
+(SELECT max(id) FROM t) > :x; word = :x OR id = :x; id = json_unquote(:x)
+"""
+NUMBERS = """
+price = :x; :x > 3; NOT :x; id + :x = 3; year(d) = :x; length(word) = :x; id = CAST(:x AS SIGNED)
 EXISTS (SELECT 1 FROM (SELECT length(word) AS word FROM t) u WHERE u.word = :x); d > now() - INTERVAL :x DAY
-left(word, :x) = ''; substring(word, :x) = ''; word = :x OR id = :x; id = json_unquote(:x)
+left(word, :x) = ''; substring(word, :x) = ''
 """
 DATES = """
 d = :x; d >= :x; d IN (:x); d BETWEEN :x AND now(); date(d) > :x; :x < current_date; d > CAST(:x AS DATE)
@@ -45,13 +49,14 @@ def each(text):
 @pytest.mark.parametrize(
     ("conditions", "fitting"),
     [
+        (each(INTEGERS), ["7", True]),
         (each(NUMBERS), ["7", -1.5, True]),
         (each(DATES), ["2026-01-31", "2026-01-31 09:30:00"]),
         (["at < :x"], ["09:30"]),
         (each(TEXTS), VALUES),
         (["EXISTS (SELECT 1 FROM (SELECT :x AS v) u WHERE u.v < d)"], []),
     ],
-    ids=["numbers", "dates", "times", "texts", "unknown"],
+    ids=["integers", "numbers", "dates", "times", "texts", "unknown"],
 )
 def test_on_mysql_an_attribute_that_would_be_misread_matches_no_rows(conditions, fitting):
     bound = {c: [v for v in VALUES if bound_row_filter(c, MYSQL, TABLE, {"x": v}) != NO_ROWS] for c in conditions}
@@ -95,6 +100,9 @@ def stored(mysql):
         ("open = :x", False, [2]),
         ("n = :x", 1.4, []),
         ("(n, word) = (:x, 'a')", "1.4", []),
+        ("serial = :x", 0.4, []),
+        ("serial < :x", 0.4, [0]),
+        ("n = :x", 2.0, [2]),
         ("n = :x", "+02", [2]),
         ("n > :x", -1, [0, 1, 2]),
         ("n = :x", "1abc", []),
