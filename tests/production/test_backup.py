@@ -181,6 +181,16 @@ def test_moving_to_postgresql_keeps_every_value_and_so_does_a_restore_there(orig
     assert_whole(restored, original)
 
 
+def test_the_default_home_is_found_and_no_backup_is_made_without_the_key(original, postgres, tmp_path):
+    site = Installation(tmp_path, HOME=str(tmp_path), STEWARD_HOME="")
+    on_postgresql = Installation(tmp_path, **site.environment | {"DATABASE_URL": postgres.create()})
+    follow("Back up PostgreSQL", on_postgresql, tmp_path / "backup", check=False)
+    assert not (tmp_path / "backup").exists()
+    assert "is sound" in follow("Restore an embedded Steward", site, original.backup)
+    follow("Back up PostgreSQL", on_postgresql, tmp_path / "backup")
+    assert (tmp_path / "backup/secret_key").read_text() == (original.backup / "secret_key").read_text()
+
+
 def test_a_value_that_postgresql_refuses_leaves_the_database_empty(original, postgres, tmp_path):
     for file in original.backup.iterdir():
         (tmp_path / file.name).write_bytes(file.read_bytes())
