@@ -1,6 +1,7 @@
 """Lets a request in at /mcp: by its Host, its Origin and its token. A cookie counts for nothing here."""
 
 import io
+import logging
 from importlib import import_module
 from typing import Any
 
@@ -20,6 +21,7 @@ from portal.doors import absolute_url
 from portal.failures import database_down
 from portal.mcp.caller import Caller, in_thread
 
+logger = logging.getLogger(__name__)
 PATH = "/mcp"
 
 
@@ -29,7 +31,8 @@ async def mcp(scope: Any, receive: Any, send: Any) -> None:
     async with ThreadSensitiveContext():  # a thread for this request alone, as Django gives its own
         try:
             admitted = await in_thread(language, _admit, request)
-        except DATABASE_DOWN:
+        except DATABASE_DOWN as error:
+            logger.warning("The database is down; an MCP request is turned away: %s", error)
             admitted = await in_thread(language, database_down)
         if isinstance(admitted, Caller):
             # In a thread, as the first import takes a second.
