@@ -198,6 +198,7 @@ LANGUAGE_CODE = choice("STEWARD_LANGUAGE", "en", "ko")
 LANGUAGES = [("en", "English"), ("ko", "한국어")]
 LANGUAGE_COOKIE_AGE = 365 * 24 * 60 * 60
 LOCALE_PATHS = [PORTAL / "locale"]
+FORMAT_MODULE_PATH = "portal.formats"
 TIME_ZONE = zone("STEWARD_TIME_ZONE")
 
 REST_FRAMEWORK = {

@@ -217,3 +217,8 @@ def test_the_models_page_says_which_is_in_use_and_tests_it(world, client, model)
 def test_the_delete_button_is_one_translated_phrase(world, client):
     page = client.get(admin_url(Source, "change", Source.objects.first().pk), headers={"Accept-Language": "ko"})
     assert re.findall(r'/delete/"[^>]*>\s*([^<]*?)\s*<', page.text) == ["데이터 소스 삭제"]
+
+
+def test_korean_pages_show_times_on_the_24_hour_clock(world, client):
+    Source.objects.update(synced_at="2024-03-05T20:44:00Z")
+    assert "2024-03-05 20:44" in client.get("/admin/catalog/source/", headers={"Accept-Language": "ko"}).text
