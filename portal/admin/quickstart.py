@@ -104,8 +104,10 @@ def dbt_import(request: HttpRequest, steward: Actor, source: Source) -> HttpResp
         manifest = dbt.read_manifest(request.FILES["manifest"])  # type: ignore[arg-type]
         if previewed := request.POST.get("previewed"):
             replace = "replace" in request.POST
-            _plan, saved = dbt.import_manifest(steward, source, manifest, replace=replace, previewed=previewed)
+            plan, saved = dbt.import_manifest(steward, source, manifest, replace=replace, previewed=previewed)
             messages.success(request, _("Imported from dbt. Changes: %(count)d.") % {"count": saved})
+            if plan.postponed:
+                messages.warning(request, plan.remainder)
             return redirect("quickstart", source.pk)
         plan = dbt.preview_manifest(steward, source, manifest)
     groups = (

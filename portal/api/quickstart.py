@@ -72,6 +72,7 @@ class DbtEntrySerializer(serializers.Serializer[Any]):
 
 class DbtPlanSerializer(serializers.Serializer[Any]):
     saved = serializers.IntegerField()
+    postponed = serializers.IntegerField()
     fingerprint = serializers.CharField()
     counts = serializers.DictField(child=serializers.IntegerField())
     entries = DbtEntrySerializer(many=True)
@@ -143,7 +144,7 @@ class DbtImport(APIView):
         else:
             plan, saved = dbt.preview_manifest(actor, source, manifest), 0
         shown = {"saved": saved, "fingerprint": plan.fingerprint, "counts": plan.counts, "entries": plan.entries}
-        return Response(DbtPlanSerializer(shown).data)
+        return Response(DbtPlanSerializer(shown | {"postponed": plan.postponed}).data)
 
 
 urlpatterns = [

@@ -106,6 +106,22 @@ def test_curated_text_is_replaced_only_on_request_and_as_previewed(bakery, clien
     assert orders.get().description == "One basket"
 
 
+def test_changes_past_the_limit_are_counted_and_left_for_the_next_import(bakery, client, monkeypatch):
+    monkeypatch.setattr("agent.quickstart.dbt.plans.MAX_CHANGES", 4)
+    Table.objects.filter(name="orders").update(description="Ours")
+    client.force_login(bakery.root.user)
+    address = f"/admin/quick-start/{bakery.source.pk}/dbt/"
+    preview = client.post(address, {"manifest": io.BytesIO(MANIFEST)})
+    confirmed = {"manifest": io.BytesIO(MANIFEST), "previewed": preview.context["plan"].fingerprint}
+    done = client.post(address, confirmed, follow=True)
+    assert all("Import the file again for the other 6." in page.text for page in (preview, done))
+
+    imports = [upload(bakery, apply=True) for _ in range(3)]
+    assert [(each["saved"], each["postponed"]) for each in imports] == [(4, 2), (1, 0), (0, 0)]
+    assert (Join.objects.count(), QualityRule.objects.count()) == (2, 5)
+    assert Table.objects.get(name="orders").description == "Ours"
+
+
 def test_a_failure_midway_saves_nothing(bakery, monkeypatch):
     def clean(join):
         raise ValidationError("No.")

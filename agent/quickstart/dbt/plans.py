@@ -19,6 +19,8 @@ from governance.policies import digest
 from governance.workbench.models.quality import QualityRule
 from governance.workbench.quality.statements import statement
 
+MAX_CHANGES = 5000  # they take about 7 seconds, and in SQLite a writer that waits 30 fails
+
 
 class Action(models.TextChoices):
     ADD = "add", gettext_lazy("New")
@@ -40,6 +42,12 @@ class Entry:
 @dataclass(frozen=True)
 class Plan:
     entries: list[Entry]
+    postponed: int  # changes past the limit. They are no entries, and the next import of the file finds them.
+
+    @property
+    def remainder(self) -> str:
+        message = _("One import saves at most %(limit)d changes. Import the file again for the other %(count)d.")
+        return message % {"limit": MAX_CHANGES, "count": self.postponed} if self.postponed else ""
 
     @property
     def counts(self) -> dict[str, int]:
@@ -82,7 +90,11 @@ class Planner:
             for node in nodes[:1]:
                 if node.resource_type in (*RELATIONS, "test"):
                     self._skip(node.label, _("It is disabled in dbt."))
-        return Plan(list(dict.fromkeys(self.entries)))
+        entries = list(dict.fromkeys(self.entries))
+        # What is new goes first: replacements that nobody asks for would fill every import.
+        changes = [entry for action in (Action.ADD, Action.REPLACE) for entry in entries if entry.action is action]
+        postponed = set(changes[MAX_CHANGES:])
+        return Plan([entry for entry in entries if entry not in postponed], len(postponed))
 
     def _skip(self, subject: str, reason: str) -> None:
         self.entries.append(Entry(Action.SKIP, subject, text=reason))

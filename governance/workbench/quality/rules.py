@@ -25,7 +25,8 @@ def after_save(actor: Actor, rule: QualityRule, stored: QualityRule | None) -> N
     if stored and stored.definition != rule.definition:
         rule.checks.all().delete()  # they were of another rule
     was_there = stored and stored.source == rule.source
-    if not was_there and QualityRule.objects.filter(column__table__source=rule.source).count() == 1:
+    others = QualityRule.objects.filter(column__table__source=rule.source).exclude(pk=rule.pk)
+    if not was_there and not others.exists():
         pipeline = pipelines.get_pipeline(actor, pipeline_id(rule.source.pk))
         if not pipeline.when:
             pipelines.set_schedule(actor, pipeline.id, FIRST_SCHEDULE)

@@ -55,3 +55,5 @@ class Command(BaseCommand):
             self.stdout.write(_("Curated descriptions are kept unless you add --replace."))
         done = _("Imported from dbt. Changes: %(count)d.") % {"count": saved}
         self.stdout.write(done if apply else _("This is a preview. Add --apply to import it."))
+        if plan.postponed:
+            self.stdout.write(plan.remainder)
