@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from catalog.cancellation import Cancellation
-from catalog.engines import engine_for
+from catalog.engines import Limits, engine_for
 from catalog.errors import Cancelled, Refused, TimedOut
 from catalog.models import Source, Table
 from catalog.sync import read_schema, store_schema
@@ -26,6 +26,12 @@ RUNNING = """SELECT state FROM system.runtime.queries WHERE "end" IS NULL AND qu
 
 def tpch(trino, scale):
     return f"trino://steward@127.0.0.1:{trino.port}/tpch/{scale}"
+
+
+@pytest.fixture(scope="module", autouse=True)
+def text_pool(trino):
+    """The connector makes its text on first use, which on a busy machine could outlast a sample's time limit."""
+    run(tpch(trino, "tiny"), "SELECT comment FROM region", Limits(5, timeout=600))
 
 
 @pytest.fixture
