@@ -13,6 +13,7 @@ from uuid import UUID
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django.http import HttpResponse
 from django.utils import translation
 
 from agent import transcript
@@ -22,6 +23,7 @@ from governance import audit, request_ids
 from governance.actors import Actor
 from governance.connections import DATABASE_DOWN
 from portal.doors import REFUSALS
+from portal.failures import database_down
 from portal.websocket import frames
 from portal.websocket.caller import Caller
 
@@ -72,13 +74,26 @@ class ChatConsumer(AsyncWebsocketConsumer):
         self.following: dict[UUID, int] = {}  # turn -> the last event sent
         self.sending = asyncio.Lock()
         self.checked_at = time.monotonic()
-        actor = await _in_thread(self.caller.admit) if self.scope["path"] == PATH else None
+        try:
+            actor = await _in_thread(self.caller.admit) if self.scope["path"] == PATH else None
+        except DATABASE_DOWN as error:
+            logger.warning("The database is down; a websocket is turned away: %s", error)
+            await self.turn_away(database_down())
+            return
         if actor is None:
             await self.close()
             return
         self.nudges = await self.cleanup.enter_async_context(listening(actor.user.pk))
         await self.accept()
         self.cleanup.callback(asyncio.create_task(self.deliver()).cancel)
+
+    async def turn_away(self, response: HttpResponse) -> None:
+        """Closing before the handshake would give 403, which a client takes for a bad token."""
+        headers = [(name.encode(), value.encode()) for name, value in response.items()]
+        await self.base_send(
+            {"type": "websocket.http.response.start", "status": response.status_code, "headers": headers}
+        )
+        await self.base_send({"type": "websocket.http.response.body", "body": response.content})
 
     async def as_caller(self, work: Callable[[Actor], T]) -> T:
         def run() -> T:

@@ -1,13 +1,18 @@
-"""What a process does about a broker that stays away, a chore that fails, and a listener that stays for days."""
+"""What a process does about long outages, a chore that fails, and a listener that stays for days."""
 
 import asyncio
+import json
 import time
 
 import pytest
+from asgiref.testing import ApplicationCommunicator
+from django.db import OperationalError
 from kombu import Connection
 
 from portal import keeper
 from portal.embedded import ThreadSafeChannelLayer
+from portal.websocket import websocket
+from portal.websocket.caller import Caller
 from portal.workers import RECONNECT_SECONDS, Consumer
 from tests.support.programs import Redis
 
@@ -35,6 +40,22 @@ def test_a_chore_that_fails_does_not_stop_the_next(caplog):
     keeper.do_each(lambda: 1 / 0, lambda: done.append("next"))
     assert done == ["next"]
     assert "ZeroDivisionError" in caplog.text
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_websocket_that_comes_while_the_database_is_down_is_told_to_retry(monkeypatch):
+    def down(caller):
+        raise OperationalError("at db.internal")
+
+    async def shake_hands():
+        socket = ApplicationCommunicator(websocket, {"type": "websocket", "path": "/ws/chat/", "headers": []})
+        await socket.send_input({"type": "websocket.connect"})
+        return await socket.receive_output(30), await socket.receive_output(30)
+
+    monkeypatch.setattr(Caller, "admit", down)
+    start, rest = asyncio.run(shake_hands())
+    assert (start["status"], dict(start["headers"])[b"Retry-After"]) == (503, b"10")
+    assert json.loads(rest["body"])["code"] == "database_down"
 
 
 def test_a_listener_still_hears_after_a_week(monkeypatch):
