@@ -8,7 +8,7 @@ from typing import Any
 from django.contrib import messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
-from django.db.models import Model
+from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
@@ -56,6 +56,7 @@ class StewardAdmin(ModelAdmin):
     intro: StrOrPromise = ""  # a sentence or two above the list, for someone who has not read the docs
     operations: Sequence[Operation] = ()
     has_history = True
+    searched_by_place = False  # its rows read "shop: orders.id", and are found when typed so
 
     list_before_template = "admin/steward/intro.html"
     change_form_outer_before_template = "admin/steward/operations.html"
@@ -71,6 +72,11 @@ class StewardAdmin(ModelAdmin):
         for url in urls:
             url.callback = self._reporting(url.callback)
         return urls
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
+        if self.searched_by_place and '"' not in search_term:
+            search_term = search_term.replace(".", " ").replace(":", " ")
+        return super().get_search_results(request, queryset, search_term)
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         obj = context["original"]

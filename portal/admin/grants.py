@@ -46,7 +46,8 @@ class GrantAdmin(CuratedAdmin):
     autocomplete_fields = ["group", "user", "source", "table"]
     list_display = ["holder", "source", "scope", "limits", "state"]
     list_filter = [SourceFilter, StateFilter, "group"]
-    search_fields = ["group__name", "user__username", "source__name", "table__name"]
+    search_fields = ["group__name", "user__username", "source__name", "table__name", "table__schema"]
+    searched_by_place = True
 
     def get_urls(self) -> list[URLPattern]:
         columns = path("columns/", self.admin_site.admin_view(self.columns_view), name="governance_grant_columns")

@@ -72,7 +72,8 @@ class PersonalDataAdmin(ReadOnlyAdmin):
     show_facets = admin.ShowFacets.NEVER
     show_full_result_count = False
     list_filter = [SourceFilter, StateFilter]
-    search_fields = ["name", "table__name", "table__source__name"]
+    search_fields = ["name", "table__name", "table__schema", "table__source__name"]
+    searched_by_place = True
 
     def has_view_permission(self, request: HttpRequest, obj: Column | None = None) -> bool:
         return actor(request).has_role(Role.STEWARD)

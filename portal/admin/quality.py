@@ -57,7 +57,8 @@ class QualityRuleAdmin(CuratedAdmin):
     autocomplete_fields = ["column", "target_column"]
     list_display = ["column", "kind", "expects", "owner"]
     list_filter = [SourceFilter, "kind"]
-    search_fields = ["column__name", "column__table__name"]
+    search_fields = ["column__name", "column__table__name", "column__table__schema", "column__table__source__name"]
+    searched_by_place = True
 
     @admin.display(description=_("expects"))
     def expects(self, rule: QualityRule) -> str:

@@ -67,6 +67,7 @@ class TableAdmin(CuratedAdmin):
     list_display = ["table", "source", "kind", "level", "summary"]
     list_filter = [SourceFilter, "level", "is_view", "present"]
     search_fields = ["name", "schema", "source__name", "description"]
+    searched_by_place = True
 
     def formfield_for_choice_field(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         help_text = _("Users with a lower clearance do not see it, whatever they are granted.")
@@ -99,7 +100,8 @@ class ColumnAdmin(SheetAdmin):
     fields = ["description", "level"]
     list_display = ["name", "table", "type", "level", "description"]
     list_filter = [SourceFilter, "level", "present"]
-    search_fields = ["name", "table__name", "table__source__name"]
+    search_fields = ["name", "table__name", "table__schema", "table__source__name"]
+    searched_by_place = True
     show_full_result_count = False
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Column], search_term: str) -> Any:

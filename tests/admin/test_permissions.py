@@ -131,6 +131,13 @@ def test_autocomplete_narrows_to_the_chosen_source_or_table(world, client):
     assert suggestions(client, Dimension, "key_column", column=region, term="id") == ["shop: customers.id"]
 
 
+@pytest.mark.parametrize("typed", ["customers.region", "shop: customers.reg", "main.customers.region"])
+def test_a_column_is_found_as_it_is_written(world, client, typed):
+    assert suggestions(client, Dimension, "column", term=typed) == ["shop: customers.region"]
+    listed = client.get("/admin/catalog/personalcolumn/", {"q": typed}).context["cl"].result_list
+    assert list(listed) == [column("customers", "region")]
+
+
 def add_rows(world, n):
     source = Source.objects.create(name=f"s{n}", url="sqlite:////absent", engine="sqlite")
     made = Table.objects.create(source=source, schema="main", name="t")
