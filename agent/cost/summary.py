@@ -109,4 +109,5 @@ def _model_lines(chosen: Q) -> Iterator[Line]:
 
 
 def _name(username: str | None) -> str:
-    return username or _("(deleted users)")
+    """Steward's own work, such as an incident's analysis, has no account either."""
+    return username or _("(Steward and deleted users)")

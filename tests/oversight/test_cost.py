@@ -33,7 +33,7 @@ def test_cost_is_exact_and_a_missing_price_is_not_zero(shop):
     assert costs(shop.mina, "user") == {"mina": "0.300000000003"}
 
     shop.mina.user.delete()
-    assert costs(shop.root, "user") == {"(deleted users)": "0.300000000003", "omar": None}
+    assert costs(shop.root, "user") == {"(Steward and deleted users)": "0.300000000003", "omar": None}
 
 
 def test_a_first_price_covers_the_past_and_a_new_one_leaves_it(shop):
