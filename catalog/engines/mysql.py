@@ -32,7 +32,15 @@ from catalog.engines.base import (
 from catalog.engines.mysql_language import SQL_MODE, AnsiMySQL
 from catalog.engines.mysql_schema import NO_SUCH_FUNCTION, read_builtins, read_schema
 from catalog.engines.mysql_values import read_value, result_kind
-from catalog.engines.servers import CATALOG_LIMITS, CONNECT_SECONDS, Slots, read_url, require_driver, unreachable
+from catalog.engines.servers import (
+    CATALOG_LIMITS,
+    CONNECT_SECONDS,
+    Slots,
+    connecting,
+    read_url,
+    require_driver,
+    unreachable,
+)
 from catalog.errors import DataError, QueryFailed, StewardError, Unavailable
 
 # MariaDB has statements that can lift the read-only mode for what they hold.
@@ -128,8 +136,10 @@ class MySQL(Engine):
                     yield connection
             except (pymysql.Error, OSError) as error:
                 cancellation.check()
+                if connection is None:
+                    raise unreachable(self.label, str(error.args[-1])) from None
                 code = error.args[0] if isinstance(error, pymysql.Error) and len(error.args) > 1 else 2000
-                if code in TIMED_OUT or (connection and time.monotonic() >= deadline):
+                if code in TIMED_OUT or time.monotonic() >= deadline:
                     raise timed_out(limits) from None
                 raise _failure(code, str(error.args[-1])) from None
             finally:
@@ -162,15 +172,19 @@ class MySQL(Engine):
         )
 
     def _connect(self, patience: float) -> Any:
-        connection = copy.copy(self._unopened)
-        connection.connect()
+        import pymysql
+
+        with connecting(self.label, pymysql.Error, OSError):
+            connection = copy.copy(self._unopened)
+            connection.connect()
         connection._read_timeout = patience
         return connection
 
     def _kill(self, connection: Any) -> None:
         import pymysql
 
-        with suppress(pymysql.Error, OSError), self._connect(CONNECT_SECONDS) as other:  # it has ended, or is lost
+        # It has ended, or is lost.
+        with suppress(pymysql.Error, OSError, Unavailable), self._connect(CONNECT_SECONDS) as other:
             other.query(f"KILL {connection.thread_id():d}")
 
     def _close(self, connection: Any) -> None:

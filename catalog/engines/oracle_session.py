@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from catalog.cancellation import Cancellation
 from catalog.engines.base import MAX_FETCHED_BYTES, Cursor, Limits, ResultColumn, quote_text, timed_out
 from catalog.engines.oracle_values import keep_json_as_stored, read_value, result_kind, with_offsets
-from catalog.engines.servers import CONNECT_SECONDS, Address, unreachable
+from catalog.engines.servers import CONNECT_SECONDS, Address, connecting, unreachable
 from catalog.errors import DataError, Invalid, QueryFailed, StewardError
 from catalog.kinds import Kind
 
@@ -137,7 +137,8 @@ class Session:
 def open_session(address: Address, limits: Limits, cancellation: Cancellation) -> Iterator[Session]:
     import oracledb
 
-    connection = _connect(address)
+    with connecting("Oracle"):
+        connection = _connect(address)
     session = Session(connection, limits, cancellation)
 
     def interrupt() -> None:

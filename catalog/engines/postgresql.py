@@ -1,7 +1,6 @@
 """PostgreSQL, over connections that are kept between queries."""
 
 import json
-import threading
 import time
 import weakref
 from collections import deque
@@ -32,14 +31,14 @@ from catalog.engines.base import (
 from catalog.engines.cells import read_text
 from catalog.engines.postgresql_path import set_path
 from catalog.engines.postgresql_schema import KINDS, read_builtins, read_tables
-from catalog.errors import DataError, Invalid, QueryFailed, Unavailable
+from catalog.engines.servers import Slots, connecting, unreachable
+from catalog.errors import DataError, Invalid, QueryFailed
 from catalog.kinds import Kind
 
 if TYPE_CHECKING:
     from psycopg import Connection
     from psycopg.adapt import AdaptersMap
 
-MAX_CONNECTIONS = 16  # to one source, from one process
 IDLE_CONNECTIONS = 4
 CATALOG_LIMITS = Limits(max_rows=0, timeout=120)
 DEFAULTS = {"connect_timeout": 5, "application_name": "steward", "keepalives_idle": 15, "tcp_user_timeout": 15_000}
@@ -81,7 +80,7 @@ class PostgreSQL(Engine):
         self._parameters: dict[str, Any] = {**DEFAULTS, **given, "client_encoding": "UTF8"}
         # psycopg's pool connects in the background, so a source that is down costs a wait and gives no cause.
         self._idle: deque[tuple[Connection, list[str]]] = deque()
-        self._slots = threading.BoundedSemaphore(MAX_CONNECTIONS)
+        self._slots = Slots()
         weakref.finalize(self, _close_all, self._idle)
 
     def check(self) -> None:
@@ -131,36 +130,30 @@ class PostgreSQL(Engine):
         import psycopg
 
         deadline = time.monotonic() + limits.timeout
-        while not self._slots.acquire(timeout=0.05):
-            cancellation.check()
-            if time.monotonic() > deadline:
-                raise Unavailable(_("The source is busy with other queries. Try again in a moment."))
-        try:
-            connection, path = self._begin(limits)
+        with self._slots.taken(limits, cancellation):
             try:
-                yield connection, path
-            finally:
-                with suppress(psycopg.Error):
-                    connection.rollback()
-                if connection.closed or cancellation.requested or len(self._idle) >= IDLE_CONNECTIONS:
-                    connection.close()
-                else:
-                    self._idle.append((connection, path))
-        except psycopg.Error as error:
-            cancellation.check()
-            if isinstance(error, psycopg.errors.QueryCanceled) and time.monotonic() >= deadline:
-                raise timed_out(limits) from None
-            if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57P")):
-                message = _("PostgreSQL cannot be reached: %(cause)s. Check the source's URL, or try again later.")
-                raise Unavailable(message % {"cause": str(error).partition("\n")[0].rstrip(".")}) from None
-            # The full message goes on to quote the rewritten query.
-            complaint = ". ".join(filter(None, [error.diag.message_primary or str(error), error.diag.message_hint]))
-            # Only the parser gives a position. The class does not tell: a stored value can be a "syntax error".
-            if error.diag.statement_position:
-                raise QueryFailed(complaint) from None
-            raise DataError(complaint, kind=type(error).__name__) from None
-        finally:
-            self._slots.release()
+                connection, path = self._begin(limits)
+                try:
+                    yield connection, path
+                finally:
+                    with suppress(psycopg.Error):
+                        connection.rollback()
+                    if connection.closed or cancellation.requested or len(self._idle) >= IDLE_CONNECTIONS:
+                        connection.close()
+                    else:
+                        self._idle.append((connection, path))
+            except psycopg.Error as error:
+                cancellation.check()
+                if isinstance(error, psycopg.errors.QueryCanceled) and time.monotonic() >= deadline:
+                    raise timed_out(limits) from None
+                if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57P")):
+                    raise unreachable(self.label, str(error).partition("\n")[0]) from None
+                # The full message goes on to quote the rewritten query.
+                complaint = ". ".join(filter(None, [error.diag.message_primary or str(error), error.diag.message_hint]))
+                # Only the parser gives a position. The class does not tell: a stored value can be a "syntax error".
+                if error.diag.statement_position:
+                    raise QueryFailed(complaint) from None
+                raise DataError(complaint, kind=type(error).__name__) from None
 
     def _begin(self, limits: Limits) -> tuple["Connection", list[str]]:
         import psycopg
@@ -176,7 +169,10 @@ class PostgreSQL(Engine):
                     connection.execute(begin)
                     return connection, path
                 connection.close()
-        connection = psycopg.connect(**self._parameters, autocommit=True, prepare_threshold=None, context=_adapters())
+        with connecting(self.label, psycopg.OperationalError):
+            connection = psycopg.connect(
+                **self._parameters, autocommit=True, prepare_threshold=None, context=_adapters()
+            )
         connection.execute(SESSION, [settings.TIME_ZONE])
         path = [name for (name,) in connection.execute("SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))")]
         connection.execute(begin)

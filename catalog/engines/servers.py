@@ -1,4 +1,4 @@
-"""What the adapters of optional database servers share: their URLs, drivers and share of connections."""
+"""What the adapters of database servers share: their URLs, drivers and share of connections."""
 
 import importlib
 import threading
@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines.base import Limits
-from catalog.errors import Invalid, Unavailable
+from catalog.errors import Invalid, StewardError, Unavailable
 
 MAX_QUERIES = 16  # at once on one source, from one process
 CONNECT_SECONDS = 5
@@ -64,6 +64,19 @@ def require_driver(module: str, extra: str) -> None:
 def unreachable(engine: str, cause: str) -> Unavailable:
     message = _("%(engine)s cannot be reached: %(cause)s. Check the source's URL, or try again later.")
     return Unavailable(message % {"engine": engine, "cause": cause.rstrip(".")})
+
+
+@contextmanager
+def connecting(engine: str, *handled: type[Exception]) -> Iterator[None]:
+    """A driver fails in any way on an answer that it does not expect. `handled` errors are left to the adapter."""
+    passed = (StewardError, *handled)
+    try:
+        yield
+    except passed:
+        raise
+    except Exception as error:  # its words could quote the URL
+        cause = _("its driver failed with %(kind)s, and may not support this server or its way of signing in")
+        raise unreachable(engine, cause % {"kind": type(error).__name__}) from None
 
 
 class Slots:

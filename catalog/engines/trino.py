@@ -30,7 +30,15 @@ from catalog.engines.base import (
     quote_text,
     timed_out,
 )
-from catalog.engines.servers import CATALOG_LIMITS, CONNECT_SECONDS, Slots, read_url, require_driver, unreachable
+from catalog.engines.servers import (
+    CATALOG_LIMITS,
+    CONNECT_SECONDS,
+    Slots,
+    connecting,
+    read_url,
+    require_driver,
+    unreachable,
+)
 from catalog.engines.trino_values import kind_of, read_value
 from catalog.errors import DataError, Invalid, QueryFailed, StewardError, Unavailable
 from catalog.kinds import NUMERIC, Kind
@@ -176,20 +184,22 @@ class Trino(Engine):
                 auth=auth.BasicAuthentication(address.user, address.password) if address.password else None,
                 request_timeout=(CONNECT_SECONDS, REQUEST_SECONDS),
             )
+            lost = (exceptions.Error, exceptions.HttpError, OSError, json.JSONDecodeError)
             try:
-                list(_pages(request, "START TRANSACTION READ ONLY", limits, cancellation))
+                with connecting(self.label, *lost):
+                    list(_pages(request, "START TRANSACTION READ ONLY", limits, cancellation))
                 yield request
             except exceptions.TrinoQueryError as error:
                 raise _failure(error, limits) from None
             except InvalidSchema:
                 message = _("Trino points to an address without TLS. Set http-server.process-forwarded=true in it.")
                 raise Unavailable(message) from None
-            except (exceptions.Error, exceptions.HttpError, OSError, json.JSONDecodeError) as error:
+            except lost as error:
                 cancellation.check()
                 raise unreachable(self.label, str(error)[:300]) from None
             finally:
                 if session.transaction_id != "NONE":
-                    with suppress(exceptions.Error, exceptions.HttpError, OSError, StewardError):  # it expires anyway
+                    with suppress(*lost, StewardError):  # it expires anyway
                         list(_pages(request, "ROLLBACK", Limits(0, CONNECT_SECONDS), Cancellation()))
 
 

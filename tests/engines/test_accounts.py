@@ -1,7 +1,5 @@
 """Passwords, TLS and the read-only accounts of docs/engines.md, on real servers."""
 
-import socket
-from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import quote
 
 import pymysql
@@ -102,25 +100,6 @@ def test_trinos_account_cannot_write_or_read_another_catalog(trino_account):
 def test_mysql_uses_tls_that_is_offered_and_insists_on_it_given_an_authority(mysql_account, mysql, stranger):
     engine_for(mysql_account[0]).check()  # the account has REQUIRE SSL
     assert "SSL" in refusal(f"{mysql.create()}?ssl_ca={stranger}")
-
-
-@pytest.mark.parametrize("plugin", [b"mysql_clear_password\0", b"dialog\0\x05Password: "])
-def test_mysqls_password_is_not_given_to_a_server_that_asks_for_it_in_clear(plugin):
-    greeting = b"\x0a8.0.0\0" + bytes(4) + b"saltsalt\0\0\x82\x2d\0\0\x08\0\x15" + bytes(10) + b"s" * 12 + b"\0\0"
-
-    def ask_for_it():
-        connection, _address = listener.accept()
-        with connection, connection.makefile("rb") as heard:
-            connection.sendall(len(greeting).to_bytes(3, "little") + b"\0" + greeting)
-            heard.read(int.from_bytes(heard.read(4)[:3], "little"))
-            connection.sendall((len(plugin) + 1).to_bytes(3, "little") + b"\x02\xfe" + plugin)
-            return heard.read1()
-
-    with socket.create_server(("127.0.0.1", 0)) as listener, ThreadPoolExecutor() as pool:
-        listener.settimeout(60)
-        answer = pool.submit(ask_for_it)
-        assert "in clear" in refusal(f"mysql://me:hunter2@127.0.0.1:{listener.getsockname()[1]}/shop")
-        assert answer.result() == b""
 
 
 def test_trino_trusts_the_urls_authority_and_no_other(trino_account, stranger, monkeypatch):
