@@ -23,7 +23,7 @@ DATE: Kinds = frozenset({Kind.DATE})
 TIME: Kinds = frozenset({Kind.TIME})
 UNKNOWN: Kinds = frozenset({None})
 
-CLOCK = r"\d\d:\d\d(:\d\d(\.\d{1,6})?)?"
+CLOCK = r"\d\d:\d\d(:\d\d(\.0{1,6})?)?"  # an index would round a fraction of a second to its column's scale
 COMPARISONS = (exp.EQ, exp.NEQ, exp.NullSafeEQ, exp.LT, exp.LTE, exp.GT, exp.GTE, exp.In, exp.Between)
 WRAPPERS = (exp.Paren, exp.Alias, exp.Subquery, exp.Any, exp.All)
 

@@ -81,8 +81,10 @@ STORED = """
 CREATE TABLE plain (n INTEGER, flags BIT(8), open BIT(1), serial DECIMAL(25), word TEXT, d DATE);
 INSERT INTO plain VALUES (1, 7, 1, 9007199254740993, 'a', '2026-01-31'), (2, 55, 0, 9007199254740992, '0', NULL),
     (0, 0, NULL, 0, '02', '0000-00-00');
-CREATE TABLE indexed (INDEX (n), INDEX (flags), INDEX (open), INDEX (serial), INDEX (word), INDEX (d))
-    AS SELECT * FROM plain;
+ALTER TABLE plain ADD moment DATETIME, ADD clock TIME;
+UPDATE plain SET moment = '2026-01-31 09:00:00', clock = '09:00:00' WHERE n = 1;
+CREATE TABLE indexed (INDEX (n), INDEX (flags), INDEX (open), INDEX (serial), INDEX (word), INDEX (d),
+    INDEX (moment), INDEX (clock)) AS SELECT * FROM plain;
 """
 
 
@@ -116,6 +118,10 @@ def stored(mysql):
         ("serial = concat('9007199254740', :x)", "0993", []),
         ("d = :x", "abc", []),
         ("d = :x", 20260131, [1]),
+        ("moment = :x", "2026-01-31 09:00:00.000", [1]),
+        ("moment = :x", "2026-01-31 09:00:00.4", []),
+        ("clock = :x", "09:00", [1]),
+        ("clock = :x", "09:00:00.4", []),
     ],
 )
 def test_the_server_shows_the_rows_of_that_very_value_with_or_without_an_index(stored, condition, value, rows):
