@@ -8,11 +8,13 @@ from typing import Any
 from urllib.parse import quote, urlsplit
 
 from django.conf import settings
+from django.http import HttpRequest, HttpResponse
 from django.http.request import split_domain_port
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
 from governance import request_ids
 from portal.health import PROBES
+from portal.refusals import Handler
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 logger = logging.getLogger("steward.request")
@@ -34,6 +36,18 @@ def behind_proxy(application: Application) -> Application:
         await forwarded(scope | {"scheme": "https"} if for_https(scope) else scope, receive, send)
 
     return presuming
+
+
+def keep_method_in_redirect(get_response: Handler) -> Handler:
+    """Django's redirect to HTTPS is a 301, after which a client repeats a POST as a GET and takes that for success."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if response.status_code == 301 and settings.SECURE_SSL_REDIRECT and not request.is_secure():
+            response.status_code = 308
+        return response
+
+    return middleware
 
 
 def with_request_id(application: Application) -> Application:

@@ -29,7 +29,7 @@ SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = STEWARD_URL.startswith("https://")
 SESSION_COOKIE_NAME = "steward_session"
 STEWARD_PROXY = networks("STEWARD_PROXY")
 TRUSTED_PROXIES = STEWARD_PROXY or os.environ.get("FORWARDED_ALLOW_IPS", "127.0.0.1,::1")
-SECURE_HSTS_SECONDS = whole("STEWARD_HSTS_SECONDS", 365 * 24 * 60 * 60) if SESSION_COOKIE_SECURE else 0
+SECURE_HSTS_SECONDS = whole("STEWARD_HSTS_SECONDS", 365 * 24 * 60 * 60, least=0) if SESSION_COOKIE_SECURE else 0
 # An unnamed proxy on loopback may stand behind another that ended TLS. It would report every request as plain.
 SECURE_SSL_REDIRECT = SESSION_COOKIE_SECURE and bool(STEWARD_PROXY)
 SECURE_SSL_HOST = urlsplit(STEWARD_URL).netloc
@@ -48,9 +48,9 @@ STEWARD_MAX_MESSAGE_CHARS = 4000
 STEWARD_TURN_STEPS = whole("STEWARD_TURN_STEPS", 10)
 STEWARD_TURN_TIMEOUT = number("STEWARD_TURN_TIMEOUT", 300)
 STEWARD_TURN_TOKENS = whole("STEWARD_TURN_TOKENS", 200_000)
-STEWARD_RATE_LIMIT = whole("STEWARD_RATE_LIMIT", 60)
-STEWARD_LOGIN_ATTEMPTS = whole("STEWARD_LOGIN_ATTEMPTS", 5)
-STEWARD_DAILY_TOKENS = whole("STEWARD_DAILY_TOKENS", None)
+STEWARD_RATE_LIMIT = whole("STEWARD_RATE_LIMIT", 60, least=0)
+STEWARD_LOGIN_ATTEMPTS = whole("STEWARD_LOGIN_ATTEMPTS", 5, least=0)
+STEWARD_DAILY_TOKENS = whole("STEWARD_DAILY_TOKENS", None, least=0)
 STEWARD_CONFIRM_MINUTES = number("STEWARD_CONFIRM_MINUTES", 30)
 STEWARD_LEASE_SECONDS = number("STEWARD_LEASE_SECONDS", 15)
 STEWARD_WORKER_THREADS = whole("STEWARD_WORKER_THREADS", 128)
@@ -73,12 +73,13 @@ STEWARD_JUDGE_URL = env.str("STEWARD_JUDGE_URL", "")
 STEWARD_JUDGE_CEILING = env.str("STEWARD_JUDGE_CEILING", "internal")
 STEWARD_MCP_CEILING = env.str("STEWARD_MCP_CEILING", "internal")
 STEWARD_SEND_VALUES = env.bool("STEWARD_SEND_VALUES", True)
-STEWARD_SIMILAR_QUESTIONS = number("STEWARD_SIMILAR_QUESTIONS", 0.95)
+STEWARD_SIMILAR_QUESTIONS = number("STEWARD_SIMILAR_QUESTIONS", 0.95, above=-1)
 STEWARD_MODEL_TIMEOUT = number("STEWARD_MODEL_TIMEOUT", 90)
 STEWARD_EMBEDDING_MODEL = (
     env.str("STEWARD_EMBEDDING_MODEL", "") or "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2"
 )
 os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime, which embeds, would report to Microsoft
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
 
@@ -148,6 +149,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "portal.health.answer_probes",
     "portal.content_policy.content_policy",
+    "portal.edge.keep_method_in_redirect",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

@@ -3,6 +3,7 @@
 An empty value counts as unset. No sentence quotes a value, which may hold a password.
 """
 
+import math
 from collections.abc import Iterator
 from contextlib import contextmanager
 from ipaddress import ip_network
@@ -16,14 +17,20 @@ Default = TypeVar("Default", int, None)
 env = environ.Env()
 
 
-def whole(name: str, default: Default) -> int | Default:
-    with _expecting(name, "a whole number"):
-        return int(env.str(name)) if env.str(name, "") else default
+def whole(name: str, default: Default, *, least: int = 1) -> int | Default:
+    if not env.str(name, ""):
+        return default
+    with _expecting(name, f"a whole number, {least} or more"):
+        if (value := int(env.str(name))) < least:
+            raise ValueError
+    return value
 
 
-def number(name: str, default: float) -> float:
-    with _expecting(name, "a number"):
-        return float(env.str(name, "") or default)
+def number(name: str, default: float, *, above: float = 0) -> float:
+    with _expecting(name, f"a number above {above}"):
+        if not above < (value := float(env.str(name, "") or default)) < math.inf:
+            raise ValueError
+    return value
 
 
 def choice(name: str, default: str, *others: str) -> str:

@@ -1,10 +1,13 @@
 """What operators rely on, in this process. tests/production/test_deployment.py has it on real ones."""
 
 import json
+import os
 import re
 import threading
 import uuid
 from datetime import timedelta
+from functools import partial
+from importlib.metadata import distribution
 
 import celery
 import httpx
@@ -55,6 +58,12 @@ def test_only_a_trusted_proxy_names_the_client_or_calls_a_request_plain(settings
     assert async_to_sync(client.get)(f"http://{host}/a", headers=headers).text == expected
 
 
+def test_the_redirect_to_https_keeps_a_clients_method(settings, client):
+    settings.SECURE_SSL_REDIRECT, settings.SECURE_SSL_HOST = True, PUBLIC
+    moved = client.post("/api/v1/grants?a=b%2Fc")
+    assert (moved.status_code, moved["Location"]) == (308, f"https://{PUBLIC}/api/v1/grants?a=b%2Fc")
+
+
 @pytest.mark.parametrize(
     ("fault", "status", "retry", "code", "words"),
     [
@@ -90,8 +99,9 @@ def test_help_begins_with_stewards_commands_and_omits_none():
 @pytest.mark.parametrize(
     ("read", "arguments", "good", "value", "unset", "bad"),
     [
-        (variables.whole, [5], "0", 0, 5, "1.5"),
-        (variables.number, [30], "0.5", 0.5, 30, "5m"),
+        *((variables.whole, [5], "1", 1, 5, bad) for bad in ("1.5", "0", "-1")),
+        (partial(variables.whole, least=0), [None], "0", 0, None, "-1"),
+        *((variables.number, [30], "0.5", 0.5, 30, bad) for bad in ("5m", "0.0", "-1", "nan", "inf")),
         (variables.choice, ["plain", "json"], "JSON", "json", "plain", "xml"),
         (variables.address, ["redis"], "redis://cache/0", "redis://cache/0", "", "hunter2@cache:6379"),
         (variables.networks, [], "10.0.0.7, 10.1.0.0/16", "10.0.0.7/32,10.1.0.0/16", "", "nginx"),
@@ -107,6 +117,11 @@ def test_a_variable_that_cannot_work_is_named_and_not_quoted(monkeypatch, read, 
     with pytest.raises(SystemExit, match="STEWARD_TRIED must be") as ended:
         given(bad)
     assert bad not in str(ended.value)
+
+
+def test_the_embedding_runtimes_telemetry_is_off_by_the_switch_that_it_documents():
+    privacy = distribution("onnxruntime").locate_file("onnxruntime/Privacy.md").read_text()
+    assert f"`ORT_DISABLE_TELEMETRY={os.environ['ORT_DISABLE_TELEMETRY']}`" in privacy
 
 
 def test_only_admin_may_evaluate_and_only_the_panel_may_be_framed(shop, client):

@@ -98,7 +98,7 @@ def test_an_unnamed_proxy_gets_no_redirect_and_the_checks_say_so(site):
 
 def test_the_proxy_redirects_plain_http_but_not_probes(site):
     moved = get(f"http://127.0.0.1:{site.plain}/login?next=/a")
-    assert (moved.status_code, moved.headers["Location"]) == (301, f"{site.url}/login?next=/a")
+    assert (moved.status_code, moved.headers["Location"]) == (308, f"{site.url}/login?next=/a")
     assert post(f"http://127.0.0.1:{site.plain}/mcp").headers["Location"] == f"{site.url}/mcp"
     assert post(f"{site.url}/mcp", verify=site.trust).status_code == 401
     page = get(moved.headers["Location"], verify=site.trust)
