@@ -5,10 +5,12 @@ import sys
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views import defaults
 
 from governance.connections import DATABASE_DOWN
 
+OUTAGE = gettext_lazy("Steward cannot reach its database. Try again in a moment.")
 RETRY = {"Retry-After": "10"}
 FOR_PROGRAMS = ("/api/", "/metrics")
 
@@ -27,5 +29,4 @@ def server_error(request: HttpRequest) -> HttpResponse:
 
 
 def database_down() -> JsonResponse:
-    message = _("Steward cannot reach its database. Try again in a moment.")
-    return JsonResponse({"code": "database_down", "message": message}, status=503, headers=RETRY)
+    return JsonResponse({"code": "database_down", "message": OUTAGE}, status=503, headers=RETRY)

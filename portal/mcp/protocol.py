@@ -15,6 +15,7 @@ from mcp import MCPError, types
 from mcp.server.context import CallNext, HandlerResult, ServerRequestContext
 from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
+from pydantic import ValidationError
 
 from agent import turns
 from agent.mcp import calling, usage
@@ -22,7 +23,9 @@ from agent.nudges import listening
 from agent.tools.registry import Tier, Tool, tools_for
 from catalog.errors import NotFound, Refused, StewardError
 from governance import audit
+from governance.connections import DATABASE_DOWN
 from governance.models import ApiToken
+from portal.failures import OUTAGE
 from portal.mcp.caller import Caller
 
 logger = logging.getLogger(__name__)
@@ -53,7 +56,7 @@ async def serve(caller: Caller, scope: Any, receive: Any, send: Any) -> None:
         on_list_tools=partial(_list_tools, caller),
         on_call_tool=partial(_call_tool, caller),
     )
-    server.middleware = [partial(_watch, caller)]
+    server.middleware = [partial(_conceal_faults, caller), partial(_watch, caller)]
     manager = StreamableHTTPSessionManager(
         server,
         json_response=True,
@@ -63,6 +66,20 @@ async def serve(caller: Caller, scope: Any, receive: Any, send: Any) -> None:
     )
     async with manager.run():
         await manager.handle_request(scope, receive, send)
+
+
+async def _conceal_faults(caller: Caller, context: ServerRequestContext[Any], call_next: CallNext) -> HandlerResult:
+    """The SDK would send an exception's own words to an older client."""
+    try:
+        return await call_next(context)
+    except (MCPError, ValidationError):  # the request's own faults
+        raise
+    except DATABASE_DOWN as error:
+        logger.warning("The database is down; an MCP request is cut off: %s", error)
+        raise MCPError(types.INTERNAL_ERROR, await caller.run(str, OUTAGE), {"code": "database_down"}) from None
+    except Exception:
+        logger.exception("MCP request %s failed", caller.actor.request_id)
+        raise MCPError(types.INTERNAL_ERROR, f"Internal error in request {caller.actor.request_id}.") from None
 
 
 async def _watch(caller: Caller, context: ServerRequestContext[Any], call_next: CallNext) -> HandlerResult:
@@ -107,9 +124,6 @@ async def _call_tool(caller: Caller, context: object, params: types.CallToolRequ
         reply = await caller.run(calling.refusal, caller.token.pk, error)
         if error.code == "unknown_tool":
             raise MCPError(types.INVALID_PARAMS, reply.text) from None
-    except Exception:  # the SDK would send the exception's own words to an older client
-        logger.exception("MCP request %s failed", caller.actor.request_id)
-        raise MCPError(types.INTERNAL_ERROR, f"Internal error in request {caller.actor.request_id}.") from None
     return types.CallToolResult(content=[types.TextContent(text=reply.text)], is_error=reply.failed)
 
 

@@ -8,6 +8,7 @@ from types import SimpleNamespace
 import httpx2
 import pytest
 from asgiref.sync import async_to_sync
+from django.db import OperationalError
 from django.utils import timezone
 from mcp import types
 
@@ -200,6 +201,27 @@ def test_an_api_token_opens_it_too_and_calls_are_kept_only_while_they_are_counte
     call(token, "get_tables")
     call(token, "get_catalogs")
     assert [each.tool for each in McpCall.objects.order_by("pk")] == ["get_tables", "get_catalogs"]
+
+
+@pytest.mark.parametrize(("fault", "data"), [(OperationalError, {"code": "database_down"}), (KeyError, None)])
+def test_stewards_own_fault_is_told_without_its_words(shop, monkeypatch, fault, data):
+    def fail(*arguments):
+        raise fault("at db.internal")
+
+    token, client = token_of(shop.mina), {"name": "old", "version": "1"}
+    for broken, method, params in [
+        ("agent.mcp.calling.start_call", "tools/call", {"name": "whoami"}),
+        ("portal.mcp.protocol.tools_for", "tools/list", {}),
+        (
+            "agent.mcp.usage.note_client",
+            "initialize",
+            {"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": client},
+        ),
+    ]:
+        monkeypatch.setattr(broken, fail)
+        answer = post(token, method, params)
+        error = answer.json()["error"]
+        assert (error["code"], error.get("data"), "db.internal" in answer.text) == (types.INTERNAL_ERROR, data, False)
 
 
 def test_a_result_is_withheld_if_the_grant_goes_before_it_is_sent(shop, monkeypatch):
