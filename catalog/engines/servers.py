@@ -69,7 +69,7 @@ def unreachable(engine: str, cause: str) -> Unavailable:
 @contextmanager
 def connecting(engine: str, *handled: type[Exception]) -> Iterator[None]:
     """A driver fails in any way on an answer that it does not expect. `handled` errors are left to the adapter."""
-    passed = (StewardError, *handled)
+    passed: tuple[type[Exception], ...] = (StewardError, *handled)
     try:
         yield
     except passed:
