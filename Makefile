@@ -30,7 +30,7 @@ bench: .venv/.development
 	$(BIN)/python -m benchmarks.scale
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.turns
-	$(BIN)/python -m benchmarks.recovery
+	$(BIN)/python -m benchmarks.recovery --outage 40
 	$(BIN)/python -m benchmarks.row_filter
 	$(BIN)/python -m benchmarks.gold
 	$(BIN)/python -m benchmarks.retrieval
