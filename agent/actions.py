@@ -13,7 +13,7 @@ from agent.tasks import enqueue
 from catalog.errors import Conflict, NotFound, Refused
 from governance import audit
 from governance.actors import Actor, Door
-from governance.queueing import lease_end
+from governance.leases import lease_end
 
 
 class Decided(NamedTuple):

@@ -12,9 +12,8 @@ from agent.journal import Journal, Superseded
 from agent.models import Thread, Turn
 from catalog.errors import Unavailable
 from governance.actors import Door
-from governance.leases import Leases
+from governance.leases import Leases, lease_end
 from governance.models import User
-from governance.queueing import lease_end
 from governance.selecting import instances, select
 
 _CLAIM = """

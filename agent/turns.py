@@ -23,7 +23,7 @@ from catalog.errors import Conflict, Invalid, NotFound, TooMany
 from governance import pace
 from governance.access import access_of
 from governance.actors import Actor, Door
-from governance.queueing import lease_end
+from governance.leases import lease_end
 from governance.selecting import select
 
 

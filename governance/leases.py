@@ -2,15 +2,21 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from datetime import datetime, timedelta
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from catalog.cancellation import Cancellation
-from governance.queueing import lease_end
 
 Key = tuple[UUID, int]  # a row's id, and the attempt that claimed it
+
+
+def lease_end() -> datetime:
+    return timezone.now() + timedelta(seconds=settings.STEWARD_LEASE_SECONDS)
 
 
 class Leases:

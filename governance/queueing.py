@@ -1,18 +1,11 @@
-"""Sends tasks whose work is on record already, and says how long a worker may hold one."""
+"""Sends tasks whose work is on record already."""
 
 import logging
-from datetime import datetime, timedelta
 from typing import Any
 
-from django.conf import settings
-from django.utils import timezone
 from kombu.exceptions import OperationalError
 
 logger = logging.getLogger(__name__)
-
-
-def lease_end() -> datetime:
-    return timezone.now() + timedelta(seconds=settings.STEWARD_LEASE_SECONDS)
 
 
 def enqueue(task: Any, *arguments: object) -> None:

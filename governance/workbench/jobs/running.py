@@ -21,8 +21,8 @@ from governance import audit, bulkhead, request_ids
 from governance.actors import Actor, Door, inactive_account
 from governance.connections import DATABASE_DOWN, restarted_within
 from governance.gateway import RevealingError
-from governance.leases import Leases
-from governance.queueing import enqueue, lease_end
+from governance.leases import Leases, lease_end
+from governance.queueing import enqueue
 from governance.workbench.models.jobs import UNFINISHED, Job
 
 logger = logging.getLogger(__name__)

@@ -13,8 +13,8 @@ from catalog.errors import Conflict, NotFound
 from governance import audit
 from governance.access import access_of
 from governance.actors import Actor
+from governance.leases import lease_end
 from governance.models import Role
-from governance.queueing import lease_end
 from governance.workbench.jobs.running import send
 from governance.workbench.models.jobs import UNFINISHED, Job
 
