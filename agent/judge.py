@@ -48,13 +48,15 @@ class Judgement(pydantic.BaseModel):
         return sentences[self.confidence] % {"score": self.score}
 
 
+def no_judge() -> str:
+    return _("No judge is set. It has to be another model than the one that answers and its standbys.")
+
+
 def judge(actor: Actor, task: str, material: Mapping[str, str], *, level: int, cancellation: Cancellation) -> Judgement:
     """`task` says in English what to check, and `level` is the material's. Call it outside any transaction."""
     model = llm.judge_model()
     if model is None:
-        return Judgement(
-            reason=_("No judge is set. It has to be another model than the one that answers and its standbys.")
-        )
+        return Judgement(reason=no_judge())
     if level > model.ceiling:
         return Judgement(reason=_("This is above the judge's security ceiling."))
 

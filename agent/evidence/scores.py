@@ -7,7 +7,7 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from agent import llm
-from agent.judge import Judgement, judge
+from agent.judge import Judgement, judge, no_judge
 from agent.models.evidence import ExampleScore
 from catalog import snapshot
 from catalog.errors import Conflict, NotFound
@@ -43,7 +43,7 @@ def score_of(actor: Actor, pk: int) -> Score:
     if stored := ExampleScore.objects.filter(example=example, version=_version(example)).first():
         return Score(pk, Judgement(**stored.judgement), can_judge=has_judge)
     if not has_judge:
-        return Score(pk, Judgement(reason=_no_judge()), can_judge=False)
+        return Score(pk, Judgement(reason=no_judge()), can_judge=False)
     failure = jobs.error_for(actor, job) if job else ""
     return Score(pk, Judgement(reason=failure or _("The judge has not read this version.")))
 
@@ -59,7 +59,7 @@ def score_for(reviewer: Actor, request: ApprovalRequest) -> Score | None:
 def judge_again(actor: Actor, pk: int) -> jobs.Job:
     example = _own(actor, pk)
     if llm.judge_model() is None:
-        raise Conflict(_no_judge(), code="no_judge")
+        raise Conflict(no_judge(), code="no_judge")
     pace.count_call(actor)
     return _start(actor, example)
 
@@ -118,7 +118,3 @@ def _version(example: Example) -> str:
 
 def _key(example: Example) -> str:
     return f"{example.pk}:{_version(example)}"
-
-
-def _no_judge() -> str:
-    return _("No judge is set. It has to be another model than the one that answers and its standbys.")

@@ -58,7 +58,7 @@ def _read_by_sql(access: Access, context: PageContext) -> tuple[int, list[int]]:
             guarded = guard(context.text("sql"), access.policy(names[0]))
             if guarded.tables:
                 return guarded.level, list(guarded.tables)
-    tables = (table for source in access.sources.values() for table in source.tables.values())
+    tables = access.tables.values()
     levels = (max(t.level, c.level) for t in tables for c in t.columns) if context.text("error") else ()
     return max(levels, default=Level.PUBLIC), []
 
