@@ -5,7 +5,7 @@ import itertools
 import json
 import statistics
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AsyncExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -124,10 +124,11 @@ def governed_shop(home: str, *, users: int = 1, **variables: str) -> Iterator[Sh
         yield Shop(steward, Chats(steward.port, tokens), cookies)
 
 
-@contextmanager
-def postgres_and_redis() -> Iterator[dict[str, str]]:
+def on_both_set_ups(measure: Callable[[str, dict[str, str]], None]) -> None:
+    """`measure` is given each one's name and variables."""
+    measure("Embedded", {})
     with postgres_server(durable=True) as postgres, redis_server() as redis_url:
-        yield {"DATABASE_URL": postgres.create(), "REDIS_URL": redis_url}
+        measure("PostgreSQL + Redis", {"DATABASE_URL": postgres.create(), "REDIS_URL": redis_url})
 
 
 def p95(times: Sequence[float]) -> float:

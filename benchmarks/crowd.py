@@ -1,10 +1,9 @@
 """Times a hundred users who ask at the same moment, with a model that takes a second for each of its two calls."""
 
 import tempfile
-from contextlib import nullcontext
 from statistics import median
 
-from benchmarks.chats import Model, governed_shop, p95, postgres_and_redis, report
+from benchmarks.chats import Model, governed_shop, on_both_set_ups, p95, report
 
 USERS, WARM_UP, WORKERS = 100, 20, 2
 AIM = 4  # seconds, which is twice the model's own time
@@ -29,6 +28,4 @@ def measure(label: str, variables: dict[str, str]) -> None:
 
 
 if __name__ == "__main__":
-    for label, setup in (("Embedded", nullcontext({})), ("PostgreSQL + Redis", postgres_and_redis())):
-        with setup as variables:
-            measure(label, variables)
+    on_both_set_ups(measure)

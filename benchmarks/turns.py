@@ -1,10 +1,9 @@
 """Times whole turns over the websocket, with a model that answers at once and all governance on."""
 
 import tempfile
-from contextlib import nullcontext
 from statistics import median
 
-from benchmarks.chats import TITLES, Model, governed_shop, p95, postgres_and_redis, report
+from benchmarks.chats import TITLES, Model, governed_shop, on_both_set_ups, p95, report
 
 WARM_UP, ROUNDS = 20, 200
 AIMS = {"model": 45, "certified": 25, "cache": 25}  # ms
@@ -26,6 +25,4 @@ def measure(label: str, variables: dict[str, str]) -> None:
 
 
 if __name__ == "__main__":
-    for label, setup in (("Embedded", nullcontext({})), ("PostgreSQL + Redis", postgres_and_redis())):
-        with setup as variables:
-            measure(label, variables)
+    on_both_set_ups(measure)

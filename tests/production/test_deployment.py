@@ -18,6 +18,7 @@ from tests.support.installation import Installation
 from tests.support.model_server import ModelServer, sql
 from tests.support.programs import free_port, need, redis_server, wait_until
 from tests.support.sockets import read_until, send
+from tests.support.warehouses import make_authority
 
 pytestmark = pytest.mark.slow
 MANUAL = Path(__file__).parents[2] / "docs/deployment.md"
@@ -27,15 +28,14 @@ get, post = partial(httpx.get, timeout=90), partial(httpx.post, timeout=90)
 @contextmanager
 def nginx(folder, plain, secure, upstream):
     """Gives what a client needs to trust its certificate."""
-    key, certificate = folder / "steward.key", folder / "steward.pem"
-    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=steward -addext subjectAltName=IP:127.0.0.1"
-    subprocess.run([need("openssl"), *request.split(), "-keyout", key, "-out", certificate], check=True)
+    authority = make_authority(folder)
     server = re.search(r"```nginx\n(.*?)```", MANUAL.read_text(), re.S)[1]
     for old, new in {
         "127.0.0.1:8000": f"127.0.0.1:{upstream}",
         "listen 80;": f"listen 127.0.0.1:{plain};",
         "listen 443 ": f"listen 127.0.0.1:{secure} ",
-        "/etc/ssl": str(folder),
+        "/etc/ssl/steward.pem": f"{folder}/server.crt",
+        "/etc/ssl/steward.key": f"{folder}/server.key",
     }.items():
         server = server.replace(old, new)
     scratch = "".join(f"{kind}_temp_path {kind};" for kind in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
@@ -45,7 +45,7 @@ def nginx(folder, plain, secure, upstream):
     with subprocess.Popen(command) as process:
         try:
             wait_until(lambda: get(f"http://127.0.0.1:{plain}/livez"), errors=httpx.TransportError)
-            yield ssl.create_default_context(cafile=certificate)
+            yield ssl.create_default_context(cafile=authority)
         finally:
             process.kill()
 

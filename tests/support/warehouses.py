@@ -153,8 +153,7 @@ def trino_server():
             (folder / part).mkdir(parents=True)
         for plugin in ("memory", "tpch", "password-authenticators"):
             (folder / "plugin" / plugin).symlink_to(home / "plugin" / plugin)
-        authority, port = make_authority(folder), free_port()
-        server = Trino(port, next(other for other in iter(free_port, None) if other != port), authority)
+        server = Trino(free_port(), free_port(), make_authority(folder))
         for path, text in _trino_files(server).items():
             (folder / path).write_text("\n".join(text.split()))
         # tpch keeps 300 MB of text in one array.
