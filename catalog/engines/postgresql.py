@@ -29,6 +29,7 @@ from catalog.engines.base import (
     timed_out,
 )
 from catalog.engines.cells import read_text
+from catalog.engines.postgresql_money import read_money_as_numbers
 from catalog.engines.postgresql_path import set_path
 from catalog.engines.postgresql_schema import KINDS, read_builtins, read_tables
 from catalog.engines.servers import Slots, connecting, unreachable
@@ -39,6 +40,7 @@ if TYPE_CHECKING:
     from psycopg import Connection
     from psycopg.adapt import AdaptersMap
 
+RESULT_KINDS = KINDS | {"money": Kind.DECIMAL}  # not in the catalog: money takes few of a number's functions
 IDLE_CONNECTIONS = 4
 CATALOG_LIMITS = Limits(max_rows=0, timeout=120)
 DEFAULTS = {"connect_timeout": 5, "application_name": "steward", "keepalives_idle": 15, "tcp_user_timeout": 15_000}
@@ -175,6 +177,7 @@ class PostgreSQL(Engine):
             )
         connection.execute(SESSION, [settings.TIME_ZONE])
         path = [name for (name,) in connection.execute("SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))")]
+        read_money_as_numbers(connection)
         connection.execute(begin)
         return connection, path
 
@@ -213,7 +216,7 @@ def _columns(described: Any) -> list[ResultColumn]:
     for place in range(described.nfields):
         oid = described.ftype(place)
         known = psycopg.adapters.types.get(oid)
-        kind = Kind.OTHER if not known else KINDS.get(known.name, Kind.OTHER) if known.oid == oid else Kind.JSON
+        kind = Kind.OTHER if not known else RESULT_KINDS.get(known.name, Kind.OTHER) if known.oid == oid else Kind.JSON
         columns.append(ResultColumn((described.fname(place) or b"").decode(), kind))
     return columns
 
