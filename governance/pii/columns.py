@@ -11,11 +11,13 @@ from django.utils.translation import gettext as _
 from catalog.engines import engine_for
 from catalog.engines.base import Schema
 from catalog.errors import NotFound
+from catalog.kinds import Kind
 from catalog.models import Column, Revision, Source, Table
 from catalog.sync import BATCH, read_schema
 from governance import audit, curation
 from governance.actors import Actor, require_role, require_steward_of
 from governance.models import Role
+from governance.pii.names import kind_by_name
 from governance.pii.sampling import FAILED, Place, Verdict, sample
 
 Personal, Sampling = Column.Personal, Column.Sampling
@@ -25,7 +27,7 @@ Verdicts = Mapping[Place, Verdict]
 @dataclass(frozen=True)
 class ScanReport:
     sampled: int  # columns
-    flagged: tuple[str, ...]  # as table.column: those in which personal values were found for the first time
+    flagged: tuple[str, ...]  # as table.column: those that were found to be personal for the first time
     failed: tuple[str, ...]  # those that could not be read
 
     @property
@@ -66,22 +68,26 @@ def store_verdicts(source: Source, verdicts: Verdicts) -> ScanReport:
     changes = defaultdict(list)
     sampled, flagged, failed = 0, [], []
     tables = {table.pk: table for table in source.tables.all()}
-    for column in _present(source).only("table", "name", "personal", "personal_kinds", "sampling"):
+    for column in _present(source).only("table", "name", "kind", "comment", "personal", "personal_kinds", "sampling"):
         table = tables[column.table_id]
         # One that is due and has no verdict was changed by another sync meanwhile.
         unsampled = FAILED if column.sampling == Sampling.DUE else None
-        if (verdict := verdicts.get((table.schema, table.name, column.name), unsampled)) is None:
+        fresh = verdicts.get((table.schema, table.name, column.name), unsampled)
+        verdict = fresh or Verdict(Sampling(column.sampling))
+        comments = {"table_comment": table.comment, "comment": column.comment}
+        named = kind_by_name(table.name, column.name, Kind(column.kind), **comments)
+        if not (fresh or named):
             continue
         # Kinds only add up: a sample that misses a rare value does not show that it has gone.
-        kinds = sorted(verdict.kinds.union(column.personal_kinds))
+        kinds = sorted(verdict.kinds.union(column.personal_kinds, [named] if named else []))
         personal = column.personal
         if personal in (Personal.NO, Personal.FLAGGED):
             personal = Personal.FLAGGED if kinds or verdict == FAILED else Personal.NO
             if kinds and not column.personal_kinds:
                 flagged.append(f"{table.short_name}.{column.name}")
-        if verdict == FAILED:
+        if fresh == FAILED:
             failed.append(f"{table.short_name}.{column.name}")
-        sampled += verdict.outcome != Sampling.SKIPPED
+        sampled += fresh is not None and fresh.outcome != Sampling.SKIPPED
         if (personal, kinds, verdict.outcome) != (column.personal, column.personal_kinds, column.sampling):
             changes[personal, tuple(kinds), verdict.outcome].append(column.pk)
     for (personal, found, outcome), ids in changes.items():

@@ -1,8 +1,12 @@
 """Finds which columns hold personal data. Values pass through here and are never kept."""
 
 import re
+import string
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+
+from stdnum.kr import rrn
 
 from catalog.engines import Engine
 from catalog.engines.base import FoundColumn, FoundTable
@@ -11,6 +15,7 @@ from catalog.errors import StewardError, Unavailable
 from catalog.kinds import NUMERIC, Kind
 from catalog.models import Column
 from governance.pii.detector import PersonalKind, find
+from governance.pii.names import names_a_code
 
 Place = tuple[str, str, str]  # a column's schema, table and name
 
@@ -25,7 +30,11 @@ _NUMBER_WORDS = re.compile(
     rf"{_PHONE_WORDS.pattern}|card|jumin|resident|foreigner|passport|\b(?:cell|contact|rrn|brn)\b|(?:business|biz).*n[ou]"
     r"|카드|주민|등록 ?번호|여권|사업자"
 )
-_GROUPED_DIGITS = re.compile(r"(?!\d+$|\d{4}-\d\d-\d\d)\+?\(?(?:\d[-. ()]{0,2}){9,15}")
+_GROUPED_DIGITS = re.compile(r"(?!\d{1,9}$|\d{4}-\d\d-\d\d)\+?\(?(?:\d[-. ()]{0,2}){9,15}")
+_NO_VALUE = re.compile(r"(?i:n/?a|none|null|unknown|tbd|없음|미정|미입력|미상|[-?.\s]*)")
+_CODE = re.compile(r"[A-Za-z]{0,4}[-.]?\d[-.\d A-Z]*")
+_SHAPES = str.maketrans(string.digits + string.ascii_letters, "9" * 10 + "A" * 52)
+MANY = 5  # values of one shape, from which the shape is the column's own
 _QUANTITY_WORDS = re.compile(r"\b(?:id|key|count|cnt|amount|amt|total|price|sales|revenue|limit|fee)\b|[액수료]$")
 
 
@@ -93,22 +102,35 @@ def _stop_if_down(engine: Engine, error: StewardError) -> None:
 
 
 def judge(name: str, values: Collection[str]) -> Verdict:
-    """One personal value is enough, unless it is a bare number: one id in ten passes a checksum by chance."""
+    """One personal value is enough, unless it stands among codes of its shape: some pass a checksum by chance."""
+    values = [value for value in values if not _NO_VALUE.fullmatch(value)]
     if not values:
         return Verdict(Column.Sampling.EMPTY)
     kinds: set[str] = set()
-    numbers = []
+    codes = defaultdict(list)
     for value in values:
         if (digits := value.removesuffix(".0")).isdigit():
-            numbers.append(_kinds(name, digits) or _kinds(name, _with_zeros(name, digits)))
+            codes[""].append(digits)
+        elif _CODE.fullmatch(value):
+            codes[value.translate(_SHAPES)].append(value)
         else:
             kinds |= _kinds(name, value)
-    if 2 * sum(map(bool, numbers)) >= len(numbers):
-        kinds.update(*numbers)
+    for shape, alike in codes.items():
+        kinds |= _kinds_of_codes(name, alike, bare=not shape)
     # The detector knows few countries' own ways of writing a phone number. Here the name settles it.
     if _named(name, _PHONE_WORDS) and 2 * len(list(filter(_GROUPED_DIGITS.fullmatch, values))) >= len(values):
         kinds.add(PersonalKind.PHONE.value)
     return Verdict(Column.Sampling.DONE, frozenset(kinds))
+
+
+def _kinds_of_codes(name: str, alike: list[str], *, bare: bool) -> set[str]:
+    if names_a_code(name):
+        # A lot number is often a date and a serial, as a resident number is. Only check digits tell them apart.
+        checked = len(alike) >= MANY and 2 * sum(map(rrn.is_valid, alike)) > len(alike)
+        return {PersonalKind.RESIDENT_NUMBER.value} if checked else set()
+    found = [_kinds(name, code) or _kinds(name, _with_zeros(name, code) if bare else "") for code in alike]
+    by_chance = (bare or len(alike) >= MANY) and 2 * sum(map(bool, found)) < len(found)
+    return set() if by_chance else set().union(*found)
 
 
 def _with_zeros(name: str, digits: str) -> str:

@@ -2,7 +2,9 @@
 
 from typing import Any
 
-from django.db.models.signals import post_delete
+from django.conf import settings
+from django.db.models.signals import post_delete, post_save
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
@@ -13,11 +15,13 @@ from governance.bulkhead import place_on
 from governance.models import Role
 from governance.pii.columns import rescan
 from governance.sources import sync_source
-from governance.workbench import pipelines
+from governance.workbench import pipelines, timetable
 from governance.workbench.jobs import Work
+from governance.workbench.models.jobs import Schedule
 from governance.workbench.models.translated import in_any_language
 
 SYNC, PII_SCAN = "sync", "pii_scan"
+USUAL_SCAN = timetable.tidy("daily")
 
 
 def _sources(actor: Actor, role: Role) -> list[pipelines.Subject]:
@@ -45,6 +49,15 @@ def _scan(work: Work) -> str:
     return in_any_language(lambda: report.summary)
 
 
+def _schedule_scan(instance: Source, *, created: bool, raw: bool, **signal: Any) -> None:
+    """Personal values can arrive in a column at any time. It runs as the operator, so it ends with nobody's account."""
+    if created and not raw and not instance.managed:
+        first = timetable.next_after(USUAL_SCAN, timezone.now())
+        Schedule.objects.create(
+            kind=PII_SCAN, key=str(instance.pk), when=USUAL_SCAN, language=settings.LANGUAGE_CODE, next_at=first
+        )
+
+
 def _forget(instance: Source, **signal: Any) -> None:
     for kind in (SYNC, PII_SCAN):
         pipelines.forget(kind, str(instance.pk))
@@ -54,4 +67,5 @@ def register() -> None:
     pipelines.register(pipelines.Kind(SYNC, gettext_lazy("Sync"), lambda actor: _sources(actor, Role.ADMIN)), _sync)
     scan = pipelines.Kind(PII_SCAN, gettext_lazy("Personal data scan"), lambda actor: _sources(actor, Role.STEWARD))
     pipelines.register(scan, _scan)
+    post_save.connect(_schedule_scan, Source)
     post_delete.connect(_forget, Source)

@@ -21,7 +21,7 @@ from catalog.models import Column, PersonalColumn
 from governance.actors import require_role
 from governance.models import Role
 from governance.pii import columns
-from governance.pii.detector import PersonalKind
+from governance.pii.names import LABELS
 from portal.admin.base import ReadOnlyAdmin, actor, admin_url, badge
 from portal.admin.curated import SourceFilter
 
@@ -62,7 +62,7 @@ class RescanForm(forms.Form):
 class PersonalDataAdmin(ReadOnlyAdmin):
     intro = _(
         "A flagged or personal column is masked for everyone, unless a grant reveals it. "
-        "Sampling cannot recognise names or addresses: search for such a column and mark it."
+        "Columns are flagged by their values and their names. Search for any other to mark it."
     )
     list_before_template = "admin/steward/personal_data.html"
     source_lookup = "table__source"
@@ -109,9 +109,7 @@ class PersonalDataAdmin(ReadOnlyAdmin):
 
     @admin.display(description=_("found"))
     def found(self, column: Column) -> str:
-        found = [PersonalKind(kind).label for kind in column.personal_kinds]
-        notes = [] if column.sampling == Column.Sampling.DONE else [column.get_sampling_display()]
-        return ", ".join(map(str, [*found, *notes]))
+        return reasons(column)
 
     @admin.display(description=_("ruling"))
     def ruling(self, column: Column) -> str:
@@ -146,6 +144,12 @@ class PersonalDataAdmin(ReadOnlyAdmin):
         source = form.cleaned_data["source"]
         messages.success(request, columns.rescan(actor(request), source).summary)
         return redirect(admin_url(PersonalColumn, source=source.pk))
+
+
+def reasons(column: Column) -> str:
+    found = [LABELS[kind] for kind in column.personal_kinds]
+    explained = column.sampling == Column.Sampling.DONE or (found and column.sampling == Column.Sampling.SKIPPED)
+    return ", ".join(map(str, found if explained else [*found, column.get_sampling_display()]))
 
 
 def _rule(request: HttpRequest, ids: Iterable[int], mask: str | None) -> None:

@@ -72,8 +72,8 @@ tables:
     table: customer
     description: Businesses that place orders. 주문하는 고객(거래처).
     columns:
-      c_name: Customer name. 고객 이름.
-      c_address: Street address. 주소.
+      c_name: {description: Customer name. 고객 이름., personal: false}
+      c_address: {description: Street address. 주소., personal: false}
       c_nationkey: The customer's nation, which is also the nation of its orders and sales. 고객의 국가.
       c_phone: {description: Phone number. 전화번호., personal: true, mask: partial}
       c_acctbal: Account balance in dollars. 계좌 잔액.
@@ -113,6 +113,7 @@ tables:
     description: Businesses that supply parts. 공급업체.
     columns:
       s_name: Supplier name. 공급업체 이름.
+      s_address: {description: Street address. 주소., personal: false}
       s_nationkey: The supplier's nation; it matches nation.n_nationkey. 공급업체의 국가.
       s_phone: {description: Phone number. 전화번호., personal: true, mask: partial}
   - source: tpch

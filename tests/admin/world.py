@@ -52,6 +52,7 @@ def build_world(folder):
         source = Source(name=name, url=database(folder / f"{name}.db", script))
         sync_source(world.admin, curation.save(world.admin, source, relations={"stewards": stewards}))
         setattr(world, name, source)
+    Column.objects.filter(name="name").update(personal="cleared")
     world.metric = Metric.objects.create(name="revenue", table=table("orders"), aggregate="SUM(amount)")
     world.dimension = Dimension.objects.create(name="region", column=column("customers", "region"))
     world.value = ValueName.objects.create(dimension=world.dimension, value="north", names=["북부"])

@@ -29,9 +29,9 @@ def test_a_steward_rescans_and_rules_in_admin_within_their_sources(world, client
         assert "payroll" not in page.text
         return [found.name for found in page.context["cl"].result_list]
 
-    assert listed() == []
+    assert listed() == ["name"]
     client.post(admin_url(PersonalColumn, "rescan"), {"source": world.shop.pk})
-    assert (listed(), listed(q="region")) == (["note"], ["region"])
+    assert (listed(), listed(q="region")) == (["note", "name"], ["region"])
     rule = admin_url(PersonalColumn, "rule", column("customers", "name").pk)
     assert client.post(rule, {"ruling": "partial", "filters": "q=name"}).url == admin_url(PersonalColumn, q="name")
     assert (ruling("name"), listed()) == (("confirmed", "partial"), ["note", "name"])  # what waits comes first

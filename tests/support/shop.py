@@ -34,6 +34,7 @@ def workspace(url):
     """`mina` sees the north, without notes or e-mail addresses; `omar` sees everything; `root` is an admin."""
     return {
         "sources": [{"name": "shop", "url": url}],
+        "tables": [{"source": "shop", "table": "customers", "columns": {"name": {"personal": False}}}],
         "users": [
             {"name": "mina", "role": "user", "groups": ["north"], "attributes": {"region": "north"}},
             {"name": "omar", "role": "user", "groups": ["everything"]},

@@ -23,7 +23,7 @@ def sync(shop):
 
 
 def fall_due():
-    Schedule.objects.update(next_at=timezone.now() - timedelta(days=3))
+    Schedule.objects.exclude(user=None).update(next_at=timezone.now() - timedelta(days=3))
 
 
 @pytest.mark.parametrize(

@@ -77,7 +77,7 @@ class TestEditing:
     def test_a_tightened_grant_replaces_the_looser_one(self, apply, loose):
         apply(grants(loose))
         apply(grants('table: main.customers, hide: [EMAIL, national_id], rows: "region = :region"'))
-        assert rows("SELECT * FROM customers") == [[1, "Ara", "north"]]
+        assert rows("SELECT * FROM customers") == [[1, "***", "north"]]
         with pytest.raises(StewardError):
             rows("SELECT * FROM products")
 

@@ -19,7 +19,7 @@ PRICE = "prices: [{model: '%s', since: %s, input_price: %s, output_price: 1}]"
 
 def test_a_rule_is_replaced_whole_and_its_first_schedule_can_be_overridden(apply):
     apply(RULE % "kind: range, minimum: 0, maximum: 9")
-    assert Schedule.objects.get().when == "daily 03:00"
+    assert Schedule.objects.get(kind="quality").when == "daily 03:00"
     text = RULE % "kind: range, minimum: 1" + "\nschedules: [{pipeline: quality, source: shop, when: Weekly}]"
     assert apply(text, "--dry-run").splitlines()[-3:] == [
         "~ schedule quality: shop",
@@ -35,7 +35,7 @@ def test_a_dry_run_says_what_retention_would_remove_and_off_ends_a_rule(apply):
     Thread.objects.create(user=User.objects.get(), title="old")
     Thread.objects.update(updated_at=timezone.now() - timedelta(days=40))
     assert "removes threads for good. Due now: 1." in apply("retention: [{kind: threads, days: 30}]", "--dry-run")
-    assert not Schedule.objects.exists()
+    assert not Schedule.objects.filter(kind="retention").exists()
     apply("retention: [{kind: threads, days: 30}, {kind: audit, days: 90}]")
     apply("retention: [{kind: threads, days: off}]")
     assert list(RetentionRule.objects.values_list("kind", "days")) == [("audit", 90)]

@@ -50,12 +50,12 @@ def _registration(match: re.Match[str], digits: str) -> PersonalKind | None:
         born = date(century + int(digits[:2]), int(digits[2:4]), int(digits[4:6]))
     except ValueError:
         return None
-    if not _stands_alone(match):
+    if century == 1800 or not _stands_alone(match):  # nobody born then is alive, but a serial often starts with 0
         return None
     if "-" in match[0]:
         return kind
     # Thirteen digits that start with 1 are also the epoch milliseconds of 2001 to 2033.
-    if century == 1800 or born.year > datetime.now(UTC).year or (match[0].isdigit() and digits[0] == "1"):
+    if born.year > datetime.now(UTC).year or (match[0].isdigit() and digits[0] == "1"):
         return None
     # Numbers issued since October 2020 have no check digit, so it only settles a likeness to an amount or a barcode.
     checks = (11 - _weighted(digits, "234567892345") % 11) % 10 == int(digits[12])

@@ -15,7 +15,7 @@ from governance.workbench.models.quality import QualityRule
 from governance.workbench.quality.checking import PIPELINE as QUALITY
 from governance.workbench.quality.sight import FOLLOWED
 from governance.workbench.quality.statements import statement
-from governance.workbench.source_jobs import PII_SCAN, SYNC
+from governance.workbench.source_jobs import PII_SCAN, SYNC, USUAL_SCAN
 from portal.workspace.exporting.entries import Entry, Export, filled, place
 
 
@@ -62,13 +62,13 @@ def retention(export: Export) -> Iterator[Entry]:
 
 
 def schedules(export: Export) -> Iterator[Entry]:
-    """A first quality or retention rule starts a schedule, so one that has been ended since is written as empty."""
+    """A source, a quality rule and a retention rule each start a schedule, so one that was ended is written empty."""
     stored = {(each.kind, each.key): each.when for each in Schedule.objects.all()}
     checked = {rule.source for rule in _rules() if not _fault(rule)}
     for source in Source.objects.exclude(name=MART_STORE).order_by("name"):
         for kind in (SYNC, PII_SCAN, QUALITY):
             when = stored.get((kind, str(source.pk)), "")
-            if source in checked if kind == QUALITY else when:
+            if {SYNC: when, PII_SCAN: when != USUAL_SCAN, QUALITY: source in checked}[kind]:
                 yield {"pipeline": kind, "source": source.name, "when": when}
     when = stored.get((retention_jobs.KIND, retention_jobs.KEY), "")
     if when or RetentionRule.objects.exists():
