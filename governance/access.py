@@ -23,7 +23,8 @@ from governance.actors import Actor, inactive_account
 from governance.connections import fetch
 from governance.duties import DUTY, duty_holds
 from governance.guard.policy import Policy
-from governance.mart_access import built_marts, store_of
+from governance.mart_access import BuiltMart, built_marts, store_of
+from governance.mart_exposure import lapse
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
 from governance.narrowing import narrow
@@ -159,10 +160,13 @@ def access_of(actor: Actor) -> Access:
         raise inactive_account()
     offered = [mart for mart in built_marts(own.catalog) if mart.is_for(user_id, own.groups)]
     owners = {user_id: own} | _holdings({mart.owner_id for mart in offered} - {user_id})
-    still_open = (
-        mart for mart in offered if mart.owner_id in owners and owners[mart.owner_id].access().matches(mart.fingerprint)
-    )
+    still_open = (mart for mart in offered if mart.owner_id in owners and is_open(mart, owners[mart.owner_id].access()))
     return own.access(frozenset(mart.terms(user_id) for mart in still_open))
+
+
+@derived(maxsize=4096)
+def is_open(mart: BuiltMart, owner: Access) -> bool:
+    return not lapse(mart.exposure, owner.policies.get(mart.input_source))
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """Who may read which mart. The workbench, which is above this, says what has been built and approved."""
 
-from collections.abc import Callable, Iterable, Mapping, Set
+from collections.abc import Callable, Iterable, Set
 from dataclasses import dataclass, replace
 
 from django.utils.translation import gettext as _
@@ -13,6 +13,7 @@ from catalog.kinds import Kind
 from catalog.models.schema import MART_STORE
 from catalog.snapshot import Snapshot
 from governance.guard import Guarded
+from governance.mart_exposure import Exposure
 from governance.mart_store import store_url
 from governance.models.grants import EVERYTHING
 from governance.policies import GrantTerms
@@ -23,7 +24,9 @@ class BuiltMart:
     source_id: int  # the store
     table_id: int
     owner_id: int
-    fingerprint: Mapping[str, str]  # it is closed unless its owner's access matches this
+    input_source: str
+    sql: str
+    exposure: Exposure  # it is closed unless its owner still sees just this
     users: Set[int]
     groups: Set[int]
     revealed: frozenset[str]

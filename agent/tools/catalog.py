@@ -12,6 +12,7 @@ from agent.tools.registry import ToolContext, tool
 from catalog.engines import ENGINES
 from catalog.errors import Invalid, NotFound
 from catalog.search.tables import Located, table_search
+from governance.mart_masks import shown_masks
 
 Listing = list[dict[str, Any]]
 MATCHES = 10
@@ -30,7 +31,7 @@ def search_catalog(
 def get_columns(context: ToolContext, table: str, source: str | None = None) -> Listing:
     """List a table's columns with their types and descriptions."""
     home, found = locate(context, table, source)
-    masked = context.access.policy(home.name).tables[found.id].masked
+    masked = shown_masks(context.access.policy(home.name), found.id)
     return [
         {
             "column": column.name,

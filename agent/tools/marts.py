@@ -56,9 +56,11 @@ def list_marts(context: ToolContext) -> Findings:
     """List the data marts that the user owns, reads or stewards: state, sharing, schedule and last refresh."""
     theirs = marts.visible(context.actor).filter(level__lte=context.ceiling)
     found = marts.describe(context.actor, theirs[:LISTED])
+    notices = marts.notices_for(context.actor).count()
+    told = _("You have notices of marts that were closed, deleted or made private. Read them on the Data marts page.")
     return Findings(
         [_row(mart) for mart in found],
-        caveats=[cut_off_caveat(LISTED)] if theirs[LISTED:].exists() else [],
+        caveats=[cut_off_caveat(LISTED)] * theirs[LISTED:].exists() + [told] * bool(notices),
         fingerprint=listing_fingerprint(context),
         level=max((mart.level for mart in found), default=0),
     )
@@ -74,6 +76,10 @@ def _row(mart: marts.MartView) -> dict[str, Any]:
         "refresh": "incremental" if mart.incremental else "full",
         "refreshed_at": mart.refreshed_at and timezone.localtime(mart.refreshed_at).strftime("%Y-%m-%d %H:%M"),
     }
+    if mart.closed_because:
+        row["closed_because"] = mart.closed_because
+    if mart.masks:
+        row["masked"] = sorted(mart.masks)
     if mart.readable:
         row |= {"source": MART_STORE, "columns": [column.name for column in mart.columns], "rows": mart.rows}
     if mart.pipeline:

@@ -16,11 +16,12 @@ from catalog.fields import Level
 from catalog.info import SourceInfo, TableInfo
 from catalog.models import Column
 from catalog.models.schema import MART_STORE
-from governance.access import granted_access
+from governance.access import granted_access, is_open
 from governance.actors import Actor
 from governance.audit import Event
 from governance.guard.policy import Rule
 from governance.mart_access import BuiltMart, built_marts
+from governance.mart_masks import SOME_ROWS, stored_masks
 from governance.models import AuditRecord, Grant, User
 from governance.periods import Period
 from governance.pii.columns import listed_columns
@@ -67,11 +68,19 @@ class Unreviewed(Place):
 def exposures(sources: Sources) -> list[Exposure]:
     """By the gateway's own function, so that this cannot drift from what is enforced."""
     held = _terms_by_user(sources)
+    stored = {
+        (source.name, source.short_name(source.tables[pk]), column): mask
+        for source in sources.values()
+        for pk, masks in stored_masks(source).items()
+        if pk in source.tables
+        for column, mask in masks.items()
+    }
     found = []
     for user, name, clearance in User.objects.filter(is_active=True).values_list("pk", "username", "clearance"):
         for pk, terms in held[user].items():
-            shown = _personal_shown(sources[pk], frozenset(terms), clearance)
-            found += [Exposure(*place, name, *most) for place, most in shown]
+            for place, (sees, all_rows) in _personal_shown(sources[pk], frozenset(terms), clearance):
+                kept = stored.get(place[:3], SOME_ROWS).replace(SOME_ROWS, "clear")
+                found.append(Exposure(*place, name, min(sees, kept, key=_OPENNESS.index), all_rows))
     return sorted(found)
 
 
@@ -106,7 +115,7 @@ def _terms_by_user(sources: Sources) -> dict[int, dict[int, set[GrantTerms]]]:
 def _open_marts(sources: Sources) -> list[BuiltMart]:
     marts = [mart for mart in built_marts(snapshot.current()) if mart.source_id in sources]
     owners = granted_access({mart.owner_id for mart in marts})
-    return [mart for mart in marts if mart.owner_id in owners and owners[mart.owner_id].matches(mart.fingerprint)]
+    return [mart for mart in marts if mart.owner_id in owners and is_open(mart, owners[mart.owner_id])]
 
 
 def _most(rules: tuple[Rule, ...], column: str) -> tuple[str, bool]:

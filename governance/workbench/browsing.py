@@ -20,6 +20,7 @@ from catalog.search.terms import term_search
 from governance.access import access_of
 from governance.actors import Actor
 from governance.guard.policy import TablePolicy
+from governance.mart_masks import shown_masks
 from governance.workbench import quality
 
 QUERY_CHARS = 200
@@ -157,12 +158,13 @@ class Browser:
     def details(self, name: str) -> Details:
         source, table = found = self._locate(name)
         policy = self._access.policy(source.name).tables[table.id]
+        masks = shown_masks(self._access.policy(source.name), table.id)
         schema = [] if table.schema == source.default_schema else spelling_of(source).schema_parts(table.schema)
         catalog, database = [None, None, *schema][-2:]
         sample = exp.select("*").from_(exp.table_(table.name, database, catalog, quoted=True)).limit(SAMPLE_ROWS)
         return Details(
             table=self.describe([found])[0],
-            columns=[_column(column, policy) for column in table.columns],
+            columns=[_column(column, policy, masks.get(column.name, "")) for column in table.columns],
             joins=_joins(source, (join for join in source.joins if table.id in (join.table_id, join.target_id))),
             terms=[term for term in self._access.terms if table.id in term.reads],
             metrics=[metric for metric in _metrics(self._sources) if metric.definition.table_id == table.id],
@@ -206,9 +208,7 @@ def _name(located: Located) -> str:
     return located.source.short_name(located.table)
 
 
-def _column(column: ColumnInfo, policy: TablePolicy) -> Column:
-    masks = {rule.masks.get(column.name) for rule in policy.rules if column.name not in rule.hidden}
-    mask = "some_rows" if None in masks else "partial" if "partial" in masks else "full"
+def _column(column: ColumnInfo, policy: TablePolicy, mask: str) -> Column:
     return Column(
         name=column.name,
         type=column.type,
@@ -217,7 +217,7 @@ def _column(column: ColumnInfo, policy: TablePolicy) -> Column:
         nullable=column.nullable,
         level=Level(max(column.level, policy.table.level)),
         personal=bool(column.personal_mask),
-        mask=mask if column.name in policy.masked else "",
+        mask=mask,
     )
 
 

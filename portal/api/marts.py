@@ -11,6 +11,7 @@ from rest_framework.response import Response
 
 from governance.actors import Actor, Door
 from governance.workbench import marts, timetable
+from governance.workbench.models.marts import Cause
 from portal.api.jobs import JobSerializer
 from portal.api.serializers import Body
 from portal.doors import actor_of
@@ -43,10 +44,14 @@ class MartSerializer(serializers.Serializer[Any]):
     owner = serializers.CharField()
     level = serializers.IntegerField()
     state = serializers.CharField(help_text="unbuilt, open or closed.")
+    closed_because = serializers.CharField(help_text="Empty unless it is closed.")
     shared = serializers.BooleanField()
     incremental = serializers.BooleanField()
     refreshed_at = serializers.DateTimeField(allow_null=True)
     columns = MartColumnSerializer(many=True, help_text="Empty unless the caller can query it now.")
+    masks = serializers.DictField(
+        child=serializers.CharField(), help_text="The columns masked for the caller: full, partial or some_rows."
+    )
     rows = serializers.IntegerField(allow_null=True)
     watermark = serializers.JSONField(allow_null=True)
     lag_seconds = serializers.IntegerField(allow_null=True)
@@ -87,6 +92,16 @@ class MartSharingSerializer(MartReadersSerializer):
 class MartSharingAskedSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField(help_text="The approval request's.")
     status = serializers.CharField()
+
+
+class MartNoticeSerializer(serializers.Serializer[Any]):
+    id = serializers.IntegerField()
+    mart_id = serializers.IntegerField()
+    mart_name = serializers.CharField()
+    cause = serializers.CharField(help_text=", ".join(Cause.values))
+    text = serializers.CharField(source="*")
+    by = serializers.CharField(help_text="Who deleted it or made it private.")
+    at = serializers.DateTimeField()
 
 
 class MartsView(GenericAPIView[Any]):
@@ -157,7 +172,26 @@ class Sharing(MartsView):
         return Response(status=status.HTTP_204_NO_CONTENT)
 
 
+@extend_schema(tags=TAGS)
+class Notices(MartsView):
+    @extend_schema(operation_id="marts_notices_list", responses=MartNoticeSerializer(many=True))
+    def get(self, request: Request) -> Response:
+        """The marts that the caller has lost, or that have lost readers, and why. Newest first."""
+        page = self.paginate_queryset(marts.notices_for(self.actor)) or []
+        return self.get_paginated_response(MartNoticeSerializer(page, many=True).data)
+
+
+@extend_schema(tags=TAGS)
+class OneNotice(MartsView):
+    def delete(self, request: Request, notice_id: int) -> Response:
+        """Dismiss it."""
+        marts.dismiss_notice(self.actor, notice_id)
+        return Response(status=status.HTTP_204_NO_CONTENT)
+
+
 urlpatterns = [
+    path("marts/notices", Notices.as_view()),
+    path("marts/notices/<int:notice_id>", OneNotice.as_view()),
     path("marts", Marts.as_view()),
     path("marts/<int:mart_id>", OneMart.as_view()),
     path("marts/<int:mart_id>/refresh", Refresh.as_view()),

@@ -21,9 +21,10 @@ from catalog.models.schema import MART_STORE
 from governance import audit
 from governance.access import access_of
 from governance.actors import Actor
+from governance.mart_masks import in_the_clear
 from governance.models import Role
 from governance.workbench import jobs, marts, pipelines
-from governance.workbench.models.marts import Mart
+from governance.workbench.models.marts import CLOSINGS, Mart
 from portal.doors import REFUSALS
 from portal.pages.mart_forms import MartForm, NewMartForm, SharingForm
 from portal.pages.outcomes import page, reporting
@@ -33,7 +34,16 @@ PAGE_SIZE = 25
 
 @page
 def listing(request: HttpRequest, actor: Actor) -> HttpResponse:
-    return render(request, "pages/marts.html", _listed(request, actor, marts.visible(actor)))
+    notices = marts.notices_for(actor)[:PAGE_SIZE]
+    return render(request, "pages/marts.html", _listed(request, actor, marts.visible(actor)) | {"notices": notices})
+
+
+@require_POST
+@page
+def dismiss(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
+    marts.dismiss_notice(actor, pk)
+    shown = request.POST.get("mart", "")
+    return redirect("mart", shown) if shown.isascii() and shown.isdigit() else redirect("marts")
 
 
 @page
@@ -78,15 +88,19 @@ def detail(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     mart = marts.show(actor, pk)
     readers = marts.readers(actor, pk) if mart.definition else {}
     personal = [column.name for column in mart.columns if column.personal_mask]
-    form = SharingForm(personal, request.POST or None, initial=readers)
+    revealable = in_the_clear(mart.definition.table_id, personal) if mart.definition else []
+    form = SharingForm(revealable, request.POST or None, initial=readers)
     if form.is_valid():
         with _faults_on(form, request, actor):
             marts.request_sharing(actor, pk, **form.cleaned_data)
             messages.success(request, _("Your request is waiting for a steward to review it."))
             return redirect("mart", pk)
     run = mart.pipeline.last_run if mart.pipeline else None
+    withheld = {*personal, *mart.masks} - set(readers["reveal"]) if readers and mart.shared else set()
     context = {
         "mart": mart,
+        "columns": [(each, mart.masks.get(each.name), each.name in withheld) for each in mart.columns],
+        "notices": marts.notices_for(actor).filter(mart_id=pk).exclude(cause__in=CLOSINGS),  # its status tells those
         "level": Level(mart.level).label,
         "editor": reverse("editor", query={"source": MART_STORE, "sql": f"SELECT * FROM {quote_name(mart.name)}"}),
         "run": run,
@@ -133,6 +147,7 @@ urlpatterns = [
     path("marts", listing, name="marts"),
     path("marts/new", new, name="new_mart"),
     path("marts/cdc", cdc, name="cdc"),
+    path("marts/notices/<int:pk>", dismiss, name="dismiss_mart_notice"),
     path("marts/<int:pk>", detail, name="mart"),
     path("marts/<int:pk>/edit", edit, name="edit_mart"),
     path("marts/<int:pk>/<slug:button>", press, name="press_mart"),

@@ -9,6 +9,7 @@ from governance.workbench.marts import building, changes, closing, reading, shar
 from governance.workbench.marts.changes import change_mart, create_mart, delete_mart, refresh_mart
 from governance.workbench.marts.closing import close_lapsed
 from governance.workbench.marts.locking import pending
+from governance.workbench.marts.notices import dismiss_notice, notices_for
 from governance.workbench.marts.reading import REFRESH, MartView, State, describe, inspectable, show, visible
 from governance.workbench.marts.sharing import readers, request_sharing, unshare
 from governance.workbench.models.marts import Mart
@@ -22,7 +23,9 @@ __all__ = [
     "create_mart",
     "delete_mart",
     "describe",
+    "dismiss_notice",
     "inspectable",
+    "notices_for",
     "pending",
     "readers",
     "refresh_mart",

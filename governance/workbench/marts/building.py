@@ -17,15 +17,15 @@ from governance.gateway import Stream, access_changed, stream_query
 from governance.guard import Guarded, guard
 from governance.guard.dialects import dialect_of
 from governance.guard.policy import Policy
+from governance.mart_exposure import Exposure, exposure_of, within
 from governance.policies import digest
 from governance.workbench.jobs import Work
 from governance.workbench.marts import increments, listing, sharing
-from governance.workbench.marts.exposure import Exposure, exposure_of, within
 from governance.workbench.marts.locking import lock, pending
 from governance.workbench.marts.reading import no_such_mart
 from governance.workbench.marts.shapes import Shape, column_names
 from governance.workbench.marts.stores import Store, open_store
-from governance.workbench.models.marts import Mart
+from governance.workbench.models.marts import Cause, Mart
 from governance.workbench.models.translated import in_any_language
 
 
@@ -89,7 +89,7 @@ class Build:
         self._require_keys(layout)
         self.store.lock(self.mart.name)
         self.store.replace(self.mart.name, layout)
-        if self.mart.table and (self.mart.fingerprint, self.mart.exposure) != (self.fingerprint, exposure):
+        if self.mart.table and self.mart.exposure != exposure:
             # The store commits just before we do. Were we to die between, the new rows must not pass for the old.
             with self.work.committing():
                 listing.unlist(self._locked())
@@ -163,7 +163,7 @@ class Build:
     def _review_sharing(self, mart: Mart, exposure: Exposure) -> None:
         Revision.bump()
         if mart.shared and not within(exposure, mart.approved_exposure):
-            sharing.make_private(self.work.actor, mart, "wider")
+            sharing.make_private(self.work.actor, mart, Cause.WIDER)
         approvals.close(self.work.actor, pending(mart.pk))
 
     def _commit(self, mart: Mart, summary: str) -> None:

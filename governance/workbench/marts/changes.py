@@ -10,25 +10,26 @@ from django.db import IntegrityError, transaction
 from django.utils.translation import gettext as _
 
 from catalog.errors import Conflict, Invalid
-from catalog.models import Table
+from catalog.models import Source, Table
 from catalog.models.schema import MART_STORE
 from governance import approvals, audit, pace
 from governance.access import access_of
 from governance.actors import Actor, Door
 from governance.guard import guard
 from governance.mart_store import require_store, store_url
-from governance.models import Role
+from governance.models import Role, User
 from governance.workbench import jobs, pipelines, timetable
-from governance.workbench.marts import increments, listing, sharing
+from governance.workbench.marts import increments, listing, notices, sharing
 from governance.workbench.marts.locking import lock, lock_own, pending, running
 from governance.workbench.marts.reading import REFRESH, visible
 from governance.workbench.marts.shapes import NAME_BYTES
-from governance.workbench.models.marts import Mart
+from governance.workbench.models.marts import Cause, Mart
 
 SWEEP = "mart_sweep"
 MAX_MARTS = 50  # for each owner
 DESCRIPTION_CHARS = 1000
 _NAME = re.compile(r"(?!sqlite_|pg_|pragma_|dbstat)[^\W\d_]\w*")
+_WENT_WITH: dict[type, Cause] = {User: Cause.OWNER_DELETED, Source: Cause.SOURCE_DELETED}
 _EDITED = ("description", "sql", "key_columns", "change_column")
 
 
@@ -81,14 +82,15 @@ def change_mart(actor: Actor, pk: int, *, schedule: str | None = None, **fields:
             _check_query(actor, mart, mart.source.name)
         if "sql" in after:
             listing.unlist(mart)
+            mart.closed_for = Cause.SQL
         if "description" in after and (table := Table.objects.filter(mart=mart).first()):
             table.description = mart.description
             table.save(update_fields=["description"])
         mart.save()
         if "sql" in after:
-            sharing.make_private(actor, mart, "sql")
+            sharing.make_private(actor, mart, Cause.SQL)
             approvals.close(actor, pending(pk))
-            audit.record(actor, audit.Event.MART_CLOSED, mart, source_id=mart.source_id)
+            audit.record(actor, audit.Event.MART_CLOSED, mart, source_id=mart.source_id, cause=Cause.SQL)
         if after:
             was = {name: before[name] for name in after}
             audit.record(actor, audit.Event.OBJECT_CHANGED, mart, source_id=mart.source_id, before=was, after=after)
@@ -113,12 +115,15 @@ def refresh_mart(actor: Actor, pk: int, *, full: bool = False) -> jobs.Job:
 def delete_mart(actor: Actor, pk: int) -> None:
     """An admin may too, as an owner can leave."""
     mart = lock(visible(actor), pk) if actor.has_role(Role.ADMIN) else lock_own(actor, pk)
+    notices.tell_everyone(mart, Cause.DELETED, actor)
     Mart.objects.get(pk=pk).delete()
     audit.record(actor, audit.Event.OBJECT_DELETED, mart, source_id=mart.source_id, before=_values(mart))
 
 
-def clear_away(instance: Mart, **signal: Any) -> None:
+def clear_away(instance: Mart, origin: Any, **signal: Any) -> None:
     """However a mart is deleted: by itself, with its owner or with its source."""
+    if cause := _WENT_WITH.get(getattr(origin, "model", type(origin))):  # a queryset has a model
+        notices.tell_everyone(instance, cause)
     pipelines.forget(REFRESH, str(instance.pk))
     pending(instance.pk).delete()
     listing.unlist(instance)

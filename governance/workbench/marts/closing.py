@@ -1,36 +1,46 @@
-"""Keeps a mart closed until it is rebuilt. Its fingerprint closes it at once, but would match again after an undo."""
+"""Keeps a mart closed until it is rebuilt. A change of policy closes it at once, but an undo would open it again."""
 
 import threading
 from typing import Any
 
+from django.contrib.auth.models import Group
 from django.db import transaction
 from django.db.models.signals import m2m_changed, post_delete, post_save
 
 from catalog.models import Column, Table
 from governance import audit
-from governance.access import granted_access
 from governance.actors import Actor, Door
 from governance.models import Grant, User
-from governance.workbench.marts import listing
-from governance.workbench.models.marts import Mart
+from governance.workbench.marts import listing, notices, sharing
+from governance.workbench.marts.reading import lapses
+from governance.workbench.models.marts import Cause, Mart
 
 _this_thread = threading.local()
 
 
 def close_lapsed() -> None:
     """Call it now and then too: a grant expires, and a sync writes, without a signal."""
-    built = Mart.objects.exclude(table=None).only("name", "owner", "source", "table", "fingerprint")
-    for pk in [mart.pk for mart in _lapsed(list(built))]:
+    marts = Mart.objects.select_related("source").defer("sql", "description")
+    built = marts.exclude(table=None)
+    for pk in lapses(list(built)):
         with transaction.atomic():
-            for mart in _lapsed(list(built.select_for_update(no_key=True).filter(pk=pk))):  # unless just rebuilt
-                listing.unlist(mart)
-                steward = Actor.operator(Door.SCHEDULE)
-                audit.record(steward, audit.Event.MART_CLOSED, mart, source_id=mart.source_id, cause="policy")
+            locked = list(built.select_for_update(of=["self"], no_key=True).filter(pk=pk))
+            for cause in lapses(locked).values():  # unless just rebuilt
+                close(Actor.operator(Door.SCHEDULE), locked[0], cause)
+    shared = list(marts.filter(approved_exposure__isnull=False))
+    audiences = notices.audiences(shared)
+    for mart in shared:
+        if not (audiences[mart.pk].named and audiences[mart.pk].is_recorded_on(mart)):
+            sharing.review_readers(mart.pk)
 
 
-def _lapsed(marts: list[Mart]) -> list[Mart]:
-    owners = granted_access({mart.owner_id for mart in marts})
-    return [mart for mart in marts if not (mart.owner_id in owners and owners[mart.owner_id].matches(mart.fingerprint))]
+def close(actor: Actor, mart: Mart, cause: Cause) -> None:
+    """Call it in a transaction, with the mart locked."""
+    listing.unlist(mart)
+    mart.closed_for = cause
+    mart.save(update_fields=["closed_for"])
+    notices.tell_everyone(mart, cause)
+    audit.record(actor, audit.Event.MART_CLOSED, mart, source_id=mart.source_id, cause=cause)
 
 
 def _changed(update_fields: frozenset[str] | None = None, **signal: Any) -> None:
@@ -49,5 +59,6 @@ def _check_once() -> None:
 def watch_policies() -> None:
     for model in (Grant, User, Table, Column):
         post_save.connect(_changed, model)
-    post_delete.connect(_changed, Grant)
+    for deleted in (Grant, User, Group):
+        post_delete.connect(_changed, deleted)
     m2m_changed.connect(_changed, User.groups.through)

@@ -10,8 +10,9 @@ from django.utils.translation import gettext as _
 from catalog.fields import Level
 from governance import approvals
 from governance.access import Access, granted_access
+from governance.mart_exposure import CLEAR, Exposure, Input, covering, opener_columns, openings
+from governance.mart_masks import in_the_clear
 from governance.models import User
-from governance.workbench.marts.exposure import CLEAR, Exposure, Input, covering, opener_columns, openings
 from governance.workbench.models.marts import Mart
 
 NAMES_SHOWN = 10
@@ -19,6 +20,7 @@ NAMES_SHOWN = 10
 
 def review(mart: Mart, groups: Sequence[Group], users: Sequence[User], reveal: Sequence[str]) -> approvals.Review:
     exposure: Exposure = mart.exposure
+    reveal = in_the_clear(mart.table_id, reveal)
     named = User.objects.filter(Q(groups__in=groups) | Q(pk__in=[user.pk for user in users]), is_active=True)
     readers = list(named.exclude(pk=mart.owner_id).distinct())
     cleared = {user.pk: user.username for user in readers if user.clearance >= mart.level}

@@ -4,7 +4,7 @@ from catalog.kinds import Kind
 from catalog.models import Column, Revision, Source, Table
 from catalog.models.schema import MART_STORE
 from governance.workbench.marts.stores import Store
-from governance.workbench.models.marts import Mart
+from governance.workbench.models.marts import CLOSINGS, Mart, MartNotice
 
 # Models read it, so it is not translated.
 DESCRIPTION = "Data marts: saved query results, each as of its last refresh."
@@ -17,6 +17,8 @@ def enlist(mart: Mart, store: Store, layout: dict[str, Kind]) -> None:
     mart.table = table or source.tables.create(
         schema=store.schema, name=mart.name, description=mart.description, level=mart.level
     )
+    mart.closed_for = ""
+    MartNotice.objects.filter(mart_id=mart.pk, cause__in=CLOSINGS).delete()
     personal = mart.exposure["personal"]
     wanted = [
         {

@@ -1,8 +1,8 @@
 """Who knows of which mart, and how much of it."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
@@ -14,17 +14,18 @@ from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from catalog import snapshot
 from catalog.errors import NotFound
-from catalog.info import ColumnInfo
+from catalog.info import ColumnInfo, SourceInfo
 from catalog.models.schema import MART_STORE
 from governance.access import access_of, granted_access
 from governance.actors import Actor
-from governance.guard.policy import TablePolicy
+from governance.guard.policy import Policy
 from governance.mart_access import BuiltMart, store_of
+from governance.mart_exposure import Lapse, columns_read, is_partial, lapse, reads_masks
+from governance.mart_masks import Masks, shown_masks
 from governance.models import Role
 from governance.workbench import pipelines
-from governance.workbench.marts.exposure import is_partial, reads_masks
 from governance.workbench.marts.increments import moment
-from governance.workbench.models.marts import Mart
+from governance.workbench.models.marts import Cause, Mart
 
 REFRESH = "mart_refresh"
 
@@ -69,9 +70,10 @@ class MartView:
     incremental: bool
     refreshed_at: datetime | None
     rebuilt_at: datetime | None
+    closed_because: str
     # For those who can query it now.
     columns: Sequence[ColumnInfo] = ()
-    masked: frozenset[str] = frozenset()
+    masks: Masks = field(default_factory=dict)
     rows: int | None = None
     changed_rows: int | None = None
     watermark: Any = None
@@ -110,20 +112,20 @@ def describe(actor: Actor, marts: Iterable[Mart]) -> list[MartView]:
     """`marts` are some of `visible(actor)`. The number of queries does not depend on theirs."""
     found = list(marts)
     store = access_of(actor).policies.get(MART_STORE)
-    states = states_of(found)
+    closed = _closed(found)
     followed = {pipeline.subject.key: pipeline for pipeline in pipelines.list_pipelines(actor, REFRESH)}
     views = []
     for mart in found:
-        seen = store.tables.get(mart.table_id) if store and mart.table_id else None
         pipeline = followed.get(str(mart.pk))
         view = MartView(
             **{name: getattr(mart, name) for name in _PLAIN},
             owner=mart.owner.username,
-            state=states[mart.pk],
+            state=_state(mart, closed),
+            closed_because=str(closed[mart.pk].label) if mart.pk in closed and mart.refreshed_at else "",
             mine=mart.owner_id == actor.user.pk,
             definition=mart if pipeline else None,
             pipeline=pipeline,
-            **(_contents(mart, seen) if seen else {}),
+            **(_contents(mart, store) if store and mart.table_id in store.tables else {}),
         )
         views.append(view)
     return views
@@ -132,21 +134,51 @@ def describe(actor: Actor, marts: Iterable[Mart]) -> list[MartView]:
 _PLAIN = ("id", "name", "description", "level", "shared", "incremental", "refreshed_at", "rebuilt_at")
 
 
-def _contents(mart: Mart, seen: TablePolicy) -> dict[str, Any]:
+def _contents(mart: Mart, store: Policy) -> dict[str, Any]:
+    seen = store.tables[mart.table_id or 0]
     watermark = None if mart.change_column in seen.masked else mart.watermark
     counts = {"rows": mart.rows, "changed_rows": mart.changed_rows}
-    return {"columns": seen.columns, "masked": seen.masked, "watermark": watermark, **counts}
+    return {"columns": seen.columns, "masks": shown_masks(store, seen.table.id), "watermark": watermark, **counts}
 
 
 def states_of(marts: Sequence[Mart]) -> dict[int, State]:
-    owners, stored = granted_access({mart.owner_id for mart in marts}), store_of(snapshot.current())
+    closed = _closed(marts)
+    return {mart.pk: _state(mart, closed) for mart in marts}
 
-    def state(mart: Mart) -> State:
-        if stored and mart.table_id and mart.owner_id in owners and owners[mart.owner_id].matches(mart.fingerprint):
-            return State.OPEN
-        return State.CLOSED if mart.refreshed_at else State.UNBUILT
 
-    return {mart.pk: state(mart) for mart in marts}
+def _state(mart: Mart, closed: Mapping[int, Cause]) -> State:
+    if mart.pk not in closed:
+        return State.OPEN
+    return State.CLOSED if mart.refreshed_at else State.UNBUILT
+
+
+def _closed(marts: Sequence[Mart]) -> dict[int, Cause]:
+    """Those that nobody can read, each with the cause."""
+    stored = store_of(snapshot.current())
+    unlisted = {mart.pk: Cause(mart.closed_for or Cause.REBUILD) for mart in marts if not (stored and mart.table_id)}
+    return unlisted | lapses([mart for mart in marts if mart.pk not in unlisted])
+
+
+def lapses(marts: Sequence[Mart]) -> dict[int, Cause]:
+    """Of these built marts, those that no longer hold what their owner sees, each with the cause."""
+    owners, found = granted_access({mart.owner_id for mart in marts}), {}
+    for mart in marts:
+        if mart.owner_id not in owners:
+            found[mart.pk] = Cause.INACTIVE
+        elif how := lapse(mart.exposure, owners[mart.owner_id].policies.get(mart.source.name)):
+            found[mart.pk] = _cause(mart, how, snapshot.current().sources.get(mart.source.name))
+    return found
+
+
+def _cause(mart: Mart, how: Lapse, source: SourceInfo | None) -> Cause:
+    """A drop or a new level takes away the owner's access too, but says more."""
+    levels = [0]
+    for pk, read in mart.exposure["inputs"].items():
+        table = source.tables.get(int(pk)) if source else None
+        if table is None or not columns_read(read) <= table.column_named.keys():
+            return Cause.DROPPED
+        levels += [table.level, *(table.column_named[name].level for name in columns_read(read))]
+    return Cause(how) if max(levels) == mart.exposure["level"] else Cause.MARKS
 
 
 def subjects(actor: Actor) -> list[pipelines.Subject]:
@@ -161,13 +193,15 @@ def built() -> Iterator[BuiltMart]:
         users[mart_id].add(user_id)
     for mart_id, group_id in Mart.groups.through.objects.values_list("mart", "group"):
         groups[mart_id].add(group_id)
-    for mart in Mart.objects.select_related("table").defer("sql", "approved_exposure"):
+    for mart in Mart.objects.select_related("table", "source").defer("approved_exposure"):
         if mart.table:
             yield BuiltMart(
                 source_id=mart.table.source_id,
                 table_id=mart.table.pk,
                 owner_id=mart.owner_id,
-                fingerprint=mart.fingerprint,
+                input_source=mart.source.name,
+                sql=mart.sql,
+                exposure=mart.exposure,
                 users=users[mart.pk],
                 groups=groups[mart.pk],
                 revealed=frozenset(mart.revealed),

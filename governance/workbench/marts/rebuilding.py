@@ -2,15 +2,14 @@
 
 from django.db import transaction
 
-from governance import audit
 from governance.actors import Actor, Door, require_role
 from governance.mart_store import require_store
 from governance.models import Role
 from governance.workbench import jobs
-from governance.workbench.marts import listing
+from governance.workbench.marts import closing
 from governance.workbench.marts.locking import lock
 from governance.workbench.marts.reading import REFRESH
-from governance.workbench.models.marts import Mart
+from governance.workbench.models.marts import Cause, Mart
 
 
 @transaction.atomic
@@ -20,7 +19,6 @@ def rebuild_all(actor: Actor) -> int:
     marts = [lock(Mart.objects.all(), pk) for pk in Mart.objects.exclude(table=None).values_list("pk", flat=True)]
     for mart in marts:
         require_store()
-        listing.unlist(mart)
         jobs.start(Actor(mart.owner, Door.SCHEDULE, metered=False), REFRESH, key=str(mart.pk))
-        audit.record(actor, audit.Event.MART_CLOSED, mart, source_id=mart.source_id, cause="rebuild")
+        closing.close(actor, mart, Cause.REBUILD)
     return len(marts)

@@ -1,7 +1,7 @@
 """A mart is private until a steward of its inputs, who is not its owner, approves who else reads it."""
 
 from collections.abc import Sequence
-from typing import Any, Literal
+from typing import Any
 
 from django.contrib.auth.models import Group
 from django.db import transaction
@@ -11,13 +11,13 @@ from django.utils.translation import gettext_lazy
 from catalog.errors import Conflict, Invalid, Refused
 from catalog.models import Revision
 from governance import approvals, audit
-from governance.actors import Actor
+from governance.actors import Actor, Door
+from governance.mart_masks import in_the_clear
 from governance.models import ApprovalRequest, Role, User
-from governance.policies import digest
-from governance.workbench.marts import gains
+from governance.workbench.marts import gains, notices
 from governance.workbench.marts.locking import SHARING, lock, lock_own, pending
 from governance.workbench.marts.reading import State, inspectable, no_such_mart, states_of
-from governance.workbench.models.marts import Mart
+from governance.workbench.models.marts import Cause, Mart, MartNotice
 
 MAX_READERS = 100  # names in one request
 
@@ -45,9 +45,9 @@ def request_sharing(
         kind=SHARING,
         subject=mart.name,
         reason=reason,
-        payload=asked | {"contents": _contents(mart)},
+        payload=asked,
         before=_audience(mart) if mart.shared else {},
-        after=asked | {"sql": mart.sql},
+        after=asked | {"reveal": in_the_clear(mart.table_id, asked["reveal"]), "sql": mart.sql},
         source_id=mart.source_id,
         level=mart.level,
     )
@@ -60,15 +60,27 @@ def request_sharing(
 def unshare(actor: Actor, pk: int) -> None:
     """For its owner, or a steward of its inputs. It needs no approval."""
     mart = lock(inspectable(actor), pk)
-    make_private(actor, mart, "asked")
+    make_private(actor, mart, Cause.ASKED)
     approvals.close(actor, pending(pk))
 
 
-def make_private(actor: Actor, mart: Mart, cause: Literal["asked", "sql", "wider"]) -> None:
+def make_private(actor: Actor, mart: Mart, cause: Cause) -> None:
     if mart.shared:
         before = _audience(mart)
+        notices.tell_everyone(mart, cause, actor if cause == Cause.ASKED else None)
+        mart.reader_ids, mart.named_count = [], 0
         _set_audience(mart, [], [], [], None)
         audit.record(actor, audit.Event.MART_UNSHARED, mart, source_id=mart.source_id, before=before, cause=cause)
+
+
+@transaction.atomic
+def review_readers(pk: int) -> None:
+    """For when the groups and users that it is shared with have changed, or its level has."""
+    for mart in Mart.objects.select_for_update(no_key=True).filter(pk=pk):
+        if mart.groups.exists() or mart.users.exists():
+            notices.follow_readers(mart)
+        else:
+            make_private(Actor.operator(Door.SCHEDULE), mart, Cause.NO_READERS)
 
 
 def readers(actor: Actor, pk: int) -> dict[str, list[str]]:
@@ -81,7 +93,7 @@ def _audience(mart: Mart) -> dict[str, list[str]]:
     return {
         "groups": sorted(mart.groups.values_list("name", flat=True)),
         "users": sorted(mart.users.values_list("username", flat=True)),
-        "reveal": mart.revealed,
+        "reveal": in_the_clear(mart.table_id, mart.revealed),
     }
 
 
@@ -89,16 +101,12 @@ def _set_audience(mart: Mart, groups: list[Group], users: list[User], reveal: li
     mart.groups.set(groups)
     mart.users.set(users)
     mart.revealed, mart.approved_exposure = reveal, exposure
-    mart.save(update_fields=["revealed", "approved_exposure"])
+    mart.save(update_fields=["revealed", "approved_exposure", "reader_ids", "named_count"])
     Revision.bump()
 
 
 def _names(typed: Sequence[str]) -> list[str]:
     return sorted({name.strip() for name in typed} - {""})
-
-
-def _contents(mart: Mart) -> str:
-    return digest([mart.sql, sorted(mart.fingerprint.items())])
 
 
 def _require_open(mart: Mart) -> None:
@@ -111,7 +119,7 @@ def _require_open(mart: Mart) -> None:
 def _weigh(reviewer: Actor, request: ApprovalRequest, mart: Mart | None) -> tuple[Mart, list[Group], list[User]]:
     if reviewer.user.pk == request.requester_id:
         raise Refused(_("This is your own mart, so another reviewer has to approve it."), code="own_request")
-    if mart is None or _contents(mart) != request.payload["contents"]:
+    if mart is None:  # other SQL, or a build that holds other data, withdraws the request
         raise Conflict(_("The mart has changed since this was asked. Reject the request."), code="mart_changed")
     _require_open(mart)
     groups = list(Group.objects.filter(name__in=request.payload["groups"]))
@@ -131,7 +139,10 @@ def _review(reviewer: Actor, request: ApprovalRequest, options: approvals.Option
 def _apply(reviewer: Actor, request: ApprovalRequest, options: approvals.Options) -> Mart:
     locked = Mart.objects.select_for_update(no_key=True).filter(pk=request.object_id).first()
     mart, groups, users = _weigh(reviewer, request, locked)
+    notices.follow_readers(mart)
     _set_audience(mart, groups, users, request.payload["reveal"], mart.exposure)
+    notices.follow_readers(mart, Cause.REPLACED)
+    MartNotice.objects.filter(mart_id=mart.pk, user=mart.owner_id).delete()
     audit.record(reviewer, audit.Event.MART_SHARED, mart, source_id=mart.source_id, after=_audience(mart))
     return mart
 

@@ -41,7 +41,7 @@ def _of_marts(store: SourceInfo, rules: Sequence[Any]) -> dict[int, str]:
     return {
         mart.table_id: message % {"mart": store.short_name(store.tables[mart.table_id])}
         for mart in marts
-        if failing.get(mart.owner_id, set()).intersection(mart.fingerprint)
+        if failing.get(mart.owner_id, set()).intersection(mart.exposure["inputs"])
     }
 
 

@@ -1,6 +1,7 @@
 """What a mart holds of its inputs, in a form that can be shown to a reviewer and compared with what they approved."""
 
 from collections.abc import Iterable, Mapping
+from enum import StrEnum
 from typing import TypedDict
 
 from governance.guard import Guarded, bound_row_filter
@@ -31,6 +32,13 @@ class Exposure(TypedDict):
     inputs: dict[str, Input]  # by table id
 
 
+class Lapse(StrEnum):
+    """How its owner's policy has come to differ from the one that a mart was built under."""
+
+    ACCESS = "access"
+    MARKS = "marks"
+
+
 def exposure_of(guarded: Guarded, policy: Policy, columns: list[str], personal: list[str]) -> Exposure:
     inputs = {}
     for pk in sorted(guarded.tables):
@@ -53,6 +61,25 @@ def openings(policy: Policy, table_id: int, columns: Iterable[str]) -> list[Open
         )
         for rule in seen.rules
     ]
+
+
+def columns_read(table: Input) -> set[str]:
+    return {name for opening in table["openings"] for name in opening["columns"]}
+
+
+def lapse(built: Exposure, policy: Policy | None) -> Lapse | None:
+    """Nothing if `policy` shows just the same of what the mart reads. The other columns are of no account."""
+    levels, remarked = [0], False
+    for pk, table in built["inputs"].items():
+        if policy is None or (seen := policy.tables.get(int(pk))) is None:
+            return Lapse.ACCESS
+        read = columns_read(table)
+        were, are = table["openings"], openings(policy, int(pk), read & seen.table.column_named.keys())
+        if not (all(_shown_by(each, are) for each in were) and all(_shown_by(each, were) for each in are)):
+            return Lapse.ACCESS
+        levels += [seen.table.level, *(column.level for column in seen.columns if column.name in read)]
+        remarked |= read & seen.personal != set(table["personal"])
+    return Lapse.MARKS if remarked or max(levels) != built["level"] else None
 
 
 def is_partial(exposure: Exposure) -> bool:
@@ -95,5 +122,9 @@ def within(built: Exposure, approved: Exposure) -> bool:
 
 
 def _covered(opening: Opening, approved: Mapping[str, Input], table_id: str) -> bool:
-    others = covering(opening, approved[table_id]["openings"]) if table_id in approved else []
+    return table_id in approved and _shown_by(opening, approved[table_id]["openings"])
+
+
+def _shown_by(opening: Opening, others: list[Opening]) -> bool:
+    others = covering(opening, others)
     return bool(others) and not opener_columns(opening, others)

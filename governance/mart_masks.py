@@ -1,0 +1,87 @@
+"""Masks as a user meets them. A mart keeps the masked values that its owner saw, whatever its readers' policy says."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+from catalog import snapshot
+from catalog.derived import derived
+from catalog.errors import StewardError
+from catalog.info import SourceInfo, TableInfo
+from catalog.models.schema import MART_STORE
+from governance.guard.dialects import dialect_of
+from governance.guard.filters import index_tables
+from governance.guard.policy import Policy, Rule, TablePolicy
+from governance.guard.resolver import Resolver
+from governance.guard.statement import parse
+from governance.mart_access import BuiltMart, built_marts, store_of
+from governance.mart_exposure import CLEAR, Input, columns_read
+
+Masks = Mapping[str, str]  # by column; those in the clear are left out
+FULL, PARTIAL, SOME_ROWS = "full", "partial", "some_rows"
+_OPENNESS = (FULL, PARTIAL, SOME_ROWS, "")
+
+
+def shown_masks(policy: Policy, table_id: int) -> Masks:
+    """Describe a table's masks by this. It has no part in enforcing them."""
+    seen = policy.tables[table_id]
+    applied = {name: _applied(seen, name) for name in seen.masked}
+    stored = stored_masks(policy.source).get(table_id, {})
+    return {
+        name: min(applied.get(name, ""), stored.get(name, ""), key=_OPENNESS.index)
+        for name in applied.keys() | stored.keys()
+    }
+
+
+@derived(maxsize=16)
+def stored_masks(source: SourceInfo) -> Mapping[int, Masks]:
+    """By table id, how the columns of the store's marts were masked when they were built. Other sources have none."""
+    if source.name != MART_STORE:
+        return {}
+    catalog = snapshot.current()
+    marts = (mart for mart in built_marts(catalog) if mart.masked and mart.input_source in catalog.sources)
+    return {mart.table_id: _traced(mart, catalog.sources[mart.input_source]) for mart in marts}
+
+
+def in_the_clear(table_id: int | None, columns: Iterable[str]) -> list[str]:
+    """Those of a mart's columns that hold a value which was not masked."""
+    store = store_of(snapshot.current())
+    stored = stored_masks(store).get(table_id or 0, {}) if store else {}
+    return [name for name in columns if stored.get(name) not in (FULL, PARTIAL)]
+
+
+def _applied(seen: TablePolicy, column: str) -> str:
+    if column not in seen.masked:
+        return ""
+    masks = {rule.masks.get(column) for rule in seen.rules if column not in rule.hidden}
+    return SOME_ROWS if None in masks else PARTIAL if PARTIAL in masks else FULL
+
+
+def _traced(mart: BuiltMart, source: SourceInfo) -> Masks:
+    inputs = {int(pk): read for pk, read in mart.exposure["inputs"].items()}
+    seen = {pk: _as_read(source.tables[pk], inputs[pk]) for pk in inputs.keys() & source.tables.keys()}
+    dialect, names = dialect_of(source), mart.exposure["columns"]
+    try:
+        result = Resolver(parse(mart.sql, dialect), index_tables(source, (each.table for each in seen.values()))).result
+    except StewardError:  # an input has left the source, which closes the mart
+        return {}
+    masks = {}
+    for name, origins in zip(names, result.origins_by_place(list(map(dialect.fold, names))), strict=True):
+        met = [(column, _applied(seen[table.id], column.name)) for table, column in origins]
+        if (kinds := {mask for _column, mask in met}) - {""}:
+            some = SOME_ROWS in kinds or any(column.personal_mask and not mask for column, mask in met)
+            masks[name] = SOME_ROWS if some else FULL if kinds == {FULL} else PARTIAL
+    return masks
+
+
+def _as_read(table: TableInfo, read: Input) -> TablePolicy:
+    """The owner's policy at the time of the build, on the columns that the mart reads."""
+    names = columns_read(read)
+    rules = (
+        Rule(
+            hidden=frozenset(names - opening["columns"].keys()),
+            masks={name: mask for name, mask in opening["columns"].items() if mask != CLEAR},
+            rows=opening["rows"],
+        )
+        for opening in read["openings"]
+    )
+    return TablePolicy(replace(table, columns=tuple(c for c in table.columns if c.name in names)), tuple(rules))
