@@ -36,6 +36,8 @@ def get_lineage(context: ToolContext, table: Name, column: Name | None = None, s
     caveats = []
     if found.truncated:
         caveats.append(_("There is more than can be shown. Choose a table or a column to see all of its lineage."))
+    if found.broken:
+        caveats.append(found.broken_note)
     if found.private:
         caveats.append(found.private_note)
     return Findings(edges, caveats=caveats, fingerprint=listing_fingerprint(context), level=max(levels))
@@ -48,6 +50,8 @@ def _edge(direction: str, edge: Edge) -> dict[str, Any]:
         "relation": edge.relation,
         "to": edge.end.name,
         "kind": edge.end.kind,
+        "owner": edge.end.owner,
+        "broken": edge.end.broken,
         "feeding_columns": ", ".join(edge.feeds),
         "used_columns": ", ".join(edge.uses),
     }
@@ -78,7 +82,10 @@ def get_schema_changes(context: ToolContext, source: Name | None = None, table: 
 
 def _impact(impact: Impact) -> dict[str, Any]:
     change = impact.change
-    breaks = [f"{e.kind} {e.name} ({'suspended' if e.suspended else e.state})" for e in impact.breaks]
+    breaks = [
+        f"{e.kind} {e.name}{e.owner and f' of {e.owner}'} ({'suspended' if e.suspended else e.state})"
+        for e in impact.breaks
+    ]
     described = {
         "at": timezone.localtime(change.at).isoformat(timespec="minutes"),
         "source": change.table.source.name,

@@ -31,6 +31,8 @@ class LineageNodeSerializer(serializers.Serializer[Any]):
     name = Text()
     source: Any = Text(help_text="Of a table or a column.")
     link = Text()
+    owner = Text(help_text="Of a mart.")
+    broken = serializers.BooleanField(help_text="A mart that a schema change broke.")
 
 
 class LineageEdgeSerializer(serializers.Serializer[Any]):
@@ -54,6 +56,7 @@ class BrokenSerializer(serializers.Serializer[Any]):
     kind = Text()
     id = serializers.IntegerField()
     name = Text()
+    owner = Text(help_text="Of a mart or a saved query.")
     state = Text(help_text="open, restored, retired or reviewed.")
     suspended = serializers.BooleanField()
     reviewed_by = Text()

@@ -48,7 +48,7 @@ class QualityFindingSerializer(Body):
     column = serializers.CharField()
     kind = serializers.ChoiceField(QualityRule.Kind.choices)
     status = serializers.ChoiceField(Status.choices)
-    reason = serializers.CharField(help_text="Why it could not be checked.")
+    reason = serializers.CharField(help_text="Why it could not be checked, or checked again since it failed.")
     detailed = serializers.BooleanField(help_text="False under a row filter or a mask: the rest is then empty.")
     expects = serializers.CharField()
     checked_at = serializers.DateTimeField(allow_null=True)

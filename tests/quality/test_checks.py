@@ -6,6 +6,9 @@ from django.utils import timezone
 
 from catalog.models import Column, Source
 from governance import curation
+from governance.access import access_of
+from governance.sources import sync_source
+from tests.engines.databases import change
 from governance.models import AuditRecord, Grant
 from governance.workbench import pipelines, quality
 from governance.workbench.models.quality import Obstacle, QualityCheck, QualityRule
@@ -153,3 +156,56 @@ def test_history_is_bounded_and_an_outage_fails_the_run(shop, monkeypatch, tmp_p
     assert check(shop.omar).error_code == "source_unavailable"
     assert QualityCheck.objects.count() == 4
     assert {rule.reason for rule in findings(shop.omar).values()} == {Obstacle.UNAVAILABLE.label}
+
+
+def test_a_failure_and_its_caveat_outlast_an_outage_of_any_length(shop, monkeypatch, tmp_path):
+    monkeypatch.setattr(checking, "CHECKS_KEPT", 1)
+    add_rule(shop.omar, "orders.amount", "range", maximum="100")
+    check(shop.omar)
+    (tmp_path / "shop.db").rename(tmp_path / "away.db")
+    for _run in range(2):
+        check(shop.omar)
+        assert list(quality.caveats_for(access_of(shop.omar))) == [column("orders.id").table_id]
+        rule = findings(shop.omar)["orders.amount range"]
+        assert (rule.status, rule.failing_rows, rule.reason) == ("failed", 1, Obstacle.UNAVAILABLE.label)
+    (tmp_path / "away.db").rename(tmp_path / "shop.db")
+    change(f"sqlite:///{tmp_path}/shop.db", "UPDATE orders SET amount = 1")
+    check(shop.omar)
+    assert quality.caveats_for(access_of(shop.omar)) == {}
+
+
+def drop(shop, tmp_path, script):
+    change(f"sqlite:///{tmp_path}/shop.db", script)
+    sync_source(shop.root, Source.objects.get())
+
+
+HINDRANCES = {
+    "column dropped": lambda *args: drop(*args, "ALTER TABLE orders DROP COLUMN amount"),
+    "target dropped": lambda *args: drop(*args, "DROP TABLE marker_payroll"),
+    "retyped": lambda *args: Column.objects.filter(name="amount").update(kind="text"),
+    "owner gone": lambda *args: QualityRule.objects.filter(kind="range").update(owner=None),
+    "never run": lambda shop, _path: add_rule(shop.omar, "orders.id", "not_null"),
+}
+
+
+@pytest.mark.parametrize("hindrance", HINDRANCES)
+def test_a_table_with_a_rule_that_cannot_run_is_not_passing(shop, tmp_path, hindrance):
+    change(f"sqlite:///{tmp_path}/shop.db", "INSERT INTO marker_payroll VALUES (2, 0), (3, 0)")
+    add_rule(shop.omar, "orders.id", "unique")
+    add_rule(shop.omar, "orders.amount", "range", minimum="0")
+    add_rule(shop.omar, "orders.customer_id", "reference", "marker_payroll.id")
+    check(shop.omar)
+    assert [(each.status, each.percent) for each in quality.reports_for(shop.omar)] == [("passed", 100)]
+    HINDRANCES[hindrance](shop, tmp_path)
+    (report,) = quality.reports_for(shop.omar)
+    assert (report.status, report.percent) == ("pending" if hindrance == "never run" else "unchecked", None)
+    assert quality.scores_for(shop.omar, [report.table_id]) == {}
+
+
+def test_a_dropped_column_is_named_only_to_those_who_saw_it(shop, tmp_path):
+    add_rule(shop.omar, "customers.audit_note", "not_null")
+    drop(shop, tmp_path, "ALTER TABLE customers DROP COLUMN audit_note")
+    Grant.objects.update(hide=[])
+    check(shop.omar)
+    assert list(findings(shop.omar)) == ["customers.audit_note not_null"]
+    assert list(findings(shop.mina)) == ["customers.(a dropped column) not_null"]

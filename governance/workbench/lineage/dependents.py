@@ -19,11 +19,13 @@ from catalog.terms import describe_term
 from governance.access import Access, granted_access
 from governance.actors import Actor
 from governance.guard.filters import sample_row_filter
+from governance.mart_exposure import Exposure, columns_read
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
 from governance.workbench import marts, saved_queries
 from governance.workbench.lineage.kinds import Dependent, Kind, register_curated, register_kind
 from governance.workbench.lineage.traces import Trace, join_places, trace_sql
+from governance.workbench.models.changes import Breakage
 from governance.workbench.models.marts import Mart
 from governance.workbench.models.quality import QualityRule
 from governance.workbench.models.queries import SavedQuery
@@ -86,10 +88,18 @@ def _own_queries(actor: Actor, access: Access) -> Iterator[Dependent]:
 
 
 def _marts(source: SourceInfo) -> Traces:
-    for pk, sql in Mart.objects.filter(source=source.id).values_list("pk", "sql"):
+    for pk, sql, exposure in Mart.objects.filter(source=source.id).values_list("pk", "sql", "exposure"):
         trace = trace_sql(sql, source)
+        if not trace.tables:
+            trace = _as_built(exposure)
         kept = trace.needs | trace.feeds  # what a `*` brings in is a column of the mart, on which others build
         yield pk, replace(trace, needs=kept, typed=kept)
+
+
+def _as_built(exposure: Exposure) -> Trace:
+    """For SQL that no longer fits its source, and so cannot be traced."""
+    inputs = exposure.get("inputs", {}).items()
+    return Trace.using((int(pk), name) for pk, table in inputs for name in ("", *columns_read(table)))
 
 
 def _own_marts(actor: Actor) -> QuerySet[Mart]:
@@ -106,12 +116,19 @@ def _known_marts(actor: Actor, access: Access) -> Iterator[Dependent]:
     inspectable = set(marts.inspectable(actor).values_list("pk", flat=True))  # its mere readers are told no input
     known = list(marts.visible(actor))
     owners = granted_access({mart.owner_id for mart in known if mart.pk in inspectable})
+    waiting = Breakage.objects.filter(kind="mart", object_id__in=inspectable, state=Breakage.State.OPEN)
+    broken_at = dict(waiting.order_by("change__at").values_list("object_id", "change__at"))
     for mart in known:
         built = tables.get(mart.table_id or 0)
         outputs = tuple(column.name for column in built.columns) if built else ()
         source = inputs.get(mart.source_id) if mart.pk in inspectable else None
         trace = _trace_mart(mart.sql, source, owners.get(mart.owner_id), outputs) if source else Trace()
-        yield Dependent(mart.pk, mart.name, trace, _mart_link(mart.pk), mart.table_id)
+        unmended = mart.pk in broken_at and (not mart.refreshed_at or mart.refreshed_at < broken_at[mart.pk])
+        broken_in = source.id if source and (unmended or not trace.tables) else None
+        if source and not trace.tables:
+            trace = _as_built(mart.exposure)
+        link, owner = _mart_link(mart.pk), mart.owner.username
+        yield Dependent(mart.pk, mart.name, trace, link, mart.table_id, owner=owner, broken_in=broken_in)
 
 
 def _trace_mart(sql: str, source: SourceInfo, owner: Access | None, outputs: tuple[str, ...]) -> Trace:
@@ -124,7 +141,8 @@ def _trace_mart(sql: str, source: SourceInfo, owner: Access | None, outputs: tup
 
 
 def register_kinds() -> None:
-    register_kind(Kind("mart", _("Data mart"), Mart, _marts, _own_marts, _mart_link, _known_marts, private=True))
+    mart = Kind("mart", _("Data mart"), Mart, _marts, _own_marts, _mart_link, _known_marts, private=True)
+    register_kind(replace(mart, inspectable=marts.inspectable))
     of_column = ("column__table__source",)
     register_curated("dimension", _("Dimension"), Dimension, _dimensions)
     register_curated("join", _("Join"), Join, _joins, names_follow=("table__source", "target__source"))

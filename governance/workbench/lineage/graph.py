@@ -26,6 +26,8 @@ class Node:
     name: str
     source: str = ""
     link: str = ""
+    owner: str = ""  # of a mart
+    broken: bool = False  # by a schema change
 
     @property
     def label(self) -> str:
@@ -52,13 +54,19 @@ class Lineage:
     focus: Node | None = None  # none for a whole source
     upstream: list[Edge] = field(default_factory=list)  # nearest first
     downstream: list[Edge] = field(default_factory=list)
+    broken: list[Node] = field(default_factory=list)  # also those whose every input is gone, and so have no edge
     truncated: bool = False
     private: int = 0  # other people's things that read it directly; only its stewards are told
 
     @property
     def nodes(self) -> list[Node]:
         ends = (node for edge in self.upstream + self.downstream for node in (edge.start, edge.end))
-        return list(dict.fromkeys([*filter(None, [self.focus]), *ends]))
+        return list(dict.fromkeys([*filter(None, [self.focus]), *ends, *self.broken]))
+
+    @property
+    def broken_note(self) -> str:
+        marts = ", ".join(f"{node.name} ({node.owner})" for node in self.broken)
+        return _("Marts that a schema change broke, with their owners: %(marts)s.") % {"marts": marts}
 
     @property
     def private_note(self) -> str:
@@ -90,6 +98,8 @@ def lineage_of(
     lineage.upstream = upstream[:MAX_EDGES]
     lineage.downstream = [edge for edge in downstream if edge not in lineage.upstream][:MAX_EDGES]
     lineage.truncated = max(len(upstream), len(downstream)) > MAX_EDGES
+    adrift = [] if lineage.focus else [web.node_of(*each) for each in web.broken if each[1].broken_in == whole.id]
+    lineage.broken = list(dict.fromkeys(node for node in lineage.nodes + adrift if node.broken))
     if actor.stewarded_sources().filter(pk=whole.id).exists():
         lineage.private = sum(
             (kind.name, pk) not in web.known and not trace.places.isdisjoint(starts)
@@ -137,9 +147,12 @@ class _Web:
         self.known: set[tuple[str, int]] = set()
         self.built: dict[int, tuple[str, Dependent]] = {}
         self.reading: dict[int, list[tuple[str, Dependent]]] = defaultdict(list)
+        self.broken: list[tuple[str, Dependent]] = []
         for kind in KINDS.values():
             for dependent in filter(may_name, kind.shown(actor, access) if kind.shown else ()):
                 self.known.add((kind.name, dependent.id))
+                if dependent.broken_in:
+                    self.broken.append((kind.name, dependent))
                 for table_id in dependent.trace.tables:
                     self.reading[table_id].append((kind.name, dependent))
                 if dependent.table_id in self.sources:
@@ -154,8 +167,16 @@ class _Web:
         link = reverse("lineage", query=query)
         if column:
             return Node(f"column:{table_id}:{column}", "column", f"{name}.{column}", source.name, link)
-        kind = self.built[table_id][0] if table_id in self.built else "view" if table.is_view else "table"
-        return Node(f"table:{table_id}", kind, name, source.name, link)
+        if table_id in self.built:
+            kind, built = self.built[table_id]
+            return Node(f"table:{table_id}", kind, name, source.name, link, built.owner, bool(built.broken_in))
+        return Node(f"table:{table_id}", "view" if table.is_view else "table", name, source.name, link)
+
+    def node_of(self, kind: str, dependent: Dependent) -> Node:
+        if dependent.table_id in self.built:
+            return self.node((dependent.table_id, ""))
+        broken = bool(dependent.broken_in)
+        return Node(f"{kind}:{dependent.id}", kind, dependent.name, "", dependent.link, dependent.owner, broken)
 
     def readers(self, place: Place) -> Iterator[Step]:
         for kind, dependent in self.reading[place[0]]:
@@ -163,8 +184,7 @@ class _Web:
             if place not in trace.places:
                 continue
             if built is None or built not in self.built:
-                end = Node(f"{kind}:{dependent.id}", kind, dependent.name, link=dependent.link)
-                yield self._edge(place, end, trace), None
+                yield self._edge(place, self.node_of(kind, dependent), trace), None
             elif not place[1]:
                 yield self._edge(place, self.node((built, "")), trace), (built, "")
             else:

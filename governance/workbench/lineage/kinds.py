@@ -28,6 +28,8 @@ class Dependent:
     table_id: int | None = None  # the table that it is built into
     level: int = Level.PUBLIC  # of its name
     has_values: bool = False  # its name may quote a stored value
+    owner: str = ""
+    broken_in: int | None = None  # the source that it no longer fits
 
 
 @dataclass(frozen=True)
@@ -48,7 +50,8 @@ class Kind:
     editable: Callable[[Actor], QuerySet[Any]]  # those that the actor can fix, and so reviews
     link: Callable[[int], str]  # to where that is done
     shown: Callable[[Actor, Access], Iterable[Dependent]] | None = None  # those in the viewer's lineage graph
-    private: bool = False  # each belongs to one person, and stewards are told only how many there are
+    private: bool = False  # each has an `owner`, and stewards are told only how many there are
+    inspectable: Callable[[Actor], QuerySet[Any]] | None = None  # but for these, which include the editable ones
     quotes_values: bool = False  # a name as written may hold stored values, and so is not for a model
     suspension: Suspension | None = None
 

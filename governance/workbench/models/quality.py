@@ -92,6 +92,13 @@ class Obstacle(models.TextChoices):
     QUERY_FAILED = "query_failed", _("The source could not run the check.")
 
 
+class Checks(models.QuerySet["QualityCheck"]):
+    def verdicts(self) -> "Checks":
+        """Each rule's latest that passed or failed."""
+        decided = self.exclude(status=Status.UNCHECKED).values("rule")
+        return self.filter(pk__in=decided.annotate(latest=models.Max("pk")).values("latest"))
+
+
 class QualityCheck(models.Model):
     """It covers the whole table, in the clear. Read it through `quality.reports`, which narrows it."""
 
@@ -103,6 +110,8 @@ class QualityCheck(models.Model):
     rows = models.BigIntegerField(null=True)
     failing_rows = models.BigIntegerField(null=True)
     newest = models.CharField(max_length=64, blank=True)  # the value that a freshness rule found
+
+    objects = Checks.as_manager()
 
     class Meta:
         indexes = [models.Index(fields=["status", "rule"], condition=Q(current=True), name="current_quality_checks")]

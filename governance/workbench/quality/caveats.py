@@ -13,12 +13,16 @@ from governance.connections import fetch
 from governance.mart_access import built_marts
 
 # By hand: every answer asks, and the ORM takes far longer to write this than it takes to run.
+# A run that could not check a rule has not cleared it, so its last verdict stands.
 _FAILING = """
     SELECT c.table_id, c.name, t.table_id, t.name
     FROM workbench_qualitycheck k JOIN workbench_qualityrule r ON r.id = k.rule_id
         JOIN catalog_column c ON c.id = r.column_id
         JOIN catalog_column t ON t.id = COALESCE(r.target_column_id, r.column_id)
-    WHERE k."current" AND k.status = 'failed'
+    WHERE k."current" AND k.status IN ('failed', 'unchecked') AND 'failed' = (
+        SELECT v.status FROM workbench_qualitycheck v
+        WHERE v.rule_id = r.id AND v.status <> 'unchecked' ORDER BY v.id DESC LIMIT 1
+    )
 """
 
 

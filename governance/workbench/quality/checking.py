@@ -1,6 +1,7 @@
 """The quality pipeline: checks each rule of a source through the gateway, as the rule's owner."""
 
 from collections import Counter
+from collections.abc import Mapping
 from datetime import date, datetime, time, timedelta
 
 from django.core.exceptions import ValidationError
@@ -9,10 +10,10 @@ from django.db.models.functions import Cast, RowNumber
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from catalog.errors import Cancelled, NotFound, Refused, StewardError, TimedOut, Unavailable
+from catalog.errors import Cancelled, NotFound, StewardError, TimedOut, Unavailable
 from catalog.models import Source
 from governance import audit, gateway
-from governance.access import access_of
+from governance.access import Access, access_of, granted_access
 from governance.actors import Actor, Door
 from governance.workbench import pipelines
 from governance.workbench.jobs import Job, Work
@@ -48,15 +49,18 @@ def run_checks(actor: Actor, source: str) -> Job:
     )
 
 
-def foreseen_obstacle(rule: QualityRule) -> Obstacle | None:
-    """What would keep it from being checked now, as far as that can be told without the source."""
+def foreseen_obstacle(rule: QualityRule, owners: Mapping[int, Access] | None = None) -> Obstacle | None:
+    """What would keep it from being checked now, as far as that can be told without the source.
+
+    For many rules, pass the `granted_access` of all their owners.
+    """
     try:
         statement(rule)
-        return obstacle_for(access_of(Actor(rule.owner, Door.SCHEDULE)), rule) if rule.owner else Obstacle.NO_OWNER
     except ValidationError:
         return Obstacle.UNFIT
-    except Refused:
-        return Obstacle.NO_OWNER
+    owner = rule.owner_id or 0
+    access = (granted_access([owner]) if owners is None else owners).get(owner)
+    return obstacle_for(access, rule) if access else Obstacle.NO_OWNER
 
 
 def check_source(work: Work) -> None:
@@ -135,5 +139,6 @@ def _store(source_id: int, checks: list[QualityCheck]) -> list[QualityCheck]:
     stored.filter(current=True).update(current=False)
     QualityCheck.objects.bulk_create(checks)
     ranked = stored.annotate(place=Window(RowNumber(), partition_by=F("rule"), order_by="-pk"))
-    QualityCheck.objects.filter(pk__in=ranked.filter(place__gt=CHECKS_KEPT).values("pk")).delete()
+    old = QualityCheck.objects.filter(pk__in=ranked.filter(place__gt=CHECKS_KEPT).values("pk"))
+    old.exclude(pk__in=stored.verdicts().filter(status=Status.FAILED)).delete()  # however long an outage lasts
     return checks

@@ -13,12 +13,15 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from django.db.models import QuerySet
+from django.utils.translation import gettext as _
 
-from governance.access import Access, access_of
+from governance.access import Access, access_of, granted_access
 from governance.actors import Actor
 from governance.workbench.models.quality import Obstacle, QualityCheck, QualityRule, Status
 from governance.workbench.quality import wording
-from governance.workbench.quality.sight import FOLLOWED, obstacle_for
+from governance.workbench.quality.checking import foreseen_obstacle
+from governance.workbench.quality.sight import FOLLOWED, is_known, is_there, obstacle_for
+from governance.workbench.schema_changes import Viewer
 
 
 class Score(NamedTuple):
@@ -37,7 +40,7 @@ class RuleReport:
     column: str
     kind: QualityRule.Kind
     status: Status
-    reason: str  # why it could not be checked
+    reason: str  # why it could not be checked; a failing rule has one too, if that was so since it failed
     detailed: bool  # otherwise the fields below are empty
     expects: str = ""
     checked_at: datetime | None = None
@@ -47,7 +50,7 @@ class RuleReport:
 
     @property
     def finding(self) -> str:
-        if self.reason or not self.checked_at:
+        if self.status == Status.UNCHECKED or not self.checked_at:
             return self.reason
         return wording.finding(self.rows, self.failing_rows, self.newest)
 
@@ -73,7 +76,7 @@ class TableReport:
 
     @property
     def detailed(self) -> bool:
-        return all(rule.detailed for rule in self.rules)
+        return all(rule.detailed or rule.status == Status.UNCHECKED for rule in self.rules)
 
     @property
     def failing_columns(self) -> list[str]:
@@ -89,12 +92,12 @@ def reports_for(actor: Actor, source: str = "", table: str = "") -> list[TableRe
     if table:
         named = (each.find_table(table) for each in access.sources.values())
         rules = rules.filter(column__table__in=[each.id for each in named if each])
-    return _reports(access, rules)
+    return _reports(actor, access, rules)
 
 
 def scores_for(actor: Actor, table_ids: Iterable[int]) -> dict[int, Score]:
     """Leave out the tables that neither pass nor fail: those with no rule, or with one that has not been checked."""
-    reports = _reports(access_of(actor), QualityRule.objects.filter(column__table__in=list(table_ids)))
+    reports = _reports(actor, access_of(actor), QualityRule.objects.filter(column__table__in=list(table_ids)))
     decided = (report for report in reports if report.status in (Status.PASSED, Status.FAILED))
     return {report.table_id: Score(report.status == Status.PASSED, report.percent) for report in decided}
 
@@ -110,28 +113,56 @@ def add_trends(reports: Sequence[TableReport]) -> None:
         report.trend = [Point(at, percent) for at, percent in scored if percent is not None]
 
 
-def _reports(access: Access, rules: QuerySet[QualityRule]) -> list[TableReport]:
-    latest = {check.rule_id: check for check in QualityCheck.objects.filter(current=True, rule__in=rules)}
+def _reports(actor: Actor, access: Access, rules: QuerySet[QualityRule]) -> list[TableReport]:
+    ordered = rules.select_related(*FOLLOWED).order_by("column__position", "kind")
+    known = [rule for rule in ordered if is_known(access, rule)]
+    standing, unnamed = _standing(known, rules), _unnamed(actor, known)
     reports: dict[int, TableReport] = {}
-    for rule in rules.select_related(*FOLLOWED).order_by("column__position", "kind"):
-        obstacle, table = obstacle_for(access, rule), rule.column.table
-        if obstacle == Obstacle.NO_ACCESS:
-            continue
+    for rule in known:
+        detailed, table = not obstacle_for(access, rule), rule.column.table
         seen = access.policies[rule.source.name].tables[table.pk]
         fresh = TableReport(table.pk, rule.source.name, table.short_name, table.level)
         report = reports.setdefault(table.pk, fresh)
-        report.rules.append(_rule_report(rule, latest.get(rule.pk), detailed=not obstacle))
+        column = _("(a dropped column)") if rule.column_id in unnamed else rule.column.name
+        report.rules.append(_rule_report(rule, column, standing.get(rule.pk), detailed=detailed))
         report.level = max(report.level, *(max(each.level or 0, each.table.level) for each in rule.columns))
-        report.personal |= not obstacle and rule.column.name in seen.personal
+        report.personal |= detailed and rule.column.name in seen.personal
     for report in reports.values():
-        report.percent = _percent([(latest[rule.id], rule.detailed) for rule in report.rules if rule.id in latest])
+        if all(rule.id in standing for rule in report.rules):
+            report.percent = _percent([(standing[rule.id], rule.detailed) for rule in report.rules])
     return sorted(reports.values(), key=lambda each: (list(Status).index(each.status), each.source, each.table))
 
 
-def _rule_report(rule: QualityRule, check: QualityCheck | None, *, detailed: bool) -> RuleReport:
+def _standing(rules: list[QualityRule], among: QuerySet[QualityRule]) -> dict[int, QualityCheck]:
+    """By rule. A failure stands until a check passes, but a pass only while the rule can be checked."""
+    checks = QualityCheck.objects.filter(rule__in=among)
+    latest = {check.rule_id: check for check in checks.filter(current=True)}
+    failures = {check.rule_id: check for check in checks.verdicts().filter(status=Status.FAILED)}
+    owners = granted_access({rule.owner_id for rule in rules if rule.owner_id})
+    standing = {}
+    for rule in rules:
+        if (check := latest.get(rule.pk)) is None:
+            continue
+        if obstacle := check.obstacle or foreseen_obstacle(rule, owners):
+            failure = failures.get(rule.pk) if all(map(is_there, rule.columns)) else None
+            check = failure or QualityCheck(rule=rule, status=Status.UNCHECKED, at=check.at)
+            check.obstacle = obstacle
+        standing[rule.pk] = check
+    return standing
+
+
+def _unnamed(actor: Actor, rules: list[QualityRule]) -> set[int]:
+    """The dropped columns whose names the actor's grants never showed."""
+    if dropped := {rule.column_id for rule in rules if not rule.column.present}:
+        changes = Viewer(actor, ceiling=actor.user.clearance).changes().filter(column__in=dropped)
+        return dropped - set(changes.values_list("column", flat=True))
+    return dropped
+
+
+def _rule_report(rule: QualityRule, column: str, check: QualityCheck | None, *, detailed: bool) -> RuleReport:
     status = Status(check.status) if check else Status.PENDING
     reason = str(Obstacle(check.obstacle).label) if check and check.obstacle else ""
-    plain = (rule.pk, rule.column.name, rule.Kind(rule.kind), status, reason, detailed)
+    plain = (rule.pk, column, rule.Kind(rule.kind), status, reason, detailed)
     if not detailed:
         return RuleReport(*plain)
     if check is None:
@@ -146,6 +177,8 @@ def _percent(checks: Sequence[tuple[QualityCheck, bool]]) -> float | None:
     """
     shares = []
     for check, detailed in checks:
+        if check.obstacle:
+            return None
         if check.status == Status.PASSED:
             shares.append(Fraction(1))
         elif check.status == Status.FAILED and detailed:

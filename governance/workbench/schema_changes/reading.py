@@ -23,7 +23,7 @@ _NAMED_BY = ("table__source", "column")
 
 @dataclass
 class Broken:
-    """A thing that the viewer can fix."""
+    """A thing that the viewer can fix, or may at least know by name."""
 
     kind: str
     id: int
@@ -33,6 +33,7 @@ class Broken:
     reviewed_at: datetime | None = None
     causes: list[SchemaChange] = field(default_factory=list)
     level: int = Level.PUBLIC  # of its name
+    owner: str = ""  # of a private thing
 
     @property
     def label(self) -> str:
@@ -83,9 +84,9 @@ class Viewer:
         return sorted((each for each in found if (each.kind, each.id) in places), key=lambda e: places[e.kind, e.id])
 
     def broken(self, **lookups: Any) -> list[Broken]:
-        """One for each thing, as its latest breakage stands."""
+        """One for each thing that the viewer can fix, as its latest breakage stands."""
         things: dict[tuple[str, int], Broken] = {}
-        for each in reversed(self._described(**lookups)):
+        for each in reversed(self._described(self._editable, **lookups)):
             if (latest := things.setdefault((each.kind, each.id), each)) is not each:
                 latest.causes[:0] = each.causes
         return list(things.values())
@@ -104,8 +105,8 @@ class Viewer:
             Impact(each, breaks[each.pk], max(totals.get(each.pk, 0) - len(breaks[each.pk]), 0)) for each in changes
         ]
 
-    def _described(self, **lookups: Any) -> list[Broken]:
-        listed = Breakage.objects.filter(change__in=self.changes().values("pk")).filter(**lookups)
+    def _described(self, *conditions: Q, **lookups: Any) -> list[Broken]:
+        listed = Breakage.objects.filter(change__in=self.changes().values("pk")).filter(*conditions, **lookups)
         breakages = list(listed.select_related(*(f"change__{name}" for name in _NAMED_BY)))
         if not breakages:
             return []
@@ -113,15 +114,18 @@ class Viewer:
             breakages = self._within_grants(breakages)
         names = {}
         for kind in KINDS.values():
-            for thing in kind.editable(self.actor).filter(pk__in=listed.filter(kind=kind.name).values("object_id")):
+            known = (kind.inspectable or kind.editable)(self.actor)
+            things = known.filter(pk__in=listed.filter(kind=kind.name).values("object_id"))
+            for thing in things.select_related("owner") if kind.private else things:
                 level = getattr(thing, "level", Level.PUBLIC)
                 unsendable = self.ceiling is not None and (kind.quotes_values or level > self.ceiling)
-                names[kind.name, thing.pk] = (f"#{thing.pk}", Level.PUBLIC) if unsendable else (str(thing), level)
+                named = (f"#{thing.pk}", Level.PUBLIC) if unsendable else (str(thing), level)
+                names[kind.name, thing.pk] = (*named, thing.owner.username if kind.private else "")
         return [
-            Broken(b.kind, b.object_id, name, b.state, b.reviewed_by, b.reviewed_at, [b.change], level)
+            Broken(b.kind, b.object_id, name, b.state, b.reviewed_by, b.reviewed_at, [b.change], level, owner)
             for b in breakages
             if (b.kind, b.object_id) in names
-            for name, level in [names[b.kind, b.object_id]]
+            for name, level, owner in [names[b.kind, b.object_id]]
         ]
 
     def _within_grants(self, breakages: list[Breakage]) -> list[Breakage]:
