@@ -136,7 +136,7 @@ def test_a_rebuild_above_a_readers_clearance_is_told_and_reopening_ends_the_noti
 def test_readers_from_before_the_upgrade_are_told_too(shop):
     share(shop, shop.omar, build(shop.omar), users=["mina"])
     Mart.objects.update(reader_ids=[], named_count=0)
-    import_module("governance.workbench.migrations.0002_mart_notices").note_readers(apps, connection.schema_editor())
+    import_module("governance.workbench.migrations.0003_mart_notices").note_readers(apps, connection.schema_editor())
     readers_group().delete()
     assert told() == {"reader": "left_group", "omar": "reader_deleted"}
 

@@ -7,13 +7,13 @@ from django.utils import timezone
 from catalog.models import Column, Source
 from governance import curation
 from governance.access import access_of
-from governance.sources import sync_source
-from tests.engines.databases import change
 from governance.models import AuditRecord, Grant
+from governance.sources import sync_source
 from governance.workbench import pipelines, quality
 from governance.workbench.models.quality import Obstacle, QualityCheck, QualityRule
 from governance.workbench.quality import checking
 from tests.certified.store import ORDERS
+from tests.engines.databases import change
 from tests.quality.conftest import add_rule, check, column, findings, promote
 
 

@@ -18,7 +18,7 @@ def note_readers(apps: Any, editor: Any) -> None:
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("workbench", "0001_working_portal"),
+        ("workbench", "0002_daily_personal_data_scan"),
         migrations.swappable_dependency(settings.AUTH_USER_MODEL),
     ]
 
