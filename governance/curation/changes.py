@@ -1,6 +1,6 @@
 """Saves and deletes curated objects: lock, permit, validate, write and audit, in one transaction."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -19,11 +19,13 @@ from governance.curation.rules import M, Rule, editable, related, rule_for
 Relations = Mapping[str, Iterable[Model]]
 
 
-def save(actor: Actor, obj: M, *, relations: Relations | None = None) -> M:
+def save(
+    actor: Actor, obj: M, *, relations: Relations | None = None, precondition: Callable[[M], None] | None = None
+) -> M:
     """Create or change it, or raise `ValidationError`, `Refused` or `NotFound`. If nothing differs, do nothing.
 
     `relations` replaces the sets that it names: a user's `groups` and `stewarded_sources`, a group's `members`, a
-    source's `stewards`.
+    source's `stewards`. `precondition` gets the object as it is stored, under its lock, and may raise.
     """
     rule = rule_for(obj._meta.model)
     require_role(actor, rule.role)
@@ -33,6 +35,8 @@ def save(actor: Actor, obj: M, *, relations: Relations | None = None) -> M:
         rule.prepare(obj)
     with transaction.atomic():
         stored = _lock(actor, obj, rule)
+        if stored and precondition:
+            precondition(stored)
         _keep(obj, stored, rule)
         if not isinstance(obj, Source) and (source := _source_of(obj)):
             require_steward_of(actor, source)
@@ -74,8 +78,7 @@ def delete(actor: Actor, obj: Model) -> None:
     rule = rule_for(model)
     require_role(actor, rule.role)
     _refuse_if_synced(rule)
-    stored = _lock(actor, obj, rule)
-    assert stored is not None
+    stored = lock(actor, obj)
     if rule.before_delete:
         rule.before_delete(stored)
     before = _values(stored, [field for field in _fields(stored) if not _is_secret(field)])
@@ -86,6 +89,13 @@ def delete(actor: Actor, obj: Model) -> None:
     _total, removed = stored.delete()
     stored.pk = obj.pk
     audit.record(actor, audit.Event.OBJECT_DELETED, stored, source_id=source_id, before=before, removed=removed)
+
+
+def lock(actor: Actor, obj: M) -> M:
+    """Return it as it is stored. Nobody else can save it, or its parts, until the transaction ends."""
+    stored = _lock(actor, obj, rule_for(obj._meta.model))
+    assert stored is not None
+    return stored
 
 
 @contextmanager

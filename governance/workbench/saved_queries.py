@@ -1,5 +1,7 @@
 """Queries that a person has named and kept. To anyone else they do not exist."""
 
+from collections.abc import Mapping
+
 from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
@@ -43,10 +45,20 @@ def save(actor: Actor, *, name: str, source: str, sql: str) -> SavedQuery:
 
 @transaction.atomic
 def change(
-    actor: Actor, query_id: int, *, name: str | None = None, source: str | None = None, sql: str | None = None
+    actor: Actor,
+    query_id: int,
+    *,
+    name: str | None = None,
+    source: str | None = None,
+    sql: str | None = None,
+    expected: Mapping[str, str] | None = None,
 ) -> SavedQuery:
+    """`expected` has fields as the caller last read them. Nothing is saved over a newer value of one."""
     query = get(actor, query_id, lock=True)
-    before = _facts(query)
+    before, sent = _facts(query), {"name": name, "source": source, "sql": sql}
+    if any(before[field] not in (read, sent[field]) for field, read in (expected or {}).items()):
+        message = _("“%(name)s” was changed elsewhere after you opened it, so nothing was saved.")
+        raise Conflict(message % {"name": query.name}, code="edit_conflict")
     if source is not None:
         query.source_id = access_of(actor).policy(source).source.id
     query.name = query.name if name is None else name

@@ -1,6 +1,6 @@
 """What every admin page of Steward shares: refusals as messages, POST buttons and the audit trail as history."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import wraps
 from typing import Any
@@ -22,7 +22,7 @@ from unfold.admin import ModelAdmin
 from catalog.errors import NotFound, Refused, StewardError
 from governance import audit
 from governance.actors import Actor, Door
-from portal.admin import history
+from portal.admin import deleting, history
 from portal.doors import actor_of
 
 View = Callable[..., HttpResponse]
@@ -82,6 +82,9 @@ class StewardAdmin(ModelAdmin):
         obj = context["original"]
         context["operations"] = [operation for operation in self.operations if obj and operation.applies(obj)]
         return super().render_change_form(request, context, *args, **kwargs)
+
+    def get_deleted_objects(self, objs: Iterable[Model], request: HttpRequest) -> Any:
+        return *deleting.summary(request, objs), set(), []
 
     def _operate(self, operation: Operation) -> View:
         @require_POST

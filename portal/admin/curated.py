@@ -1,25 +1,25 @@
 """Admin pages whose reads are narrowed, and whose writes are made, by the curation service."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from django import forms
 from django.contrib import admin
 from django.core.exceptions import ValidationError
-from django.db import DEFAULT_DB_ALIAS, models, transaction
+from django.db import connection, models, transaction
 from django.db.models import Model, QuerySet
-from django.db.models.deletion import Collector
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
+from unfold.forms import PaginationInlineFormSet
 from unfold.widgets import UnfoldAdminTextareaWidget
 
-from agent.models import Thread
 from catalog import fields as model_fields
 from governance import curation
+from portal import stale_forms
 from portal.admin.base import StewardAdmin, actor
 from portal.admin.fields import LinesField, NamesField, SecretInput
+from portal.admin.stale_forms import bring_up_to_date, stored_inputs
 
 
 class CuratedForm(forms.ModelForm):
@@ -79,7 +79,14 @@ class CuratedReads:
     has_delete_permission = has_add_permission
 
 
+class InlineRows(PaginationInlineFormSet):
+    def get_queryset(self) -> Any:
+        """A row that was sent may have moved to another page since it was shown."""
+        return self.queryset if self.is_bound else super().get_queryset()
+
+
 class CuratedInline(CuratedReads, TabularInline):
+    formset = InlineRows
     extra = 0
     hide_title = True
     per_page = 100  # Django takes 1,000 fields in one request
@@ -120,8 +127,31 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
             request.rejection = error  # type: ignore[attr-defined]
             return super().changeform_view(request, *args, **kwargs)
 
+    def _changeform_view(self, request: HttpRequest, object_id: str | None, form_url: str, extra_context: Any) -> Any:
+        """This runs inside Django's transaction, so nothing is saved between the comparison and the write."""
+        seen = request.POST.get(stale_forms.SEEN)
+        obj = self.get_object(request, object_id) if object_id else None
+        if obj and self.has_change_permission(request, obj):
+            if seen:
+                if connection.in_atomic_block:
+                    obj = curation.lock(actor(request), obj)
+                if changes := bring_up_to_date(self, request, obj):
+                    request.rejection = ValidationError(stale_forms.explained(changes))  # type: ignore[attr-defined]
+                seen = request.POST[stale_forms.SEEN]
+            elif request.method != "POST":
+                seen = stale_forms.digests(stored_inputs(self, request, obj))
+        context = {**(extra_context or {}), "seen": seen}
+        return super()._changeform_view(request, object_id, form_url, context)
+
     def save_model(self, request: HttpRequest, obj: Model, form: CuratedForm, change: bool) -> None:
-        curation.save(actor(request), obj, relations={name: form.cleaned_data[name] for name in form.relation_names()})
+        def compare_again(stored: Model) -> None:
+            if changes := bring_up_to_date(self, request, stored):
+                raise ValidationError(stale_forms.explained(changes))
+
+        # A source's form holds no lock while it connects, which can take a while.
+        unlocked = stale_forms.SEEN in request.POST and not connection.in_atomic_block
+        relations = {name: form.cleaned_data[name] for name in form.relation_names()}
+        curation.save(actor(request), obj, relations=relations, precondition=compare_again if unlocked else None)
 
     def save_related(self, request: HttpRequest, form: CuratedForm, formsets: Any, change: bool) -> None:
         for formset in formsets:
@@ -138,21 +168,6 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for obj in queryset:
             self.delete_model(request, obj)
-
-    def get_deleted_objects(self, objs: Iterable[Model], request: HttpRequest) -> Any:
-        """Count what would go too, but name none of it: a thread's title is its owner's alone."""
-        chosen = list(objs)
-        collector = Collector(DEFAULT_DB_ALIAS)
-        collector.collect(chosen)
-        going = defaultdict(set, {model: {obj.pk for obj in found} for model, found in collector.data.items()})
-        for queryset in collector.fast_deletes:
-            going[queryset.model].update(queryset.values_list("pk", flat=True))
-        counts = {
-            model._meta.verbose_name_plural: len(ids)
-            for model, ids in going.items()
-            if ids and (model is Thread or self.admin_site.is_registered(model))
-        }
-        return list(map(str, chosen)), counts, set(), []
 
 
 class SourceFilter(admin.SimpleListFilter):

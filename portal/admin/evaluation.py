@@ -52,9 +52,6 @@ class RunAdmin(ReadOnlyAdmin):
 
     has_module_permission = has_delete_permission = has_view_permission
 
-    def get_deleted_objects(self, objs: Any, request: HttpRequest) -> Any:
-        return list(map(str, objs)), {}, set(), []
-
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         runs.delete_run(actor(request), obj.pk)
 

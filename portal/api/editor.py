@@ -40,6 +40,18 @@ class SavedQuerySerializer(EditorQuerySerializer):
     updated_at = serializers.DateTimeField(read_only=True)
 
 
+class ExpectedQuerySerializer(Body):
+    name = serializers.CharField(required=False, max_length=NAME_CHARS)
+    source = serializers.CharField(required=False, max_length=64)  # type: ignore[assignment]
+    sql = serializers.CharField(required=False, max_length=MAX_LENGTH, trim_whitespace=False)
+
+
+class SavedQueryChangeSerializer(SavedQuerySerializer):
+    expected = ExpectedQuerySerializer(
+        required=False, help_text="Fields as you last read them. If one has changed since, you get `edit_conflict`."
+    )
+
+
 class SavedQuerySearchSerializer(Body):
     q = serializers.CharField(required=False, allow_blank=True, max_length=200, help_text="Words in a name or its SQL.")
 
@@ -67,8 +79,9 @@ class OneSavedQuery(GenericAPIView[SavedQuery]):
     def get(self, request: Request, query_id: int) -> Response:
         return Response(SavedQuerySerializer(saved_queries.get(actor_of(request, Door.REST), query_id)).data)
 
+    @extend_schema(request=SavedQueryChangeSerializer)
     def patch(self, request: Request, query_id: int) -> Response:
-        body = SavedQuerySerializer(data=request.data, partial=True)
+        body = SavedQueryChangeSerializer(data=request.data, partial=True)
         body.is_valid(raise_exception=True)
         query = saved_queries.change(actor_of(request, Door.REST), query_id, **body.validated_data)
         return Response(SavedQuerySerializer(query).data)

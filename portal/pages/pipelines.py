@@ -1,19 +1,31 @@
 """The pipelines that a user may follow, and each one's schedule and runs."""
 
+from contextlib import nullcontext
+from dataclasses import replace
+
+from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils import timezone
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 
 from catalog.errors import Invalid
 from governance.actors import Actor
 from governance.workbench import jobs, pipelines
+from governance.workbench.models.jobs import Schedule
+from portal import stale_forms
 from portal.pages.outcomes import page, reporting
 
 PAGE_SIZE = 25
+
+
+class ScheduleForm(forms.Form):
+    when = forms.CharField(label=gettext_lazy("Schedule"), required=False)
 
 
 @page
@@ -29,19 +41,26 @@ def listing(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page
 def detail(request: HttpRequest, actor: Actor, pipeline_id: str) -> HttpResponse:
-    pipeline = pipelines.get_pipeline(actor, pipeline_id)
-    context = {"pipeline": pipeline, "when": request.POST.get("when", pipeline.when), "live": pipeline.running}
-    if "when" in request.POST:
-        try:
-            pipelines.set_schedule(actor, pipeline_id, request.POST["when"])
-        except Invalid as error:
-            context["fault"] = error.message
-        else:
-            messages.success(request, _("The schedule was saved."))
-            return redirect(request.path)
-    elif request.method == "POST":
+    if request.method == "POST" and "when" not in request.POST:
+        pipelines.get_pipeline(actor, pipeline_id)
         _press(request, actor, pipeline_id)
         return redirect(request.path)
+    with transaction.atomic() if request.POST else nullcontext():
+        pipeline = pipelines.get_pipeline(actor, pipeline_id)
+        if request.POST and pipeline.schedule:
+            locked = Schedule.objects.select_for_update().filter(pk=pipeline.schedule.pk)
+            pipeline = replace(pipeline, schedule=locked.first())
+        form = stale_forms.bind(request.POST, lambda sent: ScheduleForm(sent, initial={"when": pipeline.when}))
+        if form.is_valid():
+            try:
+                pipelines.set_schedule(actor, pipeline_id, form.cleaned_data["when"])
+            except Invalid as error:
+                form.add_error(None, error.message)
+            else:
+                messages.success(request, _("The schedule was saved."))
+                return redirect(request.path)
+    fault = " ".join(str(error) for errors in form.errors.values() for error in errors)
+    context = {"pipeline": pipeline, "form": form, "fault": fault, "live": pipeline.running}
     runs = Paginator(pipeline.runs(), PAGE_SIZE).get_page(request.GET.get("page"))
     errors = jobs.errors_for(actor, runs)
     context |= {"page": runs, "runs": zip(runs, errors, strict=True), "zone": timezone.get_default_timezone_name()}

@@ -174,3 +174,33 @@ def test_korean_is_composed_whole_and_completed_among_ten_thousand_tables(new_ch
     page.keyboard.press("Enter")
     expect(editor.code.locator(".cm-line")).to_have_text(['SELECT * FROM "주문 내역" c', ""])
     page.evaluate("localStorage.clear()")
+
+
+def test_a_tab_does_not_overwrite_what_another_device_saved(new_chat):
+    editor = Editor(new_chat("steward").page).open("SELECT 'first'")
+    page = editor.page
+    editor.click("Save")
+    page.get_by_label("Name", exact=True).fill("two devices")
+    with page.expect_response("**/saved-queries") as saved:
+        page.keyboard.press("Enter")
+    url = f"/api/v1/saved-queries/{saved.value.json()['id']}"
+    headers = {"X-CSRFToken": next(each["value"] for each in page.context.cookies() if each["name"] == "csrftoken")}
+    expect(editor.tabs.last).to_have_text("two devices")
+    editor.code.fill("SELECT 'mine'")
+    assert page.request.patch(url, data={"sql": "SELECT 'theirs'"}, headers=headers).ok
+
+    editor.click("Saved")
+    editor.shelf.get_by_text("two devices").click()  # opening it again must not hide the conflict
+    editor.click("Save")
+    expect(page.get_by_role("dialog")).to_contain_text("SELECT 'theirs'")
+    assert page.request.get(url).json()["sql"] == "SELECT 'theirs'"
+    editor.click("Open it beside mine")
+    expect(editor.tabs).to_have_text(["SELECT 'mine'", "two devices"])
+
+    editor.code.fill("SELECT 'both'")
+    page.request.patch(url, data={"sql": "SELECT 'theirs again'"}, headers=headers)
+    editor.click("Save")
+    editor.click("Replace it with mine")
+    expect(editor.tabs.last).to_have_text("two devices")
+    assert page.request.get(url).json()["sql"] == "SELECT 'both'"
+    page.request.delete(url, headers=headers)

@@ -17,13 +17,24 @@ export class Saving {
     this.tabs.open({ source: saved.source, sql: saved.sql, saved });
   }
 
-  async save(tab) {
+  /** `over` is the version that this replaces. If another has been saved since, the person chooses. */
+  async save(tab, over = tab.saved) {
     if (!tab.saved) return this.saveAs(tab);
+    const url = `${SAVED}/${tab.saved.id}`;
+    const change = { source: tab.source, sql: tab.code.text, expected: { source: over.source, sql: over.sql } };
     try {
-      this.#saved(tab, await send(`${SAVED}/${tab.saved.id}`, "PATCH", { source: tab.source, sql: tab.code.text }));
+      this.#saved(tab, await send(url, "PATCH", change));
     } catch (error) {
-      if (error.code !== "not_found") throw error;
-      this.saveAs(tab); // it was deleted elsewhere
+      if (error.code === "not_found") return this.saveAs(tab); // it was deleted elsewhere
+      if (error.code !== "edit_conflict") throw error;
+      const newer = await get(url);
+      const choice = await askAboutConflict(error.message, newer);
+      if (choice === "replace") await this.save(tab, newer);
+      else if (choice === "copy") this.saveAs(tab);
+      else if (choice === "open") {
+        this.tabs.update(tab, { saved: null });
+        this.tabs.open({ source: newer.source, sql: newer.sql, saved: newer });
+      }
     }
   }
 
@@ -37,7 +48,8 @@ export class Saving {
   rename(query) {
     askName(gettext("Rename the query"), query.name, async (name) => {
       const renamed = await send(`${SAVED}/${query.id}`, "PATCH", { name });
-      this.#relink(query, renamed);
+      // Only the name: a tab must remember which SQL its edits began from.
+      this.#relink(query, (saved) => ({ ...saved, name: renamed.name }));
     });
   }
 
@@ -45,7 +57,7 @@ export class Saving {
     const question = format(gettext("Delete “%(name)s”?"), query);
     if (!(await confirmDanger(question, gettext("This cannot be undone."), gettext("Delete")))) return;
     await request(`${SAVED}/${query.id}`, "DELETE");
-    this.#relink(query, null);
+    this.#relink(query, () => null);
   }
 
   #saved(tab, saved) {
@@ -54,10 +66,40 @@ export class Saving {
     this.onChange();
   }
 
-  #relink({ id }, saved) {
-    for (const tab of this.tabs.all) if (tab.saved?.id === id) this.tabs.update(tab, { saved });
+  #relink({ id }, change) {
+    for (const tab of this.tabs.all) if (tab.saved?.id === id) this.tabs.update(tab, { saved: change(tab.saved) });
     this.onChange();
   }
+}
+
+/** Show the newer version. Resolves to "open", "copy", "replace", or "" if the person only closes it. */
+function askAboutConflict(message, { source, sql }) {
+  if (document.querySelector("dialog.conflict")) return ""; // a double click
+  const title = gettext("There is a newer version");
+  const choice = (value, label, style = "") => el("button", { class: `button ${style}`, value }, label);
+  const dialog = el(
+    "dialog",
+    { class: "card conflict", "aria-label": title },
+    el("h2", {}, title),
+    el("p", {}, message, " ", format(gettext("It now reads, on %(source)s:"), { source })),
+    el("pre", {}, sql),
+    el(
+      "form",
+      { method: "dialog" },
+      choice("", gettext("Cancel")),
+      choice("open", gettext("Open it beside mine")),
+      choice("copy", gettext("Save mine under a new name")),
+      choice("replace", gettext("Replace it with mine"), "danger"),
+    ),
+  );
+  document.body.append(dialog);
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => {
+      dialog.remove();
+      resolve(dialog.returnValue);
+    });
+  });
 }
 
 /** The dialog stays open, with the name as typed, until `use` succeeds. */

@@ -42,12 +42,12 @@ export class Tabs {
       tab = this.#add(this.#newKey(), { source, sql, saved });
       if (vacant) this.#remove(vacant);
       this.#store(tab);
+    } else if (saved && this.unsaved(tab)) {
+      // It keeps the version that its edits began from, so that saving them notices a newer one.
+      this.update(tab, { saved: { ...tab.saved, name: saved.name } });
     } else if (saved) {
-      if (!this.unsaved(tab)) {
-        tab.code.restore(sql);
-        this.update(tab, { source });
-      }
-      this.update(tab, { saved });
+      tab.code.restore(sql);
+      this.update(tab, { source, saved });
     }
     this.select(tab);
     tab.code.view.focus();
