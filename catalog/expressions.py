@@ -1,5 +1,6 @@
 """SQL fragments that stewards write over tables' columns, such as a metric's aggregate."""
 
+import re
 from collections.abc import Iterator, Sequence
 from enum import StrEnum
 
@@ -10,10 +11,13 @@ from sqlglot.optimizer.annotate_types import annotate_types
 
 from catalog.derived import derived
 from catalog.engines import ENGINES
-from catalog.errors import Invalid
+from catalog.errors import Invalid, QueryFailed
 from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.kinds import DATED, Kind
 from catalog.routes import routes_from
+
+# As the quick start writes an aggregate. No one sums a string, so these quotes are a name's on any server.
+QUOTED_SUM = re.compile(r'(SUM|AVG)\(("[^"]*")+( \* ("[^"]*")+)?\)')
 
 
 class Aggregation(StrEnum):
@@ -27,8 +31,13 @@ def parse_fragment(sql: str, source: SourceInfo, *tables: TableInfo) -> exp.Expr
 
     A column's `meta["span"]` is its place in `sql`, unless the parser made the column up.
     """
+    engine = ENGINES[source.engine]
     try:
-        tree = sqlglot.parse_one(sql, dialect=ENGINES[source.engine].dialect, into=exp.Condition)
+        if not QUOTED_SUM.fullmatch(sql):
+            engine.check_unambiguous(sql)
+        tree = sqlglot.parse_one(sql, dialect=engine.dialect, into=exp.Condition)
+    except QueryFailed as error:
+        raise Invalid(error.message) from error
     except (sqlglot.errors.SqlglotError, RecursionError):
         tree = None
     if tree is None or tree.find(exp.Block, exp.Placeholder, exp.Parameter):

@@ -9,7 +9,7 @@ from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.engines import ENGINES
+from catalog.engines import ENGINES, spelling_of
 from catalog.errors import Invalid
 from catalog.info import SourceInfo
 from governance.guard.dialects import dialect_of
@@ -73,15 +73,16 @@ class Placeholders:
         """Put the values back into the string literals of the parsed query, so that a value can never become SQL."""
         if not self.occur_in(sql):
             return BoundSql(sql, echoes=False)
+        ENGINES[source.engine].check_unambiguous(sql)
         statement = parse(sql, dialect_of(source))
-        dialect = ENGINES[source.engine].dialect
         edits, echoes = [], False
         for node in statement.nodes:
             if isinstance(node, exp.Literal) and node.is_string and "start" in node.meta:
                 token = statement.token_of(node)
-                text = self.restore(token.text, lambda value: exp.Literal.string(value).sql(dialect)[1:-1])
-                if text != token.text and text.startswith("'"):  # other kinds of literal have other escapes
-                    edits.append(Edit(token.start, token.end, text))
+                typed = token.text[1:-1].replace("''", "'")
+                # Other kinds of literal have other escapes.
+                if token.text.startswith("'") and (text := self.restore(typed, str)) != typed:
+                    edits.append(Edit(token.start, token.end, spelling_of(source).string(text)))
                     echoes |= not isinstance(node.find_ancestor(exp.Predicate, exp.Query), exp.Predicate)
         bound = splice(statement.text, edits)
         # Left as it is, it would match no row, and pass for a true "none".

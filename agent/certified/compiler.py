@@ -56,7 +56,7 @@ class _Compiler:
         shown, keys, groups = [], [], []
         if (target := self.target) and target.kind:
             kind = language.names([target.kind.name, *target.kind.synonyms])[0]
-            shown.append((quote_text(language.entity_label(target)), kind))
+            shown.append((self.spelling.string(language.entity_label(target)), kind))
             groups.append("1")
         if query.grain:
             start = DATE_SQL[self.dialect].start_of[query.grain].format(self._local_date())

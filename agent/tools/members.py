@@ -11,7 +11,7 @@ from pydantic import Field
 from agent.certified.offers import may_see_values
 from agent.tools.registry import ToolContext, tool
 from catalog.engines import spelling_of, table_sql
-from catalog.engines.base import quote_name, quote_text
+from catalog.engines.base import quote_name
 from catalog.errors import Invalid, NotFound
 from catalog.folding import fold
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
@@ -42,9 +42,10 @@ def get_dimension_members(
     lines = [f"SELECT DISTINCT {shown}", f"FROM {table_sql(home, table)}"]
     if contains := (contains or "").strip():
         # Not LIKE, in which % and _ would be wildcards.
-        lines.append(f"WHERE {dialect_of(home).position_function}(lower({text}), lower({quote_text(contains)})) > 0")
+        position = dialect_of(home).position_function
+        lines.append(f"WHERE {position}(lower({text}), lower({spelling.string(contains)})) > 0")
         if named := [value for value, own in names.items() if any(fold(contains) in fold(each) for each in own)]:
-            lines.append(f"  OR {text} IN ({', '.join(map(quote_text, named))})")
+            lines.append(f"  OR {text} IN ({', '.join(map(spelling.string, named))})")
     return context.run_query(home.name, "\n".join([*lines, f"ORDER BY {spelling.order(name)}"]))
 
 

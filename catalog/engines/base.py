@@ -1,5 +1,6 @@
 """What every engine adapter provides."""
 
+import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
@@ -131,6 +132,7 @@ class Spelling:
     cast_to_text: str = "CAST({} AS TEXT)"
     other_casts_to_text: Mapping[Kind, str] = field(default_factory=dict)
     casts_from_text: Mapping[Kind, str] = field(default_factory=dict)  # where a string does not take a column's type
+    backslash: str = ""  # SQL that gives one, where a string may not hold it
 
     def schema_parts(self, schema: str) -> list[str]:
         return schema.split(".", 1) if self.has_catalogs else [schema]
@@ -153,7 +155,14 @@ class Spelling:
 
     def literal(self, text: str, kind: Kind) -> str:
         """Write a value, given as a cell shows it, so that it can be compared with a column of this kind."""
-        return self.casts_from_text.get(kind, "{}").format(quote_text(text))
+        return self.casts_from_text.get(kind, "{}").format(self.string(text))
+
+    def string(self, text: str) -> str:
+        """Write text for a query that will pass the guard."""
+        if not self.backslash or "\\" not in text:
+            return quote_text(text)
+        parts = (self.backslash if part == "\\" else quote_text(part) for part in re.findall(r"\\|[^\\]+", text))
+        return f"CONCAT({', '.join(parts)})"
 
 
 class Engine(ABC):
@@ -197,6 +206,10 @@ class Engine(ABC):
     @abstractmethod
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
         """Plan the query without running it, or give no steps if the engine cannot. Errors are those of `execute`."""
+
+    @staticmethod  # noqa: B027
+    def check_unambiguous(sql: str) -> None:
+        """Raise `QueryFailed` if SQL that someone wrote could mean one thing on their server and another here."""
 
     def search_sql(self, rows: str, columns: Sequence[str], tests: Sequence[Callable[[str], str]], most: int) -> str:
         """Select, for each column of the CTE named `rows` and each test, up to `most` distinct values that pass it.

@@ -29,7 +29,8 @@ from catalog.engines.base import (
     quote_text,
     timed_out,
 )
-from catalog.engines.mysql_language import SQL_MODE, AnsiMySQL
+from catalog.engines.mysql_ambiguity import PIECE, check_unambiguous
+from catalog.engines.mysql_language import KEPT_MODES, SQL_MODE, AnsiMySQL
 from catalog.engines.mysql_schema import NO_SUCH_FUNCTION, read_builtins, read_schema
 from catalog.engines.mysql_values import read_value, result_kind
 from catalog.engines.servers import (
@@ -45,6 +46,7 @@ from catalog.errors import DataError, QueryFailed, StewardError, Unavailable
 
 # MariaDB has statements that can lift the read-only mode for what they hold.
 QUERY = re.compile(r"[\s(]*(?:select|with|values)\b", re.IGNORECASE)
+WITHOUT_ESCAPES = "SELECT 1 FROM DUAL WHERE FIND_IN_SET('NO_BACKSLASH_ESCAPES', @@sql_mode)"
 ACCOUNT = re.compile(r" to user '.*?'@'.*?'")  # in a denial, which any asker is shown
 UNKNOWN_ZONE, SYNTAX, OUT_OF_RANGE = 1298, 1064, 1690
 TIMED_OUT = {1969, 3024}
@@ -62,13 +64,16 @@ class MySQL(Engine):
         nulls_last="({key}) IS NULL, {key}{direction}",
         filters_aggregates=False,
         cast_to_text="CONCAT({})",  # unlike a cast, it keeps a column's collation
+        backslash="CHAR(92 USING utf8mb4)",
     )
+    check_unambiguous = staticmethod(check_unambiguous)
     holds_pattern = "{value} REGEXP {pattern}"
     sampled_text = "CAST({} AS CHAR) COLLATE utf8mb4_bin"
     searched_columns = 1  # a CTE is computed anew wherever it is named
     prompt_notes = (
-        "The server may be MariaDB. Double quotes make a name and never a string, a backslash in a string is an"
-        " ordinary character, and || joins text. Table names and aliases are case-sensitive. There is no FULL JOIN,"
+        "The server may be MariaDB. Quote names with backticks and strings with single quotes. Double quotes, || and"
+        " backslashes are refused: use OR, CONCAT and [0-9]. Table names and aliases are case-sensitive."
+        " There is no FULL JOIN,"
         " FILTER, NULLS LAST or ILIKE. Use DATE_FORMAT(x, '%Y-%m'), x - INTERVAL 7 DAY and CAST(x AS CHAR or SIGNED)."
     )
 
@@ -83,6 +88,7 @@ class MySQL(Engine):
 
     def inspect(self) -> Schema:
         with self._session(CATALOG_LIMITS, Cancellation()) as connection:
+            connection.query("SET sql_mode = 'NO_BACKSLASH_ESCAPES'")  # as the databases' names are quoted
             return read_schema(connection, self._address.listed("also"))
 
     def builtins(self) -> list[Builtin]:
@@ -92,7 +98,7 @@ class MySQL(Engine):
     @contextmanager
     def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
         with self._session(limits, cancellation, in_database=query.has_bare_tables) as connection:
-            connection.query(_only_a_query(query), unbuffered=True)
+            connection.query(_to_send(query, connection), unbuffered=True)
             result = connection._result  # a cursor does not tell text from bytes, and cannot be left half read
             fields = getattr(result, "fields", ())
             columns = [ResultColumn(each.name, result_kind(each)) for each in fields]
@@ -106,7 +112,7 @@ class MySQL(Engine):
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
         with self._session(limits, cancellation, in_database=query.has_bare_tables) as connection:
             cursor = connection.cursor()
-            cursor.execute(f"EXPLAIN FORMAT=TRADITIONAL {_only_a_query(query)}")
+            cursor.execute(f"EXPLAIN FORMAT=TRADITIONAL {_to_send(query, connection)}")
             steps = [dict(zip((each[0] for each in cursor.description), row, strict=True)) for row in cursor]
         return [
             PlanStep(
@@ -212,8 +218,10 @@ def _set_up(connection: Any, limits: Limits) -> None:
         own = f"max_statement_time = {limits.timeout:f}, max_recursive_iterations = {2**32 - 1}"
     else:
         own = f"max_execution_time = {int(limits.timeout * 1000) + 1}, cte_max_recursion_depth = {2**32 - 1}"
+    kept = ", ".join(f"IF(FIND_IN_SET('{mode}', @@sql_mode), '{mode}', NULL)" for mode in KEPT_MODES)
     connection.query(
-        f"SET sql_mode = '{SQL_MODE}', sql_select_limit = {limits.max_rows + 1:d}, sql_auto_is_null = 0,"
+        f"SET sql_mode = CONCAT_WS(',', '{SQL_MODE}', {kept}),"
+        f" sql_select_limit = {limits.max_rows + 1:d}, sql_auto_is_null = 0,"
         f" group_concat_max_len = {MAX_FETCHED_BYTES}, net_write_timeout = {int(limits.timeout) + 1}, {own}"
     )
     try:
@@ -237,10 +245,13 @@ def _fixed_offset(zone: str) -> str:
     return f"{offset[:3]}:{offset[3:]}"
 
 
-def _only_a_query(query: GuardedQuery) -> str:
+def _to_send(query: GuardedQuery, connection: Any) -> str:
+    """In a guarded query a backslash is an ordinary character, as in a user's attribute. Escape it if need be."""
     if not QUERY.match(query.sql):
         raise QueryFailed(_("This statement does more than read data. Rewrite it as a plain SELECT."))
-    return query.sql
+    if "\\" not in query.sql or connection.cursor().execute(WITHOUT_ESCAPES):
+        return query.sql
+    return PIECE.sub(lambda piece: piece[0].replace("\\", "\\\\") if piece[0][0] == "'" else piece[0], query.sql)
 
 
 def _failure(code: int, text: str) -> StewardError:

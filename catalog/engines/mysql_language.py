@@ -1,32 +1,25 @@
 """MySQL's SQL as Steward's sessions read it, and its built-in functions, which the server has no list of."""
 
-from sqlglot import exp
 from sqlglot.dialects.mysql import MySQL
-from sqlglot.parsers.mysql import MySQLParser
-from sqlglot.tokens import TokenType
 
-# The first three make names, text and || standard. Without IGNORE_SPACE, `max (x)` would call a stored function.
-SQL_MODE = "ANSI_QUOTES,NO_BACKSLASH_ESCAPES,PIPES_AS_CONCAT,IGNORE_SPACE,NO_UNSIGNED_SUBTRACTION"
+# The first two are for the SQL that Steward writes. Without IGNORE_SPACE, `max (x)` would call a stored function.
+SQL_MODE = "ANSI_QUOTES,PIPES_AS_CONCAT,IGNORE_SPACE,NO_UNSIGNED_SUBTRACTION"
+# These change what an expression gives, so a session keeps those that the server has.
+KEPT_MODES = (
+    *("ALLOW_INVALID_DATES", "NO_ZERO_DATE", "NO_ZERO_IN_DATE", "TIME_ROUND_FRACTIONAL", "TIME_TRUNCATE_FRACTIONAL"),
+    *("EMPTY_STRING_IS_NULL", "HIGH_NOT_PRECEDENCE", "PAD_CHAR_TO_FULL_LENGTH", "REAL_AS_FLOAT"),
+    *("STRICT_ALL_TABLES", "STRICT_TRANS_TABLES"),
+    "NO_BACKSLASH_ESCAPES",  # on MySQL, it also leaves LIKE without an escape character
+)
 
 
 class AnsiMySQL(MySQL):
-    """sqlglot's dialect for SQL_MODE. Defining it registers it, under its name in lower case."""
-
-    DPIPE_IS_STRING_CONCAT = True
+    """sqlglot's dialect for Steward's SQL. Defining it registers it, under its name in lower case."""
 
     class Tokenizer(MySQL.Tokenizer):
         QUOTES = ["'"]
-        IDENTIFIERS = ['"', "`"]
+        IDENTIFIERS = ["`", '"']  # the first is what sqlglot writes
         STRING_ESCAPES = ["'"]
-
-    class Parser(MySQLParser):
-        """MySQL's parser takes || for OR whatever the setting above says. Joining binds tighter than arithmetic."""
-
-        def _parse_unary(self) -> exp.Expr | None:
-            joined = super()._parse_unary()
-            while self._match(TokenType.DPIPE):
-                joined = self.expression(exp.DPipe(this=joined, expression=super()._parse_unary()))
-            return joined
 
 
 # Those of MySQL or MariaDB that only compute, by category.

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from sqlglot import exp
 
 from catalog.derived import derived
-from catalog.engines import spelling_of, table_sql
+from catalog.engines import ENGINES, spelling_of, table_sql
 from catalog.engines.base import quote_name, quote_text
 from catalog.errors import Invalid, StewardError
 from catalog.info import SourceInfo, TableInfo
@@ -88,6 +88,7 @@ def _checked(condition: str, source: SourceInfo, table: TableInfo) -> str:
     """Return the condition with its names qualified and its attributes still to be filled in."""
     dialect = dialect_of(source)
     try:
+        ENGINES[source.engine].check_unambiguous(condition)
         text = tokenize(condition, dialect)[0].strip()
         stand_ins = [  # as long as what they replace, so that every other token stays in its place
             Edit(start, end, ("()" if place == "list" else "0").ljust(end - start))

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field, replace
 
 from catalog.derived import derived
-from catalog.engines import GuardedQuery
+from catalog.engines import ENGINES, GuardedQuery
 from governance.guard.checks import check_case, check_functions, check_tables, check_types
 from governance.guard.dialects import dialect_of
 from governance.guard.failures import filter_traits
@@ -55,6 +55,7 @@ class Guarded:
 @derived(maxsize=128)  # it is pure, and a policy is replaced whenever a grant or the catalog changes
 def guard(sql: str, policy: Policy) -> Guarded:
     """Raise `Refused` for what is not allowed, `Invalid` past a limit and `QueryFailed` for what is not SQL."""
+    ENGINES[policy.source.engine].check_unambiguous(sql)
     statement = parse(sql, dialect_of(policy.source))
     edits = check_functions(statement)
     check_types(statement)

@@ -32,7 +32,8 @@ d > :x - INTERVAL 1 DAY; d + INTERVAL 1 DAY > :x; datediff(d, :x) > 0; d > DATE(
 d > str_to_date(:x, '%Y-%m-%d'); :x > DATE '2020-01-01'
 """
 TEXTS = """
-word = :x AND id = 1; word IN :x; :x = 'admin' OR id = 1; lower(word) = lower(:x); word LIKE :x || '%'; word REGEXP :x
+word = :x AND id = 1; word IN :x; :x = 'admin' OR id = 1; lower(word) = lower(:x); word LIKE concat(:x, '%')
+word REGEXP :x
 find_in_set(id, :x); substring_index(word, '@', -1) = :x; substring(word, 1, 2) = left(:x, 2); CAST(id AS CHAR) = :x
 (word, id) IN ((:x, 1)); (:x, 1) IN (SELECT word, id FROM t); id IN (SELECT id FROM t WHERE word = :x); :x IS NULL
 coalesce(word, '') = :x; CASE :x WHEN 'a' THEN id = 1 END; word = CASE WHEN id = 1 THEN :x END; word ->> '$.a' = :x

@@ -4,7 +4,6 @@ import pytest
 
 from catalog.engines.mysql import _failure
 from catalog.errors import QueryFailed
-from catalog.expressions import condition_columns, parse_fragment
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from catalog.kinds import Kind
 from governance.guard import guard
@@ -17,6 +16,10 @@ def source(engine):
     schema = {"mysql": "shop", "trino": "hive.shop"}[engine]
     columns = tuple(ColumnInfo(name, "text", Kind.TEXT, True, False) for name in ("email", "surname", "имя"))
     return SourceInfo(1, "test", engine, schema, {1: TableInfo(1, schema, "people", columns, False)})
+
+
+def quoted_for(engine, sql):
+    return sql.replace('"', "`") if engine == "mysql" else sql
 
 
 @each_engine
@@ -34,22 +37,14 @@ def source(engine):
 )
 def test_a_column_cannot_be_reached_by_a_name_that_only_the_server_knows_it_by(engine, sql):
     with pytest.raises(QueryFailed, match="Spell them alike"):
-        guard(sql, open_policy(source(engine)))
+        guard(quoted_for(engine, sql), open_policy(source(engine)))
 
 
 @each_engine
 def test_ordinary_letters_match_in_either_case(engine):
-    guarded = guard(
-        'SELECT EMAIL AS "전자 우편", "ИМЯ" AS "sıra" FROM people ORDER BY "sıra"', open_policy(source(engine))
-    )
+    sql = 'SELECT EMAIL AS "전자 우편", "ИМЯ" AS "sıra" FROM people ORDER BY "sıra"'
+    guarded = guard(quoted_for(engine, sql), open_policy(source(engine)))
     assert {column.name for _table, column in guarded.columns} == {"email", "имя"}
-
-
-def test_two_bars_join_text_on_mysql():
-    shop = source("mysql")
-    condition, table = "email || surname = 'ab'", shop.tables[1]
-    assert parse_fragment(condition, shop, table).sql("ansimysql") == """CONCAT("email", "surname") = 'ab'"""
-    assert condition_columns(condition, shop, [table]) == {(1, "email"), (1, "surname")}
 
 
 def test_a_denial_by_mysql_names_neither_stewards_account_nor_its_address():

@@ -11,7 +11,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog.engines import ENGINES, Spelling
-from catalog.engines.base import quote_name, quote_text
+from catalog.engines.base import quote_name
 from catalog.kinds import DATED, NUMERIC, Kind
 from catalog.models import Column
 from governance.workbench.models.quality import QualityRule
@@ -143,7 +143,8 @@ def _not_accepted(rule: QualityRule, value: str) -> str:
     elif any("\0" in text for text in rule.values):
         raise ValidationError({"values": _("A value cannot hold a null character.")})
     else:  # as text, or a value that an enumerated type lacks would be an error
-        value, literals = _spelling(rule.column).text(value, kind), list(map(quote_text, rule.values))
+        spelling = _spelling(rule.column)
+        value, literals = spelling.text(value, kind), list(map(spelling.string, rule.values))
     return f"{value} NOT IN ({', '.join(literals)})"
 
 
