@@ -4,6 +4,7 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.utils import timezone
 
+from catalog.fields import Level
 from catalog.models import Column, Source
 from governance import curation
 from governance.access import access_of
@@ -208,4 +209,16 @@ def test_a_dropped_column_is_named_only_to_those_who_saw_it(shop, tmp_path):
     Grant.objects.update(hide=[])
     check(shop.omar)
     assert list(findings(shop.omar)) == ["customers.audit_note not_null"]
-    assert list(findings(shop.mina)) == ["customers.(a dropped column) not_null"]
+    assert list(findings(shop.mina)) == ["customers.(not shown) not_null"]
+
+
+def test_a_steward_is_told_of_a_rule_that_cannot_run_on_a_column_that_they_cannot_read(shop):
+    add_rule(shop.omar, "customers.id", "unique")
+    add_rule(shop.omar, "customers.audit_note", "not_null")
+    check(shop.omar)
+    note = column("customers.audit_note")
+    note.level = Level.RESTRICTED
+    note.save()
+    assert [(each.status, each.percent) for each in quality.reports_for(shop.omar)] == [("unchecked", None)]
+    assert findings(shop.omar)["customers.(not shown) not_null"].reason == Obstacle.NO_ACCESS.label
+    assert list(findings(shop.mina)) == ["customers.id unique"]

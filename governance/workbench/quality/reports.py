@@ -114,19 +114,25 @@ def add_trends(reports: Sequence[TableReport]) -> None:
 
 
 def _reports(actor: Actor, access: Access, rules: QuerySet[QualityRule]) -> list[TableReport]:
-    ordered = rules.select_related(*FOLLOWED).order_by("column__position", "kind")
-    known = [rule for rule in ordered if is_known(access, rule)]
-    standing, unnamed = _standing(known, rules), _unnamed(actor, known)
+    found = list(rules.select_related(*FOLLOWED).order_by("column__position", "kind"))
+    known = [rule for rule in found if is_known(access, rule)]
+    standing, unnamed = _standing(found, rules), _unnamed(actor, known)
     reports: dict[int, TableReport] = {}
     for rule in known:
         detailed, table = not obstacle_for(access, rule), rule.column.table
         seen = access.policies[rule.source.name].tables[table.pk]
         fresh = TableReport(table.pk, rule.source.name, table.short_name, table.level)
         report = reports.setdefault(table.pk, fresh)
-        column = _("(a dropped column)") if rule.column_id in unnamed else rule.column.name
+        column = _("(not shown)") if rule.column_id in unnamed else rule.column.name
         report.rules.append(_rule_report(rule, column, standing.get(rule.pk), detailed=detailed))
         report.level = max(report.level, *(max(each.level or 0, each.table.level) for each in rule.columns))
         report.personal |= detailed and rule.column.name in seen.personal
+    stuck = [r for r in found if r.pk in standing and standing[r.pk].obstacle and not is_known(access, r)]
+    stewarded = set(actor.stewarded_sources().values_list("pk", flat=True)) if stuck else set()
+    for rule in stuck:  # its stewards can mend it, and are told no more of it than that
+        if rule.source.pk in stewarded and rule.column.table_id in reports:
+            check = standing[rule.pk] = QualityCheck(status=Status.UNCHECKED, obstacle=standing[rule.pk].obstacle)
+            reports[rule.column.table_id].rules.append(_rule_report(rule, _("(not shown)"), check, detailed=False))
     for report in reports.values():
         if all(rule.id in standing for rule in report.rules):
             report.percent = _percent([(standing[rule.id], rule.detailed) for rule in report.rules])
