@@ -8,6 +8,8 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Cancelled
 
+LOOK_AGAIN = 0.05  # seconds between two looks at a cancellation, for those who wait on something else
+
 
 class Cancellation:
     def __init__(self) -> None:

@@ -43,6 +43,8 @@ STEWARD_METRICS_TOKEN = os.environ.get("STEWARD_METRICS_TOKEN", "")
 
 STEWARD_MAX_ROWS = whole("STEWARD_MAX_ROWS", 1000)
 STEWARD_QUERY_TIMEOUT = number("STEWARD_QUERY_TIMEOUT", 30)
+STEWARD_QUERY_MEMORY_MB = whole("STEWARD_QUERY_MEMORY_MB", 1024, least=64)
+STEWARD_QUERY_DISK_MB = whole("STEWARD_QUERY_DISK_MB", 2048)
 STEWARD_SOURCE_QUERIES = whole("STEWARD_SOURCE_QUERIES", 24)
 STEWARD_MAX_MESSAGE_CHARS = 4000
 STEWARD_TURN_STEPS = whole("STEWARD_TURN_STEPS", 10)
@@ -100,6 +102,7 @@ if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
     }
 else:
     DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
+    DATABASES["default"]["DISABLE_SERVER_SIDE_CURSORS"] = True  # they outlive a transaction, and PgBouncer loses them
     # Left to itself, the pool would double its pause between tries for five minutes. portal/keeper.py starts it anew.
     DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 16, "reconnect_timeout": 2}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

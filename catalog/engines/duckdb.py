@@ -5,8 +5,8 @@ Opening the file itself takes 25 ms and attaching it 1 ms. Either way it is lock
 
 import csv
 import json
+import os
 import threading
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -27,11 +27,11 @@ from catalog.engines.base import (
     Schema,
     quote_name,
     quote_text,
-    timed_out,
 )
 from catalog.engines.duckdb_schema import read_builtins, read_schema
 from catalog.engines.duckdb_values import fetched_as, kind_of, reader_for
 from catalog.engines.files import FileEngine
+from catalog.engines.workers import DISK, MEMORY, over_budget
 from catalog.errors import DataError, QueryFailed
 
 if TYPE_CHECKING:
@@ -43,6 +43,17 @@ CONFIG: dict[str, Any] = {
     "python_enable_replacements": False,
     "temp_directory": "",  # or it spills rows into the working folder
 }
+MB_A_THREAD = 125  # the least that DuckDB asks for
+
+
+def _resources() -> dict[str, Any]:
+    """DuckDB spills to disk at its own limit. The other half of the memory is for what that limit does not count."""
+    memory = settings.STEWARD_QUERY_MEMORY_MB // 2
+    config = {"memory_limit": f"{memory}MiB", "threads": max(min(os.cpu_count() or 1, memory // MB_A_THREAD), 1)}
+    if folder := getattr(settings, "QUERY_FOLDER", ""):  # only a worker has one
+        config["temp_directory"] = f"{folder}/{uuid.uuid4().hex}"
+        config["max_temp_directory_size"] = f"{settings.STEWARD_QUERY_DISK_MB}MiB"
+    return config
 
 
 class Reader:
@@ -54,7 +65,7 @@ class Reader:
         self.path, self.inode = path, inode
         self.cursors = 0
         self.catalog = self.search_path = ""
-        self.connection = duckdb.connect(config=CONFIG)
+        self.connection = duckdb.connect(config=CONFIG | _resources())
         paths = ", ".join(quote_text(f"{path}{suffix}") for suffix in ("", ".wal", ".wal.checkpoint", ".wal.recovery"))
         self.connection.execute(
             f"SET allowed_paths = [{paths}]; SET GLOBAL TimeZone = {quote_text(settings.TIME_ZONE)};"
@@ -118,22 +129,19 @@ class DuckDB(FileEngine):
 
     @contextmanager
     def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
-        with self._bound(query, limits, cancellation) as (cursor, relation):
+        with self._bound(query) as (cursor, relation):
             yield _fetch(cursor, relation, query.sql, limits)
 
-    def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
-        with self._bound(query, limits, cancellation) as (cursor, _relation):
+    def plan(self, query: GuardedQuery, limits: Limits) -> list[PlanStep]:
+        with self._bound(query) as (cursor, _relation):
             [(_name, plan)] = cursor.execute(f"EXPLAIN (FORMAT JSON) FROM ({query.sql}\n)").fetchall()
         return list(_steps(json.loads(plan)))
 
     @contextmanager
-    def _bound(
-        self, query: GuardedQuery, limits: Limits, cancellation: Cancellation
-    ) -> Iterator[tuple["DuckDBPyConnection", "DuckDBPyRelation"]]:
+    def _bound(self, query: GuardedQuery) -> Iterator[tuple["DuckDBPyConnection", "DuckDBPyRelation"]]:
         import duckdb
 
-        deadline = time.monotonic() + limits.timeout
-        with self._open() as (cursor, _catalog), _watched(cursor, limits, cancellation):
+        with self._open() as (cursor, _catalog):
             relation = None
             try:
                 if [found.type for found in cursor.extract_statements(query.sql)] != [duckdb.StatementType.SELECT]:
@@ -141,11 +149,12 @@ class DuckDB(FileEngine):
                 relation = cursor.sql(query.sql)  # binds it without running it
                 yield cursor, relation
             except duckdb.Error as error:
-                cancellation.check()
-                if time.monotonic() >= deadline:
-                    raise timed_out(limits) from None
                 # Later lines quote the rewritten query and suggest names from the whole file.
                 complaint = str(error).partition("\n")[0]
+                if isinstance(error, duckdb.OutOfMemoryException):
+                    raise over_budget(DISK if "max_temp_directory_size" in str(error) else MEMORY) from None
+                if isinstance(error, duckdb.IOException) and "Could not write" in complaint:
+                    raise over_budget(DISK) from None
                 if relation is None:
                     raise QueryFailed(complaint) from None
                 raise DataError(complaint, kind=type(error).__name__) from None
@@ -187,28 +196,6 @@ class DuckDB(FileEngine):
                 except duckdb.Error:  # an internal error has made the whole database unusable
                     reader.connection.close()
                     self._reader = None
-
-
-@contextmanager
-def _watched(cursor: "DuckDBPyConnection", limits: Limits, cancellation: Cancellation) -> Iterator[None]:
-    """Interrupt the block at its timeout or cancellation, and keep at it: one between two calls to DuckDB is lost."""
-    woken, done = threading.Event(), threading.Event()
-
-    def watch() -> None:
-        woken.wait(limits.timeout)
-        while not done.is_set():
-            cursor.interrupt()
-            done.wait(0.05)
-
-    watcher = threading.Thread(target=watch, daemon=True)
-    watcher.start()
-    try:
-        with cancellation.interrupts(woken.set):
-            yield
-    finally:
-        done.set()
-        woken.set()
-        watcher.join()
 
 
 def _fetch(cursor: "DuckDBPyConnection", relation: "DuckDBPyRelation", sql: str, limits: Limits) -> Cursor:

@@ -17,6 +17,11 @@ from catalog.errors import Invalid, StewardError, Unavailable
 MAX_QUERIES = 16  # at once on one source, from one process
 CONNECT_SECONDS = 5
 CATALOG_LIMITS = Limits(max_rows=2**31, timeout=120)
+CHECK_LIMITS = Limits(max_rows=2**31, timeout=15)
+
+
+class ServerFull(Unavailable):
+    """The server has no room for another connection or query just now. The message is its own."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +71,10 @@ def unreachable(engine: str, cause: str) -> Unavailable:
     return Unavailable(message % {"engine": engine, "cause": cause.rstrip(".")})
 
 
+def source_busy() -> Unavailable:
+    return Unavailable(_("The source is busy with other queries. Try again in a moment."))
+
+
 @contextmanager
 def connecting(engine: str, *handled: type[Exception]) -> Iterator[None]:
     """A driver fails in any way on an answer that it does not expect. `handled` errors are left to the adapter."""
@@ -90,7 +99,7 @@ class Slots:
         while not self._free.acquire(timeout=0.05):
             cancellation.check()
             if time.monotonic() > deadline:
-                raise Unavailable(_("The source is busy with other queries. Try again in a moment."))
+                raise source_busy()
         try:
             yield
         finally:

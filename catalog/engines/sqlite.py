@@ -2,10 +2,12 @@
 
 import re
 import sqlite3
-import time
 from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
+
+from django.conf import settings
+from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines.base import (
@@ -20,10 +22,10 @@ from catalog.engines.base import (
     PlanStep,
     ResultColumn,
     Schema,
-    timed_out,
 )
 from catalog.engines.files import FileEngine
 from catalog.engines.sqlite_decimals import DECIMAL_REAL, add_exactly, rounded
+from catalog.engines.workers import DISK, over_budget
 from catalog.errors import DataError, QueryFailed
 from catalog.kinds import Kind
 
@@ -90,41 +92,40 @@ class SQLite(FileEngine):
     @contextmanager
     def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
         decimals = DECIMAL_REAL in query.compared_types
-        with self._running(query.sql, limits, cancellation, decimals=decimals) as cursor:
+        with self._running(query.sql, limits, decimals=decimals) as cursor:
             names = [name for name, *_rest in cursor.description or ()]
             types: list[set[type]] = [set() for _name in names]
             rows = _noting_types(rounded(cursor) if decimals else cursor, types)
             yield Cursor(rows, lambda: list(map(ResultColumn, names, map(_value_kind, types))))
 
-    def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
+    def plan(self, query: GuardedQuery, limits: Limits) -> list[PlanStep]:
         depths, steps = {0: -1}, []
-        with self._running(f"EXPLAIN QUERY PLAN {query.sql}", limits, cancellation) as cursor:
+        with self._running(f"EXPLAIN QUERY PLAN {query.sql}", limits) as cursor:
             for step, parent, _cost, detail in cursor:
                 depths[step] = depths[parent] + 1
                 steps.append(_step(depths[step], detail))
         return steps
 
     @contextmanager
-    def _running(
-        self, sql: str, limits: Limits, cancellation: Cancellation, *, decimals: bool = False
-    ) -> Iterator[sqlite3.Cursor]:
-        cancellation.check()
-        deadline = time.monotonic() + limits.timeout
-        with self._open(patience=min(limits.timeout, 5)) as connection:
+    def _running(self, sql: str, limits: Limits, *, decimals: bool = False) -> Iterator[sqlite3.Cursor]:
+        with self._open(patience=min(limits.timeout / 2, 5)) as connection:
+            connection.execute(f"PRAGMA hard_heap_limit = {settings.STEWARD_QUERY_MEMORY_MB * 2**20}")
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_FETCHED_BYTES)
             if decimals:
                 add_exactly(connection, sql)
             connection.set_authorizer(_authorize)
-            connection.set_progress_handler(lambda: cancellation.requested or time.monotonic() > deadline, 20_000)
             try:
                 # Until its cursor is closed, a half-read query keeps the file locked against its owner's writer.
                 with closing(connection.execute(sql)) as cursor:
                     yield cursor
             except (sqlite3.Error, UnicodeError) as error:
-                cancellation.check()
-                code = getattr(error, "sqlite_errorcode", 0) & 0xFF
-                if code == sqlite3.SQLITE_INTERRUPT:
-                    raise timed_out(limits) from None
+                extended = getattr(error, "sqlite_errorcode", 0)
+                code = extended & 0xFF
+                if extended in (sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE):  # it writes only temporary files
+                    raise over_budget(DISK) from None
+                if code == sqlite3.SQLITE_TOOBIG:
+                    message = _("A value in the query is larger than the limit of %(limit)d MB. Build smaller values.")
+                    raise QueryFailed(message % {"limit": MAX_FETCHED_BYTES // 2**20}, code="memory_limit") from None
                 if code in FILE_ERRORS:
                     raise self._unavailable(error) from None
                 raise (DataError if _compiles(connection, sql) else QueryFailed)(str(error)) from None
