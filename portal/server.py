@@ -5,21 +5,31 @@ import socket
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from typing import Any
 
 import uvicorn
 from django.conf import settings
 from django.core.management import CommandError, call_command
-from django.db import OperationalError, connection
+from django.core.management.commands.migrate import Command as MigrateCommand
+from django.db import OperationalError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from catalog.errors import Conflict
+from governance.connections import fetch
 from governance.installation_key import require_key
 from portal.backups.versions import refuse_newer_database
 from portal.installing import install
 
-MIGRATION_LOCK = 0x53544557  # any number; PostgreSQL's advisory locks have no names
+MIGRATION_LOCK = 0x53544558  # any number but 0x53544557, which older versions left locked in a pooler's sessions
 MAX_FRAME_BYTES = 2**20
+
+
+class _Migrate(MigrateCommand):
+    def migration_progress_callback(self, action: str, migration: Any = None, fake: bool = False) -> None:
+        """Migrations share a transaction on PostgreSQL, where a table with checks still to run cannot be altered."""
+        if action == "apply_success" and connection.in_atomic_block:
+            connection.check_constraints()
 
 
 def migrate(*, any_key: bool = False) -> None:
@@ -31,7 +41,7 @@ def migrate(*, any_key: bool = False) -> None:
             if not connection.introspection.table_names():
                 install(executor)
             elif executor.migration_plan(executor.loader.graph.leaf_nodes()):
-                call_command("migrate", verbosity=0, skip_checks=True)
+                call_command(_Migrate(), verbosity=0, skip_checks=True)
             if not any_key:
                 require_key()
     except Conflict as error:
@@ -46,10 +56,12 @@ def _migration_lock() -> Iterator[None]:
         with FileLock(settings.STEWARD_HOME / "migrate.lock"):
             yield
         return
-    # A connection outside the pool: the lock ends with it, and a server that is down is reported at once.
-    with connection.wrap_database_errors, connection.Database.connect(**connection.get_connection_params()) as holder:  # type: ignore[attr-defined]
-        holder.autocommit = True
-        holder.execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+    with connection.wrap_database_errors:  # the pool would take half a minute to report a server that is down
+        connection.Database.connect(**connection.get_connection_params()).close()  # type: ignore[attr-defined]
+    # The lock and the work are one transaction. Behind a pooler a session's lock is never released, and the work
+    # could wait for a connection that those who wait for the lock have taken.
+    with transaction.atomic():
+        fetch("SELECT pg_advisory_xact_lock(%s)", MIGRATION_LOCK)
         yield
 
 

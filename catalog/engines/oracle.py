@@ -12,7 +12,6 @@ from catalog.cancellation import Cancellation
 from catalog.engines.base import (
     Builtin,
     Cursor,
-    Engine,
     ForeignKey,
     FoundColumn,
     FoundTable,
@@ -25,7 +24,8 @@ from catalog.engines.base import (
 from catalog.engines.oracle_language import OTHER_FUNCTIONS, PURE_FUNCTIONS, SHORT_TEXT, SPELLING
 from catalog.engines.oracle_session import Session, open_session, sys_refused
 from catalog.engines.oracle_values import declared_kind
-from catalog.engines.servers import CATALOG_LIMITS, Slots, read_url, require_driver
+from catalog.engines.servers import CATALOG_LIMITS, read_url, require_driver
+from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.errors import Invalid, QueryFailed
 
 # DDL would commit its way out of the read-only transaction, and runs even when it is only parsed.
@@ -60,7 +60,7 @@ GENERATE = "SELECT DBMS_CLOUD_AI.GENERATE(prompt => :prompt, profile_name => :pr
 Action = Literal["showsql", "showprompt"]  # the others run the SQL past the guard, or send rows to the provider
 
 
-class Oracle(Engine):
+class Oracle(ServerEngine):
     schemes = ("oracle",)
     label = "Oracle"
     dialect = "oracle"
@@ -83,14 +83,16 @@ class Oracle(Engine):
         if self._address.options.get("tls", "true") != "true":
             raise Invalid(_("Write tls=true in the URL, or leave the option out."), code="invalid_url")
         self.location = self._address.location
-        self._slots = Slots()
+        super().__init__()
 
-    def check(self) -> None:
-        with self._session(CATALOG_LIMITS, Cancellation()) as session:
+    @check_call
+    def check(self, cancellation: Cancellation) -> None:
+        with self._session(CATALOG_LIMITS, cancellation) as session:
             self._schemas(session)
 
-    def inspect(self) -> Schema:
-        with self._session(CATALOG_LIMITS, Cancellation()) as session:
+    @catalog_call
+    def inspect(self, cancellation: Cancellation) -> Schema:
+        with self._session(CATALOG_LIMITS, cancellation) as session:
             schemas = self._schemas(session)
             listed, columns, keys = (session.read(sql.format(_listed(schemas))) for sql in (TABLES, COLUMNS, KEYS))
         tables = {
@@ -119,6 +121,7 @@ class Oracle(Engine):
         with self._session(limits, cancellation) as session:
             yield session.open(sql)
 
+    @explain_call
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
         """Only check the query. EXPLAIN PLAN inserts its steps into a table, and the transaction is read-only."""
         sql = _only_a_query(query)
@@ -130,13 +133,17 @@ class Oracle(Engine):
         """Return Select AI's text, which may be empty or an apology. Errors are those of `execute`."""
         # An action at the start of a prompt, with or without SELECT AI before it, could override ours.
         prompt = "Question: " + re.sub(r"(?i)(select)\s+(ai)\b", r"\1-\2", question)
-        with self._session(limits, cancellation) as session:
-            return session.read_clob(GENERATE, {"prompt": prompt}, profile=profile, action=action)
+
+        def generate(stop: Cancellation) -> str:
+            with self._session(limits, stop) as session:
+                return session.read_clob(GENERATE, {"prompt": prompt}, profile=profile, action=action)
+
+        return self._call(generate, limits, cancellation)
 
     @contextmanager
     def _session(self, limits: Limits, cancellation: Cancellation) -> Iterator[Session]:
         require_driver("oracledb", "oracle")
-        with self._slots.taken(limits, cancellation), open_session(self._address, limits, cancellation) as session:
+        with open_session(self._address, limits, cancellation) as session:
             yield session
 
     def _schemas(self, session: Session) -> list[str]:

@@ -1,6 +1,7 @@
 """One connection to Oracle: read-only, and with one deadline for all its round trips."""
 
 import math
+import re
 import ssl
 import time
 from collections.abc import Iterator
@@ -14,12 +15,14 @@ from django.utils.translation import gettext as _
 from catalog.cancellation import Cancellation
 from catalog.engines.base import MAX_FETCHED_BYTES, Cursor, Limits, ResultColumn, quote_text, timed_out
 from catalog.engines.oracle_values import keep_json_as_stored, read_value, result_kind, with_offsets
-from catalog.engines.servers import CONNECT_SECONDS, Address, connecting, unreachable
+from catalog.engines.servers import CONNECT_SECONDS, Address, ServerFull, connecting, unreachable
 from catalog.errors import DataError, Invalid, QueryFailed, StewardError
 from catalog.kinds import Kind
 
 OLDEST_VERSION = 19
 FETCHED_ROWS = 200  # in one round trip
+# The account or the server has all the sessions that it may. A listener's refusal is quoted in a DPY error.
+FULL = re.compile(r"\bORA-(?:00018|00020|02391|12516|12519|12520)\b")
 # Errors in the SQL itself. Any other may quote a stored value.
 STATIC = {*range(900, 1000), 1785, 1789, 1790, 1791, 12704, 25154, 30483, 30484, 30485, 32034, 32039}
 
@@ -181,7 +184,8 @@ def _connect(address: Address) -> Any:
             program="steward",
         )
     except (oracledb.Error, OSError) as error:
-        raise unreachable("Oracle", _without_link(error)) from None
+        cause = _without_link(error)
+        raise (ServerFull(cause) if FULL.search(cause) else unreachable("Oracle", cause)) from None
 
 
 def _failure(error: Exception, limits: Limits) -> StewardError:

@@ -1,9 +1,14 @@
-"""PostgreSQL, over connections that are kept between queries."""
+"""PostgreSQL, over connections that are kept for a moment between queries.
+
+All that a query sets is local to its transaction. Behind a pooler, the session is another client's right after it.
+"""
 
 import json
+import os
+import re
+import socket
+import threading
 import time
-import weakref
-from collections import deque
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from functools import cache
@@ -19,20 +24,21 @@ from catalog.engines.base import (
     MAX_FETCHED_BYTES,
     Builtin,
     Cursor,
-    Engine,
     GuardedQuery,
     Limits,
     PlanStep,
     ResultColumn,
     Schema,
     own_database,
+    quote_text,
     timed_out,
 )
 from catalog.engines.cells import read_text
 from catalog.engines.postgresql_money import read_money_as_numbers
 from catalog.engines.postgresql_path import set_path
 from catalog.engines.postgresql_schema import KINDS, read_builtins, read_tables
-from catalog.engines.servers import Slots, connecting, unreachable
+from catalog.engines.servers import CATALOG_LIMITS, ServerFull, connecting, unreachable
+from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.errors import DataError, Invalid, QueryFailed
 from catalog.kinds import Kind
 
@@ -42,20 +48,26 @@ if TYPE_CHECKING:
 
 RESULT_KINDS = KINDS | {"money": Kind.DECIMAL}  # not in the catalog: money takes few of a number's functions
 IDLE_CONNECTIONS = 4
-CATALOG_LIMITS = Limits(max_rows=0, timeout=120)
+IDLE_SECONDS = 2  # an idle connection counts against the role's limit, and another process may be waiting for it
+CANCEL_SECONDS = 2
 DEFAULTS = {"connect_timeout": 5, "application_name": "steward", "keepalives_idle": 15, "tcp_user_timeout": 15_000}
 
-SESSION = """
-SELECT set_config('TimeZone', %s, false), set_config('DateStyle', 'ISO', false),
-  set_config('IntervalStyle', 'postgres', false), set_config('extra_float_digits', '3', false),
-  set_config('standard_conforming_strings', 'on', false), set_config('default_transaction_read_only', 'on', false)
+# libpq gives no SQLSTATE for a refusal to connect, only the words of the server, in its language, or of PgBouncer.
+FULL = re.compile(
+    "too many (connections|clients)|connection slots are reserved|no more connections allowed|최대 (동시 )?접속|슬롯"
+)
+BEGIN = """
+BEGIN READ ONLY; SET LOCAL statement_timeout = {milliseconds};
+SELECT pg_catalog.unnest(pg_catalog.current_schemas(false));
+SET LOCAL search_path = pg_catalog; SET LOCAL TimeZone = {zone}; SET LOCAL DateStyle = ISO;
+SET LOCAL IntervalStyle = postgres; SET LOCAL extra_float_digits = 3; SET LOCAL standard_conforming_strings = on
 """
 IDENTITY = """
 SELECT system_identifier, (SELECT oid FROM pg_database WHERE datname = current_database()) FROM pg_control_system()
 """
 
 
-class PostgreSQL(Engine):
+class PostgreSQL(ServerEngine):
     schemes = ("postgresql", "postgres")
     label = "PostgreSQL"
     dialect = "postgres"
@@ -81,25 +93,36 @@ class PostgreSQL(Engine):
         self.location = f"{host}{port and ':'}{port}/{database}"
         self._parameters: dict[str, Any] = {**DEFAULTS, **given, "client_encoding": "UTF8"}
         # psycopg's pool connects in the background, so a source that is down costs a wait and gives no cause.
-        self._idle: deque[tuple[Connection, list[str]]] = deque()
-        self._slots = Slots()
-        weakref.finalize(self, _close_all, self._idle)
+        self._idle = _IdleConnections()
+        super().__init__()
 
     def check(self) -> None:
-        with self._transaction(CATALOG_LIMITS, Cancellation()) as (connection, _path):
-            if django.db.connection.vendor == "postgresql":
-                with django.db.connection.cursor() as own:
-                    own.execute(IDENTITY)
-                    if own.fetchone() == connection.execute(IDENTITY).fetchone():
-                        raise own_database()
+        identity = self._identity()
+        if django.db.connection.vendor == "postgresql":
+            with django.db.connection.cursor() as own:
+                own.execute(IDENTITY)
+                if own.fetchone() == identity:
+                    raise own_database()
 
-    def inspect(self) -> Schema:
-        with self._transaction(CATALOG_LIMITS, Cancellation()) as (connection, path):
+    @check_call
+    def _identity(self, cancellation: Cancellation) -> Any:
+        with self._transaction(CATALOG_LIMITS, cancellation) as (connection, _path):
+            return connection.execute(IDENTITY).fetchone()
+
+    @catalog_call
+    def inspect(self, cancellation: Cancellation) -> Schema:
+        with self._transaction(CATALOG_LIMITS, cancellation) as (connection, path):
             return Schema(path[0] if path else "public", read_tables(connection))
 
-    def builtins(self) -> list[Builtin]:
-        with self._transaction(CATALOG_LIMITS, Cancellation()) as (connection, _path):
+    @catalog_call
+    def builtins(self, cancellation: Cancellation) -> list[Builtin]:
+        with self._transaction(CATALOG_LIMITS, cancellation) as (connection, _path):
             return read_builtins(connection)
+
+    def connect(self, limits: Limits) -> "Connection":
+        """Return a connection that the caller is to close. It can write, if the role can."""
+        self._idle.close_all()  # the role may have no other
+        return self._call(lambda _stop: self._connect(), limits, Cancellation())
 
     @contextmanager
     def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
@@ -112,17 +135,17 @@ class PostgreSQL(Engine):
             set_path(connection, path, query)
             cursor = connection.cursor()
             stream = cast("Generator[Any]", cursor.stream(sql))
-            with cancellation.interrupts(lambda: _cancel(connection)), closing(stream):
+            with closing(stream):
                 first = list(islice(stream, 1))
                 # A stream without rows leaves no description.
-                columns = _columns(cursor.pgresult if first else connection.pgconn.describe_prepared(b""))[:-1]
+                columns = _columns(cursor.pgresult if first else _described(connection))[:-1]
                 yield Cursor(_fetched(chain(first, stream), limits.max_rows), lambda: columns)
 
+    @explain_call
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
         with self._transaction(limits, cancellation) as (connection, path):
             set_path(connection, path, query)
-            with cancellation.interrupts(lambda: _cancel(connection)):
-                [(plans,)] = connection.cursor().stream(f"EXPLAIN (FORMAT JSON) {query.sql}")
+            [(plans,)] = connection.cursor().stream(f"EXPLAIN (FORMAT JSON) {query.sql}")
         # A deep document comes as text.
         return list(_steps(each["Plan"] for each in (json.loads(plans) if isinstance(plans, str) else plans)))
 
@@ -132,54 +155,142 @@ class PostgreSQL(Engine):
         import psycopg
 
         deadline = time.monotonic() + limits.timeout
-        with self._slots.taken(limits, cancellation):
-            try:
-                connection, path = self._begin(limits)
+        try:
+            with self._begun_on_any(limits, cancellation) as begun:
+                yield begun
+        except psycopg.Error as error:
+            cancellation.check()
+            if isinstance(error, psycopg.errors.QueryCanceled) and time.monotonic() >= deadline:
+                raise timed_out(limits) from None
+            if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57P")):
+                raise unreachable(self.label, str(error).partition("\n")[0]) from None
+            # The full message goes on to quote the rewritten query.
+            complaint = ". ".join(filter(None, [error.diag.message_primary or str(error), error.diag.message_hint]))
+            # Only the parser gives a position. The class does not tell: a stored value can be a "syntax error".
+            if error.diag.statement_position:
+                raise QueryFailed(complaint) from None
+            raise DataError(complaint, kind=type(error).__name__) from None
+
+    @contextmanager
+    def _begun_on_any(self, limits: Limits, cancellation: Cancellation) -> Iterator[tuple["Connection", list[str]]]:
+        import psycopg
+
+        begin = BEGIN.format(milliseconds=int(limits.timeout * 1000) + 1, zone=quote_text(settings.TIME_ZONE))
+        while True:
+            kept = self._idle.take()
+            with self._lent(kept or self._connect(), cancellation) as connection:
                 try:
-                    yield connection, path
+                    path = [name for (name,) in connection.execute(begin).set_result(2)]
+                    if not kept:
+                        read_money_as_numbers(connection)
+                except psycopg.OperationalError as error:
+                    if kept and connection.closed and not cancellation.requested:
+                        continue  # the server has restarted, or has ended the session
+                    _raise_if_full(error)  # a pooler connects to the server only now
+                    raise
+                yield connection, path
+                return
+
+    @contextmanager
+    def _lent(self, connection: "Connection", cancellation: Cancellation) -> Iterator["Connection"]:
+        import psycopg
+
+        try:
+            with cancellation.interrupts(_Interrupt(connection)):
+                try:
+                    yield connection
                 finally:
                     with suppress(psycopg.Error):
                         connection.rollback()
-                    if connection.closed or cancellation.requested or len(self._idle) >= IDLE_CONNECTIONS:
-                        connection.close()
-                    else:
-                        self._idle.append((connection, path))
-            except psycopg.Error as error:
-                cancellation.check()
-                if isinstance(error, psycopg.errors.QueryCanceled) and time.monotonic() >= deadline:
-                    raise timed_out(limits) from None
-                if isinstance(error, psycopg.OperationalError) and (error.sqlstate or "08").startswith(("08", "57P")):
-                    raise unreachable(self.label, str(error).partition("\n")[0]) from None
-                # The full message goes on to quote the rewritten query.
-                complaint = ". ".join(filter(None, [error.diag.message_primary or str(error), error.diag.message_hint]))
-                # Only the parser gives a position. The class does not tell: a stored value can be a "syntax error".
-                if error.diag.statement_position:
-                    raise QueryFailed(complaint) from None
-                raise DataError(complaint, kind=type(error).__name__) from None
+        finally:
+            if cancellation.requested or connection.info.transaction_status != psycopg.pq.TransactionStatus.IDLE:
+                connection.close()
+            else:
+                self._idle.keep(connection)
 
-    def _begin(self, limits: Limits) -> tuple["Connection", list[str]]:
+    def _connect(self) -> "Connection":
         import psycopg
 
-        begin = (
-            "BEGIN READ ONLY; SET LOCAL search_path = pg_catalog;"
-            f" SET LOCAL statement_timeout = {int(limits.timeout * 1000) + 1}"
-        )
-        with suppress(IndexError):
-            while True:
-                connection, path = self._idle.pop()
-                with suppress(psycopg.Error):  # the server has restarted, or has ended the session
-                    connection.execute(begin)
-                    return connection, path
-                connection.close()
-        with connecting(self.label, psycopg.OperationalError):
-            connection = psycopg.connect(
-                **self._parameters, autocommit=True, prepare_threshold=None, context=_adapters()
-            )
-        connection.execute(SESSION, [settings.TIME_ZONE])
-        path = [name for (name,) in connection.execute("SELECT pg_catalog.unnest(pg_catalog.current_schemas(false))")]
-        read_money_as_numbers(connection)
-        connection.execute(begin)
-        return connection, path
+        try:
+            with connecting(self.label, psycopg.OperationalError):
+                return psycopg.connect(**self._parameters, autocommit=True, prepare_threshold=None, context=_adapters())
+        except psycopg.OperationalError as error:
+            _raise_if_full(error)
+            raise unreachable(self.label, str(error).partition("\n")[0]) from None
+
+
+class _IdleConnections:
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._kept: list[tuple[Connection, float]] = []  # with when each expires, the oldest first
+        self._expiring = False
+
+    def take(self) -> "Connection | None":
+        with self._lock:
+            return self._kept.pop()[0] if self._kept else None
+
+    def keep(self, connection: "Connection") -> None:
+        with self._lock:
+            self._kept.append((connection, time.monotonic() + IDLE_SECONDS))
+            if len(self._kept) > IDLE_CONNECTIONS:
+                self._kept.pop(0)[0].close()
+            if not self._expiring:
+                threading.Thread(target=self._expire, daemon=True).start()
+                self._expiring = True
+
+    def close_all(self) -> None:
+        while connection := self.take():
+            connection.close()
+
+    def _expire(self) -> None:
+        while True:
+            with self._lock:
+                while self._kept and self._kept[0][1] <= time.monotonic():
+                    self._kept.pop(0)[0].close()
+                if not self._kept:
+                    self._expiring = False
+                    return
+                until = self._kept[0][1]
+            time.sleep(max(until - time.monotonic(), 0))
+
+
+class _Interrupt:
+    """Asks the server to cancel. If that has not helped after a while, it hangs up."""
+
+    def __init__(self, connection: "Connection") -> None:
+        self._connection = connection
+        self._patient_until = 0.0
+
+    def __call__(self) -> None:
+        import psycopg
+
+        self._patient_until = self._patient_until or time.monotonic() + CANCEL_SECONDS
+        if time.monotonic() >= self._patient_until:
+            hang_up(self._connection)
+        else:
+            with suppress(psycopg.Error):  # the query's own thread reports a lost server
+                self._connection.cancel_safe(timeout=CANCEL_SECONDS)
+
+
+def hang_up(connection: "Connection") -> None:
+    """Make the thread that waits on this connection fail. Closing it from another thread would not be safe."""
+    import psycopg
+
+    with suppress(psycopg.Error, OSError), socket.socket(fileno=os.dup(connection.fileno())) as same:
+        same.shutdown(socket.SHUT_RDWR)
+
+
+def _raise_if_full(error: Exception) -> None:
+    if FULL.search(cause := str(error).partition("\n")[0]):
+        raise ServerFull(cause) from None
+
+
+def _described(connection: "Connection") -> Any:
+    """Describe the last statement. psycopg's `describe_prepared` would keep every other thread waiting for it."""
+    from psycopg import generators
+
+    connection.pgconn.send_describe_prepared(b"")
+    return connection.wait(generators.execute(connection.pgconn))[0]
 
 
 def _fetched(stream: Iterator[Any], max_rows: int) -> Iterator[Any]:
@@ -195,18 +306,6 @@ def _steps(nodes: Iterable[dict[str, Any]], depth: int = 0) -> Iterator[PlanStep
         rows = round(node["Plan Rows"])
         yield PlanStep(depth, operation, node.get("Relation Name", ""), node.get("Index Name", ""), rows)
         yield from _steps(node.get("Plans", []), depth + 1)
-
-
-def _close_all(idle: "deque[tuple[Connection, list[str]]]") -> None:
-    for connection, _path in idle:
-        connection.close()
-
-
-def _cancel(connection: "Connection") -> None:
-    import psycopg
-
-    with suppress(psycopg.Error):  # the query's own thread reports a lost server
-        connection.cancel_safe(timeout=5)
 
 
 def _columns(described: Any) -> list[ResultColumn]:

@@ -17,7 +17,6 @@ from catalog.cancellation import Cancellation
 from catalog.engines.base import (
     Builtin,
     Cursor,
-    Engine,
     FoundColumn,
     FoundTable,
     GuardedQuery,
@@ -33,18 +32,19 @@ from catalog.engines.base import (
 from catalog.engines.servers import (
     CATALOG_LIMITS,
     CONNECT_SECONDS,
-    Slots,
+    ServerFull,
     connecting,
     read_url,
     require_driver,
     unreachable,
 )
+from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.engines.trino_values import kind_of, read_value
 from catalog.errors import DataError, Invalid, QueryFailed, StewardError, Unavailable
 from catalog.kinds import NUMERIC, Kind
 
 REQUEST_SECONDS = 30  # a coordinator answers within about one, with or without rows
-GONE = {"SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "NO_NODES_AVAILABLE", "QUERY_QUEUE_FULL", "CATALOG_NOT_FOUND"}
+GONE = {"SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "NO_NODES_AVAILABLE", "CATALOG_NOT_FOUND"}
 
 TABLES = """
 SELECT t.table_schem, t.table_name, t.table_type = 'VIEW', coalesce(c.comment, '')
@@ -59,7 +59,7 @@ FROM system.jdbc.columns WHERE table_cat = {catalog} AND table_schem {schemas} O
 """
 
 
-class Trino(Engine):
+class Trino(ServerEngine):
     schemes = ("trino",)
     label = "Trino"
     dialect = "trino"
@@ -90,30 +90,33 @@ class Trino(Engine):
             raise Invalid(_("Trino takes only Latin-1 characters in a user's name and password."), code="invalid_url")
         self.location = self._address.location
         self._catalog, self._schema = (part.lower() for part in self._address.path)
-        self._slots = Slots()
+        super().__init__()
 
-    def check(self) -> None:
+    @check_call
+    def check(self, cancellation: Cancellation) -> None:
         try:
-            self._read(f"SHOW TABLES FROM {quote_name(self._catalog)}.{quote_name(self._schema)} LIKE ''")
+            self._read(f"SHOW TABLES FROM {quote_name(self._catalog)}.{quote_name(self._schema)} LIKE ''", cancellation)
         except QueryFailed as error:
             raise unreachable(self.label, error.message) from None
 
-    def inspect(self) -> Schema:
+    @catalog_call
+    def inspect(self, cancellation: Cancellation) -> Schema:
         default, tables = f"{self._catalog}.{self._schema}", {}
         for place in [default, *self._address.listed("also")]:
             catalog, _dot, only = place.lower().partition(".")
             schemas = f"= {quote_text(only)}" if only else "<> 'information_schema'"
             wanted, found = {"catalog": quote_text(catalog), "schemas": schemas}, {}
-            for schema, name, is_view, comment in self._read(TABLES.format(**wanted)):
+            for schema, name, is_view, comment in self._read(TABLES.format(**wanted), cancellation):
                 found[catalog, schema, name] = FoundTable(f"{catalog}.{schema}", name, is_view, comment)
-            for schema, name, column, type_, nullable, comment in self._read(COLUMNS.format(**wanted)):
+            for schema, name, column, type_, nullable, comment in self._read(COLUMNS.format(**wanted), cancellation):
                 if table := found.get((catalog, schema, name)):
                     table.columns.append(FoundColumn(column, type_, kind_of(type_), nullable, False, comment))
             tables.update(found)
         return Schema(default, [table for table in tables.values() if table.columns])
 
-    def builtins(self) -> list[Builtin]:
-        listed = self._read("SHOW FUNCTIONS")
+    @catalog_call
+    def builtins(self, cancellation: Cancellation) -> list[Builtin]:
+        listed = self._read("SHOW FUNCTIONS", cancellation)
         return [Builtin(name, kind, arguments, returns) for name, returns, arguments, kind, *_rest in listed]
 
     @contextmanager
@@ -132,6 +135,7 @@ class Trino(Engine):
             )
             yield Cursor(rows, lambda: columns)
 
+    @explain_call
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
         planning = replace(query, sql=f"EXPLAIN (TYPE LOGICAL, FORMAT JSON) {query.sql}")
         with self.execute(planning, limits, cancellation) as cursor:
@@ -146,8 +150,8 @@ class Trino(Engine):
         grouped = f"SELECT place, {found} AS found FROM {cells} GROUP BY place"
         return f"SELECT place - 1, v FROM ({grouped}) CROSS JOIN UNNEST(found) AS kept (v)"
 
-    def _read(self, sql: str) -> list[list[Any]]:
-        with self.execute(GuardedQuery(sql), CATALOG_LIMITS, Cancellation()) as cursor:
+    def _read(self, sql: str, cancellation: Cancellation) -> list[list[Any]]:
+        with self.execute(GuardedQuery(sql), CATALOG_LIMITS, cancellation) as cursor:
             return [list(row) for row in cursor.rows if row]
 
     @contextmanager
@@ -169,7 +173,7 @@ class Trino(Engine):
             timezone=settings.TIME_ZONE,
             encoding=[],  # rows come from the coordinator itself, and not from a store that it points to
         )
-        with self._slots.taken(limits, cancellation), client.TrinoRequest.http.Session() as http:
+        with client.TrinoRequest.http.Session() as http:
             if authority := address.options.get("ssl_ca"):  # REQUESTS_CA_BUNDLE would outrank http.verify
                 http.request = partial(http.request, verify=authority)  # type: ignore[method-assign]
             if secure:
@@ -229,6 +233,8 @@ def _failure(error: Any, limits: Limits) -> StewardError:
     if error.error_name == "EXCEEDED_TIME_LIMIT":
         return timed_out(limits)
     text = re.sub(r"^line \d+:\d+: ", "", error.message or "")  # a place in the rewritten query
+    if error.error_name == "QUERY_QUEUE_FULL":
+        return ServerFull(text)
     if error.error_name in GONE:
         return unreachable(Trino.label, text)
     if error.error_type in ("INTERNAL_ERROR", "EXTERNAL"):  # these may quote the plan, or a row before any filter

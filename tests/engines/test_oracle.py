@@ -14,6 +14,7 @@ from catalog.errors import Cancelled, DataError, Invalid, QueryFailed, TimedOut,
 from catalog.kinds import Kind
 from tests.engines.databases import LIMITS, run
 from tests.support.oracle import URL, Lob, Server, column, error
+from tests.support.programs import wait_until
 
 SCRIPT = """
 CREATE TABLE parent (id INTEGER PRIMARY KEY, note TEXT, scan BLOB);
@@ -93,7 +94,12 @@ def test_the_time_limit_is_for_all_round_trips_together(server, monkeypatch):
 
 def test_a_request_to_stop_breaks_the_call(server):
     cancellation = Cancellation()
-    server.on_fetch = cancellation.request
+
+    def stop_and_go_on_until_broken():
+        cancellation.request()
+        wait_until(lambda: server.connections[0]._broken)
+
+    server.on_fetch = stop_and_go_on_until_broken
     with pytest.raises(Cancelled):
         run(URL, QUERY, cancellation=cancellation)
     assert server.connections[0]._broken

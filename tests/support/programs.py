@@ -1,4 +1,4 @@
-"""Throwaway PostgreSQL and Redis servers, on loopback."""
+"""Throwaway PostgreSQL, PgBouncer and Redis servers, on loopback."""
 
 import os
 import shutil
@@ -114,6 +114,33 @@ def postgres_server(*, durable=False):
         port = free_port()
         options = ["-D", "data", "-h", "127.0.0.1", "-p", str(port), "-k", "", *([] if durable else ["-F"])]
         with Postgres(port, [initdb.with_name("postgres"), *options], **run) as server:
+            yield server
+
+
+class PgBouncer(Server):
+    stop_signal = signal.SIGKILL
+
+    def wait_for_start(self):
+        wait_until(lambda: socket.create_connection(("127.0.0.1", self.port)), errors=OSError).close()
+
+    def pooled(self, url):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{url.rpartition('/')[2]}"
+
+
+@contextmanager
+def pgbouncer(postgres, pool_size=1):
+    """In transaction mode, before every database of a server. With one connection, all clients share a session."""
+    program, port = need("pgbouncer", also=["/usr/sbin"]), free_port()
+    owner = "postgres" if os.geteuid() == 0 else None
+    with tempfile.TemporaryDirectory(prefix="steward-pgbouncer-") as folder:
+        if owner:
+            shutil.chown(folder, owner)
+        Path(folder, "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=postgres\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {port}\nunix_socket_dir =\nauth_type = any\n"
+            f"pool_mode = transaction\ndefault_pool_size = {pool_size}\nserver_round_robin = 1\n"
+        )
+        with PgBouncer(port, [program, "pgbouncer.ini"], user=owner, cwd=folder, stderr=subprocess.DEVNULL) as server:
             yield server
 
 
