@@ -19,7 +19,7 @@ from django.utils import translation
 
 from catalog.errors import StewardError
 
-RESERVED_BYTES = 256 * 2**20  # Python, the engines' libraries and their threads' stacks
+RESERVED_BYTES = 512 * 2**20  # for Python, the engines' libraries, and stacks and arenas that are mapped but not used
 MAX_MESSAGE_CHARS = 4000  # an engine's complaint may quote a value of any size
 
 

@@ -49,7 +49,8 @@ MB_A_THREAD = 125  # the least that DuckDB asks for
 def _resources() -> dict[str, Any]:
     """DuckDB spills to disk at its own limit. The other half of the memory is for what that limit does not count."""
     memory = settings.STEWARD_QUERY_MEMORY_MB // 2
-    config = {"memory_limit": f"{memory}MiB", "threads": max(min(os.cpu_count() or 1, memory // MB_A_THREAD), 1)}
+    threads = max(min(os.cpu_count() or 1, memory // MB_A_THREAD), 1)
+    config = {"memory_limit": f"{memory}MiB", "threads": threads, "async_threads": threads}
     if folder := getattr(settings, "QUERY_FOLDER", ""):  # only a worker has one
         config["temp_directory"] = f"{folder}/{uuid.uuid4().hex}"
         config["max_temp_directory_size"] = f"{settings.STEWARD_QUERY_DISK_MB}MiB"
@@ -179,6 +180,8 @@ class DuckDB(FileEngine):
                 cursor.execute(f"SET search_path = {quote_text(reader.search_path)}")
             except duckdb.Error as error:
                 self._reader = None
+                if isinstance(error, duckdb.OutOfMemoryException):
+                    raise over_budget(MEMORY) from None
                 cause = str(error).partition("\n")[0].replace(str(path), self.path.name).rstrip(".!")
                 raise self._unavailable(
                     _("another program is writing to it") if "set lock" in cause else cause

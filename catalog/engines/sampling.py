@@ -93,5 +93,9 @@ def _select(engine: Engine, wanted: Wanted, width: int) -> str:
 
 
 def _run(engine: Engine, sql: str, seconds: int) -> list[list[Any]]:
-    # The query bounds itself. A result that was cut short would pass for a clean sample.
-    return engine.run(GuardedQuery(sql), Limits(2**30, seconds, max_bytes=2**40), Cancellation()).rows
+    try:
+        # The query bounds itself. A result that was cut short would pass for a clean sample.
+        return engine.run(GuardedQuery(sql), Limits(2**30, seconds, max_bytes=2**40), Cancellation()).rows
+    except TimedOut:
+        engine.check()  # a server that has frozen is an outage, and no fault of this table
+        raise

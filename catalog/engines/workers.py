@@ -29,6 +29,7 @@ from catalog.engines.servers import source_busy
 from catalog.errors import QueryFailed, StewardError, Unavailable
 
 MEMORY, DISK = BUDGETS = ("STEWARD_QUERY_MEMORY_MB", "STEWARD_QUERY_DISK_MB")
+CODES = {MEMORY: "memory_limit", DISK: "disk_limit"}
 PASSED_SETTINGS = (*BUDGETS, "TIME_ZONE", "LANGUAGE_CODE", "LOCALE_PATHS")
 SMALL_MB = 64  # a worker that has grown by more is not used again, which gives its memory back
 IDLE_SECONDS = 20  # after which only one worker is kept
@@ -138,9 +139,10 @@ class Pool:
             raise _cause_of_death(worker) from None
         if isinstance(answer, MemoryError):
             raise over_budget(MEMORY)
-        worker.ready = answer is None or isinstance(answer, StewardError)
         if isinstance(answer, StewardError):
+            worker.ready = answer.code not in CODES.values()
             raise answer
+        worker.ready = answer is None
         return answer
 
     def _keep_to_budgets(self) -> None:
@@ -229,8 +231,7 @@ def over_budget(budget: str) -> QueryFailed:
             "The query needs more temporary disk space than is free, or than the limit of %(limit)d MB (%(setting)s)."
             " Narrow it with a filter, or sort and join fewer rows."
         )
-    code = "memory_limit" if budget == MEMORY else "disk_limit"
-    return QueryFailed(message % {"limit": getattr(settings, budget), "setting": budget}, code=code)
+    return QueryFailed(message % {"limit": getattr(settings, budget), "setting": budget}, code=CODES[budget])
 
 
 def _cause_of_death(worker: Worker) -> Exception:
