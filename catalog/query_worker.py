@@ -6,6 +6,7 @@ import resource
 import shutil
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Generator
 from contextlib import closing, suppress
 from functools import lru_cache
@@ -54,6 +55,8 @@ def _answer(pipe: Connection, method: Callable[..., Generator[Any, None, None]],
         pipe.send(error)
     except MemoryError:
         pipe.send(MemoryError())
+    except Exception:  # for the parent to log, which leaves out personal data
+        pipe.send(RuntimeError(traceback.format_exc()[-MAX_MESSAGE_CHARS:]))
     else:
         pipe.send(None)
 

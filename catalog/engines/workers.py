@@ -139,8 +139,8 @@ class Pool:
             raise _cause_of_death(worker) from None
         if isinstance(answer, MemoryError):
             raise over_budget(MEMORY)
-        if isinstance(answer, StewardError):
-            worker.ready = answer.code not in CODES.values()
+        if isinstance(answer, Exception):
+            worker.ready = isinstance(answer, StewardError) and answer.code not in CODES.values()
             raise answer
         worker.ready = answer is None
         return answer
