@@ -14,6 +14,7 @@ from catalog.engines import ENGINES, spelling_of
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
 from catalog.search.tables import Located, table_search
 from governance.access import Access
+from governance.mart_masks import shown_masks
 from governance.pii.detector import redact
 
 NO_DATA = "No data has been granted to this user (admins need a grant too). Say so; they can request access."
@@ -74,7 +75,8 @@ def _table(access: Access, source: SourceInfo, table: TableInfo, values_up_to: i
     policy = access.policies[source.name].tables[table.id]
     notes = [table.description, "The user sees only some of its rows." if policy.filtered else ""]
     lines = [_remark(f"{'VIEW' if table.is_view else 'TABLE'} {sql_table_name(source, table)}", *notes)]
-    lines += [_column(source, column, masked=column.name in policy.masked) for column in table.columns]
+    masks = shown_masks(access.policies[source.name], table.id)
+    lines += [_column(source, column, masked=column.name in masks) for column in table.columns]
     for join in _joins(source).get(table.id, ()):
         target = sql_table_name(source, source.tables[join.target_id])
         pairs = zip(join.columns, join.target_columns, strict=True)

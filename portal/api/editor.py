@@ -16,6 +16,7 @@ from catalog.info import SourceInfo
 from governance.access import Access, access_of
 from governance.actors import Door
 from governance.guard.tokens import MAX_LENGTH
+from governance.mart_masks import shown_masks
 from governance.workbench import history, saved_queries
 from governance.workbench.models.queries import NAME_CHARS, EditorRun, SavedQuery
 from portal.api.jobs import JobSerializer
@@ -184,7 +185,7 @@ def columns(request: Request) -> Response:
     if table is None:
         message = _("No table named %(table)s is available to you. Check the spelling, or request access.")
         raise NotFound(message % {"table": chosen["table"]}, code="unknown_table")
-    masked = access.policy(source.name).tables[table.id].masked
+    masked = shown_masks(access.policy(source.name), table.id)
     listed = [
         {
             "name": column.name,

@@ -25,6 +25,8 @@ def test_its_page_and_the_catalog_show_the_masks_that_it_was_built_under(shop, c
         assert {each.name: each.mask for each in columns} == masks | {"id": ""}
         client.force_login(actor.user)
         assert client.get(f"/api/v1/marts/{contacts}").json()["masks"] == masks
+        offered = client.get("/api/v1/editor/columns?source=@marts&table=contacts").json()["columns"]
+        assert [each["name"] for each in offered if each["masked"]] == list(masks)
         assert "Masked for you" in client.get(f"/marts/{contacts}").text
     assert marts.readers(shop.mina, contacts)["reveal"] == []
 

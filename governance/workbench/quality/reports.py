@@ -149,7 +149,7 @@ def _standing(rules: list[QualityRule], among: QuerySet[QualityRule]) -> dict[in
     for rule in rules:
         if (check := latest.get(rule.pk)) is None:
             continue
-        if obstacle := check.obstacle or foreseen_obstacle(rule, owners):
+        if obstacle := foreseen_obstacle(rule, owners) or check.obstacle:
             failure = failures.get(rule.pk) if all(map(is_there, rule.columns)) else None
             check = failure or QualityCheck(rule=rule, status=Status.UNCHECKED, at=check.at)
             check.obstacle = obstacle
