@@ -2,6 +2,7 @@
 
 import copy
 import re
+import socket
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -18,7 +19,6 @@ from catalog.engines.base import (
     MAX_FETCHED_BYTES,
     Builtin,
     Cursor,
-    Engine,
     GuardedQuery,
     Limits,
     PlanStep,
@@ -36,12 +36,13 @@ from catalog.engines.mysql_values import read_value, result_kind
 from catalog.engines.servers import (
     CATALOG_LIMITS,
     CONNECT_SECONDS,
-    Slots,
+    ServerFull,
     connecting,
     read_url,
     require_driver,
     unreachable,
 )
+from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.errors import DataError, QueryFailed, StewardError, Unavailable
 
 # MariaDB has statements that can lift the read-only mode for what they hold.
@@ -50,13 +51,14 @@ WITHOUT_ESCAPES = "SELECT 1 FROM DUAL WHERE FIND_IN_SET('NO_BACKSLASH_ESCAPES', 
 ACCOUNT = re.compile(r" to user '.*?'@'.*?'")  # in a denial, which any asker is shown
 UNKNOWN_ZONE, SYNTAX, OUT_OF_RANGE = 1298, 1064, 1690
 TIMED_OUT = {1969, 3024}
+FULL = {1040, 1203}  # an account's own limit shares its code, 1226, with the hourly quotas
 # Refused, shut down or killed. So is any code of the client's own, which are from 2000 to 2999.
 GONE = {1040, 1044, 1045, 1049, 1053, 1129, 1130, 1203, 1226, 1698, 1820, 1862, 1927, 3118, 3159, 4151}
 # Errors in the SQL itself. Any other may quote a stored value.
 STATIC = {1046, 1052, 1054, 1056, 1060, 1064, 1066, 1111, 1146, 1222, 1235, 1241, 1247, 1248, 1267, 1305, 1582, 1583}
 
 
-class MySQL(Engine):
+class MySQL(ServerEngine):
     schemes = ("mysql", "mariadb")
     label = "MySQL"
     dialect = AnsiMySQL.__name__.lower()
@@ -80,19 +82,22 @@ class MySQL(Engine):
     def __init__(self, url: str) -> None:
         self._address = read_url(url, "mysql://user:password@host:port/database", ("also", "ssl_ca"))
         self.location = self._address.location
-        self._slots = Slots()
+        super().__init__()
 
-    def check(self) -> None:
-        with self._session(CATALOG_LIMITS, Cancellation()):
+    @check_call
+    def check(self, cancellation: Cancellation) -> None:
+        with self._session(CATALOG_LIMITS, cancellation):
             pass
 
-    def inspect(self) -> Schema:
-        with self._session(CATALOG_LIMITS, Cancellation()) as connection:
+    @catalog_call
+    def inspect(self, cancellation: Cancellation) -> Schema:
+        with self._session(CATALOG_LIMITS, cancellation) as connection:
             connection.query("SET sql_mode = 'NO_BACKSLASH_ESCAPES'")  # as the databases' names are quoted
             return read_schema(connection, self._address.listed("also"))
 
-    def builtins(self) -> list[Builtin]:
-        with self._session(CATALOG_LIMITS, Cancellation(), in_database=False) as connection:
+    @catalog_call
+    def builtins(self, cancellation: Cancellation) -> list[Builtin]:
+        with self._session(CATALOG_LIMITS, cancellation, in_database=False) as connection:
             return read_builtins(connection)
 
     @contextmanager
@@ -109,6 +114,7 @@ class MySQL(Engine):
             )
             yield Cursor(rows, lambda: columns)
 
+    @explain_call
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:
         with self._session(limits, cancellation, in_database=query.has_bare_tables) as connection:
             cursor = connection.cursor()
@@ -131,26 +137,27 @@ class MySQL(Engine):
         require_driver("pymysql", "mysql")
         import pymysql
 
-        with self._slots.taken(limits, cancellation):
-            deadline, connection = time.monotonic() + limits.timeout, None
-            try:
-                connection = self._connect(limits.timeout + CONNECT_SECONDS)
-                _set_up(connection, limits)
-                if in_database:
-                    connection.query(f"USE {quote_name(self._address.path[0])}")
-                with cancellation.interrupts(lambda: self._kill(connection)):
-                    yield connection
-            except (pymysql.Error, OSError) as error:
-                cancellation.check()
-                if connection is None:
-                    raise unreachable(self.label, str(error.args[-1])) from None
-                code = error.args[0] if isinstance(error, pymysql.Error) and len(error.args) > 1 else 2000
-                if code in TIMED_OUT or time.monotonic() >= deadline:
-                    raise timed_out(limits) from None
-                raise _failure(code, str(error.args[-1])) from None
-            finally:
-                if connection:
-                    self._close(connection)
+        deadline, connection = time.monotonic() + limits.timeout, None
+        try:
+            connection = self._connect(limits.timeout + CONNECT_SECONDS)
+            _set_up(connection, limits)
+            if in_database:
+                connection.query(f"USE {quote_name(self._address.path[0])}")
+            with cancellation.interrupts(lambda: self._interrupt(connection)):
+                yield connection
+        except (pymysql.Error, OSError) as error:
+            cancellation.check()
+            if connection is None:
+                if error.args[0] in FULL or "max_user_connections" in str(error):
+                    raise ServerFull(str(error.args[-1])) from None
+                raise unreachable(self.label, str(error.args[-1])) from None
+            code = error.args[0] if isinstance(error, pymysql.Error) and len(error.args) > 1 else 2000
+            if code in TIMED_OUT or time.monotonic() >= deadline:
+                raise timed_out(limits) from None
+            raise _failure(code, str(error.args[-1])) from None
+        finally:
+            if connection:
+                self._close(connection)
 
     @cached_property
     def _unopened(self) -> Any:
@@ -185,6 +192,12 @@ class MySQL(Engine):
             connection.connect()
         connection._read_timeout = patience
         return connection
+
+    def _interrupt(self, connection: Any) -> None:
+        self._kill(connection)
+        if open_socket := connection._sock:  # a frozen server would not hang up
+            with suppress(OSError):
+                socket.socket.shutdown(open_socket, socket.SHUT_RDWR)  # beneath TLS, which another thread is using
 
     def _kill(self, connection: Any) -> None:
         import pymysql

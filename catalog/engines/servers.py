@@ -1,8 +1,6 @@
-"""What the adapters of database servers share: their URLs, drivers and share of connections."""
+"""What the adapters of database servers share: their URLs, drivers and limits."""
 
 import importlib
-import threading
-import time
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
@@ -10,7 +8,6 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from django.utils.translation import gettext as _
 
-from catalog.cancellation import Cancellation
 from catalog.engines.base import Limits
 from catalog.errors import Invalid, StewardError, Unavailable
 
@@ -86,21 +83,3 @@ def connecting(engine: str, *handled: type[Exception]) -> Iterator[None]:
     except Exception as error:  # its words could quote the URL
         cause = _("its driver failed with %(kind)s, and may not support this server or its way of signing in")
         raise unreachable(engine, cause % {"kind": type(error).__name__}) from None
-
-
-class Slots:
-    def __init__(self) -> None:
-        self._free = threading.BoundedSemaphore(MAX_QUERIES)
-
-    @contextmanager
-    def taken(self, limits: Limits, cancellation: Cancellation) -> Iterator[None]:
-        deadline = time.monotonic() + limits.timeout
-        cancellation.check()
-        while not self._free.acquire(timeout=0.05):
-            cancellation.check()
-            if time.monotonic() > deadline:
-                raise source_busy()
-        try:
-            yield
-        finally:
-            self._free.release()

@@ -1,4 +1,4 @@
-"""The three lists of the report. Each takes a fixed number of queries."""
+"""The three lists of the report. None takes a query for each of its rows."""
 
 import json
 from collections import defaultdict
@@ -19,6 +19,7 @@ from catalog.models.schema import MART_STORE
 from governance.access import granted_access, is_open
 from governance.actors import Actor
 from governance.audit import Event
+from governance.audit.reading import batches
 from governance.guard.policy import Rule
 from governance.mart_access import BuiltMart, built_marts
 from governance.mart_masks import SOME_ROWS, stored_masks
@@ -128,14 +129,11 @@ def readings(sources: Sources, period: Period, *, everywhere: bool) -> list[Read
     records = AuditRecord.objects.filter(period.holds("at"), event=Event.QUERY_RUN)
     records = records if everywhere else records.filter(source_id__in=list(sources))
     # Inside the SQL's own text a quotation mark is escaped, so no query can pass for one that read nothing.
-    rows = (
-        records.exclude(details__contains='"personal": {}')
-        .order_by()
-        .values_list("actor", "at", "source_id", "details")
-    )
+    records = records.exclude(details__contains='"personal": {}').only("number", "actor", "at", "source_id", "details")
+    rows = ((each.actor, each.at, each.source_id, each.details) for batch in batches(records) for each in batch)
     tables = {(pk, each.short_name(table)): table for pk, each in sources.items() for table in each.tables.values()}
     found: dict[tuple[object, ...], Reading] = {}
-    for user, at, source_id, text in rows.iterator():
+    for user, at, source_id, text in rows:
         details, pk = json.loads(text), source_id or 0
         for table, column in _columns_read(details, pk, tables):
             known = tables.get((pk, table))
