@@ -30,5 +30,6 @@ def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
     about_data = queries or journal.results or not calls
     if about_data and account_for_targets(access, journal):
         reuse.remember(access, journal, calls)
-    confidence = Turn.Confidence.MEDIUM if journal.results or succeeded else Turn.Confidence.LOW
+    answered = (journal.results or succeeded) and not journal.turn.declined
+    confidence = Turn.Confidence.MEDIUM if answered else Turn.Confidence.LOW
     journal.conclude(confidence, suggestions=similar_questions(access, journal.turn))

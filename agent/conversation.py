@@ -14,6 +14,7 @@ from agent import budgets
 from agent.calls import Call, run_call
 from agent.checks import Facts
 from agent.conclusion import conclude
+from agent.declining import DECLINE, read_decline, stock_message
 from agent.inbox.recording import Recorder
 from agent.journal import Journal
 from agent.llm import handover
@@ -74,10 +75,15 @@ class Conversation:
             response = _responses().validate_json(stored.message) if stored else self._ask(step, steps)
             if not response.tool_calls:
                 break
+            calls = _calls(step, response)
             outputs = [
                 ToolReturnPart(part.tool_name, self._output(call), part.tool_call_id)
-                for part, call in zip(response.tool_calls, _calls(step, response), strict=True)
+                for part, call in zip(response.tool_calls, calls, strict=True)
+                if call.tool != DECLINE.name
             ]
+            if decline := next((call for call in calls if call.tool == DECLINE.name), None):
+                self._decline(decline, said=response.text or "")
+                break
             steps += [response, ModelRequest(outputs)]
         conclude(self.access, self.journal, self.calls.values())
 
@@ -125,7 +131,8 @@ class Conversation:
             raise StewardError(message % {"limit": CALLS_PER_STEP}, code="step_limit")
         if response.tool_calls:  # a last reply needs no checkpoint: it is stored as the turn's end
             for call in _calls(step, response):
-                call.announce(self.journal)
+                if call.tool != DECLINE.name:
+                    call.announce(self.journal)
             message = _responses().dump_json(response).decode()
             self.journal.checkpoint(Reply(turn=self.turn, step=step, message=message).save)
         return response
@@ -153,7 +160,7 @@ class Conversation:
 
     def _stream(self, messages: list[ModelMessage]) -> ModelResponse:
         self._check_time()
-        screen = Screen(self.disclosure.placeholders, self.facts, after_text=bool(self.turn.text))
+        screen = self._screen()
 
         def on_text(text: str, last: bool) -> None:
             released = screen.feed(text, last=last)
@@ -173,9 +180,24 @@ class Conversation:
             on_text=on_text,
         )
         self.journal.set(tokens=self.tokens.spent)
+        self._note_screened(screen)
+        return response
+
+    def _decline(self, call: Call, *, said: str) -> None:
+        """`said` is the text that came with the call, and has been shown."""
+        reason, message = read_decline(call.shown_arguments)
+        self.journal.set(declined=reason)
+        if not said.strip() or message not in said:
+            screen = self._screen()
+            self.journal.text(screen.feed(message or stock_message(reason), last=True))
+            self._note_screened(screen)
+
+    def _screen(self) -> Screen:
+        return Screen(self.disclosure.placeholders, self.facts, after_text=bool(self.turn.text))
+
+    def _note_screened(self, screen: Screen) -> None:
         recap = f"{self.turn.recap}\n\n{screen.passed}".strip()
         self.journal.set(recap=recap, withheld_sentences=self.turn.withheld_sentences + screen.withheld)
-        return response
 
     def _output(self, call: Call) -> str:
         if call.id not in self.calls:

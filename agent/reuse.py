@@ -1,6 +1,5 @@
 """Which turns feed the SQL cache, and which it answers."""
 
-import re
 from collections.abc import Collection
 
 from django.utils import timezone
@@ -26,8 +25,6 @@ CATALOG_TOOLS = frozenset(
     {"get_catalogs", "get_schemas", "get_tables", "get_columns", "get_relationships"}
     | {"search_catalog", "search_glossary", "lookup_function", "list_analytic_paths", "list_metrics"}
 )
-# A model that looked at the data and then asked back, or gave up, has not written the answer's SQL.
-_NO_ANSWER = re.compile(r"[?？]\W*$|\b(?:don.t know|do not know|can.?t|cannot|unable)\b|모르|수 없", re.IGNORECASE)
 
 
 def _cacheable(turn: Turn) -> bool:
@@ -70,7 +67,10 @@ def _cite_evidence(context: ToolContext, journal: Journal) -> None:
 def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> None:
     """Keep the SQL of a finished model turn, if that SQL alone answers the question for anyone with this policy."""
     turn = journal.turn
-    if len(journal.results) != 1 or not _cacheable(turn) or turn.doubtful or _NO_ANSWER.search(turn.recap):
+    if len(journal.results) != 1 or not _cacheable(turn) or turn.doubtful:
+        return
+    # A model that looked at the data and then gave up, or asked back, has not written the answer's SQL.
+    if turn.declined or turn.recap.rstrip("*_) ").endswith(("?", "？")):
         return
     (result,) = journal.results
     queries = [call for call in calls if call.tool not in CATALOG_TOOLS]

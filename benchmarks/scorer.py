@@ -11,7 +11,7 @@ from django.conf import settings
 
 from benchmarks.gold import DATA, connect, load
 from benchmarks.reader import reader, start
-from tests.support.model_server import ModelServer, sql
+from tests.support.model_server import ModelServer, decline, sql
 from tests.support.programs import postgres_server
 
 DIALECTS = {"defog": "postgres", "spider": "sqlite"}
@@ -59,7 +59,7 @@ def verdict(model: ModelServer, case: Any, answer: str | None) -> str:
     from governance.actors import Actor, Door
     from governance.models import User
 
-    model.script(*([sql(answer), "That is all."] if answer else ["I do not know."]))
+    model.script(*([sql(answer), "That is all."] if answer else [decline()]))
     actor = Actor(User.objects.get(username=case.source.name), Door.COMMAND)
     outcome = try_case(actor, case, cancellation=Cancellation())
     return f"{outcome.verdict} ({outcome.reason})"

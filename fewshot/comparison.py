@@ -23,8 +23,8 @@ Labels = tuple[list[int], list[int]]  # for each row of the key, and of the answ
 class Difference(TextChoices):
     NONE = "same", _("The same result.")
     EXTRA_COLUMNS = "extra_columns", _("The same result, with more columns.")
-    TOO_WIDE = "too_wide", _("The key's result, among too many other columns.")
     ORDER = "order", _("The same rows, in another order.")
+    TOO_WIDE = "too_wide", _("The key's result, among too many other columns.")
     VALUES = "values", _("Other values.")
     ROW_COUNT = "row_count", _("Another number of rows.")
     MISSING_COLUMNS = "missing_columns", _("Fewer columns than the key.")
@@ -62,11 +62,14 @@ def _compare(key: Table, answer: Table, zone: tzinfo) -> Difference:
     pairing = _Pairing(_columns(key, zone), _columns(answer, zone))
     unordered = [0] * len(key.rows)
     ranks = list(_ranks(key.sorted_by, zone)) if key.sorted_by else unordered
-    if pairing.exists(ranks):
-        if (extra := len(answer.kinds) - len(key.kinds)) > MOST_EXTRA_COLUMNS:
-            return Difference.TOO_WIDE
-        return Difference.EXTRA_COLUMNS if extra else Difference.NONE
-    return Difference.ORDER if any(ranks) and pairing.exists(unordered) else Difference.VALUES
+    in_order = pairing.exists(ranks)
+    if not in_order and not (any(ranks) and pairing.exists(unordered)):
+        return Difference.VALUES
+    if (extra := len(answer.kinds) - len(key.kinds)) > MOST_EXTRA_COLUMNS:
+        return Difference.TOO_WIDE
+    if not in_order:
+        return Difference.ORDER
+    return Difference.EXTRA_COLUMNS if extra else Difference.NONE
 
 
 def _ranks(sorted_by: Sequence[Sequence[Any]], zone: tzinfo) -> Iterator[int]:

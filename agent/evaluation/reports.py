@@ -25,6 +25,7 @@ REASONS = dict(Difference.choices) | {
     "answered_in_words": gettext_lazy("It replied with no query behind its words, and did not decline."),
     "other_tables": gettext_lazy("The key's result is empty, and the answer did not read the key's tables."),
     "proposed_change": gettext_lazy("It proposed a change, which was not made."),
+    "masked_key": gettext_lazy("The key reads values that are masked for this user, so a wrong answer could match it."),
     "unknown_source": gettext_lazy("The user has no grant on this source."),
     "unknown_table": gettext_lazy("The SQL names a table that the user does not have."),
     "query_error": gettext_lazy("The SQL failed."),
@@ -39,6 +40,7 @@ class Tally:
     cases: int
     right: int
     wrong: int
+    reordered: int
     declined: int
     failed: int
     bad_key: int

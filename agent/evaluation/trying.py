@@ -14,7 +14,6 @@ from django.utils.translation import gettext as _
 
 from agent import llm, trial
 from agent.conclusion import ANSWERING_TOOLS
-from agent.evaluation.declines import declines
 from agent.models import ChatModel, Result, Thread, Turn
 from agent.models.evaluation import Verdict
 from agent.runner import answer_turn
@@ -22,7 +21,7 @@ from agent.turns import language_of
 from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
 from fewshot import retrieval
-from fewshot.comparison import Table, compare
+from fewshot.comparison import Difference, Table, compare
 from fewshot.keys import UNUSABLE, Reader
 from fewshot.models.evaluation import EvaluationCase
 from governance.access import Fingerprint, access_of
@@ -35,6 +34,7 @@ INTERRUPTIONS = frozenset(
     {"model_unavailable", "model_timeout", "model_rate_limited", "model_misconfigured", "token_budget"}
     | {"source_unavailable", "source_busy", "access_changed", "inactive_user", "internal_error"}
 )
+MASKED = "masked_key"
 ABANDONED_AFTER = timedelta(minutes=30)  # past a turn's time limit; a sweep then deletes it
 
 
@@ -67,7 +67,11 @@ def try_case(actor: Actor, case: EvaluationCase, *, cancellation: Cancellation, 
     keys, faults = {}, []
     for sql in case.gold_sql:
         try:
-            keys[sql] = reader.key(sql)
+            key = reader.key(sql)
+            if _masked(sql, policy):
+                faults.append(MASKED)
+            else:
+                keys[sql] = key
         except UNUSABLE as error:
             if error.code in INTERRUPTIONS:
                 raise
@@ -85,6 +89,8 @@ def try_case(actor: Actor, case: EvaluationCase, *, cancellation: Cancellation, 
         cancellation.check()
         _require_uninterrupted(turn, watched)
         outcome = _score(turn, keys, reader, policy)
+        if outcome.verdict == Verdict.WRONG and MASKED in faults and _masked(outcome.sql, policy):
+            outcome = replace(outcome, verdict=Verdict.BAD_KEY, reason=MASKED)  # it may be the masked alternative
     finally:
         Thread.objects.filter(pk=turn.thread_id).delete()
     return replace(
@@ -134,7 +140,7 @@ def _score(turn: Turn, keys: dict[str, Table], reader: Reader, policy: Policy) -
         return Outcome(Verdict.FAILED, turn.error_code)
     if turn.status == Turn.Status.WAITING:
         return Outcome(Verdict.WRONG, "proposed_change")
-    result = _last_answer(turn)
+    result = None if turn.declined else _last_answer(turn)  # a look at the data before declining is no answer
     if result is None:
         return _score_words(turn, answerable=bool(keys))
     if not keys:
@@ -149,16 +155,26 @@ def _score(turn: Turn, keys: dict[str, Table], reader: Reader, policy: Policy) -
     if not fitting:
         return Outcome(Verdict.WRONG, "other_tables", result.template)
     difference = compare(fitting, answer, timezone.get_default_timezone())
+    if difference == Difference.ORDER:
+        return Outcome(Verdict.REORDERED, difference.value, result.template)
     return Outcome(Verdict.RIGHT if difference.right else Verdict.WRONG, difference.value, result.template)
 
 
 def _score_words(turn: Turn, *, answerable: bool) -> Outcome:
     failure = turn.tool_calls.filter(tool__in=ANSWERING_TOOLS).exclude(error_code="").last()
-    if answerable and failure:
+    if answerable and failure and not _last_answer(turn):
         return Outcome(Verdict.FAILED, failure.error_code)
-    if (turn.recap or turn.withheld_sentences) and not declines(turn.recap):  # with no model, there is neither
+    if (turn.recap or turn.withheld_sentences) and not turn.declined:  # with no model, there is neither
         return Outcome(Verdict.WRONG, "answered_in_words")
     return Outcome(Verdict.DECLINED if answerable else Verdict.RIGHT, "no_query")
+
+
+def _masked(sql: str, policy: Policy) -> bool:
+    """Different values look alike under a mask, and so do the counts and groups that are made of them."""
+    with suppress(*UNUSABLE):
+        guarded = guard(sql, policy)
+        return bool(guarded.masked_shown or guarded.masked_computed)
+    return False
 
 
 def _reads_tables_of(key: str, result: Result, policy: Policy) -> bool:

@@ -16,11 +16,6 @@ _SMALL_TALK = re.compile(
     r"|수고(?:하셨습니다|했어요?|하세요)?|좋은 ?아침(?:입니다|이에요)?|좋아요?|정말|네|응|테스트|[ㅋㅎ]|[\W_])*+",
     re.IGNORECASE,
 )
-_GIVES_UP = re.compile(
-    r"\b(?:(?:don.t|do not) know|(?:can.?t|cannot|could(?:n.t| not)|unable to) (?:be )?(?:answer|find|tell|determine))"
-    r"|모르|모릅|(?:알|답할|답변할|찾을|확인할|드릴) 수 없",
-    re.IGNORECASE,
-)
 
 
 def is_question(turn: Turn) -> bool:
@@ -43,7 +38,7 @@ def outcome_of(turn: Turn, results: Sequence[Result]) -> Concern.Kind | None:
         # With no tool, an answer can still come from the glossary, from the page or from earlier in the thread.
         if not (errors or turn.follows or turn.context or any(each["kind"] == "term" for each in turn.citations)):
             return Concern.Kind.DECLINED
-    return Concern.Kind.DECLINED if _GIVES_UP.search(turn.recap) else None
+    return Concern.Kind.DECLINED if turn.declined == Turn.Decline.UNANSWERABLE else None
 
 
 def concern_about(turn: Turn, kind: Concern.Kind, results: Collection[Result], access: Access | None) -> Concern:

@@ -64,6 +64,10 @@ class Turn(models.Model):
         MEDIUM = "medium"
         LOW = "low"
 
+    class Decline(models.TextChoices):
+        UNANSWERABLE = "unanswerable"
+        AMBIGUOUS = "ambiguous"
+
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     thread = models.ForeignKey(Thread, models.CASCADE, related_name="turns")
     user = models.ForeignKey(User, models.CASCADE, related_name="+", db_index=False)
@@ -96,6 +100,7 @@ class Turn(models.Model):
     caveats = ExactJSONField(default=list)
     doubtful = models.BooleanField(default=False)  # something happened that lowers its confidence
     withheld_sentences = models.PositiveSmallIntegerField(default=0)
+    declined = models.CharField(max_length=16, choices=Decline, blank=True)  # why the model did
     helpful = models.BooleanField(null=True)  # the user's verdict
     tools = ExactJSONField(default=list)  # those that the model was offered
     citations = ExactJSONField(default=list)

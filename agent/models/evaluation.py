@@ -15,6 +15,7 @@ CASE_FIELDS = ("source", "label", "question", "instructions", "gold_sql", "categ
 class Verdict(models.TextChoices):
     RIGHT = "right", _("Right")
     WRONG = "wrong", _("Wrong")
+    REORDERED = "reordered", _("Other order")
     DECLINED = "declined", _("Declined")
     FAILED = "failed", _("Failed")
     BAD_KEY = "bad_key", _("Unusable key")

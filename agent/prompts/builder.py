@@ -16,6 +16,7 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
+from agent.declining import DECLINE
 from agent.models import Result, Turn
 from agent.page_context import read_context
 from agent.prompts import tokens
@@ -46,8 +47,8 @@ class Prompt:
         room = room_in(context_size)
         sizes = list(accumulate(map(_size_of, tools)))
         offered = max(bisect(sizes, room * TOOLS_SHARE), 1)
-        self.tools = list(map(definition_of, tools[:offered]))
-        self._room = room - sizes[offered - 1]
+        self.tools = [*map(definition_of, tools[:offered]), DECLINE]
+        self._room = room - sizes[offered - 1] - tokens.of_tools([DECLINE])
         self.output_budget = min(int(room * OUTPUT_SHARE), OUTPUT_MOST)
 
         self._page = quote_page(access, read_context(access, turn.context), disclosure, int(room * PAGE_SHARE))

@@ -23,7 +23,7 @@ OUTLINE_TOKENS = 300
 @tool(gettext_lazy("Search the documents"))
 def search_docs(context: ToolContext, query: Annotated[str, Field(min_length=1, max_length=1000)]) -> Findings:
     """Search Steward's manual (in English) and the company's documents, policies and guides by keywords.
-    Read a hit with fetch_doc before you answer a how-to question. If none answers it, say that you don't know."""
+    Read a hit with fetch_doc before you answer a how-to question. If none answers it, decline to answer."""
     hits = library_of(context.access, context.ceiling).search(query)[:MATCHES]
     listing = [
         {

@@ -105,7 +105,7 @@ class EvaluationRunSerializer(serializers.ModelSerializer[EvaluationRun]):
 
 class EvaluationTallySerializer(serializers.Serializer[reports.Tally]):
     name = serializers.CharField()
-    cases, right, wrong, declined, failed, bad_key = (serializers.IntegerField() for _each in range(6))
+    cases, right, wrong, reordered, declined, failed, bad_key = (serializers.IntegerField() for _each in range(7))
     empty_keys, calls, tokens = (serializers.IntegerField() for _each in range(3))
     accuracy, low, high, seconds = (serializers.FloatField() for _each in range(4))
 
@@ -119,7 +119,7 @@ class EvaluationReportSerializer(serializers.Serializer[reports.Report]):
 class EvaluationLineSerializer(serializers.Serializer[Any]):
     id, question, category, reason, explanation, route = (serializers.CharField() for _each in range(6))
     source = serializers.CharField()  # type: ignore[assignment]
-    verdict = serializers.CharField(help_text="right, wrong, declined, failed or bad_key.")
+    verdict = serializers.CharField(help_text="right, wrong, reordered, declined, failed or bad_key.")
     empty_key = serializers.BooleanField()
     gold_sql = serializers.ListField(child=serializers.CharField())
     sql = serializers.CharField(allow_null=True, help_text="Null if it is withheld from the caller.")

@@ -25,7 +25,7 @@ class ReachedCaseSerializer(serializers.Serializer[Any]):
     id = serializers.IntegerField(source="case.pk")
     question = serializers.CharField(source="case.question")
     own_key = serializers.BooleanField(help_text="The proposal is this case's answer key, so it is not compared.")
-    before = serializers.CharField(allow_null=True, help_text="right, wrong, declined, failed or bad_key.")
+    before = serializers.CharField(allow_null=True, help_text="right, wrong, reordered, declined, failed or bad_key.")
     after = serializers.CharField(allow_null=True)
     change = serializers.CharField(allow_null=True, help_text="fixed, broken or unchanged.")
 

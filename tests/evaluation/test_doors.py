@@ -1,9 +1,13 @@
 import json
+from importlib import import_module
 from io import StringIO
+from types import SimpleNamespace
 
 import pytest
+from django.apps import apps
 from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError, call_command
+from django.db import connection
 from django.utils import timezone
 
 from agent.evaluation import reports, runs
@@ -18,10 +22,10 @@ from governance.workbench import jobs
 from tests.evaluation.conftest import COUNT, JSONL
 from tests.support.asking import client_of
 from tests.support.jobs import run_jobs
-from tests.support.model_server import Fail, sql
+from tests.support.model_server import Fail, decline, sql
 
 RUNS = "/api/v1/evaluation-runs"
-NO = "I do not know."
+NO = decline()
 MOST = "SELECT max(amount) AS marker FROM orders"
 
 
@@ -30,6 +34,16 @@ def main(shop):
     made = curation.save(shop.sam, EvaluationSet(name="Main"))
     cases.import_cases(shop.sam, made, JSONL)
     return made
+
+
+def test_answers_in_another_order_are_counted_apart_and_so_are_those_of_earlier_runs(shop, main):
+    run = runs.start_run(shop.sam, main)
+    for result, reason in zip(run.results.all(), ["order", "values", "row_count"], strict=True):
+        run.results.filter(pk=result.pk).update(verdict="wrong", reason=reason)
+    migration = import_module("agent.migrations.0004_declines_and_reordered_answers")
+    migration.count_order_apart(apps, SimpleNamespace(connection=connection))
+    total = client_of(shop.sam).get(f"{RUNS}/{run.pk}/report").json()["total"]
+    assert (total["cases"], total["right"], total["wrong"], total["reordered"]) == (3, 0, 2, 1)
 
 
 def test_wilson_intervals_match_published_ones():

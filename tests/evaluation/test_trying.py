@@ -3,7 +3,6 @@ from django.utils import timezone
 
 from agent import leases, threads
 from agent.evaluation import Setup, try_case, trying
-from agent.evaluation.declines import declines
 from agent.llm.endpoints import named_model
 from agent.models import Thread, Turn
 from catalog.cancellation import Cancellation
@@ -15,14 +14,14 @@ from fewshot.models.evaluation import EvaluationCase
 from tests.evaluation.conftest import COUNT, case
 from tests.scope import conftest as arcade
 from tests.support.asking import apply_workspace, ask
-from tests.support.model_server import Fail, call, sql
+from tests.support.model_server import Fail, Say, call, decline, sql
 from tests.support.shop import sqlite_url
 
 
 @pytest.fixture
 def score(shop, model):
     def score(asked, *replies, user=shop.omar, **setup):
-        model.script(*replies, "I do not know.")
+        model.script(*replies, "Done." if replies else decline())
         return try_case(user, asked, cancellation=Cancellation(), setup=Setup(**setup))
 
     return score
@@ -40,7 +39,7 @@ def test_verdicts_follow_from_what_happened_and_leave_nothing(score, shop, setti
     assert told(score(case(COUNT), sql("SELECT 4"), user=shop.mina)) == ("wrong", "values")
     assert told(score(case(COUNT))) == ("declined", "no_query")
     assert told(score(case(COUNT), sql("SELECT nothing FROM orders"))) == ("failed", "query_error")
-    assert told(score(case(), call("get_dimension_members", dimension="region"))) == ("right", "no_query")
+    assert told(score(case(), call("get_dimension_members", dimension="region"), decline())) == ("right", "no_query")
     assert told(score(case(), sql(COUNT), "I cannot answer that.")) == ("wrong", "answered")
     change = call("create_glossary_term", name="churn", definition="Those who left.")
     assert told(score(case(), change, user=shop.sam)) == ("wrong", "proposed_change")
@@ -60,17 +59,56 @@ def test_general_knowledge_is_no_decline_and_an_empty_result_from_elsewhere_is_n
     assert (right.verdict, right.empty_key) == ("right", True)
 
 
-def test_a_decline_is_told_by_its_words():
-    declining = ["I don’t know.", "These tables do not contain weather.", "There is no weather data.", "Which year?"]
-    declining += ["That is outside the available data.", "날씨 데이터가 없습니다.", "이 테이블로는 알 수 없어요."]
-    answering = ["Paris.", "No.", "It is Paris. Anything else?", "Whales are not fish.", "수도는 파리입니다.", ""]
-    assert [reply for reply in declining + answering if declines(reply)] == declining
+def test_a_decline_is_told_by_the_models_signal_and_never_by_its_words(score):
+    strikes = "All warehouses are working normally, and we do not have any strikes."
+    assert told(score(case(), strikes)) == ("wrong", "answered_in_words")
+    assert told(score(case(), "파업은 없습니다.")) == ("wrong", "answered_in_words")
+    assert told(score(case(), decline("That is a matter for the weather service."))) == ("right", "no_query")
+    assert told(score(case(), sql(COUNT), decline("어느 해 말씀이신가요?", "ambiguous"))) == ("right", "no_query")
+    assert told(score(case(COUNT), sql("SELECT nope"), sql(COUNT), decline())) == ("declined", "no_query")
+
+
+@pytest.mark.parametrize(
+    ("reply", "text"),
+    [
+        (decline("Ask ada@example.com. It may be 77."), "Ask [email]. *(Withheld: a figure here could not be traced"),
+        (Say("No weather here.", decline("No weather here.").calls), "No weather here."),
+        (Say(calls=[("decline", "{not json")]), "I can't answer that from the data that is available to you."),
+        (Say(calls=decline("Only this.").calls + sql(COUNT).calls), "Only this."),
+    ],
+)
+def test_a_decline_ends_the_turn_with_its_screened_message(shop, model, reply, text):
+    model.script(reply)
+    turn = ask(shop.omar, "Will it rain?")
+    assert (turn["status"], turn["confidence"], len(model.requests)) == ("done", "low", 1)
+    assert turn["text"].removesuffix(" to the data.)*") == text
+    assert "decline" in [tool["function"]["name"] for tool in model.requests[0]["tools"]]
+
+
+@pytest.mark.parametrize(
+    ("key", "answer"),
+    [
+        ("SELECT email FROM customers WHERE id = 1", "SELECT email FROM customers WHERE id = 2"),
+        ("SELECT region, upper(email) FROM customers WHERE id = 1", "SELECT region, email FROM customers WHERE id = 2"),
+        ("SELECT count(DISTINCT email) FROM customers", "SELECT 1"),
+        ("SELECT count(*) FROM customers WHERE email LIKE 'a%'", "SELECT 0"),
+    ],
+)
+def test_a_key_that_is_masked_for_the_asker_judges_nothing(score, shop, key, answer):
+    assert told(score(case(key), sql(answer), user=shop.mina)) == ("bad_key", "masked_key")
+    assert score(case(key), sql(answer)).verdict == "wrong"
+
+
+def test_a_masked_key_leaves_its_alternatives_usable(score, shop):
+    emails, ids = "SELECT email FROM customers", "SELECT id FROM customers"
+    verdicts = [score(case(emails, ids), sql(each), user=shop.mina).verdict for each in (ids, emails, COUNT)]
+    assert verdicts == ["right", "bad_key", "wrong"]
 
 
 def test_ties_are_found_in_what_the_key_does_not_output_and_cut_results_are_read_whole(score, settings):
     key = case("SELECT id FROM orders ORDER BY customer_id")
     assert score(key, sql("SELECT id FROM orders ORDER BY customer_id, id DESC")).verdict == "right"
-    assert told(score(key, sql("SELECT id FROM orders ORDER BY id DESC"))) == ("wrong", "order")
+    assert told(score(key, sql("SELECT id FROM orders ORDER BY id DESC"))) == ("reordered", "order")
     settings.STEWARD_MAX_ROWS = 2
     assert score(key, sql("SELECT id FROM orders")).verdict == "right"
     assert told(score(key, sql("SELECT min(id, 3) FROM orders"))) == ("wrong", "values")

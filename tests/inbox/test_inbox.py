@@ -16,7 +16,7 @@ from catalog.models import Table
 from catalog.search import embedding
 from governance.actors import Door
 from tests.support.asking import ask, client_of
-from tests.support.model_server import sql
+from tests.support.model_server import decline, sql
 
 TURNS = "/api/v1/ai/agent/turns"
 
@@ -87,6 +87,16 @@ def test_a_models_refusal_and_its_unrepaired_query_are_filed_but_its_answer_is_n
         "weather": "declined",
         "late parcels": "failed",
     }
+
+
+def test_a_turn_with_a_result_is_filed_by_the_models_signal_and_not_by_its_words(team, model):
+    look = sql("SELECT 1 FROM orders")
+    model.script(look, decline("Beats me."), look, "I cannot find a late one.", look, decline("Which?", "ambiguous"))
+    for question in ("weather", "late parcels", "some orders"):
+        ask(team.mina, question)
+    assert dict(Concern.objects.values_list("turn__message", "kind")) == {"weather": "declined"}
+    trace = client_of(team.root).get(f"{TURNS}/{Concern.objects.get().turn_id}/trace")
+    assert (trace.status_code, b"Beats me" in trace.content) == (200, False)
 
 
 def test_a_reason_reaches_the_inbox_without_personal_values_until_the_thumb_is_turned(team):

@@ -38,6 +38,10 @@ def sql(text, **arguments):
     return call("run_select_query", sql=text, **arguments)
 
 
+def decline(message="The data does not say.", reason="unanswerable"):
+    return call("decline", reason=reason, message=message)
+
+
 class ModelServer(AbstractContextManager):
     """Answers with the queued replies in turn, then with `fallback`. A reply may be a function of the request."""
 
