@@ -18,9 +18,9 @@ def similar_questions(access: Access, turn: Turn, *, examples: bool = True) -> l
     nearest = nearest_examples(access, turn.message, turn.source) if examples else []
     scored = [(example.similarity, example.question) for example in nearest] + _own(turn)
     alike = {
-        normalise(text)[0]: text for score, text in sorted(scored)[::-1] if score > settings.STEWARD_SIMILAR_QUESTIONS
+        normalise(text): text for score, text in sorted(scored)[::-1] if score > settings.STEWARD_SIMILAR_QUESTIONS
     }
-    alike.pop(normalise(turn.message)[0], None)
+    alike.pop(normalise(turn.message), None)
     return list(alike.values())[:MOST]
 
 

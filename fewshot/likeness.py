@@ -50,7 +50,7 @@ def clashes(reviewer: Actor, example: ExampleInfo) -> Iterator[str]:
 
 
 def _gist(question: str, terms: tuple[TermInfo, ...]) -> list[str]:
-    text, *values = normalise(question, terms)[0].split("\0")
+    text, *values = normalise(question, terms).split("\0")
     return [*_COURTESY.sub(" ", text).split(), *(" ".join(value.split()) for value in values)]
 
 

@@ -46,10 +46,10 @@ class Withheld:
         forms = [(example.question, example.reading.text)]
         if isinstance(shown, Shown):  # as it reads once it is applied to another entity
             forms.append((shown.question, shown.sql))
-        asked = {normalise(text, access.terms)[0] for text in (self.case.question, self.case.message)}
+        asked = {normalise(text, access.terms) for text in (self.case.question, self.case.message)}
         keys = list(map(_spelling, self.case.gold_sql))
         return self.everything or any(
-            normalise(question, access.terms)[0] in asked or _spelling(sql) in keys for question, sql in forms
+            normalise(question, access.terms) in asked or _spelling(sql) in keys for question, sql in forms
         )
 
 

@@ -5,6 +5,7 @@ class CachedSql(models.Model):
     """SQL that a model wrote for a question, and that ran. It holds no rows, and of the question only a hash."""
 
     key = models.CharField(max_length=64, db_index=True)
+    spelling = models.CharField(max_length=64, default="")  # a hash of how the question spelt the SQL's constants
     revision = models.UUIDField(null=True)  # of the catalog; any change to it ends the entry
     source = models.CharField(max_length=64)
     sql = models.TextField()

@@ -75,6 +75,40 @@ def test_a_word_that_is_a_value_is_not_normalised(shop, model, first, second):
 
 
 @pytest.mark.parametrize(
+    ("first", "constant", "other", "same"),
+    [
+        ("customers with grade A", "'A'", "customers with grade a", "Customers  with grade A?"),
+        ("customers with grade a", "'a'", "customers with grade A", "Customers with grade a"),
+        ("customers with grade A", "1", "customers with grade a", "Customers with grade A"),
+        ("customers in Polish", "'Polish'", "customers in polish", "Customers in Polish"),
+        ("customers in polish", "'%Polish%'", "customers in POLISH", "Customers in polish"),
+        ("orders for US", "'United States'", "orders for us", "Orders for US"),
+        ("A등급 고객", "'A'", "a등급 고객", "A등급 고객?"),
+        ("이름이 김 하늘인 고객", "'김 하늘'", "이름이 김하늘인 고객", "이름이 김 하늘인 고객?"),
+        ("orders of Blue  Sky", "'Blue  Sky'", "orders of Blue Sky", "Orders of Blue  Sky"),
+        ("orders of Yahoo", "'Yahoo'", "orders of Yahoo!", "Orders of Yahoo?"),
+        ("orders of Acme Inc.", "'Acme Inc.'", "orders of Acme Inc", "Orders of Acme Inc."),
+        ("orders of Straße", "'Straße'", "orders of Strasse", "Orders of Straße"),
+        ("orders of acme", "'acme'", "orders of ａｃｍｅ", "Orders of acme"),
+        ("orders of O'Neil", "'O''Neil'", "orders of O'neil", "Orders of O'Neil"),
+        ("orders over 102", "102", "orders over 10²", "Orders over 102"),
+    ],
+)
+def test_a_value_in_another_spelling_is_another_question(shop, first, constant, other, same):
+    access = access_of(shop.omar)
+    cache.store(
+        access, first, "", source="shop", sql=f"SELECT 1 FROM customers WHERE name = {constant}", fingerprint={}
+    )
+    assert [bool(cache.look_up(access, question, "")) for question in (first, other, same)] == [True, False, True]
+
+
+def test_an_entry_from_before_spellings_were_stored_is_not_served(shop, model):
+    teach(model, shop.mina)
+    CachedSql.objects.update(spelling="")
+    assert ask(shop.mina, QUESTION)["route"] == "model"
+
+
+@pytest.mark.parametrize(
     ("question", "replies"),
     [
         (QUESTION, [call("whoami"), sql(TOTAL), "Done."]),
