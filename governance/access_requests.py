@@ -16,7 +16,7 @@ from catalog.info import SourceInfo, TableInfo
 from catalog.models.schema import MART_STORE
 from governance import approvals, curation
 from governance.actors import Actor
-from governance.grants import validate_grant
+from governance.grants import openness, twin_of, validate_grant
 from governance.guard.policy import Rule, TablePolicy
 from governance.models import ApprovalRequest, Grant, Role
 from governance.models.grants import EVERYTHING
@@ -26,8 +26,11 @@ KIND = "access"
 MAX_DAYS = 3650
 NAME_CHARS = 255
 Days = Annotated[int, Field(ge=1, le=MAX_DAYS)]
-_HIDDEN, _CLEAR = "hidden", "clear"
-_OPENNESS = [_HIDDEN, "full", "partial", _CLEAR]
+LIMITS = {
+    "rows": gettext_lazy("some rows only"),
+    "columns": gettext_lazy("some columns hidden or masked"),
+    "both": gettext_lazy("some rows only, and some columns hidden or masked"),
+}
 
 
 class GrantOptions(approvals.Options):
@@ -53,10 +56,14 @@ def request_access(actor: Actor, source: str, table: str, reason: str, days: int
     if days is not None and not 1 <= days <= MAX_DAYS:
         raise Invalid(_("Ask for 1 to %(limit)d days, or leave the days out.") % {"limit": MAX_DAYS})
     asked = {"source": source, "table": table, "days": days}
-    subject = source if table == EVERYTHING else f"{source}.{table}"
+    subject = _subject(source, table)
     return approvals.submit(
         actor, ApprovalRequest(kind=KIND, subject=subject, reason=reason, payload=asked, after=dict(asked))
     )
+
+
+def _subject(source: str, table: str) -> str:
+    return source if table == EVERYTHING else f"{source}.{table}"
 
 
 def resolve(request: ApprovalRequest, source_name: str, table_name: str) -> tuple[SourceInfo, TableInfo | None]:
@@ -94,8 +101,13 @@ def _weigh(request: ApprovalRequest, options: GrantOptions) -> tuple[Grant, appr
     user, now, days = request.asker, timezone.now(), _days(request, options)
     source, table = resolve(request, options.source, options.table)
     grant = Grant(user=user, source_id=source.id, table_id=table.id if table else None)
-    grant.hide, grant.mask, grant.reveal, grant.rows = options.hide, options.mask, options.reveal, options.rows
+    grant.hide, grant.mask, grant.reveal, grant.rows = options.hide, options.mask, options.reveal, options.rows.strip()
     grant.expires_at = now + timedelta(days) if days else None
+    twin = twin_of(grant)
+    extends = twin and twin.expires_at and not (grant.expires_at and grant.expires_at <= twin.expires_at)
+    if twin:  # a second grant would outlive the deletion of the first
+        twin.expires_at = grant.expires_at if extends else twin.expires_at
+        grant = twin
     validate_grant(grant, None)
     held, offered = (
         build_policy(source, map(GrantTerms.of, grants), user.attributes, user.clearance).tables
@@ -112,15 +124,13 @@ def _weigh(request: ApprovalRequest, options: GrantOptions) -> tuple[Grant, appr
         if lifted or pk not in held:
             effects.append(_gain(name, gained.table, rule))
         warnings += lifted
-    if not effects:
+    if extends:
+        effects.append(_("More time on the same grant, which %(user)s holds already.") % {"user": user})
+    elif not effects:
         effects.append(_("Nothing that %(user)s cannot read already.") % {"user": user})
     if table is None:
         effects.append(_("Every table that is added to the source later."))
     return grant, approvals.Review(effects, warnings)
-
-
-def _treatment(rule: Rule, column: str) -> int:
-    return _OPENNESS.index(_HIDDEN if column in rule.hidden else rule.masks.get(column, _CLEAR))
 
 
 def _gain(name: str, table: TableInfo, rule: Rule) -> str:
@@ -145,9 +155,9 @@ def _lifted(name: str, held: TablePolicy, rule: Rule) -> Iterator[str]:
     unhidden: list[str] = []
     unmasked: list[str] = []
     for column in held.table.column_named:
-        now = max(_treatment(old, column) for old in covering or held.rules)
-        if _treatment(rule, column) > now:
-            (unhidden if _OPENNESS[now] == _HIDDEN else unmasked).append(column)
+        now = max(openness(old, column) for old in covering or held.rules)
+        if openness(rule, column) > now:
+            (unmasked if now else unhidden).append(column)
     for sentence, columns in (
         (_("It shows columns of %(table)s that are hidden from them: %(columns)s"), unhidden),
         (_("It lifts their masks on %(table)s: %(columns)s"), unmasked),
@@ -161,15 +171,25 @@ def _apply(reviewer: Actor, request: ApprovalRequest, options: GrantOptions) -> 
     if review.warnings and not options.lift_limits:
         message = _("This would lift limits that the requester has now. Restrict the grant, or confirm lifting them.")
         raise Conflict(" ".join([message, "; ".join(review.warnings)]), code="lifts_limits")
-    request.after["days"] = _days(request, options)
+    # From here on the request tells what was granted, which need not be what was asked for.
+    source, table = grant.source.name, grant.table.short_name if grant.table else EVERYTHING
+    granted = {"source": source, "table": table, "days": _days(request, options)}
+    # Only that there are limits: the requester must not learn a row filter, or a hidden column's name.
+    if grant.restricts:
+        granted["limits"] = ("both" if grant.rows else "columns") if grant.hide or grant.mask else "rows"
+    request.before = {} if granted == request.payload else dict(request.payload)
+    request.subject, request.after = _subject(source, table), granted
     return curation.save(reviewer, grant)
 
 
 def _title(request: ApprovalRequest) -> str:
+    name = request.subject
+    if limits := request.after.get("limits"):
+        name = f"{name} ({LIMITS[limits]})"
     if days := request.after["days"]:
         title = ngettext("Access to %(name)s for %(days)d day", "Access to %(name)s for %(days)d days", days)
-        return title % {"name": request.subject, "days": days}
-    return _("Access to %(name)s") % {"name": request.subject}
+        return title % {"name": name, "days": days}
+    return _("Access to %(name)s") % {"name": name}
 
 
 def register_kinds() -> None:
@@ -181,7 +201,13 @@ def register_kinds() -> None:
             title=_title,
             review=lambda reviewer, request, options: _weigh(request, options)[1],
             apply=_apply,
-            fields={"source": gettext_lazy("Source"), "table": gettext_lazy("Table"), "days": gettext_lazy("Days")},
+            fields={
+                "source": gettext_lazy("Source"),
+                "table": gettext_lazy("Table"),
+                "days": gettext_lazy("Days"),
+                "limits": gettext_lazy("Limits"),
+            },
+            choices={"limits": LIMITS},
             options=GrantOptions,
         )
     )

@@ -3,6 +3,7 @@ from datetime import datetime
 from django.contrib.auth.models import Group
 from django.db import models
 from django.db.models import Q
+from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import NamesField
@@ -13,6 +14,9 @@ EVERYTHING = "*"
 
 
 class GrantQuerySet(models.QuerySet["Grant"]):
+    def unexpired(self) -> "GrantQuerySet":
+        return self.filter(Q(expires_at=None) | Q(expires_at__gt=timezone.now()))
+
     def held_by(self, user: User, *, at: datetime) -> "GrantQuerySet":
         return self.filter(Q(user=user.pk) | Q(group__user=user.pk), Q(expires_at=None) | Q(expires_at__gt=at))
 
@@ -58,6 +62,14 @@ class Grant(models.Model):
 
     def __str__(self) -> str:
         return f"{self.group or self.user} → {self.table or f'{self.source}: {EVERYTHING}'}"
+
+    @property
+    def holder(self) -> tuple[int | None, int | None]:
+        return self.group_id, self.user_id
+
+    @property
+    def expired(self) -> bool:
+        return self.expires_at is not None and self.expires_at <= timezone.now()
 
     @property
     def restricts(self) -> bool:

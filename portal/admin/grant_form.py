@@ -7,7 +7,7 @@ from django.core.exceptions import ValidationError
 from django.template.loader import render_to_string
 from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
-from unfold.widgets import UnfoldBooleanSwitchWidget
+from unfold.widgets import UnfoldAdminRadioSelectWidget, UnfoldBooleanSwitchWidget
 
 from catalog.models import Column
 from governance.grants import closed_grants
@@ -17,6 +17,7 @@ from portal.admin.curated import CuratedForm
 from portal.admin.fields import code_area
 
 SHOWN, HIDDEN, REVEALED = "shown", "hidden", "revealed"
+ONE_TABLE, WHOLE_SOURCE = "table", "source"
 TREATMENTS = {
     SHOWN: _("Shown"),
     HIDDEN: _("Hidden"),
@@ -49,6 +50,15 @@ class ColumnChoices(forms.Widget):
 
 
 class GrantForm(CuratedForm):
+    extent = forms.ChoiceField(
+        label=_("Access to"),
+        required=False,
+        choices=[
+            (WHOLE_SOURCE, _("The whole source, with every table that is added later")),
+            (ONE_TABLE, _("One table")),
+        ],
+        widget=UnfoldAdminRadioSelectWidget,
+    )
     columns = forms.Field(
         label=_("Columns"),
         required=False,
@@ -67,6 +77,7 @@ class GrantForm(CuratedForm):
         labels = {"user": _("Or one user")}
         help_texts = {
             "group": _("All its members get the access. The menu beside this field makes a new group."),
+            "table": "",
             "expires_at": _("Leave it empty for a grant that lasts."),
         }
 
@@ -75,6 +86,7 @@ class GrantForm(CuratedForm):
         grant: Grant = self.instance
         self.fields["columns"].widget = ColumnChoices(self["table"].value())
         self.initial["columns"] = dict.fromkeys(grant.reveal, REVEALED) | grant.mask | dict.fromkeys(grant.hide, HIDDEN)
+        self.initial["extent"] = ONE_TABLE if self.initial.get("table") else WHOLE_SOURCE
         self.initial["reveal_all"] = EVERYTHING in grant.reveal
         self.closed_because = closed_grants([grant]).get(grant.pk) if grant.pk else None
 
@@ -86,6 +98,9 @@ class GrantForm(CuratedForm):
 
     def clean(self) -> dict[str, Any]:
         cleaned = super().clean()
+        # Choosing another source empties the table, which must not pass for a choice of the whole source.
+        if (cleaned.get("extent") or self.initial["extent"]) == ONE_TABLE and cleaned.get("table", "invalid") is None:
+            self.add_error("table", _("Choose a table of this source, or choose to grant the whole source."))
         chosen, grant = cleaned.get("columns", {}).items(), self.instance
         revealed = [name for name, choice in chosen if choice == REVEALED]
         grant.hide = _in_order_of(grant.hide, [name for name, choice in chosen if choice == HIDDEN])

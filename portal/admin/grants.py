@@ -2,20 +2,26 @@
 
 from typing import Any
 
-from django.contrib import admin
-from django.core.exceptions import PermissionDenied
+from django.contrib import admin, messages
+from django.core.exceptions import PermissionDenied, ValidationError
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.urls import URLPattern, path
-from django.utils import timezone
+from django.utils.formats import date_format
 from django.utils.html import format_html, format_html_join
+from django.utils.timezone import localtime
+from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from governance.grants import closed_grants
+from governance.grants import Neighbours, State, named, standings, twin_of
 from governance.models import Grant
 from portal.admin.base import badge
 from portal.admin.curated import CuratedAdmin, SourceFilter
 from portal.admin.grant_form import ColumnChoices, GrantForm
+
+TONES = {State.IN_FORCE: "success", State.CLOSED: "danger", State.OVERRIDDEN: "danger"}
+OVERRIDDEN = (State.OVERRIDDEN, State.PARTLY_OVERRIDDEN)
 
 
 class StateFilter(admin.SimpleListFilter):
@@ -23,12 +29,12 @@ class StateFilter(admin.SimpleListFilter):
     parameter_name = "state"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [("closed", _("Closed by a sync")), ("expired", _("Expired"))]
+        return State.choices
 
     def queryset(self, request: HttpRequest, queryset: QuerySet[Grant]) -> QuerySet[Grant]:
-        if self.value() == "closed":
-            return queryset.filter(pk__in=closed_grants(queryset))
-        return queryset.filter(expires_at__lte=timezone.now()) if self.value() == "expired" else queryset
+        if not self.value():
+            return queryset
+        return queryset.filter(pk__in=[pk for pk, each in standings(queryset).items() if each.state == self.value()])
 
 
 @admin.register(Grant)
@@ -41,10 +47,10 @@ class GrantAdmin(CuratedAdmin):
     narrowed_by = {"table": "source"}
     fieldsets = [
         (_("Who"), {"fields": ["group", "user", "expires_at"]}),
-        (_("What"), {"fields": ["source", "table", "columns", "rows", "reveal_all"]}),
+        (_("What"), {"fields": ["source", "extent", "table", "columns", "rows", "reveal_all"]}),
     ]
     autocomplete_fields = ["group", "user", "source", "table"]
-    list_display = ["holder", "source", "scope", "limits", "state"]
+    list_display = ["holder", "source", "scope", "limits", "expiry", "state"]
     list_filter = [SourceFilter, StateFilter, "group"]
     search_fields = ["group__name", "user__username", "source__name", "table__name", "table__schema"]
     searched_by_place = True
@@ -61,10 +67,45 @@ class GrantAdmin(CuratedAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         page = super().get_changelist_instance(request)
-        closed = closed_grants(page.result_list)
+        found = standings(page.result_list)
         for grant in page.result_list:
-            grant.closed_because = closed.get(grant.pk)
+            grant.standing = found[grant.pk]
         return page
+
+    def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
+        try:
+            super().save_model(request, obj, form, change)
+        except ValidationError:
+            # The second request of a double click has got what it asked for.
+            twin = None if change else twin_of(obj)
+            if twin is None or twin.expires_at != obj.expires_at:
+                raise
+            obj.pk = twin.pk
+            messages.info(request, gettext("This grant existed already, so no second one was made."))
+        self._warn_of_overrides(request, obj)
+
+    def _warn_of_overrides(self, request: HttpRequest, saved: Grant) -> None:
+        beside = self.get_queryset(request).filter(source=saved.source)
+        others = list(beside.filter(table=saved.table) if saved.table else beside)
+        found = standings(others)
+        if (own := found[saved.pk]).state in OVERRIDDEN:
+            messages.warning(request, f"{own.state.label}. {own.reason}")
+        if lifted := [each for each in others if saved in found[each.pk].overridden_by]:
+            warning = gettext("Grants add up, so this one lifts limits of: %(grants)s.")
+            messages.warning(request, warning % {"grants": named(lifted)})
+
+    def delete_model(self, request: HttpRequest, obj: Any) -> None:
+        self.delete_queryset(request, [obj])
+
+    @transaction.atomic
+    def delete_queryset(self, request: HttpRequest, queryset: Any) -> None:
+        deleted = list(queryset)
+        for grant in deleted:
+            super().delete_model(request, grant)
+        neighbours = Neighbours(deleted)
+        if left := list(dict.fromkeys(other for grant in deleted for other in neighbours.of(grant))):
+            warning = gettext("Other grants still open the same data to some of the same people: %(grants)s.")
+            messages.warning(request, warning % {"grants": named(left)})
 
     @admin.display(description=_("holder"))
     def holder(self, grant: Grant) -> str:
@@ -90,8 +131,9 @@ class GrantAdmin(CuratedAdmin):
 
     @admin.display(description=_("state"))
     def state(self, grant: Any) -> str:
-        if grant.closed_because:
-            return format_html("<div>{}<br>{}</div>", badge(_("Closed by a sync"), "danger"), grant.closed_because)
-        if grant.expires_at and grant.expires_at <= timezone.now():
-            return badge(_("Expired"), "warning")
-        return badge(_("In force"), "success")
+        label = badge(grant.standing.state.label, TONES.get(grant.standing.state, "warning"))
+        return format_html("<div>{}<br>{}</div>", label, grant.standing.reason) if grant.standing.reason else label
+
+    @admin.display(description=_("expires"), ordering="expires_at")
+    def expiry(self, grant: Grant) -> object:
+        return date_format(localtime(grant.expires_at), "Y-m-d H:i") if grant.expires_at else _("Never")

@@ -1,5 +1,6 @@
 """The `grants` section. Grants add up, so an edited grant has to replace the old one, or it would tighten nothing."""
 
+import math
 from collections.abc import Hashable
 
 from django.core.exceptions import ValidationError
@@ -17,21 +18,23 @@ from portal.workspace.schema import GrantEntry
 def apply_grants(run: Run, entries: list[GrantEntry]) -> list[Grant]:
     """Return the grants that stay although the file, which names their holder and source, does not list them."""
     wanted = run.each("grants", entries, _grant)
-    contents = set(map(_contents, wanted))
+    # Of entries that differ only in their expiry, the one that lasts longest gives all that the others do.
+    by_expiry = sorted(wanted, key=lambda grant: grant.expires_at.timestamp() if grant.expires_at else math.inf)
+    contents = set({(_holding(grant), GrantTerms.of(grant)): _contents(grant) for grant in by_expiry}.values())
     holdings = set(map(_holding, wanted))
     tables = {(_holding(grant), grant.table_id) for grant in wanted}
     present, unlisted = set(), []
     for grant in Grant.objects.filter(source__in={grant.source_id for grant in wanted}):
         if _holding(grant) not in holdings:
             continue
-        if _contents(grant) in contents:
+        if _contents(grant) in contents and _contents(grant) not in present:
             present.add(_contents(grant))
         elif grant.table_id is None or (_holding(grant), grant.table_id) in tables:
             curation.delete(run.actor, grant)
         else:
             unlisted.append(grant)
     for number, grant in enumerate(wanted):
-        if _contents(grant) not in present:
+        if _contents(grant) in contents and _contents(grant) not in present:
             with at(f"grants[{number}]"):
                 present.add(_contents(curation.save(run.actor, grant)))
     return unlisted

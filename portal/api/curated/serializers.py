@@ -3,12 +3,14 @@
 from typing import Any
 
 from django.contrib.auth.models import Group
+from django.db.models import prefetch_related_objects
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from agent.curation import key_to_keep
 from agent.models import ChatModel
 from catalog.models import Column, Dimension, Join, Metric, Source, Table, ValueName
+from governance import grants
 from governance.models import Grant, User
 from portal.api.curated.base import CuratedSerializer, RelatedIds
 
@@ -87,12 +89,40 @@ class ValueNameSerializer(CuratedSerializer):
 
 class GrantSerializer(CuratedSerializer):
     mask = serializers.DictField(child=serializers.ChoiceField(Column.Mask.choices), required=False)
+    state = serializers.SerializerMethodField(help_text=f"One of: {', '.join(grants.State.values)}.")
+    state_reason = serializers.SerializerMethodField()
 
     class Meta:
         model = Grant
-        fields = ["id", "group", "user", "source", "table", "hide", "mask", "reveal", "rows", "expires_at"]
+        fields = [
+            "id",
+            "group",
+            "user",
+            "source",
+            "table",
+            "hide",
+            "mask",
+            "reveal",
+            "rows",
+            "expires_at",
+            "state",
+            "state_reason",
+        ]
         # Left out by mistake, it would grant everything.
         extra_kwargs = {"table": {"required": True, "help_text": "null grants the whole source."}}
+
+    def get_state(self, grant: Grant) -> str:
+        return self._standing(grant).state.value
+
+    def get_state_reason(self, grant: Grant) -> str:
+        return self._standing(grant).reason
+
+    def _standing(self, grant: Grant) -> grants.Standing:
+        if "standings" not in self.context:  # once for the whole page
+            page: Any = self.root.instance if isinstance(self.root, serializers.ListSerializer) else [grant]
+            prefetch_related_objects(list(page), "user")
+            self.context["standings"] = grants.standings(page)
+        return self.context["standings"][grant.pk]
 
 
 class UserSerializer(CuratedSerializer):

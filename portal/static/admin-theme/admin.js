@@ -34,8 +34,12 @@ document.addEventListener("DOMContentLoaded", () => {
   const columns = document.getElementById("column-choices");
   if (columns) {
     const table = document.getElementById("id_table");
+    const { extent } = table.form.elements;
     let shown = table.value;
+    // Only a click widens a grant to the whole source. An emptied table does not.
+    $("[name=extent][value=source]").on("change", () => $(table).val(null).trigger("change"));
     $(table).on("change", async () => {
+      if (extent && table.value) extent.value = "table";
       if (table.value === shown) return;
       const wanted = (shown = table.value);
       const response = await fetch(`${columns.dataset.url}?${new URLSearchParams({ table: wanted })}`);
