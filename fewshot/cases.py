@@ -15,11 +15,11 @@ from catalog.fields import Level
 from catalog.info import SourceInfo
 from fewshot.case_files import on_line, read_cases
 from fewshot.models.evaluation import EvaluationCase, EvaluationSet
-from fewshot.reading import open_policy
 from governance import curation
 from governance.actors import Actor, require_role
 from governance.guard import guard
 from governance.models import Role
+from governance.quoting import open_policy
 
 
 def visible_cases(actor: Actor) -> QuerySet[EvaluationCase]:

@@ -13,7 +13,9 @@ from catalog.errors import Conflict, Invalid, NotFound, StewardError
 from catalog.models import Source
 from fewshot.library import ExampleInfo, describe, examples_of
 from fewshot.models import Example, ExampleSettings
+from fewshot.showing import Why, show
 from governance import approvals, audit, curation
+from governance.access import access_of
 from governance.actors import Actor, require_role, require_unmanaged
 from governance.models import ApprovalRequest, Role
 from governance.models.approvals import REASON_CHARS
@@ -206,7 +208,18 @@ def _stewarded(actor: Actor) -> Q:
     clearance, sources = actor.user.clearance, snapshot.current().sources.values()
     # A table's level may have been raised since the example was saved.
     raised = [pk for source in sources for pk, each in examples_of(source).items() if each.reading.level > clearance]
-    return Q(source__in=actor.stewarded_sources(), level__lte=clearance) & ~Q(pk__in=raised)
+    return Q(source__in=actor.stewarded_sources(), level__lte=clearance) & ~Q(pk__in=raised + _withheld(actor))
+
+
+def _withheld(actor: Actor) -> list[int]:
+    """Those that someone else wrote, with values from data that the actor's grants do not show."""
+    access, sources = access_of(actor), snapshot.current().sources.values()
+    valued = (each for source in sources for each in examples_of(source).values() if each.reading.has_values)
+    unseen = {str(each.id) for each in valued if isinstance(show(access, each, list(each.entities)), Why)}
+    # The latest request is its last writer's. One from a workspace file has none: it is configuration, like a metric.
+    requests = ApprovalRequest.objects.filter(kind=KIND, object_id__in=unseen).order_by("pk")
+    writers = dict(requests.values_list("object_id", "requester"))
+    return [int(pk) for pk, writer in writers.items() if writer != actor.user.pk]
 
 
 def register_rules() -> None:

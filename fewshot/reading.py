@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.derived import derived
 from catalog.errors import QueryFailed
 from catalog.info import SourceInfo
 from fewshot import literals
@@ -15,10 +14,10 @@ from governance.guard import guard
 from governance.guard.dialects import dialect_of
 from governance.guard.filters import all_tables
 from governance.guard.lineage import origins
-from governance.guard.policy import Policy, Rule, TablePolicy
 from governance.guard.resolver import Resolver
 from governance.guard.statement import Statement, parse
 from governance.guard.tokens import Edit, splice
+from governance.quoting import open_policy
 
 PERSONAL = "[personal]"
 
@@ -88,11 +87,6 @@ def read_sql(sql: str, source: SourceInfo) -> Reading:
         has_values |= is_value
     namings = tuple(_namings(statement, resolver))
     return Reading(statement.text, dict(columns), dict(computed), level, namings, bool(constants), has_values, personal)
-
-
-@derived(maxsize=64)
-def open_policy(source: SourceInfo) -> Policy:
-    return Policy(source, {pk: TablePolicy(table, (Rule(),)) for pk, table in source.tables.items()}, {})
 
 
 def _namings(statement: Statement, resolver: Resolver) -> Iterator[Naming]:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Collection
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from uuid import UUID
 
@@ -13,6 +13,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from agent.inbox.constants import withheld_words
 from agent.inbox.grouping import group_numbers
 from agent.inbox.sight import Sight
 from agent.models.traces import Concern, Rating
@@ -21,6 +22,7 @@ from governance import audit
 from governance.actors import Actor, require_role
 from governance.models import Role
 from governance.pii.detector import redact
+from governance.quoting import Reader, without
 
 OPEN_MOST, CLOSED_MOST = 2000, 1000  # the newest that are grouped; older ones come up as these are dealt with
 QUESTION_CHARS = 500
@@ -49,10 +51,11 @@ class Entry:
     asked: str
     reason: str
     comment: str
+    withheld: Collection[str] = ()  # words of the question that are data
 
     @property
     def question(self) -> str:
-        return redact(self.asked)[:QUESTION_CHARS]
+        return without(self.withheld, redact(self.asked))[:QUESTION_CHARS]
 
     @property
     def label(self) -> str:
@@ -133,6 +136,8 @@ def read_inbox(
         for tables, *row, why, comment in [*opened, *closed]
         if sight.clears(tables)
     ]
+    words = withheld_words(Reader(actor), [entry.turn_id for entry in entries])
+    entries = [replace(e, comment=without(words[e.turn_id], e.comment), withheld=words[e.turn_id]) for e in entries]
     # Searched as it is shown: a match on the stored text would confirm a guess at a personal value.
     for word in q.casefold().split():
         entries = [entry for entry in entries if word in entry.asked.casefold() and word in entry.question.casefold()]

@@ -7,14 +7,12 @@ that are known to come from elsewhere are kept. Of a model that has seen none, a
 import re
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cache
 from typing import Any
 
-from sqlglot import Dialect, exp
+from sqlglot import exp
 
 from agent.inbox.sight import Sight
 from agent.prompts.page import ERROR_WORDS
-from catalog.derived import derived
 from catalog.errors import StewardError
 from catalog.info import SourceInfo
 from fewshot import literals
@@ -22,8 +20,8 @@ from governance.guard.dialects import dialect_of
 from governance.guard.statement import parse
 from governance.guard.tokens import Edit, Token, splice, tokenize
 from governance.pii.detector import redact
+from governance.quoting import GAP, name_words, sql_words, words_of
 
-GAP = "…"
 _WORD = re.compile(r"[^\W_]+")
 _FORMAT = re.compile(r"(?:%[a-z]|Y{4}|MM|DD|[-/:.,% ])*|(?:start of )?(?:day|week|month|quarter|year)|now", re.I)
 _SMALL = re.compile(r"\d\d?|1000?")
@@ -34,17 +32,19 @@ _SQL_WORDS = frozenset(
 )
 
 
-def words_of(*texts: str) -> set[str]:
-    return {word for text in texts for word in _WORD.findall(text.casefold())}
-
-
 class Mask:
-    def __init__(self, sight: Sight, question: str, shown: Iterable[str] = (), hidden: Iterable[str] = ()) -> None:
-        """`shown` and `hidden` are the parts of the system prompt that the reviewer may see, and may not."""
+    def __init__(
+        self, sight: Sight, question: str, shown: Iterable[str], hidden: Iterable[str], values: set[str]
+    ) -> None:
+        """`shown` and `hidden` are the parts of the system prompt that the reviewer may see, and may not.
+
+        `values` are words that are withheld wherever they come from.
+        """
+        self._values = values
         self._question = question.casefold()
         self._asked = words_of(question)
-        self._names = set().union(*map(_names, [*sight.sources.values(), *sight.access.sources.values()]))
-        unseen = words_of(*hidden).union(*map(_names, sight.catalog.sources.values()))
+        self._names = set().union(*map(name_words, [*sight.sources.values(), *sight.access.sources.values()]))
+        unseen = words_of(*hidden).union(*map(name_words, sight.catalog.sources.values()))
         self._hidden = unseen - self._names - self._asked - words_of(*shown) - _SQL_WORDS
         self._written: set[str] = set()  # the tokens of SQL that was written blind
         self._aliases: dict[str, str] = {}
@@ -96,7 +96,7 @@ class Mask:
     def _keeps(self, token: Token, source: SourceInfo, *, blind: bool) -> bool:
         words = words_of(token.text)
         if token.is_name:
-            syntax = token.kind == "word" and token.text.casefold() in _syntax(source)
+            syntax = token.kind == "word" and token.text.casefold() in sql_words(source)
             alias = token.kind == "word" and re.fullmatch(r"[a-z]\d?", token.text)
             return bool(syntax or alias) or all(self._is_name(word, blind=blind) for word in words)
         inner = token.text.strip("'")
@@ -109,21 +109,12 @@ class Mask:
     def _known(self, word: str, *, blind: bool) -> bool:
         # In the question, a Korean word has a particle on its end.
         asked = word in self._asked or (len(word) > 1 and not word.isascii() and word in self._question)
-        return asked or (blind and word not in self._hidden)
+        return word not in self._values and (asked or (blind and word not in self._hidden))
 
     def _stand_in(self, token: Token) -> str:
         if not token.is_name:
             return f"'{GAP}'"
         return self._aliases.setdefault(token.text.strip('"`[]').casefold(), f"withheld_{len(self._aliases) + 1}")
-
-
-@derived(maxsize=256)
-def _names(source: SourceInfo) -> set[str]:
-    tables = source.tables.values()
-    columns = (column.name for table in tables for column in table.columns)
-    curated = [each.name for each in (*source.metrics, *source.role_metrics)]
-    curated += [each.name for each in source.dimensions]
-    return words_of(source.name, *(f"{table.schema} {table.name}" for table in tables), *columns, *curated)
 
 
 def _shapes(sql: str, source: SourceInfo) -> set[int]:
@@ -136,14 +127,3 @@ def _shapes(sql: str, source: SourceInfo) -> set[int]:
         sizes = (node for node in small if node.is_number and (node.index or not isinstance(node.parent, exp.Func)))
         return {node.meta.get("start", -1) for node in sizes if id(node) not in constants}
     return set()
-
-
-@derived(maxsize=256)
-def _syntax(source: SourceInfo) -> frozenset[str]:
-    dialect = dialect_of(source)
-    return _keywords(dialect.name) | dialect.keywords | dialect.functions | dialect.table_functions
-
-
-@cache
-def _keywords(dialect: str) -> frozenset[str]:
-    return frozenset(words_of(*Dialect.get_or_raise(dialect).tokenizer_class.KEYWORDS))

@@ -5,8 +5,9 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
+from agent.inbox.constants import withheld_words
 from agent.inbox.inner import InnerPrompt
-from agent.inbox.masking import GAP, Mask
+from agent.inbox.masking import Mask
 from agent.inbox.sight import Sight
 from agent.models import Turn
 from agent.models.traces import Trace
@@ -15,23 +16,25 @@ from agent.prompts.schema import VALUES
 from agent.tools.registry import TOOLS
 from catalog.info import SourceInfo
 from governance.pii.detector import redact
+from governance.quoting import GAP, Reader, without
 
 Json = dict[str, Any]
 
 # Nothing is passed on unless it is listed here or rewritten below.
 KEPT = (
     *("turn_id", "asker", "follows", "created_at", "status", "route", "model", "seconds", "tokens"),
-    *("helpful", "reason", "comment", "tools", "confidence", "checks"),
+    *("helpful", "reason", "tools", "confidence", "checks"),
 )
 _OWN_WORDS = re.compile(r"model_\w+|step_limit|turn_timeout|context_too_small|interrupted|internal_error|no_worker")
 _VALUES = re.compile(rf"(?m)(?<={VALUES} ).*$")
 
 
 def for_reviewer(sight: Sight, turn: Turn, trace: Trace, whole: Json) -> Json:
-    question = redact(turn.message)
+    values = withheld_words(Reader(sight.actor), [turn.pk])[turn.pk]
+    question = without(values, redact(turn.message))
     parts = [_part(sight, part) for part in trace.system]
     hidden = [part["text"] for part, text in zip(trace.system, parts, strict=True) if text != part["text"]]
-    mask = Mask(sight, question, parts, hidden)
+    mask = Mask(sight, question, parts, hidden, values)
     catalog = sight.catalog.sources
     home = catalog.get(turn.source) or next((s for s in catalog.values() if s.id in turn.concern.source_ids), None)
     if home and turn.route == Turn.Route.CERTIFIED and home.id in sight.sources:
@@ -65,6 +68,7 @@ def for_reviewer(sight: Sight, turn: Turn, trace: Trace, whole: Json) -> Json:
             "left out, or shown as “…”. Run the SQL to see what it gives under your own grants."
         ),
         "question": question,
+        "comment": without(values, whole["comment"]),
         "plan": plan if set(trace.plan.get("sources", ())) <= sight.sources.keys() else None,
         "retrieved": [found for found in trace.retrieved if sight.sees([found["need"]])],
         "prompt": _prompt(parts, question, trace, turn),

@@ -4,7 +4,6 @@ import json
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -20,6 +19,7 @@ from catalog.models import Column
 from governance import approvals, compliance, retention
 from governance.actors import require_role
 from governance.audit import Event, reading
+from governance.audit.showing import Showing
 from governance.gateway import QueryResult
 from governance.models import AuditRecord, Role, User
 from governance.periods import Period
@@ -165,9 +165,9 @@ def search_audit_log(
     period, user = Period.of(since, until), context.placeholders.restore(user) if context.placeholders else user
     exact = {name: value for name, value in {"actor": user, "event": event}.items() if value}
     records = reading.visible_records(context.actor).filter(period.holds("at"), **exact)
-    for word in search.split():
-        records = records.filter(Q(actor__icontains=word) | Q(object_name__icontains=word) | Q(details__icontains=word))
-    found = [(record, json.loads(record.details)) for record in records[: LATEST + 1]]
+    showing = Showing(context.actor)
+    latest = showing.search(records, search.split())[: LATEST + 1]
+    found = [(record, json.loads(record.details)) for record in map(showing.record, latest)]
     named = {(details["source"], table) for record, details in found for table in _tables(record, details)}
     rows = [
         [
@@ -198,9 +198,8 @@ def list_approvals(
 ) -> QueryResult:
     """List the user's own requests, and those that they review, with whether each is waiting or decided."""
     visible = approvals.mine(context.actor) | approvals.reviewable(context.actor)
-    found = list(
-        (visible if status == "any" else visible.filter(status=status)).select_related("requester")[: LATEST + 1]
-    )
+    wanted = visible if status == "any" else visible.filter(status=status)
+    found = approvals.as_shown(context.actor, wanted.select_related("requester")[: LATEST + 1])
     rows = [
         [
             *(each.pk, timezone.localdate(each.created_at).isoformat(), each.kind, str(each), each.requester_name),

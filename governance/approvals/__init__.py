@@ -13,7 +13,7 @@ from governance.approvals.decisions import (
     withdraw,
 )
 from governance.approvals.kinds import KINDS, Change, Kind, Options, Review, changes, register
-from governance.approvals.reviewers import count_waiting, mine, review, reviewable
+from governance.approvals.reviewers import as_shown, count_waiting, mine, review, reviewable
 from governance.approvals.supposing import UNSAVED, as_if_approved
 
 __all__ = [
@@ -25,6 +25,7 @@ __all__ = [
     "Review",
     "approve",
     "as_if_approved",
+    "as_shown",
     "changes",
     "checked_reason",
     "close",

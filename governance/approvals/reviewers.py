@@ -1,6 +1,8 @@
 """Who sees which request, and who may approve it."""
 
-from collections.abc import Mapping
+import copy
+from collections.abc import Iterable, Mapping
+from functools import partial
 from typing import Any
 
 from django.db.models import Q, QuerySet
@@ -11,6 +13,7 @@ from governance.actors import Actor
 from governance.approvals.kinds import KINDS, Review
 from governance.curation import as_invalid
 from governance.models import ApprovalRequest, Role, User
+from governance.quoting import Reader, without, words_of
 
 
 def mine(actor: Actor) -> QuerySet[ApprovalRequest]:
@@ -28,6 +31,23 @@ def reviewable(actor: Actor) -> QuerySet[ApprovalRequest]:
         if kind.reviewed_by:
             theirs |= Q(kind.reviewed_by(actor), kind=kind.name)
     return ApprovalRequest.objects.filter(theirs)
+
+
+def as_shown(actor: Actor, requests: Iterable[ApprovalRequest]) -> list[ApprovalRequest]:
+    """For display. A copy stands in for each request whose SQL has constants that the actor may not read."""
+    reader, shown = Reader(actor), []
+    for request in requests:
+        sql, source = request.after.get("sql"), reader.source(request.source_id)
+        if sql and request.requester_id != actor.user.pk and (bare := reader.sql(sql, source)) != sql:
+            withheld = partial(without, words_of(sql) - words_of(bare))
+            request = copy.copy(request)
+            request.after = request.after | {"sql": bare}
+            request.after |= {key: withheld(request.after[key]) for key in ("question", "note") if key in request.after}
+            request.reason, request.decision_reason = withheld(request.reason), withheld(request.decision_reason)
+            if "question" in request.after:
+                request.subject = withheld(request.subject)
+        shown.append(request)
+    return shown
 
 
 def count_waiting(actor: Actor) -> int:

@@ -9,15 +9,16 @@ from catalog.models import Document, Term
 from governance import curation
 from governance.actors import Actor, require_role
 from governance.audit.events import Event
+from governance.audit.showing import Showing
 from governance.audit.trail import record
 from governance.models import AuditRecord, Role
 
 BATCH = 1000
-SEARCHED = ["actor", "object_name", "details", "=request_id"]
-EXPORTED = [field.name for field in AuditRecord._meta.concrete_fields]
+EXPORTED = [*(field.name for field in AuditRecord._meta.concrete_fields), "withheld"]
 
 
 def visible_records(actor: Actor) -> QuerySet[AuditRecord]:
+    """As they are stored: pass each through `Showing`, and search with it."""
     require_role(actor, Role.STEWARD)
     if actor.has_role(Role.ADMIN):
         return AuditRecord.objects.all()
@@ -31,8 +32,8 @@ def visible_records(actor: Actor) -> QuerySet[AuditRecord]:
 
 def export(actor: Actor, records: QuerySet[AuditRecord], filters: Mapping[str, str]) -> Iterator[list[list[object]]]:
     """Record the export now, and return batches of rows under `EXPORTED`, oldest first, up to that record."""
-    entry = record(actor, Event.TRAIL_EXPORTED, filters=filters)
-    return ([_row(each) for each in batch] for batch in batches(records.filter(number__lt=entry.number)))
+    entry, shown = record(actor, Event.TRAIL_EXPORTED, filters=filters), Showing(actor).record
+    return ([_row(shown(each)) for each in batch] for batch in batches(records.filter(number__lt=entry.number)))
 
 
 def _row(entry: AuditRecord) -> list[object]:

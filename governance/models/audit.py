@@ -29,6 +29,7 @@ class AuditRecord(models.Model):
     digest = models.CharField(_("hash"), max_length=64)
 
     objects = AppendOnly.as_manager()
+    withheld = False  # true of a reader's copy that lacks some of the stored text
 
     class Meta:
         ordering = ["-number"]

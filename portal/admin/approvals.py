@@ -17,6 +17,7 @@ from catalog.errors import NotFound, StewardError
 from governance import approvals, audit
 from governance.actors import Actor
 from governance.models import ApprovalRequest, Role
+from governance.quoting import words_of
 from portal.admin.approval_forms import FORMS, DecisionForm, ReasonForm
 from portal.admin.base import Operation, ReadOnlyAdmin, actor, admin_url, badge
 from portal.admin.curated import SourceFilter
@@ -61,6 +62,20 @@ class ApprovalAdmin(ReadOnlyAdmin):
         waiting_first = Case(When(status=Status.PENDING, then=0), default=1)
         return approvals.reviewable(actor(request)).select_related("requester").order_by(waiting_first, "-pk")
 
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[ApprovalRequest], search_term: str) -> Any:
+        """Match only what is shown, or a search would confirm a guess at a withheld value."""
+        found, duplicates = super().get_search_results(request, queryset, search_term)
+        if words := words_of(search_term):
+            quoting = approvals.as_shown(actor(request), found.filter(after__has_key="sql"))
+            texts = {each.pk: f"{each.subject} {each.requester_name} {each.reason}".casefold() for each in quoting}
+            found = found.exclude(pk__in=[pk for pk, text in texts.items() if any(word not in text for word in words)])
+        return found, duplicates
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        page = super().get_changelist_instance(request)
+        page.result_list = approvals.as_shown(actor(request), page.result_list)
+        return page
+
     def change_view(self, request: HttpRequest, object_id: str, *args: Any, **kwargs: Any) -> HttpResponse:
         if not self.has_view_permission(request):
             raise PermissionDenied
@@ -81,7 +96,9 @@ class ApprovalAdmin(ReadOnlyAdmin):
         if "lift_limits" in form.fields and not (asked.pending and shown["review"].warnings):
             del form.fields["lift_limits"]
         cases = evidence.cases_for(actor(request), asked)
-        return self._page(request, "approval", title=str(asked), original=asked, form=form, cases=cases, **shown)
+        return self._page(
+            request, "approval", title=str(shown["asked"]), original=shown["asked"], form=form, cases=cases, **shown
+        )
 
     def judge(self, request: HttpRequest, asked: ApprovalRequest) -> None:
         if score := evidence.score_for(actor(request), asked):
@@ -120,7 +137,7 @@ class ApprovalAdmin(ReadOnlyAdmin):
                 approvals.reject(actor(request), asked.pk, reason)
         except StewardError as error:
             audit.record_refusal(actor(request), error, path=request.path)
-            messages.error(request, f"{asked}: {error.message}")
+            messages.error(request, f"{approvals.as_shown(actor(request), [asked])[0]}: {error.message}")
             return False
         return True
 
@@ -135,10 +152,11 @@ class ApprovalAdmin(ReadOnlyAdmin):
     def _shown(self, reviewer: Actor, asked: ApprovalRequest, options: Any) -> dict[str, Any]:
         model = apps.get_model(asked.object_type) if asked.object_type else None
         there = model and self.admin_site.is_registered(model) and model.objects.filter(pk=asked.object_id).exists()
+        [shown] = approvals.as_shown(reviewer, [asked])
         return {
-            "asked": asked,
+            "asked": shown,
             "standing": self.standing(asked),
-            "changes": [(c.label, _text(c.before), _text(c.after)) for c in approvals.changes(asked)],
+            "changes": [(c.label, _text(c.before), _text(c.after)) for c in approvals.changes(shown)],
             "review": approvals.review(reviewer, asked, options) if asked.pending else None,
             "score": evidence.score_for(reviewer, asked),
             "link": (model._meta.verbose_name, admin_url(model, "change", asked.object_id))

@@ -132,7 +132,7 @@ class StewardAdmin(ModelAdmin):
         obj = self._object(request, object_id)
         records = history.records_about(actor(request), obj, [inline.model for inline in self.inlines])
         listed = Paginator(records, 20).get_page(request.GET.get("page"))
-        entries = map(history.Entry.of, listed)
+        entries = history.entries(actor(request), listed)
         return self.page(request, "history", title=obj, opts=self.opts, original=obj, listed=listed, entries=entries)
 
     def _object(self, request: HttpRequest, object_id: str) -> Model:

@@ -1,7 +1,7 @@
 """Audit records as a person reads them, and those of one object."""
 
 import json
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from django.db.models import CharField, Model, Q, QuerySet
@@ -10,6 +10,7 @@ from django.db.models.functions import Cast
 from governance.actors import Actor
 from governance.audit import Event
 from governance.audit.reading import visible_records
+from governance.audit.showing import Showing
 from governance.models import AuditRecord
 
 
@@ -31,6 +32,11 @@ class Entry:
     @property
     def event(self) -> str:
         return event_label(self.record)
+
+
+def entries(actor: Actor, records: Iterable[AuditRecord]) -> list[Entry]:
+    showing = Showing(actor)
+    return [Entry.of(showing.record(record)) for record in records]
 
 
 def event_label(record: AuditRecord) -> str:

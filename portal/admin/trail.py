@@ -17,7 +17,7 @@ from django.urls import URLPattern, path
 from django.utils.formats import date_format
 from django.utils.functional import cached_property
 from django.utils.html import format_html
-from django.utils.text import Truncator
+from django.utils.text import Truncator, smart_split, unescape_string_literal
 from django.utils.timezone import localtime, make_aware
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
@@ -26,6 +26,7 @@ from unfold.contrib.filters.admin import DropdownFilter, RangeDateFilter, TextFi
 from catalog.errors import Invalid
 from governance.actors import Door
 from governance.audit import Event, reading
+from governance.audit.showing import Showing, withheld_notice
 from governance.models import AuditRecord, Role
 from portal.admin.base import ReadOnlyAdmin, actor, badge
 from portal.admin.curated import SourceFilter
@@ -107,7 +108,7 @@ class AuditRecordAdmin(ReadOnlyAdmin):
     list_display = ["time", "what", "actor", "door", "subject", "summary"]
     list_filter = [EventFilter, ActorFilter, DoorFilter, ("at", DayFilter), SourceFilter]
     list_filter_submit = True
-    search_fields = reading.SEARCHED
+    search_fields = ["details"]  # only so that there is a search box
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
     has_history = False
@@ -117,6 +118,22 @@ class AuditRecordAdmin(ReadOnlyAdmin):
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditRecord]:
         return reading.visible_records(actor(request))
+
+    def get_search_results(self, request: HttpRequest, queryset: QuerySet[AuditRecord], search_term: str) -> Any:
+        words = (
+            unescape_string_literal(word) if word[0] in "\"'" and word[0] == word[-1] else word
+            for word in smart_split(search_term)
+        )
+        return Showing(actor(request)).search(queryset, words), False
+
+    def get_changelist_instance(self, request: HttpRequest) -> Any:
+        page = super().get_changelist_instance(request)
+        page.result_list = list(map(Showing(actor(request)).record, page.result_list))
+        return page
+
+    def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
+        record = super().get_object(request, object_id, from_field)
+        return record and Showing(actor(request)).record(record)
 
     def get_paginator(self, request: HttpRequest, queryset: QuerySet[AuditRecord], per_page: int, *args: Any) -> Any:
         page = request.GET.get(PAGE_VAR, "")
@@ -137,7 +154,11 @@ class AuditRecordAdmin(ReadOnlyAdmin):
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
         entry = Entry.of(options["obj"])
-        context |= {"changes": entry.changes, "facts": entry.facts}
+        context |= {
+            "changes": entry.changes,
+            "facts": entry.facts,
+            "notice": entry.record.withheld and withheld_notice(),
+        }
         return super().render_change_form(request, context, **options)
 
     @admin.display(description=_("time"), ordering="number")

@@ -101,6 +101,12 @@ class Approvals(viewsets.ReadOnlyModelViewSet[ApprovalRequest]):
             among |= Q(pk__in=approvals.reviewable(self.actor))
         return queryset.filter(among, **query)
 
+    def paginate_queryset(self, queryset: Any) -> Any:
+        return approvals.as_shown(self.actor, super().paginate_queryset(queryset) or ())
+
+    def _shown(self, request: ApprovalRequest) -> ApprovalRequest:
+        return approvals.as_shown(self.actor, [request])[0]
+
     @extend_schema(parameters=[ApprovalQuerySerializer])
     def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         return super().list(request, *args, **kwargs)
@@ -109,7 +115,7 @@ class Approvals(viewsets.ReadOnlyModelViewSet[ApprovalRequest]):
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:
         found = self.get_object()
         reviewer = self.actor if approvals.reviewable(self.actor).filter(pk=found.pk).exists() else None
-        return Response(ApprovalDetailSerializer(found, context={"reviewer": reviewer}).data)
+        return Response(ApprovalDetailSerializer(self._shown(found), context={"reviewer": reviewer}).data)
 
     @extend_schema(request=AccessRequestSerializer, responses={201: ApprovalSerializer})
     def create(self, request: Request) -> Response:
@@ -122,14 +128,14 @@ class Approvals(viewsets.ReadOnlyModelViewSet[ApprovalRequest]):
     def approve(self, request: Request, pk: str) -> Response:
         """Check the request again and carry it out."""
         body = validated(ConsentSerializer, request.data)
-        return Response(ApprovalSerializer(approvals.approve(self.actor, int(pk), **body)).data)
+        return Response(ApprovalSerializer(self._shown(approvals.approve(self.actor, int(pk), **body))).data)
 
     @extend_schema(request=RejectionSerializer)
     @action(detail=True, methods=["post"])
     def reject(self, request: Request, pk: str) -> Response:
         """Turn the request down, with a reason."""
         body = validated(RejectionSerializer, request.data)
-        return Response(ApprovalSerializer(approvals.reject(self.actor, int(pk), **body)).data)
+        return Response(ApprovalSerializer(self._shown(approvals.reject(self.actor, int(pk), **body))).data)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])

@@ -6,9 +6,11 @@ from typing import Any
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import filters, serializers, viewsets
+from rest_framework.request import Request
 
 from governance.actors import Door
 from governance.audit import Event, reading
+from governance.audit.showing import Showing
 from governance.models import AuditRecord
 from portal.api.curated.base import MAX_ID
 from portal.api.serializers import Body
@@ -19,6 +21,7 @@ LOOKUPS = {"since": "at__gte", "until": "at__lt", "after": "number__gt"}
 
 class RecordSerializer(serializers.ModelSerializer[AuditRecord]):
     details = serializers.SerializerMethodField()
+    withheld = serializers.BooleanField(help_text="Values are left out, as the caller's grants do not show them.")
 
     class Meta:
         model = AuditRecord
@@ -43,15 +46,25 @@ class RecordFilter(Body):
     )
 
 
+class ShownSearch(filters.SearchFilter):
+    def filter_queryset(self, request: Request, queryset: QuerySet[Any], view: Any) -> QuerySet[Any]:
+        return Showing(actor_of(request, Door.REST)).search(queryset, self.get_search_terms(request))
+
+
 @extend_schema_view(list=extend_schema(parameters=[RecordFilter]))
 class Records(viewsets.ReadOnlyModelViewSet[AuditRecord]):
     """The audit trail, newest first. Admins read all of it; a steward their own records and their sources'."""
 
     serializer_class = RecordSerializer
     queryset = AuditRecord.objects.none()  # for the OpenAPI generator, which has no caller
-    filter_backends = [filters.SearchFilter]
-    search_fields = reading.SEARCHED
+    filter_backends = [ShownSearch]
     lookup_value_regex = "[0-9]+"
+
+    def get_object(self) -> AuditRecord:
+        return Showing(actor_of(self.request, Door.REST)).record(super().get_object())
+
+    def paginate_queryset(self, queryset: Any) -> list[AuditRecord]:
+        return list(map(Showing(actor_of(self.request, Door.REST)).record, super().paginate_queryset(queryset) or ()))
 
     def get_queryset(self) -> QuerySet[AuditRecord]:
         records = reading.visible_records(actor_of(self.request, Door.REST))

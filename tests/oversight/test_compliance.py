@@ -88,6 +88,7 @@ def test_a_user_learns_of_their_own_access_only(shop):
 
 
 def test_a_model_gets_no_literal_or_attribute_and_nothing_above_its_ceiling(shop, model):
+    shop.root.user.groups.set(shop.omar.user.groups.all())
     run_query(shop.omar, "shop", "SELECT id FROM customers WHERE name = '김하늘'")
     run_query(shop.omar, "hr", "SELECT mail FROM marker_staff")
     Table.objects.filter(name="marker_staff").update(level=Level.CONFIDENTIAL)

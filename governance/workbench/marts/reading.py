@@ -1,5 +1,6 @@
 """Who knows of which mart, and how much of it."""
 
+import copy
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -23,6 +24,7 @@ from governance.mart_access import BuiltMart, store_of
 from governance.mart_exposure import Lapse, columns_read, is_partial, lapse, reads_masks
 from governance.mart_masks import Masks, shown_masks
 from governance.models import Role
+from governance.quoting import Reader
 from governance.workbench import pipelines
 from governance.workbench.marts.increments import moment
 from governance.workbench.models.marts import Cause, Mart
@@ -114,7 +116,7 @@ def describe(actor: Actor, marts: Iterable[Mart]) -> list[MartView]:
     store = access_of(actor).policies.get(MART_STORE)
     closed = _closed(found)
     followed = {pipeline.subject.key: pipeline for pipeline in pipelines.list_pipelines(actor, REFRESH)}
-    views = []
+    reader, views = Reader(actor), []
     for mart in found:
         pipeline = followed.get(str(mart.pk))
         view = MartView(
@@ -123,7 +125,7 @@ def describe(actor: Actor, marts: Iterable[Mart]) -> list[MartView]:
             state=_state(mart, closed),
             closed_because=str(closed[mart.pk].label) if mart.pk in closed and mart.refreshed_at else "",
             mine=mart.owner_id == actor.user.pk,
-            definition=mart if pipeline else None,
+            definition=_definition(reader, mart) if pipeline else None,
             pipeline=pipeline,
             **(_contents(mart, store) if store and mart.table_id in store.tables else {}),
         )
@@ -132,6 +134,15 @@ def describe(actor: Actor, marts: Iterable[Mart]) -> list[MartView]:
 
 
 _PLAIN = ("id", "name", "description", "level", "shared", "incremental", "refreshed_at", "rebuilt_at")
+
+
+def _definition(reader: Reader, mart: Mart) -> Mart:
+    """A steward gets the constants of its SQL only if their own grants show its inputs in full."""
+    if mart.owner_id == reader.actor.user.pk:
+        return mart
+    shown = copy.copy(mart)
+    shown.sql = reader.sql(mart.sql, reader.source(mart.source_id))
+    return shown
 
 
 def _contents(mart: Mart, store: Policy) -> dict[str, Any]:
