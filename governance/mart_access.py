@@ -68,10 +68,8 @@ def mart_caveats(source: str, guarded: Guarded) -> list[str]:
         caveats.append(_("A mart that this reads holds only the rows that its owner may see."))
     if any(mart.masked for mart in read):
         caveats.append(_("A mart that this reads was built from values that are masked for its owner."))
-    # A mart's decimal column is described only if the store could not keep it exact.
+    # A mart's decimal column is described only if it is longer than the store's 38 digits.
     if inexact := sorted(c.name for _table, c in guarded.columns if c.kind is Kind.DECIMAL and c.description):
-        message = _(
-            "The mart keeps these decimals to 15 digits, so arithmetic on them can be off in the last: %(columns)s."
-        )
+        message = _("The mart could not keep every digit of these decimals: %(columns)s.")
         caveats.append(message % {"columns": ", ".join(inexact)})
     return caveats

@@ -8,18 +8,21 @@ from django.utils.translation import gettext as _
 
 from catalog.engines import Engine, PostgreSQL, engine_for
 from catalog.engines.base import Schema
+from catalog.engines.duckdb_marts import files_in
 from catalog.engines.files import FileEngine
 from catalog.errors import Conflict, Invalid, StewardError
+from catalog.info import SourceInfo
+from catalog.models.schema import MART_STORE
 
 SCHEMA = "steward_marts"  # in PostgreSQL
-FILE = "marts.sqlite3"  # in STEWARD_HOME
+OLD_FILE = "marts.sqlite3"  # in STEWARD_HOME; it holds every mart until the upgrade from 0.2.0 has run
 
 
 def store_url() -> str:
     """Empty if there is no usable store. It is never saved, so nothing that works on a source's URL can reach it."""
     if url := settings.STEWARD_MART_URL:
         return url if url.startswith(tuple(f"{scheme}://" for scheme in PostgreSQL.schemes)) else ""
-    return "" if settings.REDIS_URL else f"sqlite:///{settings.STEWARD_HOME / FILE}"
+    return "" if settings.REDIS_URL else f"duckdb:///{settings.STEWARD_HOME}"
 
 
 def require_store() -> str:
@@ -32,10 +35,16 @@ def require_store() -> str:
     raise Conflict(message, code="no_mart_store")
 
 
+def is_embedded(source: SourceInfo) -> bool:
+    return source.name == MART_STORE and source.engine == "duckdb"
+
+
 def refuse_store_file(engine: Engine) -> None:
-    file = settings.STEWARD_HOME / FILE
-    if isinstance(engine, FileEngine) and file.exists() and file.samefile(engine.path):
-        raise _no_source()
+    if isinstance(engine, FileEngine):
+        for file in files_in(settings.STEWARD_HOME).values():
+            with suppress(OSError):  # one of the two is not there
+                if file.samefile(engine.path):
+                    raise _no_source()
 
 
 def refuse_store(engine: Engine) -> None:

@@ -38,7 +38,7 @@ def test_a_backup_that_fails_leaves_nothing(tmp_path, settings):
     assert [file.name for file in tmp_path.iterdir()] == ["marts.sqlite3"]
 
 
-def test_a_mart_that_is_written_during_a_backup_is_copied_as_it_was(tmp_path, settings, monkeypatch):
+def test_an_old_mart_store_that_is_written_during_a_backup_is_copied_as_it_was(tmp_path, settings, monkeypatch):
     settings.STEWARD_HOME = tmp_path
     with closing(sqlite3.connect(tmp_path / "marts.sqlite3", isolation_level=None)) as store:
         store.executescript("PRAGMA journal_mode=WAL; CREATE TABLE sales AS SELECT 1 AS amount")

@@ -57,21 +57,28 @@ def _resources() -> dict[str, Any]:
     return config
 
 
+def confined_to(*files: Path) -> "DuckDBPyConnection":
+    """An empty database that can reach these files and nothing else, and whose settings cannot change."""
+    import duckdb
+
+    connection = duckdb.connect(config=CONFIG | _resources())
+    suffixes = ("", ".wal", ".wal.checkpoint", ".wal.recovery")
+    paths = ", ".join(quote_text(f"{file}{suffix}") for file in files for suffix in suffixes)
+    connection.execute(
+        f"SET allowed_paths = [{paths}]; SET GLOBAL TimeZone = {quote_text(settings.TIME_ZONE)};"
+        " SET enable_external_access = false; SET lock_configuration = true"
+    )
+    return connection
+
+
 class Reader:
-    """An empty database that can reach one file and nothing else, and whose settings cannot change."""
+    """A confined database for one file."""
 
     def __init__(self, path: Path, inode: int) -> None:
-        import duckdb
-
         self.path, self.inode = path, inode
         self.cursors = 0
         self.catalog = self.search_path = ""
-        self.connection = duckdb.connect(config=CONFIG | _resources())
-        paths = ", ".join(quote_text(f"{path}{suffix}") for suffix in ("", ".wal", ".wal.checkpoint", ".wal.recovery"))
-        self.connection.execute(
-            f"SET allowed_paths = [{paths}]; SET GLOBAL TimeZone = {quote_text(settings.TIME_ZONE)};"
-            " SET enable_external_access = false; SET lock_configuration = true"
-        )
+        self.connection = confined_to(path)
 
     def attach(self) -> None:
         """Use the name that the file has when opened directly, which its views may use, unless a schema has it."""

@@ -9,11 +9,13 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines import Engine, engine_for
+from catalog.engines.duckdb_marts import MartFiles
 from catalog.errors import DataError, QueryFailed, StewardError, TooMany, Unavailable
 from governance import audit, bulkhead
 from governance.connections import release_connection
 from governance.gateway.permits import Permit, record_error
 from governance.gateway.results import RevealingError
+from governance.mart_store import is_embedded
 from governance.outages import outage_as_told
 
 # Sent with `actor`, `source_id` and `seconds` for each query put to a source, however it ended.
@@ -53,7 +55,7 @@ def _on_record(permit: Permit, event: audit.Event) -> Iterator[Engine]:
     release_connection()
     began = time.monotonic()
     try:
-        yield engine_for(source.url)
+        yield MartFiles(source.url) if is_embedded(source) else engine_for(source.url)
     except StewardError as cause:
         error = _told(cause, permit)
         record_error(actor, audit.Event.QUERY_FAILED, error, source.id, source=source.name, query=entry.number)

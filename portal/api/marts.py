@@ -76,7 +76,7 @@ class NewMartSerializer(MartChangeSerializer):
 
 
 class MartRefreshSerializer(Body):
-    full = serializers.BooleanField(required=False, help_text="Read every row, even if the mart is incremental.")
+    full = serializers.BooleanField(required=False, help_text="Write every row, even if the mart is incremental.")
 
 
 class MartReadersSerializer(Body):

@@ -40,7 +40,7 @@ class MartForm(forms.Form):
     change_column = forms.CharField(
         label=_("Change column"),
         required=False,
-        help_text=_("For an incremental refresh: the time or number that rises when a row changes."),
+        help_text=_("For an incremental refresh: the time or number whose latest value shows how fresh the mart is."),
     )
 
     def clean_sql(self) -> str:

@@ -4,7 +4,7 @@ from catalog.errors import StewardError
 from governance import approvals
 from governance.gateway import run_query
 from governance.workbench import marts
-from tests.engines.databases import change
+from tests.engines.databases import change, create
 from tests.support import shop as shop_data
 from tests.support.asking import apply_workspace
 from tests.support.jobs import run_jobs
@@ -30,6 +30,20 @@ def shop(db, tmp_path):
     people = apply_workspace(workspace, tmp_path)
     people.run = lambda script: change(url, script)
     return people
+
+
+@pytest.fixture(params=["duckdb", "postgresql"])
+def store(request, settings):
+    if request.param == "postgresql":
+        settings.STEWARD_MART_URL = request.getfixturevalue("postgres").create()
+    return request.param
+
+
+def owner_of(request, tmp_path, engine, script):
+    url = create(request, engine, script)
+    grants = [{"user": "ann", "source": "data", "table": "*", "reveal": "*"}]
+    workspace = {"sources": [{"name": "data", "url": url}], "users": [{"name": "ann"}], "grants": grants}
+    return apply_workspace(workspace, tmp_path).ann, url
 
 
 def build(actor, name="regional_sales", sql=SALES, source="shop", **options):

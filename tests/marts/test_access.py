@@ -191,9 +191,9 @@ def test_there_is_no_way_to_a_mart_around_its_rules(shop, tmp_path):
         assert code_of(curation.save, root, edited) == "not_found"
     assert code_of(curation.delete, root, store) == "not_found"
     assert {code_of(each, root, store) for each in (sync_source, rescan)} == {"managed_source"}
-    (tmp_path / "link.db").symlink_to(tmp_path / "marts.sqlite3")
+    (tmp_path / "link.db").symlink_to(next(tmp_path.glob("mart-*.duckdb")))
     with pytest.raises(ValidationError, match="keeps its marts"):
-        curation.save(root, Source(name="copy", url=f"sqlite:///{tmp_path}/link.db"))
+        curation.save(root, Source(name="copy", url=f"duckdb:///{tmp_path}/link.db"))
     assert "@marts" not in export_workspace(root)[0]
     assert [each.id for each in pipelines.list_pipelines(root) if each.subject.name == "@marts"] == []
 

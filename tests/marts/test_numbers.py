@@ -1,42 +1,166 @@
+"""A mart gives the figures that its source does."""
+
+import random
+from datetime import date, datetime, timedelta
+from decimal import Decimal
+
 import pytest
 
+from catalog.kinds import Kind
 from governance.gateway import run_query
-from tests.marts.conftest import build, read, refresh
-from tests.marts.test_building import owner_of
+from governance.workbench import marts
+from governance.workbench.marts.stores import open_store
+from tests.engines.databases import change
+from tests.marts.conftest import build, owner_of, read, refresh
+from tests.support.jobs import run_jobs
 
-LEDGER = """
-CREATE TABLE ledger (id BIGINT, code TEXT, price DECIMAL(12, 2), serial DECIMAL(20, 0), paid BOOLEAN, day DATE);
-INSERT INTO ledger VALUES (9007199254740993, '007', 0.10, 9007199254740993, true, '2024-02-29'),
-  (2, '007', 0.20, 2, false, '2024-03-01'), (3, '007', -0.30, 3, false, '2024-03-01'), (4, '7', 10.00, 4, true, NULL);
+LEDGER = """CREATE TABLE ledger (
+  id BIGINT, code VARCHAR(20), n INTEGER, price DECIMAL(14, 2), rate DOUBLE PRECISION, paid BOOLEAN, day DATE,
+  seen TIMESTAMP
+);"""
+CODES = ["007", "7", "", "a", "A", "한글", "O''B", "NULL", "1e3"]
+FIGURES = [
+    *("count(*)", "count(price)", "count(DISTINCT code)", "sum(n)", "max(id)", "sum(price)", "sum(price * n)"),
+    *("max(price) - min(price)", "sum(price * price)", "sum(rate)", "min(day)", "max(seen)", "count(DISTINCT seen)"),
+]
+GROUPS = ["code", "paid", "day", "n", "price", "seen"]
+TYPED_GROUPS = ["CAST(seen AS date)", "CAST(day AS date)", "date_trunc('month', seen)", "extract(year FROM day)"]
+
+
+def a_day(rng):
+    return date(1997, 12, 30) + timedelta(rng.choice([0, 1, 2, 33, 60, 61, 62]))
+
+
+def a_row(rng, key):
+    seen = datetime.combine(a_day(rng), datetime.min.time()) + timedelta(seconds=rng.choice([0, 0, 1, 86399, 0.5]))
+    values = [
+        f"'{rng.choice(CODES)}'",
+        rng.randint(-3, 3),
+        Decimal(rng.choice([10, 20, -30, 1000, rng.randint(-(10**6), 10**6)])) / 100,
+        rng.randint(-64, 64) / 8,
+        rng.choice(["true", "false"]),
+        f"'{a_day(rng)}'",
+        f"'{seen}'",
+    ]
+    return f"({2**53 + key}, {', '.join('NULL' if rng.random() < 0.1 else str(value) for value in values)})"
+
+
+def a_condition(rng, typed):
+    first, last = sorted([a_day(rng), a_day(rng)])
+    conditions = [f"day BETWEEN '{first}' AND '{last}'", f"code = '{rng.choice(CODES)}'", "paid", "price > 0.1"]
+    conditions += [f"n <> {rng.randint(-3, 3)}", "price IS NULL", f"id > {2**53 + rng.randrange(60)}"]
+    if typed:
+        conditions += [f"seen BETWEEN '{first}' AND '{last}'", f"seen = '{last}'", "seen > day", "price + 0.1 = 0.3"]
+    return rng.choice(conditions)
+
+
+def a_query(rng, typed):
+    keys = rng.sample(GROUPS + TYPED_GROUPS * typed, rng.randint(0, 2))
+    grouped = f" GROUP BY {', '.join(str(n + 1) for n in range(len(keys)))}" if keys else ""
+    where = f"{a_condition(rng, typed)} {rng.choice(['AND', 'OR', 'OR NOT'])} {a_condition(rng, typed)}"
+    return f"SELECT {', '.join(keys + rng.sample(FIGURES, 4))} FROM {{}} WHERE {where}{grouped}"
+
+
+def values_of(result, places):
+    """Without what differs only in how engines write it."""
+
+    def value(cell, kind):
+        if cell is not None and kind in ("integer", "decimal", "float", "boolean"):
+            return str(round(Decimal(cell) if type(cell) is bool else Decimal(str(cell)), places) + 0)
+        return str(cell).replace(" ", "T")
+
+    kinds = [column.type for column in result.columns]
+    return sorted(list(map(value, row, kinds)) for row in result.rows)
+
+
+@pytest.mark.parametrize(
+    ("engine", "store"),
+    [("postgresql", "duckdb"), ("postgresql", "postgresql"), ("duckdb", "duckdb"), ("sqlite", "duckdb")],
+    indirect=["store"],
+)
+def test_after_any_changes_a_refreshed_mart_answers_any_query_as_its_source_does(db, request, tmp_path, engine, store):
+    rng, typed = random.Random(engine), engine != "sqlite"
+    script = f"{LEDGER} INSERT INTO ledger VALUES {', '.join(a_row(rng, key) for key in range(60))}"
+    ann, url = owner_of(request, tmp_path, engine, script)
+    kept = "SELECT * FROM ledger WHERE n IS NULL OR n <> 0"
+    pk = build(ann, "m", kept, "data", key_columns=["id"], change_column="seen")
+    places = 10 if typed else 4  # SQLite's own decimals are floats
+    for key in range(60, 63):
+        for sql in ["SELECT * FROM {}", *(a_query(rng, typed) for _ in range(7))]:
+            ours = run_query(ann, "@marts", sql.format("m"))
+            theirs = run_query(ann, "data", sql.format(f"({kept}) AS m"))
+            assert values_of(ours, places) == values_of(theirs, places), sql
+        change(
+            url,
+            f"DELETE FROM ledger WHERE {a_condition(rng, typed)} AND n = 1;"
+            f" INSERT INTO ledger VALUES {a_row(rng, key)};"
+            f" UPDATE ledger SET n = n - 1, price = -price WHERE {a_condition(rng, typed)}",
+        )
+        assert refresh(ann, pk).summary == "Incremental refresh."
+
+
+CALLS = """
+CREATE TABLE calls (id int, fee money, wait interval, made timestamptz, born date, doc jsonb, tags text[], ring time);
+INSERT INTO calls VALUES
+  (1, 1234.5, '1 day 2 hours', '1998-01-01 00:00+00', '0044-03-15 BC', '{"a": "한"}', '{x,y}', '24:00'),
+  (2, -0.25, '-1 year -2 mons +3 days -04:05:06.5', '1998-03-01 00:00+00', 'infinity', '"b"', '{}', '09:30'),
+  (3, 10, '00:45', '1998-03-01 23:30-05', '2025-06-01', NULL, NULL, NULL),
+  (4, NULL, NULL, NULL, NULL, NULL, NULL, NULL);
 """
-KEPT = {
-    "SELECT max(id), max(serial) FROM m": [[9007199254740993, 9007199254740993]],
-    "SELECT code, count(*) FROM m GROUP BY 1 ORDER BY 1": [["007", 3], ["7", 1]],
-    "SELECT count(*) FROM m WHERE paid = true": [[2]],
-    "SELECT count(*) FROM m WHERE day BETWEEN '2024-02-01' AND '2024-02-29'": [[1]],
-}
-EXACT = {
-    "SELECT sum(price) FROM m WHERE code = '007' AND price > 0": [[0.3]],
-    "SELECT sum(price) FROM m WHERE code = '007'": [[0]],
-    "SELECT code FROM m WHERE price > 0 GROUP BY 1 HAVING sum(price) = 0.3": [["007"]],
-    "SELECT price * 3 FROM m WHERE price = 0.1": [[0.3]],
-    "SELECT avg(price) FROM m WHERE code = '007' AND price > 0": [[0.15]],
-    "SELECT price / 4 FROM m WHERE id = 4": [[2.5]],
-    "SELECT sum(price), sum(id) FROM m": [[10, 9007199254741002]],
-    "SELECT sum(price) FROM m WHERE id = 0": [[None]],
-    "WITH t AS (SELECT price AS p FROM m WHERE code = '007') SELECT sum(p) FROM t": [[0]],
-    "SELECT sum(price) OVER (ORDER BY price) FROM m WHERE code = '007' AND price > 0": [[0.1], [0.3]],
-}
+SAME = [
+    "SELECT id, fee, made, doc, tags, ring FROM {} ORDER BY id",
+    "SELECT sum(fee) FROM {} WHERE made BETWEEN '1998-01-01' AND '1998-03-01'",
+    "SELECT id FROM {} WHERE born < '0001-01-01' OR born > '9999-01-01' ORDER BY id",
+    "SELECT CAST(made AS date), doc ->> 'a' FROM {} ORDER BY id",
+    "SELECT '한', sum(wait), sum(fee) AS fees FROM {} WHERE id <> 2",
+    "SELECT sum(wait) FROM {} WHERE id > 3",
+    "SELECT TIMESTAMP '2000-01-01' + SUM (wait) FILTER (WHERE (id) < 3) FROM {}",
+    "SELECT TIMESTAMP '2000-01-01' + sum(wait) OVER w FROM {} WINDOW w AS (ORDER BY id) ORDER BY id",
+    "SELECT TIMESTAMP '2000-01-01' + sum(sum(wait)) OVER (ORDER BY id) FROM {} GROUP BY id ORDER BY id DESC",
+    "SELECT max(wait), avg(wait) FROM {} WHERE wait > INTERVAL '1 hour'",
+]
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "duckdb", "postgresql"])
-def test_an_embedded_mart_gives_the_figures_that_its_source_does(db, request, tmp_path, engine):
-    ann, _url = owner_of(request, tmp_path, engine, LEDGER)
-    pk = build(ann, "m", "SELECT * FROM ledger", "data", key_columns=["id"], change_column="day")
-    assert refresh(ann, pk).summary == "Incremental refresh."
-    assert {sql: read(ann, sql) for sql in KEPT} == KEPT
-    if engine == "sqlite":  # its decimals are floats already
-        expected = {sql: run_query(ann, "data", sql.replace("FROM m", "FROM ledger")).rows for sql in EXACT}
-    else:
-        expected = EXACT
-    assert {sql: read(ann, sql) for sql in EXACT} == expected
+@pytest.mark.parametrize("zone", ["UTC", "Asia/Seoul"])
+def test_money_intervals_and_zoned_times_keep_their_meaning(db, request, tmp_path, settings, store, zone):
+    settings.TIME_ZONE = zone
+    ann, _url = owner_of(request, tmp_path, "postgresql", CALLS)
+    build(ann, "m", "SELECT * FROM calls", "data")
+    assert {sql: read(ann, sql.format("m")) for sql in SAME} == {
+        sql: run_query(ann, "data", sql.format("calls")).rows for sql in SAME
+    }
+    total = run_query(ann, "@marts", "SELECT sum(fee) AS fees, sum(wait) FROM m WHERE id <> 2")
+    assert total.rows == [["1244.50", "1 day 02:45:00"]]
+    assert total.columns[1].name in ("sum", "sum(wait)")
+
+
+def test_every_engines_spelling_of_an_interval_is_read_alike(db, store):
+    spelt = {"-3 04:05:06.000": -273906, "-1 day, 23:00:00": -3600, "-1 days +02:00:00": -79200, "-0-2": -5184000}
+    with open_store() as opened:
+        opened.begin_staging(["wait"])
+        opened.stage([[text] for text in spelt], [Kind.INTERVAL])
+        found = opened._run(f"SELECT extract(epoch FROM wait) FROM ({opened._typed_rows({'wait': Kind.INTERVAL})}) t")
+        assert [seconds for (seconds,) in found.fetchall()] == list(spelt.values())
+
+
+def test_a_decimal_past_38_digits_is_rounded_with_a_caveat_or_refused(db, request, tmp_path):
+    ann, _url = owner_of(request, tmp_path, "postgresql", "CREATE TABLE t AS SELECT 2::numeric(41, 40) / 3 AS x")
+    pk = build(ann, "m", "SELECT x, round(x, 30) AS fits, 'NaN'::numeric AS odd FROM t", "data")
+    assert run_query(ann, "@marts", "SELECT fits FROM m").caveats == []
+    found = run_query(ann, "@marts", "SELECT x, odd FROM m")
+    assert found.rows == [["0." + "6" * 30 + "7", "NaN"]]
+    assert found.caveats == ["The mart could not keep every digit of these decimals: odd, x."]
+    marts.change_mart(ann, pk, sql="SELECT x * 1e50 AS x FROM t")
+    assert run_jobs()[0].error_code == "inexact_number"
+
+
+def test_sqlites_values_decide_a_columns_type(db, request, tmp_path):
+    script = """
+        CREATE TABLE t (price DECIMAL(9, 2), seen DATETIME, day DATE, mixed);
+        INSERT INTO t VALUES (0.1, '1998-03-01T00:00', '1998-02-30', 1), (0.2, '1998-03-01', '1998-03-01', 'x');
+    """
+    ann, _url = owner_of(request, tmp_path, "sqlite", script)
+    pk = build(ann, "m", "SELECT *, price / 3 AS third, date(seen) AS seen_on FROM t", "data")
+    kinds = [column.kind for column in marts.show(ann, pk).columns]
+    assert kinds == ["decimal", "timestamp", "text", "other", "float", "date"]
+    assert read(ann, "SELECT sum(price) FROM m WHERE seen BETWEEN '1998-01-01' AND '1998-03-01'") == [["0.3"]]

@@ -134,7 +134,7 @@ def assert_whole(site, original):
 
 
 def test_a_running_embedded_steward_is_backed_up_privately_and_restored_whole(original, tmp_path):
-    files = dict.fromkeys(["steward.sqlite3", "marts.sqlite3", "secret_key"], 0o600)
+    files = dict.fromkeys(["steward.sqlite3", f"mart-{b'sales'.hex()}.duckdb", "secret_key"], 0o600)
     assert modes(original.backup) == files | {"backup": 0o700}
     site = Installation(tmp_path / "home")
     assert "File exists" in follow("Restore an embedded Steward", site, original.backup, check=False)

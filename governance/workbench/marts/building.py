@@ -8,7 +8,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog.engines import engine_for
-from catalog.errors import Cancelled, Invalid
+from catalog.errors import Cancelled
 from catalog.kinds import Kind
 from catalog.models import Revision
 from governance import approvals, audit
@@ -50,45 +50,20 @@ class Build:
 
     @property
     def basis(self) -> str:
-        """A change to any of these makes the next refresh a full one."""
+        """While these stay the same, a refresh can tell which rows have changed."""
         mart, origin = self.mart, engine_for(self.policy.source.url).location
         return digest([mart.sql, mart.key_columns, mart.change_column, sorted(self.fingerprint.items()), origin])
 
-    def merge_changes(self) -> bool:
-        """Return False, having changed nothing, if only a full refresh will do."""
-        mart = self.mart
-        if mart.table is None or mart.watermark is None or mart.basis != self.basis:
-            return False
-        layout = listing.layout_of(mart.table)
-        change = mart.change_column
-        sql, placeholders = increments.changed_since(mart.sql, self.policy, change, layout[change], mart.watermark)
-        staged = self._stage(sql, mart.watermark, list(layout), placeholders=placeholders)
-        fits = all(kind in staged.shapes[name].fitting for name, kind in layout.items())
-        if not (fits and self.store.takes(mart.name, layout)):
-            return False
-        self._require_keys(layout)
-        self.store.lock(mart.name)
-        self.store.upsert(mart.name, layout, mart.key_columns)
-        if (rows := self.store.count(mart.name)) > settings.STEWARD_MART_ROWS:
-            message = _("The mart would have more than %(limit)d rows, which is the limit. Narrow it with a filter.")
-            raise Invalid(message % {"limit": settings.STEWARD_MART_ROWS}, code="too_many_rows")
-        with self.work.committing():
-            mart = self._locked()
-            listing.add_caveats(mart, self.store)
-            mart.rows, mart.changed_rows = rows, staged.count
-            self._save(mart, staged)
-            self._commit(mart, in_any_language(lambda: _("Incremental refresh.")))
-        return True
-
-    def rebuild(self) -> None:
-        staged = self._stage(self.mart.sql, None)
+    def run(self) -> None:
+        staged = self._stage()
         layout = {name: shape.kind for name, shape in staged.shapes.items()}
         origins = zip(layout, self.guarded.output_origins(staged.given), strict=True)
         personal = [name for name, found in origins if any(column.personal_mask for _table, column in found)]
         exposure = exposure_of(self.guarded, self.policy, list(layout), personal)
         self._require_keys(layout)
         self.store.lock(self.mart.name)
-        self.store.replace(self.mart.name, layout)
+        comparable = self.mart.table and self.mart.basis == self.basis
+        changed_rows = self.store.replace(self.mart.name, layout, self.mart.key_columns if comparable else ())
         if self.mart.table and self.mart.exposure != exposure:
             # The store commits just before we do. Were we to die between, the new rows must not pass for the old.
             with self.work.committing():
@@ -97,30 +72,28 @@ class Build:
             mart = self._locked()
             changed = mart.exposure != exposure
             mart.fingerprint, mart.exposure, mart.level = self.fingerprint, exposure, exposure["level"]
-            mart.rows, mart.changed_rows, mart.rebuilt_at = staged.count, None, timezone.now()
+            mart.rows, mart.changed_rows = staged.count, changed_rows
             listing.enlist(mart, self.store, layout)
             self._save(mart, staged)
             if changed:
                 self._review_sharing(mart, exposure)
-            self._commit(mart, in_any_language(lambda: _("Full refresh.")))
+            self._commit(mart)
 
-    def _stage(self, sql: str, watermark: Any, names: list[str] | None = None, **options: Any) -> Staged:
-        mart, count = self.mart, 0
+    def _stage(self) -> Staged:
+        mart, count, watermark = self.mart, 0, None
         with stream_query(
             self.work.actor,
             self.policy.source.name,
-            sql,
+            mart.sql,
             max_rows=settings.STEWARD_MART_ROWS,
             cancellation=self.work.cancellation,
-            **options,
         ) as stream:
             if stream.fingerprint != self.fingerprint:
                 raise access_changed()
             given = [column.name for column in stream.columns]
-            if names is None:
-                names = column_names(given)
-                if mart.incremental:
-                    increments.check_result(mart, given, names, self.guarded, self.policy)
+            names = column_names(given)
+            if mart.incremental:
+                increments.check_result(mart, given, names)
             shapes = dict(zip(names, self._shapes(stream), strict=True))
             self.store.begin_staging(names)
             for rows in stream.batches():
@@ -128,7 +101,7 @@ class Build:
                 for name, cells in columns.items():
                     shapes[name].see(cells)
                 written = {name: Kind.OTHER if self._untyped else shape.kind for name, shape in shapes.items()}
-                self.store.stage(columns, list(written.values()))
+                self.store.stage(rows, list(written.values()))
                 if change := mart.change_column:
                     watermark = increments.latest([watermark, *columns[change]], written[change])
                 count += len(rows)
@@ -158,6 +131,8 @@ class Build:
 
     def _save(self, mart: Mart, staged: Staged) -> None:
         mart.watermark, mart.basis, mart.refreshed_at = staged.watermark, self.basis, timezone.now()
+        if mart.changed_rows is None:
+            mart.rebuilt_at = mart.refreshed_at
         mart.save()
 
     def _review_sharing(self, mart: Mart, exposure: Exposure) -> None:
@@ -166,9 +141,10 @@ class Build:
             sharing.make_private(self.work.actor, mart, Cause.WIDER)
         approvals.close(self.work.actor, pending(mart.pk))
 
-    def _commit(self, mart: Mart, summary: str) -> None:
-        self.work.finish(summary)
-        details = {"rows": mart.rows, "incremental": mart.changed_rows is not None}
+    def _commit(self, mart: Mart) -> None:
+        incremental = mart.changed_rows is not None
+        self.work.finish(in_any_language(lambda: _("Incremental refresh.") if incremental else _("Full refresh.")))
+        details = {"rows": mart.rows, "incremental": incremental}
         audit.record(self.work.actor, audit.Event.MART_BUILT, mart, source_id=mart.source_id, **details)
         self.store.commit()
 
@@ -181,9 +157,7 @@ def refresh_job(work: Work) -> None:
     policy = access.policy(mart.source.name)
     guarded = guard(mart.sql, policy)
     with open_store() as store:
-        build = Build(work, mart, store, policy, guarded, access.fingerprint(guarded.tables))
-        if not (mart.incremental and build.merge_changes()):
-            build.rebuild()
+        Build(work, mart, store, policy, guarded, access.fingerprint(guarded.tables)).run()
 
 
 def sweep_job(work: Work) -> None:

@@ -19,7 +19,7 @@ from governance.guard import guard
 from governance.mart_store import require_store, store_url
 from governance.models import Role, User
 from governance.workbench import jobs, pipelines, timetable
-from governance.workbench.marts import increments, listing, notices, sharing
+from governance.workbench.marts import listing, notices, sharing
 from governance.workbench.marts.locking import lock, lock_own, pending, running
 from governance.workbench.marts.reading import REFRESH, visible
 from governance.workbench.marts.shapes import NAME_BYTES
@@ -28,7 +28,7 @@ from governance.workbench.models.marts import Cause, Mart
 SWEEP = "mart_sweep"
 MAX_MARTS = 50  # for each owner
 DESCRIPTION_CHARS = 1000
-_NAME = re.compile(r"(?!sqlite_|pg_|pragma_|dbstat)[^\W\d_]\w*")
+_NAME = re.compile(r"(?!sqlite_|pg_)[^\W\d_]\w*")
 _WENT_WITH: dict[type, Cause] = {User: Cause.OWNER_DELETED, Source: Cause.SOURCE_DELETED}
 _EDITED = ("description", "sql", "key_columns", "change_column")
 
@@ -101,7 +101,7 @@ def change_mart(actor: Actor, pk: int, *, schedule: str | None = None, **fields:
 
 
 def refresh_mart(actor: Actor, pk: int, *, full: bool = False) -> jobs.Job:
-    """Return the refresh that is under way, or else a new one. `full` makes an incremental mart read every row."""
+    """Return the refresh that is under way, or else a new one. `full` makes an incremental mart write every row."""
     actor = _counted(actor)
     with transaction.atomic():
         mart = lock_own(actor, pk)
@@ -186,6 +186,4 @@ def _check_query(actor: Actor, mart: Mart, source: str) -> None:
     guarded = guard(mart.sql, policy)
     if not guarded.tables:
         raise Invalid(_("A mart's query must read at least one table."), code="no_input")
-    if mart.incremental:
-        increments.check_query(mart.sql, guarded, policy, mart.change_column)
     mart.source_id, mart.level = policy.source.id, guarded.level

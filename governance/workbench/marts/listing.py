@@ -47,20 +47,8 @@ def _store_source(store: Store) -> Source:
     return source
 
 
-def add_caveats(mart: Mart, store: Store) -> None:
-    """Changed rows can bring a column its first fraction."""
-    for column in Column.objects.filter(table=mart.table_id, comment=""):
-        if caveat := store.caveat(column.name, Kind(column.kind)):
-            column.comment = caveat
-            column.save(update_fields=["comment"])
-
-
 def unlist(mart: Mart) -> None:
     """Close it to everyone. What was stored from it stays withheld, as no later table has this one's id."""
     if table := Table.objects.filter(pk=mart.table_id or 0).first():
         table.delete()
     mart.table = None
-
-
-def layout_of(table: Table) -> dict[str, Kind]:
-    return {name: Kind(kind) for name, kind in table.columns.values_list("name", "kind")}

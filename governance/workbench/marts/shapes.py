@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Sequence, Set
 from dataclasses import dataclass
+from datetime import date
 from typing import Any
 
 from catalog.engines import ResultColumn
@@ -11,10 +12,10 @@ from governance.guard.lineage import Origin
 
 NAME_BYTES = 63  # PostgreSQL would cut a longer one
 _SYSTEM_COLUMNS = frozenset({"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"})
-_DATE = r"\d{4}-(0[1-9]|1[0-2])-(0[1-9]|[12]\d|3[01])"
-_TIME = r"\d\d:\d\d(:\d\d(\.\d+)?)?"
+_TIME = r"(([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?|24:00:00)"
 
 Test = Callable[[Any], object]
+Fitting = list[tuple[Kind, Test]]
 
 
 def column_names(given: Sequence[str]) -> list[str]:
@@ -50,24 +51,52 @@ def _is_float(value: Any) -> bool:
     return type(value) is float or value in ("Infinity", "-Infinity")
 
 
+def _fits_float(value: Any) -> bool:
+    return _is_float(value) or (type(value) is int and float(value) == value)
+
+
+def _is_decimal(value: Any) -> bool:
+    """Whether it is short enough to have been written, and is not what a float's arithmetic left."""
+    return type(value) is int or (
+        type(value) is float and "e" not in repr(value) and value == round(value, 10) == float(f"{value:.15g}")
+    )
+
+
 def _written(pattern: str) -> Test:
     matches = re.compile(pattern, re.ASCII).fullmatch
     return lambda value: isinstance(value, str) and matches(value)
 
 
-_BY_VALUE: dict[Kind, Test] = {
-    Kind.INTEGER: _is_integer,
-    Kind.DECIMAL: lambda value: type(value) in (int, float),
-    Kind.FLOAT: _is_float,
-    Kind.TEXT: lambda value: isinstance(value, str),
-    Kind.OTHER: _anything,
-}
-_BY_ORIGIN: dict[Kind, Test] = {
-    Kind.DATE: _written(_DATE),
-    Kind.TIMESTAMP: _written(f"{_DATE}([ T]{_TIME})?"),
-    Kind.TIME: _written(_TIME),
-    Kind.BYTES: _written(r"\\x([0-9a-f]{2})*"),
-    Kind.BOOLEAN: lambda value: type(value) is int and value in (0, 1),
+def _dated(rest: str) -> Test:
+    is_written = _written(r"\d{4}-\d\d-\d\d" + rest)
+
+    def fits(value: Any) -> object:
+        try:
+            return is_written(value) and date.fromisoformat(value[:10])
+        except ValueError:  # such as 30 February
+            return False
+
+    return fits
+
+
+_TIMES = [(Kind.TIME, _written(_TIME))]
+_DATES = [(Kind.DATE, _dated("")), (Kind.TIMESTAMP, _dated(f"([ T]{_TIME})?"))]
+_BY_VALUE: Fitting = [
+    (Kind.INTEGER, _is_integer),
+    (Kind.FLOAT, _fits_float),
+    (Kind.DECIMAL, _is_decimal),
+    (Kind.TEXT, lambda value: isinstance(value, str)),
+    (Kind.OTHER, _anything),
+]
+_BY_HINT: dict[Kind, Fitting] = {
+    Kind.DECIMAL: [(Kind.DECIMAL, _is_decimal)],
+    Kind.FLOAT: [(Kind.FLOAT, _is_float)],
+    Kind.TEXT: [(Kind.TEXT, lambda value: isinstance(value, str))],
+    Kind.DATE: _DATES,
+    Kind.TIMESTAMP: _DATES,  # date() of one is a date
+    Kind.TIME: _TIMES,
+    Kind.BYTES: [(Kind.BYTES, _written(r"\\x([0-9a-f]{2})*"))],
+    Kind.BOOLEAN: [(Kind.BOOLEAN, lambda value: type(value) is int and value in (0, 1))],
 }
 
 
@@ -75,33 +104,34 @@ _BY_ORIGIN: dict[Kind, Test] = {
 class Shape:
     """The kinds that all of a column's values so far fit, the best first."""
 
-    fitting: dict[Kind, Test]
+    fitting: Fitting
 
     @classmethod
     def declared(cls, kind: Kind) -> "Shape":
         """For an engine that types its columns. A store's type may be narrower than the engine's."""
         if kind is Kind.INTEGER:
-            return cls({kind: _is_integer, Kind.DECIMAL: _anything})
-        if kind is Kind.TIME:
-            return cls({kind: _BY_ORIGIN[kind], Kind.TEXT: _anything})
-        return cls({kind: _anything})
+            return cls([(kind, _is_integer), (Kind.DECIMAL, _anything)])
+        if kind is Kind.TIME:  # MySQL's can be a duration, and others' can have a zone
+            return cls([*_TIMES, (Kind.INTERVAL, _written(r"-?\d+:\d\d:\d\d(\.\d+)?")), (Kind.TEXT, _anything)])
+        return cls([(kind, _anything)])
 
     @classmethod
     def open(cls, column: ResultColumn, origins: Set[Origin]) -> "Shape":
         """For one that types only values. The stored columns behind them tell a date from other text."""
-        tests = {kind: _BY_VALUE[kind] for kind in (Kind.INTEGER, Kind.FLOAT, Kind.DECIMAL, Kind.TEXT, Kind.OTHER)}
         kinds = {stored.kind for _table, stored in origins}
         hint = kinds.pop() if len(kinds) == 1 else Kind.OTHER
         if hint is Kind.BOOLEAN and not any(stored.name == column.name for _table, stored in origins):
             hint = Kind.OTHER  # a sum of flags can be 0 or 1 by chance
-        if test := _BY_ORIGIN.get(hint):
-            return cls({hint: test} | tests)
-        return cls(tests if hint not in tests or hint is Kind.OTHER else {hint: tests[hint]} | tests)
+        return cls.hinted(hint)
+
+    @classmethod
+    def hinted(cls, hint: Kind) -> "Shape":
+        return cls([*_BY_HINT.get(hint, []), *_BY_VALUE])
 
     def see(self, cells: Sequence[Any]) -> None:
         values = [cell for cell in cells if cell is not None]
-        self.fitting = {kind: fits for kind, fits in self.fitting.items() if all(map(fits, values))}
+        self.fitting = [(kind, fits) for kind, fits in self.fitting if all(map(fits, values))]
 
     @property
     def kind(self) -> Kind:
-        return next(iter(self.fitting))
+        return self.fitting[0][0]

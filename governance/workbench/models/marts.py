@@ -57,7 +57,7 @@ class Mart(models.Model):
     rows = models.BigIntegerField(null=True)
     changed_rows = models.BigIntegerField(null=True)  # by the last refresh, if that was incremental
     watermark = models.JSONField(null=True)  # a stored value: the latest in the change column
-    basis = models.CharField(max_length=32, blank=True)  # a hash of all that must hold for the watermark to be used
+    basis = models.CharField(max_length=32, blank=True)  # a hash of what must hold for two builds to be compared
     refreshed_at = models.DateTimeField(null=True)
     rebuilt_at = models.DateTimeField(null=True)  # the last full refresh
     closed_for = models.CharField(max_length=16, blank=True)  # a `Cause`, while it has no table

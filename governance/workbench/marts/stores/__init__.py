@@ -5,14 +5,12 @@ from contextlib import AbstractContextManager
 from catalog.engines import engine_name
 from governance.mart_store import require_store
 from governance.workbench.marts.stores.base import Store
+from governance.workbench.marts.stores.duckdb import DuckDBStore
 from governance.workbench.marts.stores.postgresql import PostgreSQLStore
-from governance.workbench.marts.stores.sqlite import SQLiteStore
 
 __all__ = ["Store", "open_store"]
 
-_STORES: dict[str, type[Store]] = {store.engine: store for store in (SQLiteStore, PostgreSQLStore)}
 
-
-def open_store() -> AbstractContextManager["Store"]:
+def open_store() -> AbstractContextManager[Store]:
     url = require_store()
-    return _STORES[engine_name(url)].open(url)
+    return DuckDBStore.open() if engine_name(url) == DuckDBStore.engine else PostgreSQLStore.open(url)

@@ -1,19 +1,38 @@
-"""The shared store: one schema of a PostgreSQL database. Cells are staged as text, and cast on the way in."""
+"""The shared store: one schema of a PostgreSQL database."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from typing import Any, Self
 
 from django.conf import settings
-from django.utils.translation import gettext as _
 
 from catalog.engines import engine_for
+from catalog.engines.base import quote_name
 from catalog.engines.postgresql import DEFAULTS
-from catalog.errors import Invalid, StewardError
+from catalog.errors import StewardError
 from catalog.kinds import Kind
 from governance.mart_store import SCHEMA
-from governance.workbench.marts.stores.base import STAGED, Store, as_json, unwritable
+from governance.workbench.marts.stores.base import (
+    NEW,
+    OLD,
+    SAME_ROW,
+    STAGED,
+    Layout,
+    Store,
+    same_key,
+    unstorable,
+    unwritable,
+)
 
+_TYPES = {kind: kind.value for kind in Kind} | {
+    Kind.INTEGER: "int8",
+    Kind.DECIMAL: "numeric",
+    Kind.FLOAT: "float8",
+    Kind.BOOLEAN: "bool",
+    Kind.BYTES: "bytea",
+    Kind.JSON: "jsonb",
+    Kind.OTHER: "text",
+}
 _COLUMNS = """
 SELECT attname, typname FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid
 WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
@@ -23,16 +42,6 @@ WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped ORDER BY at
 class PostgreSQLStore(Store):
     engine = "postgresql"
     schema = SCHEMA
-    staged_type = "text"
-    types = {kind: kind.value for kind in Kind} | {
-        Kind.INTEGER: "int8",
-        Kind.DECIMAL: "numeric",
-        Kind.FLOAT: "float8",
-        Kind.BOOLEAN: "bool",
-        Kind.BYTES: "bytea",
-        Kind.JSON: "jsonb",
-        Kind.OTHER: "text",
-    }
 
     @classmethod
     @contextmanager
@@ -51,8 +60,7 @@ class PostgreSQLStore(Store):
                 store._make_schema()
                 yield store
         except psycopg.DataError as error:
-            message = _("The mart store cannot hold one of the values (%(cause)s). Cast or clean it in the SQL.")
-            raise Invalid(message % {"cause": type(error).__name__}, code="unstorable_value") from None
+            raise unstorable(type(error).__name__) from None
         except psycopg.Error as error:
             raise unwritable(type(error).__name__) from None
 
@@ -63,18 +71,6 @@ class PostgreSQLStore(Store):
             self._run(f"CREATE SCHEMA {SCHEMA}")
         self.commit()
 
-    def stage(self, columns: Mapping[str, Sequence[Any]], kinds: Sequence[Kind]) -> None:
-        written = [
-            [
-                as_json(cell) if cell is not None and (kind is Kind.JSON or isinstance(cell, list | dict)) else cell
-                for cell in cells
-            ]
-            for cells, kind in zip(columns.values(), kinds, strict=True)
-        ]
-        with self._connection.cursor().copy(f"COPY {STAGED} FROM STDIN") as copy:
-            for row in zip(*written, strict=True):
-                copy.write_row(row)
-
     def lock(self, name: str) -> None:
         self._run("BEGIN")
         self._connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [self._table(name)])
@@ -83,8 +79,35 @@ class PostgreSQLStore(Store):
         listed = self._connection.execute("SELECT tablename FROM pg_tables WHERE schemaname = %s", [SCHEMA])
         return [name for (name,) in listed]
 
-    def _stored_types(self, name: str) -> list[tuple[str, str]]:
-        return list(self._connection.execute(_COLUMNS, [self._table(name)]))
+    def replace(self, name: str, layout: Layout, keys: Sequence[str] = ()) -> int | None:
+        table, rows, types = self._table(name), self._typed_rows(layout), self._types(layout)
+        if list(self._connection.execute(_COLUMNS, [table])) != types:
+            self.drop(name)
+            self._run(f"CREATE TABLE {table} AS {rows}")
+            return None
+        # Unlike dropping the table, deleting its rows neither waits for readers nor makes them wait.
+        if not keys:
+            self._run(f"DELETE FROM {table}; INSERT INTO {table} {rows}")
+            return None
+        self._run(f"CREATE TEMPORARY TABLE {NEW} AS {rows}; ANALYZE {NEW}")
+        changes, old, paired = self._count_changes(table, NEW, keys), f"{table} AS {OLD}", same_key(keys)
+        self._run(f"DELETE FROM {old} WHERE NOT EXISTS (SELECT FROM {NEW} WHERE {paired} AND {SAME_ROW})")
+        self._run(f"INSERT INTO {table} SELECT * FROM {NEW} WHERE NOT EXISTS (SELECT FROM {old} WHERE {paired})")
+        return changes
 
-    def _typed(self, column: str, kind: Kind) -> str:
-        return f"CAST({column} AS {self.types[kind]})"
+    def drop(self, name: str) -> None:
+        self._run(f"DROP TABLE IF EXISTS {self._table(name)}")
+
+    def commit(self) -> None:
+        self._run("COMMIT")
+
+    def type_of(self, column: str, kind: Kind) -> str:
+        return _TYPES[kind]
+
+    def _append(self, rows: Iterable[Sequence[str | None]]) -> None:
+        with self._connection.cursor().copy(f"COPY {STAGED} FROM STDIN") as copy:
+            for row in rows:
+                copy.write_row(row)
+
+    def _table(self, name: str) -> str:
+        return f"{SCHEMA}.{quote_name(name)}"
