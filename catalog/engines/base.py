@@ -28,6 +28,7 @@ class GuardedQuery:
     compared_types: frozenset[str] = frozenset()  # as declared, of the columns that it does more with than output
     # The guard gives each table its schema. Without this, an adapter may leave the session with no default one.
     has_bare_tables: bool = False
+    fields: frozenset[str] = frozenset()  # each written as `value.name`, which must not turn out to be a call
 
 
 @dataclass(frozen=True)
@@ -99,11 +100,27 @@ class FoundTable:
 
 
 @dataclass(frozen=True)
+class OwnType:
+    """A type that was made in the source, such as an enum or a domain. It is stored as JSON, without any values."""
+
+    declared: str  # as SQL, with its schema
+    schema: str
+    name: str
+    bare: bool  # the source finds it without its schema
+    columns: Sequence[Sequence[str]]  # each schema, table and column that holds it; none are listed for an extension's
+    is_table: bool = False  # the type of a table's rows
+    parts: Sequence[str] = ()  # the types that it is made of, as declared
+    fields: Sequence[str] = ()
+    calls: Sequence[str] = ()  # what its checks and casts run that may do more than compute, as `schema.name` if made
+
+
+@dataclass(frozen=True)
 class Schema:
     """What a source holds right now."""
 
     default_schema: str
     tables: list[FoundTable]
+    types: list[OwnType] = field(default_factory=list)
 
 
 @dataclass(frozen=True)

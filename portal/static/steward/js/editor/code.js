@@ -7,7 +7,7 @@ const DuckDB = cm.SQLDialect.define({
   keywords: `${cm.PostgreSQL.spec.keywords} qualify pivot unpivot asof positional anti semi exclude try_cast`,
   types: `${cm.PostgreSQL.spec.types} hugeint tinyint ubigint uinteger struct map`,
 });
-// As Steward's sessions read it: "a" is a name, and a backslash escapes nothing.
+// Wherever the guard lets double quotes pass, they make a name.
 const MySQL = cm.SQLDialect.define({ ...cm.MySQL.spec, doubleQuotedStrings: false, identifierQuotes: '"`' });
 // By sqlglot's names for them.
 const DIALECTS = { postgres: cm.PostgreSQL, duckdb: DuckDB, sqlite: cm.SQLite, ansimysql: MySQL, oracle: cm.PLSQL };

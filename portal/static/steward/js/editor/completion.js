@@ -1,18 +1,19 @@
 import { syntaxTree } from "../../vendor/codemirror.js";
 import { columnsOf, tablesOf } from "./catalog.js";
 
-const NAME = String.raw`(?:"[^"\n]+"|[\p{L}_][\p{L}\p{N}_$]*)`;
+// \x60 is MySQL's backtick.
+const NAME = String.raw`(?:"[^"\n]+"|\x60[^\x60\n]+\x60|[\p{L}_][\p{L}\p{N}_$]*)`;
 const PATH = String.raw`${NAME}(?:\.${NAME})*`;
 // The alias is only looked at, as it may be the JOIN that starts the next match.
 const MENTION = new RegExp(String.raw`(?:\bfrom|\bjoin|,)\s*(${PATH})(?=(?:\s+(?:as\s+)?(${NAME}))?)`, "giu");
-const TYPING = new RegExp(String.raw`(?:(${PATH})\.)?("?[\p{L}\p{N}_$]*)$`, "u");
+const TYPING = new RegExp(String.raw`(?:(${PATH})\.)?(["\x60]?[\p{L}\p{N}_$]*)$`, "u");
 const WORD = /^[\p{L}\p{N}_$]*$/u;
 const TABLES_READ = 20; // whose columns are offered at once
 
 const indexes = new WeakMap();
 
 function bare(name) {
-  return name.replaceAll('"', "").toLowerCase();
+  return name.replaceAll(/["`]/g, "").toLowerCase();
 }
 
 function indexOf(tables) {
@@ -31,8 +32,9 @@ function indexOf(tables) {
 function option({ name, sql }, more) {
   const apply = (view, _, from, to) => {
     // An opening quote that was typed, and the closing one that came with it, are part of what is replaced.
-    const quoted = view.state.sliceDoc(from - 1, from) === '"';
-    const end = quoted && view.state.sliceDoc(to, to + 1) === '"' ? to + 1 : to;
+    const before = view.state.sliceDoc(from - 1, from);
+    const quoted = before === '"' || before === "`";
+    const end = quoted && view.state.sliceDoc(to, to + 1) === before ? to + 1 : to;
     const start = quoted ? from - 1 : from;
     const changes = { from: start, to: end, insert: sql };
     view.dispatch({ changes, selection: { anchor: start + sql.length }, userEvent: "input.complete" });
@@ -64,7 +66,7 @@ export function catalogCompletion(source) {
   async function complete({ state, pos, explicit }) {
     if (/String|Comment|Number/.test(syntaxTree(state).resolveInner(pos, -1).name)) return null;
     const [, qualifier, typed] = state.sliceDoc(Math.max(pos - 200, 0), pos).match(TYPING);
-    const word = typed.replace(/^"/, "");
+    const word = typed.replace(/^["`]/, "");
     if (!qualifier && !word && !explicit) return null;
     const tables = await tablesOf(source);
     const { named, options } = indexOf(tables);
