@@ -21,6 +21,7 @@ from governance.actors import require_role
 from governance.audit import Event, reading
 from governance.audit.showing import Showing
 from governance.gateway import QueryResult
+from governance.mart_masks import SOME_ROWS, shown_masks
 from governance.models import AuditRecord, Role, User
 from governance.periods import Period
 from governance.pii.columns import listed_columns
@@ -78,10 +79,10 @@ def get_pii_columns(context: ToolContext, source: Words = "") -> QueryResult:
     found: dict[tuple[str, str, str], dict[str, Any]] = {}
     for name, policy in context.access.policies.items():
         for seen in policy.tables.values():
+            masks = shown_masks(policy, seen.table.id)
             for each in (column for column in seen.columns if column.personal_mask):
-                you_see = (
-                    "clear" if each.name not in seen.masked else "mixed" if each.name in seen.personal else "masked"
-                )
+                clear_somewhere = masks.get(each.name) == SOME_ROWS and each.name in seen.personal
+                you_see = "clear" if each.name not in masks else "mixed" if clear_somewhere else "masked"
                 found[name, policy.source.short_name(seen.table), each.name] = {"you_see": you_see}
     known = set(context.access.policies)
     if context.actor.has_role(Role.STEWARD):
@@ -113,9 +114,10 @@ def get_access_policies(
         return _policies_of(context, user, source)
     # Neither hidden columns nor the filter's text, which may name what the user cannot see.
     rows = [
-        [home.name, home.short_name(seen.table), len(seen.columns), ", ".join(sorted(seen.masked)), seen.filtered]
+        [home.name, home.short_name(seen.table), len(seen.columns), ", ".join(sorted(masks)), seen.filtered]
         for home in context.sources(source)
         for seen in context.access.policy(home.name).tables.values()
+        for masks in [shown_masks(context.access.policy(home.name), seen.table.id)]
     ]
     return listing(context, ["source", "table", "columns", "masked", "rows_filtered"], rows, levels=())
 

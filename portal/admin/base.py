@@ -130,7 +130,7 @@ class StewardAdmin(ModelAdmin):
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         obj = self._object(request, object_id)
-        records = history.records_about(actor(request), obj, [inline.model for inline in self.inlines])
+        records = history.records_about(obj, [inline.model for inline in self.inlines])
         listed = Paginator(records, 20).get_page(request.GET.get("page"))
         entries = history.entries(actor(request), listed)
         return self.page(request, "history", title=obj, opts=self.opts, original=obj, listed=listed, entries=entries)

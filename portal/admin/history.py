@@ -19,6 +19,7 @@ class Entry:
     record: AuditRecord
     changes: list[tuple[str, str, str]]  # a field, before and after
     facts: list[tuple[str, str]]
+    readable: bool = True  # otherwise only its time, event and actor may be shown
 
     @classmethod
     def of(cls, record: AuditRecord) -> "Entry":
@@ -35,8 +36,9 @@ class Entry:
 
 
 def entries(actor: Actor, records: Iterable[AuditRecord]) -> list[Entry]:
-    showing = Showing(actor)
-    return [Entry.of(showing.record(record)) for record in records]
+    showing, records = Showing(actor), list(records)
+    readable = set(visible_records(actor).filter(pk__in=[each.pk for each in records]).values_list("pk", flat=True))
+    return [Entry.of(showing.record(each)) if each.pk in readable else Entry(each, [], [], False) for each in records]
 
 
 def event_label(record: AuditRecord) -> str:
@@ -51,11 +53,11 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def records_about(actor: Actor, obj: Model, parts: Collection[type[Model]]) -> QuerySet[AuditRecord]:
-    """Those of its `parts` too, such as a table's columns, which are edited on its page."""
+def records_about(obj: Model, parts: Collection[type[Model]]) -> QuerySet[AuditRecord]:
+    """Those of its `parts` too, such as a table's columns, which are edited on its page. Show them by `entries`."""
     about = Q(object_type=obj._meta.label_lower, object_id=str(obj.pk))
     for relation in obj._meta.related_objects:
         if (model := relation.field.model) in parts:
             ids = model._default_manager.filter(**{relation.field.name: obj}).values(text=Cast("pk", CharField()))
             about |= Q(object_type=model._meta.label_lower, object_id__in=ids)
-    return visible_records(actor).filter(about)
+    return AuditRecord.objects.filter(about)

@@ -8,6 +8,7 @@ from governance.periods import Period
 from governance.workbench import marts
 from governance.workbench.browsing import Browser
 from tests.marts.conftest import build, read, share
+from tests.support.asking import command
 
 
 @pytest.fixture
@@ -46,3 +47,8 @@ def test_its_owner_is_shown_what_readers_get_masked(shop, client):
     for reveal, masked in (([], True), (["email"], False)):
         share(shop, shop.omar, pk, reveal=reveal)
         assert ("Masked for its readers" in client.get(f"/marts/{pk}").text) == masked
+
+
+def test_the_tools_say_that_it_is_masked(shop, contacts):
+    assert "['@marts', 'contacts', 'mail', 'masked']" in str(command(shop.mina, "get_pii_columns"))
+    assert "['@marts', 'contacts', 3, 'mail, region'" in str(command(shop.mina, "get_access_policies"))
