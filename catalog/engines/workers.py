@@ -168,12 +168,23 @@ class Pool:
         finally:
             with self._changed:
                 self._busy.remove(worker)
-                if kept := worker.ready and not worker.stopped_for and worker.used[MEMORY] < SMALL_MB:
-                    worker.used_at = time.monotonic()
-                    self._idle.append(worker)
-                    self._changed.notify()
-            if not kept:
+            if worker.ready and not worker.stopped_for and worker.used[MEMORY] < SMALL_MB:
+                self._keep(worker)
+            else:
                 worker.end()
+                threading.Thread(target=self._start_spare, daemon=True).start()
+
+    def _keep(self, worker: Worker) -> None:
+        worker.used_at, worker.used[DISK] = time.monotonic(), 0
+        with self._changed:
+            self._idle.append(worker)
+            self._changed.notify()
+
+    def _start_spare(self) -> None:
+        """So that the query after a large or stopped one does not wait for a process to start."""
+        with self._starting, suppress(Unavailable):
+            if not self._idle:
+                self._keep(self._start(Cancellation()))
 
     def _take(self, limits: Limits, cancellation: Cancellation) -> Worker:
         """Most queries end sooner than a process starts, so wait a moment first, and start one at a time."""
