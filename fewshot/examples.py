@@ -208,10 +208,10 @@ def _stewarded(actor: Actor) -> Q:
     clearance, sources = actor.user.clearance, snapshot.current().sources.values()
     # A table's level may have been raised since the example was saved.
     raised = [pk for source in sources for pk, each in examples_of(source).items() if each.reading.level > clearance]
-    return Q(source__in=actor.stewarded_sources(), level__lte=clearance) & ~Q(pk__in=raised + _withheld(actor))
+    return Q(source__in=actor.stewarded_sources(), level__lte=clearance) & ~Q(pk__in=raised)
 
 
-def _withheld(actor: Actor) -> list[int]:
+def _withheld(actor: Actor) -> Q:
     """Those that someone else wrote, with values from data that the actor's grants do not show."""
     access, sources = access_of(actor), snapshot.current().sources.values()
     valued = (each for source in sources for each in examples_of(source).values() if each.reading.has_values)
@@ -219,7 +219,7 @@ def _withheld(actor: Actor) -> list[int]:
     # The latest request is its last writer's. One from a workspace file has none: it is configuration, like a metric.
     requests = ApprovalRequest.objects.filter(kind=KIND, object_id__in=unseen).order_by("pk")
     writers = dict(requests.values_list("object_id", "requester"))
-    return [int(pk) for pk, writer in writers.items() if writer != actor.user.pk]
+    return Q(pk__in=[int(pk) for pk, writer in writers.items() if writer != actor.user.pk])
 
 
 def register_rules() -> None:
@@ -229,6 +229,7 @@ def register_rules() -> None:
             Role.STEWARD,
             "source",
             stewarded=_stewarded,
+            withheld=_withheld,
             kept=(*_STATE_FIELDS, "level"),
             validate_for=_validate,
             confidential=lambda example: True,  # its constants are data, and levels change

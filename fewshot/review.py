@@ -18,7 +18,7 @@ from governance.models import ApprovalRequest, Role
 
 
 def _reviewed(reviewer: Actor, request: ApprovalRequest) -> ExampleInfo:
-    example = curation.editable(reviewer, Example).filter(pk=request.object_id).first()
+    example = Example.objects.filter(pk=request.object_id).first()
     if example is None or example.contents != request.payload or example.state != Example.State.DRAFT:
         raise Conflict(_("The example has been changed or deleted since. Reject the request."), code="stale_request")
     return runnable(reviewer, example)
@@ -26,7 +26,8 @@ def _reviewed(reviewer: Actor, request: ApprovalRequest) -> ExampleInfo:
 
 def runnable(reviewer: Actor, example: Example) -> ExampleInfo:
     access = access_of(reviewer)
-    if policy := access.policies.get(example.source.name):
+    readable = curation.editable(reviewer, Example).filter(pk=example.pk).exists()
+    if readable and (policy := access.policies.get(example.source.name)):
         described = describe(example, policy.source)
         if show(access, described, list(described.entities)) != Why.HIDDEN:
             return described

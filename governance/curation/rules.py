@@ -28,6 +28,7 @@ class Rule:
     role: Role = Role.ADMIN  # who may edit; a steward does so only within their own sources
     source: str = ""  # the lookup from this model to its source; that source's stewards may read it
     stewarded: Callable[[Actor], Q] | None = None  # those that a steward reads, if not just their sources'
+    withheld: Callable[[Actor], Q] | None = None  # those that quote data which this person, even an admin, may not read
     confidential: Callable[[Any], bool] | None = None  # if so, only admins read the audit records of its changes
     synced: bool = False  # only sync creates and deletes these
     kept: tuple[str, ...] = ()  # fields that something else writes: a save leaves them as they are stored
@@ -61,6 +62,8 @@ def reading_role(model: type[Model]) -> Role:
 def visible(actor: Actor, model: type[M]) -> QuerySet[M]:
     """Return those that the actor may read in the admin site and its REST twin."""
     everything = model._default_manager.all()
+    if (withheld := rule_for(model).withheld) and actor.user.pk:  # the operator has the database itself
+        everything = everything.exclude(withheld(actor))
     if actor.has_role(Role.ADMIN):
         if lookup := rule_for(model).source:  # the marts' store is nobody's to curate
             return everything.exclude(**{f"{lookup}__in": Source.objects.filter(name=MART_STORE)})

@@ -122,7 +122,14 @@ def test_a_proposed_example_keeps_its_values_from_a_reviewer_without_the_table(t
     assert client.get(admin_url(ApprovalRequest, q="dana")).context["cl"].result_count == whole
     rejected = client_of(team.sam).post(f"/api/v1/approvals/{asked.pk}/reject", {"reason": "No."}, format="json")
     assert ("Dana" in rejected.text) == whole
-    assert "Dana" not in trail_as_read(team.root, client)
+    assert "Dana" not in trail_as_read(team.root, client) + client.get("/api/v1/examples").text
+
+
+def test_a_reviewer_who_may_not_read_an_examples_values_cannot_run_it_by_approving(team):
+    asked = propose_example(team.omar, Example(source=Source.objects.get(), question="Is she there?", sql=SECRET))
+    grant(team.sam, rows="region = 'north'")
+    refusal = client_of(team.sam).post(f"/api/v1/approvals/{asked.pk}/approve", {}, format="json")
+    assert refusal.json()["code"] == "reviewer_lacks_grants"
 
 
 @pytest.mark.parametrize("whole", [False, True])

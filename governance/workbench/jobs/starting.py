@@ -9,7 +9,7 @@ from django.db import transaction
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from catalog.errors import Conflict, NotFound
+from catalog.errors import Conflict, NotFound, QueryFailed
 from governance import audit
 from governance.access import access_of
 from governance.actors import Actor
@@ -78,7 +78,8 @@ def errors_for(actor: Actor, some: Iterable[Job]) -> list[str]:
         if job.error_fingerprint:
             readable = job.user_id == actor.user.pk and access().matches(job.error_fingerprint)
         else:
-            readable = job.user_id == actor.user.pk or actor.has_role(Role.ADMIN)
+            quotes_sql = job.error_code == QueryFailed.code
+            readable = job.user_id == actor.user.pk or (actor.has_role(Role.ADMIN) and not quotes_sql)
         if readable or not job.error:
             return job.error
         return _("It failed (%(code)s). The details are not available to you.") % {"code": job.error_code}
