@@ -8,6 +8,7 @@ from catalog.derived import derived
 from catalog.errors import StewardError
 from catalog.info import SourceInfo, TableInfo
 from catalog.models.schema import MART_STORE
+from governance.guard import Guarded
 from governance.guard.dialects import dialect_of
 from governance.guard.filters import index_tables
 from governance.guard.policy import Policy, Rule, TablePolicy
@@ -45,7 +46,18 @@ def stored_masks(source: SourceInfo) -> Mapping[int, Masks]:
 def in_the_clear(table_id: int | None, columns: Iterable[str]) -> list[str]:
     """Those of a mart's columns that hold a value which was not masked."""
     store = store_of(snapshot.current())
-    stored = stored_masks(store).get(table_id or 0, {}) if store else {}
+    return _clear(stored_masks(store).get(table_id or 0, {}) if store else {}, columns)
+
+
+def read_in_the_clear(guarded: Guarded, source: SourceInfo) -> dict[str, list[str]]:
+    """By table, the personal columns that a query reads, less those of marts that hold only masked values."""
+    marts = stored_masks(source)
+    stored = {source.short_name(source.tables[pk]): marts[pk] for pk in guarded.tables if pk in marts}
+    read = {table: _clear(stored.get(table, {}), columns) for table, columns in guarded.personal_read.items()}
+    return {table: columns for table, columns in read.items() if columns}
+
+
+def _clear(stored: Masks, columns: Iterable[str]) -> list[str]:
     return [name for name in columns if stored.get(name) not in (FULL, PARTIAL)]
 
 

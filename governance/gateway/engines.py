@@ -15,6 +15,7 @@ from governance import audit, bulkhead
 from governance.connections import release_connection
 from governance.gateway.permits import Permit, record_error
 from governance.gateway.results import RevealingError
+from governance.mart_masks import read_in_the_clear
 from governance.mart_store import is_embedded
 from governance.outages import outage_as_told
 
@@ -50,7 +51,7 @@ def _on_record(permit: Permit, event: audit.Event) -> Iterator[Engine]:
         source=source.name,
         sql=permit.template,
         tables=tables,
-        personal=permit.guarded.personal_read,
+        personal=read_in_the_clear(permit.guarded, source),
     )
     release_connection()
     began = time.monotonic()

@@ -39,6 +39,7 @@ def test_the_reviewer_and_compliance_are_told_that_it_stays_masked(shop, contact
     read(shop.reader, "SELECT mail FROM contacts")
     report = compliance.view_report(shop.stella, Period.of(None, None), search="@marts")
     assert {(row.user, row.sees) for row in report.rows("access")} == {("mina", "full"), ("reader", "full")}
+    assert report.rows("reads") == []
 
 
 def test_its_owner_is_shown_what_readers_get_masked(shop, client):

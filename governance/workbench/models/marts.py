@@ -107,7 +107,7 @@ class MartNotice(models.Model):
             case cause if cause in CLOSINGS:
                 what = gettext("The mart %(name)s is closed until it is refreshed.")
             case Cause.SQL | Cause.ASKED | Cause.WIDER | Cause.NO_READERS:
-                what = gettext("The mart %(name)s is no longer shared. Sharing it again needs a new approval.")
+                what = gettext("The mart %(name)s is no longer shared.")
             case Cause.REPLACED | Cause.LEFT_GROUP | Cause.CLEARANCE:
                 what = gettext("The mart %(name)s is no longer shared with you.")
             case Cause.READERS_BARRED | Cause.READER_DELETED:
