@@ -145,6 +145,19 @@ class PathInfo:
 
 
 @dataclass(frozen=True, eq=False)
+class HoldInfo:
+    """A table, or a column of it, may hold another's data. These are the holds that bear on grants."""
+
+    table_id: int
+    table: str
+    column: str
+    origin_table_id: int
+    origin_column: str
+    binds_grants: bool
+    closes_grants: bool
+
+
+@dataclass(frozen=True, eq=False)
 class SourceInfo:
     id: int
     name: str
@@ -160,6 +173,7 @@ class SourceInfo:
     role_metrics: tuple[MetricInfo, ...] = ()
     paths: tuple[PathInfo, ...] = ()
     select_ai_profile: str = ""
+    holds: tuple[HoldInfo, ...] = ()
 
     def short_name(self, table: TableInfo) -> str:
         return table.name if table.schema == self.default_schema else f"{table.schema}.{table.name}"

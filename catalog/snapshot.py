@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from uuid import UUID
 
 from django.core.exceptions import ValidationError
+from django.db.models import Q
 
 from catalog import derived
 from catalog.entities import describe_entities, describe_kinds, describe_role_metric
@@ -16,6 +17,7 @@ from catalog.info import (
     ColumnInfo,
     DimensionInfo,
     DocumentInfo,
+    HoldInfo,
     JoinInfo,
     MetricInfo,
     PathInfo,
@@ -24,7 +26,19 @@ from catalog.info import (
     TermInfo,
 )
 from catalog.kinds import Kind
-from catalog.models import AnalyticPath, Column, Dimension, Document, Join, Metric, Revision, RoleMetric, Source, Term
+from catalog.models import (
+    AnalyticPath,
+    Column,
+    Dimension,
+    Document,
+    Hold,
+    Join,
+    Metric,
+    Revision,
+    RoleMetric,
+    Source,
+    Term,
+)
 from catalog.terms import describe_term
 
 
@@ -78,6 +92,7 @@ def describe(source: Source) -> SourceInfo:
     tables, kinds = _tables(source), describe_kinds(source)
     metrics = Metric.objects.filter(table__source=source, state=Metric.State.IN_USE).select_related("date_column")
     role_metrics = RoleMetric.objects.filter(kind__in=kinds, state=Metric.State.IN_USE)
+    holds = Hold.objects.filter(Q(binds_grants=True) | Q(closes_grants=True), table__source=source)
     return SourceInfo(
         id=source.pk,
         name=source.name,
@@ -87,6 +102,7 @@ def describe(source: Source) -> SourceInfo:
         url=source.url,
         select_ai_profile=source.select_ai_profile,
         tables=tables,
+        holds=tuple(map(describe_hold, holds.select_related("table", "column", "origin_column"))),
         joins=tuple(map(describe_join, Join.objects.filter(table__source=source))),
         metrics=tuple(map(describe_metric, metrics)),
         dimensions=tuple(
@@ -182,6 +198,18 @@ def describe_around(metric: Metric) -> SourceInfo:
     tables = _tables(source, pk__in=reached)
     return SourceInfo(
         source.pk, source.name, source.engine, source.default_schema, tables, tuple(map(describe_join, joins))
+    )
+
+
+def describe_hold(hold: Hold) -> HoldInfo:
+    return HoldInfo(
+        table_id=hold.table_id,
+        table=hold.table.name,
+        column=hold.column.name if hold.column else "",
+        origin_table_id=hold.origin_table_id,
+        origin_column=hold.origin_column.name if hold.origin_column else "",
+        binds_grants=hold.binds_grants,
+        closes_grants=hold.closes_grants,
     )
 
 

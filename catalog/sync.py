@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from dataclasses import asdict, dataclass
 from typing import Any
 
-from django.db import models, transaction
+from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -72,16 +72,14 @@ def _store_tables(source: Source, tables: dict[Name, Table], found: dict[Name, F
     for schema, name in found:
         if (schema, name) not in tables:
             tables[schema, name] = Table(source=source, schema=schema, name=name, present=False)
-    changed = {name: table for name, table in tables.items() if _update(table, TABLE_FIELDS, _table(found.get(name)))}
-    _write(Table, changed.values(), TABLE_FIELDS)
-    return set(changed)
+    return _store(Table, TABLE_FIELDS, [(name, table, _table(found.get(name))) for name, table in tables.items()])
 
 
 def _store_columns(source: Source, tables: dict[Name, Table], found: dict[Name, FoundTable]) -> set[Name]:
     stored: dict[int, dict[str, Column]] = defaultdict(dict)
     for column in Column.objects.filter(table__source=source):
         stored[column.table_id][column.name] = column
-    changed = []
+    rows = []
     for name, table in tables.items():
         listed = found[name].columns if name in found else []
         values = {column.name: _column(column, position) for position, column in enumerate(listed)}
@@ -90,11 +88,8 @@ def _store_columns(source: Source, tables: dict[Name, Table], found: dict[Name, 
         for known, column in columns.items():
             if known in values and not (column.present and column.type == values[known]["type"]):
                 values[known]["sampling"] = Column.Sampling.DUE
-        changed += [
-            (name, column) for column in columns.values() if _update(column, COLUMN_FIELDS, values.get(column.name))
-        ]
-    _write(Column, [column for _name, column in changed], COLUMN_FIELDS)
-    return {name for name, _column in changed}
+        rows += [(name, column, values.get(column.name)) for column in columns.values()]
+    return _store(Column, COLUMN_FIELDS, rows)
 
 
 def _store_foreign_keys(source: Source, tables: dict[Name, Table], found: dict[Name, FoundTable]) -> None:
@@ -116,23 +111,27 @@ def _store_foreign_keys(source: Source, tables: dict[Name, Table], found: dict[N
 
 
 def _table(found: FoundTable | None) -> dict[str, Any] | None:
-    return None if found is None else {"is_view": found.is_view, "comment": found.comment}
+    return None if found is None else {"is_view": found.is_view, "comment": found.comment, "identity": found.identity}
 
 
 def _column(found: FoundColumn, position: int) -> dict[str, Any]:
     return {**asdict(found), "kind": found.kind.value, "position": position}
 
 
-def _update(row: models.Model, fields: list[str], values: dict[str, Any] | None) -> bool:
-    """Give the row what the source says, or mark it as gone. Return whether that changed it."""
-    before = [getattr(row, field) for field in fields]
-    for field, value in {**(values or {}), "present": values is not None}.items():
-        setattr(row, field, value)
-    return before != [getattr(row, field) for field in fields]
-
-
-def _write(model: type[models.Model], rows: Iterable[Any], fields: list[str]) -> None:
-    """Write only these fields of a stored row: someone may be curating its others right now."""
-    new, old = [row for row in rows if row.pk is None], [row for row in rows if row.pk is not None]
+def _store(
+    model: type[Table | Column], fields: list[str], rows: Iterable[tuple[Name, Any, dict[str, Any] | None]]
+) -> set[Name]:
+    """Give each row what the source says, or mark it as gone. Return the names of the tables that this changed."""
+    changed, new, old = set(), [], []
+    for name, row, values in rows:
+        before, identity = [getattr(row, field) for field in fields], row.identity
+        for field, value in {**(values or {}), "present": values is not None}.items():
+            setattr(row, field, value)
+        if differs := before != [getattr(row, field) for field in fields]:
+            changed.add(name)
+        if differs or identity != row.identity:  # a table that was rebuilt as it was has not changed
+            (old if row.pk else new).append(row)
     model._default_manager.bulk_create(new, batch_size=BATCH)
-    model._default_manager.bulk_update(old, fields, batch_size=BATCH)
+    # Only these fields: someone may be curating a row's others right now.
+    model._default_manager.bulk_update(old, [*fields, "identity"], batch_size=BATCH)
+    return changed

@@ -34,6 +34,7 @@ def narrow(policy: Policy) -> SourceInfo:
     return replace(
         source,
         url="",
+        holds=(),
         tables=tables,
         joins=tuple(j for j in source.joins if shows(j.table_id, j.columns) and shows(j.target_id, j.target_columns)),
         metrics=tuple(filter(shows_metric, source.metrics)),

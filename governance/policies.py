@@ -11,6 +11,7 @@ from catalog.errors import Invalid
 from catalog.info import SourceInfo, TableInfo
 from governance.guard import bound_row_filter
 from governance.guard.policy import Attribute, Policy, Rule, TablePolicy
+from governance.holds.grants import is_closed, under_holds
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
 
@@ -36,7 +37,8 @@ def build_policy(
     source: SourceInfo, terms: Iterable[GrantTerms], attributes: Mapping[str, Attribute], clearance: int
 ) -> Policy:
     rules = defaultdict(list)
-    for grant in sorted((grant for grant in terms if grant.source_id == source.id), key=lambda grant: grant.rows):
+    grants = sorted((grant for grant in terms if grant.source_id == source.id), key=lambda grant: grant.rows)
+    for grant in (under_holds(grant, grants, source) for grant in grants if not is_closed(grant, source)):
         for table_id in source.tables if grant.table_id is None else [grant.table_id]:
             table = source.tables.get(table_id)
             if table and table.level <= clearance and (rule := _rule(grant, source, table, clearance)):

@@ -1,5 +1,6 @@
 """Connecting to sources: saving a URL, testing it, and reading what it holds."""
 
+from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 
@@ -7,16 +8,18 @@ from django.core.exceptions import ValidationError
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from catalog.engines import engine_for, engine_name
+from catalog.engines import ENGINES, engine_for, engine_name
 from catalog.engines.base import Schema
 from catalog.engines.files import FileEngine
 from catalog.engines.oracle import Oracle
 from catalog.errors import StewardError
 from catalog.models import Column, Source
-from catalog.sync import SyncReport, read_schema, store_schema
+from catalog.sync import Name, SyncReport, read_schema, store_schema
 from governance import audit, curation, mart_store
 from governance.actors import Actor, require_role, require_steward_of
 from governance.curation.people import STEWARDS
+from governance.holds.placing import layouts, place_holds
+from governance.holds.views import Links, read_views
 from governance.models import Role
 from governance.pii import columns
 
@@ -31,17 +34,19 @@ def check_source(actor: Actor, source: Source) -> None:
 
 @dataclass(frozen=True)
 class Survey:
-    """What a source holds, and what sampling made of its new columns."""
+    """What a source holds, what its views read, and what sampling made of its new columns."""
 
     schema: Schema
     verdicts: columns.Verdicts
+    views: Mapping[Name, Links]
 
 
 def survey_source(url: str, known: Source | None) -> Survey:
     """Do all of a sync that waits on the source. Call it outside any transaction."""
     schema = mart_store.without_marts(read_schema(url))
     mart_store.refuse_store_file(engine_for(url))
-    return Survey(schema, columns.sample_new_columns(url, schema, known))
+    views = read_views(schema, ENGINES[engine_name(url)].dialect)
+    return Survey(schema, columns.sample_new_columns(url, schema, known), views)
 
 
 def sync_source(actor: Actor, source: Source, survey: Survey | None = None) -> SyncReport:
@@ -52,8 +57,11 @@ def sync_source(actor: Actor, source: Source, survey: Survey | None = None) -> S
         with audit.recording_failure(actor, audit.Event.SOURCE_SYNCED, source):
             survey = survey_source(source.url, source)
     with transaction.atomic():
+        Source.lock(source.pk)
+        before = layouts(source)
         report = store_schema(source, survey.schema, by=actor)
         scan = columns.store_verdicts(source, survey.verdicts)
+        place_holds(actor, source, before, survey.schema, survey.views)
         details = vars(report) | vars(scan)
         audit.record(actor, audit.Event.SOURCE_SYNCED, source, source_id=source.pk, ok=True, **details)
     return report
@@ -63,7 +71,8 @@ def _sample_anew(actor: Actor, source: Source, stored: Source | None) -> None:
     """Another URL may lead to other rows under the same names, so every column is masked until it is sampled again."""
     if stored and stored.url != source.url:
         known = Column.objects.filter(table__source=stored)
-        known.update(sampling=Column.Sampling.DUE)
+        known.update(sampling=Column.Sampling.DUE, identity="")
+        stored.tables.update(identity="")
         known.filter(personal=Column.Personal.NO).update(personal=Column.Personal.FLAGGED)
         transaction.on_commit(lambda: _sample_if_due(actor, source))
 

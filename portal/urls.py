@@ -2,7 +2,7 @@ from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path
 
-from portal.admin import inbox, mcp_clients, oversight, quickstart, status
+from portal.admin import holds, inbox, mcp_clients, oversight, quickstart, status
 from portal.admin.diagnostics import diagnostics
 
 handler500 = "portal.failures.server_error"
@@ -13,6 +13,7 @@ urlpatterns = [
     *mcp_clients.urlpatterns,
     *inbox.urlpatterns,
     *quickstart.urlpatterns,
+    *holds.urlpatterns,
     *status.urlpatterns,
     path("admin/", admin.site.urls),
     path("api/v1/", include("portal.api.urls")),

@@ -40,6 +40,7 @@ PAGES = {
     """,
     "steward": """
         admin/ admin/diagnostics/ admin/compliance/ admin/inbox/ admin/quick-start/{source_id}/
+        admin/quick-start/{source_id}/personal-data/ admin/held/
         admin/quick-start/{source_id}/dbt/ admin/fewshot/example/import/ admin/catalog/term/import/
         admin/catalog/column/import/ admin/catalog/analyticpath/import/
     """,

@@ -80,6 +80,7 @@ class FoundColumn:
     nullable: bool
     primary_key: bool
     comment: str = ""
+    identity: str = ""  # what a rename keeps, if the engine has such a thing
 
 
 @dataclass(frozen=True)
@@ -97,6 +98,10 @@ class FoundTable:
     comment: str = ""
     columns: list[FoundColumn] = field(default_factory=list)
     foreign_keys: list[ForeignKey] = field(default_factory=list)
+    identity: str = ""
+    definition: str = ""  # a view's SQL, if the account may read it
+    parents: list[tuple[str, str]] = field(default_factory=list)  # the tables that it inherits from, however remotely
+    partitions: list[tuple[str, str]] = field(default_factory=list)  # these are not listed as tables
 
 
 @dataclass(frozen=True)

@@ -39,14 +39,16 @@ def read_schema(cursor: "DuckDBPyConnection", catalog: str) -> Schema:
             " FROM duckdb_columns() WHERE database_name = $catalog"
         )
     }
-    for schema, name, is_view, comment in ask(
-        "SELECT schema_name, table_name, false, comment FROM duckdb_tables() WHERE database_name = $catalog"
-        " UNION ALL SELECT schema_name, view_name, true, comment FROM duckdb_views()"
+    for schema, name, is_view, comment, definition in ask(
+        "SELECT schema_name, table_name, false, comment, '' FROM duckdb_tables() WHERE database_name = $catalog"
+        " UNION ALL SELECT schema_name, view_name, true, comment, sql FROM duckdb_views()"
         " WHERE database_name = $catalog ORDER BY 1, 2"
     ):
         with suppress(duckdb.Error):  # a view on a dropped table, or on another file
             found = cursor.sql("FROM " + ".".join(map(quote_name, (catalog, schema, name))))
-            table = tables[schema, name.lower()] = FoundTable(schema, name, is_view, comment or "")
+            table = tables[schema, name.lower()] = FoundTable(
+                schema, name, is_view, comment or "", definition=definition
+            )
             for column, type_ in zip(found.columns, found.types, strict=True):
                 nullable, note = details.get((schema, name, column), (True, ""))
                 is_key = (schema, name, column) in keys

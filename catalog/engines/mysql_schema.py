@@ -1,6 +1,7 @@
 """Asks a MySQL or MariaDB server which tables and functions it has."""
 
 import re
+from dataclasses import replace
 from itertools import groupby
 from typing import Any
 
@@ -13,6 +14,8 @@ TABLES = """
 SELECT table_schema, table_name, table_type = 'VIEW', table_comment FROM information_schema.tables
 WHERE table_schema IN ({}) AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED', 'VIEW') ORDER BY 1, 2
 """
+# The definition is empty for an account without SHOW VIEW.
+VIEWS = "SELECT table_schema, table_name, view_definition FROM information_schema.views WHERE table_schema IN ({})"
 COLUMNS = """
 SELECT table_schema, table_name, column_name, column_type, is_nullable = 'YES', column_comment
 FROM information_schema.columns WHERE table_schema IN ({}) AND privileges LIKE '%select%' ORDER BY ordinal_position
@@ -33,6 +36,9 @@ def read_schema(connection: Any, also: list[str]) -> Schema:
         (schema, name): FoundTable(schema, name, is_view == "1", "" if is_view == "1" else comment)
         for schema, name, is_view, comment in listed
     }
+    for schema, name, definition in _read(connection, VIEWS.format(schemas)):
+        if view := tables.get((schema, name)):
+            tables[schema, name] = replace(view, definition=definition or "")
     primary = {(schema, name, column) for schema, name, key, _s, _t, column, _c in keys if key == "PRIMARY"}
     for schema, name, column, type_, nullable, comment in columns:
         if table := tables.get((schema, name)):

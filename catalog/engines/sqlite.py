@@ -72,12 +72,18 @@ class SQLite(FileEngine):
         tables = []
         with self._open() as connection:
             listed = connection.execute(
-                "SELECT name, type = 'view' FROM pragma_table_list"
-                " WHERE schema = 'main' AND type <> 'shadow' AND substr(name, 1, 7) <> 'sqlite_' ORDER BY name"
+                "SELECT name, t.type = 'view', rootpage, iif(t.type = 'view', sql, '')"
+                " FROM pragma_table_list AS t JOIN sqlite_schema AS s USING (name) WHERE s.type <> 'trigger'"
+                " AND schema = 'main' AND t.type <> 'shadow' AND substr(name, 1, 7) <> 'sqlite_' ORDER BY name"
             )
-            for name, is_view in listed.fetchall():
+            for name, is_view, page, definition in listed.fetchall():
                 with suppress(sqlite3.OperationalError):  # a view on a dropped table, or a module that we lack
-                    tables.append(FoundTable("main", name, bool(is_view), columns=_columns(connection, name)))
+                    columns = _columns(connection, name)
+                    # A rename keeps the first page, but so does a new table that is given a dropped one's.
+                    identity = " ".join([str(page), *(column.name for column in columns)]) if page else ""
+                    found = FoundTable("main", name, bool(is_view), identity=identity, definition=definition)
+                    found.columns.extend(columns)
+                    tables.append(found)
             named = {table.name.lower(): table for table in tables}
             for table in tables:
                 table.foreign_keys.extend(_foreign_keys(connection, table, named))

@@ -53,6 +53,9 @@ LEFT JOIN (SELECT * FROM system.metadata.table_comments WHERE catalog_name = {ca
   ON c.schema_name = t.table_schem AND c.table_name = t.table_name
 ORDER BY 1, 2
 """
+VIEWS = """
+SELECT table_schema, table_name, view_definition FROM {catalog}.information_schema.views WHERE table_schema {schemas}
+"""
 COLUMNS = """
 SELECT table_schem, table_name, column_name, type_name, is_nullable <> 'NO', coalesce(remarks, '')
 FROM system.jdbc.columns WHERE table_cat = {catalog} AND table_schem {schemas} ORDER BY ordinal_position
@@ -106,8 +109,11 @@ class Trino(ServerEngine):
             catalog, _dot, only = place.lower().partition(".")
             schemas = f"= {quote_text(only)}" if only else "<> 'information_schema'"
             wanted, found = {"catalog": quote_text(catalog), "schemas": schemas}, {}
+            views = self._read(VIEWS.format(catalog=quote_name(catalog), schemas=schemas), cancellation)
+            definitions = {(schema, name): sql for schema, name, sql in views}
             for schema, name, is_view, comment in self._read(TABLES.format(**wanted), cancellation):
-                found[catalog, schema, name] = FoundTable(f"{catalog}.{schema}", name, is_view, comment)
+                sql = definitions.get((schema, name)) or ""
+                found[catalog, schema, name] = FoundTable(f"{catalog}.{schema}", name, is_view, comment, definition=sql)
             for schema, name, column, type_, nullable, comment in self._read(COLUMNS.format(**wanted), cancellation):
                 if table := found.get((catalog, schema, name)):
                     table.columns.append(FoundColumn(column, type_, kind_of(type_), nullable, False, comment))

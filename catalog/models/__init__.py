@@ -1,6 +1,7 @@
 from catalog.models.documents import Document
 from catalog.models.entities import Entity, EntityKind, EntityTable, RoleMetric
 from catalog.models.glossary import Term
+from catalog.models.holds import Hold
 from catalog.models.paths import AnalyticPath
 from catalog.models.revision import Revision
 from catalog.models.schema import Column, Join, PersonalColumn, Source, Table
@@ -15,6 +16,7 @@ __all__ = [
     "Entity",
     "EntityKind",
     "EntityTable",
+    "Hold",
     "Join",
     "Metric",
     "PersonalColumn",

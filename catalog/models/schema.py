@@ -54,6 +54,7 @@ class Table(models.Model):
     source = models.ForeignKey(Source, models.CASCADE, related_name="tables", verbose_name=_("source"))
     schema = models.CharField(_("schema"), max_length=255)
     name = models.CharField(_("name"), max_length=255)
+    identity = models.TextField(blank=True, default="", editable=False)  # from the engine; a rename keeps it
     is_view = models.BooleanField(_("view"), default=False)
     present = models.BooleanField(_("in the source"), default=True)
     comment = models.TextField(_("comment in the source"), blank=True)
@@ -94,6 +95,7 @@ class Column(models.Model):
 
     table = models.ForeignKey(Table, models.CASCADE, related_name="columns", verbose_name=_("table"))
     name = models.CharField(_("name"), max_length=255)
+    identity = models.TextField(blank=True, default="", editable=False)  # from the engine; a rename keeps it
     position = models.PositiveIntegerField(_("position"))
     type = models.TextField(_("type"), blank=True)
     kind = models.CharField(_("kind"), max_length=16, default=Kind.OTHER.value)

@@ -27,6 +27,8 @@ class Event(models.TextChoices):
     SOURCE_TESTED = "source_tested", _("Connection tested")
     SOURCE_SYNCED = "source_synced", _("Source synced")
     SOURCE_SAMPLED = "source_sampled", _("Sampled for personal data")
+    PROTECTION_HELD = "protection_held", _("Held as protected")
+    HOLD_RULED = "hold_ruled", _("Held data ruled on")
     DRAFTING_STARTED = "drafting_started", _("Drafting started")
     DRAFTING_FAILED = "drafting_failed", _("Drafting failed")
     MODEL_TESTED = "model_tested", _("Model tested")

@@ -15,6 +15,7 @@ from catalog.models import Column, Dimension, Join, Metric, Table, ValueName
 from governance import guard
 from governance.actors import Actor
 from governance.curation.rules import Rule, register
+from governance.holds.passing import follow_change
 from governance.models import Role
 
 
@@ -58,16 +59,13 @@ def _keep_level(actor: Actor, obj: Table | Column, stored: Table | Column) -> No
 
 
 def register_rules() -> None:
-    from_sync = ("name", "present", "comment")
+    from_sync = ("name", "identity", "present", "comment")
     of_table = (*from_sync, "source", "schema", "is_view")
     of_column = (*from_sync, "table", "position", "type", "kind", "nullable", "primary_key")
     sampled = ("personal_kinds", "sampling")
-    register(Table, Rule(Role.STEWARD, "source", synced=True, kept=of_table, validate_for=_keep_level))
-    kept = (*of_column, *sampled)
-    register(
-        Column,
-        Rule(Role.STEWARD, "table__source", synced=True, kept=kept, validate=_keep_flag, validate_for=_keep_level),
-    )
+    synced = Rule(Role.STEWARD, synced=True, validate_for=_keep_level, after_save=follow_change)
+    register(Table, replace(synced, source="source", kept=of_table))
+    register(Column, replace(synced, source="table__source", kept=(*of_column, *sampled), validate=_keep_flag))
     register(Join, Rule(Role.STEWARD, "table__source", validate=_claim_join))
     register(Metric, Rule(Role.STEWARD, "table__source", kept=("state",), validate=_validate_metric))
     register(Dimension, Rule(Role.STEWARD, "column__table__source"))

@@ -16,6 +16,7 @@ from catalog.models import Column, Revision, Source, Table
 from catalog.sync import BATCH, read_schema
 from governance import audit, curation
 from governance.actors import Actor, require_role, require_steward_of
+from governance.holds.passing import pass_on
 from governance.models import Role
 from governance.pii.names import kind_by_name
 from governance.pii.sampling import FAILED, Place, Verdict, sample
@@ -57,6 +58,7 @@ def rescan(actor: Actor, source: Source, table: Table | None = None) -> ScanRepo
     with transaction.atomic():
         Source.lock(source.pk)  # as syncs and rulings do
         report = store_verdicts(source, verdicts)
+        pass_on(actor, source)
         audit.record(actor, audit.Event.SOURCE_SAMPLED, source, source_id=source.pk, ok=True, **vars(report))
     return report
 
@@ -122,3 +124,23 @@ def rule_on(actor: Actor, column_ids: Collection[int], *, personal: bool, mask: 
         column.personal_mask = mask or column.personal_mask
         curation.save(actor, column)
     return columns
+
+
+def flagged_columns(actor: Actor, source: Source) -> QuerySet[Column]:
+    return listed_columns(actor).filter(table__source=source, personal=Personal.FLAGGED)
+
+
+@transaction.atomic
+def rule_on_flags(actor: Actor, source: Source, masks: Mapping[int, str | None]) -> list[Column]:
+    """Rule by id, with None for "not personal". Return those that someone has ruled otherwise on, which stay so."""
+    require_steward_of(actor, source)
+    Source.lock(source.pk)
+    columns = list(listed_columns(actor).filter(table__source=source, pk__in=masks))
+    for mask in (*Column.Mask.values, None):
+        alike = [each.pk for each in columns if each.personal == Personal.FLAGGED and masks[each.pk] == mask]
+        rule_on(actor, alike, personal=mask is not None, mask=mask)
+    ruled = {Personal.CONFIRMED, Personal.CLEARED}
+    standing = {
+        c: c.personal_mask if c.personal == Personal.CONFIRMED else None for c in columns if c.personal in ruled
+    }
+    return [column for column, mask in standing.items() if mask != masks[column.pk]]

@@ -72,18 +72,19 @@ _NO_STREET = _pattern(
     r"|메일|아이피|홈페이지|웹|사이트|지갑|서버|접속|이미지|링크)~(?:addr|주소)"
 )
 _BIRTH_DATE = _ending(
-    r"birth~(?:date|day|dt|ymd)|date~of~birth|\b(?:dob|bday|birth|brdt|born(?: on| at| date)?)|생년~월일|생일|출생~일자?"
+    r"birth~(?:date|day|dt|ymd)|date~of~birth|\b(?:dob|bday|birth|brdt|born(?: on| at| date)?)"
+    r"|생년~월일|생일|출생~일자?"
 )
 _NUMBER = "(?:number|num|nbr|no|번호)"
 _PHONE = _ending(
-    rf"(?<!smart)(?<!micro)(?<!head)(?<!\bi)phone(?:~(?:{_NUMBER}|home|work|mobile))?|(?:mobile|\bcell|\btel|\bhp"
-    rf"|contact|fax)~{_NUMBER}|\btel|\bfax|msisdn|(?:전화|휴대폰|핸드폰|팩스)(?:~번호)?|연락처"
+    rf"(?<!smart)(?<!micro)(?<!head)(?<!\bi)phone(?:~(?:{_NUMBER}|home|work|mobile))?|\btel|\bfax|msisdn"
+    rf"|(?:mobile|\bcell|\btel|\bhp|contact|fax)~{_NUMBER}|(?:전화|휴대폰|핸드폰|팩스)(?:~번호)?|연락처"
 )
 _QUESTION = _pattern(r"^(?:is|has|use|show|same|allow|num|n|count|total) ")
 _CODE = _ending(
     r"\b(?:sku|lot|batch|serial|barcode|ean|upc|gtin|isbn|imei|vin)(?:~(?:id|code|cd))?"
-    r"|\b(?:sku|lot|batch|serial|part|item|product|model|order|invoice|tracking|shipment|waybill|po|ticket|asset|coupon"
-    rf"|voucher|receipt|transaction|document)~(?:{_NUMBER}|id|code|cd|ref)"
+    r"|\b(?:sku|lot|batch|serial|part|item|product|model|order|invoice|tracking|shipment|waybill|po|ticket|asset"
+    rf"|coupon|voucher|receipt|transaction|document)~(?:{_NUMBER}|id|code|cd|ref)"
     r"|(?:로트|배치|제조|일련|시리얼|부품|품목|상품|제품|모델|주문|송장|거래|전표|발주|자산|쿠폰|문서)~(?:번호|코드)"
     r"|로트|품번|바코드"
 )

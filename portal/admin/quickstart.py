@@ -1,7 +1,8 @@
-"""A source's quick start: review proposals, try questions, and import from dbt."""
+"""A source's quick start: rule on flags, review proposals, try questions, and import from dbt."""
 
 from collections.abc import Callable
 from functools import wraps
+from itertools import groupby
 from typing import Any
 
 from django.contrib import messages
@@ -17,11 +18,13 @@ from agent import turns
 from agent.quickstart import dbt, review
 from agent.quickstart.proposals import DIMENSION, JOIN, METRIC, TABLES_AT_ONCE
 from catalog.errors import Conflict, Invalid, NotFound
-from catalog.models import Source
+from catalog.models import Column, Source
 from governance import audit
 from governance.actors import Actor
 from governance.models import Role
+from governance.pii.columns import flagged_columns, rule_on_flags
 from portal.admin.base import View, actor
+from portal.admin.personal_data import reasons
 from portal.admin.reporting import admin_page, show
 
 ENTRIES_LISTED = 500  # of each outcome
@@ -89,8 +92,42 @@ def quick_start(request: HttpRequest, steward: Actor, source: Source) -> HttpRes
         proposed=len(rows),
         unlisted=len(proposals) - len(rows),
         trial=review.trial(steward, source, get_language()),
+        flagged=flagged_columns(steward, source).count(),
         defined=bool(info.metrics),
         is_admin=steward.has_role(Role.ADMIN),
+    )
+
+
+@_of_source
+def flags(request: HttpRequest, steward: Actor, source: Source) -> HttpResponse:
+    rulings = {"full": _("Full mask"), "partial": _("Partial mask"), "cleared": _("Not personal"), "": _("Later")}
+    if request.method == "POST":
+        given = {
+            key.removeprefix("ruling-"): str(request.POST[key]) for key in request.POST if key.startswith("ruling-")
+        }
+        if not all(pk.isdecimal() and len(pk) < 18 and ruling in rulings for pk, ruling in given.items()):
+            raise Invalid(_("Choose a ruling."))
+        masks = {int(pk): None if ruling == "cleared" else ruling for pk, ruling in given.items() if ruling}
+        if overtaken := rule_on_flags(steward, source, masks):
+            message = _("Someone has ruled otherwise on these meanwhile, and their ruling stands: %(columns)s")
+            messages.warning(request, message % {"columns": ", ".join(map(str, overtaken))})
+        messages.success(request, _("Rulings saved: %(count)d.") % {"count": len(masks) - len(overtaken)})
+        return redirect("quickstart", source.pk)
+    waiting = flagged_columns(steward, source)
+    listed = list(waiting[:PROPOSALS_LISTED])
+
+    def row(column: Column) -> tuple[Column, str, str]:
+        # One that only could not be read is cleared by the next scan, unless a ruling makes its mask permanent.
+        return column, reasons(column), column.personal_mask if column.personal_kinds else ""
+
+    return show(
+        request,
+        "quickstart_flags",
+        title=_("Quick start: %(source)s") % {"source": source},
+        source=source,
+        rulings=rulings,
+        tables=[(table, list(map(row, columns))) for table, columns in groupby(listed, lambda column: column.table)],
+        unlisted=waiting.count() - len(listed),
     )
 
 
@@ -127,5 +164,6 @@ def dbt_import(request: HttpRequest, steward: Actor, source: Source) -> HttpResp
 
 urlpatterns = [
     path("admin/quick-start/<int:pk>/", quick_start, name="quickstart"),
+    path("admin/quick-start/<int:pk>/personal-data/", flags, name="quickstart_flags"),
     path("admin/quick-start/<int:pk>/dbt/", dbt_import, name="quickstart_dbt"),
 ]

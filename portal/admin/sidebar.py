@@ -29,6 +29,7 @@ from catalog.models import (
 from fewshot.models import Example, ExampleSettings
 from fewshot.models.evaluation import EvaluationSet
 from governance import approvals
+from governance.holds.ruling import listed_holds
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, User
 from governance.workbench.models.quality import QualityRule
 from portal.admin.base import actor, admin_url
@@ -65,6 +66,13 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             "badge": approvals.count_waiting(actor(request)),
             "badge_variant": "primary",
             "badge_style": "solid",
+        },
+        {
+            "title": _("Held data"),
+            "icon": "lock",
+            "link": reverse("held"),
+            "badge": listed_holds(actor(request)).filter(ruled=False).count(),
+            "badge_variant": "warning",
         },
         {"title": _("Inbox"), "icon": "inbox", "link": reverse("inbox")},
         {"title": _("Diagnostics"), "icon": "troubleshoot", "link": reverse("diagnostics")},

@@ -7,6 +7,7 @@ from django.contrib import admin, messages
 from django.db.models import Count, Q, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import reverse
 from django.utils.formats import localize
 from django.utils.html import format_html
 from django.utils.text import format_lazy
@@ -16,9 +17,10 @@ from django.utils.translation import gettext_lazy as _
 from agent import drafting
 from catalog.engines import ENGINES
 from catalog.engines.oracle import Oracle
-from catalog.models import Column, PersonalColumn, Source, Table
+from catalog.models import Hold, Source, Table
 from governance.grants import closed_grants
 from governance.models import ApprovalRequest, Grant
+from governance.pii.columns import flagged_columns
 from governance.sources import check_source, sync_source
 from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm
@@ -139,12 +141,13 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
         counts = {name: len(getattr(report, name)) for name in ("added", "changed", "removed")}
         done = _("Synced %(source)s. Tables: %(tables)d in all, %(added)d new, %(changed)d changed, %(removed)d gone.")
         messages.success(request, done % {"source": source, "tables": report.tables, **counts})
-        if flagged := Column.objects.filter(
-            table__source=source, present=True, personal=Column.Personal.FLAGGED
-        ).count():
+        if not first and (flagged := flagged_columns(actor(request), source).count()):  # the quick start says so too
             note = _("Columns that may hold personal data, masked until a steward rules on them: %(count)d.")
-            link = admin_url(PersonalColumn, source=source.pk)
+            link = reverse("quickstart_flags", args=[source.pk])
             messages.info(request, _leading_to(link, note % {"count": flagged}, _("Review")))
+        if held := Hold.objects.filter(table__source=source).waiting().count():
+            note = _("Tables and columns that may hold protected data, held until a steward rules: %(count)d.")
+            messages.warning(request, _leading_to(reverse("held"), note % {"count": held}, _("Review")))
         if closed_grants(source.grants.all()):
             warning = _("Some grants name a table or column that has left the source. They show nothing until mended.")
             messages.warning(request, _leading_to(admin_url(Grant, state="closed"), warning, _("Review")))

@@ -21,6 +21,7 @@ from portal.api import (
     exports,
     fixes,
     glossary,
+    holds,
     inbox,
     incidents,
     jobs,
@@ -61,6 +62,7 @@ for_everyone.register("glossary", glossary.Glossary, basename="glossary")
 for_stewards = SimpleRouter(trailing_slash=False)
 for_stewards.register("audit", audit.Records, basename="audit")
 for_stewards.register("documents", documents.Documents, basename="documents")
+for_stewards.register("holds", holds.Holds, basename="holds")
 for_stewards.register("personal-data", personal_data.PersonalData, basename="personal-data")
 for_stewards.register("examples", examples.Examples, basename="examples")
 

@@ -1,9 +1,9 @@
 // A proposal is accepted if its name is sent, and a disabled field is not.
-for (const section of document.querySelectorAll("#proposals section")) {
+for (const section of document.querySelectorAll("#proposals section, #holds section")) {
   const all = section.querySelector("[data-tick-all]");
   const ticks = [...section.querySelectorAll("[data-tick]")];
   const show = () => {
-    for (const tick of ticks) tick.nextElementSibling.disabled = !tick.checked;
+    for (const tick of ticks) if (!tick.name) tick.nextElementSibling.disabled = !tick.checked;
     all.checked = ticks.every((tick) => tick.checked);
     all.indeterminate = !all.checked && ticks.some((tick) => tick.checked);
   };
