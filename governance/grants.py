@@ -16,6 +16,7 @@ from catalog.info import SourceInfo
 from catalog.models import Column
 from governance import curation, guard
 from governance.guard.policy import Rule
+from governance.holds.grants import is_closed
 from governance.models import Grant, User
 from governance.models.grants import EVERYTHING
 from governance.policies import GrantTerms, build_policy
@@ -145,8 +146,14 @@ def _holders_others(grant: Grant) -> QuerySet[Grant]:
 def closed_grants(grants: Iterable[Grant]) -> dict[int, str]:
     """Return, by id, those that a sync has closed, each with the reason."""
     sources = {source.id: source for source in snapshot.current().sources.values()}
-    faults = {grant.pk: _misfits(grant, sources[grant.source_id]) for grant in grants if grant.source_id in sources}
-    return {pk: " ".join(found.values()) for pk, found in faults.items() if found}
+    reasons = {grant.pk: _closure(grant, sources[grant.source_id]) for grant in grants if grant.source_id in sources}
+    return {pk: reason for pk, reason in reasons.items() if reason}
+
+
+def _closure(grant: Grant, source: SourceInfo) -> str:
+    if is_closed(GrantTerms.of(grant), source):
+        return _("A name that it relies on may now mean other data. A steward can rule on that under Held data.")
+    return " ".join(_misfits(grant, source).values())
 
 
 def _misfits(grant: Grant, source: SourceInfo) -> dict[str, str]:

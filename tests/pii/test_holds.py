@@ -11,6 +11,7 @@ from catalog.fields import Level
 from catalog.models import Hold, Source
 from governance import curation, gateway
 from governance.actors import Actor, Door
+from governance.grants import closed_grants
 from governance.holds.ruling import listed_holds, rule_on_holds
 from governance.models import AuditRecord, Grant, User
 from governance.pii.columns import rule_on
@@ -133,9 +134,12 @@ ONLY = {
     ],
 }
 CASES = {(engine, name): scripts for engine in ENGINES for name, scripts in CHANGES.items()} | ONLY
+QUICK = {*ONLY, *(("sqlite", name) for name in CHANGES)}
 
 
-@pytest.mark.parametrize(("engine", "case"), CASES)
+@pytest.mark.parametrize(
+    ("engine", "case"), [pytest.param(*key, marks=[] if key in QUICK else pytest.mark.slow) for key in CASES]
+)
 def test_what_was_protected_stays_so_until_it_is_released(site, engine, case):
     site.protect()
     for script in CASES[engine, case]:
@@ -214,8 +218,9 @@ def test_a_revealed_name_does_not_reveal_the_column_that_takes_it(site):
 @pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
 @pytest.mark.parametrize("script", [SWAP_TABLES, "DROP TABLE notes; ALTER TABLE deals RENAME TO notes"])
 def test_a_grant_does_not_open_another_table_that_takes_the_name(site, engine, script):
-    site.grant("notes")
+    grant = site.grant("notes")
     site.alter(script)
+    assert "Held data" in closed_grants([grant])[grant.pk]
     assert site.read("notes") is None
 
 
@@ -228,9 +233,7 @@ def test_a_granted_view_does_not_begin_to_show_a_hidden_column(site):
 
 
 def test_a_view_follows_marks_that_are_made_later_and_a_ruling_by_hand_stands(site):
-    site.alter(
-        "CREATE VIEW v AS SELECT who, salary FROM crew; CREATE VIEW rich AS SELECT id FROM crew WHERE salary>9"
-    )
+    site.alter("CREATE VIEW v AS SELECT who, salary FROM crew; CREATE VIEW rich AS SELECT id FROM crew WHERE salary>9")
     site.protect()
     assert (site.read("v"), site.read("rich")) == ([["***"], ["***"]], None)
     rule_on(site.admin, [column("crew", "who").pk], personal=False)
