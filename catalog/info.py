@@ -6,9 +6,13 @@ They compare by identity, so whatever is derived from one can be cached for as l
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from catalog.fields import Level
 from catalog.kinds import Kind
+
+if TYPE_CHECKING:
+    from catalog.engines.base import OwnType
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,6 +177,8 @@ class SourceInfo:
     role_metrics: tuple[MetricInfo, ...] = ()
     paths: tuple[PathInfo, ...] = ()
     select_ai_profile: str = ""
+    functions: tuple[str, ...] = ()  # its own, that an admin has allowed
+    types: tuple["OwnType", ...] = ()
     holds: tuple[HoldInfo, ...] = ()
 
     def short_name(self, table: TableInfo) -> str:

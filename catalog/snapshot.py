@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q
 
 from catalog import derived
+from catalog.engines.base import OwnType
 from catalog.entities import describe_entities, describe_kinds, describe_role_metric
 from catalog.fields import Level
 from catalog.info import (
@@ -93,15 +94,11 @@ def describe(source: Source) -> SourceInfo:
     metrics = Metric.objects.filter(table__source=source, state=Metric.State.IN_USE).select_related("date_column")
     role_metrics = RoleMetric.objects.filter(kind__in=kinds, state=Metric.State.IN_USE)
     holds = Hold.objects.filter(Q(binds_grants=True) | Q(closes_grants=True), table__source=source)
-    return SourceInfo(
-        id=source.pk,
-        name=source.name,
-        engine=source.engine,
-        default_schema=source.default_schema,
+    return replace(
+        _bare(source, tables),
         description=source.description,
         url=source.url,
         select_ai_profile=source.select_ai_profile,
-        tables=tables,
         holds=tuple(map(describe_hold, holds.select_related("table", "column", "origin_column"))),
         joins=tuple(map(describe_join, Join.objects.filter(table__source=source))),
         metrics=tuple(map(describe_metric, metrics)),
@@ -124,7 +121,20 @@ def describe_named(source: Source, text: str) -> SourceInfo:
     """Read only the tables whose names are in the text, and nothing curated on them."""
     folded = text.casefold()
     named = [pk for pk, name in source.tables.values_list("pk", "name") if name.casefold() in folded]
-    return SourceInfo(source.pk, source.name, source.engine, source.default_schema, _tables(source, pk__in=named))
+    return _bare(source, _tables(source, pk__in=named))
+
+
+def _bare(source: Source, tables: Mapping[int, TableInfo]) -> SourceInfo:
+    """All that checking SQL over these tables needs."""
+    return SourceInfo(
+        source.pk,
+        source.name,
+        source.engine,
+        source.default_schema,
+        tables,
+        functions=tuple(source.functions),
+        types=tuple(OwnType(**each) for each in source.types),
+    )
 
 
 def _tables(source: Source, **only: object) -> dict[int, TableInfo]:
@@ -196,9 +206,7 @@ def describe_around(metric: Metric) -> SourceInfo:
         edge = {join.target_id for join in found} - reached
         reached |= edge
     tables = _tables(source, pk__in=reached)
-    return SourceInfo(
-        source.pk, source.name, source.engine, source.default_schema, tables, tuple(map(describe_join, joins))
-    )
+    return replace(_bare(source, tables), joins=tuple(map(describe_join, joins)))
 
 
 def describe_hold(hold: Hold) -> HoldInfo:

@@ -48,7 +48,8 @@ def store_schema(source: Source, schema: Schema, by: object = None) -> SyncRepor
         schema.default_schema,
         timezone.now(),
     )
-    source.save(update_fields=["engine", "default_schema", "synced_at"])  # its lock makes two syncs take turns
+    source.types = [asdict(each) for each in schema.types]
+    source.save(update_fields=["engine", "default_schema", "synced_at", "types"])  # its lock makes syncs take turns
     earlier = snapshot.describe(source) if again else None
 
     found = {(table.schema, table.name): table for table in schema.tables}

@@ -18,6 +18,7 @@ from catalog.sync import Name, SyncReport, read_schema, store_schema
 from governance import audit, curation, mart_store
 from governance.actors import Actor, require_role, require_steward_of
 from governance.curation.people import STEWARDS
+from governance.functions import check_allowed_functions
 from governance.holds.placing import layouts, place_holds
 from governance.holds.views import Links, read_views
 from governance.models import Role
@@ -102,6 +103,7 @@ def _connect_if_new(source: Source) -> None:
 
 def _prepare(source: Source) -> None:
     _connect_if_new(source)
+    check_allowed_functions(source)
     if source.select_ai_profile and source.engine != Oracle.schemes[0]:
         raise ValidationError({"select_ai_profile": _("Only an Oracle source can have one. Leave it empty.")})
 
@@ -109,7 +111,7 @@ def _prepare(source: Source) -> None:
 def register_rules() -> None:
     rule = curation.Rule(
         source="pk",
-        kept=("default_schema", "synced_at"),
+        kept=("default_schema", "synced_at", "types"),
         relations={"stewards": STEWARDS},
         prepare=_prepare,
         validate_for=_sample_anew,

@@ -4,6 +4,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 from catalog.engines.base import Builtin, ForeignKey, FoundColumn, FoundTable, Schema, quote_name
+from catalog.engines.duckdb_types import read_types
 from catalog.engines.duckdb_values import kind_of, type_name
 
 if TYPE_CHECKING:
@@ -58,7 +59,7 @@ def read_schema(cursor: "DuckDBPyConnection", catalog: str) -> Schema:
             table = tables[schema, name.lower()]
             key = ForeignKey(_spelt(columns, table), (schema, target.name), _spelt(target_columns, target))
             table.foreign_keys.append(key)
-    return Schema("main", list(tables.values()))
+    return Schema("main", list(tables.values()), read_types(cursor, catalog))
 
 
 def read_builtins(connection: "DuckDBPyConnection") -> list[Builtin]:

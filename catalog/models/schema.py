@@ -24,6 +24,14 @@ class Source(models.Model):
             " questions go to the profile's model provider."
         ),
     )
+    functions = NamesField(
+        _("allowed functions"),
+        help_text=_(
+            "The source's own functions that queries may call, as name or schema.name. Grants do not apply to what a"
+            " function reads by itself, so allow only those whose results everyone on this source may see."
+        ),
+    )
+    types = models.JSONField(_("types"), default=list, blank=True, editable=False)  # each an `OwnType`
     engine = models.CharField(_("engine"), max_length=32, blank=True, editable=False)
     default_schema = models.CharField(_("default schema"), max_length=255, blank=True, editable=False)
     synced_at = models.DateTimeField(_("last sync"), null=True, editable=False)

@@ -6,7 +6,6 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from catalog import snapshot
-from catalog.engines import ENGINES
 from catalog.errors import StewardError
 from catalog.expressions import check_metric
 from catalog.fields import Level
@@ -33,7 +32,7 @@ def check_parts(metric: MetricInfo, source: SourceInfo) -> None:
     ):
         try:
             if sql:
-                guard.check_fragment(sql, ENGINES[source.engine].dialect)
+                guard.check_fragment(sql, source)
             check_metric(part, source)
         except StewardError as error:
             raise ValidationError({field: error.message}) from error

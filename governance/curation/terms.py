@@ -5,7 +5,6 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from catalog import snapshot
-from catalog.engines import ENGINES
 from catalog.errors import Invalid
 from catalog.fields import Level
 from catalog.info import SourceInfo
@@ -23,7 +22,7 @@ def fit_to_source(term: Term, source: SourceInfo) -> None:
     term.tables, term.columns = list(described.tables), list(described.columns)
     if term.condition:
         try:
-            guard.check_fragment(term.condition, ENGINES[source.engine].dialect)
+            guard.check_fragment(term.condition, source)
         except Invalid as error:
             raise ValidationError({"condition": error.message}) from error
 

@@ -36,7 +36,10 @@ class Function:
 
 
 def find_function(source: SourceInfo, name: str) -> Function | None:
-    """Only built-ins are found: one that the source's owner made looks like one that does not exist."""
+    """One that the source's owner made looks like one that does not exist, unless an admin has allowed it."""
+    for own in source.functions:
+        if name.lower() in (own.lower(), own.lower().rpartition(".")[2]):
+            return Function(own, True, [f"{own}(...)"], "source", "")
     name, dialect = name.lower(), dialect_of(source)
     manual = MANUALS[dialect.name]
     overloads = [(each.kind, each.signature) for each in _builtins(source).get(name, [])]
@@ -58,8 +61,13 @@ def near_names(source: SourceInfo, name: str) -> list[str]:
     bare = name.rpartition(".")[2].strip('"`[] ')
     if not _NAME.fullmatch(bare):
         return []
-    working = _working(source) - {name}
-    same = [other for other in dict.fromkeys([bare, *_translations(bare, dialect_of(source).name)]) if other in working]
+    working = (_working(source) | {*source.functions}) - {name}
+    own = [each for each in source.functions if each.lower().rpartition(".")[2] == bare]
+    same = [
+        other
+        for other in dict.fromkeys([*own, bare, *_translations(bare, dialect_of(source).name)])
+        if other in working
+    ]
     return same[:NEAR_NAMES] or difflib.get_close_matches(bare, working, NEAR_NAMES, cutoff=0.75)
 
 

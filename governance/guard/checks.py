@@ -6,8 +6,10 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
+from catalog.engines.base import OwnType, quote_name
 from catalog.errors import QueryFailed, Refused
 from governance.guard.dialects.base import lower, words
+from governance.guard.own import Own
 from governance.guard.statement import Statement
 from governance.guard.tokens import Edit
 
@@ -24,8 +26,8 @@ class FunctionRefused(Refused):
         self.function = function  # as typed
 
 
-def check_functions(statement: Statement) -> list[Edit]:
-    """Refuse any call that is not on the dialect's list. Return the edits that tie the others to the built-ins."""
+def check_functions(statement: Statement, own: Own) -> list[Edit]:
+    """Refuse any call that is on neither list. Return the edits that tie the others to the functions on the lists."""
     dialect, edits = statement.dialect, []
     for place in statement.with_key(*dialect.session_words):
         raise function_not_allowed(statement.at(place).text)
@@ -35,7 +37,7 @@ def check_functions(statement: Statement) -> list[Edit]:
             column_lists.add(node.this.meta.get("start"))
         elif isinstance(node, exp.Anonymous):
             calls.add(node.meta.get("start"))
-    types = set(_type_places(statement))
+    types = {place for span in _type_spans(statement) for place in span}
     for opening in statement.with_key("("):
         place = opening - 1
         token, dotted = statement.at(place), statement.at(place - 1).key == "."
@@ -50,31 +52,70 @@ def check_functions(statement: Statement) -> list[Edit]:
         elif (
             dotted or token.start in calls or not (name in dialect.keywords or _continues_type(statement, place, types))
         ):
-            raise function_not_allowed(token.text)
+            first, _last = statement.span(place)
+            schema = own.functions.get(statement.name_at(first, place))
+            if not schema or statement.at(first - 1).key == ".":
+                raise function_not_allowed(token.text)
+            edits.append(Edit(statement.at(first).start, token.start, f" {schema}."))
     return edits
 
 
-def check_types(statement: Statement) -> None:
-    dialect = statement.dialect
-    if dialect.types is None:
-        return
-    for place in _type_places(statement):
-        token = statement.at(place)
-        if lower(token.text.strip('"')) not in dialect.types or statement.at(place + 1).key == ".":
-            message = _("The type %(type)s is not allowed here. Use a built-in type, such as DECIMAL or DATE.")
-            raise Refused(message % {"type": token.text}, code="type_not_allowed")
+def calls_own_function(statement: Statement) -> bool:
+    """Of a statement that has passed `check_functions`."""
+    calls = (node for node in statement.nodes if isinstance(node, exp.Anonymous))
+    return any(lower(call.name) not in statement.dialect.functions for call in calls)
 
 
-def check_tables(statement: Statement, resolved: Collection[int]) -> None:
+def check_types(statement: Statement, own: Own) -> list[Edit]:
+    """Refuse any type that is on neither list. Return the edits that give the source's own their schemas."""
+    if own.withheld and statement.dialect.type_readers:
+        _check_type_readers(statement, own.withheld)
+    return [
+        Edit(statement.at(first).start, statement.at(first).start, f" {quote_name(type_.schema)}.")
+        for (first, last), type_ in own_types(statement, own).items()
+        if first == last
+    ]
+
+
+def _check_type_readers(statement: Statement, withheld: Collection[str]) -> None:
+    for opening in statement.with_key("("):
+        if lower(statement.at(opening - 1).text.strip('"')) in statement.dialect.type_readers:
+            *_others, place = _items(statement, opening)
+            text, is_alone = lower(statement.at(place).text), statement.at(place + 1).key == ")"
+            is_plain = is_alone and text.startswith("'") and "\\" not in text
+            if not is_plain or any(lower(name) in text for name in withheld):
+                message = _("Give %(function)s its structure as one plain string, with built-in types only.")
+                raise Refused(message % {"function": statement.at(opening - 1).text}, code="type_not_allowed")
+
+
+def own_types(statement: Statement, own: Own) -> dict[tuple[int, int], OwnType]:
+    """Return those that it names, by their first and last tokens. Refuse any other that is not built in."""
+    dialect, found = statement.dialect, {}
+    for first, last in _type_spans(statement) if dialect.types is not None else ():
+        *schema, name = parts = statement.name_at(first, last) or ("",)
+        is_plain = name == dialect.fold(name, quoted=False)  # "Date" may be a table
+        if is_plain and lower(name) in (dialect.types or ()) and schema in ([], [dialect.builtin_schema]):
+            continue
+        if parts not in own.types:
+            message = _(
+                "The type %(type)s is not allowed here. Use a built-in type, or that of a column that you can read."
+            )
+            raise Refused(message % {"type": statement.text_of(first, last)}, code="type_not_allowed")
+        found[first, last] = own.types[parts]
+    return found
+
+
+def check_tables(statement: Statement, resolved: Collection[int], own: Own) -> None:
     """Refuse if a table may stand anywhere but at the tokens that the tree has accounted for."""
     dialect = statement.dialect
     for place in _table_places(statement):
         last = place
         while statement.at(last + 1).key == ".":
             last += 2
-        name = statement.text[statement.at(place).start : statement.at(last).end]
+        name = statement.text_of(place, last)
         if statement.at(last + 1).key == "(":
-            if lower(name).removeprefix(f"{dialect.builtin_schema}.") not in dialect.table_functions:
+            builtin = lower(name).removeprefix(f"{dialect.builtin_schema}.") in dialect.table_functions
+            if not builtin and statement.name_at(place, last) not in own.functions:
                 raise function_not_allowed(name)
         elif place not in resolved:
             raise unknown_table(name)
@@ -106,9 +147,7 @@ def unknown_table(name: str) -> Refused:
 
 
 def _dotted_call(statement: Statement, place: int) -> list[Edit]:
-    first = place
-    while statement.at(first - 1).key == "." and statement.at(first - 2).is_name:
-        first -= 2
+    first, _last = statement.span(place)
     start, dot = statement.at(first).start, statement.at(place - 1).start
     if statement.dialect.dot_calls == "method":
         # `a.fn()` is schema a's own fn if there is one, but `(a).fn()` is always fn(a).
@@ -125,8 +164,8 @@ def _continues_type(statement: Statement, place: int, types: set[int]) -> bool:
     return place - 1 in types if known is None else lower(statement.at(place).text) in known
 
 
-def _type_places(statement: Statement) -> Iterator[int]:
-    """Yield the tokens at which the name of a type starts."""
+def _type_spans(statement: Statement) -> list[tuple[int, int]]:
+    """Return the first and last tokens of the name of each type."""
     dialect, places, owners = statement.dialect, [], [""]
     for place, token in enumerate(statement.tokens):
         last = statement.at(place - 1)
@@ -141,9 +180,21 @@ def _type_places(statement: Statement) -> Iterator[int]:
     for node in statement.nodes:
         if isinstance(node, exp.ColumnDef) and node.args.get("kind"):
             places.append(statement.place_of(node.this) + 1)
-    for place in places:
-        builtin = statement.at(place + 1).key == "." and lower(statement.at(place).text) == dialect.builtin_schema
-        yield place + 2 * builtin
+    for place in places:  # it grows, as a map's types may be maps
+        if lower(statement.at(place).text) == "map" and statement.at(place + 1).key == "(":
+            places += _items(statement, place + 1)
+    return [statement.span(place) for place in places]
+
+
+def _items(statement: Statement, opening: int) -> Iterator[int]:
+    """Yield the first token of each item of a list in parentheses."""
+    depth = 0
+    for place, token in enumerate(statement.tokens[opening:], opening):
+        depth += (token.key == "(") - (token.key == ")")
+        if not depth:
+            return
+        if place == opening or (depth == 1 and token.key == ","):
+            yield place + 1
 
 
 @dataclass

@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Collection
 
 from django.utils.translation import gettext as _
 from sqlglot import exp
@@ -24,6 +25,7 @@ class Columns:
         self.missing: list[exp.Column] = []
         self.asked: list[tuple[exp.Column, list[str], Scope]] = []  # each with its folded names, less any schema
         self.named: list[Output] = []  # asked for by name, rather than by `*`
+        self._fields: dict[str, exp.Expr] = {}  # names after a dot that are a composite value's fields, or else calls
         self._strays: dict[str, Output] = {}
         self._all: dict[str | None, list[Output]] = defaultdict(list)
 
@@ -86,8 +88,17 @@ class Columns:
             return source.relation.unnamed() if source else []
         # With no such column this is a call of the function `name`, so the name must be harmless as one.
         if name not in self.dialect.functions | (self.dialect.types or set()) and not MADE_UP_NAME.fullmatch(name):
-            raise self._no_such_column(node)
+            if source and source.relation.exact:
+                raise self._no_such_column(node)
+            self._fields.setdefault(name, node)
         return self.read(source) if source else []
+
+    def check_fields(self, known: Collection[str]) -> frozenset[str]:
+        """Refuse a field that no type has. Return the others, which the adapter keeps from being read as calls."""
+        for name, node in self._fields.items():
+            if name not in known:
+                raise self._no_such_column(node)
+        return frozenset(self._fields)
 
     def read(self, source: Source) -> list[Output]:
         for output in source.relation.outputs:
@@ -120,9 +131,7 @@ class Columns:
     def _no_such_column(self, node: exp.Expr) -> Exception:
         if isinstance(node, exp.Column):
             return no_such_column(node)
-        message = _(
-            "(value).%(field)s could call a function, so it is not allowed. Use to_jsonb(value) ->> '%(field)s'."
-        )
+        message = _("No type that is available to you has a field named %(field)s. Check the spelling.")
         return Refused(message % {"field": node.name}, code="function_not_allowed")
 
 

@@ -11,8 +11,10 @@ from catalog.derived import derived
 from catalog.engines import table_sql
 from catalog.info import ColumnInfo
 from catalog.kinds import Kind
+from governance.guard.checks import own_types
 from governance.guard.dialects import dialect_of
 from governance.guard.filters import all_tables, bound_row_filter
+from governance.guard.own import own_in
 from governance.guard.policy import Policy
 from governance.guard.resolver import Resolver
 from governance.guard.statement import parse
@@ -27,22 +29,26 @@ HARMLESS = {*COMPARISONS, *CONNECTIVES, *OPERANDS, *STRUCTURE, exp.Paren}
 class FilterTraits(NamedTuple):
     can_fail: bool
     types: frozenset[str]  # as declared, of the columns that the filters read
+    fields: frozenset[str]
 
 
 @derived(maxsize=4096)
 def filter_traits(policy: Policy, table_id: int) -> FilterTraits:
     """Describe all the user's row filters on the table together."""
     seen, source = policy.tables[table_id], policy.source
-    can_fail, types = False, set()
+    can_fail, types, fields, own = False, set(), set[str](), own_in(source)
     for rows in {rule.rows for rule in seen.rules if rule.rows}:
         condition = bound_row_filter(rows, source, seen.table, policy.attributes)
         statement = parse(f"SELECT 1 FROM {table_sql(source, seen.table)} WHERE ({condition})", dialect_of(source))
-        references = Resolver(statement, all_tables(source)).references
+        resolver = Resolver(statement, all_tables(source))
+        references = resolver.references
+        fields |= resolver.columns.check_fields(own.fields)
+        types |= {each.declared for each in own_types(statement, own).values()}
         columns = {node: column for reference in references for node, column in reference.columns.items()}
         types |= {each.table.column_named[name].type for each in references for name in each.used}
         can_fail |= any(each.table.is_view for each in references)
         can_fail |= not all(_is_safe(node, columns) for node in statement.nodes)
-    return FilterTraits(can_fail, frozenset(types))
+    return FilterTraits(can_fail, frozenset(types), frozenset(fields))
 
 
 def _is_safe(node: exp.Expr, columns: dict[int, ColumnInfo]) -> bool:

@@ -13,10 +13,11 @@ from catalog.errors import Invalid, StewardError
 from catalog.info import SourceInfo, TableInfo
 from governance.guard.checks import check_case, check_functions, check_tables, check_types
 from governance.guard.conversions import Conversions, Kinds, as_number, fits, only_numbers
-from governance.guard.dialects import DIALECTS, dialect_of
+from governance.guard.dialects import dialect_of
 from governance.guard.dialects.base import Dialect
 from governance.guard.dialects.mysql import MYSQL
 from governance.guard.names import check_names
+from governance.guard.own import own_in
 from governance.guard.policy import Attribute
 from governance.guard.resolver import Resolver, Tables
 from governance.guard.statement import Statement, parse
@@ -55,13 +56,16 @@ def sample_row_filter(condition: str, source: SourceInfo, table: TableInfo) -> s
     return _with_zeros(_checked(condition, source, table), dialect_of(source))[0]
 
 
-def check_fragment(sql: str, dialect: str) -> None:
+def check_fragment(sql: str, source: SourceInfo) -> None:
     """Raise `Invalid` if the expression uses a function or a type that no query may use."""
+    dialect, own = dialect_of(source), own_in(source)
     try:
-        tokenize(sql, DIALECTS[dialect])  # alone first, or it could close the parenthesis around it
-        statement = parse(f"SELECT ({sql}\n)", DIALECTS[dialect])
-        check_functions(statement)
-        check_types(statement)
+        if "\\" in sql:  # where that is an escape, the tokens would give some other reason
+            ENGINES[source.engine].check_unambiguous(sql)
+        tokenize(sql, dialect)  # alone first, or it could close the parenthesis around it
+        statement = parse(f"SELECT ({sql}\n)", dialect)
+        check_functions(statement, own)
+        check_types(statement, own)
     except StewardError as error:
         raise Invalid(error.message) from error
 
@@ -86,7 +90,7 @@ def all_tables(source: SourceInfo) -> Tables:
 @derived(maxsize=4096)
 def _checked(condition: str, source: SourceInfo, table: TableInfo) -> str:
     """Return the condition with its names qualified and its attributes still to be filled in."""
-    dialect = dialect_of(source)
+    dialect, own = dialect_of(source), own_in(source)
     try:
         ENGINES[source.engine].check_unambiguous(condition)
         text = tokenize(condition, dialect)[0].strip()
@@ -96,11 +100,11 @@ def _checked(condition: str, source: SourceInfo, table: TableInfo) -> str:
         ]
         head = f"SELECT 1 FROM {table_sql(source, table)} WHERE ("
         statement = parse(f"{head}{splice(text, stand_ins)})", dialect)
-        edits = check_functions(statement)
-        check_types(statement)
+        edits = check_functions(statement, own) + check_types(statement, own)
         check_case(statement)
         resolver = Resolver(statement, all_tables(source))
-        check_tables(statement, resolver.resolved)
+        check_tables(statement, resolver.resolved, own)
+        resolver.columns.check_fields(own.fields)
         edits += check_names(statement, resolver)
     except StewardError as error:
         raise Invalid(_("The row filter cannot be used. %(reason)s") % {"reason": error.message}) from error

@@ -4,13 +4,21 @@ from dataclasses import dataclass, field, replace
 
 from catalog.derived import derived
 from catalog.engines import ENGINES, GuardedQuery
-from governance.guard.checks import check_case, check_functions, check_tables, check_types
+from governance.guard.checks import (
+    calls_own_function,
+    check_case,
+    check_functions,
+    check_tables,
+    check_types,
+    own_types,
+)
 from governance.guard.dialects import dialect_of
 from governance.guard.failures import filter_traits
 from governance.guard.filters import index_tables
 from governance.guard.lineage import Origin, Relation, origins
 from governance.guard.lookalikes import check_lookalikes
 from governance.guard.names import check_names
+from governance.guard.own import own_for
 from governance.guard.policy import Policy
 from governance.guard.resolver import Resolver, Tables
 from governance.guard.rewrite import complete_groups, restrict_tables
@@ -27,7 +35,7 @@ class Guarded:
     masked_shown: tuple[str, ...]  # as `table.column`: masked columns that it merely outputs
     masked_computed: tuple[str, ...]  # and those that it filters, joins, groups, sorts or calculates on
     level: int  # the highest security level among the tables and columns it reads
-    fails_unseen: bool  # a view or a row filter in it could fail on, and quote, a value that the user may not see
+    fails_unseen: bool  # a view, function or row filter in it could fail on, and quote, a value hidden from the user
     _result: Relation = field(repr=False)
     _personal: frozenset[Origin] = field(repr=False)
     _policy: Policy = field(repr=False)
@@ -56,18 +64,18 @@ class Guarded:
 def guard(sql: str, policy: Policy) -> Guarded:
     """Raise `Refused` for what is not allowed, `Invalid` past a limit and `QueryFailed` for what is not SQL."""
     ENGINES[policy.source.engine].check_unambiguous(sql)
-    statement = parse(sql, dialect_of(policy.source))
-    edits = check_functions(statement)
-    check_types(statement)
+    statement, own = parse(sql, dialect_of(policy.source)), own_for(policy)
+    edits = check_functions(statement, own) + check_types(statement, own)
     check_case(statement)
     resolver = Resolver(statement, _granted_tables(policy))
-    check_tables(statement, resolver.resolved)
+    check_tables(statement, resolver.resolved, own)
+    fields = resolver.columns.check_fields(own.fields)
     check_lookalikes(statement, resolver.references)
     edits += check_names(statement, resolver)
     edits[:0] = restrict_tables(statement, resolver.references, policy)
     edits += complete_groups(statement, resolver.references, policy)
     edits += resolver.columns.schema_prefixes
-    return _describe(splice(statement.text, edits), resolver, policy)
+    return _describe(splice(statement.text, edits), fields, resolver, policy)
 
 
 @derived(maxsize=256)
@@ -75,26 +83,28 @@ def _granted_tables(policy: Policy) -> Tables:
     return index_tables(policy.source, (replace(seen.table, columns=seen.columns) for seen in policy.tables.values()))
 
 
-def _describe(sql: str, resolver: Resolver, policy: Policy) -> Guarded:
+def _describe(sql: str, fields: frozenset[str], resolver: Resolver, policy: Policy) -> Guarded:
     tables = {reference.table for reference in resolver.references}
     output, computed = origins(resolver.result.outputs), origins(resolver.values.computed)
     read = origins(resolver.values.shown) | output | computed
     filters = [filter_traits(policy, table.id) for table in tables]
     types = frozenset(column.type for _table, column in computed).union(*(each.types for each in filters))
+    types |= {each.declared for each in own_types(resolver.statement, own_for(policy)).values()}
+    reads_unseen = calls_own_function(resolver.statement) or any(table.is_view for table in tables)
 
     def masked(found: set[Origin]) -> tuple[str, ...]:
         columns = ((table, column.name) for table, column in found if column.name in policy.tables[table.id].masked)
         return tuple(sorted(f"{policy.source.short_name(table)}.{name}" for table, name in columns))
 
     return Guarded(
-        query=GuardedQuery(sql, types),
+        query=GuardedQuery(sql, types, fields=fields.union(*(each.fields for each in filters))),
         tables=frozenset(table.id for table in tables),
         columns=frozenset(read),
         filtered=tuple(sorted(policy.source.short_name(table) for table in tables if policy.tables[table.id].filtered)),
         masked_shown=masked(output - computed),
         masked_computed=masked(computed),
         level=max([0, *(table.level for table in tables), *(column.level for _table, column in read)]),
-        fails_unseen=any(table.is_view for table in tables) or any(each.can_fail for each in filters),
+        fails_unseen=reads_unseen or any(each.can_fail for each in filters),
         _result=resolver.result,
         _personal=frozenset(
             (table, column) for table, column in output if column.name in policy.tables[table.id].personal

@@ -2,13 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 
 from django.utils.translation import gettext as _
 
 from catalog.errors import QueryFailed
 from catalog.info import ColumnInfo, TableInfo
 
-MAX_COLUMNS = 2000  # `SELECT *, *` doubles them at each level
+MAX_JOINED = 32_767  # columns of the tables in one FROM clause; PostgreSQL has the same limit
 
 Origin = tuple[TableInfo, ColumnInfo]
 
@@ -28,20 +29,29 @@ class Relation:
     exact: bool = True  # one output per column, in order; otherwise an unnamed one stands for any number of columns
 
     def __post_init__(self) -> None:
-        if len(self.outputs) > MAX_COLUMNS:
-            raise QueryFailed(_("The query has more than %(limit)d columns. Select fewer.") % {"limit": MAX_COLUMNS})
+        check_width(self.outputs, MAX_JOINED)
 
     @classmethod
     def unknown(cls, parents: list[Output]) -> "Relation":
         return cls([Output(None, parents)], exact=False)
 
     def named(self, name: str) -> list[Output]:
-        return [output for output in self.outputs if output.name == name]
+        return list(self._by_name.get(name, ()))
+
+    @cached_property
+    def _by_name(self) -> dict[str | None, list[Output]]:
+        found: dict[str | None, list[Output]] = {}
+        for output in self.outputs:
+            found.setdefault(output.name, []).append(output)
+        return found
 
     def unnamed(self) -> list[Output]:
         """Those that may go by a name that we do not know. Engines also rename the second of two namesakes."""
-        first = {output.name: output for output in reversed(self.outputs)}
-        return [output for output in self.outputs if output.name is None or first[output.name] is not output]
+        return list(self._unnamed)
+
+    @cached_property
+    def _unnamed(self) -> list[Output]:
+        return [output for output in self.outputs if output.name is None or self._by_name[output.name][0] is not output]
 
     def origins_by_place(self, names: Sequence[str]) -> list[set[Origin]]:
         """Given the folded names of the columns that it gave, return the stored columns that each may carry."""
@@ -57,6 +67,11 @@ class Relation:
             return Relation([Output(name, self.outputs) for name in (*names, None)], exact=False)
         first = [Output(name, [output]) for name, output in zip(names, self.outputs, strict=False)]
         return Relation(first + self.outputs[len(names) :])
+
+
+def check_width(outputs: Sequence[Output], limit: int) -> None:
+    if len(outputs) > limit:
+        raise QueryFailed(_("The query has more than %(limit)d columns. Select fewer.") % {"limit": limit})
 
 
 def origins(outputs: Iterable[Output]) -> set[Origin]:

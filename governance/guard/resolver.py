@@ -9,13 +9,15 @@ from catalog.info import TableInfo
 from governance.guard.checks import unknown_table
 from governance.guard.columns import Columns
 from governance.guard.dialects.base import words
-from governance.guard.lineage import Output, Relation
+from governance.guard.lineage import Output, Relation, check_width
 from governance.guard.scopes import Cte, Reference, Scope, Source
 from governance.guard.statement import QUERIES, Statement
 from governance.guard.tokens import syntax_error, too_deep
 from governance.guard.values import Values, called
 
 Tables = Mapping[tuple[str, ...], TableInfo]  # by the parts of each name that a query may give one
+
+MAX_SELECTED = 2000  # columns, unless its tables have more: `SELECT *, *` doubles them at each level
 
 # In FROM, these name their one column after their alias.
 PLAIN_SERIES = words(
@@ -29,6 +31,7 @@ class Resolver:
         self.columns = Columns(statement)
         self.references: list[Reference] = []
         self.resolved: set[int] = set()  # the tokens at which a table or a CTE is named
+        self._stored_columns = 0
         self.values = Values(self.columns, self._query, self._table)
         try:
             self.result = self._query(statement.tree, Scope({}))
@@ -112,10 +115,11 @@ class Resolver:
         if node.args.get("joins") and not clause:
             raise syntax_error("JOIN")
         star = self._joined(self._item(clause.this, scope) if clause else Relation([]), node, scope, 0)
-        exact = True
+        exact, limit = True, max(MAX_SELECTED, self._stored_columns)
         for projection in node.expressions:
             part = self.values.projection(projection, star, scope)
             scope.outputs += part.outputs
+            check_width(scope.outputs, limit)
             exact &= part.exact
         return Relation(scope.outputs, exact)
 
@@ -182,7 +186,7 @@ class Resolver:
         relation = Relation.unknown([output for call in calls for output in self.values.read(call, scope)])
         name, alias = called(calls[0]), node.args.get("alias")
         if name in PLAIN_SERIES and alias and not alias.columns:
-            relation.outputs.append(Output(self._alias(node), relation.outputs[:1]))
+            relation = Relation([*relation.outputs, Output(self._alias(node), relation.outputs[:1])], exact=False)
         return Source(name, relation)
 
     def _table(self, node: exp.Table | exp.Column, scope: Scope, select: exp.Expr | None) -> Source:
@@ -200,6 +204,7 @@ class Resolver:
             spellings = [[part.name for part in parts]] * self.dialect.tables_keep_case + [[*schema, name]]
             if table := next(filter(None, (self.tables.get(tuple(each)) for each in spellings)), None):
                 self.references.append(Reference(table, node, select))
+                self._stored_columns += len(table.columns)
                 outputs = [Output(self.dialect.fold(column.name), origin=(table, column)) for column in table.columns]
                 return Source(name, Relation(outputs), self.references[-1])
         raise unknown_table(self.statement.text[tokens[0].start : tokens[-1].end])

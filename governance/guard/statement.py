@@ -59,6 +59,25 @@ class Statement:
     def fold(self, name: exp.Expr) -> str:
         return self.dialect.fold(name.name, bool(name.args.get("quoted")))
 
+    def span(self, place: int) -> tuple[int, int]:
+        """Return the first and last tokens of the dotted name that this one is a part of."""
+        first = last = place
+        while self.at(first - 1).key == "." and self.at(first - 2).is_name:
+            first -= 2
+        while self.at(last + 1).key == "." and self.at(last + 2).is_name:
+            last += 2
+        return first, last
+
+    def text_of(self, first: int, last: int) -> str:
+        return self.text[self.at(first).start : self.at(last).end]
+
+    def name_at(self, first: int, last: int) -> tuple[str, ...]:
+        """Return the folded parts of a dotted name."""
+        return tuple(
+            self.dialect.fold(text[1:-1].replace(text[0] * 2, text[0]) if kind == "quoted" else text, kind == "quoted")
+            for kind, text, *_rest in self.tokens[first : last + 1 : 2]
+        )
+
     def with_key(self, *keys: str) -> Iterator[int]:
         return (place for place, token in enumerate(self.tokens) if token.key in keys)
 
@@ -103,7 +122,7 @@ def _tree(text: str, tokens: list[Token], dialect: Dialect) -> exp.Expr:
         read = reader.tokenize(plain)
         if any(token.comments for token in read) or sum(t.token_type is TokenType.STRING for t in read) != len(strings):
             raise syntax_error(text)
-        parser = _parser(reader.parser_class, SPECIAL_CALLS | dialect.special_calls)(dialect=reader)
+        parser = _parser(reader.parser_class, dialect)(dialect=reader)
         parser.retreats_left = 2000 + 40 * len(read)
         (tree,) = parser.parse(read, plain)
     except ParseError as error:
@@ -122,10 +141,10 @@ def _tree(text: str, tokens: list[Token], dialect: Dialect) -> exp.Expr:
 
 
 @cache
-def _parser(base: Any, special_calls: frozenset[str]) -> Any:
+def _parser(base: Any, dialect: Dialect) -> Any:
     class Parser(base):
         FUNCTIONS: dict[str, Any] = {}
-        FUNCTION_PARSERS = {name: base.FUNCTION_PARSERS[name] for name in special_calls}
+        FUNCTION_PARSERS = {name: base.FUNCTION_PARSERS[name] for name in SPECIAL_CALLS | dialect.special_calls}
         retreats_left: int
 
         def _retreat(self, index: int) -> None:
@@ -134,6 +153,12 @@ def _parser(base: Any, special_calls: frozenset[str]) -> Any:
             if self.retreats_left < 0:
                 raise too_deep()
             super()._retreat(index)
+
+        def _parse_column(self) -> exp.Expr | None:
+            found = super()._parse_column()
+            if dialect.typed_strings and isinstance(found, exp.Column) and self._match(TokenType.STRING, advance=False):
+                return exp.Cast(this=self._parse_string(), to=exp.DataType(this=exp.DType.USERDEFINED))
+            return found
 
         def _parse_simplified_pivot(self, is_unpivot: bool | None = None) -> exp.Expr:
             pivot = super()._parse_simplified_pivot(is_unpivot)

@@ -129,6 +129,8 @@ class Values:
             if node.arg_key == "field" and self.dialect.in_takes_table:
                 return self._table(node, scope, None).relation.outputs
             return self.columns.resolve(node, scope)
+        if node.arg_key == "kind" and isinstance(node.parent, exp.DataType):  # a type's name
+            return []
         if isinstance(node, QUERIES):
             outputs = self._query(node, scope).outputs
             return [] if isinstance(node.parent, exp.Exists) else outputs

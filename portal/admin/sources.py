@@ -83,9 +83,9 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
         if obj and obj.draft_runs.exists():
             facts.append("last_drafting")
         if not self.has_change_permission(request):  # Django would print the URL as a read-only value
-            return ["name", "description", *facts]
+            return ["name", "description", "functions", *facts]
         profile = ["select_ai_profile"] if obj and obj.engine == Oracle.schemes[0] else []
-        return ["name", "url", "description", *profile, "stewards", *facts]
+        return ["name", "url", "description", *profile, "functions", "stewards", *facts]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:
         present = Count("tables", filter=Q(tables__present=True))

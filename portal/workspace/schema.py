@@ -56,6 +56,7 @@ class SourceEntry(Entry):
     url: Name = Field("", repr=False)
     description: Description = ""
     select_ai_profile: str = ""
+    functions: Names = []
     stewards: Names = []
 
 

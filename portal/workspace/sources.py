@@ -56,7 +56,7 @@ def record_sampling(actor: Actor, readings: list[Reading]) -> None:
 def apply_source(run: Run, reading: Reading) -> Source:
     name = reading.entry.name
     source = run.sources.find(name, "name") or run.sources.add(name, Source(name=name))
-    run.save(source, reading.entry.given("description", "select_ai_profile") | {"url": reading.url})
+    run.save(source, reading.entry.given("description", "select_ai_profile", "functions") | {"url": reading.url})
     sync_source(run.actor, source, reading.survey)
     source.refresh_from_db()
     return source

@@ -84,4 +84,4 @@ def describe(url):
         )
         for pk, table in enumerate(schema.tables, 1)
     }
-    return SourceInfo(1, "test", engine_name(url), schema.default_schema, tables, url=url)
+    return SourceInfo(1, "test", engine_name(url), schema.default_schema, tables, url=url, types=tuple(schema.types))

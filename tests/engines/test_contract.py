@@ -93,7 +93,7 @@ CELLS = {
         ("'😀' COLLATE utf8mb4_bin", "😀", Kind.TEXT),
         ("TIME '-838:59:59'", "-838:59:59", Kind.TIME),
         ("TIME '24:00:00'", "24:00:00", Kind.TIME),
-        ("DATE '0000-00-00'", "0000-00-00", Kind.DATE),
+        ("FROM_DAYS(1)", "0000-00-00", Kind.DATE),
         ("length(group_concat(repeat('a', 2000000))) FROM (SELECT 1) AS one", 2000000, Kind.INTEGER),
     ],
     "trino": [

@@ -61,7 +61,8 @@ def test_a_filter_that_cannot_be_used_says_why(shop, engine, condition, cause):
         bound_row_filter(condition, shop(engine), customers, {})
 
 
-def test_a_fragment_may_use_only_what_a_query_may():
-    check_fragment("sum(amount) FILTER (WHERE status = 'paid') / count(DISTINCT id)::numeric", "postgres")
+def test_a_fragment_may_use_only_what_a_query_may(shop):
+    source = shop("postgresql")
+    check_fragment("sum(amount) FILTER (WHERE status = 'paid') / count(DISTINCT id)::numeric", source)
     with pytest.raises(Invalid, match="pg_sleep"):
-        check_fragment("sum(amount) + pg_sleep(1)", "postgres")
+        check_fragment("sum(amount) + pg_sleep(1)", source)

@@ -1,15 +1,17 @@
 """What a MySQL user writes means what it means on their server, or is refused with the reason."""
 
 from contextlib import closing, contextmanager
+from importlib import import_module
 from urllib.parse import urlsplit
 
 import pytest
+from django.apps import apps
 
 from catalog.errors import Invalid, QueryFailed, Refused, StewardError
 from catalog.expressions import check_metric
 from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.kinds import Kind
-from catalog.models import Metric, Revision
+from catalog.models import Metric, Revision, Source, Table
 from governance.gateway import run_query
 from governance.guard import bound_row_filter, guard
 from governance.guard.policy import Rule
@@ -96,6 +98,15 @@ def test_double_quotes_that_can_only_make_names_pass(sql):
 @pytest.mark.parametrize("aggregate", ['SUM("amount")', 'AVG("amount")', 'SUM("amount" * "code")'])
 def test_the_quick_starts_metrics_pass(aggregate):
     check_metric(MetricInfo(1, "sales", 1, aggregate), SHOP)
+
+
+def test_upgrading_suspends_the_ambiguous_metrics_of_mysql_sources(db):
+    for engine in ("mysql", "postgresql"):
+        table = Table.objects.create(source=Source.objects.create(name=engine, engine=engine), name="sales")
+        for name, condition in (("plain", "a OR b"), ("bars", "a || b")):
+            Metric.objects.create(name=f"{engine} {name}", table=table, aggregate='SUM("amount")', filter=condition)
+    import_module("catalog.migrations.0005_suspend_ambiguous_metrics").suspend(apps, None)
+    assert [metric.name for metric in Metric.objects.filter(state=Metric.State.SUSPENDED)] == ["mysql bars"]
 
 
 @pytest.fixture(scope="module")

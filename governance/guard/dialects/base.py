@@ -65,6 +65,9 @@ class Dialect:
     no_table: str = ""  # the reserved word that stands in FROM for no table
     session_words: frozenset[str] = frozenset()  # functions without parentheses that describe the connection
     builtin_schema: str = ""  # the one qualifier that a function or type may have
+    system_schemas: frozenset[str] | None = None  # None where none of a source's own functions can be allowed
+    type_readers: frozenset[str] = frozenset()  # functions whose last argument names types in a string
+    typed_strings: bool = False  # any type's name may stand before a string, as in `mood 'happy'`
     recent_functions: frozenset[str] = frozenset()  # a server too old for one may have somebody's own of that name
 
     # How it resolves names.

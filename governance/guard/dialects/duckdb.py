@@ -94,6 +94,8 @@ DUCKDB = Dialect(
     | words("bernoulli exclude glob if key name nulls percent pivot qualify rename reservoir unpivot"),
     system_columns=words("rowid"),
     statement_words=words("describe pivot_longer pivot_wider show summarize"),
+    system_schemas=words("information_schema pg_catalog system temp"),
+    type_readers=words("from_json from_json_strict json_transform json_transform_strict"),
     dot_calls="method",
     implicit_lateral=True,
     names_by_text=True,

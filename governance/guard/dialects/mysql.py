@@ -27,6 +27,7 @@ MYSQL = Dialect(
     statement_words=words("into lock procedure"),
     refused_phrases=r"\bvalue for\b|\bfor system_time\b",  # a sequence, and a table's history
     session_words=words("current_role current_user"),
+    system_schemas=words("information_schema mysql performance_schema sys"),
     no_table="dual",
     inner_ctes_see_outer=False,  # on MariaDB
     full_joins=False,

@@ -57,6 +57,7 @@ TRINO = Dialect(
     """),
     keywords=KEYWORDS | words("bernoulli system"),
     special_calls=words("JSON_OBJECT JSON_QUERY JSON_VALUE LISTAGG"),
+    system_schemas=words("system"),
     system_columns=words("$bucket $file_modified_time $file_size $partition $path $row_id"),
     refused_phrases=r"\bwith (?:function|session) (?!as |\()|\bfor (?:timestamp|version) as\b",
     session_words=words("current_catalog current_path current_role current_schema current_user"),

@@ -28,7 +28,7 @@ class SourceSerializer(CuratedSerializer):
     class Meta:
         model = Source
         fields = [
-            *("id", "name", "url", "description", "select_ai_profile"),
+            *("id", "name", "url", "description", "select_ai_profile", "functions"),
             *("engine", "default_schema", "synced_at", "stewards"),
         ]
         extra_kwargs = {

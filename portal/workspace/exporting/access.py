@@ -33,7 +33,7 @@ def sources(export: Export) -> Iterator[Entry]:
         stewards = User.objects.filter(pk__in=[user.pk for user in curation.related(source, "stewards")])
         names = [user.username for user in stewards.exclude(role=Role.USER)]
         optional = filled(description=source.description, select_ai_profile=source.select_ai_profile)
-        yield {"name": source.name, "url": url, **optional, "stewards": names}
+        yield {"name": source.name, "url": url, **optional, "functions": source.functions, "stewards": names}
 
 
 def users(export: Export) -> Iterator[Entry]:
