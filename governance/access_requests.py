@@ -177,8 +177,9 @@ def _apply(reviewer: Actor, request: ApprovalRequest, options: GrantOptions) -> 
     # Only that there are limits: the requester must not learn a row filter, or a hidden column's name.
     if grant.restricts:
         granted["limits"] = ("both" if grant.rows else "columns") if grant.hide or grant.mask else "rows"
-    request.before = {} if granted == request.payload else dict(request.payload)
-    request.subject, request.after = _subject(source, table), granted
+    request.before, request.after = {} if granted == request.payload else dict(request.payload), granted
+    if (subject := _subject(source, table)).casefold() != request.subject.casefold():
+        request.subject = subject
     return curation.save(reviewer, grant)
 
 

@@ -15,7 +15,8 @@ from governance.audit.trail import record
 from governance.models import AuditRecord, Role
 
 BATCH = 1000
-EXPORTED = [*(field.name for field in AuditRecord._meta.concrete_fields), "withheld"]
+EXPORTED = [field.name for field in AuditRecord._meta.concrete_fields]
+COLUMNS = [*EXPORTED, "withheld"]
 
 
 def visible_records(actor: Actor) -> QuerySet[AuditRecord]:
@@ -45,13 +46,13 @@ def _common(model: type[Term | Document]) -> Q:
 
 
 def export(actor: Actor, records: QuerySet[AuditRecord], filters: Mapping[str, str]) -> Iterator[list[list[object]]]:
-    """Record the export now, and return batches of rows under `EXPORTED`, oldest first, up to that record."""
+    """Record the export now, and return batches of rows under `COLUMNS`, oldest first, up to that record."""
     entry, shown = record(actor, Event.TRAIL_EXPORTED, filters=filters), Showing(actor).record
     return ([_row(shown(each)) for each in batch] for batch in batches(records.filter(number__lt=entry.number)))
 
 
 def _row(entry: AuditRecord) -> list[object]:
-    return [entry.at.isoformat(timespec="microseconds") if name == "at" else getattr(entry, name) for name in EXPORTED]
+    return [entry.at.isoformat(timespec="microseconds") if name == "at" else getattr(entry, name) for name in COLUMNS]
 
 
 def batches(records: QuerySet[AuditRecord]) -> Iterator[list[AuditRecord]]:

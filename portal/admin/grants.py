@@ -111,7 +111,9 @@ class GrantAdmin(CuratedAdmin):
     def holder(self, grant: Grant) -> str:
         icon = "group" if grant.group else "person"
         return format_html(
-            '<span class="material-symbols-outlined steward-icon">{}</span>{}', icon, grant.group or grant.user
+            '<span class="whitespace-nowrap"><span class="material-symbols-outlined steward-icon">{}</span>{}</span>',
+            icon,
+            grant.group or grant.user,
         )
 
     @admin.display(description=_("table"), ordering="table__name")

@@ -150,7 +150,7 @@ class AuditRecordAdmin(ReadOnlyAdmin):
         except IncorrectLookupParameters:
             raise Invalid(gettext("A filter is not valid. Set the filters again.")) from None
         batches = reading.export(actor(request), records, request.GET.dict())
-        return csv_stream(f"audit-{localtime():%Y-%m-%d}.csv", reading.EXPORTED, batches)
+        return csv_stream(f"audit-{localtime():%Y-%m-%d}.csv", reading.COLUMNS, batches)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
         entry = Entry.of(options["obj"])

@@ -25,7 +25,7 @@ class RecordSerializer(serializers.ModelSerializer[AuditRecord]):
 
     class Meta:
         model = AuditRecord
-        fields = reading.EXPORTED
+        fields = reading.COLUMNS
 
     def get_details(self, record: AuditRecord) -> dict[str, Any]:
         return json.loads(record.details)

@@ -8,7 +8,7 @@ from catalog.errors import StewardError
 from catalog.models import Source, Table
 from fewshot.examples import propose_example
 from fewshot.models import Example
-from governance import gateway
+from governance import curation, gateway
 from governance.audit.verification import verify
 from governance.models import ApprovalRequest, AuditRecord, Grant
 from governance.quoting import Reader
@@ -143,6 +143,13 @@ def test_a_marts_constants_are_kept_from_a_steward_without_its_inputs(team, clie
         text = client.get(path).text
         assert ("Dana" in text, "FROM customers" in text) == (whole, True), path
     assert "Dana" in client_of(team.omar).get(f"/api/v1/marts/{pk}").text
+
+
+def test_a_steward_reads_no_constant_of_a_row_filter(team):
+    customers = Table.objects.get(name="customers")
+    terms = {"user": team.mina.user, "source": customers.source, "table": customers, "rows": "name = 'Dana Park'"}
+    curation.save(team.root, Grant(**terms))
+    assert ["Dana" in client_of(each).get("/api/v1/audit").text for each in (team.sam, team.root)] == [False, True]
 
 
 def test_a_reader_keeps_their_own_constants(team):
