@@ -7,6 +7,7 @@ from typing import Any
 from django import forms
 from django.contrib import messages
 from django.core.paginator import Paginator
+from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -24,7 +25,9 @@ from governance.actors import Actor
 from governance.mart_masks import in_the_clear
 from governance.models import Role
 from governance.workbench import jobs, marts, pipelines
+from governance.workbench.marts.locking import lock_own
 from governance.workbench.models.marts import CLOSINGS, Mart
+from portal import stale_forms
 from portal.doors import REFUSALS
 from portal.pages.mart_forms import MartForm, NewMartForm, SharingForm
 from portal.pages.outcomes import page, reporting
@@ -71,11 +74,20 @@ def new(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page
 def edit(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
+    if request.method != "POST":
+        return _edit(request, actor, pk)
+    with transaction.atomic():
+        lock_own(actor, pk)  # so that nothing is saved between the comparison and the write
+        return _edit(request, actor, pk)
+
+
+def _edit(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     mart = marts.show(actor, pk)
     if not (mart.mine and mart.pipeline):
         raise Refused(_("Only the mart's owner can do that."))
     stored = {name: getattr(mart.definition, name) for name in MartForm.base_fields if name != "schedule"}
-    form = MartForm(request.POST or None, initial=stored | {"schedule": mart.pipeline.when})
+    stored["schedule"] = mart.pipeline.when
+    form = stale_forms.bind(request.POST, lambda sent: MartForm(sent, initial=stored))
     if form.is_valid():
         with _faults_on(form, request, actor):
             marts.change_mart(actor, pk, **form.cleaned_data)
@@ -89,7 +101,9 @@ def detail(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     readers = marts.readers(actor, pk) if mart.definition else {}
     personal = [column.name for column in mart.columns if column.personal_mask]
     revealable = in_the_clear(mart.definition.table_id, personal) if mart.definition else []
-    form = SharingForm(revealable, request.POST or None, initial=readers)
+    asked = marts.pending(pk).first() if mart.definition else None
+    latest = asked.payload if asked else readers  # a new request takes the place of the one that waits
+    form = stale_forms.bind(request.POST, lambda sent: SharingForm(revealable, sent, initial=latest))
     if form.is_valid():
         with _faults_on(form, request, actor):
             marts.request_sharing(actor, pk, **form.cleaned_data)
@@ -106,7 +120,7 @@ def detail(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
         "run": run,
         "error": jobs.error_for(actor, run) or run.summary if run and run.status == run.Status.FAILED else "",
         "readers": readers,
-        "asked": marts.pending(pk).first() if mart.definition else None,
+        "asked": asked,
         "form": form,
         "may_delete": mart.mine or actor.has_role(Role.ADMIN),
     }
