@@ -93,7 +93,7 @@ def bind(sent: QueryDict, make: Callable[[QueryDict | None], F]) -> F:
     form.seen = merged[SEEN]
     if changes:
         form.add_error(None, " ".join(explained(changes)))
-    return form  # type: ignore[no-any-return]
+    return form
 
 
 def _digest(values: Iterable[str]) -> str:

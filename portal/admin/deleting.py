@@ -9,6 +9,7 @@ from django.db import DEFAULT_DB_ALIAS
 from django.db.models import Model, QuerySet
 from django.db.models.deletion import Collector
 from django.http import HttpRequest
+from django.utils.html import format_html
 from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
@@ -66,17 +67,17 @@ DOORS = {Mart: marts.visible, Incident: sight.visible}  # of those that are show
 PIPELINES = {Source: [source_jobs.SYNC, source_jobs.PII_SCAN, checking.PIPELINE], Mart: [marts.REFRESH]}
 
 
-def summary(request: HttpRequest, chosen: Iterable[Model]) -> tuple[list[Any], dict[str, int]]:
-    """Return a nested list of names, and the count of each kind."""
+def summary(request: HttpRequest, chosen: Iterable[Model]) -> tuple[list[str], dict[str, int]]:
+    """Return the lines that name things, and the count of each kind."""
     chosen = list(chosen)
     counts: dict[str, int] = defaultdict(int)
-    listed: list[Any] = list(map(str, chosen))
+    listed = list(map(str, chosen))
     for model, ids in _going(chosen).items():
         title = str(TITLES.get(model._meta.label, model._meta.verbose_name_plural))
         counts[title] += len(ids)
         others = ids - {obj.pk for obj in chosen if type(obj) is model}
         if names := _names(request, model, others):
-            listed += [capfirst(title), names]
+            listed.append(format_html("<b>{}:</b> {}", capfirst(title), " · ".join(names)))
     return listed, dict(counts)
 
 
