@@ -20,7 +20,7 @@ from agent.tasks import enqueue
 from agent.threads import TITLE_LENGTH, get_thread
 from agent.tools.registry import TOOLS, find_tool
 from catalog.errors import Conflict, Invalid, NotFound, TooMany
-from governance import pace
+from governance import disk, pace
 from governance.access import access_of
 from governance.actors import Actor, Door
 from governance.leases import lease_end
@@ -49,13 +49,14 @@ def start_turn(actor: Actor, question: Question) -> Turn:
         find_tool(actor, question.command["tool"]).validate(question.command["arguments"])
     try:
         pace.require_room(actor)
+        disk.require_room()
         return _accept(actor, question, message)
-    except (IntegrityError, TooMany) as error:
+    except (IntegrityError, TooMany, disk.DiskFull) as error:
         earlier = Turn.objects.exclude(idempotency_key="")
         turn = earlier.filter(user=actor.user, idempotency_key=question.idempotency_key).first()
         if turn is None:
             busy = Conflict(_("This thread is still answering. Wait for it, or stop it."), code="thread_busy")
-            raise error if isinstance(error, TooMany) else busy from None
+            raise busy if isinstance(error, IntegrityError) else error from None
     asked = (message, question.source, question.command)
     if (turn.message, turn.source, turn.command) != asked or question.thread_id not in (None, turn.thread_id):
         raise Conflict(_("This idempotency key was used for another message."), code="idempotency_key_reused")

@@ -7,6 +7,7 @@ from django.http import HttpRequest
 
 from catalog import errors
 from governance.actors import Actor, Door
+from governance.disk import DiskFull
 from governance.models import User
 
 REFUSALS = (errors.Refused, errors.NotFound, errors.TooMany)  # these go on record
@@ -17,6 +18,7 @@ STATUSES = {
     errors.TooMany: 429,
     errors.Unavailable: 502,
     errors.TimedOut: 504,
+    DiskFull: 507,
 }
 
 

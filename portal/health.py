@@ -11,6 +11,7 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 
 from catalog.errors import Unavailable
 from catalog.models import Revision
+from governance import disk
 from portal.metrics import metrics
 from portal.probing import Probe, faults
 from portal.refusals import Handler
@@ -19,6 +20,7 @@ PATIENCE = 3  # seconds
 FAULTS = {
     "database": "The database does not answer.",
     "migrations": "The database lacks migrations that this version needs.",
+    "disk": "The database's disk is full.",
     "redis": "Redis does not answer.",
 }
 
@@ -32,7 +34,7 @@ def healthz(request: HttpRequest) -> JsonResponse:
 
 
 def readyz(request: HttpRequest) -> JsonResponse:
-    return _report([*services(), Probe("migrations", _require_migrations)])
+    return _report([*services(), Probe("migrations", _require_migrations), room()])
 
 
 PROBES: dict[str, Callable[[HttpRequest], HttpResponse]] = {
@@ -52,8 +54,14 @@ def services() -> list[Probe]:
     return [database, Probe("redis", _ping_redis)] if settings.REDIS_URL else [database]
 
 
+def room() -> Probe:
+    return Probe("disk", disk.probe, keep=0 if connection.vendor == "sqlite" else 5)  # asking a server costs a write
+
+
 def _report(probes: list[Probe]) -> JsonResponse:
     passed = {str(probe.key): fault == "" for probe, fault in zip(probes, faults(probes, PATIENCE), strict=True)}
+    if passed.get("disk") or not passed["database"]:
+        passed.pop("disk", None)  # it is named only when it is the cause
     if failed := next((name for name in passed if not passed[name]), None):
         return JsonResponse({"code": "not_ready", "message": FAULTS[failed], "checks": passed}, status=503)
     return JsonResponse({"status": "ok"})

@@ -14,6 +14,7 @@ from agent.incidents import analysis, delivery
 from agent.incidents.intake import start_waiting
 from agent.tasks import enqueue
 from fewshot import cache
+from governance import disk
 from governance.connections import DATABASE_DOWN, release_connection, restarted_within
 from governance.workbench import history, jobs, marts
 
@@ -22,6 +23,7 @@ WATCH_INTERVAL = 0.2  # seconds from pressing Stop, in any process, to the query
 POOL_INTERVAL = 2  # seconds
 TIDY_INTERVAL = 3600  # seconds
 CHORES = (
+    disk.keep_reserve,
     marts.close_lapsed,
     start_waiting,
     analysis.settle_abandoned,

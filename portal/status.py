@@ -43,6 +43,7 @@ class State(models.TextChoices):
 
 LABELS = {
     (Kind.STORAGE, "database"): gettext_lazy("Database"),
+    (Kind.STORAGE, "disk"): gettext_lazy("Disk"),
     (Kind.STORAGE, "redis"): "Redis",
     (Kind.STORAGE, "marts"): gettext_lazy("Data marts"),
     (Kind.PROCESS, pulse.WEB): gettext_lazy("Web server"),
@@ -87,7 +88,7 @@ def status(actor: Actor) -> list[Part]:
 
 
 def _storage() -> list[Part]:
-    parts = [Part(Kind.STORAGE, str(probe.key), probe=probe) for probe in health.services()]
+    parts = [Part(Kind.STORAGE, str(probe.key), probe=probe) for probe in [*health.services(), health.room()]]
     try:
         url = mart_store.require_store()
     except StewardError as error:

@@ -8,8 +8,10 @@ import threading
 from collections.abc import Callable
 from typing import Any
 
-from django.db import OperationalError
+from django.db import DEFAULT_DB_ALIAS, OperationalError
 from django.db.backends.sqlite3 import base
+
+from governance.disk import Reserve
 
 _WRITE = re.compile(r"\s*(?:BEGIN|INSERT|UPDATE|DELETE)\b")
 _queues: dict[str, threading.Lock] = {}  # by file
@@ -29,10 +31,20 @@ class DatabaseWrapper(base.DatabaseWrapper):
             raise OperationalError("database is locked")
         self._held = queue
         try:
+            self._make_room()
             return execute(sql, *rest)
         finally:
             if not self.connection.in_transaction:
                 self._let_next()
+
+    def _make_room(self) -> None:
+        if self.alias != DEFAULT_DB_ALIAS or self.is_in_memory_db():
+            return
+        reserve = Reserve(self.settings_dict["NAME"])
+        reserve.release()
+        # Zeroing deleted pages sends them all through the log, so a deletion would need as much room as it frees.
+        roomy = reserve.free > reserve.database.stat().st_size + reserve.wanted
+        self.connection.execute(f"PRAGMA secure_delete = {'ON' if roomy else 'FAST'}")
 
     def _let_next(self) -> None:
         held, self._held = self._held, None

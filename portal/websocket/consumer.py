@@ -19,7 +19,7 @@ from django.utils import translation
 from agent import transcript
 from agent.nudges import LOOK_AGAIN, listening
 from catalog.errors import StewardError, TooMany
-from governance import audit, request_ids
+from governance import audit, disk, request_ids
 from governance.actors import Actor
 from governance.connections import DATABASE_DOWN
 from portal.doors import REFUSALS
@@ -177,7 +177,8 @@ def _act(actor: Actor, text: str | None) -> frames.Follow | transcript.Json:
     frame: dict[str, Any] = {}
     try:
         frame = frames.parse(text)
-        return frames.act(actor, frame)
+        with disk.named():
+            return frames.act(actor, frame)
     except StewardError as error:
         if isinstance(error, REFUSALS):
             audit.record_refusal(actor, error, path=PATH)

@@ -8,6 +8,7 @@ from django.db.models.functions import Length
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid, NotFound
+from governance import disk
 from governance.workbench.jobs import Work
 from governance.workbench.models.exports import Export, ExportChunk
 
@@ -28,6 +29,7 @@ def write(work: Work, export: Export, parts: Iterable[bytes]) -> int:
         if stored > MAX_STORED_BYTES:
             message = _("Your exports can take up %(limit)d MB in all. Delete some, or export less.")
             raise Invalid(message % {"limit": MAX_STORED_BYTES // 2**20}, code="export_space_full")
+        disk.require_room()
         with work.committing():
             export.chunks.create(attempt=work.job.attempt, start=size, data=data)
         size += len(chunk)
