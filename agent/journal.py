@@ -17,6 +17,7 @@ from agent.models import Event, Result, Turn
 from agent.models.traces import Concern
 from agent.nudges import nudge
 from agent.prompts.evidence import Citation
+from agent.results import fit
 from catalog.errors import StewardError
 from governance.access import Access, Fingerprint
 from governance.gateway import QueryResult, RevealingError
@@ -81,6 +82,7 @@ class Journal:
         self.set(fingerprint=fingerprint | self.turn.fingerprint)
 
     def result(self, found: QueryResult) -> Result:
+        found = fit(found, self.results)
         result = Result(
             turn=self.turn,
             source=found.source,
@@ -124,7 +126,7 @@ class Journal:
 
     def conclude(self, confidence: Turn.Confidence, **fields: Any) -> None:
         """Finish with an answer. `confidence` is its route's, before what happened on the way."""
-        if self.results and self.results[-1].sql and not self.results[-1].rows:
+        if self.results and self.results[-1].sql and not (self.results[-1].rows or self.results[-1].truncated):
             self.doubt(_("The query found no rows."))
         lower = Turn.Confidence.MEDIUM if confidence == Turn.Confidence.HIGH else Turn.Confidence.LOW
         self.finish(Turn.Status.DONE, confidence=lower if self.turn.doubtful else confidence, **fields)

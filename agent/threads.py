@@ -51,16 +51,20 @@ def delete_thread(actor: Actor, thread_id: UUID) -> None:
     audit.record(actor, audit.Event.THREAD_DELETED, thread=thread_id)
 
 
-def export_result(actor: Actor, result_id: UUID) -> Result:
-    """Return a stored result for download, if the actor may still see it."""
+def get_result(actor: Actor, result_id: UUID) -> Result:
+    """Return a stored result, if the actor may still see it."""
     try:
         result = Result.objects.get(pk=result_id, turn__user=actor.user)
     except Result.DoesNotExist:
         raise NotFound(_("There is no such result.")) from None
-    access = access_of(actor)
-    if not access.matches(result.fingerprint):
+    if not access_of(actor).matches(result.fingerprint):
         raise Refused(_("Your access has changed since this result was stored. Run it again."), code="result_withheld")
-    source = access.sources.get(result.source)
+    return result
+
+
+def export_result(actor: Actor, result_id: UUID) -> Result:
+    result = get_result(actor, result_id)
+    source = access_of(actor).sources.get(result.source)
     details = {"source": result.source, "sql": result.template, "rows": len(result.rows)}
     audit.record(actor, audit.Event.RESULT_EXPORTED, result, source_id=source.id if source else None, **details)
     return result

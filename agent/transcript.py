@@ -10,23 +10,32 @@ from django.utils.translation import gettext as _
 
 from agent.models import Action, Event, Result, Turn
 from agent.models.traces import Concern
+from agent.results import read_rows, without_rows
 from agent.turns import get_turn
 from governance.access import Access, access_of
 from governance.actors import Actor
 from governance.selecting import select
 
 Json = dict[str, Any]
+SMALL_BYTES = 64 * 1024
 
 
-def show_turns(actor: Actor, turns: Sequence[Turn]) -> list[Json]:
-    prefetch_related_objects(list(turns), "events", "results", "concern")
-    access = access_of(actor)
-    return [_turn(turn, access) for turn in turns]
+def show_turns(actor: Actor, turns: Sequence[Turn], *, defer: bool = False) -> list[Json]:
+    """With `defer`, only small results come with their rows."""
+    prefetch_related_objects(list(turns), "events", "concern")
+    return _turns(turns, access_of(actor), SMALL_BYTES if defer else None)
 
 
 def show_turn(actor: Actor, turn_id: UUID) -> Json:
-    turn = get_turn(actor, turn_id)
-    return _turn(turn, access_of(actor))
+    return _turns([get_turn(actor, turn_id)], access_of(actor))[0]
+
+
+def show_result(result: Result, rows: list[list[object]] | None) -> Json:
+    """One without `rows` is also `truncated`, so that a client which knows nothing of deferring is not misled."""
+    shown = {"id": str(result.pk), **{name: getattr(result, name) for name in ("source", "sql", "columns")}}
+    if rows is None:
+        return shown | {"rows": [], "truncated": True, "deferred": True}
+    return shown | {"rows": rows, "truncated": result.truncated}
 
 
 def accepted_event(turn: Turn) -> Json:
@@ -46,8 +55,7 @@ def events_after(actor: Actor, turn_id: UUID, seq: int) -> list[Json]:
     withheld = is_withheld(turn, access)
     events = _covered(turn, select(Event, "WHERE turn_id = %s ORDER BY seq", turn.pk))
     fresh = [event for event in events if event.seq > seq]
-    needs_results = any(event.type in ("result", "done") for event in fresh)
-    results = _results(select(Result, "WHERE turn_id = %s", turn.pk), events, access) if needs_results else {}
+    results = _results([turn], events if any(event.type == "done" for event in fresh) else fresh, access)
     for event in fresh:
         if event.type == "done" and event.seq < turn.last_seq:  # it waited on a card here, and has gone on since
             frames.append(_frame(turn, event.seq, "waited"))
@@ -80,23 +88,23 @@ def _covered(turn: Turn, events: Iterable[Event]) -> list[Event]:
     return [event for event in events if event.seq <= turn.last_seq]
 
 
-def _results(results: Iterable[Result], events: list[Event], access: Access) -> dict[str, Json]:
+def _results(turns: Sequence[Turn], events: list[Event], access: Access, each: int | None = None) -> dict[str, Json]:
+    """Those that the events announce and the reader may see. If not all rows fit, the latest come first."""
     announced = [event.data["result_id"] for event in events if event.type == "result"]
-    stored = {str(result.pk): result for result in results} if announced else {}
-    return {pk: _result(stored[pk]) for pk in announced if pk in stored and access.matches(stored[pk].fingerprint)}
+    stored = {str(result.pk): result for result in without_rows(turns)} if announced else {}
+    allowed = [stored[pk] for pk in announced if pk in stored and access.matches(stored[pk].fingerprint)]
+    rows = read_rows(allowed[::-1], each=each)
+    return {str(result.pk): show_result(result, rows.get(result.pk)) for result in allowed}
 
 
-def _result(result: Result) -> Json:
-    fields = ("source", "sql", "columns", "rows", "truncated")
-    return {"id": str(result.pk), **{name: getattr(result, name) for name in fields}}
-
-
-def _turn(turn: Turn, access: Access) -> Json:
-    events = _covered(turn, turn.events.all())
-    return _assemble(turn, events, _results(turn.results.all(), events, access), withheld=is_withheld(turn, access))
+def _turns(turns: Sequence[Turn], access: Access, each: int | None = None) -> list[Json]:
+    events = {turn: _covered(turn, turn.events.all()) for turn in turns}
+    results = _results(turns, [event for own in events.values() for event in own], access, each)
+    return [_assemble(turn, events[turn], results, withheld=is_withheld(turn, access)) for turn in turns]
 
 
 def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, withheld: bool) -> Json:
+    announced = [event.data["result_id"] for event in events if event.type == "result"]
     shown = {
         "thread_id": str(turn.thread_id),
         "turn_id": str(turn.pk),
@@ -107,7 +115,7 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
         "status": turn.status,
         "route": turn.route,
         "text": turn.text,
-        "results": list(results.values()),
+        "results": [results[pk] for pk in announced if pk in results],
         "steps": _steps(events),
         "actions": _actions(turn),
         "confidence": turn.confidence,

@@ -14,6 +14,7 @@ from pydantic_ai import (
 
 from agent.models import Result, Turn
 from agent.prompts.disclosure import Disclosure
+from agent.results import read_rows, without_rows
 from catalog.fields import Level
 from governance.access import Access, Fingerprint
 
@@ -33,17 +34,23 @@ def recall(turn: Turn, access: Access, disclosure: Disclosure, output_budget: in
     if not turn.follows:
         return []
     earlier = Turn.objects.filter(thread=turn.thread_id, created_at__lt=turn.created_at).exclude(message="").reverse()
+    turns = list(earlier[:RECALLED_TURNS])
+    results = list(without_rows(turns).exclude(sql="").reverse())
+    rows = read_rows(results)
+    recalled = [result for result in reversed(results) if result.pk in rows]  # of the others, the answer's text remains
+    for result in recalled:
+        result.rows = rows[result.pk]
     return [
-        _recall(each, access, disclosure, output_budget)
-        for each in earlier.prefetch_related("results")[:RECALLED_TURNS]
+        _recall(each, [result for result in recalled if result.turn_id == each.pk], access, disclosure, output_budget)
+        for each in turns
     ]
 
 
-def _recall(turn: Turn, access: Access, disclosure: Disclosure, output_budget: int) -> Recalled:
+def _recall(turn: Turn, stored: list[Result], access: Access, disclosure: Disclosure, output_budget: int) -> Recalled:
     hide = disclosure.placeholders.hide
     messages: list[ModelMessage] = [ModelRequest([UserPromptPart(hide(turn.message))])]
     visible = access.matches(turn.fingerprint)
-    results = [result for result in turn.results.all() if result.sql] if visible else []
+    results = stored if visible else []
     for result in results:
         call = ToolCallPart(
             "run_select_query", {"sql": hide(result.template), "source": result.source}, result.pk.hex[:9]

@@ -102,6 +102,7 @@ class QueryResultSerializer(ResultSerializer):
 
 class StoredResultSerializer(ResultSerializer):
     id = serializers.UUIDField()
+    deferred = serializers.BooleanField(required=False, help_text="Its rows are left out. Read them by its `id`.")
     source = serializers.CharField()  # type: ignore[assignment]
 
 

@@ -3,9 +3,13 @@
 from typing import Any
 from uuid import UUID
 
+from django.core.paginator import Page, Paginator
+from django.db.models import Sum
 from django.http import HttpResponse
+from django.utils.functional import cached_property
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
 from rest_framework.generics import GenericAPIView
 from rest_framework.negotiation import BaseContentNegotiation
 from rest_framework.request import Request
@@ -14,10 +18,17 @@ from rest_framework.views import APIView
 
 from agent import threads, transcript
 from agent.models import Thread, Turn
+from agent.results import StoredBytes, response_bytes
 from governance.actors import Door
 from portal import spreadsheets
 from portal.api.pagination import page_of
-from portal.api.serializers import ThreadSearchSerializer, ThreadSerializer, TurnSerializer
+from portal.api.serializers import (
+    Body,
+    StoredResultSerializer,
+    ThreadSearchSerializer,
+    ThreadSerializer,
+    TurnSerializer,
+)
 from portal.doors import actor_of
 
 TAGS = ["threads"]
@@ -54,13 +65,52 @@ class OneThread(GenericAPIView[Thread]):
         return Response(status=204)
 
 
+class TurnPaginator(Paginator[Turn]):
+    """A page ends early where its turns' results would not fit one response."""
+
+    @cached_property
+    def _starts(self) -> list[int]:
+        turns: Any = self.object_list
+        sizes = turns.annotate(size=Sum(StoredBytes("results__rows"), default=0)).values_list("size", flat=True)
+        starts, held = [0], 0
+        for place, size in enumerate(sizes):
+            if place - starts[-1] == self.per_page or (size and held and held + size > response_bytes()):
+                starts.append(place)
+                held = 0
+            held += size
+        return starts
+
+    @cached_property
+    def num_pages(self) -> int:
+        return len(self._starts)
+
+    def page(self, number: int | str) -> Page[Turn]:
+        number = self.validate_number(number)
+        start, end = [*self._starts, self.count][number - 1 : number + 1]
+        return Page(list(self.object_list[start:end]), number, self)
+
+
+class MessagesSerializer(Body):
+    defer = serializers.BooleanField(default=False, help_text="Leave out the rows of all but small results.")
+
+
 class Messages(GenericAPIView[Turn]):
-    @extend_schema(tags=TAGS, responses=TurnSerializer(many=True))
+    @extend_schema(tags=TAGS, parameters=[MessagesSerializer], responses=TurnSerializer(many=True))
     def get(self, request: Request, thread_id: UUID) -> Response:
-        """List a thread's turns, oldest first. Each holds a message and its answer."""
-        actor = actor_of(request, Door.REST)
-        page = self.paginate_queryset(threads.get_thread(actor, thread_id).turns.all())
-        return self.get_paginated_response(transcript.show_turns(actor, page or []))
+        """List a thread's turns, oldest first. A page of large results is shorter than `page_size`: follow `next`."""
+        actor, defer = actor_of(request, Door.REST), MessagesSerializer.read(request.query_params)["defer"]
+        if not defer:
+            self.paginator.django_paginator_class = TurnPaginator  # type: ignore[union-attr]
+        page = self.paginate_queryset(threads.get_thread(actor, thread_id).turns.order_by("created_at", "pk"))
+        return self.get_paginated_response(transcript.show_turns(actor, page or [], defer=defer))
+
+
+class OneResult(APIView):
+    @extend_schema(tags=TAGS, responses=StoredResultSerializer)
+    def get(self, request: Request, result_id: UUID) -> Response:
+        """Read a stored result with all its rows."""
+        result = threads.get_result(actor_of(request, Door.REST), result_id)
+        return Response(transcript.show_result(result, result.rows))
 
 
 class ErrorsAsJson(BaseContentNegotiation):

@@ -52,6 +52,7 @@ agent = [
     path("threads", threads.Threads.as_view()),
     path("threads/<uuid:thread_id>", threads.OneThread.as_view()),
     path("threads/<uuid:thread_id>/messages", threads.Messages.as_view()),
+    path("results/<uuid:result_id>", threads.OneResult.as_view()),
     path("results/<uuid:result_id>/csv", threads.ResultCsv.as_view()),
 ]
 

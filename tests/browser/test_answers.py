@@ -126,3 +126,15 @@ def test_an_answer_withheld_after_a_change_of_access_can_be_run_again(new_chat, 
     expect(chat.last).not_to_contain_text("ASIA")
     chat.button("Run again").click()
     assert chat.rows()[0][0] == "EUROPE"
+
+
+@pytest.mark.slow
+def test_a_reopened_thread_loads_a_large_table_when_it_is_scrolled_to(chat, scripted):
+    for place in range(4):
+        scripted.script(sql(f"SELECT * FROM lineitem LIMIT {900 + place}"), "Here they are.")
+        chat.ask(f"Show me raw lines, batch {'abcd'[place]}")
+    chat.page.reload()
+    expect(chat.page.get_by_text("903 rows")).to_be_visible()
+    expect(chat.page.get_by_text("900 rows")).to_have_count(0)
+    chat.page.locator(".turn").first.scroll_into_view_if_needed()
+    expect(chat.page.get_by_text("900 rows")).to_be_visible()

@@ -14,6 +14,8 @@ import { welcome } from "./welcome.js";
 
 const LOOK_AGAIN = 15_000;
 
+const messagesUrl = (threadId) => `${AGENT}/threads/${threadId}/messages?defer=true`;
+
 /** One thread at a time, drawn inside `root`. It knows nothing of the page around it, nor of the address bar. */
 export class Conversation {
   threadId = null;
@@ -86,7 +88,7 @@ export class Conversation {
     this.composer.focus();
     this.#loading = threadId !== null;
     if (threadId) {
-      const { items = [], error } = await list(`${AGENT}/threads/${threadId}/messages`).catch((error) => ({ error }));
+      const { items = [], error } = await list(messagesUrl(threadId)).catch((error) => ({ error }));
       if (visit !== this.#visit) return;
       this.#loading = false;
       if (error) this.#showFailure(error);
@@ -188,8 +190,8 @@ export class Conversation {
   async #lookAgain() {
     if (!this.threadId || this.#loading || document.hidden) return;
     this.socket.catchUp();
-    const [visit, url] = [this.#visit, `${AGENT}/threads/${this.threadId}/messages`];
-    if (this.#running || (await get(`${url}?page_size=1`)).count === this.#turns.children.length) return;
+    const [visit, url] = [this.#visit, messagesUrl(this.threadId)];
+    if (this.#running || (await get(`${url}&page_size=1`)).count === this.#turns.children.length) return;
     const { items } = await list(url);
     if (visit !== this.#visit || this.#running) return;
     for (const failure of this.#turns.querySelectorAll(":scope > :not([data-turn])")) failure.remove();

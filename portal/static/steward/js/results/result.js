@@ -1,6 +1,6 @@
-import { AGENT, request } from "../lib/api.js";
+import { AGENT, get, request } from "../lib/api.js";
 import { copy } from "../lib/clipboard.js";
-import { button, el, icon, notice } from "../lib/dom.js";
+import { button, el, fill, icon, notice } from "../lib/dom.js";
 import { format, gettext, ngettext } from "../lib/i18n.js";
 import { toastError } from "../lib/toast.js";
 import { resultChart } from "./chart.js";
@@ -10,6 +10,7 @@ import { resultTable } from "./table.js";
 
 /** One query's answer: a chart if one suits, the table, the SQL and the download. A tool's listing has no SQL. */
 export function resultCard(result, { inEditor = false } = {}) {
+  if (result.deferred) return deferredCard(result);
   const count = result.rows.length;
   const queried = result.sql !== "";
   const plan = queried && planChart(result);
@@ -29,9 +30,28 @@ export function resultCard(result, { inEditor = false } = {}) {
     result.truncated && !inEditor && cutOff(result), // the editor has a caveat and its own buttons for this
     plan && resultChart(plan, result.columns),
     resultTable(result),
-    count === 0 && el("p", { class: "no-rows muted" }, gettext("No rows match.")),
+    count === 0 && !result.truncated && el("p", { class: "no-rows muted" }, gettext("No rows match.")),
     queried && el("details", { class: "sql" }, el("summary", {}, "SQL"), el("pre", {}, result.sql)),
   );
+}
+
+/** A large result is fetched once it is scrolled to, so that opening a long thread does not load them all. */
+function deferredCard({ id }) {
+  const holder = el("div", { class: "deferred" });
+  const load = async () => {
+    try {
+      fill(holder, resultCard(await get(`${AGENT}/results/${id}`))).classList.remove("deferred");
+    } catch (error) {
+      fill(holder, notice("danger", "error", error.message), button("refresh", gettext("Try again"), load));
+    }
+  };
+  const watcher = new IntersectionObserver((entries) => {
+    if (!entries.at(-1).isIntersecting) return;
+    watcher.disconnect();
+    load();
+  });
+  watcher.observe(holder);
+  return fill(holder, el("p", { class: "muted", role: "status" }, gettext("Loading the table…")));
 }
 
 // After the #, the SQL can be of any length, and its values stay out of a proxy's log.
