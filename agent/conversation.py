@@ -12,7 +12,7 @@ from pydantic_ai import ModelMessage, ModelRequest, ModelResponse, ToolReturnPar
 
 from agent import budgets
 from agent.calls import Call, run_call
-from agent.checks import Facts
+from agent.checks import Facts, repeated_rows_caveat
 from agent.conclusion import conclude
 from agent.declining import DECLINE, read_decline, stock_message
 from agent.inbox.recording import Recorder
@@ -38,6 +38,7 @@ from governance.gateway import RevealingError, access_changed
 from governance.placeholders import Placeholders
 
 CALLS_PER_STEP = 10
+AVOID_REPEATS = "Unless that is meant, query again: aggregate before joining, or filter with EXISTS."
 
 
 @cache
@@ -58,7 +59,7 @@ class Conversation:
         self.disclosure = Disclosure(model.ceiling, Placeholders(str(self.turn.thread_id)))
         self.context_size = context_size(model)
         self.prompt = Prompt(self.turn, access, self._tools(), self.context_size, self.disclosure)
-        self.facts = Facts(timezone.localdate(self.turn.created_at), _value_names(access))
+        self.facts = Facts(timezone.localdate(self.turn.created_at), _value_names(access), access.sources)
         self.facts.add(self.turn.message)
         self.replies: list[Reply] = []
         self.calls: dict[str, ToolCall] = {}
@@ -232,7 +233,11 @@ class Conversation:
         if isinstance(outcome, StewardError):
             return self.disclosure.error(outcome)
         if isinstance(outcome, Result):
-            return self.disclosure.result(outcome, self.prompt.output_budget)
+            told = self.disclosure.result(outcome, self.prompt.output_budget)
+            if caveat := repeated_rows_caveat(outcome.sql, self.access.sources.get(outcome.source)):
+                self.journal.doubt(caveat)
+                return f"{told}\n{caveat} {AVOID_REPEATS}"
+            return told
         return self.disclosure.value(outcome, self.prompt.output_budget)
 
     def _check_access(self) -> Access:

@@ -1,149 +1,212 @@
-"""A result as the check sees it: its numbers, and which of its rows a sentence names."""
+"""A result as the check sees it: its numbers, what may be made of them, and the labels of its rows."""
 
 import re
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from decimal import Decimal
-from typing import Any, NamedTuple
+from typing import Any
 
-from agent.checks.figures import Figure, ends_in, plain
+from agent.checks.figures import Figure, plain, unit_in
+from agent.checks.periods import Period, period_of
+from agent.checks.queries import Measure, Output, Query
 from agent.models import Result
 from catalog.kinds import NUMERIC, Kind
 from catalog.search.names import NameIndex
-from fewshot.dating import MONTHS
 
-MOST_NAMED = 6  # with more rows than this, arithmetic between them could justify almost any number
-_RATE = re.compile(r"%|pct|percent|rate|ratio|share|growth|margin|discount|율|률|비중|퍼센트", re.IGNORECASE)
-_DATE = re.compile(r"(\d{4})-(\d\d)(?:-(\d\d))?(?:[T ].*)?")
+TIME = -1  # the facet of all the columns that hold a period; another's is its column's place
+NO_ROW = -1
+
+
+def _words(english: str, korean: str) -> re.Pattern[str]:
+    return re.compile(rf"(?<![a-z])(?:{english})s?(?![a-z])|{korean}")
+
+
+_RATE = re.compile(r"%|pct|percent|rate|ratio|share|growth|margin|discount|율|률|비중|퍼센트")
+_CHANGE = _words(
+    "change|chg|growth|diff|difference|delta|gap|yoy|mom|qoq|wow|vs|increase", "증감|변[화동]|성장|증가|차이|대비"
+)
+_SUMMARY = _words(
+    "avg|average|mean|median|pct|percent|rate|ratio|cumulative|running|rank|ytd", "평균|중앙|[율률%]|누적|순위"
+)
+_LEVEL = _words("distinct|unique|[dwm]au|min|max|balance", "고유|순방문|최[대소고저]|잔[액고]")
+_ID = re.compile(r"(?:(.*)[ _])?(?:id|no|code|key|number)|(.*?)[ _]?(?:번호|코드)")
+_TOTAL = re.compile(r"(?:grand |sub)?total|all|overall|[합총소]계|총합|전체")
 _DAY = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d")
-_YEAR_BEFORE = re.compile(
-    r"\byoy\b|year.o\w+.year|(?:previous|prior|last) year|year (?:before|earlier)|[전작]년|지난해"
-)
-_PERIOD = "(?:day|week|month|quarter)"
-_PERIOD_BEFORE = re.compile(
-    rf"\b(?:mom|wow|qoq|{_PERIOD}.o\w+.{_PERIOD}|(?:previous|prior|last) {_PERIOD}|{_PERIOD} (?:before|earlier))\b"
-    r"|전 ?(?:일|날|주|월|달|분기)|지난 ?(?:주|달|분기)|직전"
-)
+# PostgreSQL's money, and what `to_char` and `format` give. A bare run of digits may be a code.
+_SIGN = r"(?:[$€£¥₩￦원%]|usd|krw|eur)"
+_FORMATTED = re.compile(rf"(?=.*[^\d])([-+(]?) ?{_SIGN}? ?(-?)(\d{{1,3}}(?:,\d{{3}})+|\d+)(\.\d+)? ?{_SIGN}?\)?")
+_CONTINENTAL = re.compile(r"-?\d{1,3}(?:[. ]\d{3})*,\d\d ?€")
 
 Row = Mapping[int, Decimal]
 
 
-class Named(NamedTuple):
-    """What one sentence names of a table."""
+@dataclass(frozen=True)
+class Column:
+    """One that holds numbers."""
 
-    table: "Table"
-    rows: Sequence[Row]  # few enough to be compared with each other
-    groups: Sequence[Sequence[Row]]  # of any size, and only to be added up
+    name: str
+    measure: Measure = Measure.AMOUNT
+    unit: Decimal = Decimal(1)  # cells are kept multiplied by it
+    named_unit: bool = False  # as in `sales_millions`
+    rate: bool = False  # only these can be stated as percentages as they are: a count of 40 is no ground for "40%"
+    change: bool = False  # its sign is a direction
+
+    def states_rate(self, figure: Figure, value: Decimal) -> bool:
+        return self.rate and (figure.states(value) or figure.states(value * 100))
+
+    def states(self, figure: Figure, value: Decimal) -> bool:
+        return figure.states(value) or (figure.states(value / self.unit) and not (self.named_unit and figure.money))
 
 
 class Table:
-    def __init__(self, result: Result, value_names: Mapping[str, Sequence[str]]) -> None:
-        kinds = [Kind(column["type"]) for column in result.columns]
-        self.complete = not result.truncated
-        self.rows = [
-            {place: number for place, cell in enumerate(row) if (number := _number(cell, kinds[place])) is not None}
-            for row in result.rows
-        ]
-        columns = {place: [row[place] for row in self.rows if place in row] for place in range(len(kinds))}
-        self.totals = {place: sum(cells, Decimal(0)) for place, cells in columns.items() if cells and self.complete}
-        self.means = [total / len(columns[place]) for place, total in self.totals.items()]
-        # Only these can be stated as percentages as they are: a count of 40 is no ground for "40%".
-        self.rates = {
-            place
-            for place, cells in columns.items()
-            if _RATE.search(result.columns[place]["name"])
-            or ("/" in result.sql and "100" in result.sql and (kinds[place] != Kind.INTEGER or len(kinds) == 1))
-            or (kinds[place] != Kind.INTEGER and all(abs(cell) <= 1 for cell in cells))
-        }
-        labels = [
-            (str(cell), at)
-            for at, row in enumerate(result.rows)
-            for place, cell in enumerate(row)
-            if _labels(cell, place, kinds[place])
-        ]
-        self._dates = {found[0][:10]: at for label, at in labels if (found := _DATE.fullmatch(label))}
-        days = {*self._dates, *_DAY.findall(result.sql)}
+    def __init__(self, result: Result, query: Query, value_names: Mapping[str, Sequence[str]]) -> None:
+        self.query, self.capped = query, result.truncated
+        self.complete = not (result.truncated or query.skips or len(result.rows) in query.limits)
+        self.rows: list[dict[int, Decimal]] = [{} for _row in result.rows]
+        self.periods = [Period()] * len(result.rows)
+        self.labels: list[dict[int, str]] = [{} for _row in result.rows]
+        self.columns: dict[int, Column] = {}
+        names: list[tuple[str, tuple[int, int]]] = []
+        for place in range(len(result.columns)):
+            names += self._read_column(result, place, value_names)
+        names += [(name, (TIME, at)) for at, period in enumerate(self.periods) for name in period.names()]
+        if len({period.month for period in self.periods}) > 1:  # a month that is not here has none of its figures
+            names += [(name, (TIME, NO_ROW)) for month in range(1, 13) for name in Period(month=month).names()]
+        facets: dict[str, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))
+        for name, (facet, at) in names:
+            facets[name][facet].add(at)
+        self.names = NameIndex(
+            (name, (facet, frozenset(rows))) for name in facets for facet, rows in facets[name].items()
+        )
+
         # Their digits are no figures.
-        self.texts = [plain(label) for label, at in labels if label in result.rows[at]]
-        self.texts += {name for day in days for name in _short_dates(day)}
-        self._names = NameIndex((name, at) for label, at in labels for name in _names(label, value_names))
+        self.texts = {plain(label) for labels in self.labels for label in labels.values() if not label.isdigit()}
+        days = filter(None, map(period_of, _DAY.findall(result.sql)))
+        self.texts |= {name for period in {*self.periods, *days} for name in period.numerals()}
+        self.texts |= {plain(column["name"]) for column in result.columns if re.search(r"[^\W\d]", column["name"])}
+        self.parts = frozenset(at for at in range(len(self.rows)) if not self._is_subtotal(at))
+        self.totals = self.sums(self.parts)
 
-    def named(self, sentence: str, figures: Sequence[Figure]) -> Named:
-        """A sentence names a row by a label, a rank or one of its numbers. A lone row needs no naming."""
-        if len(self.rows) == 1:
-            return Named(self, self.rows, [self.rows])
-        mentions = [each.items for each in self._names.mentions(sentence) if len(each.items) < len(self.rows)]
-        hits = Counter(at for mention in mentions for at in mention)
-        named = set(hits) if len(hits) <= MOST_NAMED else {at for at in hits if hits[at] == max(hits.values())}
-        # "Q2 beat Q1" compares two sums, and not each month with every other.
-        sums = []
-        if len(mentions) > 1 and min(map(len, mentions)) > 1 and max(hits.values()) == 1 and self.complete:
-            named, sums = set(), list(map(self._sums, mentions))
-        ends = [count for count in ends_in(sentence) if 0 < abs(count) <= len(self.rows)]
-        for figure in figures:
-            if self.ranks(figure):
-                named.update([] if figure.value in [Decimal(abs(count)) for count in ends] else [int(figure.value) - 1])
-            elif not figure.percent:
-                quoted = [at for at, row in enumerate(self.rows) if any(map(figure.states, row.values()))]
-                named.update(quoted if len(quoted) == 1 else [])
-        # Past the row cap, a group may have more rows than are here.
-        groups = [[self.rows[at] for at in named]] if self.complete or len(named) <= MOST_NAMED else []
-        groups += [self.rows[:n] if n > 0 else self.rows[n:] for n in ends if n > 0 or self.complete]
-        if any(figure.states(total) for figure in figures if not figure.percent for total in self.totals.values()):
-            groups.append(self.rows)
-        named |= self._before(named, sentence)
-        rows = [*sums, *(self.rows[at] for at in named)]
-        return Named(self, rows if len(rows) <= MOST_NAMED else [], [*groups, sums])
+    @property
+    def distinct_labels(self) -> list[int]:
+        """How many different ones each facet has."""
+        labels = {pair for at in self.parts for pair in self.labels[at].items()}
+        return [*Counter(place for place, _label in labels).values(), len({self.periods[at] for at in self.parts})]
 
-    def _sums(self, rows: Sequence[int]) -> Row:
-        places = self.totals.keys() - self.rates
-        return {place: sum((self.rows[at].get(place, Decimal(0)) for at in rows), Decimal(0)) for place in places}
+    def sums(self, rows: Collection[int]) -> Row:
+        """Of the columns that add up."""
+        if len(rows) == 1:
+            return self.rows[min(rows)]
+        cells = {
+            place: self.cells(rows, place) for place, each in self.columns.items() if each.measure == Measure.AMOUNT
+        }
+        return {place: sum(found, Decimal(0)) for place, found in cells.items() if found}
 
-    def ranks(self, figure: Figure) -> bool:
-        return figure.rank and 1 <= figure.value <= len(self.rows)
+    def means(self, rows: Collection[int]) -> Row:
+        cells = {
+            place: self.cells(rows, place) for place, each in self.columns.items() if each.measure >= Measure.LEVEL
+        }
+        return {place: sum(found, Decimal(0)) / len(found) for place, found in cells.items() if found}
 
-    def _before(self, named: set[int], sentence: str) -> set[int]:
-        """The rows that "the month before" or "전년 대비" means."""
-        days = [day for day, at in self._dates.items() if at in named]
-        earlier = []
-        if _YEAR_BEFORE.search(sentence):
-            earlier += [f"{int(day[:4]) - 1}{day[4:]}" for day in days]
-        if _PERIOD_BEFORE.search(sentence) and len(days) <= MOST_NAMED:
-            earlier += [max((other for other in self._dates if other < day), default="") for day in days]
-        return {self._dates[day] for day in earlier if day in self._dates}
+    def cells(self, rows: Collection[int], place: int) -> list[Decimal]:
+        return [self.rows[at][place] for at in rows if at in self.parts and place in self.rows[at]]
+
+    def earlier(self, rows: Collection[int], *, year: bool) -> frozenset[int]:
+        """The same rows a year before, or in as many periods just before theirs."""
+        own = {self.periods[at] for at in rows}
+        if year:
+            wanted = {period._replace(year=period.year - 1) for period in own}
+        else:
+            wanted = set(sorted({period for period in self.periods if Period() < period < min(own)})[-len(own) :])
+        labels = {tuple(self.labels[at].items()) for at in rows}
+        alike = len(set(self.periods)) == len(self.periods)  # then its other labels only describe a period
+        found = frozenset(
+            at
+            for at in self.parts
+            if self.periods[at] in wanted and (alike or tuple(self.labels[at].items()) in labels)
+        )
+        return found if len({self.periods[at] for at in found}) == len(own) else frozenset()
+
+    def _read_column(
+        self, result: Result, place: int, value_names: Mapping[str, Sequence[str]]
+    ) -> Iterator[tuple[str, tuple[int, int]]]:
+        """Take it as periods, numbers or labels. Yield each name of a row, with its facet and the row's place."""
+        name = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", result.columns[place]["name"]).lower()
+        kind = Kind(result.columns[place]["type"])
+        cells = {at: row[place] for at, row in enumerate(result.rows) if isinstance(row[place], str | int | float)}
+        first = place == 0 and len(result.columns) > 1
+        periods = {at: period_of(cell, name, first=first) for at, cell in cells.items()}
+        if any(periods.values()) and all(periods[at] or _TOTAL.fullmatch(plain(str(cells[at]))) for at in cells):
+            for at, period in periods.items():
+                self.periods[at] = self.periods[at].within(period or Period())
+                if not period:
+                    self.labels[at][place] = str(cells[at])
+                yield plain(str(cells[at])) * (not str(cells[at]).isdigit()), (TIME, at)
+            return
+        numbers = {at: number for at, cell in cells.items() if (number := _number(cell, kind)) is not None}
+        if numbers and (kind in NUMERIC or len(numbers) == len(cells)):
+            self.columns[place] = column = self._column(result, place, name, numbers.values())
+            for at, number in numbers.items():
+                self.rows[at][place] = number * column.unit
+            if kind == Kind.INTEGER and (found := _ID.fullmatch(name)):
+                for at, number in numbers.items():
+                    self.labels[at][place] = str(number)
+                    spellings = [
+                        f"{found[1] or found[2] or 'id'} {number}",
+                        f"{number}번",
+                        f"{number}" * (number > 1000),
+                    ]
+                    yield from ((spelling, (place, at)) for spelling in spellings)
+            return
+        for at, cell in cells.items():
+            if isinstance(cell, str) and len(cell) <= 200:
+                self.labels[at][place] = cell
+                yield from ((spelling, (place, at)) for spelling in [plain(cell), *value_names.get(cell, ())])
+
+    def _column(self, result: Result, place: int, name: str, cells: Collection[Decimal]) -> Column:
+        known = len(self.query.outputs) == len(result.columns)
+        output = self.query.outputs[place] if known else Output()
+        # A stored column may have been aggregated before, and only its name tells.
+        named = Measure.SUMMARY if _SUMMARY.search(name) else Measure.LEVEL if _LEVEL.search(name) else Measure.AMOUNT
+        measure = Measure.SUMMARY if _ID.fullmatch(name) and not output.aggregated else output.measure
+        whole = result.columns[place]["type"] == Kind.INTEGER
+        scaled = "/" in result.sql and "100" in result.sql and (not known or output.measure == Measure.SUMMARY)
+        rate = bool(
+            _RATE.search(name)
+            or any(str(row[place]).endswith("%") for row in result.rows)
+            or (scaled and (known or not whole or len(result.columns) == 1))
+            or (not whole and (_CHANGE.search(name) or all(abs(cell) <= 1 for cell in cells)))
+        )
+        unit = unit_in(name)
+        return Column(
+            name,
+            measure if output.aggregated else min(measure, named),
+            unit or output.unit,
+            bool(unit),
+            rate,
+            bool(_CHANGE.search(name) or output.difference),
+        )
+
+    def _is_subtotal(self, at: int) -> bool:
+        """A row that ROLLUP or a UNION has added would count the others twice."""
+        if self.query.subtotals and (
+            len(self.labels[at]) < max(map(len, self.labels))
+            or (any(map(any, self.periods)) and not any(self.periods[at]))
+        ):
+            return True
+        return len(self.rows) > 1 and any(_TOTAL.fullmatch(label.lower()) for label in self.labels[at].values())
 
 
 def _number(cell: Any, kind: Kind) -> Decimal | None:
-    if isinstance(cell, bool) or not (isinstance(cell, int | float) or (isinstance(cell, str) and kind in NUMERIC)):
+    if isinstance(cell, bool):
         return None
-    number = Decimal(str(cell))
-    return number if number.is_finite() else None
-
-
-def _labels(cell: object, place: int, kind: Kind) -> bool:
-    """A first column of whole numbers, such as years, labels its rows too."""
-    if isinstance(cell, str):
-        return len(cell) <= 200 and kind not in NUMERIC
-    return place == 0 and isinstance(cell, int) and cell > 1000
-
-
-def _names(label: str, value_names: Mapping[str, Sequence[str]]) -> Iterator[str]:
-    yield plain(label)
-    yield from value_names.get(label, ())
-    if (found := _DATE.fullmatch(label)) and 1 <= (month := int(found[2])) <= 12:
-        year, day, name = found[1], int(found[3] or 1), MONTHS[month - 1]
-        yield from (f"{year}-{month:02}", f"{year}-{month:02}-{day:02}", year, name, name[:3], f"{month}월")
-        yield from (f"{month}월 {day}일", f"{name} {day}", f"{day} {name}", f"{name[:3]} {day}")
-        yield from (f"q{(month + 2) // 3}", f"{(month + 2) // 3}분기", "상반기" if month <= 6 else "하반기")
-        yield from _short_dates(label)
-
-
-def _short_dates(label: str) -> Iterator[str]:
-    """Spellings that only a known date tells from a figure."""
-    if found := _DATE.fullmatch(label):
-        year, month, day = found.groups()
-        yield from (f"{year}.{month}", f"{year}/{month}", f"{year[2:]}년")
-        if day:
-            ending = {1: "st", 2: "nd", 3: "rd"}.get(int(day) if int(day) < 20 else int(day) % 10, "th")
-            yield from (f"{month}-{day}", f"{month}/{day}", f"{int(month)}/{int(day)}")
-            yield from (f"{int(day)}일", f"the {int(day)}{ending}")
+    text = str(cell).strip().lower()
+    if isinstance(cell, str) and _CONTINENTAL.fullmatch(text := " ".join(text.split())):
+        return Decimal(re.sub(r"[. €]", "", text).replace(",", "."))
+    if isinstance(cell, str) and (found := _FORMATTED.fullmatch(text)):
+        number = Decimal(found[3].replace(",", "") + (found[4] or ""))
+        return -number if found[1] in ("-", "(") or found[2] else number
+    if (not isinstance(cell, str) or kind in NUMERIC) and re.fullmatch(r"-?\d+(?:\.\d+)?(?:e[+-]?\d+)?", text):
+        return Decimal(text)
+    return None

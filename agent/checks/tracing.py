@@ -1,27 +1,29 @@
 """Decides whether each figure in a sentence follows from what the model was given."""
 
 import re
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import date
-from decimal import Decimal
-from itertools import combinations
 
+from agent.checks import wording
+from agent.checks.arithmetic import is_aggregate, is_comparison, spans_tables
+from agent.checks.cells import is_cell, is_count, is_misused, is_rank
 from agent.checks.figures import Figure, figures_in, plain, spelt_out
-from agent.checks.tables import Named, Row, Table
+from agent.checks.periods import YEAR
+from agent.checks.queries import read_query
+from agent.checks.readings import Reading
+from agent.checks.tables import Table
+from agent.checks.wording import Claim
 from agent.models import Result
-
-_YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
-# A threshold or limit that the query used may be repeated in words. Its other numbers, as in ROUND(x, 2), may not.
-_CONDITION = re.compile(r"(?:[<>=]|\b(?:between|and|limit|interval)\b|'now',)\s*'?-?(\d+(?:\.\d+)?)(?![\d-])", re.I)
-_MEAN = re.compile(r"\b(?:averag|mean\b|avg\b)|평균")
-_OVERALL = re.compile(r"\b(?:overall|across all|in total|in all)\b|전체(?!의|에서)")
+from catalog.info import SourceInfo
 
 
 class Facts:
     """What a turn's figures may come from. It grows as the turn goes on."""
 
-    def __init__(self, today: date, value_names: Mapping[str, Sequence[str]]) -> None:
-        self._value_names = value_names
+    def __init__(
+        self, today: date, value_names: Mapping[str, Sequence[str]], sources: Mapping[str, SourceInfo] | None = None
+    ) -> None:
+        self._value_names, self._sources = value_names, sources or {}
         self._unread: list[Result | str] = []
         self._tables: list[Table] = []
         self._quotable: list[Figure] = []
@@ -40,76 +42,49 @@ class Facts:
         labels = {label for table in self._tables for label in table.texts if label in text}
         for label in sorted(labels, key=len, reverse=True):
             if re.search(r"\d", label):
-                text = re.sub(rf"(?<![\d.,]){re.escape(label)}(?![\d%]|[.,]\d)", " ", text)
-        figures = list(figures_in(text))
-        named = [table.named(whole, figures) for table in self._tables]
-        return all(self._given(figure) or _derived(figure, named, whole) for figure in figures)
+                text = re.sub(rf"(?<![\d.,]){re.escape(label)}(?![\d%]|[.,]\d)", " " * len(label), text)
+        claims = [Claim(figure, whole) for figure in figures_in(text)]
+        readings = [Reading(table, whole, sentence, claims) for table in self._tables]
+        return all(self._holds(claim, readings) for claim in claims)
 
     def _read(self) -> None:
         for given in self._unread:
             if isinstance(given, str):
                 texts, self._quotable = [given], [*self._quotable, *figures_in(spelt_out(plain(given)))]
             else:
-                self._tables.append(Table(given, self._value_names))
-                texts = [given.sql, *self._tables[-1].texts]
-                self._quotable += [Figure(Decimal(number), Decimal(0)) for number in _CONDITION.findall(given.sql)]
-            self._years.update(int(year) for text in texts for year in _YEAR.findall(text))
+                table = Table(given, read_query(given.sql, self._sources.get(given.source)), self._value_names)
+                self._tables.append(table)
+                self._years.update(period.year for period in table.periods if period.year)
+                texts = [given.sql, *table.texts]
+            self._years.update(int(year) for text in texts for year in YEAR.findall(text))
         self._unread = []
 
-    def _given(self, figure: Figure) -> bool:
+    def _holds(self, claim: Claim, readings: Sequence[Reading]) -> bool:
+        figure = claim.figure
+        if figure.like_year and figure.value in self._years:
+            return True
+        if any(_gives(reading, claim) or _is_constant(claim, reading.table) for reading in readings):
+            return True
         if any(figure.value == known.value and figure.percent == known.percent for known in self._quotable):
-            return True
-        if figure.percent:
-            rates = (row[place] for table in self._tables for row in table.rows for place in table.rates & row.keys())
-            return any(figure.states(rate) or figure.states(rate * 100) for rate in rates)
-        if figure.value in self._years or any(figure.value == len(table.rows) for table in self._tables):
-            return True
-        if any(table.ranks(figure) for table in self._tables):
-            return True
-        cells = (cell for table in self._tables for row in (*table.rows, table.totals) for cell in row.values())
-        return any(map(figure.states, cells))
+            # Having been said before does not free a figure from the row that it belongs to.
+            return not any(is_misused(reading, claim) for reading in readings)
+        return spans_tables(readings, claim)
 
 
-def _derived(figure: Figure, named: Sequence[Named], sentence: str) -> bool:
-    """Whether it is a difference, ratio, share, sum or mean of cells in the rows that the sentence names."""
-    pairs = [pair for each in named for pair in _comparable(each.rows)]
-    for some, others in combinations((each.rows for each in named), 2):
-        pairs += [(a, b) for row in some for other in others for a in row.values() for b in other.values()]
-    if _OVERALL.search(sentence):
-        for table in (each.table for each in named):
-            pairs += combinations((total for place, total in table.totals.items() if place not in table.rates), 2)
-    parts = [part for each in named for rows in [*zip(each.rows), *each.groups] for part in _parts(each.table, rows)]
-    ratios = [a / b for x, y in pairs for a, b in ((x, y), (y, x)) if b]
-    if not figure.percent:
-        counts = [Decimal(len(each.rows)) for each in named if each.rows]
-        means = [mean for each in named for mean in each.table.means] if _MEAN.search(sentence) else []
-        sums = [part for part, _total in parts]
-        return any(map(figure.states, [*(a - b for a, b in pairs), *ratios, *sums, *counts, *means]))
-    shares = [part / total for part, total in parts if total]
-    # An amount beside a far smaller count is no ground for "100% more".
-    changes = [ratio - 1 for ratio in ratios if not 0 < ratio < Decimal("0.01")]
-    points = [
-        (row[place] - other[place]) * scale
-        for table, rows, _groups in named
-        for row, other in combinations(rows, 2)
-        for place in table.rates & row.keys() & other.keys()
-        for scale in (1, Decimal("0.01"))
-    ]
-    return any(figure.states(x * 100) for x in [*ratios, *changes, *shares, *points])
+def _gives(reading: Reading, claim: Claim) -> bool:
+    if reading.is_name(claim) or is_cell(reading, claim) or is_rank(reading, claim):
+        return True
+    return not claim.places and any(test(reading, claim) for test in (is_count, is_aggregate, is_comparison))
 
 
-def _comparable(rows: Iterable[Row]) -> Iterator[tuple[Decimal, Decimal]]:
-    """Two cells of one row, or of one column."""
-    rows = list(rows)
-    for row in rows:
-        yield from combinations(row.values(), 2)
-    for row, other in combinations(rows, 2):
-        yield from ((row[place], other[place]) for place in row.keys() & other.keys())
-
-
-def _parts(table: Table, rows: Sequence[Row]) -> Iterator[tuple[Decimal, Decimal | None]]:
-    """Each column's sum over these rows, with its total if the result is complete."""
-    for place in {place for row in rows for place in row}:
-        cells = [row[place] for row in rows if place in row]
-        total = table.totals.get(place) if len(table.rows) > 1 and place not in table.rates else None
-        yield sum(cells, Decimal(0)), total
+def _is_constant(claim: Claim, table: Table) -> bool:
+    """A condition that the query used may be repeated in words."""
+    figure, query = claim.figure, table.query
+    known = set(query.values)
+    if wording.CONDITION.search(claim.sentence) and not claim.of_all:
+        known |= query.constants
+    if figure.percent:  # `discount > 0.15`, `price * 1.1`, or `rate_pct > 15`
+        fractions = {each for number in known if 0 < number < 2 and number != 1 for each in (number, abs(number - 1))}
+        return figure.value / 100 in fractions or (figure.value in known and query.rates)
+    weeks = re.match(" ?(?:-?weeks?|주)", claim.sentence[figure.end :])
+    return figure.value in known or bool(weeks and figure.value * 7 in known)

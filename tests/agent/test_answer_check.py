@@ -97,7 +97,7 @@ def test_other_figures_fail(sentence, given):
 
 @pytest.mark.parametrize("case", ANSWERS, ids=lambda case: case["columns"])
 def test_answers_as_models_phrase_them_pass_unless_a_figure_is_invented(case):
-    given = result(case["columns"], case["rows"], case["sql"])
+    given = result(case["columns"], case["rows"], case["sql"], case.get("truncated", False))
     alarms = [sentence for sentence in case["right"] if not supported(sentence, given)]
     misses = [sentence for sentence in case["wrong"] if supported(sentence, given)]
     assert (alarms, misses) == ([], [])
@@ -110,6 +110,25 @@ def test_invented_percentages_fail_although_free_arithmetic_would_justify_most()
     assert len({round(100 * a / b) for _, a in rows for _, b in rows} & set(range(1, 100))) > 80
     assert [n for n in range(1, 100) if supported(f"Units grew by {n}%.", table)] == []
     assert sum(supported(f"Item a is {n}% ahead of item b.", table) for n in range(1, 100)) <= 7
+
+
+def test_any_sentence_gets_a_verdict_against_any_result():
+    chance = random.Random(3)
+    sentences = [sentence.split() for case in ANSWERS for sentence in case["right"] + case["wrong"]]
+    odd = [result("a:text b:integer", []), result("a:text b:float", [[None, None], ["", 0.0], ["x", 0]])]
+    for case in ANSWERS:
+        own = [sentence.split() for sentence in case["right"]]
+        facts = Facts(date(2026, 12, 31), NAMES)
+        facts.add(result(case["columns"], case["rows"], case["sql"]), chance.choice(odd))
+        for _try in range(10):
+            words = chance.choice(own) + chance.choice(sentences)
+            assert not facts.support(" ".join([*chance.sample(words, len(words)), "and 987,654,321,987.65"]))
+
+
+def test_a_follow_up_cannot_give_a_figure_that_was_said_before_to_another_row(shop, model):
+    model.script("North leads with 900. South leads with 900.")
+    text = ask(shop.omar, "Who leads?", after=ask(shop.omar, "sales by region"))["text"]
+    assert text == "*(Withheld: a figure here could not be traced to the data.)* South leads with 900."
 
 
 def test_a_sentence_that_fails_is_never_an_event_and_the_answer_says_so(shop, model):
