@@ -1,4 +1,5 @@
 import random
+from dataclasses import asdict
 from datetime import date
 from pathlib import Path
 
@@ -7,6 +8,7 @@ import yaml
 
 from agent.checks import Facts
 from agent.models import Result
+from benchmarks.reader import reader
 from tests.support.asking import ask
 from tests.support.model_server import sql
 
@@ -129,6 +131,18 @@ def test_a_follow_up_cannot_give_a_figure_that_was_said_before_to_another_row(sh
     model.script("North leads with 900. South leads with 900.")
     text = ask(shop.omar, "Who leads?", after=ask(shop.omar, "sales by region"))["text"]
     assert text == "*(Withheld: a figure here could not be traced to the data.)* South leads with 900."
+
+
+def test_postgresqls_money_and_extracted_years_are_read_as_they_arrive(db, postgres):
+    url = postgres.create(
+        "CREATE TABLE t (day date, paid money); INSERT INTO t VALUES ('2023-05-01', 1200), ('2024-05-01', 1500),"
+        " ('2022-05-01', -30.25)"
+    )
+    found = reader("till", url)("SELECT extract(year FROM day), sum(paid) FROM t GROUP BY 1 ORDER BY 1")
+    given = Result(columns=list(map(asdict, found.columns)), rows=found.rows, sql=found.sql, truncated=False)
+    right = ["2024 took $1,500, up 25% from the previous year.", "That is 2,669.75 dollars in all."]
+    wrong = ["2023 took $1,500.", "2022 took $30.25."]
+    assert [sentence for sentence in right + wrong if supported(sentence, given)] == right
 
 
 def test_a_sentence_that_fails_is_never_an_event_and_the_answer_says_so(shop, model):

@@ -15,7 +15,7 @@ from governance.actors import Actor, Door
 from governance.audit import Event
 from governance.models import AuditRecord, User
 from tests.support.asking import ask, client_of
-from tests.support.model_server import call, sql
+from tests.support.model_server import call, decline, sql
 
 TOTAL = "SELECT sum(amount) FROM orders"
 QUESTION = "How much turnover was there?"
@@ -116,7 +116,8 @@ def test_an_entry_from_before_spellings_were_stored_is_not_served(shop, model):
         (QUESTION, [sql(TOTAL), sql("SELECT nope"), "Done."]),
         (QUESTION, [sql(TOTAL), "It is 999."]),
         (QUESTION, [sql("SELECT DISTINCT region FROM customers"), "Which region do you mean?"]),
-        (QUESTION, [sql("SELECT DISTINCT region FROM customers"), "I don't know."]),
+        (QUESTION, [sql("SELECT DISTINCT region FROM customers"), decline("That is beyond me.")]),
+        (QUESTION, [sql("SELECT DISTINCT region FROM customers"), decline("Name a region.", "ambiguous")]),
         (QUESTION, [sql(f"{TOTAL} GROUP BY id HAVING 0"), "Nothing."]),
         (QUESTION, [sql(TOTAL)]),
         ("What did ada@example.com buy?", [sql(TOTAL), "Done."]),
@@ -126,6 +127,11 @@ def test_sql_that_may_not_be_the_whole_answer_for_everyone_is_not_kept(shop, mod
     model.script(*replies)
     ask(shop.mina, question)
     assert not CachedSql.objects.exists()
+
+
+def test_an_answer_is_kept_whatever_its_words(shop, model):
+    teach(model, shop.mina, QUESTION, sql(TOTAL), "Refunds cannot change this total.")
+    assert CachedSql.objects.get().sql == TOTAL
 
 
 def test_a_repaired_query_after_a_catalog_lookup_is_kept(shop, model):
