@@ -9,9 +9,13 @@ from django.apps import apps
 from django.core.management import CommandError
 
 from catalog.engines.duckdb_marts import files_in
+from catalog.info import ColumnInfo, SourceInfo, TableInfo
+from catalog.kinds import Kind
 from catalog.models import Column, Revision, Source
 from governance.access import access_of
 from governance.gateway import run_query
+from governance.guard import guard
+from governance.guard.policy import Policy, Rule, TablePolicy
 from governance.workbench import marts, saved_queries
 from governance.workbench.marts.upgrade.queries import UNCHANGED, translate
 from governance.workbench.marts.upgrade.store import move_marts, remove_old_file
@@ -93,6 +97,9 @@ CREATE TABLE m (n BIGINT, x DOUBLE, name TEXT, day DATE, seen TIMESTAMP);
 INSERT INTO m VALUES (7, 2.7, 'Ada', '2024-01-31', '2024-03-01 10:20:30'), (0, -2.5, 'bo', '2024-02-29', NULL),
   (-7, 16777217, NULL, '2023-12-01', '2023-12-31 23:59:59');
 """
+COLUMNS = tuple(ColumnInfo(name, "", Kind.OTHER, True, False) for name in ("n", "x", "name", "day", "seen"))
+TABLE = TableInfo(1, "main", "m", COLUMNS, False)
+POLICY = Policy(SourceInfo(1, "@marts", "duckdb", "main", {1: TABLE}), {1: TablePolicy(TABLE, (Rule(),))}, {})
 
 
 @pytest.mark.parametrize(
@@ -114,7 +121,7 @@ def test_a_rewritten_query_gives_what_it_gave(outputs):
     with closing(sqlite3.connect(":memory:")) as before, duckdb.connect() as after:
         before.executescript(ROWS)
         after.execute(ROWS)
-        rows = after.execute(translate(sql)).fetchall()
+        rows = after.execute(guard(translate(sql), POLICY).query.sql).fetchall()
         written = [tuple(str(cell) if hasattr(cell, "isoformat") else cell for cell in row) for row in rows]
         assert written == before.execute(sql).fetchall()
     assert "-- FROM m ORDER BY name;" in translate(sql)

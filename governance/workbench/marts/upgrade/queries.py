@@ -9,6 +9,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
 from catalog.engines.base import quote_text
+from governance.guard.tokens import MAX_LENGTH
 
 REWRITTEN = "-- Rewritten for DuckDB, which now keeps the marts. For SQLite it was:"
 UNCHANGED = "-- Written for SQLite. DuckDB now keeps the marts, so check this query's dates, divisions and LIKEs."
@@ -23,7 +24,7 @@ _OF_TIME = {
 _PLAIN_CALLS = {*_ON_TEXT, *_OF_TIME, "strftime", "total", "iif"}
 
 
-class _Parser(sqlglot.dialects.SQLite.parser_class):  # type: ignore[misc,name-defined]
+class _Parser(sqlglot.dialects.SQLite.parser_class):
     """Leaves these calls as they were written, for `_call`."""
 
     FUNCTIONS = {
@@ -55,7 +56,9 @@ def translate(sql: str) -> str:
         with suppress(SqlglotError):
             if not reserved and sqlglot.transpile(sql, "duckdb", pretty=True) == [written]:
                 return sql
-        return "\n".join([written, "", REWRITTEN, *(f"-- {line}" for line in sql.splitlines())])
+        both = "\n".join([written, "", REWRITTEN, *(f"-- {line}" for line in sql.splitlines())])
+        if len(both) <= MAX_LENGTH:
+            return both
     return f"{UNCHANGED}\n{sql}"
 
 
