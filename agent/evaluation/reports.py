@@ -16,6 +16,7 @@ from fewshot.comparison import Difference
 from governance.access import Access, Fingerprint, access_of
 from governance.actors import Actor
 from governance.models import Role
+from governance.quoting import whole_tables
 
 Z = 1.959964  # for 95%
 TREND = 30
@@ -209,10 +210,5 @@ def _lines(actor: Actor, run: EvaluationRun, results: Iterable[EvaluationResult]
 
 def _sees(access: Access, fingerprint: Fingerprint) -> bool:
     """A model's SQL can quote what it read. The reader needs the asker's view of each table, or the whole of it."""
-    tables = {str(pk): seen for policy in access.policies.values() for pk, seen in policy.tables.items()}
-
-    def whole(key: str) -> bool:
-        seen = tables.get(key)
-        return bool(seen and not (seen.filtered or seen.masked) and len(seen.columns) == len(seen.table.columns))
-
-    return access.matches({key: stored for key, stored in fingerprint.items() if not whole(key)})
+    whole = set(map(str, whole_tables(access)))
+    return access.matches({key: stored for key, stored in fingerprint.items() if key not in whole})

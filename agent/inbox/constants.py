@@ -27,7 +27,7 @@ def withheld_words(reader: Reader, turn_ids: Collection[UUID]) -> dict[UUID, set
     for turn, picked, call in calls:
         if sql := call["arguments"].get("sql"):
             queries.add((turn, str(call["arguments"].get("source") or picked), str(sql)))
-    words = defaultdict(set)
+    words: dict[UUID, set[str]] = defaultdict(set)
     for turn, name, sql in queries:
         source = reader.source(name)
         if (found := _values(tuple(reader.among(source)), sql)) and not reader.sees_constants(sql, source):

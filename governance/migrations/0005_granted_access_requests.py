@@ -1,11 +1,12 @@
 """An approved access request tells what was granted. Earlier ones learn it from their grant's first audit record."""
 
 import json
+from typing import Any
 
 from django.db import migrations
 
 
-def restate(apps, editor):
+def restate(apps: Any, editor: Any) -> None:
     created = apps.get_model("governance", "AuditRecord").objects.filter(event="object_created")
     for request in apps.get_model("governance", "ApprovalRequest").objects.filter(kind="access", status="approved"):
         made = created.filter(object_type="governance.grant", object_id=request.object_id).order_by("number").last()

@@ -1,11 +1,12 @@
 """Saving twice could store a grant twice. Exact copies go, which changes nobody's access."""
 
 import json
+from typing import Any
 
 from django.db import migrations
 
 
-def merge(apps, editor):
+def merge(apps: Any, editor: Any) -> None:
     seen = set()
     for grant in list(apps.get_model("governance", "Grant").objects.order_by("pk")):
         place = (grant.group_id, grant.user_id, grant.source_id, grant.table_id, grant.expires_at)

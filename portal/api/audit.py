@@ -63,7 +63,7 @@ class Records(viewsets.ReadOnlyModelViewSet[AuditRecord]):
     def get_object(self) -> AuditRecord:
         return Showing(actor_of(self.request, Door.REST)).record(super().get_object())
 
-    def paginate_queryset(self, queryset: Any) -> list[AuditRecord]:
+    def paginate_queryset(self, queryset: Any) -> list[Any]:
         return list(map(Showing(actor_of(self.request, Door.REST)).record, super().paginate_queryset(queryset) or ()))
 
     def get_queryset(self) -> QuerySet[AuditRecord]:
