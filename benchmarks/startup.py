@@ -30,8 +30,14 @@ def start(home: Path, command: str, variables: dict[str, str], *, idle: float = 
         browser.get(steward.url).raise_for_status()
         seconds = time.perf_counter() - began
         time.sleep(idle)
-        (kilobytes,) = re.findall(r"VmRSS:\s+(\d+)", Path(f"/proc/{process.pid}/status").read_text())
-        return seconds, int(kilobytes) / 1024
+        threads = Path(f"/proc/{process.pid}/task").iterdir()
+        children = [pid for thread in threads for pid in (thread / "children").read_text().split()]
+        return seconds, resident(process.pid, "VmRSS") + sum(resident(pid, "RssAnon") for pid in children)
+
+
+def resident(pid: int | str, field: str) -> float:
+    (kilobytes,) = re.findall(rf"{field}:\s+(\d+)", Path(f"/proc/{pid}/status").read_text())
+    return int(kilobytes) / 1024
 
 
 def report_time(label: str, seconds: float) -> None:

@@ -29,12 +29,14 @@ def in_batches(
         if len(rows) == max_rows:
             yield rows, True
             rows, size = [], 0
-        row = [cell(value) for value in values or ()]
+        # Writing a row out takes several times its size, so one that cannot fit is not written out.
+        fits = values is not None and sum(len(each) for each in values if type(each) in (str, bytes)) <= max_row_bytes
+        row = [cell(value) for value in values or ()] if fits else []
         length = len(str(row).encode())
-        if rows and (values is None or size + length > max_bytes):
+        if rows and (not fits or size + length > max_bytes):
             yield rows, True
             rows, size = [], 0
-        if values is None or length > max_row_bytes:
+        if not fits or length > max_row_bytes:
             message = _("One row of the result is larger than the limit of %(limit)d bytes. Select less of it.")
             raise QueryFailed(message % {"limit": max_row_bytes}, code="result_too_large")
         rows.append(row)

@@ -119,10 +119,10 @@ class PostgreSQL(ServerEngine):
         with self._transaction(CATALOG_LIMITS, cancellation) as (connection, _path):
             return read_builtins(connection)
 
-    def connect(self, limits: Limits) -> "Connection":
+    def connect(self, limits: Limits, cancellation: Cancellation) -> "Connection":
         """Return a connection that the caller is to close. It can write, if the role can."""
         self._idle.close_all()  # the role may have no other
-        return self._call(lambda _stop: self._connect(), limits, Cancellation())
+        return self._call(lambda _stop: self._connect(), limits, cancellation)
 
     @contextmanager
     def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:

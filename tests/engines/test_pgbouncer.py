@@ -95,5 +95,5 @@ def test_steward_starts_upgrades_and_builds_a_mart_with_every_database_behind_it
                 def count(source, table):
                     return api.post("/query", json={"source": source, "sql": f"SELECT count(*) FROM {table}"}).json()
 
-                assert wait_until(lambda: count("marts", "copied").get("rows")) == count("shop", "orders")["rows"]
+                assert wait_until(lambda: count("@marts", "copied").get("rows")) == count("shop", "orders")["rows"]
         assert [session_of(url) for url in urls] == before

@@ -16,6 +16,7 @@ from catalog.cancellation import Cancellation
 from catalog.engines import GuardedQuery, Limits, engine_for, supervision
 from catalog.errors import Cancelled, TimedOut, Unavailable
 from governance.pii.sampling import sample
+from governance.workbench.marts.stores.postgresql import PostgreSQLStore
 from tests.engines.databases import LIMITS, change, counting, create, run
 from tests.support.programs import wait_until
 
@@ -186,3 +187,18 @@ def test_an_idle_connection_is_given_up_for_other_clients(limited, monkeypatch):
     with connect() as other, other.cursor() as cursor:
         cursor.execute("SELECT 1")
         assert cursor.fetchone() == (1,)
+
+
+@pytest.mark.parametrize("relayed", ["postgresql"], indirect=True)
+def test_stop_ends_a_write_to_a_frozen_mart_store(relayed):
+    def write():
+        with PostgreSQLStore.open(relayed.url, cancellation) as store:
+            relayed.flowing.clear()
+            store.begin_staging(["a"])
+
+    cancellation = Cancellation()
+    with ThreadPoolExecutor() as pool:
+        writing = pool.submit(write)
+        assert relayed.held.wait(60)
+        cancellation.request()
+        assert isinstance(writing.exception(60), Cancelled)

@@ -156,13 +156,13 @@ def refresh_job(work: Work) -> None:
     access = access_of(work.actor)
     policy = access.policy(mart.source.name)
     guarded = guard(mart.sql, policy)
-    with open_store() as store:
+    with open_store(work.cancellation) as store:
         Build(work, mart, store, policy, guarded, access.fingerprint(guarded.tables)).run()
 
 
 def sweep_job(work: Work) -> None:
     """Drop the tables of marts that have been deleted."""
-    with open_store() as store:
+    with open_store(work.cancellation) as store:
         for name in set(store.names()) - set(Mart.objects.values_list("name", flat=True)):
             store.lock(name)
             if not Mart.objects.filter(name=name).exists():  # a new one may have taken the name

@@ -2,6 +2,7 @@
 
 from contextlib import AbstractContextManager
 
+from catalog.cancellation import Cancellation
 from catalog.engines import engine_name
 from governance.mart_store import require_store
 from governance.workbench.marts.stores.base import Store
@@ -11,6 +12,8 @@ from governance.workbench.marts.stores.postgresql import PostgreSQLStore
 __all__ = ["Store", "open_store"]
 
 
-def open_store() -> AbstractContextManager[Store]:
+def open_store(cancellation: Cancellation | None = None) -> AbstractContextManager[Store]:
     url = require_store()
-    return DuckDBStore.open() if engine_name(url) == DuckDBStore.engine else PostgreSQLStore.open(url)
+    if engine_name(url) == DuckDBStore.engine:
+        return DuckDBStore.open()
+    return PostgreSQLStore.open(url, cancellation or Cancellation())

@@ -1,14 +1,19 @@
-"""The shared store: one schema of a PostgreSQL database."""
+"""The shared store: one schema of a PostgreSQL database.
 
+A build is one transaction, from its first staged row, and nothing outlives that: a pooler would lose it or lend it out.
+"""
+
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
-from typing import Any, Self
+from typing import Self, cast
 
 from django.conf import settings
 
+from catalog.cancellation import Cancellation
 from catalog.engines import engine_for
-from catalog.engines.base import quote_name
-from catalog.engines.postgresql import DEFAULTS
+from catalog.engines.base import Limits, quote_name
+from catalog.engines.postgresql import PostgreSQL, hang_up
 from catalog.errors import StewardError
 from catalog.kinds import Kind
 from governance.mart_store import SCHEMA
@@ -45,24 +50,32 @@ class PostgreSQLStore(Store):
 
     @classmethod
     @contextmanager
-    def open(cls, url: str) -> Iterator[Self]:
+    def open(cls, url: str, cancellation: Cancellation) -> Iterator[Self]:
         import psycopg
 
         try:
-            engine_for(url).check()  # it refuses Steward's own database
+            engine = cast("PostgreSQL", engine_for(url))
+            engine.check()  # it refuses Steward's own database
+            connection = engine.connect(Limits(0, settings.STEWARD_QUERY_TIMEOUT), cancellation)
         except StewardError as error:
+            cancellation.check()
             raise unwritable(error.code) from None
-        parameters: dict[str, Any] = DEFAULTS | psycopg.conninfo.conninfo_to_dict(url) | {"client_encoding": "UTF8"}
+        # A store that has frozen keeps to no statement_timeout. Reading the source takes one limit, and writing more.
+        last_resort = threading.Timer(3 * settings.STEWARD_JOB_TIMEOUT, hang_up, [connection])
+        last_resort.daemon = True
+        last_resort.start()
         try:
-            with closing(psycopg.connect(**parameters, autocommit=True, prepare_threshold=None)) as connection:
-                connection.execute(f"SET statement_timeout = {int(settings.STEWARD_JOB_TIMEOUT * 1000)}")
+            with closing(connection), cancellation.interrupts(lambda: hang_up(connection)):
                 store = cls(connection)
                 store._make_schema()
                 yield store
         except psycopg.DataError as error:
             raise unstorable(type(error).__name__) from None
         except psycopg.Error as error:
+            cancellation.check()
             raise unwritable(type(error).__name__) from None
+        finally:
+            last_resort.cancel()
 
     def _make_schema(self) -> None:
         self.lock("")
@@ -71,8 +84,22 @@ class PostgreSQLStore(Store):
             self._run(f"CREATE SCHEMA {SCHEMA}")
         self.commit()
 
+    def _begin(self) -> None:
+        from psycopg.pq import TransactionStatus
+
+        if self._connection.info.transaction_status == TransactionStatus.IDLE:
+            limit = int(settings.STEWARD_JOB_TIMEOUT * 1000)
+            # Between two batches the transaction waits for the source.
+            self._run(
+                f"BEGIN; SET LOCAL statement_timeout = {limit}; SET LOCAL idle_in_transaction_session_timeout = {limit}"
+            )
+
+    def begin_staging(self, names: Sequence[str]) -> None:
+        self._begin()
+        super().begin_staging(names)
+
     def lock(self, name: str) -> None:
-        self._run("BEGIN")
+        self._begin()
         self._connection.execute("SELECT pg_advisory_xact_lock(hashtextextended(%s, 0))", [self._table(name)])
 
     def names(self) -> list[str]:
@@ -99,7 +126,7 @@ class PostgreSQLStore(Store):
         self._run(f"DROP TABLE IF EXISTS {self._table(name)}")
 
     def commit(self) -> None:
-        self._run("COMMIT")
+        self._run(f"DROP TABLE IF EXISTS pg_temp.{STAGED}, pg_temp.{NEW}; COMMIT")
 
     def type_of(self, column: str, kind: Kind) -> str:
         return _TYPES[kind]
