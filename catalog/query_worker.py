@@ -77,7 +77,7 @@ def _confine() -> None:
 def _end_with_parent() -> None:
     """Standard input ends when the parent does, however that dies."""
     os.read(0, 1)
-    shutil.rmtree(settings.QUERY_FOLDER, ignore_errors=True)
+    shutil.rmtree(settings.QUERY_FOLDER, ignore_errors=True)  # type: ignore[misc]
     os._exit(0)
 
 

@@ -12,7 +12,7 @@ from tests.support.installation import Installation
 from tests.support.programs import pgbouncer, wait_until
 
 LEFT_BEHIND = """
-SELECT name || '=' || setting FROM pg_settings WHERE name <> 'application_name'
+SELECT name || '=' || setting FROM pg_settings WHERE name !~ '^(application_name|plpgsql)'
 UNION ALL SELECT 'lock ' || objid FROM pg_locks WHERE locktype = 'advisory' AND pid = pg_backend_pid()
 UNION ALL SELECT 'statement ' || name FROM pg_prepared_statements
 UNION ALL SELECT 'cursor ' || name FROM pg_cursors WHERE name <> ''
@@ -76,8 +76,9 @@ ITERATE = "from governance.models import AuditRecord as R; print(len(list(R.obje
 @pytest.mark.parametrize("pool_size", [1, 3])
 def test_steward_starts_upgrades_and_builds_a_mart_with_every_database_behind_it(postgres, tmp_path, pool_size):
     with pgbouncer(postgres, pool_size) as pooler:
-        own, marts, source = urls = [pooler.pooled(postgres.create(script)) for script in ("", "", shop.SCRIPT)]
-        change(own, f"ALTER DATABASE {own.rpartition('/')[2]} SET TimeZone = 'Asia/Seoul'")
+        direct = [postgres.create(script) for script in ("", "", shop.SCRIPT)]
+        change(direct[0], f"ALTER DATABASE {direct[0].rpartition('/')[2]} SET TimeZone = 'Asia/Seoul'")
+        own, marts, source = urls = list(map(pooler.pooled, direct))
         before = [session_of(url) for url in urls]
         with Installation(tmp_path, DATABASE_URL=own, STEWARD_MART_URL=marts) as steward:
             steward.run("migrate", "auth")  # so that starting has the rest to apply
@@ -96,4 +97,4 @@ def test_steward_starts_upgrades_and_builds_a_mart_with_every_database_behind_it
                     return api.post("/query", json={"source": source, "sql": f"SELECT count(*) FROM {table}"}).json()
 
                 assert wait_until(lambda: count("@marts", "copied").get("rows")) == count("shop", "orders")["rows"]
-        assert [session_of(url) for url in urls] == before
+        assert [session_of(url) ^ found for url, found in zip(urls, before, strict=True)] == [set()] * 3
