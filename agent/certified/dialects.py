@@ -46,7 +46,9 @@ _SQLITE = DateSql(
 # The session is in the workspace's zone, so a TIMESTAMP is read as its clock shows it.
 _MYSQL = DateSql(
     literal=_STANDARD.literal,
-    from_text=_STANDARD.from_text,
+    from_text=_STANDARD.from_text.replace(
+        _FROM_COMPACT, "CONCAT(SUBSTRING({0}, 1, 4), '-', SUBSTRING({0}, 5, 2), '-', SUBSTRING({0}, 7, 2))"
+    ),
     start_of={
         Grain.DAY: "DATE({0})",
         Grain.WEEK: "SUBDATE(DATE({0}), WEEKDAY({0}))",

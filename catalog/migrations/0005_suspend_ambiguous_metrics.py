@@ -1,3 +1,5 @@
+from typing import Any
+
 from django.db import migrations
 
 from catalog.engines.mysql_ambiguity import check_unambiguous
@@ -5,7 +7,7 @@ from catalog.errors import QueryFailed
 from catalog.expressions import QUOTED_SUM
 
 
-def suspend(apps, schema_editor):
+def suspend(apps: Any, schema_editor: Any) -> None:
     """They would be left out of every answer anyway. Suspended, they show their stewards that they need work."""
     for model, source in (("Metric", "table__source"), ("RoleMetric", "kind__source")):
         for metric in apps.get_model("catalog", model).objects.filter(state="in_use", **{f"{source}__engine": "mysql"}):

@@ -15,7 +15,7 @@ NAME = re.compile(r"(?:[\w$-]+\.){0,2}[\w$]+")
 
 def check_allowed_functions(source: Source) -> None:
     """Raise `ValidationError`. It asks the source about names that are new, so call it outside any transaction."""
-    stored = Source.objects.filter(pk=source.pk).values_list("functions", flat=True).first() or []
+    stored = Source.objects.filter(pk=source.pk, engine=source.engine).values_list("functions", flat=True).first() or []
     names = Source._meta.get_field("functions").clean(source.functions, source)
     if not (added := [name for name in names if name not in stored]) or not source.url:
         return

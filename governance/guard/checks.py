@@ -137,7 +137,10 @@ def check_case(statement: Statement) -> None:
 
 
 def function_not_allowed(name: str) -> Refused:
-    message = _("The function %(function)s is not allowed. Use the engine's built-in functions that only compute.")
+    message = _(
+        "The function %(function)s is not allowed. Use the engine's built-in functions that only compute."
+        " An admin can allow one that was made in the source."
+    )
     return FunctionRefused(message % {"function": name}, name)
 
 
