@@ -102,6 +102,7 @@ class FoundTable:
     definition: str = ""  # a view's SQL, if the account may read it
     parents: list[tuple[str, str]] = field(default_factory=list)  # the tables that it inherits from, however remotely
     partitions: list[tuple[str, str]] = field(default_factory=list)  # these are not listed as tables
+    generated: dict[str, str] = field(default_factory=dict)  # the SQL of each column that is computed from others
 
 
 @dataclass(frozen=True)

@@ -36,7 +36,7 @@ def read_schema(cursor: "DuckDBPyConnection", catalog: str) -> Schema:
     details = {
         row[:3]: row[3:]
         for row in ask(
-            "SELECT schema_name, table_name, column_name, is_nullable, coalesce(comment, '')"
+            "SELECT schema_name, table_name, column_name, is_nullable, coalesce(comment, ''), column_default"
             " FROM duckdb_columns() WHERE database_name = $catalog"
         )
     }
@@ -51,7 +51,9 @@ def read_schema(cursor: "DuckDBPyConnection", catalog: str) -> Schema:
                 schema, name, is_view, comment or "", definition=definition
             )
             for column, type_ in zip(found.columns, found.types, strict=True):
-                nullable, note = details.get((schema, name, column), (True, ""))
+                nullable, note, sql = details.get((schema, name, column), (True, "", None))
+                if sql and not sql.startswith(("'", "nextval(")):  # it lists a generated column's SQL as its default
+                    table.generated[column] = sql
                 is_key = (schema, name, column) in keys
                 table.columns.append(FoundColumn(column, type_name(type_), kind_of(type_), nullable, is_key, note))
     for schema, name, columns, target_name, target_columns in constraints:

@@ -17,7 +17,8 @@ WHERE table_schema IN ({}) AND table_type IN ('BASE TABLE', 'SYSTEM VERSIONED', 
 # The definition is empty for an account without SHOW VIEW.
 VIEWS = "SELECT table_schema, table_name, view_definition FROM information_schema.views WHERE table_schema IN ({})"
 COLUMNS = """
-SELECT table_schema, table_name, column_name, column_type, is_nullable = 'YES', column_comment
+SELECT table_schema, table_name, column_name, column_type, is_nullable = 'YES', column_comment,
+  generation_expression
 FROM information_schema.columns WHERE table_schema IN ({}) AND privileges LIKE '%select%' ORDER BY ordinal_position
 """
 KEYS = """
@@ -40,12 +41,14 @@ def read_schema(connection: Any, also: list[str]) -> Schema:
         if view := tables.get((schema, name)):
             tables[schema, name] = replace(view, definition=definition or "")
     primary = {(schema, name, column) for schema, name, key, _s, _t, column, _c in keys if key == "PRIMARY"}
-    for schema, name, column, type_, nullable, comment in columns:
+    for schema, name, column, type_, nullable, comment, sql in columns:
         if table := tables.get((schema, name)):
             is_key = (schema, name, column) in primary
             # The values of an ENUM or a SET are data, and no part of its name.
             type_ = re.sub(r"^(enum|set)\(.*", r"\1", type_, flags=re.DOTALL)
             table.columns.append(FoundColumn(column, type_, declared_kind(type_), nullable == "1", is_key, comment))
+            if sql:
+                table.generated[column] = sql
     tables = {place: table for place, table in tables.items() if table.columns}
     for key, parts in groupby(keys, lambda row: row[:5]):
         if key[:2] in tables and key[3:] in tables:

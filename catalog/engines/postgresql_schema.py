@@ -42,6 +42,10 @@ WHERE c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition AND n.nspn
 ORDER BY n.nspname, c.relname, a.attnum
 """
 DEFINITIONS = "SELECT oid, pg_get_viewdef(oid) FROM pg_class WHERE relkind IN ('v', 'm') AND oid = ANY (%s::oid[])"
+GENERATED = """
+SELECT attrelid, attname, pg_get_expr(adbin, adrelid) FROM pg_attrdef
+  JOIN pg_attribute ON attrelid = adrelid AND attnum = adnum WHERE attgenerated <> '' AND attrelid = ANY (%s::oid[])
+"""
 # Each table with every one above it, since the account may not see those between.
 DESCENT = """
 WITH RECURSIVE descent(child, ancestor) AS (
@@ -72,6 +76,8 @@ def read_tables(connection: "Connection") -> list[FoundTable]:
         table.columns.append(FoundColumn(column, type_, KINDS.get(base, Kind.OTHER), *rest))
     for oid, definition in connection.execute(DEFINITIONS, [list(tables)]):
         tables[oid] = replace(tables[oid], definition=definition or "")
+    for oid, column, sql in connection.execute(GENERATED, [list(tables)]):
+        tables[oid].generated[column] = sql
     for oid, ancestor_oid, schema, name, is_partition in connection.execute(DESCENT):
         if (ancestor := tables.get(ancestor_oid)) and is_partition:
             ancestor.partitions.append((schema, name))

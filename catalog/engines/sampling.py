@@ -26,6 +26,12 @@ class Wanted:
     columns: Sequence[str]
 
 
+def column_names(engine: Engine, schema: str, table: str, seconds: float, cancellation: Cancellation) -> list[str]:
+    """Those that the table has right now, in order. No row is read."""
+    query = GuardedQuery(f"SELECT * FROM {engine.spelling.table(schema, table)} WHERE 1 = 0")
+    return [column.name for column in engine.run(query, Limits(1, seconds), cancellation).columns]
+
+
 def first_rows(engine: Engine, batch: Sequence[Wanted]) -> list[tuple[Values, bool]]:
     """Read the start of several tables in one query. Return each one's values, and whether it has more rows."""
     width = max(len(wanted.columns) for wanted in batch)

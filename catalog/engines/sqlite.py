@@ -6,8 +6,11 @@ from collections.abc import Iterable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Any
 
+import sqlglot
 from django.conf import settings
 from django.utils.translation import gettext as _
+from sqlglot import exp
+from sqlglot.errors import SqlglotError
 
 from catalog.cancellation import Cancellation
 from catalog.engines.base import (
@@ -72,17 +75,20 @@ class SQLite(FileEngine):
         tables = []
         with self._open() as connection:
             listed = connection.execute(
-                "SELECT name, t.type = 'view', rootpage, iif(t.type = 'view', sql, '')"
+                "SELECT name, t.type = 'view', rootpage, sql"
                 " FROM pragma_table_list AS t JOIN sqlite_schema AS s USING (name) WHERE s.type <> 'trigger'"
                 " AND schema = 'main' AND t.type <> 'shadow' AND substr(name, 1, 7) <> 'sqlite_' ORDER BY name"
             )
-            for name, is_view, page, definition in listed.fetchall():
+            for name, is_view, page, sql in listed.fetchall():
                 with suppress(sqlite3.OperationalError):  # a view on a dropped table, or a module that we lack
                     columns = _columns(connection, name)
                     # A rename keeps the first page, but so does a new table that is given a dropped one's.
                     identity = " ".join([str(page), *(column.name for column in columns)]) if page else ""
-                    found = FoundTable("main", name, bool(is_view), identity=identity, definition=definition)
+                    found = FoundTable(
+                        "main", name, bool(is_view), identity=identity, definition=sql if is_view else ""
+                    )
                     found.columns.extend(columns)
+                    found.generated.update(_generated(connection, name, sql))
                     tables.append(found)
             named = {table.name.lower(): table for table in tables}
             for table in tables:
@@ -201,6 +207,17 @@ def _columns(connection: sqlite3.Connection, table: str) -> list[FoundColumn]:
         FoundColumn(name, declared, _declared_kind(declared), nullable=not (required or key), primary_key=bool(key))
         for name, declared, required, key in found
     ]
+
+
+def _generated(connection: sqlite3.Connection, table: str, sql: str) -> dict[str, str]:
+    """SQLite keeps their SQL only within the table's. If that cannot be parsed, the whole of it stands in."""
+    listed = connection.execute("SELECT name FROM pragma_table_xinfo(?) WHERE hidden > 1", [table])
+    generated = {name: sql for (name,) in listed}
+    if generated:
+        with suppress(SqlglotError):
+            declared = sqlglot.parse_one(sql, "sqlite").find_all(exp.ColumnDef)
+            generated |= {each.name: each.sql("sqlite") for each in declared if each.name in generated}
+    return generated
 
 
 def _declared_kind(declared: str) -> Kind:

@@ -39,8 +39,10 @@ class Hold(models.Model):
         CHILD = "child", _("Inherits from")
         PARENT = "parent", _("Shows the rows of")
         VIEW = "view", _("Is a view on")
+        COMPUTED = "computed", _("Is computed from")
 
-    LASTING = (Reason.CHILD, Reason.PARENT, Reason.VIEW)  # the others take over what their origin had, once
+    # The others take over what their origin had, once.
+    LASTING = (Reason.CHILD, Reason.PARENT, Reason.VIEW, Reason.COMPUTED)
 
     table = models.ForeignKey(Table, models.CASCADE, related_name="+")
     column = models.ForeignKey(Column, models.CASCADE, null=True, related_name="+")

@@ -104,6 +104,7 @@ class Column(models.Model):
     table = models.ForeignKey(Table, models.CASCADE, related_name="columns", verbose_name=_("table"))
     name = models.CharField(_("name"), max_length=255)
     identity = models.TextField(blank=True, default="", editable=False)  # from the engine; a rename keeps it
+    added_at = models.DateTimeField(null=True, editable=False)  # if it came later than its table
     position = models.PositiveIntegerField(_("position"))
     type = models.TextField(_("type"), blank=True)
     kind = models.CharField(_("kind"), max_length=16, default=Kind.OTHER.value)

@@ -60,7 +60,7 @@ def _keep_level(actor: Actor, obj: Table | Column, stored: Table | Column) -> No
 def register_rules() -> None:
     from_sync = ("name", "identity", "present", "comment")
     of_table = (*from_sync, "source", "schema", "is_view")
-    of_column = (*from_sync, "table", "position", "type", "kind", "nullable", "primary_key")
+    of_column = (*from_sync, "table", "added_at", "position", "type", "kind", "nullable", "primary_key")
     sampled = ("personal_kinds", "sampling")
     synced = Rule(Role.STEWARD, synced=True, validate_for=_keep_level, after_save=follow_change)
     register(Table, replace(synced, source="source", kept=of_table))

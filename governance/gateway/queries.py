@@ -10,6 +10,7 @@ from catalog.engines import Limits, Rows
 from governance import audit
 from governance.actors import Actor
 from governance.connections import release_connection
+from governance.gateway.drift import refuse_if_drifted
 from governance.gateway.engines import engine_under
 from governance.gateway.permits import Permit, permit_for
 from governance.gateway.results import Explained, QueryResult, Stream, caveats_of
@@ -33,6 +34,7 @@ def run_query(
     limits = Limits(settings.STEWARD_MAX_ROWS, timeout or settings.STEWARD_QUERY_TIMEOUT)
     cancellation = cancellation or Cancellation()
     with engine_under(permit, audit.Event.QUERY_RUN, cancellation) as engine:
+        refuse_if_drifted(engine, permit, limits, cancellation)
         found = engine.run(guarded.query, limits, cancellation)
         permit.check()
 
@@ -95,11 +97,10 @@ def check_query(actor: Actor, source: str, sql: str) -> Guarded:
 
 
 def _batches(permit: Permit, limits: Limits, cancellation: Cancellation) -> Generator[Rows, None, None]:
-    with (
-        engine_under(permit, audit.Event.QUERY_RUN, cancellation) as engine,
-        closing(engine.stream(permit.guarded.query, limits, cancellation)) as batches,
-    ):
-        for batch in batches:
-            permit.check()
-            yield batch
-            release_connection()
+    with engine_under(permit, audit.Event.QUERY_RUN, cancellation) as engine:
+        refuse_if_drifted(engine, permit, limits, cancellation)
+        with closing(engine.stream(permit.guarded.query, limits, cancellation)) as batches:
+            for batch in batches:
+                permit.check()
+                yield batch
+                release_connection()

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 
 from django.db.models import Q
+from django.utils import timezone
 
 from catalog.engines.base import Schema
 from catalog.fields import Level
@@ -11,9 +12,9 @@ from catalog.models import Column, Hold, Source, Table
 from catalog.snapshot import describe_hold
 from catalog.sync import BATCH, Name
 from governance.actors import Actor
-from governance.holds.grants import relies_on
+from governance.holds.grants import mentions, relies_on
 from governance.holds.passing import is_personal, level_of, pass_on
-from governance.holds.successors import Layout, column_origins, table_origins
+from governance.holds.successors import Layout, column_origins, copied_columns, table_origins
 from governance.holds.views import Links, Place
 from governance.models import Grant
 from governance.policies import GrantTerms
@@ -37,6 +38,9 @@ def place_holds(actor: Actor, source: Source, before: Layouts, schema: Schema, v
         *_of_successors(source, before, after, grants, limited),
         *_lasting(before, stored, list(_links(after, schema, views)), limited),
     ]
+    for pk, old in before.items():
+        if added := set(after[pk].columns) - set(old.columns):
+            Column.objects.filter(pk__in=[column.pk for column in added]).update(added_at=timezone.now())
     pass_on(actor, source, Hold.objects.bulk_create(new, BATCH))
 
 
@@ -52,13 +56,16 @@ def _of_successors(
     for hold in Hold.objects.filter(table__source=source, binds_grants=True):
         binding[hold.column_id].append(hold)
     terms, seen = [GrantTerms.of(grant) for grant in grants], set()
+    candidates: dict[object, Hold] = {}
     for hold in _candidates(source, before, after):
+        candidates.setdefault(hold.ends, hold)
+    for hold in candidates.values():
         origin, column = hold.origin, hold.origin_column
         reused = hold.column_id in known if hold.column else hold.table_id in before
-        if reused and hold.reason != Reason.COPY and (hold.column or not _same_readers(hold, grants)):
-            hold.closes_grants = any(relies_on(grant, describe_hold(hold)) for grant in terms)
-            if hold.column and hold.table_id != hold.origin_table_id:  # its table's hold does that
-                hold.closes_grants = False
+        # A column from another table needs to close nothing: the hold on its table does.
+        if reused and hold.reason != Reason.COPY:
+            misleads = hold.table_id == hold.origin_table_id if hold.column else not _same_readers(hold, grants)
+            hold.closes_grants = misleads and any(relies_on(grant, describe_hold(hold)) for grant in terms)
         hold.binds_grants = bool(column and (column.table_id, column.name) in limited and hold.table_id in before)
         protects = level_of(origin) > level_of(hold.held) or is_personal(origin)
         # A thousand tables of one design would each be the origin of the next.
@@ -84,8 +91,7 @@ def _candidates(source: Source, before: Layouts, after: Layouts) -> Iterator[Hol
     traced = Hold.objects.filter(kept | Q(reason=Reason.RENAMED), table__source=source)
     traced_tables = set(traced.filter(column=None).values_list("origin_table", flat=True))
     traced_columns = set(traced.values_list("origin_column", flat=True))
-    pairs = list(table_origins(before, after, traced_tables))
-    for new, old, reason in pairs:
+    for new, old, reason in table_origins(before, after, traced_tables):
         yield _hold(new.table, None, old.table, None, reason)
         for column, origin, why in column_origins(new, old, traced_columns):
             yield _hold(new.table, column, old.table, origin, reason if reason == Reason.COPY else why)
@@ -94,6 +100,8 @@ def _candidates(source: Source, before: Layouts, after: Layouts) -> Iterator[Hol
             for column, origin, why in column_origins(after[pk], old, traced_columns):
                 if column != origin:
                     yield _hold(after[pk].table, column, old.table, origin, why)
+    for column, origin in copied_columns(before, after):
+        yield _hold(after[column.table_id].table, column, before[origin.table_id].table, origin, Reason.COPY)
 
 
 def _structure(layout: Layout) -> list[tuple[str, str]]:
@@ -121,6 +129,11 @@ def _links(after: Layouts, schema: Schema, views: Mapping[Name, Links]) -> Itera
             yield from alike(parent, name, Reason.PARENT)
         for partition in table.partitions:  # known to the catalog if it was a table of its own before
             yield from alike(name, partition, Reason.PARENT)
+        for computed, sql in table.generated.items():
+            read = [column.name for column in table.columns if column.name != computed and mentions(sql, column.name)]
+            yield from (
+                link((name, computed), (name, each), Reason.COMPUTED) for each in read if (name, computed) in columns
+            )
         for output, origin in sorted(views.get(name, ())):
             if origin[0] in tables:
                 yield link((name, output), origin, Reason.VIEW)

@@ -6,12 +6,16 @@ Where the engine gives a lasting identity, that settles it. Otherwise every orig
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from datetime import timedelta
 from functools import cached_property
+
+from django.utils import timezone
 
 from catalog.models import Column, Hold, Table
 
 Reason = Hold.Reason
 ALIKE = 0.5  # the share of column names that two tables have in common
+MIGRATION = timedelta(days=30)
 
 
 @dataclass(frozen=True)
@@ -48,7 +52,8 @@ def table_origins(
     changed = [old for pk, old in were.items() if pk in now and pk not in found and now[pk].names != old.names]
     arrived = [new for pk, new in now.items() if pk not in were and pk not in same]
     for old in (*gone, *changed):
-        heirs = [new for new in arrived if _resembles(new, old)] + [
+        vacated = old.table.pk not in now or now[old.table.pk].likeness(old) < ALIKE
+        heirs = [new for new in arrived if vacated and _resembles(new, old)] + [
             now[pk]
             for own in changed
             if (pk := own.table.pk) not in same and now[pk].likeness(old) >= ALIKE
@@ -60,7 +65,7 @@ def table_origins(
     # A table that was renamed and made anew, a backup and a detached partition all look like one that is still there.
     twins = defaultdict(list)
     for pk, old in were.items():
-        if pk in now and now[pk].names == old.names:
+        if pk in now:
             twins[old.names].append(old)
     yield from ((new, old, Reason.COPY) for new in arrived if not new.table.is_view for old in twins[new.names])
 
@@ -95,13 +100,52 @@ def column_origins(new: Layout, old: Layout, traced: Collection[int]) -> Iterato
             origins.append(there)
         yield from ((column, origin, Reason.SUCCESSOR) for origin in origins)
 
-    stayed = [column for name, column in are.items() if name in were]
-    for column, in_order in zip(stayed, (c for name, c in were.items() if name in are), strict=True):
-        yield column, (own := were[column.name]), Reason.SUCCESSOR
-        origins = []
-        if column.position != own.position and in_order != own:  # names that change their order may have been swapped
-            origins.append(in_order)
-        if (there := at.get(column.position)) in gone and any(each.position == own.position for each in arrived):
-            origins.append(there)  # it took a name that another column gave up
-        # A column that was only moved takes its type along.
-        yield from ((column, each, Reason.SUCCESSOR) for each in origins if not column.type == own.type != each.type)
+    yield from ((column, were[name], Reason.SUCCESSOR) for name, column in are.items() if name in were)
+    for name, earlier_name in traded_names([c.name for c in old.shown], [c.name for c in new.shown]):
+        if name in are and name in were and (origin := were.get(earlier_name)):
+            only_moved = are[name].type == were[name].type != origin.type  # it has taken its type along
+            if not only_moved:
+                yield are[name], origin, Reason.SUCCESSOR
+
+
+def traded_names(were: Sequence[str], are: Sequence[str]) -> Iterator[tuple[str, str]]:
+    """Yield each name of a table's columns that may have passed to another, with that one's earlier name.
+
+    A rename keeps a column's place. Names that only shift, because others came or went, have not traded.
+    """
+    old, new = ({name: place for place, name in enumerate(names)} for names in (were, are))
+    stayed = [name for name in are if name in old]
+    for name, in_order in zip(stayed, (name for name in were if name in new), strict=False):
+        place, left = new[name], old[name]
+        # One that kept its place is itself, unless a drop before it should have moved it.
+        if in_order != name and (place != left or _lacks(new, were[:left]) > _lacks(old, are[:place])):
+            yield name, in_order
+        if place < len(were) and were[place] not in new and left < len(are) and are[left] not in old:
+            yield name, were[place]  # as when b becomes c, and a becomes b
+
+
+def _lacks(known: Collection[str], names: Sequence[str]) -> int:
+    return sum(name not in known for name in names)
+
+
+def copied_columns(before: Mapping[int, Layout], after: Mapping[int, Layout]) -> Iterator[tuple[Column, Column]]:
+    """Yield each column that may have been filled from another, with that one."""
+    were = {column.pk: column for old in before.values() if old.table.present for column in old.shown}
+    are = {column.pk: column for new in after.values() if new.table.present for column in new.shown}
+    lasting = {column.identity for column in are.values() if column.identity}
+    named = defaultdict(list)
+    for column in were.values():
+        named[column.name.casefold()].append(column)
+    for column in are.values():
+        new = after[column.table_id]
+        for origin in () if column.pk in were or new.table.is_view else named[column.name.casefold()]:
+            old = before[origin.table_id]
+            moved = origin.pk not in are and origin.identity not in lasting and after[old.table.pk].table.present
+            if moved or (column.table_id not in before and new.names < old.names):
+                yield column, origin
+    # A migration without downtime adds the new column first, and drops the old one some syncs later.
+    since = timezone.now() - MIGRATION
+    for origin in were.values():
+        if origin.pk not in are and origin.identity not in lasting and after[origin.table_id].table.present:
+            added = (c for c in after[origin.table_id].shown if c.pk in were and c.added_at and c.added_at > since)
+            yield from ((column, origin) for column in added if column.pk > origin.pk)

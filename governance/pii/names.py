@@ -28,7 +28,7 @@ _PEOPLE = (
     "|doctor|physician|nurse|driver|visitor|guest|passenger|subscriber|buyer|owner|holder|recipient|receiver|sender"
     "|applicant|candidate|manager|supervisor|worker|guardian|spouse|donor|borrower|beneficiary|payee|payer|author"
     r"|player|professor|personnel|attendee|participant|volunteer|resident|father|mother|assignee|reviewer"
-    r"|\b(?:actor|emp|rep)"
+    r"|contestant|singer|\b(?:actor|emp|rep)"
 )
 _PEOPLE_KO = (
     "고객|회원|사용자|이용자|직원|사원|임원|사람|학생|교사|교수|강사|환자|의사|운전자|방문자|승객|구독자|구매자|주문자"
@@ -51,6 +51,7 @@ def _ending(source: str) -> re.Pattern[str]:
 
 _PERSON_NAME = _ending(
     rf"(?:first|last|middle|given|family|maiden|sur|fore|real|nick)~(?:name|nm)|\b[flm]~name|name~(?:first|last|given)"
+    r"|(?:billing|shipping|ship~to|bill~to)~name"
     rf"|{_PERSON}~(?:full~|legal~|display~)?{_NAME}|name of {_PERSON}|성명|성함|실명|예금주|수취인|수령인"
     r"|(?:^| )(?:성|성씨)"
 )
@@ -65,8 +66,10 @@ _TABLE_OF_THINGS = _pattern(
     r"|brand|store|region|file|course|project)s?$|상품|제품|품목|국가|도시|지역|분류|부서|매장|회사|브랜드|카테고리|과목"
 )
 _ADDRESS = _ending(
-    r"(?:address|\baddr|street)(?:~(?:line|detail|dtl|full|name|no|number))?|주소(?:~상세|지)?|거주지|배송지|도로명|지번"
+    r"(?:address|\baddr|street)(?:~(?:line|details?|dtl|full|name|no|number|billing|shipping|delivery|home|work))?"
+    r"|주소(?:~상세|지)?|거주지|배송지|도로명|지번"
 )
+_LINE_OF_ADDRESS = _pattern(r"(?:address(?:es)?|주소록?) (?:line|detail|상세)$")  # a table and its column
 _NO_STREET = _pattern(
     r"(?:mail|\bip|ipv|\bmac|web|url|site|wallet|contract|token|host|server|remote|network|memory|\bhw|\bnet|proxy"
     r"|메일|아이피|홈페이지|웹|사이트|지갑|서버|접속|이미지|링크)~(?:addr|주소)"
@@ -108,7 +111,8 @@ def _kind(tables: list[str], words: str, kind: Kind) -> str | None:
         return Sign.BIRTH_DATE.value
     if (text or kind in NUMERIC) and _PHONE.search(words):
         return PersonalKind.PHONE.value
-    if text and _ADDRESS.search(words) and not _NO_STREET.search(words):
+    is_line = any(_LINE_OF_ADDRESS.search(f"{table} {words}") for table in tables)
+    if text and (is_line or _ADDRESS.search(words)) and not _NO_STREET.search(words):
         return Sign.ADDRESS.value
     named = (
         _PERSON_NAME.search(words)

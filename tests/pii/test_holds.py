@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from django.urls import reverse
 
-from catalog.errors import Conflict, Invalid, StewardError
+from catalog.errors import Conflict, Invalid, Refused, StewardError
 from catalog.fields import Level
 from catalog.models import Hold, Source
 from governance import curation, gateway
@@ -97,6 +97,12 @@ CHANGES = {
     "rename_and_add_again": [rename("salary", "pay") + "ALTER TABLE crew ADD salary INTEGER"],
     "other_type": ["ALTER TABLE crew ADD pay TEXT; UPDATE crew SET pay = salary; ALTER TABLE crew DROP COLUMN salary"],
     "over_two_syncs": ["ALTER TABLE crew DROP COLUMN salary", "ALTER TABLE crew ADD pay INTEGER DEFAULT 7777"],
+    "added_first": [
+        "ALTER TABLE crew ADD pay INTEGER",
+        "UPDATE crew SET pay = salary; ALTER TABLE crew DROP COLUMN salary",
+    ],
+    "to_another_table": ["ALTER TABLE notes ADD salary INTEGER DEFAULT 7777; ALTER TABLE crew DROP COLUMN salary"],
+    "part_copied": ["CREATE TABLE part AS SELECT id, salary FROM crew"],
     "table": ["ALTER TABLE deals RENAME TO pacts"],
     "table_and_columns": [
         rename("salary", "pay", "who", "label") + rename("deal", "a", "terms", "b", of="deals"),
@@ -112,7 +118,11 @@ CHANGES = {
         "CREATE VIEW d (x, y) AS WITH w AS (SELECT * FROM crew) SELECT id, (SELECT max(who) FROM w) FROM w"
     ],
 }
+GENERATED = "ALTER TABLE crew ADD pay INTEGER GENERATED ALWAYS AS (salary + 0)"
 ONLY = {
+    ("postgresql", "generated"): [f"{GENERATED} STORED"],
+    ("sqlite", "generated"): [GENERATED],
+    ("mysql", "generated"): [GENERATED],
     ("postgresql", "child"): ["CREATE TABLE kid (x INT) INHERITS (deals); INSERT INTO kid VALUES (2, 'SECRET', 1)"],
     ("postgresql", "childs_columns"): ["CREATE TABLE kid (x INT) INHERITS (crew); INSERT INTO kid SELECT * FROM crew"],
     ("postgresql", "parent"): ["ALTER TABLE deals INHERIT notes"],
@@ -158,7 +168,7 @@ def test_what_was_protected_stays_so_until_it_is_released(site, engine, case):
 def test_changes_that_touch_nothing_protected_hold_nothing(site, engine):
     site.protect()
     site.alter(
-        "ALTER TABLE crew ADD extra INTEGER; CREATE TABLE other (x INTEGER)",
+        "ALTER TABLE crew ADD extra INTEGER; CREATE TABLE other (x INTEGER, salary INTEGER)",
         rename("bonus", "tip"),
         "ALTER TABLE crew DROP COLUMN id",
         "CREATE VIEW v AS SELECT region, count(who) AS n FROM (SELECT * FROM crew) AS c GROUP BY region ORDER BY n",
@@ -189,6 +199,24 @@ def test_a_grant_hides_and_masks_the_successor_too(site, engine, case):
     assert site.leaks() == {}
     site.rule(keep=True)
     assert site.leaks() == {}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+@pytest.mark.parametrize("case", ["swap", "hand_on", "rename_and_add_again"])
+def test_names_that_were_traded_show_nothing_before_the_sync(site, engine, case):
+    site.protect()
+    change(site.source.url, *CHANGES[case])
+    assert site.leaks() == {}
+
+
+@pytest.mark.parametrize("engine", ENGINES)
+def test_before_the_sync_a_harmless_change_stops_no_query_and_a_filters_swap_does(site, engine):
+    site.grant("crew", hide=["salary"], rows="region = 'north'")
+    change(site.source.url, "ALTER TABLE crew ADD extra INTEGER; ALTER TABLE crew DROP COLUMN salary")
+    assert site.read("crew") == [[1, "SECRET", 5, "north", "south"]]
+    change(site.source.url, swap("region", "home"))
+    with pytest.raises(Refused, match="sync"):
+        gateway.stream_query(site.user, "hr", "SELECT id FROM crew", max_rows=9).__enter__()
 
 
 def test_a_grant_follows_a_column_through_a_swap_and_then_a_rename(site):
@@ -243,6 +271,12 @@ def test_a_view_follows_marks_that_are_made_later_and_a_ruling_by_hand_stands(si
     site.alter("SELECT 1")
     assert site.read("v")[0] == ["SECRET", 7777]
     assert site.waiting().keys() == {("rich", "crew.salary")}
+
+
+@pytest.mark.parametrize("engine", ["duckdb"])
+def test_a_generated_column_is_flagged_with_its_origin(site, engine):
+    site.alter("CREATE TABLE calls (phone TEXT, line AS (upper(phone)), kind TEXT DEFAULT 'phone')")
+    assert site.waiting().keys() == {("calls.line", "calls.phone")}
 
 
 def test_releasing_one_of_two_origins_leaves_the_others_level(site):

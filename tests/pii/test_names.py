@@ -19,7 +19,7 @@ NAMED = {
         dim_employee.name orders.customer_name sbcustomer.sbcustname Customers.ContactName t.first_name_en t.CUST_NM
         user_profiles.display_name 회원.이름 주문.고객명 t.성명 주문.수령인 고객정보.name t.담당자_이름 t.예금주""",
     "address": """address.address address.address2 invoice.BillingAddress t.address_line_1 t.street t.ship_addr
-        t.homeaddress t.주소 t.상세주소 t.도로명주소 t.배송지""",
+        t.homeaddress t.address_billing Addresses.line_1 t.주소 t.상세주소 t.도로명주소 t.배송지""",
     "birth_date": "t.birth_date t.BirthDate t.dob t.date_of_birth t.birthday t.생년월일 t.생일",
     "phone": "address.phone t.HomePhone t.phone_number t.mobile_no t.tel t.fax t.전화번호 t.휴대폰 t.연락처 t.phone2",
     None: """city.city country.country category.name language.name products.name film.title customers.company_name
