@@ -12,7 +12,7 @@ from pydantic_ai import ModelMessage, ModelRequest, ModelResponse, ToolReturnPar
 
 from agent import budgets
 from agent.calls import Call, run_call
-from agent.checks import Facts, repeated_rows_caveat
+from agent.checks import Facts
 from agent.conclusion import conclude
 from agent.declining import DECLINE, read_decline, stock_message
 from agent.inbox.recording import Recorder
@@ -234,10 +234,8 @@ class Conversation:
             return self.disclosure.error(outcome)
         if isinstance(outcome, Result):
             told = self.disclosure.result(outcome, self.prompt.output_budget)
-            if caveat := repeated_rows_caveat(outcome.sql, self.access.sources.get(outcome.source)):
-                self.journal.doubt(caveat)
-                return f"{told}\n{caveat} {AVOID_REPEATS}"
-            return told
+            caveat = self.disclosure.placeholders.hide(self.journal.repeats_in(outcome))
+            return f"{told}\n{caveat} {AVOID_REPEATS}" if caveat else told
         return self.disclosure.value(outcome, self.prompt.output_budget)
 
     def _check_access(self) -> Access:

@@ -10,6 +10,7 @@ from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
+from agent.checks import repeated_rows_caveat
 from agent.inbox.filing import concern_about, is_question, outcome_of
 from agent.markdown import as_text
 from agent.memory import Failure
@@ -97,7 +98,7 @@ class Journal:
         )
         self._results.append(result)
         self.results.append(result)
-        if found.doubtful:
+        if found.doubtful or self.repeats_in(found):
             self.doubt()
         self.depend_on(found.fingerprint)
         self.caveats(*self.caveats_of(found))
@@ -107,7 +108,14 @@ class Journal:
     def caveats_of(self, found: QueryResult) -> list[str]:
         """Its own, and one for each table that it read and that fails a quality rule."""
         failing = self._failing_tables if found.sql else {}
-        return [*found.caveats, *(caveat for pk, caveat in failing.items() if str(pk) in found.fingerprint)]
+        failures = (caveat for pk, caveat in failing.items() if str(pk) in found.fingerprint)
+        return [*found.caveats, *filter(None, [self.repeats_in(found)]), *failures]
+
+    def repeats_in(self, found: QueryResult | Result) -> str:
+        """A caveat if it sums rows that its join repeats. The compiler of certified answers sees to that itself."""
+        if not self.access or self.turn.route == Turn.Route.CERTIFIED:
+            return ""
+        return repeated_rows_caveat(found.sql, self.access.sources.get(found.source))
 
     @cached_property
     def _failing_tables(self) -> dict[int, str]:

@@ -6,7 +6,6 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agent import llm
-from agent.checks import repeated_rows_caveat
 from agent.journal import Journal
 from agent.models import ToolCall, Turn
 from agent.prompts.evidence import Inquiry
@@ -45,8 +44,6 @@ def answer_from_cache(context: ToolContext, journal: Journal) -> bool:
         return False
     journal.set(route=Turn.Route.CACHE)
     journal.result(found)
-    if caveat := repeated_rows_caveat(found.sql, context.access.sources.get(found.source)):
-        journal.doubt(caveat)
     journal.text(
         _("A model wrote this SQL for the same question earlier. It has just been run again, with your access.")
     )

@@ -62,7 +62,7 @@ def _groups(reading: Reading, claim: Claim) -> Iterator[Rows]:
         groups += [frozenset([at]) for at in named]
     if not owners or wording.TOGETHER.search(sentence):
         groups.append(named)
-    if not table.complete and any(len(each.rows) > 1 for each in reading.mentions):
+    if table.cut and any(len(each.rows) > 1 for each in reading.mentions):
         groups = []  # a label's other rows may be among those that are missing
     groups += reading.ends
     if table.complete and wording.REST.search(sentence):

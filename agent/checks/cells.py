@@ -1,8 +1,10 @@
 """Whether a figure is a table's own cell, count or rank, and is said of the right thing."""
 
 import re
+from decimal import Decimal
 
 from agent.checks import wording
+from agent.checks.figures import plain
 from agent.checks.periods import YEAR
 from agent.checks.queries import Measure
 from agent.checks.readings import Reading
@@ -56,7 +58,17 @@ def is_misused(reading: Reading, claim: Claim) -> bool:
         return False
     if reading.is_row_count(claim) and not reading.table.complete:
         return claim.of_all
-    return bool(reading.cells[claim] and reading.owners.get(claim)) and not wording.CONDITION.search(claim.clause)
+    if wording.CONDITION.search(claim.clause):
+        return False
+    table, figure, owners = reading.table, claim.figure, reading.owners.get(claim)
+    for place, column in table.columns.items() if len(table.parts) > 1 else ():
+        part, total = (sum(table.cells(rows, place), Decimal(0)) for rows in (reading.owned(claim), table.parts))
+        if figure.percent:
+            if owners and total and figure.states(100 * part / total):
+                return True
+        elif column.states(figure, total) and figure.value > 1:
+            return True
+    return bool(reading.cells[claim] and owners)
 
 
 def has_noun(table: Table, claim: Claim, place: int) -> bool:
@@ -105,8 +117,13 @@ def _has_standing(reading: Reading, claim: Claim, at: int, place: int) -> bool:
     table, owners = reading.table, reading.owners.get(claim)
     if at not in table.parts or wording.QUALIFIED.search(claim.sentence):
         return True
-    if len(set(table.cells(table.parts, place))) < 2:
-        return True
+    if len(set(table.cells(table.parts, place))) < 2:  # the one row of a LIMIT 1 is still one of several
+        labels = table.labels[at].values()
+        return (
+            table.complete
+            or not (labels and claim.grand_total)
+            or any(plain(each) in claim.sentence for each in labels)
+        )
     highest, lowest = wording.HIGHEST.search(claim.clause), wording.LOWEST.search(claim.clause)
     if not (highest or lowest):
         return bool(reading.mentions) or not claim.grand_total

@@ -64,6 +64,8 @@ _FLOOR = re.compile(r"\b(?:over|above|more than|at least|exceed(?:s|ed|ing)?)\W*
 _FLOOR_AFTER = re.compile(r" ?[가-힣]{0,3} ?(?:넘|이상|초과|보다 많)|\+| or more")
 _RANK = re.compile(r"(?:#|\bno\. ?|\b(?:top|bottom|rank)[ -]|[상하]위 ?|^\| ?)$")  # the last is a table's first cell
 _END = re.compile(rf"(?:\b(top|bottom)[ -]|(상위|하위) ?)(\d{{1,3}}|{NUMBER_WORD})(?![a-z\d%])")
+_ORDINALS = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
+_PLACE = re.compile(rf"\b({'|'.join(_ORDINALS)})(?=(?: (?:and|to) \w+)?[ -]place)")
 _RANGE = re.compile(rf"(?<![\d.,-])({_NUMBER})([-–]| ?~ ?)({_NUMBER})(%|{_UNIT}| ?(?:{'|'.join(_SCALES)})(?![a-z]))")
 _DAYS = re.compile(rf"\b({MONTH}) (\d\d?)(?: and | to |[-–])(\d\d?)(?=[.,)]?(?: ?$)|[,)] )")
 _MONTH_RANGE = re.compile(r"(?<![\d,.])(\d\d?) ?[~–-] ?(\d\d?) ?(월|분기)")
@@ -122,6 +124,11 @@ def ends_in(text: str) -> Iterator[int]:
     """Yield 3 for "the top three", and -2 for "하위 2개"."""
     for english, korean, count in _END.findall(text):
         yield (_WORDS.get(count) or int(count)) * (1 if (english or korean) in ("top", "상위") else -1)
+
+
+def places_in(text: str) -> list[int]:
+    """Return 1 and 5 for "first and fifth place"."""
+    return [_ORDINALS.index(word) + 1 for word in _PLACE.findall(text)]
 
 
 def figures_in(text: str) -> Iterator[Figure]:

@@ -57,11 +57,11 @@ class Keys:
             yield from (table for column in columns for table in self._origins(scope, column))
         elif len(aliases) == 1:  # the join may be in a subquery
             found = [inner for column in columns if (inner := output_of(scope, column))]
-            if found and not _collapses(inner := found[0][0]):
-                outputs = _outputs(inner)
+            if found and not _collapses(subquery := found[0][0]):
+                outputs = _outputs(subquery)
                 held = {outputs[name] for alias, name in fixed if alias in aliases and name in outputs}
                 yield from self._repeated(
-                    inner, [column for _inner, each in found for column in _values_in(each)], held
+                    subquery, [column for _inner, each in found for column in _values_in(each)], held
                 )
 
     def _origins(self, scope: Scope, column: exp.Column) -> Iterator[TableInfo]:

@@ -22,7 +22,7 @@ _ITS_OWN = re.compile(  # "900 in March", "900 (north)", "900을 기록한 북�
     r"|[가-힣]{0,3}(?: [가-힣]+)?[인한린된] "
 )
 _OWNS = re.compile(r"(?:['’]s|의|,? (?:which|who|where|when|at)\b.*| ?\()[ $€£¥₩약]*")
-_PARTICLE = re.compile(r"(?:[은는이가을를의와과도만에]|보다|으?로|입니다|에서)?(?![가-힣])")
+_PARTICLE = re.compile(r"[성자]?(?:[은는이가을를의와과도만에]|보다|으?로|입니다|에서)?(?![가-힣])")
 
 Rows = frozenset[int]
 Owners = dict[int, Rows]  # by facet

@@ -1,7 +1,7 @@
 """What a result's SQL tells of its figures: which columns add up, whether rows were left out, and its constants."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from decimal import Decimal, InvalidOperation
 from enum import IntEnum
@@ -21,6 +21,9 @@ from governance.guard.dialects import dialect_of
 _UNITS = frozenset(Decimal(10) ** power for power in (3, 4, 6, 7, 8, 9, 12))
 _WRITTEN = re.compile(r"[+-]?(\d+(?:\.\d+)?)(?: ?(?:second|minute|hour|day|week|month|year)s?)?", re.IGNORECASE)
 _CONDITIONS = (exp.Predicate, exp.Where, exp.Having, exp.Qualify, exp.Interval)
+_CUTS = re.compile(r"\b(?:limit|offset|fetch|qualify|rownum)\b", re.IGNORECASE)
+_SUMMARISES = re.compile(r"\b(?:distinct|avg|min|max|over)\b|/", re.IGNORECASE)
+_RATES = re.compile(r"pct|percent|rate|ratio|share|margin|discount|\b100\b|[율률]", re.IGNORECASE)
 _RANKS = (exp.RowNumber, exp.Rank, exp.DenseRank)
 
 
@@ -37,17 +40,19 @@ class Output:
     measure: Measure = Measure.AMOUNT
     unit: Decimal = Decimal(1)  # what it was divided by, as in `sum(x) / 1e6`
     aggregated: bool = False  # by this query, so its name need not be gone by
-    difference: bool = False
+    difference: bool = False  # from an earlier row
+    percent: bool = False  # it is multiplied by 100
 
 
 @dataclass(frozen=True)
 class Query:
     outputs: tuple[Output, ...] = ()
+    unknown: Output = Output()  # what to take a column for if the outputs could not be read
     limits: frozenset[int] = frozenset()  # a result of this many rows was probably stopped there
     skips: bool = False  # it leaves rows out by their position or rank, however many come back
     groups: int = 0  # how many things it groups by
     subtracts: bool = False  # somewhere in what it selects
-    rates: bool = False  # it tests something that is named like a percentage
+    rates: bool = False  # it reads or makes something like a percentage
     subtotals: bool = False  # ROLLUP and its like
     values: frozenset[Decimal] = frozenset()  # that it tests for equality
     constants: frozenset[Decimal] = frozenset()  # its other thresholds, intervals and factors
@@ -56,35 +61,45 @@ class Query:
 
 @derived(maxsize=64)
 def read_query(sql: str, source: SourceInfo | None) -> Query:
-    """Of SQL that has run. What cannot be read tells nothing."""
+    """Of SQL that has run."""
     try:
-        tree = sqlglot.parse_one(sql, dialect=dialect_of(source).name if source else None)
-        values, constants = _constants(tree)
-        tables = _name_tables(tree, source)
-        schema: dict[str, object] = {
-            name: {column.name.lower(): "unknown" for column in table.columns} for name, table in tables.items()
-        }
-        root = build_scope(qualify(tree, schema=schema, validate_qualify_columns=False, quote_identifiers=False))
-        if root is None:
-            return Query()
-        keys = Keys(tables, source.joins if source else ())
-        scopes = list(_feeding(root))
-        limits = [limit for scope in scopes if (limit := scope.expression.args.get("limit"))]
-        counts = [limit.args.get("count") or limit.expression for limit in limits]
-        return Query(
-            tuple(_output(root, place, keys) for place in range(len(tree.selects))),  # type: ignore[attr-defined]
-            frozenset(int(count.name) for count in counts if count and count.is_int),
-            any(map(_skips, scopes)),
-            max(len(group.expressions) if (group := scope.expression.args.get("group")) else 0 for scope in scopes),
-            any(each.find(exp.Sub) for select in tree.find_all(exp.Select) for each in select.selects),
-            bool(re.search("pct|percent|rate|ratio|share|margin|discount|100|[율률]", sql, re.IGNORECASE)),
-            bool(tree.find(exp.Rollup, exp.Cube, exp.GroupingSets)),
-            values,
-            constants,
-            tuple(sorted({source.short_name(table) for table in keys.repeated(root)})) if source else (),
-        )
-    except (SqlglotError, RecursionError):
+        return _read(sqlglot.parse_one(sql, dialect=dialect_of(source).name if source else None), source)
+    except (SqlglotError, RecursionError, AttributeError, LookupError, TypeError, ValueError):  # sqlglot trips on some
+        measure = Measure.SUMMARY if _SUMMARISES.search(sql) else Measure.AMOUNT
+        return Query(unknown=Output(measure), skips=bool(_CUTS.search(sql)))
+
+
+def _read(tree: exp.Expr, source: SourceInfo | None) -> Query:
+    values, constants = _constants(tree)
+    names = " ".join(each.name for each in tree.find_all(exp.Identifier, exp.Literal))
+    tables = _name_tables(tree, source)
+    schema: dict[str, object] = {
+        name: {column.name.lower(): "unknown" for column in table.columns} for name, table in tables.items()
+    }
+    root = build_scope(qualify(tree, schema=schema, validate_qualify_columns=False, quote_identifiers=False))
+    if root is None or not isinstance(root.expression, exp.Query):
         return Query()
+    selects = list(tree.find_all(exp.Select))
+    for select in selects:
+        if (group := select.args.get("group")) and group.args.get("all"):
+            group.set("expressions", [each.unalias().copy() for each in select.selects if not each.find(exp.AggFunc)])
+    keys = Keys(tables, source.joins if source else ())
+    scopes = list(_feeding(root))
+    counts = [
+        limit.args.get("count") or limit.expression for scope in scopes if (limit := scope.expression.args.get("limit"))
+    ]
+    return Query(
+        outputs=tuple(_output(root, place, keys) for place in range(len(root.expression.selects))),
+        limits=frozenset(int(count.name) for count in counts if count and count.is_int),
+        skips=any(map(_skips, scopes)),
+        groups=max((len(group.expressions) for group in tree.find_all(exp.Group)), default=0),
+        subtracts=any(each.find(exp.Sub) for select in selects for each in select.selects),
+        rates=bool(_RATES.search(names)),
+        subtotals=bool(tree.find(exp.Rollup, exp.Cube, exp.GroupingSets)),
+        values=values,
+        constants=constants,
+        repeated=tuple(sorted({source.short_name(table) for table in keys.repeated(root)})) if source else (),
+    )
 
 
 def repeated_rows_caveat(sql: str, source: SourceInfo | None) -> str:
@@ -135,13 +150,20 @@ def _constants(tree: exp.Expr) -> tuple[frozenset[Decimal], frozenset[Decimal]]:
             isinstance(literal.parent, exp.Binary | exp.DateAdd | exp.DateSub) and number not in (1, 100)
         ):
             constants.add(number)
+    products = (each for each in tree.find_all(exp.Mul) if each.left.is_int and each.right.is_int)  # 15 * 1000
+    constants |= {Decimal(each.left.to_py() * each.right.to_py()).copy_abs() for each in products}
     return frozenset(values), frozenset(constants)
 
 
 def _feeding(scope: Scope) -> Iterator[Scope]:
-    """This query, and those that it takes its rows from."""
+    """This query, and those that it takes or chooses its rows from."""
     yield scope
-    for inner in [*scope.set_operation_scopes, *(source for _node, source in scope.selected_sources.values())]:
+    choosing = [each for each in scope.subquery_scopes if each.expression.find_ancestor(exp.In)]
+    for inner in [
+        *scope.set_operation_scopes,
+        *choosing,
+        *(source for _node, source in scope.selected_sources.values()),
+    ]:
         if isinstance(inner, Scope):
             yield from _feeding(inner)
 
@@ -174,17 +196,22 @@ def _output(scope: Scope, place: int, keys: Keys) -> Output:
     selects = scope.expression.selects  # type: ignore[attr-defined]
     if place >= len(selects):
         return Output()
-    divisors = [each.right for each in selects[place].find_all(exp.Div) if each.right.is_number]
-    unit = next((number for each in divisors if (number := Decimal(each.name or 1)) in _UNITS), Decimal(1))
-    if isinstance(column := selects[place].unalias(), exp.Column) and (inner := output_of(scope, column)):
-        return replace(_output(inner[0], inner[1].index or 0, keys), measure=_measure(scope, column, keys))
-    compares = bool(selects[place].find(exp.Sub) and selects[place].find(exp.Lag, exp.Lead))
+    output = selects[place].unalias()
+    if isinstance(output, exp.Column) and (inner := output_of(scope, output)):
+        return replace(_output(inner[0], inner[1].index or 0, keys), measure=_measure(scope, output, keys))
+    divisors = _numbers(each.right for each in output.find_all(exp.Div))
+    factors = _numbers(side for each in output.find_all(exp.Mul) for side in (each.left, each.right))
     return Output(
-        _measure(scope, selects[place], keys),
-        unit,
-        bool(selects[place].find(exp.Sum, exp.Count)) and not selects[place].find(exp.Window),
-        compares,
+        _measure(scope, output, keys),
+        unit=min(divisors & _UNITS if 100 not in factors else [], default=Decimal(1)),
+        aggregated=bool(output.find(exp.Sum, exp.Count) and not output.find(exp.Window)),
+        difference=bool(output.find(exp.Sub) and output.find(exp.Lag, exp.Lead)),
+        percent=100 in factors,
     )
+
+
+def _numbers(nodes: Iterable[exp.Expr]) -> set[Decimal]:
+    return {Decimal(node.name) for node in nodes if isinstance(node, exp.Literal) and node.is_number}
 
 
 def _measure(scope: Scope, node: exp.Expr, keys: Keys) -> Measure:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from agent.checks import wording
-from agent.checks.figures import Figure, ends_in
+from agent.checks.figures import Figure, ends_in, places_in
 from agent.checks.mentions import Owners, Rows, mentions_in, owners_of
 from agent.checks.tables import TIME, Row, Table
 from agent.checks.wording import Claim
@@ -71,7 +71,7 @@ class Reading:
             self._add_earlier(bases, timed=timed)
         if len(bases) + len(self.named) <= MOST_NAMED + 2 and (len(self._by_facet) > 1 or len(self.mentions) == 1):
             self._add_rows(bases, self.named)
-        bases = {rows: base for rows, base in bases.items() if len(rows) == 1 or (rows and table.complete)}
+        bases = {rows: base for rows, base in bases.items() if len(rows) == 1 or (rows and not table.cut)}
         if len(bases) > MOST_NAMED + 2 or len(self.mentions) > MOST_NAMED:
             return []
         subjects = [Subject(rows, table.sums(rows), base) for rows, base in bases.items()]
@@ -118,6 +118,7 @@ class Reading:
     def _singled(self) -> Rows:
         """The rows that it names by their rank, or by a number that only they have."""
         ends, rows = {abs(count) for count in ends_in(self.sentence)}, set[int]()
+        rows |= {place - 1 for place in places_in(self.sentence) if place <= len(self.table.rows)}
         for claim, cells in self.cells.items():
             figure, holders = claim.figure, {at for at, _place in cells}
             if figure.rank and 1 <= figure.value <= len(self.table.rows):

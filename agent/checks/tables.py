@@ -9,7 +9,7 @@ from typing import Any
 
 from agent.checks.figures import Figure, plain, unit_in
 from agent.checks.periods import Period, period_of
-from agent.checks.queries import Measure, Output, Query
+from agent.checks.queries import Measure, Query
 from agent.models import Result
 from catalog.kinds import NUMERIC, Kind
 from catalog.search.names import NameIndex
@@ -62,7 +62,8 @@ class Column:
 class Table:
     def __init__(self, result: Result, query: Query, value_names: Mapping[str, Sequence[str]]) -> None:
         self.query, self.capped = query, result.truncated
-        self.complete = not (result.truncated or query.skips or len(result.rows) in query.limits)
+        # If it is cut, even a label that is here may have more rows.
+        self.cut = result.truncated or query.skips or len(result.rows) in query.limits
         self.rows: list[dict[int, Decimal]] = [{} for _row in result.rows]
         self.periods = [Period()] * len(result.rows)
         self.labels: list[dict[int, str]] = [{} for _row in result.rows]
@@ -87,6 +88,8 @@ class Table:
         self.texts |= {plain(column["name"]) for column in result.columns if re.search(r"[^\W\d]", column["name"])}
         self.parts = frozenset(at for at in range(len(self.rows)) if not self._is_subtotal(at))
         self.totals = self.sums(self.parts)
+        # An inner LIMIT may have chosen the labels, as in the top three cities by month.
+        self.complete = not self.cut and query.limits.isdisjoint(set(self.distinct_labels) - {1})
 
     @property
     def distinct_labels(self) -> list[int]:
@@ -166,7 +169,7 @@ class Table:
 
     def _column(self, result: Result, place: int, name: str, cells: Collection[Decimal]) -> Column:
         known = len(self.query.outputs) == len(result.columns)
-        output = self.query.outputs[place] if known else Output()
+        output = self.query.outputs[place] if known else self.query.unknown
         # A stored column may have been aggregated before, and only its name tells.
         named = Measure.SUMMARY if _SUMMARY.search(name) else Measure.LEVEL if _LEVEL.search(name) else Measure.AMOUNT
         measure = Measure.SUMMARY if _ID.fullmatch(name) and not output.aggregated else output.measure
@@ -174,6 +177,7 @@ class Table:
         scaled = "/" in result.sql and "100" in result.sql and (not known or output.measure == Measure.SUMMARY)
         rate = bool(
             _RATE.search(name)
+            or output.percent
             or any(str(row[place]).endswith("%") for row in result.rows)
             or (scaled and (known or not whole or len(result.columns) == 1))
             or (not whole and (_CHANGE.search(name) or all(abs(cell) <= 1 for cell in cells)))

@@ -15,7 +15,7 @@ def _any(english: str, *others: str) -> re.Pattern[str]:
 
 
 _COUNT = rf"(?:\d[\d,]*|{NUMBER_WORD})"
-_KOREAN_COUNT = r"(?:\d[\d,]* ?[개곳명건]|(?:두|세|네|다섯|여섯|일곱|여덟|아홉|열) )"
+_KOREAN_COUNT = r"(?:\d[\d,]* ?[개곳명건편종권대사]|(?:두|세|네|다섯|여섯|일곱|여덟|아홉|열) )"
 _HEDGES = "about|around|roughly|approximately|nearly|almost|over|just|only|some|another|more than|a further|약"
 _LEAD_IN = rf"(?:(?:{_HEDGES}) )*(?:[$€£¥₩~]|usd ?|krw ?|eur ?)*$"  # what may stand directly before a figure
 _UNIT = r"(?: ?(?:[원건명개]|달러|포인트|p(?![a-z])))?"
@@ -107,7 +107,7 @@ EVERYTHING = _any(
 _PARTIAL_COUNT = _any(
     r"top|bottom|first|last|latest|these|here|show\w*|list\w*|display\w*|return\w*|limit\w*|cap\w*|cut|truncat\w+"
     r"|stop\w*|rows|sample|most|(?:high|low|larg|bigg|small|new|old|earli|b|cheap|long|short)est|worst|leading",
-    "[상하]위|처음|최근|까지|표시|보여|제한|일부|[잘짤][려렸린]|가장|목록|이들|다음|아래|[개건명곳행]만",
+    "[상하]위|처음|최근|인기|주요|까지|표시|보여|제한|일부|[잘짤][려렸린]|가장|목록|이들|다음|아래|[개건명곳행]만",
     AMONG_SHOWN.pattern,
 )
 _DEFINITE = re.compile(r"(?:\b(?:the|all)|^[이위]) $")
@@ -116,7 +116,7 @@ _ALL_BEFORE = re.compile(
     r"|\ball \w+ (?:\w+ ){0,2}(?:is|was|to|totals?)|(?:^| )(?:총|전체)[가-힣]*(?: [가-힣]+){0,2}|모두|합계[는가]?)"
     rf" ?{_LEAD_IN}"
 )
-_ALL_AFTER = re.compile(r"(?: \w+){0,3} (?:in all|in total|altogether|overall|across all|total\b)")
+_ALL_AFTER = re.compile(r"(?: \w+){0,3} (?:in all|in total|altogether|overall|across all|total(?! ?\W?\w))")
 _GRAND = _any("in all|in total|altogether", r"^\W*(?:(?:the )?total\b|총 ?\S*[은는] |합계)", EVERYTHING.pattern)
 _PRONOUN = _any("its?|the[my]|their|this|that|there,|each", "^[이그] |해당|각")
 _OUT_OF = re.compile(rf"(?:\b(?:of|total|overall)(?: (?:the|a|all|total|of|is|was))*|전체|합계[는가]?) {_LEAD_IN}")

@@ -145,6 +145,37 @@ def test_postgresqls_money_and_extracted_years_are_read_as_they_arrive(db, postg
     assert [sentence for sentence in right + wrong if supported(sentence, given)] == right
 
 
+def test_what_was_said_of_the_top_rows_cannot_be_said_again_of_all():
+    top = result("city:text n:integer", [["Seoul", 520], ["Busan", 310]], "SELECT city, n FROM t LIMIT 2")
+    said = "The top two sold 830, and Seoul has 62.7% of these."
+    again = [said, "All cities sold 830.", "Seoul has 62.7% of all sales."]
+    assert [supported(sentence, said, top) for sentence in again] == [True, False, False]
+
+
+@pytest.mark.parametrize(
+    ("query", "right", "wrong"),
+    [
+        (
+            "SELECT id, amount FROM orders ORDER BY 2 DESC LIMIT 3",
+            "The 3 largest orders total 1,070.",
+            "All total 1,070.",
+        ),
+        ("SELECT round((258.5 - 1000) * 100.0 / 1000, 2) AS x", "It fell by 74.15%.", "It rose by 74.15%."),
+        ("SELECT count(*) FROM orders WHERE amount > 15 * 1000", "I took 'big' as over 15,000.", "15,000 are big."),
+    ],
+)
+def test_the_check_reads_the_sql_that_ran(shop, model, query, right, wrong):
+    model.script(sql(query), f"{right} {wrong}")
+    assert ask(shop.omar, "Look")["text"] == f"{right} *(Withheld: a figure here could not be traced to the data.)*"
+
+
+def test_sql_that_cannot_be_read_gives_no_total_that_may_be_false():
+    rows = [["a", 110], ["b", 230]]
+    queries = ["SELECT k, count(u) FROM ?!", "SELECT k, count(DISTINCT u) FROM ?!", "SELECT k, n FROM ?! LIMIT 2"]
+    verdicts = [supported("The total is 340.", result("k:text n:integer", rows, each)) for each in queries]
+    assert verdicts == [True, False, False]
+
+
 def test_a_sentence_that_fails_is_never_an_event_and_the_answer_says_so(shop, model):
     model.script(sql("SELECT sum(amount) FROM orders"), "It is 220. That is up 31%! Or 32%. Ask for more.", "Yes.")
     turn = ask(shop.mina, "How much was ordered?")

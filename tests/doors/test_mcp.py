@@ -185,6 +185,11 @@ def test_a_client_is_told_that_it_sees_only_some_rows(shop):
     assert "\n[220]\nCaveat: You see only some rows of orders" in text
 
 
+def test_a_client_is_told_that_its_join_repeats_the_rows_that_it_sums(shop):
+    repeating = "SELECT sum(a.amount) FROM orders a JOIN orders b ON b.customer_id = a.customer_id"
+    assert "can repeat rows of orders" in str(query(token_of(shop.omar), repeating))
+
+
 def test_a_client_is_told_of_a_failing_table_and_of_a_list_that_was_cut_short(shop, monkeypatch):
     add_rule(promote(shop.omar), "orders.amount", "range", maximum="777")
     check(shop.omar)
