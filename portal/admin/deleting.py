@@ -43,6 +43,7 @@ UNLISTED = {
     "incidents.SlackMessage",
     "workbench.Breakage",
     "workbench.ExportChunk",
+    "workbench.SchemaChange_grants",
 }
 TITLES = {  # of those whose own plural name would not do
     "agent.Concern": _("questions in the inbox"),
@@ -51,6 +52,7 @@ TITLES = {  # of those whose own plural name would not do
     "agent.McpCall": _("MCP calls"),
     "agent.Rating": _("ratings of answers"),
     "agent.Repair": _("remembered query repairs"),
+    "catalog.Hold": _("holds on renamed or derived data"),
     "governance.User_groups": _("group memberships"),
     "guardian.GroupObjectPermission": _("roles on sources and services"),
     "guardian.UserObjectPermission": _("roles on sources and services"),
@@ -58,6 +60,7 @@ TITLES = {  # of those whose own plural name would not do
     "workbench.EditorRun": _("queries in the editor's history"),
     "workbench.Export": _("exports and editor results"),
     "workbench.Job": _("job runs"),
+    "workbench.MartNotice": _("notices about data marts"),
     "workbench.Mart_groups": _("shares of data marts"),
     "workbench.Mart_users": _("shares of data marts"),
     "workbench.QualityCheck": _("quality check results"),
