@@ -13,6 +13,7 @@ from tests.support.installation import Installation
 from tests.support.programs import need, wait_until
 
 pytestmark = pytest.mark.slow
+PASSWORD = "a long enough password"
 WIDE = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n) SELECT printf('%.4000c', 'x') FROM n LIMIT 900"
 
 
@@ -37,11 +38,18 @@ def fill(path):
             file.write(bytes(2**20))
 
 
+def log_in(site):
+    with httpx.Client(base_url=site.url) as browser:
+        token = browser.get("/login").cookies["csrftoken"]
+        return browser.post("/login", data={"username": "omar", "password": PASSWORD, "csrfmiddlewaretoken": token})
+
+
 def test_on_a_full_disk_readiness_says_so_and_deleting_threads_makes_room(tmp_path):
     home = tmp_path / "disk"
     with small_disk(home) as (disk, inside), Installation(tmp_path, STEWARD_HOME=str(home)) as site:
         site.command = [*inside, *site.command]
         site.apply(shop.workspace(shop.sqlite_url(tmp_path / "shop.db")))
+        site.run("shell", "-c", f"u = User.objects.get(username='omar'); u.set_password('{PASSWORD}'); u.save()")
         client = site.client(site.token("omar"))
         site.serve()
 
@@ -67,6 +75,7 @@ def test_on_a_full_disk_readiness_says_so_and_deleting_threads_makes_room(tmp_pa
             assert httpx.get(f"{site.url}/healthz").status_code == 200
             assert ((refused := ask()).status_code, refused.json()["code"]) == (507, "disk_full")
             assert client.get(f"/ai/agent/threads/{threads[0]}/messages").json()["results"][0]["results"][0]["rows"]
+            assert log_in(site).status_code == 302
             for _each in range(3):
                 assert client.delete(f"/ai/agent/threads/{threads.pop()}").status_code == 204
             assert readiness().status_code == 200
