@@ -1,5 +1,6 @@
 """How many bytes of rows a turn may store, and how many are read into memory at once."""
 
+import gc
 import json
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -11,6 +12,8 @@ from django.utils.translation import gettext as _
 
 from agent.models import Result, Turn
 from governance.gateway import QueryResult, cut_off_caveat
+
+LARGE_BYTES = 2**20
 
 
 class StoredBytes(Func):
@@ -54,6 +57,11 @@ def without_rows(turns: Sequence[Turn]) -> QuerySet[Any]:
     return Result.objects.filter(turn__in=turns).defer("rows").annotate(size=StoredBytes("rows"))
 
 
+def release_earlier_responses() -> None:
+    """A response that has been sent lingers in a reference cycle, and the collector counts objects, not their bytes."""
+    gc.collect()
+
+
 def read_rows(results: Sequence[Any], *, each: int | None = None) -> dict[Any, list[list[object]]]:
     """Return by id the rows of those results of `without_rows` that fit one response, in order of preference.
 
@@ -64,4 +72,6 @@ def read_rows(results: Sequence[Any], *, each: int | None = None) -> dict[Any, l
         if (each is None or result.size <= each) and (result.size <= room or not chosen):
             chosen.append(result.pk)
             room -= result.size
+    if response_bytes() - room > LARGE_BYTES:
+        release_earlier_responses()
     return {pk: result.rows for pk, result in Result.objects.only("rows").in_bulk(chosen).items()}

@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
 from agent.models import Result, Thread, Turn
+from agent.results import release_earlier_responses
 from catalog.errors import NotFound, Refused
 from governance import audit
 from governance.access import access_of
@@ -53,6 +54,7 @@ def delete_thread(actor: Actor, thread_id: UUID) -> None:
 
 def get_result(actor: Actor, result_id: UUID) -> Result:
     """Return a stored result, if the actor may still see it."""
+    release_earlier_responses()
     try:
         result = Result.objects.get(pk=result_id, turn__user=actor.user)
     except Result.DoesNotExist:
