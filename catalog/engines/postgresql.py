@@ -37,6 +37,7 @@ from catalog.engines.cells import read_text
 from catalog.engines.postgresql_money import read_money_as_numbers
 from catalog.engines.postgresql_path import set_path
 from catalog.engines.postgresql_schema import KINDS, read_builtins, read_tables
+from catalog.engines.postgresql_types import read_types
 from catalog.engines.servers import CATALOG_LIMITS, ServerFull, connecting, unreachable
 from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.errors import DataError, Invalid, QueryFailed
@@ -112,7 +113,7 @@ class PostgreSQL(ServerEngine):
     @catalog_call
     def inspect(self, cancellation: Cancellation) -> Schema:
         with self._transaction(CATALOG_LIMITS, cancellation) as (connection, path):
-            return Schema(path[0] if path else "public", read_tables(connection))
+            return Schema(path[0] if path else "public", read_tables(connection), read_types(connection, path))
 
     @catalog_call
     def builtins(self, cancellation: Cancellation) -> list[Builtin]:
