@@ -69,8 +69,9 @@ def _groups(reading: Reading, claim: Claim) -> Iterator[Rows]:
         groups += [table.parts - rows for rows in [named, *reading.ends]]
     if (table.complete or wording.SHOWN.search(sentence)) and (not owners or claim.whole):
         groups.append(table.parts)
-    overreaches = not table.complete and wording.EVERYTHING.search(claim.clause)
-    return (rows for rows in dict.fromkeys(groups) if rows and not (overreaches and rows == table.parts))
+    if not table.complete and wording.EVERYTHING.search(claim.clause):  # only a label's own rows can be all there are
+        groups = [rows for rows in groups if rows != table.parts and (len(rows) == 1 or owners.keys() - {TIME})]
+    return filter(None, dict.fromkeys(groups))
 
 
 def _last_quoted(reading: Reading, claim: Claim) -> list[Rows]:
