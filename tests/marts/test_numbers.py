@@ -134,6 +134,13 @@ def test_money_intervals_and_zoned_times_keep_their_meaning(db, request, tmp_pat
     assert total.columns[1].name in ("sum", "sum(wait)")
 
 
+def test_the_padding_of_a_char_column_is_not_compared(db, request, tmp_path, store):
+    script = "CREATE TABLE t AS SELECT 'ab'::char(5) AS c, 'ab '::text AS v"
+    ann, _url = owner_of(request, tmp_path, "postgresql", script)
+    build(ann, "m", "SELECT c AS code, length(c) AS n, v FROM t", "data")
+    assert read(ann, "SELECT n, v FROM m WHERE code = 'ab'") == [[2, "ab "]]
+
+
 def test_every_engines_spelling_of_an_interval_is_read_alike(db, store):
     spelt = {"-3 04:05:06.000": -273906, "-1 day, 23:00:00": -3600, "-1 days +02:00:00": -79200, "-0-2": -5184000}
     with open_store() as opened:

@@ -1,6 +1,7 @@
 """The refresh: rows come through the gateway as the owner, wait in the store, and are swapped in by one commit."""
 
 from dataclasses import dataclass
+from itertools import product
 from typing import Any
 
 from django.conf import settings
@@ -23,7 +24,7 @@ from governance.workbench.jobs import Work
 from governance.workbench.marts import increments, listing, sharing
 from governance.workbench.marts.locking import lock, pending
 from governance.workbench.marts.reading import no_such_mart
-from governance.workbench.marts.shapes import Shape, column_names
+from governance.workbench.marts.shapes import Shape, column_names, padded_width
 from governance.workbench.marts.stores import Store, open_store
 from governance.workbench.models.marts import Cause, Mart
 from governance.workbench.models.translated import in_any_language
@@ -96,7 +97,12 @@ class Build:
                 increments.check_result(mart, given, names)
             shapes = dict(zip(names, self._shapes(stream), strict=True))
             self.store.begin_staging(names)
+            widths = [] if self._untyped else map(padded_width, self.guarded.output_origins(given))
+            padded = [(place, width) for place, width in enumerate(widths) if width]
             for rows in stream.batches():
+                for row, (place, width) in product(rows, padded):
+                    if isinstance(row[place], str) and len(row[place]) == width:
+                        row[place] = row[place].rstrip(" ")
                 columns = dict(zip(names, zip(*rows, strict=True), strict=True))
                 for name, cells in columns.items():
                     shapes[name].see(cells)

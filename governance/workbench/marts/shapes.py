@@ -12,6 +12,7 @@ from governance.guard.lineage import Origin
 
 NAME_BYTES = 63  # PostgreSQL would cut a longer one
 _SYSTEM_COLUMNS = frozenset({"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"})
+_PADDED = re.compile(r"(?:n?char|character)\((\d+)", re.IGNORECASE)
 _TIME = r"(([01]\d|2[0-3]):[0-5]\d(:[0-5]\d(\.\d+)?)?|24:00:00)"
 
 Test = Callable[[Any], object]
@@ -37,6 +38,12 @@ def column_names(given: Sequence[str]) -> list[str]:
 
 def _cut(stem: str, suffix: str) -> str:
     return stem.encode()[: NAME_BYTES - len(suffix)].decode(errors="ignore") + suffix
+
+
+def padded_width(origins: Set[Origin]) -> int | None:
+    """Of a CHAR(n) column. Its source ignores the spaces that fill it up, and a store would compare them."""
+    widths = {found and int(found[1]) for found in (_PADDED.match(stored.type) for _table, stored in origins)}
+    return widths.pop() if len(widths) == 1 else None
 
 
 def _anything(value: Any) -> bool:
