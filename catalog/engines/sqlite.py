@@ -27,7 +27,6 @@ from catalog.engines.base import (
     Schema,
 )
 from catalog.engines.files import FileEngine
-from catalog.engines.sqlite_decimals import DECIMAL_REAL, add_exactly, rounded
 from catalog.engines.workers import DISK, over_budget
 from catalog.errors import DataError, QueryFailed
 from catalog.kinds import Kind
@@ -103,11 +102,10 @@ class SQLite(FileEngine):
 
     @contextmanager
     def execute(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> Iterator[Cursor]:
-        decimals = DECIMAL_REAL in query.compared_types
-        with self._running(query.sql, limits, decimals=decimals) as cursor:
+        with self._running(query.sql, limits) as cursor:
             names = [name for name, *_rest in cursor.description or ()]
             types: list[set[type]] = [set() for _name in names]
-            rows = _noting_types(rounded(cursor) if decimals else cursor, types)
+            rows = _noting_types(cursor, types)
             yield Cursor(rows, lambda: list(map(ResultColumn, names, map(_value_kind, types))))
 
     def plan(self, query: GuardedQuery, limits: Limits) -> list[PlanStep]:
@@ -119,12 +117,10 @@ class SQLite(FileEngine):
         return steps
 
     @contextmanager
-    def _running(self, sql: str, limits: Limits, *, decimals: bool = False) -> Iterator[sqlite3.Cursor]:
+    def _running(self, sql: str, limits: Limits) -> Iterator[sqlite3.Cursor]:
         with self._open(patience=min(limits.timeout / 2, 5)) as connection:
             connection.execute(f"PRAGMA hard_heap_limit = {settings.STEWARD_QUERY_MEMORY_MB * 2**20}")
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_FETCHED_BYTES)
-            if decimals:
-                add_exactly(connection, sql)
             connection.set_authorizer(_authorize)
             try:
                 # Until its cursor is closed, a half-read query keeps the file locked against its owner's writer.
