@@ -130,7 +130,7 @@ def test_a_hidden_columns_type_cannot_be_named_in_a_string(made, structure):
     policy = reader(made("duckdb"))
     assert ask(policy, """SELECT from_json('7', '"INTEGER"')""").rows == [[7]]
     with pytest.raises(Refused, match="built-in types only"):
-        guard(f"SELECT enum_range(from_json('null', {structure}))", policy)
+        guard(f"SELECT from_json(to_json('CANARY'), {structure})", policy)
 
 
 def test_a_hidden_columns_type_is_there_for_those_who_read_the_column(made):
@@ -231,10 +231,11 @@ def test_only_a_sources_own_function_can_be_allowed(db, made, tmp_path, name, re
         asking.apply_workspace(workspace(made("postgresql").url, [name]), tmp_path)
 
 
-@pytest.mark.parametrize("engine", ["postgresql", "duckdb", "sqlite"])
+@pytest.mark.parametrize("engine", ["postgresql", "duckdb", "sqlite", "mysql"])
 def test_two_very_wide_tables_can_be_joined(request, engine):
+    storage = " ENGINE = MyISAM" if engine == "mysql" else ""  # InnoDB stops at 1,017 columns
     script = "".join(
-        f"CREATE TABLE {t} (id INTEGER, {', '.join(f'{t}{n} SMALLINT' for n in range(1100))});"
+        f"CREATE TABLE {t} (id INTEGER, {', '.join(f'{t}{n} SMALLINT' for n in range(1100))}){storage};"
         f"INSERT INTO {t} (id, {t}1099) VALUES (1, 7), (2, 8);"
         for t in "ab"
     )
