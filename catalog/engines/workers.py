@@ -32,6 +32,7 @@ MEMORY, DISK = BUDGETS = ("STEWARD_QUERY_MEMORY_MB", "STEWARD_QUERY_DISK_MB")
 CODES = {MEMORY: "memory_limit", DISK: "disk_limit"}
 PASSED_SETTINGS = (*BUDGETS, "TIME_ZONE", "LANGUAGE_CODE", "LOCALE_PATHS")
 SMALL_MB = 64  # a worker that has grown by more is not used again, which gives its memory back
+START_SECONDS = 30  # that a query waits for a worker, however short its own time limit
 IDLE_SECONDS = 20  # after which only one worker is kept
 
 
@@ -188,7 +189,7 @@ class Pool:
 
     def _take(self, limits: Limits, cancellation: Cancellation) -> Worker:
         """Most queries end sooner than a process starts, so wait a moment first, and start one at a time."""
-        deadline = time.monotonic() + limits.timeout
+        deadline = time.monotonic() + max(limits.timeout, START_SECONDS)
         while True:
             cancellation.check()
             with self._changed:
