@@ -72,7 +72,7 @@ class Build:
         with self.work.committing():
             mart = self._locked()
             changed = mart.exposure != exposure
-            mart.fingerprint, mart.exposure, mart.level = self.fingerprint, exposure, exposure["level"]
+            mart.exposure, mart.level = exposure, exposure["level"]
             mart.rows, mart.changed_rows = staged.count, changed_rows
             listing.enlist(mart, self.store, layout)
             self._save(mart, staged)

@@ -52,8 +52,7 @@ class Mart(models.Model):
 
     # As last built. Other SQL or another policy makes another `Table`, which no stored result's fingerprint matches.
     table = models.OneToOneField(Table, models.SET_NULL, null=True, related_name="mart")
-    fingerprint = models.JSONField(default=dict)  # of the owner's policy on the inputs
-    exposure = models.JSONField(default=dict)
+    exposure = models.JSONField(default=dict)  # what the owner's policy showed of the inputs
     rows = models.BigIntegerField(null=True)
     changed_rows = models.BigIntegerField(null=True)  # by the last refresh, if that was incremental
     watermark = models.JSONField(null=True)  # a stored value: the latest in the change column
