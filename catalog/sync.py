@@ -123,7 +123,7 @@ def _store(
     model: type[Table | Column], fields: list[str], rows: Iterable[tuple[Name, Any, dict[str, Any] | None]]
 ) -> set[Name]:
     """Give each row what the source says, or mark it as gone. Return the names of the tables that this changed."""
-    changed, new, old = set(), [], []
+    changed, written = set(), []
     for name, row, values in rows:
         before, identity = [getattr(row, field) for field in fields], row.identity
         for field, value in {**(values or {}), "present": values is not None}.items():
@@ -131,7 +131,8 @@ def _store(
         if differs := before != [getattr(row, field) for field in fields]:
             changed.add(name)
         if differs or identity != row.identity:  # a table that was rebuilt as it was has not changed
-            (old if row.pk else new).append(row)
+            written.append(row)
+    new, old = [row for row in written if row.pk is None], [row for row in written if row.pk is not None]
     model._default_manager.bulk_create(new, batch_size=BATCH)
     # Only these fields: someone may be curating a row's others right now.
     model._default_manager.bulk_update(old, [*fields, "identity"], batch_size=BATCH)

@@ -85,6 +85,7 @@ def test_a_released_database_keeps_its_rows_and_its_trail_verifies_and_can_be_cu
     for model, kept in rows.items():
         assert list(apps.get_model(model._meta.label).objects.values(*kept[0])) == kept
     assert transcript.show_turn(Actor(User.objects.get(), Door.REST), turn_id)["text"] == "220"
+    assert apps.get_model("workbench.Schedule").objects.get(kind="pii_scan").when == "daily 03:00"
     running, failed, done = DraftRun.objects.all()
     assert [(run.status, run.tables_done, run.error_code) for run in (running, failed, done)] == [
         ("running", 1, ""),
