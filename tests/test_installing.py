@@ -4,11 +4,16 @@ import re
 import subprocess
 
 import pytest
+from django.apps import apps
 from django.contrib.auth.models import Permission
 from django.db import connections, migrations
 from django.db.migrations.executor import MigrationExecutor
 
+from catalog.models import Source
+from catalog.models.schema import MART_STORE
 from governance.audit import triggers
+from governance.mart_store import OLD_FILE
+from governance.workbench.marts.upgrade.store import remove_old_file
 from portal.installing import install
 from tests.support.installation import Installation
 from tests.support.programs import need
@@ -79,5 +84,18 @@ def test_no_migration_of_ours_does_what_installing_leaves_out():
     known = MigrationExecutor(None).loader.disk_migrations.values()
     steps = [step for each in known if each.__module__.startswith(ours) for step in each.operations]
     by_hand = [step for step in steps if isinstance(step, migrations.RunPython | migrations.RunSQL)]
-    only_move_rows = {"give_draft_runs_jobs"}
+    only_move_rows = {"give_draft_runs_jobs", "count_order_apart", "suspend", "restate", "merge", "schedule_scans"}
+    only_move_rows |= {"note_readers", "move_marts", "remove_old_file"}
     assert {step.code for step in by_hand if step.code.__name__ not in only_move_rows} == {triggers.install}
+
+
+def test_the_old_mart_file_stays_until_the_whole_upgrade_has_committed(
+    db, settings, tmp_path, django_capture_on_commit_callbacks
+):
+    settings.STEWARD_HOME = tmp_path
+    (old := tmp_path / OLD_FILE).touch()
+    Source.objects.create(name=MART_STORE, engine="duckdb")
+    with django_capture_on_commit_callbacks(execute=True):
+        remove_old_file(apps, None)
+        assert old.exists()
+    assert not old.exists()

@@ -33,6 +33,7 @@ CODES = {MEMORY: "memory_limit", DISK: "disk_limit"}
 PASSED_SETTINGS = (*BUDGETS, "TIME_ZONE", "LANGUAGE_CODE", "LOCALE_PATHS")
 SMALL_MB = 64  # a worker that has grown by more is not used again, which gives its memory back
 START_SECONDS = 30  # that a query waits for a worker, however short its own time limit
+GRACE_SECONDS = 1  # over a budget, when no query can be run again: one that has its rows is about to end
 IDLE_SECONDS = 20  # after which only one worker is kept
 
 
@@ -87,6 +88,7 @@ class Pool:
         self._changed = threading.Condition()
         self._idle: list[Worker] = []
         self._busy: set[Worker] = set()
+        self._over_since: dict[str, float] = {}  # by budget
         self._starting = threading.Lock()
         self._precedence = threading.Lock()
         self._retiring = threading.Thread(target=self._retire, name="query workers", daemon=True)
@@ -152,12 +154,17 @@ class Pool:
             for budget in BUDGETS:
                 most = getattr(settings, budget)
                 used = {worker: worker.used[budget] for worker in self._busy if not worker.stopped_for}
-                if sum(used.values()) > most:
-                    alone = [worker for worker in used if used[worker] > most]
-                    patient = [worker for worker in used if worker.can_restart and used[worker] > most / 50]
+                if sum(used.values()) <= most:
+                    self._over_since.pop(budget, None)
+                    continue
+                alone = [worker for worker in used if used[worker] > most]
+                patient = [worker for worker in used if worker.can_restart and used[worker] > most / 50]
+                since = self._over_since.setdefault(budget, time.monotonic())
+                if alone or patient or time.monotonic() > since + GRACE_SECONDS:
                     stopped = max(alone or patient or used, key=used.__getitem__)
                     stopped.stopped_for, stopped.can_restart = budget, stopped.can_restart and not alone
                     stopped.process.kill()
+                    del self._over_since[budget]
 
     @contextmanager
     def _worker(self, limits: Limits, cancellation: Cancellation) -> Iterator[Worker]:

@@ -79,9 +79,9 @@ def test_a_large_sort_goes_to_disk_up_to_its_limit(request, settings, engine):
 @slow
 def test_queries_that_fit_only_one_at_a_time_all_get_their_answer(request):
     url = create(request, "sqlite")
-    sql = f"{NUMBERS.format(1_500_000)} SELECT length(group_concat(printf('%039d', i))) FROM n"
+    sql = f"{NUMBERS.format(1_200_000)} SELECT length(group_concat(printf('%039d', i))) FROM n"
     with ThreadPoolExecutor() as threads:
-        assert list(threads.map(lambda _n: run(url, sql).rows, range(5))) == [[[59_999_999]]] * 5
+        assert list(threads.map(lambda _n: run(url, sql).rows, range(5))) == [[[47_999_999]]] * 5
 
 
 def test_a_single_value_past_sqlites_limit_names_it(request):

@@ -7,6 +7,7 @@ import duckdb
 import pytest
 from django.apps import apps
 from django.core.management import CommandError
+from django.test import TestCase
 
 from catalog.engines.duckdb_marts import files_in
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
@@ -64,8 +65,9 @@ def old(shop, tmp_path, settings):
 
 
 def upgrade():
-    move_marts(apps, None)
-    remove_old_file(apps, None)
+    with TestCase.captureOnCommitCallbacks(execute=True):
+        move_marts(apps, None)
+        remove_old_file(apps, None)
 
 
 def test_every_value_reader_answer_and_saved_query_is_kept(shop, old, tmp_path):

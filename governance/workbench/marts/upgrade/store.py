@@ -4,10 +4,12 @@ import re
 import sqlite3
 import uuid
 from contextlib import closing
+from functools import partial
 from typing import Any
 
 from django.conf import settings
 from django.core.management import CommandError
+from django.db import transaction
 
 from catalog.engines.base import BATCH_ROWS, quote_name
 from catalog.engines.cells import cell
@@ -48,10 +50,10 @@ def move_marts(apps: Any, editor: Any) -> None:
 
 
 def remove_old_file(apps: Any, editor: Any) -> None:
-    """Or a deleted mart's rows would live on in it."""
+    """Or a deleted mart's rows would live on in it. On PostgreSQL the move commits with the rest of the upgrade."""
     if apps.get_model("catalog", "Source").objects.filter(name=MART_STORE, engine=DuckDBStore.engine).exists():
         for suffix in ("", "-wal", "-shm"):
-            (settings.STEWARD_HOME / f"{OLD_FILE}{suffix}").unlink(missing_ok=True)
+            transaction.on_commit(partial((settings.STEWARD_HOME / f"{OLD_FILE}{suffix}").unlink, missing_ok=True))
 
 
 def _move(old: sqlite3.Connection, table: Any) -> None:
