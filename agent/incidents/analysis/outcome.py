@@ -1,16 +1,21 @@
-"""What an analysis leaves on its incident."""
+"""A time limit on model calls, which look at their cancellation while they wait."""
 
-from dataclasses import dataclass, field
-from typing import Any
+from time import monotonic
+
+from django.utils.translation import gettext as _
+
+from catalog.cancellation import Cancellation
+from catalog.errors import TimedOut
+
+LAST_CALL_SECONDS = 60  # for each call after the agent's own time: a last attempt, its retry, the judge
 
 
-@dataclass
-class Outcome:
-    """It is filled on the way, so that a model that fails loses neither its steps nor a cause that it gave."""
+class Deadline(Cancellation):
+    def __init__(self, job: Cancellation, seconds: float) -> None:
+        super().__init__()
+        self._job, self._end = job, monotonic() + seconds
 
-    cause: str = ""
-    edits: list[dict[str, str]] = field(default_factory=list)
-    diff: str = ""
-    no_fix: str = ""
-    judgement: dict[str, Any] = field(default_factory=dict)
-    steps: list[dict[str, str]] = field(default_factory=list)
+    def check(self) -> None:
+        self._job.check()
+        if monotonic() > self._end:
+            raise TimedOut(_("The time for this analysis is over."), code="analysis_timeout")

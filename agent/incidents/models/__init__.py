@@ -1,1 +1,0 @@
-from agent.incidents.models import delivery, incidents  # noqa: F401
