@@ -11,16 +11,23 @@ class AgentConfig(AppConfig):
     verbose_name = _("Assistant")
 
     def ready(self) -> None:
-        from agent import curation, drafting, evaluation, evidence, notices, retention
+        from agent import evaluation
+        from agent.evaluation import proposal_review
+        from agent.feedback import filing
+        from agent.journal.writer import turn_finishing
+        from agent.llm import endpoints
         from agent.models import ModelPrice
+        from agent.onboarding import drafting
+        from agent.turns import notices, retention
         from governance import approvals
         from governance.curation import Rule, register
 
-        curation.register_rules()
+        endpoints.register_rules()
         register(ModelPrice, Rule())
         retention.register_targets()
+        turn_finishing.connect(filing.file_turn)
         approvals.decided.connect(notices.post_outcome)
-        for part in (drafting, evaluation, evidence):
+        for part in (drafting, evaluation, proposal_review):
             part.register()
         for name in MODULES:
             import_module(f"agent.tools.{name}")

@@ -1,29 +1,72 @@
-"""Starts a client's call as a turn, and reads its reply once a worker has ended that."""
+"""Tool calls from MCP clients. Each is a turn like one from the "/" menu, but whoever reads its output is a model."""
 
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any, NamedTuple
 from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Count, Exists, Max, OuterRef, Q, QuerySet
 from django.utils import timezone
 from django.utils.text import Truncator
 
-from agent import turns
-from agent.calls import Call
-from agent.mcp.telling import disclosure_for, thread_link
-from agent.mcp.usage import note_call
-from agent.models import McpCall, Thread, Turn
-from agent.screen import storable
-from agent.threads import TITLE_LENGTH
-from agent.tools.registry import Tier, Tool, find_tool
+from agent.models import McpCall, McpClient, Thread, Turn
+from agent.routes.calls import Call
+from agent.routes.command import disclosure_for, thread_link
+from agent.tool_registry import Tier, Tool, find_tool
+from agent.turns import services as turns
+from agent.turns.threads import TITLE_LENGTH
+from agent.verification.output_filter import storable
 from catalog.errors import StewardError
 from governance.access import access_of
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint, require_role
 from governance.gateway import access_changed
-from governance.models import ApiToken
+from governance.identity.api_tokens import LAST_USED_PRECISION
+from governance.models import ApiToken, Role
+
+# Which clients connect, and how much each user and tool is used.
+
+CLIENTS_PER_TOKEN = 10  # a client can call itself anything, as often as it likes
+DAYS = 30
+
+
+def note_client(token: ApiToken, name: str, version: str, protocol: str) -> None:
+    name, version, protocol = (storable(text)[:100] for text in (name, version, protocol))
+    client, new = McpClient.objects.get_or_create(
+        token=token, name=name, version=version, defaults={"protocol": protocol}
+    )
+    if new:
+        own = McpClient.objects.filter(token=token)
+        own.filter(pk__in=list(own.values_list("pk", flat=True)[CLIENTS_PER_TOKEN:])).delete()
+    elif client.protocol != protocol or client.last_seen < timezone.now() - LAST_USED_PRECISION:
+        McpClient.objects.filter(pk=client.pk).update(protocol=protocol, last_seen=timezone.now())
+
+
+def note_call(token: ApiToken, turn: Turn, tool: str, site: str) -> None:
+    """Calls too old to be counted make way for it. The audit trail keeps them."""
+    McpCall.objects.filter(at__lt=_counted_since()).delete()
+    McpCall.objects.create(user=token.user, token=token, turn=turn, tool=tool, site=site)
+
+
+def _counted_since() -> datetime:
+    return timezone.now() - timedelta(days=DAYS)
+
+
+def list_clients(actor: Actor) -> QuerySet[McpClient]:
+    require_role(actor, Role.ADMIN)
+    return McpClient.objects.select_related("token__user")
+
+
+def count_calls(actor: Actor, by: str) -> QuerySet[McpCall, Any]:
+    """Rows of (`by`, calls, failures, the last call's time) for the last `DAYS`, busiest first."""
+    require_role(actor, Role.ADMIN)
+    recent = McpCall.objects.filter(at__gte=_counted_since())
+    totals = {"calls": Count("pk"), "failures": Count("pk", filter=Q(failed=True)), "last": Max("at")}
+    return recent.values(by).annotate(**totals).order_by("-calls", by).values_list(by, *totals)
+
+
+# Starts a client's call as a turn, and reads its reply once a worker has ended that.
 
 SITTING = timedelta(minutes=30)  # after a longer pause, calls go to a new thread
 TO_CONFIRM = (
@@ -57,7 +100,7 @@ def _thread(token: ApiToken, tool: Tool) -> UUID:
         title = f"{tool.title} ({title})"
     else:
         recent = McpCall.objects.filter(token=token, at__gte=timezone.now() - SITTING).values("turn__thread")
-        taken = Q(status=Turn.Status.RUNNING) | Q(actions__isnull=False) | ~Q(door=Door.MCP)
+        taken = Q(status=Turn.Status.RUNNING) | Q(actions__isnull=False) | ~Q(door=EntryPoint.MCP)
         threads = Thread.objects.filter(~Exists(Turn.objects.filter(taken, thread=OuterRef("pk"))), pk__in=recent)
         if idle := threads.order_by("created_at").first():
             return idle.pk

@@ -3,7 +3,7 @@ from uuid import UUID
 from celery import shared_task
 
 from agent.runner import run_turn
-from governance import queueing
+from governance.runtime import queue
 
 
 @shared_task(name="agent.answer")
@@ -12,4 +12,4 @@ def answer(turn_id: str, attempt: int) -> None:
 
 
 def enqueue(turn_id: UUID, attempt: int) -> None:
-    queueing.enqueue(answer, str(turn_id), attempt)
+    queue.enqueue(answer, str(turn_id), attempt)

@@ -14,17 +14,18 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 from django_stubs_ext import StrOrPromise
 
-from agent.budgets import TurnTokens
-from agent.prompts.evidence import Citation
+from agent.llm.budgets import TurnTokens
+from agent.models.chat import Citation
 from catalog.cancellation import Cancellation
-from catalog.errors import Invalid, Refused
+from catalog.errors import Invalid, Refused, StewardError
 from catalog.fields import Level
 from catalog.info import SourceInfo
 from governance.access import Access, Fingerprint
 from governance.actors import Actor
 from governance.gateway import QueryResult, run_query
+from governance.gateway.placeholders import Placeholders
+from governance.guard import guard
 from governance.models import Role
-from governance.placeholders import Placeholders
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -189,3 +190,36 @@ def find_tool(actor: Actor, name: str) -> Tool:
     if name not in TOOLS or not actor.has_role(TOOLS[name].role):
         raise Refused(_("No tool named %(name)s is available to you.") % {"name": name[:100]}, code="unknown_tool")
     return TOOLS[name]
+
+
+class AmbiguousSource(Invalid):
+    code = "ambiguous_source"
+
+    def __init__(self, sources: list[str]) -> None:
+        message = _("Several sources have these tables. Name one of them: %(sources)s.")
+        super().__init__(message % {"sources": ", ".join(sources)})
+        self.sources = sources
+
+
+def source_of(context: ToolContext, sql: str) -> str:
+    """Return the one source that the SQL can mean. Where several have its tables, guessing could be wrong."""
+    names = [source.name for source in context.sources(None)]
+    fitting = []
+    for name in names if len(names) > 1 else []:
+        try:
+            tables = guard(sql, context.access.policy(name)).tables
+        except StewardError:
+            continue
+        if not tables:
+            return name
+        fitting.append(name)
+    if len(fitting) > 1:
+        raise AmbiguousSource(fitting)
+    if fitting:
+        return fitting[0]
+    # None takes it. The gateway refuses it, on record, for the source whose tables it mentions most.
+    words = sql.casefold()
+    sources = context.access.sources
+    return max(
+        names, key=lambda name: sum(t.name.casefold() in words for t in sources[name].tables.values()), default=""
+    )

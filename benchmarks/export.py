@@ -34,12 +34,12 @@ def megabytes(name: str) -> float:
 
 def measure(url: str, file_format: str, rows: int) -> None:
     start()
-    from governance.actors import Actor, Door
+    from governance.actors import Actor, EntryPoint
     from governance.models import User
     from governance.workbench import exports, jobs
 
     reader("orders", url)("SELECT 1")
-    actor = Actor(User.objects.get(username="orders"), Door.COMMAND)
+    actor = Actor(User.objects.get(username="orders"), EntryPoint.COMMAND)
     export = exports.start_export(actor, "orders", f"SELECT * FROM orders WHERE id <= {rows}", file_format)
     Path("/proc/self/clear_refs").write_text("5")  # starts the peak afresh
     before, began, cpu = megabytes("VmRSS"), time.perf_counter(), time.process_time()

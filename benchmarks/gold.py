@@ -72,11 +72,11 @@ def difference(ask: Any, direct: Any, sql: str) -> str:
 
 def guard_time(database: str, sql: str) -> float:
     from governance.access import access_of
-    from governance.actors import Actor, Door
+    from governance.actors import Actor, EntryPoint
     from governance.guard import guard
     from governance.models import User
 
-    policy = access_of(Actor(User.objects.get(username=database), Door.COMMAND)).policy(database)
+    policy = access_of(Actor(User.objects.get(username=database), EntryPoint.COMMAND)).policy(database)
     began = time.thread_time()
     guard(f"{sql} ", policy)  # the very same text would come from its cache
     return (time.thread_time() - began) * 1000

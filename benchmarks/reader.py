@@ -18,7 +18,7 @@ def reader(name: str, url: str, table: str = "", **terms: Any) -> Callable[[str]
     """Sync a source and grant it, or one table of it. Return a function that runs SQL through the gateway."""
     from catalog.models import Source
     from catalog.sync import read_schema, store_schema
-    from governance.actors import Actor, Door
+    from governance.actors import Actor, EntryPoint
     from governance.gateway import run_query
     from governance.models import Grant, User
 
@@ -26,4 +26,4 @@ def reader(name: str, url: str, table: str = "", **terms: Any) -> Callable[[str]
     store_schema(source, read_schema(url))
     user = User.objects.create(username=name, attributes=terms.pop("attributes", {}))
     Grant.objects.create(user=user, source=source, table=source.tables.get(name=table) if table else None, **terms)
-    return lambda sql: run_query(Actor(user, Door.COMMAND), name, sql)
+    return lambda sql: run_query(Actor(user, EntryPoint.COMMAND), name, sql)

@@ -26,7 +26,7 @@ from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
 from catalog.search import embedding
 from catalog.search.tables import TableSearch, table_search
 from governance.access import Access
-from governance.policies import GrantTerms, build_policy
+from governance.access.policies import GrantTerms, build_policy
 
 DATA = Path(__file__).resolve().parents[2] / "shared" / "benchmarks"
 SUITES = ("defog", "spider")

@@ -56,18 +56,18 @@ def altered(direct: Any, keys: list[str], dialect: str) -> str:
 def verdict(model: ModelServer, case: Any, answer: str | None) -> str:
     from agent.evaluation import try_case
     from catalog.cancellation import Cancellation
-    from governance.actors import Actor, Door
+    from governance.actors import Actor, EntryPoint
     from governance.models import User
 
     model.script(*([sql(answer), "That is all."] if answer else [decline()]))
-    actor = Actor(User.objects.get(username=case.source.name), Door.COMMAND)
+    actor = Actor(User.objects.get(username=case.source.name), EntryPoint.COMMAND)
     outcome = try_case(actor, case, cancellation=Cancellation())
     return f"{outcome.verdict} ({outcome.reason})"
 
 
 def score(suite: str, model: ModelServer, postgres: Any) -> bool:
     from catalog.models import Source
-    from fewshot.case_files import read_cases
+    from fewshot.evaluation.cases import read_cases
 
     text = "\n".join(path.read_text() for path in sorted((DATA / suite).glob("*.jsonl")))
     urls = {json.loads(line)["db"]: "" for line in text.split("\n") if line}

@@ -12,9 +12,9 @@ from benchmarks.reader import start
 
 start()  # what follows needs Django
 
-from agent.prompts import tokens
+from agent.llm import tokens
 from agent.prompts.builder import definition_of
-from agent.tools.registry import TOOLS, Tool
+from agent.tool_registry import TOOLS, Tool
 from agent.tools.selection import select_tools
 from catalog.search import embedding
 

@@ -3,16 +3,12 @@
 They compare by identity, so whatever is derived from one can be cached for as long as it lives.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
-from typing import TYPE_CHECKING
+from functools import cached_property, lru_cache
+from typing import Any, TypeVar, cast
 
-from catalog.fields import Level
-from catalog.kinds import Kind
-
-if TYPE_CHECKING:
-    from catalog.engines.base import OwnType
+from catalog.fields import Kind, Level
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +64,9 @@ class MetricInfo:
     synonyms: tuple[str, ...] = ()
     description: str = ""
     compact_date: bool = False  # the date column holds YYYYMMDD
-    role: str = ""  # if it is defined on a logical role; it has no table then, until `catalog.entities` binds it
+    role: str = (
+        ""  # if it is defined on a logical role; it has no table then, until `catalog.semantic.entities` binds it
+    )
     kind: "EntityKindInfo | None" = None  # whose role that is
 
     @property
@@ -197,3 +195,41 @@ class SourceInfo:
             for name in {self.short_name(table), f"{table.schema}.{table.name}"}:
                 spellings.setdefault(name.casefold(), []).append((name, table))
         return spellings
+
+
+# Caches of what is derived from the catalog's snapshot. They are emptied with it, or they would keep it alive.
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+_clearers: list[Callable[[], None]] = []
+
+
+def derived(maxsize: int) -> Callable[[Function], Function]:
+    """`lru_cache`, for a function whose arguments belong to a snapshot."""
+
+    def cache(function: Function) -> Function:
+        cached = lru_cache(maxsize)(function)
+        _clearers.append(cached.cache_clear)
+        return cast(Function, cached)
+
+    return cache
+
+
+def forget() -> None:
+    for clear in _clearers:
+        clear()
+
+
+@dataclass(frozen=True)
+class OwnType:
+    """A type that was made in the source, such as an enum or a domain. It is stored as JSON, without any values."""
+
+    declared: str  # as SQL, with its schema
+    schema: str
+    name: str
+    bare: bool  # the source finds it without its schema
+    columns: Sequence[Sequence[str]]  # each schema, table and column that holds it; none are listed for an extension's
+    is_table: bool = False  # the type of a table's rows
+    parts: Sequence[str] = ()  # the types that it is made of, as declared
+    fields: Sequence[str] = ()
+    calls: Sequence[str] = ()  # what its checks and casts run that may do more than compute, as `schema.name` if made

@@ -10,10 +10,8 @@ from uuid import UUID
 from django.core.exceptions import ValidationError
 from django.db.models import Q
 
-from catalog import derived
-from catalog.engines.base import OwnType
-from catalog.entities import describe_entities, describe_kinds, describe_role_metric
-from catalog.fields import Level
+from catalog import info
+from catalog.fields import Kind, Level
 from catalog.info import (
     ColumnInfo,
     DimensionInfo,
@@ -21,12 +19,12 @@ from catalog.info import (
     HoldInfo,
     JoinInfo,
     MetricInfo,
+    OwnType,
     PathInfo,
     SourceInfo,
     TableInfo,
     TermInfo,
 )
-from catalog.kinds import Kind
 from catalog.models import (
     AnalyticPath,
     Column,
@@ -40,7 +38,8 @@ from catalog.models import (
     Source,
     Term,
 )
-from catalog.terms import describe_term
+from catalog.semantic.entities import describe_entities, describe_kinds, describe_role_metric
+from catalog.semantic.terms import describe_term
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +67,7 @@ def current(revision: UUID | None = None) -> Snapshot:
     revision = revision or Revision.current()
     with _loading:
         if _latest.revision != revision:
-            derived.forget()
+            info.forget()
             sources = {source.pk: describe(source) for source in Source.objects.all()}
             named = {source.name: source for source in sources.values()}
             _latest = Snapshot(revision, named, tuple(_terms(sources)), tuple(_documents()))

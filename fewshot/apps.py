@@ -9,10 +9,12 @@ class FewshotConfig(AppConfig):
     verbose_name = _("Examples")
 
     def ready(self) -> None:
-        from fewshot import dependents, examples, review
+        from fewshot.examples import approvals as review
+        from fewshot.examples import lineage
+        from fewshot.examples import services as examples
         from fewshot.models import Example, ExampleSettings
 
         examples.register_rules()
         review.register_kinds()
-        dependents.register_kind()
+        lineage.register_kind()
         follow_changes(Example, ExampleSettings)

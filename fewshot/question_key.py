@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Iterable
 from string import ascii_lowercase
 
-from catalog.folding import fold, squeeze
 from catalog.info import TermInfo
 from catalog.search.terms import term_search
+from catalog.text.normalize import fold, squeeze
 
 _QUOTED = re.compile(r"""(?<![A-Za-z])'[^']+'|"[^"]+"|‘[^’]+’|“[^”]+”|`[^`]+`""")
 _CODE = re.compile(r"(?<![A-Za-z\d])(?:[A-Za-z]+\d|\d+[A-Za-z]|[A-Za-z]*[a-z][A-Z])[A-Za-z\d]*")

@@ -1,21 +1,61 @@
 """Reuses a model's SQL for the same question, between users who may see the same."""
 
 import json
-from datetime import timedelta
+import re
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import date, timedelta
 
+from dateutil.relativedelta import relativedelta
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
+from catalog.engines.dialects import dialect_of
 from catalog.models import Revision
-from fewshot.dating import depends_on_today
+from catalog.sql.tokens import tokenize
 from fewshot.models import CachedSql
-from fewshot.sameness import exact_words, normalise
+from fewshot.question_key import exact_words, normalise
 from governance.access import Access, Fingerprint
-from governance.guard.dialects import dialect_of
-from governance.guard.tokens import tokenize
-from governance.periods import midnight
-from governance.selecting import select
+from governance.compliance.periods import midnight
+from governance.runtime.db import select
+
+# Whether SQL that answers a question today still answers it tomorrow.
+
+_RELATIVE = re.compile(
+    r"\b(?:today|tonight|yesterday|tomorrow|now|this|last|next|past|previous|recent\w*|current\w*|latest|ago|so far"
+    r"|to date|[ymq]td)\b|오늘|어제|그제|그저께|내일|지금|현재|"
+    r"이번|지난|저번|다음|최근|요즘|올해|금[년월주일]|작년|[전당][년월주일]|내년|이달"
+)
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+_MONTHS = [name[:3] for name in MONTHS]
+_YEAR = r"(?<![\d.])((?:19|20)\d\d)"
+_IN_SQL = re.compile(rf"{_YEAR}(?:[-/]?(\d\d)(?:[-/]?(\d\d))?)?(?!\d)")
+_NUMERIC = re.compile(rf"{_YEAR}(?:(?:[-./]|년) ?(\d\d?)(?![\d분])(?:(?:[-./]|월) ?(\d\d?)(?!\d))?)?(?!\d)")
+_WORDED = re.compile(rf"\b({'|'.join(_MONTHS)})[a-z]*\.? (?:(\d\d?)(?:st|nd|rd|th)?,? )?{_YEAR}")
+
+
+def depends_on_today(question: str, sql: str) -> bool:
+    """True if the question is relative to today, or the SQL has a date that the question did not spell out."""
+    question = question.casefold()
+    if _RELATIVE.search(question):
+        return True
+    spelled = {day.isoformat() for day in _bounds(question)}
+    for parts in _IN_SQL.findall(sql):
+        written = "-".join(filter(None, parts))
+        if not any(day.startswith(written) for day in spelled):
+            return True
+    return False
+
+
+def _bounds(question: str) -> Iterator[date]:
+    """Yield the first day, the last day and the day after of each year, month or day that it names."""
+    worded = [(year, str(_MONTHS.index(month) + 1), day) for month, day, year in _WORDED.findall(question)]
+    for year, month, day in [*_NUMERIC.findall(question), *worded]:
+        with suppress(ValueError):
+            start = date(int(year), int(month or 1), int(day or 1))
+            end = start + (relativedelta(days=1) if day else relativedelta(months=1 if month else 12))
+            yield from (start, end - relativedelta(days=1), end)
 
 
 def look_up(access: Access, question: str, chosen_source: str) -> CachedSql | None:

@@ -7,17 +7,17 @@ from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from guardian.shortcuts import get_objects_for_user
 
-from catalog.errors import Refused
+from catalog.errors import Refused, Unavailable
 from catalog.models import Source
 from catalog.models.schema import MART_STORE
-from governance import request_ids
 from governance.models import Role, User
+from governance.runtime import request_id as request_ids
 
 STEWARDSHIP = "catalog.steward_source"
 _RANK = [Role.USER, Role.STEWARD, Role.ADMIN]
 
 
-class Door(StrEnum):
+class EntryPoint(StrEnum):
     PAGE = "page"
     ADMIN = "admin"
     REST = "rest"
@@ -33,18 +33,18 @@ class Door(StrEnum):
 @dataclass(frozen=True)
 class Actor:
     user: User
-    door: Door
+    door: EntryPoint
     request_id: str = field(default_factory=request_ids.current_or_new)
     metered: bool = True  # false for scheduled work, and within a tool call that has been counted already
     by_token: bool = False  # a program showed an API token, where a person would have a login
 
     @classmethod
-    def operator(cls, door: Door = Door.COMMAND) -> "Actor":
+    def operator(cls, door: EntryPoint = EntryPoint.COMMAND) -> "Actor":
         """Steward itself, or whoever runs a command on its server: an admin with no account, and so with no grants."""
         return cls(User(username="(operator)", role=Role.ADMIN), door)
 
     @classmethod
-    def stranger(cls, door: Door) -> "Actor":
+    def stranger(cls, door: EntryPoint) -> "Actor":
         """Someone who has not logged in."""
         return cls(User(username="(anonymous)"), door)
 
@@ -83,3 +83,11 @@ def require_steward_of(actor: Actor, source: Source) -> None:
     require_unmanaged(source)
     if not actor.stewarded_sources().filter(pk=source.pk).exists():
         raise Refused(_("Only a steward of this source can do that."))
+
+
+def outage_as_told(actor: Actor, source: str, error: Unavailable) -> Unavailable:
+    """Why a source is down names hosts and files, so only an admin is told."""
+    if actor.has_role(Role.ADMIN):
+        return error
+    message = _("The source %(source)s cannot be reached. Try again later; an admin can test it to see why.")
+    return Unavailable(message % {"source": source})

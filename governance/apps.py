@@ -8,27 +8,20 @@ class GovernanceConfig(AppConfig):
 
     def ready(self) -> None:
         from catalog.search import embedding
-        from governance import (
-            access_requests,
-            curation,
-            gateway,
-            glossary,
-            grants,
-            identities,
-            metrics,
-            query_time,
-            retention,
-            sources,
-        )
-        from governance.curation import catalog, documents, people, scope, terms
+        from governance import curation, gateway, retention
+        from governance.approvals import access_requests, glossary, metric_proposals
+        from governance.curation import grants, people, rules
+        from governance.gateway import usage
+        from governance.identity import sso
         from governance.models import RetentionRule
         from governance.pii.detector import redact
+        from governance.sources import services as sources
 
         embedding.screens.append(redact)
-        for rules in (sources, catalog, scope, terms, documents, grants, people, identities):
-            rules.register_rules()
-        for kinds in (access_requests, glossary, metrics):
+        for part in (sources, rules, grants, people, sso):
+            part.register_rules()
+        for kinds in (access_requests, glossary, metric_proposals):
             kinds.register_kinds()
-        gateway.query_finished.connect(query_time.add_query)
+        gateway.query_finished.connect(usage.add_query)
         curation.register(RetentionRule, curation.Rule())
-        retention.register(retention.targets.TRAIL)
+        retention.register(retention.TRAIL)

@@ -7,4 +7,4 @@ class PortalConfig(AppConfig):
     name = "portal"
 
     def ready(self) -> None:
-        import_module("portal.celery")
+        import_module("portal.runtime.celery")

@@ -10,7 +10,7 @@ from importlib.metadata import version
 
 from django.core.management import ManagementUtility, get_commands
 
-from portal.logs import log_what_python_prints
+from portal.ops.logs import log_what_python_prints
 
 FIRST = ("demo", "serve", "worker")
 

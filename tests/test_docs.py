@@ -14,7 +14,7 @@ def text_of(path):
 
 
 def test_every_variable_is_documented():
-    read = set(re.findall(r'\(\s*"(STEWARD_\w+|\w+_URL)"', text_of(ROOT / "portal/settings.py")))
+    read = set(re.findall(r'\(\s*"(STEWARD_\w+|\w+_URL)"', text_of(ROOT / "portal/settings/__init__.py")))
     assert read == set(re.findall(r"^\| `(\w+)`", text_of(ROOT / "docs/configuration.md"), re.M))
 
 

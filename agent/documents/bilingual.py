@@ -6,9 +6,9 @@ from collections.abc import Set
 from functools import cache
 from pathlib import Path
 
-from catalog.folding import fold
 from catalog.search.names import NameIndex
-from catalog.search.words import terms
+from catalog.text.normalize import fold
+from catalog.text.words import terms
 
 Concept = list[frozenset[str]]  # the ways to say it, each as search terms
 

@@ -5,18 +5,19 @@ import re
 from collections.abc import Iterable
 from functools import cached_property, lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from django.conf import settings
 from django.urls import reverse
 from django.utils.translation import gettext as _
 
-from agent.bilingual import with_english
+from agent.documents.bilingual import with_english
 from agent.documents.pages import Page, Passage
-from catalog.derived import derived
 from catalog.errors import NotFound
 from catalog.fields import Level
-from catalog.info import DocumentInfo
+from catalog.info import DocumentInfo, derived
 from catalog.search import Hit, Index
+from catalog.text.normalize import fold
 from governance.access import Access
 
 logger = logging.getLogger(__name__)
@@ -93,3 +94,39 @@ def _with_paths(text: str, slug: str) -> str:
     """Links between the files become links between the pages, which also work where a passage is quoted."""
     root = reverse("documents")
     return _RELATIVE_LINK.sub(lambda link: f"]({root}/{link[1] or link[2] or slug}{link[3] or ''})", text)
+
+
+# Tells a question about a meaning, or about how to do something, by its form.
+
+LONGEST = 200  # characters; more is no simple look-up
+
+_MEANING = [
+    r"what(?:'s| is) the (?:meaning|definition) of (.+)",
+    r"what (?:does|do) (.+) (?:mean|stand for)",
+    r"(?:what(?:'s| is| are)|define|explain|(?:meaning|definition) of) (.+)",
+    r"(.+?)(?:의|이|가|은|는)? ?(?:(?:무슨|어떤) )?(?:뜻|의미|정의)(?:[이가은는을를]\w*)?"
+    r"(?: ?(?:뭐|무엇|알려)[\w ]*|\w{0,3})",
+    r"(.+?) ?(?:뭐(?:야|예요|에요|지|니|냐|죠|임|라고요?)?|뭔(?:가요|데|지[\w ]*)|뭡니까|무엇[\w ]*)",
+    r"(.+?이?란)",
+]
+_HOW_TO = [
+    r"(?:how|where) (?:do|can|should|would) (?:i|we|you|one) (.+)",
+    r"how to (.+)",
+    r"how (?:does|do) (.+) work",
+    r"(.+) ?어떻게 ?(?!\s|돼|되|됐|됩)(.*)",  # 어떻게 돼 asks for a figure
+    r"(.+?) ?(?:방법|하는 ?법|하려면|는 법)[\w ]*",
+    r"(.+) 어디서 (.+)",
+]
+
+
+class Asked(NamedTuple):
+    how_to: bool
+    subject: str
+
+
+def asked(message: str) -> Asked | None:
+    text = fold(message).replace("’", "'").rstrip("?!.~ ")
+    for pattern in [*_HOW_TO, *_MEANING] if len(text) <= LONGEST else ():
+        if found := re.fullmatch(pattern, text):
+            return Asked(pattern in _HOW_TO, " ".join(found.groups()).strip())
+    return None

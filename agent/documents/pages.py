@@ -14,8 +14,8 @@ from django.utils.text import Truncator
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
-from agent.prompts import tokens
-from agent.prompts.evidence import Citation
+from agent.llm import tokens
+from agent.models.chat import Citation
 from catalog.fields import Level
 from catalog.info import DocumentInfo
 

@@ -1,5 +1,5 @@
 """The scope plan: which entities a question is about, and one task for each."""
 
-from agent.scope.plan import Kind, ScopePlan, Task, plan_scope
+from agent.entities.plan import Kind, ScopePlan, Task, plan_scope
 
 __all__ = ["Kind", "ScopePlan", "Task", "plan_scope"]

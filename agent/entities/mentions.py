@@ -13,13 +13,11 @@ from typing import Any, NamedTuple
 
 from django.utils import timezone
 
-from agent.certified.dates import DateReader
-from agent.certified.lexicon import WORDS
-from agent.certified.spelling import plural
-from catalog.derived import derived
-from catalog.folding import fold, squeeze
-from catalog.info import EntityInfo, EntityKindInfo, SourceInfo
+from agent.nlq.dates import DateReader
+from agent.nlq.lexicon import WORDS
+from catalog.info import EntityInfo, EntityKindInfo, SourceInfo, derived
 from catalog.search.names import NameIndex
+from catalog.text.normalize import fold, plural, squeeze
 from governance.access import Access
 
 RESEMBLANCE = 0.8

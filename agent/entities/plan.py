@@ -5,9 +5,9 @@ from dataclasses import dataclass
 from enum import StrEnum
 from typing import Any
 
-from agent.certified.query import MetricQuery
-from agent.scope.mentions import Target, Unmatched, finder_of
-from catalog.derived import derived
+from agent.entities.mentions import Target, Unmatched, finder_of
+from catalog.info import derived
+from catalog.semantic.query import MetricQuery
 from governance.access import Access
 
 

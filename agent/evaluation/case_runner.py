@@ -12,20 +12,21 @@ from django.db import transaction
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agent import llm, trial
-from agent.conclusion import ANSWERING_TOOLS
+from agent import llm
+from agent.llm import evaluation_context
 from agent.models import ChatModel, Result, Thread, Turn
 from agent.models.evaluation import Verdict
+from agent.routes.conclusion import ANSWERING_TOOLS
 from agent.runner import answer_turn
-from agent.turns import language_of
+from agent.turns.services import language_of
 from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
-from fewshot import retrieval
-from fewshot.comparison import Difference, Table, compare
-from fewshot.keys import UNUSABLE, Reader
-from fewshot.models.evaluation import EvaluationCase
+from fewshot.evaluation.answer_keys import UNUSABLE, Reader
+from fewshot.evaluation.comparison import Difference, Table, compare
+from fewshot.examples import retrieval
+from fewshot.models import EvaluationCase
 from governance.access import Fingerprint, access_of
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.guard import guard
 from governance.guard.policy import Policy
 
@@ -59,7 +60,7 @@ class Outcome:
 
 def try_case(actor: Actor, case: EvaluationCase, *, cancellation: Cancellation, setup: Setup | None = None) -> Outcome:
     """Ask as `actor`, on this thread and outside any transaction. Raise `Unavailable` in an outage, or `Cancelled`."""
-    actor = replace(actor, door=Door.EVALUATION, metered=False)
+    actor = replace(actor, door=EntryPoint.EVALUATION, metered=False)
     policy = access_of(actor).policies.get(case.source.name)
     if policy is None:
         return Outcome(Verdict.BAD_KEY, "unknown_source")
@@ -80,7 +81,7 @@ def try_case(actor: Actor, case: EvaluationCase, *, cancellation: Cancellation, 
         return Outcome(Verdict.BAD_KEY, faults[0])
 
     setup = setup or Setup()
-    watched = trial.Trial(setup.model)
+    watched = evaluation_context.Trial(setup.model)
     withheld = retrieval.Withheld(case, everything=not setup.examples)
     turn, began = _open_turn(actor, case), time.monotonic()
     try:
@@ -119,13 +120,15 @@ def _open_turn(actor: Actor, case: EvaluationCase) -> Turn:
     )
 
 
-def _answer(turn: Turn, watched: trial.Trial, withheld: retrieval.Withheld, cancellation: Cancellation) -> None:
-    trial.current.set(watched)
+def _answer(
+    turn: Turn, watched: evaluation_context.Trial, withheld: retrieval.Withheld, cancellation: Cancellation
+) -> None:
+    evaluation_context.current.set(watched)
     retrieval.withheld.set(withheld)
     answer_turn(turn, cancellation)
 
 
-def _require_uninterrupted(turn: Turn, watched: trial.Trial) -> None:
+def _require_uninterrupted(turn: Turn, watched: evaluation_context.Trial) -> None:
     if turn.error_code in INTERRUPTIONS:
         raise Unavailable(turn.error, code=turn.error_code)
     codes = {*turn.tool_calls.values_list("error_code", flat=True), *(error.code for error in watched.errors)}

@@ -1,24 +1,101 @@
 """The evaluation cases that a pending request bears on, and their results without it and with it."""
 
 from dataclasses import dataclass, field
+from datetime import date
 
 from django.db import transaction
 from django.db.models import QuerySet, TextChoices
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
+from agent import llm, nlq
 from agent.evaluation import try_case, visible_cases
-from agent.evidence.reach import reached
-from agent.models.evaluation import Verdict
-from agent.models.evidence import Comparison
+from agent.models.evaluation import Comparison, Verdict
+from agent.prompts import sections
+from agent.prompts.evidence import Inquiry
+from agent.prompts.grounding import DATA_MOST, SECTION_SHARE
 from catalog.errors import Conflict, NotFound, StewardError
-from fewshot.models.evaluation import EvaluationCase
-from governance import approvals, audit, pace
-from governance.access import access_of
+from catalog.fields import Level
+from catalog.info import derived
+from catalog.search.names import NameIndex
+from fewshot.examples import services as examples
+from fewshot.examples.retrieval import Withheld
+from fewshot.examples.selectors import Shown, examples_of, show
+from fewshot.models import EvaluationCase
+from governance import approvals, audit
+from governance.access import Access, access_of
+from governance.access.policies import digest
 from governance.actors import Actor
+from governance.approvals import metric_proposals
+from governance.approvals.kinds import kind_of
+from governance.gateway import rate_limit
 from governance.models import ApprovalRequest
-from governance.policies import digest
-from governance.workbench import jobs
+from governance.workbench import jobs as workbench_jobs
+from governance.workbench.models import jobs
+
+# Which questions a pending proposal would bear on, by the readers and the retrieval that answer them.
+
+BUDGET = int(DATA_MOST * SECTION_SHARE)
+
+
+@dataclass(frozen=True)
+class _Proposal:
+    kind: str
+    id: int
+    before: Access
+    after: Access
+    ceiling: int
+    today: date
+
+
+def reached(
+    reviewer: Actor, request: ApprovalRequest, cases: list[EvaluationCase]
+) -> list[tuple[EvaluationCase, bool]]:
+    """Give each with whether the proposal is its own key. Raise a `StewardError` if the request has gone stale."""
+    before, model = access_of(reviewer), llm.active_model()
+    with approvals.as_if_approved(reviewer, request):
+        after = access_of(reviewer)
+    pk, ceiling = int(request.object_id or approvals.UNSAVED), model.ceiling if model else Level.RESTRICTED
+    proposal = _Proposal(request.kind, pk, before, after, ceiling, timezone.localdate())
+    readable = (case for case in cases if case.source.name in before.sources)
+    found = (case for case in readable if _reaches(proposal, case.message, case.source.name))
+    return [(case, _is_key_of(proposal, case)) for case in found]
+
+
+def _is_key_of(proposal: _Proposal, case: EvaluationCase) -> bool:
+    if proposal.kind != examples.KIND:
+        return False
+    example = examples_of(proposal.after.policies[case.source.name].source)[proposal.id]
+    return Withheld(case).covers(proposal.after, example, show(proposal.after, example, []))
+
+
+@derived(maxsize=8192)  # a page that follows a comparison asks again every second or two
+def _reaches(proposal: _Proposal, question: str, source: str) -> bool:
+    sides = (proposal.before, proposal.after)
+    before, after = (nlq.certify(access, question, today=proposal.today, source=source) for access in sides)
+    if before and after:  # no model is asked, so nothing is retrieved
+        used = [metric.id for metric in (*before.query.metrics, *after.query.metrics) if not metric.role]
+        return before.sql != after.sql or (proposal.kind == metric_proposals.KIND and proposal.id in used)
+    if before or after:
+        return True
+    inquiries = (Inquiry(access, question, proposal.today, proposal.ceiling, source) for access in sides)
+    return any(_in_prompt(proposal, inquiry) for inquiry in inquiries)
+
+
+def _in_prompt(proposal: _Proposal, inquiry: Inquiry) -> bool:
+    if proposal.kind == examples.KIND:
+        candidates = sections.judge(inquiry, BUDGET)
+        return any(each.id == proposal.id and isinstance(each.outcome, Shown) for each in candidates)
+    if (
+        proposal.kind == metric_proposals.KIND
+    ):  # the model is given every metric of a table, and needs those that are named
+        own = (metric for source in inquiry.sources for metric in source.metrics if metric.id == proposal.id)
+        names = NameIndex((name, metric) for metric in own for name in (metric.name, *metric.synonyms))
+        return bool(names.mentions(inquiry.question))
+    keys = inquiry.access.term_fingerprint(term for term in inquiry.access.terms if term.id == proposal.id)
+    return not sections.terms_section(inquiry, BUDGET).fingerprint.keys().isdisjoint(keys)
+
 
 JOB = "comparison"
 SEARCHED = 1000  # the newest cases
@@ -66,7 +143,7 @@ class Cases:
 
 def cases_for(reviewer: Actor, request: ApprovalRequest) -> Cases | None:
     """For one of `reviewable(reviewer)`. Return None unless it is pending, and of a kind that can change answers."""
-    if not (request.pending and request.rules.suppose):
+    if not (request.pending and kind_of(request).suppose):
         return None
     visible = visible_cases(reviewer).select_related("source").order_by("-pk")
     # A term can be moved out of its source, to be everyone's.
@@ -82,20 +159,20 @@ def cases_for(reviewer: Actor, request: ApprovalRequest) -> Cases | None:
     rows.sort(key=lambda row: [*Change, None].index(row.change))
     if latest is None:
         return Cases(rows, len(cases))
-    return Cases(rows, len(cases), job=latest.job, failure=jobs.error_for(reviewer, latest.job))
+    return Cases(rows, len(cases), job=latest.job, failure=workbench_jobs.error_for(reviewer, latest.job))
 
 
 def compare(reviewer: Actor, pk: int) -> jobs.Job:
     """Ask each case twice, as the reviewer. If their comparison is running already, return that."""
     request = find_request(reviewer, pk)
-    pace.count_call(reviewer)
+    rate_limit.count_call(reviewer)
     cases = cases_for(reviewer, request)
     if cases is None or not cases.comparable:
         message = _("There is nothing to compare: the request is closed, or no evaluation case would retrieve it.")
         raise Conflict((cases and cases.obstacle) or message, code="nothing_to_compare")
     chosen = [case.pk for case in cases.comparable]
     with transaction.atomic():
-        job = jobs.start(reviewer, JOB, {"request": pk, "cases": chosen}, key=f"{pk}:{reviewer.user.pk}")
+        job = workbench_jobs.start(reviewer, JOB, {"request": pk, "cases": chosen}, key=f"{pk}:{reviewer.user.pk}")
         _comparisons(reviewer, request).exclude(job=job).delete()
         if Comparison.objects.get_or_create(job=job, request=request)[1]:
             audit.record(reviewer, audit.Event.EVALUATION_STARTED, request, cases=len(chosen))
@@ -104,7 +181,7 @@ def compare(reviewer: Actor, pk: int) -> jobs.Job:
 
 def stop_comparing(reviewer: Actor, request: ApprovalRequest) -> None:
     for comparison in _comparisons(reviewer, request):
-        jobs.stop(reviewer, comparison.job)
+        workbench_jobs.stop(reviewer, comparison.job)
 
 
 def find_request(reviewer: Actor, pk: int) -> ApprovalRequest:
@@ -113,7 +190,7 @@ def find_request(reviewer: Actor, pk: int) -> ApprovalRequest:
     raise NotFound(_("There is no such request, or it is not yours to decide."))
 
 
-def compare_job(work: jobs.Work) -> None:
+def compare_job(work: workbench_jobs.Work) -> None:
     reviewer, arguments = work.actor, work.job.arguments
     cases = list(visible_cases(reviewer).filter(pk__in=arguments["cases"]).select_related("source"))
     request, stored = _still_open(work), Comparison.objects.filter(job=work.job)
@@ -131,7 +208,7 @@ def compare_job(work: jobs.Work) -> None:
     work.progress(len(cases), len(cases))
 
 
-def _still_open(work: jobs.Work) -> ApprovalRequest:
+def _still_open(work: workbench_jobs.Work) -> ApprovalRequest:
     """Raise if it has been decided or has gone stale, as a turn that failed for that says nothing of the proposal."""
     work.actor.user.refresh_from_db()
     request = find_request(work.actor, work.job.arguments["request"])

@@ -1,4 +1,4 @@
-"""The judge's score of each proposed example. It is advice to the reviewer, and nothing here approves."""
+"""What a reviewer is shown beside a proposal: the judge's score, and the evaluation cases that it bears on."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -7,19 +7,23 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from agent import llm
-from agent.judge import Judgement, judge, no_judge
-from agent.models.evidence import ExampleScore
+from agent.evaluation import proposal_impact
+from agent.llm.judge import Judgement, judge, no_judge
+from agent.models.evaluation import ExampleScore
 from catalog import snapshot
 from catalog.errors import Conflict, NotFound
-from fewshot import examples
-from fewshot.library import ExampleInfo, describe
+from fewshot.examples import services as examples
+from fewshot.examples.selectors import ExampleInfo, describe, without_personal_values
 from fewshot.models import Example
-from fewshot.showing import without_personal_values
-from governance import curation, pace
+from governance import approvals, curation
+from governance.access.policies import digest
 from governance.actors import Actor, require_role
+from governance.gateway import rate_limit
 from governance.models import ApprovalRequest, Role
-from governance.policies import digest
 from governance.workbench import jobs
+from governance.workbench.models import jobs as models_jobs
+
+# The judge's score of each proposed example. It is advice to the reviewer, and nothing here approves.
 
 JOB = "example_score"
 TASK = "Does this SQL answer the question correctly and completely on these tables? It will teach a model to write SQL."
@@ -37,7 +41,7 @@ def score_of(actor: Actor, pk: int) -> Score:
     """Of the example as it is now."""
     example = _own(actor, pk)
     has_judge = llm.judge_model() is not None
-    job = jobs.Job.objects.filter(kind=JOB, key=_key(example)).first()
+    job = models_jobs.Job.objects.filter(kind=JOB, key=_key(example)).first()
     if job and job.unfinished:
         return Score(pk, Judgement(reason=_("The judge is reading it.")), running=True)
     if stored := ExampleScore.objects.filter(example=example, version=_version(example)).first():
@@ -56,11 +60,11 @@ def score_for(reviewer: Actor, request: ApprovalRequest) -> Score | None:
     return score_of(reviewer, example.pk) if example and example.contents == request.payload else None
 
 
-def judge_again(actor: Actor, pk: int) -> jobs.Job:
+def judge_again(actor: Actor, pk: int) -> models_jobs.Job:
     example = _own(actor, pk)
     if llm.judge_model() is None:
         raise Conflict(no_judge(), code="no_judge")
-    pace.count_call(actor)
+    rate_limit.count_call(actor)
     return _start(actor, example)
 
 
@@ -108,7 +112,7 @@ def _own(actor: Actor, pk: int) -> Example:
     raise NotFound(_("There is no such example, or it is not yours to change."), code="unknown_example")
 
 
-def _start(actor: Actor, example: Example) -> jobs.Job:
+def _start(actor: Actor, example: Example) -> models_jobs.Job:
     return jobs.start(actor, JOB, {"example": example.pk}, key=_key(example))
 
 
@@ -118,3 +122,9 @@ def _version(example: Example) -> str:
 
 def _key(example: Example) -> str:
     return f"{example.pk}:{_version(example)}"
+
+
+def register() -> None:
+    jobs.register(JOB, score_job)
+    jobs.register(proposal_impact.JOB, proposal_impact.compare_job)
+    approvals.submitted.connect(judge_proposal)

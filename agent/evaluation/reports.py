@@ -11,12 +11,12 @@ from django.utils.translation import gettext_lazy
 
 from agent.evaluation.runs import visible_runs
 from agent.models.evaluation import EvaluationResult, EvaluationRun, Verdict
-from fewshot.cases import within_reach
-from fewshot.comparison import Difference
+from fewshot.evaluation.cases import within_reach
+from fewshot.evaluation.comparison import Difference
 from governance.access import Access, Fingerprint, access_of
+from governance.access.quoting import whole_tables
 from governance.actors import Actor
 from governance.models import Role
-from governance.quoting import whole_tables
 
 Z = 1.959964  # for 95%
 TREND = 30

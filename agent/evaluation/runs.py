@@ -12,15 +12,15 @@ from django.db.models import F, QuerySet
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agent.evaluation.trying import Setup, try_case
+from agent.evaluation.case_runner import Setup, try_case
 from agent.llm.endpoints import active_model, named_model
 from agent.models.evaluation import CASE_FIELDS, EvaluationResult, EvaluationRun
 from catalog.cancellation import Cancellation
 from catalog.errors import Cancelled, Conflict, Invalid, NotFound, Refused, StewardError
-from fewshot.cases import visible_cases
-from fewshot.models.evaluation import EvaluationCase, EvaluationSet
+from fewshot.evaluation.cases import visible_cases
+from fewshot.models import EvaluationCase, EvaluationSet
 from governance import audit
-from governance.actors import Actor, Door, require_role
+from governance.actors import Actor, EntryPoint, require_role
 from governance.models import Role, User
 from governance.workbench import jobs
 
@@ -153,7 +153,7 @@ def _permit(actor: Actor, run: EvaluationRun) -> tuple[Actor, Setup]:
     if user is None:
         raise Invalid(_("The user whom this run asks as is not active."), code="inactive_user")
     model = named_model(run.model, any_name=bool(run.digest)) if run.model else None
-    return Actor(user, Door.EVALUATION, actor.request_id), Setup(model, run.examples)
+    return Actor(user, EntryPoint.EVALUATION, actor.request_id), Setup(model, run.examples)
 
 
 def _create(actor: Actor, run: EvaluationRun, cases: Iterable[EvaluationCase]) -> None:

@@ -2,12 +2,14 @@
 
 import re
 from collections.abc import Collection, Sequence
+from typing import Any
 
+from agent.journal.writer import Journal
 from agent.models import Result, Turn
 from agent.models.traces import Concern
 from catalog.search.tables import LEADERS, Located, table_search
 from governance.access import Access, granted_access
-from governance.actors import Door
+from governance.actors import EntryPoint
 
 _SMALL_TALK = re.compile(
     r"(?:\b(?:hi|hello|hey|there|steward|good (?:morning|afternoon|evening|night)|how are you|thanks?|thank you|thx"
@@ -18,9 +20,18 @@ _SMALL_TALK = re.compile(
 )
 
 
+def file_turn(journal: Journal, **signal: Any) -> None:
+    turn = journal.turn
+    if is_question(turn) and (kind := outcome_of(turn, journal.results)):
+        concern = concern_about(turn, kind, journal.results, journal.access)
+        journal.defer_write(lambda: Concern.objects.bulk_create([concern], ignore_conflicts=True))
+
+
 def is_question(turn: Turn) -> bool:
     """Not a tool that was run, a notice, a greeting, or what a program asked in an evaluation or over MCP."""
-    return not (turn.command or turn.door in (Door.EVALUATION, Door.MCP) or _SMALL_TALK.fullmatch(turn.message))
+    return not (
+        turn.command or turn.door in (EntryPoint.EVALUATION, EntryPoint.MCP) or _SMALL_TALK.fullmatch(turn.message)
+    )
 
 
 def outcome_of(turn: Turn, results: Sequence[Result]) -> Concern.Kind | None:

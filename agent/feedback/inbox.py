@@ -1,11 +1,15 @@
 """The inbox: questions that went wrong, in groups, for those who can mend them."""
 
+import re
 from collections import Counter, defaultdict
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
+from functools import partial
+from itertools import islice
 from uuid import UUID
 
+import numpy as np
 from django.db import transaction
 from django.db.models import Q, TextChoices
 from django.db.models.functions import Left
@@ -13,16 +17,78 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from agent.inbox.constants import withheld_words
-from agent.inbox.grouping import group_numbers
-from agent.inbox.sight import Sight
+from agent.feedback.permissions import ReviewerAccess, withheld_words
 from agent.models.traces import Concern, Rating
 from catalog.errors import NotFound
+from catalog.search import embedding
+from catalog.text.words import terms
 from governance import audit
+from governance.access.quoting import Reader, without
 from governance.actors import Actor, require_role
 from governance.models import Role
 from governance.pii.detector import redact
-from governance.quoting import Reader, without
+
+# Sorts questions into groups that ask much the same, by their words and, with an embedding model, their meaning.
+
+SHARED_WORDS = 0.7  # the cosine of two sets of words; two words of three in common are not enough
+SAME_MEANING = 0.8  # with MiniLM, questions that differ only in their subject come close to this
+EMBEDDED_AT_ONCE = 20  # the others are embedded in the background, and go by their words until then
+# Korean ways to ask, and particles, whose bigrams would outweigh a short question's subject.
+FILLER = re.compile(
+    r"\bplease\b|\btell\b|(?:알려|보여|말해|구해) ?(?:줘|주세요|줄래)\w*|\b(?:얼마|뭐|무엇|어떻게|몇|좀)\w*"
+    r"|(?<=[가-힣]{2})(?:은|는|이|가|을|를|의|에서?)\b",
+    re.IGNORECASE,
+)
+
+
+def group_numbers(questions: Sequence[str]) -> list[int]:
+    """Give each the number of its group, which its first question starts. All are compared with that one."""
+    texts = list(dict.fromkeys(questions))
+    words = [{term for term in terms(FILLER.sub(" ", text)) if not term.isdigit()} for text in texts]
+    holders = defaultdict(list)
+    for place, held in enumerate(words):
+        for word in held:
+            holders[word].append(place)
+    places = {word: np.array(held) for word, held in holders.items()}
+    sizes = np.array([max(len(held), 1) for held in words])
+    vectors = _vectors(texts)
+
+    groups = np.full(len(texts), -1)
+    for place, held in enumerate(words):
+        if groups[place] >= 0:
+            continue
+        shared = np.zeros(len(texts))
+        for word in held:
+            shared[places[word]] += 1
+        alike = shared / np.sqrt(sizes * sizes[place]) >= SHARED_WORDS
+        if vectors is not None:
+            alike[place:] |= np.einsum("ij,j->i", vectors[place:], vectors[place]) >= SAME_MEANING
+        alike[place] = True
+        groups[alike & (groups < 0)] = place
+    numbers = dict(zip(texts, groups.tolist(), strict=True))
+    return [numbers[question] for question in questions]
+
+
+def _vectors(texts: list[str]) -> np.ndarray | None:
+    """A text that has none yet gets zeros, and so is like no other."""
+    embedder = embedding.embedder()
+    if not embedder or not embedder.loaded:
+        return None
+    named = {embedder.digest(text): text for text in texts if embedder.reads(text)}
+    found = embedding.stored(list(named))
+    missing = ((digest, text) for digest, text in named.items() if digest not in found)
+    found |= embedder.embed_and_store(dict(islice(missing, EMBEDDED_AT_ONCE)))
+    if later := dict(missing):
+        embedder.jobs.put(partial(_embed_later, embedder, later))
+    if not found:
+        return None
+    zeros = np.zeros_like(next(iter(found.values())))
+    return np.stack([found.get(embedder.digest(text), zeros) for text in texts])
+
+
+def _embed_later(embedder: embedding.Embedder, texts: dict[str, str]) -> None:
+    embedder.embed_and_store(texts)
+
 
 OPEN_MOST, CLOSED_MOST = 2000, 1000  # the newest that are grouped; older ones come up as these are dealt with
 QUESTION_CHARS = 500
@@ -117,7 +183,7 @@ def read_inbox(
     order: str = Order.LARGEST,
 ) -> Inbox:
     require_role(actor, Role.STEWARD)
-    sight = Sight(actor)
+    sight = ReviewerAccess(actor)
     wanted = Q(kind=kind) if kind else Q()
     wanted &= Q(turn__rating__reason=reason) if reason else Q()
     wanted &= Q(at__gte=timezone.now() - timedelta(days=days)) if days else Q()
@@ -153,7 +219,7 @@ def read_inbox(
 def count_open(actor: Actor) -> int:
     """Turns, not groups, and no more than the inbox reads."""
     require_role(actor, Role.STEWARD)
-    sight = Sight(actor)
+    sight = ReviewerAccess(actor)
     opened = sight.concerns().filter(closed_at=None).order_by("-at").values_list("tables", flat=True)
     return sum(map(sight.clears, opened[:OPEN_MOST]))
 
@@ -162,7 +228,7 @@ def count_open(actor: Actor) -> int:
 def close_turns(actor: Actor, turn_ids: Collection[UUID]) -> int:
     """Mark them as dealt with. By their ids, so that a turn that came after the reviewer looked stays open."""
     require_role(actor, Role.STEWARD)
-    sight = Sight(actor)
+    sight = ReviewerAccess(actor)
     found = sight.concerns().filter(pk__in=turn_ids).values_list("pk", "tables")
     if not (theirs := [pk for pk, tables in found if sight.clears(tables)]):
         raise NotFound(_("These turns are no longer in your inbox. Reload it."))

@@ -1,21 +1,33 @@
 """What a reviewer may see of other people's turns."""
 
+import re
+from collections import defaultdict
+from collections.abc import Collection
 from functools import cached_property
+from uuid import UUID
 
 from django.db.models import QuerySet
+from sqlglot import exp
 
+from agent.models import Result
+from agent.models.chat import Event
 from agent.models.traces import Concern
 from catalog import snapshot
-from catalog.info import SourceInfo, TableInfo
+from catalog.engines.dialects import dialect_of
+from catalog.errors import StewardError
+from catalog.info import SourceInfo, TableInfo, derived
 from catalog.models import Term
+from fewshot.examples import analysis
 from fewshot.models import Example
 from governance import curation
 from governance.access import access_of
+from governance.access.quoting import Reader, words_of
 from governance.actors import Actor
+from governance.guard.statement import parse
 from governance.models import Role
 
 
-class Sight:
+class ReviewerAccess:
     def __init__(self, actor: Actor) -> None:
         self.actor, self.access = actor, access_of(actor)
         self.admin = actor.has_role(Role.ADMIN)
@@ -73,3 +85,42 @@ class Sight:
     @cached_property
     def _examples(self) -> set[int]:
         return set(curation.visible(self.actor, Example).values_list("pk", flat=True))
+
+
+# The values that a turn's SQL looks for. They are data, in the question as much as in the SQL.
+
+_STRING = re.compile(r"'((?:[^']|'')*)")
+
+
+def withheld_words(reader: Reader, turn_ids: Collection[UUID]) -> dict[UUID, set[str]]:
+    """For each turn, the words of the values in its queries on tables that the reader does not see in full."""
+    calls = Event.objects.filter(turn__in=turn_ids, type="tool_call").values_list("turn", "turn__source", "data")
+    queries = set(Result.objects.filter(turn__in=turn_ids).exclude(sql="").values_list("turn", "source", "sql"))
+    for turn, picked, call in calls:
+        if sql := call["arguments"].get("sql"):
+            queries.add((turn, str(call["arguments"].get("source") or picked), str(sql)))
+    words: dict[UUID, set[str]] = defaultdict(set)
+    for turn, name, sql in queries:
+        source = reader.source(name)
+        if (found := _values(tuple(reader.among(source)), sql)) and not reader.sees_constants(sql, source):
+            words[turn] |= found
+    return words
+
+
+@derived(maxsize=8192)
+def _values(sources: tuple[SourceInfo, ...], sql: str) -> set[str]:
+    for dialect in dict.fromkeys(map(dialect_of, sources)):
+        try:
+            statement = parse(sql, dialect)
+        except StewardError:
+            continue
+        placed = (node for node in analysis.constants_in(statement.nodes) if "start" in node.meta)
+        written = ((node, statement.token_of(node).text.strip("'")) for node in placed)
+        return words_of(*(text for node, text in written if _is_value(node, text)))
+    return words_of(*_STRING.findall(sql))
+
+
+def _is_value(node: exp.Expr, text: str) -> bool:
+    """A number is one only where rows are picked by it, as by an id."""
+    picks = not node.is_number or isinstance(node.parent, exp.EQ | exp.In)
+    return picks and analysis.may_be_data(node, text)

@@ -1,27 +1,83 @@
 """A user's verdict on an answer, and their offer of a good one as an example."""
 
+import re
+from contextlib import suppress
+from dataclasses import dataclass
 from uuid import UUID
 
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from agent.inbox.drafts import impersonal
-from agent.inbox.filing import concern_about, is_question
+from agent.feedback.filing import concern_about, is_question
+from agent.feedback.inbox import FILLER
+from agent.feedback.permissions import ReviewerAccess
 from agent.models import Turn
 from agent.models.traces import Concern, Rating
-from agent.screen import storable
-from agent.transcript import is_withheld
-from agent.turns import get_turn
-from catalog.errors import Conflict, Invalid, Refused
-from fewshot import cache, examples
+from agent.turns.events import is_withheld
+from agent.turns.services import get_turn
+from agent.verification.output_filter import storable
+from catalog.engines.dialects import dialect_of
+from catalog.errors import Conflict, Invalid, Refused, StewardError
+from catalog.info import SourceInfo
+from catalog.search.tables import table_search
+from catalog.text.words import terms
+from fewshot import sql_cache
+from fewshot.examples import services as examples
+from fewshot.examples.analysis import PERSONAL, read_sql
+from fewshot.examples.selectors import any_of
 from fewshot.models import Example
 from governance import audit
 from governance.access import Access, access_of
 from governance.actors import Actor
-from governance.guard.dialects import dialect_of
 from governance.guard.statement import parse
 from governance.models import ApprovalRequest
 from governance.pii.detector import redact
+
+# What a fix starts from: a question and its SQL without personal values, and the likely places to mend.
+
+_PLACEHOLDER = re.compile(r"\[?[A-Z][A-Z_]{2,20}_[0-9A-F]{10}\]?")
+
+
+@dataclass(frozen=True)
+class Leads:
+    source: str  # the likeliest
+    tables: list[tuple[int, str]]  # the likeliest first
+    meanings: list[tuple[str, str]]  # what a synonym can be added to, as ("metric:3", its name)
+    word: str  # the question's first that no name has
+
+
+def leads(sight: ReviewerAccess, question: str, sql: str) -> Leads:
+    """Within the reviewer's own sources."""
+    search = table_search(tuple(sight.sources.values()))
+    written = set(re.findall(r"\w+", sql.casefold()))
+    read = [pk for pk, located in search.tables.items() if located.table.name.casefold() in written]
+    likely = list(dict.fromkeys([*search.relevant(question, first=read), *search.tables.values()]))
+    meanings = [
+        (f"{kind}:{each.id}", f"{source.name}: {each.name}", each)
+        for source in dict.fromkeys(located.source for located in likely)
+        for kind, listed in (("metric", source.metrics), ("dimension", source.dimensions))
+        for each in listed
+    ] + [(f"term:{term.id}", term.name, term) for term in sight.catalog.terms if sight.sees([f"term:{term.id}"])]
+    names = [name for _key, _label, each in meanings for name in (each.name, *each.synonyms)]
+    known = set(terms(" ".join([*names, *(located.table.name for located in likely)])))
+    words = re.findall(r"[^\W\d_]{2,}", FILLER.sub(" ", question))
+    return Leads(
+        likely[0].source.name if likely else "",
+        [(table.id, f"{source.name}: {source.short_name(table)}") for source, table in likely],
+        [(key, label) for key, label, _each in meanings],
+        next((word for word in words if set(terms(word)) - known), ""),
+    )
+
+
+def impersonal(question: str, sql: str, source: SourceInfo) -> tuple[str, str]:
+    """Replace what the detector finds, and what the SQL compares with a personal column, in both."""
+    with suppress(StewardError):  # SQL that cannot be read cannot be saved as an example either
+        reading = read_sql(sql, source)
+        if reading.personal:
+            sql = reading.sql([])
+        if values := [value for value in reading.personal.values() if len(value) > 1]:
+            question = any_of(values).sub(PERSONAL, question)
+    return _PLACEHOLDER.sub(PERSONAL, redact(question)), _PLACEHOLDER.sub(PERSONAL, redact(sql))
 
 
 @transaction.atomic
@@ -37,7 +93,7 @@ def rate_turn(actor: Actor, turn_id: UUID, *, helpful: bool, reason: str = "", c
         _withdraw(turn)
     else:
         access = access_of(actor)
-        cache.evict(access, turn.message, turn.source)
+        sql_cache.evict(access, turn.message, turn.source)
         if turn.helpful is not False or reason or comment:  # a mere repeat reopens nothing
             _file(turn, access)
     audit.record(actor, audit.Event.ANSWER_RATED, turn, helpful=helpful, reason=reason)

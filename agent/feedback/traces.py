@@ -6,18 +6,18 @@ from uuid import UUID
 
 from django.utils.translation import gettext as _
 
-from agent.inbox.reviewing import for_reviewer
-from agent.inbox.sight import Sight
+from agent.entities import plan_scope
+from agent.feedback.permissions import ReviewerAccess
+from agent.feedback.redaction import for_reviewer
 from agent.models import Turn
 from agent.models.traces import Rating, Trace
 from agent.prompts.evidence import Part
-from agent.scope import plan_scope
-from agent.transcript import is_withheld, steps_of
+from agent.turns.events import is_withheld, steps_of
 from catalog.errors import NotFound
-from fewshot.showing import Why
+from fewshot.examples.selectors import Why
 from governance import audit
 from governance.access import Access, access_of
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.models import Role
 
 Json = dict[str, Any]
@@ -25,9 +25,9 @@ Json = dict[str, Any]
 
 def open_trace(actor: Actor, turn_id: UUID) -> Json:
     """Of the actor's own turn, or of one in their inbox. Each opening is recorded."""
-    turn = Turn.objects.exclude(door=Door.EVALUATION).select_related("user").filter(pk=turn_id).first()
+    turn = Turn.objects.exclude(door=EntryPoint.EVALUATION).select_related("user").filter(pk=turn_id).first()
     own = turn is not None and turn.user_id == actor.user.pk
-    sight = Sight(actor) if turn and not own and actor.has_role(Role.STEWARD) else None
+    sight = ReviewerAccess(actor) if turn and not own and actor.has_role(Role.STEWARD) else None
     listed = sight and sight.concerns().filter(pk=turn_id).first()
     if turn is None or not (own or (sight and listed and sight.clears(listed.tables))):
         raise NotFound(_("There is no such turn."))

@@ -3,17 +3,93 @@
 import re
 import unicodedata
 from collections.abc import Mapping, Sequence
-from itertools import pairwise
+from difflib import SequenceMatcher, unified_diff
+from fnmatch import fnmatchcase
+from itertools import islice, pairwise
 from typing import NamedTuple
 
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from agent.incidents import code, intake
-from agent.incidents.analysis import files
-from agent.incidents.analysis.diffs import CONTEXT, file_diff
 from catalog.errors import Invalid, StewardError
 from governance.pii.detector import PersonalKind
+
+# What of a repository may be shown to a model or a reviewer, and what a fix may change.
+
+BOM = "\ufeff"
+# Each pattern is tried, in lower case, on every folder of a path and on the file's name.
+SECRET = """
+    .env .env.* .env-* .env_* *.env .envrc .netrc _netrc .npmrc .pypirc .pgpass .my.cnf .htpasswd .dockercfg .s3cfg
+    .git-credentials .vault-token .ssh .aws .gnupg .kube .docker kubeconfig id_rsa* id_dsa* id_ecdsa* id_ed25519*
+    *.pem *.key *.p8 *.p12 *.pfx *.ppk *.jks *.keystore *.keytab *.kdbx *.gpg *.asc *.tfstate *.tfstate.* *.tfvars
+    *.tfvars.json *.secret *.secrets
+"""
+NAMED_SECRET = re.compile(r"secrets?\b|secrets?_|credentials?|service[-_]?account")
+SOURCE = re.compile(r"\.(?:py|java|kt|scala|[cm]?[jt]sx?|go|rb|rs|cs|php)\Z")
+AUTOMATION = """
+    .git* .circleci .buildkite .teamcity .tekton .semaphore .woodpecker* .forgejo .ci .husky .harness .azuredevops
+    .azure-pipelines .pipelines .jenkins .travis.y*ml .drone.* .cirrus.* .pre-commit-config.y*ml *jenkinsfile*
+    *.gitlab-ci.y*ml *azure-pipeline* bitbucket-pipelines.y*ml *appveyor.y*ml buildspec*.y*ml cloudbuild*.y*ml
+    cloudbuild*.json codemagic.y*ml bitrise.y*ml bamboo-specs action.y*ml
+"""
+
+
+def _matches(path: str, patterns: str) -> bool:
+    return any(fnmatchcase(part, pattern) for part in path.casefold().split("/") for pattern in patterns.split())
+
+
+def holds_secrets(path: str) -> bool:
+    """`secrets.yaml` holds them; `secrets.py` is code about them, and is filtered like any other."""
+    return _matches(path, SECRET) or bool(NAMED_SECRET.search(path.casefold()) and not SOURCE.search(path))
+
+
+def require_readable(tree: code.Tree, path: str) -> None:
+    if path not in tree.entries:
+        message = _("%(path)s is not a tracked file of the repository. Give a path from the repository's root.")
+        raise Invalid(message % {"path": path}, code="unknown_file")
+    if holds_secrets(path):
+        message = _("%(path)s may hold secrets, so it is neither read nor changed.")
+        raise Invalid(message % {"path": path}, code="secret_file")
+
+
+def require_editable(tree: code.Tree, path: str) -> None:
+    if _matches(path, AUTOMATION):
+        message = _("%(path)s sets up CI or git, which a fix may not change.")
+        raise Invalid(message % {"path": path}, code="protected_file")
+    require_readable(tree, path)
+
+
+def lines_of(text: str) -> list[str]:
+    """With their ends, as git sees them: `splitlines` would also break at a form feed."""
+    return re.findall(r"[^\n]*\n|[^\n]+", text)
+
+
+def filtered(path: str, text: str) -> str:
+    """Filter a whole file, since part of a secret does not look like one. Every line keeps its number."""
+    real, shown = (lines_of(each.replace("\r\n", "\n")) for each in (text, intake.scrub_source(path, text)))
+    if len(real) != len(shown):
+        blocks = SequenceMatcher(None, real, shown).get_opcodes()
+        shown = [line for _tag, a, b, c, d in blocks for line in shown[c:d] + ["\n"] * (b - a - (d - c))]
+    return "".join(shown).removeprefix(BOM)
+
+
+# Unified diffs, in git's form.
+
+CONTEXT = 3  # lines
+
+
+def file_diff(path: str, old: str, new: str, context: int = CONTEXT) -> str:
+    source, target = _quoted_path(f"a/{path}"), _quoted_path(f"b/{path}")
+    hunks = islice(unified_diff(lines_of(old), lines_of(new), n=context), 2, None)
+    body = "".join(line if line.endswith("\n") else f"{line}\n\\ No newline at end of file\n" for line in hunks)
+    return f"diff --git {source} {target}\n--- {source}\n+++ {target}\n{body}"
+
+
+def _quoted_path(name: str) -> str:
+    escaped = re.sub(r'[\x00-\x1f\x7f"\\]', lambda match: f"\\{ord(match[0]):03o}", name)
+    return f'"{escaped}"' if escaped != name or " " in name else name
+
 
 Edit = Mapping[str, str]  # path, before, after
 
@@ -69,7 +145,7 @@ def _changes(tree: code.Tree, edits: Sequence[Edit]) -> list[Change]:
 
 
 def _change(tree: code.Tree, path: str, edits: Sequence[Edit]) -> Change:
-    files.require_editable(tree, path)
+    require_editable(tree, path)
     try:
         old = tree.read(path)
     except StewardError as error:
@@ -78,7 +154,7 @@ def _change(tree: code.Tree, path: str, edits: Sequence[Edit]) -> Change:
     for before, after in pairs:
         _check_text(path, before, after)
     # The filtered text goes first, so that a refusal cannot confirm a guess at what was filtered.
-    old_shown = files.filtered(path, old)
+    old_shown = filtered(path, old)
     new_shown, lines_shown = _replace(path, old_shown, pairs)
     _check_placeholders(path, old, old_shown, new_shown, pairs)
     new, lines = _replace(path, old, pairs)
@@ -90,14 +166,14 @@ def _change(tree: code.Tree, path: str, edits: Sequence[Edit]) -> Change:
         message = _("%(path)s no longer parses after the edits. The fault is at line %(line)d of the edited file.")
         raise Invalid(message % {"path": path, "line": line}, code="syntax_error")
     # By itself, the code after `password =` looks like a secret. In its file, a parser can tell.
-    if any(intake.scrub(after) != after and after not in files.filtered(path, new) for _before, after in pairs):
+    if any(intake.scrub(after) != after and after not in filtered(path, new) for _before, after in pairs):
         message = _("An edit to %(path)s holds what looks like a secret or personal data.")
         raise _refusal(message, path, "secret_in_fix")
     return Change(path, old, new, old_shown, new_shown)
 
 
 def _plain(text: str) -> str:
-    return text.replace("\r\n", "\n").removeprefix(files.BOM)
+    return text.replace("\r\n", "\n").removeprefix(BOM)
 
 
 def _invisible(character: str) -> bool:

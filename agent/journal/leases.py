@@ -8,13 +8,13 @@ from django.conf import settings
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from agent.journal import Journal, Superseded
+from agent.journal.writer import Journal, Superseded
 from agent.models import Thread, Turn
 from catalog.errors import Unavailable
-from governance.actors import Door
-from governance.leases import Leases, lease_end
+from governance.actors import EntryPoint
 from governance.models import User
-from governance.selecting import instances, select
+from governance.runtime.db import instances, select
+from governance.runtime.leases import Leases, lease_end
 
 _CLAIM = """
     UPDATE agent_turn SET attempt = attempt + 1, starts = starts + 1, sweeps = 0, lease_until = %s
@@ -39,7 +39,7 @@ def sweep(enqueue: Callable[[UUID, int], None]) -> None:
     for turn in list(expired):
         if not expired.filter(pk=turn.pk, attempt=turn.attempt).update(lease_until=lease_end(), sweeps=turn.sweeps + 1):
             continue  # another sweeper, or a worker, was first
-        if turn.door == Door.EVALUATION:  # its run asks the question afresh
+        if turn.door == EntryPoint.EVALUATION:  # its run asks the question afresh
             Thread.objects.filter(pk=turn.thread_id).delete()
             continue
         if turn.sweeps * settings.STEWARD_LEASE_SECONDS < settings.STEWARD_TURN_TIMEOUT:

@@ -9,7 +9,7 @@ from uuid import UUID
 from channels.layers import get_channel_layer
 from django.db import transaction
 
-from agent import background
+from agent import event_loop
 
 logger = logging.getLogger(__name__)
 LOOK_AGAIN = 1.0  # seconds after which a follower looks without a nudge
@@ -20,10 +20,10 @@ def _group(user_id: int) -> str:
     return f"user.{user_id}"
 
 
-def nudge(user_id: int, turn_id: UUID, *, ended: bool) -> None:
+def notify(user_id: int, turn_id: UUID, *, ended: bool) -> None:
     """Send it once the current transaction has committed."""
     message = {"type": "nudge", "turn_id": str(turn_id), "ended": ended}
-    transaction.on_commit(lambda: background.submit(get_channel_layer().group_send(_group(user_id), message)))
+    transaction.on_commit(lambda: event_loop.submit(get_channel_layer().group_send(_group(user_id), message)))
 
 
 class Nudges:

@@ -7,22 +7,23 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.dispatch import Signal
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agent.checks import repeated_rows_caveat
-from agent.inbox.filing import concern_about, is_question, outcome_of
+from agent.journal.notify import notify
+from agent.journal.results import fit
 from agent.markdown import as_text
 from agent.memory import Failure
 from agent.models import Event, Result, Turn
-from agent.models.traces import Concern
-from agent.nudges import nudge
-from agent.prompts.evidence import Citation
-from agent.results import fit
+from agent.models.chat import Citation
+from agent.verification import repeated_rows_caveat
 from catalog.errors import StewardError
 from governance.access import Access, Fingerprint
 from governance.gateway import QueryResult, RevealingError
-from governance.workbench import quality
+
+# Sent with `journal` just before a turn's end is stored. A receiver's `defer_write` commits with that end.
+turn_finishing = Signal()
 
 
 class Superseded(Exception):
@@ -32,8 +33,10 @@ class Superseded(Exception):
 class Journal:
     """Collects events and changes, and stores them together."""
 
-    def __init__(self, turn: Turn) -> None:
+    def __init__(self, turn: Turn, table_caveats: Callable[[Access], dict[int, str]] = lambda access: {}) -> None:
+        """`table_caveats` gives what an answer must say of a table that it reads, by the table's id."""
         self.turn = turn
+        self._table_caveats = table_caveats
         self.results: list[Result] = []  # those added here; a resumed attempt adds the earlier ones
         self.access: Access | None = None  # the asker's, once the turn is being answered
         self.failed_query: Failure | None = None  # the model's last, until it has repaired it
@@ -48,7 +51,7 @@ class Journal:
         for name, value in fields.items():
             setattr(self.turn, name, value)
 
-    def write_along(self, write: Callable[[], object]) -> None:
+    def defer_write(self, write: Callable[[], object]) -> None:
         """Have it run once, in the transaction that next stores something."""
         if write not in self._writes:
             self._writes.append(write)
@@ -119,7 +122,7 @@ class Journal:
 
     @cached_property
     def _failing_tables(self) -> dict[int, str]:
-        return quality.caveats_for(self.access) if self.access else {}
+        return self._table_caveats(self.access) if self.access else {}
 
     def end(self, status: Turn.Status, **fields: Any) -> None:
         self.set(status=status, finished_at=timezone.now(), lease_until=None, **fields)
@@ -127,9 +130,7 @@ class Journal:
 
     def finish(self, status: Turn.Status, **fields: Any) -> None:
         self.end(status, **fields)
-        if is_question(self.turn) and (kind := outcome_of(self.turn, self.results)):
-            concern = concern_about(self.turn, kind, self.results, self.access)
-            self.write_along(lambda: Concern.objects.bulk_create([concern], ignore_conflicts=True))
+        turn_finishing.send(Journal, journal=self)
         self.save()
 
     def conclude(self, confidence: Turn.Confidence, **fields: Any) -> None:
@@ -172,6 +173,6 @@ class Journal:
                 along()
             write()
             if self._events:
-                nudge(self.turn.user_id, self.turn.pk, ended=self.turn.status != Turn.Status.RUNNING)
+                notify(self.turn.user_id, self.turn.pk, ended=self.turn.status != Turn.Status.RUNNING)
         self._events, self._results, self._changes, self._status = [], [], {}, self.turn.status
         self._writes = []

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from agent.models import ChatModel, ModelUse
 from catalog.errors import StewardError, TooMany
 from governance.actors import Actor
-from governance.periods import midnight
+from governance.compliance.periods import midnight
 
 
 class TurnTokens:

@@ -1,23 +1,67 @@
 """Which model answers, and whether it works."""
 
+import re
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
 from django.conf import settings
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from agent import trial
-from agent.llm import outages
+from agent.llm import evaluation_context
 from agent.models import ChatModel
 from catalog.cancellation import Cancellation
 from catalog.errors import Invalid, StewardError, Unavailable
 from catalog.fields import Level
-from governance import audit
+from governance import audit, curation
 from governance.actors import Actor, require_role
 from governance.models import Role
-from governance.selecting import select
+from governance.runtime.db import select
+
+# Which models this process has lately found down, so that not every call waits to find it out again.
+
+REST_SECONDS = 60
+
+_down: dict[str, tuple[str, float]] = {}  # the error's code, and when the model may be tried again
+_lock = threading.Lock()
+
+
+def address(model: ChatModel) -> str:
+    """Two hosts may serve a model of one name, and two keys have a limit each."""
+    return f"{model.pk} {model} {model.base_url}"
+
+
+def note_failure(model: ChatModel, code: str) -> None:
+    with _lock:
+        _down[address(model)] = code, time.monotonic() + REST_SECONDS
+
+
+def note_answer(model: ChatModel) -> None:
+    with _lock:
+        _down.pop(address(model), None)
+
+
+def fault_of(model: ChatModel) -> str:
+    """The code of its last failure, if it has not answered since."""
+    return _down.get(address(model), ("", 0))[0]
+
+
+def take_try(model: ChatModel) -> bool:
+    """Whether to ask it. Once a model has rested, one caller is told yes, and the others wait for that outcome."""
+    with _lock:
+        code, until = _down.get(address(model), ("", 0))
+        if time.monotonic() < until:
+            return False
+        if code:
+            _down[address(model)] = code, time.monotonic() + settings.STEWARD_MODEL_TIMEOUT
+        return True
 
 
 def active_model() -> ChatModel | None:
     """Return the first enabled model from admin, or else an unsaved one made from the environment."""
-    if evaluated := trial.current.get():
+    if evaluated := evaluation_context.current.get():
         return evaluated.model
     return next(iter(answering_models()), None)
 
@@ -29,13 +73,11 @@ def answering_models() -> list[ChatModel]:
 
 def standbys(model: ChatModel) -> list[ChatModel]:
     """The models that may be sent a prompt that was built for this one, in order. A judge or a trial has none."""
-    if model.judges or trial.current.get():
+    if model.judges or evaluation_context.current.get():
         return []
     # Not STEWARD_MODEL: whoever enabled a model in admin has replaced that one.
     others = [*_enabled(), *filter(None, [_fallback()])]
-    return [
-        each for each in others if each.ceiling >= model.ceiling and outages.address(each) != outages.address(model)
-    ]
+    return [each for each in others if each.ceiling >= model.ceiling and address(each) != address(model)]
 
 
 def _enabled() -> list[ChatModel]:
@@ -111,3 +153,25 @@ def check_model(actor: Actor, model: ChatModel) -> str:
         raise
     audit.record(actor, audit.Event.MODEL_TESTED, model, ok=True)
     return _("%(model)s answered, and can use tools.") % {"model": model}
+
+
+# The rules for the models that admins set up.
+
+# The base URL is shown and audited, so it has no room for a password or a key.
+_PLAIN_URL = re.compile(r"https?://[^\s/@?#]+(/[^\s?#]*)?")
+
+
+def key_to_keep(stored: ChatModel, changes: Mapping[str, Any]) -> str:
+    """Return the key for a change that brings none. A stored key never follows its model to another address."""
+    moved = any(changes.get(name, getattr(stored, name)) != getattr(stored, name) for name in ("provider", "base_url"))
+    return "" if moved else stored.api_key
+
+
+def _validate(model: ChatModel, stored: ChatModel | None) -> None:
+    if model.base_url and not _PLAIN_URL.fullmatch(model.base_url):
+        message = _("Give an address such as http://localhost:11434/v1, with no password or key in it.")
+        raise ValidationError({"base_url": message})
+
+
+def register_rules() -> None:
+    curation.register(ChatModel, curation.Rule(validate=_validate))

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic_ai import exceptions
 
-from agent.llm import outages
+from agent.llm import endpoints
 from agent.llm.endpoints import standbys
 from agent.models import ChatModel
 from catalog.errors import StewardError
@@ -32,12 +32,12 @@ class Failover:
                 answer = attempt(model)
             except StewardError as error:
                 if _is_outage(error):
-                    outages.note_failure(model, error.code)
+                    endpoints.note_failure(model, error.code)
                 elif model is self._first or error.code not in UNFIT:
                     raise
                 failures.append(error)
             else:
-                outages.note_answer(model)
+                endpoints.note_answer(model)
                 return answer
         raise next(filter(_is_outage, failures), failures[0])
 
@@ -48,10 +48,10 @@ class Failover:
         def in_order() -> Iterator[ChatModel]:
             yield current
             others = [self._first, *standbys(self._first)]
-            yield from (model for model in others if outages.address(model) != outages.address(current))
+            yield from (model for model in others if endpoints.address(model) != endpoints.address(current))
 
         for model in in_order():
-            if outages.take_try(model):
+            if endpoints.take_try(model):
                 yield model
             else:
                 resting.append(model)
@@ -60,7 +60,7 @@ class Failover:
     def _switch_to(self, model: ChatModel) -> None:
         left, self._current = self._current, model
         if model is not left:
-            code = outages.fault_of(left)
+            code = endpoints.fault_of(left)
             audit.record(self._actor, audit.Event.MODEL_SWITCHED, before=str(left), after=str(model), code=code)
 
 

@@ -9,7 +9,7 @@ from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
 from agent import llm
-from agent.prompts import tokens
+from agent.llm import tokens
 from catalog.cancellation import Cancellation
 from catalog.errors import TimedOut, TooMany, Unavailable
 from governance.actors import Actor
@@ -62,8 +62,8 @@ def judge(actor: Actor, task: str, material: Mapping[str, str], *, level: int, c
 
     from pydantic_ai import ModelRequest, SystemPromptPart, UserPromptPart  # takes a second to load
 
+    from agent.llm.metering import ask_for
     from agent.llm.providers import context_size
-    from agent.llm.structured import ask_for
 
     language = translation.get_language_info(translation.get_language())["name"]
     filtered: dict[str, Any] = {name: redact(text) for name, text in material.items()}

@@ -1,20 +1,86 @@
 """A model call on a user's behalf: within their budgets, and on their account."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from typing import TypeVar
 
-from pydantic_ai import ModelMessage, ModelResponse, ToolDefinition
+import pydantic
+from pydantic_ai import (
+    ModelMessage,
+    ModelRequest,
+    ModelResponse,
+    TextPart,
+    ToolCallPart,
+    ToolDefinition,
+    ToolReturnPart,
+)
 
-from agent import budgets
-from agent.llm import handover
+from agent.llm import budgets, tokens
 from agent.llm.failover import Failover
 from agent.llm.providers import context_size
 from agent.llm.streaming import ask
+from agent.llm.tokens import context_too_small, room_in
 from agent.models import ChatModel
-from agent.prompts import tokens
-from agent.prompts.builder import context_too_small, room_in
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError
 from governance.actors import Actor
+
+# Makes a conversation that one model began fit to be sent to another.
+
+CUT = "The rest of this output was cut to make room. The user sees all of it."
+
+
+def signed(response: ModelResponse, model: ChatModel) -> ModelResponse:
+    return replace(response, metadata=(response.metadata or {}) | {"author": _author(model)})
+
+
+def readable_by(model: ChatModel, messages: Sequence[ModelMessage]) -> list[ModelMessage]:
+    """Another model's replies keep only their text and calls: a provider rejects another's signatures and ids."""
+    author, ids = _author(model), dict[str, str]()
+    readable: list[ModelMessage] = []
+    for position, message in enumerate(messages):
+        if isinstance(message, ModelRequest):
+            readable.append(_answering(message, ids) if ids else message)
+        elif (message.metadata or {}).get("author", author) == author:
+            readable.append(message)
+            ids = {}
+        else:
+            # Nine letters and digits is the one form that every provider takes.
+            ids = {call.tool_call_id: f"c{position:04}{n:04}" for n, call in enumerate(message.tool_calls)}
+            calls = [ToolCallPart(call.tool_name, call.args, ids[call.tool_call_id]) for call in message.tool_calls]
+            readable.append(ModelResponse([TextPart(message.text), *calls] if message.text else calls))
+    return readable
+
+
+def shortened(steps: Sequence[ModelMessage], budget: int) -> list[ModelMessage]:
+    """Cut the tool outputs that were written for a larger context."""
+
+    def cut(part: ToolReturnPart) -> ToolReturnPart:
+        lines = str(part.content).split("\n")
+        kept = tokens.leading(lines, budget)
+        return part if kept == lines else replace(part, content="\n".join([*kept, CUT]))
+
+    return [
+        ModelRequest([cut(part) for part in step.parts if isinstance(part, ToolReturnPart)])
+        if isinstance(step, ModelRequest)
+        else step
+        for step in steps
+    ]
+
+
+def _author(model: ChatModel) -> str:
+    return f"{model.pk} {model}"
+
+
+def _answering(request: ModelRequest, ids: dict[str, str]) -> ModelRequest:
+    return ModelRequest(
+        [
+            replace(part, tool_call_id=ids[part.tool_call_id]) if isinstance(part, ToolReturnPart) else part
+            for part in request.parts
+        ]
+    )
+
 
 ANSWERED = {"model_empty", "model_refused", "model_cut_off"}  # failures that a provider charges for
 
@@ -62,7 +128,7 @@ def ask_one(
             spent.require(sent + written)
 
     try:
-        response = ask(model, handover.readable_by(model, messages), tools, cancellation=cancellation, on_text=counting)
+        response = ask(model, readable_by(model, messages), tools, cancellation=cancellation, on_text=counting)
         sent = response.usage.input_tokens or sent
         written = response.usage.output_tokens or tokens.of_messages([response])
     except StewardError as error:
@@ -72,4 +138,27 @@ def ask_one(
         if written or charged:
             budgets.record_use(actor, model, sent, written)
             spent.spend(sent + written)
-    return handover.signed(response, model)
+    return signed(response, model)
+
+
+# One model call whose answer is data.
+
+Shape = TypeVar("Shape", bound=pydantic.BaseModel)
+
+
+def ask_for(
+    actor: Actor,
+    model: ChatModel,
+    messages: Sequence[ModelMessage],
+    shape: type[Shape],
+    *,
+    tool: str,
+    cancellation: Cancellation,
+) -> Shape | None:
+    """Offer one tool that takes `shape`, which every provider supports. Return None if the answer does not fit it."""
+    offered = ToolDefinition(name=tool, parameters_json_schema=shape.model_json_schema(), strict=False)
+    response = ask_as(actor, model, messages, [offered], spent=budgets.TurnTokens(), cancellation=cancellation)
+    for given in [*(call.args_as_json_str() for call in response.tool_calls), response.text or ""]:
+        with suppress(pydantic.ValidationError):
+            return shape.model_validate_json(given)
+    return None

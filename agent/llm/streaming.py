@@ -22,12 +22,12 @@ from pydantic_ai import (
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.models import ModelRequestParameters
 
-from agent import background
+from agent import event_loop
 from agent.llm.providers import client_for
 from agent.models import ChatModel
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError, TimedOut, Unavailable
-from governance.connections import release_connection
+from governance.runtime.db import release_connection
 
 logger = logging.getLogger(__name__)
 BATCH_SECONDS = 0.05
@@ -67,7 +67,7 @@ def ask(
     def arrived() -> str:
         return "".join(pieces.popleft() for _piece in range(len(pieces)))
 
-    pending = background.submit(request())
+    pending = event_loop.submit(request())
     pending.add_done_callback(lambda _done: stirred.set())
     try:
         release_connection()

@@ -4,6 +4,10 @@ import json
 from collections.abc import Iterable
 from typing import TYPE_CHECKING
 
+from django.utils.translation import gettext as _
+
+from catalog.errors import Invalid
+
 if TYPE_CHECKING:
     from pydantic_ai import ModelMessage, ToolDefinition
 
@@ -44,3 +48,17 @@ def leading(texts: Iterable[str], budget: int) -> list[str]:
 
 def compact(value: object) -> str:
     return json.dumps(value, ensure_ascii=False, separators=(",", ":"), default=str)
+
+
+# Each part of a prompt gets a share of the room, up to a limit past which more only costs time and money.
+ANSWER_SHARE, ANSWER_MOST = 0.2, 8000
+
+
+def context_too_small(size: int) -> Invalid:
+    message = _("This does not fit the model's context of %(size)d tokens. Ask for less, or use a larger model.")
+    return Invalid(message % {"size": size}, code="context_too_small")
+
+
+def room_in(context_size: int) -> int:
+    """The tokens that a request may take, leaving the rest for the answer."""
+    return context_size - min(int(context_size * ANSWER_SHARE), ANSWER_MOST)

@@ -9,19 +9,60 @@ from django.db.models import F
 from django.utils import timezone
 
 from agent.memory import words
-from agent.memory.failures import Failure
 from agent.memory.words import Edit, Wording
 from agent.models.repairs import Repair
-from agent.tools.registry import ToolContext
-from agent.tools.sql import source_of
+from agent.tool_registry import ToolContext, source_of
 from catalog import snapshot
-from catalog.errors import StewardError
+from catalog.engines.dialects import dialect_of
+from catalog.errors import QueryFailed, StewardError
 from catalog.fields import Level
 from catalog.info import SourceInfo, TableInfo
-from governance.actors import Actor, Door
-from governance.gateway import QueryResult
+from governance.access.policies import digest
+from governance.actors import Actor, EntryPoint
+from governance.gateway import QueryResult, RevealingError
+from governance.guard.statement import parse
 from governance.models import Role
-from governance.policies import digest
+
+# Sorts the errors that other SQL could avoid into kinds. Their text is read here, and kept nowhere.
+
+Kind = Repair.Kind
+_BY_CODE = {"unknown_table": Kind.TABLE, "function_not_allowed": Kind.FUNCTION, "type_not_allowed": Kind.TYPE}
+_BY_TEXT = {
+    Kind.AMBIGUOUS: r"ambiguous",
+    Kind.GROUPING: r"group by|aggregate",
+    Kind.COLUMN: r"no such column|column .* (?:does not exist|not found)|not have a column|from.clause",
+    Kind.FUNCTION: r"function",
+    Kind.TYPE: r"operator does not|cannot (?:compare|mix|cast)|\btypes?\b",
+    Kind.SYNTAX: r"syntax error|parser error",
+}
+
+
+@dataclass(frozen=True)
+class Failure:
+    sql: str
+    source: str  # as the model named it, if it did
+    error: StewardError
+
+    @property
+    def mendable(self) -> bool:
+        return isinstance(self.error, QueryFailed) or self.error.code in _BY_CODE
+
+    @property
+    def headline(self) -> str:
+        """Later lines quote the whole query, or offer other names."""
+        return "" if isinstance(self.error, RevealingError) else self.error.message.partition("\n")[0].casefold()
+
+    def kind(self, source: SourceInfo) -> Kind:
+        if self.error.code in _BY_CODE:
+            return _BY_CODE[self.error.code]
+        if isinstance(self.error, RevealingError):
+            return Kind.VALUE
+        try:
+            parse(self.sql, dialect_of(source))
+        except StewardError:
+            return Kind.SYNTAX
+        return next((kind for kind, text in _BY_TEXT.items() if re.search(text, self.headline)), Kind.OTHER)
+
 
 KEPT = 200  # for each source
 RECALLED = 3
@@ -41,7 +82,7 @@ class Repeated:
 
 def remember(context: ToolContext, failure: Failure, result: QueryResult) -> bool:
     """Say whether the query that gave `result` is a repair of the failed one, and if so keep the difference."""
-    if context.actor.door == Door.EVALUATION or not failure.mendable:
+    if context.actor.door == EntryPoint.EVALUATION or not failure.mendable:
         return False
     first, second = _read(context, failure.sql, failure.source), _read(context, result.template, result.source)
     if not (first and second) or first[0] is not second[0]:

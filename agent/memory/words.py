@@ -15,12 +15,12 @@ import sqlglot
 from django.utils.crypto import salted_hmac
 from sqlglot import exp
 
+from catalog.engines.dialects import dialect_of
 from catalog.errors import StewardError
 from catalog.info import SourceInfo, TableInfo
-from governance.guard.dialects import dialect_of
-from governance.guard.dialects.base import Dialect
+from catalog.sql.dialect import Dialect
+from catalog.sql.tokens import END, Token, tokenize
 from governance.guard.statement import parse
-from governance.guard.tokens import END, Token, tokenize
 
 NAME, UNKNOWN, CONSTANT = "@", "#", "?"
 ALIKE = 0.5  # the share of words that a statement has in common with its repair, at least

@@ -1,12 +1,14 @@
+from typing import Any
+
 from django.db import migrations, models
 
 
-def count_order_apart(apps, schema_editor):
+def count_order_apart(apps: Any, schema_editor: Any) -> None:
     results = apps.get_model("agent", "EvaluationResult").objects.using(schema_editor.connection.alias)
     results.filter(verdict="wrong", reason="order").update(verdict="reordered")
 
 
-def count_order_as_wrong(apps, schema_editor):
+def count_order_as_wrong(apps: Any, schema_editor: Any) -> None:
     results = apps.get_model("agent", "EvaluationResult").objects.using(schema_editor.connection.alias)
     results.filter(verdict="reordered").update(verdict="wrong")
 

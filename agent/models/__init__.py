@@ -1,4 +1,4 @@
-from agent.models import evaluation, evidence, repairs, traces  # noqa: F401
+from agent.models import evaluation, repairs, traces  # noqa: F401
 from agent.models.chat import Action, Event, Reply, Result, Thread, ToolCall, Turn
 from agent.models.drafting import DraftRun
 from agent.models.endpoints import ChatModel, ModelPrice, ModelUse

@@ -2,7 +2,7 @@
 
 import json
 import uuid
-from typing import Any
+from typing import Any, TypedDict
 
 from django.db import models
 from django.db.models import Q
@@ -228,3 +228,9 @@ class Event(models.Model):
 
     def __str__(self) -> str:
         return f"{self.turn_id}/{self.seq}"
+
+
+class Citation(TypedDict):
+    kind: str  # term, example or document
+    title: str
+    link: str  # a path, or empty

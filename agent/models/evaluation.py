@@ -5,8 +5,8 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
 from catalog.models import Source
-from fewshot.models.evaluation import EvaluationCase, EvaluationSet
-from governance.models import User
+from fewshot.models import EvaluationCase, EvaluationSet, Example
+from governance.models import ApprovalRequest, User
 from governance.workbench.models.jobs import Job
 
 CASE_FIELDS = ("source", "label", "question", "instructions", "gold_sql", "category", "level")
@@ -85,3 +85,26 @@ class EvaluationResult(models.Model):
     @property
     def case(self) -> EvaluationCase:
         return EvaluationCase(**{name: getattr(self, name) for name in CASE_FIELDS})
+
+
+# What a reviewer is shown beside a proposal.
+
+
+class ExampleScore(models.Model):
+    example = models.OneToOneField(Example, models.CASCADE, related_name="+")
+    version = models.CharField(max_length=32)  # a digest of the contents that were judged
+    judgement = models.JSONField()
+
+    def __str__(self) -> str:
+        return self.version
+
+
+class Comparison(models.Model):
+    """Evaluation cases without and with a proposal. Only the job's user reads it: it ran under their grants."""
+
+    request = models.ForeignKey(ApprovalRequest, models.CASCADE, related_name="+")
+    job = models.OneToOneField(Job, models.CASCADE, related_name="+")
+    verdicts = models.JSONField(default=dict)  # a digest of the case -> [before, after]
+
+    def __str__(self) -> str:
+        return str(self.job)

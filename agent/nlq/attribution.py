@@ -1,29 +1,130 @@
 """Why did it change? Splits a metric's change between two periods by a dimension, in one query through the gateway."""
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
-from decimal import localcontext
+from decimal import Decimal, InvalidOperation, localcontext
+from typing import Any, NamedTuple
 
 from django.conf import settings
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
+from django.utils.translation import pgettext
 
-from agent.certified import change_tables
-from agent.certified.additivity import why_not_additive
-from agent.certified.compiler import compile_parts
-from agent.certified.language import language_named
-from agent.certified.naming import find_dimension, find_metric, read_filters
-from agent.certified.query import DAY, MetricQuery, Period
-from agent.certified.wording import how_read
+from agent.nlq.answers import how_read
+from agent.nlq.compiler import compile_parts
+from agent.nlq.language import language_named
+from agent.nlq.lookup import find_dimension, find_metric, read_filters
 from catalog.cancellation import Cancellation
-from catalog.engines import spelling_of
+from catalog.engines import ResultColumn, spelling_of
 from catalog.errors import Invalid
+from catalog.fields import Kind
+from catalog.semantic.additivity import why_not_additive
+from catalog.semantic.query import DAY, MetricQuery, Period
 from governance.access import access_of
 from governance.actors import Actor
 from governance.gateway import QueryResult, run_query
+from governance.gateway.placeholders import Placeholders
 from governance.guard.policy import Policy
-from governance.placeholders import Placeholders
+
+# Turns the rows of a change's query into its two tables, in which the parts add up to the totals exactly.
+
+FLOAT_DIGITS = 13  # a sum of many floats is noise beyond these
+
+
+@dataclass(frozen=True)
+class ChangeColumn(ResultColumn):
+    """It is stored with the result, and tells the chat to draw a waterfall."""
+
+    role: str  # before, after or change
+    total: str
+
+
+class Part(NamedTuple):
+    label: str | None
+    before: Decimal
+    after: Decimal
+
+    @property
+    def change(self) -> Decimal:
+        return self.after - self.before
+
+    @property
+    def figures(self) -> list[str]:
+        return [_text(self.before), _text(self.after), _text(self.change)]
+
+
+def tables(found: QueryResult, dimension: str, before: str, after: str) -> tuple[QueryResult, QueryResult]:
+    """Return the totals and the parts. The other arguments name columns."""
+    whole, parts = _split(found.rows)
+    names = {"before": before, "after": after, "change": pgettext("in a figure", "Change")}
+    marked = zip(names.items(), whole.figures, strict=True)
+    figures = [ChangeColumn(name, Kind.DECIMAL, role, total) for (role, name), total in marked]
+    personal_figures = any(0 < place < 5 for place in found.personal)
+    totals = replace(
+        found,
+        columns=[ResultColumn(name, Kind.DECIMAL) for name in (*names.values(), _("Change (%)"))],
+        rows=[[*whole.figures, _percent(whole.change, abs(whole.before))]],
+        personal=[0, 1, 2, 3] * personal_figures,
+        truncated=False,
+    )
+    return totals, replace(
+        totals,
+        columns=[ResultColumn(dimension, Kind.TEXT), *figures, ResultColumn(_("Share of change (%)"), Kind.DECIMAL)],
+        rows=[[part.label, *part.figures, _percent(part.change, whole.change)] for part in parts],
+        personal=[0] * (0 in found.personal) + [1, 2, 3, 4] * personal_figures,
+    )
+
+
+def _split(rows: Sequence[Sequence[Any]]) -> tuple[Part, list[Part]]:
+    if not rows:
+        return Part(None, Decimal(0), Decimal(0)), []
+    cells = [cell for row in rows for cell in row[1:5]]
+    largest = max(abs(_number(cell)) for cell in cells)
+    floats = any(isinstance(cell, float) for cell in cells)
+    step = Decimal(1).scaleb(min(0, largest.adjusted() + 1 - FLOAT_DIGITS)) if floats else Decimal(0)
+    parts = [Part(_label(row[0]), _number(row[1], step), _number(row[2], step)) for row in rows]
+    whole = Part(None, _number(rows[0][3], step), _number(rows[0][4], step))
+    before, after = sum((p.before for p in parts), Decimal(0)), sum((p.after for p in parts), Decimal(0))
+    rest = Part(None, whole.before - before, whole.after - after)
+    if rows[0][5] > len(rows):
+        parts.append(rest._replace(label=_("(all others)")))
+    elif max(abs(rest.before), abs(rest.after)) > step * len(rows):  # a metric such as ROUND(SUM(x)) rounds each part
+        parts.append(rest._replace(label=_("(rounding)")))
+    else:
+        whole = Part(None, before, after)
+    return _tidy([whole, *parts]) if floats else (whole, parts)
+
+
+def _tidy(parts: list[Part]) -> tuple[Part, list[Part]]:
+    """Give all as many decimals as the longest needs. The first is the whole."""
+    exponents = [int(figure.normalize().as_tuple().exponent) for part in parts for figure in (part.before, part.after)]
+    step = Decimal(1).scaleb(min(0, *exponents))
+    whole, *others = (Part(part.label, part.before.quantize(step), part.after.quantize(step)) for part in parts)
+    return whole, others
+
+
+def _number(cell: object, step: Decimal = Decimal(0)) -> Decimal:
+    try:
+        if (number := Decimal(str(cell))).is_finite():
+            return number.quantize(step) if step else number
+    except InvalidOperation:
+        pass
+    raise Invalid(_("The metric is not a finite number in these periods, so it has no parts."), code="not_additive")
+
+
+def _label(cell: object) -> str | None:
+    return cell if cell is None or isinstance(cell, str) else json.dumps(cell, ensure_ascii=False)
+
+
+def _text(number: Decimal) -> str:
+    return f"{number or abs(number):f}"  # never -0
+
+
+def _percent(part: Decimal, whole: Decimal) -> str | None:
+    return _text((100 * part / whole).quantize(Decimal("0.1"))) if whole else None
+
 
 MEMBERS = 12  # those that changed most; the rest are one part
 DIGITS = 1000  # Decimal would otherwise round sums to 28 digits
@@ -112,7 +213,7 @@ def explain_change(
 
     language = language_named(translation.get_language())
     with localcontext(prec=DIGITS):
-        totals, parts = change_tables.tables(result, language.label(by, info), str(before), str(after))
+        totals, parts = tables(result, language.label(by, info), str(before), str(after))
     # Without its date column, or the reading would say "Dates: all".
     undated = replace(query, metrics=(replace(found, date_column="", synonyms=(), name=language.label(found, info)),))
     periods = _("Periods compared: %(before)s and %(after)s")

@@ -6,9 +6,9 @@ from datetime import date
 
 from dateutil.relativedelta import relativedelta
 
-from agent.certified.language import LANGUAGES, Language, expand
-from agent.certified.query import DAY, Grain, Period
-from agent.certified.spelling import spell
+from agent.nlq.language import LANGUAGES, Language, expand
+from catalog.semantic.query import DAY, Grain, Period
+from catalog.text.normalize import spell
 
 Fields = Mapping[str, str]  # what a template's placeholders matched
 

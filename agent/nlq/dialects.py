@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
-from agent.certified.query import Grain
+from catalog.semantic.query import Grain
 
 
 @dataclass(frozen=True)

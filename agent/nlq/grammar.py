@@ -5,11 +5,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
-from agent.certified.dates import consecutive
-from agent.certified.lexicon import Role, Token
-from agent.certified.query import Filter, Grain, Period, Rank
-from catalog.expressions import Aggregation
+from agent.nlq.dates import consecutive
+from agent.nlq.lexicon import Role, Token
 from catalog.info import DimensionInfo, EntityInfo, EntityKindInfo, MetricInfo, PathInfo, SourceInfo
+from catalog.semantic.expressions import Aggregation
+from catalog.semantic.query import Filter, Grain, Period, Rank
 
 _ANY = frozenset(Aggregation)
 _UNCOUNTED = _ANY - {Aggregation.COUNT}

@@ -6,11 +6,10 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import Any, NamedTuple
 
-from agent.certified.language import LANGUAGES, Language, expand, variants
-from agent.certified.query import Filter, Grain, Rank
-from agent.certified.spelling import FULL_STOPS, is_plural, plural, spell
-from catalog.derived import derived
-from catalog.info import DimensionInfo, SourceInfo
+from agent.nlq.language import LANGUAGES, Language, expand, variants
+from catalog.info import DimensionInfo, SourceInfo, derived
+from catalog.semantic.query import Filter, Grain, Rank
+from catalog.text.normalize import FULL_STOPS, is_plural, plural, spell
 from governance.access import Access
 
 

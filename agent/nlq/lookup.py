@@ -6,12 +6,12 @@ from typing import TypeVar
 
 from django.utils.translation import gettext as _
 
-from agent.certified.offers import may_see_values
-from agent.certified.query import Filter
-from agent.certified.spelling import spell
+from agent.nlq.suggestions import may_see_values
 from catalog.errors import Invalid
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
-from catalog.routes import dimensions_of, routes_from
+from catalog.semantic.joins import dimensions_of, routes_from
+from catalog.semantic.query import Filter
+from catalog.text.normalize import spell
 from governance.access import Access
 
 Named = TypeVar("Named", bound=MetricInfo | DimensionInfo)

@@ -7,11 +7,11 @@ from collections.abc import Iterator
 from datetime import date
 from typing import NamedTuple
 
-from agent.certified.dates import DateReader
-from agent.certified.lexicon import COUNTERS, PARTICLES, WORDS, Lexicon, Role, Token
-from agent.certified.query import MAX_RANK
-from agent.certified.slots import FITS
-from agent.certified.spelling import FULL_STOPS, spell
+from agent.nlq.dates import DateReader
+from agent.nlq.grammar import FITS
+from agent.nlq.lexicon import COUNTERS, PARTICLES, WORDS, Lexicon, Role, Token
+from catalog.semantic.query import MAX_RANK
+from catalog.text.normalize import FULL_STOPS, spell
 
 MAX_LENGTH = 300  # characters; nothing made only of vocabulary is longer
 MAX_SEGMENTATIONS = 200

@@ -9,16 +9,27 @@ from django.utils.text import capfirst
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 
-from agent.certified.lexicon import WORDS
-from agent.certified.spelling import plural, spell
-from agent.quickstart import columns
-from agent.quickstart.names import Words, is_korean, meanings, qualified, senses, translated, words_of, written
-from agent.quickstart.shapes import Shape, Shapes, shapes_of
+from agent.nlq.lexicon import WORDS
+from agent.onboarding import schema_names
+from agent.onboarding.schema_names import (
+    Shape,
+    Shapes,
+    Words,
+    is_korean,
+    meanings,
+    qualified,
+    senses,
+    shapes_of,
+    translated,
+    words_of,
+    written,
+)
 from catalog.engines.base import quote_name
+from catalog.fields import NUMERIC
 from catalog.info import DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo
-from catalog.kinds import NUMERIC
-from catalog.routes import routes_from
-from governance.policies import digest
+from catalog.semantic.joins import routes_from
+from catalog.text.normalize import plural, spell
+from governance.access.policies import digest
 
 TABLES_AT_ONCE = 50
 JOIN, DIMENSION, METRIC = "join", "dimension", "metric"
@@ -131,13 +142,13 @@ def _of_table(source: SourceInfo, shapes: Shapes, table_id: int) -> Iterator[Pro
     def phrases(words: Words) -> list[Words]:
         return [words, *(qualified(noun, words) for noun in nouns)]
 
-    label = columns.label_of(shape)
+    label = schema_names.label_of(shape)
     for column, words in free.items():
         if column is label:
             key = shape.key[0].name if len(shape.key) == 1 and shape.key[0] is not label else ""
             wordings = [_both(nouns[0]), _both(qualified(nouns[1], words))]
             yield Proposal(DIMENSION, shape.table, column.name, key_column=key, wordings=wordings)
-        elif columns.is_category(column, words):
+        elif schema_names.is_category(column, words):
             wordings = list(map(_both, phrases(words)))
             if shapes.is_a_noun(words) or meanings(words) in _VAGUE:
                 wordings = wordings[1:]
@@ -163,12 +174,12 @@ def join_in_words(source: SourceInfo, join: JoinInfo) -> str:
 def _figures(shape: Shape, usable: set[str]) -> Iterator[tuple[str, Words, str]]:
     """Yield each aggregate, with the words for it and a caution."""
     words = {column.name: each for column, each in shape.words.items()}
-    functions = {c.name: columns.function_for(c, each) for c, each in shape.words.items() if c.name in usable}
+    functions = {c.name: schema_names.function_for(c, each) for c, each in shape.words.items() if c.name in usable}
     mixed = any("currency" in meanings(each) for each in words.values())
     currencies = _("The table has a currency column. Accept this only if its amounts are in one currency.")
     for name, function in functions.items():
         if function:
-            function = "AVG" if columns.holds_levels(shape, words[name]) else function
+            function = "AVG" if schema_names.holds_levels(shape, words[name]) else function
             money = "amount" in senses(words[name]) or {"price", "balance"} & {*meanings(words[name])}
             yield f"{function}({quote_name(name)})", words[name], currencies if mixed and money else ""
     numbers = {c.name: meanings(each) for c, each in shape.words.items() if c.kind in NUMERIC and functions.get(c.name)}
@@ -184,12 +195,12 @@ def _date(
     source: SourceInfo, shapes: Shapes, shape: Shape, joins: list[JoinInfo]
 ) -> tuple[tuple[TableInfo, str] | None, JoinInfo | None]:
     """A line takes the date of its invoice, but an order never takes that of its customer."""
-    own, sureness = columns.date_of(shape)
-    if sureness < columns.STRONG_DATE and shape.noun[-1].sense == "part":
+    own, sureness = schema_names.date_of(shape)
+    if sureness < schema_names.STRONG_DATE and shape.noun[-1].sense == "part":
         parents = [(join, shapes.of[join.target_id]) for join in joins]
         named = [pair for pair in parents if meanings(pair[1].noun) == meanings(shape.noun[:-1])]
-        dates = [(join, parent, *columns.date_of(parent)) for join, parent in named or parents]
-        sure = [each for each in dates if each[3] > (0 if named else columns.STRONG_DATE)]
+        dates = [(join, parent, *schema_names.date_of(parent)) for join, parent in named or parents]
+        sure = [each for each in dates if each[3] > (0 if named else schema_names.STRONG_DATE)]
         if len(sure) == 1:
             join, parent, column, _sureness = sure[0]
             if column and _ways(source, shapes, join, guessed=True) == 1:

@@ -6,10 +6,9 @@ from dataclasses import dataclass
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from agent.certified import suggestions
-from agent.certified.lexicon import WORDS
-from agent.certified.spelling import spell
-from agent.quickstart.proposals import (
+from agent.nlq import suggestions
+from agent.nlq.lexicon import WORDS
+from agent.onboarding.proposals import (
     DIMENSION,
     JOIN,
     TABLES_AT_ONCE,
@@ -24,6 +23,7 @@ from catalog import snapshot
 from catalog.errors import Conflict, Invalid, NotFound
 from catalog.info import SourceInfo, TableInfo
 from catalog.models import Column, Dimension, Join, Metric, Source
+from catalog.text.normalize import spell
 from governance import curation
 from governance.access import access_of
 from governance.actors import Actor, require_role, require_steward_of

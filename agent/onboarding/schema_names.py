@@ -1,14 +1,138 @@
-"""A source's tables as their names read, and the joins that those names suggest."""
+"""Reads a source's names as words, and tells from them what its tables and columns are good for."""
 
+import re
+import tomllib
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
+from itertools import takewhile
+from pathlib import Path
 
-from agent.quickstart.names import Words, meanings, noun_of, without_prefix, words_of
-from catalog.derived import derived
-from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
-from catalog.kinds import Kind
+import inflection
+
+from catalog.fields import DATED, NUMERIC, Kind
+from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo, derived
+from catalog.text.normalize import HANGUL
+from catalog.text.words import spaced
+
+# Reads the names of tables and columns as words, whether they are snake_case, CamelCase, run together or Korean.
+
+
+@dataclass(frozen=True)
+class Word:
+    text: str
+    english: str = ""  # empty, like the rest, for a word that is not in the list
+    korean: str = ""
+    sense: str = ""  # its section of words.toml
+
+
+Words = tuple[Word, ...]
+
+_SECTIONS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
+_SHORT, _PHRASES = _SECTIONS.pop("short"), _SECTIONS.pop("phrases")
+_KNOWN = {
+    text: Word(text, english, korean.partition(", ")[0], sense)
+    for sense, entries in _SECTIONS.items()
+    for english, korean in entries.items()
+    for text in filter(None, [english, *korean.split(", ")])
+}
+_KNOWN |= {short: _KNOWN[full] for short, full in _SHORT.items()}
+_LAYERS = {"t", "tb", "tbl", "dim", "fct", "fact", "stg", "ref", "v", "vw"}
+_KOREAN = re.compile(f"[{HANGUL}]")
+
+
+def is_korean(text: str) -> bool:
+    return bool(_KOREAN.search(text))
+
+
+@lru_cache(maxsize=100_000)
+def words_of(name: str) -> Words:
+    return tuple(word for token in spaced(name).split() for word in _split(token) or [Word(token)])
+
+
+def _split(token: str) -> Words:
+    """English is split only into known words, so that `grid` holds no id. Korean may start with an unknown one."""
+    if token in _KNOWN:
+        return (_KNOWN[token],)
+    if (one := _KNOWN.get(_singular(token))) and one.sense != "key":
+        return (Word(token, one.english, one.korean, one.sense),)
+    korean = is_korean(token)
+    for cut in range(1 if korean else 3, len(token)):
+        if (last := _KNOWN.get(token[cut:]) or _KNOWN.get(token[cut:].removesuffix("s"))) is None:
+            continue
+        if last.sense == "role":  # `ownership` ends in no ship
+            continue
+        if len(last.text) == 1 and cut > 1:  # a suffix, such as 명 in 고객명
+            return (*(_split(token[:cut]) or [Word(token[:cut])]), last)
+        if len(last.text) > 1 and (rest := _split(token[:cut]) or ((Word(token[:cut]),) if korean else ())):
+            return (*rest, last)
+    return ()
+
+
+@lru_cache(maxsize=100_000)
+def _singular(word: str) -> str:
+    plain = not word.endswith("s") and word not in ("people", "children")  # or `data` would become `datum`
+    return word if plain or len(word) < 4 else inflection.singularize(word)
+
+
+def noun_of(name: str) -> Words:
+    """What one row of a table of this name is: `dim_customers` holds a customer."""
+    words = words_of(name)
+    if len(words) > 1 and words[0].text in _LAYERS:
+        words = words[1:]
+    return (*words[:-1], *words_of(_singular(words[-1].text))) if words else (Word(name),)
+
+
+def without_prefix(names: Sequence[str]) -> list[str]:
+    """Drop what all of them start with, such as the `l_` of `l_quantity` or the `sbtx` of `sbtxamount`."""
+    if len(names) < 3:
+        return list(names)
+    parts = [spaced(name).split() for name in names]
+    if shared := _shared_start(parts):
+        return [" ".join(words[shared:] or words) for words in parts]
+    letters = _shared_start(names)
+    if letters > 1 and len(names) > 3 and all(name.isalnum() and len(name) > letters for name in names):
+        return [name[letters:] for name in names]
+    return list(names)
+
+
+def _shared_start(sequences: Sequence[Sequence[str]]) -> int:
+    return len(list(takewhile(lambda items: len(set(items)) == 1, zip(*sequences, strict=False))))
+
+
+def senses(words: Words) -> set[str]:
+    return {word.sense for word in words}
+
+
+def meanings(words: Words) -> list[str]:
+    return [word.english or word.text for word in words]
+
+
+def written(words: Words) -> str:
+    text = " ".join(word.text for word in words)
+    return re.sub(f"(?<=[{HANGUL}]) (?=[명일액량율률]\\b)", "", text)
+
+
+def translated(words: Words) -> str:
+    """Return them in the other language, or nothing unless the list has every one."""
+    others = [word.english if is_korean(written(words)) else word.korean for word in words]
+    if not all(others) or words[0].sense == "key":  # the `number` of `number products` is no 번호
+        return ""
+    text = written(tuple(map(Word, others)))
+    for literal, phrase in _PHRASES.items():
+        text = text.replace(literal, phrase)
+    return text
+
+
+def qualified(noun: Words, words: Words) -> Words:
+    """Put the table's noun first, and no word twice: `order item` and `item price` give `order item price`."""
+    said = set(meanings(noun))
+    rest = tuple(word for word in words if (word.english or word.text) not in said)
+    return (*noun, *rest) if rest or meanings(words[-1:]) == meanings(noun[-1:]) else (*noun, *words[-1:])
+
+
+# A source's tables as their names read, and the joins that those names suggest.
 
 _KEY_KINDS = {Kind.INTEGER: "number", Kind.DECIMAL: "number", Kind.TEXT: "text", Kind.OTHER: "other"}
 
@@ -114,3 +238,86 @@ def _alike(column: ColumnInfo, key: ColumnInfo) -> bool:
 @derived(maxsize=8)
 def shapes_of(source: SourceInfo) -> Shapes:
     return Shapes(source)
+
+
+# What a column is good for, going by its name and type: grouping, adding up, averaging or dating.
+
+STRONG_DATE = 2
+
+
+def label_of(shape: Shape) -> ColumnInfo | None:
+    """Return the column that names each row, unless the rows are people."""
+    if shape.noun[-1].sense == "person" or any(_is_of_a_person(words) for words in shape.words.values()):
+        return None
+    noun = set(meanings(shape.noun))
+    for column, words in shape.words.items():
+        rest = {*meanings(words)} - noun
+        if column.kind is Kind.TEXT and not column.personal_mask and rest <= {"name", "title", "label"}:
+            return column
+    return None
+
+
+def _is_of_a_person(words: Words) -> bool:
+    said = meanings(words)
+    return bool({"birth", "birthday", "gender", "sex", "age", "ssn"} & {*said}) or said == ["last", "name"]
+
+
+def is_category(column: ColumnInfo, words: Words) -> bool:
+    """Only a name that says so makes a category: any other text may be free text, or personal."""
+    if column.personal_mask or "private" in senses(words):
+        return False
+    if column.kind is Kind.BOOLEAN:
+        return True
+    if len(words) > 1 and words[-1].english in ("name", "code"):
+        words = words[:-1]
+    if column.kind is Kind.INTEGER:
+        return words[-1].english in ("year", "status", "type", "tier", "grade", "level", "priority")
+    return column.kind in (Kind.TEXT, Kind.OTHER) and words[-1].sense == "category" and "of" not in meanings(words)
+
+
+def function_for(column: ColumnInfo, words: Words) -> str:
+    """Return SUM, AVG or nothing."""
+    if column.kind not in NUMERIC or column.personal_mask or "private" in senses(words):
+        return ""
+    said = meanings(words)
+    if words[0].english == "number" and len(words) > 1 and words[-1].text.endswith("s"):  # number of seats
+        return "AVG" if senses(words) & {"level", "relative"} else "SUM"
+    if words[-1].sense in ("key", "category", "time") or said[0] in ("is", "has"):
+        return ""
+    if said[-1] == "price" and {"total", "extended"} & {*said}:
+        return "SUM"
+    if words[-1].sense == "level":
+        return "AVG"
+    if not senses(words) & {"amount", "quantity"} or words[-1].sense == "person":
+        return ""
+    if "relative" in senses(words) or {"rate", "ratio", "percent", "percentage", "balance", "stock", "price"} & {*said}:
+        return "AVG"
+    if said in (["tax"], ["commission"], ["cost"]):  # as often a rate, or the cost of one, as an amount
+        return "AVG"
+    counted = words[0].english in ("total", "quantity", "units", "amount", "count")
+    return "SUM" if counted or words[-1].sense in ("amount", "quantity") else ""
+
+
+def holds_levels(shape: Shape, words: Words) -> bool:
+    """A snapshot has each figure again for every day, and a product's amounts are those of one unit."""
+    priced = shape.noun[-1].english in ("product", "part", "plan", "coupon") and "amount" in senses(words)
+    return priced or "repeated" in senses(shape.noun)
+
+
+def date_of(shape: Shape) -> tuple[ColumnInfo | None, int]:
+    """Return the column that says when a row came about, unless two are equally likely, and how sure that is."""
+    ranked = [(_date_rank(shape, column, words), column) for column, words in shape.words.items()]
+    best = max((rank for rank, _ in ranked), default=0)
+    found = [column for rank, column in ranked if rank == best]
+    return (found[0], best) if best and len(found) == 1 else (None, 0)
+
+
+def _date_rank(shape: Shape, column: ColumnInfo, words: Words) -> int:
+    # Text may hold a date in any format, but one named like `created_at` is written by a program, in ISO.
+    dated = column.kind in DATED or (column.kind is Kind.TEXT and words[-1].english in ("at", "on"))
+    if not dated or column.personal_mask or senses(words) & {"aside", "private"}:
+        return 0
+    event = meanings(tuple(word for word in words if word.sense != "time"))
+    if all(any(text.startswith(noun.removesuffix("e")) for noun in meanings(shape.noun)) for text in event):
+        return 4 if event else 3
+    return STRONG_DATE if "beginning" in senses(words) else 1

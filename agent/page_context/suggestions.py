@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from agent import certified
-from agent.page_context.reading import PageContext
-from agent.tools.registry import Tier, Tool, tools_for
+from agent import nlq
+from agent.page_context.pages import PageContext
+from agent.tool_registry import Tier, Tool, tools_for
 from governance.access import Access
 from governance.actors import Actor
 
@@ -44,8 +44,8 @@ def questions_for(access: Access, context: PageContext, language: str, *, source
 
 def certified_questions(access: Access, context: PageContext, language: str, source: str) -> list[str]:
     if source or not context.source:
-        return certified.suggestions(access, language, source=source)
+        return nlq.suggestions(access, language, source=source)
     # They will be asked of all sources, so each must have one reading among them all.
     metrics = [m for m in context.source.metrics if not context.table or m.table_id == context.table.id]
-    offers = (certified.nearest(access, metric.name, language, limit=2) for metric in metrics[:COMMANDS])
+    offers = (nlq.nearest(access, metric.name, language, limit=2) for metric in metrics[:COMMANDS])
     return list(dict.fromkeys(question for offer in offers for question in offer))

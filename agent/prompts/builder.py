@@ -1,37 +1,155 @@
 """Puts a request together and trims it to the model's context, because a server that trims may drop the question."""
 
+import re
 from bisect import bisect
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import cache
 from itertools import accumulate
 
 from django.utils import timezone
-from django.utils.translation import gettext as _
 from pydantic_ai import (
     ModelMessage,
     ModelRequest,
+    ModelResponse,
     SystemPromptPart,
+    TextPart,
+    ToolCallPart,
     ToolDefinition,
     ToolReturnPart,
     UserPromptPart,
 )
 
-from agent.declining import DECLINE
+from agent.journal.results import read_rows, without_rows
+from agent.llm import tokens
+from agent.llm.tokens import context_too_small, room_in
 from agent.models import Result, Turn
-from agent.page_context import read_context
-from agent.prompts import tokens
+from agent.page_context import PageContext, read_context
+from agent.prompts.decline import DECLINE
 from agent.prompts.disclosure import Disclosure
-from agent.prompts.evidence import Inquiry, part_of
+from agent.prompts.evidence import Evidence, Inquiry, part_of
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, ground
-from agent.prompts.history import recall
 from agent.prompts.instructions import instructions
-from agent.prompts.page import quote_page
-from agent.tools.registry import Tool
-from catalog.errors import Invalid
+from agent.tool_registry import Tool
+from catalog.errors import StewardError
+from catalog.fields import Level
 from governance.access import Access, Fingerprint
+from governance.guard import guard
 
-# Each part of a prompt gets a share of the room, up to a limit past which more only costs time and money.
-ANSWER_SHARE, ANSWER_MOST = 0.2, 8000
+# A thread's earlier turns, as messages: each one's question, successful queries and answer, whatever its route.
+
+RECALLED_TURNS = 10
+
+
+@dataclass(frozen=True)
+class Recalled:
+    messages: list[ModelMessage]
+    fingerprint: Fingerprint
+    level: int
+    facts: list[Result | str]  # what the answer's figures may come from
+
+
+def recall(turn: Turn, access: Access, disclosure: Disclosure, output_budget: int) -> list[Recalled]:
+    """Return them newest first, under today's policy and this model's ceiling."""
+    if not turn.follows:
+        return []
+    earlier = Turn.objects.filter(thread=turn.thread_id, created_at__lt=turn.created_at).exclude(message="").reverse()
+    turns = list(earlier[:RECALLED_TURNS])
+    results = list(without_rows(turns).exclude(sql="").reverse())
+    rows = read_rows(results)
+    recalled = [result for result in reversed(results) if result.pk in rows]  # of the others, the answer's text remains
+    for result in recalled:
+        result.rows = rows[result.pk]
+    return [
+        _recall(each, [result for result in recalled if result.turn_id == each.pk], access, disclosure, output_budget)
+        for each in turns
+    ]
+
+
+def _recall(turn: Turn, stored: list[Result], access: Access, disclosure: Disclosure, output_budget: int) -> Recalled:
+    hide = disclosure.placeholders.hide
+    messages: list[ModelMessage] = [ModelRequest([UserPromptPart(hide(turn.message))])]
+    visible = access.matches(turn.fingerprint)
+    results = stored if visible else []
+    for result in results:
+        call = ToolCallPart(
+            "run_select_query", {"sql": hide(result.template), "source": result.source}, result.pk.hex[:9]
+        )
+        output = ToolReturnPart(call.tool_name, disclosure.result(result, output_budget), call.tool_call_id)
+        messages += [ModelResponse([call]), ModelRequest([output])]
+    recap = turn.recap if visible and (not turn.fingerprint or disclosure.allows(turn.level)) else ""
+    fallback = "The table above is the answer." if results else "(No answer is available.)"
+    messages.append(ModelResponse([TextPart(recap or fallback)]))
+    levels = [result.level for result in results if disclosure.allows(result.level)]
+    level = max([turn.level if recap else Level.PUBLIC, *levels])
+    return Recalled(messages, turn.fingerprint if results or recap else {}, level, [turn.message, recap, *results])
+
+
+# The user's page, quoted as data after their question.
+
+ERROR_CHARS = 1000
+TOO_LONG = "(Left out: it is too long for you. Tell the user so, and do not guess at it.)"
+PARTLY_WITHHELD = "Words that may be stored values were replaced by … in the error."
+# What engines say of a query, whatever its data. Any other word of an error may be a value.
+ERROR_WORDS = frozenset(
+    """a aggregate allowed ambiguous an and appear argument arguments at available be binder by can cannot cast catalog
+    clause column columns conversion convert could date decimal did division does double end error exist expression
+    failed field for format found from function group has in input int int32 int64 integer invalid is json line
+    malformed match matches mean misuse must name named near no not number numeric of operator or out overflow parser
+    query range reference referenced relation returned row select source string subquery such syntax table text the
+    time timestamp to type types unknown used value varchar with you zero""".split()  # noqa: SIM905
+)
+
+
+def quote_page(access: Access, context: PageContext, disclosure: Disclosure, budget: int) -> Evidence:
+    """A value is given whole or not at all: half of a query is another query."""
+    if not context.values:
+        return Evidence()
+    values, note = dict(context.values), ""
+    level, read = _read_by_sql(access, context)
+    shows_values = False
+    if error := context.text("error"):
+        everything = [pk for policy in access.policies.values() for pk in policy.tables]
+        shows_values = disclosure.allows(level) and not _personal(access, read or everything)
+        said = disclosure.placeholders.hide(error) if shows_values else _without_values(error, context.text("sql"))
+        values["error"] = said[:ERROR_CHARS]
+        note = "" if shows_values or said == error else f"\n{PARTLY_WITHHELD}"
+    for key in sorted(values, key=lambda key: -len(str(values[key]))):
+        if tokens.count(tokens.compact(values)) > budget and len(str(values[key])) > len(TOO_LONG):
+            values[key] = TOO_LONG
+    return Evidence(
+        text=f"\n\nPage context: {tokens.compact(values)}{note}",
+        tables=[*([context.table.id] if context.table else []), *read],
+        fingerprint=(access.fingerprint(read) or access.catalog_fingerprint) if shows_values else {},
+        level=level if shows_values else Level.PUBLIC,
+    )
+
+
+def _read_by_sql(access: Access, context: PageContext) -> tuple[int, list[int]]:
+    """Return its security level and its tables. If that cannot be told, no tables and the highest level there is."""
+    names = [context.source.name] if context.source else list(access.sources)
+    if len(names) == 1 and context.text("sql"):
+        with suppress(StewardError):
+            guarded = guard(context.text("sql"), access.policy(names[0]))
+            if guarded.tables:
+                return guarded.level, list(guarded.tables)
+    tables = access.tables.values()
+    levels = (max(t.level, c.level) for t in tables for c in t.columns) if context.text("error") else ()
+    return max(levels, default=Level.PUBLIC), []
+
+
+def _personal(access: Access, tables: list[int]) -> bool:
+    return any(
+        policy.tables[pk].personal for policy in access.policies.values() for pk in tables if pk in policy.tables
+    )
+
+
+def _without_values(error: str, sql: str) -> str:
+    known = ERROR_WORDS | set(re.findall(r"\w+", sql.casefold()))
+    return re.sub(r"\w+", lambda word: word[0] if word[0].casefold() in known else "…", error)
+
+
 TOOLS_SHARE = 0.25
 PAGE_SHARE = 0.4
 OUTPUT_SHARE, OUTPUT_MOST = 0.2, 4000
@@ -100,11 +218,6 @@ class Prompt:
         return [self._system, *history, self._question, *steps]
 
 
-def context_too_small(size: int) -> Invalid:
-    message = _("This does not fit the model's context of %(size)d tokens. Ask for less, or use a larger model.")
-    return Invalid(message % {"size": size}, code="context_too_small")
-
-
 @cache
 def definition_of(tool: Tool) -> ToolDefinition:
     return ToolDefinition(
@@ -115,11 +228,6 @@ def definition_of(tool: Tool) -> ToolDefinition:
 @cache
 def _size_of(tool: Tool) -> int:
     return tokens.of_tools([definition_of(tool)])
-
-
-def room_in(context_size: int) -> int:
-    """The tokens that a request may take, leaving the rest for the answer."""
-    return context_size - min(int(context_size * ANSWER_SHARE), ANSWER_MOST)
 
 
 def trimmed(steps: Sequence[ModelMessage], free: int) -> list[ModelMessage]:

@@ -4,11 +4,11 @@ from dataclasses import dataclass, is_dataclass
 
 from django.conf import settings
 
+from agent.llm import tokens
 from agent.models import Result
-from agent.prompts import tokens
 from catalog.errors import StewardError
 from governance.gateway import RevealingError
-from governance.placeholders import Placeholders
+from governance.gateway.placeholders import Placeholders
 
 ROWS_SHOWN = 50
 CELL_CHARS = 300

@@ -1,21 +1,18 @@
 """What goes into grounding a question, and what comes out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import date
 from typing import TypedDict
 
 from django.conf import settings
 
+from agent.models.chat import Citation
 from catalog.fields import Level
 from catalog.info import EntityInfo, SourceInfo
 from governance.access import Access, Fingerprint
-
-
-class Citation(TypedDict):
-    kind: str  # term, example or document
-    title: str
-    link: str  # a path, or empty
 
 
 class Part(TypedDict):
@@ -69,3 +66,31 @@ class Evidence:
     quotable: str = ""  # the part of the text whose figures an answer may repeat
     spare: int | None = None  # a table to be described after those that fit the question best
     parts: Sequence[Part] = ()  # of the whole grounding, whose text is these joined
+
+
+# The prompts that a tool sends to the model by itself, gathered for the trace of the turn that called it.
+
+KEPT = 3  # for one call: a scope plan may have dozens of targets
+
+
+class InnerPrompt(TypedDict):
+    system: list[Part]
+    question: str
+
+
+_sent: ContextVar[list[InnerPrompt] | None] = ContextVar("inner_prompts", default=None)
+
+
+@contextmanager
+def gathering() -> Iterator[list[InnerPrompt]]:
+    sent: list[InnerPrompt] = []
+    token = _sent.set(sent)
+    try:
+        yield sent
+    finally:
+        _sent.reset(token)
+
+
+def note_prompt(system: Sequence[Part], question: str) -> None:
+    if (sent := _sent.get()) is not None and len(sent) < KEPT:
+        sent.append(InnerPrompt(system=list(system), question=question))

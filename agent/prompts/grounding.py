@@ -5,14 +5,20 @@ from urllib.parse import urlsplit
 
 from django.urls import resolve
 
-from agent.prompts import examples, paths, scope, terms, tokens
+from agent.llm import tokens
+from agent.prompts import sections as examples
 from agent.prompts.evidence import Evidence, Inquiry, Part, part_of
 from agent.prompts.schema import describe_data
 from governance.pii.detector import redact
 
 Section = Callable[[Inquiry, int], Evidence]  # the number is its budget of tokens
 
-SECTIONS: tuple[Section, ...] = (scope.section, paths.section, terms.section, examples.section)
+SECTIONS: tuple[Section, ...] = (
+    examples.scope_section,
+    examples.paths_section,
+    examples.terms_section,
+    examples.examples_section,
+)
 DATA_SHARE, DATA_MOST = 0.6, 8000  # of a prompt's free room, and in tokens
 SECTION_SHARE = 0.2  # at most; the tables get what the sections leave
 

@@ -7,14 +7,13 @@ from itertools import chain
 
 from sqlglot import Dialect, exp
 
-from agent.prompts import tokens
+from agent.llm import tokens
 from agent.prompts.evidence import Inquiry, Part, part_of
-from catalog.derived import derived
 from catalog.engines import ENGINES, spelling_of
-from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
+from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo, derived
 from catalog.search.tables import Located, table_search
 from governance.access import Access
-from governance.mart_masks import shown_masks
+from governance.access.mart_masks import shown_masks
 from governance.pii.detector import redact
 
 NO_DATA = "No data has been granted to this user (admins need a grant too). Say so; they can request access."

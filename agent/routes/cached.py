@@ -2,20 +2,24 @@
 
 from collections.abc import Collection
 
+from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agent import llm
-from agent.journal import Journal
+from agent.journal.writer import Journal
 from agent.models import ToolCall, Turn
 from agent.prompts.evidence import Inquiry
 from agent.prompts.grounding import DATA_MOST, SECTION_SHARE, SECTIONS
-from agent.scope.turns import account_for_targets
-from agent.tools.registry import ToolContext
+from agent.routes.entities import account_for_targets
+from agent.tool_registry import ToolContext
 from catalog.errors import Invalid, QueryFailed, Refused
-from fewshot import cache
+from catalog.search import Index, embedding
+from fewshot import sql_cache
+from fewshot.examples.retrieval import nearest_examples
+from fewshot.question_key import normalise
 from governance.access import Access
-from governance.actors import Door
+from governance.actors import EntryPoint
 from governance.pii import detector
 
 # Their SQL is the whole answer. The tools that work per target also report states, which a hit would lose.
@@ -28,13 +32,15 @@ CATALOG_TOOLS = frozenset(
 
 
 def _cacheable(turn: Turn) -> bool:
-    return turn.door != Door.EVALUATION and not turn.follows and not turn.context and not detector.find(turn.message)
+    return (
+        turn.door != EntryPoint.EVALUATION and not turn.follows and not turn.context and not detector.find(turn.message)
+    )
 
 
 def answer_from_cache(context: ToolContext, journal: Journal) -> bool:
     """Run the stored SQL again, as this user. None of the model's words are replayed: they were about other rows."""
     turn = journal.turn
-    entry = cache.look_up(context.access, turn.message, turn.source) if _cacheable(turn) else None
+    entry = sql_cache.look_up(context.access, turn.message, turn.source) if _cacheable(turn) else None
     if entry is None:
         return False
     try:
@@ -75,6 +81,34 @@ def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
     (result,) = journal.results
     queries = [call for call in calls if call.tool not in CATALOG_TOOLS]
     if result.rows and all(call.tool in QUERY_TOOLS for call in queries):
-        cache.store(
+        sql_cache.store(
             access, turn.message, turn.source, source=result.source, sql=result.sql, fingerprint=turn.fingerprint
         )
+
+
+# Questions that are nearly the one asked. They are offered, never served: "top 5" is nearly "bottom 5".
+
+RECENT = 100  # of the asker's own answered questions
+MOST = 3
+
+
+def similar_questions(access: Access, turn: Turn, *, examples: bool = True) -> list[str]:
+    """Leave `examples` out when there is no model: asking an example's question would only be declined."""
+    nearest = nearest_examples(access, turn.message, turn.source) if examples else []
+    scored = [(example.similarity, example.question) for example in nearest] + _own(turn)
+    alike = {
+        normalise(text): text for score, text in sorted(scored)[::-1] if score > settings.STEWARD_SIMILAR_QUESTIONS
+    }
+    alike.pop(normalise(turn.message), None)
+    return list(alike.values())[:MOST]
+
+
+def _own(turn: Turn) -> list[tuple[float, str]]:
+    if not embedding.embedder():
+        return []
+    answered = Turn.objects.filter(thread__user=turn.user_id, follows=False, status=Turn.Status.DONE)
+    answered = answered.exclude(route=Turn.Route.NONE).exclude(door=EntryPoint.EVALUATION)
+    asked = answered.order_by("-created_at").values_list("message", flat=True)[:RECENT]
+    # This question is indexed too, so that its vector is ready for the next one.
+    hits = Index({text: text for text in [*asked, turn.message]}).search(turn.message)
+    return [(hit.similarity, hit.item) for hit in hits if hit.similarity is not None]

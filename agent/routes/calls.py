@@ -13,15 +13,15 @@ from django.utils.translation import gettext as _
 from pydantic_core import to_jsonable_python
 
 from agent import memory
-from agent.journal import Journal
+from agent.journal.writer import Journal
 from agent.markdown import as_text
 from agent.models import Action, Result, ToolCall, Turn
-from agent.screen import storable
-from agent.tools.registry import TOOLS, Findings, Notice, Plan, Tier, Tool, ToolContext, find_tool
-from agent.tools.sql import run_select_query, source_of
+from agent.tool_registry import TOOLS, Findings, Notice, Plan, Tier, Tool, ToolContext, find_tool, source_of
+from agent.tools.sql import run_select_query
+from agent.verification.output_filter import storable
 from catalog.errors import Cancelled, StewardError, TooMany
-from governance import audit, pace
-from governance.gateway import QueryResult, RevealingError
+from governance import audit
+from governance.gateway import QueryResult, RevealingError, rate_limit
 from governance.guard import guard
 from governance.models import Role
 
@@ -97,7 +97,7 @@ def _admit(context: ToolContext, journal: Journal, call: Call) -> tuple[Tool, di
         confirmed = journal.turn.actions.filter(call=call.id, status=Action.Status.CONFIRMED).first()
         if confirmed:
             return tool, tool.validate(confirmed.arguments)
-    pace.count_call(context.actor)
+    rate_limit.count_call(context.actor)
     arguments = tool.validate(call.arguments)
     if tool.tier == Tier.CONFIRM:
         given = {name: value for name, value in arguments.items() if name in call.shown_arguments or value}

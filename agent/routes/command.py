@@ -1,20 +1,27 @@
-"""What an MCP client is told of a call: what a model would be, with links to where its user sees the rest."""
+"""A tool that the user runs from the "/" menu, or that an MCP client calls, with no model of ours between."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
+from typing import Any
 
 from django.conf import settings
 from django.urls import reverse
 
-from agent.journal import Journal
+from agent.journal.writer import Journal
+from agent.llm import tokens
 from agent.models import McpCall, Result, ToolCall, Turn
-from agent.prompts import tokens
 from agent.prompts.disclosure import Disclosure
-from agent.tools.registry import Findings, Plan, ToolContext
+from agent.routes.calls import Call, run_call
+from agent.tool_registry import Findings, Plan, ToolContext
+from agent.tools.listings import listing
 from catalog.errors import StewardError
 from catalog.fields import Level
-from governance.placeholders import Placeholders
+from governance.actors import EntryPoint
+from governance.gateway import QueryResult
+from governance.gateway.placeholders import Placeholders
+
+# What an MCP client is told of a call: what a model would be, with links to where its user sees the rest.
 
 OUTPUT_TOKENS = 8000
 RECALLED_CALLS = 200  # a placeholder works for so many of its token's calls after the last that gave it
@@ -82,3 +89,34 @@ class Teller:
 
     def _caveats(self, notes: Iterable[str]) -> list[str]:
         return [f"Caveat: {self._disclosure.placeholders.hide(note)}" for note in dict.fromkeys(notes)]
+
+
+def run_command(context: ToolContext, journal: Journal) -> None:
+    turn = journal.turn
+    call = Call("0.0", turn.command["tool"], turn.command["arguments"])
+    # A client is answered when its card opens. What follows is for the user who confirmed.
+    teller = Teller(context, journal) if turn.door == EntryPoint.MCP and not turn.actions.exists() else None
+    context = teller.context if teller else context
+
+    def show(outcome: object) -> str:
+        value = outcome.value if isinstance(outcome, Findings) else outcome
+        if isinstance(value, list | dict):
+            quoted = outcome.fingerprint if isinstance(outcome, Findings) else {}
+            journal.result(_table(context, value if isinstance(value, list) else [value], quoted))
+        if teller:
+            return teller.describe(outcome)
+        return outcome.message if isinstance(outcome, StewardError) else ""
+
+    if turn.last_seq == 1:
+        call.announce(journal)
+    done = turn.tool_calls.first() or run_call(context, journal, call, show)
+    if done.error_code:
+        raise StewardError(done.output, code=done.error_code)
+    journal.finish(Turn.Status.DONE, confidence=Turn.Confidence.HIGH)
+
+
+def _table(context: ToolContext, items: list[Mapping[str, Any]], quoted: Mapping[str, str]) -> QueryResult:
+    names = list(dict.fromkeys(name for item in items for name in item))
+    rows = [[item.get(name) for name in names] for item in items]
+    fingerprint = {**context.access.catalog_fingerprint, **quoted}
+    return listing(context, names, rows, levels=[Level.RESTRICTED], fingerprint=fingerprint)

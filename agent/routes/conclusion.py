@@ -4,14 +4,14 @@ from collections.abc import Collection
 
 from django.utils.translation import gettext as _
 
-from agent import reuse
-from agent.journal import Journal
+from agent.journal.writer import Journal
 from agent.models import ToolCall, Turn
-from agent.scope.turns import account_for_targets
-from agent.similar import similar_questions
+from agent.routes import cached
+from agent.routes.cached import similar_questions
+from agent.routes.entities import account_for_targets
 from governance.access import Access
 
-ANSWERING_TOOLS = reuse.QUERY_TOOLS | {"fewshot_nl2sql", "text2sql", "entity_metric_lookup", "explain_change"}
+ANSWERING_TOOLS = cached.QUERY_TOOLS | {"fewshot_nl2sql", "text2sql", "entity_metric_lookup", "explain_change"}
 DATA_TOOLS = ANSWERING_TOOLS | {"get_dimension_members"}
 
 
@@ -29,7 +29,7 @@ def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
 
     about_data = queries or journal.results or not calls
     if about_data and account_for_targets(access, journal):
-        reuse.remember(access, journal, calls)
+        cached.remember(access, journal, calls)
     answered = (journal.results or succeeded) and not journal.turn.declined
     confidence = Turn.Confidence.MEDIUM if answered else Turn.Confidence.LOW
     journal.conclude(confidence, suggestions=similar_questions(access, journal.turn))

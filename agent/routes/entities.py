@@ -1,22 +1,21 @@
 """What the plan does in a turn, on each route."""
 
-from agent import certified
-from agent.calls import show_findings
-from agent.certified.language import language_named
-from agent.certified.wording import how_read
-from agent.journal import Journal
+from agent import nlq
+from agent.entities.plan import plan_of_query, plan_scope
+from agent.journal.writer import Journal
 from agent.models import Turn
-from agent.prompts.evidence import Citation
-from agent.prompts.paths import default_for
-from agent.scope.answers import compute_metrics
-from agent.scope.plan import plan_of_query, plan_scope
-from agent.scope.reporting import doubts, report
-from agent.scope.running import Outcome, State, unanswerable
-from agent.tools.registry import ToolContext
+from agent.models.chat import Citation
+from agent.nlq.answers import how_read
+from agent.nlq.language import language_named
+from agent.prompts.sections import default_for
+from agent.routes.calls import show_findings
+from agent.text2sql.entity_answers import compute_metrics
+from agent.text2sql.entity_tasks import Outcome, State, doubts, report, unanswerable
+from agent.tool_registry import ToolContext
 from governance.access import Access
 
 
-def answer_certified(context: ToolContext, journal: Journal, answer: certified.Certified) -> None:
+def answer_certified(context: ToolContext, journal: Journal, answer: nlq.Certified) -> None:
     language = journal.turn.language
     journal.set(route=Turn.Route.CERTIFIED)
     plan = plan_of_query(context.access, journal.turn.message, answer.query)
@@ -26,7 +25,7 @@ def answer_certified(context: ToolContext, journal: Journal, answer: certified.C
     journal.conclude(
         Turn.Confidence.HIGH if any(result.rows for result in findings.results) else Turn.Confidence.LOW,
         reading=answer.reading,
-        suggestions=certified.follow_ups(context.access, answer, language),
+        suggestions=nlq.follow_ups(context.access, answer, language),
     )
 
 

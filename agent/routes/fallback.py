@@ -1,4 +1,4 @@
-"""With no model, answers "what is …" and "how do I …" by quoting a term, a metric or a document, or not at all."""
+"""The answer to a question that is not certified, when no model is connected."""
 
 import re
 from collections.abc import Sequence
@@ -6,18 +6,31 @@ from collections.abc import Sequence
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from agent.bilingual import Concept, concepts, covered
-from agent.documents.library import library_of, searchable
+from agent import nlq
+from agent.documents.bilingual import Concept, concepts, covered
+from agent.documents.library import asked, library_of, searchable
 from agent.documents.pages import Passage
-from agent.documents.questions import asked
+from agent.journal.writer import Journal
+from agent.llm import tokens
 from agent.markdown import as_text
-from agent.prompts import tokens
-from agent.prompts.evidence import Citation
+from agent.models import Turn
+from agent.models.chat import Citation
+from agent.page_context import read_context
+from agent.page_context.suggestions import certified_questions
+from agent.prompts.sections import citation
+from agent.routes.cached import similar_questions
+from agent.routes.calls import show_findings
+from agent.routes.entities import report_unanswerable
+from agent.text2sql import select_ai
+from agent.tool_registry import ToolContext
 from catalog.info import MetricInfo, TermInfo
 from catalog.search.names import Item, NameIndex
 from catalog.search.terms import term_search
-from catalog.search.words import terms
+from catalog.text.words import terms
+from fewshot.examples.retrieval import nearest_examples
 from governance.access import Access, Fingerprint
+
+# With no model, answers "what is …" and "how do I …" by quoting a term, a metric or a document, or not at all.
 
 Answer = tuple[str, list[Citation], Fingerprint]
 
@@ -128,3 +141,49 @@ def _quotation(first: Passage) -> str:
     rest = _("The rest is on that page.") if len(quoted) < len(section) else ""
     # As a block quote, so that a code block that was cut ends with it.
     return "\n\n".join(filter(None, [label % {"link": link}, re.sub(r"(?m)^", "> ", text), rest]))
+
+
+def answer_without_model(context: ToolContext, journal: Journal) -> None:
+    turn, access = journal.turn, context.access
+    if found := look_up(access, turn.message, turn.language):
+        text, citations, fingerprint = found
+        journal.depend_on(fingerprint)
+        journal.cite(*citations)
+        journal.text(text)
+        journal.conclude(Turn.Confidence.MEDIUM, route=Turn.Route.NONE)
+    elif source := select_ai.source_with_profile(context):
+        show_findings(journal, select_ai.answer(context, source, turn.message))
+        journal.paragraph(_("This is the result of the query that Oracle Select AI wrote for your question."))
+        report_unanswerable(access, journal)
+        journal.conclude(Turn.Confidence.MEDIUM, route=Turn.Route.MODEL)
+    else:
+        _decline(access, journal)
+
+
+def _decline(access: Access, journal: Journal) -> None:
+    turn = journal.turn
+    if not access.sources:
+        journal.paragraph(_("No data has been granted to you yet. Ask an admin for access; admins need a grant too."))
+        journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE)
+        return
+
+    report_unanswerable(access, journal)
+    journal.paragraph(
+        _(
+            "I can't answer that. No model is connected, so I answer only questions that are made entirely of "
+            "curated metrics, dimensions and dates."
+        )
+    )
+    if examples := nearest_examples(access, turn.message, turn.source):
+        journal.depend_on(access.fingerprint(table for example in examples for table in example.needs))
+        journal.cite(*map(citation, examples))
+        journal.paragraph(_("You can also open an approved example that is like your question, and run it."))
+    journal.paragraph(
+        _("For open questions, an admin can connect a model under **Admin → Models**, or set `STEWARD_MODEL`.")
+    )
+    nearest = nlq.nearest(access, turn.message, turn.language, source=turn.source)
+    if (page := read_context(access, turn.context)).source:
+        nearest = certified_questions(access, page, turn.language, turn.source)[: len(nearest)] or nearest
+    if nearest := list(dict.fromkeys([*similar_questions(access, turn, examples=False), *nearest])):
+        journal.paragraph(_("The nearest questions that I can answer are below."))
+    journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE, suggestions=nearest)

@@ -10,32 +10,31 @@ from django.utils.translation import gettext as _
 from pydantic import TypeAdapter
 from pydantic_ai import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
 
-from agent import budgets
-from agent.calls import Call, run_call
-from agent.checks import Facts
-from agent.conclusion import conclude
-from agent.declining import DECLINE, read_decline, stock_message
-from agent.inbox.recording import Recorder
-from agent.journal import Journal
-from agent.llm import handover
+from agent.entities import Kind, plan_scope
+from agent.journal.writer import Journal
+from agent.llm import budgets, metering
 from agent.llm.failover import Failover
 from agent.llm.metering import ask_one
 from agent.llm.providers import context_size
 from agent.models import ChatModel, Reply, Result, ToolCall, Turn
 from agent.page_context import read_context
 from agent.prompts.builder import Prompt
+from agent.prompts.decline import DECLINE, read_decline, stock_message
 from agent.prompts.disclosure import Disclosure
-from agent.scope import Kind, plan_scope
-from agent.screen import Screen, storable
-from agent.tools.registry import Findings, Tool, ToolContext, tools_for
+from agent.routes.calls import Call, run_call
+from agent.routes.conclusion import conclude
+from agent.routes.trace_recorder import Recorder
+from agent.tool_registry import Findings, Tool, ToolContext, tools_for
 from agent.tools.selection import select_tools
+from agent.verification import Facts
+from agent.verification.output_filter import Screen, storable
 from catalog.cancellation import Cancellation
-from catalog.derived import derived
 from catalog.errors import Refused, StewardError, TimedOut
+from catalog.info import derived
 from governance.access import Access, access_of
 from governance.actors import Actor
 from governance.gateway import RevealingError, access_changed
-from governance.placeholders import Placeholders
+from governance.gateway.placeholders import Placeholders
 
 CALLS_PER_STEP = 10
 AVOID_REPEATS = "Unless that is meant, query again: aggregate before joining, or filter with EXISTS."
@@ -142,7 +141,7 @@ class Conversation:
         if model is not self.answering:
             self._hand_over(model)
         if self.context_size < context_size(self.model):
-            steps = handover.shortened(steps, self.prompt.output_budget)
+            steps = metering.shortened(steps, self.prompt.output_budget)
         messages = self.prompt.messages(steps)
         with self.recorder.request(step, messages, self.tokens):
             return self._stream(messages)

@@ -3,21 +3,83 @@
 import time
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from typing import Any
+from itertools import islice
+from typing import Any, TypedDict
 
 from pydantic_ai import ModelMessage
 
-from agent.budgets import TurnTokens
-from agent.inbox.inner import gathering
-from agent.inbox.retrieved import retrieved
-from agent.journal import Journal
+from agent.entities import plan_scope
+from agent.journal.writer import Journal
+from agent.llm.budgets import TurnTokens
 from agent.models import ChatModel
 from agent.models.traces import Trace
+from agent.prompts import sections
 from agent.prompts.builder import Prompt
-from agent.scope import plan_scope
+from agent.prompts.evidence import Evidence, Inquiry, gathering
+from agent.prompts.grounding import SECTION_SHARE
 from catalog.errors import Invalid, NotFound, QueryFailed, Refused
+from catalog.search import Hit
+from catalog.search.tables import RANKED, table_search
+from catalog.search.terms import term_search
+from fewshot.examples.selectors import Shown, Why, examples_of, show
 from governance.gateway import RevealingError
 from governance.models.grants import EVERYTHING
+
+# What the searches found for a prompt, with their scores.
+
+TABLES, TERMS, EXAMPLES = 20, 20, 8
+
+
+class Found(TypedDict):
+    kind: str  # table, term or example
+    need: str  # as in a `Part`
+    name: str
+    similarity: float | None
+    keywords: float | None  # BM25
+    left_out: str  # a `Why`, or empty if it is in the prompt
+
+
+def retrieved(inquiry: Inquiry, evidence: Evidence, budget: int) -> list[Found]:
+    used = {need for part in evidence.parts for need in part["needs"]}
+    return [
+        *islice(_tables(inquiry, [part["table"] for part in evidence.parts if part["table"]]), TABLES),
+        *islice(_terms(inquiry, used), TERMS),
+        *islice(_examples(inquiry, int(budget * SECTION_SHARE)), EXAMPLES),
+    ]
+
+
+def _tables(inquiry: Inquiry, described: list[int]) -> Iterator[Found]:
+    search = table_search(tuple(inquiry.sources), inquiry.access.terms)
+    hits = {hit.item: hit for hit in search.index.search(inquiry.question, RANKED)}
+    for pk in dict.fromkeys([*(pk for pk, hit in hits.items() if hit.related), *described]):
+        source, table = search.tables[pk]
+        name = f"{source.name}: {source.short_name(table)}"
+        yield _found("table", str(pk), name, hits.get(pk), "" if pk in described else Why.NO_ROOM.value)
+
+
+def _terms(inquiry: Inquiry, used: set[str]) -> Iterator[Found]:
+    if terms := [term for term in inquiry.access.terms if f"term:{term.id}" in used]:
+        hits = {hit.item.id: hit for hit in term_search(inquiry.access.terms).index.search(inquiry.question)}
+        for term in terms:
+            yield _found("term", f"term:{term.id}", term.name, hits.get(term.id), "")
+
+
+def _examples(inquiry: Inquiry, budget: int) -> Iterator[Found]:
+    sources = [policy.source for policy in inquiry.access.policies.values()]
+    for candidate in sections.judge(inquiry, budget):
+        example = next(filter(None, (examples_of(source).get(candidate.id) for source in sources)))
+        if isinstance(shown := show(inquiry.access, example, []), Shown):
+            why = "" if isinstance(candidate.outcome, Shown) else candidate.outcome.value
+            found = _found("example", f"example:{candidate.id}", shown.question, None, why)
+            found["similarity"] = round(candidate.similarity, 3)
+            yield found
+
+
+def _found(kind: str, need: str, name: str, hit: Hit[Any] | None, left_out: str) -> Found:
+    similarity = None if hit is None or hit.similarity is None else round(hit.similarity, 3)
+    keywords = round(hit.bm25, 3) if hit else None
+    return Found(kind=kind, need=need, name=name, similarity=similarity, keywords=keywords, left_out=left_out)
+
 
 MOST_CHARS = 60_000  # of the question with its page, and of the earlier turns together
 ROLES = {"user-prompt": "user", "tool-return": "tool"}
@@ -74,12 +136,12 @@ class Recorder:
             steps=self._trace.steps if self._trace else [],
             fingerprint={EVERYTHING: access.catalog_fingerprint[EVERYTHING]},
         )
-        self._journal.write_along(self._store)
+        self._journal.defer_write(self._store)
 
     def _note(self, began: float, **step: Any) -> None:
         if self._trace:
             self._trace.steps.append(step | {"seconds": round(time.monotonic() - began, 3)})
-            self._journal.write_along(self._store)
+            self._journal.defer_write(self._store)
 
     def _store(self) -> None:
         assert self._trace

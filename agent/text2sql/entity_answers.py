@@ -5,19 +5,18 @@ from functools import partial
 
 from django.utils import translation
 
-from agent.certified.compiler import compile_query
-from agent.certified.language import language_named
-from agent.certified.query import MetricQuery
-from agent.certified.wording import headlines
+from agent.entities.plan import ScopePlan, Task
 from agent.markdown import as_text
-from agent.nl2sql import write_and_run
+from agent.nlq.answers import headlines
+from agent.nlq.compiler import compile_query
+from agent.nlq.language import language_named
 from agent.prompts.grounding import SECTIONS, Section
-from agent.scope.plan import ScopePlan, Task
-from agent.scope.reporting import merge
-from agent.scope.running import Outcome, State, run_tasks
-from agent.tools.registry import Findings, ToolContext
-from catalog.entities import bind
+from agent.text2sql.entity_tasks import Outcome, State, merge, run_tasks
+from agent.text2sql.nl2sql import write_and_run
+from agent.tool_registry import Findings, ToolContext
 from catalog.errors import Cancelled, StewardError
+from catalog.semantic.entities import bind
+from catalog.semantic.query import MetricQuery
 from governance.gateway import QueryResult
 
 CELLS_REPEATED = 4

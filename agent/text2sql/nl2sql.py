@@ -7,22 +7,22 @@ from dataclasses import dataclass, field, replace
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agent import llm, memory, trial
-from agent.inbox.inner import note_prompt
+from agent import llm, memory
+from agent.llm import evaluation_context, tokens
 from agent.models import ChatModel
-from agent.prompts import tokens
+from agent.models.chat import Citation
 from agent.prompts.disclosure import Disclosure
-from agent.prompts.evidence import Citation, Evidence, Inquiry, Part, part_of
+from agent.prompts.evidence import Evidence, Inquiry, Part, note_prompt, part_of
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, SECTIONS, Section, ground
 from agent.prompts.instructions import sql_instructions
-from agent.tools.registry import TOOLS, ToolContext
+from agent.tool_registry import TOOLS, ToolContext
 from catalog.errors import Cancelled, Invalid, QueryFailed, StewardError, TimedOut, TooMany, Unavailable
 from catalog.fields import Level
 from catalog.info import EntityInfo
 from governance.access import Fingerprint
 from governance.gateway import QueryResult
+from governance.gateway.placeholders import Placeholders
 from governance.guard import guard
-from governance.placeholders import Placeholders
 
 TOOL = "run_select_query"
 TARGET_MOST = 2500  # tokens of evidence for one target, whose own tables come first: a plan may have dozens
@@ -74,7 +74,7 @@ def sql_prompt(
 ) -> SqlPrompt:
     # Imported here, as wherever a model is used: pydantic-ai takes a second to load.
     from agent.llm.providers import UNKNOWN_CONTEXT, context_size
-    from agent.prompts.builder import ANSWER_SHARE, context_too_small
+    from agent.llm.tokens import ANSWER_SHARE, context_too_small
 
     placeholders = context.placeholders or Placeholders(context.actor.request_id)
     ceiling = min(context.ceiling, model.ceiling) if model else context.ceiling
@@ -137,7 +137,7 @@ def write_and_run(
     except Cancelled:
         raise
     except StewardError as error:
-        trial.note_error(error)
+        evaluation_context.note_error(error)
         return replace(attempt, error=error)
 
 

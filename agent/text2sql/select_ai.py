@@ -2,13 +2,13 @@
 
 from django.utils.translation import gettext as _
 
-from agent.nl2sql import Draft
-from agent.scope.running import State
-from agent.tools.registry import Findings, ToolContext
+from agent.text2sql.entity_tasks import State
+from agent.text2sql.nl2sql import Draft
+from agent.tool_registry import Findings, ToolContext
 from catalog.errors import Refused
 from catalog.fields import Level
-from governance import select_ai
-from governance.placeholders import Placeholders
+from governance.gateway import select_ai
+from governance.gateway.placeholders import Placeholders
 
 
 def source_with_profile(context: ToolContext) -> str:

@@ -5,9 +5,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tools.registry import Notice, Tier, ToolContext, tool
-from governance import access_requests
-from governance.access_requests import NAME_CHARS, Days
+from agent.tool_registry import Notice, Tier, ToolContext, tool
+from governance.approvals import access_requests
+from governance.approvals.access_requests import NAME_CHARS, Days
 from governance.models import ApprovalRequest
 from governance.models.approvals import REASON_CHARS
 

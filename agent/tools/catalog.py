@@ -8,11 +8,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tools.registry import ToolContext, tool
+from agent.tool_registry import ToolContext, tool
 from catalog.engines import ENGINES
 from catalog.errors import Invalid, NotFound
 from catalog.search.tables import Located, table_search
-from governance.mart_masks import shown_masks
+from governance.access.mart_masks import shown_masks
 
 Listing = list[dict[str, Any]]
 MATCHES = 10

@@ -5,9 +5,9 @@ from typing import Annotated
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.certified import changes
+from agent.nlq import attribution
+from agent.tool_registry import Findings, ToolContext, tool
 from agent.tools.metrics import has_metrics
-from agent.tools.registry import Findings, ToolContext, tool
 
 LAYOUT = (
     "The first table has the totals. The second has the parts, which add up to them; the user sees it as a waterfall."
@@ -28,12 +28,12 @@ def explain_change(
     source: str | None = None,
 ) -> Findings:
     """Explain why a curated metric rose or fell between two periods: split the increase or drop by a dimension."""
-    change = changes.explain_change(
+    change = attribution.explain_change(
         context.actor,
         metric,
         dimension,
-        changes.Days(before_start, before_end),
-        changes.Days(after_start, after_end),
+        attribution.Days(before_start, before_end),
+        attribution.Days(after_start, after_end),
         filters=filters,
         source=source or context.source,
         cancellation=context.cancellation,

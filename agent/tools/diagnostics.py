@@ -7,17 +7,17 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from agent import llm, nl2sql, select_ai
-from agent.prompts import examples
+from agent import llm
+from agent.entities import Kind, plan_scope
+from agent.prompts import sections
 from agent.prompts.grounding import SECTION_SHARE, SECTIONS
-from agent.scope import Kind, plan_scope
+from agent.text2sql import nl2sql, select_ai
+from agent.tool_registry import Findings, ToolContext, tool
 from agent.tools.examples import Question, SourceName, answer, within
-from agent.tools.registry import Findings, ToolContext, tool
 from catalog.info import EntityInfo
-from fewshot.library import examples_of
+from fewshot.examples.retrieval import Candidate, nearest_examples
+from fewshot.examples.selectors import Shown, Why, examples_of, show
 from fewshot.models import Example, ExampleSettings
-from fewshot.retrieval import Candidate, nearest_examples
-from fewshot.showing import Shown, Why, show
 from governance import curation
 from governance.access import Access
 from governance.models import Role
@@ -51,7 +51,7 @@ def fewshot_preflight(context: ToolContext, question: Question, source: SourceNa
     context, threshold = within(context, source), ExampleSettings.current().threshold
     rows, shown = [], list[Shown]()
     for target, prompt in _prompts(context, question):
-        judged = {each.id: each for each in examples.judge(prompt.inquiry, int(prompt.budget * SECTION_SHARE))}
+        judged = {each.id: each for each in sections.judge(prompt.inquiry, int(prompt.budget * SECTION_SHARE))}
         for candidate in [*judged.values(), *_unranked(context, judged)][:LISTED]:
             chosen = isinstance(candidate.outcome, Shown)
             seen = candidate.outcome if isinstance(candidate.outcome, Shown) else _seen(context, candidate.id)
@@ -74,7 +74,9 @@ def fewshot_preflight(context: ToolContext, question: Question, source: SourceNa
 @tool(gettext_lazy("Write SQL without examples"), role=Role.STEWARD, useful=_never)
 def text2sql(context: ToolContext, question: Question, source: SourceName = None) -> Findings:
     """Do as fewshot_nl2sql does, but with no examples in the prompt, for comparison."""
-    return answer(within(context, source), question, tuple(each for each in SECTIONS if each is not examples.section))
+    return answer(
+        within(context, source), question, tuple(each for each in SECTIONS if each is not sections.examples_section)
+    )
 
 
 @tool(gettext_lazy("Show the prompt"), role=Role.STEWARD, useful=_never)

@@ -9,11 +9,11 @@ from pydantic import Field
 
 from agent.documents.library import library_of
 from agent.documents.pages import Page, Passage
-from agent.prompts import tokens
-from agent.prompts.evidence import Citation
-from agent.tools.registry import Findings, ToolContext, tool
+from agent.llm import tokens
+from agent.models.chat import Citation
+from agent.tool_registry import Findings, ToolContext, tool
 from catalog.errors import NotFound
-from catalog.folding import fold
+from catalog.text.normalize import fold
 
 MATCHES = 5
 FETCHED_TOKENS = 2500

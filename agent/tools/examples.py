@@ -8,20 +8,18 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent import select_ai
-from agent.nl2sql import Draft, write_and_run
+from agent.entities import Kind, plan_scope
 from agent.prompts.grounding import SECTIONS, Section
-from agent.scope import Kind, plan_scope
-from agent.scope.answers import write_sql
-from agent.scope.running import State
-from agent.tools.registry import Findings, Notice, Tier, ToolContext, tool
-from agent.tools.sql import source_of
+from agent.text2sql import select_ai
+from agent.text2sql.entity_answers import write_sql
+from agent.text2sql.entity_tasks import State
+from agent.text2sql.nl2sql import Draft, write_and_run
+from agent.tool_registry import Findings, Notice, Tier, ToolContext, source_of, tool
 from catalog.errors import Refused
-from fewshot import examples
-from fewshot.models import Example
-from fewshot.models.examples import NOTE_CHARS, QUESTION_CHARS, SQL_CHARS
+from catalog.sql.tokens import MAX_LENGTH
+from fewshot.examples import services as examples
+from fewshot.models import NOTE_CHARS, QUESTION_CHARS, SQL_CHARS, Example
 from governance import curation
-from governance.guard.tokens import MAX_LENGTH
 from governance.models import Role
 
 Question = Annotated[str, Field(min_length=1, max_length=4000, description="The user's question, unchanged.")]

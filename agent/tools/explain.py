@@ -3,10 +3,9 @@ from typing import Annotated
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tools.registry import Findings, ToolContext, tool
-from agent.tools.sql import source_of
+from agent.tool_registry import Findings, ToolContext, source_of, tool
 from catalog.engines import ResultColumn
-from catalog.kinds import Kind
+from catalog.fields import Kind
 from governance import gateway
 
 COLUMNS = {"operation": Kind.TEXT, "table": Kind.TEXT, "index": Kind.TEXT, "estimated_rows": Kind.INTEGER}

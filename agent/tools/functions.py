@@ -6,11 +6,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tools.registry import ToolContext, tool
+from agent.tool_registry import ToolContext, tool
 from catalog.engines import ENGINES
 from catalog.errors import Invalid, Unavailable
 from catalog.info import SourceInfo
-from governance.functions import find_function, near_names
+from governance.gateway.functions import find_function, near_names
 
 SIGNATURES_SHOWN = 12
 SOURCES_ASKED = 5

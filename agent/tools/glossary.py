@@ -7,13 +7,13 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
+from agent.tool_registry import Findings, Notice, Tier, ToolContext, tool
 from agent.tools.access import queued
-from agent.tools.registry import Findings, Notice, Tier, ToolContext, tool
 from catalog.fields import Level
 from catalog.models import Term
-from catalog.models.glossary import LIST_ITEMS, NAME_CHARS, TEXT_CHARS, tidy
+from catalog.models.knowledge import LIST_ITEMS, NAME_CHARS, TEXT_CHARS, tidy
 from catalog.search.terms import term_search
-from governance import glossary
+from governance.approvals import glossary
 from governance.models import ApprovalRequest
 from governance.models.approvals import REASON_CHARS
 

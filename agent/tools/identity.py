@@ -2,7 +2,7 @@ from typing import Any
 
 from django.utils.translation import gettext_lazy
 
-from agent.tools.registry import ToolContext, tool
+from agent.tool_registry import ToolContext, tool
 
 
 @tool(gettext_lazy("Who am I?"))

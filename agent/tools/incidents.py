@@ -9,11 +9,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.incidents.intake import sight
-from agent.judge import Judgement
-from agent.prompts.evidence import Citation
+from agent.incidents.intake import selectors as sight
+from agent.llm.judge import Judgement
+from agent.models.chat import Citation
+from agent.tool_registry import Findings, ToolContext, tool
 from agent.tools.listings import listing
-from agent.tools.registry import Findings, ToolContext, tool
 from catalog.errors import Refused
 from governance.gateway import QueryResult
 

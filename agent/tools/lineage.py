@@ -8,9 +8,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
+from agent.tool_registry import Findings, ToolContext, tool
 from agent.tools.catalog import locate
 from agent.tools.listings import listing_fingerprint
-from agent.tools.registry import Findings, ToolContext, tool
 from catalog.fields import Level
 from governance.workbench.lineage import Dependent, Edge, lineage_of
 from governance.workbench.schema_changes import Impact, Viewer

@@ -5,12 +5,11 @@ from typing import Any
 
 from django.conf import settings
 
-from agent.tools.registry import ToolContext
+from agent.tool_registry import ToolContext
 from catalog.engines import ResultColumn
-from catalog.fields import Level
-from catalog.kinds import Kind
+from catalog.fields import Kind, Level
 from governance.access import Fingerprint
-from governance.duties import duty_fingerprint
+from governance.access.dependencies import duty_fingerprint
 from governance.gateway import QueryResult, cut_off_caveat
 
 _KINDS = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.FLOAT, list: Kind.JSON, dict: Kind.JSON}

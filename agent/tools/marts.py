@@ -8,9 +8,8 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
+from agent.tool_registry import Findings, Notice, Tier, ToolContext, source_of, tool
 from agent.tools.listings import listing_fingerprint
-from agent.tools.registry import Findings, Notice, Tier, ToolContext, tool
-from agent.tools.sql import source_of
 from catalog.models.schema import MART_STORE
 from governance.gateway import cut_off_caveat
 from governance.workbench import marts

@@ -8,16 +8,16 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.certified.offers import may_see_values
-from agent.tools.registry import ToolContext, tool
+from agent.nlq.suggestions import may_see_values
+from agent.tool_registry import ToolContext, tool
 from catalog.engines import spelling_of, table_sql
 from catalog.engines.base import quote_name
+from catalog.engines.dialects import dialect_of
 from catalog.errors import Invalid, NotFound
-from catalog.folding import fold
+from catalog.fields import Kind
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
-from catalog.kinds import Kind
+from catalog.text.normalize import fold
 from governance.gateway import QueryResult
-from governance.guard.dialects import dialect_of
 
 
 class Members(NamedTuple):

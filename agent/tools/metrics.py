@@ -8,15 +8,15 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.certified.additivity import why_not_additive
-from agent.certified.compiler import compile_query
-from agent.certified.language import language_of
-from agent.certified.naming import find_dimension, find_metric, read_filters
-from agent.certified.query import DAY, MAX_RANK, Grain, MetricQuery, Period, Rank
-from agent.tools.registry import ToolContext, tool
+from agent.nlq.compiler import compile_query
+from agent.nlq.language import language_of
+from agent.nlq.lookup import find_dimension, find_metric, read_filters
+from agent.tool_registry import ToolContext, tool
 from catalog.errors import Invalid
 from catalog.info import MetricInfo, SourceInfo
-from catalog.routes import dimensions_of
+from catalog.semantic.additivity import why_not_additive
+from catalog.semantic.joins import dimensions_of
+from catalog.semantic.query import DAY, MAX_RANK, Grain, MetricQuery, Period, Rank
 from governance.access import Access
 from governance.gateway import QueryResult
 

@@ -9,23 +9,24 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent import cost
+from agent.llm import cost
+from agent.tool_registry import ToolContext, tool
 from agent.tools.listings import listing
-from agent.tools.registry import ToolContext, tool
 from catalog import snapshot
 from catalog.errors import Invalid, NotFound
 from catalog.fields import Level
 from catalog.models import Column
 from governance import approvals, compliance, retention
+from governance.access.mart_masks import SOME_ROWS, shown_masks
 from governance.actors import require_role
-from governance.audit import Event, reading
-from governance.audit.showing import Showing
+from governance.audit import Event
+from governance.compliance import audit_trail
+from governance.compliance.audit_trail import Showing
+from governance.compliance.periods import Period
+from governance.compliance.view_as import view_as
 from governance.gateway import QueryResult
-from governance.mart_masks import SOME_ROWS, shown_masks
 from governance.models import AuditRecord, Role, User
-from governance.periods import Period
-from governance.pii.columns import listed_columns
-from governance.view_as import view_as
+from governance.sources.personal_columns import listed_columns
 
 Since = Annotated[date | None, Field(description="The first day. 30 days are covered if left out.")]
 Words = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
@@ -166,7 +167,7 @@ def search_audit_log(
         raise Invalid(_("There is no such event. Choose one of: %(events)s.") % {"events": ", ".join(Event.values)})
     period, user = Period.of(since, until), context.placeholders.restore(user) if context.placeholders else user
     exact = {name: value for name, value in {"actor": user, "event": event}.items() if value}
-    records = reading.visible_records(context.actor).filter(period.holds("at"), **exact)
+    records = audit_trail.visible_records(context.actor).filter(period.holds("at"), **exact)
     showing = Showing(context.actor)
     latest = showing.search(records, search.split())[: LATEST + 1]
     found = [(record, json.loads(record.details)) for record in map(showing.record, latest)]

@@ -5,11 +5,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tools.registry import Notice, Tier, ToolContext, tool
+from agent.tool_registry import Notice, Tier, ToolContext, tool
 from catalog import snapshot
 from catalog.errors import NotFound
 from governance.models import Role
-from governance.pii.columns import rescan
+from governance.sources.personal_columns import rescan
 
 
 @tool(gettext_lazy("Scan for personal data"), tier=Tier.CONFIRM, role=Role.STEWARD, atomic=False)

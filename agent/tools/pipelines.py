@@ -9,9 +9,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tools.registry import Findings, Plan, Tier, ToolContext, tool
+from agent.tool_registry import Findings, Plan, Tier, ToolContext, tool
 from catalog.errors import Invalid, NotFound
-from governance.duties import duty_fingerprint
+from governance.access.dependencies import duty_fingerprint
 from governance.workbench import pipelines
 from governance.workbench.pipelines import Pipeline
 

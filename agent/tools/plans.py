@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tools.registry import Plan, Tier, ToolContext, tool
+from agent.tool_registry import Plan, Tier, ToolContext, tool
 from catalog.engines import ENGINES
 from governance.models import Role
 

@@ -5,9 +5,9 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
+from agent.tool_registry import Notice, Tier, ToolContext, tool
 from agent.tools.catalog import locate
 from agent.tools.listings import listing
-from agent.tools.registry import Notice, Tier, ToolContext, tool
 from governance.gateway import QueryResult
 from governance.models import Role
 from governance.workbench import quality

@@ -7,13 +7,12 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tools.registry import Findings, Notice, Tier, ToolContext, tool
-from agent.tools.sql import source_of
+from agent.tool_registry import Findings, Notice, Tier, ToolContext, source_of, tool
 from catalog.errors import StewardError
 from catalog.fields import Level
+from catalog.sql.tokens import MAX_LENGTH
 from governance.guard import guard
-from governance.guard.tokens import MAX_LENGTH
-from governance.workbench import saved_queries
+from governance.workbench import editor
 from governance.workbench.models.queries import NAME_CHARS, SavedQuery
 
 WITH_SQL = 50  # each must be parsed to learn its level
@@ -29,7 +28,7 @@ def save_query(
     """Save SQL under a name, for the user to open later in the SQL editor."""
     source = source or context.source or source_of(context, sql)
     guard(sql, context.access.policy(source))
-    query = saved_queries.save(context.actor, name=name, source=source, sql=sql)
+    query = editor.save(context.actor, name=name, source=source, sql=sql)
     return Notice(_("The query “%(name)s” is saved. Only you can see it.") % {"name": query.name}, _link(query))
 
 
@@ -40,7 +39,7 @@ def list_saved_queries(
 ) -> Findings:
     """List the queries that the user has saved, with their SQL."""
     entries, levels, tables = [], [int(Level.PUBLIC)], set[int]()
-    for place, saved in enumerate(saved_queries.find(context.actor, query).order_by("-updated_at")):
+    for place, saved in enumerate(editor.find(context.actor, query).order_by("-updated_at")):
         level, read = _reach(context, saved) if place < WITH_SQL else (Level.RESTRICTED, set())
         sql = _("Not shown here. Open it in the editor.")
         if level <= context.ceiling:

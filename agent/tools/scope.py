@@ -9,13 +9,13 @@ from django.utils import timezone
 from django.utils.translation import gettext_lazy
 from pydantic import BeforeValidator, Field
 
-from agent.certified.naming import find_metric
-from agent.certified.query import DAY, MetricQuery, Period
-from agent.scope import Kind, plan_scope
-from agent.scope.answers import compute_metrics
-from agent.scope.plan import plan_of_names
-from agent.scope.running import unanswerable
-from agent.tools.registry import Findings, ToolContext, tool
+from agent.entities import Kind, plan_scope
+from agent.entities.plan import plan_of_names
+from agent.nlq.lookup import find_metric
+from agent.text2sql.entity_answers import compute_metrics
+from agent.text2sql.entity_tasks import unanswerable
+from agent.tool_registry import Findings, ToolContext, tool
+from catalog.semantic.query import DAY, MetricQuery, Period
 from governance.access import Access
 from governance.models import Role
 

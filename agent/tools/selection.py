@@ -6,12 +6,12 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
-from agent.bilingual import concepts, covered, with_english
-from agent.documents.questions import asked
-from agent.prompts import tokens
-from agent.tools.registry import Tier, Tool
+from agent.documents.bilingual import concepts, covered, with_english
+from agent.documents.library import asked
+from agent.llm import tokens
+from agent.tool_registry import Tier, Tool
 from catalog.search import Index
-from catalog.search.words import spaced, terms
+from catalog.text.words import spaced, terms
 
 # The SQL tools, who asks, and where.
 CORE = (

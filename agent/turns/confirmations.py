@@ -7,13 +7,13 @@ from django.db import transaction
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from agent.journal import Journal
+from agent.journal.writer import Journal
 from agent.models import Action, Turn
 from agent.tasks import enqueue
 from catalog.errors import Conflict, NotFound, Refused
 from governance import audit
-from governance.actors import Actor, Door
-from governance.leases import lease_end
+from governance.actors import Actor, EntryPoint
+from governance.runtime.leases import lease_end
 
 
 class Decided(NamedTuple):
@@ -29,7 +29,7 @@ def decide(actor: Actor, action_id: UUID, approve: bool) -> Decided:
         turn = turns.first()
         if turn is None:
             raise NotFound(_("There is no such action."))
-        if approve and actor.by_token and turn.door == Door.MCP:
+        if approve and actor.by_token and turn.door == EntryPoint.MCP:
             message = _("An MCP client asked for this, so a token cannot confirm it. Log in, and open its link.")
             raise Refused(message, code="login_required")
         card = turn.actions.get(pk=action_id)
@@ -76,7 +76,7 @@ def expire_actions() -> None:
         with transaction.atomic():
             turn = Turn.objects.select_for_update().filter(pk=card.turn_id).first()
             if turn and overdue.filter(pk=card.pk).exists():
-                close_card(Actor(turn.user, Door(turn.door), turn.request_id), turn, Action.Status.EXPIRED)
+                close_card(Actor(turn.user, EntryPoint(turn.door), turn.request_id), turn, Action.Status.EXPIRED)
 
 
 def _settle(actor: Actor, card: Action, status: Action.Status) -> None:

@@ -8,13 +8,13 @@ from django.db.models import prefetch_related_objects
 from django.utils import translation
 from django.utils.translation import gettext as _
 
+from agent.journal.results import read_rows, without_rows
 from agent.models import Action, Event, Result, Turn
 from agent.models.traces import Concern
-from agent.results import read_rows, without_rows
-from agent.turns import get_turn
+from agent.turns.services import get_turn
 from governance.access import Access, access_of
 from governance.actors import Actor
-from governance.selecting import select
+from governance.runtime.db import select
 
 Json = dict[str, Any]
 SMALL_BYTES = 64 * 1024

@@ -5,7 +5,7 @@ from typing import Any
 from django.db import transaction
 from django.utils import timezone, translation
 
-from agent.journal import Journal
+from agent.journal.writer import Journal
 from agent.markdown import as_text
 from agent.models import Thread, Turn
 from governance.models import ApprovalRequest

@@ -13,18 +13,19 @@ from django.utils import timezone, translation
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from agent.actions import close_card
-from agent.journal import Journal
+from agent.journal.writer import Journal
 from agent.models import Action, Thread, Turn
 from agent.tasks import enqueue
-from agent.threads import TITLE_LENGTH, get_thread
-from agent.tools.registry import TOOLS, find_tool
+from agent.tool_registry import TOOLS, find_tool
+from agent.turns.confirmations import close_card
+from agent.turns.threads import TITLE_LENGTH, get_thread
 from catalog.errors import Conflict, Invalid, NotFound, TooMany
-from governance import disk, pace
 from governance.access import access_of
-from governance.actors import Actor, Door
-from governance.leases import lease_end
-from governance.selecting import select
+from governance.actors import Actor, EntryPoint
+from governance.gateway import rate_limit
+from governance.runtime import disk
+from governance.runtime.db import select
+from governance.runtime.leases import lease_end
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def start_turn(actor: Actor, question: Question) -> Turn:
     if question.command:
         find_tool(actor, question.command["tool"]).validate(question.command["arguments"])
     try:
-        pace.require_room(actor)
+        rate_limit.require_room(actor)
         disk.require_room()
         return _accept(actor, question, message)
     except (IntegrityError, TooMany, disk.DiskFull) as error:
@@ -101,7 +102,7 @@ def language_of(message: str) -> str:
 def get_turn(actor: Actor, turn_id: UUID, *, lock: bool = False) -> Turn:
     locking = connection.ops.for_update_sql() if lock and connection.features.has_select_for_update else ""
     own = f"WHERE id = %s AND user_id = %s AND door <> %s {locking}"
-    for turn in select(Turn, own, UUID(str(turn_id)), actor.user.pk, Door.EVALUATION.value):
+    for turn in select(Turn, own, UUID(str(turn_id)), actor.user.pk, EntryPoint.EVALUATION.value):
         return turn
     raise NotFound(_("There is no such turn."))
 

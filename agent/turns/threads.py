@@ -6,18 +6,18 @@ from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils.translation import gettext as _
 
+from agent.journal.results import release_earlier_responses
 from agent.models import Result, Thread, Turn
-from agent.results import release_earlier_responses
 from catalog.errors import NotFound, Refused
 from governance import audit
 from governance.access import access_of
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 
 TITLE_LENGTH = 80
 
 
 def _own(actor: Actor) -> QuerySet[Thread]:
-    evaluated = Turn.objects.filter(thread=OuterRef("pk"), door=Door.EVALUATION)
+    evaluated = Turn.objects.filter(thread=OuterRef("pk"), door=EntryPoint.EVALUATION)
     return Thread.objects.filter(~Exists(evaluated), user=actor.user)
 
 

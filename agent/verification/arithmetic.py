@@ -5,13 +5,12 @@ from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from itertools import permutations
 
-from agent.checks import wording
-from agent.checks.cells import has_noun
-from agent.checks.mentions import Rows, spans
-from agent.checks.periods import YEAR
-from agent.checks.readings import MOST_NAMED, Reading, Subject
-from agent.checks.tables import TIME, Column, Table
-from agent.checks.wording import Claim
+from agent.verification import wording
+from agent.verification.cells import has_noun
+from agent.verification.periods import YEAR
+from agent.verification.sentences import MOST_NAMED, Reading, Rows, Subject, spans
+from agent.verification.tables import TIME, Column, Table
+from agent.verification.wording import Claim
 
 _SHARE_COLUMN = re.compile("share|of_total|비중|점유|구성")
 _EARLIER_COLUMN = re.compile("prev|prior|last|before|[전작]년|전월|지난|이전")

@@ -3,13 +3,13 @@
 import re
 from decimal import Decimal
 
-from agent.checks import wording
-from agent.checks.figures import plain
-from agent.checks.periods import YEAR
-from agent.checks.queries import Measure
-from agent.checks.readings import Reading
-from agent.checks.tables import Table
-from agent.checks.wording import Claim
+from agent.verification import wording
+from agent.verification.figures import plain
+from agent.verification.periods import YEAR
+from agent.verification.queries import Measure
+from agent.verification.sentences import Reading
+from agent.verification.tables import Table
+from agent.verification.wording import Claim
 
 _FLOW = re.compile(r"new|net|add|gain|los[st]|churn|신규|순증|이탈")  # a column that is itself a rise or a fall
 

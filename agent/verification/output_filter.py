@@ -5,10 +5,10 @@ from itertools import pairwise
 
 from django.utils.translation import gettext as _
 
-from agent.checks import Facts
 from agent.markdown import as_text
+from agent.verification import Facts
+from governance.gateway.placeholders import Placeholders
 from governance.pii.detector import open_tail, redact
-from governance.placeholders import Placeholders
 
 _SENTENCE_END = re.compile(r"(?<!\bvs)(?<!\bNo)(?<!\.[A-Za-z])(?<!approx)[.!?。](?=\s)|\n")
 

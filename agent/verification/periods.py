@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fewshot.dating import MONTHS
+from fewshot.sql_cache import MONTHS
 
 YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 

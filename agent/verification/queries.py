@@ -13,10 +13,9 @@ from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, build_scope
 
-from agent.checks.joins import Keys, columns_in, output_of
-from catalog.derived import derived
-from catalog.info import SourceInfo, TableInfo
-from governance.guard.dialects import dialect_of
+from agent.verification.joins import Keys, columns_in, output_of
+from catalog.engines.dialects import dialect_of
+from catalog.info import SourceInfo, TableInfo, derived
 
 _UNITS = frozenset(Decimal(10) ** power for power in (3, 4, 6, 7, 8, 9, 12))
 _WRITTEN = re.compile(r"[+-]?(\d+(?:\.\d+)?)(?: ?(?:second|minute|hour|day|week|month|year)s?)?", re.IGNORECASE)

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
 
-from agent.checks.figures import Figure, plain, unit_in
-from agent.checks.periods import Period, period_of
-from agent.checks.queries import Measure, Query
 from agent.models import Result
-from catalog.kinds import NUMERIC, Kind
+from agent.verification.figures import Figure, plain, unit_in
+from agent.verification.periods import Period, period_of
+from agent.verification.queries import Measure, Query
+from catalog.fields import NUMERIC, Kind
 from catalog.search.names import NameIndex
 
 TIME = -1  # the facet of all the columns that hold a period; another's is its column's place

@@ -4,16 +4,16 @@ import re
 from collections.abc import Mapping, Sequence
 from datetime import date
 
-from agent.checks import wording
-from agent.checks.arithmetic import is_aggregate, is_comparison, spans_tables
-from agent.checks.cells import is_cell, is_count, is_misused, is_rank
-from agent.checks.figures import Figure, figures_in, plain, spelt_out
-from agent.checks.periods import YEAR
-from agent.checks.queries import read_query
-from agent.checks.readings import Reading
-from agent.checks.tables import Table
-from agent.checks.wording import Claim
 from agent.models import Result
+from agent.verification import wording
+from agent.verification.arithmetic import is_aggregate, is_comparison, spans_tables
+from agent.verification.cells import is_cell, is_count, is_misused, is_rank
+from agent.verification.figures import Figure, figures_in, plain, spelt_out
+from agent.verification.periods import YEAR
+from agent.verification.queries import read_query
+from agent.verification.sentences import Reading
+from agent.verification.tables import Table
+from agent.verification.wording import Claim
 from catalog.info import SourceInfo
 
 

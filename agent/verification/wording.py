@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 from functools import cached_property
 
-from agent.checks.figures import NUMBER_WORD, Figure
+from agent.verification.figures import NUMBER_WORD, Figure
 
 REACH = 70  # characters before a figure that can bear on it
 

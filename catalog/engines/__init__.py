@@ -7,12 +7,12 @@ from functools import lru_cache
 from django.utils.translation import gettext as _
 
 from catalog.engines.base import Engine, GuardedQuery, Limits, PlanStep, ResultColumn, Rows, Spelling
-from catalog.engines.duckdb import DuckDB
-from catalog.engines.mysql import MySQL
-from catalog.engines.oracle import Oracle
-from catalog.engines.postgresql import PostgreSQL
-from catalog.engines.sqlite import SQLite
-from catalog.engines.trino import Trino
+from catalog.engines.duckdb.adapter import DuckDB
+from catalog.engines.mysql.adapter import MySQL
+from catalog.engines.oracle.adapter import Oracle
+from catalog.engines.postgresql.adapter import PostgreSQL
+from catalog.engines.sqlite.adapter import SQLite
+from catalog.engines.trino.adapter import Trino
 from catalog.errors import Invalid, Unavailable
 from catalog.info import SourceInfo, TableInfo
 

@@ -13,7 +13,8 @@ from django.utils.translation import gettext as _
 from catalog.cancellation import Cancellation
 from catalog.engines.cells import in_batches
 from catalog.errors import Invalid, TimedOut
-from catalog.kinds import Kind
+from catalog.fields import Kind
+from catalog.info import OwnType
 
 MAX_FETCHED_BYTES = 64 * 2**20  # a larger row is not even fetched
 BATCH_ROWS = 5000
@@ -103,21 +104,6 @@ class FoundTable:
     parents: list[tuple[str, str]] = field(default_factory=list)  # the tables that it inherits from, however remotely
     partitions: list[tuple[str, str]] = field(default_factory=list)  # these are not listed as tables
     generated: dict[str, str] = field(default_factory=dict)  # the SQL of each column that is computed from others
-
-
-@dataclass(frozen=True)
-class OwnType:
-    """A type that was made in the source, such as an enum or a domain. It is stored as JSON, without any values."""
-
-    declared: str  # as SQL, with its schema
-    schema: str
-    name: str
-    bare: bool  # the source finds it without its schema
-    columns: Sequence[Sequence[str]]  # each schema, table and column that holds it; none are listed for an extension's
-    is_table: bool = False  # the type of a table's rows
-    parts: Sequence[str] = ()  # the types that it is made of, as declared
-    fields: Sequence[str] = ()
-    calls: Sequence[str] = ()  # what its checks and casts run that may do more than compute, as `schema.name` if made
 
 
 @dataclass(frozen=True)

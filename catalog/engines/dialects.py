@@ -1,14 +1,14 @@
 """One file per dialect. An engine's adapter names its dialect, which must be listed here."""
 
 from catalog.engines import ENGINES
+from catalog.engines.duckdb.dialect import DUCKDB
+from catalog.engines.mysql.dialect import MYSQL
+from catalog.engines.oracle.dialect import ORACLE
+from catalog.engines.postgresql.dialect import POSTGRES
+from catalog.engines.sqlite.dialect import SQLITE
+from catalog.engines.trino.dialect import TRINO
 from catalog.info import SourceInfo
-from governance.guard.dialects.base import Dialect
-from governance.guard.dialects.duckdb import DUCKDB
-from governance.guard.dialects.mysql import MYSQL
-from governance.guard.dialects.oracle import ORACLE
-from governance.guard.dialects.postgres import POSTGRES
-from governance.guard.dialects.sqlite import SQLITE
-from governance.guard.dialects.trino import TRINO
+from catalog.sql.dialect import Dialect
 
 DIALECTS = {dialect.name: dialect for dialect in (POSTGRES, SQLITE, DUCKDB, MYSQL, TRINO, ORACLE)}
 

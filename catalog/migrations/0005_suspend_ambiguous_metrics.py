@@ -2,9 +2,9 @@ from typing import Any
 
 from django.db import migrations
 
-from catalog.engines.mysql_ambiguity import check_unambiguous
+from catalog.engines.mysql.ambiguity import check_unambiguous
 from catalog.errors import QueryFailed
-from catalog.expressions import QUOTED_SUM
+from catalog.semantic.expressions import QUOTED_SUM
 
 
 def suspend(apps: Any, schema_editor: Any) -> None:

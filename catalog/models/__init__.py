@@ -1,12 +1,9 @@
-from catalog.models.documents import Document
+from catalog.models.caches import Revision, Vector
 from catalog.models.entities import Entity, EntityKind, EntityTable, RoleMetric
-from catalog.models.glossary import Term
 from catalog.models.holds import Hold
-from catalog.models.paths import AnalyticPath
-from catalog.models.revision import Revision
+from catalog.models.knowledge import AnalyticPath, Document, Term
+from catalog.models.metrics import Dimension, Metric, ValueName
 from catalog.models.schema import Column, Join, PersonalColumn, Source, Table
-from catalog.models.vectors import Vector
-from catalog.models.vocabulary import Dimension, Metric, ValueName
 
 __all__ = [
     "AnalyticPath",

@@ -1,6 +1,9 @@
+"""What lets processes keep copies: the catalog's revision, and stored embeddings."""
+
 import uuid
 
 from django.db import models
+from django.utils import timezone
 
 
 class Revision(models.Model):
@@ -22,3 +25,14 @@ class Revision(models.Model):
         token = uuid.uuid4()
         if not cls.objects.update(token=token):
             cls.objects.update_or_create(pk=1, defaults={"token": token})
+
+
+class Vector(models.Model):
+    """An embedding, found by a hash of the model's name and the text. The text itself is not kept."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    numbers = models.BinaryField()  # little-endian float32, of length 1
+    used_on = models.DateField(default=timezone.localdate, db_index=True)
+
+    def __str__(self) -> str:
+        return self.digest

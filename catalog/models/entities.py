@@ -5,8 +5,8 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import NamesField
+from catalog.models.metrics import Figure, require_own_names
 from catalog.models.schema import Source, Table
-from catalog.models.vocabulary import Figure, require_own_names
 
 
 class EntityKind(models.Model):

@@ -1,4 +1,4 @@
-"""What the business's words mean."""
+"""What stewards write down for people and models: the glossary, documents and analytic paths."""
 
 import json
 import unicodedata
@@ -8,10 +8,14 @@ from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, ProhibitNullCharactersValidator
 from django.db import models
 from django.db.models import Q
+from django.utils.text import slugify
 from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import Level, NamesField
-from catalog.models.schema import Source
+from catalog.models.metrics import require_own_names
+from catalog.models.schema import Source, Table
+
+# What the business's words mean.
 
 NAME_CHARS = 100
 TEXT_CHARS = 4000
@@ -78,3 +82,75 @@ class Term(models.Model):
     @property
     def is_linked(self) -> bool:
         return bool(self.tables or self.columns or self.condition)
+
+
+# What stewards write for people and models to read.
+
+DOCUMENT_CHARS = 200_000
+
+
+class Document(models.Model):
+    """Titles have no unique constraint, and a slug begins with the id, so neither tells of a hidden document."""
+
+    title = models.CharField(_("title"), max_length=200, validators=[_STORABLE])
+    description = models.CharField(_("description"), max_length=300, blank=True, validators=[_STORABLE])
+    text = models.TextField(_("text"), validators=[MaxLengthValidator(DOCUMENT_CHARS), _STORABLE])
+    source = models.ForeignKey(
+        Source, models.CASCADE, null=True, blank=True, related_name="documents", verbose_name=_("source")
+    )
+    level = models.SmallIntegerField(_("security level"), choices=Level, default=Level.INTERNAL)
+
+    class Meta:
+        ordering = ["title", "pk"]
+        verbose_name = _("document")
+        verbose_name_plural = _("documents")
+
+    def __str__(self) -> str:
+        return self.title
+
+    @property
+    def slug(self) -> str:
+        return slugify(f"{self.pk} {self.title[:60]}", allow_unicode=True)
+
+    def clean(self) -> None:
+        self.title, self.description = tidy(self.title), tidy(self.description)
+        text = self.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+        self.text = unicodedata.normalize("NFC", text).strip()
+        if blank := [field for field in ("title", "text") if not getattr(self, field)]:
+            raise ValidationError(dict.fromkeys(blank, _("This field cannot be blank.")))
+
+
+class AnalyticPath(models.Model):
+    """A friendly name for a table. It grants nothing."""
+
+    name = models.CharField(_("name"), max_length=100)
+    aliases = NamesField(_("aliases"))
+    description = models.TextField(_("description"), blank=True)
+    table = models.ForeignKey(Table, models.CASCADE, related_name="paths", verbose_name=_("table"))
+    is_default = models.BooleanField(
+        _("workspace default"),
+        default=False,
+        help_text=_("It takes questions that name no target. The path that was the default stops being it."),
+    )
+
+    class Meta:
+        ordering = ["name", "pk"]
+        verbose_name = _("analytic path")
+        verbose_name_plural = _("analytic paths")
+
+    def __str__(self) -> str:
+        return self.name
+
+    def clean(self) -> None:
+        if not self.table_id:
+            return
+        if not self.table.present:
+            raise ValidationError({"table": _("This table is no longer in the source.")})
+        others = AnalyticPath.objects.filter(table__source=self.table.source_id).exclude(pk=self.pk)
+        require_own_names(
+            {"name": [self.name], "aliases": self.aliases}, {other: [other.name, *other.aliases] for other in others}
+        )
+
+    @property
+    def source(self) -> Source:
+        return self.table.source

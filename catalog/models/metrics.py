@@ -1,4 +1,4 @@
-"""The words that certified answers are made of."""
+"""Metrics, dimensions and value names: the words that certified answers are made of."""
 
 from collections.abc import Mapping, Sequence
 
@@ -7,8 +7,8 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import NamesField
-from catalog.folding import squeeze
 from catalog.models.schema import Column, Source, Table
+from catalog.text.normalize import squeeze
 
 
 def require_own_names(names: Mapping[str, Sequence[str]], others: Mapping[models.Model, Sequence[str]]) -> None:

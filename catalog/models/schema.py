@@ -4,8 +4,7 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from catalog.fields import EncryptedField, Level, NamesField
-from catalog.kinds import Kind
+from catalog.fields import EncryptedField, Kind, Level, NamesField
 
 MART_STORE = "@marts"  # the source that holds the data marts. It is no slug, so no other source can have its name.
 

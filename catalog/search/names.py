@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 from typing import Generic, NamedTuple, TypeVar
 
-from catalog.folding import fold, squeeze
+from catalog.text.normalize import fold, squeeze
 
 Item = TypeVar("Item")
 

@@ -5,10 +5,9 @@ from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from catalog.derived import derived
-from catalog.info import SourceInfo, TableInfo, TermInfo
+from catalog.info import SourceInfo, TableInfo, TermInfo, derived
 from catalog.search.index import Index
-from catalog.search.words import spaced
+from catalog.text.words import spaced
 
 LEADERS = 3  # the best matches, whose join neighbours come next
 RANKED = 500  # more than a prompt can name

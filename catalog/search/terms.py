@@ -1,7 +1,6 @@
 """Finds the glossary terms that a question names, or may mean."""
 
-from catalog.derived import derived
-from catalog.info import TermInfo
+from catalog.info import TermInfo, derived
 from catalog.search.index import Index
 from catalog.search.names import NameIndex
 

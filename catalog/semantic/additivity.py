@@ -5,8 +5,8 @@ from decimal import Decimal
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.expressions import is_aggregate_call, parse_fragment
 from catalog.info import MetricInfo, SourceInfo
+from catalog.semantic.expressions import is_aggregate_call, parse_fragment
 
 
 def why_not_additive(metric: MetricInfo, source: SourceInfo) -> str:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from catalog.derived import derived
-from catalog.info import EntityInfo, EntityKindInfo, MetricInfo, SourceInfo, TableInfo
+from catalog.info import EntityInfo, EntityKindInfo, MetricInfo, SourceInfo, TableInfo, derived
 from catalog.models import Entity, RoleMetric, Source
 
 NO_TABLE = 0

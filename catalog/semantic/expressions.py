@@ -9,12 +9,11 @@ from django.utils.translation import gettext as _
 from sqlglot import exp
 from sqlglot.optimizer.annotate_types import annotate_types
 
-from catalog.derived import derived
 from catalog.engines import ENGINES
 from catalog.errors import Invalid, QueryFailed
-from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo
-from catalog.kinds import DATED, Kind
-from catalog.routes import routes_from
+from catalog.fields import DATED, Kind
+from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo, derived
+from catalog.semantic.joins import routes_from
 
 # As the quick start writes an aggregate. No one sums a string, so these quotes are a name's on any server.
 QUOTED_SUM = re.compile(r'(SUM|AVG)\(("[^"]*")+( \* ("[^"]*")+)?\)')

@@ -3,8 +3,7 @@
 from collections import defaultdict, deque
 from collections.abc import Hashable, Mapping
 
-from catalog.derived import derived
-from catalog.info import DimensionInfo, JoinInfo, MetricInfo, SourceInfo
+from catalog.info import DimensionInfo, JoinInfo, MetricInfo, SourceInfo, derived
 
 Route = tuple[JoinInfo, ...]
 

@@ -4,9 +4,9 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid
-from catalog.expressions import condition_columns
 from catalog.info import ColumnInfo, SourceInfo, TableInfo, TermInfo
 from catalog.models import Term
+from catalog.semantic.expressions import condition_columns
 
 
 def describe_term(term: Term, source: SourceInfo | None) -> TermInfo:

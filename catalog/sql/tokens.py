@@ -8,7 +8,7 @@ from typing import NamedTuple
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid, QueryFailed, Refused
-from governance.guard.dialects.base import Dialect, lower
+from catalog.sql.dialect import Dialect, lower
 
 MAX_LENGTH = 50_000
 MAX_DEPTH = 30

@@ -4,6 +4,18 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+# When two spellings are the same name.
+
+
+def fold(text: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
+def squeeze(name: str) -> str:
+    """What is left of a name when spacing does not count either."""
+    return fold(name).replace(" ", "")
+
+
 HANGUL = "가-힣"
 _SPACED = rf"[^\W_{HANGUL}]"  # a letter or digit of a script that separates its words
 _LETTER = rf"[^\W\d_{HANGUL}]"

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from catalog.cancellation import Cancellation
+from catalog.engines.dialects import dialect_of
 from catalog.errors import Invalid, QueryFailed, Refused, TimedOut
 from catalog.info import SourceInfo
-from fewshot.comparison import Table, compare
+from fewshot.evaluation.comparison import Table, compare
 from governance.actors import Actor
 from governance.gateway import run_query, stream_query
-from governance.guard.dialects import dialect_of
 from governance.guard.statement import Statement, parse
 
 MOST_ROWS = 20_000

@@ -1,5 +1,6 @@
 """What an example's SQL reads and holds, as the guard sees it. Nothing here depends on who looks."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -7,17 +8,69 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
+from catalog.engines.dialects import dialect_of
 from catalog.errors import QueryFailed
-from catalog.info import SourceInfo
-from fewshot import literals
+from catalog.info import ColumnInfo, SourceInfo
+from catalog.sql.tokens import Edit, splice
+from governance.access.quoting import open_policy
 from governance.guard import guard
-from governance.guard.dialects import dialect_of
 from governance.guard.filters import all_tables
-from governance.guard.lineage import origins
 from governance.guard.resolver import Resolver
+from governance.guard.scopes import origins
 from governance.guard.statement import Statement, parse
-from governance.guard.tokens import Edit, splice
-from governance.quoting import open_policy
+
+# Tells the constants of a query that may be stored data from those that are only part of how it is written.
+
+_UNIT = "(?:second|minute|hour|day|weekday|week|month|quarter|year)s?"
+_HARMLESS_TEXT = re.compile(
+    "|".join(
+        [
+            r"[ -~]?",  # a flag such as 'Y', or a separator
+            r"(?:19|20)\d\d(?:(-?)[01]\d(?:\1[0-3]\d(?:[ T][\d:]{5,8})?)?)?%?",  # a year, month, day or time
+            r"(?:%[a-z]|Y{2,4}|MM|DD|HH24|MI|SS|[-/:. ])+",  # a date format
+            rf"(?:[-+]?\d+ |start of )?{_UNIT}(?: \d)?|now|localtime|unixepoch",
+        ]
+    ),
+    re.IGNORECASE,
+)
+# A number here is a threshold, a count or a factor. Anywhere else it could be somebody's id.
+_QUANTITIES = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.IntDiv, exp.Mod)
+_SHAPES = (exp.Limit, exp.Offset, exp.Fetch, exp.Ordered, exp.Group, exp.WindowSpec, exp.DataTypeParam, exp.Interval)
+_SIZED_CALLS = frozenset(["round", "trunc", "substr", "substring", "left", "right", "ntile", "lag", "lead"])
+
+
+def constants_in(nodes: list[exp.Expr]) -> list[exp.Expr]:
+    """Return those that meet data, which a row count or a rounding does not."""
+    kinds = (exp.Literal, exp.RawString, exp.ByteString, exp.HexString, exp.National, exp.UnicodeString, exp.Heredoc)
+    return [node for node in nodes if isinstance(node, kinds) and not _is_shape(node)]
+
+
+def may_be_data(node: exp.Expr, text: str) -> bool:
+    """`text` is the constant as it is written, without its quotes."""
+    if node.is_number:
+        return text not in ("0", "1") and not isinstance(_holder(node), _QUANTITIES)
+    return not _HARMLESS_TEXT.fullmatch(text)
+
+
+def compared_with(node: exp.Expr, known: dict[int, ColumnInfo]) -> list[ColumnInfo] | None:
+    """Return the stored columns in the constant's comparison, or None if they cannot all be told."""
+    comparison = node.find_ancestor(exp.Predicate, exp.Query)
+    mentions = list(comparison.find_all(exp.Column)) if isinstance(comparison, exp.Predicate) else []
+    return [known[id(each)] for each in mentions] if mentions and all(id(each) in known for each in mentions) else None
+
+
+def _holder(node: exp.Expr) -> exp.Expr | None:
+    holder = node.parent
+    while isinstance(holder, exp.Neg | exp.Paren):
+        holder = holder.parent
+    return holder
+
+
+def _is_shape(node: exp.Expr) -> bool:
+    holder = _holder(node)
+    sized = isinstance(holder, exp.Anonymous) and holder.name.lower() in _SIZED_CALLS
+    return isinstance(holder, _SHAPES) or (node.is_number and (sized or isinstance(holder, exp.Substring)))
+
 
 PERSONAL = "[personal]"
 
@@ -72,7 +125,7 @@ def read_sql(sql: str, source: SourceInfo) -> Reading:
 
     known = {node: column for reference in resolver.references for node, column in reference.columns.items()}
     uses_personal = any(column.personal_mask for _table, column in used)
-    constants = literals.constants(statement.nodes)
+    constants = constants_in(statement.nodes)
     has_values, personal = False, {}
     for node in constants:
         if "start" not in node.meta:  # the parser made it up, or it is of a kind that keeps no place
@@ -80,7 +133,7 @@ def read_sql(sql: str, source: SourceInfo) -> Reading:
             continue
         token = statement.token_of(node)
         text = token.text.strip("'").replace("''", "'")
-        is_value, against = literals.is_value(node, text), literals.compared_with(node, known)
+        is_value, against = may_be_data(node, text), compared_with(node, known)
         meets_personal = any(column.personal_mask for column in against) if against else is_value and uses_personal
         if meets_personal and (is_value or (node.is_string and text.strip("% "))):
             personal[token.start, token.end] = text.strip("%")

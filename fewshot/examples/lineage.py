@@ -10,10 +10,10 @@ from django.utils.translation import gettext_lazy
 
 from catalog.errors import Conflict
 from catalog.info import SourceInfo
-from fewshot import examples, review
-from fewshot.library import examples_of
+from fewshot.examples import approvals as review
+from fewshot.examples import services as examples
+from fewshot.examples.selectors import Shown, examples_of, show
 from fewshot.models import Example
-from fewshot.showing import Shown, show
 from governance import gateway
 from governance.access import Access
 from governance.actors import Actor

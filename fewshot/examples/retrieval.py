@@ -9,17 +9,14 @@ from itertools import islice
 
 from django.utils.translation import gettext as _
 
-from catalog.derived import derived
 from catalog.errors import NotFound
-from catalog.folding import fold
-from catalog.info import EntityInfo
+from catalog.info import EntityInfo, derived
 from catalog.search import Index
-from catalog.search.words import terms
-from fewshot.library import ExampleInfo, entity_names, examples_of
-from fewshot.models import Example, ExampleSettings
-from fewshot.models.evaluation import EvaluationCase
-from fewshot.sameness import normalise
-from fewshot.showing import Shown, Why, show
+from catalog.text.normalize import fold
+from catalog.text.words import terms
+from fewshot.examples.selectors import ExampleInfo, Shown, Why, entity_names, examples_of, show
+from fewshot.models import EvaluationCase, Example, ExampleSettings
+from fewshot.question_key import normalise
 from governance.access import Access
 
 

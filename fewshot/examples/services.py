@@ -11,9 +11,8 @@ from django.utils.translation import gettext as _
 from catalog import snapshot
 from catalog.errors import Conflict, Invalid, NotFound, StewardError
 from catalog.models import Source
-from fewshot.library import ExampleInfo, describe, examples_of
+from fewshot.examples.selectors import ExampleInfo, Why, describe, examples_of, show
 from fewshot.models import Example, ExampleSettings
-from fewshot.showing import Why, show
 from governance import approvals, audit, curation
 from governance.access import access_of
 from governance.actors import Actor, require_role, require_unmanaged

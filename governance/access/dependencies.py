@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from governance.actors import Actor, Door
+from governance.access.policies import digest
+from governance.actors import Actor, EntryPoint
 from governance.models import Role, User
-from governance.policies import digest
 
 DUTY = "duty:"  # starts the key in a fingerprint
 # For keys of the form duty:USER:KIND:ID, by kind: whether the user still sees that thing, given what was stored.
@@ -20,7 +20,7 @@ def duty_holds(key: str, stored: str) -> bool:
     user_id, *thing = key.removeprefix(DUTY).split(":")
     if (user := User.objects.filter(pk=user_id).first()) is None:
         return False
-    actor = Actor(user, Door.PAGE)
+    actor = Actor(user, EntryPoint.PAGE)
     return SIGHTS[thing[0]](actor, thing[1], stored) if thing else _hash(actor) == stored
 
 

@@ -14,21 +14,20 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog import snapshot
-from catalog.derived import derived
 from catalog.errors import NotFound
 from catalog.fields import Level
-from catalog.info import DocumentInfo, PathInfo, SourceInfo, TableInfo, TermInfo
+from catalog.info import DocumentInfo, PathInfo, SourceInfo, TableInfo, TermInfo, derived
 from catalog.models.schema import MART_STORE
+from governance.access.dependencies import DUTY, duty_holds
+from governance.access.mart_exposure import lapse
+from governance.access.marts import BuiltMart, built_marts, store_of
+from governance.access.policies import GrantTerms, build_policy, digest, policy_hash
+from governance.access.visible_catalog import narrow
 from governance.actors import Actor, inactive_account
-from governance.connections import fetch
-from governance.duties import DUTY, duty_holds
 from governance.guard.policy import Policy
-from governance.mart_access import BuiltMart, built_marts, store_of
-from governance.mart_exposure import lapse
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
-from governance.narrowing import narrow
-from governance.policies import GrantTerms, build_policy, digest, policy_hash
+from governance.runtime.db import fetch
 
 Fingerprint = dict[str, str]  # table id -> hash of the policy on it; terms and documents have keys too
 _TERM = "term:"  # starts the key of a glossary term in a fingerprint

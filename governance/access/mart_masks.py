@@ -4,18 +4,17 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from catalog import snapshot
-from catalog.derived import derived
+from catalog.engines.dialects import dialect_of
 from catalog.errors import StewardError
-from catalog.info import SourceInfo, TableInfo
+from catalog.info import SourceInfo, TableInfo, derived
 from catalog.models.schema import MART_STORE
+from governance.access.mart_exposure import CLEAR, Input, columns_read
+from governance.access.marts import BuiltMart, built_marts, store_of
 from governance.guard import Guarded
-from governance.guard.dialects import dialect_of
 from governance.guard.filters import index_tables
 from governance.guard.policy import Policy, Rule, TablePolicy
 from governance.guard.resolver import Resolver
 from governance.guard.statement import parse
-from governance.mart_access import BuiltMart, built_marts, store_of
-from governance.mart_exposure import CLEAR, Input, columns_read
 
 Masks = Mapping[str, str]  # by column; those in the clear are left out
 FULL, PARTIAL, SOME_ROWS = "full", "partial", "some_rows"

@@ -11,15 +11,14 @@ from functools import cache, cached_property
 from sqlglot import Dialect
 
 from catalog import snapshot
-from catalog.derived import derived
+from catalog.engines.dialects import dialect_of
 from catalog.errors import StewardError
-from catalog.info import SourceInfo
-from governance.access import Access, access_of
+from catalog.info import SourceInfo, derived
+from catalog.sql.tokens import Edit, Token, splice, tokenize
+from governance.access.effective import Access, access_of
 from governance.actors import Actor
 from governance.guard import guard
-from governance.guard.dialects import dialect_of
 from governance.guard.policy import Policy, Rule, TablePolicy
-from governance.guard.tokens import Edit, Token, splice, tokenize
 
 GAP = "…"
 _WORD = re.compile(r"[^\W_]+")

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from catalog.entities import bound_metrics
 from catalog.errors import Invalid
-from catalog.expressions import metric_columns
 from catalog.info import EntityInfo, MetricInfo, SourceInfo, TableInfo
+from catalog.semantic.entities import bound_metrics
+from catalog.semantic.expressions import metric_columns
 from governance.guard.policy import Policy
 
 

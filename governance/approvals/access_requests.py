@@ -15,12 +15,12 @@ from catalog.errors import Conflict, Invalid
 from catalog.info import SourceInfo, TableInfo
 from catalog.models.schema import MART_STORE
 from governance import approvals, curation
+from governance.access.policies import GrantTerms, build_policy
 from governance.actors import Actor
-from governance.grants import openness, twin_of, validate_grant
+from governance.curation.grants import openness, twin_of, validate_grant
 from governance.guard.policy import Rule, TablePolicy
 from governance.models import ApprovalRequest, Grant, Role
 from governance.models.grants import EVERYTHING
-from governance.policies import GrantTerms, build_policy
 
 KIND = "access"
 MAX_DAYS = 3650

@@ -20,14 +20,14 @@ from django_stubs_ext import StrOrPromise
 from catalog.errors import Conflict, Invalid, NotFound
 from catalog.fields import Level
 from catalog.models import Source, Term
-from catalog.models.glossary import tidy
+from catalog.models.knowledge import tidy
+from catalog.semantic.terms import describe_term
 from catalog.snapshot import Snapshot
-from catalog.terms import describe_term
 from governance import approvals, curation
 from governance.access import access_of
 from governance.actors import Actor, require_unmanaged
 from governance.approvals import Options, Review
-from governance.curation.terms import check_author, fit_to_source
+from governance.curation.rules import check_author, fit_to_source
 from governance.models import ApprovalRequest, Role
 
 CREATE, UPDATE, DELETE = "term_create", "term_update", "term_delete"

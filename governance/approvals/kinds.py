@@ -13,6 +13,7 @@ from catalog.errors import Invalid
 from catalog.snapshot import Snapshot
 from governance.actors import Actor
 from governance.models import ApprovalRequest, Role
+from governance.models.approvals import TITLES
 
 
 class Options(pydantic.BaseModel, extra="forbid"):
@@ -68,16 +69,20 @@ KINDS: dict[str, Kind] = {}
 
 
 def register(kind: Kind) -> None:
-    KINDS[kind.name] = kind
+    KINDS[kind.name], TITLES[kind.name] = kind, kind.title
+
+
+def kind_of(request: ApprovalRequest) -> Kind:
+    return KINDS[request.kind]
 
 
 def changes(request: ApprovalRequest) -> list[Change]:
     def shown(side: Mapping[str, Any], name: str) -> Any:
-        labels = request.rules.choices.get(name)
+        labels = kind_of(request).choices.get(name)
         return labels[side[name]] if labels and name in side else side.get(name)
 
     found = []
-    for name, label in request.rules.fields.items():
+    for name, label in kind_of(request).fields.items():
         before, after = shown(request.before, name), shown(request.after, name)
         if isinstance(after, dict):  # one change for each key
             was = before or {}

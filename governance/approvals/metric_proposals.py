@@ -15,7 +15,7 @@ from catalog.snapshot import Snapshot
 from governance import approvals, curation
 from governance.actors import Actor, require_steward_of
 from governance.approvals import Options, Review
-from governance.curation.catalog import check_parts
+from governance.curation.rules import check_parts
 from governance.models import ApprovalRequest, Role
 
 KIND = "metric"

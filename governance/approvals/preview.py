@@ -4,10 +4,11 @@ from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from uuid import uuid4
 
-from catalog.derived import derived
+from catalog.info import derived
 from catalog.snapshot import Snapshot
 from governance.access import seeing
 from governance.actors import Actor
+from governance.approvals.kinds import kind_of
 from governance.models import ApprovalRequest
 
 UNSAVED = 0  # the id, in a supposed catalog, of what approving would create
@@ -29,7 +30,7 @@ def as_if_approved(reviewer: Actor, request: ApprovalRequest) -> AbstractContext
 
 @derived(maxsize=8)
 def _supposed(catalog: Snapshot, supposal: _Supposal) -> Snapshot:
-    suppose = supposal.request.rules.suppose
+    suppose = kind_of(supposal.request).suppose
     assert suppose
     # Under a revision that no stored catalog has, no SQL that is cached for it can reach a real question.
     with seeing(None):

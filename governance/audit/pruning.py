@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Conflict
 from governance.actors import Actor
-from governance.audit import reading
+from governance.audit import trail
 from governance.audit.events import Event
 from governance.audit.trail import append
 from governance.audit.triggers import TABLE
@@ -23,7 +23,7 @@ def cut(actor: Actor, older_than: datetime) -> int:
     earlier, head = last_cut()
     if earlier and not _is_genuine(earlier, head):
         raise _unsound(earlier.number)
-    oldest = AuditRecord.objects.order_by("number")[: reading.BATCH]
+    oldest = AuditRecord.objects.order_by("number")[: trail.BATCH]
     due = list(takewhile(lambda entry: entry.at < older_than, oldest))
     for entry in due:
         if not follows(entry, head.digest):

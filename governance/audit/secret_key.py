@@ -9,7 +9,7 @@ from governance import audit
 from governance.actors import Actor
 from governance.audit.verification import follows
 from governance.models import AuditRecord
-from governance.models.processes import KeyMark
+from governance.models.operations import KeyMark
 
 
 def require_key() -> None:

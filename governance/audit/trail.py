@@ -7,17 +7,48 @@ from typing import Any
 
 from django.core.serializers.json import DjangoJSONEncoder
 from django.db import models, transaction
+from django.db.models import QuerySet
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from catalog.errors import StewardError, Unavailable
 from catalog.models import Source
-from governance.actors import Actor
+from governance.actors import Actor, outage_as_told
 from governance.audit.events import Event
-from governance.audit.redaction import redacted
-from governance.connections import fetch
-from governance.models import AuditRecord
-from governance.outages import outage_as_told
+from governance.models import AuditRecord, User
+from governance.pii.detector import PersonalKind, find
+from governance.runtime.db import fetch
+
+# Takes personal data out of what goes on record.
+
+
+def redacted(value: Any) -> Any:
+    """Filter each text of a JSON value by itself, so that the structure and the SQL around a finding stay whole."""
+    match value:
+        case str():
+            return _text(value)
+        case dict():
+            return {_text(name): redacted(item) for name, item in value.items()}
+        case list():
+            return [redacted(item) for item in value]
+        case int() if find(str(value)):
+            return _text(str(value))
+    return value
+
+
+def _text(text: str) -> str:
+    if not (findings := find(text)):
+        return text
+    # Where addresses are user names, "[email] was made an admin" would hold nobody to account.
+    addresses = list({text[start:end] for start, end, kind in findings if kind == PersonalKind.EMAIL})[:500]
+    users = dict(User.objects.filter(username__in=addresses).values_list("username", "pk"))
+    parts, position = [], 0
+    for start, end, kind in findings:
+        user = users.get(text[start:end])
+        parts += [text[position:start], f"[user {user}]" if user else f"[{kind.value}]"]
+        position = end
+    return "".join(parts) + text[position:]
+
 
 # By hand, because every query passes here and all other writers wait meanwhile. The first statement takes the lock.
 _TAKE_NUMBER = """
@@ -91,3 +122,14 @@ def digest(entry: AuditRecord, previous: str) -> str:
         entry.details,
     ]
     return salted_hmac("steward.audit", json.dumps(fields), algorithm="sha256").hexdigest()
+
+
+BATCH = 1000
+
+
+def batches(records: QuerySet[AuditRecord]) -> Iterator[list[AuditRecord]]:
+    """Oldest first. A query each, so that no cursor stays open while the reader takes its time."""
+    records = rest = records.order_by("number")
+    while batch := list(rest[:BATCH]):
+        yield batch
+        rest = records.filter(number__gt=batch[-1].number)

@@ -10,8 +10,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid
 from governance.audit.events import Event
-from governance.audit.reading import batches
-from governance.audit.trail import digest
+from governance.audit.trail import batches, digest
 from governance.models import AuditHead, AuditRecord
 
 

@@ -1,22 +1,29 @@
-"""A record as one reader may see it, and a search that matches nothing else. What is stored never changes."""
+"""Who may read which records of the audit trail, and how much of each."""
 
 import copy
 import json
 import re
-from collections.abc import Callable, Collection, Iterable
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from functools import lru_cache
 from typing import Any
 
-from django.db.models import Q, QuerySet
+from django.db.models import CharField, Q, QuerySet
 from django.db.models.expressions import RawSQL
+from django.db.models.functions import Cast
 from django.utils.translation import gettext as _
 
 from catalog.errors import QueryFailed
+from catalog.fields import Level
 from catalog.info import SourceInfo
-from governance.actors import Actor
+from catalog.models import Document, Term
+from governance import curation
+from governance.access.quoting import GAP, Reader
+from governance.actors import Actor, require_role
 from governance.audit.events import Event
+from governance.audit.trail import batches, record
 from governance.models import AuditRecord, Role
-from governance.quoting import GAP, Reader
+
+# A record as one reader may see it, and a search that matches nothing else. What is stored never changes.
 
 # Details are withheld by their key, at any depth, so that a new event is covered if it uses the same names.
 _SQL = ("sql", "gold_sql")
@@ -152,3 +159,45 @@ def _refusal(details: dict[str, Any]) -> str:
 def _has(record: AuditRecord, words: list[str]) -> bool:
     text = "\0".join([record.actor, record.request_id, record.object_name, record.details]).casefold()
     return all(word.casefold() in text for word in words)
+
+
+# Who may read which records, and reading very many of them.
+
+EXPORTED = [field.name for field in AuditRecord._meta.concrete_fields]
+COLUMNS = [*EXPORTED, "withheld"]
+
+
+def visible_records(actor: Actor) -> QuerySet[AuditRecord]:
+    """As they are stored: pass each through `Showing`, and search with it."""
+    require_role(actor, Role.STEWARD)
+    if actor.has_role(Role.ADMIN):
+        return AuditRecord.objects.all()
+    own = Q(actor=actor.user.username, at__gte=actor.user.date_joined)  # the name may once have been someone else's
+    common = _common(Term) | _common(Document)
+    records = AuditRecord.objects.filter(own | Q(source_id__in=actor.stewarded_sources()) | common)
+    for model in (Term, Document):  # their records quote them, and their level may have been raised since
+        shown = curation.visible(actor, model).values(pk_text=Cast("pk", CharField()))
+        records = records.exclude(Q(object_type=model._meta.label_lower) & ~Q(object_id__in=shown))
+    return records
+
+
+def _common(model: type[Term | Document]) -> Q:
+    """The records of those that every steward curates, and always has: of no source, and not above `internal`."""
+    of_model = Q(object_type=model._meta.label_lower)
+    # Inside a text a quotation mark is escaped, so these match only the fields themselves.
+    once_narrower = Q(source_id__isnull=False) | Q(details__contains='"source": "')
+    for level in (Level.CONFIDENTIAL, Level.RESTRICTED):
+        once_narrower |= Q(details__contains=f'"level": "{level.name.lower()}"')
+    now = model.objects.filter(source=None, level__lte=Level.INTERNAL).values(pk_text=Cast("pk", CharField()))
+    ever = AuditRecord.objects.filter(of_model, once_narrower).values("object_id")
+    return of_model & Q(object_id__in=now) & ~Q(object_id__in=ever)
+
+
+def export(actor: Actor, records: QuerySet[AuditRecord], filters: Mapping[str, str]) -> Iterator[list[list[object]]]:
+    """Record the export now, and return batches of rows under `COLUMNS`, oldest first, up to that record."""
+    entry, shown = record(actor, Event.TRAIL_EXPORTED, filters=filters), Showing(actor).record
+    return ([_row(shown(each)) for each in batch] for batch in batches(records.filter(number__lt=entry.number)))
+
+
+def _row(entry: AuditRecord) -> list[object]:
+    return [entry.at.isoformat(timespec="microseconds") if name == "at" else getattr(entry, name) for name in COLUMNS]

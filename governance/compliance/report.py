@@ -1,32 +1,36 @@
-"""The three lists of the report. None takes a query for each of its rows."""
+"""The report as one person may read it. Opening it goes on record."""
 
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, fields, replace
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal, get_args
 
 from django.db.models import Q, QuerySet
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from catalog import snapshot
-from catalog.derived import derived
+from catalog.errors import NotFound
 from catalog.fields import Level
-from catalog.info import SourceInfo, TableInfo
+from catalog.info import SourceInfo, TableInfo, derived
 from catalog.models import Column
 from catalog.models.schema import MART_STORE
+from governance import audit
 from governance.access import granted_access, is_open
-from governance.actors import Actor
+from governance.access.mart_masks import SOME_ROWS, stored_masks
+from governance.access.marts import BuiltMart, built_marts
+from governance.access.policies import GrantTerms, build_policy
+from governance.actors import Actor, require_role
 from governance.audit import Event
-from governance.audit.reading import batches
+from governance.audit.trail import batches
+from governance.compliance.periods import Period
 from governance.guard.policy import Rule
-from governance.mart_access import BuiltMart, built_marts
-from governance.mart_masks import SOME_ROWS, stored_masks
-from governance.models import AuditRecord, Grant, User
-from governance.periods import Period
-from governance.pii.columns import listed_columns
-from governance.policies import GrantTerms, build_policy
+from governance.models import AuditRecord, Grant, Role, User
+from governance.sources.personal_columns import listed_columns
+
+# The three lists of the report. None takes a query for each of its rows.
 
 Sources = Mapping[int, SourceInfo]
 _OPENNESS = ("full", "partial", "clear")
@@ -188,3 +192,89 @@ def unreviewed(actor: Actor, sources: Sources) -> list[Unreviewed]:
 def _place(source: SourceInfo, table: TableInfo, column: str) -> tuple[str, str, str, int]:
     own = table.column_named[column].level if column in table.column_named else Level.PUBLIC
     return source.name, source.short_name(table), column, max(table.level, own)
+
+
+Section = Literal["access", "reads", "unreviewed"]
+SECTIONS: tuple[Section, ...] = get_args(Section)
+_ROWS = {"access": Exposure, "reads": Reading, "unreviewed": Unreviewed}
+
+
+@dataclass(frozen=True)
+class Report:
+    actor: Actor
+    period: Period  # of the reads; access and what is unreviewed are as they stand now
+    sources: Sources
+    everywhere: bool  # sources and marts that have been deleted too
+    search: str
+
+    def rows(self, section: Section) -> Sequence[Place]:
+        found: Sequence[Place]
+        if section == "access":
+            found = exposures(self.sources)
+        elif section == "reads":
+            found = readings(self.sources, self.period, everywhere=self.everywhere)
+        else:
+            found = unreviewed(self.actor, self.sources)
+        words = self.search.casefold().split()
+        return [row for row in found if all(word in _names(row) for word in words)]
+
+    def table(self, section: Section, rows: Sequence[Place]) -> tuple[list[str], list[list[Any]]]:
+        """A header, and that section's rows as JSON values."""
+        names = [field.name for field in fields(_ROWS[section]) if field.name != "level"]
+        return names, [[_cell(getattr(row, name)) for name in names] for row in rows]
+
+    @property
+    def gap(self) -> str:
+        """A warning, if retention has removed part of the period's records."""
+        oldest = AuditRecord.objects.last()
+        if oldest is None or oldest.number == 1 or timezone.localdate(oldest.at) < self.period.since:
+            return ""
+        message = _("Retention has removed the audit trail before %(time)s, so earlier reads are missing.")
+        return message % {"time": f"{timezone.localtime(oldest.at):%Y-%m-%d %H:%M}"}
+
+
+def view_report(actor: Actor, period: Period, source: str = "", search: str = "") -> Report:
+    """`search` keeps the rows that have each of its words in their user or `source.table.column`."""
+    return _open(actor, audit.Event.REPORT_VIEWED, period, source, search)
+
+
+def export_report(actor: Actor, period: Period, source: str = "", search: str = "") -> Report:
+    return _open(actor, audit.Event.REPORT_EXPORTED, period, source, search)
+
+
+def count_exposed_users(actor: Actor) -> int:
+    """How many can see personal data of the actor's sources in the clear. It names nobody, and is not recorded."""
+    return len({each.user for each in exposures(_covered(actor)) if each.sees == "clear"})
+
+
+def _covered(actor: Actor, source: str = "") -> Sources:
+    """The actor's sources, or the one named, and the mart store with only the marts that were built from those."""
+    catalog, own = (
+        snapshot.current(),
+        set(actor.stewarded_sources().exclude(name=MART_STORE).values_list("pk", flat=True)),
+    )
+    sources = {each.id: each for name, each in catalog.sources.items() if each.id in own and source in ("", name)}
+    if sources and (store := catalog.sources.get(MART_STORE)):
+        inputs = {str(pk) for each in sources.values() for pk in each.tables}
+        made = {mart.table_id for mart in built_marts(catalog) if not inputs.isdisjoint(mart.exposure["inputs"])}
+        sources[store.id] = replace(store, tables={pk: table for pk, table in store.tables.items() if pk in made})
+    return sources
+
+
+def _open(actor: Actor, event: audit.Event, period: Period, source: str, search: str) -> Report:
+    require_role(actor, Role.STEWARD)
+    sources = _covered(actor, source)
+    if source and not sources:
+        raise NotFound(_("You are not the steward of a source named %(source)s.") % {"source": source})
+    audit.record(
+        actor, event, report="compliance", since=period.since, until=period.until, source=source, search=search
+    )
+    return Report(actor, period, sources, actor.has_role(Role.ADMIN) and not source, search)
+
+
+def _names(row: Place) -> str:
+    return f"{row.source}.{row.table}.{row.column} {getattr(row, 'user', '')}".casefold()
+
+
+def _cell(value: object) -> object:
+    return timezone.localtime(value).isoformat(timespec="seconds") if isinstance(value, datetime) else value

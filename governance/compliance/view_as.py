@@ -14,14 +14,14 @@ from catalog.info import ColumnInfo
 from catalog.models.schema import MART_STORE
 from governance import audit
 from governance.access import access_of
+from governance.access.policies import GrantTerms, build_policy
 from governance.actors import Actor, require_role
+from governance.curation.grants import closed_grants
 from governance.gateway import REFUSED_SQL_KEPT
-from governance.grants import closed_grants
 from governance.guard import bound_row_filter, guard
 from governance.guard.filters import NO_ROWS
 from governance.guard.policy import Policy, Rule
 from governance.models import Grant, Role, User
-from governance.policies import GrantTerms, build_policy
 
 
 @dataclass(frozen=True)

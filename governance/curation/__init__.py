@@ -1,7 +1,7 @@
 """The one way to change what admins and stewards curate, whichever door the change comes through."""
 
-from governance.curation.changes import as_invalid, delete, lock, save, save_all
-from governance.curation.rules import Relation, Rule, editable, reading_role, register, related, rule_for, visible
+from governance.curation.registry import Relation, Rule, editable, reading_role, register, related, rule_for, visible
+from governance.curation.services import as_invalid, delete, lock, save, save_all
 
 __all__ = [
     "Relation",

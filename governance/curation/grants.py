@@ -15,11 +15,10 @@ from catalog.fields import Level
 from catalog.info import SourceInfo
 from catalog.models import Column
 from governance import curation, guard
+from governance.access.policies import GrantTerms, build_policy, is_closed
 from governance.guard.policy import Rule
-from governance.holds.grants import is_closed
 from governance.models import Grant, User
 from governance.models.grants import EVERYTHING
-from governance.policies import GrantTerms, build_policy
 
 _OPENNESS = ["full", "partial", None]
 

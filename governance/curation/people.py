@@ -14,7 +14,7 @@ from guardian.shortcuts import assign_perm
 from catalog.errors import Conflict
 from catalog.models import Source
 from governance.actors import STEWARDSHIP
-from governance.curation.rules import Relation, Rule, register
+from governance.curation.registry import Relation, Rule, register
 from governance.models import Role, User
 
 

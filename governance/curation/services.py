@@ -14,7 +14,7 @@ from catalog.fields import EncryptedField, Level
 from catalog.models import Source
 from governance import audit
 from governance.actors import Actor, require_role, require_steward_of
-from governance.curation.rules import M, Rule, editable, related, rule_for
+from governance.curation.registry import M, Rule, editable, related, rule_for
 
 Relations = Mapping[str, Iterable[Model]]
 

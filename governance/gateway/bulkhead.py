@@ -15,7 +15,7 @@ from catalog.cancellation import Cancellation
 from catalog.errors import TooMany
 from catalog.info import SourceInfo
 from catalog.models import Source
-from governance.connections import release_connection
+from governance.runtime.db import release_connection
 
 SLOW_SECONDS = 5  # a source is slow while half of its places have been held for this long
 LOOK_AGAIN = 0.1  # seconds

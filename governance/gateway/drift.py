@@ -9,9 +9,9 @@ from catalog.engines import Engine, Limits
 from catalog.engines.sampling import column_names
 from catalog.errors import QueryFailed, Refused
 from catalog.models.schema import MART_STORE
+from governance.access.policies import mentions
 from governance.gateway.permits import Permit
 from governance.guard.policy import Rule
-from governance.holds.grants import mentions
 from governance.holds.successors import traded_names
 
 

@@ -9,15 +9,16 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines import Engine, engine_for
-from catalog.engines.duckdb_marts import MartFiles
+from catalog.engines.duckdb.marts import MartFiles
 from catalog.errors import DataError, QueryFailed, StewardError, TooMany, Unavailable
-from governance import audit, bulkhead
-from governance.connections import release_connection
+from governance import audit
+from governance.access.mart_masks import read_in_the_clear
+from governance.access.marts import is_embedded
+from governance.actors import outage_as_told
+from governance.gateway import bulkhead
 from governance.gateway.permits import Permit, record_error
 from governance.gateway.results import RevealingError
-from governance.mart_masks import read_in_the_clear
-from governance.mart_store import is_embedded
-from governance.outages import outage_as_told
+from governance.runtime.db import release_connection
 
 # Sent with `actor`, `source_id` and `seconds` for each query put to a source, however it ended.
 query_finished = Signal()

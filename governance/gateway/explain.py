@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from sqlglot import exp
 
 from catalog.engines import PlanStep
-from governance.guard.dialects import dialect_of
+from catalog.engines.dialects import dialect_of
 from governance.guard.policy import Policy, TablePolicy
 from governance.guard.statement import parse
 

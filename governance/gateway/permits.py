@@ -5,13 +5,14 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid, Refused, StewardError
-from governance import audit, pace
+from governance import audit
 from governance.access import Fingerprint, access_of
 from governance.actors import Actor
-from governance.functions import suggesting
+from governance.gateway import rate_limit
+from governance.gateway.functions import suggesting
+from governance.gateway.placeholders import BoundSql, Placeholders
 from governance.guard import Guarded, guard
 from governance.guard.policy import Policy
-from governance.placeholders import BoundSql, Placeholders
 
 REFUSED_SQL_KEPT = 5000  # characters; what was refused can be of any length
 
@@ -33,7 +34,7 @@ class Permit:
 def permit_for(actor: Actor, source: str, sql: str, placeholders: Placeholders | None = None) -> Permit:
     source_id = None
     try:
-        pace.count_call(actor)
+        rate_limit.count_call(actor)
         access = access_of(actor)
         policy = access.policy(source)
         source_id = policy.source.id

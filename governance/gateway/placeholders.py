@@ -10,11 +10,11 @@ from django.utils.translation import gettext as _
 from sqlglot import exp
 
 from catalog.engines import ENGINES, spelling_of
+from catalog.engines.dialects import dialect_of
 from catalog.errors import Invalid
 from catalog.info import SourceInfo
-from governance.guard.dialects import dialect_of
+from catalog.sql.tokens import Edit, splice
 from governance.guard.statement import parse
-from governance.guard.tokens import Edit, splice
 from governance.pii import detector
 
 _NAME = r"[A-Z][A-Z_]{2,20}_[0-9A-F]{10}"

@@ -9,14 +9,14 @@ from catalog.cancellation import Cancellation
 from catalog.engines import Limits, Rows
 from governance import audit
 from governance.actors import Actor
-from governance.connections import release_connection
 from governance.gateway.drift import refuse_if_drifted
 from governance.gateway.engines import engine_under
+from governance.gateway.explain import plan_as_told
 from governance.gateway.permits import Permit, permit_for
+from governance.gateway.placeholders import Placeholders
 from governance.gateway.results import Explained, QueryResult, Stream, caveats_of
 from governance.guard import Guarded
-from governance.placeholders import Placeholders
-from governance.plans import plan_as_told
+from governance.runtime.db import release_connection
 
 
 def run_query(

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import TooMany
 from governance.actors import Actor
-from governance.connections import fetch
+from governance.runtime.db import fetch
 
 WINDOW = 60
 _READ = "SELECT times FROM governance_pace WHERE user_id = %s"

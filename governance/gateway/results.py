@@ -9,8 +9,8 @@ from django.utils.translation import gettext as _
 from catalog.engines import PlanStep, ResultColumn, Rows
 from catalog.errors import QueryFailed
 from governance.access import Fingerprint
+from governance.access.marts import mart_caveats
 from governance.guard import Guarded
-from governance.mart_access import mart_caveats
 
 
 @dataclass(frozen=True)

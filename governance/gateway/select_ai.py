@@ -9,20 +9,19 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines import Limits, engine_for
-from catalog.engines.oracle import Action, Oracle
+from catalog.engines.dialects import dialect_of
+from catalog.engines.oracle.adapter import Action, Oracle
 from catalog.errors import DataError, Invalid, QueryFailed, Refused, StewardError, Unavailable
 from catalog.info import SourceInfo
 from catalog.models import Source
-from governance import audit, bulkhead, pace
+from governance import audit
 from governance.access import access_of
-from governance.actors import Actor, require_steward_of
-from governance.gateway import QueryResult, run_query
+from governance.actors import Actor, outage_as_told, require_steward_of
+from governance.gateway import QueryResult, bulkhead, rate_limit, run_query
+from governance.gateway.placeholders import Placeholders
 from governance.guard import guard
-from governance.guard.dialects import dialect_of
 from governance.guard.policy import Policy
 from governance.guard.statement import parse
-from governance.outages import outage_as_told
-from governance.placeholders import Placeholders
 
 MAX_QUESTION = 60_000  # characters, with the query to start from
 # An apology can go on to hold a rejected SELECT, so only text that starts as a query is one.
@@ -71,7 +70,7 @@ def _generate(actor: Actor, source: SourceInfo, action: Action, question: str, c
         raise Invalid(_("This source has no Select AI profile. An admin can name one."), code="no_select_ai")
     if len(question) > MAX_QUESTION:
         raise Invalid(_("The question is longer than %(limit)d characters. Shorten it.") % {"limit": MAX_QUESTION})
-    pace.count_call(actor)
+    rate_limit.count_call(actor)
     details = {"source": source.name, "action": action, "profile": profile}
     audit.record(actor, audit.Event.SELECT_AI_CALLED, None, source_id=source.id, **details)
     try:

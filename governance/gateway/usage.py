@@ -6,7 +6,7 @@ from django.db import connection
 from django.utils import timezone
 
 from governance.actors import Actor
-from governance.connections import fetch
+from governance.runtime.db import fetch
 
 # By hand, because every query passes here and the ORM has no upsert that adds.
 _ADD = """

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.engines.base import OwnType, quote_name
+from catalog.engines.base import quote_name
 from catalog.errors import QueryFailed, Refused
-from governance.guard.dialects.base import lower, words
+from catalog.info import OwnType
+from catalog.sql.dialect import lower, words
+from catalog.sql.tokens import Edit
 from governance.guard.own import Own
 from governance.guard.statement import Statement
-from governance.guard.tokens import Edit
 
 # Reserved in every engine, so none of these can be an alias in the middle of a FROM clause.
 AFTER_FROM = words("except having intersect limit order select union where")

@@ -8,10 +8,9 @@ from django.utils.translation import gettext as _
 from sqlglot import exp
 
 from catalog.errors import QueryFailed, Refused
-from governance.guard.lineage import Output
-from governance.guard.scopes import Scope, Source
+from catalog.sql.tokens import Edit
+from governance.guard.scopes import Output, Scope, Source
 from governance.guard.statement import Statement
-from governance.guard.tokens import Edit
 
 # Names that PostgreSQL gives to columns by itself, besides those of functions and types.
 MADE_UP_NAME = re.compile(r"case|column\d+|key|ordinality|value|\?column\?")

@@ -7,12 +7,11 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from catalog.derived import derived
 from catalog.engines import table_sql
-from catalog.info import ColumnInfo
-from catalog.kinds import Kind
+from catalog.engines.dialects import dialect_of
+from catalog.fields import Kind
+from catalog.info import ColumnInfo, derived
 from governance.guard.checks import own_types
-from governance.guard.dialects import dialect_of
 from governance.guard.filters import all_tables, bound_row_filter
 from governance.guard.own import own_in
 from governance.guard.policy import Policy

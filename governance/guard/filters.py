@@ -6,22 +6,21 @@ from collections.abc import Iterable, Mapping
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.derived import derived
 from catalog.engines import ENGINES, spelling_of, table_sql
 from catalog.engines.base import quote_name, quote_text
+from catalog.engines.dialects import dialect_of
+from catalog.engines.mysql.dialect import MYSQL
 from catalog.errors import Invalid, StewardError
-from catalog.info import SourceInfo, TableInfo
+from catalog.info import SourceInfo, TableInfo, derived
+from catalog.sql.dialect import Dialect
+from catalog.sql.tokens import END, UNSAFE, Edit, splice, tokenize
 from governance.guard.checks import check_case, check_functions, check_tables, check_types
 from governance.guard.conversions import Conversions, Kinds, as_number, fits, only_numbers
-from governance.guard.dialects import dialect_of
-from governance.guard.dialects.base import Dialect
-from governance.guard.dialects.mysql import MYSQL
 from governance.guard.names import check_names
 from governance.guard.own import own_in
 from governance.guard.policy import Attribute
 from governance.guard.resolver import Resolver, Tables
 from governance.guard.statement import Statement, parse
-from governance.guard.tokens import END, UNSAFE, Edit, splice, tokenize
 
 NO_ROWS = "1 = 0"
 

@@ -2,8 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
-from catalog.derived import derived
 from catalog.engines import ENGINES, GuardedQuery
+from catalog.engines.dialects import dialect_of
+from catalog.info import derived
+from catalog.sql.tokens import splice
 from governance.guard.checks import (
     calls_own_function,
     check_case,
@@ -12,18 +14,15 @@ from governance.guard.checks import (
     check_types,
     own_types,
 )
-from governance.guard.dialects import dialect_of
 from governance.guard.failures import filter_traits
 from governance.guard.filters import index_tables
-from governance.guard.lineage import Origin, Relation, origins
-from governance.guard.lookalikes import check_lookalikes
-from governance.guard.names import check_names
+from governance.guard.names import check_lookalikes, check_names
 from governance.guard.own import own_for
 from governance.guard.policy import Policy
 from governance.guard.resolver import Resolver, Tables
 from governance.guard.rewrite import complete_groups, restrict_tables
+from governance.guard.scopes import Origin, Relation, origins
 from governance.guard.statement import parse
-from governance.guard.tokens import splice
 
 
 @dataclass(frozen=True)

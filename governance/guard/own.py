@@ -3,11 +3,9 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from catalog.derived import derived
 from catalog.engines import spelling_of
-from catalog.engines.base import OwnType
-from catalog.info import SourceInfo
-from governance.guard.dialects import dialect_of
+from catalog.engines.dialects import dialect_of
+from catalog.info import OwnType, SourceInfo, derived
 from governance.guard.policy import Policy
 
 Name = tuple[str, ...]  # folded, in each way that a query may spell it

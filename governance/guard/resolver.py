@@ -6,13 +6,12 @@ from dataclasses import replace
 from sqlglot import exp
 
 from catalog.info import TableInfo
+from catalog.sql.dialect import words
+from catalog.sql.tokens import syntax_error, too_deep
 from governance.guard.checks import unknown_table
 from governance.guard.columns import Columns
-from governance.guard.dialects.base import words
-from governance.guard.lineage import Output, Relation, check_width
-from governance.guard.scopes import Cte, Reference, Scope, Source
+from governance.guard.scopes import Cte, Output, Reference, Relation, Scope, Source, check_width
 from governance.guard.statement import QUERIES, Statement
-from governance.guard.tokens import syntax_error, too_deep
 from governance.guard.values import Values, called
 
 Tables = Mapping[tuple[str, ...], TableInfo]  # by the parts of each name that a query may give one

@@ -1,19 +1,190 @@
 """Puts the policy into the user's text. Each table becomes a CTE, and the rest stays as it was typed."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 from itertools import count
 
 from sqlglot import exp
 
+from catalog.engines import spelling_of, table_sql
 from catalog.engines.base import quote_name
-from governance.guard.dialects.base import lower
+from catalog.engines.dialects import dialect_of
+from catalog.fields import DATED, NUMERIC, Kind
+from catalog.info import ColumnInfo, SourceInfo, derived
+from catalog.sql.dialect import Dialect, lower
+from catalog.sql.tokens import Edit
 from governance.guard.failures import filter_traits
-from governance.guard.policy import Policy
-from governance.guard.pushdown import safe_comparisons
-from governance.guard.restriction import is_fenced, restricted_table
+from governance.guard.filters import bound_row_filter
+from governance.guard.policy import Policy, TablePolicy
 from governance.guard.scopes import Reference
 from governance.guard.statement import Statement
-from governance.guard.tokens import Edit
+
+# Writes the query that stands in for a table: the rows and cells that one user may see.
+
+MASK = "'***'"
+ALWAYS = ""  # as a condition
+TREATMENTS = ("clear", "partial", "full")  # where several rules show a cell, the first of these wins
+
+
+def is_fenced(seen: TablePolicy) -> bool:
+    """Whether the user's conditions must not reach the stored rows. A view may leave rows out as a filter does."""
+    return seen.filtered or seen.table.is_view
+
+
+def restricted_table(policy: Policy, table_id: int, comparisons: Sequence[str]) -> str:
+    """`comparisons` are conditions that cannot fail, so that they may use an index on the stored rows."""
+    select, rows = _select(policy, table_id)
+    dialect = dialect_of(policy.source)
+    condition, fence = (dialect.fence_condition, dialect.fence) if is_fenced(policy.tables[table_id]) else ("", "")
+    where = " AND ".join(filter(None, [rows, *comparisons, condition]))
+    return " ".join(filter(None, [select, where and f"WHERE {where}", fence]))
+
+
+def stored_column(seen: TablePolicy, column: ColumnInfo) -> str:
+    return f"{quote_name(seen.table.name)}.{quote_name(column.name)}"
+
+
+@derived(maxsize=4096)
+def _select(policy: Policy, table_id: int) -> tuple[str, str]:
+    seen, source = policy.tables[table_id], policy.source
+    rows = [rule.rows and bound_row_filter(rule.rows, source, seen.table, policy.attributes) for rule in seen.rules]
+    cells = ", ".join(f"{_cell(seen, column, rows, source)} AS {quote_name(column.name)}" for column in seen.columns)
+    return f"SELECT {cells} FROM {table_sql(source, seen.table)}", _any_of(rows)
+
+
+def _any_of(conditions: Sequence[str]) -> str:
+    if ALWAYS in conditions:
+        return ALWAYS
+    each = [f"({condition})" for condition in dict.fromkeys(conditions)]
+    return each[0] if len(each) == 1 else f"({' OR '.join(each)})"
+
+
+def _cell(seen: TablePolicy, column: ColumnInfo, rows: list[str], source: SourceInfo) -> str:
+    value, dialect = stored_column(seen, column), dialect_of(source)
+    if column.name not in seen.masked:
+        return value
+    shown: dict[str, list[str]] = {treatment: [] for treatment in TREATMENTS}
+    for rule, condition in zip(seen.rules, rows, strict=True):
+        if column.name not in rule.hidden:
+            shown[rule.masks.get(column.name, "clear")].append(condition)
+
+    masked = shown["partial"] + shown["full"]
+    masked_throughout = not shown["clear"] and (ALWAYS in masked or set(masked) >= set(rows))
+    if column.kind is not Kind.TEXT and not masked_throughout:  # it keeps its type, in which there is no ***
+        clear = (_any_of(shown["clear"]) or "1 = 1") if shown["clear"] else "1 = 0"
+        # Only a subquery passes a column's affinity on.
+        return f"(SELECT {value} WHERE {clear})" if dialect.has_affinity else f"CASE WHEN {clear} THEN {value} END"
+
+    text = dialect.masked_text.format(spelling_of(source).text(value, column.kind))
+    forms = {"clear": value, "partial": _partial(text, dialect), "full": MASK}
+    cases = [(_any_of(shown[each]), forms[each]) for each in TREATMENTS if shown[each]]
+    if masked_throughout:
+        cases[-1] = (ALWAYS, cases[-1][1])
+    branches = " ".join(f"WHEN {condition or '1 = 1'} THEN {form}" for condition, form in cases)
+    cell = f"CASE WHEN {value} IS NULL THEN NULL {branches} END"
+    return f"CAST({cell} AS TEXT)" if dialect.has_affinity else cell
+
+
+def _partial(text: str, dialect: Dialect) -> str:
+    """Keep an e-mail address's first character and domain, or else the first three characters of ten or more.
+
+    The start of a card, phone or resident number is its least telling part, which is not true of its end.
+    """
+    at = f"{dialect.position_function}({text}, '@')"
+    is_address = f"{at} > 2 AND " + dialect.is_domain.format(f"substr({text}, {at} + 1)")
+    return (
+        f"CASE WHEN {is_address} THEN substr({text}, 1, 1) || {MASK} || substr({text}, {at})"
+        f" WHEN {dialect.length_function}({text}) >= 10 THEN substr({text}, 1, 3) || {MASK} ELSE {MASK} END"
+    )
+
+
+# Finds the user's comparisons that may be repeated behind a fence, where they can use an index.
+#
+# Only a clear column against a constant of its own type qualifies. That cannot fail, so no error can quote a filtered
+# row; and it is never true of NULL, so it may be applied early on either side of an outer join.
+
+OPERATORS: dict[type, str] = {exp.EQ: "=", exp.LT: "<", exp.LTE: "<=", exp.GT: ">", exp.GTE: ">="}
+MIRRORED = str.maketrans("<>", "><")
+SMALL_INTEGER = re.compile(r"[0-9]{1,18}")
+# The typed constants that each kind of column is compared with as it is.
+CASTS = {
+    exp.DType.DATE: ("DATE", {Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ}),
+    exp.DType.TIMESTAMP: ("TIMESTAMP", {Kind.TIMESTAMP}),
+    exp.DType.TIMESTAMPNTZ: ("TIMESTAMP", {Kind.TIMESTAMP}),
+    exp.DType.TIMESTAMPTZ: ("TIMESTAMP WITH TIME ZONE", {Kind.TIMESTAMPTZ}),
+}
+
+
+def safe_comparisons(statement: Statement, reference: Reference, seen: TablePolicy) -> list[str]:
+    select = reference.select
+    if not isinstance(select, exp.Select) or _depends_on_other_rows(select, reference):
+        return []
+    where, join = select.args.get("where"), reference.node.parent
+    conditions = [where.this] if where else []
+    if isinstance(join, exp.Join) and join.side in ("", "LEFT") and join.args.get("on"):
+        conditions.append(join.args["on"])
+    found = []
+    while conditions:
+        condition = conditions.pop()
+        if isinstance(condition, exp.And | exp.Paren):
+            conditions += condition.iter_expressions()
+        elif comparison := _comparison(condition, statement, reference, seen):
+            found.append(comparison)
+    return found
+
+
+def _depends_on_other_rows(select: exp.Select, reference: Reference) -> bool:
+    """Whether taking rows away early could change which of the others match."""
+    clauses = [select.args["from_"], *(select.args.get("joins") or [])]
+    joins = [join for clause in clauses for join in clause.find_all(exp.Join)]
+    samples = select.args.get("sample") or reference.node.args.get("sample")
+    return bool(samples) or any(join.method not in ("", "NATURAL") or join.args.get("pivots") for join in joins)
+
+
+def _comparison(node: exp.Expr, statement: Statement, reference: Reference, seen: TablePolicy) -> str | None:
+    subject, given = node.this, {key for key, value in node.args.items() if value}
+    if type(node) in OPERATORS:
+        operator, operand = OPERATORS[type(node)], node.expression
+        if id(operand) in reference.columns:
+            subject, operand, operator = operand, subject, operator.translate(MIRRORED)
+        operands, template, separator = [operand], f"{operator} %s", ""
+    elif isinstance(node, exp.In) and given == {"this", "expressions"}:
+        operands, template, separator = node.expressions, "IN (%s)", ", "
+    elif isinstance(node, exp.Between) and given == {"this", "low", "high"}:
+        operands, template, separator = [node.args["low"], node.args["high"]], "BETWEEN %s", " AND "
+    else:
+        return None
+    column = reference.columns.get(id(subject))
+    if column is None or column.name in seen.masked:
+        return None
+    constants = [_constant(operand, column, statement) for operand in operands]
+    return f"{stored_column(seen, column)} {template % separator.join(constants)}" if all(constants) else None
+
+
+def _constant(node: exp.Expr, column: ColumnInfo, statement: Statement) -> str:
+    """Return the constant as it was typed, or nothing if comparing with it could convert the column."""
+    if isinstance(node, exp.Neg) and node.this.is_number:
+        number = _constant(node.this, column, statement)
+        return number and f"- {number}"
+    if isinstance(node, exp.DateStrToDate) and column.kind in DATED:  # DATE '…', as Oracle's parser has it
+        day = _constant(node.this, column, statement)
+        return day and f"DATE {day}"
+    if type(node) is exp.Cast and node.this.is_string and node.to.this in CASTS and not node.to.expressions:
+        name, kinds = CASTS[node.to.this]
+        text = _constant(node.this, column, statement)
+        if not text or column.kind not in kinds:
+            return ""
+        # In the form that was typed: on Trino a cast rounds to milliseconds, and MySQL has no cast to TIMESTAMP.
+        before = statement.at(statement.place_of(node.this) - 1)
+        return f"{before.text} {text}" if before.key in ("date", "timestamp") else f"CAST({text} AS {name})"
+    if not isinstance(node, exp.Literal) or "start" not in node.meta:
+        return ""
+    text = statement.token_of(node).text
+    if node.is_string:
+        return text if text.startswith("'") and column.kind is not Kind.JSON else ""
+    if statement.dialect.compares_any_numbers:
+        return text if column.kind in NUMERIC else ""
+    return text if column.kind is Kind.INTEGER and SMALL_INTEGER.fullmatch(text) else ""
 
 
 def restrict_tables(statement: Statement, references: list[Reference], policy: Policy) -> list[Edit]:

@@ -1,13 +1,16 @@
-"""Which stored columns a query's values come from."""
+"""What a name can mean at one place in a query, and which stored columns its values come from."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 
 from django.utils.translation import gettext as _
+from sqlglot import exp
 
 from catalog.errors import QueryFailed
 from catalog.info import ColumnInfo, TableInfo
+
+# Which stored columns a query's values come from.
 
 MAX_JOINED = 32_767  # columns of the tables in one FROM clause; PostgreSQL has the same limit
 
@@ -82,3 +85,61 @@ def origins(outputs: Iterable[Output]) -> set[Origin]:
             seen.add(output)
             waiting += output.parents
     return {output.origin for output in seen if output.origin}
+
+
+# What a name can mean at one place in a query.
+
+
+@dataclass(eq=False)
+class Reference:
+    """One mention of a stored table."""
+
+    table: TableInfo
+    node: exp.Table | exp.Column  # a Column in `x IN table`
+    select: exp.Expr | None  # the query whose FROM clause it is in
+    columns: dict[int, ColumnInfo] = field(default_factory=dict)  # by id of a Column node that can mean only this
+    used: set[str] = field(default_factory=set)  # the names of the columns that the query reads from it
+
+    @property
+    def alias(self) -> exp.Identifier | None:
+        alias = self.node.args.get("alias")
+        return alias and alias.this
+
+
+@dataclass(eq=False)
+class Source:
+    """An item of a FROM clause."""
+
+    alias: str
+    relation: Relation
+    reference: Reference | None = None  # if the outputs are a stored table's own columns
+
+
+@dataclass(eq=False)
+class Cte:
+    node: exp.CTE
+    scope: "Scope"  # of its body
+    recursive: bool
+    relation: Relation | None = None
+    started: bool = False
+
+
+@dataclass(eq=False)
+class Scope:
+    ctes: Mapping[str, Cte]
+    outer: "Scope | None" = None
+    select: exp.Expr | None = None
+    sources: list[Source] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)  # the select list so far, whose aliases are names too
+
+    def outwards(self) -> Iterator["Scope"]:
+        scope: Scope | None = self
+        while scope:
+            yield scope
+            scope = scope.outer
+
+    def source(self, alias: str) -> Source | None:
+        return next((s for scope in self.outwards() for s in scope.sources if s.alias == alias), None)
+
+    def seeing(self, sources: list[Source]) -> "Scope":
+        return Scope(self.ctes, self.outer, self.select, sources)

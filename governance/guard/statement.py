@@ -13,8 +13,8 @@ from sqlglot.errors import ParseError, SqlglotError
 from sqlglot.tokens import TokenType
 
 from catalog.errors import QueryFailed, Refused, StewardError
-from governance.guard.dialects.base import Dialect, words
-from governance.guard.tokens import END, Edit, Token, splice, syntax_error, tokenize, too_deep
+from catalog.sql.dialect import Dialect, words
+from catalog.sql.tokens import END, Edit, Token, splice, syntax_error, tokenize, too_deep
 
 OTHER_STATEMENTS = words("""
     abort alter analyse analyze attach begin call checkpoint close cluster comment commit copy create deallocate declare

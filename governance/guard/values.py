@@ -4,10 +4,9 @@ from collections.abc import Callable
 
 from sqlglot import exp
 
+from catalog.sql.dialect import lower, words
 from governance.guard.columns import Columns
-from governance.guard.dialects.base import lower, words
-from governance.guard.lineage import Output, Relation
-from governance.guard.scopes import Scope, Source
+from governance.guard.scopes import Output, Relation, Scope, Source
 from governance.guard.statement import QUERIES
 
 COUNTS = words("approx_count_distinct count count_if countif")

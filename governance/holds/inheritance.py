@@ -9,7 +9,7 @@ from catalog.fields import Level
 from catalog.models import Column, Hold, Revision, Source, Table
 from governance import audit
 from governance.actors import Actor
-from governance.pii.names import Sign
+from governance.pii.column_names import Sign
 
 Personal = Column.Personal
 

@@ -11,13 +11,12 @@ from catalog.fields import Level
 from catalog.models import Column, Hold, Source, Table
 from catalog.snapshot import describe_hold
 from catalog.sync import BATCH, Name
+from governance.access.policies import GrantTerms, mentions, relies_on
 from governance.actors import Actor
-from governance.holds.grants import mentions, relies_on
-from governance.holds.passing import is_personal, level_of, pass_on
+from governance.holds.inheritance import is_personal, level_of, pass_on
 from governance.holds.successors import Layout, column_origins, copied_columns, table_origins
 from governance.holds.views import Links, Place
 from governance.models import Grant
-from governance.policies import GrantTerms
 
 Reason = Hold.Reason
 Layouts = Mapping[int, Layout]

@@ -12,7 +12,7 @@ from sqlglot.optimizer.scope import Scope, find_all_in_scope, traverse_scope
 
 from catalog.engines.base import FoundTable, Schema
 from catalog.sync import Name
-from governance.holds.grants import mentions
+from governance.access.policies import mentions
 
 Place = tuple[Name, str]  # a table, and a column of it or ""
 Links = set[tuple[str, Place]]  # a column of the view, or "" for its choice of rows, and what that comes from

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Conflict, Refused
 from governance import audit
-from governance.actors import Actor, Door, require_role
+from governance.actors import Actor, EntryPoint, require_role
 from governance.models import AuditRecord, Role, User
 
 SETUP_SALT = "steward.setup"
@@ -72,7 +72,7 @@ def setup_is_open(token: str) -> bool:
 
 
 @transaction.atomic
-def set_up_admin(door: Door, token: str, username: str, password: str) -> User:
+def set_up_admin(door: EntryPoint, token: str, username: str, password: str) -> User:
     """Create the first admin, or give a password to one that a workspace file made without any."""
     if not setup_is_open(token):
         raise Refused(_("This set-up link has expired or was already used."))
@@ -86,7 +86,7 @@ def set_up_admin(door: Door, token: str, username: str, password: str) -> User:
     return user
 
 
-def record_failed_login(door: Door, typed_name: str) -> None:
+def record_failed_login(door: EntryPoint, typed_name: str) -> None:
     # People type passwords into the name field, so only a real user's name is kept.
     user = User.objects.filter(username=typed_name).first()
     audit.record(Actor.stranger(door), audit.Event.LOGIN_FAILED, user)

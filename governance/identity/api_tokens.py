@@ -12,7 +12,7 @@ from catalog.errors import NotFound
 from governance import audit
 from governance.actors import Actor, require_role
 from governance.models import ApiToken, Role, User
-from governance.selecting import select
+from governance.runtime.db import select
 
 LAST_USED_PRECISION = timedelta(minutes=1)  # spares most requests a write
 # By hand, because a websocket asks again for everything that it sends.

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import TooMany
 from governance import audit
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.models import AuditHead, AuditRecord, LoginAttempt, User
 
 WINDOW = timedelta(minutes=15)
@@ -21,7 +21,7 @@ ACCOUNTS_AN_ADDRESS = 10  # an office shares one address
 REFUSED_ENTRIES = 50  # the most that go on record in one window
 
 
-def count_attempt(door: Door, typed_name: str, address: str) -> None:
+def count_attempt(door: EntryPoint, typed_name: str, address: str) -> None:
     """Call it before checking the password, and outside any transaction. It counts as failed until `forgive`."""
     if not (limit := settings.STEWARD_LOGIN_ATTEMPTS):
         return
@@ -50,7 +50,7 @@ def forgive(user: User) -> None:
     LoginAttempt.objects.filter(account=_key(user.username)).delete()
 
 
-def record_refused_entry(door: Door, code: str, address: str) -> None:
+def record_refused_entry(door: EntryPoint, code: str, address: str) -> None:
     """For a bad token or origin. Once a window for each address: strangers must not be able to fill the trail."""
     details = {"code": code, "address": _network(address)}
     if _is_news(door, details):  # asked without the lock first, so that a flood holds nobody up
@@ -60,7 +60,7 @@ def record_refused_entry(door: Door, code: str, address: str) -> None:
                 audit.record(Actor.stranger(door), audit.Event.ENTRY_REFUSED, None, source_id=None, **details)
 
 
-def _is_news(door: Door, details: dict[str, str]) -> bool:
+def _is_news(door: EntryPoint, details: dict[str, str]) -> bool:
     latest = AuditRecord.objects.filter(event=audit.Event.ENTRY_REFUSED)[:REFUSED_ENTRIES]
     since = timezone.now() - WINDOW
     recent = [(each.door, json.loads(each.details)) for each in latest if each.at > since]

@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Refused
 from governance import audit, curation
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.models import Identity, Role, User
 
 Membership = User.groups.through
@@ -29,7 +29,7 @@ class Person:
     role: Role | None  # none if roles are not the provider's to give
 
 
-def admit(door: Door, person: Person) -> User:
+def admit(door: EntryPoint, person: Person) -> User:
     """Return their user, made at the first login, or record a refusal and raise it. Call it outside any transaction."""
     provider = replace(Actor.stranger(door), user=User(username="(single sign-on)", role=Role.ADMIN))
     user = None

@@ -1,4 +1,5 @@
-from typing import TYPE_CHECKING, cast
+from collections.abc import Callable
+from typing import cast
 
 from django.db import models
 from django.utils.translation import gettext
@@ -8,10 +9,8 @@ from catalog.fields import Level
 from catalog.models import Source
 from governance.models.users import User
 
-if TYPE_CHECKING:
-    from governance.approvals import Kind
-
 REASON_CHARS = 1000
+TITLES: dict[str, Callable[["ApprovalRequest"], str]] = {}  # by kind; `approvals.register` fills it
 
 
 class ApprovalRequest(models.Model):
@@ -57,13 +56,7 @@ class ApprovalRequest(models.Model):
         indexes = [models.Index(fields=["object_type", "object_id"])]
 
     def __str__(self) -> str:
-        return self.rules.title(self)
-
-    @property
-    def rules(self) -> "Kind":
-        from governance.approvals.kinds import KINDS  # it needs the models
-
-        return KINDS[self.kind]
+        return TITLES[self.kind](self)
 
     @property
     def pending(self) -> bool:

@@ -1,0 +1,1 @@
+"""Recognises personal data and credentials, in text and in the names of columns."""

@@ -5,8 +5,8 @@ import re
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from catalog.kinds import DATED, NUMERIC, Kind
-from catalog.search.words import spaced
+from catalog.fields import DATED, NUMERIC, Kind
+from catalog.text.words import spaced
 from governance.pii.detector import PersonalKind
 
 

@@ -16,7 +16,7 @@ from django.db import DatabaseError, connection, transaction
 from django.utils.translation import gettext as _
 
 from catalog.errors import StewardError
-from governance.connections import fetch
+from governance.runtime.db import fetch
 
 RESERVE = 32 * 2**20  # bytes; on a tiny disk, an eighth of it
 MARGIN = 2**20

@@ -12,11 +12,10 @@ from catalog.models import Column, Hold, Source
 from catalog.models.holds import HoldQuerySet
 from catalog.snapshot import describe_hold
 from governance import audit, curation
+from governance.access.policies import GrantTerms, relies_on
 from governance.actors import Actor, require_role
-from governance.holds.grants import relies_on
-from governance.holds.passing import FOLLOWED, describe, level_of, pass_on, unflag
+from governance.holds.inheritance import FOLLOWED, describe, level_of, pass_on, unflag
 from governance.models import Role
-from governance.policies import GrantTerms
 
 
 def listed_holds(actor: Actor) -> HoldQuerySet:

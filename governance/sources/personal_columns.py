@@ -11,15 +11,15 @@ from django.utils.translation import gettext as _
 from catalog.engines import engine_for
 from catalog.engines.base import Schema
 from catalog.errors import NotFound
-from catalog.kinds import Kind
+from catalog.fields import Kind
 from catalog.models import Column, Revision, Source, Table
 from catalog.sync import BATCH, read_schema
 from governance import audit, curation
 from governance.actors import Actor, require_role, require_steward_of
-from governance.holds.passing import pass_on
+from governance.holds.inheritance import pass_on
 from governance.models import Role
-from governance.pii.names import kind_by_name
-from governance.pii.sampling import FAILED, Place, Verdict, sample
+from governance.pii.column_names import kind_by_name
+from governance.sources.sampling import FAILED, Place, Verdict, sample
 
 Personal, Sampling = Column.Personal, Column.Sampling
 Verdicts = Mapping[Place, Verdict]

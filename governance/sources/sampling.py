@@ -12,10 +12,10 @@ from catalog.engines import Engine
 from catalog.engines.base import FoundColumn, FoundTable
 from catalog.engines.sampling import Values, Wanted, first_rows, search_ends
 from catalog.errors import StewardError, Unavailable
-from catalog.kinds import NUMERIC, Kind
+from catalog.fields import NUMERIC, Kind
 from catalog.models import Column
+from governance.pii.column_names import names_a_code
 from governance.pii.detector import PersonalKind, find
-from governance.pii.names import names_a_code
 
 Place = tuple[str, str, str]  # a column's schema, table and name
 

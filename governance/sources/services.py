@@ -11,18 +11,19 @@ from django.utils.translation import gettext as _
 from catalog.engines import ENGINES, engine_for, engine_name
 from catalog.engines.base import Schema
 from catalog.engines.files import FileEngine
-from catalog.engines.oracle import Oracle
+from catalog.engines.oracle.adapter import Oracle
 from catalog.errors import StewardError
 from catalog.models import Column, Source
 from catalog.sync import Name, SyncReport, read_schema, store_schema
-from governance import audit, curation, mart_store
+from governance import audit, curation
+from governance.access import marts
 from governance.actors import Actor, require_role, require_steward_of
 from governance.curation.people import STEWARDS
-from governance.functions import check_allowed_functions
+from governance.gateway.functions import check_allowed_functions
 from governance.holds.placing import layouts, place_holds
 from governance.holds.views import Links, read_views
 from governance.models import Role
-from governance.pii import columns
+from governance.sources import personal_columns
 
 
 def check_source(actor: Actor, source: Source) -> None:
@@ -38,16 +39,16 @@ class Survey:
     """What a source holds, what its views read, and what sampling made of its new columns."""
 
     schema: Schema
-    verdicts: columns.Verdicts
+    verdicts: personal_columns.Verdicts
     views: Mapping[Name, Links]
 
 
 def survey_source(url: str, known: Source | None) -> Survey:
     """Do all of a sync that waits on the source. Call it outside any transaction."""
-    schema = mart_store.without_marts(read_schema(url))
-    mart_store.refuse_store_file(engine_for(url))
+    schema = marts.without_marts(read_schema(url))
+    marts.refuse_store_file(engine_for(url))
     views = read_views(schema, ENGINES[engine_name(url)].dialect)
-    return Survey(schema, columns.sample_new_columns(url, schema, known), views)
+    return Survey(schema, personal_columns.sample_new_columns(url, schema, known), views)
 
 
 def sync_source(actor: Actor, source: Source, survey: Survey | None = None) -> SyncReport:
@@ -61,7 +62,7 @@ def sync_source(actor: Actor, source: Source, survey: Survey | None = None) -> S
         Source.lock(source.pk)
         before = layouts(source)
         report = store_schema(source, survey.schema, by=actor)
-        scan = columns.store_verdicts(source, survey.verdicts)
+        scan = personal_columns.store_verdicts(source, survey.verdicts)
         place_holds(actor, source, before, survey.schema, survey.views)
         details = vars(report) | vars(scan)
         audit.record(actor, audit.Event.SOURCE_SYNCED, source, source_id=source.pk, ok=True, **details)
@@ -82,7 +83,7 @@ def _sample_if_due(actor: Actor, source: Source) -> None:
     # None is due if a sync came in the same transaction, as it does from a workspace file.
     if Column.objects.filter(table__source=source, present=True, sampling=Column.Sampling.DUE).exists():
         with suppress(StewardError):  # it is on record, and the masks stay until a sync or a rescan succeeds
-            columns.rescan(actor, source)
+            personal_columns.rescan(actor, source)
 
 
 def _connect_if_new(source: Source) -> None:
@@ -96,7 +97,7 @@ def _connect_if_new(source: Source) -> None:
         if isinstance(engine, FileEngine):  # a relative path would lead elsewhere from another process's folder
             source.url = f"{source.engine}:///{engine.location}"
         engine.check()
-        mart_store.refuse_store(engine)
+        marts.refuse_store(engine)
     except StewardError as error:
         raise ValidationError({"url": error.message}) from error
 

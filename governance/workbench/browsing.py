@@ -9,18 +9,17 @@ from itertools import islice
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.derived import derived
 from catalog.engines import ENGINES, spelling_of
 from catalog.errors import Invalid, NotFound
 from catalog.fields import Level
-from catalog.info import ColumnInfo, JoinInfo, MetricInfo, SourceInfo, TermInfo
+from catalog.info import ColumnInfo, JoinInfo, MetricInfo, SourceInfo, TermInfo, derived
 from catalog.search import Index
 from catalog.search.tables import Located, table_search
 from catalog.search.terms import term_search
 from governance.access import access_of
+from governance.access.mart_masks import shown_masks
 from governance.actors import Actor
 from governance.guard.policy import TablePolicy
-from governance.mart_masks import shown_masks
 from governance.workbench import quality
 
 QUERY_CHARS = 200

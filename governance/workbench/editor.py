@@ -1,17 +1,24 @@
-"""Queries that a person has named and kept. To anyone else they do not exist."""
+"""What a person has saved and run in the SQL editor. To anyone else it does not exist."""
 
 from collections.abc import Mapping
+from datetime import timedelta
 
 from django.db import IntegrityError, transaction
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from catalog.errors import Conflict, Invalid, NotFound
+from catalog.errors import Conflict, Invalid, NotFound, StewardError, TooMany
+from catalog.sql.tokens import MAX_LENGTH
 from governance import audit
 from governance.access import access_of
 from governance.actors import Actor
-from governance.guard.tokens import MAX_LENGTH
-from governance.workbench.models.queries import NAME_CHARS, SavedQuery
+from governance.workbench import exports
+from governance.workbench.models.exports import Export
+from governance.workbench.models.jobs import Job
+from governance.workbench.models.queries import NAME_CHARS, EditorRun, SavedQuery
+
+# Queries that a person has named and kept. To anyone else they do not exist.
 
 MOST = 1000  # for each person
 
@@ -91,3 +98,46 @@ def _store(query: SavedQuery) -> None:
 
 def _facts(query: SavedQuery) -> dict[str, str]:
     return {"name": query.name, "source": query.source.name, "sql": query.sql}
+
+
+# What a person has run in the SQL editor.
+
+KEPT = 200  # for each person
+UNLISTED_JOBS_KEPT = timedelta(hours=1)  # for a client that still follows one
+
+
+def runs(actor: Actor) -> QuerySet[EditorRun]:
+    return EditorRun.objects.filter(user_id=actor.user.pk).select_related("source", "job")
+
+
+def get_run(actor: Actor, run_id: int) -> EditorRun:
+    if run := runs(actor).filter(pk=run_id).first():
+        return run
+    raise NotFound(_("There is no such run."))
+
+
+def start_run(actor: Actor, source: str, sql: str) -> tuple[EditorRun, Export]:
+    """Start a long query, and remember it. Call it outside any transaction, so that a refused one is remembered too."""
+    run = EditorRun(user=actor.user, source_id=access_of(actor).policy(source).source.id, sql=sql)
+    try:
+        query = exports.start_long_query(actor, source, sql)
+    except StewardError as error:
+        if not isinstance(error, TooMany):
+            run.refused = True
+            _remember(actor, run)
+        raise
+    run.job = query.job
+    _remember(actor, run)
+    return run, query
+
+
+def discard_unlisted_jobs() -> None:
+    """Delete the ended jobs that no history, export or pipeline lists any more. Their errors can quote data."""
+    ended = Job.objects.filter(key="", finished_at__lt=timezone.now() - UNLISTED_JOBS_KEPT)
+    in_history = EditorRun.objects.exclude(job=None).values("job")
+    ended.exclude(pk__in=in_history).exclude(pk__in=Export.objects.values("job")).delete()
+
+
+def _remember(actor: Actor, run: EditorRun) -> None:
+    run.save()
+    runs(actor).filter(pk__in=list(runs(actor).values_list("pk", flat=True)[KEPT:])).delete()

@@ -1,13 +1,15 @@
-"""The worker's side of a job: claim it, keep its lease, and end it. If the worker dies, another starts it again."""
+"""Work that is too long for a request or a turn. It has a queue and a pool of its own, so it never holds up chat."""
 
 import logging
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import timedelta
+from functools import cache
 from typing import Any
+from uuid import UUID
 
 from celery import shared_task
 from django.db import transaction
@@ -16,14 +18,19 @@ from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
-from catalog.errors import Cancelled, StewardError, Unavailable
-from governance import audit, bulkhead, request_ids
-from governance.actors import Actor, Door, inactive_account
-from governance.connections import DATABASE_DOWN, restarted_within
-from governance.gateway import RevealingError
-from governance.leases import Leases, lease_end
-from governance.queueing import enqueue
+from catalog.errors import Cancelled, Conflict, NotFound, QueryFailed, StewardError, Unavailable
+from governance import audit
+from governance.access import access_of
+from governance.actors import Actor, EntryPoint, inactive_account
+from governance.gateway import RevealingError, bulkhead
+from governance.models import Role
+from governance.runtime import request_id
+from governance.runtime.db import DATABASE_DOWN, restarted_within
+from governance.runtime.leases import Leases, lease_end
+from governance.runtime.queue import enqueue
 from governance.workbench.models.jobs import UNFINISHED, Job
+
+# The worker's side of a job: claim it, keep its lease, and end it. If the worker dies, another starts it again.
 
 logger = logging.getLogger(__name__)
 AWAITED_QUEUE = "queries"
@@ -101,7 +108,7 @@ def register(kind: str, function: Function, *, awaited: bool = False) -> None:
 
 
 def actor_for(job: Job) -> Actor:
-    return Actor(job.user or Actor.operator().user, Door(job.door), job.request_id, metered=False)
+    return Actor(job.user or Actor.operator().user, EntryPoint(job.door), job.request_id, metered=False)
 
 
 def send(job: Job) -> None:
@@ -120,7 +127,7 @@ def run_job(job_id: str, attempt: int) -> None:
     ):
         return
     if job := Job.objects.select_related("user").filter(pk=job_id, attempt=attempt + 1).first():
-        with request_ids.serving(job.request_id), translation.override(job.language):
+        with request_id.serving(job.request_id), translation.override(job.language):
             logger.info("Starting a job of kind %s, attempt %d", job.kind, job.attempt)
             try:
                 with _leases.holding(job) as cancellation:
@@ -172,3 +179,74 @@ def sweep() -> None:
         still = expired.filter(pk=job.pk, attempt=job.attempt)
         if still.update(status=Job.Status.QUEUED, lease_until=lease_end() + patience):
             send(job)
+
+
+# The asker's side of a job: start it, follow it, stop it.
+
+
+def new_job(actor: Actor) -> dict[str, Any]:
+    """The fields by which a job remembers who asked for it."""
+    return {
+        "user": actor.user if actor.user.pk else None,
+        "door": actor.door.value,
+        "request_id": actor.request_id,
+        "language": translation.get_language(),
+        "lease_until": lease_end(),
+    }
+
+
+def start(actor: Actor, kind: str, arguments: dict[str, Any] | None = None, *, key: str = "") -> Job:
+    """Queue a job to run as `actor`, or return the unfinished one with this `key`. The caller checks permissions."""
+    fields = new_job(actor) | {"arguments": arguments or {}}
+    if key:
+        job, created = Job.objects.filter(status__in=UNFINISHED).get_or_create(kind=kind, key=key, defaults=fields)
+    else:
+        job, created = Job.objects.create(kind=kind, **fields), True
+    if created:
+        transaction.on_commit(lambda: send(job))
+    return job
+
+
+def own_job(actor: Actor, job_id: UUID) -> Job:
+    if job := Job.objects.filter(pk=job_id, user_id=actor.user.pk).first():
+        return job
+    raise NotFound(_("There is no such job."))
+
+
+def cancel(actor: Actor, job_id: UUID) -> Job:
+    job = own_job(actor, job_id)
+    if not stop(actor, job):
+        raise Conflict(_("This job has ended already."))
+    return job
+
+
+@transaction.atomic
+def stop(actor: Actor, job: Job) -> bool:
+    """Cancel anyone's job, if it has not ended. The caller checks permissions."""
+    unfinished = Job.objects.filter(pk=job.pk, status__in=UNFINISHED)
+    if not unfinished.update(status=Job.Status.CANCELLED, finished_at=timezone.now()):
+        return False
+    job.refresh_from_db()
+    audit.record(actor, audit.Event.JOB_CANCELLED, job)
+    return True
+
+
+def error_for(actor: Actor, job: Job) -> str:
+    return errors_for(actor, [job])[0]
+
+
+def errors_for(actor: Actor, some: Iterable[Job]) -> list[str]:
+    """An error can name tables and hosts, and quote data. Only the person whom it was written for reads all of it."""
+    access = cache(lambda: access_of(actor))
+
+    def told(job: Job) -> str:
+        if job.error_fingerprint:
+            readable = job.user_id == actor.user.pk and access().matches(job.error_fingerprint)
+        else:
+            quotes_sql = job.error_code == QueryFailed.code
+            readable = job.user_id == actor.user.pk or (actor.has_role(Role.ADMIN) and not quotes_sql)
+        if readable or not job.error:
+            return job.error
+        return _("It failed (%(code)s). The details are not available to you.") % {"code": job.error_code}
+
+    return list(map(told, some))

@@ -1,10 +1,13 @@
 """A pipeline is one kind of job on one thing, such as the sync of a source: its schedule, and its runs."""
 
 import logging
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from celery import shared_task
+from cronsim import CronSim, CronSimError
 from django.db import transaction
 from django.db.models import F, Q, QuerySet, Window
 from django.db.models.functions import RowNumber
@@ -15,15 +18,62 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
 
-from catalog.errors import Conflict, NotFound, Refused, StewardError
+from catalog.errors import Conflict, Invalid, NotFound, Refused, StewardError
 from catalog.fields import Level
-from governance import audit, pace
-from governance.actors import Actor, Door, inactive_account
+from governance import audit
+from governance.actors import Actor, EntryPoint, inactive_account
+from governance.gateway import rate_limit
 from governance.models import User
-from governance.workbench import jobs, timetable
-from governance.workbench.jobs.starting import new_job
+from governance.workbench import jobs
+from governance.workbench.jobs import new_job
 from governance.workbench.models.jobs import Job, Schedule
 from governance.workbench.models.translated import in_any_language
+
+# Reads a schedule, in the workspace's time zone.
+
+MAX_CHARS = 100
+_WORDS = {"매시간": "hourly", "매일": "daily", "매주": "weekly", "매월": "monthly"}
+_DAYS = {"daily": "* * *", "weekly": "* * 1", "monthly": "1 * *"}
+_PLAIN = re.compile(r"(daily|weekly|monthly)(?: (?:at )?([01]?[0-9]|2[0-3]):([0-5][0-9]))?")
+USUAL_HOUR = 3
+
+
+def tidy(typed: str) -> str:
+    """Return the form that is stored: `hourly`, `daily 03:00` and the like, a cron line, or "" for none."""
+    when = " ".join(_WORDS.get(word, word) for word in typed.casefold().split())
+    if plain := _PLAIN.fullmatch(when):
+        return f"{plain[1]} {int(plain[2] or USUAL_HOUR):02}:{plain[3] or '00'}"
+    if when:
+        next_after(when, timezone.now())
+    return when
+
+
+def next_after(when: str, moment: datetime) -> datetime:
+    line = "0 * * * *" if when == "hourly" else when
+    if plain := _PLAIN.fullmatch(when):
+        line = f"{int(plain[3])} {int(plain[2])} {_DAYS[plain[1]]}"
+    try:
+        if len(line) > MAX_CHARS or len(line.split()) != 5:  # a sixth field would be seconds
+            raise CronSimError
+        return next(CronSim(line, moment.astimezone(timezone.get_default_timezone()))).astimezone(UTC)
+    except (CronSimError, StopIteration):
+        message = _(
+            "That is no schedule. Write hourly, daily, weekly or monthly, with a time if you like (daily 06:30),"
+            " or a cron line of five fields (0 6 * * 1-5)."
+        )
+        raise Invalid(message, code="invalid_schedule") from None
+
+
+def describe(when: str) -> str:
+    if plain := _PLAIN.fullmatch(when):
+        sentences = {
+            "daily": _("Every day at %(time)s"),
+            "weekly": _("Every Monday at %(time)s"),
+            "monthly": _("On the 1st of each month at %(time)s"),
+        }
+        return sentences[plain[1]] % {"time": f"{plain[2]}:{plain[3]}"}
+    return {"": _("Only on request"), "hourly": _("Every hour")}.get(when, when)
+
 
 logger = logging.getLogger(__name__)
 RUNS_KEPT = 200  # of each pipeline
@@ -62,7 +112,7 @@ class Pipeline:
 
     @property
     def when_in_words(self) -> str:
-        return timetable.describe(self.when)
+        return describe(self.when)
 
     @property
     def running(self) -> bool:
@@ -125,7 +175,7 @@ def _record(actor: Actor, event: audit.Event, pipeline: Pipeline, **details: obj
 
 def run_now(actor: Actor, pipeline_id: str) -> Job:
     """Return the run that is under way, or else a new one."""
-    pace.count_call(actor)
+    rate_limit.count_call(actor)
     with transaction.atomic():
         pipeline = _runnable(actor, pipeline_id)
         job = jobs.start(actor, pipeline.kind.name, key=pipeline.subject.key)
@@ -145,7 +195,7 @@ def stop_run(actor: Actor, pipeline_id: str) -> Job:
 @transaction.atomic
 def set_schedule(actor: Actor, pipeline_id: str, when: str) -> Pipeline:
     """From now on it runs as `actor`. An empty `when` ends the schedule."""
-    pipeline, when = _runnable(actor, pipeline_id), timetable.tidy(when)
+    pipeline, when = _runnable(actor, pipeline_id), tidy(when)
     kind, key = pipeline.kind.name, pipeline.subject.key
     schedule = None
     if when:
@@ -153,7 +203,7 @@ def set_schedule(actor: Actor, pipeline_id: str, when: str) -> Pipeline:
             "when": when,
             "user": actor.user if actor.user.pk else None,
             "language": translation.get_language(),
-            "next_at": timetable.next_after(when, timezone.now()),
+            "next_at": next_after(when, timezone.now()),
         }
         schedule = Schedule.objects.update_or_create(kind=kind, key=key, defaults=fields)[0]
     else:
@@ -177,14 +227,14 @@ def start_due() -> None:
         try:
             with translation.override(schedule.language), transaction.atomic():
                 unchanged = Schedule.objects.filter(pk=schedule.pk, next_at=schedule.next_at)
-                if unchanged.update(next_at=timetable.next_after(schedule.when, now)):
+                if unchanged.update(next_at=next_after(schedule.when, now)):
                     _start(schedule)
         except Exception:  # the others are still due
             logger.exception("Could not start the pipeline %s", schedule)
 
 
 def _start(schedule: Schedule) -> None:
-    actor = Actor(schedule.user or Actor.operator().user, Door.SCHEDULE, metered=False)
+    actor = Actor(schedule.user or Actor.operator().user, EntryPoint.SCHEDULE, metered=False)
     try:
         if not actor.user.is_active:
             raise inactive_account()
@@ -203,7 +253,7 @@ def _tell_of_ended_schedules(instance: User, **signal: object) -> None:
     message = gettext_lazy("%(user)s, who set this pipeline's schedule, has been deleted. Set the schedule again.")
     summary = in_any_language(lambda: message % {"user": instance.username})
     for schedule in Schedule.objects.filter(user=instance):
-        _orphaned(Actor.operator(Door.SCHEDULE), schedule, summary)
+        _orphaned(Actor.operator(EntryPoint.SCHEDULE), schedule, summary)
 
 
 def _orphaned(actor: Actor, schedule: Schedule, summary: str) -> Job:

@@ -9,7 +9,8 @@ from portal.admin import (  # noqa: F401
     glossary,
     grants,
     inbox,
-    mcp_clients,
+    metrics,
+    operations,
     oversight,
     people,
     personal_data,
@@ -19,5 +20,4 @@ from portal.admin import (  # noqa: F401
     services,
     sources,
     trail,
-    vocabulary,
 )

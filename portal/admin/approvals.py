@@ -1,7 +1,9 @@
 """The approval queue."""
 
+from contextlib import suppress
 from typing import Any
 
+from django import forms
 from django.apps import apps
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
@@ -11,17 +13,101 @@ from django.shortcuts import redirect
 from django.utils.text import Truncator
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
+from unfold.widgets import (
+    UnfoldAdminIntegerFieldWidget,
+    UnfoldAdminTextareaWidget,
+    UnfoldAdminTextInputWidget,
+    UnfoldBooleanWidget,
+)
 
-from agent import evidence
+from agent.evaluation import proposal_impact, proposal_review
 from catalog.errors import NotFound, StewardError
+from catalog.models import Column
 from governance import approvals, audit
+from governance.access.quoting import words_of
 from governance.actors import Actor
+from governance.approvals import access_requests
 from governance.models import ApprovalRequest, Role
-from governance.quoting import words_of
-from portal.admin.approval_forms import FORMS, DecisionForm, ReasonForm
+from governance.models.approvals import REASON_CHARS
 from portal.admin.base import Operation, ReadOnlyAdmin, actor, admin_url, badge
 from portal.admin.curated import SourceFilter
+from portal.admin.grants import HIDDEN, REVEALED, ColumnChoices, GrantForm
 from portal.admin.trail import EventFilter
+from portal.http.fields import LinesField, code_area
+
+# What a reviewer fills in. A kind that has options has a form of its own in `FORMS`.
+
+
+class ReasonForm(forms.Form):
+    reason = LinesField(
+        label=_("Your reason"),
+        required=False,
+        max_length=REASON_CHARS,
+        widget=UnfoldAdminTextareaWidget({"rows": 2}),
+        help_text=_("The requester reads it, so leave out what they may not know. Rejecting needs one."),
+    )
+
+
+class DecisionForm(ReasonForm):
+    def __init__(self, request: ApprovalRequest, data: Any) -> None:
+        super().__init__(data)
+        if request.requester is None:
+            told = _("Whoever follows the incident reads it, in Slack too. Rejecting needs one.")
+            self.fields["reason"].help_text = told
+
+    def options(self) -> dict[str, Any]:
+        return {}
+
+
+class AccessForm(DecisionForm):
+    source = forms.CharField(label=_("Source"), widget=UnfoldAdminTextInputWidget)
+    table = forms.CharField(
+        label=_("Table"), widget=UnfoldAdminTextInputWidget, help_text=_("* grants the whole source.")
+    )
+    days = forms.IntegerField(
+        label=_("Days"),
+        required=False,
+        min_value=1,
+        max_value=access_requests.MAX_DAYS,
+        widget=UnfoldAdminIntegerFieldWidget,
+        help_text=_("Leave it empty for a grant that lasts."),
+    )
+    columns = GrantForm.declared_fields["columns"]
+    rows = LinesField(
+        label=_("Row filter"),
+        required=False,
+        widget=code_area(""),
+        help_text=_("A SQL condition, such as region = :region with a user attribute."),
+    )
+    lift_limits = forms.BooleanField(
+        label=_("Lift the limits that the warnings name"), required=False, widget=UnfoldBooleanWidget
+    )
+    field_order = ["source", "table", "days", "columns", "rows", "lift_limits", "reason"]
+    clean_columns = GrantForm.clean_columns
+
+    def __init__(self, request: ApprovalRequest, data: Any) -> None:
+        super().__init__(request, data)
+        self.initial = dict(request.payload)
+        table = None
+        with suppress(StewardError):  # the review says what is wrong with the names
+            names = (str(self[name].value() or "").strip() for name in ("source", "table"))
+            _source, table = access_requests.resolve(request, *names)
+        if table:
+            self.fields["columns"].widget = ColumnChoices(table.id)
+        else:
+            del self.fields["columns"]
+
+    def options(self) -> dict[str, Any]:
+        chosen = self.cleaned_data.get("columns", {}).items()
+        return {name: value for name, value in self.cleaned_data.items() if name not in ("columns", "reason")} | {
+            "hide": [name for name, choice in chosen if choice == HIDDEN],
+            "mask": {name: choice for name, choice in chosen if choice in Column.Mask.values},
+            "reveal": [name for name, choice in chosen if choice == REVEALED],
+        }
+
+
+FORMS: dict[str, type[DecisionForm]] = {access_requests.KIND: AccessForm}
+
 
 Status = ApprovalRequest.Status
 TONES = {Status.PENDING: "warning", Status.APPROVED: "success", Status.REJECTED: "danger", Status.WITHDRAWN: ""}
@@ -95,20 +181,20 @@ class ApprovalAdmin(ReadOnlyAdmin):
         shown = self._shown(actor(request), asked, options)
         if "lift_limits" in form.fields and not (asked.pending and shown["review"].warnings):
             del form.fields["lift_limits"]
-        cases = evidence.cases_for(actor(request), asked)
+        cases = proposal_impact.cases_for(actor(request), asked)
         return self._page(
             request, "approval", title=str(shown["asked"]), original=shown["asked"], form=form, cases=cases, **shown
         )
 
     def judge(self, request: HttpRequest, asked: ApprovalRequest) -> None:
-        if score := evidence.score_for(actor(request), asked):
-            evidence.judge_again(actor(request), score.example)
+        if score := proposal_review.score_for(actor(request), asked):
+            proposal_review.judge_again(actor(request), score.example)
 
     def compare(self, request: HttpRequest, asked: ApprovalRequest) -> None:
-        evidence.compare(actor(request), asked.pk)
+        proposal_impact.compare(actor(request), asked.pk)
 
     def stop(self, request: HttpRequest, asked: ApprovalRequest) -> None:
-        evidence.stop_comparing(actor(request), asked)
+        proposal_impact.stop_comparing(actor(request), asked)
 
     @admin.action(description=_("Approve or reject the selected requests"), permissions=["view"])
     def decide_selected(self, request: HttpRequest, queryset: QuerySet[ApprovalRequest]) -> HttpResponse | None:
@@ -158,7 +244,7 @@ class ApprovalAdmin(ReadOnlyAdmin):
             "standing": self.standing(asked),
             "changes": [(c.label, _text(c.before), _text(c.after)) for c in approvals.changes(shown)],
             "review": approvals.review(reviewer, asked, options) if asked.pending else None,
-            "score": evidence.score_for(reviewer, asked),
+            "score": proposal_review.score_for(reviewer, asked),
             "link": (model._meta.verbose_name, admin_url(model, "change", asked.object_id))
             if model and there
             else None,

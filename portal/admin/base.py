@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from functools import wraps
 from typing import Any
 
-from django.contrib import messages
+from django import forms
+from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
 from django.core.paginator import Paginator
 from django.db.models import Model, QuerySet
@@ -15,21 +16,25 @@ from django.template.loader import render_to_string
 from django.template.response import TemplateResponse
 from django.urls import URLPattern, path, reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 from django_stubs_ext import StrOrPromise
 from unfold.admin import ModelAdmin
+from unfold.widgets import UnfoldAdminTextInputWidget
 
-from catalog.errors import NotFound, Refused, StewardError
+from catalog.errors import Invalid, NotFound, Refused, StewardError
 from governance import audit
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint, require_role
+from governance.compliance.periods import Period
+from governance.models import Role
 from portal.admin import deleting, history
-from portal.doors import actor_of
+from portal.http.context import REFUSALS, actor_of
 
 View = Callable[..., HttpResponse]
 
 
 def actor(request: HttpRequest) -> Actor:
-    return actor_of(request, Door.ADMIN)
+    return actor_of(request, EntryPoint.ADMIN)
 
 
 def admin_url(model: type[Model], view: str = "changelist", *args: Any, **query: Any) -> str:
@@ -156,3 +161,61 @@ class ReadOnlyAdmin(StewardAdmin):
         return False
 
     has_add_permission = has_change_permission = has_delete_permission = _never
+
+
+# What the admin pages with no model behind them share.
+
+PAGE_SIZE = 50
+
+
+def show(request: HttpRequest, name: str, *, status: int = 200, **context: Any) -> TemplateResponse:
+    return TemplateResponse(
+        request, f"admin/steward/{name}.html", admin.site.each_context(request) | context, status=status
+    )
+
+
+def admin_page(role: Role) -> Callable[[Callable[[HttpRequest, Actor], HttpResponse]], View]:
+    """For `view(request, actor)`. An error becomes a message above the page as it first opens."""
+
+    def decorate(view: Callable[[HttpRequest, Actor], HttpResponse]) -> View:
+        @wraps(view)
+        def guarded(request: HttpRequest) -> HttpResponse:
+            reader = actor(request)
+            try:
+                require_role(reader, role)
+                return view(request, reader)
+            except StewardError as error:
+                if isinstance(error, REFUSALS):
+                    audit.record_refusal(reader, error, path=request.path)
+                if not reader.has_role(role):
+                    return show(request, "refused", status=403, title=gettext_lazy("Not allowed"), reason=error.message)
+                messages.error(request, error.message)
+                return redirect(request.path)
+
+        return admin.site.admin_view(guarded)
+
+    return decorate
+
+
+def cleaned(form: forms.Form) -> dict[str, Any]:
+    if not form.is_valid():
+        raise Invalid(
+            " ".join(f"{form[name].label}: {' '.join(map(str, faults))}" for name, faults in form.errors.items())
+        )
+    return dict(form.cleaned_data)
+
+
+class DayInput(UnfoldAdminTextInputWidget):
+    input_type = "date"
+
+
+class PeriodForm(forms.Form):
+    since = forms.DateField(label=gettext_lazy("From"), required=False, widget=DayInput)
+    until = forms.DateField(label=gettext_lazy("To"), required=False, widget=DayInput)
+
+    def read(self) -> tuple[Period, dict[str, Any]]:
+        """Return the period and the other fields. From here on the form shows the days that are in effect."""
+        given = cleaned(self)
+        period = Period.of(given.pop("since"), given.pop("until"))
+        self.data = given | {"since": str(period.since), "until": str(period.until)}
+        return period, given

@@ -8,12 +8,12 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 
-from agent.curation import key_to_keep
 from agent.llm import active_model, check_model, judge_model
+from agent.llm.endpoints import key_to_keep
 from agent.models import ChatModel
 from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm
-from portal.admin.fields import SecretInput
+from portal.http.fields import SecretInput
 
 
 class ChatModelForm(CuratedForm):

@@ -14,12 +14,12 @@ from unfold.admin import TabularInline
 from unfold.forms import PaginationInlineFormSet
 from unfold.widgets import UnfoldAdminTextareaWidget
 
-from catalog import fields as model_fields
+from catalog import fields
 from governance import curation
-from portal import stale_forms
 from portal.admin.base import StewardAdmin, actor
-from portal.admin.fields import LinesField, NamesField, SecretInput
 from portal.admin.stale_forms import bring_up_to_date, stored_inputs
+from portal.http import stale_forms
+from portal.http.fields import LinesField, NamesField, SecretInput
 
 
 class CuratedForm(forms.ModelForm):
@@ -57,7 +57,7 @@ class CuratedReads:
     names_follow: tuple[str, ...] = ()  # the relations that an object's name is made of
     formfield_overrides: Any = {
         models.TextField: {"form_class": LinesField, "widget": UnfoldAdminTextareaWidget({"rows": 2})},
-        model_fields.NamesField: {"form_class": NamesField, "widget": UnfoldAdminTextareaWidget({"rows": 1})},
+        fields.NamesField: {"form_class": NamesField, "widget": UnfoldAdminTextareaWidget({"rows": 1})},
     }
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:

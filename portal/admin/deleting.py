@@ -14,15 +14,15 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from agent.incidents.intake import sight
-from agent.incidents.models.incidents import Incident
+from agent.incidents.intake import selectors as sight
+from agent.incidents.models import Incident
 from catalog.models import Column, Source
-from governance.actors import Door
-from governance.workbench import marts, source_jobs
+from governance.actors import EntryPoint
+from governance.workbench import maintenance, marts
 from governance.workbench.models.jobs import Schedule
 from governance.workbench.models.marts import Mart
-from governance.workbench.quality import checking
-from portal.doors import actor_of
+from governance.workbench.quality import checks as checking
+from portal.http.context import actor_of
 
 MOST_NAMED = 100  # of one kind
 # Bookkeeping, and the parts of something that is listed itself. Any other model is listed, a new one too.
@@ -67,7 +67,7 @@ TITLES = {  # of those whose own plural name would not do
     "workbench.Schedule": _("pipeline schedules"),
 }
 DOORS = {Mart: marts.visible, Incident: sight.visible}  # of those that are shown outside the admin site
-PIPELINES = {Source: [source_jobs.SYNC, source_jobs.PII_SCAN, checking.PIPELINE], Mart: [marts.REFRESH]}
+PIPELINES = {Source: [maintenance.SYNC, maintenance.PII_SCAN, checking.PIPELINE], Mart: [marts.REFRESH]}
 
 
 def summary(request: HttpRequest, chosen: Iterable[Model]) -> tuple[list[str], dict[str, int]]:
@@ -107,7 +107,7 @@ def _names(request: HttpRequest, model: type[Model], ids: set[Any]) -> list[str]
 def _readable(request: HttpRequest, model: type[Model]) -> QuerySet[Any]:
     """Nothing, unless a page shows it to this reader: a thread's or a saved query's name is its owner's alone."""
     if model in DOORS:
-        return DOORS[model](actor_of(request, Door.ADMIN))
+        return DOORS[model](actor_of(request, EntryPoint.ADMIN))
     if model is not Column and admin.site.is_registered(model):  # their tables say enough of columns
         page = admin.site.get_model_admin(model)
         if page.has_view_permission(request):

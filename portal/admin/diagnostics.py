@@ -10,14 +10,15 @@ from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
-from agent.prompts import tokens
-from agent.tools.registry import TOOLS, Findings, Notice, ToolContext, find_tool
+from agent.llm import tokens
+from agent.tool_registry import TOOLS, Findings, Notice, ToolContext, find_tool
 from catalog.errors import StewardError
-from governance import audit, pace
+from governance import audit
 from governance.access import Access, access_of
 from governance.actors import Actor
+from governance.gateway import rate_limit
 from portal.admin.base import actor
-from portal.admin.fields import LinesField, code_area
+from portal.http.fields import LinesField, code_area
 
 ABOUT_A_QUESTION = (
     *("fewshot_preflight", "search_examples", "resolve_entity", "resolve_scope"),
@@ -62,7 +63,7 @@ def _call(steward: Actor, access: Access, given: Mapping[str, str]) -> object:
     tool = find_tool(steward, given["tool"])
     first, *others = tool.schema["properties"]  # each takes the question first, whatever it calls it
     arguments = {first: given["question"]} | {name: given[name] for name in others if given.get(name)}
-    pace.count_call(steward)
+    rate_limit.count_call(steward)
     audit.record(steward, audit.Event.TOOL_CALLED, tool=tool.name, arguments=arguments)
     return tool.function(ToolContext(steward, access), **tool.validate(arguments))
 

@@ -13,10 +13,10 @@ from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminSelectWidget, 
 from catalog.errors import Invalid
 from catalog.fields import Level
 from catalog.models import Document
-from catalog.models.documents import DOCUMENT_CHARS
+from catalog.models.knowledge import DOCUMENT_CHARS
 from portal.admin.base import actor
 from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
-from portal.uploads import ENCODINGS, decode
+from portal.http.uploads import ENCODINGS, decode
 
 UPLOAD_BYTES = 4 * DOCUMENT_CHARS
 

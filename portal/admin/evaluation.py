@@ -14,9 +14,8 @@ from agent.evaluation import reports, runs
 from agent.models.evaluation import EvaluationRun, Verdict
 from governance.models import Role
 from governance.workbench import jobs
-from portal.admin.base import Operation, ReadOnlyAdmin, actor, badge
+from portal.admin.base import PAGE_SIZE, Operation, ReadOnlyAdmin, actor, badge
 from portal.admin.evaluation_sets import SetFilter
-from portal.admin.reporting import PAGE_SIZE
 
 State = EvaluationRun.State
 TONES = {State.RUNNING: "info", State.UNFINISHED: "warning", State.DONE: "success"}

@@ -18,15 +18,15 @@ from agent.evaluation import runs
 from agent.llm.endpoints import answering_models
 from agent.models.evaluation import EvaluationRun
 from catalog.errors import Invalid
-from fewshot import cases
-from fewshot.models.evaluation import EvaluationCase, EvaluationSet
+from fewshot.evaluation import cases
+from fewshot.models import EvaluationCase, EvaluationSet
 from governance import curation
 from governance.actors import Actor
 from governance.models import Role, User
 from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
-from portal.admin.fields import LinesField, code_area
-from portal.question_files import read_text
+from portal.http.fields import LinesField, code_area
+from portal.http.uploads import read_text
 
 
 class SetForm(CuratedForm):

@@ -11,18 +11,19 @@ from django.utils.timezone import localtime
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from agent import evidence
-from fewshot import dependents, examples
+from agent.evaluation import proposal_review
+from fewshot.examples import lineage
+from fewshot.examples import services as examples
 from fewshot.models import Example, ExampleSettings
 from governance import curation
 from governance.models import ApprovalRequest
-from portal.admin.approval_forms import ReasonForm
+from portal.admin.approvals import ReasonForm
 from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
-from portal.admin.fields import code_area
 from portal.admin.sheets import SheetAdmin
 from portal.admin.suspension import SuspendableAdmin, suspended
-from portal.sheets import kinds
+from portal.http.fields import code_area
+from portal.transfer.sheets import kinds
 
 State = Example.State
 TONES = {State.DRAFT: "info", State.APPROVED: "success", State.RETIRED: ""}
@@ -83,11 +84,11 @@ class ExampleAdmin(SuspendableAdmin, SheetAdmin):
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
         if example := context["original"]:
-            context["score"] = evidence.score_of(actor(request), example.pk)
+            context["score"] = proposal_review.score_of(actor(request), example.pk)
         return super().render_change_form(request, context, *args, **kwargs)
 
     def judge(self, request: HttpRequest, example: Example) -> None:
-        evidence.judge_again(actor(request), example.pk)
+        proposal_review.judge_again(actor(request), example.pk)
 
     def save_model(self, request: HttpRequest, obj: Any, form: CuratedForm, change: bool) -> None:
         examples.save_example(actor(request), obj)
@@ -102,7 +103,7 @@ class ExampleAdmin(SuspendableAdmin, SheetAdmin):
         messages.success(request, gettext("It is waiting for review, and guides nothing until it is approved."))
 
     def restore(self, request: HttpRequest, example: Example) -> None:
-        dependents.restore_example(actor(request), example.pk)
+        lineage.restore_example(actor(request), example.pk)
         messages.success(request, gettext("It is back in use."))
 
     def retire(self, request: HttpRequest, example: Example) -> HttpResponse | None:

@@ -12,10 +12,10 @@ from catalog.fields import Level
 from catalog.models import Term
 from portal.admin.base import actor, badge
 from portal.admin.curated import CuratedForm, SourceFilter
-from portal.admin.fields import code_area
+from portal.admin.metrics import SYNONYMS_HELP, WordAdmin
 from portal.admin.sheets import SheetAdmin
-from portal.admin.vocabulary import SYNONYMS_HELP, WordAdmin
-from portal.sheets import kinds
+from portal.http.fields import code_area
+from portal.transfer.sheets import kinds
 
 TONES = {Term.State.DRAFT: "info", Term.State.APPROVED: "success", Term.State.RETIRED: ""}
 

@@ -9,8 +9,7 @@ from django.db.models.functions import Cast
 
 from governance.actors import Actor
 from governance.audit import Event
-from governance.audit.reading import visible_records
-from governance.audit.showing import Showing
+from governance.compliance.audit_trail import Showing, visible_records
 from governance.models import AuditRecord
 
 

@@ -10,9 +10,9 @@ from django.utils.translation import gettext as _
 from catalog.errors import Invalid
 from catalog.models import Column, Hold
 from governance.actors import Actor
-from governance.holds.ruling import listed_holds, rule_on_holds
 from governance.models import Role
-from portal.admin.reporting import admin_page, show
+from governance.sources.hold_rulings import listed_holds, rule_on_holds
+from portal.admin.base import admin_page, show
 
 LISTED = 500  # each is a field, and Django takes 1,000 in a form
 

@@ -1,27 +1,35 @@
-"""A turn's trace, and the buttons that start a fix from it."""
+"""The feedback inbox, and the addresses of the traces that it leads to."""
 
 from typing import Any
 from uuid import UUID
 
 from django import forms
 from django.contrib import messages
+from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
-from django.urls import reverse
+from django.urls import path, reverse
+from django.utils.translation import gettext, gettext_lazy
 from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
+from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
-from agent.inbox import drafts
-from agent.inbox.sight import Sight
-from agent.inbox.traces import open_trace
-from agent.models.traces import Rating
+from agent.feedback import inbox as groups
+from agent.feedback import ratings
+from agent.feedback.permissions import ReviewerAccess
+from agent.feedback.traces import open_trace
+from agent.memory import repeated_repairs
+from agent.models.traces import Concern, Rating
 from catalog.errors import Invalid
-from catalog.models.glossary import NAME_CHARS
-from fewshot.models.examples import SQL_CHARS
+from catalog.models.knowledge import NAME_CHARS
+from fewshot.models import SQL_CHARS
 from governance.actors import Actor, require_role
 from governance.models import Role
-from portal.admin.reporting import cleaned
+from portal.admin.base import admin_page, cleaned, show
+from portal.api.inbox import InboxClosingSerializer
 from portal.pages.outcomes import page, reporting
+
+# A turn's trace, and the buttons that start a fix from it.
 
 ADD_FORMS = {"example": ("example", "sql"), "case": ("evaluationcase", "gold_sql")}
 
@@ -38,11 +46,11 @@ class DraftForm(forms.Form):
 
 @page
 def trace_page(request: HttpRequest, actor: Actor, turn_id: UUID) -> HttpResponse:
-    trace, sight = open_trace(actor, turn_id), Sight(actor)
+    trace, sight = open_trace(actor, turn_id), ReviewerAccess(actor)
     tried = [call["arguments"] for step in trace["steps"] for call in step["calls"] if "sql" in call["arguments"]]
     query = (trace["queries"] or tried or [{}])[-1]
     sources = sorted({*sight.access.sources, *(source.name for source in sight.sources.values())})
-    leads = drafts.leads(sight, trace["question"], str(query.get("sql", "")))
+    leads = ratings.leads(sight, trace["question"], str(query.get("sql", "")))
     context = {
         "trace": trace,
         "reason": trace["reason"] and Rating.Reason(trace["reason"]).label,
@@ -60,11 +68,11 @@ def draft(request: HttpRequest, actor: Actor, turn_id: UUID) -> HttpResponse:
     """Open the admin's own form, filled in. Nothing is saved here."""
     require_role(actor, Role.STEWARD)
     with reporting(request):
-        return redirect(_form_for(request, Sight(actor), cleaned(DraftForm(request.POST))))
+        return redirect(_form_for(request, ReviewerAccess(actor), cleaned(DraftForm(request.POST))))
     return redirect("trace", turn_id)
 
 
-def _form_for(request: HttpRequest, sight: Sight, given: dict[str, Any]) -> str:
+def _form_for(request: HttpRequest, sight: ReviewerAccess, given: dict[str, Any]) -> str:
     source = next((each for each in sight.sources.values() if each.name == given["source"]), None)
     if given["draft"] == "description" and given["table"]:
         hint = _("Describe the table and its columns so that this question finds them: %(question)s")
@@ -78,5 +86,68 @@ def _form_for(request: HttpRequest, sight: Sight, given: dict[str, Any]) -> str:
     if given["draft"] not in ADD_FORMS:
         return reverse("admin:catalog_term_add", query={"source": source.id, "name": given["word"]})
     model, field = ADD_FORMS[given["draft"]]
-    question, sql = drafts.impersonal(given["question"], given["sql"], source)
+    question, sql = ratings.impersonal(given["question"], given["sql"], source)
     return reverse(f"admin:fewshot_{model}_add", query={"source": source.id, "question": question, field: sql})
+
+
+GROUPS_SHOWN = 20
+ANY = ("", gettext_lazy("Any"))
+
+
+def _choice(label: Any, choices: Any) -> forms.ChoiceField:
+    return forms.ChoiceField(label=label, choices=choices, required=False, widget=UnfoldAdminSelectWidget)
+
+
+class FilterForm(forms.Form):
+    state = forms.ChoiceField(choices=groups.State.choices, required=False, widget=forms.HiddenInput)
+    q = forms.CharField(
+        label=gettext_lazy("Question"), max_length=200, required=False, widget=UnfoldAdminTextInputWidget
+    )
+    kind = _choice(gettext_lazy("Outcome"), [ANY, *Concern.Kind.choices])
+    reason = _choice(
+        gettext_lazy("Reason"), [ANY, *(each for each in Rating.Reason.choices if each[0] not in Rating.PRAISE)]
+    )
+    source = _choice(gettext_lazy("Source"), [])
+    days = _choice(
+        gettext_lazy("When"),
+        [ANY, (1, gettext_lazy("Last 24 hours")), (7, gettext_lazy("Last 7 days")), (30, gettext_lazy("Last 30 days"))],
+    )
+    order = _choice(gettext_lazy("Order"), groups.Order.choices)
+
+    def __init__(self, steward: Actor, data: Any) -> None:
+        super().__init__(data)
+        names = steward.stewarded_sources().values_list("name", "name")
+        self.fields["source"].choices = [ANY, *names]  # type: ignore[attr-defined]
+
+    def clean_days(self) -> int:
+        return int(self.cleaned_data["days"] or 0)
+
+
+@admin_page(Role.STEWARD)
+def inbox_page(request: HttpRequest, steward: Actor) -> HttpResponse:
+    if request.method == "POST":
+        groups.close_turns(steward, **InboxClosingSerializer.read({"turn_ids": request.POST.get("turns", "").split()}))
+        messages.success(request, gettext("Marked as dealt with. If it is asked in vain again, the group reopens."))
+        return redirect(reverse("inbox", query=request.GET))
+    form = FilterForm(steward, request.GET)
+    filters = {name: value for name, value in cleaned(form).items() if value}
+    inbox = groups.read_inbox(steward, **filters)
+    return show(
+        request,
+        "inbox",
+        title=gettext_lazy("Feedback inbox"),
+        form=form,
+        states=groups.State.choices,
+        state=filters.get("state", groups.State.OPEN),
+        filtered=filters.keys() - {"state", "order"},
+        listed=Paginator(inbox.groups, GROUPS_SHOWN).get_page(request.GET.get("page")),
+        partial=inbox.partial,
+        repairs=repeated_repairs(steward),
+    )
+
+
+urlpatterns = [
+    path("admin/inbox/", inbox_page, name="inbox"),
+    path("traces/<uuid:turn_id>", trace_page, name="trace"),
+    path("traces/<uuid:turn_id>/draft", draft, name="trace_draft"),
+]

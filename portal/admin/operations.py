@@ -1,4 +1,4 @@
-"""The MCP page: how to connect, who has, and what they call."""
+"""The status page and the MCP page."""
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
@@ -8,10 +8,26 @@ from django.template.response import TemplateResponse
 from django.urls import path
 from django.utils.translation import gettext as _
 
-from agent.mcp import telling, usage
+from agent import mcp
+from agent.routes import command
 from catalog.errors import Refused
 from portal.admin.base import actor
 from portal.mcp.snippets import snippets
+from portal.ops.status import State, status
+
+# The status page.
+
+
+def status_page(request: HttpRequest) -> HttpResponse:
+    try:
+        parts = status(actor(request))
+    except Refused as error:
+        raise PermissionDenied from error
+    context = {"title": _("Status"), "parts": parts, "down": sum(part.state == State.DOWN for part in parts)}
+    return TemplateResponse(request, "admin/steward/status.html", admin.site.each_context(request) | context)
+
+
+# The MCP page: how to connect, who has, and what they call.
 
 ROWS = 50
 
@@ -19,21 +35,24 @@ ROWS = 50
 def mcp_clients(request: HttpRequest) -> HttpResponse:
     viewer = actor(request)
     try:
-        clients = usage.list_clients(viewer)
+        clients = mcp.list_clients(viewer)
     except Refused as error:
         raise PermissionDenied from error
     context = {
         "title": _("MCP clients"),
         "snippets": snippets(request),
-        "ceiling": telling.ceiling().label,
+        "ceiling": command.ceiling().label,
         "page": Paginator(clients, ROWS).get_page(request.GET.get("page")),
-        "days": usage.DAYS,
+        "days": mcp.DAYS,
         "usage": [
-            (_("Busiest users"), _("User"), usage.count_calls(viewer, "user__username")[:ROWS]),
-            (_("Busiest tools"), _("Tool"), usage.count_calls(viewer, "tool")[:ROWS]),
+            (_("Busiest users"), _("User"), mcp.count_calls(viewer, "user__username")[:ROWS]),
+            (_("Busiest tools"), _("Tool"), mcp.count_calls(viewer, "tool")[:ROWS]),
         ],
     }
     return TemplateResponse(request, "admin/steward/mcp_clients.html", admin.site.each_context(request) | context)
 
 
-urlpatterns = [path("admin/mcp/", admin.site.admin_view(mcp_clients), name="mcp_clients")]
+urlpatterns = [
+    path("admin/status/", admin.site.admin_view(status_page), name="status"),
+    path("admin/mcp/", admin.site.admin_view(mcp_clients), name="mcp_clients"),
+]

@@ -1,4 +1,4 @@
-"""What models and queries cost, and the prices behind it."""
+"""The cost, retention and compliance pages."""
 
 import json
 from collections.abc import Callable
@@ -9,14 +9,21 @@ from django.contrib import messages
 from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
+from django.urls import path
 from django.utils.translation import gettext_lazy as _
-from unfold.widgets import UnfoldAdminDecimalFieldWidget, UnfoldAdminSelectWidget
+from unfold.widgets import UnfoldAdminDecimalFieldWidget, UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
-from agent import cost
+from agent.llm import cost
+from catalog.models.schema import MART_STORE
+from governance import compliance, retention
 from governance.actors import Actor
 from governance.models import Role
-from portal.admin.reporting import PAGE_SIZE, DayInput, PeriodForm, admin_page, cleaned, show
-from portal.reports import cost_file
+from governance.workbench import pipelines
+from governance.workbench.maintenance import PIPELINE
+from portal.admin.base import PAGE_SIZE, DayInput, PeriodForm, admin_page, cleaned, show
+from portal.transfer.reports import compliance_file, cost_file
+
+# What models and queries cost, and the prices behind it.
 
 GROUPS: dict[cost.Dimension, Any] = {"model": _("Model"), "user": _("User"), "day": _("Day")}
 _PRICE: dict[str, Any] = {
@@ -109,3 +116,74 @@ def charts(summary: cost.Summary) -> list[dict[str, Any]]:
         chart(_("Tokens"), lambda line: line.tokens, "g"),
         chart(_("Query time in seconds"), lambda line: line.query_seconds, "2g"),
     ]
+
+
+# The compliance report, a list at a time.
+
+TITLES = {"access": _("Who can see it"), "reads": _("Who read it"), "unreviewed": _("Unreviewed")}
+
+
+class ReportForm(PeriodForm):
+    section = forms.ChoiceField(label=_("List"), choices=list(TITLES.items()), required=False, widget=forms.HiddenInput)
+    source = forms.ChoiceField(label=_("Source"), required=False, widget=UnfoldAdminSelectWidget)
+    search = forms.CharField(
+        label=_("User, table or column"), required=False, max_length=200, widget=UnfoldAdminTextInputWidget
+    )
+
+    def __init__(self, reader: Actor, data: Any) -> None:
+        super().__init__(data)
+        names = reader.stewarded_sources().exclude(name=MART_STORE).values_list("name", "name")
+        self.fields["source"].choices = [("", _("Any")), *names]  # type: ignore[attr-defined]
+
+
+@admin_page(Role.STEWARD)
+def compliance_page(request: HttpRequest, reader: Actor) -> HttpResponse:
+    form = ReportForm(reader, request.GET)
+    period, given = form.read()
+    section: compliance.Section = given.pop("section") or "access"
+    if export := request.GET.get("export"):
+        return compliance_file(compliance.export_report(reader, period, **given), section if export == "csv" else None)
+    report = compliance.view_report(reader, period, **given)
+    listed = Paginator(report.rows(section), PAGE_SIZE).get_page(request.GET.get("page"))
+    context: dict[str, Any] = {"form": form, "report": report, "section": section, "sections": TITLES, "listed": listed}
+    return show(request, "compliance", title=_("Compliance"), **context)
+
+
+# The retention rules. A rule is set only from its preview.
+
+
+class RuleForm(forms.Form):
+    kind = forms.CharField(label=_("Kind"))
+    days = forms.IntegerField(label=_("Days"), required=False)
+
+
+@admin_page(Role.ADMIN)
+def retention_page(request: HttpRequest, admin: Actor) -> HttpResponse:
+    if "run" in request.POST:
+        pipelines.run_now(admin, PIPELINE)
+        return redirect("pipeline", PIPELINE)
+    if request.method == "POST":
+        policy = retention.set_rule(admin, **cleaned(RuleForm(request.POST)))
+        said = _("%(title)s: the rule is set.") if policy.days else _("%(title)s: kept for ever.")
+        messages.success(request, said % {"title": policy.target.title})
+        return redirect("retention")
+    policies = retention.list_policies(admin)
+    return show(
+        request,
+        "retention",
+        title=_("Retention"),
+        policies=policies,
+        any_rule=any(policy.days for policy in policies),
+        preview=retention.preview(admin, **cleaned(RuleForm(request.GET))) if request.GET.get("days") else None,
+        pipeline=pipelines.get_pipeline(admin, PIPELINE),
+        max_days=retention.MAX_DAYS,
+    )
+
+
+# The addresses of the cost, retention and compliance pages.
+
+urlpatterns = [
+    path("admin/cost/", cost_page, name="cost"),
+    path("admin/retention/", retention_page, name="retention"),
+    path("admin/compliance/", compliance_page, name="compliance"),
+]

@@ -20,8 +20,8 @@ from catalog.errors import Invalid
 from catalog.models import Column, PersonalColumn
 from governance.actors import require_role
 from governance.models import Role
-from governance.pii import columns
-from governance.pii.names import LABELS
+from governance.pii.column_names import LABELS
+from governance.sources import personal_columns
 from portal.admin.base import ReadOnlyAdmin, actor, admin_url, badge
 from portal.admin.curated import SourceFilter
 
@@ -79,7 +79,7 @@ class PersonalDataAdmin(ReadOnlyAdmin):
         return actor(request).has_role(Role.STEWARD)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Column]:
-        return columns.listed_columns(actor(request))
+        return personal_columns.listed_columns(actor(request))
 
     def get_ordering(self, request: HttpRequest) -> list[Any]:
         waiting_first = Case(When(personal=Personal.FLAGGED, then=0), default=1)
@@ -142,7 +142,7 @@ class PersonalDataAdmin(ReadOnlyAdmin):
         if not form.is_valid():
             raise Invalid(gettext("Choose one of your sources."))
         source = form.cleaned_data["source"]
-        messages.success(request, columns.rescan(actor(request), source).summary)
+        messages.success(request, personal_columns.rescan(actor(request), source).summary)
         return redirect(admin_url(PersonalColumn, source=source.pk))
 
 
@@ -153,6 +153,6 @@ def reasons(column: Column) -> str:
 
 
 def _rule(request: HttpRequest, ids: Iterable[int], mask: str | None) -> None:
-    count = len(columns.rule_on(actor(request), list(ids), personal=mask is not None, mask=mask))
+    count = len(personal_columns.rule_on(actor(request), list(ids), personal=mask is not None, mask=mask))
     done = ngettext("Ruled on %(count)d column.", "Ruled on %(count)d columns.", count)
     messages.success(request, done % {"count": count})

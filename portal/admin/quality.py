@@ -11,9 +11,9 @@ from django.utils.translation import gettext_lazy as _
 
 from governance.workbench import quality
 from governance.workbench.models.quality import QualityRule
-from governance.workbench.quality import wording
-from governance.workbench.quality.checking import foreseen_obstacle
-from governance.workbench.quality.sight import FOLLOWED
+from governance.workbench.quality import selectors as wording
+from governance.workbench.quality.checks import foreseen_obstacle
+from governance.workbench.quality.permissions import FOLLOWED
 from portal.admin.base import Operation, actor
 from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
 

@@ -14,18 +14,17 @@ from django.utils.translation import get_language
 from django.utils.translation import gettext as _
 from unfold.widgets import UnfoldAdminFileFieldWidget
 
-from agent import turns
-from agent.quickstart import dbt, review
-from agent.quickstart.proposals import DIMENSION, JOIN, METRIC, TABLES_AT_ONCE
+from agent.onboarding import dbt, review
+from agent.onboarding.proposals import DIMENSION, JOIN, METRIC, TABLES_AT_ONCE
+from agent.turns import services as turns
 from catalog.errors import Conflict, Invalid, NotFound
 from catalog.models import Column, Source
 from governance import audit
 from governance.actors import Actor
 from governance.models import Role
-from governance.pii.columns import flagged_columns, rule_on_flags
-from portal.admin.base import View, actor
+from governance.sources.personal_columns import flagged_columns, rule_on_flags
+from portal.admin.base import View, actor, admin_page, show
 from portal.admin.personal_data import reasons
-from portal.admin.reporting import admin_page, show
 
 ENTRIES_LISTED = 500  # of each outcome
 PROPOSALS_LISTED = 900  # each is a field, and Django takes 1,000 in a form; the rest follow once these are accepted

@@ -11,13 +11,13 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext
 
 from catalog import snapshot
-from catalog.kinds import DATED, Kind
+from catalog.fields import DATED, Kind
 from catalog.models import Column, Join, Table
-from catalog.routes import routes_from
+from catalog.semantic.joins import routes_from
 from portal.admin.base import badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
 from portal.admin.sheets import SheetAdmin
-from portal.sheets import kinds
+from portal.transfer.sheets import kinds
 
 
 class DescribedForm(CuratedForm):

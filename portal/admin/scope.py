@@ -11,9 +11,9 @@ from catalog.models import AnalyticPath, Entity, EntityKind, EntityTable, RoleMe
 from governance import curation
 from portal.admin.base import actor
 from portal.admin.curated import CuratedForm, CuratedInline
+from portal.admin.metrics import SYNONYMS_HELP, FigureAdmin, WordAdmin
 from portal.admin.sheets import SheetAdmin
-from portal.admin.vocabulary import SYNONYMS_HELP, FigureAdmin, WordAdmin
-from portal.sheets import kinds
+from portal.transfer.sheets import kinds
 
 
 class AliasedAdmin(WordAdmin):

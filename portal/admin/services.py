@@ -12,11 +12,11 @@ from django_stubs_ext import StrOrPromise
 from unfold.widgets import UnfoldAdminCheckboxSelectMultipleWidget
 
 from agent.incidents.intake import services
-from agent.incidents.models.incidents import Service
+from agent.incidents.models import Service
 from portal.admin.base import Operation, actor
 from portal.admin.curated import CuratedAdmin, CuratedForm
-from portal.admin.fields import SecretInput, several
-from portal.doors import absolute_url
+from portal.http.context import absolute_url
+from portal.http.fields import SecretInput, several
 
 ENTERED = [name for name in services.SECRETS if name != "webhook_secret"]
 REMOVABLE = [name for name in ENTERED if name != "repository"]

@@ -18,12 +18,12 @@ from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminSelectWidget
 from catalog.errors import Invalid
 from portal.admin.base import actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin
-from portal.sheets import files
-from portal.sheets.exporting import export_sheet
-from portal.sheets.importing import CHANGED, NEW, UNCHANGED, WRONG, Report, import_rows
-from portal.sheets.reading import Row, read_file
-from portal.sheets.sheet import Sheet
-from portal.uploads import ENCODINGS
+from portal.http.uploads import ENCODINGS
+from portal.transfer.sheets import files
+from portal.transfer.sheets.exporting import export_sheet
+from portal.transfer.sheets.importing import CHANGED, NEW, UNCHANGED, WRONG, Report, import_rows
+from portal.transfer.sheets.reading import Row, read_file
+from portal.transfer.sheets.sheet import Sheet
 
 VERDICTS = {
     WRONG: (_("With errors"), "danger"),

@@ -9,7 +9,7 @@ from django.urls import reverse
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from agent.incidents.models.incidents import Service
+from agent.incidents.models import Service
 from agent.models import ChatModel
 from agent.models.evaluation import EvaluationRun
 from catalog.models import (
@@ -26,14 +26,13 @@ from catalog.models import (
     Table,
     Term,
 )
-from fewshot.models import Example, ExampleSettings
-from fewshot.models.evaluation import EvaluationSet
+from fewshot.models import EvaluationSet, Example, ExampleSettings
 from governance import approvals
-from governance.holds.ruling import listed_holds
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, User
+from governance.sources.hold_rulings import listed_holds
 from governance.workbench.models.quality import QualityRule
 from portal.admin.base import actor, admin_url
-from portal.navigation import admin_groups
+from portal.http.navigation import admin_groups
 
 
 def sidebar(request: HttpRequest) -> list[dict[str, Any]]:

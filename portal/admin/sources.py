@@ -14,17 +14,17 @@ from django.utils.text import format_lazy
 from django.utils.timezone import localtime
 from django.utils.translation import gettext_lazy as _
 
-from agent import drafting
+from agent.onboarding import drafting
 from catalog.engines import ENGINES
-from catalog.engines.oracle import Oracle
+from catalog.engines.oracle.adapter import Oracle
 from catalog.models import Hold, Source, Table
-from governance.grants import closed_grants
+from governance.curation.grants import closed_grants
 from governance.models import ApprovalRequest, Grant
-from governance.pii.columns import flagged_columns
-from governance.sources import check_source, sync_source
+from governance.sources.personal_columns import flagged_columns
+from governance.sources.services import check_source, sync_source
 from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm
-from portal.admin.fields import SecretInput, several
+from portal.http.fields import SecretInput, several
 
 
 class SourceForm(CuratedForm):

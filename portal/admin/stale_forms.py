@@ -1,4 +1,4 @@
-"""An admin page's form and inline rows, compared with what is stored now. `portal/stale_forms.py` has the idea."""
+"""An admin page's form and inline rows, compared with what is stored now. `portal/http/stale_forms.py` has the idea."""
 
 import json
 import re
@@ -11,8 +11,8 @@ from django.http import HttpRequest, QueryDict
 from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 
-from portal import stale_forms
-from portal.stale_forms import SEEN, Input
+from portal.http import stale_forms
+from portal.http.stale_forms import SEEN, Input
 
 
 def stored_inputs(page: Any, request: HttpRequest, obj: Model) -> dict[str, Input]:

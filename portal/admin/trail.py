@@ -24,14 +24,15 @@ from django.utils.translation import gettext_lazy as _
 from unfold.contrib.filters.admin import DropdownFilter, RangeDateFilter, TextFilter
 
 from catalog.errors import Invalid
-from governance.actors import Door
-from governance.audit import Event, reading
-from governance.audit.showing import Showing, withheld_notice
+from governance.actors import EntryPoint
+from governance.audit import Event
+from governance.compliance import audit_trail
+from governance.compliance.audit_trail import Showing, withheld_notice
 from governance.models import AuditRecord, Role
 from portal.admin.base import ReadOnlyAdmin, actor, badge
 from portal.admin.curated import SourceFilter
 from portal.admin.history import Entry, event_label
-from portal.spreadsheets import csv_stream
+from portal.http.downloads import csv_stream
 
 TROUBLE = {
     *(Event.QUERY_REFUSED, Event.QUERY_FAILED, Event.REQUEST_REFUSED),
@@ -55,7 +56,7 @@ class DoorFilter(EventFilter):
     parameter_name = "door"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [(door.value, door.value) for door in Door]
+        return [(door.value, door.value) for door in EntryPoint]
 
 
 class ActorFilter(TextFilter):
@@ -117,7 +118,7 @@ class AuditRecordAdmin(ReadOnlyAdmin):
         return actor(request).has_role(Role.STEWARD)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditRecord]:
-        return reading.visible_records(actor(request))
+        return audit_trail.visible_records(actor(request))
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[AuditRecord], search_term: str) -> Any:
         words = (
@@ -149,8 +150,8 @@ class AuditRecordAdmin(ReadOnlyAdmin):
             records = self.get_changelist_instance(request).queryset
         except IncorrectLookupParameters:
             raise Invalid(gettext("A filter is not valid. Set the filters again.")) from None
-        batches = reading.export(actor(request), records, request.GET.dict())
-        return csv_stream(f"audit-{localtime():%Y-%m-%d}.csv", reading.COLUMNS, batches)
+        batches = audit_trail.export(actor(request), records, request.GET.dict())
+        return csv_stream(f"audit-{localtime():%Y-%m-%d}.csv", audit_trail.COLUMNS, batches)
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
         entry = Entry.of(options["obj"])

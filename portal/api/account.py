@@ -6,11 +6,11 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from governance import tokens
-from governance.actors import Door
+from governance.actors import EntryPoint
+from governance.identity import api_tokens
 from governance.models import ApiToken
 from portal.api.pagination import page_of
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 
 class TokenSerializer(serializers.ModelSerializer[ApiToken]):
@@ -29,14 +29,14 @@ class NewTokenSerializer(TokenSerializer):
 class Tokens(GenericAPIView[ApiToken]):
     @extend_schema(responses=TokenSerializer(many=True))
     def get(self, request: Request) -> Response:
-        return page_of(self, actor_of(request, Door.REST).user.tokens.all(), TokenSerializer)
+        return page_of(self, actor_of(request, EntryPoint.REST).user.tokens.all(), TokenSerializer)
 
     @extend_schema(request=TokenSerializer, responses={201: NewTokenSerializer})
     def post(self, request: Request) -> Response:
-        actor = actor_of(request, Door.REST)
+        actor = actor_of(request, EntryPoint.REST)
         body = TokenSerializer(data=request.data)
         body.is_valid(raise_exception=True)
-        token, secret = tokens.create_token(actor, actor.user, **body.validated_data)
+        token, secret = api_tokens.create_token(actor, actor.user, **body.validated_data)
         return Response({**TokenSerializer(token).data, "secret": secret}, 201)
 
 
@@ -45,5 +45,5 @@ class OneToken(GenericAPIView[ApiToken]):
 
     def delete(self, request: Request, token_id: int) -> Response:
         """Revoke a token. It stops working at once, on open websockets too."""
-        tokens.revoke_token(actor_of(request, Door.REST), token_id)
+        api_tokens.revoke_token(actor_of(request, EntryPoint.REST), token_id)
         return Response(status=204)

@@ -9,11 +9,12 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from governance import access_requests, approvals
-from governance.actors import Actor, Door
+from governance import approvals
+from governance.actors import Actor, EntryPoint
+from governance.approvals import access_requests
 from governance.models import ApprovalRequest
 from portal.api.curated.base import KnownFields
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 
 class ReviewSerializer(serializers.Serializer[Any]):
@@ -92,7 +93,7 @@ class Approvals(viewsets.ReadOnlyModelViewSet[ApprovalRequest]):
 
     @property
     def actor(self) -> Actor:
-        return actor_of(self.request, Door.REST)
+        return actor_of(self.request, EntryPoint.REST)
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         query = validated(ApprovalQuerySerializer, self.request.query_params.dict())

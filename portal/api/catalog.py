@@ -10,12 +10,12 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from governance.actors import Door
+from governance.actors import EntryPoint
 from governance.workbench.browsing import Browser
 from portal.api.curated.base import LevelField
 from portal.api.pagination import page_of
 from portal.api.serializers import Body
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 TAGS = ["catalog"]
 
@@ -108,7 +108,7 @@ class CatalogGraphSerializer(serializers.Serializer[Any]):
 
 class Listing(GenericAPIView[Any]):
     def browser(self) -> Browser:
-        return Browser(actor_of(self.request, Door.REST), **CatalogSearch.read(self.request.query_params.dict()))
+        return Browser(actor_of(self.request, EntryPoint.REST), **CatalogSearch.read(self.request.query_params.dict()))
 
 
 class Sources(Listing):
@@ -117,7 +117,7 @@ class Sources(Listing):
     @extend_schema(tags=TAGS, responses=serializer_class(many=True))
     def get(self, request: Request) -> Response:
         """The sources that the caller can read."""
-        return page_of(self, Browser(actor_of(request, Door.REST)).sources())
+        return page_of(self, Browser(actor_of(request, EntryPoint.REST)).sources())
 
 
 class Tables(Listing):
@@ -153,14 +153,14 @@ class Metrics(Listing):
 @api_view(["GET"])
 def table(request: Request, source: str, name: str) -> Response:
     """A table with its columns, masks, joins, terms and metrics, as the caller has them."""
-    return Response(CatalogDetailsSerializer(Browser(actor_of(request, Door.REST), source).details(name)).data)
+    return Response(CatalogDetailsSerializer(Browser(actor_of(request, EntryPoint.REST), source).details(name)).data)
 
 
 @extend_schema(tags=TAGS, parameters=[GraphChoice], responses=CatalogGraphSerializer)
 @api_view(["GET"])
 def graph(request: Request, source: str) -> Response:
     """Tables and the joins between them: around one table, or around the source's most joined."""
-    found = Browser(actor_of(request, Door.REST), source).graph(**GraphChoice.read(request.query_params.dict()))
+    found = Browser(actor_of(request, EntryPoint.REST), source).graph(**GraphChoice.read(request.query_params.dict()))
     return Response(CatalogGraphSerializer(found).data)
 
 

@@ -5,13 +5,13 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agent.certified import changes
+from agent.nlq import attribution
 from governance.access import access_of
-from governance.actors import Door
+from governance.actors import EntryPoint
 from governance.workbench import quality
 from portal.api.curated.base import KnownFields
 from portal.api.serializers import Body
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 
 class ChangeQuestionSerializer(KnownFields, Body):
@@ -51,9 +51,9 @@ def explain_change(request: Request) -> Response:
     """Split a metric's change between two periods by a dimension. The parts add up exactly."""
     body = ChangeQuestionSerializer.read(request.data)
     for side in ("before", "after"):
-        body[side] = changes.Days(body.pop(f"{side}_start"), body.pop(f"{side}_end"))
-    actor = actor_of(request, Door.REST)
-    change = changes.explain_change(actor, **body)
+        body[side] = attribution.Days(body.pop(f"{side}_start"), body.pop(f"{side}_end"))
+    actor = actor_of(request, EntryPoint.REST)
+    change = attribution.explain_change(actor, **body)
     failing = [
         said for pk, said in quality.caveats_for(access_of(actor)).items() if str(pk) in change.parts.fingerprint
     ]

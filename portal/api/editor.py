@@ -9,20 +9,21 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agent import threads, transcript, turns
 from agent.prompts.schema import sql_name, sql_table_name
+from agent.turns import events, threads
+from agent.turns import services as turns
 from catalog.errors import NotFound
 from catalog.info import SourceInfo
+from catalog.sql.tokens import MAX_LENGTH
 from governance.access import Access, access_of
-from governance.actors import Door
-from governance.guard.tokens import MAX_LENGTH
-from governance.mart_masks import shown_masks
-from governance.workbench import history, saved_queries
+from governance.access.mart_masks import shown_masks
+from governance.actors import EntryPoint
+from governance.workbench import editor
 from governance.workbench.models.queries import NAME_CHARS, EditorRun, SavedQuery
 from portal.api.jobs import JobSerializer
 from portal.api.pagination import page_of
 from portal.api.serializers import Body, TurnSerializer
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 TAGS = ["editor"]
 
@@ -65,11 +66,11 @@ class SavedQueries(GenericAPIView[SavedQuery]):
     def get(self, request: Request) -> Response:
         """List the caller's saved queries, by name."""
         words = SavedQuerySearchSerializer.read(request.query_params).get("q", "")
-        return page_of(self, saved_queries.find(actor_of(request, Door.REST), words), SavedQuerySerializer)
+        return page_of(self, editor.find(actor_of(request, EntryPoint.REST), words), SavedQuerySerializer)
 
     @extend_schema(responses={201: SavedQuerySerializer})
     def post(self, request: Request) -> Response:
-        query = saved_queries.save(actor_of(request, Door.REST), **SavedQuerySerializer.read(request.data))
+        query = editor.save(actor_of(request, EntryPoint.REST), **SavedQuerySerializer.read(request.data))
         return Response(SavedQuerySerializer(query).data, 201)
 
 
@@ -78,17 +79,17 @@ class OneSavedQuery(GenericAPIView[SavedQuery]):
     serializer_class = SavedQuerySerializer
 
     def get(self, request: Request, query_id: int) -> Response:
-        return Response(SavedQuerySerializer(saved_queries.get(actor_of(request, Door.REST), query_id)).data)
+        return Response(SavedQuerySerializer(editor.get(actor_of(request, EntryPoint.REST), query_id)).data)
 
     @extend_schema(request=SavedQueryChangeSerializer)
     def patch(self, request: Request, query_id: int) -> Response:
         body = SavedQueryChangeSerializer(data=request.data, partial=True)
         body.is_valid(raise_exception=True)
-        query = saved_queries.change(actor_of(request, Door.REST), query_id, **body.validated_data)
+        query = editor.change(actor_of(request, EntryPoint.REST), query_id, **body.validated_data)
         return Response(SavedQuerySerializer(query).data)
 
     def delete(self, request: Request, query_id: int) -> Response:
-        saved_queries.delete(actor_of(request, Door.REST), query_id)
+        editor.delete(actor_of(request, EntryPoint.REST), query_id)
         return Response(status=204)
 
 
@@ -119,19 +120,19 @@ class Runs(GenericAPIView[EditorRun]):
     @extend_schema(responses=EditorRunSerializer(many=True))
     def get(self, request: Request) -> Response:
         """List what the caller has run in the editor, newest first."""
-        return page_of(self, history.runs(actor_of(request, Door.REST)))
+        return page_of(self, editor.runs(actor_of(request, EntryPoint.REST)))
 
     @extend_schema(request=EditorQuerySerializer, responses={202: StartedRunSerializer})
     def post(self, request: Request) -> Response:
         """Start a long query, and add it to the caller's history."""
-        run, query = history.start_run(actor_of(request, Door.REST), **EditorQuerySerializer.read(request.data))
+        run, query = editor.start_run(actor_of(request, EntryPoint.REST), **EditorQuerySerializer.read(request.data))
         return Response({**self.get_serializer(run).data, "long_query": query.pk}, 202)
 
 
 @extend_schema(tags=TAGS, responses=EditorRunSerializer)
 @api_view(["GET"])
 def run(request: Request, run_id: int) -> Response:
-    found = history.get(actor_of(request, Door.REST), run_id)
+    found = editor.get_run(actor_of(request, EntryPoint.REST), run_id)
     return Response(EditorRunSerializer(found, context={"request": request}).data)
 
 
@@ -166,7 +167,7 @@ class EditorTableChoiceSerializer(EditorSourceSerializer):
 @api_view(["GET"])
 def tables(request: Request) -> Response:
     """The names of all the tables that the caller may read in a source, in one piece, for completion."""
-    access = access_of(actor_of(request, Door.REST))
+    access = access_of(actor_of(request, EntryPoint.REST))
     source = _known(access, EditorSourceSerializer.read(request.query_params)["source"])
     names = [
         {"name": source.short_name(table), "schema": table.schema, "sql": sql_table_name(source, table)}
@@ -179,7 +180,10 @@ def tables(request: Request) -> Response:
 @api_view(["GET"])
 def columns(request: Request) -> Response:
     """The columns that the caller may read in a table."""
-    access, chosen = access_of(actor_of(request, Door.REST)), EditorTableChoiceSerializer.read(request.query_params)
+    access, chosen = (
+        access_of(actor_of(request, EntryPoint.REST)),
+        EditorTableChoiceSerializer.read(request.query_params),
+    )
     source = _known(access, chosen["source"])
     table = source.find_table(chosen["table"])
     if table is None:
@@ -214,11 +218,11 @@ class AssistSerializer(EditorSourceSerializer):
 @api_view(["POST"])
 def assist(request: Request) -> Response:
     """Start a turn that runs `fewshot_nl2sql`. Unlike the chat call it answers at once, so that it can be cancelled."""
-    actor, arguments = actor_of(request, Door.REST), AssistSerializer.read(request.data)
+    actor, arguments = actor_of(request, EntryPoint.REST), AssistSerializer.read(request.data)
     thread = threads.find_threads(actor).filter(pk=arguments.pop("thread_id", None)).first()  # it may be deleted by now
     command = {"tool": "fewshot_nl2sql", "arguments": arguments}
     question = turns.Question("/fewshot_nl2sql", thread.pk if thread else None, arguments["source"], command=command)
-    return Response(transcript.show_turn(actor, turns.start_turn(actor, question).pk), 202)
+    return Response(events.show_turn(actor, turns.start_turn(actor, question).pk), 202)
 
 
 urlpatterns = [

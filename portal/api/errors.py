@@ -14,8 +14,8 @@ from rest_framework.views import exception_handler
 
 from catalog.errors import Invalid, Refused, StewardError, TooMany
 from governance import audit
-from governance.actors import Door
-from portal.doors import REFUSALS, actor_of, status_of
+from governance.actors import EntryPoint
+from portal.http.context import REFUSALS, actor_of, status_of
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:
@@ -27,7 +27,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         error = invalid(serializers.as_serializer_error(error))
     if isinstance(error, StewardError):
         if isinstance(error, REFUSALS):
-            audit.record_refusal(actor_of(request, Door.REST), error, path=request.path)
+            audit.record_refusal(actor_of(request, EntryPoint.REST), error, path=request.path)
         headers = {"Retry-After": str(error.retry_after)} if isinstance(error, TooMany) else None
         return Response({"code": error.code, "message": error.message}, status_of(error), headers=headers)
 
@@ -36,7 +36,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
         detail = response.data["detail"]
         response.data = {"code": detail.code, "message": str(detail)}
         if response.status_code == 403 and request.user.is_authenticated:
-            audit.record_refusal(actor_of(request, Door.REST), Refused(str(detail)), path=request.path)
+            audit.record_refusal(actor_of(request, EntryPoint.REST), Refused(str(detail)), path=request.path)
     return response
 
 

@@ -13,10 +13,10 @@ from rest_framework.routers import SimpleRouter
 
 from agent.evaluation import reports, runs
 from agent.models.evaluation import EvaluationRun
-from fewshot import cases
-from fewshot.case_files import MOST_BYTES
-from fewshot.models.evaluation import EvaluationCase, EvaluationSet
-from governance.actors import Actor, Door, require_role
+from fewshot.evaluation import cases
+from fewshot.evaluation.cases import MOST_BYTES
+from fewshot.models import EvaluationCase, EvaluationSet
+from governance.actors import Actor, EntryPoint, require_role
 from governance.models import Role, User
 from governance.workbench import jobs
 from portal.api.approvals import validated
@@ -30,7 +30,7 @@ from portal.api.curated.base import (
     VisibleId,
 )
 from portal.api.pagination import page_of
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 ID = "[0-9]{1,18}"
 
@@ -147,7 +147,7 @@ class Runs(viewsets.ReadOnlyModelViewSet[EvaluationRun]):
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        self.actor = actor_of(request, Door.REST)
+        self.actor = actor_of(request, EntryPoint.REST)
         require_role(self.actor, Role.STEWARD)
 
     def get_queryset(self) -> QuerySet[EvaluationRun]:

@@ -9,16 +9,16 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agent import evidence
+from agent.evaluation import proposal_impact, proposal_review
 from catalog.models import Metric
-from governance.actors import Door
-from governance.metrics import propose_metric
+from governance.actors import EntryPoint
+from governance.approvals.metric_proposals import propose_metric
 from portal.api.approvals import ApprovalSerializer
 from portal.api.curated.base import SyncedViewSet
 from portal.api.curated.serializers import MetricSerializer
 from portal.api.examples import ScoreSerializer
 from portal.api.jobs import JobSerializer
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 
 class ReachedCaseSerializer(serializers.Serializer[Any]):
@@ -47,9 +47,9 @@ class ReviewEvidenceSerializer(serializers.Serializer[Any]):
 @api_view(["GET"])
 def review_evidence(request: Request, pk: int) -> Response:
     """The judge's score, and the evaluation cases that would retrieve the proposal. For its reviewers."""
-    reviewer = actor_of(request, Door.REST)
-    asked = evidence.find_request(reviewer, pk)
-    found = {"score": evidence.score_for(reviewer, asked), "cases": evidence.cases_for(reviewer, asked)}
+    reviewer = actor_of(request, EntryPoint.REST)
+    asked = proposal_impact.find_request(reviewer, pk)
+    found = {"score": proposal_review.score_for(reviewer, asked), "cases": proposal_impact.cases_for(reviewer, asked)}
     return Response(ReviewEvidenceSerializer(found, context={"request": request}).data)
 
 
@@ -57,7 +57,7 @@ def review_evidence(request: Request, pk: int) -> Response:
 @api_view(["POST"])
 def compare(request: Request, pk: int) -> Response:
     """Ask those cases without the proposal and with it, under the caller's grants."""
-    job = evidence.compare(actor_of(request, Door.REST), pk)
+    job = proposal_impact.compare(actor_of(request, EntryPoint.REST), pk)
     return Response(JobSerializer(job, context={"request": request}).data, 202)
 
 

@@ -8,15 +8,15 @@ from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agent import evidence
-from fewshot import examples
+from agent.evaluation import proposal_review
+from fewshot.examples import services as examples
 from fewshot.models import Example, ExampleSettings
-from governance.actors import Actor, Door, require_role
+from governance.actors import Actor, EntryPoint, require_role
 from governance.models import Role
 from portal.api.approvals import ApprovalSerializer, validated
 from portal.api.curated.base import CuratedSerializer, CuratedViewSet, KnownFields, LevelField
 from portal.api.jobs import JobSerializer
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 
 class ExampleSerializer(CuratedSerializer):
@@ -84,13 +84,13 @@ class Examples(CuratedViewSet):
     @action(detail=True)
     def score(self, request: Request, pk: str) -> Response:
         """The judge's advice on the example as it is now."""
-        return Response(ScoreSerializer(evidence.score_of(self.actor, int(pk))).data)
+        return Response(ScoreSerializer(proposal_review.score_of(self.actor, int(pk))).data)
 
     @extend_schema(request=None, responses={202: JobSerializer})
     @action(detail=True, methods=["post"])
     def judge(self, request: Request, pk: str) -> Response:
         """Have the judge score it again."""
-        job = evidence.judge_again(self.actor, int(pk))
+        job = proposal_review.judge_again(self.actor, int(pk))
         return Response(JobSerializer(job, context={"request": request}).data, 202)
 
 
@@ -107,7 +107,7 @@ class Settings(generics.RetrieveUpdateAPIView[ExampleSettings]):
 
     @property
     def actor(self) -> Actor:
-        return actor_of(self.request, Door.REST)
+        return actor_of(self.request, EntryPoint.REST)
 
     def get_object(self) -> ExampleSettings:
         require_role(self.actor, Role.ADMIN)

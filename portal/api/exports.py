@@ -17,15 +17,15 @@ from rest_framework.views import APIView
 
 from governance import gateway
 from governance.access import Access, access_of
-from governance.actors import Door
+from governance.actors import EntryPoint
 from governance.workbench import exports
 from governance.workbench.models.exports import Export
+from portal.api.chat import ErrorsAsJson
 from portal.api.jobs import JobSerializer
 from portal.api.pagination import page_of
 from portal.api.serializers import Body, QueryResultSerializer, QuerySerializer
-from portal.api.threads import ErrorsAsJson
-from portal.doors import actor_of
-from portal.spreadsheets import file_stream
+from portal.http.context import actor_of
+from portal.http.downloads import file_stream
 
 TAGS = ["exports"]
 
@@ -47,7 +47,7 @@ class KeptSerializer(serializers.ModelSerializer[Export]):
 
     @cached_property
     def _access(self) -> Access:
-        return access_of(actor_of(self.context["request"], Door.REST))
+        return access_of(actor_of(self.context["request"], EntryPoint.REST))
 
     def get_withheld(self, export: Export) -> bool:
         return not self._access.matches(export.fingerprint)
@@ -76,7 +76,7 @@ class LongQuerySerializer(KeptSerializer):
 
     @extend_schema_field(QueryResultSerializer(allow_null=True))
     def get_result(self, long_query: Export) -> dict[str, Any] | None:
-        return exports.result_of(actor_of(self.context["request"], Door.REST), long_query)
+        return exports.result_of(actor_of(self.context["request"], EntryPoint.REST), long_query)
 
 
 class PlanStepSerializer(Body):
@@ -99,7 +99,7 @@ class KeptList(GenericAPIView[Export]):
 
     def get(self, request: Request) -> Response:
         """List the caller's own, the newest first."""
-        return page_of(self, exports.owned(actor_of(request, Door.REST), self.kind))
+        return page_of(self, exports.owned(actor_of(request, EntryPoint.REST), self.kind))
 
 
 @extend_schema_view(get=extend_schema(responses=ExportSerializer(many=True)))
@@ -111,7 +111,7 @@ class Exports(KeptList):
     def post(self, request: Request) -> Response:
         """Start writing a query's whole result to a file."""
         body = NewExportSerializer.read(request.data)
-        export = exports.start_export(actor_of(request, Door.REST), body["source"], body["sql"], body["format"])
+        export = exports.start_export(actor_of(request, EntryPoint.REST), body["source"], body["sql"], body["format"])
         return Response(self.get_serializer(export).data, 202)
 
 
@@ -123,7 +123,7 @@ class LongQueries(KeptList):
     @extend_schema(request=QuerySerializer, responses={202: LongQuerySerializer})
     def post(self, request: Request) -> Response:
         """Start a query that may take as long as a job may. It keeps as many rows as any query."""
-        started = exports.start_long_query(actor_of(request, Door.REST), **QuerySerializer.read(request.data))
+        started = exports.start_long_query(actor_of(request, EntryPoint.REST), **QuerySerializer.read(request.data))
         return Response(LongQuerySerializer(started, context={"request": request}).data, 202)
 
 
@@ -133,11 +133,11 @@ class OneExport(GenericAPIView[Export]):
     serializer_class: type[KeptSerializer] = ExportSerializer
 
     def get(self, request: Request, pk: UUID) -> Response:
-        return Response(self.get_serializer(exports.get(actor_of(request, Door.REST), self.kind, pk)).data)
+        return Response(self.get_serializer(exports.get(actor_of(request, EntryPoint.REST), self.kind, pk)).data)
 
     def delete(self, request: Request, pk: UUID) -> Response:
         """Delete it with its data, and cancel its job if that has not ended."""
-        exports.delete(actor_of(request, Door.REST), self.kind, pk)
+        exports.delete(actor_of(request, EntryPoint.REST), self.kind, pk)
         return Response(status=204)
 
 
@@ -150,7 +150,7 @@ class Download(APIView):
 
     @extend_schema(tags=TAGS, responses={(200, each): OpenApiTypes.BINARY for each in exports.CONTENT_TYPES.values()})
     def get(self, request: Request, pk: UUID) -> StreamingHttpResponse:
-        export, parts = exports.download(actor_of(request, Door.REST), pk)
+        export, parts = exports.download(actor_of(request, EntryPoint.REST), pk)
         response = file_stream(str(export), exports.CONTENT_TYPES[export.format], parts)
         response["Content-Length"] = str(export.size)  # so that a client knows a download that broke off
         response["Cache-Control"] = "no-store"
@@ -161,7 +161,7 @@ class Download(APIView):
 @api_view(["POST"])
 def explain(request: Request) -> Response:
     """Tell how a query would run, without running it."""
-    plan = gateway.explain_query(actor_of(request, Door.REST), **QuerySerializer.read(request.data))
+    plan = gateway.explain_query(actor_of(request, EntryPoint.REST), **QuerySerializer.read(request.data))
     return Response(QueryPlanSerializer(plan).data)
 
 

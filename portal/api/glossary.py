@@ -9,12 +9,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from catalog.models import Term
-from governance import glossary
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
+from governance.approvals import glossary
 from governance.models import ApprovalRequest
 from portal.api.approvals import ApprovalSerializer, validated
 from portal.api.curated.base import CuratedSerializer
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 
 class TermSerializer(CuratedSerializer):
@@ -45,7 +45,7 @@ class Glossary(viewsets.ModelViewSet[Term]):
 
     @property
     def actor(self) -> Actor:
-        return actor_of(self.request, Door.REST)
+        return actor_of(self.request, EntryPoint.REST)
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         query = validated(TermQuerySerializer, self.request.query_params.dict())

@@ -11,17 +11,17 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from agent import feedback
-from agent.evidence import repeated_repairs
-from agent.inbox import groups, traces
+from agent.feedback import inbox as groups
+from agent.feedback import ratings, traces
+from agent.memory import repeated_repairs
 from agent.models.traces import Concern, Rating
-from governance.actors import Door, require_role
+from governance.actors import EntryPoint, require_role
 from governance.models import Role
 from portal.api.approvals import ApprovalSerializer
 from portal.api.pagination import page_of
 from portal.api.schema import ErrorSerializer
 from portal.api.serializers import Body, ExampleProposalSerializer
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 TAGS = ["feedback"]
 
@@ -144,7 +144,9 @@ class Groups(GenericAPIView[Any]):
     @extend_schema(tags=TAGS, parameters=[InboxFilterSerializer], responses=InboxGroupSerializer(many=True))
     def get(self, request: Request) -> Response:
         """List thumbs-down, failed and declined turns in groups of similar questions. For stewards."""
-        inbox = groups.read_inbox(actor_of(request, Door.REST), **InboxFilterSerializer.read(request.query_params))
+        inbox = groups.read_inbox(
+            actor_of(request, EntryPoint.REST), **InboxFilterSerializer.read(request.query_params)
+        )
         return page_of(self, inbox.groups, InboxGroupSerializer)
 
 
@@ -152,7 +154,7 @@ class Repairs(GenericAPIView[Any]):
     @extend_schema(tags=TAGS, responses=RepeatedRepairSerializer(many=True))
     def get(self, request: Request) -> Response:
         """List the mistakes that the model keeps making and repairing. For stewards."""
-        actor = actor_of(request, Door.REST)
+        actor = actor_of(request, EntryPoint.REST)
         require_role(actor, Role.STEWARD)
         return page_of(self, repeated_repairs(actor), RepeatedRepairSerializer)
 
@@ -161,7 +163,7 @@ class Repairs(GenericAPIView[Any]):
 @api_view(["POST"])
 def close(request: Request) -> Response:
     """Mark turns as dealt with. A new turn like them reopens their group."""
-    actor = actor_of(request, Door.REST)
+    actor = actor_of(request, EntryPoint.REST)
     return Response({"closed": groups.close_turns(actor, **InboxClosingSerializer.read(request.data))})
 
 
@@ -169,15 +171,15 @@ def close(request: Request) -> Response:
 @api_view(["GET"])
 def trace(request: Request, turn_id: UUID) -> Response:
     """Read how a turn was answered: the caller's own, or without its data one in their inbox. This is audited."""
-    return Response(TraceSerializer(traces.open_trace(actor_of(request, Door.REST), turn_id)).data)
+    return Response(TraceSerializer(traces.open_trace(actor_of(request, EntryPoint.REST), turn_id)).data)
 
 
 @extend_schema(tags=TAGS, request=ExampleProposalSerializer, responses={202: ApprovalSerializer})
 @api_view(["POST"])
 def propose(request: Request, turn_id: UUID) -> Response:
     """Send the question and SQL of one of the caller's answers to review, as an example."""
-    actor = actor_of(request, Door.REST)
-    asked = feedback.propose_turn(actor, turn_id, **ExampleProposalSerializer.read(request.data))
+    actor = actor_of(request, EntryPoint.REST)
+    asked = ratings.propose_turn(actor, turn_id, **ExampleProposalSerializer.read(request.data))
     return Response(ApprovalSerializer(asked).data, 202)
 
 

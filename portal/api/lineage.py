@@ -9,12 +9,12 @@ from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from governance.actors import Door
+from governance.actors import EntryPoint
 from governance.workbench.lineage import lineage_of
 from governance.workbench.models.changes import SchemaChange
 from governance.workbench.schema_changes import Decision, Viewer, review
 from portal.api.serializers import Body
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 Text = serializers.CharField
 
@@ -93,7 +93,7 @@ class BreakageDecisionSerializer(Body):
 @api_view(["GET"])
 def lineage(request: Request) -> Response:
     """What a table or a column is made from and what is made from it, within the caller's grants."""
-    found = lineage_of(actor_of(request, Door.REST), **LineageQuery.read(request.query_params.dict()))
+    found = lineage_of(actor_of(request, EntryPoint.REST), **LineageQuery.read(request.query_params.dict()))
     return Response(LineageSerializer(found).data)
 
 
@@ -103,7 +103,7 @@ class _Listing(generics.GenericAPIView[SchemaChange]):
     def asked(self) -> tuple[Viewer, str]:
         query = SchemaChangeQuery(data=self.request.query_params.dict())
         query.is_valid(raise_exception=True)
-        return Viewer(actor_of(self.request, Door.REST)), query.validated_data["source"]
+        return Viewer(actor_of(self.request, EntryPoint.REST)), query.validated_data["source"]
 
 
 class Changes(_Listing):
@@ -128,7 +128,7 @@ class Breakages(_Listing):
 @api_view(["POST"])
 def decide(request: Request, kind: str, pk: int) -> Response:
     """Restore a suspended thing, which validates it again, or retire it."""
-    review(actor_of(request, Door.REST), kind, pk, **BreakageDecisionSerializer.read(request.data))
+    review(actor_of(request, EntryPoint.REST), kind, pk, **BreakageDecisionSerializer.read(request.data))
     return Response(status=204)
 
 

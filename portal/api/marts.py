@@ -9,12 +9,12 @@ from rest_framework.generics import GenericAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from governance.actors import Actor, Door
-from governance.workbench import marts, timetable
+from governance.actors import Actor, EntryPoint
+from governance.workbench import marts, pipelines
 from governance.workbench.models.marts import Cause
 from portal.api.jobs import JobSerializer
 from portal.api.serializers import Body
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 TAGS = ["marts"]
 
@@ -64,7 +64,7 @@ class MartSerializer(serializers.Serializer[Any]):
 class MartChangeSerializer(Body):
     sql = serializers.CharField(required=False)
     description = serializers.CharField(required=False, allow_blank=True)
-    schedule = serializers.CharField(required=False, allow_blank=True, max_length=timetable.MAX_CHARS)
+    schedule = serializers.CharField(required=False, allow_blank=True, max_length=pipelines.MAX_CHARS)
     key_columns = _names(required=False)
     change_column = serializers.CharField(required=False, allow_blank=True)
 
@@ -109,7 +109,7 @@ class MartsView(GenericAPIView[Any]):
 
     @property
     def actor(self) -> Actor:
-        return actor_of(self.request, Door.REST)
+        return actor_of(self.request, EntryPoint.REST)
 
     def shown(self, pk: int, code: int = status.HTTP_200_OK) -> Response:
         return Response(MartSerializer(marts.show(self.actor, pk)).data, code)

@@ -5,20 +5,24 @@ from typing import Any
 
 from django.urls import path
 from django.utils.translation import get_language
+from django.utils.translation import gettext as _
 from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import serializers
-from rest_framework.generics import GenericAPIView
+from rest_framework import serializers, status
+from rest_framework.generics import GenericAPIView, get_object_or_404
 from rest_framework.parsers import MultiPartParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from agent.quickstart import dbt, review
-from agent.quickstart.proposals import TABLES_AT_ONCE
+from agent.models import DraftRun
+from agent.onboarding import dbt, drafting, review
+from agent.onboarding.proposals import TABLES_AT_ONCE
+from catalog.errors import NotFound
 from catalog.models import Source
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint, require_role
+from governance.models import Role
 from portal.api.pagination import Pages
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 
 class ProposalSerializer(serializers.Serializer[Any]):
@@ -83,7 +87,7 @@ class TablePages(Pages):
 
 
 def _stewarding(request: Request, source_id: int) -> tuple[Actor, Source]:
-    actor = actor_of(request, Door.REST)
+    actor = actor_of(request, EntryPoint.REST)
     return actor, review.stewarded_source(actor, pk=source_id)
 
 
@@ -152,3 +156,38 @@ urlpatterns = [
     path("sources/<int:source_id>/questions", QuestionsToTry.as_view()),
     path("sources/<int:source_id>/dbt", DbtImport.as_view()),
 ]
+
+
+# Descriptions and synonyms that a model drafts for a source.
+
+
+class DraftRunSerializer(serializers.ModelSerializer[DraftRun]):
+    status = serializers.ChoiceField(DraftRun.Status.choices)
+    message = serializers.CharField(source="__str__")
+    tables_done = serializers.IntegerField()
+
+    class Meta:
+        model = DraftRun
+        fields = ["id", "status", "message", "tables", "tables_done", "requests", "unusable", "error_code"]
+
+
+class Drafting(APIView):
+    @extend_schema(responses=DraftRunSerializer)
+    def get(self, request: Request, source_id: int) -> Response:
+        """How the source's latest run stands."""
+        run = drafting.latest_run(*_drafting_source(request, source_id))
+        if run is None:
+            raise NotFound(_("Nothing has been drafted for this source yet."))
+        return Response(DraftRunSerializer(run).data)
+
+    @extend_schema(request=None, responses={status.HTTP_202_ACCEPTED: DraftRunSerializer})
+    def post(self, request: Request, source_id: int) -> Response:
+        """Have the model draft what is missing, into the approval queue. A run that is under way is returned."""
+        run = drafting.start_drafting(*_drafting_source(request, source_id))
+        return Response(DraftRunSerializer(run).data, status.HTTP_202_ACCEPTED)
+
+
+def _drafting_source(request: Request, source_id: int) -> tuple[Actor, Source]:
+    actor = actor_of(request, EntryPoint.REST)
+    require_role(actor, Role.STEWARD)
+    return actor, get_object_or_404(actor.stewarded_sources(), pk=source_id)

@@ -4,7 +4,7 @@ from django.utils.translation import gettext as _
 from rest_framework.exceptions import ParseError
 from rest_framework.parsers import JSONParser
 
-from portal.storable import require_storable
+from portal.http.validation import require_storable
 
 
 class Json(JSONParser):

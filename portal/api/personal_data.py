@@ -11,12 +11,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from catalog.models import Column
-from governance.actors import Actor, Door, require_role
+from governance.actors import Actor, EntryPoint, require_role
 from governance.models import Role
-from governance.pii import columns
+from governance.sources import personal_columns
 from portal.api.curated.base import MAX_ID, OwnerFilter
 from portal.api.serializers import Body
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 
 class PersonalColumnSerializer(serializers.ModelSerializer[Column]):
@@ -62,10 +62,10 @@ class PersonalData(mixins.ListModelMixin, viewsets.GenericViewSet[Column]):
 
     @property
     def actor(self) -> Actor:
-        return actor_of(self.request, Door.REST)
+        return actor_of(self.request, EntryPoint.REST)
 
     def get_queryset(self) -> QuerySet[Column]:
-        listed = columns.listed_columns(self.actor)
+        listed = personal_columns.listed_columns(self.actor)
         given = StateFilter.read(self.request.query_params.dict())
         return listed.filter(**given) if given else listed.exclude(personal=Column.Personal.NO)
 
@@ -78,7 +78,7 @@ class PersonalData(mixins.ListModelMixin, viewsets.GenericViewSet[Column]):
     def rulings(self, request: Request) -> Response:
         """Rule that these columns are personal, or are not. Any column can be marked, flagged or not."""
         given = RulingSerializer.read(request.data)
-        ruled = columns.rule_on(self.actor, given.pop("columns"), **given)
+        ruled = personal_columns.rule_on(self.actor, given.pop("columns"), **given)
         return Response(PersonalColumnSerializer(ruled, many=True).data)
 
     @extend_schema(request=ScanSerializer, responses=ScanReportSerializer)
@@ -89,4 +89,4 @@ class PersonalData(mixins.ListModelMixin, viewsets.GenericViewSet[Column]):
         given = ScanSerializer.read(request.data)
         source = get_object_or_404(self.actor.stewarded_sources(), pk=given["source"])
         table = get_object_or_404(source.tables.all(), pk=given["table"]) if "table" in given else None
-        return Response(ScanReportSerializer(columns.rescan(self.actor, source, table)).data)
+        return Response(ScanReportSerializer(personal_columns.rescan(self.actor, source, table)).data)

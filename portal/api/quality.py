@@ -11,13 +11,13 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.routers import SimpleRouter
 
-from governance.actors import Door
+from governance.actors import EntryPoint
 from governance.workbench import quality
 from governance.workbench.models.quality import QualityRule, Status
 from portal.api.curated.base import CuratedSerializer, CuratedViewSet
 from portal.api.jobs import JobSerializer
 from portal.api.serializers import Body
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 TAGS = ["quality"]
 
@@ -85,7 +85,7 @@ class QualityScores(GenericAPIView[Any]):
     def get(self, request: Request) -> Response:
         """List the tables with rules that the caller may see, worst first."""
         wanted = QualityFilterSerializer.read(request.query_params)
-        page: Any = self.paginate_queryset(quality.reports_for(actor_of(request, Door.REST), **wanted))  # type: ignore[arg-type]
+        page: Any = self.paginate_queryset(quality.reports_for(actor_of(request, EntryPoint.REST), **wanted))  # type: ignore[arg-type]
         quality.add_trends(page)
         return self.get_paginated_response(QualityScoreSerializer(page, many=True).data)
 
@@ -94,7 +94,7 @@ class QualityScores(GenericAPIView[Any]):
 @api_view(["POST"])
 def run(request: Request) -> Response:
     """Check a source's rules now. The answer is the run that is under way, or else a new one."""
-    job = quality.run_checks(actor_of(request, Door.REST), **QualityRunSerializer.read(request.data))
+    job = quality.run_checks(actor_of(request, EntryPoint.REST), **QualityRunSerializer.read(request.data))
     return Response(JobSerializer(job, context={"request": request}).data, 202)
 
 

@@ -9,11 +9,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from governance.actors import Actor, Door, require_role
+from governance.actors import Actor, EntryPoint, require_role
+from governance.compliance.view_as import rewrite_as, view_as
 from governance.models import Role, User
-from governance.view_as import rewrite_as, view_as
 from portal.api.serializers import Body, QuerySerializer
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 
 class SeenColumnSerializer(serializers.Serializer[Any]):
@@ -74,6 +74,6 @@ class ViewAs(APIView):
 
 
 def _parties(request: Request, user_id: int) -> tuple[Actor, User]:
-    actor = actor_of(request, Door.REST)
+    actor = actor_of(request, EntryPoint.REST)
     require_role(actor, Role.ADMIN)  # first, or a 404 would tell which ids are users
     return actor, get_object_or_404(User, pk=user_id)

@@ -1,18 +1,28 @@
-"""The address to which services send their errors."""
+"""The addresses to which services send their errors, and Slack its clicks."""
 
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.urls import path
+from django.utils import translation
 from django.utils.translation import gettext as _
+from django.views.decorators.csrf import csrf_exempt
+from django.views.decorators.http import require_POST
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
 from rest_framework import serializers, status
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
 
-from agent.incidents.intake import formats, receiving, sentry
-from agent.incidents.models.incidents import Service
-from catalog.errors import NotFound
-from governance.actors import Door
-from governance.logins import record_refused_entry
-from portal.api.authentication import bearer_secret
+from agent.incidents.delivery import clicks
+from agent.incidents.intake import formats, receiving
+from agent.incidents.models import Service
+from catalog.errors import Invalid, NotFound
+from governance.actors import EntryPoint
+from governance.identity import login_throttle
+from governance.identity.login_throttle import record_refused_entry
+from portal.http.authentication import bearer_secret
+
+# The address to which services send their errors.
 
 MAX_BYTES = 1_000_000
 
@@ -50,7 +60,7 @@ class Webhook(APIView):
             return _refusal(request)
         records = formats.records_in(body)
         if resource := request.headers.get("Sentry-Hook-Resource"):
-            reports = sentry.reports_in(resource, records)
+            reports = formats.sentry_reports_in(resource, records)
         else:
             reports = formats.reports_in(records)
         try:
@@ -69,9 +79,32 @@ def _sender(request: Request, body: bytes) -> Service | None:
 
 
 def _refusal(request: Request) -> Response:
-    record_refused_entry(Door.WEBHOOK, "bad_secret", request.META.get("REMOTE_ADDR", ""))
+    record_refused_entry(EntryPoint.WEBHOOK, "bad_secret", request.META.get("REMOTE_ADDR", ""))
     message = _(
         "Send the service's webhook secret as a Bearer token. For Sentry, add ?service=NAME to the address and "
         "enter its client secret on the service's page."
     )
     return Response({"code": "bad_secret", "message": message}, 401, headers={"WWW-Authenticate": "Bearer"})
+
+
+# Where Slack sends clicks. Its signature is the only authentication.
+
+
+@csrf_exempt
+@require_POST
+def interaction(request: HttpRequest) -> HttpResponse:
+    timestamp, signature = (request.headers.get(f"X-Slack-{name}", "") for name in ("Request-Timestamp", "Signature"))
+    services = clicks.signers(request.body, timestamp, signature) if len(timestamp) < 20 else []
+    if not services:
+        login_throttle.record_refused_entry(EntryPoint.SLACK, "bad_signature", request.META.get("REMOTE_ADDR", ""))
+        message = _("The signature is wrong or too old. Check the service's signing secret and the server's clock.")
+        return JsonResponse({"code": "bad_signature", "message": message}, status=401)
+    try:
+        with translation.override(settings.LANGUAGE_CODE):
+            clicks.handle_click(services, request.body)
+    except Invalid as error:
+        return JsonResponse({"code": error.code, "message": error.message}, status=400)
+    return HttpResponse()
+
+
+urlpatterns = [path("slack/interactions", interaction)]

@@ -1,4 +1,4 @@
-"""A small service with a fault in it, and the error that it reported."""
+"""What the demo's users have been doing. It goes through the services, and the server's worker runs its jobs."""
 
 import os
 import shutil
@@ -13,9 +13,60 @@ from agent.incidents.code.layout import Layout
 from agent.incidents.code.traces import parse_trace
 from agent.incidents.intake.formats import Report
 from agent.incidents.intake.receiving import receive
-from agent.incidents.models.incidents import Incident, Service
+from agent.incidents.models import Incident, Service
 from governance import curation
-from governance.actors import Actor
+from governance.access.marts import store_url
+from governance.actors import Actor, EntryPoint
+from governance.models import User
+from governance.workbench import editor, marts, pipelines
+from governance.workbench.quality.checks import PIPELINE as QUALITY
+
+SAVED = {
+    "Late deliveries by ship mode": """\
+SELECT l_shipmode AS ship_mode,
+       COUNT(*) AS order_lines,
+       ROUND(100.0 * COUNT(*) FILTER (WHERE l_receiptdate > l_commitdate) / COUNT(*), 1) AS late_percent
+FROM lineitem
+GROUP BY ship_mode
+ORDER BY late_percent DESC""",
+    "Suppliers with a negative balance": """\
+SELECT s_name AS supplier, n_name AS nation, s_acctbal AS balance
+FROM supplier
+JOIN nation ON n_nationkey = s_nationkey
+WHERE s_acctbal < 0
+ORDER BY balance""",
+}
+MART = """\
+SELECT day, channel, spend, conversions,
+       spend / NULLIF(conversions, 0) AS won_per_conversion
+FROM marketing_daily"""
+
+
+def start_work() -> None:
+    analyst, steward = (_acting(name) for name in ("analyst", "steward"))
+    for name, sql in SAVED.items():
+        editor.save(analyst, name=name, source="tpch", sql=sql)
+    for pipeline in pipelines.list_pipelines(steward, QUALITY):
+        pipelines.run_now(steward, pipeline.id)
+    if store_url():
+        about = "What winning one customer cost. 전환 1건당 비용."
+        marts.create_mart(
+            analyst,
+            "acquisition_cost",
+            "crm",
+            MART,
+            description=about,
+            schedule="daily",
+            key_columns=["day", "channel"],
+            change_column="day",
+        )
+
+
+def _acting(name: str) -> Actor:
+    return Actor(User.objects.get(username=name), EntryPoint.COMMAND, metered=False)
+
+
+# A small service with a fault in it, and the error that it reported.
 
 NAME = "checkout"
 FILES = {

@@ -13,12 +13,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from catalog.models import Source
-from governance.accounts import set_own_password
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
+from governance.identity.accounts import set_own_password
 from governance.models import User
-from portal.demo import incident, invented, tpch, work
-from portal.workspace import apply_plan, plan_file, read_workspace
-from portal.workspace.lookup import fold
+from portal.demo import activity, data
+from portal.transfer.workspace import apply_plan, plan_file, read_workspace
+from portal.transfer.workspace.lookup import fold
 
 WORKSPACE = Path(__file__).with_name("workspace.yaml")
 LOGINS = "logins.json"
@@ -34,8 +34,8 @@ def load_demo() -> dict[str, str] | None:
         folder.mkdir(mode=0o700, exist_ok=True)
         _generate(folder)
         passwords = _apply(folder)
-        incident.load_incident(folder)
-        work.start_work()
+        activity.load_incident(folder)
+        activity.start_work()
         return passwords
     if not (folder / LOGINS).exists():
         return None
@@ -62,9 +62,9 @@ def _names_are_taken() -> bool:
 
 def _generate(folder: Path) -> None:
     today = timezone.localdate()
-    tpch.generate(folder / "tpch.duckdb")
-    invented.generate_crm(folder / "crm.sqlite3", today)
-    invented.generate_games(folder / "games.sqlite3", today)
+    data.generate(folder / "tpch.duckdb")
+    data.generate_crm(folder / "crm.sqlite3", today)
+    data.generate_games(folder / "games.sqlite3", today)
 
 
 def _apply(folder: Path) -> dict[str, str]:
@@ -73,7 +73,7 @@ def _apply(folder: Path) -> dict[str, str]:
     passwords = {user.name: secrets.token_hex(8) for user in plan.workspace.users}
     with transaction.atomic():
         for user in apply_plan(actor, plan).users:
-            set_own_password(Actor(user, Door.COMMAND, actor.request_id), passwords[user.username])
+            set_own_password(Actor(user, EntryPoint.COMMAND, actor.request_id), passwords[user.username])
         # Before the commit, so that no user exists whose password was not kept.
         (folder / LOGINS).touch(mode=0o600)
         (folder / LOGINS).write_text(json.dumps(passwords))

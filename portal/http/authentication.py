@@ -9,10 +9,10 @@ from rest_framework.authentication import BaseAuthentication
 from rest_framework.exceptions import AuthenticationFailed
 from rest_framework.request import Request
 
-from governance.actors import Door
-from governance.logins import record_refused_entry
+from governance.actors import EntryPoint
+from governance.identity.api_tokens import find_token, token_user
+from governance.identity.login_throttle import record_refused_entry
 from governance.models import User
-from governance.tokens import find_token, token_user
 
 
 def bearer_secret(header: str) -> str | None:
@@ -37,11 +37,11 @@ class BearerAuthentication(BaseAuthentication):
             return None
         user = token_user(secret)
         if user is None and find_token(secret):
-            record_refused_entry(Door.REST, "mcp_only", request.META.get("REMOTE_ADDR", ""))
+            record_refused_entry(EntryPoint.REST, "mcp_only", request.META.get("REMOTE_ADDR", ""))
             message = _("This token opens only /mcp. Make an API token on your account page.")
             raise AuthenticationFailed(message, code="mcp_only")
         if user is None:
-            record_refused_entry(Door.REST, "bad_token", request.META.get("REMOTE_ADDR", ""))
+            record_refused_entry(EntryPoint.REST, "bad_token", request.META.get("REMOTE_ADDR", ""))
             raise AuthenticationFailed(_("This token is not valid. Make a new one on your account page."))
         return user, secret
 

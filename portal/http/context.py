@@ -6,9 +6,9 @@ from django.conf import settings
 from django.http import HttpRequest
 
 from catalog import errors
-from governance.actors import Actor, Door
-from governance.disk import DiskFull
+from governance.actors import Actor, EntryPoint
 from governance.models import User
+from governance.runtime.disk import DiskFull
 
 REFUSALS = (errors.Refused, errors.NotFound, errors.TooMany)  # these go on record
 STATUSES = {
@@ -22,7 +22,7 @@ STATUSES = {
 }
 
 
-def actor_of(request: HttpRequest, door: Door) -> Actor:
+def actor_of(request: HttpRequest, door: EntryPoint) -> Actor:
     """Return the logged-in user as an actor, with one request id for the whole request."""
     actor = Actor(cast(User, request.user), door)
     request_id = request.META.setdefault("steward.request_id", actor.request_id)

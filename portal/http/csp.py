@@ -5,7 +5,7 @@ import secrets
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
-from portal.refusals import Handler
+from portal.http.errors import Handler
 
 SELF, NONE = "'self'", "'none'"
 POLICY = {

@@ -1,6 +1,7 @@
-"""What a request gets when Steward itself fails."""
+"""Records the 403s that Django gives by itself, and answers a request on which Steward itself fails."""
 
 import sys
+from collections.abc import Callable
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
@@ -8,8 +9,36 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django.views import defaults
 
-from governance import disk
-from governance.connections import DATABASE_DOWN
+from catalog.errors import Refused
+from governance import audit
+from governance.actors import EntryPoint
+from governance.models import AuditRecord
+from governance.runtime import disk
+from governance.runtime.db import DATABASE_DOWN
+from portal.http.context import actor_of
+
+# Puts on record the 403s that Django gives by itself, such as for a missing permission or CSRF token.
+
+Handler = Callable[[HttpRequest], HttpResponse]
+DOORS = {"admin": EntryPoint.ADMIN, "api": EntryPoint.REST}  # by the first part of the path
+
+
+def record_refusals(get_response: Handler) -> Handler:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        response = get_response(request)
+        if response.status_code == 403 and request.user.is_authenticated:
+            actor = actor_of(request, DOORS.get(request.path_info.split("/")[1], EntryPoint.PAGE))
+            if not AuditRecord.objects.filter(request_id=actor.request_id).exists():
+                # Not the path itself where it has arguments: an invitation's holds its token.
+                match = request.resolver_match
+                path = f"/{match.route}" if match and "token" in match.kwargs else request.path
+                audit.record_refusal(actor, Refused(_("The request was not allowed.")), path=path)
+        return response
+
+    return middleware
+
+
+# What a request gets when Steward itself fails.
 
 OUTAGE = gettext_lazy("Steward cannot reach its database. Try again in a moment.")
 RETRY = {"Retry-After": "10"}

@@ -3,8 +3,8 @@
 from django.urls import reverse
 from django.utils.http import urlsafe_base64_encode
 
-from governance import accounts
 from governance.actors import Actor
+from governance.identity import accounts
 from governance.models import User
 
 

@@ -9,10 +9,10 @@ from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from django_stubs_ext import StrOrPromise
 
-from agent.incidents.intake.sight import services_seen_by
-from governance.actors import Actor, Door
+from agent.incidents.intake.selectors import services_seen_by
+from governance.actors import Actor, EntryPoint
 from governance.models import Role
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 
 class Page(NamedTuple):
@@ -66,7 +66,7 @@ class Link:
 
 def navigation(request: HttpRequest) -> dict[str, list[Link]]:
     """Return the user's links by their group's title. The one nearest above the request's path is `current`."""
-    actor = actor_of(request, Door.PAGE)
+    actor = actor_of(request, EntryPoint.PAGE)
     groups = {
         str(title): [
             Link(page.name, str(page.title), page.icon, reverse(page.name))

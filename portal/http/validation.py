@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from rest_framework import serializers
 
 from catalog.errors import Invalid
-from portal.refusals import Handler
+from portal.http.errors import Handler
 
 
 def require_storable(document: Any) -> None:

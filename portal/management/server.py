@@ -16,10 +16,10 @@ from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
 from catalog.errors import Conflict
-from governance.connections import fetch
-from governance.installation_key import require_key
-from portal.backups.versions import refuse_newer_database
+from governance.audit.secret_key import require_key
+from governance.runtime.db import fetch
 from portal.installing import install
+from portal.ops.backups import refuse_newer_database
 
 MIGRATION_LOCK = 0x53544558  # any number but 0x53544557, which older versions left locked in a pooler's sessions
 MAX_FRAME_BYTES = 2**20
@@ -78,18 +78,18 @@ def listen(host: str, port: int) -> socket.socket:
 
 def serve(listener: socket.socket) -> None:
     """Serve until interrupted, and then end the process."""
-    from portal import pulse
     from portal.asgi import application
-    from portal.workers import start_beside_web_server
+    from portal.ops import heartbeat
+    from portal.runtime.workers import start_beside_web_server
 
     start_beside_web_server()
-    pulse.start(pulse.WEB)
+    heartbeat.start(heartbeat.WEB)
     config = uvicorn.Config(
         application,
         lifespan="off",
         log_config=None,
         access_log=False,
-        proxy_headers=False,  # portal/edge.py reads them
+        proxy_headers=False,  # portal/ops/edge.py reads them
         ws_max_size=MAX_FRAME_BYTES,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,

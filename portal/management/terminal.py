@@ -17,12 +17,12 @@ from rest_framework.utils.encoders import JSONEncoder
 from wcwidth import wcswidth
 
 from catalog.errors import Invalid, NotFound, StewardError
-from catalog.kinds import Kind
+from catalog.fields import Kind
 from governance import audit
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.models import User
-from portal import server
-from portal.doors import REFUSALS
+from portal.http.context import REFUSALS
+from portal.management import server
 
 FAILED, WAITING, STOPPED = 1, 3, 130  # exit statuses; 2 is argparse's
 NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
@@ -104,7 +104,7 @@ def printable(text: str, escape: Callable[[str], str] = _as_python_escape) -> st
 
 def actor_named(name: str) -> Actor:
     if user := User.objects.filter(username=printable(name), is_active=True).first():
-        return Actor(user, Door.COMMAND)
+        return Actor(user, EntryPoint.COMMAND)
     raise NotFound(_("There is no active user named %(name)s.") % {"name": printable(name)}, code="unknown_user")
 
 

@@ -8,8 +8,8 @@ from asgiref.sync import sync_to_async
 from django.utils import translation
 
 from governance.actors import Actor
-from governance.connections import release_connection
 from governance.models import ApiToken
+from governance.runtime.db import release_connection
 
 T = TypeVar("T")
 

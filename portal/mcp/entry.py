@@ -12,13 +12,13 @@ from django.http import HttpRequest, JsonResponse
 from django.utils import translation
 from django.utils.translation import gettext as _
 
-from governance import tokens
-from governance.actors import Actor, Door
-from governance.connections import DATABASE_DOWN
-from governance.logins import record_refused_entry
-from portal.api.authentication import bearer_secret, own_origin
-from portal.doors import absolute_url
-from portal.failures import database_down
+from governance.actors import Actor, EntryPoint
+from governance.identity import api_tokens
+from governance.identity.login_throttle import record_refused_entry
+from governance.runtime.db import DATABASE_DOWN
+from portal.http.authentication import bearer_secret, own_origin
+from portal.http.context import absolute_url
+from portal.http.errors import database_down
 from portal.mcp.caller import Caller, in_thread
 
 logger = logging.getLogger(__name__)
@@ -56,16 +56,16 @@ def _admit(request: HttpRequest) -> Caller | JsonResponse:
     if secret is None:
         message = _("Send a token as Authorization: Bearer. Make one on your account page.")
         return _error(401, "not_authenticated", message)
-    token = tokens.find_token(secret)
+    token = api_tokens.find_token(secret)
     if token is None:
         return _refuse(request, 401, "bad_token", _("This token is not valid. Make a new one on your account page."))
-    tokens.note_use(token)
-    actor = Actor(token.user, Door.MCP, by_token=True)
+    api_tokens.note_use(token)
+    actor = Actor(token.user, EntryPoint.MCP, by_token=True)
     return Caller(actor, token, absolute_url(request, "/").removesuffix("/"), translation.get_language())
 
 
 def _refuse(request: HttpRequest, status: int, code: str, message: str) -> JsonResponse:
-    record_refused_entry(Door.MCP, code, request.META.get("REMOTE_ADDR", ""))
+    record_refused_entry(EntryPoint.MCP, code, request.META.get("REMOTE_ADDR", ""))
     return _error(status, code, message)
 
 

@@ -17,15 +17,15 @@ from mcp.server.lowlevel import Server
 from mcp.server.streamable_http_manager import StreamableHTTPSessionManager
 from pydantic import ValidationError
 
-from agent import turns
-from agent.mcp import calling, usage
-from agent.nudges import listening
-from agent.tools.registry import Tier, Tool, tools_for
+from agent import mcp
+from agent.journal.notify import listening
+from agent.tool_registry import Tier, Tool, tools_for
+from agent.turns import services as turns
 from catalog.errors import NotFound, Refused, StewardError
 from governance import audit
-from governance.connections import DATABASE_DOWN
 from governance.models import ApiToken
-from portal.failures import OUTAGE
+from governance.runtime.db import DATABASE_DOWN
+from portal.http.errors import OUTAGE
 from portal.mcp.caller import Caller
 
 logger = logging.getLogger(__name__)
@@ -90,7 +90,7 @@ async def _watch(caller: Caller, context: ServerRequestContext[Any], call_next: 
         params = types.InitializeRequestParams.model_validate(context.params)
         protocol = params.protocol_version
     if params:
-        await caller.run(usage.note_client, caller.token, params.client_info.name, params.client_info.version, protocol)
+        await caller.run(mcp.note_client, caller.token, params.client_info.name, params.client_info.version, protocol)
     return result
 
 
@@ -121,18 +121,18 @@ async def _call_tool(caller: Caller, context: object, params: types.CallToolRequ
         reply = await _reply(caller, params.name, params.arguments or {})
     except StewardError as error:
         await caller.run(partial(audit.record_refusal, caller.actor, error, tool=params.name[:100]))
-        reply = await caller.run(calling.refusal, caller.token.pk, error)
+        reply = await caller.run(mcp.refusal, caller.token.pk, error)
         if error.code == "unknown_tool":
             raise MCPError(types.INVALID_PARAMS, reply.text) from None
     return types.CallToolResult(content=[types.TextContent(text=reply.text)], is_error=reply.failed)
 
 
-async def _reply(caller: Caller, name: str, arguments: Mapping[str, Any]) -> calling.Reply:
+async def _reply(caller: Caller, name: str, arguments: Mapping[str, Any]) -> mcp.Reply:
     """A worker runs the call. The turn's lease ends the wait if there is none."""
     async with listening(caller.actor.user.pk) as nudges:
-        turn_id = await caller.run(calling.start_call, caller.actor, caller.token, caller.site, name, arguments)
+        turn_id = await caller.run(mcp.start_call, caller.actor, caller.token, caller.site, name, arguments)
         try:
-            while (reply := await caller.run(calling.read_reply, caller.actor, turn_id)) is None:
+            while (reply := await caller.run(mcp.read_reply, caller.actor, turn_id)) is None:
                 await nudges.wait()
         except asyncio.CancelledError:
             with anyio.CancelScope(shield=True), suppress(NotFound):

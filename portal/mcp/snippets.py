@@ -5,7 +5,7 @@ import shlex
 
 from django.http import HttpRequest
 
-from portal.doors import absolute_url
+from portal.http.context import absolute_url
 from portal.mcp import PATH
 
 

@@ -12,9 +12,9 @@ from django.http import HttpRequest, HttpResponse
 from django.http.request import split_domain_port
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from governance import request_ids
-from portal.health import PROBES
-from portal.refusals import Handler
+from governance.runtime import request_id as request_ids
+from portal.http.errors import Handler
+from portal.ops.health import PROBES
 
 Application = Callable[[Any, Any, Any], Awaitable[None]]
 logger = logging.getLogger("steward.request")

@@ -17,9 +17,9 @@ from catalog.engines import ENGINES, engine_for
 from catalog.engines.files import FileEngine
 from catalog.models import Source
 from catalog.search import embedding
-from governance.models.processes import Heartbeat
+from governance.models.operations import Heartbeat
 from governance.workbench.jobs import AWAITED_QUEUE
-from portal.workers import CHAT, JOBS
+from portal.runtime.workers import CHAT, JOBS
 
 logger = logging.getLogger(__name__)
 WEB, BEAT = "web", "beat"

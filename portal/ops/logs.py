@@ -8,8 +8,8 @@ import threading
 from datetime import UTC, datetime
 from types import TracebackType
 
-from governance import request_ids
 from governance.pii.detector import redact
+from governance.runtime import request_id as request_ids
 
 # These links are as good as a password. They are also found percent-encoded, in the `next` of another link.
 _LINK = re.compile(r"((?:/|%2F)(?:setup|invitation)(?:/|%2F))[\w:%/-]+", re.IGNORECASE)

@@ -17,8 +17,8 @@ from agent.models import ModelUse, Turn
 from governance.audit import Event
 from governance.models import AuditHead, AuditRecord
 from governance.workbench.models.jobs import UNFINISHED, Job
-from portal import pulse
-from portal.api.authentication import bearer_secret
+from portal.http.authentication import bearer_secret
+from portal.ops import heartbeat
 
 if TYPE_CHECKING:
     from prometheus_client import Metric
@@ -45,8 +45,8 @@ class _Installation:
         from prometheus_client.core import CounterMetricFamily
 
         now = timezone.now()
-        roles = Counter(role for process in pulse.living() for role in process.roles)
-        yield _gauge("processes", "Living processes.", ["role"], {(role,): roles[role] for role in pulse.ROLES})
+        roles = Counter(role for process in heartbeat.living() for role in process.roles)
+        yield _gauge("processes", "Living processes.", ["role"], {(role,): roles[role] for role in heartbeat.ROLES})
         yield from _waiting(now)
         yield from _recent_turns(now - RECENT)
 

@@ -13,13 +13,13 @@ from agent.models import ChatModel
 from catalog.cancellation import Cancellation
 from catalog.engines import engine_for
 from catalog.errors import StewardError
-from governance import mart_store
+from governance.access import marts
 from governance.actors import Actor, require_role
-from governance.connections import release_connection
 from governance.models import Role
-from governance.models.processes import Heartbeat
-from portal import health, pulse
-from portal.probing import Probe, faults
+from governance.models.operations import Heartbeat
+from governance.runtime.db import release_connection
+from portal.ops import health, heartbeat
+from portal.ops.health import Probe, faults
 
 PATIENCE = 4  # seconds
 MODEL_KEPT, SOURCE_KEPT = 60, 15  # seconds; a model's answer costs tokens
@@ -46,11 +46,11 @@ LABELS = {
     (Kind.STORAGE, "disk"): gettext_lazy("Disk"),
     (Kind.STORAGE, "redis"): "Redis",
     (Kind.STORAGE, "marts"): gettext_lazy("Data marts"),
-    (Kind.PROCESS, pulse.WEB): gettext_lazy("Web server"),
-    (Kind.PROCESS, pulse.CHAT): gettext_lazy("Chat workers"),
-    (Kind.PROCESS, pulse.AWAITED_QUEUE): gettext_lazy("Query workers"),
-    (Kind.PROCESS, pulse.JOBS): gettext_lazy("Job workers"),
-    (Kind.PROCESS, pulse.BEAT): gettext_lazy("Scheduler (beat)"),
+    (Kind.PROCESS, heartbeat.WEB): gettext_lazy("Web server"),
+    (Kind.PROCESS, heartbeat.CHAT): gettext_lazy("Chat workers"),
+    (Kind.PROCESS, heartbeat.AWAITED_QUEUE): gettext_lazy("Query workers"),
+    (Kind.PROCESS, heartbeat.JOBS): gettext_lazy("Job workers"),
+    (Kind.PROCESS, heartbeat.BEAT): gettext_lazy("Scheduler (beat)"),
 }
 
 
@@ -69,10 +69,10 @@ class Part:
 
 def status(actor: Actor) -> list[Part]:
     require_role(actor, Role.ADMIN)
-    processes = list(pulse.living())
+    processes = list(heartbeat.living())
     parts = [
         *_storage(),
-        *(_role(role, processes) for role in pulse.ROLES),
+        *(_role(role, processes) for role in heartbeat.ROLES),
         *_models(),
         _embeddings(processes),
         *_sources(actor, processes),
@@ -90,7 +90,7 @@ def status(actor: Actor) -> list[Part]:
 def _storage() -> list[Part]:
     parts = [Part(Kind.STORAGE, str(probe.key), probe=probe) for probe in [*health.services(), health.room()]]
     try:
-        url = mart_store.require_store()
+        url = marts.require_store()
     except StewardError as error:
         return [*parts, Part(Kind.STORAGE, "marts", State.OFF, error.message)]
     # The embedded store is a file that the first mart makes.
@@ -101,7 +101,7 @@ def _role(role: str, processes: list[Heartbeat]) -> Part:
     if names := [process.name for process in processes if role in process.roles]:
         return Part(Kind.PROCESS, role, detail=", ".join(names))
     message = _("No process has reported this role in the last %(seconds)d seconds.")
-    return Part(Kind.PROCESS, role, State.DOWN, message % {"seconds": pulse.SILENCE.seconds})
+    return Part(Kind.PROCESS, role, State.DOWN, message % {"seconds": heartbeat.SILENCE.seconds})
 
 
 def _models() -> list[Part]:

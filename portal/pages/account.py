@@ -14,9 +14,10 @@ from django.views.decorators.debug import sensitive_post_parameters
 from django.views.decorators.http import require_POST
 
 from catalog.errors import NotFound, TooMany
-from governance import accounts, audit, logins, tokens
-from governance.actors import Actor, Door
-from portal.doors import absolute_url, actor_of
+from governance import audit
+from governance.actors import Actor, EntryPoint
+from governance.identity import accounts, api_tokens, login_throttle
+from portal.http.context import absolute_url, actor_of
 from portal.mcp.snippets import snippets
 
 
@@ -39,7 +40,7 @@ class PasswordForm(PasswordChangeForm):
     def clean_old_password(self) -> str:
         """It counts as a login, or whoever finds a browser left open could guess at it for ever."""
         try:
-            logins.count_attempt(self.actor.door, self.actor.user.username, self.address)
+            login_throttle.count_attempt(self.actor.door, self.actor.user.username, self.address)
             password = super().clean_old_password()
         except TooMany as error:
             self.throttled = error
@@ -47,7 +48,7 @@ class PasswordForm(PasswordChangeForm):
         except forms.ValidationError:
             audit.record(self.actor, audit.Event.LOGIN_FAILED, self.actor.user)
             raise
-        logins.forgive(self.actor.user)
+        login_throttle.forgive(self.actor.user)
         return password
 
 
@@ -56,7 +57,7 @@ class PasswordForm(PasswordChangeForm):
 @sensitive_post_parameters()
 def account(request: HttpRequest) -> HttpResponse:
     """All forms post here, so that the address stays one that can be reloaded or translated."""
-    actor = actor_of(request, Door.PAGE)
+    actor = actor_of(request, EntryPoint.PAGE)
     sent = request.POST.get("form")
     password_form = PasswordForm(
         actor, request.META.get("REMOTE_ADDR", ""), request.POST if sent == "password" else None
@@ -68,10 +69,10 @@ def account(request: HttpRequest) -> HttpResponse:
     secret = mcp_secret = None
     if token_form.is_valid():
         # Shown in this response and not after a redirect, which would have to store it.
-        _token, secret = tokens.create_token(actor, actor.user, token_form.cleaned_data["name"])
+        _token, secret = api_tokens.create_token(actor, actor.user, token_form.cleaned_data["name"])
         token_form = TokenForm()
     if mcp_form.is_valid():
-        _token, mcp_secret = tokens.create_token(actor, actor.user, mcp_form.cleaned_data["name"], mcp_only=True)
+        _token, mcp_secret = api_tokens.create_token(actor, actor.user, mcp_form.cleaned_data["name"], mcp_only=True)
         mcp_form = McpTokenForm(auto_id="mcp_%s")
     context = {
         "mcp_form": mcp_form,
@@ -100,7 +101,7 @@ def _change_password(request: HttpRequest, actor: Actor, password: str) -> HttpR
 @require_POST
 def revoke_token(request: HttpRequest, token_id: int) -> HttpResponse:
     try:
-        tokens.revoke_token(actor_of(request, Door.PAGE), token_id)
+        api_tokens.revoke_token(actor_of(request, EntryPoint.PAGE), token_id)
     except NotFound as error:
         raise Http404 from error
     messages.success(request, _("The token was revoked."))

@@ -13,7 +13,7 @@ from catalog.models.schema import MART_STORE
 from governance import audit
 from governance.actors import Actor
 from governance.workbench.browsing import QUERY_CHARS, Browser, Graph
-from portal.doors import status_of
+from portal.http.context import status_of
 from portal.pages.outcomes import page
 
 PAGE_SIZE = 50

@@ -6,11 +6,14 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
 from django.utils.translation import gettext as _
+from django.views.decorators.http import require_POST
 
-from agent.incidents.intake import handling, sight
-from agent.incidents.models.incidents import Incident
-from agent.judge import Judgement
+from agent.incidents.delivery import decisions
+from agent.incidents.intake import selectors as sight
+from agent.incidents.models import Incident
+from agent.llm.judge import Judgement
 from governance.actors import Actor
+from portal.api.incidents import patch_response
 from portal.pages.outcomes import page, reporting
 
 PAGE_SIZE = 25
@@ -37,10 +40,10 @@ def detail(request: HttpRequest, actor: Actor, incident_id: int) -> HttpResponse
     if request.method == "POST":
         with reporting(request):
             if "close" in request.POST:
-                handling.close(actor, incident_id)
+                decisions.close(actor, incident_id)
                 messages.success(request, _("Closed. If the error is reported again, a new incident opens."))
             else:
-                handling.analyse_again(actor, incident_id)
+                decisions.analyse_again(actor, incident_id)
         return redirect(request.path)
     context = {
         "incident": incident,
@@ -52,7 +55,47 @@ def detail(request: HttpRequest, actor: Actor, incident_id: int) -> HttpResponse
     return render(request, "pages/incident.html", context)
 
 
+# The buttons of an incident's review. They need no admin access: a service's approvers may be plain users.
+
+
+@require_POST
+@page
+def decide(request: HttpRequest, actor: Actor, fix_id: int) -> HttpResponse:
+    fix = decisions.get_fix(actor, fix_id)
+    reason = request.POST.get("reason", "").replace("\r\n", "\n")
+    with reporting(request):
+        match request.POST.get("do"):
+            case "accept":
+                decisions.accept(actor, fix_id)
+            case "reject":
+                decisions.reject(actor, fix_id, reason)
+            case "explain":
+                decisions.explain(actor, fix_id, reason)
+            case "retry":
+                decisions.try_again(actor, fix_id)
+    return redirect("incident", fix.incident_id)
+
+
+@page
+def patch(request: HttpRequest, actor: Actor, fix_id: int) -> HttpResponse:
+    fix = decisions.get_fix(actor, fix_id)
+    with reporting(request):
+        return patch_response(actor, fix_id)
+    return redirect("incident", fix.incident_id)
+
+
+@require_POST
+@page
+def send_again(request: HttpRequest, actor: Actor, incident_id: int) -> HttpResponse:
+    with reporting(request):
+        decisions.send_again(actor, incident_id)
+    return redirect("incident", incident_id)
+
+
 urlpatterns = [
     path("incidents", listing, name="incidents"),
     path("incidents/<int:incident_id>", detail, name="incident"),
+    path("fixes/<int:fix_id>", decide, name="fix"),
+    path("fixes/<int:fix_id>/patch", patch, name="fix_patch"),
+    path("incidents/<int:incident_id>/slack", send_again, name="incident_slack"),
 ]

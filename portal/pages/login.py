@@ -14,18 +14,19 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
 from catalog.errors import StewardError, TooMany
-from governance import accounts, audit, logins
-from governance.actors import Actor, Door
+from governance import audit
+from governance.actors import Actor, EntryPoint
+from governance.identity import accounts, login_throttle
 from governance.models import User
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 REFUSAL = "sso_refusal"  # in the session: why single sign-on has just failed
 
 
 def log_in(request: HttpRequest, user: User, **details: Any) -> None:
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
-    logins.forgive(user)
-    audit.record(actor_of(request, Door.PAGE), audit.Event.USER_LOGGED_IN, **details)
+    login_throttle.forgive(user)
+    audit.record(actor_of(request, EntryPoint.PAGE), audit.Event.USER_LOGGED_IN, **details)
 
 
 class Login(views.LoginView):
@@ -39,7 +40,7 @@ class Login(views.LoginView):
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         name = request.POST.get("username", "")
         try:
-            logins.count_attempt(Door.PAGE, name, request.META.get("REMOTE_ADDR", ""))
+            login_throttle.count_attempt(EntryPoint.PAGE, name, request.META.get("REMOTE_ADDR", ""))
         except TooMany as error:
             unchecked = AuthenticationForm(request, initial={"username": name})
             context = self.get_context_data(form=unchecked, throttled=error.message)
@@ -51,7 +52,7 @@ class Login(views.LoginView):
         return redirect(self.get_success_url())
 
     def form_invalid(self, form: AuthenticationForm) -> HttpResponse:
-        accounts.record_failed_login(Door.PAGE, form.cleaned_data.get("username", ""))
+        accounts.record_failed_login(EntryPoint.PAGE, form.cleaned_data.get("username", ""))
         return super().form_invalid(form)
 
 
@@ -65,7 +66,7 @@ def admin_login(request: HttpRequest) -> HttpResponse:
 class Logout(views.LogoutView):
     def post(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         if user_id := request.user.pk:
-            audit.record(actor_of(request, Door.PAGE), audit.Event.USER_LOGGED_OUT)
+            audit.record(actor_of(request, EntryPoint.PAGE), audit.Event.USER_LOGGED_OUT)
         response = super().post(request, *args, **kwargs)
         if user_id:  # shell.js then clears their drafts from the browser; Clear-Site-Data would need HTTPS
             response.set_cookie("steward_left", str(user_id), max_age=60, samesite="Strict")
@@ -80,7 +81,7 @@ class Invitation(views.PasswordResetConfirmView):
         return user if user and user.is_active else None
 
     def form_valid(self, form: Any) -> HttpResponse:
-        accounts.set_own_password(Actor(form.user, Door.PAGE), form.cleaned_data["new_password1"])
+        accounts.set_own_password(Actor(form.user, EntryPoint.PAGE), form.cleaned_data["new_password1"])
         log_in(self.request, form.user)
         return redirect("chat")
 
@@ -105,7 +106,7 @@ def setup(request: HttpRequest, token: str) -> HttpResponse:
     if form.is_valid():
         try:
             user = accounts.set_up_admin(
-                Door.PAGE, token, form.cleaned_data["username"], form.cleaned_data["password1"]
+                EntryPoint.PAGE, token, form.cleaned_data["username"], form.cleaned_data["password1"]
             )
         except StewardError as error:
             form.add_error(None, forms.ValidationError(error.message))

@@ -1,6 +1,6 @@
 """The marts that a user owns, reads or stewards, and how far the incremental ones have got."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,6 +13,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from catalog.engines.base import quote_name
@@ -21,16 +22,97 @@ from catalog.fields import Level
 from catalog.models.schema import MART_STORE
 from governance import audit
 from governance.access import access_of
+from governance.access.mart_masks import in_the_clear
 from governance.actors import Actor
-from governance.mart_masks import in_the_clear
 from governance.models import Role
+from governance.models.approvals import REASON_CHARS
 from governance.workbench import jobs, marts, pipelines
-from governance.workbench.marts.locking import lock_own
+from governance.workbench.marts.selectors import lock_own
+from governance.workbench.marts.services import DESCRIPTION_CHARS
 from governance.workbench.models.marts import CLOSINGS, Mart
-from portal import stale_forms
-from portal.doors import REFUSALS
-from portal.pages.mart_forms import MartForm, NewMartForm, SharingForm
+from portal.http import stale_forms
+from portal.http.context import REFUSALS
 from portal.pages.outcomes import page, reporting
+
+
+class NamesField(forms.CharField):
+    """Several names, with commas between them."""
+
+    def prepare_value(self, value: Any) -> Any:
+        return ", ".join(value) if isinstance(value, list) else value
+
+    def clean(self, value: Any) -> list[str]:
+        return [name.strip() for name in super().clean(value).split(",") if name.strip()]
+
+
+class MartForm(forms.Form):
+    description = forms.CharField(
+        label=gettext_lazy("Description"),
+        required=False,
+        max_length=DESCRIPTION_CHARS,
+        help_text=gettext_lazy("What a row stands for. Readers and the assistant go by it."),
+    )
+    sql = forms.CharField(label=gettext_lazy("SQL"), widget=forms.Textarea({"rows": 9, "spellcheck": "false"}))
+    schedule = forms.CharField(
+        label=gettext_lazy("Schedule"),
+        required=False,
+        max_length=pipelines.MAX_CHARS,
+        widget=forms.TextInput({"placeholder": "daily 06:30"}),
+        help_text=gettext_lazy(
+            "hourly, daily, weekly, monthly or a cron line. Leave it empty to refresh only on request."
+        ),
+    )
+    key_columns = NamesField(
+        label=gettext_lazy("Key columns"),
+        required=False,
+        help_text=gettext_lazy("For an incremental refresh: what identifies a row."),
+    )
+    change_column = forms.CharField(
+        label=gettext_lazy("Change column"),
+        required=False,
+        help_text=gettext_lazy(
+            "For an incremental refresh: the time or number whose latest value shows how fresh the mart is."
+        ),
+    )
+
+    def clean_sql(self) -> str:
+        """A browser sends CRLF, which would make unchanged SQL look new, and so end its sharing."""
+        typed: str = self.cleaned_data["sql"].replace("\r\n", "\n")
+        stored: str = self.initial.get("sql", "")
+        return stored if stored.replace("\r\n", "\n") == typed else typed
+
+
+class NewMartForm(MartForm):
+    name = forms.CharField(
+        label=gettext_lazy("Name"),
+        max_length=63,
+        help_text=gettext_lazy("Its table name, such as regional_sales. It cannot be changed."),
+    )
+    source = forms.ChoiceField(label=gettext_lazy("Source"))
+    field_order = ["name", "source"]
+
+    def __init__(self, sources: Iterable[str], *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        self.fields["source"].choices = [(name, name) for name in sources]  # type: ignore[attr-defined]
+
+
+class SharingForm(forms.Form):
+    groups = NamesField(
+        label=gettext_lazy("Groups"), required=False, help_text=gettext_lazy("Names, with commas between them.")
+    )
+    users = NamesField(label=gettext_lazy("Users"), required=False)
+    reveal = forms.MultipleChoiceField(
+        label=gettext_lazy("Personal columns to show unmasked"), required=False, widget=forms.CheckboxSelectMultiple
+    )
+    reason = forms.CharField(label=gettext_lazy("Why do they need it?"), required=False, max_length=REASON_CHARS)
+
+    def __init__(self, personal: list[str], *args: Any, **options: Any) -> None:
+        super().__init__(*args, **options)
+        if personal:
+            self.fields["reveal"].choices = [(name, name) for name in personal]  # type: ignore[attr-defined]
+        else:
+            del self.fields["reveal"]
+
 
 PAGE_SIZE = 25
 

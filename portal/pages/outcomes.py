@@ -13,8 +13,8 @@ from django.views.decorators.cache import never_cache
 
 from catalog.errors import NotFound, Refused, StewardError
 from governance import audit
-from governance.actors import Door
-from portal.doors import REFUSALS, actor_of
+from governance.actors import EntryPoint
+from portal.http.context import REFUSALS, actor_of
 
 
 def page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
@@ -24,7 +24,7 @@ def page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBas
     @never_cache
     @wraps(view)
     def guarded(request: HttpRequest, **arguments: Any) -> HttpResponseBase:
-        actor = actor_of(request, Door.PAGE)
+        actor = actor_of(request, EntryPoint.PAGE)
         try:
             return view(request, actor, **arguments)
         except (NotFound, Refused) as error:
@@ -41,5 +41,5 @@ def reporting(request: HttpRequest) -> Iterator[None]:
         yield
     except StewardError as error:
         if isinstance(error, REFUSALS):
-            audit.record_refusal(actor_of(request, Door.PAGE), error, path=request.path)
+            audit.record_refusal(actor_of(request, EntryPoint.PAGE), error, path=request.path)
         messages.warning(request, error.message)

@@ -18,7 +18,7 @@ from catalog.errors import Invalid
 from governance.actors import Actor
 from governance.workbench import jobs, pipelines
 from governance.workbench.models.jobs import Schedule
-from portal import stale_forms
+from portal.http import stale_forms
 from portal.pages.outcomes import page, reporting
 
 PAGE_SIZE = 25

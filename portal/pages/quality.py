@@ -14,7 +14,7 @@ from governance.actors import Actor
 from governance.models import Role
 from governance.workbench import pipelines, quality
 from governance.workbench.models.quality import Status
-from governance.workbench.quality.checking import PIPELINE
+from governance.workbench.quality.checks import PIPELINE
 from portal.pages.outcomes import page, reporting
 
 TABLES_PER_PAGE = 25

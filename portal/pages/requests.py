@@ -15,12 +15,13 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from catalog.errors import StewardError
-from governance import access_requests, approvals, audit
+from governance import approvals, audit
 from governance.access import access_of
-from governance.access_requests import MAX_DAYS, NAME_CHARS
-from governance.actors import Door
+from governance.actors import EntryPoint
+from governance.approvals import access_requests
+from governance.approvals.access_requests import MAX_DAYS, NAME_CHARS
 from governance.models.approvals import REASON_CHARS
-from portal.doors import actor_of
+from portal.http.context import actor_of
 
 PAGE_SIZE = 20
 
@@ -46,7 +47,7 @@ class AccessForm(forms.Form):
 @never_cache
 def my_requests(request: HttpRequest) -> HttpResponse:
     """`?source=` and `?table=` fill the form in."""
-    actor = actor_of(request, Door.PAGE)
+    actor = actor_of(request, EntryPoint.PAGE)
     form = AccessForm(request.POST or None, initial=request.GET.dict())
     if form.is_valid():
         try:
@@ -63,7 +64,7 @@ def my_requests(request: HttpRequest) -> HttpResponse:
 @login_required
 @require_POST
 def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
-    actor = actor_of(request, Door.PAGE)
+    actor = actor_of(request, EntryPoint.PAGE)
     try:
         approvals.withdraw(actor, pk)
     except StewardError as error:
@@ -76,4 +77,4 @@ def withdraw(request: HttpRequest, pk: int) -> HttpResponse:
 
 def waiting(request: HttpRequest) -> dict[str, Callable[[], int]]:
     """A context processor. Only a page that shows the count pays for it."""
-    return {"approvals_waiting": cache(lambda: approvals.count_waiting(actor_of(request, Door.PAGE)))}
+    return {"approvals_waiting": cache(lambda: approvals.count_waiting(actor_of(request, EntryPoint.PAGE)))}

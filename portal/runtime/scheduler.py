@@ -9,27 +9,28 @@ from datetime import timedelta
 from django.conf import settings
 from django.db import connection
 
-from agent import actions, leases
 from agent.incidents import analysis, delivery
 from agent.incidents.intake import start_waiting
+from agent.journal import leases
 from agent.tasks import enqueue
-from fewshot import cache
-from governance import disk
-from governance.connections import DATABASE_DOWN, release_connection, restarted_within
-from governance.workbench import history, jobs, marts
+from agent.turns import confirmations
+from fewshot import sql_cache
+from governance.runtime import disk
+from governance.runtime.db import DATABASE_DOWN, release_connection, restarted_within
+from governance.workbench import editor, jobs, marts
 
 logger = logging.getLogger(__name__)
 WATCH_INTERVAL = 0.2  # seconds from pressing Stop, in any process, to the query being interrupted
 POOL_INTERVAL = 2  # seconds
 TIDY_INTERVAL = 3600  # seconds
-CHORES = (
+PERIODIC_TASKS = (
     disk.keep_reserve,
     marts.close_lapsed,
     start_waiting,
     analysis.settle_abandoned,
     delivery.resume_due,
-    actions.expire_actions,
-    cache.discard_ended,
+    confirmations.expire_actions,
+    sql_cache.discard_ended,
 )
 
 
@@ -39,8 +40,8 @@ def start() -> None:
     _repeat(WATCH_INTERVAL, _renewing(leases.watch, renewal))
     _repeat(WATCH_INTERVAL, _renewing(jobs.watch, renewal))
     _repeat(renewal, _sweep)
-    _repeat(renewal, *CHORES)
-    _repeat(TIDY_INTERVAL, history.discard_unlisted_jobs)
+    _repeat(renewal, *PERIODIC_TASKS)
+    _repeat(TIDY_INTERVAL, editor.discard_unlisted_jobs)
     if pool := getattr(connection, "pool", None):
         # After a restart every idle connection is dead, and a request would pause longer after each that it finds.
         _repeat(POOL_INTERVAL, pool.check)

@@ -18,8 +18,8 @@ from agent import llm
 from catalog.errors import StewardError
 from catalog.search import embedding
 from governance.workbench.jobs import AWAITED_QUEUE, leaving
-from portal import keeper
-from portal.celery import app, make_app
+from portal.runtime import scheduler
+from portal.runtime.celery import app, make_app
 
 logger = logging.getLogger(__name__)
 CHAT, JOBS = "chat", "jobs"
@@ -54,7 +54,7 @@ def _in_thread(name: str, target: Callable[[], object]) -> None:
 
 
 def _prepare() -> None:
-    keeper.start()
+    scheduler.start()
     _in_thread("warm-up", _warm_up)
     # Every worker has a beat, so none is a single point of failure. The database lets only one start a given run.
     _in_thread("beat", beat.Service(app, scheduler_cls=beat.Scheduler).start)
@@ -64,7 +64,7 @@ def _warm_up() -> None:
     """Import the model's libraries now, so that the first question does not wait seconds for them."""
     with suppress(StewardError):
         if model := llm.active_model():
-            import_module("agent.conversation")
+            import_module("agent.routes.model")
             import_module("agent.llm.providers").client_for(model)
     embedding.embedder()
     connection.close()
@@ -93,7 +93,7 @@ def run_worker(only: str | None) -> None:
 
 def start_beside_web_server() -> None:
     if settings.REDIS_URL:
-        keeper.start()  # so that turns and cards end even while no worker runs
+        scheduler.start()  # so that turns and cards end even while no worker runs
         return
     _prepare()
     _start_pool(AWAITED_QUEUE)

@@ -7,13 +7,12 @@ from urllib.parse import urlsplit
 
 import django_stubs_ext
 
-from portal.admin_theme import UNFOLD  # noqa: F401
-from portal.home import secret_key
-from portal.sso import configuration as sso
-from portal.variables import address, choice, env, networks, number, whole, zone
+from portal.settings import sso
+from portal.settings.admin_theme import UNFOLD  # noqa: F401
+from portal.settings.variables import address, choice, env, networks, number, secret_key, whole, zone
 
 django_stubs_ext.monkeypatch()
-PORTAL = Path(__file__).resolve().parent
+PORTAL = Path(__file__).resolve().parents[1]
 
 STEWARD_HOME = Path(env.str("STEWARD_HOME", "") or "~/.steward").expanduser().resolve()
 STEWARD_HOME.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -94,7 +93,7 @@ DATABASES: dict[str, dict[str, Any]] = {
     else {"ENGINE": "django.db.backends.sqlite3", "NAME": STEWARD_HOME / "steward.sqlite3"}
 }
 if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
-    DATABASES["default"]["ENGINE"] = "portal.sqlite"
+    DATABASES["default"]["ENGINE"] = "portal.runtime.sqlite"
     DATABASES["default"]["CONN_MAX_AGE"] = None
     DATABASES["default"]["OPTIONS"] = {
         "transaction_mode": "IMMEDIATE",
@@ -104,7 +103,7 @@ if DATABASES["default"]["ENGINE"] == "django.db.backends.sqlite3":
 else:
     DATABASES["default"]["CONN_HEALTH_CHECKS"] = True
     DATABASES["default"]["DISABLE_SERVER_SIDE_CURSORS"] = True  # they outlive a transaction, and PgBouncer loses them
-    # Left to itself, the pool would double its pause between tries for five minutes. portal/keeper.py starts it anew.
+    # Left to itself, the pool would double its pause between tries for five minutes. The scheduler starts it anew.
     DATABASES["default"].setdefault("OPTIONS", {})["pool"] = {"min_size": 1, "max_size": 16, "reconnect_timeout": 2}
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
@@ -123,8 +122,8 @@ if REDIS_URL:
         "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}
     }
 else:
-    CELERY_BROKER_TRANSPORT = "portal.embedded:WakingTransport"
-    CHANNEL_LAYERS = {"default": {"BACKEND": "portal.embedded.ThreadSafeChannelLayer"}}
+    CELERY_BROKER_TRANSPORT = "portal.runtime.embedded:WakingTransport"
+    CHANNEL_LAYERS = {"default": {"BACKEND": "portal.runtime.embedded.ThreadSafeChannelLayer"}}
 
 # Django
 
@@ -151,18 +150,18 @@ INSTALLED_APPS = [
     "agent.incidents",
 ]
 MIDDLEWARE = [
-    "portal.health.answer_probes",
-    "portal.content_policy.content_policy",
-    "portal.edge.keep_method_in_redirect",
+    "portal.ops.health.answer_probes",
+    "portal.http.csp.content_policy",
+    "portal.ops.edge.keep_method_in_redirect",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.locale.LocaleMiddleware",
     "django.middleware.common.CommonMiddleware",
-    "portal.storable.refuse_null_in_address",
+    "portal.http.validation.refuse_null_in_address",
     "django.middleware.csrf.CsrfViewMiddleware",
     "django.contrib.auth.middleware.AuthenticationMiddleware",
-    "portal.refusals.record_refusals",
+    "portal.http.errors.record_refusals",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
@@ -209,7 +208,7 @@ TIME_ZONE = zone("STEWARD_TIME_ZONE")
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "portal.api.authentication.BearerAuthentication",
+        "portal.http.authentication.BearerAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
@@ -233,7 +232,7 @@ SPECTACULAR_SETTINGS = {
         "QualityStatusEnum": "governance.workbench.models.quality.Status",
         "ConcernKindEnum": "agent.models.traces.Concern.Kind",
         "RatingReasonEnum": "agent.models.traces.Rating.Reason",
-        "ApprovalStatusEnum": "governance.approvals.decisions.Status",
+        "ApprovalStatusEnum": "governance.approvals.services.Status",
     },
     "SWAGGER_UI_DIST": "SIDECAR",
     "SWAGGER_UI_FAVICON_HREF": "SIDECAR",
@@ -244,7 +243,7 @@ LOG_LEVEL = choice("STEWARD_LOG_LEVEL", "warning", "debug", "info", "error", "cr
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"class": "portal.logs.Plain"}, "json": {"class": "portal.logs.Json"}},
+    "formatters": {"plain": {"class": "portal.ops.logs.Plain"}, "json": {"class": "portal.ops.logs.Json"}},
     "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": LOG_FORMAT}},
     "root": {"handlers": ["stderr"], "level": LOG_LEVEL},
     "loggers": {

@@ -4,9 +4,12 @@ An empty value counts as unset. No sentence quotes a value, which may hold a pas
 """
 
 import math
+import secrets
+import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ipaddress import ip_network
+from pathlib import Path
 from typing import TypeVar
 from urllib.parse import urlsplit
 from zoneinfo import ZoneInfo
@@ -65,3 +68,17 @@ def _expecting(name: str, what: str) -> Iterator[None]:
         yield
     except (ValueError, LookupError, OSError):
         raise SystemExit(f"{name} must be {what}.") from None
+
+
+# The folder that holds an installation's state.
+
+
+def secret_key(home: Path) -> str:
+    """Return the installation's key, made on first use. Processes that start together agree on one."""
+    path = home / "secret_key"
+    if not path.exists():
+        with tempfile.NamedTemporaryFile("w", dir=home) as draft, suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(50))
+            draft.flush()
+            path.hardlink_to(draft.name)
+    return path.read_text().strip()

@@ -1,5 +1,6 @@
 """The authorization code flow, by allauth's OpenID Connect provider. Its accounts, views and tables are not used."""
 
+import logging
 import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,7 +20,10 @@ from django.utils.translation import gettext as _
 from requests import RequestException
 
 from catalog.errors import Refused, Unavailable
-from portal.doors import absolute_url
+from governance.identity.sso import Person
+from governance.models import Role
+from portal.http.context import absolute_url
+from portal.settings.sso import ROLES, Configuration
 
 Claims = dict[str, Any]
 ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]
@@ -109,3 +113,34 @@ def _talking() -> Iterator[None]:
     except (OAuth2Error, jwt.PyJWTError, KeyError, TypeError, ValueError) as error:  # the last three: malformed answers
         message = _("The login provider's answer could not be verified. Try again, or tell an admin.")
         raise Refused(message, code="sso_unverified") from error
+
+
+# What a provider's claims mean here.
+
+logger = logging.getLogger(__name__)
+
+
+def person_of(claims: dict[str, Any], configuration: Configuration) -> Person:
+    name, email = (text if isinstance(text := claims.get(key), str) else "" for key in ("preferred_username", "email"))
+    theirs = _groups(claims, configuration)
+    roles = [role for group in theirs for role in configuration.roles.get(group, ())]
+    return Person(
+        issuer=configuration.issuer,
+        subject=claims["sub"],
+        name=name or email or claims["sub"],
+        email=email,
+        groups=frozenset(ours for group in theirs for ours in configuration.groups.get(group, ())),
+        role=Role(max(roles, key=ROLES.index, default=Role.USER)) if configuration.roles else None,
+    )
+
+
+def _groups(claims: dict[str, Any], configuration: Configuration) -> list[str]:
+    """No claim means no groups. Some providers leave out an empty list, and some give a list of one as text."""
+    match claims.get(configuration.groups_claim):
+        case str(group):
+            return [group]
+        case list(groups):
+            return [group for group in groups if isinstance(group, str)]
+    if configuration.groups or configuration.roles:
+        logger.warning("A login came without the claim %r, and so with no groups.", configuration.groups_claim)
+    return []

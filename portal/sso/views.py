@@ -12,11 +12,10 @@ from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
 from catalog.errors import Refused, StewardError
-from governance import identities, logins
-from governance.actors import Door
-from portal.pages.entry import REFUSAL, log_in
-from portal.sso.claims import person_of
-from portal.sso.protocol import Flow
+from governance.actors import EntryPoint
+from governance.identity import login_throttle, sso
+from portal.pages.login import REFUSAL, log_in
+from portal.sso.protocol import Flow, person_of
 
 logger = logging.getLogger(__name__)
 LOGIN_LASTS = timedelta(hours=12)  # what changes at the provider arrives only with the next login
@@ -43,7 +42,7 @@ def callback(request: HttpRequest) -> HttpResponse:
         return _failed(request, error)
     person = person_of(claims, flow.configuration)
     try:
-        user = identities.admit(Door.PAGE, person)
+        user = sso.admit(EntryPoint.PAGE, person)
     except Refused as error:
         return _back(request, error)
     log_in(request, user, issuer=person.issuer)
@@ -55,7 +54,7 @@ def _failed(request: HttpRequest, error: StewardError) -> HttpResponse:
     """Nobody has been vouched for, so it is recorded as sparingly as any stranger's attempt."""
     if error.__cause__:
         logger.warning("Single sign-on failed: %.300r", error.__cause__)
-    logins.record_refused_entry(Door.PAGE, error.code, request.META.get("REMOTE_ADDR", ""))
+    login_throttle.record_refused_entry(EntryPoint.PAGE, error.code, request.META.get("REMOTE_ADDR", ""))
     return _back(request, error)
 
 

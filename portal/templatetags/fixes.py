@@ -3,8 +3,7 @@ from typing import Any
 from django import template
 
 from agent.incidents import delivery
-from agent.incidents.models.delivery import SlackMessage
-from agent.incidents.models.incidents import Incident
+from agent.incidents.models import Incident, SlackMessage
 
 register = template.Library()
 

@@ -3,11 +3,11 @@ from typing import Any
 from django import template
 from django.urls import reverse
 
-from governance.actors import Door
+from governance.actors import EntryPoint
 from governance.workbench import marts
 from portal.admin.page_context import context_of
-from portal.doors import actor_of
-from portal.navigation import navigation
+from portal.http.context import actor_of
+from portal.http.navigation import navigation
 
 register = template.Library()
 
@@ -27,5 +27,5 @@ def admin_ask_ai(context: template.Context) -> dict[str, Any]:
 
 @register.inclusion_tag("pages/nav.html", takes_context=True)
 def sidebar_links(context: template.RequestContext) -> dict[str, Any]:
-    notices = marts.notices_for(actor_of(context.request, Door.PAGE)).count()
+    notices = marts.notices_for(actor_of(context.request, EntryPoint.PAGE)).count()
     return {"groups": navigation(context.request), "waiting": context["approvals_waiting"], "mart_notices": notices}

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from django.http import HttpResponse
 from django.utils.translation import gettext as _
 
-from agent import cost
+from agent.llm import cost
 from catalog.errors import Invalid
 from governance import compliance
-from portal.sheets.exporting import xlsx_response
-from portal.sheets.files import MAX_ROWS
-from portal.spreadsheets import csv_response
+from portal.http.downloads import csv_response
+from portal.transfer.sheets.exporting import xlsx_response
+from portal.transfer.sheets.files import MAX_ROWS
 
 
 def cost_file(summary: cost.Summary, dimensions: Sequence[cost.Dimension]) -> HttpResponse:

@@ -1,6 +1,7 @@
 """The chat websocket. It sends what the database holds, so live events and replayed ones are the same."""
 
 import asyncio
+import io
 import json
 import logging
 import sys
@@ -8,24 +9,137 @@ import time
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 from uuid import UUID
 
 from channels.db import database_sync_to_async
 from channels.generic.websocket import AsyncWebsocketConsumer
+from django.conf import settings
+from django.contrib import auth
+from django.contrib.sessions.backends.db import SessionStore
+from django.core.exceptions import DisallowedHost
+from django.core.handlers.asgi import ASGIRequest
 from django.http import HttpResponse
 from django.utils import translation
+from django.utils.translation import gettext as _
+from rest_framework import serializers
 
-from agent import transcript
-from agent.nudges import LOOK_AGAIN, listening
-from catalog.errors import StewardError, TooMany
-from governance import audit, disk, request_ids
-from governance.actors import Actor
-from governance.connections import DATABASE_DOWN
-from portal.doors import REFUSALS
-from portal.failures import database_down
-from portal.websocket import frames
-from portal.websocket.caller import Caller
+from agent.journal.notify import LOOK_AGAIN, listening
+from agent.models import Turn
+from agent.turns import confirmations
+from agent.turns import events as transcript
+from agent.turns import services as turns
+from catalog.errors import Invalid, StewardError, TooMany
+from governance import audit
+from governance.actors import Actor, EntryPoint
+from governance.identity.api_tokens import token_user
+from governance.identity.login_throttle import record_refused_entry
+from governance.models import User
+from governance.runtime import disk, request_id
+from governance.runtime.db import DATABASE_DOWN
+from portal.api.serializers import Body, ConfirmationSerializer, QuestionSerializer
+from portal.http.authentication import bearer_secret, own_origin
+from portal.http.context import REFUSALS
+from portal.http.errors import database_down
+from portal.http.validation import require_storable
+
+# What each frame from a client does. Each names the turn to follow, and the last event already seen of it.
+
+
+class Follow(NamedTuple):
+    turn_id: UUID
+    after: int | None  # None: from where this socket is, if it follows the turn already
+    accepted: transcript.Json | None = None  # the first event of a turn that has no others yet
+
+
+class TurnFrame(Body):
+    turn_id = serializers.UUIDField()
+    after = serializers.IntegerField(min_value=0, default=0)
+
+
+def parse(text: str | None) -> dict[str, Any]:
+    try:
+        frame = json.loads(text or "")
+    except (ValueError, RecursionError):
+        frame = None
+    if not isinstance(frame, dict):
+        raise Invalid(_("A frame must be a JSON object, sent as text."))
+    require_storable(frame)
+    return frame
+
+
+def act(actor: Actor, frame: dict[str, Any]) -> Follow:
+    handler = HANDLERS.get(str(frame.get("type", "ask")))
+    if handler is None:
+        raise Invalid(_("A frame's type must be one of: %(types)s.") % {"types": ", ".join(HANDLERS)})
+    return handler(actor, frame)
+
+
+def _ask(actor: Actor, frame: dict[str, Any]) -> Follow:
+    turn = turns.start_turn(actor, QuestionSerializer.question(frame))
+    is_new = turn.status == Turn.Status.RUNNING and turn.last_seq == 1
+    return Follow(turn.pk, 1, transcript.accepted_event(turn)) if is_new else Follow(turn.pk, 0)
+
+
+def _resume(actor: Actor, frame: dict[str, Any]) -> Follow:
+    body = TurnFrame.read(frame)
+    return Follow(turns.get_turn(actor, body["turn_id"]).pk, body["after"])
+
+
+def _stop(actor: Actor, frame: dict[str, Any]) -> Follow:
+    return Follow(turns.cancel_turn(actor, TurnFrame.read(frame)["turn_id"]).pk, None)
+
+
+def _confirm(actor: Actor, frame: dict[str, Any]) -> Follow:
+    decided = confirmations.decide(actor, **ConfirmationSerializer.read(frame))
+    return Follow(decided.turn_id, decided.after)
+
+
+HANDLERS: dict[str, Callable[[Actor, dict[str, Any]], Follow]] = {
+    "ask": _ask,
+    "resume": _resume,
+    "stop": _stop,
+    "confirm": _confirm,
+}
+
+
+# Who is on a websocket. It stays open for hours, so this is asked again for everything that passes over it.
+
+
+class Caller:
+    def __init__(self, scope: Mapping[str, Any]) -> None:
+        self._request = ASGIRequest({**scope, "method": "GET"}, io.BytesIO())
+        self._token = bearer_secret(self._request.headers.get("Authorization", ""))
+        self.language = translation.get_language_from_request(self._request)
+
+    def admit(self) -> Actor | None:
+        """Decide the handshake. A refusal goes on record, unless the caller merely has no login."""
+        origin_allowed = self._origin_allowed()
+        actor = self.actor() if origin_allowed else None
+        if actor is None and (self._token is not None or ("Origin" in self._request.headers and not origin_allowed)):
+            code = "bad_token" if origin_allowed else "bad_origin"
+            record_refused_entry(EntryPoint.WEBSOCKET, code, self._request.META.get("REMOTE_ADDR", ""))
+        return actor
+
+    def _origin_allowed(self) -> bool:
+        """A browser sends its cookie from any site's page, so a cookie counts only from ours."""
+        if "Origin" in self._request.headers:
+            return own_origin(self._request)
+        try:
+            self._request.get_host()
+        except DisallowedHost:
+            return False
+        return self._token is not None
+
+    def actor(self) -> Actor | None:
+        """Return None once the token is revoked, the login has ended or the user is deactivated."""
+        if self._token is not None:
+            user: object = token_user(self._token)
+        else:
+            self._request.session = SessionStore(self._request.COOKIES.get(settings.SESSION_COOKIE_NAME))
+            user = auth.get_user(self._request)
+        return Actor(user, EntryPoint.WEBSOCKET, by_token=self._token is not None) if isinstance(user, User) else None
+
 
 T = TypeVar("T")
 logger = logging.getLogger(__name__)
@@ -100,7 +214,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
             actor = self.caller.actor()
             if actor is None:
                 raise LoggedOut
-            with request_ids.serving(actor.request_id), translation.override(self.caller.language):
+            with request_id.serving(actor.request_id), translation.override(self.caller.language):
                 return work(actor)
 
         self.checked_at = time.monotonic()
@@ -117,7 +231,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
                 logger.warning("The database is down; the websocket is closed: %s", error)
                 await self.close(SERVER_ERROR)
                 return
-            if not isinstance(outcome, frames.Follow):
+            if not isinstance(outcome, Follow):
                 await self.send_frame(outcome)
                 return
             if outcome.after is None:
@@ -173,12 +287,12 @@ async def _in_thread(work: Callable[[], T]) -> T:
     return result
 
 
-def _act(actor: Actor, text: str | None) -> frames.Follow | transcript.Json:
+def _act(actor: Actor, text: str | None) -> Follow | transcript.Json:
     frame: dict[str, Any] = {}
     try:
-        frame = frames.parse(text)
+        frame = parse(text)
         with disk.named():
-            return frames.act(actor, frame)
+            return act(actor, frame)
     except StewardError as error:
         if isinstance(error, REFUSALS):
             audit.record_refusal(actor, error, path=PATH)

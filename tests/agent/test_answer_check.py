@@ -6,8 +6,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from agent.checks import Facts
 from agent.models import Result
+from agent.verification import Facts
 from benchmarks.reader import reader
 from tests.support.asking import ask
 from tests.support.model_server import sql

@@ -7,11 +7,11 @@ from django.utils import timezone
 
 from catalog.fields import Level
 from catalog.models import Table, Term
-from fewshot import cache
-from fewshot.dating import depends_on_today
+from fewshot import sql_cache
 from fewshot.models import CachedSql
-from governance.access import access_of
-from governance.actors import Actor, Door
+from fewshot.sql_cache import depends_on_today
+from governance.access.effective import access_of
+from governance.actors import Actor, EntryPoint
 from governance.audit import Event
 from governance.models import AuditRecord, User
 from tests.support.asking import ask, client_of
@@ -39,7 +39,7 @@ def teach(model, actor, question=QUESTION, *replies, **options):
 def colleague(region):
     user = User.objects.create(username=region, attributes={"region": region})
     user.groups.set(User.objects.get(username="mina").groups.all())
-    return Actor(user, Door.REST)
+    return Actor(user, EntryPoint.REST)
 
 
 @pytest.mark.parametrize("again", [QUESTION, "  how much  TURNOVER was there", "How much takings was there?"])
@@ -96,10 +96,10 @@ def test_a_word_that_is_a_value_is_not_normalised(shop, model, first, second):
 )
 def test_a_value_in_another_spelling_is_another_question(shop, first, constant, other, same):
     access = access_of(shop.omar)
-    cache.store(
+    sql_cache.store(
         access, first, "", source="shop", sql=f"SELECT 1 FROM customers WHERE name = {constant}", fingerprint={}
     )
-    assert [bool(cache.look_up(access, question, "")) for question in (first, other, same)] == [True, False, True]
+    assert [bool(sql_cache.look_up(access, question, "")) for question in (first, other, same)] == [True, False, True]
 
 
 def test_an_entry_from_before_spellings_were_stored_is_not_served(shop, model):
@@ -165,7 +165,7 @@ def test_an_entry_ends(shop, model, end):
         assert CachedSql.objects.get().expires_at.date() == timezone.localdate() + timedelta(days=1)
         CachedSql.objects.update(expires_at=timezone.now())
     assert ask(shop.mina, question)["route"] == "model"
-    cache.discard_ended()
+    sql_cache.discard_ended()
     assert not CachedSql.objects.exists()
 
 
@@ -192,9 +192,9 @@ def test_no_near_miss_is_a_hit_and_every_repeat_is(shop):
     access = access_of(shop.omar)
     for pair in PAIRS:
         CachedSql.objects.all().delete()
-        cache.store(access, pair["a"], "", source="shop", sql=TOTAL, fingerprint={})
-        assert cache.look_up(access, pair["a"], "")
-        assert pair["same"] or not cache.look_up(access, pair["b"], ""), pair
+        sql_cache.store(access, pair["a"], "", source="shop", sql=TOTAL, fingerprint={})
+        assert sql_cache.look_up(access, pair["a"], "")
+        assert pair["same"] or not sql_cache.look_up(access, pair["b"], ""), pair
 
 
 def test_a_hit_cites_what_guided_the_sql(shop, model):

@@ -3,16 +3,16 @@ import re
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
-from agent import transcript
 from agent.documents.library import library_of
-from agent.lookups import look_up
-from agent.prompts import tokens
+from agent.llm import tokens
+from agent.routes.fallback import look_up
+from agent.tool_registry import ToolContext
 from agent.tools.documents import fetch_doc, search_docs
-from agent.tools.registry import ToolContext
+from agent.turns import events
 from catalog.errors import NotFound
 from catalog.fields import Level
 from catalog.models import Document, Source, Term
-from governance.access import Access, access_of
+from governance.access.effective import Access, access_of
 from governance.models import Grant, User
 from tests.support.asking import apply_workspace, ask, client_of, tool_outputs
 from tests.support.model_server import Say, call
@@ -56,7 +56,7 @@ def test_a_hidden_document_is_gone_everywhere_and_its_answer_withheld(shop, poli
     assert slugs(context(shop.mina), "parcels") == []
     assert client.get(f"/docs/{slug}").status_code == 404
     assert "Refund policy" not in client.get("/docs").text
-    shown = transcript.show_turn(shop.mina, turn["turn_id"])
+    shown = events.show_turn(shop.mina, turn["turn_id"])
     assert "promptly" not in shown["text"]
     assert shown["citations"] == []
 

@@ -3,17 +3,18 @@ import threading
 
 import pytest
 
-from agent import llm, trial, turns
-from agent.inbox.traces import open_trace
-from agent.llm import outages
-from agent.llm.handover import CUT
+from agent import llm
+from agent.feedback.traces import open_trace
+from agent.llm import endpoints, evaluation_context
+from agent.llm.metering import CUT
 from agent.models import ChatModel, ModelUse, Turn
-from agent.nl2sql import write_and_run
-from agent.tools.registry import ToolContext
-from agent.transcript import events_after
+from agent.text2sql.nl2sql import write_and_run
+from agent.tool_registry import ToolContext
+from agent.turns import services as turns
+from agent.turns.events import events_after
 from catalog.cancellation import Cancellation
 from catalog.fields import Level
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.models import AuditRecord
 from tests.agent.test_providers import ARGUMENTS, event_stream, gemini_reply
 from tests.support.asking import ask, tool_outputs
@@ -26,7 +27,7 @@ TOTAL = sql(ARGUMENTS["sql"])
 @pytest.fixture
 def standby(model, settings, monkeypatch):
     """And a first model that is down, unless it is given a script."""
-    monkeypatch.setattr(outages, "_down", {})
+    monkeypatch.setattr(endpoints, "_down", {})
     model.fallback = Fail(503)
     with ModelServer("Standing in.") as server:
         settings.STEWARD_FALLBACK_MODEL, settings.STEWARD_FALLBACK_MODEL_URL = "openai:second", server.url
@@ -77,11 +78,11 @@ def test_a_model_that_is_down_rests_and_is_then_tried_by_one_turn(shop, model, s
     ask(shop.mina, "Hi")
     model.script("Back.")
     assert (ask(shop.mina, "Hello")["text"], model.requests) == ("Standing in.", [])
-    monkeypatch.setattr(outages, "REST_SECONDS", 0)
-    outages.note_failure(first := llm.active_model(), "model_timeout")
-    assert [outages.take_try(first), outages.take_try(first)] == [True, False]
-    outages.note_failure(first, "model_timeout")
-    assert (ask(shop.mina, "Hey")["text"], outages.fault_of(first)) == ("Back.", "")
+    monkeypatch.setattr(endpoints, "REST_SECONDS", 0)
+    endpoints.note_failure(first := llm.active_model(), "model_timeout")
+    assert [endpoints.take_try(first), endpoints.take_try(first)] == [True, False]
+    endpoints.note_failure(first, "model_timeout")
+    assert (ask(shop.mina, "Hey")["text"], endpoints.fault_of(first)) == ("Back.", "")
 
 
 @pytest.mark.parametrize("reply", [Say(finish="content_filter"), Fail(400)])
@@ -91,16 +92,16 @@ def test_a_refusal_is_not_taken_to_another_model(shop, model, standby, reply):
 
 
 def test_a_stopped_turn_is_not_taken_to_another_model(shop, model, standby, monkeypatch):
-    monkeypatch.setattr(outages, "note_failure", lambda *_: turns.cancel_turn(shop.mina, Turn.objects.get().pk))
+    monkeypatch.setattr(endpoints, "note_failure", lambda *_: turns.cancel_turn(shop.mina, Turn.objects.get().pk))
     assert (ask(shop.mina, "Hi")["status"], standby.requests) == ("cancelled", [])
 
 
 def test_an_evaluation_never_fails_over(shop, standby):
-    entered = trial.current.set(trial.Trial(llm.active_model()))
+    entered = evaluation_context.current.set(evaluation_context.Trial(llm.active_model()))
     try:
         assert (ask(shop.mina, "Hi")["status"], standby.requests) == ("failed", [])
     finally:
-        trial.current.reset(entered)
+        evaluation_context.current.reset(entered)
 
 
 def test_the_standby_is_the_next_enabled_model_with_no_lower_ceiling(shop, model, standby):

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agent.transcript import show_turn
+from agent.turns.events import show_turn
 from catalog.fields import Level
 from catalog.models import Source, Term
 from governance.models import User

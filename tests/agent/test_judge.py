@@ -1,7 +1,7 @@
 import pytest
 
 from agent import llm
-from agent.judge import judge
+from agent.llm.judge import judge
 from agent.models import ChatModel, ModelUse
 from catalog.cancellation import Cancellation
 from catalog.fields import Level

@@ -1,6 +1,6 @@
 import pytest
 
-from agent import transcript
+from agent.turns import events
 from governance.models import Grant
 from tests.support.asking import ask, client_of, command, tool_outputs
 from tests.support.model_server import sql
@@ -79,7 +79,7 @@ def test_the_page_and_a_replay_load_only_what_fits(shop, old_thread):
     page = client_of(shop.omar).get(f"{AGENT}/threads/{old_thread['thread_id']}/messages?defer=true")
     assert len(page.json()["results"]) == 4
     assert len(page.content) < MOST
-    frames = transcript.events_after(shop.omar, old_thread["turn_id"], 0)
+    frames = events.events_after(shop.omar, old_thread["turn_id"], 0)
     assert [len(frame["result"]["rows"]) for frame in frames if frame["type"] == "result"] == [0, 0, 142]
 
 

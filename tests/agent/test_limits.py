@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from agent import threads
+from agent.turns import threads
 from catalog.errors import TooMany
 from governance import gateway
 from governance.actors import Actor

@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from agent.page_context.pages import PAGES
-from agent.tools.registry import TOOLS
+from agent.tool_registry import TOOLS
 from catalog.fields import Level
 from catalog.models import Revision, Table
 from governance.models import Grant

@@ -8,10 +8,10 @@ import pytest
 from agent.models import ChatModel
 from agent.prompts.evidence import Inquiry
 from agent.prompts.schema import describe_data
-from agent.threads import export_result
+from agent.turns.threads import export_result
 from catalog.fields import Level
 from catalog.models import Column, Table
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.models import AuditRecord, User
 from tests.support import shop as shop_data
 from tests.support.asking import apply_workspace, ask, tool_outputs

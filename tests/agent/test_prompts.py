@@ -1,6 +1,6 @@
 import json
 
-from agent.prompts import tokens
+from agent.llm import tokens
 from tests.support import shop as shop_data
 from tests.support.asking import apply_workspace, ask, tool_outputs
 from tests.support.model_server import call, sql

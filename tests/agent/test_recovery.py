@@ -1,14 +1,17 @@
-"""Leases, fencing and checkpoints. tests/doors/test_processes.py does the same to real processes."""
+"""Leases, fencing and checkpoints. tests/portal/entry_points/test_processes.py does the same to real processes."""
 
 from datetime import timedelta
 
 import pytest
 from django.utils import timezone
 
-from agent import conversation, leases, transcript, turns
-from agent.journal import Journal, Superseded
+from agent.journal import leases
+from agent.journal.writer import Journal, Superseded
 from agent.models import Turn
+from agent.routes import model as conversation
 from agent.runner import MAX_STARTS, run_turn
+from agent.turns import events as transcript
+from agent.turns import services as turns
 from governance.audit import Event
 from governance.models import AuditRecord
 from tests.support.model_server import sql

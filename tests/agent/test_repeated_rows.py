@@ -1,6 +1,6 @@
 import pytest
 
-from agent.checks.queries import Measure, read_query
+from agent.verification.queries import Measure, read_query
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
 from fewshot.models import CachedSql
 from tests.support.asking import ask

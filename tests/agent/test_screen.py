@@ -2,9 +2,9 @@ from datetime import date
 
 import pytest
 
-from agent.checks import Facts
-from agent.screen import Screen
-from governance.placeholders import Placeholders
+from agent.verification import Facts
+from agent.verification.output_filter import Screen
+from governance.gateway.placeholders import Placeholders
 
 
 def screen_of(after_text):

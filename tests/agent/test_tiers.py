@@ -6,10 +6,12 @@ from unittest import mock
 import pytest
 from django.utils import timezone
 
-from agent import actions, transcript, turns
 from agent.models import Action, ToolCall, Turn
 from agent.runner import run_turn
-from agent.tools.registry import TOOLS, Plan, Tier, Tool
+from agent.tool_registry import TOOLS, Plan, Tier, Tool
+from agent.turns import confirmations
+from agent.turns import events as transcript
+from agent.turns import services as turns
 from catalog.errors import Conflict, Invalid, NotFound, Refused
 from catalog.models import Term
 from governance.audit import Event
@@ -74,7 +76,7 @@ def test_a_card_that_has_ended_cannot_be_confirmed(shop, card, end):
     else:
         Action.objects.update(expires_at=timezone.now() - timedelta(seconds=1))
     if end == "sweep":
-        actions.expire_actions()
+        confirmations.expire_actions()
         assert Action.objects.get().status == "expired"
     with pytest.raises(Conflict):
         confirm(shop.root, card)
@@ -98,7 +100,7 @@ def test_each_tier_2_call_of_one_reply_gets_its_own_card(shop, model):
 
 
 def test_a_worker_that_dies_as_it_records_a_change_leaves_no_change_and_the_next_makes_it_once(shop, card):
-    actions.decide(shop.root, card["actions"][0]["id"], True)
+    confirmations.decide(shop.root, card["actions"][0]["id"], True)
     with mock.patch.object(ToolCall, "save", side_effect=SystemExit), pytest.raises(SystemExit):
         run_turn(card["turn_id"], 1)
     assert names() == []

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agent import threads, transcript
+from agent.turns import events, threads
 from catalog.errors import Refused
 from governance.models import Grant, User
 from tests.support.asking import ask
@@ -32,8 +32,8 @@ def test_a_policy_change_withholds_the_result_and_text_everywhere(shop, model, a
     CHANGES[change]()
 
     for turn in (answered, echoed):
-        shown = transcript.show_turn(shop.mina, turn["turn_id"])
-        replay = transcript.events_after(shop.mina, turn["turn_id"], 0)
+        shown = events.show_turn(shop.mina, turn["turn_id"])
+        replay = events.events_after(shop.mina, turn["turn_id"], 0)
         assert (shown["withheld"], shown["results"]) == (True, [])
         assert "Ada" not in json.dumps([shown, replay])
         assert [event["seq"] for event in replay] == list(range(1, turn["seq"] + 1))
@@ -47,4 +47,4 @@ def test_a_policy_change_withholds_the_result_and_text_everywhere(shop, model, a
 def test_a_change_to_another_table_or_an_unused_attribute_withholds_nothing(shop, answered):
     Grant.objects.filter(table__name="orders").delete()
     User.objects.filter(username="mina").update(attributes={"region": "north", "floor": 3})
-    assert transcript.show_turn(shop.mina, answered["turn_id"]) == answered
+    assert events.show_turn(shop.mina, answered["turn_id"]) == answered

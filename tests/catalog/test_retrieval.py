@@ -9,13 +9,13 @@ from django.utils import timezone
 
 from agent.prompts.evidence import Inquiry
 from agent.prompts.grounding import ground
-from agent.tools.registry import TOOLS, Tier, Tool
+from agent.tool_registry import TOOLS, Tier, Tool
 from agent.tools.selection import CORE, select_tools
 from catalog.fields import Level
 from catalog.models import Revision, Source, Term, Vector
 from catalog.search import Index, embedding
 from catalog.search.tables import table_search
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.models import Role
 from tests.support.asking import ask
 from tests.support.model_server import sql

@@ -1,7 +1,7 @@
 import pytest
 
 from catalog.search import Index
-from catalog.search.words import terms
+from catalog.text.words import terms
 
 
 @pytest.mark.parametrize("spelling", ["InvoiceLine", "invoice_line", "INVOICE_LINES", "the invoice lines"])

@@ -4,7 +4,7 @@ from catalog.errors import Unavailable
 from catalog.fields import Level
 from catalog.models import Column, Join, Revision, Source
 from catalog.sync import SyncReport, read_schema, store_schema
-from tests.engines.databases import LIVE_ENGINES, change, create
+from tests.catalog.engines.databases import LIVE_ENGINES, change, create
 
 pytestmark = pytest.mark.django_db
 

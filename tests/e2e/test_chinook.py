@@ -9,7 +9,7 @@ import pytest
 
 from tests.support.asking import apply_workspace, ask
 
-DATA = Path(__file__).parents[2] / "shared/benchmarks/chinook/databases"
+DATA = Path(__file__).parents[3] / "shared/benchmarks/chinook/databases"
 pytestmark = pytest.mark.skipif(not DATA.exists(), reason="Chinook is not beside the checkout")
 
 LINES = "FROM InvoiceLine l JOIN Invoice i USING (InvoiceId) JOIN Track USING (TrackId) JOIN Genre g USING (GenreId)"

@@ -13,16 +13,16 @@ from django.db import transaction
 from django.test import override_settings
 from django.utils import timezone
 
-from agent.certified import certify
+from agent.nlq import certify
 from catalog.errors import StewardError
 from catalog.models import Metric, Source
-from governance.access import access_of
-from governance.actors import Actor, Door
+from governance.access.effective import access_of
+from governance.actors import Actor, EntryPoint
 from governance.gateway import run_query
 from governance.models import Grant, User
-from governance.workbench import saved_queries
+from governance.workbench import editor
 from governance.workbench.models.quality import QualityCheck
-from portal.demo import invented, tpch
+from portal.demo import data
 from portal.demo.loading import load_demo
 from portal.management.commands.demo import Command
 from tests.support import asking
@@ -39,7 +39,7 @@ def start():
 
 
 def actor(name):
-    return Actor(User.objects.get(username=name), Door.REST)
+    return Actor(User.objects.get(username=name), EntryPoint.REST)
 
 
 def ask(user, *messages):
@@ -167,7 +167,7 @@ class TestLoadedDemo:
         for question in ("top 5 nations by order total", "monthly sales", "daily marketing data"):
             turn = asking.ask(actor("analyst"), question)
             assert (turn["route"], "quality" in str(turn)) == ("certified", False)
-        saved = {query.name: query.sql for query in saved_queries.visible(actor("analyst"))}
+        saved = {query.name: query.sql for query in editor.visible(actor("analyst"))}
         assert [len(run_query(actor("analyst"), "tpch", saved[name]).rows) for name in sorted(saved)] == [7, negative]
         assert run_query(actor("analyst"), "@marts", "SELECT DISTINCT channel FROM acquisition_cost").rows
 
@@ -199,7 +199,7 @@ def test_days_added_later_equal_those_made_at_once(tmp_path):
     day = date(2026, 7, 16)
     for name, days in {"later": [day - timedelta(days=5), day], "once": [day]}.items():
         for today in days:
-            invented.generate_games(tmp_path / name, today)
+            data.generate_games(tmp_path / name, today)
     rows = read(tmp_path / "once", "SELECT * FROM kazena_user_master")
     assert rows == read(tmp_path / "later", "SELECT * FROM kazena_user_master")
     assert rows[-1][0] == "2026-07-15"
@@ -208,5 +208,5 @@ def test_days_added_later_equal_those_made_at_once(tmp_path):
 def test_an_interrupted_generation_leaves_no_database(tmp_path, monkeypatch):
     monkeypatch.setattr(subprocess, "run", lambda *args, **options: None)
     with pytest.raises(duckdb.Error):
-        tpch.generate(tmp_path / "tpch.duckdb")
+        data.generate(tmp_path / "tpch.duckdb")
     assert list(tmp_path.iterdir()) == []

@@ -9,11 +9,11 @@ from asgiref.testing import ApplicationCommunicator
 from django.db import OperationalError
 from kombu import Connection
 
-from portal import keeper
-from portal.embedded import ThreadSafeChannelLayer
+from portal.runtime import scheduler
+from portal.runtime.embedded import ThreadSafeChannelLayer
+from portal.runtime.workers import RECONNECT_SECONDS, Consumer
 from portal.websocket import websocket
-from portal.websocket.caller import Caller
-from portal.workers import RECONNECT_SECONDS, Consumer
+from portal.websocket.consumer import Caller
 from tests.support.programs import Redis
 
 
@@ -37,7 +37,7 @@ def test_a_worker_tries_redis_every_few_seconds_however_long_it_is_away(monkeypa
 @pytest.mark.django_db(transaction=True)
 def test_a_chore_that_fails_does_not_stop_the_next(caplog):
     done = []
-    keeper.do_each(lambda: 1 / 0, lambda: done.append("next"))
+    scheduler.do_each(lambda: 1 / 0, lambda: done.append("next"))
     assert done == ["next"]
     assert "ZeroDivisionError" in caplog.text
 

@@ -9,12 +9,12 @@ from django.db import IntegrityError, connections, transaction
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
 
-from agent import transcript
 from agent.models import DraftRun
+from agent.turns import events
 from governance import audit
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.audit import triggers
-from governance.audit.cutting import cut
+from governance.audit.pruning import cut
 from governance.audit.verification import verify
 from governance.models import User
 
@@ -84,7 +84,7 @@ def test_a_released_database_keeps_its_rows_and_its_trail_verifies_and_can_be_cu
     executor.migrate(executor.loader.graph.leaf_nodes())
     for model, kept in rows.items():
         assert list(apps.get_model(model._meta.label).objects.values(*kept[0])) == kept
-    assert transcript.show_turn(Actor(User.objects.get(), Door.REST), turn_id)["text"] == "220"
+    assert events.show_turn(Actor(User.objects.get(), EntryPoint.REST), turn_id)["text"] == "220"
     assert apps.get_model("workbench.Schedule").objects.get(kind="pii_scan").when == "daily 03:00"
     running, failed, done = DraftRun.objects.all()
     assert [(run.status, run.tables_done, run.error_code) for run in (running, failed, done)] == [

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.engines.databases import change
+from tests.catalog.engines.databases import change
 from tests.support.installation import Installation
 
 pytestmark = pytest.mark.slow
@@ -19,12 +19,12 @@ INSERT INTO sales VALUES (1, '1998-01-01', 0.10, 1000.5, '1 day'), (2, '1998-03-
 """
 START = """
 import json
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.gateway import run_query
 from governance.models import User
 from governance.workbench import jobs, marts, saved_queries
 from governance.workbench.models.queries import SavedQuery
-ann = Actor(User.objects.get(username="ann"), Door.COMMAND, metered=False)
+ann = Actor(User.objects.get(username="ann"), EntryPoint.COMMAND, metered=False)
 """
 BUILD = """
 marts.create_mart(ann, "매출", "data", "SELECT * FROM sales", key_columns=["id"], change_column="month")

@@ -8,7 +8,8 @@ import pytest
 from catalog.cancellation import Cancellation
 from catalog.errors import Cancelled, TooMany
 from catalog.models import Source
-from governance import bulkhead, gateway
+from governance import gateway
+from governance.gateway import bulkhead
 from governance.models import AuditRecord
 from governance.workbench import jobs
 from tests.support.asking import ask, client_of
@@ -71,9 +72,7 @@ def test_a_wait_ends_with_an_error_on_record(shop, settings):
 def test_a_job_on_a_slow_source_gives_up_its_thread_and_not_an_attempt(shop, settings, monkeypatch):
     settings.STEWARD_JOB_THREADS = 2
     monkeypatch.setattr(bulkhead, "SLOW_SECONDS", 0)
-    monkeypatch.setitem(
-        jobs.running._functions, "ask", lambda work: gateway.run_query(work.actor, "shop", "SELECT 1").sql
-    )
+    monkeypatch.setitem(jobs._functions, "ask", lambda work: gateway.run_query(work.actor, "shop", "SELECT 1").sql)
     job = jobs.start(shop.omar, "ask")
 
     def run():

@@ -10,10 +10,11 @@ from agent.models import ChatModel
 from catalog.errors import Conflict, NotFound, Refused, Unavailable
 from catalog.fields import Level
 from catalog.models import Dimension, Join, Metric, Source, Table
-from governance import curation, sources
-from governance.grants import closed_grants
+from governance import curation
+from governance.curation.grants import closed_grants
 from governance.models import AuditRecord, Grant, User
-from tests.admin.world import SHOP, build_world, column, database, last_record, table
+from governance.sources import services as sources
+from tests.portal.admin.world import SHOP, build_world, column, database, last_record, table
 
 
 @pytest.fixture

@@ -2,7 +2,7 @@ import pytest
 
 from agent.models import Event, Result, Turn
 from governance.models import User
-from governance.selecting import select
+from governance.runtime.db import select
 from tests.support.asking import ask
 
 

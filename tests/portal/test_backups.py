@@ -1,4 +1,4 @@
-"""What a backup and a start refuse. tests/production/test_backup.py follows the manual's steps."""
+"""What a backup and a start refuse. tests/e2e/test_backup.py follows the manual's steps."""
 
 import sqlite3
 from contextlib import closing
@@ -10,7 +10,7 @@ from django.db.migrations.recorder import MigrationRecorder
 
 from governance import audit
 from governance.actors import Actor
-from portal import server
+from portal.management import server
 
 pytestmark = pytest.mark.django_db
 

@@ -5,9 +5,9 @@ from drf_spectacular.generators import SchemaGenerator
 from rest_framework.test import APIClient
 
 from agent.models import ChatModel
+from governance.identity.api_tokens import create_token
 from governance.models import AuditRecord, Grant, User
-from governance.tokens import create_token
-from tests.admin.world import SHOP, build_world, column, database, last_record, table
+from tests.portal.admin.world import SHOP, build_world, column, database, last_record, table
 
 CATALOG = ["sources", "tables", "columns", "joins", "metrics", "dimensions", "value-names"]
 ADMINS_ONLY = ["grants", "users", "groups", "models"]

@@ -1,4 +1,4 @@
-"""Every page, for each role and language, empty and with data. tests/admin/test_permissions.py has the models' own."""
+"""Every page, for each role and language, empty and with data. admin/test_permissions.py has the models' own."""
 
 import re
 from uuid import UUID
@@ -9,18 +9,18 @@ from django.test.utils import CaptureQueriesContext
 from django.urls import resolve
 from django.utils import translation
 
-from agent.incidents.models.incidents import Service
+from agent.incidents.models import Service
 from agent.models import ModelPrice, ModelUse
 from catalog.models import Column, Document, Metric, Source, Table, Term
 from fewshot.models import Example
 from governance import curation
-from governance.access_requests import request_access
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
+from governance.approvals.access_requests import request_access
 from governance.gateway import run_query
+from governance.identity.api_tokens import create_token
 from governance.models import Grant, User
-from governance.sources import sync_source
-from governance.tokens import create_token
-from governance.workbench import marts, pipelines, quality, saved_queries
+from governance.sources.services import sync_source
+from governance.workbench import editor, marts, pipelines, quality
 from governance.workbench.models.marts import Mart
 from governance.workbench.models.quality import QualityRule
 from tests.support.asking import ask
@@ -47,7 +47,7 @@ PAGES = {
     "admin": "admin/cost/ admin/retention/ admin/mcp/ admin/status/ admin/governance/user/{user}/access/",
 }
 NOT_HERE = re.compile(
-    r"""(admin/)?(login|logout|password_change).* | invitation/.* | setup/.*  # for visitors: tests/test_pages.py
+    r"""(admin/)?(login|logout|password_change).* | invitation/.* | setup/.*  # for visitors: tests/portal/test_pages.py
     | api/v1/(?!docs).* | language | translations.js  # these and the next give no HTML
     | docs/images/.* | .*/(export|patch|columns)\b.*
     | admin/(search|autocomplete|jsi18n|r)/.* | admin/\(.* | admin/\w+/\w+/(add/|<path:object_id>.*)?  # Django's own
@@ -59,7 +59,7 @@ NOT_HERE = re.compile(
 
 @pytest.fixture
 def people(db):
-    return {role: Actor(User.objects.create_user(role, role=role), Door.PAGE) for role in ROLES}
+    return {role: Actor(User.objects.create_user(role, role=role), EntryPoint.PAGE) for role in ROLES}
 
 
 def add_rows(people, folder, n):
@@ -93,7 +93,7 @@ def add_rows(people, folder, n):
     for role, actor in people.items():
         Grant.objects.create(user=actor.user, source=source, reveal=["*"])
         run_query(actor, "s0", "SELECT * FROM orders")
-        saved_queries.save(actor, name=f"q{n}", source="s0", sql="SELECT id FROM orders")
+        editor.save(actor, name=f"q{n}", source="s0", sql="SELECT id FROM orders")
         marts.create_mart(
             actor, f"{role}{n}", "s0", "SELECT id, day FROM orders", key_columns=["id"], change_column="day"
         )

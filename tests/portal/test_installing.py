@@ -11,13 +11,13 @@ from django.db.migrations.executor import MigrationExecutor
 
 from catalog.models import Source
 from catalog.models.schema import MART_STORE
+from governance.access.marts import OLD_FILE
 from governance.audit import triggers
-from governance.mart_store import OLD_FILE
 from governance.workbench.marts.upgrade.store import remove_old_file
 from portal.installing import install
+from tests.e2e.test_migrations import empty  # noqa: F401
 from tests.support.installation import Installation
 from tests.support.programs import need
-from tests.test_migrations import empty  # noqa: F401
 
 
 def schema_of(connection):

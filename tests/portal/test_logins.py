@@ -4,10 +4,10 @@ import pytest
 from django.db.models import F
 from django.test import Client
 
-from governance import logins
-from governance.logins import WINDOW
+from governance.identity import login_throttle
+from governance.identity.login_throttle import WINDOW
 from governance.models import AuditRecord, LoginAttempt, User
-from portal.websocket.caller import Caller
+from portal.websocket.consumer import Caller
 
 
 @pytest.fixture(autouse=True)
@@ -66,7 +66,7 @@ def refused_entries():
 
 
 def test_bad_tokens_are_recorded_once_an_address_and_only_so_many_in_a_window(client, monkeypatch):
-    monkeypatch.setattr(logins, "REFUSED_ENTRIES", 2)
+    monkeypatch.setattr(login_throttle, "REFUSED_ENTRIES", 2)
 
     def knock(host):
         headers = {"Authorization": "Bearer stw_wrong"}
@@ -76,7 +76,7 @@ def test_bad_tokens_are_recorded_once_an_address_and_only_so_many_in_a_window(cl
     for host in (1, 1, 2, 3):
         knock(host)
     assert refused_entries() == [("(anonymous)", "rest", "bad_token", f"192.0.2.{host}") for host in (1, 2)]
-    monkeypatch.setattr(logins, "WINDOW", WINDOW * 0)
+    monkeypatch.setattr(login_throttle, "WINDOW", WINDOW * 0)
     knock(1)
     assert len(refused_entries()) == 3
 

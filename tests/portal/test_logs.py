@@ -5,7 +5,7 @@ from tests.support.installation import Installation
 SCRIPT = """
 import logging, threading, warnings
 import django
-from portal.logs import log_what_python_prints
+from portal.ops.logs import log_what_python_prints
 log_what_python_prints()
 django.setup()
 from django.test import Client

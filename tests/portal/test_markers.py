@@ -7,14 +7,14 @@ from contextlib import suppress
 
 import pytest
 
-from agent.incidents.models.incidents import Service
-from agent.tools.registry import Tier, tools_for
+from agent.incidents.models import Service
+from agent.tool_registry import Tier, tools_for
 from catalog.errors import StewardError
 from catalog.models import Column, Dimension, Metric, Source, Table, Term
 from fewshot.models import Example
 from governance.models import AuditRecord
-from governance.sources import sync_source
-from governance.workbench import marts, quality, saved_queries
+from governance.sources.services import sync_source
+from governance.workbench import editor, marts, quality
 from governance.workbench.models.marts import Mart
 from governance.workbench.models.quality import QualityRule
 from tests.support.asking import ask, client_of, command
@@ -58,7 +58,7 @@ def planted(shop, model, tmp_path):
 def plant_work(shop, source, hidden, database):
     """Each reads a table that she sees, or is one step from it."""
     for number, query in enumerate(["SELECT audit_note FROM customers", "SELECT id FROM orders"]):
-        saved_queries.save(shop.omar, name=f"marker saved {number}", source="shop", sql=query)
+        editor.save(shop.omar, name=f"marker saved {number}", source="shop", sql=query)
         marts.create_mart(shop.omar, f"marker_mart_{number}", "shop", query, schedule="daily")
     Example.objects.create(source=source, question="marker?", sql="SELECT audit_note FROM customers", state="approved")
     salary = Column.objects.get(name="marker_salary")

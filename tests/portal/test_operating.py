@@ -1,4 +1,4 @@
-"""What operators rely on, in this process. tests/production/test_deployment.py has it on real ones."""
+"""What operators rely on, in this process. tests/e2e/test_deployment.py has it on real ones."""
 
 import json
 import os
@@ -20,13 +20,15 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from catalog.errors import Conflict
 from catalog.models import Source
-from governance import audit, request_ids
+from governance import audit
 from governance.actors import Actor
-from governance.installation_key import adopt_key, require_key
+from governance.audit.secret_key import adopt_key, require_key
 from governance.models import Heartbeat, KeyMark
-from portal import edge, health, logs, probing, pulse, status, variables
-from portal.celery import app
+from governance.runtime import request_id as request_ids
 from portal.cli import Utility
+from portal.ops import edge, health, heartbeat, logs, status
+from portal.runtime.celery import app
+from portal.settings import variables
 from tests.support.asking import ask, client_of
 from tests.support.model_server import Fail, Say
 
@@ -175,7 +177,7 @@ def test_metrics_are_closed_without_their_token_and_count_what_happened(shop, cl
     settings.STEWARD_METRICS_TOKEN = "right"
     assert client.get("/metrics", headers={"Authorization": "Bearer wrong"}).status_code == 401
     ask(shop.mina, "sales")
-    pulse.beat_once("web")
+    heartbeat.beat_once("web")
     text = client.get("/metrics", headers={"Authorization": "Bearer right"}).text
     values = {(s.name, *s.labels.values()): s.value for f in text_string_to_metric_families(text) for s in f.samples}
     assert values["steward_recent_turns", "certified", "done"] == 1
@@ -193,7 +195,7 @@ def test_status_tells_admins_of_silent_workers_and_missing_files(shop):
     assert client_of(shop.mina).get("/api/v1/status").status_code == 403
     with pytest.raises(CommandError, match="heartbeat"):
         call_command("alive")
-    pulse.beat_once("web")
+    heartbeat.beat_once("web")
     call_command("alive")
     assert states(shop.root)["shop"] == ("ok", "")
     now, lacks = timezone.now(), [Source.objects.get(name="shop").pk]
@@ -214,7 +216,7 @@ def test_the_status_page_translates_its_own_parts_and_not_a_source_of_the_same_n
 
 def test_status_does_not_wait_for_a_model_that_hangs_and_asks_it_once(shop, model, monkeypatch):
     model.script(Say("O", hold=(hold := threading.Event()), rest="K"), Fail(401))
-    monkeypatch.setattr(probing, "_asked", {})
+    monkeypatch.setattr(health, "_asked", {})
     monkeypatch.setattr(status, "PATIENCE", 0.01)
     assert [states(shop.root)["openai:scripted"][0] for _ in range(2)] == ["waiting"] * 2
     hold.set()

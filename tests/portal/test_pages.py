@@ -11,14 +11,14 @@ from django.test import Client
 
 from agent.models import Thread
 from catalog.errors import Conflict, Refused
-from governance import tokens
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
+from governance.identity import api_tokens
 from governance.models import AuditRecord, Role, User
-from portal.pages.links import invitation_path, setup_path
+from portal.http.login_links import invitation_path, setup_path
 
 pytestmark = pytest.mark.django_db
 
-PORTAL = Path(__file__).parents[1] / "portal"
+PORTAL = Path(__file__).parents[2] / "portal"
 OLD, NEW = "an old pass phrase", "a new pass phrase"
 
 
@@ -29,7 +29,7 @@ def mina():
 
 @pytest.fixture
 def boss():
-    return Actor(User.objects.create_user("boss", password=OLD, role=Role.ADMIN), Door.ADMIN)
+    return Actor(User.objects.create_user("boss", password=OLD, role=Role.ADMIN), EntryPoint.ADMIN)
 
 
 @pytest.fixture
@@ -127,18 +127,18 @@ def test_a_token_is_shown_once_and_can_be_revoked(as_mina, mina):
     secret = response.context["secret"]
     assert f"Bearer {secret}" in response.text
     assert "no-store" in response["Cache-Control"]
-    assert tokens.token_user(secret) == mina
+    assert api_tokens.token_user(secret) == mina
     later = as_mina.get("/account").text
     assert "laptop" in later
     assert secret not in later
     as_mina.post(f"/account/tokens/{mina.tokens.get().pk}/revoke")
-    assert tokens.token_user(secret) is None
+    assert api_tokens.token_user(secret) is None
 
 
 def test_another_users_token_cannot_be_revoked(as_mina, boss):
-    token, secret = tokens.create_token(boss, boss.user, "theirs")
+    token, secret = api_tokens.create_token(boss, boss.user, "theirs")
     assert as_mina.post(f"/account/tokens/{token.pk}/revoke").status_code == 404
-    assert tokens.token_user(secret) == boss.user
+    assert api_tokens.token_user(secret) == boss.user
 
 
 def test_an_invitation_works_once(client, boss):
@@ -168,7 +168,7 @@ def test_a_deactivated_user_has_no_invitation(client, boss, mina):
 
 def test_only_an_admin_invites(mina):
     with pytest.raises(Refused):
-        invitation_path(Actor(User.objects.create_user("curator", role=Role.STEWARD), Door.ADMIN), mina)
+        invitation_path(Actor(User.objects.create_user("curator", role=Role.STEWARD), EntryPoint.ADMIN), mina)
 
 
 def test_the_setup_link_makes_one_admin(client):

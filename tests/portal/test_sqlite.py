@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 from django.db import IntegrityError, OperationalError, connection
 
-from portal.sqlite.base import DatabaseWrapper
+from portal.runtime.sqlite.base import DatabaseWrapper
 
 
 @pytest.fixture

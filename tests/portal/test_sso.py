@@ -16,13 +16,14 @@ from django.test import Client, modify_settings
 from django.urls import clear_url_caches, include, path
 
 from catalog.errors import Conflict
-from governance import accounts, curation
-from governance.access import access_of
-from governance.actors import Actor, Door
+from governance import curation
+from governance.access.effective import access_of
+from governance.actors import Actor, EntryPoint
+from governance.identity import accounts
 from governance.models import AuditRecord, Identity, User
 from portal import urls
-from portal.pages.links import invitation_path
-from portal.sso import configuration
+from portal.http.login_links import invitation_path
+from portal.settings import sso
 from tests.support.asking import client_of
 from tests.support.oidc import Provider, new_key
 
@@ -38,8 +39,8 @@ def provider():
         with ExitStack() as ready:
             for kind in {type(app) for app in apps.get_app_configs() if "ready" in vars(type(app))}:
                 ready.enter_context(mock.patch.object(kind, "ready"))
-            stack.enter_context(modify_settings(MIDDLEWARE={"append": configuration.MIDDLEWARE}))
-            stack.enter_context(modify_settings(INSTALLED_APPS={"append": configuration.APPS}))
+            stack.enter_context(modify_settings(MIDDLEWARE={"append": sso.MIDDLEWARE}))
+            stack.enter_context(modify_settings(INSTALLED_APPS={"append": sso.APPS}))
         stack.callback(clear_url_caches)
         routes = [*urls.urlpatterns, path("sso/", include("portal.sso.urls"))]
         stack.enter_context(mock.patch.object(urls, "urlpatterns", routes))
@@ -52,7 +53,7 @@ def configure(provider, settings, monkeypatch):
     def configure(**more):
         for name, value in (provider.variables | {f"STEWARD_OIDC_{name}": more[name] for name in more}).items():
             monkeypatch.setenv(name, value if isinstance(value, str) else json.dumps(value))
-        settings.STEWARD_OIDC = configuration.read()
+        settings.STEWARD_OIDC = sso.read()
 
     configure(GROUPS=GROUPS)
     return configure
@@ -93,7 +94,7 @@ def test_the_button_is_a_link_and_a_first_login_makes_a_plain_user_with_no_grant
         [],
         False,
     )
-    assert not access_of(Actor(user, Door.PAGE)).sources
+    assert not access_of(Actor(user, EntryPoint.PAGE)).sources
     record = AuditRecord.objects.first()
     assert (record.event, record.actor, provider.issuer in record.details) == ("user_logged_in", user.username, True)
     assert 0 < client.session.get_expiry_age() <= 12 * 3600
@@ -149,17 +150,17 @@ def test_an_account_of_the_provider_cannot_come_by_a_password(log_in, client, co
     with pytest.raises(Conflict, match="single sign-on"):
         accounts.invite_user(OPERATOR, user)
     with pytest.raises(Conflict, match="single sign-on"):
-        accounts.set_own_password(Actor(user, Door.PAGE), "correct horse 9")
+        accounts.set_own_password(Actor(user, EntryPoint.PAGE), "correct horse 9")
     assert not accounts.setup_is_open(token)
     current.STEWARD_OIDC = None  # now no admin can log in
     with pytest.raises(Conflict, match="single sign-on"):
-        accounts.set_up_admin(Door.PAGE, token, "mina", "correct horse 9")
+        accounts.set_up_admin(EntryPoint.PAGE, token, "mina", "correct horse 9")
     assert not User.objects.get().has_usable_password()
 
 
 def test_a_deactivated_user_stays_out_and_so_do_their_tokens(log_in):
-    program = client_of(Actor(log_in(), Door.PAGE))
-    admin_program = client_of(Actor(User.objects.create_superuser("root"), Door.PAGE))
+    program = client_of(Actor(log_in(), EntryPoint.PAGE))
+    admin_program = client_of(Actor(User.objects.create_superuser("root"), EntryPoint.PAGE))
     assert program.get("/api/v1/tokens").status_code == 200
     mina = User.objects.get(username="mina")
     assert admin_program.patch(f"/api/v1/users/{mina.pk}", {"is_active": False}, format="json").status_code == 200
@@ -277,6 +278,6 @@ def test_a_bad_variable_stops_the_start_and_is_named(configure, fault):
 
 
 def test_every_variable_is_documented():
-    read = re.findall(r'_(?:variable|mapping)\("(\w+)"', Path(configuration.__file__).read_text())
+    read = re.findall(r'_(?:variable|mapping)\("(\w+)"', Path(sso.__file__).read_text())
     manual = (current.STEWARD_MANUAL / "single-sign-on.md").read_text()
     assert set(read) == set(re.findall(r"^\| `STEWARD_OIDC_(\w+)`", manual, re.M))

@@ -5,27 +5,28 @@ from types import SimpleNamespace
 import yaml
 from rest_framework.test import APIClient
 
-from agent import actions, transcript, turns
 from agent.runner import run_turn
-from governance.actors import Actor, Door
+from agent.turns import confirmations, events
+from agent.turns import services as turns
+from governance.actors import Actor, EntryPoint
+from governance.identity.api_tokens import create_token
 from governance.models import User
-from governance.tokens import create_token
 
 
 def apply_workspace(workspace, folder):
-    from portal.workspace import apply_plan, plan_file
+    from portal.transfer.workspace import apply_plan, plan_file
 
     path = folder / "workspace.yaml"
     path.write_text(yaml.safe_dump(workspace, allow_unicode=True), encoding="utf-8")
     apply_plan(Actor.operator(), plan_file(Actor.operator(), path))
-    return SimpleNamespace(**{user.username: Actor(user, Door.REST) for user in User.objects.all()})
+    return SimpleNamespace(**{user.username: Actor(user, EntryPoint.REST) for user in User.objects.all()})
 
 
 def ask(actor, message, after=None, **options):
     """Return the finished turn. `after` is an earlier turn whose thread this continues."""
     turn = turns.start_turn(actor, turns.Question(message, thread_id=after and after["thread_id"], **options))
     run_turn(turn.pk, turn.attempt)
-    return transcript.show_turn(actor, turn.pk)
+    return events.show_turn(actor, turn.pk)
 
 
 def command(actor, tool, **arguments):
@@ -33,9 +34,9 @@ def command(actor, tool, **arguments):
 
 
 def confirm(actor, waiting, approve=True):
-    turn = turns.get_turn(actor, actions.decide(actor, waiting["actions"][0]["id"], approve).turn_id)
+    turn = turns.get_turn(actor, confirmations.decide(actor, waiting["actions"][0]["id"], approve).turn_id)
     run_turn(turn.pk, turn.attempt)
-    return transcript.show_turn(actor, turn.pk)
+    return events.show_turn(actor, turn.pk)
 
 
 def client_of(actor):

@@ -22,7 +22,7 @@ SOURCES = ["portal", "agent", "fewshot", "governance", "catalog", "templates"]
 
 def tool_texts():
     """The "/" menu shows docstrings and argument descriptions, which xgettext would not find."""
-    from agent.tools.registry import TOOLS
+    from agent.tool_registry import TOOLS
 
     for tool in TOOLS.values():
         yield tool.description

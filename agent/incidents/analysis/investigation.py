@@ -16,20 +16,18 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
-from agent import budgets
 from agent.incidents import code, intake
 from agent.incidents.analysis import prompt
-from agent.incidents.analysis.deadline import LAST_CALL_SECONDS, Deadline
-from agent.incidents.analysis.edits import apply_edits
-from agent.incidents.analysis.outcome import Outcome
-from agent.incidents.analysis.reading import Read, Reader, Search
-from agent.incidents.models.incidents import Incident
-from agent.llm.metering import ask_as
+from agent.incidents.analysis.outcome import LAST_CALL_SECONDS, Deadline, Outcome
+from agent.incidents.analysis.prompt import Read, Reader, Search
+from agent.incidents.edits import apply_edits
+from agent.incidents.models import Incident
+from agent.llm import budgets, tokens
+from agent.llm.metering import ask_as, ask_for
 from agent.llm.providers import context_size
-from agent.llm.structured import ask_for
+from agent.llm.tokens import context_too_small, room_in
 from agent.models import ChatModel
-from agent.prompts import tokens
-from agent.prompts.builder import OUTPUT_MOST, OUTPUT_SHARE, context_too_small, room_in, trimmed
+from agent.prompts.builder import OUTPUT_MOST, OUTPUT_SHARE, trimmed
 from catalog.errors import Invalid, StewardError, Unavailable
 from governance.workbench.jobs import Work
 

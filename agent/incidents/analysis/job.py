@@ -1,5 +1,6 @@
 """The `incident` job. What needs no model is stored first, and the end is one transaction with its announcement."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from django.db import transaction
@@ -8,18 +9,67 @@ from django.db.models.functions import Cast
 from django.utils.translation import gettext as _
 
 from agent import llm
-from agent.incidents import code, delivery, intake
-from agent.incidents.analysis import edits, memory, prompt
-from agent.incidents.analysis.deadline import LAST_CALL_SECONDS, Deadline
-from agent.incidents.analysis.outcome import Outcome
+from agent.incidents import code, delivery, edits, intake
+from agent.incidents.analysis import prompt
+from agent.incidents.analysis.outcome import LAST_CALL_SECONDS, Deadline, Outcome
 from agent.incidents.intake.queueing import JOB
-from agent.incidents.models.incidents import Incident
-from agent.judge import judge
+from agent.incidents.models import Incident
+from agent.llm.judge import judge
 from catalog.errors import Cancelled, StewardError
+from catalog.search import Index
 from governance import audit
-from governance.actors import Actor, Door
-from governance.workbench.jobs import Job, Work
-from governance.workbench.models.jobs import UNFINISHED
+from governance.actors import Actor, EntryPoint
+from governance.models import ApprovalRequest
+from governance.workbench.jobs import Work
+from governance.workbench.models.jobs import UNFINISHED, Job
+
+# Error memory: a service's past incidents that are like this one, and what became of their fixes.
+
+RECENT = 300
+MOST = 3
+FRAMES = 3
+ALIKE = 0.7  # cosine
+
+
+def similar_to(incident: Incident) -> list[Incident]:
+    """All errors share words, so a past one must also share its type, the place that raised it, or its meaning."""
+    others = Incident.objects.filter(service=incident.service_id).exclude(pk=incident.pk)
+    traces = {past: code.parse_trace(past.trace) for past in others.only("title", "trace", "cause")[:RECENT]}
+    own = code.parse_trace(incident.trace)
+    hits = Index({past: _gist(past, trace) for past, trace in traces.items()}).search(_gist(incident, own))
+    alike = [hit.item for hit in hits if _marks(own) & _marks(traces[hit.item]) or (hit.similarity or 0) >= ALIKE]
+    # The incident that came back says most, and one that was never analysed says least.
+    return sorted(alike, key=lambda past: (past.pk != incident.regression_of_id, not past.cause))[:MOST]
+
+
+def _gist(incident: Incident, trace: code.Trace) -> str:
+    places = (f"{frame.path.rpartition('/')[2]} {frame.function}" for frame in trace.frames[:FRAMES])
+    return " ".join([incident.title, *places])
+
+
+def _marks(trace: code.Trace) -> set[str]:
+    return {trace.error_type, *(f"{frame.path} {frame.function}" for frame in trace.frames[:1])} - {""}
+
+
+def cases_for(incident: Incident, similar: Sequence[Incident]) -> list[dict[str, str]]:
+    """For the prompt, with this incident's own rejected fixes first, as their reviewers saw them."""
+    rejected = incident.fixes.filter(request__status=ApprovalRequest.Status.REJECTED).select_related("request")
+    cases = [
+        _case("This same incident.", fix.request.after["cause"], fix.request.after["diff"], False, fix.reason)
+        for fix in rejected[:MOST]
+    ]
+    decisions = delivery.decision_of(similar)
+    for past in similar:
+        came_back = " (It came back as this incident.)" if past.pk == incident.regression_of_id else ""
+        cases.append(_case(past.title + came_back, past.cause, past.diff, *decisions.get(past.pk, (None, ""))))
+    return cases
+
+
+def _case(error: str, cause: str, diff: str, accepted: bool | None, reason: str) -> dict[str, str]:
+    decision = {True: "accepted", False: "rejected", None: ""}[accepted]
+    case = {"error": error, "cause": cause, "fix": diff, "decision": decision, "reviewer_said": intake.scrub(reason)}
+    return {name: text for name, text in case.items() if text}
+
 
 SUSPECTS = 5
 JUDGED_ERROR_TOKENS, JUDGED_LINES = 1000, 15
@@ -34,7 +84,7 @@ def analyse(work: Work) -> None:
     due = Incident.objects.filter(pk=work.job.key, status__in=[Status.NEW, Status.ANALYSING])
     if not (incident := due.select_related("service").first()):
         return
-    similar = memory.similar_to(incident)
+    similar = similar_to(incident)
     with work.committing():
         due.update(status=Status.ANALYSING, similar=[past.pk for past in similar])
     outcome = Outcome()
@@ -66,7 +116,7 @@ def _investigate(work: Work, incident: Incident, tree: code.Tree, similar: list[
 
     from agent.incidents.analysis.investigation import Investigation  # imports pydantic-ai, which takes a second
 
-    Investigation(work, model, tree, incident, memory.cases_for(incident, similar), outcome).run()
+    Investigation(work, model, tree, incident, cases_for(incident, similar), outcome).run()
     if not outcome.edits:
         return
     outcome.diff = edits.shown_diff(tree, outcome.edits)
@@ -112,4 +162,4 @@ def settle_abandoned() -> None:
     for pk in list(abandoned.values_list("pk", flat=True)):
         outcome = Outcome(no_fix=_("The analysis was stopped before it ended. It can be started again."))
         with transaction.atomic():
-            _end(Actor.operator(Door.WEBHOOK), abandoned.filter(pk=pk), outcome)
+            _end(Actor.operator(EntryPoint.WEBHOOK), abandoned.filter(pk=pk), outcome)

@@ -1,11 +1,10 @@
 """Finds the code behind an error: a repository's files, stack traces, and the search over both."""
 
-from agent.incidents.code.finding import Found, search
 from agent.incidents.code.ranking import locate
-from agent.incidents.code.repository import open_repository
+from agent.incidents.code.repository import Folder, Tree, open_repository
+from agent.incidents.code.search import Found, search
 from agent.incidents.code.syntax import faulty_line, parses
 from agent.incidents.code.traces import Frame, Trace, parse_trace
-from agent.incidents.code.trees import Folder, Tree
 
 __all__ = [
     "Folder",

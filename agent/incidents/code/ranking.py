@@ -3,11 +3,11 @@
 import posixpath
 import re
 
-from agent.incidents.code.index import Index, best_first, fuse
 from agent.incidents.code.layout import Layout
+from agent.incidents.code.repository import Tree
+from agent.incidents.code.search import Index, best_first, fuse
 from agent.incidents.code.syntax import language_of
 from agent.incidents.code.traces import MAX_LINE, Frame, Trace, parse_trace, shortened
-from agent.incidents.code.trees import Tree
 
 # Frames lead. With k=60, a file must be some twenty places better by keyword to pass the frame ahead of it.
 KEYWORDS, VECTORS = 0.06, 0.03

@@ -6,12 +6,11 @@ from urllib.parse import parse_qs, urlsplit
 import pydantic
 from django.utils.translation import gettext as _
 
-from agent.incidents.delivery import blocks, decisions, slack
-from agent.incidents.models.delivery import Fix
-from agent.incidents.models.incidents import Service
+from agent.incidents.delivery import decisions, slack
+from agent.incidents.models import Fix, Service
 from catalog.errors import Invalid, NotFound, Refused, StewardError
 from governance import audit
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.models import User
 from governance.workbench import jobs
 
@@ -41,7 +40,7 @@ class _Click(pydantic.BaseModel):
     response_url: str = ""
 
     def reason(self, fix_id: int) -> str:
-        typed = self.state and self.state.values.get(blocks.reason_block_id(fix_id), {}).get(blocks.REASON)
+        typed = self.state and self.state.values.get(slack.reason_block_id(fix_id), {}).get(slack.REASON)
         return (typed.value or "").strip() if typed else ""
 
 
@@ -63,12 +62,12 @@ def handle_click(services: Sequence[Service], body: bytes) -> None:
         click = _Click.model_validate_json(parse_qs(body.decode())["payload"][0])
     except (KeyError, ValueError):
         raise Invalid(_("This is not an interaction as Slack sends them.")) from None
-    buttons = (blocks.ACCEPT, blocks.REJECT, blocks.EXPLAIN, blocks.RETRY)
+    buttons = (slack.ACCEPT, slack.REJECT, slack.EXPLAIN, slack.RETRY)
     action = next((each for each in click.actions if each.action_id in buttons), None)
     if click.type != "block_actions" or action is None:
         return
     user = User.objects.filter(slack_id=click.user.id, is_active=True).first()
-    actor = Actor(user, Door.SLACK) if user else Actor.stranger(Door.SLACK)
+    actor = Actor(user, EntryPoint.SLACK) if user else Actor.stranger(EntryPoint.SLACK)
     try:
         if user is None:
             message = _("Steward has no active user with your Slack member id, %(id)s. An admin can set it on yours.")
@@ -91,11 +90,11 @@ def _fix_id(services: Sequence[Service], value: str) -> int:
 def _act(actor: Actor, click: _Click, action: str, fix_id: int) -> str:
     """Return what to tell the person, beyond what the message will show everyone."""
     reason = click.reason(fix_id)
-    if action == blocks.ACCEPT:
+    if action == slack.ACCEPT:
         decisions.accept(actor, fix_id)
-    elif action == blocks.RETRY:
+    elif action == slack.RETRY:
         decisions.try_again(actor, fix_id)
-    elif action == blocks.EXPLAIN:
+    elif action == slack.EXPLAIN:
         decisions.explain(actor, fix_id, reason)
     elif reason:
         decisions.reject(actor, fix_id, reason)

@@ -4,15 +4,21 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from agent.incidents import intake
-from agent.incidents.analysis import edits
-from agent.incidents.delivery import errands, review
+from agent.incidents import edits, intake
+from agent.incidents.delivery import outbox, review
 from agent.incidents.delivery.pull_requests import head_of, stale_message
-from agent.incidents.models.delivery import Fix, SlackMessage
-from agent.incidents.models.incidents import Service
+from agent.incidents.delivery.review import withdraw
+from agent.incidents.intake.queueing import JOB, start_analysis
+from agent.incidents.intake.selectors import get_incident, may_approve
+from agent.incidents.models import Fix, Incident, Service, SlackMessage
 from catalog.errors import Conflict, Invalid, NotFound, Refused
 from governance import approvals, audit
 from governance.actors import Actor
+from governance.gateway import rate_limit
+from governance.models import ApprovalRequest
+from governance.workbench import jobs as workbench_jobs
+from governance.workbench.models import jobs
+from governance.workbench.models.jobs import UNFINISHED
 
 
 def visible_fixes(actor: Actor) -> QuerySet[Fix]:
@@ -55,7 +61,7 @@ def explain(actor: Actor, fix_id: int, reason: str) -> None:
         raise Conflict(_("This fix is not waiting for a reason."), code="already_explained")
     fix.request.decision_reason = reason
     fix.request.save(update_fields=["decision_reason"])
-    errands.refresh_message(actor, fix.incident)
+    outbox.refresh_message(actor, fix.incident)
     audit.record(actor, audit.Event.OBJECT_CHANGED, fix.request, before={"reason": ""}, after={"reason": reason})
 
 
@@ -77,7 +83,7 @@ def send_again(actor: Actor, incident_id: int) -> None:
     _require_approver(actor, incident.service)
     if not SlackMessage.objects.filter(incident=incident).exclude(error="").update(error=""):
         raise Conflict(_("Sending this incident to Slack has not failed."), code="not_failed")
-    errands.refresh_message(actor, incident)
+    outbox.refresh_message(actor, incident)
 
 
 def patch_of(actor: Actor, fix_id: int) -> tuple[str, str]:
@@ -110,3 +116,53 @@ def _require_approver(actor: Actor, service: Service) -> None:
 
 def _no_reason() -> Invalid:
     return Invalid(_("Give a reason for rejecting. Later analyses learn from it."), code="reason_required")
+
+
+# What a service's approvers do with an incident, apart from deciding on its fix.
+
+_RESET = ("status", "cause", "edits", "diff", "no_fix", "judgement", "steps", "settled_at", "late_count")
+
+
+def analyse_again(actor: Actor, incident_id: int) -> Incident:
+    """A fix that awaits review is withdrawn. The hourly cap is for what machines start, and holds no person up."""
+    incident = _their_incident(actor, incident_id)
+    rate_limit.count_call(actor)
+    with transaction.atomic():
+        if _lock(incident) or not incident.may_be_analysed:
+            raise Conflict(_("This incident is being analysed, is closed, or has its pull request already."))
+        Incident.objects.filter(pk=incident.pk).update(**{name: getattr(Incident(), name) for name in _RESET})
+        start_analysis(actor, incident.pk)
+        withdraw(actor, incident)
+        change = {"before": {"status": incident.status}, "after": {"status": Incident.Status.NEW}}
+        audit.record(actor, audit.Event.OBJECT_CHANGED, incident, source_id=None, **change)
+    return get_incident(actor, incident_id)
+
+
+@transaction.atomic
+def close(actor: Actor, incident_id: int) -> Incident:
+    """A fix that awaits review is withdrawn. The error's next report opens a new incident."""
+    incident = _their_incident(actor, incident_id)
+    running = _lock(incident)
+    if incident.status == Incident.Status.CLOSED:
+        raise Conflict(_("This incident is closed already."))
+    incident.settle(Incident.Status.CLOSED)
+    withdraw(actor, incident)
+    for job in running:
+        workbench_jobs.stop(actor, job)
+    audit.record(actor, audit.Event.INCIDENT_CLOSED, incident)
+    return incident
+
+
+def _their_incident(actor: Actor, incident_id: int) -> Incident:
+    incident = get_incident(actor, incident_id)
+    if not may_approve(actor, incident.service):
+        raise Refused(_("Only someone who approves this service's fixes can do that."))
+    return incident
+
+
+def _lock(incident: Incident) -> list[jobs.Job]:
+    """Return its unfinished job. That and its requests are locked first, as the worker and a reviewer do."""
+    running = list(jobs.Job.objects.filter(kind=JOB, key=incident.pk, status__in=UNFINISHED).select_for_update())
+    list(ApprovalRequest.objects.filter(pk__in=incident.fixes.values("pk")).select_for_update())
+    incident.refresh_from_db(from_queryset=Incident.objects.select_for_update(no_key=True))
+    return running

@@ -4,11 +4,11 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import F
+from django.urls import reverse
 from django.utils import timezone, translation
 
-from agent.incidents.models.delivery import Errand, Fix, SlackMessage
-from agent.incidents.models.incidents import Incident
-from governance.actors import Actor, Door
+from agent.incidents.models import Errand, Fix, Incident, SlackMessage
+from governance.actors import Actor, EntryPoint
 from governance.workbench import jobs
 
 JOBS: dict[type[Errand], str] = {Fix: "pull_request", SlackMessage: "slack_message"}
@@ -24,7 +24,7 @@ def start(actor: Actor, errand: Errand) -> None:
 def resume_due() -> None:
     for model in JOBS:
         for errand in list(model._default_manager.filter(due_at__lte=timezone.now()).only("pk")):
-            start(Actor.operator(Door.SCHEDULE), errand)
+            start(Actor.operator(EntryPoint.SCHEDULE), errand)
 
 
 def next_try(tries: int, asked_for: float = 0) -> datetime:
@@ -39,3 +39,8 @@ def refresh_message(actor: Actor, incident: Incident) -> None:
     message, _made = SlackMessage.objects.get_or_create(incident=incident)
     SlackMessage.objects.filter(pk=message.pk).update(version=F("version") + 1, due_at=timezone.now(), tries=0)
     start(actor, message)
+
+
+def incident_url(incident_id: int) -> str:
+    """Empty if Steward has not been told its own address."""
+    return settings.STEWARD_URL and settings.STEWARD_URL + reverse("incident", args=[incident_id])

@@ -1,20 +1,58 @@
 """The job that makes an accepted fix one commit, one branch and one pull request, however often it runs."""
 
+import re
 import time
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
 from django.utils.translation import gettext as _
 
-from agent.incidents import code, intake
-from agent.incidents.analysis import edits
-from agent.incidents.delivery import errands, pull_text
-from agent.incidents.models.delivery import Fix
-from agent.incidents.models.incidents import Service
+from agent.incidents import code, edits, intake
+from agent.incidents.delivery import outbox
+from agent.incidents.delivery.outbox import incident_url
+from agent.incidents.models import Fix, Service
 from catalog.errors import Cancelled, Conflict, Invalid, NotFound, Refused, StewardError, TimedOut, TooMany, Unavailable
 from governance import audit
-from governance.connections import DATABASE_DOWN
+from governance.runtime.db import DATABASE_DOWN
 from governance.workbench.jobs import Work
+
+# A pull request's words. An error's or a model's text must not mention anyone, close an issue or become markup.
+
+QUOTE_CHARS = 4000
+_ERROR_TYPE = re.compile(r"(?:\w+\.)*([A-Za-z]\w{0,60}(?:Error|Exception))\b", re.ASCII)
+# A code block is not enough: a squashed merge can copy the body into a commit message, where no block holds.
+_LIVE = re.compile(r"[@#\[]|GH-|/(?=issues/|pull/)|-(?=by:|checks:)", re.IGNORECASE)
+
+
+def title(fix: Fix) -> str:
+    """It is the commit's message too, so it takes nothing from the error but a class's name."""
+    if found := _ERROR_TYPE.match(intake.scrub(fix.request.after["error"])):
+        return _("Fix %(error)s (incident %(id)d)") % {"error": found[1], "id": fix.incident_id}
+    return _("Fix incident %(id)d") % {"id": fix.incident_id}
+
+
+def body(fix: Fix) -> str:
+    shown = fix.request.after
+    sections = {
+        _("Error"): shown["error"],
+        _("Cause"): shown["cause"],
+        _("Judge's score"): f"{shown['judgement']}\n{shown['judge_reason']}",
+        _("Accepted by"): fix.request.reviewer,
+    }
+    intro = _("A model wrote this change, and a person accepted it in Steward. Steward has not run or tested it.")
+    parts = [
+        intro,
+        incident_url(fix.incident_id),
+        *(f"### {name}\n\n{_quoted(text)}" for name, text in sections.items()),
+    ]
+    return "\n\n".join(filter(None, parts))
+
+
+def _quoted(text: str) -> str:
+    text = _LIVE.sub("\\g<0>\u200b", intake.scrub(text).strip()[:QUOTE_CHARS])
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}text\n{text}\n{fence}"
+
 
 if TYPE_CHECKING:
     from github import GithubException
@@ -42,7 +80,7 @@ def deliver(work: Work) -> None:
     if fix is None:
         return
     fix.tries += 1
-    opening.update(tries=fix.tries, due_at=errands.next_try(fix.tries))
+    opening.update(tries=fix.tries, due_at=outbox.next_try(fix.tries))
     try:
         url = _open(work, fix)
     except (Cancelled, *DATABASE_DOWN):
@@ -55,7 +93,7 @@ def deliver(work: Work) -> None:
         raise
     with work.committing():
         Fix.objects.filter(pk=fix.pk).update(state=Fix.State.OPENED, pull_url=url, due_at=None, error="")
-        errands.refresh_message(work.actor, fix.incident)
+        outbox.refresh_message(work.actor, fix.incident)
         work.finish()
         details: dict[str, Any] = {"url": url, "branch": fix.branch, "accepted_by": fix.request.reviewer}
         audit.record(work.actor, audit.Event.PULL_REQUEST_OPENED, fix.incident, **details)
@@ -64,12 +102,12 @@ def deliver(work: Work) -> None:
 def _fail(work: Work, fix: Fix, error: StewardError) -> None:
     outcome: dict[str, Any]
     if isinstance(error, TooMany | Unavailable | TimedOut) and fix.tries < MAX_TRIES:
-        outcome = {"due_at": errands.next_try(fix.tries, error.retry_after if isinstance(error, TooMany) else 0)}
+        outcome = {"due_at": outbox.next_try(fix.tries, error.retry_after if isinstance(error, TooMany) else 0)}
     else:
         outcome = {"due_at": None, "state": Fix.State.STALE if error.code == "stale_fix" else Fix.State.FAILED}
     with work.committing():
         Fix.objects.filter(pk=fix.pk, state=Fix.State.OPENING).update(error=intake.scrub(error.message), **outcome)
-        errands.refresh_message(work.actor, fix.incident)
+        outbox.refresh_message(work.actor, fix.incident)
 
 
 def _open(work: Work, fix: Fix) -> str:
@@ -160,7 +198,7 @@ def _make_commit(repository: "Repository", fix: Fix) -> str:
     parent = repository.get_git_commit(head)
     entries = [InputGitTreeElement(path, tree.mode(path), "blob", content=text) for path, text in texts.items()]
     changed = repository.create_git_tree(entries, base_tree=parent.tree)
-    return repository.create_git_commit(pull_text.title(fix), changed, [parent]).sha
+    return repository.create_git_commit(title(fix), changed, [parent]).sha
 
 
 def _make_pull(repository: "Repository", fix: Fix) -> str:
@@ -168,7 +206,7 @@ def _make_pull(repository: "Repository", fix: Fix) -> str:
 
     base = fix.incident.service.branch
     try:
-        pull = repository.create_pull(base, fix.branch, title=pull_text.title(fix), body=pull_text.body(fix))
+        pull = repository.create_pull(base, fix.branch, title=title(fix), body=body(fix))
     except GithubException as error:
         if error.status == 422 and (url := _our_pull(repository, fix)):
             return url

@@ -11,10 +11,9 @@ from django.utils import timezone
 from django.utils.translation import gettext, gettext_lazy
 
 from agent.incidents import intake
-from agent.incidents.delivery import errands
-from agent.incidents.models.delivery import Fix
-from agent.incidents.models.incidents import Incident
-from agent.judge import Judgement
+from agent.incidents.delivery import outbox
+from agent.incidents.models import Fix, Incident
+from agent.llm.judge import Judgement
 from catalog.errors import Conflict
 from governance import approvals
 from governance.actors import Actor
@@ -28,7 +27,7 @@ Status = ApprovalRequest.Status
 def announce(actor: Actor, incident: Incident) -> None:
     """Put a saved analysis before its reviewers, in place of the one before. It calls no outside service."""
     withdraw(actor, incident)
-    errands.refresh_message(actor, incident)
+    outbox.refresh_message(actor, incident)
     incident.fixes.update(current=False)
     if incident.edits:
         judgement = Judgement.model_validate(incident.judgement)
@@ -60,7 +59,7 @@ def withdraw(actor: Actor, incident: Incident) -> None:
         unfinished = incident.fixes.filter(state__in=[Fix.State.OPENING, Fix.State.FAILED])
         unfinished.update(state=Fix.State.DROPPED, due_at=None, error="")
     if incident.fixes.exists():
-        errands.refresh_message(actor, incident)
+        outbox.refresh_message(actor, incident)
     approvals.close(actor, pending)
 
 
@@ -79,12 +78,12 @@ def open_pull_request(actor: Actor, fix: Fix) -> None:
     """Have an accepted fix delivered, as a patch if its service is not on GitHub."""
     if fix.incident.service.github_repository:
         fix.state, fix.due_at = Fix.State.OPENING, timezone.now()
-        errands.start(actor, fix)
+        outbox.start(actor, fix)
     else:
         fix.state = Fix.State.PATCH
     fix.tries, fix.error = 0, ""
     fix.save(update_fields=["state", "due_at", "tries", "error"])
-    errands.refresh_message(actor, fix.incident)
+    outbox.refresh_message(actor, fix.incident)
 
 
 def _not_in_review() -> Conflict:
@@ -116,7 +115,7 @@ def _accept(reviewer: Actor, request: ApprovalRequest, options: approvals.Option
 
 def _reject(reviewer: Actor, request: ApprovalRequest) -> None:
     _settle(request, Incident.Status.REJECTED)
-    errands.refresh_message(reviewer, request.fix.incident)
+    outbox.refresh_message(reviewer, request.fix.incident)
 
 
 def _reviewed_by(actor: Actor) -> Q:

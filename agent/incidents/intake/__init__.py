@@ -1,10 +1,11 @@
 """Services, and the way of their errors into incidents."""
 
-from agent.incidents.intake import retention, services, sight
+from agent.incidents.intake import selectors as sight
+from agent.incidents.intake import services as retention
 from agent.incidents.intake.queueing import start_waiting
 from agent.incidents.intake.scrubbing import scrub, scrub_source
-from agent.incidents.intake.sight import get_incident, may_approve, services_approved_by, services_seen_by, visible
-from governance import duties
+from agent.incidents.intake.selectors import get_incident, may_approve, services_approved_by, services_seen_by, visible
+from governance.access import dependencies
 
 __all__ = [
     "get_incident",
@@ -19,6 +20,6 @@ __all__ = [
 
 
 def register() -> None:
-    services.register_rule()
+    retention.register_rule()
     retention.register_target()
-    duties.SIGHTS["service"] = sight.still_sees
+    dependencies.SIGHTS["service"] = sight.still_sees

@@ -8,9 +8,9 @@ from django.db.models import QuerySet
 from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
-from agent.incidents.models.incidents import Incident, Service
+from agent.incidents.models import Incident, Service
 from catalog.errors import NotFound
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.workbench import jobs
 
 JOB = "incident"
@@ -43,7 +43,7 @@ def start_waiting() -> None:
     for service in Service.objects.filter(pk__in=_waiting().values("service")):
         if _room(service):
             with transaction.atomic():
-                start_within_cap(Actor.operator(Door.WEBHOOK), lock(service))
+                start_within_cap(Actor.operator(EntryPoint.WEBHOOK), lock(service))
 
 
 def _waiting() -> QuerySet[Incident]:

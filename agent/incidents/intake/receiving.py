@@ -12,13 +12,13 @@ from django.db.models import F
 from django.utils import timezone
 from django.utils.crypto import constant_time_compare
 
-from agent.incidents.intake import variants
+from agent.incidents.intake import grouping
 from agent.incidents.intake.formats import Report
 from agent.incidents.intake.grouping import Group, group_of
 from agent.incidents.intake.queueing import lock, start_within_cap
-from agent.incidents.models.incidents import Incident, SeenEvent, Service
+from agent.incidents.models import Incident, SeenEvent, Service
 from governance import audit
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 
 QUIET = timedelta(hours=24)  # so long without the error, and an accepted fix is taken to be deployed
 TIME_TO_DEPLOY = timedelta(days=7)
@@ -52,12 +52,12 @@ def receive(service: Service, reports: list[Report]) -> Receipt:
     if not read:
         return Receipt(0, [])
     with transaction.atomic():
-        service, now, actor = lock(service), timezone.now(), Actor.operator(Door.WEBHOOK)
+        service, now, actor = lock(service), timezone.now(), Actor.operator(EntryPoint.WEBHOOK)
         seen = SeenEvent.objects.filter(service=service)
         ids = {event for event, _group in read if event}
         known = dict(seen.filter(digest__in=ids).values_list("digest", "incident")) if ids else {}
         events, groups = set(known), defaultdict(list)
-        owners = variants.owners(service, [group for _event, group in read])
+        owners = grouping.owners(service, [group for _event, group in read])
         for event, group in read:
             if not event or event not in events:
                 events.add(event)

@@ -6,10 +6,10 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from guardian.shortcuts import get_objects_for_user
 
-from agent.incidents.models.incidents import Incident, Service
+from agent.incidents.models import Incident, Service
 from catalog.errors import NotFound
+from governance.access.dependencies import DUTY
 from governance.actors import Actor
-from governance.duties import DUTY
 from governance.models import Role
 
 SEE = "see_incidents"

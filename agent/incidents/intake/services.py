@@ -3,6 +3,7 @@
 import re
 import secrets
 from collections.abc import Mapping
+from datetime import datetime
 from functools import partial
 from typing import Any
 
@@ -10,13 +11,14 @@ from django.contrib.auth.models import Group
 from django.core.exceptions import ValidationError
 from django.db.models import Model, QuerySet
 from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy
 from guardian.models import GroupObjectPermission, UserObjectPermission
 from guardian.shortcuts import assign_perm
 
 from agent.incidents import code
-from agent.incidents.intake.sight import APPROVE, SEE
-from agent.incidents.models.incidents import Service, host_of
-from governance import curation
+from agent.incidents.intake.selectors import APPROVE, SEE
+from agent.incidents.models import Incident, Service, host_of
+from governance import curation, retention
 from governance.actors import Actor, require_role
 from governance.models import Role, User
 
@@ -122,3 +124,27 @@ def register_rule() -> None:
         for name, pair in people.items()
     }
     curation.register(Service, curation.Rule(relations=relations, prepare=_prepare, validate=_validate))
+
+
+# What retention removes of incidents. One that is being analysed or reviewed is left alone.
+
+BATCH = 100
+
+
+def _due(moment: datetime) -> QuerySet[Incident]:
+    busy = (Incident.Status.ANALYSING, Incident.Status.REVIEW)
+    idle = Incident.objects.filter(last_seen__lt=moment).exclude(status__in=busy)
+    return idle.exclude(settled_at__gte=moment).exclude(queued_at__gte=moment).order_by()
+
+
+def _delete(actor: Actor, moment: datetime) -> int:
+    locked = list(_due(moment).select_for_update(skip_locked=True).values_list("pk", flat=True)[:BATCH])
+    Incident.objects.filter(pk__in=locked).delete()
+    return len(locked)
+
+
+def register_target() -> None:
+    about = gettext_lazy(
+        "An incident is deleted with its trace and analysis, counting from its last report or decision."
+    )
+    retention.register(retention.Target("incidents", gettext_lazy("Incidents"), about, _due, _delete))

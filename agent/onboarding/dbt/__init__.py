@@ -1,8 +1,7 @@
 """Imports descriptions, relationships and tests from a dbt manifest.json."""
 
-from agent.quickstart.dbt.importing import import_manifest, preview_manifest
-from agent.quickstart.dbt.manifest import MAX_MEGABYTES, Manifest, read_manifest
-from agent.quickstart.dbt.plans import Action, Entry, Plan
+from agent.onboarding.dbt.manifest import MAX_MEGABYTES, Manifest, read_manifest
+from agent.onboarding.dbt.plans import Action, Entry, Plan, import_manifest, preview_manifest
 
 __all__ = [
     "MAX_MEGABYTES",

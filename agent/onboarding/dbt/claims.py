@@ -8,7 +8,7 @@ from typing import Any
 
 from django.utils.translation import gettext as _
 
-from agent.quickstart.dbt.manifest import Constraint, Manifest, Node
+from agent.onboarding.dbt.manifest import Constraint, Manifest, Node
 from governance.workbench.models.quality import QualityRule
 
 Kind = QualityRule.Kind

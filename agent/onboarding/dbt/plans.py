@@ -1,4 +1,4 @@
-"""What importing a manifest would change, and what it would leave out. Nothing here writes."""
+"""What importing a manifest would change and leave out, and the import itself."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -6,18 +6,21 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from django.core.exceptions import ValidationError
-from django.db import models
+from django.db import models, transaction
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
-from agent.quickstart.dbt.claims import Claim, Kind, claims_of
-from agent.quickstart.dbt.manifest import RELATIONS, Manifest
-from agent.quickstart.dbt.matching import Matcher
-from catalog.errors import Invalid, StewardError
+from agent.onboarding.dbt.claims import Claim, Kind, claims_of
+from agent.onboarding.dbt.manifest import RELATIONS, Manifest, Matcher
+from catalog.errors import Conflict, Invalid, StewardError
 from catalog.models import Column, Join, Source, Table
-from governance.policies import digest
+from governance import curation
+from governance.access.policies import digest
+from governance.actors import Actor, require_steward_of
 from governance.workbench.models.quality import QualityRule
 from governance.workbench.quality.statements import statement
+
+# What importing a manifest would change, and what it would leave out. Nothing here writes.
 
 MAX_CHANGES = 5000  # they take about 7 seconds, and in SQLite a writer that waits 30 fails
 
@@ -189,3 +192,26 @@ def _in_words(rule: QualityRule) -> str:
         _("%(hours)d h") % {"hours": rule.max_age_hours} if rule.max_age_hours else "",
     ]
     return ": ".join([str(rule.get_kind_display()), *filter(None, settings)])
+
+
+def preview_manifest(actor: Actor, source: Source, manifest: Manifest) -> Plan:
+    require_steward_of(actor, source)
+    return Planner(source, manifest).plan()
+
+
+@transaction.atomic
+def import_manifest(
+    actor: Actor, source: Source, manifest: Manifest, *, replace: bool = False, previewed: str = ""
+) -> tuple[Plan, int]:
+    """Save all of the plan or none, and return it with the number of changes. Curated text stays unless `replace`.
+
+    `previewed` is the fingerprint of the plan that was shown: if it would now do anything else, it is refused.
+    """
+    Source.lock(source.pk)  # so that what is read next still holds when it is written
+    plan = preview_manifest(actor, source, manifest)
+    if previewed and previewed != plan.fingerprint:
+        raise Conflict(_("The file or the catalog has changed since the preview. Preview it again."))
+    changes = [entry.obj for entry in plan.entries if entry.obj and (replace or entry.action is Action.ADD)]
+    with curation.as_invalid():
+        curation.save_all(actor, source, changes)
+    return plan, len(changes)

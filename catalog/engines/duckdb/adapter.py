@@ -28,8 +28,8 @@ from catalog.engines.base import (
     quote_name,
     quote_text,
 )
-from catalog.engines.duckdb_schema import read_builtins, read_schema
-from catalog.engines.duckdb_values import fetched_as, kind_of, reader_for
+from catalog.engines.duckdb.introspection import read_builtins, read_schema
+from catalog.engines.duckdb.types import fetched_as, kind_of, reader_for
 from catalog.engines.files import FileEngine
 from catalog.engines.workers import DISK, MEMORY, over_budget
 from catalog.errors import DataError, QueryFailed

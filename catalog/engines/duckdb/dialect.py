@@ -1,13 +1,4 @@
-from governance.guard.dialects.base import (
-    DOLLAR_STRING,
-    ESCAPED_STRING,
-    FUNCTIONS,
-    KEYWORDS,
-    QUOTED_NAME,
-    STRING,
-    Dialect,
-    words,
-)
+from catalog.sql.dialect import DOLLAR_STRING, ESCAPED_STRING, FUNCTIONS, KEYWORDS, QUOTED_NAME, STRING, Dialect, words
 
 SYNTAX = words("""
     array columns date extract grouping grouping_id ifnull percentile_cont percentile_disc some try try_cast unpack

@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines.base import Cursor, GuardedQuery, Limits, PlanStep, quote_name, quote_text
-from catalog.engines.duckdb import DuckDB, confined_to
-from catalog.engines.duckdb_intervals import with_interval_sums
+from catalog.engines.duckdb.adapter import DuckDB, confined_to
+from catalog.engines.duckdb.intervals import with_interval_sums
 from catalog.errors import QueryFailed
 
 if TYPE_CHECKING:

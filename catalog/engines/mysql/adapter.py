@@ -29,10 +29,10 @@ from catalog.engines.base import (
     quote_text,
     timed_out,
 )
-from catalog.engines.mysql_ambiguity import PIECE, check_unambiguous
-from catalog.engines.mysql_language import KEPT_MODES, SQL_MODE, AnsiMySQL
-from catalog.engines.mysql_schema import NO_SUCH_FUNCTION, read_builtins, read_schema
-from catalog.engines.mysql_values import read_value, result_kind
+from catalog.engines.mysql.ambiguity import PIECE, check_unambiguous
+from catalog.engines.mysql.introspection import NO_SUCH_FUNCTION, read_builtins, read_schema
+from catalog.engines.mysql.language import KEPT_MODES, SQL_MODE, AnsiMySQL
+from catalog.engines.mysql.types import read_value, result_kind
 from catalog.engines.servers import (
     CATALOG_LIMITS,
     CONNECT_SECONDS,

@@ -1,6 +1,6 @@
-from catalog.engines.mysql import MySQL
-from catalog.engines.mysql_language import PURE_FUNCTIONS
-from governance.guard.dialects.base import KEYWORDS, QUOTED_NAME, STRING, Dialect, words
+from catalog.engines.mysql.adapter import MySQL
+from catalog.engines.mysql.language import PURE_FUNCTIONS
+from catalog.sql.dialect import KEYWORDS, QUOTED_NAME, STRING, Dialect, words
 
 SYNTAX = words("all any cast convert exists extract position row some")
 

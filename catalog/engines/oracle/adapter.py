@@ -21,9 +21,9 @@ from catalog.engines.base import (
     Schema,
     quote_text,
 )
-from catalog.engines.oracle_language import OTHER_FUNCTIONS, PURE_FUNCTIONS, SHORT_TEXT, SPELLING
-from catalog.engines.oracle_session import Session, open_session, sys_refused
-from catalog.engines.oracle_values import declared_kind
+from catalog.engines.oracle.language import OTHER_FUNCTIONS, PURE_FUNCTIONS, SHORT_TEXT, SPELLING
+from catalog.engines.oracle.session import Session, open_session, sys_refused
+from catalog.engines.oracle.types import declared_kind
 from catalog.engines.servers import CATALOG_LIMITS, read_url, require_driver
 from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.errors import Invalid, QueryFailed

@@ -2,8 +2,8 @@
 
 import string
 
-from catalog.engines.oracle_language import PURE_FUNCTIONS, SHORT_TEXT
-from governance.guard.dialects.base import STRING, Dialect, words
+from catalog.engines.oracle.language import PURE_FUNCTIONS, SHORT_TEXT
+from catalog.sql.dialect import STRING, Dialect, words
 
 TYPES = words("""
     binary_double binary_float char date decimal float int integer nchar number numeric nvarchar2 smallint timestamp

@@ -14,10 +14,10 @@ from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines.base import MAX_FETCHED_BYTES, Cursor, Limits, ResultColumn, quote_text, timed_out
-from catalog.engines.oracle_values import keep_json_as_stored, read_value, result_kind, with_offsets
+from catalog.engines.oracle.types import keep_json_as_stored, read_value, result_kind, with_offsets
 from catalog.engines.servers import CONNECT_SECONDS, Address, ServerFull, connecting, unreachable
 from catalog.errors import DataError, Invalid, QueryFailed, StewardError
-from catalog.kinds import Kind
+from catalog.fields import Kind
 
 OLDEST_VERSION = 19
 FETCHED_ROWS = 200  # in one round trip

@@ -1,13 +1,4 @@
-from governance.guard.dialects.base import (
-    DOLLAR_STRING,
-    ESCAPED_STRING,
-    FUNCTIONS,
-    KEYWORDS,
-    QUOTED_NAME,
-    STRING,
-    Dialect,
-    words,
-)
+from catalog.sql.dialect import DOLLAR_STRING, ESCAPED_STRING, FUNCTIONS, KEYWORDS, QUOTED_NAME, STRING, Dialect, words
 
 SYNTAX = words("array current_time current_timestamp greatest grouping least localtime localtimestamp row some")
 # In PostgreSQL 14. Left out: whatever looks a name up in the catalog, or runs a query given as text (ts_stat).

@@ -1,4 +1,4 @@
-from governance.guard.dialects.base import FUNCTIONS, KEYWORDS, QUOTED_NAME, STRING, Dialect, words
+from catalog.sql.dialect import FUNCTIONS, KEYWORDS, QUOTED_NAME, STRING, Dialect, words
 
 TABLE_FUNCTIONS = words("json_each json_tree jsonb_each jsonb_tree")
 OWN_FUNCTIONS = words("""

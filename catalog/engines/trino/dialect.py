@@ -1,4 +1,4 @@
-from governance.guard.dialects.base import FUNCTIONS, KEYWORDS, QUOTED_NAME, STRING, Dialect, words
+from catalog.sql.dialect import FUNCTIONS, KEYWORDS, QUOTED_NAME, STRING, Dialect, words
 
 SYNTAX = words("""
     all any array cast coalesce current_time current_timestamp exists extract format grouping if json_array json_exists

@@ -1,7 +1,7 @@
 """Full exports and long queries: one query each, run as a job and kept for its owner."""
 
 from governance.workbench import jobs
-from governance.workbench.exports.owning import (
+from governance.workbench.exports.services import (
     CONTENT_TYPES,
     EXPORT,
     LONG_QUERY,
@@ -10,10 +10,11 @@ from governance.workbench.exports.owning import (
     get,
     owned,
     result_of,
+    run_export,
+    run_long_query,
     start_export,
     start_long_query,
 )
-from governance.workbench.exports.running import run_export, run_long_query
 
 __all__ = [
     "CONTENT_TYPES",

@@ -1,27 +1,86 @@
-"""A user's own exports and long queries. To anyone else, admins included, they do not exist."""
+"""A user's own exports and long queries, and the jobs that make them. To anyone else they do not exist."""
 
 import json
-from collections.abc import Iterator
+import zlib
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import QuerySet, Sum
+from django.db.models.functions import Length
 from django.utils.translation import gettext as _
 
 from catalog.errors import Conflict, Invalid, NotFound, Refused, TooMany
 from governance import audit, gateway
 from governance.access import access_of
 from governance.actors import Actor
-from governance.connections import release_connection
 from governance.models import User
-from governance.spreadsheets import CSV_TYPE
+from governance.runtime import disk
+from governance.runtime.db import release_connection
+from governance.spreadsheets import CSV_TYPE, Rows, csv_parts
 from governance.workbench import jobs
-from governance.workbench.exports import chunks
-from governance.workbench.exports.xlsx import XLSX_TYPE
-from governance.workbench.models.exports import Export
+from governance.workbench.exports.xlsx import XLSX_TYPE, xlsx_parts
+from governance.workbench.jobs import Work
+from governance.workbench.models import jobs as models_jobs
+from governance.workbench.models.exports import Export, ExportChunk
 from governance.workbench.models.jobs import UNFINISHED
+
+# An export's bytes, written and read a compressed chunk at a time.
+
+CHUNK_BYTES = 2**20
+MAX_STORED_BYTES = 2 * 2**30  # compressed, of all one user's exports together
+
+
+def write(work: Work, export: Export, parts: Iterable[bytes]) -> int:
+    """Store the file in place of whatever an earlier attempt left, and return its size."""
+    with work.committing():
+        export.chunks.all().delete()
+    owned = ExportChunk.objects.filter(export__owner=export.owner_id)
+    stored = owned.aggregate(total=Sum(Length("data"), default=0))["total"]
+    size = 0
+    for chunk in _evened(parts):
+        data = zlib.compress(chunk, 3)
+        stored += len(data)
+        if stored > MAX_STORED_BYTES:
+            message = _("Your exports can take up %(limit)d MB in all. Delete some, or export less.")
+            raise Invalid(message % {"limit": MAX_STORED_BYTES // 2**20}, code="export_space_full")
+        disk.require_room()
+        with work.committing():
+            export.chunks.create(attempt=work.job.attempt, start=size, data=data)
+        size += len(chunk)
+    return size
+
+
+def discard(work: Work, export: Export) -> None:
+    export.chunks.filter(attempt=work.job.attempt).delete()
+
+
+def read(export: Export) -> Iterator[bytes]:
+    """Yield the whole file, or raise."""
+    start = 0
+    while start < (export.size or 0):
+        data = export.chunks.filter(start=start).values_list("data", flat=True).first()
+        if data is None:
+            raise NotFound(_("The export has been deleted."))
+        chunk = zlib.decompress(data)
+        start += len(chunk)
+        yield chunk
+
+
+def _evened(parts: Iterable[bytes]) -> Iterator[bytes]:
+    held = bytearray()
+    for part in parts:
+        held += part
+        while len(held) >= CHUNK_BYTES:
+            yield bytes(held[:CHUNK_BYTES])
+            del held[:CHUNK_BYTES]
+    if held:
+        yield bytes(held)
+
+
+# A user's own exports and long queries. To anyone else, admins included, they do not exist.
 
 EXPORT, LONG_QUERY = "export", "long_query"  # kinds of job
 CONTENT_TYPES: dict[str, str] = {Export.Format.CSV: CSV_TYPE, Export.Format.XLSX: XLSX_TYPE}
@@ -57,7 +116,7 @@ def _require_room(actor: Actor, kind: str) -> None:
     """Nobody takes more than half of a worker's pool for the kind."""
     limit = max(1, settings.STEWARD_JOB_THREADS // 2)
     list(User.objects.filter(pk=actor.user.pk).select_for_update(no_key=True).values("pk"))  # requests take turns
-    if jobs.Job.objects.filter(user=actor.user, kind=kind, status__in=UNFINISHED).count() >= limit:
+    if models_jobs.Job.objects.filter(user=actor.user, kind=kind, status__in=UNFINISHED).count() >= limit:
         if kind == EXPORT:
             message = _("You can have %(limit)d exports going at once. Wait for one, or cancel it.")
         else:
@@ -87,7 +146,7 @@ def result_of(actor: Actor, long_query: Export) -> dict[str, Any] | None:
     """Return nothing until it is ready, or once the actor's access has changed."""
     if not long_query.ready or not access_of(actor).matches(long_query.fingerprint):
         return None
-    result: dict[str, Any] = json.loads(b"".join(chunks.read(long_query)))
+    result: dict[str, Any] = json.loads(b"".join(read(long_query)))
     return result
 
 
@@ -103,7 +162,7 @@ def download(actor: Actor, export_id: UUID) -> tuple[Export, Iterator[bytes]]:
 
 
 def _while_permitted(actor: Actor, export: Export) -> Iterator[bytes]:
-    for chunk in chunks.read(export):
+    for chunk in read(export):
         _require_access(actor, export)
         release_connection()  # the reader may be slow
         yield chunk
@@ -112,3 +171,64 @@ def _while_permitted(actor: Actor, export: Export) -> Iterator[bytes]:
 def _require_access(actor: Actor, export: Export) -> None:
     if not access_of(actor).matches(export.fingerprint):
         raise Refused(_("Your access has changed since this result was stored. Run it again."), code="result_withheld")
+
+
+# The jobs that make an export and run a long query.
+
+
+def run_export(work: Work) -> None:
+    _keep(work, _write_file)
+
+
+def run_long_query(work: Work) -> None:
+    _keep(work, _write_result)
+
+
+def _keep(work: Work, write: Callable[[Work, Export], None]) -> None:
+    """An export becomes ready in the commit that ends its job. Short of that, none of its data stays."""
+    export = Export.objects.select_related("source").filter(job=work.job).first()
+    if export is None:
+        raise NotFound(_("The export has been deleted."))
+    try:
+        write(work, export)
+        with work.committing():
+            export.save(update_fields=["fingerprint", "caveats", "size"])
+            work.finish()
+    except Exception:
+        discard(work, export)
+        raise
+
+
+def _write_file(work: Work, export: Export) -> None:
+    with gateway.stream_query(
+        work.actor,
+        export.source.name,
+        export.sql,
+        max_rows=settings.STEWARD_EXPORT_ROWS,
+        cancellation=work.cancellation,
+    ) as stream:
+        batches = _counted(work, stream)
+        if export.format == Export.Format.XLSX:
+            parts = xlsx_parts(stream.columns, batches)
+        else:
+            parts = csv_parts([column.name for column in stream.columns], batches)
+        export.size = write(work, export, parts)
+    export.fingerprint, export.caveats = stream.fingerprint, stream.caveats
+
+
+def _counted(work: Work, stream: gateway.Stream) -> Iterator[Rows]:
+    count = 0
+    for rows in stream.batches():
+        count += len(rows)
+        work.progress(count)
+        yield rows
+    work.progress(count, count)
+
+
+def _write_result(work: Work, export: Export) -> None:
+    found = gateway.run_query(
+        work.actor, export.source.name, export.sql, cancellation=work.cancellation, timeout=settings.STEWARD_JOB_TIMEOUT
+    )
+    work.progress(len(found.rows), len(found.rows))
+    export.size = write(work, export, [json.dumps(found.shown()).encode()])
+    export.fingerprint, export.caveats = found.fingerprint, found.caveats

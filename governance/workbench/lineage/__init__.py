@@ -2,8 +2,17 @@
 
 from governance.workbench.lineage.dependents import register_kinds as register
 from governance.workbench.lineage.graph import Edge, Lineage, Node, lineage_of
-from governance.workbench.lineage.kinds import KINDS, Dependent, Kind, Suspension, register_curated, register_kind
-from governance.workbench.lineage.traces import Place, Trace, trace_sql
+from governance.workbench.lineage.nodes import (
+    KINDS,
+    Dependent,
+    Kind,
+    Place,
+    Suspension,
+    Trace,
+    register_curated,
+    register_kind,
+    trace_sql,
+)
 
 __all__ = [
     "KINDS",

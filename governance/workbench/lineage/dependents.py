@@ -11,20 +11,27 @@ from django.utils.translation import gettext_lazy as _
 
 from catalog.engines import table_sql
 from catalog.errors import Invalid
-from catalog.expressions import condition_columns
 from catalog.info import SourceInfo
 from catalog.models import Dimension, Join, Term
+from catalog.semantic.expressions import condition_columns
+from catalog.semantic.terms import describe_term
 from catalog.snapshot import describe_join
-from catalog.terms import describe_term
 from governance.access import Access, granted_access
+from governance.access.mart_exposure import Exposure, columns_read
 from governance.actors import Actor
 from governance.guard.filters import sample_row_filter
-from governance.mart_exposure import Exposure, columns_read
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
-from governance.workbench import marts, saved_queries
-from governance.workbench.lineage.kinds import Dependent, Kind, register_curated, register_kind
-from governance.workbench.lineage.traces import Trace, join_places, trace_sql
+from governance.workbench import editor, marts
+from governance.workbench.lineage.nodes import (
+    Dependent,
+    Kind,
+    Trace,
+    join_places,
+    register_curated,
+    register_kind,
+    trace_sql,
+)
 from governance.workbench.models.changes import Breakage
 from governance.workbench.models.marts import Mart
 from governance.workbench.models.quality import QualityRule
@@ -81,7 +88,7 @@ def _saved_query_link(pk: int) -> str:
 
 
 def _own_queries(actor: Actor, access: Access) -> Iterator[Dependent]:
-    for query in saved_queries.visible(actor):
+    for query in editor.visible(actor):
         # Over the source as they know it, or its place in the graph would confirm a guess at a hidden table's name.
         if source := access.sources.get(query.source.name):
             yield Dependent(query.pk, query.name, trace_sql(query.sql, source), _saved_query_link(query.pk))
@@ -155,7 +162,7 @@ def register_kinds() -> None:
             _("Saved query"),
             SavedQuery,
             _saved_queries,
-            saved_queries.visible,
+            editor.visible,
             _saved_query_link,
             _own_queries,
             private=True,

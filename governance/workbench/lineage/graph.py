@@ -12,8 +12,7 @@ from catalog.errors import Invalid, NotFound
 from catalog.info import SourceInfo
 from governance.access import Access, access_of
 from governance.actors import Actor
-from governance.workbench.lineage.kinds import KINDS, Dependent
-from governance.workbench.lineage.traces import Place, Trace
+from governance.workbench.lineage.nodes import KINDS, Dependent, Place, Trace
 
 MAX_EDGES = 200
 FEEDS, USES = "feeds", "uses"

@@ -9,21 +9,20 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog.engines import engine_for
+from catalog.engines.dialects import dialect_of
 from catalog.errors import Cancelled
-from catalog.kinds import Kind
+from catalog.fields import Kind
 from catalog.models import Revision
 from governance import approvals, audit
 from governance.access import Fingerprint, access_of
+from governance.access.mart_exposure import Exposure, exposure_of, within
+from governance.access.policies import digest
 from governance.gateway import Stream, access_changed, stream_query
 from governance.guard import Guarded, guard
-from governance.guard.dialects import dialect_of
 from governance.guard.policy import Policy
-from governance.mart_exposure import Exposure, exposure_of, within
-from governance.policies import digest
 from governance.workbench.jobs import Work
 from governance.workbench.marts import increments, listing, sharing
-from governance.workbench.marts.locking import lock, pending
-from governance.workbench.marts.reading import no_such_mart
+from governance.workbench.marts.selectors import lock, no_such_mart, pending
 from governance.workbench.marts.shapes import Shape, column_names, padded_width
 from governance.workbench.marts.stores import Store, open_store
 from governance.workbench.models.marts import Cause, Mart

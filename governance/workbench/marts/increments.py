@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid
-from catalog.kinds import NUMERIC, Kind
+from catalog.fields import NUMERIC, Kind
 from governance.workbench.models.marts import Mart
 
 

@@ -1,6 +1,6 @@
 """A built mart's entry in the catalog. Call these in a transaction, with the mart locked."""
 
-from catalog.kinds import Kind
+from catalog.fields import Kind
 from catalog.models import Column, Revision, Source, Table
 from catalog.models.schema import MART_STORE
 from governance.workbench.marts.stores import Store

@@ -14,19 +14,20 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, pgettext_lazy
 
 from catalog import snapshot
-from catalog.errors import NotFound
+from catalog.errors import NotFound, Refused
 from catalog.info import ColumnInfo, SourceInfo
 from catalog.models.schema import MART_STORE
 from governance.access import access_of, granted_access
+from governance.access.mart_exposure import Lapse, columns_read, is_partial, lapse, reads_masks
+from governance.access.mart_masks import Masks, shown_masks
+from governance.access.marts import BuiltMart, store_of
+from governance.access.quoting import Reader
 from governance.actors import Actor
 from governance.guard.policy import Policy
-from governance.mart_access import BuiltMart, store_of
-from governance.mart_exposure import Lapse, columns_read, is_partial, lapse, reads_masks
-from governance.mart_masks import Masks, shown_masks
-from governance.models import Role
-from governance.quoting import Reader
+from governance.models import ApprovalRequest, Role
 from governance.workbench import pipelines
 from governance.workbench.marts.increments import moment
+from governance.workbench.models.jobs import UNFINISHED, Job
 from governance.workbench.models.marts import Cause, Mart
 
 REFRESH = "mart_refresh"
@@ -219,3 +220,32 @@ def built() -> Iterator[BuiltMart]:
                 partial=is_partial(mart.exposure),
                 masked=reads_masks(mart.exposure),
             )
+
+
+# Locks a mart together with what is under way on it.
+
+SHARING = "mart_sharing"
+
+
+def running(pk: int) -> QuerySet[Job]:
+    return Job.objects.filter(kind=REFRESH, key=str(pk), status__in=UNFINISHED)
+
+
+def pending(pk: int) -> QuerySet[ApprovalRequest]:
+    return ApprovalRequest.objects.filter(kind=SHARING, object_id=str(pk), status=ApprovalRequest.Status.PENDING)
+
+
+def lock(among: QuerySet[Mart], pk: int) -> Mart:
+    """A worker locks its job before the mart, and a reviewer the request, so everyone takes them in that order."""
+    list(running(pk).select_for_update().values("pk"))
+    list(pending(pk).select_for_update().values("pk"))
+    if mart := among.select_for_update(of=["self"], no_key=True).filter(pk=pk).first():
+        return mart
+    raise no_such_mart()
+
+
+def lock_own(actor: Actor, pk: int) -> Mart:
+    mart = lock(visible(actor), pk)
+    if mart.owner_id != actor.user.pk:
+        raise Refused(_("Only the mart's owner can do that."))
+    return mart

@@ -1,28 +1,33 @@
 """What an owner does with a mart: make it, change it, refresh it, delete it."""
 
 import re
+import threading
 import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from django.contrib.auth.models import Group
 from django.db import IntegrityError, transaction
+from django.db.models.signals import m2m_changed, post_delete, post_save
 from django.utils.translation import gettext as _
 
 from catalog.errors import Conflict, Invalid
-from catalog.models import Source, Table
+from catalog.models import Column, Source, Table
 from catalog.models.schema import MART_STORE
-from governance import approvals, audit, pace
+from governance import approvals, audit
 from governance.access import access_of
-from governance.actors import Actor, Door
+from governance.access.marts import require_store, store_url
+from governance.actors import Actor, EntryPoint, require_role
+from governance.gateway import rate_limit
 from governance.guard import guard
-from governance.mart_store import require_store, store_url
-from governance.models import Role, User
-from governance.workbench import jobs, pipelines, timetable
+from governance.models import Grant, Role, User
+from governance.workbench import jobs as workbench_jobs
+from governance.workbench import pipelines
 from governance.workbench.marts import listing, notices, sharing
-from governance.workbench.marts.locking import lock, lock_own, pending, running
-from governance.workbench.marts.reading import REFRESH, visible
+from governance.workbench.marts.selectors import REFRESH, lapses, lock, lock_own, pending, running, visible
 from governance.workbench.marts.shapes import NAME_BYTES
+from governance.workbench.models import jobs
 from governance.workbench.models.marts import Cause, Mart
 
 SWEEP = "mart_sweep"
@@ -51,7 +56,7 @@ def create_mart(
     mart.key_columns, mart.change_column = list(key_columns), change_column
     _tidy(mart)
     _check_query(actor, mart, source)
-    timetable.tidy(schedule)
+    pipelines.tidy(schedule)
     if Mart.objects.filter(owner=actor.user).count() >= MAX_MARTS:
         message = _("You have %(limit)d marts, which is the limit. Delete one first.")
         raise Conflict(message % {"limit": MAX_MARTS}, code="too_many_marts")
@@ -94,7 +99,7 @@ def change_mart(actor: Actor, pk: int, *, schedule: str | None = None, **fields:
         if after:
             was = {name: before[name] for name in after}
             audit.record(actor, audit.Event.OBJECT_CHANGED, mart, source_id=mart.source_id, before=was, after=after)
-        if schedule is not None and timetable.tidy(schedule) != pipelines.get_pipeline(actor, _pipeline(mart)).when:
+        if schedule is not None and pipelines.tidy(schedule) != pipelines.get_pipeline(actor, _pipeline(mart)).when:
             pipelines.set_schedule(actor, _pipeline(mart), schedule)
         if redefined:
             _start_anew(actor, mart)
@@ -128,11 +133,11 @@ def clear_away(instance: Mart, origin: Any, **signal: Any) -> None:
     pending(instance.pk).delete()
     listing.unlist(instance)
     if store_url():
-        jobs.start(Actor.operator(Door.SCHEDULE), SWEEP)
+        workbench_jobs.start(Actor.operator(EntryPoint.SCHEDULE), SWEEP)
 
 
 def _counted(actor: Actor) -> Actor:
-    pace.count_call(actor)
+    rate_limit.count_call(actor)
     return replace(actor, metered=False)
 
 
@@ -142,7 +147,7 @@ def _pipeline(mart: Mart) -> str:
 
 def _start_anew(actor: Actor, mart: Mart) -> jobs.Job:
     for job in running(mart.pk):
-        jobs.stop(actor, job)
+        workbench_jobs.stop(actor, job)
     return pipelines.run_now(actor, _pipeline(mart))
 
 
@@ -187,3 +192,69 @@ def _check_query(actor: Actor, mart: Mart, source: str) -> None:
     if not guarded.tables:
         raise Invalid(_("A mart's query must read at least one table."), code="no_input")
     mart.source_id, mart.level = policy.source.id, guarded.level
+
+
+# Keeps a mart closed until it is rebuilt. A change of policy closes it at once, but an undo would open it again.
+
+_this_thread = threading.local()
+
+
+def close_lapsed() -> None:
+    """Call it now and then too: a grant expires, and a sync writes, without a signal."""
+    marts = Mart.objects.select_related("source").defer("sql", "description")
+    built = marts.exclude(table=None)
+    for pk in lapses(list(built)):
+        with transaction.atomic():
+            locked = list(built.select_for_update(of=["self"], no_key=True).filter(pk=pk))
+            for cause in lapses(locked).values():  # unless just rebuilt
+                close(Actor.operator(EntryPoint.SCHEDULE), locked[0], cause)
+    shared = list(marts.filter(approved_exposure__isnull=False))
+    audiences = notices.audiences(shared)
+    for mart in shared:
+        if not (audiences[mart.pk].named and audiences[mart.pk].is_recorded_on(mart)):
+            sharing.review_readers(mart.pk)
+
+
+def close(actor: Actor, mart: Mart, cause: Cause) -> None:
+    """Call it in a transaction, with the mart locked."""
+    listing.unlist(mart)
+    mart.closed_for = cause
+    mart.save(update_fields=["closed_for"])
+    notices.tell_everyone(mart, cause)
+    audit.record(actor, audit.Event.MART_CLOSED, mart, source_id=mart.source_id, cause=cause)
+
+
+def _changed(update_fields: frozenset[str] | None = None, **signal: Any) -> None:
+    # After the commit, because a workspace file can take a grant away and give it back within one.
+    if update_fields != {"last_login"}:
+        _this_thread.unchecked = True
+        transaction.on_commit(_check_once, robust=True)
+
+
+def _check_once() -> None:
+    if _this_thread.unchecked:
+        _this_thread.unchecked = False
+        close_lapsed()
+
+
+def watch_policies() -> None:
+    for model in (Grant, User, Table, Column):
+        post_save.connect(_changed, model)
+    for deleted in (Grant, User, Group):
+        post_delete.connect(_changed, deleted)
+    m2m_changed.connect(_changed, User.groups.through)
+
+
+# Builds marts anew after a restore or a move, when the store may hold other rows than those on record.
+
+
+@transaction.atomic
+def rebuild_all(actor: Actor) -> int:
+    """Close each open mart, and queue its full refresh as its owner. Return how many there are."""
+    require_role(actor, Role.ADMIN)
+    marts = [lock(Mart.objects.all(), pk) for pk in Mart.objects.exclude(table=None).values_list("pk", flat=True)]
+    for mart in marts:
+        require_store()
+        workbench_jobs.start(Actor(mart.owner, EntryPoint.SCHEDULE, metered=False), REFRESH, key=str(mart.pk))
+        close(actor, mart, Cause.REBUILD)
+    return len(marts)

@@ -7,8 +7,8 @@ from datetime import date
 from typing import Any
 
 from catalog.engines import ResultColumn
-from catalog.kinds import Kind
-from governance.guard.lineage import Origin
+from catalog.fields import Kind
+from governance.guard.scopes import Origin
 
 NAME_BYTES = 63  # PostgreSQL would cut a longer one
 _SYSTEM_COLUMNS = frozenset({"ctid", "xmin", "xmax", "cmin", "cmax", "tableoid"})

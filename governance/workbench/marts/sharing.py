@@ -11,12 +11,20 @@ from django.utils.translation import gettext_lazy
 from catalog.errors import Conflict, Invalid, Refused
 from catalog.models import Revision
 from governance import approvals, audit
-from governance.actors import Actor, Door
-from governance.mart_masks import in_the_clear
+from governance.access.mart_masks import in_the_clear
+from governance.actors import Actor, EntryPoint
 from governance.models import ApprovalRequest, Role, User
-from governance.workbench.marts import gains, notices
-from governance.workbench.marts.locking import SHARING, lock, lock_own, pending
-from governance.workbench.marts.reading import State, inspectable, no_such_mart, states_of
+from governance.workbench.marts import notices, sharing_impact
+from governance.workbench.marts.selectors import (
+    SHARING,
+    State,
+    inspectable,
+    lock,
+    lock_own,
+    no_such_mart,
+    pending,
+    states_of,
+)
 from governance.workbench.models.marts import Cause, Mart, MartNotice
 
 MAX_READERS = 100  # names in one request
@@ -80,7 +88,7 @@ def review_readers(pk: int) -> None:
         if mart.groups.exists() or mart.users.exists():
             notices.follow_readers(mart)
         else:
-            make_private(Actor.operator(Door.SCHEDULE), mart, Cause.NO_READERS)
+            make_private(Actor.operator(EntryPoint.SCHEDULE), mart, Cause.NO_READERS)
 
 
 def readers(actor: Actor, pk: int) -> dict[str, list[str]]:
@@ -133,7 +141,7 @@ def _weigh(reviewer: Actor, request: ApprovalRequest, mart: Mart | None) -> tupl
 
 def _review(reviewer: Actor, request: ApprovalRequest, options: approvals.Options) -> approvals.Review:
     mart, groups, users = _weigh(reviewer, request, Mart.objects.filter(pk=request.object_id).first())
-    return gains.review(mart, groups, users, request.payload["reveal"])
+    return sharing_impact.review(mart, groups, users, request.payload["reveal"])
 
 
 def _apply(reviewer: Actor, request: ApprovalRequest, options: approvals.Options) -> Mart:

@@ -10,8 +10,8 @@ from django.utils.translation import gettext as _
 from catalog.fields import Level
 from governance import approvals
 from governance.access import Access, granted_access
-from governance.mart_exposure import CLEAR, Exposure, Input, covering, opener_columns, openings
-from governance.mart_masks import in_the_clear
+from governance.access.mart_exposure import CLEAR, Exposure, Input, covering, opener_columns, openings
+from governance.access.mart_masks import in_the_clear
 from governance.models import User
 from governance.workbench.models.marts import Mart
 

@@ -1,9 +1,11 @@
+from typing import Any
+
 from django.conf import settings
 from django.db import migrations
 from django.utils import timezone
 
 
-def schedule_scans(apps, schema_editor):
+def schedule_scans(apps: Any, schema_editor: Any) -> None:
     """The first is due at once, so that columns are flagged by their names without waiting for the night."""
     alias = schema_editor.connection.alias
     for source in apps.get_model("catalog", "Source").objects.using(alias).exclude(name="@marts").values("pk"):

@@ -10,10 +10,9 @@ from governance import curation
 from governance.models import Role
 from governance.workbench import pipelines
 from governance.workbench.models.quality import QualityRule
-from governance.workbench.quality import checking, rules
-from governance.workbench.quality.caveats import caveats_for
-from governance.workbench.quality.checking import run_checks
-from governance.workbench.quality.reports import Score, TableReport, add_trends, reports_for, scores_for
+from governance.workbench.quality import checks as checking
+from governance.workbench.quality.checks import run_checks
+from governance.workbench.quality.selectors import Score, TableReport, add_trends, caveats_for, reports_for, scores_for
 
 __all__ = ["Score", "TableReport", "add_trends", "caveats_for", "register", "reports_for", "run_checks", "scores_for"]
 
@@ -24,7 +23,7 @@ def _forget(instance: Source, **signal: Any) -> None:
 
 def register() -> None:
     rule = curation.Rule(
-        Role.STEWARD, "column__table__source", validate_for=rules.validate, after_save=rules.after_save
+        Role.STEWARD, "column__table__source", validate_for=checking.validate, after_save=checking.after_save
     )
     curation.register(QualityRule, rule)
     kind = pipelines.Kind(checking.PIPELINE, gettext_lazy("Quality checks"), checking.checked_sources)

@@ -14,13 +14,13 @@ from catalog.errors import Cancelled, NotFound, StewardError, TimedOut, Unavaila
 from catalog.models import Source
 from governance import audit, gateway
 from governance.access import Access, access_of, granted_access
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.workbench import pipelines
-from governance.workbench.jobs import Job, Work
-from governance.workbench.models.jobs import Schedule
+from governance.workbench.jobs import Work
+from governance.workbench.models.jobs import Job, Schedule
 from governance.workbench.models.quality import Obstacle, QualityCheck, QualityRule, Status
 from governance.workbench.models.translated import in_any_language
-from governance.workbench.quality.sight import FOLLOWED, obstacle_for
+from governance.workbench.quality.permissions import FOLLOWED, denial_reason
 from governance.workbench.quality.statements import statement
 
 PIPELINE = "quality"
@@ -60,7 +60,7 @@ def foreseen_obstacle(rule: QualityRule, owners: Mapping[int, Access] | None = N
         return Obstacle.UNFIT
     owner = rule.owner_id or 0
     access = (granted_access([owner]) if owners is None else owners).get(owner)
-    return obstacle_for(access, rule) if access else Obstacle.NO_OWNER
+    return denial_reason(access, rule) if access else Obstacle.NO_OWNER
 
 
 def check_source(work: Work) -> None:
@@ -92,12 +92,12 @@ def _check(rule: QualityRule, work: Work) -> QualityCheck:
     if obstacle := foreseen_obstacle(rule):
         return _unchecked(rule, obstacle)
     assert rule.owner is not None
-    owner = Actor(rule.owner, Door.SCHEDULE, work.actor.request_id, metered=False)
+    owner = Actor(rule.owner, EntryPoint.SCHEDULE, work.actor.request_id, metered=False)
     try:
         result = gateway.run_query(owner, rule.source.name, statement(rule), cancellation=work.cancellation)
         # A grant may have changed just before the query, which would then have counted only a part.
         access = access_of(owner)
-        if obstacle_for(access, rule) or not access.matches(result.fingerprint):
+        if denial_reason(access, rule) or not access.matches(result.fingerprint):
             return _unchecked(rule, Obstacle.NO_ACCESS)
     except Cancelled:
         raise
@@ -142,3 +142,31 @@ def _store(source_id: int, checks: list[QualityCheck]) -> list[QualityCheck]:
     old = QualityCheck.objects.filter(pk__in=ranked.filter(place__gt=CHECKS_KEPT).values("pk"))
     old.exclude(pk__in=stored.verdicts().filter(status=Status.FAILED)).delete()  # however long an outage lasts
     return checks
+
+
+# What happens when a steward saves a rule.
+
+FIRST_SCHEDULE = "daily"
+
+
+def validate(actor: Actor, rule: QualityRule, stored: QualityRule | None) -> None:
+    """Whoever changes a rule owns it, so that nobody can put a question of their own under another's grants.
+
+    Saving it unchanged takes it over only from an owner who cannot check it. The operator, who has no account, names
+    the owner.
+    """
+    statement(rule)
+    if actor.user.pk:
+        stays = stored and stored.definition == rule.definition and not foreseen_obstacle(stored)
+        rule.owner = stored.owner if stored and stays else actor.user
+
+
+def after_save(actor: Actor, rule: QualityRule, stored: QualityRule | None) -> None:
+    if stored and stored.definition != rule.definition:
+        rule.checks.all().delete()  # they were of another rule
+    was_there = stored and stored.source == rule.source
+    others = QualityRule.objects.filter(column__table__source=rule.source).exclude(pk=rule.pk)
+    if not was_there and not others.exists():
+        pipeline = pipelines.get_pipeline(actor, pipeline_id(rule.source.pk))
+        if not pipeline.when:
+            pipelines.set_schedule(actor, pipeline.id, FIRST_SCHEDULE)

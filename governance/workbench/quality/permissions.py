@@ -4,11 +4,11 @@ from catalog.models import Column
 from governance.access import Access
 from governance.workbench.models.quality import Obstacle, QualityRule
 
-# What `obstacle_for`, `statement` and a rule's name read of it.
+# What `denial_reason`, `statement` and a rule's name read of it.
 FOLLOWED = ("column__table__source", "target_column__table__source")
 
 
-def obstacle_for(access: Access, rule: QualityRule) -> Obstacle | None:
+def denial_reason(access: Access, rule: QualityRule) -> Obstacle | None:
     """Return nothing if they see every row, in the clear, of each column that the rule reads."""
     return _obstacle(access, rule, rule.columns)
 

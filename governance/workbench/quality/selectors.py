@@ -10,18 +10,49 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from fractions import Fraction
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
+from django.utils.translation import ngettext
 
+from catalog import snapshot
+from catalog.info import SourceInfo
+from catalog.models.schema import MART_STORE
 from governance.access import Access, access_of, granted_access
+from governance.access.marts import built_marts
 from governance.actors import Actor
+from governance.runtime.db import fetch
 from governance.workbench.models.quality import Obstacle, QualityCheck, QualityRule, Status
-from governance.workbench.quality import wording
-from governance.workbench.quality.checking import foreseen_obstacle
-from governance.workbench.quality.sight import FOLLOWED, is_known, is_there, obstacle_for
+from governance.workbench.quality.checks import foreseen_obstacle
+from governance.workbench.quality.permissions import FOLLOWED, denial_reason, is_known, is_there
 from governance.workbench.schema_changes import Viewer
+
+# A rule and its result in words.
+
+VALUES_LISTED = 12
+
+
+def expectation(rule: QualityRule) -> str:
+    bounds = {"minimum": rule.minimum, "maximum": rule.maximum}
+    if rule.minimum and rule.maximum:
+        return _("From %(minimum)s to %(maximum)s") % bounds
+    if rule.kind == rule.Kind.RANGE:
+        return (_("At least %(minimum)s") if rule.minimum else _("At most %(maximum)s")) % bounds
+    if rule.values:
+        listed = rule.values[:VALUES_LISTED] + ["…"] * (len(rule.values) > VALUES_LISTED)
+        return _("One of %(values)s") % {"values": ", ".join(listed)}
+    if target := rule.target_column:
+        return _("Found in %(table)s.%(column)s") % {"table": target.table.short_name, "column": target.name}
+    if hours := rule.max_age_hours:
+        return ngettext("At most %(count)d hour old", "At most %(count)d hours old", hours) % {"count": hours}
+    return _("No value twice") if rule.kind == rule.Kind.UNIQUE else _("A value in every row")
+
+
+def finding(rows: int | None, failing_rows: int | None, newest: str) -> str:
+    if rows is None:
+        return _("Newest: %(value)s") % {"value": newest} if newest else _("The column holds no date.")
+    return _("Failing rows: %(failing)s of %(rows)s") % {"failing": f"{failing_rows:,}", "rows": f"{rows:,}"}
 
 
 class Score(NamedTuple):
@@ -52,7 +83,7 @@ class RuleReport:
     def finding(self) -> str:
         if self.status == Status.UNCHECKED or not self.checked_at:
             return self.reason
-        return wording.finding(self.rows, self.failing_rows, self.newest)
+        return finding(self.rows, self.failing_rows, self.newest)
 
 
 @dataclass
@@ -119,7 +150,7 @@ def _reports(actor: Actor, access: Access, rules: QuerySet[QualityRule]) -> list
     standing, unnamed = _standing(found, rules), _unnamed(actor, known)
     reports: dict[int, TableReport] = {}
     for rule in known:
-        detailed, table = not obstacle_for(access, rule), rule.column.table
+        detailed, table = not denial_reason(access, rule), rule.column.table
         seen = access.policies[rule.source.name].tables[table.pk]
         fresh = TableReport(table.pk, rule.source.name, table.short_name, table.level)
         report = reports.setdefault(table.pk, fresh)
@@ -172,8 +203,8 @@ def _rule_report(rule: QualityRule, column: str, check: QualityCheck | None, *, 
     if not detailed:
         return RuleReport(*plain)
     if check is None:
-        return RuleReport(*plain, wording.expectation(rule))
-    return RuleReport(*plain, wording.expectation(rule), check.at, check.rows, check.failing_rows, check.newest)
+        return RuleReport(*plain, expectation(rule))
+    return RuleReport(*plain, expectation(rule), check.at, check.rows, check.failing_rows, check.newest)
 
 
 def _percent(checks: Sequence[tuple[QualityCheck, bool]]) -> float | None:
@@ -194,3 +225,55 @@ def _percent(checks: Sequence[tuple[QualityCheck, bool]]) -> float | None:
     if not any(detailed for _check, detailed in checks):
         return None
     return math.floor(1000 * sum(shares) / len(shares)) / 10  # down, so that 100 means that nothing fails
+
+
+# What an answer says of the failing tables that it read.
+
+# By hand: every answer asks, and the ORM takes far longer to write this than it takes to run.
+# A run that could not check a rule has not cleared it, so its last verdict stands.
+_FAILING = """
+    SELECT c.table_id, c.name, t.table_id, t.name
+    FROM workbench_qualitycheck k JOIN workbench_qualityrule r ON r.id = k.rule_id
+        JOIN catalog_column c ON c.id = r.column_id
+        JOIN catalog_column t ON t.id = COALESCE(r.target_column_id, r.column_id)
+    WHERE k."current" AND k.status IN ('failed', 'unchecked') AND 'failed' = (
+        SELECT v.status FROM workbench_qualitycheck v
+        WHERE v.rule_id = r.id AND v.status <> 'unchecked' ORDER BY v.id DESC LIMIT 1
+    )
+"""
+
+
+def caveats_for(access: Access) -> dict[int, str]:
+    """By table id. Each says no more than that the table fails, and only for rules on columns that the asker sees."""
+    rules = fetch(_FAILING)
+    message = _("%(table)s failed its latest data quality check, so figures from it may be wrong.")
+    caveats = {pk: message % {"table": name} for pk, name in _failing(access, rules).items()}
+    return caveats | _of_marts(access.sources[MART_STORE], rules) if rules and MART_STORE in access.sources else caveats
+
+
+def _of_marts(store: SourceInfo, rules: Sequence[Any]) -> dict[int, str]:
+    """A mart holds what its owner saw, so their sight counts. Its readers may not know the input's name."""
+    marts = [mart for mart in built_marts(snapshot.current()) if mart.table_id in store.tables]
+    owners = granted_access({mart.owner_id for mart in marts})
+    failing = {owner: set(map(str, _failing(access, rules))) for owner, access in owners.items()}
+    message = _(
+        "The mart %(mart)s is built on a table that failed its latest data quality check, so its figures may be wrong."
+    )
+    return {
+        mart.table_id: message % {"mart": store.short_name(store.tables[mart.table_id])}
+        for mart in marts
+        if failing.get(mart.owner_id, set()).intersection(mart.exposure["inputs"])
+    }
+
+
+def _failing(access: Access, rules: Sequence[Any]) -> dict[int, str]:
+    return {
+        table_id: source.short_name(source.tables[table_id])
+        for table_id, column, target_id, target in rules
+        for source in access.sources.values()
+        if _shows(source, table_id, column) and _shows(source, target_id, target)
+    }
+
+
+def _shows(source: SourceInfo, table_id: int, column: str) -> bool:
+    return table_id in source.tables and column in source.tables[table_id].column_named

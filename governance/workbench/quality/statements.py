@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from catalog.engines import ENGINES, Spelling
 from catalog.engines.base import quote_name
-from catalog.kinds import DATED, NUMERIC, Kind
+from catalog.fields import DATED, NUMERIC, Kind
 from catalog.models import Column
 from governance.workbench.models.quality import QualityRule
 

@@ -2,15 +2,8 @@
 
 from catalog.sync import schema_changed
 from governance.workbench.schema_changes import metrics
-from governance.workbench.schema_changes.reading import (
-    Broken,
-    Impact,
-    Viewer,
-    causes_of,
-    count_unreviewed,
-)
-from governance.workbench.schema_changes.recording import record_changes
-from governance.workbench.schema_changes.review import Decision, review, settle
+from governance.workbench.schema_changes.selectors import Broken, Impact, Viewer, causes_of, count_unreviewed
+from governance.workbench.schema_changes.services import Decision, record_changes, review, settle
 
 __all__ = ["Broken", "Decision", "Impact", "Viewer", "causes_of", "count_unreviewed", "register", "review", "settle"]
 

@@ -12,20 +12,19 @@ from sqlglot import exp
 
 from catalog import snapshot
 from catalog.engines import spelling_of
-from catalog.entities import bind, describe_role_metric
 from catalog.errors import Conflict, Invalid, NotFound
-from catalog.expressions import metric_columns, parse_fragment
+from catalog.fields import Kind
 from catalog.info import MetricInfo, SourceInfo
-from catalog.kinds import Kind
 from catalog.models import Metric, RoleMetric, Source
+from catalog.semantic.entities import bind, describe_role_metric
+from catalog.semantic.expressions import metric_columns, parse_fragment
 from governance import audit, curation, gateway
 from governance.access import Access, access_of
 from governance.actors import Actor
 from governance.workbench.lineage import Dependent, Suspension, Trace, register_curated
-from governance.workbench.lineage.kinds import admin_link
-from governance.workbench.lineage.traces import metric_sql, trace_metric
+from governance.workbench.lineage.nodes import admin_link, metric_sql, trace_metric
 from governance.workbench.models.changes import Breakage
-from governance.workbench.schema_changes.review import settle
+from governance.workbench.schema_changes.services import settle
 
 State = Metric.State
 AnyMetric = Metric | RoleMetric

@@ -13,8 +13,8 @@ from rest_framework.request import Request
 
 from catalog.fields import Level, NamesField
 from governance import curation
-from governance.actors import Actor, Door, require_role
-from portal.doors import actor_of
+from governance.actors import Actor, EntryPoint, require_role
+from portal.http.context import actor_of
 
 LEVEL_NAMES = [level.name.lower() for level in Level]
 MAX_ID = 2**63 - 1
@@ -122,7 +122,7 @@ class SyncedViewSet(mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[Any])
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        self.actor = actor_of(request, Door.REST)
+        self.actor = actor_of(request, EntryPoint.REST)
         # Before validation, whose "already exists" would give names away.
         reading = request.method in SAFE_METHODS
         require_role(self.actor, curation.reading_role(self.model) if reading else curation.rule_for(self.model).role)

@@ -7,10 +7,10 @@ from django.db.models import prefetch_related_objects
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
-from agent.curation import key_to_keep
+from agent.llm.endpoints import key_to_keep
 from agent.models import ChatModel
 from catalog.models import Column, Dimension, Join, Metric, Source, Table, ValueName
-from governance import grants
+from governance.curation import grants
 from governance.models import Grant, User
 from portal.api.curated.base import CuratedSerializer, RelatedIds
 

@@ -7,11 +7,11 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.llm import check_model
-from governance.sources import check_source, sync_source
+from governance.sources.services import check_source, sync_source
 from portal.api.curated import serializers
 from portal.api.curated.base import CuratedViewSet, SyncedViewSet
-from portal.doors import absolute_url
-from portal.pages.links import invitation_path
+from portal.http.context import absolute_url
+from portal.http.login_links import invitation_path
 
 
 class Sources(CuratedViewSet):

@@ -3,8 +3,8 @@ from typing import Any
 from django.core.management import BaseCommand
 
 from governance.actors import Actor
-from governance.installation_key import adopt_key
-from portal import server
+from governance.audit.secret_key import adopt_key
+from portal.management import server
 
 
 class Command(BaseCommand):

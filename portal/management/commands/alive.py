@@ -3,7 +3,7 @@ from typing import Any
 
 from django.core.management import BaseCommand, CommandError
 
-from portal import pulse
+from portal.ops import heartbeat
 
 
 class Command(BaseCommand):
@@ -11,5 +11,5 @@ class Command(BaseCommand):
     requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
-        if not pulse.living().filter(name__startswith=f"{socket.gethostname()}:").exists():
-            raise CommandError(f"No process on this host has had a heartbeat for {pulse.SILENCE.seconds} seconds.")
+        if not heartbeat.living().filter(name__startswith=f"{socket.gethostname()}:").exists():
+            raise CommandError(f"No process on this host has had a heartbeat for {heartbeat.SILENCE.seconds} seconds.")

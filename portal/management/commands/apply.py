@@ -11,14 +11,14 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog.errors import StewardError
-from governance.accounts import uses_provider
 from governance.actors import Actor
 from governance.audit import Event
+from governance.identity.accounts import uses_provider
 from governance.models import AuditRecord, User
-from portal.pages.links import invitation_path
-from portal.server import migrate
-from portal.workspace import Outcome, apply_plan, plan_file, rehearse_plan
-from portal.workspace.differences import count_changes, differences
+from portal.http.login_links import invitation_path
+from portal.management.server import migrate
+from portal.transfer.workspace import Outcome, apply_plan, plan_file, rehearse_plan
+from portal.transfer.workspace.differences import count_changes, differences
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 

@@ -11,12 +11,14 @@ from django.db import connection
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from agent import actions, leases, transcript, turns
+from agent.journal import leases
 from agent.models import Turn
 from agent.runner import run_turn
+from agent.turns import confirmations, events
+from agent.turns import services as turns
 from governance.actors import Actor
-from portal.keeper import WATCH_INTERVAL
-from portal.terminal import WAITING, UserCommand, failure, on_interrupt, printable
+from portal.management.terminal import WAITING, UserCommand, failure, on_interrupt, printable
+from portal.runtime.scheduler import WATCH_INTERVAL
 
 
 class Command(UserCommand):
@@ -33,7 +35,7 @@ class Command(UserCommand):
             self.stderr.flush()
             approve = sys.stdin.readline().strip().lower() in ("y", "yes")
             attempt = turns.get_turn(actor, started.pk).attempt  # read first: a worker may claim it at once
-            actions.decide(actor, card["id"], approve)
+            confirmations.decide(actor, card["id"], approve)
             turn = _settled(actor, started.pk, attempt)
 
         if self.as_json:
@@ -78,7 +80,7 @@ def _settled(actor: Actor, turn_id: UUID, attempt: int) -> dict[str, Any]:
                 time.sleep(WATCH_INTERVAL)
     finally:
         ended.set()
-    return transcript.show_turn(actor, turn_id)
+    return events.show_turn(actor, turn_id)
 
 
 def _keep(actor: Actor, turn_id: UUID, ended: threading.Event, interrupted: threading.Event) -> None:

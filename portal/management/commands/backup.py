@@ -5,7 +5,7 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.utils.translation import gettext as _
 
 from catalog.errors import StewardError
-from portal.backups.taking import back_up
+from portal.ops.backups import back_up
 
 
 class Command(BaseCommand):

@@ -4,8 +4,9 @@ from celery import beat
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError
 
-from portal import pulse, server
-from portal.celery import app
+from portal.management import server
+from portal.ops import heartbeat
+from portal.runtime.celery import app
 
 
 class Command(BaseCommand):
@@ -16,8 +17,8 @@ class Command(BaseCommand):
         if not settings.REDIS_URL:
             raise CommandError("A separate beat needs REDIS_URL. Without it, `steward serve` runs its own.")
         server.migrate()
-        pulse.await_web_on_sqlite()
+        heartbeat.await_web_on_sqlite()
         self.stdout.write("Steward's beat is running (Ctrl-C stops it)")
         self.stdout.flush()
-        pulse.start(pulse.BEAT)
+        heartbeat.start(heartbeat.BEAT)
         beat.Service(app, scheduler_cls=beat.Scheduler).start()

@@ -5,13 +5,13 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError
 from django.utils.translation import gettext as _
 
-from agent.quickstart import dbt, review
+from agent.onboarding import dbt, review
 from catalog.errors import StewardError
 from governance import audit
 from governance.actors import Actor
-from portal.doors import REFUSALS
-from portal.server import migrate
-from portal.terminal import actor_named, failure, printable
+from portal.http.context import REFUSALS
+from portal.management.server import migrate
+from portal.management.terminal import actor_named, failure, printable
 
 
 class Command(BaseCommand):

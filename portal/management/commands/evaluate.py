@@ -12,14 +12,14 @@ from agent.evaluation import reports, runs
 from agent.models.evaluation import EvaluationRun, Verdict
 from catalog.cancellation import Cancellation
 from catalog.errors import Invalid, StewardError
-from catalog.kinds import Kind
+from catalog.fields import Kind
 from catalog.search import embedding
-from fewshot.case_files import read_cases
-from fewshot.models.evaluation import EvaluationCase
+from fewshot.evaluation.cases import read_cases
+from fewshot.models import EvaluationCase
 from governance.actors import Actor
-from portal import server
-from portal.question_files import read_text
-from portal.terminal import UserCommand, actor_named, failure, on_interrupt, printable, table
+from portal.http.uploads import read_text
+from portal.management import server
+from portal.management.terminal import UserCommand, actor_named, failure, on_interrupt, printable, table
 
 TOO_LOW = 4  # an exit status of its own, so that CI can tell it from an outage
 BAR = 30

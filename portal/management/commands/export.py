@@ -6,8 +6,8 @@ from django.core.management.base import BaseCommand, CommandError
 from django.utils.translation import gettext as _
 
 from governance.actors import Actor
-from portal.server import migrate
-from portal.workspace.exporting import export_workspace
+from portal.management.server import migrate
+from portal.transfer.workspace.exporting import export_workspace
 
 
 class Command(BaseCommand):

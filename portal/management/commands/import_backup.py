@@ -5,7 +5,7 @@ from django.core.management import BaseCommand, CommandError, CommandParser
 from django.utils.translation import gettext as _
 
 from catalog.errors import StewardError
-from portal.backups.importing import import_backup
+from portal.ops.backups import import_backup
 
 
 class Command(BaseCommand):

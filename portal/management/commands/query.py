@@ -1,10 +1,9 @@
-from agent.tools.registry import ToolContext
-from agent.tools.sql import source_of
+from agent.tool_registry import ToolContext, source_of
 from catalog.cancellation import Cancellation
 from governance import gateway
 from governance.access import access_of
 from governance.actors import Actor
-from portal.terminal import UserCommand, on_interrupt
+from portal.management.terminal import UserCommand, on_interrupt
 
 
 class Command(UserCommand):

@@ -5,8 +5,8 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import StewardError
 from governance.actors import Actor
-from governance.workbench.marts.rebuilding import rebuild_all
-from portal import server
+from governance.workbench.marts.services import rebuild_all
+from portal.management import server
 
 
 class Command(BaseCommand):

@@ -3,9 +3,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandParser
 
-from governance.accounts import needs_setup
-from portal import server
-from portal.pages.links import setup_path
+from governance.identity.accounts import needs_setup
+from portal.http.login_links import setup_path
+from portal.management import server
 
 
 class Command(BaseCommand):

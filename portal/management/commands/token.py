@@ -3,9 +3,9 @@ from typing import Any
 from django.core.management import BaseCommand, CommandError, CommandParser
 
 from governance.actors import Actor
+from governance.identity.api_tokens import create_token
 from governance.models import User
-from governance.tokens import create_token
-from portal import server
+from portal.management import server
 
 
 class Command(BaseCommand):

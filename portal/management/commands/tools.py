@@ -2,7 +2,7 @@ from typing import Any
 
 from django.core.management import BaseCommand
 
-from agent.tools.registry import TOOLS, Tool
+from agent.tool_registry import TOOLS, Tool
 
 INTRODUCTION = """\
 # Tools

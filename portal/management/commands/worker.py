@@ -3,8 +3,9 @@ from typing import Any
 from django.conf import settings
 from django.core.management import BaseCommand, CommandError, CommandParser
 
-from portal import pulse, server
-from portal.workers import CHAT, JOBS, run_worker
+from portal.management import server
+from portal.ops import heartbeat
+from portal.runtime.workers import CHAT, JOBS, run_worker
 
 
 class Command(BaseCommand):
@@ -18,8 +19,8 @@ class Command(BaseCommand):
         if not settings.REDIS_URL:
             raise CommandError("A separate worker needs REDIS_URL. Without it, `steward serve` runs its own.")
         server.migrate()
-        pulse.await_web_on_sqlite()
+        heartbeat.await_web_on_sqlite()
         self.stdout.write("Steward's worker is running (Ctrl-C stops it)")
         self.stdout.flush()
-        pulse.start(options["only"] or CHAT)
+        heartbeat.start(options["only"] or CHAT)
         run_worker(options["only"])

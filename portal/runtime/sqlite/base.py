@@ -11,7 +11,7 @@ from typing import Any
 from django.db import DEFAULT_DB_ALIAS, OperationalError
 from django.db.backends.sqlite3 import base
 
-from governance.disk import Reserve
+from governance.runtime.disk import Reserve
 
 _WRITE = re.compile(r"\s*(?:BEGIN|INSERT|UPDATE|DELETE)\b")
 _queues: dict[str, threading.Lock] = {}  # by file

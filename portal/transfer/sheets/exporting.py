@@ -14,9 +14,9 @@ from django.utils.translation import gettext as _
 from catalog.errors import Invalid
 from governance import audit, curation
 from governance.actors import Actor, require_role
-from portal.sheets import files
-from portal.sheets.sheet import Sheet
-from portal.spreadsheets import csv_response
+from portal.http.downloads import csv_response
+from portal.transfer.sheets import files
+from portal.transfer.sheets.sheet import Sheet
 
 XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 CELL_CHARS = 32_767

@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid
 from governance.spreadsheets import uncell
-from portal.uploads import decode
+from portal.http.uploads import decode
 
 MAX_MEGABYTES = 5
 MAX_UNPACKED_MEGABYTES = 20

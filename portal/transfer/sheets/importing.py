@@ -17,12 +17,12 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid, NotFound, StewardError
 from catalog.models import Source
-from catalog.models.glossary import tidy
+from catalog.models.knowledge import tidy
 from governance import audit, curation
 from governance.actors import Actor, require_role
-from portal.sheets.files import plain
-from portal.sheets.reading import Row
-from portal.sheets.sheet import YES, Sheet, squeeze
+from portal.transfer.sheets.files import plain
+from portal.transfer.sheets.reading import Row
+from portal.transfer.sheets.sheet import YES, Sheet, squeeze
 
 # Saving holds the audit trail's lock, for which every query waits.
 MAX_CHANGES = 1000

@@ -6,11 +6,11 @@ from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import Level
 from catalog.models import AnalyticPath, Column, Term
-from fewshot.examples import save_example
+from fewshot.examples.services import save_example
 from fewshot.models import Example
 from governance.actors import Actor
-from portal.sheets.sheet import Cells, Field, Sheet, choice, flag, names, stewarded_source, text
-from portal.workspace.run import tables_of
+from portal.transfer.sheets.sheet import Cells, Field, Sheet, choice, flag, names, stewarded_source, text
+from portal.transfer.workspace.run import tables_of
 
 SOURCE = ("data source", "catalog", "소스", "데이터 소스", "카탈로그")
 TABLE = ("table name", "테이블", "테이블명", "테이블 이름")

@@ -8,9 +8,9 @@ from itertools import islice, zip_longest
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid
-from portal.sheets import files
-from portal.sheets.files import Converted, Line
-from portal.sheets.sheet import Field, Sheet, squeeze
+from portal.transfer.sheets import files
+from portal.transfer.sheets.files import Converted, Line
+from portal.transfer.sheets.sheet import Field, Sheet, squeeze
 
 
 @dataclass(frozen=True)

@@ -16,8 +16,8 @@ from django_stubs_ext import StrOrPromise
 from catalog.models import Source
 from governance import curation
 from governance.actors import Actor
-from portal.admin.fields import NamesField
-from portal.workspace.lookup import Index
+from portal.http.fields import NamesField
+from portal.transfer.workspace.lookup import Index
 
 Cells = Mapping[str, str]  # a row, by field
 YES, NO = {"yes", "y", "true", "1", "예", "네"}, {"no", "n", "false", "0", "아니요", "아니오"}

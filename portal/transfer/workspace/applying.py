@@ -10,7 +10,7 @@ from catalog.errors import StewardError
 from catalog.models import Source
 from governance.actors import Actor, require_role
 from governance.models import AuditRecord, Grant, Role, User
-from portal.workspace import (
+from portal.transfer.workspace import (
     catalog,
     documents,
     examples,
@@ -23,9 +23,9 @@ from portal.workspace import (
     services,
     sources,
 )
-from portal.workspace.reading import read_workspace
-from portal.workspace.run import Run
-from portal.workspace.schema import Workspace
+from portal.transfer.workspace.reading import read_workspace
+from portal.transfer.workspace.run import Run
+from portal.transfer.workspace.schema import Workspace
 
 
 @dataclass(frozen=True)

@@ -2,9 +2,9 @@
 
 from catalog.models import Column, Dimension, Join, Metric, ValueName
 from governance import curation
-from portal.workspace.lookup import Index, fold
-from portal.workspace.run import Run, columns_of
-from portal.workspace.schema import DimensionEntry, JoinEntry, MetricEntry, TableEntry
+from portal.transfer.workspace.lookup import Index, fold
+from portal.transfer.workspace.run import Run, columns_of
+from portal.transfer.workspace.schema import DimensionEntry, JoinEntry, MetricEntry, TableEntry
 
 
 def apply_table(run: Run, entry: TableEntry) -> None:

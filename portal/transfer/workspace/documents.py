@@ -1,10 +1,10 @@
 """The `documents` section."""
 
 from catalog.models import Document
-from catalog.models.glossary import tidy
-from portal.workspace.lookup import Index, fold
-from portal.workspace.run import Run
-from portal.workspace.schema import DocumentEntry
+from catalog.models.knowledge import tidy
+from portal.transfer.workspace.lookup import Index, fold
+from portal.transfer.workspace.run import Run
+from portal.transfer.workspace.schema import DocumentEntry
 
 
 def apply_document(run: Run, entry: DocumentEntry) -> None:

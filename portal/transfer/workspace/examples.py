@@ -1,11 +1,11 @@
 """The `examples` section, and `example_threshold`."""
 
-from catalog.models.glossary import tidy
-from fewshot import examples
+from catalog.models.knowledge import tidy
+from fewshot.examples import services as examples
 from fewshot.models import Example, ExampleSettings
-from portal.workspace.lookup import Index, at, fold
-from portal.workspace.run import Run
-from portal.workspace.schema import ExampleEntry, Workspace
+from portal.transfer.workspace.lookup import Index, at, fold
+from portal.transfer.workspace.run import Run
+from portal.transfer.workspace.schema import ExampleEntry, Workspace
 
 
 def apply_examples(run: Run, workspace: Workspace) -> None:

@@ -1,10 +1,10 @@
 """The `glossary` section."""
 
 from catalog.models import Term
-from catalog.models.glossary import tidy
-from portal.workspace.lookup import Index, fold
-from portal.workspace.run import Run
-from portal.workspace.schema import TermEntry
+from catalog.models.knowledge import tidy
+from portal.transfer.workspace.lookup import Index, fold
+from portal.transfer.workspace.run import Run
+from portal.transfer.workspace.schema import TermEntry
 
 
 def apply_term(run: Run, entry: TermEntry) -> None:

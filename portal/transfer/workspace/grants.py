@@ -7,12 +7,12 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from governance import curation
+from governance.access.policies import GrantTerms
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
-from governance.policies import GrantTerms
-from portal.workspace.lookup import at
-from portal.workspace.run import Run, columns_of
-from portal.workspace.schema import GrantEntry
+from portal.transfer.workspace.lookup import at
+from portal.transfer.workspace.run import Run, columns_of
+from portal.transfer.workspace.schema import GrantEntry
 
 
 def apply_grants(run: Run, entries: list[GrantEntry]) -> list[Grant]:

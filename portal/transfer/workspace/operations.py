@@ -3,14 +3,14 @@
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from agent.cost.prices import known_models
+from agent.llm.cost import known_models
 from agent.models import ModelPrice
 from catalog.errors import NotFound
 from governance import retention
 from governance.models import RetentionRule
-from governance.workbench import pipelines, retention_jobs, timetable
-from portal.workspace.run import Run
-from portal.workspace.schema import PriceEntry, RetentionEntry, ScheduleEntry
+from governance.workbench import maintenance, pipelines
+from portal.transfer.workspace.run import Run
+from portal.transfer.workspace.schema import PriceEntry, RetentionEntry, ScheduleEntry
 
 
 def apply_price(run: Run, entry: PriceEntry) -> None:
@@ -30,10 +30,10 @@ def apply_retention(run: Run, entry: RetentionEntry) -> None:
 
 
 def apply_schedule(run: Run, entry: ScheduleEntry) -> None:
-    key = run.sources.get(entry.source, "source").pk if entry.source else retention_jobs.KEY
+    key = run.sources.get(entry.source, "source").pk if entry.source else maintenance.KEY
     pipeline_id = f"{entry.pipeline}:{key}"
     run.define(pipeline_id, "pipeline")
-    when = timetable.tidy(entry.when)
+    when = pipelines.tidy(entry.when)
     try:
         current = pipelines.get_pipeline(run.actor, pipeline_id).when
     except NotFound:

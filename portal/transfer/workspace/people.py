@@ -4,11 +4,11 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from governance.accounts import uses_provider
+from governance.identity.accounts import uses_provider
 from governance.models import Identity, Role, User
-from portal.workspace.lookup import at
-from portal.workspace.run import Run
-from portal.workspace.schema import SourceEntry, UserEntry
+from portal.transfer.workspace.lookup import at
+from portal.transfer.workspace.run import Run
+from portal.transfer.workspace.schema import SourceEntry, UserEntry
 
 
 def apply_users(run: Run, entries: list[UserEntry]) -> list[User]:

@@ -1,8 +1,8 @@
 """The `quality_rules` section."""
 
 from governance.workbench.models.quality import QualityRule
-from portal.workspace.run import Run, columns_of
-from portal.workspace.schema import QualityRuleEntry
+from portal.transfer.workspace.run import Run, columns_of
+from portal.transfer.workspace.schema import QualityRuleEntry
 
 
 def apply_rule(run: Run, entry: QualityRuleEntry) -> None:

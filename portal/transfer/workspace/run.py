@@ -11,11 +11,11 @@ from django.utils.translation import gettext as _
 from catalog.models import Column, Source, Table
 from catalog.models.schema import MART_STORE
 from governance import curation
-from governance.accounts import uses_provider
 from governance.actors import Actor
+from governance.identity.accounts import uses_provider
 from governance.models import User
-from portal.workspace.lookup import Index, at
-from portal.workspace.schema import OnTable
+from portal.transfer.workspace.lookup import Index, at
+from portal.transfer.workspace.schema import OnTable
 
 E = TypeVar("E")
 R = TypeVar("R")

@@ -14,7 +14,7 @@ from pydantic import (
 )
 
 from catalog.fields import Level
-from portal.workspace.values import (
+from portal.transfer.workspace.values import (
     AttributeValue,
     DateFormat,
     Day,

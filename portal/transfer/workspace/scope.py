@@ -2,9 +2,9 @@
 
 from catalog.models import AnalyticPath, Entity, EntityKind, EntityTable, RoleMetric, Source
 from governance import curation
-from portal.workspace.lookup import Index, fold
-from portal.workspace.run import Run
-from portal.workspace.schema import EntityEntry, EntityKindEntry, PathEntry, RoleMetricEntry, Workspace
+from portal.transfer.workspace.lookup import Index, fold
+from portal.transfer.workspace.run import Run
+from portal.transfer.workspace.schema import EntityEntry, EntityKindEntry, PathEntry, RoleMetricEntry, Workspace
 
 
 def apply_scope(run: Run, workspace: Workspace) -> None:

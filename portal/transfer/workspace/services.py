@@ -1,10 +1,10 @@
 """The `services` section, and its export."""
 
 from agent.incidents.intake.services import SECRETS, dropped_tokens
-from agent.incidents.models.incidents import Service
-from portal.workspace.run import Run
-from portal.workspace.schema import ServiceEntry
-from portal.workspace.sources import expand
+from agent.incidents.models import Service
+from portal.transfer.workspace.run import Run
+from portal.transfer.workspace.schema import ServiceEntry
+from portal.transfer.workspace.sources import expand
 
 SETTINGS = ("branch", "level", "hourly_analyses", "slack_channel", "slack_url", "github_repository", "github_url")
 USERS, GROUPS = ("viewers", "approvers"), ("viewer_groups", "approver_groups")

@@ -13,9 +13,9 @@ from catalog.errors import StewardError
 from catalog.models import Source
 from governance import audit
 from governance.actors import Actor
-from governance.sources import Survey, survey_source, sync_source
-from portal.workspace.run import Run
-from portal.workspace.schema import SourceEntry
+from governance.sources.services import Survey, survey_source, sync_source
+from portal.transfer.workspace.run import Run
+from portal.transfer.workspace.schema import SourceEntry
 
 _VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _RELATIVE_FILE = re.compile(r"(?P<scheme>\w+:///)(?P<path>[^/:].*)", re.DOTALL)

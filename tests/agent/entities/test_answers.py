@@ -5,14 +5,14 @@ from contextlib import closing
 
 import pytest
 
+from agent.entities import plan_scope
 from agent.models import ModelUse, Turn
-from agent.scope import plan_scope
-from agent.scope.running import run_tasks
-from agent.tools.registry import ToolContext
+from agent.text2sql.entity_tasks import run_tasks
+from agent.tool_registry import ToolContext
 from agent.tools.selection import FOR_TARGETS
 from catalog.errors import Cancelled
-from governance.access import access_of
-from tests.scope.conftest import COLUMNS, SCRIPT, game, workspace
+from governance.access.effective import access_of
+from tests.agent.entities.conftest import COLUMNS, SCRIPT, game, workspace
 from tests.support.asking import apply_workspace, ask, command, tool_outputs
 from tests.support.model_server import call, sql
 from tests.support.shop import ENDLESS
@@ -184,7 +184,7 @@ def test_tokens_spent_inside_a_tool_count_towards_the_turns_limit(arcade, model,
     [("which windfall was largest", {"search_catalog", "get_columns"}), ("who plays 달토끼 most", set(FOR_TARGETS))],
 )
 def test_a_small_context_keeps_the_tools_that_its_prompt_names(arcade, model, monkeypatch, question, needed):
-    monkeypatch.setattr("agent.conversation.context_size", lambda model: 4096)
+    monkeypatch.setattr("agent.routes.model.context_size", lambda model: 4096)
     model.script("Done.")
     ask(arcade.ana, question)
     assert needed <= {tool["function"]["name"] for tool in model.requests[0]["tools"]}

@@ -1,6 +1,6 @@
 from catalog.models import AnalyticPath, Entity, EntityKind, Table
-from tests.scope.conftest import SCRIPT
-from tests.scope.test_answers import rows
+from tests.agent.entities.conftest import SCRIPT
+from tests.agent.entities.test_answers import rows
 from tests.support.asking import apply_workspace, ask, client_of
 from tests.support.model_server import sql
 from tests.support.shop import sqlite_url

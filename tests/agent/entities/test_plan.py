@@ -1,5 +1,5 @@
-from agent.scope import plan_scope
-from governance.access import access_of
+from agent.entities import plan_scope
+from governance.access.effective import access_of
 
 ALL = ["moon", "ember", "tide"]
 # The question, its kind, its tasks' targets and its unmatched names.

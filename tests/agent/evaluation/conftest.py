@@ -3,7 +3,7 @@ import json
 import pytest
 
 from catalog.models import Source
-from fewshot.models.evaluation import EvaluationCase
+from fewshot.models import EvaluationCase
 from tests.support import shop as shop_data
 from tests.support.asking import apply_workspace
 

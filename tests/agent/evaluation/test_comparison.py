@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from fewshot.comparison import Table, compare
+from fewshot.evaluation.comparison import Table, compare
 
 
 def table(rows, kind="other", **options):
@@ -82,7 +82,7 @@ def test_any_alternative_will_do_but_no_truncated_result():
 
 
 def test_wide_results_whose_columns_all_hold_the_same_values_are_told_apart(monkeypatch):
-    monkeypatch.setattr("fewshot.comparison.SPARE_CELLS", 200_000)
+    monkeypatch.setattr("fewshot.evaluation.comparison.SPARE_CELLS", 200_000)
     chance = random.Random(1)
     rows = [list(row) for row in zip(*(chance.sample([0, 1] * 15, 30) for _ in range(24)), strict=True)]
     places = chance.sample(range(24), 24)
@@ -94,7 +94,7 @@ def test_wide_results_whose_columns_all_hold_the_same_values_are_told_apart(monk
 
 
 def test_a_search_among_interchangeable_columns_ends(monkeypatch):
-    monkeypatch.setattr("fewshot.comparison.SPARE_CELLS", 0)
+    monkeypatch.setattr("fewshot.evaluation.comparison.SPARE_CELLS", 0)
     rows = [[int(row == place) for place in range(20)] for row in range(20)]
     clash = [[*row[:-1], int(number == 0)] for number, row in enumerate(rows)]
     assert compare([table(rows)], table(rows[::-1])) == "same"

@@ -14,12 +14,13 @@ from agent.evaluation import reports, runs
 from catalog.cancellation import Cancellation
 from catalog.errors import Invalid
 from catalog.models import Source, Table
-from fewshot import cases
-from fewshot.case_files import read_cases
-from fewshot.models.evaluation import EvaluationCase, EvaluationSet
+from fewshot.evaluation import cases
+from fewshot.evaluation.cases import read_cases
+from fewshot.models import EvaluationCase, EvaluationSet
 from governance import curation
 from governance.workbench import jobs
-from tests.evaluation.conftest import COUNT, JSONL
+from governance.workbench.models import jobs as models_jobs
+from tests.agent.evaluation.conftest import COUNT, JSONL
 from tests.support.asking import client_of
 from tests.support.jobs import run_jobs
 from tests.support.model_server import Fail, decline, sql
@@ -94,7 +95,7 @@ def test_a_dead_workers_run_goes_on_where_it_was(shop, main, model):
     run = runs.start_run(shop.sam, main)
     model.script(sql(COUNT), "Done.", NO, NO)
     runs.advance(shop.sam, run, Cancellation())
-    jobs.Job.objects.update(status="running", attempt=1, lease_until=timezone.now())
+    models_jobs.Job.objects.update(status="running", attempt=1, lease_until=timezone.now())
     jobs.sweep()
     run_jobs()
     assert [line.verdict for line in reports.lines(shop.sam, run)] == ["right", "declined", "right"]
@@ -154,7 +155,7 @@ def test_the_form_imports_all_of_a_file_or_nothing_and_starts_a_run(shop, client
 
 
 def test_the_command_compares_two_models_resumes_and_sets_the_exit_status(shop, model, tmp_path, monkeypatch):
-    monkeypatch.setattr("portal.server.migrate", lambda: None)
+    monkeypatch.setattr("portal.management.server.migrate", lambda: None)
     (tmp_path / "q.jsonl").write_text(JSONL)
     arguments = [tmp_path / "q.jsonl", "--user=omar", "--model=openai:a", "--model=openai:b", "--min-accuracy=0.9"]
 

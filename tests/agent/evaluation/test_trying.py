@@ -1,18 +1,18 @@
 import pytest
 from django.utils import timezone
 
-from agent import leases, threads
-from agent.evaluation import Setup, try_case, trying
+from agent.evaluation import Setup, case_runner, try_case
+from agent.journal import leases
 from agent.llm.endpoints import named_model
 from agent.models import Thread, Turn
+from agent.turns import threads
 from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
 from catalog.models import Source
-from fewshot.examples import import_example
-from fewshot.models import CachedSql, Example
-from fewshot.models.evaluation import EvaluationCase
-from tests.evaluation.conftest import COUNT, case
-from tests.scope import conftest as arcade
+from fewshot.examples.services import import_example
+from fewshot.models import CachedSql, EvaluationCase, Example
+from tests.agent.entities import conftest
+from tests.agent.evaluation.conftest import COUNT, case
 from tests.support.asking import apply_workspace, ask
 from tests.support.model_server import Fail, Say, call, decline, sql
 from tests.support.shop import sqlite_url
@@ -144,7 +144,7 @@ def test_an_outage_within_a_tool_is_no_verdict(score):
 
 
 def test_a_dead_workers_turn_is_unlisted_and_swept_away_not_answered(shop):
-    trying._open_turn(trying.replace(shop.omar, door=trying.Door.EVALUATION), case(COUNT))
+    case_runner._open_turn(case_runner.replace(shop.omar, door=case_runner.EntryPoint.EVALUATION), case(COUNT))
     assert not threads.find_threads(shop.omar)
     Turn.objects.update(lease_until=timezone.now())
     leases.sweep(lambda *turn: pytest.fail("It was queued."))
@@ -155,7 +155,7 @@ def test_the_chosen_model_and_the_withheld_key_reach_each_targets_thread(transac
     question, key = "How many visits have all games had?", "SELECT count(GUID) AS marker FROM moon_users"
     example = {"source": "arcade", "question": question, "sql": key}
     ana = apply_workspace(
-        arcade.workspace(sqlite_url(tmp_path / "a.db", arcade.SCRIPT)) | {"examples": [example]}, tmp_path
+        conftest.workspace(sqlite_url(tmp_path / "a.db", conftest.SCRIPT)) | {"examples": [example]}, tmp_path
     ).ana
     model.script(call("fewshot_nl2sql", question=question), *["I do not know."] * 4)
     asked = EvaluationCase(source=Source.objects.get(name="arcade"), question=question, gold_sql=[key])

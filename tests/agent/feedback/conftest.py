@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import shop as shop_data
+from tests.support import shop
 from tests.support.asking import apply_workspace
 
 HR = "CREATE TABLE marker_staff (id INTEGER PRIMARY KEY, marker_grade TEXT);"
@@ -9,11 +9,9 @@ HR = "CREATE TABLE marker_staff (id INTEGER PRIMARY KEY, marker_grade TEXT);"
 @pytest.fixture
 def team(db, tmp_path):
     """The shop, whose steward `sora` sees the north only, and a second source, which is `hana`'s. `omar` reads both."""
-    workspace = shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db"))
+    workspace = shop.workspace(shop.sqlite_url(tmp_path / "shop.db"))
     workspace["sources"][0]["stewards"] = ["sora"]
-    workspace["sources"].append(
-        {"name": "hr", "url": shop_data.sqlite_url(tmp_path / "hr.db", HR), "stewards": ["hana"]}
-    )
+    workspace["sources"].append({"name": "hr", "url": shop.sqlite_url(tmp_path / "hr.db", HR), "stewards": ["hana"]})
     workspace["users"][1] |= {"attributes": {"desk": "MARKER-DESK"}, "clearance": "restricted"}
     workspace["users"] += [
         {"name": "sora", "role": "steward", "groups": ["north"], "attributes": {"region": "north"}},

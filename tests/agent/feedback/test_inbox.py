@@ -5,16 +5,16 @@ import numpy as np
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from agent import threads
-from agent.feedback import rate_turn
-from agent.inbox import groups
-from agent.inbox.filing import is_question
-from agent.inbox.grouping import group_numbers
+from agent.feedback import inbox
+from agent.feedback.filing import is_question
+from agent.feedback.inbox import group_numbers
+from agent.feedback.ratings import rate_turn
 from agent.models import Turn
 from agent.models.traces import Concern, Rating, Trace
+from agent.turns import threads
 from catalog.models import Table
 from catalog.search import embedding
-from governance.actors import Door
+from governance.actors import EntryPoint
 from tests.support.asking import ask, client_of
 from tests.support.model_server import decline, sql
 
@@ -22,7 +22,7 @@ TURNS = "/api/v1/ai/agent/turns"
 
 
 def listed(actor, **filters):
-    return [(group.latest.question, group.count) for group in groups.read_inbox(actor, **filters).groups]
+    return [(group.latest.question, group.count) for group in inbox.read_inbox(actor, **filters).groups]
 
 
 def test_similar_questions_share_a_group_in_either_language():
@@ -44,8 +44,8 @@ def test_embeddings_join_questions_that_share_no_word(db, monkeypatch):
 def test_the_largest_group_is_first_and_a_new_occurrence_reopens_one_that_was_dealt_with(team, client):
     for question in ("refunds last month", "Refunds last month?", "weather", "Hello there!", "안녕하세요~", "sales"):
         ask(team.mina, question)
-    ask(replace(team.mina, door=Door.MCP), "weather")
-    assert not is_question(Turn(message="weather", door=Door.EVALUATION))
+    ask(replace(team.mina, door=EntryPoint.MCP), "weather")
+    assert not is_question(Turn(message="weather", door=EntryPoint.EVALUATION))
     assert listed(team.sora) == [("Refunds last month?", 2), ("weather", 1)]
     assert listed(team.sora, order="newest")[0] == ("weather", 1)
     assert listed(team.sora, q="WEATH", source="shop", kind="declined", days=1) == [("weather", 1)]
@@ -108,18 +108,18 @@ def test_a_reason_reaches_the_inbox_without_personal_values_until_the_thumb_is_t
     assert rate(helpful=False, reason="correct").status_code == 400
     assert rate(helpful=False, reason="wrong_figures", comment="ask ada@example.com").json()["in_inbox"]
     rate(helpful=False)
-    (group,) = groups.read_inbox(team.sora, reason="wrong_figures").groups
+    (group,) = inbox.read_inbox(team.sora, reason="wrong_figures").groups
     assert group.latest.comment == "ask [email]"
     assert not rate(helpful=True).json()["in_inbox"]
     assert client_of(team.root).get(f"{TURNS}/{turn['turn_id']}/trace").status_code == 404
 
 
 def test_the_inbox_reads_a_bounded_number_of_turns(team, monkeypatch):
-    monkeypatch.setattr(groups, "OPEN_MOST", 2)
+    monkeypatch.setattr(inbox, "OPEN_MOST", 2)
     for question in ("weather", "traffic", "tides"):
         ask(team.mina, question)
     assert listed(team.root) == [("tides", 1), ("traffic", 1)]
-    assert groups.read_inbox(team.root).partial
+    assert inbox.read_inbox(team.root).partial
 
 
 def test_a_certified_answer_touches_no_table_of_the_inbox(team):

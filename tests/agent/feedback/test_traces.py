@@ -4,10 +4,10 @@ from html import unescape
 
 from django.utils import timezone
 
-from agent import retention
-from agent.feedback import rate_turn
-from agent.inbox.traces import open_trace
+from agent.feedback.ratings import rate_turn
+from agent.feedback.traces import open_trace
 from agent.models import Turn
+from agent.turns import retention
 from catalog.models import Column, Dimension, Metric, Source, Table, Term
 from fewshot.models import Example
 from governance import approvals

@@ -5,9 +5,9 @@ from types import SimpleNamespace
 
 import pytest
 
-from agent.incidents.models.incidents import Service
+from agent.incidents.models import Service
 from governance import curation
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.models import User
 from tests.support.github import GitHub
 from tests.support.repositories import make_repository
@@ -31,7 +31,7 @@ def people(db):
     """As actors: `people.admin`, and the plain users `approver`, `viewer` and `outsider`."""
     roles = {"admin": "admin", "approver": "user", "viewer": "user", "outsider": "user"}
     made = {name: User.objects.create(username=name, role=role) for name, role in roles.items()}
-    return SimpleNamespace(**{name: Actor(user, Door.REST) for name, user in made.items()})
+    return SimpleNamespace(**{name: Actor(user, EntryPoint.REST) for name, user in made.items()})
 
 
 @pytest.fixture(scope="session")

@@ -17,16 +17,16 @@ from django.db import connection
 from django.test import Client
 
 from agent.incidents import delivery
-from agent.incidents.intake import handling
+from agent.incidents.delivery import decisions as handling
 from agent.incidents.intake.formats import Report
 from agent.incidents.intake.receiving import receive
-from agent.incidents.models.incidents import Incident, Service
+from agent.incidents.models import Incident, Service
 from catalog.errors import Conflict
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.models import AuditRecord, User
-from governance.workbench.jobs import Job
-from tests.incidents.conftest import FILES, TRACE
-from tests.incidents.test_delivery import ANALYSIS
+from governance.workbench.models.jobs import Job
+from tests.agent.incidents.conftest import FILES, TRACE
+from tests.agent.incidents.test_delivery import ANALYSIS
 from tests.support.github import GitHub
 from tests.support.jobs import run_jobs
 from tests.support.repositories import make_repository
@@ -83,7 +83,7 @@ def race(number, rivals, service, admin, slack, github):
 
 def main(folder, rounds):
     call_command("migrate", verbosity=0)
-    admin = Actor(User.objects.create(username="admin", role="admin", slack_id="UADMIN"), Door.REST)
+    admin = Actor(User.objects.create(username="admin", role="admin", slack_id="UADMIN"), EntryPoint.REST)
     repository = make_repository(folder / "checkout", FILES)
     with Slack() as slack, GitHub(repository) as github:
         service = Service.objects.create(name="shop", repository=str(repository), **slack.settings, **github.settings)

@@ -6,23 +6,24 @@ import pytest
 from django.utils import timezone
 
 from agent.incidents import analysis, delivery
-from agent.incidents.analysis import deadline, investigation
+from agent.incidents.analysis import investigation, outcome
 from agent.incidents.delivery import decisions
-from agent.incidents.intake.handling import analyse_again
-from agent.incidents.models.incidents import Incident, Service
+from agent.incidents.delivery.decisions import analyse_again
+from agent.incidents.models import Incident, Service
+from agent.llm import tokens
 from agent.models import ChatModel, ModelUse
-from agent.prompts import tokens
 from catalog.fields import Level
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.workbench import jobs
+from governance.workbench.models import jobs as models_jobs
+from tests.agent.incidents.conftest import FILES, TRACE
 from tests.agent.test_providers import event_stream, gemini_reply
-from tests.incidents.conftest import FILES, TRACE
 from tests.support.jobs import run_jobs
 from tests.support.model_server import Fail, Say, call
 from tests.support.repositories import commit
 
 EDIT = {"path": "shop/totals.py", "before": "len(amounts)", "after": "len(amounts) if amounts else 0"}
-OPERATOR = Actor.operator(Door.WEBHOOK)
+OPERATOR = Actor.operator(EntryPoint.WEBHOOK)
 
 
 def submit(cause="The cart is empty.", **changes):
@@ -147,7 +148,7 @@ def test_a_model_out_of_time_or_answering_in_prose_gets_one_structured_attempt(s
         clock[0] += investigation.MAX_SECONDS + 1
         return Say("Thinking", hold=held)
 
-    monkeypatch.setattr(deadline, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(outcome, "monotonic", lambda: clock[0])
     settings.STEWARD_JUDGE, settings.STEWARD_JUDGE_URL = "openai:second", model.url
     model.script(slow, submit(), slow)
     incident = analysed(opened(service))
@@ -176,7 +177,7 @@ def test_a_job_whose_worker_died_is_taken_up_and_announced_once(service, model, 
             run_jobs()
     analysis.settle_abandoned()
     assert Incident.objects.values_list("status", "suspects__0").get() == ("analysing", "shop/totals.py")
-    jobs.Job.objects.filter(pk=job.pk).update(lease_until=timezone.now())
+    models_jobs.Job.objects.filter(pk=job.pk).update(lease_until=timezone.now())
     jobs.sweep()
     model.script(submit())
     run_jobs()

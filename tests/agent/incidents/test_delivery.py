@@ -8,15 +8,14 @@ import pytest
 from django.utils import timezone
 
 from agent.incidents import delivery, intake
-from agent.incidents.delivery import decisions, pull_requests, pull_text
-from agent.incidents.intake import handling
-from agent.incidents.models.delivery import Fix, SlackMessage
-from agent.incidents.models.incidents import Incident, Service
+from agent.incidents.delivery import decisions, pull_requests
+from agent.incidents.models import Fix, Incident, Service, SlackMessage
 from governance import approvals
 from governance.actors import Actor
 from governance.models import ApprovalRequest, AuditRecord, User
 from governance.workbench import jobs
-from tests.incidents.conftest import TRACE
+from governance.workbench.models import jobs as models_jobs
+from tests.agent.incidents.conftest import TRACE
 from tests.support.asking import apply_workspace, client_of
 from tests.support.github import invalid
 from tests.support.jobs import run_jobs
@@ -112,7 +111,7 @@ def test_an_old_button_cannot_accept_a_new_fix_and_closing_takes_the_buttons_awa
     assert list(ApprovalRequest.objects.values_list("status", flat=True)) == ["pending", "withdrawn"]
     assert "Withdrawn" in slack.replies[0]["text"]
     assert slack.buttons["accept"]["value"] != button["value"]
-    handling.close(people.approver, old.incident_id)
+    decisions.close(people.approver, old.incident_id)
     run_jobs()
     assert slack.buttons == {}
 
@@ -165,8 +164,8 @@ def test_hostile_and_long_text_stays_text_in_slack(service, slack, edits):
 
 def test_hostile_text_stays_text_in_the_pull_request(service):
     fix = announced(service, title=HOSTILE, cause=HOSTILE)
-    assert pull_text.title(fix) == f"Fix incident {fix.incident_id}"
-    body = pull_text.body(fix)
+    assert pull_requests.title(fix) == f"Fix incident {fix.incident_id}"
+    body = pull_requests.body(fix)
     assert not re.search(r"@\w|#\d|GH-\d|/issues/|ada@", body)
     assert "octocat" not in re.sub(r"(?ms)^(`{3,})text\n.*?^\1`*$", "", body)
     assert body.count("```````text") == 2
@@ -230,7 +229,7 @@ def test_a_worker_that_died_does_not_reopen_what_was_merged_since(people, servic
         run_jobs()
     github.pulls[0]["state"] = "closed"
     git(repository, "branch", "-D", fix.branch)
-    jobs.Job.objects.update(lease_until=timezone.now())
+    models_jobs.Job.objects.update(lease_until=timezone.now())
     jobs.sweep()
     assert (settled(fix).state, len(github.pulls), github.tip(fix.branch)) == ("opened", 1, "")
 
@@ -281,15 +280,15 @@ def test_a_fix_that_no_longer_fits_says_so_and_can_be_analysed_again(people, ser
     assert (settled(fix).state, github.tip(fix.branch)) == ("stale", "")
     client.force_login(people.approver.user)
     assert "no longer fits" in client.get(f"/incidents/{fix.incident_id}").text
-    assert handling.analyse_again(people.approver, fix.incident_id).status == "new"
+    assert decisions.analyse_again(people.approver, fix.incident_id).status == "new"
 
 
 def test_analysing_again_drops_an_unopened_pull_request_and_closing_does_not(people, service, github):
     dropped = accepted(people, service)
-    handling.analyse_again(people.approver, dropped.incident_id)
+    decisions.analyse_again(people.approver, dropped.incident_id)
     assert (settled(dropped).state, github.calls) == ("dropped", [])
     kept = accepted(people, service)
-    handling.close(people.approver, kept.incident_id)
+    decisions.close(people.approver, kept.incident_id)
     assert settled(kept).state == "opened"
 
 

@@ -1,9 +1,9 @@
 import pytest
 
 from agent.incidents import code
-from agent.incidents.analysis import files
-from agent.incidents.analysis.edits import apply_edits, patch, shown_diff, unchecked
-from agent.incidents.code.trees import Entry
+from agent.incidents import edits as files
+from agent.incidents.code.repository import Entry
+from agent.incidents.edits import apply_edits, patch, shown_diff, unchecked
 from catalog.errors import Invalid
 from tests.support.repositories import git, make_repository
 

@@ -1,8 +1,8 @@
 """From a webhook to a pull request, with a scripted model and the real SDKs talking to stand-ins on loopback."""
 
 from governance.models import AuditRecord
-from tests.incidents.conftest import FILES, TRACE
-from tests.incidents.test_delivery import EDIT, later
+from tests.agent.incidents.conftest import FILES, TRACE
+from tests.agent.incidents.test_delivery import EDIT, later
 from tests.support.jobs import run_jobs
 from tests.support.model_server import call
 from tests.support.repositories import commit, git

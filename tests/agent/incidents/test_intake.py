@@ -16,15 +16,15 @@ from django.test import Client
 from django.utils import timezone
 
 from agent.incidents import code, intake
-from agent.incidents.intake import handling
+from agent.incidents.delivery import decisions
 from agent.incidents.intake.grouping import group_of
-from agent.incidents.models.incidents import Incident, Service
+from agent.incidents.models import Incident, Service
 from governance import curation, retention
 from governance.models import AuditRecord
-from governance.workbench.jobs import Job
-from portal.demo import incident as demo
-from portal.workspace.exporting import export_workspace
-from tests.incidents.conftest import TRACE
+from governance.workbench.models.jobs import Job
+from portal.demo import activity
+from portal.transfer.workspace.exporting import export_workspace
+from tests.agent.incidents.conftest import TRACE
 from tests.support.asking import apply_workspace
 
 URL = "/api/v1/webhook/error"
@@ -179,7 +179,7 @@ def test_a_rejected_fix_stays_quiet_and_an_accepted_one_has_time_to_be_deployed(
     assert (second.regression_of, repeat()) == (first, second)
     second.settle(Incident.Status.ACCEPTED)
     ago(settled_at=8)
-    third = handling.close(people.approver, repeat().pk)
+    third = decisions.close(people.approver, repeat().pk)
     assert (third.regression_of, repeat().regression_of) == (second, third)
 
 
@@ -226,7 +226,7 @@ def test_the_manuals_python_sender_reports_a_traceback(service, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])
     monkeypatch.setenv("STEWARD_HOOK_URL", f"http://localhost{URL}")
     monkeypatch.setenv("STEWARD_HOOK_SECRET", service.webhook_secret)
-    manual = (Path(__file__).parents[2] / "docs/incident-senders.md").read_text()
+    manual = (Path(__file__).parents[3] / "docs/incident-senders.md").read_text()
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
     try:
         int("ten")
@@ -248,8 +248,8 @@ def test_a_workspace_file_sets_a_service_up_and_its_export_holds_no_secret(peopl
 
 
 def test_the_demos_trace_is_what_its_service_prints_and_leads_to_the_faulty_file(db, tmp_path):
-    demo.load_incident(tmp_path)
-    folder = tmp_path / demo.NAME
+    activity.load_incident(tmp_path)
+    folder = tmp_path / activity.NAME
     printed = subprocess.run([sys.executable, "-SB", folder / "main.py"], capture_output=True, text=True).stderr
-    assert re.sub(r"\n *[~^]+(?=\n)", "", printed).replace(str(tmp_path), "/srv").strip() == demo.TRACE
+    assert re.sub(r"\n *[~^]+(?=\n)", "", printed).replace(str(tmp_path), "/srv").strip() == activity.TRACE
     assert (Incident.objects.get().suspects[0], Job.objects.count()) == ("checkout/coupons.py", 0)

@@ -3,18 +3,18 @@ import re
 import pytest
 from django.contrib.auth.models import Group
 
-from agent import transcript
 from agent.incidents import delivery
 from agent.incidents.intake.formats import Report
 from agent.incidents.intake.receiving import receive, service_with_secret
-from agent.incidents.models.incidents import Incident, Service
-from agent.tools.registry import TOOLS, ToolContext
+from agent.incidents.models import Incident, Service
+from agent.tool_registry import TOOLS, ToolContext
+from agent.turns import events
 from catalog.errors import Refused
 from catalog.fields import Level
 from governance import curation
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.models import ApprovalRequest, AuditRecord
-from tests.incidents.conftest import TRACE
+from tests.agent.incidents.conftest import TRACE
 from tests.support.asking import client_of, command
 from tests.support.jobs import run_jobs
 
@@ -82,7 +82,7 @@ def test_tools_keep_to_the_ceiling_and_their_answers_are_withheld_later(incident
     with pytest.raises(Refused, match="ceiling"):
         TOOLS["get_incident"].function(context, incident.pk)
     curation.save(people.admin, service, relations={"viewers": []})
-    assert not any("ZeroDivision" in str(transcript.show_turn(people.viewer, turn["turn_id"])) for turn in turns)
+    assert not any("ZeroDivision" in str(events.show_turn(people.viewer, turn["turn_id"])) for turn in turns)
 
 
 def test_admin_shows_the_secret_once_and_a_token_never_follows_its_address(people, client):

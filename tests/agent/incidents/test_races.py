@@ -17,6 +17,6 @@ def test_on_postgresql_racing_clicks_reports_and_workers_give_one_decision_and_o
         "STEWARD_HOME": str(tmp_path / "home"),
         "STEWARD_EMBEDDING_MODEL": "none",
     }
-    command = [sys.executable, "-m", "tests.incidents.races", str(tmp_path), str(ROUNDS)]
-    done = subprocess.run(command, cwd=Path(__file__).parents[2], env=environment, capture_output=True, text=True)
+    command = [sys.executable, "-m", "tests.agent.incidents.races", str(tmp_path), str(ROUNDS)]
+    done = subprocess.run(command, cwd=Path(__file__).parents[3], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

@@ -6,7 +6,7 @@ import pytest
 from agent.incidents.code import parse_trace, parses
 from agent.incidents.code.traces import MAX_FRAMES
 
-CASES = tomllib.loads((Path(__file__).parents[1] / "fixtures/incidents/traces.toml").read_text(encoding="utf-8"))
+CASES = tomllib.loads((Path(__file__).parents[2] / "fixtures/incidents/traces.toml").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -3,10 +3,10 @@
 from datetime import date
 from itertools import count
 
-from agent.certified.query import MetricQuery
+from catalog.fields import Kind
 from catalog.info import ColumnInfo, DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo
-from catalog.kinds import Kind
-from governance.access import Access
+from catalog.semantic.query import MetricQuery
+from governance.access.effective import Access
 from governance.guard.policy import Policy, Rule, TablePolicy
 
 TODAY = date(2026, 7, 16)  # a Thursday

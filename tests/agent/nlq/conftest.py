@@ -9,9 +9,9 @@ import pytest
 from catalog.engines import engine_name
 from catalog.models import Column, Dimension, Join, Metric, Source
 from catalog.sync import read_schema, store_schema
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.models import Grant, User
-from tests.certified.store import SCRIPT
+from tests.agent.nlq.store import SCRIPT
 
 
 @pytest.fixture(scope="session", params=["sqlite", "duckdb", "postgresql", "mysql", "trino"])
@@ -95,6 +95,6 @@ def asker(store):
         user = User.objects.create(username=f"user{User.objects.count()}")
         for table in store.tables.all():
             Grant.objects.create(user=user, source=store, table=table, reveal=["*"], **restrictions.get(table.name, {}))
-        return Actor(user, Door.REST)
+        return Actor(user, EntryPoint.REST)
 
     return make

@@ -3,13 +3,13 @@ from decimal import Decimal
 
 import pytest
 
-from agent.certified.additivity import why_not_additive
-from agent.certified.changes import Days, explain_change
+from agent.nlq.attribution import Days, explain_change
 from catalog import snapshot
 from catalog.errors import StewardError
 from catalog.info import MetricInfo
 from catalog.models import Column, Dimension, Join, Metric
-from tests.certified.store import NATIONS, ORDERS, totals
+from catalog.semantic.additivity import why_not_additive
+from tests.agent.nlq.store import NATIONS, ORDERS, totals
 from tests.support.asking import ask, client_of, command
 from tests.support.model_server import call
 

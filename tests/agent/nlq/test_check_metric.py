@@ -1,8 +1,8 @@
 import pytest
 
 from catalog.errors import Invalid
-from catalog.expressions import check_metric
-from tests.certified.catalogs import metric, source, table
+from catalog.semantic.expressions import check_metric
+from tests.agent.nlq.catalogs import metric, source, table
 
 SALES = table("sales", "id:integer amount:decimal status paid:boolean day:date")
 

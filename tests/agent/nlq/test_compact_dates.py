@@ -1,4 +1,4 @@
-from agent.certified.dialects import DATE_SQL
+from agent.nlq.dialects import DATE_SQL
 from catalog.engines import ENGINES
 from governance.gateway import run_query
 

@@ -1,8 +1,8 @@
 import pytest
 
-from agent.certified import certify, follow_ups, nearest, suggestions
+from agent.nlq import certify, follow_ups, nearest, suggestions
 from governance.guard.policy import Rule
-from tests.certified.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, summary
+from tests.agent.nlq.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, summary
 
 
 def readings(questions, access=EVERYTHING, **options):

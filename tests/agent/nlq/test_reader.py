@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from agent.certified import certify
-from agent.certified.lexicon import PARTICLES, WORDS, lexicon_of
+from agent.nlq import certify
+from agent.nlq.lexicon import PARTICLES, WORDS, lexicon_of
 from governance.guard.policy import Rule
-from tests.certified.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, dimension, metric, source, summary, table
+from tests.agent.nlq.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, dimension, metric, source, summary, table
 
-FIXTURES = Path(__file__).parents[1] / "fixtures"
+FIXTURES = Path(__file__).parents[2] / "fixtures"
 CASES = tomllib.loads((FIXTURES / "certified/questions.toml").read_text(encoding="utf-8"))
 REFINED = [(first, then, reading) for first, cases in CASES["refined"].items() for then, reading in cases.items()]
 

@@ -5,11 +5,11 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from agent.certified import certify
-from governance.access import access_of
+from agent.nlq import certify
+from governance.access.effective import access_of
 from governance.gateway import run_query
-from tests.certified.catalogs import TODAY
-from tests.certified.store import NATIONS, ORDERS, REGIONS, totals
+from tests.agent.nlq.catalogs import TODAY
+from tests.agent.nlq.store import NATIONS, ORDERS, REGIONS, totals
 
 STARTS = {
     "day": lambda day: day,

@@ -2,10 +2,10 @@ import json
 
 import pytest
 
-from agent.tools.registry import TOOLS, ToolContext
+from agent.tool_registry import TOOLS, ToolContext
 from catalog.errors import StewardError
-from governance.access import access_of
-from tests.certified.store import NATIONS, totals
+from governance.access.effective import access_of
+from tests.agent.nlq.store import NATIONS, totals
 
 pytestmark = pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
 

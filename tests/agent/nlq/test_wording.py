@@ -3,8 +3,8 @@ from types import SimpleNamespace
 import pytest
 from markdown_it import MarkdownIt
 
-from agent.certified import certify
-from tests.certified.catalogs import EVERYTHING, TODAY, access_to, dimension, metric, source, table
+from agent.nlq import certify
+from tests.agent.nlq.catalogs import EVERYTHING, TODAY, access_to, dimension, metric, source, table
 
 
 def text(message, rows, language="en", access=EVERYTHING):

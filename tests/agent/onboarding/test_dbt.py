@@ -5,7 +5,7 @@ import pytest
 from django.core.exceptions import ValidationError
 from django.core.management import call_command
 
-from agent.quickstart import dbt
+from agent.onboarding import dbt
 from catalog.errors import Invalid, Refused
 from catalog.models import Column, Join, Table
 from governance import curation
@@ -107,7 +107,7 @@ def test_curated_text_is_replaced_only_on_request_and_as_previewed(bakery, clien
 
 
 def test_changes_past_the_limit_are_counted_and_left_for_the_next_import(bakery, client, monkeypatch):
-    monkeypatch.setattr("agent.quickstart.dbt.plans.MAX_CHANGES", 4)
+    monkeypatch.setattr("agent.onboarding.dbt.plans.MAX_CHANGES", 4)
     Table.objects.filter(name="orders").update(description="Ours")
     client.force_login(bakery.root.user)
     address = f"/admin/quick-start/{bakery.source.pk}/dbt/"
@@ -160,6 +160,6 @@ def test_another_file_is_refused(data):
 
 
 def test_a_file_past_the_limit_is_refused(monkeypatch):
-    monkeypatch.setattr("agent.quickstart.dbt.manifest.MAX_MEGABYTES", 0)
+    monkeypatch.setattr("agent.onboarding.dbt.manifest.MAX_MEGABYTES", 0)
     with pytest.raises(Invalid, match="at most"):
         dbt.read_manifest(io.BytesIO(MANIFEST))

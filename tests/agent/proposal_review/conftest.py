@@ -3,14 +3,14 @@ from guardian.shortcuts import assign_perm
 
 from catalog.models import Source
 from governance.actors import STEWARDSHIP
-from tests.support import shop as shop_data
+from tests.support import shop
 from tests.support.asking import apply_workspace
 
 
 @pytest.fixture
 def team(db, tmp_path):
     """The shop, with `root` and the stewards `sam` and `kim` seeing everything, and `lee` only the north."""
-    workspace = shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db"))
+    workspace = shop.workspace(shop.sqlite_url(tmp_path / "shop.db"))
     workspace["users"][2]["groups"] = ["everything"]
     workspace["users"] += [
         {"name": "sam", "role": "steward", "groups": ["everything"]},

@@ -3,16 +3,15 @@ from dataclasses import replace
 import pytest
 
 from agent import memory
-from agent.evidence import Repeated, repeated_repairs
-from agent.memory import repairs, words
+from agent.memory import Repeated, repairs, repeated_repairs, words
 from agent.models.repairs import Repair
-from agent.tools.registry import ToolContext
+from agent.tool_registry import ToolContext
 from catalog.errors import QueryFailed, StewardError
 from catalog.fields import Level
 from catalog.info import SourceInfo
 from catalog.models import Column
-from governance.access import access_of
-from governance.actors import Door
+from governance.access.effective import access_of
+from governance.actors import EntryPoint
 from tests.support.asking import ask, command, tool_outputs
 from tests.support.model_server import Say, sql
 
@@ -122,7 +121,7 @@ def test_a_fix_is_given_only_within_grants_ceiling_and_schema(team):
 def test_another_query_and_an_evaluation_leave_nothing_and_the_memory_is_bounded(team, monkeypatch):
     assert not repair(team.omar, WRONG, "SELECT SUM(id) FROM customers")
     assert not repair(team.omar, "SELECT revenue FROM orders", "SELECT * FROM orders")
-    assert not repair(replace(team.omar, door=Door.EVALUATION), WRONG, RIGHT)
+    assert not repair(replace(team.omar, door=EntryPoint.EVALUATION), WRONG, RIGHT)
     assert not Repair.objects.exists()
     monkeypatch.setattr(repairs, "KEPT", 2)
     for name in ("revenue", "total", "price"):

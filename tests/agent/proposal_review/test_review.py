@@ -2,12 +2,12 @@ from django.urls import reverse
 
 from agent.models import Thread
 from catalog.models import Metric, Revision, Table
-from fewshot.examples import save_example
-from fewshot.models import CachedSql, Example
-from fewshot.models.evaluation import EvaluationCase, EvaluationSet
-from fewshot.retrieval import nearest_examples
-from governance import approvals, glossary
-from governance.access import access_of
+from fewshot.examples.retrieval import nearest_examples
+from fewshot.examples.services import save_example
+from fewshot.models import CachedSql, EvaluationCase, EvaluationSet, Example
+from governance import approvals
+from governance.access.effective import access_of
+from governance.approvals import glossary
 from governance.models import ApprovalRequest
 from tests.support.asking import client_of
 from tests.support.jobs import run_jobs

@@ -10,10 +10,10 @@ from trino.exceptions import TrinoUserError
 from catalog.engines import engine_for
 from catalog.errors import QueryFailed, Unavailable
 from catalog.sync import read_schema
-from governance.functions.lookup import find_function
-from tests.engines.databases import change, describe, run
-from tests.engines.test_streaming import explain
-from tests.guard.support import ask, open_policy
+from governance.gateway.functions import find_function
+from tests.catalog.engines.databases import change, describe, run
+from tests.catalog.engines.test_streaming import explain
+from tests.governance.guard.support import ask, open_policy
 from tests.support.warehouses import PASSWORD, documented, make_authority, mysql_server
 
 pytestmark = pytest.mark.slow

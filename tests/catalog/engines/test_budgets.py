@@ -15,7 +15,7 @@ from catalog.cancellation import Cancellation
 from catalog.engines import GuardedQuery, Limits, engine_for
 from catalog.engines.workers import pool
 from catalog.errors import QueryFailed, TimedOut
-from tests.engines.databases import LIMITS, counting, create, endless, run
+from tests.catalog.engines.databases import LIMITS, counting, create, endless, run
 from tests.support.programs import wait_until
 
 NUMBERS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {})"

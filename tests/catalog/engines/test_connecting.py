@@ -9,7 +9,7 @@ import oracledb
 import pytest
 
 from catalog.errors import Unavailable
-from tests.engines.databases import run
+from tests.catalog.engines.databases import run
 from tests.support.warehouses import make_authority
 
 PLAIN, TLS = b"\0\x82", b"\0\x8a"  # a server's capabilities

@@ -12,8 +12,8 @@ from catalog.cancellation import Cancellation
 from catalog.engines import Limits, engine_for, engine_name
 from catalog.engines.base import ForeignKey
 from catalog.errors import Cancelled, Invalid, QueryFailed, TimedOut, Unavailable
-from catalog.kinds import Kind
-from tests.engines.databases import LIMITS, LIVE_ENGINES, counting, create, endless, run
+from catalog.fields import Kind
+from tests.catalog.engines.databases import LIMITS, LIVE_ENGINES, counting, create, endless, run
 
 SCRIPT = """
 CREATE TABLE parents (a INTEGER, b TEXT, PRIMARY KEY (a, b));

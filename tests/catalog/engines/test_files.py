@@ -8,8 +8,8 @@ from django.db import connection
 from catalog.engines import engine_for
 from catalog.errors import Invalid, Unavailable
 from governance.guard import guard
-from tests.engines.databases import change, create, describe, run
-from tests.guard.support import open_policy
+from tests.catalog.engines.databases import change, create, describe, run
+from tests.governance.guard.support import open_policy
 
 each_engine = pytest.mark.parametrize("engine", ["sqlite", "duckdb"])
 

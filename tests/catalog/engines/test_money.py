@@ -1,7 +1,7 @@
 import pytest
 
-from catalog.engines.postgresql_money import amount_of
-from tests.engines.databases import create, run
+from catalog.engines.postgresql.adapter import amount_of
+from tests.catalog.engines.databases import create, run
 
 
 def test_money_is_a_decimal_in_a_result(request):

@@ -6,7 +6,7 @@ import pytest
 from catalog.cancellation import Cancellation
 from catalog.engines import GuardedQuery, Limits, engine_for
 from catalog.errors import QueryFailed, TimedOut
-from tests.engines.databases import LIMITS, change, endless, run
+from tests.catalog.engines.databases import LIMITS, change, endless, run
 from tests.support import shop
 from tests.support.installation import Installation
 from tests.support.programs import pgbouncer, wait_until

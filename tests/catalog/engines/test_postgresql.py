@@ -4,7 +4,7 @@ from django.db.utils import ConnectionHandler
 
 from catalog.engines import engine_for
 from catalog.errors import Invalid, QueryFailed, Unavailable
-from tests.engines.databases import change, run
+from tests.catalog.engines.databases import change, run
 from tests.support.programs import free_port
 
 
@@ -64,7 +64,7 @@ def test_inspection_sees_through_domains_and_lists_a_partitioned_table_once(post
 
 
 def test_a_huge_row_stays_on_the_server(postgres, monkeypatch):
-    monkeypatch.setattr("catalog.engines.postgresql.MAX_FETCHED_BYTES", 100)
+    monkeypatch.setattr("catalog.engines.postgresql.adapter.MAX_FETCHED_BYTES", 100)
     result = run(postgres.url(), "SELECT repeat('x', n) FROM unnest(ARRAY[1, 200, 1]) AS n")
     assert (result.rows, result.truncated) == ([["x"]], True)
     with pytest.raises(QueryFailed, match="One row"):

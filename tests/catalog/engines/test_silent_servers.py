@@ -15,9 +15,9 @@ import pytest
 from catalog.cancellation import Cancellation
 from catalog.engines import GuardedQuery, Limits, engine_for, supervision
 from catalog.errors import Cancelled, TimedOut, Unavailable
-from governance.pii.sampling import sample
+from governance.sources.sampling import sample
 from governance.workbench.marts.stores.postgresql import PostgreSQLStore
-from tests.engines.databases import LIMITS, change, counting, create, run
+from tests.catalog.engines.databases import LIMITS, change, counting, create, run
 from tests.support.programs import wait_until
 
 SHORT = Limits(10, timeout=0.2)
@@ -130,7 +130,7 @@ def test_oracle_that_never_answers_a_sign_in():
 
 
 def test_steward_hangs_up_on_a_stopped_postgresql_backend(postgres, monkeypatch):
-    monkeypatch.setattr("catalog.engines.postgresql.CANCEL_SECONDS", 0.1)
+    monkeypatch.setattr("catalog.engines.postgresql.adapter.CANCEL_SECONDS", 0.1)
     url = postgres.create()
     [[backend]] = run(url, "SELECT pg_backend_pid()").rows
     before = set(threading.enumerate())
@@ -181,7 +181,7 @@ def test_a_query_waits_for_another_clients_connection_until_its_limit_or_stop(li
 
 
 def test_an_idle_connection_is_given_up_for_other_clients(limited, monkeypatch):
-    monkeypatch.setattr("catalog.engines.postgresql.IDLE_SECONDS", 0.1)
+    monkeypatch.setattr("catalog.engines.postgresql.adapter.IDLE_SECONDS", 0.1)
     url, connect = limited
     run(url, "SELECT 1")
     with connect() as other, other.cursor() as cursor:

@@ -9,7 +9,7 @@ import pytest
 from catalog.cancellation import Cancellation
 from catalog.engines import GuardedQuery, engine_for
 from catalog.errors import Cancelled, DataError, Invalid, QueryFailed, TimedOut
-from tests.engines.databases import LIMITS, LIVE_ENGINES, change, counting, create, endless, run
+from tests.catalog.engines.databases import LIMITS, LIVE_ENGINES, change, counting, create, endless, run
 
 SCRIPT = "CREATE TABLE \"a.b c\" (id INTEGER PRIMARY KEY, word TEXT); INSERT INTO \"a.b c\" VALUES (1, 'p'), (2, 'q')"
 MANY = replace(LIMITS, max_rows=10**9)

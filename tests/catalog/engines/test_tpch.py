@@ -9,11 +9,11 @@ from catalog.engines import Limits, engine_for
 from catalog.errors import Cancelled, Refused, TimedOut
 from catalog.models import Source, Table
 from catalog.sync import read_schema, store_schema
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.gateway import run_query
 from governance.models import Grant, User
-from governance.pii.sampling import sample
-from tests.engines.databases import run
+from governance.sources.sampling import sample
+from tests.catalog.engines.databases import run
 from tests.support.asking import apply_workspace
 from tests.support.programs import wait_until
 
@@ -41,7 +41,7 @@ def huge(db, trino):
     source, user = Source.objects.create(name="huge", url=url), User.objects.create(username="ann")
     store_schema(source, read_schema(url))
     Grant.objects.create(user=user, source=source, reveal=["*"])
-    return Actor(user, Door.REST)
+    return Actor(user, EntryPoint.REST)
 
 
 def test_a_synced_source_is_governed_across_catalogs(db, trino, tmp_path):

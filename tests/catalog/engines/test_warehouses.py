@@ -7,13 +7,13 @@ import pytest
 
 from catalog.engines import Limits, engine_for, sampling
 from catalog.errors import QueryFailed, StewardError, TimedOut, Unavailable
-from governance.functions.lookup import find_function
+from governance.gateway.functions import find_function
+from governance.gateway.placeholders import Placeholders
 from governance.guard import guard
 from governance.guard.policy import Rule
-from governance.pii.sampling import sample
-from governance.placeholders import Placeholders
-from tests.engines.databases import change, create, describe, endless, run
-from tests.guard.support import ask, open_policy, policy_of
+from governance.sources.sampling import sample
+from tests.catalog.engines.databases import change, create, describe, endless, run
+from tests.governance.guard.support import ask, open_policy, policy_of
 from tests.support.programs import free_port, wait_until
 
 pytestmark = pytest.mark.slow

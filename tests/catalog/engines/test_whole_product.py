@@ -2,14 +2,14 @@
 
 import pytest
 
-from tests.engines.databases import change
-from tests.marts.conftest import build, own_store, read, refresh  # noqa: F401
-from tests.quality.conftest import add_rule, check, findings, promote
-from tests.scope import conftest as arcade
+from tests.agent.entities import conftest
+from tests.catalog.engines.databases import change
+from tests.governance.workbench.marts.conftest import build, own_store, read, refresh  # noqa: F401
+from tests.governance.workbench.quality.conftest import add_rule, check, findings, promote
+from tests.governance.workbench.test_exports import content, finished
 from tests.support import shop
 from tests.support.asking import apply_workspace, ask, client_of, command
 from tests.support.jobs import run_jobs
-from tests.workbench.test_exports import content, finished
 
 pytestmark = pytest.mark.slow
 
@@ -33,7 +33,7 @@ def test_every_feature_gives_the_governed_figures(transactional_db, request, tmp
                 "target_columns": ["id"],
             }
         ]
-    for section, entries in arcade.workspace(request.getfixturevalue(of_arcade).create(arcade.SCRIPT)).items():
+    for section, entries in conftest.workspace(request.getfixturevalue(of_arcade).create(conftest.SCRIPT)).items():
         workspace[section] = workspace.get(section, []) + entries
     people = apply_workspace(workspace, tmp_path)
     mina, omar = people.mina, people.omar

@@ -1,7 +1,7 @@
 import pytest
 
 from catalog.models import Entity, EntityKind, EntityTable, Source, Table
-from tests.support import shop as shop_data
+from tests.support import shop
 from tests.support.asking import apply_workspace
 
 GAMES = """
@@ -22,8 +22,8 @@ AVERAGE = {
 @pytest.fixture
 def team(db, tmp_path):
     """The shop with one approved example, and games. `sana` and `theo` steward both; `luna` sees only one game."""
-    workspace = shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db"))
-    workspace["sources"].append({"name": "games", "url": shop_data.sqlite_url(tmp_path / "games.db", GAMES)})
+    workspace = shop.workspace(shop.sqlite_url(tmp_path / "shop.db"))
+    workspace["sources"].append({"name": "games", "url": shop.sqlite_url(tmp_path / "games.db", GAMES)})
     for source in workspace["sources"]:
         source["stewards"] = ["sana", "theo"]
     workspace["users"] += [

@@ -1,14 +1,14 @@
 import pytest
 
-from agent import transcript
 from agent.models import ModelUse
-from agent.nl2sql import write_and_run
-from agent.tools.registry import ToolContext
+from agent.text2sql.nl2sql import write_and_run
+from agent.tool_registry import ToolContext
+from agent.turns import events
 from fewshot.models import Example
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.models import AuditRecord, Grant
-from tests.examples.conftest import AVERAGE
-from tests.examples.test_visibility import ACTIVE
+from tests.fewshot.examples.conftest import AVERAGE
+from tests.fewshot.examples.test_visibility import ACTIVE
 from tests.support.asking import ask, command
 from tests.support.model_server import call, sql
 
@@ -34,7 +34,7 @@ def test_an_answer_cites_its_example_never_runs_it_and_is_withheld_with_it(team,
     assert turn["citations"] == [{"kind": "example", "title": AVERAGE["question"], "link": link}]
     assert not AuditRecord.objects.filter(event="query_run")
     Grant.objects.filter(table__name="orders").delete()
-    shown = transcript.show_turn(team.mina, turn["turn_id"])
+    shown = events.show_turn(team.mina, turn["turn_id"])
     assert (shown["withheld"], shown["citations"]) == (True, [])
 
 

@@ -3,14 +3,14 @@ from django.db import connection
 
 from catalog.errors import Invalid, StewardError
 from catalog.models import Column, Revision, Source, Table
-from fewshot import examples
+from fewshot.examples import services as examples
+from fewshot.examples.retrieval import nearest_examples
 from fewshot.models import Example
-from fewshot.retrieval import nearest_examples
 from governance import approvals, gateway
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.models import ApprovalRequest, AuditRecord
 from portal.admin.base import admin_url
-from tests.examples.conftest import AVERAGE
+from tests.fewshot.examples.conftest import AVERAGE
 from tests.support.asking import apply_workspace, client_of, command, confirm
 
 LARGEST = {"question": "Which order is the largest?", "sql": "SELECT id FROM orders ORDER BY amount DESC LIMIT 1"}

@@ -1,6 +1,6 @@
 from catalog.models import Column, Revision
-from fewshot.retrieval import nearest_examples
-from governance.access import access_of
+from fewshot.examples.retrieval import nearest_examples
+from governance.access.effective import access_of
 
 # SQL -> whether someone who sees only the north, with no notes and masked addresses, is shown it.
 CASES = {

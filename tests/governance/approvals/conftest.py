@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support import shop as shop_data
+from tests.support import shop
 from tests.support.asking import apply_workspace
 
 GLOSSARY = [
@@ -33,8 +33,8 @@ GLOSSARY = [
 @pytest.fixture
 def workspace(tmp_path):
     """The shop with a glossary. `sam` stewards the shop, and `tess` another source; `nobody` has no grants."""
-    workspace = shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db"))
-    other = shop_data.sqlite_url(tmp_path / "other.db", "CREATE TABLE things (id INTEGER)")
+    workspace = shop.workspace(shop.sqlite_url(tmp_path / "shop.db"))
+    other = shop.sqlite_url(tmp_path / "other.db", "CREATE TABLE things (id INTEGER)")
     workspace["sources"][0]["stewards"] = ["sam"]
     workspace["sources"].append({"name": "other", "url": other, "stewards": ["tess"]})
     workspace["users"] += [{"name": "sam", "role": "steward"}, {"name": "tess", "role": "steward"}, {"name": "nobody"}]

@@ -1,5 +1,7 @@
 """Run by test_postgresql.py on PostgreSQL: two services at once, the first held just after its audit record."""
 
+# ruff: noqa: E402
+
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -8,22 +10,24 @@ import django
 
 django.setup()
 
-from django.db import connection  # noqa: E402
+from django.db import connection
 
-from agent import actions, threads, turns  # noqa: E402
-from agent.models import Thread, Turn  # noqa: E402
-from catalog.errors import Conflict  # noqa: E402
-from catalog.models import Table, Term  # noqa: E402
-from governance import approvals, audit, curation, glossary  # noqa: E402
-from governance.access_requests import request_access  # noqa: E402
-from governance.actors import Actor, Door  # noqa: E402
-from governance.models import ApprovalRequest, AuditRecord, User  # noqa: E402
-from portal.server import migrate  # noqa: E402
-from tests.support import shop as shop_data  # noqa: E402
-from tests.support.asking import apply_workspace, ask, command, confirm  # noqa: E402
-from tests.support.programs import wait_until  # noqa: E402
+from agent.models import Thread, Turn
+from agent.turns import confirmations, threads
+from agent.turns import services as turns
+from catalog.errors import Conflict
+from catalog.models import Table, Term
+from governance import approvals, audit, curation
+from governance.actors import Actor, EntryPoint
+from governance.approvals import glossary
+from governance.approvals.access_requests import request_access
+from governance.models import ApprovalRequest, AuditRecord, User
+from portal.management.server import migrate
+from tests.support import shop as shop_data
+from tests.support.asking import apply_workspace, ask, command, confirm
+from tests.support.programs import wait_until
 
-turns.enqueue = actions.enqueue = lambda *turn: None
+turns.enqueue = confirmations.enqueue = lambda *turn: None
 record, holding, holder = audit.record, threading.Event(), threading.local()
 
 
@@ -72,7 +76,7 @@ def rename_omar():
 
 
 def asked_in_a_thread(table):
-    mina = Actor(shop.mina.user, Door.REST)  # a request id of its own, which leads back to the thread
+    mina = Actor(shop.mina.user, EntryPoint.REST)  # a request id of its own, which leads back to the thread
     turn = confirm(mina, command(mina, "request_access", source="shop", table=table, reason="A report."))
     return ApprovalRequest.objects.first().pk, turn["thread_id"]
 
@@ -93,7 +97,10 @@ pk = request_access(shop.omar, "shop", "orders", "A report.").pk
 assert race(lambda: approvals.approve(shop.root, pk), rename_omar) == FINE
 
 card = command(shop.mina, "create_glossary_term", name="x", definition="y")["actions"][0]["id"]
-assert race(lambda: actions.decide(shop.mina, card, True), lambda: actions.decide(shop.mina, card, True)) == FINE
+assert (
+    race(lambda: confirmations.decide(shop.mina, card, True), lambda: confirmations.decide(shop.mina, card, True))
+    == FINE
+)
 assert AuditRecord.objects.filter(event="action_decided").count() == 1
 
 pk, thread = asked_in_a_thread("marker_payroll")

@@ -3,14 +3,15 @@
 import pytest
 from django.test import Client
 
+from agent.tool_registry import TOOLS, ToolContext
 from agent.tools.plans import create_connector, delete_data
-from agent.tools.registry import TOOLS, ToolContext
 from catalog.errors import Invalid
 from catalog.fields import Level
 from catalog.models import Column, Term
-from governance import approvals, glossary
-from governance.access import access_of
-from governance.access_requests import request_access
+from governance import approvals
+from governance.access.effective import access_of
+from governance.approvals import glossary
+from governance.approvals.access_requests import request_access
 from governance.models import ApprovalRequest
 from portal.admin.base import admin_url
 from tests.support.asking import command, confirm

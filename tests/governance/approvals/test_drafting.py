@@ -4,16 +4,17 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agent import drafting
-from agent.drafting import runs, writing
 from agent.models import DraftRun, ModelUse
+from agent.onboarding import drafting
+from agent.onboarding.drafting import runs, writing
 from catalog.errors import Refused
 from catalog.fields import Level
 from catalog.models import Column, Source, Table
 from governance import approvals
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.models import ApprovalRequest
 from governance.workbench import jobs
+from governance.workbench.models import jobs as models_jobs
 from tests.support.asking import client_of
 from tests.support.model_server import Fail, call
 
@@ -58,7 +59,7 @@ def test_drafts_take_effect_only_when_a_second_person_approves_and_are_made_once
     model.fallback = everything
     run = press()
     assert (run.status, run.requests, len(model.requests), ModelUse.objects.count()) == ("done", 3, 3, 3)
-    assert not jobs.Job.objects.exists()
+    assert not models_jobs.Job.objects.exists()
     assert press().tables == 0
     assert not Column.objects.exclude(description="").exists()
 
@@ -126,7 +127,7 @@ def test_a_failure_midway_is_told_and_the_next_run_does_the_rest(people, model, 
 def test_a_lost_step_is_resumed_and_the_budget_stops_a_run(people, model, work, settings):
     settings.STEWARD_DAILY_TOKENS, model.fallback = 1, everything
     drafting.start_drafting(people.sam, Source.objects.get(name="shop"))
-    jobs.Job.objects.update(status="running", attempt=1, lease_until=timezone.now() - timedelta(seconds=1))
+    models_jobs.Job.objects.update(status="running", attempt=1, lease_until=timezone.now() - timedelta(seconds=1))
     run = work(jobs.sweep)
     assert (run.status, run.error_code, run.requests, len(model.requests)) == ("failed", "token_budget", 1, 1)
 
@@ -135,7 +136,7 @@ def test_a_step_that_is_taken_over_during_its_model_call_makes_no_request(people
     model.fallback, write = everything, runs.write_drafts
 
     def taken_over(*arguments):
-        jobs.Job.objects.update(attempt=2)
+        models_jobs.Job.objects.update(attempt=2)
         return write(*arguments)
 
     monkeypatch.setattr(runs, "write_drafts", taken_over)

@@ -1,12 +1,13 @@
 import pytest
 
+from agent.tool_registry import ToolContext
 from agent.tools.glossary import search_glossary
-from agent.tools.registry import ToolContext
 from catalog.errors import Invalid, StewardError
 from catalog.fields import Level
 from catalog.models import Column, Term
-from governance import curation, glossary
-from governance.access import access_of
+from governance import curation
+from governance.access.effective import access_of
+from governance.approvals import glossary
 from governance.models import ApprovalRequest, AuditRecord
 from portal.admin.base import admin_url
 from tests.support.asking import apply_workspace

@@ -10,8 +10,9 @@ from django.utils import timezone
 from catalog.errors import Conflict, Invalid, NotFound, Refused
 from catalog.fields import Level
 from catalog.models import Table, Term
-from governance import approvals, glossary
-from governance.access_requests import request_access
+from governance import approvals
+from governance.approvals import glossary
+from governance.approvals.access_requests import request_access
 from governance.gateway import run_query
 from governance.models import AuditRecord, Grant, User
 

@@ -3,18 +3,18 @@
 import pytest
 from django.urls import reverse
 
-from agent.feedback import rate_turn
+from agent.feedback.ratings import rate_turn
 from catalog.errors import StewardError
 from catalog.models import Source, Table
-from fewshot.examples import propose_example
+from fewshot.examples.services import propose_example
 from fewshot.models import Example
 from governance import curation, gateway
+from governance.access.quoting import Reader
 from governance.audit.verification import verify
 from governance.models import ApprovalRequest, AuditRecord, Grant
-from governance.quoting import Reader
 from portal.admin.base import admin_url
-from tests.audit.test_reading import rows_of
-from tests.support import shop as shop_data
+from tests.governance.audit.test_reading import rows_of
+from tests.support import shop
 from tests.support.asking import apply_workspace, ask, client_of
 from tests.support.model_server import call, sql
 
@@ -24,7 +24,7 @@ SECRET = "SELECT id FROM customers WHERE name = 'Dana Park' AND id = 90210"
 @pytest.fixture
 def team(db, tmp_path):
     """`omar` sees everything. `sam` stewards the shop and has no grant, like the admin `root`."""
-    workspace = shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db"))
+    workspace = shop.workspace(shop.sqlite_url(tmp_path / "shop.db"))
     workspace["sources"][0]["stewards"] = ["sam"]
     workspace["users"].append({"name": "sam", "role": "steward"})
     return apply_workspace(workspace, tmp_path)

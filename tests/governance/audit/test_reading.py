@@ -9,11 +9,11 @@ from django.utils import timezone
 from catalog.fields import Level
 from catalog.models import Document, Table
 from governance import audit, curation
-from governance.audit import reading
+from governance.compliance import audit_trail
 from governance.models import AuditRecord, Grant
 from portal.admin.base import admin_url
 from portal.admin.trail import AuditRecordAdmin, NearPages
-from tests.admin.world import column, last_record, table
+from tests.portal.admin.world import column, last_record, table
 from tests.support.asking import client_of
 
 
@@ -45,7 +45,7 @@ def test_rest_filters_and_pages(world):
 
 
 def test_the_export_follows_the_filters_is_recorded_and_holds_no_formula(world, client, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH", 2)
+    monkeypatch.setattr("governance.audit.trail.BATCH", 2)
     world.group.name = "=1+1"
     audit.record(world.admin, audit.Event.SOURCE_SYNCED, world.group)
     today = str(timezone.localdate())
@@ -111,7 +111,7 @@ def test_each_403_is_recorded_once_with_its_actor_door_and_request(world, client
 
 def test_a_documents_earlier_records_are_hidden_from_a_steward_once_it_is(world):
     document = curation.save(world.admin, Document(title="Plans", text="MARKER", source=world.shop))
-    assert reading.visible_records(world.steward).filter(details__contains="MARKER").exists()
+    assert audit_trail.visible_records(world.steward).filter(details__contains="MARKER").exists()
     document.level = Level.RESTRICTED
     curation.save(world.admin, document)
-    assert not reading.visible_records(world.steward).filter(details__contains="MARKER").exists()
+    assert not audit_trail.visible_records(world.steward).filter(details__contains="MARKER").exists()

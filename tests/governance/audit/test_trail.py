@@ -7,7 +7,8 @@ from django.db import IntegrityError, connection, transaction
 
 from governance import audit
 from governance.actors import Actor
-from governance.audit import reading, triggers
+from governance.audit import triggers
+from governance.compliance import audit_trail
 from governance.models import AuditHead, AuditRecord, User
 
 
@@ -29,7 +30,7 @@ def execute(*statements):
 
 @pytest.fixture
 def trail(db, monkeypatch):
-    monkeypatch.setattr(reading, "BATCH", 4)
+    monkeypatch.setattr("governance.audit.trail.BATCH", 4)
     return append(10, sql="SELECT '서울'")
 
 
@@ -66,7 +67,7 @@ def test_neither_the_orm_nor_the_database_changes_a_record(trail):
     [
         *(
             (f"UPDATE TRAIL SET {field} = '9' WHERE number = 5", "Record 5 was altered")
-            for field in reading.EXPORTED
+            for field in audit_trail.EXPORTED
             if field != "number"
         ),
         ("UPDATE TRAIL SET actor = 'x' WHERE number IN (1, 7)", "Record 1 was altered"),

@@ -12,10 +12,10 @@ from django.utils import timezone  # noqa: E402
 
 from governance import audit  # noqa: E402
 from governance.actors import Actor  # noqa: E402
-from governance.audit import reading  # noqa: E402
-from governance.audit.cutting import cut  # noqa: E402
+from governance.audit import trail  # noqa: E402
+from governance.audit.pruning import cut  # noqa: E402
 from governance.audit.verification import verify  # noqa: E402
-from portal.server import migrate  # noqa: E402
+from portal.management.server import migrate  # noqa: E402
 
 
 def write(_writer):
@@ -35,7 +35,7 @@ def shorten(moment):
 migrate()
 for _ in range(10):
     audit.record(Actor.operator(), audit.Event.QUERY_RUN)
-reading.BATCH, old = 2, timezone.now()
+trail.BATCH, old = 2, timezone.now()
 with ThreadPoolExecutor(8) as pool:
     writers = [pool.submit(shorten, old), *(pool.submit(write, n) for n in range(8))]
     while not all(writer.done() for writer in writers):

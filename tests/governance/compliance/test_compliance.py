@@ -6,18 +6,18 @@ from django.contrib.auth.models import Group
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from agent import transcript
 from agent.models import ModelUse
+from agent.turns import events
 from catalog.fields import Level
 from catalog.models import Revision, Source, Table
 from governance import approvals, audit, compliance
-from governance.access_requests import request_access
 from governance.actors import Actor
+from governance.approvals.access_requests import request_access
+from governance.compliance.periods import Period
 from governance.gateway import run_query
 from governance.models import AuditRecord, Role, User
-from governance.periods import Period
 from governance.workbench import marts
-from tests.oversight.conftest import browser_of, records
+from tests.governance.compliance.conftest import browser_of, records
 from tests.support.asking import ask, client_of, command, tool_outputs
 from tests.support.jobs import run_jobs
 from tests.support.model_server import call
@@ -112,7 +112,7 @@ def test_what_a_steward_read_is_withheld_once_they_are_none(shop):
     turn = command(shop.sue, "get_pii_columns")
     assert [(row["column"], row["state"]) for row in records(turn)] == [("email", "flagged")]
     User.objects.filter(username="sue").update(role=Role.USER)
-    shown = transcript.show_turn(shop.sue, turn["turn_id"])
+    shown = events.show_turn(shop.sue, turn["turn_id"])
     assert (shown["withheld"], shown["results"]) == (True, [])
 
 

@@ -7,23 +7,24 @@ from django.apps import apps
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from agent import transcript
 from agent.models import Thread, Turn
 from agent.models.traces import Trace
+from agent.turns import events
 from catalog.errors import Conflict
 from catalog.models import Column, Revision
 from governance import audit, retention
 from governance.actors import Actor
-from governance.audit import reading, triggers, verification
-from governance.audit.cutting import cut
+from governance.audit import trail as reading
+from governance.audit import triggers, verification
+from governance.audit.pruning import cut
 from governance.audit.verification import Head, verify
 from governance.models import AuditRecord, RetentionRule
-from governance.workbench import exports, history, pipelines
+from governance.workbench import editor, exports, pipelines
+from governance.workbench.maintenance import PIPELINE
 from governance.workbench.models.exports import Export, ExportChunk
 from governance.workbench.models.jobs import Job
-from governance.workbench.retention_jobs import PIPELINE
-from tests.audit.test_trail import append, execute
-from tests.oversight.conftest import browser_of, records
+from tests.governance.audit.test_trail import append, execute
+from tests.governance.compliance.conftest import browser_of, records
 from tests.support.asking import ask, client_of, command
 from tests.support.jobs import run_jobs
 from tests.support.model_server import call
@@ -48,7 +49,7 @@ def run(admin):
 
 
 def test_nothing_goes_until_a_rule_is_set_and_then_what_the_preview_said(shop, monkeypatch):
-    monkeypatch.setattr("agent.retention.BATCH", 1)
+    monkeypatch.setattr("agent.turns.retention.BATCH", 1)
     old, older, recent = (ask(shop.mina, "sales") for _ in range(3))
     waiting = command(shop.mina, "request_access", source="shop", table="orders", reason="work")
     for turn, days in ((old, 31), (older, 400), (recent, 29), (waiting, 400)):
@@ -83,16 +84,16 @@ def test_removed_results_leave_no_row_anywhere_and_can_be_run_again(shop, model)
     age(first, 8)
     assert retention.set_rule(shop.root, "results", 7).due == 1
     assert run(shop.root).summary == "Removed. Results: 1."
-    assert transcript.show_turn(shop.omar, follow_up["turn_id"])["text"] == follow_up["text"]
+    assert events.show_turn(shop.omar, follow_up["turn_id"])["text"] == follow_up["text"]
     assert "MARKER-FILTERED" not in str(Trace.objects.values().get())
     age(follow_up, 8)
     assert run(shop.root).summary == "Removed. Results: 1."
     assert "MARKER-FILTERED" not in stored()
 
-    shown = transcript.show_turn(shop.omar, first["turn_id"])
+    shown = events.show_turn(shop.omar, first["turn_id"])
     assert (shown["withheld"], shown["results"], shown["message"]) == (True, [], first["message"])
     assert "retention rule" in shown["text"]
-    replay = transcript.events_after(shop.omar, first["turn_id"], 0)
+    replay = events.events_after(shop.omar, first["turn_id"], 0)
     assert ([event["seq"] for event in replay], replay[-1]["turn"]) == (list(range(1, first["seq"] + 1)), shown)
     assert ask(shop.omar, "sales", after=first)["results"][0]["rows"] == [[1120]]
     assert retention.preview(shop.root, "results", 7).due == 0
@@ -117,7 +118,7 @@ def test_an_error_from_a_page_goes_with_the_results_and_so_do_answers_that_could
 @pytest.fixture
 def trail(db, monkeypatch):
     """Six old records and four new ones, behind the real triggers."""
-    monkeypatch.setattr(reading, "BATCH", 4)
+    monkeypatch.setattr("governance.audit.trail.BATCH", 4)
     execute(*triggers.STATEMENTS["sqlite"])
     with mock.patch("django.utils.timezone.now", return_value=days_ago(100)):
         append(6)
@@ -196,10 +197,10 @@ def test_old_exports_go_with_their_data_unless_they_are_unfinished(shop):
 
 def test_an_editor_run_loses_its_error_even_if_its_result_has_gone_already(shop):
     sql = "SELECT json_extract('{}', 'x' || name) FROM customers WHERE id = 3"
-    _run, query = history.start_run(shop.omar, "shop", sql)
+    _run, query = editor.start_run(shop.omar, "shop", sql)
     assert "MARKER-FILTERED" in run_jobs()[0].error
     exports.delete(shop.omar, exports.LONG_QUERY, query.pk)
     Job.objects.update(created_at=days_ago(3))
     assert retention.set_rule(shop.root, "exports", 2).due == 1
     list(retention.apply_rules(shop.root))
-    assert ([each.sql for each in history.runs(shop.omar)], Job.objects.exclude(error="").count()) == ([sql], 0)
+    assert ([each.sql for each in editor.runs(shop.omar)], Job.objects.exclude(error="").count()) == ([sql], 0)

@@ -2,8 +2,8 @@ from functools import cache
 
 import pytest
 
-from tests.engines.databases import create, describe
-from tests.guard.support import SCHEMA, analyst_policy
+from tests.catalog.engines.databases import create, describe
+from tests.governance.guard.support import SCHEMA, analyst_policy
 
 
 @pytest.fixture(scope="package")

@@ -7,9 +7,9 @@ from catalog.cancellation import Cancellation
 from catalog.engines import engine_for
 from governance.guard import guard
 from governance.guard.policy import Policy, Rule, TablePolicy
-from tests.engines.databases import LIMITS, LIVE_ENGINES
+from tests.catalog.engines.databases import LIMITS, LIVE_ENGINES
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "guard"
+FIXTURES = Path(__file__).parents[2] / "fixtures" / "guard"
 SCHEMA = (FIXTURES / "schema.sql").read_text()
 POLICY = json.loads((FIXTURES / "policy.json").read_text())
 ENGINE_OF = {"postgres" if name == "postgresql" else name: name for name in LIVE_ENGINES}  # as the fixtures call them

@@ -6,15 +6,15 @@ import pytest
 
 from catalog.cancellation import Cancellation
 from catalog.engines import engine_for
+from catalog.engines.dialects import dialect_of
+from catalog.engines.duckdb.dialect import SYNTAX as DUCKDB_SYNTAX
+from catalog.engines.postgresql.dialect import RECENT_FUNCTIONS
+from catalog.engines.postgresql.dialect import SYNTAX as POSTGRES_SYNTAX
 from catalog.errors import Invalid, QueryFailed, Refused, StewardError
+from catalog.sql.tokens import MAX_DEPTH, MAX_LENGTH
 from governance.guard import guard
-from governance.guard.dialects import dialect_of
-from governance.guard.dialects.duckdb import SYNTAX as DUCKDB_SYNTAX
-from governance.guard.dialects.postgres import RECENT_FUNCTIONS
-from governance.guard.dialects.postgres import SYNTAX as POSTGRES_SYNTAX
-from governance.guard.tokens import MAX_DEPTH, MAX_LENGTH
-from tests.engines.databases import LIMITS, LIVE_ENGINES, run
-from tests.guard.support import as_promised, ask, load_cases, open_policy
+from tests.catalog.engines.databases import LIMITS, LIVE_ENGINES, run
+from tests.governance.guard.support import as_promised, ask, load_cases, open_policy
 
 
 def cases(name):

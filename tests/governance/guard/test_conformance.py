@@ -6,9 +6,9 @@ import re
 import pytest
 
 from catalog.errors import QueryFailed, Refused
-from catalog.kinds import Kind
+from catalog.fields import Kind
 from governance.guard import guard
-from tests.guard.support import ENGINE_OF, FIXTURES, ask, for_engine, multiset
+from tests.governance.guard.support import ENGINE_OF, FIXTURES, ask, for_engine, multiset
 
 CASES = [json.loads(line) for line in (FIXTURES / "cases.jsonl").read_text().splitlines()]
 SECRET_NAMES = ["national_id", "audit_note", "internal", "salaries", "dept_costs"]

@@ -2,12 +2,12 @@
 
 import pytest
 
-from catalog.engines.mysql_values import declared_kind
+from catalog.engines.mysql.types import declared_kind
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from governance.guard.filters import NO_ROWS, bound_row_filter, sample_row_filter
 from governance.guard.policy import Rule
-from tests.engines.databases import describe
-from tests.guard.support import ask, policy_of
+from tests.catalog.engines.databases import describe
+from tests.governance.guard.support import ask, policy_of
 
 TYPES = {"id": "int", "paid": "tinyint(1)", "flags": "bit(8)", "word": "text", "d": "date", "at": "time"}
 TYPES["price"] = "decimal(5,1)"

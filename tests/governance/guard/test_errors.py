@@ -2,14 +2,14 @@
 
 import pytest
 
-from agent import transcript
+from agent.turns import events
 from catalog.errors import QueryFailed
 from governance.gateway import run_query
 from governance.guard import guard
 from governance.guard.policy import Rule
 from governance.models import Grant
-from tests.engines.databases import create
-from tests.guard.support import policy_of
+from tests.catalog.engines.databases import create
+from tests.governance.guard.support import policy_of
 from tests.support.asking import apply_workspace, ask
 
 SCRIPT = """
@@ -93,4 +93,4 @@ def test_a_certified_answers_error_is_withheld_once_its_value_may_not_be_seen(re
     turn = ask(ann, "codes")
     assert "secret" in turn["text"]
     Grant.objects.all().delete()
-    assert "secret" not in str(transcript.show_turn(ann, turn["turn_id"]))
+    assert "secret" not in str(events.show_turn(ann, turn["turn_id"]))

@@ -3,8 +3,8 @@ import pytest
 from catalog.errors import Invalid
 from governance.guard import bound_row_filter, check_fragment
 from governance.guard.policy import Rule
-from tests.engines.databases import LIVE_ENGINES
-from tests.guard.support import ask, policy_of
+from tests.catalog.engines.databases import LIVE_ENGINES
+from tests.governance.guard.support import ask, policy_of
 
 each_engine = pytest.mark.parametrize("engine", LIVE_ENGINES)
 

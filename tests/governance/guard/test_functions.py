@@ -3,13 +3,13 @@ from functools import cache
 
 import pytest
 
+from catalog.engines.dialects import dialect_of
 from catalog.errors import Refused
-from governance.functions import find_function, near_names, suggesting
-from governance.functions.manuals import MANUALS
+from governance.gateway.functions import find_function, near_names, suggesting
+from governance.gateway.manuals import MANUALS
 from governance.guard import guard
-from governance.guard.dialects import dialect_of
 from governance.guard.policy import Policy
-from tests.engines.databases import create, describe, run
+from tests.catalog.engines.databases import create, describe, run
 
 OWN = {
     "postgresql": "CREATE FUNCTION payroll(a int) RETURNS int RETURN a;"

@@ -8,18 +8,18 @@ import pytest
 from django.apps import apps
 
 from catalog.errors import Invalid, QueryFailed, Refused, StewardError
-from catalog.expressions import check_metric
+from catalog.fields import Kind
 from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo
-from catalog.kinds import Kind
 from catalog.models import Metric, Revision, Source, Table
+from catalog.semantic.expressions import check_metric
 from governance.gateway import run_query
+from governance.gateway.placeholders import Placeholders
 from governance.guard import bound_row_filter, guard
 from governance.guard.policy import Rule
 from governance.models import Grant
-from governance.placeholders import Placeholders
-from tests.engines.databases import describe
-from tests.guard.support import ask, open_policy, policy_of
-from tests.quality.conftest import add_rule, check, findings, promote
+from tests.catalog.engines.databases import describe
+from tests.governance.guard.support import ask, open_policy, policy_of
+from tests.governance.workbench.quality.conftest import add_rule, check, findings, promote
 from tests.support import asking
 
 SCRIPT = r"""

@@ -9,9 +9,9 @@ import sqlglot
 from catalog.errors import Invalid, QueryFailed, Refused, StewardError
 from governance.guard import guard
 from governance.guard.policy import Rule
-from tests.engines.databases import describe
-from tests.guard.support import FIXTURES, POLICY, SCHEMA, ask, multiset, policy_of
-from tests.guard.test_conformance import CASES, comparable
+from tests.catalog.engines.databases import describe
+from tests.governance.guard.support import FIXTURES, POLICY, SCHEMA, ask, multiset, policy_of
+from tests.governance.guard.test_conformance import CASES, comparable
 from tests.support.oracle import URL, Server
 
 TRAPS = tomllib.loads((FIXTURES / "oracle.toml").read_text())

@@ -12,8 +12,8 @@ from governance.gateway import run_query
 from governance.guard import guard
 from governance.guard.policy import Rule
 from governance.models import AuditRecord
-from tests.engines.databases import change, create, describe, run
-from tests.guard.support import ask, open_policy, policy_of
+from tests.catalog.engines.databases import change, create, describe, run
+from tests.governance.guard.support import ask, open_policy, policy_of
 from tests.support import asking
 
 POSTGRESQL = """

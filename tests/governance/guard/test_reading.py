@@ -8,8 +8,8 @@ import pytest
 from catalog.fields import Level
 from governance.guard import guard
 from governance.guard.policy import Rule
-from tests.engines.databases import run
-from tests.guard.support import load_cases, policy_of
+from tests.catalog.engines.databases import run
+from tests.governance.guard.support import load_cases, policy_of
 
 CASES = load_cases("personal.toml")
 

@@ -12,12 +12,12 @@ import pytest
 from catalog.errors import QueryFailed
 from catalog.models import Source
 from catalog.sync import read_schema, store_schema
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.gateway import run_query
 from governance.guard.policy import Rule
 from governance.models import Grant, User
-from tests.engines.databases import LIVE_ENGINES, change, create, run
-from tests.guard.support import multiset
+from tests.catalog.engines.databases import LIVE_ENGINES, change, create, run
+from tests.governance.guard.support import multiset
 
 SEEDS, QUERIES = range(8), 14
 TYPES = {"id": "INTEGER", "n": "INTEGER", "area": "TEXT", "note": "TEXT"}
@@ -145,7 +145,7 @@ def grantee(source, seed, rules):
             holder = {"user": user} if number == 2 else {"group": user.groups.create(name=f"{seed}{name}{number}")}
             terms = {"hide": sorted(rule.hidden), "mask": rule.masks, "rows": rule.rows}
             Grant.objects.create(source=source, table=source.tables.get(name=name), **holder, **terms)
-    return Actor(user, Door.REST)
+    return Actor(user, EntryPoint.REST)
 
 
 @pytest.mark.parametrize("engine", LIVE_ENGINES)

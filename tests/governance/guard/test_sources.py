@@ -8,8 +8,8 @@ import pytest
 from catalog.errors import QueryFailed, Refused, StewardError
 from governance.guard import guard
 from governance.guard.policy import Rule
-from tests.engines.databases import LIVE_ENGINES, change, create, describe
-from tests.guard.support import ask, open_policy, policy_of
+from tests.catalog.engines.databases import LIVE_ENGINES, change, create, describe
+from tests.governance.guard.support import ask, open_policy, policy_of
 
 SCRIPT = """
 CREATE TABLE t (id INTEGER PRIMARY KEY, code TEXT, owner TEXT);

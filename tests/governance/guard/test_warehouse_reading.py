@@ -2,12 +2,12 @@
 
 import pytest
 
-from catalog.engines.mysql import _failure
+from catalog.engines.mysql.adapter import _failure
 from catalog.errors import QueryFailed
+from catalog.fields import Kind
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
-from catalog.kinds import Kind
 from governance.guard import guard
-from tests.guard.support import open_policy
+from tests.governance.guard.support import open_policy
 
 each_engine = pytest.mark.parametrize("engine", ["mysql", "trino"])
 

@@ -1,1 +1,1 @@
-from tests.admin.conftest import world  # noqa: F401
+from tests.portal.admin.conftest import world  # noqa: F401

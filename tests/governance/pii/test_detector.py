@@ -8,7 +8,7 @@ import pytest
 from governance.pii.detector import find, open_tail, redact
 
 MARK = re.compile(r"«(\w+):(.*?)»", re.DOTALL)
-GROUPS = tomllib.loads((Path(__file__).parents[1] / "fixtures/pii/detector.toml").read_text(encoding="utf-8"))
+GROUPS = tomllib.loads((Path(__file__).parents[2] / "fixtures/pii/detector.toml").read_text(encoding="utf-8"))
 CASES = [pytest.param(text, id=f"{group}.{name}") for group, cases in GROUPS.items() for name, text in cases.items()]
 
 

@@ -2,7 +2,7 @@ import pytest
 
 from catalog.models import Column, PersonalColumn
 from portal.admin.base import admin_url
-from tests.admin.world import column, database, last_record
+from tests.portal.admin.world import column, database, last_record
 from tests.support.asking import client_of, command, confirm
 
 

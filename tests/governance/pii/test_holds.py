@@ -10,14 +10,14 @@ from catalog.errors import Conflict, Invalid, Refused, StewardError
 from catalog.fields import Level
 from catalog.models import Hold, Source
 from governance import curation, gateway
-from governance.actors import Actor, Door
-from governance.grants import closed_grants
-from governance.holds.ruling import listed_holds, rule_on_holds
+from governance.actors import Actor, EntryPoint
+from governance.curation.grants import closed_grants
 from governance.models import AuditRecord, Grant, User
-from governance.pii.columns import rule_on
-from governance.sources import sync_source
-from tests.admin.world import column, table
-from tests.engines.databases import change, create
+from governance.sources.hold_rulings import listed_holds, rule_on_holds
+from governance.sources.personal_columns import rule_on
+from governance.sources.services import sync_source
+from tests.catalog.engines.databases import change, create
+from tests.portal.admin.world import column, table
 from tests.support.asking import client_of
 
 SCRIPT = """
@@ -71,7 +71,8 @@ class Site(SimpleNamespace):
 def site(request, db):
     params = request.node.callspec.params if hasattr(request.node, "callspec") else {}
     people = {
-        role: Actor(User.objects.create_user(role, role=role), Door.ADMIN) for role in ("admin", "steward", "user")
+        role: Actor(User.objects.create_user(role, role=role), EntryPoint.ADMIN)
+        for role in ("admin", "steward", "user")
     }
     source = Source(name="hr", url=create(request, params.get("engine", "sqlite"), SCRIPT))
     curation.save(people["admin"], source, relations={"stewards": [people["steward"].user]})
@@ -294,7 +295,7 @@ def test_releasing_takes_the_clearance_and_the_source(site):
     site.alter(rename("salary", "pay", "who", "label"))
     with pytest.raises(Invalid, match="clearance"):
         rule_on_holds(site.steward, site.waiting().values(), keep=False)
-    stranger = Actor(User.objects.create_user("other", role="steward"), Door.ADMIN)
+    stranger = Actor(User.objects.create_user("other", role="steward"), EntryPoint.ADMIN)
     with pytest.raises(Conflict):
         rule_on_holds(stranger, site.waiting().values(), keep=False)
     assert (len(site.waiting()), listed_holds(stranger).count()) == (2, 0)

@@ -4,14 +4,15 @@ import pytest
 from django.utils import timezone
 from stdnum.kr import rrn
 
-from catalog.kinds import Kind
-from governance import gateway, sources
+from catalog.fields import Kind
+from governance import gateway
 from governance.models import Grant
-from governance.pii.names import kind_by_name
-from governance.pii.sampling import judge
+from governance.pii.column_names import kind_by_name
+from governance.sources import services as sources
+from governance.sources.sampling import judge
 from governance.workbench import pipelines
 from governance.workbench.models.jobs import Schedule
-from tests.admin.world import column, database
+from tests.portal.admin.world import column, database
 from tests.support.jobs import run_jobs
 
 NAMED = {

@@ -6,17 +6,18 @@ from django.db import connection
 from guardian.shortcuts import assign_perm
 
 from catalog.engines import engine_for, sampling
-from catalog.engines.sqlite import SQLite
+from catalog.engines.sqlite.adapter import SQLite
 from catalog.errors import Unavailable
 from catalog.models import Column, Source
 from catalog.sync import read_schema
-from governance import curation, gateway, sources
+from governance import curation, gateway
 from governance.actors import STEWARDSHIP
 from governance.models import AuditRecord, Grant, Role
-from governance.pii import columns
-from governance.pii.columns import rescan
-from governance.pii.sampling import judge, sample
-from tests.admin.world import SHOP, column, database, table
+from governance.sources import personal_columns
+from governance.sources import services as sources
+from governance.sources.personal_columns import rescan
+from governance.sources.sampling import judge, sample
+from tests.portal.admin.world import SHOP, column, database, table
 
 LONG = """
 CREATE TABLE "긴 ""표" AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
@@ -97,7 +98,7 @@ def test_a_new_column_is_masked_from_its_first_moment_and_no_value_is_stored(wor
     scan = json.loads(AuditRecord.objects.filter(event="source_synced").first().details)
     assert (scan["sampled"], scan["flagged"], scan["failed"]) == (2, ["leads.mail"], [])
     assert "ada@" not in str([*AuditRecord.objects.values(), *Column.objects.values()])
-    columns.rule_on(world.steward, [column("leads", "mail").pk], personal=False)
+    personal_columns.rule_on(world.steward, [column("leads", "mail").pk], personal=False)
     assert gateway.run_query(world.user, "shop", "SELECT mail FROM leads").rows == [["ada@example.com"]]
 
 
@@ -130,15 +131,15 @@ def test_a_column_that_another_sync_took_away_meanwhile_comes_back_flagged(world
 def test_rulings_and_flags_survive_syncs_rescans_and_stale_forms(world):
     change(world, LEADS)
     stale = column("customers", "note")
-    columns.rule_on(world.steward, [column("leads", "mail").pk], personal=False)
-    columns.rule_on(world.steward, [column("customers", "name").pk], personal=True, mask="partial")
+    personal_columns.rule_on(world.steward, [column("leads", "mail").pk], personal=False)
+    personal_columns.rule_on(world.steward, [column("customers", "name").pk], personal=True, mask="partial")
     change(world, "UPDATE customers SET note = 'a@example.com'")
-    assert columns.rescan(world.steward, world.shop, table("orders")).flagged == ()
-    assert columns.rescan(world.steward, world.shop).flagged == ("customers.note",)
+    assert personal_columns.rescan(world.steward, world.shop, table("orders")).flagged == ()
+    assert personal_columns.rescan(world.steward, world.shop).flagged == ("customers.note",)
     stale.description = "Notes."
     curation.save(world.steward, stale)
     change(world, "UPDATE customers SET note = 'gone'")
-    columns.rescan(world.steward, world.shop)
+    personal_columns.rescan(world.steward, world.shop)
     assert [state("mail")[0], state("name", "customers")[0]] == ["cleared", "confirmed"]
     assert state("note", "customers") == ("flagged", ["email"], "done")
 
@@ -156,7 +157,7 @@ def test_a_new_url_is_masked_until_it_has_been_sampled_which_follows_at_once(wor
     Grant.objects.create(user=world.user.user, source=world.shop)
     before, of_the_old_url = (
         Source.objects.get(name="shop"),
-        columns.sample_new_columns(world.shop.url, read_schema(world.shop.url), None),
+        personal_columns.sample_new_columns(world.shop.url, read_schema(world.shop.url), None),
     )
     world.shop.url = database(world.folder / "moved.db", SHOP.replace("late payer", "ada@example.com"))
 
@@ -167,7 +168,7 @@ def test_a_new_url_is_masked_until_it_has_been_sampled_which_follows_at_once(wor
         curation.save(world.admin, world.shop)
         assert read() == [["***", "***"]]
     assert read() == [["north", "***"]]
-    assert columns.store_verdicts(before, of_the_old_url).sampled == 0
+    assert personal_columns.store_verdicts(before, of_the_old_url).sampled == 0
 
 
 def test_a_steward_is_not_told_where_a_source_that_is_down_lives(shop, tmp_path):

@@ -4,13 +4,14 @@ from datetime import timedelta
 import pytest
 from django.test import Client
 
-from agent import transcript
 from agent.runner import run_turn
+from agent.turns import events
 from catalog.fields import Level
 from catalog.models import Table
 from governance.models import AuditRecord, Grant
-from governance.workbench import exports, history, jobs, saved_queries
-from governance.workbench.jobs import running
+from governance.workbench import editor, exports
+from governance.workbench import jobs as running
+from governance.workbench.models import jobs
 from tests.support.asking import ask, client_of, command, confirm, tool_outputs
 from tests.support.jobs import run_jobs
 from tests.support.model_server import call, sql
@@ -31,7 +32,7 @@ def run(actor, text):
 def assist(actor, **body):
     started = client_of(actor).post("/api/v1/editor/assist", {"source": "shop", **body}, format="json").json()
     run_turn(started["turn_id"], 0)
-    return transcript.show_turn(actor, started["turn_id"])
+    return events.show_turn(actor, started["turn_id"])
 
 
 def set_level(name, level):
@@ -67,14 +68,14 @@ def test_a_query_that_cannot_be_saved_is_refused_and_overwrites_nothing(shop, mo
     assert save(shop.root).json()["code"] == "unknown_source"
     for name, text in [(" ", TOTAL), ("x" * 121, TOTAL), ("x", " "), ("x", "\0"), ("x", "x" * 50_001)]:
         assert save(shop.mina, name, text).status_code == 400
-    monkeypatch.setattr(saved_queries, "MOST", 1)
+    monkeypatch.setattr(editor, "MOST", 1)
     assert save(shop.mina, "Another").json()["code"] == "too_many_saved_queries"
-    assert [query.sql for query in saved_queries.visible(shop.mina)] == [TOTAL]
+    assert [query.sql for query in editor.visible(shop.mina)] == [TOTAL]
 
 
 def test_the_tool_saves_only_once_confirmed_and_only_what_can_run(shop):
     waiting = command(shop.mina, "save_query", name="Total", sql=TOTAL)
-    assert not saved_queries.visible(shop.mina)
+    assert not editor.visible(shop.mina)
     assert "/sql-editor?saved=" in confirm(shop.mina, waiting)["text"]
     hidden = confirm(shop.mina, command(shop.mina, "save_query", name="Pay", sql="SELECT * FROM marker_payroll"))
     assert hidden["error"]["code"] == "unknown_table"
@@ -99,7 +100,7 @@ def test_a_model_reads_no_saved_sql_above_its_ceiling(shop, model):
 
 
 def test_a_run_goes_by_the_users_grants_and_history_keeps_the_latest_without_rows(shop, monkeypatch):
-    monkeypatch.setattr(history, "KEPT", 2)
+    monkeypatch.setattr(editor, "KEPT", 2)
     client = client_of(shop.mina)
     run(shop.mina, "SELECT 1")
     started = run(shop.mina, TOTAL).json()
@@ -126,13 +127,13 @@ def test_a_run_waits_neither_for_room_nor_in_a_queue_behind_exports(
 
 
 def test_an_ended_job_goes_once_nothing_lists_it(shop, monkeypatch):
-    monkeypatch.setattr(history, "UNLISTED_JOBS_KEPT", timedelta(0))
-    listed, query = history.start_run(shop.omar, "shop", QUOTING)
+    monkeypatch.setattr(editor, "UNLISTED_JOBS_KEPT", timedelta(0))
+    listed, query = editor.start_run(shop.omar, "shop", QUOTING)
     kept, deleted = (exports.start_export(shop.omar, "shop", QUOTING, "csv") for _ in range(2))
     run_jobs()
     exports.delete(shop.omar, exports.EXPORT, deleted.pk)
     exports.delete(shop.omar, exports.LONG_QUERY, query.pk)
-    history.discard_unlisted_jobs()
+    editor.discard_unlisted_jobs()
     assert set(jobs.Job.objects.all()) == {listed.job, kept.job}
 
 

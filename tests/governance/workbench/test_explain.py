@@ -1,7 +1,7 @@
 import pytest
 
 from governance.models import AuditRecord
-from tests.engines.databases import create
+from tests.catalog.engines.databases import create
 from tests.support import shop as shop_data
 from tests.support.asking import apply_workspace, ask, client_of
 from tests.support.model_server import call

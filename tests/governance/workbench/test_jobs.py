@@ -8,7 +8,7 @@ from catalog.errors import Cancelled, Conflict, NotFound, Unavailable
 from governance.gateway import run_query
 from governance.models import AuditRecord, Grant
 from governance.workbench import jobs
-from governance.workbench.jobs import Job, running
+from governance.workbench.models.jobs import Job
 from tests.support.asking import client_of
 from tests.support.jobs import run_jobs
 
@@ -16,7 +16,7 @@ from tests.support.jobs import run_jobs
 @pytest.fixture
 def kind(monkeypatch):
     def register(function):
-        monkeypatch.setitem(running._functions, "test", function)
+        monkeypatch.setitem(jobs._functions, "test", function)
         return "test"
 
     return register
@@ -79,10 +79,10 @@ def test_a_cancelled_job_is_interrupted_and_stays_cancelled(shop, kind):
 
 
 def test_a_worker_that_is_leaving_hands_its_job_back_and_takes_no_other(shop, kind, monkeypatch):
-    monkeypatch.setattr(running, "leaving", threading.Event())
+    monkeypatch.setattr(jobs, "leaving", threading.Event())
 
     def meet_a_shutdown(work):
-        running.leaving.set()
+        jobs.leaving.set()
         jobs.watch(renew=True)
         work.progress(1)
 

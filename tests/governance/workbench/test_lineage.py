@@ -10,10 +10,10 @@ from catalog.models import Metric, Source, Table
 from fewshot.models import Example
 from governance import approvals
 from governance.models import Grant
-from governance.workbench import marts, saved_queries
+from governance.workbench import editor, marts
 from governance.workbench.lineage import lineage_of, trace_sql
 from governance.workbench.models.queries import SavedQuery
-from tests.marts.conftest import build
+from tests.governance.workbench.marts.conftest import build
 from tests.support.asking import client_of, command
 
 NAMES = {1: "o", 2: "c"}
@@ -56,7 +56,7 @@ def built(shop, settings, tmp_path):
     sql = """WITH paid AS (SELECT * FROM orders WHERE ordered_on > '2024')
         SELECT region AS area, sum(amount) AS total FROM paid JOIN customers c ON c.id = customer_id GROUP BY 1"""
     shop.mart = build(shop.omar, "marker_totals", sql)
-    saved_queries.save(shop.omar, name="marker best", source="@marts", sql="SELECT max(total) FROM marker_totals")
+    editor.save(shop.omar, name="marker best", source="@marts", sql="SELECT max(total) FROM marker_totals")
     return shop
 
 

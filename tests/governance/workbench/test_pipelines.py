@@ -9,7 +9,7 @@ from django.utils import timezone
 from catalog.errors import Invalid
 from catalog.models import Source, Table
 from governance.models import AuditRecord, User
-from governance.workbench import pipelines, timetable
+from governance.workbench import pipelines
 from governance.workbench.models.jobs import Job, Schedule
 from tests.support.asking import apply_workspace, client_of, command
 from tests.support.jobs import run_jobs
@@ -39,14 +39,14 @@ def fall_due():
 )
 def test_a_schedule_is_read_in_the_workspaces_zone(settings, typed, stored, next_run):
     settings.TIME_ZONE = "Asia/Seoul"
-    assert timetable.tidy(typed) == stored
-    assert f"{timezone.localtime(timetable.next_after(stored, FRIDAY_NOON_IN_SEOUL)):%m-%d %H:%M}" == next_run
+    assert pipelines.tidy(typed) == stored
+    assert f"{timezone.localtime(pipelines.next_after(stored, FRIDAY_NOON_IN_SEOUL)):%m-%d %H:%M}" == next_run
 
 
 @pytest.mark.parametrize("typed", ["often", "daily 25:00", "* * * * * *", "0 0 30 2 *", "*/0 * * * *", "² * * * *"])
 def test_what_is_no_schedule_is_refused(typed):
     with pytest.raises(Invalid, match="no schedule"):
-        timetable.tidy(typed)
+        pipelines.tidy(typed)
 
 
 def test_a_runs_summary_is_in_the_language_of_its_reader(shop, sync):

@@ -4,25 +4,26 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from agent import transcript
+from agent.tool_registry import ToolContext
 from agent.tools.lineage import get_schema_changes
-from agent.tools.registry import ToolContext
+from agent.turns import events
 from catalog.errors import StewardError
 from catalog.fields import Level
 from catalog.models import Entity, EntityKind, Metric, RoleMetric, Source, Term
-from fewshot import cache, examples
+from fewshot import sql_cache
+from fewshot.examples import services as examples
+from fewshot.examples.retrieval import nearest_examples
 from fewshot.models import Example
-from fewshot.retrieval import nearest_examples
 from governance import approvals, curation
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.models import ApprovalRequest, AuditRecord, Grant, Role, User
-from governance.sources import sync_source
+from governance.sources.services import sync_source
 from governance.workbench.lineage import lineage_of
 from governance.workbench.models.changes import SchemaChange
 from governance.workbench.models.queries import SavedQuery
 from governance.workbench.schema_changes import Viewer, count_unreviewed, review
 from portal.admin.base import admin_url
-from tests.support import shop as shop_data
+from tests.support import shop
 from tests.support.asking import apply_workspace, ask, client_of, command
 
 QUESTION = "What is the largest order?"
@@ -37,14 +38,14 @@ def retype(table, column, to):
 def team(db, tmp_path):
     """The shop, with its steward `sana`. `alter` changes the database, and `change` syncs it too."""
     path = tmp_path / "shop.db"
-    workspace = shop_data.workspace(shop_data.sqlite_url(path))
+    workspace = shop.workspace(shop.sqlite_url(path))
     workspace["users"].append({"name": "sana", "role": "steward", "groups": ["everything"]})
     workspace["sources"][0]["stewards"] = ["sana"]
     example = {"source": "shop", "question": QUESTION, "sql": "SELECT max(amount) FROM orders", "state": "approved"}
     term = {"name": "big", "definition": "Over 99.", "source": "shop", "tables": ["orders"], "condition": "amount > 99"}
     workspace |= {"examples": [example], "glossary": [term]}
     team = apply_workspace(workspace, tmp_path)
-    team.alter = lambda script: shop_data.sqlite_url(path, script)
+    team.alter = lambda script: shop.sqlite_url(path, script)
     team.change = lambda script: (team.alter(script), sync_source(team.root, Source.objects.get(name="shop")))
     team.apply = lambda: apply_workspace(workspace, tmp_path)
     return team
@@ -97,14 +98,16 @@ def test_a_retype_within_a_kind_breaks_nothing(team):
 
 def test_what_a_retype_broke_is_out_of_use_whatever_the_file_says(team):
     assert ask(team.omar, "sales")["route"] == "certified"
-    cache.store(access_of(team.omar), QUESTION, "", source="shop", sql="SELECT max(amount) FROM orders", fingerprint={})
-    assert cache.look_up(access_of(team.omar), QUESTION, "")
+    sql_cache.store(
+        access_of(team.omar), QUESTION, "", source="shop", sql="SELECT max(amount) FROM orders", fingerprint={}
+    )
+    assert sql_cache.look_up(access_of(team.omar), QUESTION, "")
     team.alter(retype("orders", "amount", "TEXT"))
     team.apply()
     team.apply()
     assert in_use(team.omar) == (0, 0)
     assert ask(team.omar, "sales")["route"] == "none"
-    assert cache.look_up(access_of(team.omar), QUESTION, "") is None
+    assert sql_cache.look_up(access_of(team.omar), QUESTION, "") is None
 
     metric = Metric.objects.get()
     with pytest.raises(StewardError, match="amount does not hold numbers"):
@@ -203,7 +206,7 @@ def test_what_the_tools_told_a_steward_is_withheld_once_they_are_none(team):
     turns = [command(team.sana, "get_schema_changes"), command(team.sana, "get_lineage", table="orders")]
     assert ["metric sales" in str(turns[0]), "someone else" in str(turns[1])] == [True, True]
     User.objects.filter(username="sana").update(role=Role.USER)
-    shown = [transcript.show_turn(team.sana, turn["turn_id"]) for turn in turns]
+    shown = [events.show_turn(team.sana, turn["turn_id"]) for turn in turns]
     assert [(turn["withheld"], turn["results"]) for turn in shown] == [(True, [])] * 2
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.admin.world import build_world
+from tests.portal.admin.world import build_world
 
 
 @pytest.fixture

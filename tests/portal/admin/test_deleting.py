@@ -2,10 +2,10 @@ import pytest
 from django.apps import apps
 from django.utils import timezone
 
-from agent.incidents.models.incidents import Incident, Service
+from agent.incidents.models import Incident, Service
 from agent.models import Thread
 from catalog.models import Source
-from fewshot.models.evaluation import EvaluationCase, EvaluationSet
+from fewshot.models import EvaluationCase, EvaluationSet
 from governance.models import User
 from governance.workbench import pipelines
 from governance.workbench.models.marts import Mart

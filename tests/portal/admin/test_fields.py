@@ -1,7 +1,7 @@
 import pytest
 from django.core.exceptions import ValidationError
 
-from portal.admin.fields import AttributesField, NamesField
+from portal.http.fields import AttributesField, NamesField
 
 
 @pytest.mark.parametrize(

@@ -7,11 +7,11 @@ from django.db import connection
 
 from agent.models import ChatModel, Thread
 from catalog.models import Dimension, Metric, Source, Table
-from governance import sources
+from governance.identity.api_tokens import create_token, token_user
 from governance.models import ApiToken, AuditRecord, Grant, User
-from governance.tokens import create_token, token_user
+from governance.sources import services as sources
 from portal.admin.base import admin_url
-from tests.admin.world import SHOP, column, database, last_record, table
+from tests.portal.admin.world import SHOP, column, database, last_record, table
 from tests.support.programs import free_port
 
 PERSON = {"role": "user", "clearance": 1, "is_active": "on"}

@@ -6,13 +6,13 @@ from django.apps import apps
 from django.utils import timezone
 
 from governance import approvals
-from governance.access_requests import request_access
-from governance.grants import standings
+from governance.approvals.access_requests import request_access
+from governance.curation.grants import standings
 from governance.models import ApprovalRequest, Grant
 from portal.admin.base import admin_url
-from tests.admin.test_forms import choices, errors, notes
-from tests.admin.world import table
-from tests.support import shop as shop_data
+from tests.portal.admin.test_forms import choices, errors, notes
+from tests.portal.admin.world import table
+from tests.support import shop
 from tests.support.asking import apply_workspace, client_of
 
 NORTH = "region = 'north'"
@@ -41,7 +41,7 @@ def test_rest_refuses_a_second_grant_of_the_same_access_whenever_it_expires(worl
 
 
 def test_a_workspace_file_keeps_the_longest_of_its_copies(db, tmp_path):
-    workspace = shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db"))
+    workspace = shop.workspace(shop.sqlite_url(tmp_path / "shop.db"))
     entry = {"user": "root", "source": "shop", "table": "orders"}
     workspace["grants"] += [entry | {"expires": "2999-01-01"}, entry, entry]
     apply_workspace(workspace, tmp_path)

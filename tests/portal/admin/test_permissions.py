@@ -5,7 +5,7 @@ from django.db import connection
 from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
-from agent.incidents.models.incidents import Service
+from agent.incidents.models import Service
 from agent.models import ChatModel
 from agent.models.evaluation import EvaluationRun
 from catalog.models import (
@@ -23,15 +23,14 @@ from catalog.models import (
     Table,
     Term,
 )
-from fewshot.models import Example, ExampleSettings
-from fewshot.models.evaluation import EvaluationCase, EvaluationSet
-from governance.access_requests import request_access
-from governance.actors import Actor, Door
+from fewshot.models import EvaluationCase, EvaluationSet, Example, ExampleSettings
+from governance.actors import Actor, EntryPoint
+from governance.approvals.access_requests import request_access
+from governance.identity.api_tokens import create_token
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, User
-from governance.tokens import create_token
 from governance.workbench.models.quality import QualityRule
 from portal.admin.base import admin_url
-from tests.admin.world import column, last_record, table
+from tests.portal.admin.world import column, last_record, table
 
 STEWARDS_READ = [Source, Table, Column, Join, Metric, Dimension, Term, Document, Example, ApprovalRequest, AuditRecord]
 STEWARDS_READ += [
@@ -155,7 +154,7 @@ def add_rows(world, n):
     Term.objects.create(name="t", definition="d", source=source)
     Example.objects.create(source=source, question="q", sql="SELECT id FROM t")
     Document.objects.create(title="t", text="d", source=source)
-    request_access(Actor(user, Door.PAGE), "shop", "orders", "To count them.")
+    request_access(Actor(user, EntryPoint.PAGE), "shop", "orders", "To count them.")
     ChatModel.objects.create(provider="openai", name="m")
     create_token(world.admin, user, "t")
     QualityRule.objects.create(column=key, kind="unique", owner=user)

@@ -3,12 +3,12 @@ from django.contrib import admin
 from django.contrib.auth.models import Group
 
 from catalog.models import Column, Dimension, Metric, Source, Table, ValueName
-from governance import sources
 from governance.models import Grant, User
+from governance.sources import services as sources
 from governance.workbench import pipelines
 from portal.admin.base import admin_url
 from portal.admin.curated import CuratedAdmin, CuratedInline
-from tests.admin.world import SHOP, column, database, table
+from tests.portal.admin.world import SHOP, column, database, table
 from tests.support.forms import form_on
 
 

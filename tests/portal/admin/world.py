@@ -9,9 +9,9 @@ from django.contrib.auth.models import Group
 
 from catalog.models import Column, Dimension, Metric, Source, Table, ValueName
 from governance import curation
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.models import AuditRecord, Grant, User
-from governance.sources import sync_source
+from governance.sources.services import sync_source
 
 SHOP = """
 CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, region TEXT, note TEXT);
@@ -47,7 +47,7 @@ def last_record():
 def build_world(folder):
     world = SimpleNamespace(folder=folder, group=Group.objects.create(name="analysts"))
     for role in ("admin", "steward", "user"):
-        setattr(world, role, Actor(User.objects.create_user(username=role, role=role), Door.ADMIN))
+        setattr(world, role, Actor(User.objects.create_user(username=role, role=role), EntryPoint.ADMIN))
     for name, script, stewards in (("shop", SHOP, [world.steward.user]), ("payroll", PAYROLL, [])):
         source = Source(name=name, url=database(folder / f"{name}.db", script))
         sync_source(world.admin, curation.save(world.admin, source, relations={"stewards": stewards}))

@@ -12,20 +12,20 @@ from django.db import OperationalError
 from django.utils import timezone
 from mcp import types
 
-from agent.mcp import calling, usage
+from agent import mcp as calling
 from agent.models import Action, McpCall, McpClient, Thread, Turn
 from agent.runner import run_turn
-from agent.tools.registry import TOOLS, tools_for
+from agent.tool_registry import TOOLS, tools_for
 from catalog.fields import Level
 from catalog.models import Column, Table
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.actors import Actor
+from governance.identity.api_tokens import create_token
 from governance.models import ApiToken, AuditRecord, Grant
-from governance.tokens import create_token
 from portal.asgi import application
 from tests.agent.test_personal_data import PLACEHOLDER, change
-from tests.doors.mcp_client import connected
-from tests.quality.conftest import add_rule, check, promote
+from tests.governance.workbench.quality.conftest import add_rule, check, promote
+from tests.portal.entry_points.mcp_client import connected
 from tests.support.asking import client_of
 
 SITE = "http://localhost:8000"
@@ -85,7 +85,7 @@ def test_old_and_new_clients_get_their_users_tools_and_show_on_the_admin_page(sh
     assert "show_prompt" not in [tool.name for tool in tools]
     assert re.findall(r'"table":"(\w+)"', tables.content[0].text) == ["customers", "orders"]
     assert list(McpClient.objects.values_list("version", "protocol")) == [("1.2", protocol)]
-    assert [row[:3] for row in usage.count_calls(shop.root, "user__username")] == [("mina", 2, 1)]
+    assert [row[:3] for row in calling.count_calls(shop.root, "user__username")] == [("mina", 2, 1)]
     client.force_login(shop.root.user)
     page = client.get("/admin/mcp/").text
     assert "&lt;b&gt;Desk&lt;/b&gt;" in page
@@ -202,7 +202,7 @@ def test_a_client_is_told_of_a_failing_table_and_of_a_list_that_was_cut_short(sh
 def test_an_api_token_opens_it_too_and_calls_are_kept_only_while_they_are_counted(shop):
     token = create_token(Actor.operator(), shop.mina.user, "command line")[1]
     assert '"user":"mina"' in call(token, "whoami").text
-    McpCall.objects.update(at=timezone.now() - timedelta(usage.DAYS, seconds=1))
+    McpCall.objects.update(at=timezone.now() - timedelta(calling.DAYS, seconds=1))
     call(token, "get_tables")
     call(token, "get_catalogs")
     assert [each.tool for each in McpCall.objects.order_by("pk")] == ["get_tables", "get_catalogs"]
@@ -215,10 +215,10 @@ def test_stewards_own_fault_is_told_without_its_words(shop, monkeypatch, fault, 
 
     token, client = token_of(shop.mina), {"name": "old", "version": "1"}
     for broken, method, params in [
-        ("agent.mcp.calling.start_call", "tools/call", {"name": "whoami"}),
+        ("agent.mcp.start_call", "tools/call", {"name": "whoami"}),
         ("portal.mcp.protocol.tools_for", "tools/list", {}),
         (
-            "agent.mcp.usage.note_client",
+            "agent.mcp.note_client",
             "initialize",
             {"protocolVersion": "2025-03-26", "capabilities": {}, "clientInfo": client},
         ),
@@ -272,6 +272,6 @@ def test_the_account_page_makes_a_token_that_opens_nothing_but_mcp(shop, client)
 
 def test_a_token_keeps_only_its_latest_client_names(shop):
     token, _secret = create_token(shop.mina, shop.mina.user, "laptop")
-    for number in range(usage.CLIENTS_PER_TOKEN + 2):
-        usage.note_client(token, f"{number}\0{'x' * 200}", "1", "2025-11-25")
-    assert McpClient.objects.count() == usage.CLIENTS_PER_TOKEN
+    for number in range(calling.CLIENTS_PER_TOKEN + 2):
+        calling.note_client(token, f"{number}\0{'x' * 200}", "1", "2025-11-25")
+    assert McpClient.objects.count() == calling.CLIENTS_PER_TOKEN

@@ -5,9 +5,9 @@ from django.core.management import call_command
 from rest_framework.test import APIClient
 
 from governance.audit import Event
+from governance.identity.api_tokens import create_token
 from governance.models import ApiToken, AuditRecord, User
 from governance.spreadsheets import cell
-from governance.tokens import create_token
 from tests.support.asking import ask, client_of
 from tests.support.programs import free_port
 from tests.support.shop import ENDLESS

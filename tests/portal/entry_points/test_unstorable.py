@@ -3,7 +3,7 @@ import json
 import pytest
 
 from catalog.errors import Invalid
-from portal.websocket import frames
+from portal.websocket import consumer
 from tests.support.asking import client_of
 
 
@@ -14,14 +14,14 @@ def test_text_that_no_database_holds_is_refused_wherever_it_is_in_json(shop, tex
         response = client.post("/api/v1/ai/agent/suggestions", json.dumps(body), content_type="application/json")
         assert (response.status_code, response.json()["message"][:9]) == (400, "context: ")
         with pytest.raises(Invalid, match=r"^context: "):
-            frames.parse(json.dumps(body))
+            consumer.parse(json.dumps(body))
     response = client.post("/api/v1/ai/agent/suggestions", json.dumps({text: text}), content_type="application/json")
     assert response.status_code == 400
 
 
 def test_line_breaks_and_emoji_pass():
     frame = {"message": "a\n\t😀\u200d"}
-    assert frames.parse(json.dumps(frame)) == frame
+    assert consumer.parse(json.dumps(frame)) == frame
 
 
 @pytest.mark.parametrize("address", ["/api/v1/marts?q=%00", "/api/v1/pipelines/a%00", "/incidents?search=%00"])

@@ -4,7 +4,7 @@ from contextlib import AbstractContextManager
 
 from catalog.cancellation import Cancellation
 from catalog.engines import engine_name
-from governance.mart_store import require_store
+from governance.access.marts import require_store
 from governance.workbench.marts.stores.base import Store
 from governance.workbench.marts.stores.duckdb import DuckDBStore
 from governance.workbench.marts.stores.postgresql import PostgreSQLStore

@@ -13,10 +13,10 @@ from django.conf import settings
 from catalog.cancellation import Cancellation
 from catalog.engines import engine_for
 from catalog.engines.base import Limits, quote_name
-from catalog.engines.postgresql import PostgreSQL, hang_up
+from catalog.engines.postgresql.adapter import PostgreSQL, hang_up
 from catalog.errors import StewardError
-from catalog.kinds import Kind
-from governance.mart_store import SCHEMA
+from catalog.fields import Kind
+from governance.access.marts import SCHEMA
 from governance.workbench.marts.stores.base import (
     NEW,
     OLD,

@@ -9,7 +9,7 @@ from sqlglot import exp
 from sqlglot.errors import ErrorLevel, SqlglotError
 
 from catalog.engines.base import quote_text
-from governance.guard.tokens import MAX_LENGTH
+from catalog.sql.tokens import MAX_LENGTH
 
 REWRITTEN = "-- Rewritten for DuckDB, which now keeps the marts. For SQLite it was:"
 UNCHANGED = "-- Written for SQLite. DuckDB now keeps the marts, so check this query's dates, divisions and LIKEs."

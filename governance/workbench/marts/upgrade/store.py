@@ -14,9 +14,9 @@ from django.db import transaction
 from catalog.engines.base import BATCH_ROWS, quote_name
 from catalog.engines.cells import cell
 from catalog.errors import StewardError
-from catalog.kinds import Kind
+from catalog.fields import Kind
 from catalog.models.schema import MART_STORE
-from governance.mart_store import OLD_FILE
+from governance.access.marts import OLD_FILE
 from governance.workbench.marts.shapes import Shape
 from governance.workbench.marts.stores.duckdb import DuckDBStore
 from governance.workbench.marts.upgrade.queries import translate

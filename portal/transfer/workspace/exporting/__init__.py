@@ -8,8 +8,8 @@ import yaml
 from governance import audit
 from governance.actors import Actor, require_role
 from governance.models import Role
-from portal.workspace.exporting import access, catalog, knowledge, operations, services
-from portal.workspace.exporting.entries import Entry, Export
+from portal.transfer.workspace.exporting import access, catalog, knowledge, operations, services
+from portal.transfer.workspace.exporting.entries import Entry, Export
 
 EXPORTERS: dict[str, Callable[[Export], Iterator[Entry] | float]] = {
     "sources": access.sources,

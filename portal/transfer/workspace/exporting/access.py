@@ -9,11 +9,11 @@ from django.utils.translation import gettext as _
 
 from catalog.models.schema import MART_STORE, Source
 from governance import curation
-from governance.accounts import uses_provider
-from governance.grants import closed_grants
+from governance.curation.grants import closed_grants
+from governance.identity.accounts import uses_provider
 from governance.models import Grant, Role, User
 from governance.models.grants import EVERYTHING
-from portal.workspace.exporting.entries import Entry, Export, filled, level_name
+from portal.transfer.workspace.exporting.entries import Entry, Export, filled, level_name
 
 # A URL is written out only if it is plainly a file or an address: a login or any parameter may be a secret.
 _HARMLESS_URL = re.compile(r"(sqlite|duckdb):///[^$?]+|\w+://[\w.\-\[\]]*(:\d+)?(/[\w.\-/]*)?")

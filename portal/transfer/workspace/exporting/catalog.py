@@ -8,8 +8,8 @@ from django.utils.translation import gettext as _
 from catalog.fields import Level
 from catalog.models import AnalyticPath, Column, Dimension, Entity, EntityKind, Join, Metric, RoleMetric, Table
 from catalog.models.schema import MART_STORE
-from portal.workspace.exporting.entries import Entry, Export, filled, level_name, name_in_source, place
-from portal.workspace.lookup import fold
+from portal.transfer.workspace.exporting.entries import Entry, Export, filled, level_name, name_in_source, place
+from portal.transfer.workspace.lookup import fold
 
 
 def tables(export: Export) -> Iterator[Entry]:

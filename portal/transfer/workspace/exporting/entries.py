@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from catalog.fields import Level
 from catalog.models import Table
 from governance import curation
-from portal.workspace.lookup import fold
+from portal.transfer.workspace.lookup import fold
 
 M = TypeVar("M", bound=Model)
 Entry = dict[str, Any]

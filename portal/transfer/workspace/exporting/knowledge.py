@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 
 from catalog.models import Document, Term
-from fewshot.examples import described
+from fewshot.examples.services import described
 from fewshot.models import Example, ExampleSettings
-from portal.workspace.exporting.entries import Entry, Export, filled, level_name, name_in_source
-from portal.workspace.lookup import fold
+from portal.transfer.workspace.exporting.entries import Entry, Export, filled, level_name, name_in_source
+from portal.transfer.workspace.lookup import fold
 
 
 def glossary(export: Export) -> Iterator[Entry]:

@@ -9,14 +9,14 @@ from agent.models import ModelPrice
 from catalog.models import Source
 from catalog.models.schema import MART_STORE
 from governance.models import RetentionRule
-from governance.workbench import retention_jobs
+from governance.workbench import maintenance
+from governance.workbench.maintenance import PII_SCAN, SYNC, USUAL_SCAN
 from governance.workbench.models.jobs import Schedule
 from governance.workbench.models.quality import QualityRule
-from governance.workbench.quality.checking import PIPELINE as QUALITY
-from governance.workbench.quality.sight import FOLLOWED
+from governance.workbench.quality.checks import PIPELINE as QUALITY
+from governance.workbench.quality.permissions import FOLLOWED
 from governance.workbench.quality.statements import statement
-from governance.workbench.source_jobs import PII_SCAN, SYNC, USUAL_SCAN
-from portal.workspace.exporting.entries import Entry, Export, filled, place
+from portal.transfer.workspace.exporting.entries import Entry, Export, filled, place
 
 
 def quality_rules(export: Export) -> Iterator[Entry]:
@@ -70,6 +70,6 @@ def schedules(export: Export) -> Iterator[Entry]:
             when = stored.get((kind, str(source.pk)), "")
             if {SYNC: when, PII_SCAN: when != USUAL_SCAN, QUALITY: source in checked}[kind]:
                 yield {"pipeline": kind, "source": source.name, "when": when}
-    when = stored.get((retention_jobs.KIND, retention_jobs.KEY), "")
+    when = stored.get((maintenance.KIND, maintenance.KEY), "")
     if when or RetentionRule.objects.exists():
-        yield {"pipeline": retention_jobs.KIND, "when": when}
+        yield {"pipeline": maintenance.KIND, "when": when}

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from django.utils.translation import gettext as _
 
 from agent.incidents.intake.services import shown_repository
-from agent.incidents.models.incidents import Service
+from agent.incidents.models import Service
 from governance import curation
-from portal.workspace.exporting.entries import Entry, Export, filled, level_name
-from portal.workspace.services import GROUPS, SETTINGS, USERS
+from portal.transfer.workspace.exporting.entries import Entry, Export, filled, level_name
+from portal.transfer.workspace.services import GROUPS, SETTINGS, USERS
 
 
 def services(export: Export) -> Iterator[Entry]:

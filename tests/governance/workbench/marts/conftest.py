@@ -4,7 +4,7 @@ from catalog.errors import StewardError
 from governance import approvals
 from governance.gateway import run_query
 from governance.workbench import marts
-from tests.engines.databases import change, create
+from tests.catalog.engines.databases import change, create
 from tests.support import shop as shop_data
 from tests.support.asking import apply_workspace
 from tests.support.jobs import run_jobs

@@ -7,15 +7,16 @@ from django.utils import timezone
 
 from catalog.fields import Level
 from catalog.models import Column, Source, Table
-from governance import access_requests, approvals, curation
-from governance.access import access_of
+from governance import approvals, curation
+from governance.access.effective import access_of
+from governance.approvals import access_requests
 from governance.gateway import run_query
 from governance.models import Grant, User
-from governance.pii.columns import rescan
-from governance.sources import sync_source
+from governance.sources.personal_columns import rescan
+from governance.sources.services import sync_source
 from governance.workbench import exports, marts, pipelines
-from portal.workspace.exporting import export_workspace
-from tests.marts.conftest import SALES, build, code_of, read, refresh, share
+from portal.transfer.workspace.exporting import export_workspace
+from tests.governance.workbench.marts.conftest import SALES, build, code_of, read, refresh, share
 from tests.support.jobs import run_jobs
 
 NORTH, ALL = [["north", 220]], [["north", 220], ["south", 900]]

@@ -8,8 +8,8 @@ from governance.models import Grant
 from governance.workbench import marts, schema_changes
 from governance.workbench.lineage import lineage_of
 from governance.workbench.models.marts import Mart
-from tests.marts.conftest import build, code_of, share
-from tests.marts.test_notices import alter
+from tests.governance.workbench.marts.conftest import build, code_of, share
+from tests.governance.workbench.marts.test_notices import alter
 from tests.support.asking import command
 from tests.support.jobs import run_jobs
 

@@ -6,12 +6,13 @@ from catalog.models import Source, Table
 from governance import curation
 from governance.gateway import run_query
 from governance.models import User
-from governance.sources import survey_source
-from governance.workbench import jobs, marts
+from governance.sources.services import survey_source
+from governance.workbench import marts
 from governance.workbench.marts.shapes import column_names
 from governance.workbench.marts.stores import open_store
 from governance.workbench.marts.stores.duckdb import DuckDBStore
-from tests.marts.conftest import SALES, build, code_of, owner_of, read, refresh, share
+from governance.workbench.models import jobs
+from tests.governance.workbench.marts.conftest import SALES, build, code_of, owner_of, read, refresh, share
 from tests.support.jobs import run_jobs
 
 BEFORE = [["north", 220], ["south", 900]]

@@ -3,9 +3,9 @@ from django.test.utils import CaptureQueriesContext
 
 from catalog.models import Column
 from governance import approvals
-from governance.placeholders import _PLACEHOLDER
+from governance.gateway.placeholders import _PLACEHOLDER
 from governance.workbench import marts
-from tests.marts.conftest import SALES, build, read, share
+from tests.governance.workbench.marts.conftest import SALES, build, read, share
 from tests.support.asking import ask, client_of, command, confirm, tool_outputs
 from tests.support.jobs import run_jobs
 from tests.support.model_server import call

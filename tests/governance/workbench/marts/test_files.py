@@ -3,10 +3,10 @@
 import pytest
 from django.core.management import call_command
 
-from catalog.engines.duckdb_marts import file_of, files_in
+from catalog.engines.duckdb.marts import file_of, files_in
 from governance.gateway import explain_query, stream_query
 from governance.workbench.marts.stores import open_store
-from tests.marts.conftest import build, code_of, read, refresh
+from tests.governance.workbench.marts.conftest import build, code_of, read, refresh
 
 BEFORE = [["north", 220], ["south", 900]]
 

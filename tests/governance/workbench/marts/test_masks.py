@@ -3,11 +3,11 @@
 import pytest
 
 from governance import approvals, compliance
+from governance.compliance.periods import Period
 from governance.models import Grant
-from governance.periods import Period
 from governance.workbench import marts
 from governance.workbench.browsing import Browser
-from tests.marts.conftest import build, read, share
+from tests.governance.workbench.marts.conftest import build, read, share
 from tests.support.asking import command
 
 

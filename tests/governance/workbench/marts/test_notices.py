@@ -10,15 +10,15 @@ from django.db import connection
 from catalog.fields import Level
 from catalog.models import Source, Table
 from governance import approvals, curation
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.gateway import run_query
 from governance.models import User
-from governance.sources import sync_source
+from governance.sources.services import sync_source
 from governance.workbench import marts
-from governance.workbench.marts.rebuilding import rebuild_all
+from governance.workbench.marts.services import rebuild_all
 from governance.workbench.models.marts import Cause, Mart, MartNotice
-from tests.marts.conftest import SALES, build, read, refresh, share
-from tests.marts.test_access import ALL, CHANGES, column, put
+from tests.governance.workbench.marts.conftest import SALES, build, read, refresh, share
+from tests.governance.workbench.marts.test_access import ALL, CHANGES, column, put
 from tests.support.jobs import run_jobs
 
 

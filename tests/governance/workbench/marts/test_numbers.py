@@ -6,12 +6,12 @@ from decimal import Decimal
 
 import pytest
 
-from catalog.kinds import Kind
+from catalog.fields import Kind
 from governance.gateway import run_query
 from governance.workbench import marts
 from governance.workbench.marts.stores import open_store
-from tests.engines.databases import change
-from tests.marts.conftest import build, owner_of, read, refresh
+from tests.catalog.engines.databases import change
+from tests.governance.workbench.marts.conftest import build, owner_of, read, refresh
 from tests.support.jobs import run_jobs
 
 LEDGER = """CREATE TABLE ledger (

@@ -6,8 +6,8 @@ from catalog.models import Table
 from governance.gateway import run_query
 from governance.models import AuditRecord, Grant, User
 from governance.workbench import marts
-from tests.engines.databases import change
-from tests.marts.conftest import build, owner_of, read, refresh, share
+from tests.catalog.engines.databases import change
+from tests.governance.workbench.marts.conftest import build, owner_of, read, refresh, share
 from tests.support.jobs import run_jobs
 
 BY_ID = {"key_columns": ["id"], "change_column": "ordered_on"}

@@ -1,7 +1,7 @@
 from governance import approvals
 from governance.workbench import marts
 from governance.workbench.models.marts import Mart
-from tests.marts.conftest import build
+from tests.governance.workbench.marts.conftest import build
 from tests.support.forms import form_on
 
 

@@ -9,18 +9,18 @@ from django.apps import apps
 from django.core.management import CommandError
 from django.test import TestCase
 
-from catalog.engines.duckdb_marts import files_in
+from catalog.engines.duckdb.marts import files_in
+from catalog.fields import Kind
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
-from catalog.kinds import Kind
 from catalog.models import Column, Revision, Source
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.gateway import run_query
 from governance.guard import guard
 from governance.guard.policy import Policy, Rule, TablePolicy
-from governance.workbench import marts, saved_queries
+from governance.workbench import editor, marts
 from governance.workbench.marts.upgrade.queries import UNCHANGED, translate
 from governance.workbench.marts.upgrade.store import move_marts, remove_old_file
-from tests.marts.conftest import build, read, refresh, share
+from tests.governance.workbench.marts.conftest import build, read, refresh, share
 
 # By column: its kind, its type and a value in the old store, and its kind and that value now.
 STORED = {
@@ -51,7 +51,7 @@ def old(shop, tmp_path, settings):
     share(shop, shop.omar, pk)
     files_in(tmp_path)["매출"].unlink()
     shop.answered = access_of(shop.reader).fingerprint(access_of(shop.reader).tables)
-    saved_queries.save(shop.omar, name="half", source="@marts", sql="SELECT count(*) / 4 AS n FROM 매출")
+    editor.save(shop.omar, name="half", source="@marts", sql="SELECT count(*) / 4 AS n FROM 매출")
     with closing(sqlite3.connect(tmp_path / "marts.sqlite3", isolation_level=None)) as store:
         store.execute("PRAGMA journal_mode=WAL")
         store.execute(f"CREATE TABLE 매출 ({', '.join(f'{name} {each[1]}' for name, each in STORED.items())})")

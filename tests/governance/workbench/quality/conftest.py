@@ -5,7 +5,7 @@ from governance import curation
 from governance.models import Role
 from governance.workbench import quality
 from governance.workbench.models.quality import QualityRule
-from tests.certified.conftest import asker, schema, store, store_url  # noqa: F401
+from tests.agent.nlq.conftest import asker, schema, store, store_url  # noqa: F401
 from tests.support.jobs import run_jobs
 
 

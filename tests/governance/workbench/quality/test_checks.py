@@ -7,15 +7,15 @@ from django.utils import timezone
 from catalog.fields import Level
 from catalog.models import Column, Source
 from governance import curation
-from governance.access import access_of
+from governance.access.effective import access_of
 from governance.models import AuditRecord, Grant
-from governance.sources import sync_source
+from governance.sources.services import sync_source
 from governance.workbench import pipelines, quality
 from governance.workbench.models.quality import Obstacle, QualityCheck, QualityRule
-from governance.workbench.quality import checking
-from tests.certified.store import ORDERS
-from tests.engines.databases import change
-from tests.quality.conftest import add_rule, check, column, findings, promote
+from governance.workbench.quality import checks as checking
+from tests.agent.nlq.store import ORDERS
+from tests.catalog.engines.databases import change
+from tests.governance.workbench.quality.conftest import add_rule, check, column, findings, promote
 
 
 def test_every_kind_counts_rightly_on_every_engine(asker, monkeypatch):

@@ -10,9 +10,9 @@ from governance import approvals, curation
 from governance.models import Grant
 from governance.workbench import marts, quality
 from governance.workbench.models.quality import QualityRule
-from tests.certified.test_changes import ARGUMENTS
-from tests.marts.conftest import build
-from tests.quality.conftest import add_rule, check, column, findings
+from tests.agent.nlq.test_changes import ARGUMENTS
+from tests.governance.workbench.marts.conftest import build
+from tests.governance.workbench.quality.conftest import add_rule, check, column, findings
 from tests.support.asking import ask, client_of, command, confirm, tool_outputs
 from tests.support.jobs import run_jobs
 from tests.support.model_server import call, sql

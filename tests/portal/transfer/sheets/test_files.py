@@ -9,9 +9,9 @@ from openpyxl import Workbook
 
 from catalog.errors import Invalid
 from governance.spreadsheets import cell, uncell
-from portal.sheets import files
-from portal.sheets.kinds import GLOSSARY
-from portal.sheets.reading import read_file
+from portal.transfer.sheets import files
+from portal.transfer.sheets.kinds import GLOSSARY
+from portal.transfer.sheets.reading import read_file
 
 CLEAN = 'name,synonyms,definition\n매출,"sales, 007","Money in;\nnet"\nAU,,Active users\n'
 ROWS = [

@@ -14,7 +14,7 @@ from catalog.models import AnalyticPath, Column, Source, Term
 from fewshot.models import Example
 from governance.models import ApprovalRequest, AuditRecord
 from portal.admin.base import admin_url
-from tests.admin.world import build_world, column, table
+from tests.portal.admin.world import build_world, column, table
 
 
 @pytest.fixture
@@ -95,7 +95,7 @@ def test_an_edit_made_since_the_preview_is_shown_before_it_is_overwritten(world,
 )
 def test_an_import_past_a_limit_is_refused_whole(world, client, monkeypatch, limit, value, message):
     page = preview(client, Term, "name,definition\na,d\nb,d\n")
-    monkeypatch.setattr(f"portal.sheets.importing.{limit}", value)
+    monkeypatch.setattr(f"portal.transfer.sheets.importing.{limit}", value)
     assert message in str(*get_messages(confirm(client, Term, page).wsgi_request))
     assert not Term.objects.exists()
 

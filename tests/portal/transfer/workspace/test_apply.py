@@ -10,16 +10,16 @@ from catalog.errors import StewardError
 from catalog.fields import Level
 from catalog.models import Column, Dimension, Join, Metric, Source
 from governance import gateway
-from governance.actors import Actor, Door
+from governance.actors import Actor, EntryPoint
 from governance.models import AuditRecord, Grant, User
-from portal.workspace.sources import resolve_url
+from portal.transfer.workspace.sources import resolve_url
 
-MANUAL = (Path(__file__).parents[2] / "docs/workspace.md").read_text(encoding="utf-8")
+MANUAL = (Path(__file__).parents[4] / "docs/workspace.md").read_text(encoding="utf-8")
 EXAMPLE = re.sub(r"postgresql://[^\"]+", "sqlite:///shop.db", re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])
 
 
 def actor(name):
-    return Actor(User.objects.get(username=name), Door.REST)
+    return Actor(User.objects.get(username=name), EntryPoint.REST)
 
 
 def rows(sql, user="mina"):

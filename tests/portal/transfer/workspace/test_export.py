@@ -17,13 +17,13 @@ from agent.models import ModelPrice
 from catalog.models import Document, Source, Term
 from fewshot.models import ExampleSettings
 from governance.actors import Actor
+from governance.identity.api_tokens import create_token
 from governance.models import AuditRecord, RetentionRule, User
-from governance.tokens import create_token
 from governance.workbench.models.jobs import Schedule
-from portal.workspace.exporting import EXPORTERS
-from portal.workspace.schema import Workspace
+from portal.transfer.workspace.exporting import EXPORTERS
+from portal.transfer.workspace.schema import Workspace
 
-EVERYTHING = (Path(__file__).parents[1] / "fixtures/workspace/everything.yaml").read_text(encoding="utf-8")
+EVERYTHING = (Path(__file__).parents[3] / "fixtures/workspace/everything.yaml").read_text(encoding="utf-8")
 
 
 @pytest.fixture

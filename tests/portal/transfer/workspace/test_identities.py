@@ -3,14 +3,14 @@
 import pytest
 from django.core.management import CommandError
 
-from governance.actors import Door
-from governance.identities import Person, admit
+from governance.actors import EntryPoint
+from governance.identity.sso import Person, admit
 from governance.models import Grant, Identity, User
 
 
 @pytest.fixture
 def log_in(shop, provider):
-    return lambda name, subject: admit(Door.REST, Person(provider.issuer, subject, name, "", frozenset(), None))
+    return lambda name, subject: admit(EntryPoint.REST, Person(provider.issuer, subject, name, "", frozenset(), None))
 
 
 @pytest.mark.parametrize(

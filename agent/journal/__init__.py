@@ -1,0 +1,1 @@
+"""What a running turn writes, who may write it, and how its followers hear of it."""

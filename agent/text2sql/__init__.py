@@ -1,0 +1,1 @@
+"""A model, or Oracle's Select AI, writes one query outside the chat's loop."""

@@ -1,0 +1,1 @@
+"""Turns and threads as their owner starts, confirms, stops and reads them."""

@@ -1,0 +1,1 @@
+"""SQL as text: what Steward must know of a dialect, and a tokenizer that agrees with the engine."""

@@ -1,0 +1,1 @@
+"""Evaluation sets, their answer keys, and the comparison of results."""

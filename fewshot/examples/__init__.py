@@ -1,0 +1,1 @@
+"""Approved questions with their SQL, which guide a model and are never run to answer."""

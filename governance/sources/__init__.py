@@ -1,0 +1,1 @@
+"""Sources as admins and stewards manage them: connecting, syncing, and finding their personal columns."""

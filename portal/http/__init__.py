@@ -1,0 +1,1 @@
+"""What the pages, the admin site, REST, the websocket and MCP share."""

@@ -1,0 +1,1 @@
+"""Running an installation: probes, status, metrics, logs and backups."""

@@ -1,0 +1,1 @@
+"""Curated things and reports as files: workspace files and spreadsheets, out and back in."""
