@@ -1,7 +1,6 @@
 """Field types and choices that the apps share."""
 
 import base64
-from enum import StrEnum
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -9,8 +8,6 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext_lazy as _
-
-# Model fields shared by the apps.
 
 
 def _cipher() -> Fernet:
@@ -59,25 +56,3 @@ class Level(models.IntegerChoices):
     INTERNAL = 1, _("Internal")
     CONFIDENTIAL = 2, _("Confidential")
     RESTRICTED = 3, _("Restricted")
-
-
-class Kind(StrEnum):
-    """What a column holds, in the same words on every engine."""
-
-    TEXT = "text"
-    INTEGER = "integer"
-    DECIMAL = "decimal"
-    FLOAT = "float"
-    BOOLEAN = "boolean"
-    DATE = "date"
-    TIME = "time"
-    TIMESTAMP = "timestamp"
-    TIMESTAMPTZ = "timestamptz"
-    INTERVAL = "interval"
-    BYTES = "bytes"
-    JSON = "json"
-    OTHER = "other"
-
-
-NUMERIC = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
-DATED = frozenset({Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ})

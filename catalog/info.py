@@ -3,12 +3,13 @@
 They compare by identity, so whatever is derived from one can be cached for as long as it lives.
 """
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar, cast
 
-from catalog.fields import Kind, Level
+from catalog.fields import Level
+from catalog.sql.types import Kind, OwnType
 
 
 @dataclass(frozen=True, eq=False)
@@ -176,7 +177,7 @@ class SourceInfo:
     paths: tuple[PathInfo, ...] = ()
     select_ai_profile: str = ""
     functions: tuple[str, ...] = ()  # its own, that an admin has allowed
-    types: tuple["OwnType", ...] = ()
+    types: tuple[OwnType, ...] = ()
     holds: tuple[HoldInfo, ...] = ()
 
     def short_name(self, table: TableInfo) -> str:
@@ -218,18 +219,3 @@ def derived(maxsize: int) -> Callable[[Function], Function]:
 def forget() -> None:
     for clear in _clearers:
         clear()
-
-
-@dataclass(frozen=True)
-class OwnType:
-    """A type that was made in the source, such as an enum or a domain. It is stored as JSON, without any values."""
-
-    declared: str  # as SQL, with its schema
-    schema: str
-    name: str
-    bare: bool  # the source finds it without its schema
-    columns: Sequence[Sequence[str]]  # each schema, table and column that holds it; none are listed for an extension's
-    is_table: bool = False  # the type of a table's rows
-    parts: Sequence[str] = ()  # the types that it is made of, as declared
-    fields: Sequence[str] = ()
-    calls: Sequence[str] = ()  # what its checks and casts run that may do more than compute, as `schema.name` if made

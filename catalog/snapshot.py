@@ -11,7 +11,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q
 
 from catalog import info
-from catalog.fields import Kind, Level
+from catalog.fields import Level
 from catalog.info import (
     ColumnInfo,
     DimensionInfo,
@@ -19,7 +19,6 @@ from catalog.info import (
     HoldInfo,
     JoinInfo,
     MetricInfo,
-    OwnType,
     PathInfo,
     SourceInfo,
     TableInfo,
@@ -40,6 +39,7 @@ from catalog.models import (
 )
 from catalog.semantic.entities import describe_entities, describe_kinds, describe_role_metric
 from catalog.semantic.terms import describe_term
+from catalog.sql.types import Kind, OwnType
 
 
 @dataclass(frozen=True, eq=False)

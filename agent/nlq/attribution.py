@@ -19,9 +19,9 @@ from agent.nlq.lookup import find_dimension, find_metric, read_filters
 from catalog.cancellation import Cancellation
 from catalog.engines import ResultColumn, spelling_of
 from catalog.errors import Invalid
-from catalog.fields import Kind
 from catalog.semantic.additivity import why_not_additive
 from catalog.semantic.query import DAY, MetricQuery, Period
+from catalog.sql.types import Kind
 from governance.access import access_of
 from governance.actors import Actor
 from governance.gateway import QueryResult, run_query

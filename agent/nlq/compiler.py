@@ -16,12 +16,12 @@ from catalog.engines import ENGINES, spelling_of
 from catalog.engines.base import quote_name, quote_text
 from catalog.engines.dialects import dialect_of
 from catalog.errors import Invalid, Refused
-from catalog.fields import DATED, NUMERIC, Kind
 from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo, TableInfo, derived
 from catalog.semantic.expressions import check_metric, is_aggregate_call, metric_columns, parse_fragment
 from catalog.semantic.joins import Route, routes_from
 from catalog.semantic.query import Filter, MetricQuery
 from catalog.sql.tokens import END, Edit, Token, splice, tokenize
+from catalog.sql.types import DATED, NUMERIC, Kind
 from governance.guard.policy import Policy
 
 # A metric's own SQL, kept as its steward wrote it: printing a parsed tree turns SQLite's `mod()` into `%`, say.

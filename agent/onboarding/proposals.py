@@ -25,9 +25,9 @@ from agent.onboarding.schema_names import (
     written,
 )
 from catalog.engines.base import quote_name
-from catalog.fields import NUMERIC
 from catalog.info import DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.semantic.joins import routes_from
+from catalog.sql.types import NUMERIC
 from catalog.text.normalize import plural, spell
 from governance.access.policies import digest
 

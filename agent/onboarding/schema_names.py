@@ -11,8 +11,8 @@ from pathlib import Path
 
 import inflection
 
-from catalog.fields import DATED, NUMERIC, Kind
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo, derived
+from catalog.sql.types import DATED, NUMERIC, Kind
 from catalog.text.normalize import HANGUL
 from catalog.text.words import spaced
 

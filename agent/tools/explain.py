@@ -5,7 +5,7 @@ from pydantic import Field
 
 from agent.tool_registry import Findings, ToolContext, source_of, tool
 from catalog.engines import ResultColumn
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from governance import gateway
 
 COLUMNS = {"operation": Kind.TEXT, "table": Kind.TEXT, "index": Kind.TEXT, "estimated_rows": Kind.INTEGER}

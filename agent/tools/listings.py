@@ -7,7 +7,8 @@ from django.conf import settings
 
 from agent.tool_registry import ToolContext
 from catalog.engines import ResultColumn
-from catalog.fields import Kind, Level
+from catalog.fields import Level
+from catalog.sql.types import Kind
 from governance.access import Fingerprint
 from governance.access.dependencies import duty_fingerprint
 from governance.gateway import QueryResult, cut_off_caveat

@@ -14,8 +14,8 @@ from catalog.engines import spelling_of, table_sql
 from catalog.engines.base import quote_name
 from catalog.engines.dialects import dialect_of
 from catalog.errors import Invalid, NotFound
-from catalog.fields import Kind
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
+from catalog.sql.types import Kind
 from catalog.text.normalize import fold
 from governance.gateway import QueryResult
 

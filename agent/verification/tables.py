@@ -11,8 +11,8 @@ from agent.models import Result
 from agent.verification.figures import Figure, plain, unit_in
 from agent.verification.periods import Period, period_of
 from agent.verification.queries import Measure, Query
-from catalog.fields import NUMERIC, Kind
 from catalog.search.names import NameIndex
+from catalog.sql.types import NUMERIC, Kind
 
 TIME = -1  # the facet of all the columns that hold a period; another's is its column's place
 NO_ROW = -1

@@ -13,8 +13,7 @@ from django.utils.translation import gettext as _
 from catalog.cancellation import Cancellation
 from catalog.engines.cells import in_batches
 from catalog.errors import Invalid, TimedOut
-from catalog.fields import Kind
-from catalog.info import OwnType
+from catalog.sql.types import Kind, OwnType
 
 MAX_FETCHED_BYTES = 64 * 2**20  # a larger row is not even fetched
 BATCH_ROWS = 5000

@@ -11,7 +11,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from catalog.errors import QueryFailed
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 MAX_JSON_DEPTH = 50  # a deeper document stays text, so that no later step runs out of stack
 

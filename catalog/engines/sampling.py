@@ -8,7 +8,7 @@ from typing import Any
 from catalog.cancellation import Cancellation
 from catalog.engines.base import Engine, FoundTable, GuardedQuery, Limits, quote_name, quote_text
 from catalog.errors import QueryFailed, TimedOut
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 FIRST_ROWS = 500  # read whole
 SEARCHED_ROWS = 100_000  # looked through by the engine, at each end of a longer table

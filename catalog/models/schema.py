@@ -4,7 +4,8 @@ from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from catalog.fields import EncryptedField, Kind, Level, NamesField
+from catalog.fields import EncryptedField, Level, NamesField
+from catalog.sql.types import Kind
 
 MART_STORE = "@marts"  # the source that holds the data marts. It is no slug, so no other source can have its name.
 

@@ -11,9 +11,9 @@ from sqlglot.optimizer.annotate_types import annotate_types
 
 from catalog.engines import ENGINES
 from catalog.errors import Invalid, QueryFailed
-from catalog.fields import DATED, Kind
 from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo, derived
 from catalog.semantic.joins import routes_from
+from catalog.sql.types import DATED, Kind
 
 # As the quick start writes an aggregate. No one sums a string, so these quotes are a name's on any server.
 QUOTED_SUM = re.compile(r'(SUM|AVG)\(("[^"]*")+( \* ("[^"]*")+)?\)')

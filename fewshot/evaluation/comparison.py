@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 
-from catalog.fields import NUMERIC
+from catalog.sql.types import NUMERIC
 
 # When two cells of different results hold the same value.
 

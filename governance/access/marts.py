@@ -13,10 +13,10 @@ from catalog.engines.base import Schema
 from catalog.engines.duckdb.marts import files_in
 from catalog.engines.files import FileEngine
 from catalog.errors import Conflict, Invalid, StewardError
-from catalog.fields import Kind
 from catalog.info import SourceInfo, derived
 from catalog.models.schema import MART_STORE
 from catalog.snapshot import Snapshot
+from catalog.sql.types import Kind
 from governance.access.mart_exposure import Exposure
 from governance.access.policies import GrantTerms
 from governance.guard import Guarded

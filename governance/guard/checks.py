@@ -8,9 +8,9 @@ from sqlglot import exp
 
 from catalog.engines.base import quote_name
 from catalog.errors import QueryFailed, Refused
-from catalog.info import OwnType
 from catalog.sql.dialect import lower, words
 from catalog.sql.tokens import Edit
+from catalog.sql.types import OwnType
 from governance.guard.own import Own
 from governance.guard.statement import Statement
 

@@ -8,9 +8,9 @@ from datetime import datetime, time
 
 from sqlglot import exp
 
-from catalog.fields import DATED, NUMERIC, Kind
 from catalog.info import ColumnInfo
 from catalog.sql.dialect import words
+from catalog.sql.types import DATED, NUMERIC, Kind
 from governance.guard.resolver import Resolver
 
 Kinds = frozenset[Kind | None]  # None where it cannot be told, which no value fits

@@ -9,8 +9,8 @@ from sqlglot import exp
 
 from catalog.engines import table_sql
 from catalog.engines.dialects import dialect_of
-from catalog.fields import Kind
 from catalog.info import ColumnInfo, derived
+from catalog.sql.types import Kind
 from governance.guard.checks import own_types
 from governance.guard.filters import all_tables, bound_row_filter
 from governance.guard.own import own_in

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from catalog.engines import spelling_of
 from catalog.engines.dialects import dialect_of
-from catalog.info import OwnType, SourceInfo, derived
+from catalog.info import SourceInfo, derived
+from catalog.sql.types import OwnType
 from governance.guard.policy import Policy
 
 Name = tuple[str, ...]  # folded, in each way that a query may spell it

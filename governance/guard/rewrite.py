@@ -9,10 +9,10 @@ from sqlglot import exp
 from catalog.engines import spelling_of, table_sql
 from catalog.engines.base import quote_name
 from catalog.engines.dialects import dialect_of
-from catalog.fields import DATED, NUMERIC, Kind
 from catalog.info import ColumnInfo, SourceInfo, derived
 from catalog.sql.dialect import Dialect, lower
 from catalog.sql.tokens import Edit
+from catalog.sql.types import DATED, NUMERIC, Kind
 from governance.guard.failures import filter_traits
 from governance.guard.filters import bound_row_filter
 from governance.guard.policy import Policy, TablePolicy

@@ -5,7 +5,7 @@ import re
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
-from catalog.fields import DATED, NUMERIC, Kind
+from catalog.sql.types import DATED, NUMERIC, Kind
 from catalog.text.words import spaced
 from governance.pii.detector import PersonalKind
 

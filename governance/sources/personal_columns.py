@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 from catalog.engines import engine_for
 from catalog.engines.base import Schema
 from catalog.errors import NotFound
-from catalog.fields import Kind
 from catalog.models import Column, Revision, Source, Table
+from catalog.sql.types import Kind
 from catalog.sync import BATCH, read_schema
 from governance import audit, curation
 from governance.actors import Actor, require_role, require_steward_of

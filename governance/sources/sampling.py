@@ -12,8 +12,8 @@ from catalog.engines import Engine
 from catalog.engines.base import FoundColumn, FoundTable
 from catalog.engines.sampling import Values, Wanted, first_rows, search_ends
 from catalog.errors import StewardError, Unavailable
-from catalog.fields import NUMERIC, Kind
 from catalog.models import Column
+from catalog.sql.types import NUMERIC, Kind
 from governance.pii.column_names import names_a_code
 from governance.pii.detector import PersonalKind, find
 

@@ -11,9 +11,9 @@ from django.utils.translation import gettext_lazy as _
 from django.utils.translation import pgettext
 
 from catalog import snapshot
-from catalog.fields import DATED, Kind
 from catalog.models import Column, Join, Table
 from catalog.semantic.joins import routes_from
+from catalog.sql.types import DATED, Kind
 from portal.admin.base import badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
 from portal.admin.sheets import SheetAdmin

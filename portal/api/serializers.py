@@ -11,7 +11,7 @@ from agent.models import Thread, Turn
 from agent.models.traces import COMMENT_CHARS, Rating
 from agent.tool_registry import Tool
 from agent.turns.services import Question
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from fewshot.models import NOTE_CHARS, QUESTION_CHARS
 from portal.api.errors import invalid
 from portal.api.schema import ErrorSerializer

@@ -17,7 +17,7 @@ from rest_framework.utils.encoders import JSONEncoder
 from wcwidth import wcswidth
 
 from catalog.errors import Invalid, NotFound, StewardError
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from governance import audit
 from governance.actors import Actor, EntryPoint
 from governance.models import User

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from catalog.engines.base import Builtin, ForeignKey, FoundColumn, FoundTable, Schema, quote_name
 from catalog.engines.duckdb.types import kind_of, type_name
-from catalog.info import OwnType
+from catalog.sql.types import OwnType
 
 # Asks DuckDB which types were made in a file.
 

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from catalog.engines.base import quote_name
 from catalog.engines.cells import read_text
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 if TYPE_CHECKING:
     from duckdb.sqltypes import DuckDBPyType

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 
 from catalog.engines.cells import read_text
 from catalog.errors import QueryFailed
-from catalog.fields import DATED, Kind
+from catalog.sql.types import DATED, Kind
 
 BINARY = 63  # the character set of what is not text
 BIT = 16  # a type's code

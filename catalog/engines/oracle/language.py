@@ -1,7 +1,7 @@
 """Oracle's SQL as Steward writes it, and the built-in functions that Steward knows. All are in 19c."""
 
 from catalog.engines.base import Spelling
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 SPELLING = Spelling(
     bare_name=r"[A-Za-z가-힣][A-Za-z0-9_가-힣]*",

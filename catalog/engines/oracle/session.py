@@ -17,7 +17,7 @@ from catalog.engines.base import MAX_FETCHED_BYTES, Cursor, Limits, ResultColumn
 from catalog.engines.oracle.types import keep_json_as_stored, read_value, result_kind, with_offsets
 from catalog.engines.servers import CONNECT_SECONDS, Address, ServerFull, connecting, unreachable
 from catalog.errors import DataError, Invalid, QueryFailed, StewardError
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 OLDEST_VERSION = 19
 FETCHED_ROWS = 200  # in one round trip

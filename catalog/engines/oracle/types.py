@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from catalog.engines.base import quote_name
 from catalog.engines.cells import read_text
 from catalog.errors import QueryFailed
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 # For each kind, the dictionary's names for its types and the driver's. A DATE has a time of day.
 TYPES = {

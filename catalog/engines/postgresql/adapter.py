@@ -40,7 +40,7 @@ from catalog.engines.postgresql.types import read_types
 from catalog.engines.servers import CATALOG_LIMITS, ServerFull, connecting, unreachable
 from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.errors import DataError, Invalid, QueryFailed
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 # Chooses the search path for one PostgreSQL query.
 #

@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from catalog.engines.base import Builtin, ForeignKey, FoundColumn, FoundTable
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 if TYPE_CHECKING:
     from psycopg import Connection

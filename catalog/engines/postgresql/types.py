@@ -4,7 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from catalog.info import OwnType
+from catalog.sql.types import OwnType
 
 if TYPE_CHECKING:
     from psycopg import Connection

@@ -29,7 +29,7 @@ from catalog.engines.base import (
 from catalog.engines.files import FileEngine
 from catalog.engines.workers import DISK, over_budget
 from catalog.errors import DataError, QueryFailed
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 # The first part found in a declared type decides, as it does for SQLite's own affinities.
 DECLARED_KINDS = {

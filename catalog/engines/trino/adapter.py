@@ -41,7 +41,7 @@ from catalog.engines.servers import (
 from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.engines.trino.types import kind_of, read_value
 from catalog.errors import DataError, Invalid, QueryFailed, StewardError, Unavailable
-from catalog.fields import NUMERIC, Kind
+from catalog.sql.types import NUMERIC, Kind
 
 REQUEST_SECONDS = 30  # a coordinator answers within about one, with or without rows
 GONE = {"SERVER_STARTING_UP", "SERVER_SHUTTING_DOWN", "NO_NODES_AVAILABLE", "CATALOG_NOT_FOUND"}

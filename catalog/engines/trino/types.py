@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 
 from catalog.engines.cells import read_text
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 TYPES = {
     Kind.TEXT: "varchar,char",

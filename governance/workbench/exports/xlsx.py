@@ -16,7 +16,7 @@ from django.utils.translation import gettext as _
 
 from catalog.engines import ResultColumn
 from catalog.errors import Invalid
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from governance.spreadsheets import Rows
 
 XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"

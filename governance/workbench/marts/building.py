@@ -11,8 +11,8 @@ from django.utils.translation import gettext as _
 from catalog.engines import engine_for
 from catalog.engines.dialects import dialect_of
 from catalog.errors import Cancelled
-from catalog.fields import Kind
 from catalog.models import Revision
+from catalog.sql.types import Kind
 from governance import approvals, audit
 from governance.access import Fingerprint, access_of
 from governance.access.mart_exposure import Exposure, exposure_of, within

@@ -14,7 +14,7 @@ from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid
-from catalog.fields import NUMERIC, Kind
+from catalog.sql.types import NUMERIC, Kind
 from governance.workbench.models.marts import Mart
 
 

@@ -1,8 +1,8 @@
 """A built mart's entry in the catalog. Call these in a transaction, with the mart locked."""
 
-from catalog.fields import Kind
 from catalog.models import Column, Revision, Source, Table
 from catalog.models.schema import MART_STORE
+from catalog.sql.types import Kind
 from governance.workbench.marts.stores import Store
 from governance.workbench.models.marts import CLOSINGS, Mart, MartNotice
 

@@ -7,7 +7,7 @@ from datetime import date
 from typing import Any
 
 from catalog.engines import ResultColumn
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from governance.guard.scopes import Origin
 
 NAME_BYTES = 63  # PostgreSQL would cut a longer one

@@ -12,8 +12,8 @@ from django.utils.translation import gettext as _
 
 from catalog.engines import ENGINES, Spelling
 from catalog.engines.base import quote_name
-from catalog.fields import DATED, NUMERIC, Kind
 from catalog.models import Column
+from catalog.sql.types import DATED, NUMERIC, Kind
 from governance.workbench.models.quality import QualityRule
 
 MAX_VALUES, MAX_VALUES_CHARS = 500, 10_000

@@ -13,11 +13,11 @@ from sqlglot import exp
 from catalog import snapshot
 from catalog.engines import spelling_of
 from catalog.errors import Conflict, Invalid, NotFound
-from catalog.fields import Kind
 from catalog.info import MetricInfo, SourceInfo
 from catalog.models import Metric, RoleMetric, Source
 from catalog.semantic.entities import bind, describe_role_metric
 from catalog.semantic.expressions import metric_columns, parse_fragment
+from catalog.sql.types import Kind
 from governance import audit, curation, gateway
 from governance.access import Access, access_of
 from governance.actors import Actor

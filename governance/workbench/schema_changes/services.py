@@ -10,9 +10,10 @@ from django.utils.translation import gettext as _
 
 from catalog import snapshot
 from catalog.errors import Conflict, Invalid, NotFound
-from catalog.fields import NUMERIC, Kind, Level
+from catalog.fields import Level
 from catalog.info import ColumnInfo, SourceInfo
 from catalog.models import Column, Revision, Source
+from catalog.sql.types import NUMERIC, Kind
 from governance import audit
 from governance.access.policies import GrantTerms, build_policy
 from governance.actors import Actor

@@ -12,8 +12,8 @@ from agent.evaluation import reports, runs
 from agent.models.evaluation import EvaluationRun, Verdict
 from catalog.cancellation import Cancellation
 from catalog.errors import Invalid, StewardError
-from catalog.fields import Kind
 from catalog.search import embedding
+from catalog.sql.types import Kind
 from fewshot.evaluation.cases import read_cases
 from fewshot.models import EvaluationCase
 from governance.actors import Actor

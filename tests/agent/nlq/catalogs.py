@@ -3,9 +3,9 @@
 from datetime import date
 from itertools import count
 
-from catalog.fields import Kind
 from catalog.info import ColumnInfo, DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.semantic.query import MetricQuery
+from catalog.sql.types import Kind
 from governance.access.effective import Access
 from governance.guard.policy import Policy, Rule, TablePolicy
 

@@ -1,8 +1,8 @@
 import pytest
 
 from agent.onboarding.proposals import name_key, propose
-from catalog.fields import Kind
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
+from catalog.sql.types import Kind
 
 KINDS = {"": Kind.INTEGER, "t": Kind.TEXT, "d": Kind.DATE, "p": Kind.TEXT}
 

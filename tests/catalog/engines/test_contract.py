@@ -12,7 +12,7 @@ from catalog.cancellation import Cancellation
 from catalog.engines import Limits, engine_for, engine_name
 from catalog.engines.base import ForeignKey
 from catalog.errors import Cancelled, Invalid, QueryFailed, TimedOut, Unavailable
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from tests.catalog.engines.databases import LIMITS, LIVE_ENGINES, counting, create, endless, run
 
 SCRIPT = """

@@ -11,7 +11,7 @@ from catalog.cancellation import Cancellation
 from catalog.engines import GuardedQuery, Limits, engine_for, sampling
 from catalog.engines.base import ForeignKey
 from catalog.errors import Cancelled, DataError, Invalid, QueryFailed, TimedOut, Unavailable
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from tests.catalog.engines.databases import LIMITS, run
 from tests.support.oracle import URL, Lob, Server, column, error
 from tests.support.programs import wait_until

@@ -6,7 +6,7 @@ import re
 import pytest
 
 from catalog.errors import QueryFailed, Refused
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from governance.guard import guard
 from tests.governance.guard.support import ENGINE_OF, FIXTURES, ask, for_engine, multiset
 

@@ -8,10 +8,10 @@ import pytest
 from django.apps import apps
 
 from catalog.errors import Invalid, QueryFailed, Refused, StewardError
-from catalog.fields import Kind
 from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.models import Metric, Revision, Source, Table
 from catalog.semantic.expressions import check_metric
+from catalog.sql.types import Kind
 from governance.gateway import run_query
 from governance.gateway.placeholders import Placeholders
 from governance.guard import bound_row_filter, guard

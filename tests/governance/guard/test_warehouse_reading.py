@@ -4,8 +4,8 @@ import pytest
 
 from catalog.engines.mysql.adapter import _failure
 from catalog.errors import QueryFailed
-from catalog.fields import Kind
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
+from catalog.sql.types import Kind
 from governance.guard import guard
 from tests.governance.guard.support import open_policy
 

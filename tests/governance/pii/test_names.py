@@ -4,7 +4,7 @@ import pytest
 from django.utils import timezone
 from stdnum.kr import rrn
 
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from governance import gateway
 from governance.models import Grant
 from governance.pii.column_names import kind_by_name

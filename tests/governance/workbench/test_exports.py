@@ -12,7 +12,7 @@ from openpyxl.utils.escape import unescape
 
 from catalog.engines import ResultColumn
 from catalog.errors import Invalid, NotFound, Refused
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from governance import gateway
 from governance.models import AuditRecord, Grant
 from governance.workbench import exports, jobs

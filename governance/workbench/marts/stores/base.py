@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from catalog.engines.base import quote_name
 from catalog.errors import Invalid, Unavailable
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 
 Layout = Mapping[str, Kind]  # the columns, in order
 # No name of a mart or of its columns starts with a space.

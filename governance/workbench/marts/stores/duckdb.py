@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from catalog.engines.base import quote_name, quote_text
 from catalog.engines.duckdb.marts import file_of, files_in
 from catalog.errors import Invalid
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from governance.workbench.marts.stores.base import STAGED, Layout, Store, unstorable, unwritable
 
 DIGITS = 38  # of a decimal. With 18 or fewer, DuckDB would refuse a product that is longer than that.

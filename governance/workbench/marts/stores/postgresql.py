@@ -15,7 +15,7 @@ from catalog.engines import engine_for
 from catalog.engines.base import Limits, quote_name
 from catalog.engines.postgresql.adapter import PostgreSQL, hang_up
 from catalog.errors import StewardError
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from governance.access.marts import SCHEMA
 from governance.workbench.marts.stores.base import (
     NEW,

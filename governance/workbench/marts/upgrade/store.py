@@ -14,8 +14,8 @@ from django.db import transaction
 from catalog.engines.base import BATCH_ROWS, quote_name
 from catalog.engines.cells import cell
 from catalog.errors import StewardError
-from catalog.fields import Kind
 from catalog.models.schema import MART_STORE
+from catalog.sql.types import Kind
 from governance.access.marts import OLD_FILE
 from governance.workbench.marts.shapes import Shape
 from governance.workbench.marts.stores.duckdb import DuckDBStore

@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import pytest
 
-from catalog.fields import Kind
+from catalog.sql.types import Kind
 from governance.gateway import run_query
 from governance.workbench import marts
 from governance.workbench.marts.stores import open_store

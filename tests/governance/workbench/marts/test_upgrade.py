@@ -10,9 +10,9 @@ from django.core.management import CommandError
 from django.test import TestCase
 
 from catalog.engines.duckdb.marts import files_in
-from catalog.fields import Kind
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from catalog.models import Column, Revision, Source
+from catalog.sql.types import Kind
 from governance.access.effective import access_of
 from governance.gateway import run_query
 from governance.guard import guard
