@@ -22,7 +22,7 @@ from governance.access.dependencies import DUTY, duty_holds
 from governance.access.mart_exposure import lapse
 from governance.access.marts import BuiltMart, built_marts, store_of
 from governance.access.policies import GrantTerms, build_policy, digest, policy_hash
-from governance.access.visible_catalog import narrow
+from governance.access.visible_catalog import visible_source
 from governance.actors import Actor, inactive_account
 from governance.guard.policy import Policy
 from governance.models import Grant
@@ -49,7 +49,7 @@ class Access:
     @cached_property
     def sources(self) -> Mapping[str, SourceInfo]:
         """The catalog as this user knows it. Build every prompt, list and suggestion from this."""
-        return {name: narrow(policy) for name, policy in self.policies.items()}
+        return {name: visible_source(policy) for name, policy in self.policies.items()}
 
     @cached_property
     def tables(self) -> Mapping[int, TableInfo]:
