@@ -6,14 +6,12 @@ It downloads packages, so `make test` leaves it out and `.ci/run` names it.
 import re
 import subprocess
 import sys
-from pathlib import Path
 
 import httpx
 import pytest
 
 from tests.support.installation import Installation
-
-ROOT = Path(__file__).parents[1]
+from tests.support.paths import ROOT
 
 
 @pytest.fixture(scope="module")

@@ -6,7 +6,6 @@ import shlex
 import sqlite3
 import subprocess
 from contextlib import closing, contextmanager
-from pathlib import Path
 from types import SimpleNamespace
 
 import httpx
@@ -16,12 +15,13 @@ import pytest
 from tests.support import shop
 from tests.support.installation import Installation
 from tests.support.oidc import Provider
+from tests.support.paths import ROOT
 from tests.support.programs import need, wait_until
 
 pytestmark = pytest.mark.slow
-MANUAL = (Path(__file__).parents[2] / "docs/backup.md").read_text()
+MANUAL = (ROOT / "docs/backup.md").read_text()
 PASSWORD = "correct horse 9"
-# What no door makes here without a model. The last group is deleted, so that its id is above all that are left.
+# What no entry point makes here without a model. The last group is deleted, so that its id is above all that are left.
 PLANT = f"""
 from django.contrib.auth.models import Group
 from catalog.models import Vector
@@ -45,7 +45,7 @@ print(json.dumps(rows, default=lambda value: value.hex() if isinstance(value, by
 """
 RELEASE = """
 from django.db import connection
-from tests.test_migrations import fill, install_release
+from tests.e2e.test_migrations import fill, install_release
 fill(install_release(connection))
 """
 

@@ -3,13 +3,13 @@
 import sqlite3
 from contextlib import closing
 from decimal import Decimal
-from pathlib import Path
 
 import pytest
 
 from tests.support.asking import apply_workspace, ask
+from tests.support.paths import ROOT
 
-DATA = Path(__file__).parents[3] / "shared/benchmarks/chinook/databases"
+DATA = ROOT.parent / "shared/benchmarks/chinook/databases"
 pytestmark = pytest.mark.skipif(not DATA.exists(), reason="Chinook is not beside the checkout")
 
 LINES = "FROM InvoiceLine l JOIN Invoice i USING (InvoiceId) JOIN Track USING (TrackId) JOIN Genre g USING (GenreId)"

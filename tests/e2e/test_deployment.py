@@ -16,12 +16,13 @@ from websockets.sync.client import connect
 from tests.support import shop
 from tests.support.installation import Installation
 from tests.support.model_server import ModelServer, sql
+from tests.support.paths import ROOT
 from tests.support.programs import free_port, need, redis_server, wait_until
 from tests.support.sockets import read_until, send
 from tests.support.warehouses import make_authority
 
 pytestmark = pytest.mark.slow
-MANUAL = Path(__file__).parents[2] / "docs/deployment.md"
+MANUAL = ROOT / "docs/deployment.md"
 get, post = partial(httpx.get, timeout=90), partial(httpx.post, timeout=90)
 
 

@@ -4,12 +4,12 @@ import json
 import shutil
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
 from tests.catalog.engines.databases import change
 from tests.support.installation import Installation
+from tests.support.paths import ROOT
 
 pytestmark = pytest.mark.slow
 RELEASE = "15d9b75d5b03"
@@ -41,7 +41,7 @@ def python(site, code):
 
 
 def test_a_home_and_its_backups_open_whole_without_their_source(tmp_path, postgres):
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=Path(__file__).parents[2], capture_output=True)
+    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
     if archive.returncode:
         pytest.skip("The checkout has no history.")
     (tmp_path / "old.tar").write_bytes(archive.stdout)

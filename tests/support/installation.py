@@ -9,9 +9,10 @@ from pathlib import Path
 import httpx
 import yaml
 
+from tests.support.paths import ROOT
 from tests.support.programs import free_port, wait_until
 
-MANAGE = Path(__file__).parents[2] / "manage.py"
+MANAGE = ROOT / "manage.py"
 
 
 class Installation(AbstractContextManager):

@@ -15,7 +15,8 @@ import unfold
 from django.core.management import call_command
 from django.test import override_settings
 
-ROOT = Path(__file__).parents[2]
+from tests.support.paths import ROOT
+
 KOREAN = Path("portal/locale/ko/LC_MESSAGES")
 SOURCES = ["portal", "agent", "fewshot", "governance", "catalog", "templates"]
 

@@ -12,10 +12,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from urllib.parse import urlsplit
 
+from tests.support.paths import ROOT
 from tests.support.programs import free_port, need, wait_until
 
 WAREHOUSES = {"mysql", "trino"}  # engines, and the fixtures that give their servers
-ROOT = Path(__file__).parents[2]
 INSTALLED = ROOT / ".venv" / "warehouses" / "bin"  # where .ci/run puts Trino
 QUIET = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
 PASSWORD = "p@ss:w/rd%41 #?+é"  # of the user steward

@@ -17,7 +17,7 @@ from governance.actors import Actor, EntryPoint
 from governance.workbench import jobs
 from governance.workbench.models import jobs as models_jobs
 from tests.agent.incidents.conftest import FILES, TRACE
-from tests.agent.test_providers import event_stream, gemini_reply
+from tests.agent.llm.test_providers import event_stream, gemini_reply
 from tests.support.jobs import run_jobs
 from tests.support.model_server import Fail, Say, call
 from tests.support.repositories import commit

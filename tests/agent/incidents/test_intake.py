@@ -8,7 +8,6 @@ import re
 import subprocess
 import sys
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 from django.contrib.auth.models import Group
@@ -26,6 +25,7 @@ from portal.demo import activity
 from portal.transfer.workspace.exporting import export_workspace
 from tests.agent.incidents.conftest import TRACE
 from tests.support.asking import apply_workspace
+from tests.support.paths import ROOT
 
 URL = "/api/v1/webhook/error"
 JAVA = """java.lang.IllegalStateException: order 17 has no lines
@@ -226,7 +226,7 @@ def test_the_manuals_python_sender_reports_a_traceback(service, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])
     monkeypatch.setenv("STEWARD_HOOK_URL", f"http://localhost{URL}")
     monkeypatch.setenv("STEWARD_HOOK_SECRET", service.webhook_secret)
-    manual = (Path(__file__).parents[3] / "docs/incident-senders.md").read_text()
+    manual = (ROOT / "docs/incident-senders.md").read_text()
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
     try:
         int("ten")

@@ -1,9 +1,10 @@
 import os
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
+
+from tests.support.paths import ROOT
 
 ROUNDS = 1
 
@@ -18,5 +19,5 @@ def test_on_postgresql_racing_clicks_reports_and_workers_give_one_decision_and_o
         "STEWARD_EMBEDDING_MODEL": "none",
     }
     command = [sys.executable, "-m", "tests.agent.incidents.races", str(tmp_path), str(ROUNDS)]
-    done = subprocess.run(command, cwd=Path(__file__).parents[3], env=environment, capture_output=True, text=True)
+    done = subprocess.run(command, cwd=ROOT, env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr

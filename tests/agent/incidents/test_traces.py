@@ -1,12 +1,12 @@
 import tomllib
-from pathlib import Path
 
 import pytest
 
 from agent.incidents.code import parse_trace, parses
 from agent.incidents.code.traces import MAX_FRAMES
+from tests.support.paths import FIXTURES
 
-CASES = tomllib.loads((Path(__file__).parents[2] / "fixtures/incidents/traces.toml").read_text(encoding="utf-8"))
+CASES = tomllib.loads((FIXTURES / "incidents/traces.toml").read_text(encoding="utf-8"))
 
 
 @pytest.mark.parametrize("name", CASES)

@@ -13,7 +13,7 @@ from governance.access.quoting import Reader
 from governance.audit.verification import verify
 from governance.models import ApprovalRequest, AuditRecord, Grant
 from portal.admin.base import admin_url
-from tests.governance.audit.test_reading import rows_of
+from tests.governance.audit.test_browsing import rows_of
 from tests.support import shop
 from tests.support.asking import apply_workspace, ask, client_of
 from tests.support.model_server import call, sql

@@ -1,15 +1,15 @@
 import json
 import re
 import tomllib
-from pathlib import Path
 
 from catalog.cancellation import Cancellation
 from catalog.engines import engine_for
 from governance.guard import guard
 from governance.guard.policy import Policy, Rule, TablePolicy
 from tests.catalog.engines.databases import LIMITS, LIVE_ENGINES
+from tests.support.paths import ROOT
 
-FIXTURES = Path(__file__).parents[2] / "fixtures" / "guard"
+FIXTURES = ROOT / "tests/fixtures/guard"
 SCHEMA = (FIXTURES / "schema.sql").read_text()
 POLICY = json.loads((FIXTURES / "policy.json").read_text())
 ENGINE_OF = {"postgres" if name == "postgresql" else name: name for name in LIVE_ENGINES}  # as the fixtures call them

@@ -1,14 +1,14 @@
 import random
 import re
 import tomllib
-from pathlib import Path
 
 import pytest
 
 from governance.pii.detector import find, open_tail, redact
+from tests.support.paths import FIXTURES
 
 MARK = re.compile(r"«(\w+):(.*?)»", re.DOTALL)
-GROUPS = tomllib.loads((Path(__file__).parents[2] / "fixtures/pii/detector.toml").read_text(encoding="utf-8"))
+GROUPS = tomllib.loads((FIXTURES / "pii/detector.toml").read_text(encoding="utf-8"))
 CASES = [pytest.param(text, id=f"{group}.{name}") for group, cases in GROUPS.items() for name, text in cases.items()]
 
 

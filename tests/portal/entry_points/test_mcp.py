@@ -23,7 +23,7 @@ from governance.actors import Actor
 from governance.identity.api_tokens import create_token
 from governance.models import ApiToken, AuditRecord, Grant
 from portal.asgi import application
-from tests.agent.test_personal_data import PLACEHOLDER, change
+from tests.agent.prompts.test_personal_data import PLACEHOLDER, change
 from tests.governance.workbench.quality.conftest import add_rule, check, promote
 from tests.portal.entry_points.mcp_client import connected
 from tests.support.asking import client_of

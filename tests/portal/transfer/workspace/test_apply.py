@@ -13,8 +13,9 @@ from governance import gateway
 from governance.actors import Actor, EntryPoint
 from governance.models import AuditRecord, Grant, User
 from portal.transfer.workspace.sources import resolve_url
+from tests.support.paths import ROOT
 
-MANUAL = (Path(__file__).parents[4] / "docs/workspace.md").read_text(encoding="utf-8")
+MANUAL = (ROOT / "docs/workspace.md").read_text(encoding="utf-8")
 EXAMPLE = re.sub(r"postgresql://[^\"]+", "sqlite:///shop.db", re.search(r"```yaml\n(.*?)```", MANUAL, re.DOTALL)[1])
 
 

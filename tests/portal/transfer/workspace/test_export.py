@@ -4,7 +4,6 @@ import io
 import re
 import sqlite3
 from contextlib import closing
-from pathlib import Path
 
 import pytest
 import yaml
@@ -22,8 +21,9 @@ from governance.models import AuditRecord, RetentionRule, User
 from governance.workbench.models.jobs import Schedule
 from portal.transfer.workspace.exporting import EXPORTERS
 from portal.transfer.workspace.schema import Workspace
+from tests.support.paths import FIXTURES
 
-EVERYTHING = (Path(__file__).parents[3] / "fixtures/workspace/everything.yaml").read_text(encoding="utf-8")
+EVERYTHING = (FIXTURES / "workspace/everything.yaml").read_text(encoding="utf-8")
 
 
 @pytest.fixture

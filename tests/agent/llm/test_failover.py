@@ -16,7 +16,7 @@ from catalog.cancellation import Cancellation
 from catalog.fields import Level
 from governance.access.effective import access_of
 from governance.models import AuditRecord
-from tests.agent.test_providers import ARGUMENTS, event_stream, gemini_reply
+from tests.agent.llm.test_providers import ARGUMENTS, event_stream, gemini_reply
 from tests.support.asking import ask, tool_outputs
 from tests.support.model_server import Fail, ModelServer, Say, sql
 from tests.support.sockets import text_of

@@ -2,7 +2,6 @@ import json
 import random
 import tomllib
 import unicodedata
-from pathlib import Path
 
 import pytest
 
@@ -10,8 +9,8 @@ from agent.nlq import certify
 from agent.nlq.lexicon import PARTICLES, WORDS, lexicon_of
 from governance.guard.policy import Rule
 from tests.agent.nlq.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, dimension, metric, source, summary, table
+from tests.support.paths import FIXTURES
 
-FIXTURES = Path(__file__).parents[2] / "fixtures"
 CASES = tomllib.loads((FIXTURES / "certified/questions.toml").read_text(encoding="utf-8"))
 REFINED = [(first, then, reading) for first, cases in CASES["refined"].items() for then, reading in cases.items()]
 

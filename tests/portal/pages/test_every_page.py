@@ -47,7 +47,7 @@ PAGES = {
     "admin": "admin/cost/ admin/retention/ admin/mcp/ admin/status/ admin/governance/user/{user}/access/",
 }
 NOT_HERE = re.compile(
-    r"""(admin/)?(login|logout|password_change).* | invitation/.* | setup/.*  # for visitors: tests/portal/test_pages.py
+    r"""(admin/)?(login|logout|password_change).* | invitation/.* | setup/.*  # for visitors: test_pages.py
     | api/v1/(?!docs).* | language | translations.js  # these and the next give no HTML
     | docs/images/.* | .*/(export|patch|columns)\b.*
     | admin/(search|autocomplete|jsi18n|r)/.* | admin/\(.* | admin/\w+/\w+/(add/|<path:object_id>.*)?  # Django's own

@@ -1,7 +1,6 @@
 import re
 import uuid
 from datetime import timedelta
-from pathlib import Path
 
 import polib
 import pytest
@@ -15,10 +14,11 @@ from governance.actors import Actor, EntryPoint
 from governance.identity import api_tokens
 from governance.models import AuditRecord, Role, User
 from portal.http.login_links import invitation_path, setup_path
+from tests.support.paths import ROOT
 
 pytestmark = pytest.mark.django_db
 
-PORTAL = Path(__file__).parents[2] / "portal"
+PORTAL = ROOT / "portal"
 OLD, NEW = "an old pass phrase", "a new pass phrase"
 
 

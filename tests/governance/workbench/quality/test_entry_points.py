@@ -10,7 +10,7 @@ from governance import approvals, curation
 from governance.models import Grant
 from governance.workbench import marts, quality
 from governance.workbench.models.quality import QualityRule
-from tests.agent.nlq.test_changes import ARGUMENTS
+from tests.agent.nlq.test_attribution import ARGUMENTS
 from tests.governance.workbench.marts.conftest import build
 from tests.governance.workbench.quality.conftest import add_rule, check, column, findings
 from tests.support.asking import ask, client_of, command, confirm, tool_outputs

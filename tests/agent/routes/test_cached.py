@@ -1,6 +1,5 @@
 import json
 from datetime import timedelta
-from pathlib import Path
 
 import pytest
 from django.utils import timezone
@@ -16,10 +15,11 @@ from governance.audit import Event
 from governance.models import AuditRecord, User
 from tests.support.asking import ask, client_of
 from tests.support.model_server import call, decline, sql
+from tests.support.paths import FIXTURES
 
 TOTAL = "SELECT sum(amount) FROM orders"
 QUESTION = "How much turnover was there?"
-PAIRS = [json.loads(line) for line in (Path(__file__).parents[1] / "fixtures/cache/pairs.jsonl").open(encoding="utf-8")]
+PAIRS = [json.loads(line) for line in (FIXTURES / "cache/pairs.jsonl").open(encoding="utf-8")]
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 import random
 from dataclasses import asdict
 from datetime import date
-from pathlib import Path
 
 import pytest
 import yaml
@@ -11,6 +10,7 @@ from agent.verification import Facts
 from benchmarks.reader import reader
 from tests.support.asking import ask
 from tests.support.model_server import sql
+from tests.support.paths import FIXTURES
 
 
 def result(columns, rows, sql="SELECT 1", truncated=False):
@@ -33,7 +33,7 @@ MONTHLY = result("month:date sales:integer", [["2024-01-01", 800], ["2024-02-01"
 RATES = result("channel:text rate:float", [["mail", 0.1234], ["search", 0.456]])
 
 NAMES = {"JAPAN": ["일본"], "CHINA": ["중국"], "CANADA": ["캐나다"], "EGYPT": ["이집트"], "IRAN": ["이란"]}
-ANSWERS = yaml.safe_load((Path(__file__).parents[1] / "fixtures/answers/sentences.yaml").read_text(encoding="utf-8"))
+ANSWERS = yaml.safe_load((FIXTURES / "answers/sentences.yaml").read_text(encoding="utf-8"))
 
 
 def supported(sentence, *given):

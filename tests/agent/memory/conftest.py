@@ -1,0 +1,1 @@
+from tests.agent.evaluation.conftest import team  # noqa: F401
