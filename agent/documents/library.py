@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import NamedTuple
 
 from django.conf import settings
-from django.urls import reverse
 from django.utils.translation import gettext as _
 
 from agent.documents.bilingual import with_english
@@ -19,6 +18,7 @@ from catalog.info import DocumentInfo, derived
 from catalog.search import Hit, Index
 from catalog.text.normalize import fold
 from governance.access import Access
+from governance.runtime.links import Link
 
 logger = logging.getLogger(__name__)
 _RELATIVE_LINK = re.compile(r"\]\((?:([\w-]+)\.md|(images/[\w.-]+))?(#[\w-]+)?\)")
@@ -30,7 +30,7 @@ class Library:
 
     def page(self, slug: str) -> Page:
         """A document is found by the id that begins its slug, so links outlive a change of title."""
-        slug = slug.strip().removeprefix(f"{reverse('documents')}/").removesuffix(".md")
+        slug = slug.strip().removeprefix(f"{Link.DOCUMENT.to()}/").removesuffix(".md")
         same_id = (
             page for page in self.pages.values() if page.document and str(page.document.id) == slug.split("-")[0]
         )
@@ -92,7 +92,7 @@ def _read_manual(folder: Path) -> tuple[Page, ...]:
 
 def _with_paths(text: str, slug: str) -> str:
     """Links between the files become links between the pages, which also work where a passage is quoted."""
-    root = reverse("documents")
+    root = Link.DOCUMENT.to()
     return _RELATIVE_LINK.sub(lambda link: f"]({root}/{link[1] or link[2] or slug}{link[3] or ''})", text)
 
 

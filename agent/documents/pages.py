@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from functools import cached_property
 from urllib.parse import quote
 
-from django.urls import reverse
 from django.utils.safestring import SafeString, mark_safe
 from django.utils.text import Truncator
 from markdown_it import MarkdownIt
@@ -18,6 +17,7 @@ from agent.llm import tokens
 from agent.models.chat import Citation
 from catalog.fields import Level
 from catalog.info import DocumentInfo
+from governance.runtime.links import Link
 
 PASSAGE_TOKENS = 600
 HEADING_CHARS = 150
@@ -64,7 +64,7 @@ class Page:
 
     @property
     def link(self) -> str:
-        return reverse("document", args=[self.slug])
+        return Link.DOCUMENT.to(self.slug)
 
     @cached_property
     def passages(self) -> tuple[Passage, ...]:
@@ -93,7 +93,9 @@ class Page:
         for block in blocks:
             for child in block.children or ():
                 # A browser fetches an image unasked, which tells its server who reads what.
-                if child.type == "image" and (self.document or not str(child.attrs["src"]).startswith("/docs/")):
+                if child.type == "image" and (
+                    self.document or not str(child.attrs["src"]).startswith(f"{Link.DOCUMENT.to()}/")
+                ):
                     child.type = "text"
         return mark_safe(_markdown.renderer.render(blocks, _markdown.options, {}))
 

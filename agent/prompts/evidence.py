@@ -61,6 +61,7 @@ class Evidence:
     text: str = ""
     tables: Sequence[int] = ()  # to be described first
     citations: Sequence[Citation] = ()
+    examples: Sequence[int] = ()  # the ids of those that it quotes
     fingerprint: Fingerprint = field(default_factory=dict)
     level: int = Level.PUBLIC
     quotable: str = ""  # the part of the text whose figures an answer may repeat

@@ -1,9 +1,6 @@
 """All that a model is told about the data, for the chat and for SQL writing alike."""
 
 from collections.abc import Callable
-from urllib.parse import urlsplit
-
-from django.urls import resolve
 
 from agent.llm import tokens
 from agent.prompts import sections as examples
@@ -42,6 +39,5 @@ def ground(inquiry: Inquiry, budget: int, sections: tuple[Section, ...] = SECTIO
 
 
 def _part(inquiry: Inquiry, section: Evidence) -> Part:
-    links = (cited["link"] for cited in section.citations if cited["kind"] == "example")
-    shown = (f"example:{resolve(urlsplit(link).path).kwargs['pk']}" for link in links)
+    shown = (f"example:{pk}" for pk in section.examples)
     return part_of(redact(section.text), *(section.fingerprint or inquiry.source_needs), *shown, level=section.level)

@@ -68,6 +68,7 @@ def examples_section(inquiry: Inquiry, budget: int) -> Evidence:
         text="\n".join([HEADING, *map(_text, chosen)]),
         tables=[table for example in chosen for table in example.tables],
         citations=list(map(citation, chosen)),
+        examples=[example.id for example in chosen],
         fingerprint=inquiry.access.fingerprint(table for example in chosen for table in example.needs),
         level=max(example.level for example in chosen),
     )

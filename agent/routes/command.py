@@ -6,7 +6,6 @@ from dataclasses import replace
 from typing import Any
 
 from django.conf import settings
-from django.urls import reverse
 
 from agent.journal.writer import Journal
 from agent.llm import tokens
@@ -20,6 +19,7 @@ from catalog.fields import Level
 from governance.actors import EntryPoint
 from governance.gateway import QueryResult
 from governance.gateway.placeholders import Placeholders
+from governance.runtime.links import Link
 
 # What an MCP client is told of a call: what a model would be, with links to where its user sees the rest.
 
@@ -38,7 +38,7 @@ def disclosure_for(token_id: int | None) -> Disclosure:
 
 
 def thread_link(site: str, turn: Turn) -> str:
-    return site + reverse("chat", query={"thread": str(turn.thread_id)})
+    return site + Link.CHAT.to(turn.thread_id)
 
 
 class Teller:

@@ -1,6 +1,5 @@
 from typing import Annotated
 
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
@@ -10,6 +9,7 @@ from governance.approvals import access_requests
 from governance.approvals.access_requests import NAME_CHARS, Days
 from governance.models import ApprovalRequest
 from governance.models.approvals import REASON_CHARS
+from governance.runtime.links import Link
 
 
 @tool(gettext_lazy("Request access"), tier=Tier.CONFIRM, destructive=False)
@@ -26,4 +26,4 @@ def request_access(
 
 def queued(request: ApprovalRequest) -> Notice:
     sentence = _("Your request “%(title)s” is waiting for review. Nothing changes until it is approved.")
-    return Notice(sentence % {"title": request}, reverse("requests"))
+    return Notice(sentence % {"title": request}, Link.REQUESTS.to())

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Annotated
 
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
@@ -21,6 +20,7 @@ from fewshot.examples import services as examples
 from fewshot.models import NOTE_CHARS, QUESTION_CHARS, SQL_CHARS, Example
 from governance import curation
 from governance.models import Role
+from governance.runtime.links import Link
 
 Question = Annotated[str, Field(min_length=1, max_length=4000, description="The user's question, unchanged.")]
 SourceName = Annotated[str | None, Field(description="The source that it is about.")]
@@ -57,7 +57,7 @@ def store_example(
         example = Example(source=stewarded[0], question=question, sql=sql, note=note or "")
         examples.save_example(context.actor, example)
     sentence = _("The example “%(question)s” is a draft, and guides nothing until a reviewer approves it.")
-    return Notice(sentence % {"question": example}, reverse("admin:fewshot_example_change", args=[example.pk]))
+    return Notice(sentence % {"question": example}, Link.EDIT.to(Example, example.pk))
 
 
 def within(context: ToolContext, source: str | None) -> ToolContext:

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
@@ -16,6 +15,7 @@ from catalog.search.terms import term_search
 from governance.approvals import glossary
 from governance.models import ApprovalRequest
 from governance.models.approvals import REASON_CHARS
+from governance.runtime.links import Link
 
 MATCHES = 10
 Name = Annotated[str, Field(min_length=1, max_length=NAME_CHARS, description="The term.")]
@@ -110,4 +110,4 @@ def _given(**values: Any) -> dict[str, Any]:
 def _saved(outcome: Term | ApprovalRequest, sentence: str) -> Notice:
     if isinstance(outcome, ApprovalRequest):
         return queued(outcome)
-    return Notice(sentence % {"name": outcome.name}, reverse("admin:catalog_term_change", args=[outcome.pk]))
+    return Notice(sentence % {"name": outcome.name}, Link.EDIT.to(Term, outcome.pk))

@@ -3,7 +3,6 @@
 from dataclasses import replace
 from typing import Annotated, Any, Literal
 
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -16,6 +15,7 @@ from agent.tool_registry import Findings, ToolContext, tool
 from agent.tools.listings import listing
 from catalog.errors import Refused
 from governance.gateway import QueryResult
+from governance.runtime.links import Link
 
 Words = Annotated[str, Field(max_length=200)]
 Status = Literal["open", "review", "accepted", "rejected", "closed", "any"]
@@ -68,7 +68,7 @@ def get_incident(context: ToolContext, incident_id: int) -> Findings:
     }
     return Findings(
         [{"part": name, "text": _ends(text)} for name, text in parts.items() if text],  # a list can be cut to fit
-        citations=[Citation(kind="document", title=str(incident), link=reverse("incident", args=[incident.pk]))],
+        citations=[Citation(kind="document", title=str(incident), link=Link.INCIDENT.to(incident.pk))],
         fingerprint=sight.fingerprint_of(context.actor, [incident.service]),
         level=incident.service.level,
     )

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -12,6 +11,7 @@ from agent.tool_registry import Findings, Notice, Tier, ToolContext, source_of, 
 from agent.tools.listings import listing_fingerprint
 from catalog.models.schema import MART_STORE
 from governance.gateway import cut_off_caveat
+from governance.runtime.links import Link
 from governance.workbench import marts
 
 LISTED = 100
@@ -47,7 +47,7 @@ def create_data_mart(
         change_column=change_column or "",
     )
     sentence = _("The mart %(name)s is being built. Once it is ready you can ask about it; it is private until shared.")
-    return Notice(sentence % {"name": mart.name}, reverse("mart", args=[mart.pk]))
+    return Notice(sentence % {"name": mart.name}, Link.MART.to(mart.pk))
 
 
 @tool(gettext_lazy("List data marts"))

@@ -1,6 +1,5 @@
 from typing import Annotated
 
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
@@ -9,6 +8,7 @@ from agent.tool_registry import Notice, Tier, ToolContext, tool
 from catalog import snapshot
 from catalog.errors import NotFound
 from governance.models import Role
+from governance.runtime.links import Link
 from governance.sources.personal_columns import rescan
 
 
@@ -29,4 +29,4 @@ def scan_pii(
         chosen = stewarded.tables.get(pk=found.id)
     # Counts only: a steward curates columns whose names their own grants, and so the model, may not show.
     summary = rescan(context.actor, stewarded, chosen).summary
-    return Notice(summary, reverse("admin:catalog_personalcolumn_changelist", query={"source": stewarded.pk}))
+    return Notice(summary, Link.PERSONAL_COLUMNS.to(stewarded.pk))

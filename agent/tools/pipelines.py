@@ -3,7 +3,6 @@
 from datetime import datetime
 from typing import Annotated
 
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -12,6 +11,7 @@ from pydantic import Field
 from agent.tool_registry import Findings, Plan, Tier, ToolContext, tool
 from catalog.errors import Invalid, NotFound
 from governance.access.dependencies import duty_fingerprint
+from governance.runtime.links import Link
 from governance.workbench import pipelines
 from governance.workbench.pipelines import Pipeline
 
@@ -68,7 +68,7 @@ def run_pipeline(context: ToolContext, pipeline: Named) -> Plan:
         steps = [_("It is running already. Follow it on its page.")]
     else:
         steps = [_("Open the page of “%(name)s”.") % {"name": found}, _("Press Run now. It will run as you.")]
-    return Plan(steps, reverse("pipeline", args=[found.id]))
+    return Plan(steps, Link.PIPELINE.to(found.id))
 
 
 def _readable(context: ToolContext) -> list[Pipeline]:

@@ -2,14 +2,15 @@
 
 from typing import Annotated
 
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.tool_registry import Plan, Tier, ToolContext, tool
 from catalog.engines import ENGINES
+from catalog.models import Source, Table
 from governance.models import Role
+from governance.runtime.links import Link
 
 # It has no room for a URL or a connection string.
 PlainName = Annotated[str, Field(max_length=255, pattern=r"^[^:/@=]*$")]
@@ -30,11 +31,11 @@ def create_connector(
     if not context.actor.has_role(Role.ADMIN):
         steps.append(_("Ask an admin to add the source and sync it. Only admins can."))
         steps.append(_("Then request access to the tables that you need."))
-        return Plan(steps, reverse("requests"))
+        return Plan(steps, Link.REQUESTS.to())
     steps.append(_("Add the source, with its name and URL. Steward tests the connection before it saves."))
     steps.append(_("Sync it, to read its tables and columns."))
     steps.append(_("Grant access. Without a grant nobody reads a table, not even an admin."))
-    return Plan(steps, reverse("admin:catalog_source_add", query={"name": name} if name else None))
+    return Plan(steps, Link.NEW_SOURCE.to(name))
 
 
 @tool(gettext_lazy("Delete data"), tier=Tier.PLAN)
@@ -52,10 +53,10 @@ def delete_data(
     if context.actor.has_role(Role.ADMIN):
         steps.append(_("If a table or a column was dropped, sync the source afterwards."))
         steps.append(_("To take data out of Steward only, delete its grants or its source."))
-        return Plan(steps, reverse("admin:catalog_source_changelist", query={"q": source} if source else None))
+        return Plan(steps, Link.SEARCH.to(Source, source))
     steps.append(_("To take data out of Steward only, ask an admin to delete its grants or its source."))
     if context.actor.has_role(Role.STEWARD):
         steps.append(_("Meanwhile, you can raise the security level of a table that you steward, to hide it."))
-        return Plan(steps, reverse("admin:catalog_table_changelist", query={"q": table} if table else None))
+        return Plan(steps, Link.SEARCH.to(Table, table))
     steps.append(_("Your own threads keep the results that you saw. You can delete them in the chat's sidebar."))
-    return Plan(steps, reverse("chat"))
+    return Plan(steps, Link.CHAT.to())

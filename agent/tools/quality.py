@@ -1,6 +1,5 @@
 from typing import Annotated
 
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
@@ -10,6 +9,7 @@ from agent.tools.catalog import locate
 from agent.tools.listings import listing
 from governance.gateway import QueryResult
 from governance.models import Role
+from governance.runtime.links import Link
 from governance.workbench import quality
 
 COLUMNS = (
@@ -51,4 +51,4 @@ def run_quality_checks(context: ToolContext, source: Annotated[str, Field(max_le
     """Check a source's data quality rules now, in the background."""
     quality.run_checks(context.actor, source)
     message = _("The quality checks of %(source)s have started.") % {"source": source}
-    return Notice(message, reverse("quality", query={"catalog": source}))
+    return Notice(message, Link.QUALITY.to(source))

@@ -2,7 +2,6 @@
 
 from typing import Annotated
 
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
@@ -12,6 +11,7 @@ from catalog.errors import StewardError
 from catalog.fields import Level
 from catalog.sql.tokens import MAX_LENGTH
 from governance.guard import guard
+from governance.runtime.links import Link
 from governance.workbench import editor
 from governance.workbench.models.queries import NAME_CHARS, SavedQuery
 
@@ -29,7 +29,9 @@ def save_query(
     source = source or context.source or source_of(context, sql)
     guard(sql, context.access.policy(source))
     query = editor.save(context.actor, name=name, source=source, sql=sql)
-    return Notice(_("The query “%(name)s” is saved. Only you can see it.") % {"name": query.name}, _link(query))
+    return Notice(
+        _("The query “%(name)s” is saved. Only you can see it.") % {"name": query.name}, Link.SAVED_QUERY.to(query.pk)
+    )
 
 
 @tool(gettext_lazy("List my saved queries"))
@@ -48,7 +50,9 @@ def list_saved_queries(
             tables |= read
         elif query and not all(word.casefold() in saved.name.casefold() for word in query.split()):
             continue  # a match would give away what the SQL holds
-        entries.append({"name": saved.name, "source": saved.source.name, "sql": sql, "link": _link(saved)})
+        entries.append(
+            {"name": saved.name, "source": saved.source.name, "sql": sql, "link": Link.SAVED_QUERY.to(saved.pk)}
+        )
     return Findings(entries, fingerprint=context.access.fingerprint(tables), level=max(levels))
 
 
@@ -59,7 +63,3 @@ def _reach(context: ToolContext, saved: SavedQuery) -> tuple[int, set[int]]:
     except StewardError:
         return Level.RESTRICTED, set()
     return guarded.level, set(guarded.tables)
-
-
-def _link(query: SavedQuery) -> str:
-    return reverse("editor", query={"saved": query.pk})

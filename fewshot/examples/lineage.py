@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from django.db import transaction
-from django.urls import reverse
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -17,6 +16,7 @@ from fewshot.models import Example
 from governance import gateway
 from governance.access import Access
 from governance.actors import Actor
+from governance.runtime.links import Link
 from governance.workbench import lineage
 from governance.workbench.lineage import Dependent, Trace, trace_sql
 
@@ -61,7 +61,7 @@ def _shown(actor: Actor, access: Access) -> Iterator[Dependent]:
         for example in examples_of(policy.source).values():
             shown = show(access, example, list(example.entities)) if example.state == State.APPROVED else None
             if isinstance(shown, Shown):
-                trace, link = trace_sql(example.reading.text, policy.source), reverse("example", args=[shown.id])
+                trace, link = trace_sql(example.reading.text, policy.source), Link.EXAMPLE.to(shown.id)
                 yield Dependent(shown.id, shown.question, trace, link, level=shown.level, has_values=shown.has_values)
 
 

@@ -6,7 +6,6 @@ from contextlib import suppress
 from dataclasses import dataclass, fields, replace
 
 from django.db.models import TextChoices
-from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 from sqlglot import exp
 
@@ -20,6 +19,7 @@ from fewshot.examples.analysis import PERSONAL, Naming, Reading, read_sql
 from fewshot.models import Example
 from governance.access import Access
 from governance.pii.detector import redact
+from governance.runtime.links import Link
 
 # Each process's copy of the examples. It lives as long as its source's `SourceInfo`, which any change replaces.
 
@@ -129,7 +129,7 @@ class Shown:
 
     @property
     def link(self) -> str:
-        return reverse("example", args=[self.id], query={"entity": self.entity} if self.entity else None)
+        return Link.EXAMPLE.to(self.id, self.entity)
 
 
 def show(access: Access, example: ExampleInfo, wanted: list[EntityInfo]) -> Shown | Why:

@@ -4,11 +4,11 @@ from datetime import datetime, timedelta
 
 from django.conf import settings
 from django.db.models import F
-from django.urls import reverse
 from django.utils import timezone, translation
 
 from agent.incidents.models import Errand, Fix, Incident, SlackMessage
 from governance.actors import Actor, EntryPoint
+from governance.runtime.links import Link
 from governance.workbench import jobs
 
 JOBS: dict[type[Errand], str] = {Fix: "pull_request", SlackMessage: "slack_message"}
@@ -43,4 +43,4 @@ def refresh_message(actor: Actor, incident: Incident) -> None:
 
 def incident_url(incident_id: int) -> str:
     """Empty if Steward has not been told its own address."""
-    return settings.STEWARD_URL and settings.STEWARD_URL + reverse("incident", args=[incident_id])
+    return settings.STEWARD_URL and settings.STEWARD_URL + Link.INCIDENT.to(incident_id)

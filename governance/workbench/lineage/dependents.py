@@ -6,7 +6,6 @@ from dataclasses import replace
 
 from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
-from django.urls import reverse
 from django.utils.translation import gettext_lazy as _
 
 from catalog.engines import table_sql
@@ -22,6 +21,7 @@ from governance.actors import Actor
 from governance.guard.filters import sample_row_filter
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
+from governance.runtime.links import Link
 from governance.workbench import editor, marts
 from governance.workbench.lineage.nodes import (
     Dependent,
@@ -83,15 +83,11 @@ def _saved_queries(source: SourceInfo) -> Traces:
         yield pk, trace_sql(sql, source)
 
 
-def _saved_query_link(pk: int) -> str:
-    return reverse("editor", query={"saved": pk})
-
-
 def _own_queries(actor: Actor, access: Access) -> Iterator[Dependent]:
     for query in editor.visible(actor):
         # Over the source as they know it, or its place in the graph would confirm a guess at a hidden table's name.
         if source := access.sources.get(query.source.name):
-            yield Dependent(query.pk, query.name, trace_sql(query.sql, source), _saved_query_link(query.pk))
+            yield Dependent(query.pk, query.name, trace_sql(query.sql, source), Link.SAVED_QUERY.to(query.pk))
 
 
 def _marts(source: SourceInfo) -> Traces:
@@ -113,10 +109,6 @@ def _own_marts(actor: Actor) -> QuerySet[Mart]:
     return Mart.objects.filter(owner=actor.user.pk)
 
 
-def _mart_link(pk: int) -> str:
-    return reverse("mart", args=[pk])
-
-
 def _known_marts(actor: Actor, access: Access) -> Iterator[Dependent]:
     inputs = {policy.source.id: policy.source for policy in access.policies.values()}
     tables = {pk: table for policy in access.policies.values() for pk, table in policy.source.tables.items()}
@@ -134,7 +126,7 @@ def _known_marts(actor: Actor, access: Access) -> Iterator[Dependent]:
         broken_in = source.id if source and (unmended or not trace.tables) else None
         if source and not trace.tables:
             trace = _as_built(mart.exposure)
-        link, owner = _mart_link(mart.pk), mart.owner.username
+        link, owner = Link.MART.to(mart.pk), mart.owner.username
         yield Dependent(mart.pk, mart.name, trace, link, mart.table_id, owner=owner, broken_in=broken_in)
 
 
@@ -148,7 +140,7 @@ def _trace_mart(sql: str, source: SourceInfo, owner: Access | None, outputs: tup
 
 
 def register_kinds() -> None:
-    mart = Kind("mart", _("Data mart"), Mart, _marts, _own_marts, _mart_link, _known_marts, private=True)
+    mart = Kind("mart", _("Data mart"), Mart, _marts, _own_marts, Link.MART.to, _known_marts, private=True)
     register_kind(replace(mart, inspectable=marts.inspectable))
     of_column = ("column__table__source",)
     register_curated("dimension", _("Dimension"), Dimension, _dimensions)
@@ -163,7 +155,7 @@ def register_kinds() -> None:
             SavedQuery,
             _saved_queries,
             editor.visible,
-            _saved_query_link,
+            Link.SAVED_QUERY.to,
             _own_queries,
             private=True,
         )

@@ -4,7 +4,6 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 
-from django.urls import reverse
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext, pgettext
 
@@ -12,6 +11,7 @@ from catalog.errors import Invalid, NotFound
 from catalog.info import SourceInfo
 from governance.access import Access, access_of
 from governance.actors import Actor
+from governance.runtime.links import Link
 from governance.workbench.lineage.nodes import KINDS, Dependent, Place, Trace
 
 MAX_EDGES = 200
@@ -162,8 +162,7 @@ class _Web:
         source = self.sources[table_id]
         table = source.tables[table_id]
         name = source.short_name(table)
-        query = {"catalog": source.name, "table": name} | ({"column": column} if column else {})
-        link = reverse("lineage", query=query)
+        link = Link.LINEAGE.to(source.name, name, column)
         if column:
             return Node(f"column:{table_id}:{column}", "column", f"{name}.{column}", source.name, link)
         if table_id in self.built:

@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 from django.db.models import Model, QuerySet
-from django.urls import reverse
 from django_stubs_ext import StrOrPromise
 
 from catalog.engines import ENGINES, table_sql
@@ -23,6 +22,7 @@ from governance.guard.filters import all_tables
 from governance.guard.resolver import Resolver
 from governance.guard.scopes import Origin, origins
 from governance.guard.statement import parse
+from governance.runtime.links import Link
 
 # Which tables and columns a piece of SQL or a metric depends on, as the guard's resolver finds them.
 
@@ -173,8 +173,4 @@ def register_curated(
         found = curation.editable(actor, model)
         return found.select_related(*names_follow) if names_follow else found
 
-    register_kind(Kind(name, label, model, traces, editable, partial(admin_link, model), **more))
-
-
-def admin_link(model: type[Model], pk: int) -> str:
-    return reverse(f"admin:{model._meta.app_label}_{model._meta.model_name}_change", args=[pk])
+    register_kind(Kind(name, label, model, traces, editable, partial(Link.EDIT.to, model), **more))

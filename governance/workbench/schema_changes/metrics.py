@@ -21,8 +21,9 @@ from catalog.sql.types import Kind
 from governance import audit, curation, gateway
 from governance.access import Access, access_of
 from governance.actors import Actor
+from governance.runtime.links import Link
 from governance.workbench.lineage import Dependent, Suspension, Trace, register_curated
-from governance.workbench.lineage.nodes import admin_link, metric_sql, trace_metric
+from governance.workbench.lineage.nodes import metric_sql, trace_metric
 from governance.workbench.models.changes import Breakage
 from governance.workbench.schema_changes.services import settle
 
@@ -135,7 +136,7 @@ def _shown(model: Model, actor: Actor, access: Access) -> Iterator[Dependent]:
         for metric in source.metrics if model is Metric else source.role_metrics:
             trace = _trace(_bound(metric, source) if metric.role else [metric], source)
             yield Dependent(
-                metric.id, metric.name, trace, admin_link(model, metric.id) if metric.id in editable else ""
+                metric.id, metric.name, trace, Link.EDIT.to(model, metric.id) if metric.id in editable else ""
             )
 
 

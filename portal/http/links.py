@@ -1,0 +1,30 @@
+"""The URL of each page that the lower layers link to."""
+
+from collections.abc import Callable
+
+from django.contrib.admin.templatetags.admin_urls import admin_urlname
+from django.urls import reverse
+
+from governance.runtime.links import Link
+
+
+def _url(name: str, /, *args: object, **query: object) -> str:
+    return reverse(name, args=args, query={key: str(value) for key, value in query.items() if value})
+
+
+BUILDERS: dict[Link, Callable[..., str]] = {
+    Link.CHAT: lambda thread=None: _url("chat", thread=thread),
+    Link.REQUESTS: lambda: _url("requests"),
+    Link.DOCUMENT: lambda slug="": _url("document", slug) if slug else _url("documents"),
+    Link.EXAMPLE: lambda pk, entity="": _url("example", pk, entity=entity),
+    Link.INCIDENT: lambda pk: _url("incident", pk),
+    Link.MART: lambda pk: _url("mart", pk),
+    Link.PIPELINE: lambda pk: _url("pipeline", pk),
+    Link.SAVED_QUERY: lambda pk: _url("editor", saved=pk),
+    Link.QUALITY: lambda source: _url("quality", catalog=source),
+    Link.LINEAGE: lambda source, table, column: _url("lineage", catalog=source, table=table, column=column),
+    Link.PERSONAL_COLUMNS: lambda source: _url("admin:catalog_personalcolumn_changelist", source=source),
+    Link.NEW_SOURCE: lambda name: _url("admin:catalog_source_add", name=name),
+    Link.SEARCH: lambda model, words: _url(admin_urlname(model._meta, "changelist"), q=words),
+    Link.EDIT: lambda model, pk: _url(admin_urlname(model._meta, "change"), pk),
+}
