@@ -11,7 +11,7 @@ from django.db.models import Q
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.models import Revision
 from catalog.sql.tokens import tokenize
 from fewshot.models import CachedSql

@@ -13,7 +13,7 @@ from agent.models import Result
 from agent.models.chat import Event
 from agent.models.traces import Concern
 from catalog import snapshot
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.errors import StewardError
 from catalog.info import SourceInfo, TableInfo, derived
 from catalog.models import Term

@@ -16,7 +16,7 @@ from agent.models.traces import Concern, Rating
 from agent.turns.events import is_withheld
 from agent.turns.services import get_turn
 from agent.verification.output_filter import storable
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.errors import Conflict, Invalid, Refused, StewardError
 from catalog.info import SourceInfo
 from catalog.search.tables import table_search

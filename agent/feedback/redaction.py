@@ -15,7 +15,7 @@ from agent.prompts.builder import ERROR_WORDS
 from agent.prompts.evidence import InnerPrompt, Part
 from agent.prompts.schema import VALUES
 from agent.tool_registry import TOOLS
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.errors import StewardError
 from catalog.info import SourceInfo
 from catalog.sql.tokens import Edit, Token, splice, tokenize

@@ -13,7 +13,7 @@ from agent.memory.words import Edit, Wording
 from agent.models.repairs import Repair
 from agent.tool_registry import ToolContext, source_of
 from catalog import snapshot
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.errors import QueryFailed, StewardError
 from catalog.fields import Level
 from catalog.info import SourceInfo, TableInfo

@@ -15,7 +15,7 @@ import sqlglot
 from django.utils.crypto import salted_hmac
 from sqlglot import exp
 
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.errors import StewardError
 from catalog.info import SourceInfo, TableInfo
 from catalog.sql.dialect import Dialect

@@ -13,7 +13,8 @@ from agent.nlq.lexicon import lexicon_of
 from agent.nlq.resolver import read
 from catalog.errors import StewardError
 from catalog.info import PathInfo
-from catalog.semantic.query import Grain, MetricQuery
+from catalog.semantic.query import MetricQuery
+from catalog.sql.dates import Grain
 from governance.access import Access
 from governance.gateway import QueryResult
 

@@ -10,11 +10,9 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from agent.nlq.dialects import DATE_SQL
 from agent.nlq.language import Language
-from catalog.engines import ENGINES, spelling_of
+from catalog.engines import ENGINES, dialect_of, spelling_of
 from catalog.engines.base import quote_name, quote_text
-from catalog.engines.dialects import dialect_of
 from catalog.errors import Invalid, Refused
 from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo, TableInfo, derived
 from catalog.semantic.expressions import check_metric, is_aggregate_call, metric_columns, parse_fragment
@@ -143,7 +141,7 @@ class _Compiler:
     def __init__(self, query: MetricQuery, policy: Policy, target: EntityInfo | None) -> None:
         self.target = target
         self.query, self.policy, self.source = query, policy, query.source
-        self.dialect, self.spelling = ENGINES[self.source.engine].dialect, spelling_of(self.source)
+        self.dates, self.spelling = ENGINES[self.source.engine].dates, spelling_of(self.source)
         self.table = self.source.tables[query.metrics[0].table_id]
         self.aliases: dict[Route, str] = {(): self.table.name}
         self.joins: list[str] = []
@@ -156,7 +154,7 @@ class _Compiler:
             shown.append((self.spelling.string(language.entity_label(target)), kind))
             groups.append("1")
         if query.grain:
-            start = DATE_SQL[self.dialect].start_of[query.grain].format(self._local_date())
+            start = self.dates.start_of[query.grain].format(self._local_date())
             shown.append((start, language.answer[query.grain]))
             keys.append(start)
             groups.append(start)
@@ -258,20 +256,18 @@ class _Compiler:
             raise Invalid(_("Dates need metrics that have a date column, and all the same one."))
         column = self._column(self._route(table_id, name), name)
         kind = self.source.tables[table_id].column_named[name].kind
-        dates = DATE_SQL.get(self.dialect)
-        if dates is None or (kind is Kind.TIMESTAMPTZ and not dates.instant):
+        if kind is Kind.TIMESTAMPTZ and not self.dates.instant:
             raise Invalid(_("%(column)s cannot be read as a date on this engine.") % {"column": name})
-        compact = any(metric.compact_date for metric in self.query.metrics) and not (kind in DATED and dates.typed)
+        compact = any(metric.compact_date for metric in self.query.metrics) and not (kind in DATED and self.dates.typed)
         return column, kind, compact
 
     def _local_date(self) -> str:
         column, kind, compact = self._date()
-        dates = DATE_SQL[self.dialect]
         if kind is Kind.TIMESTAMPTZ:
-            return dates.local.format(column, quote_text(settings.TIME_ZONE))
+            return self.dates.local.format(column, quote_text(settings.TIME_ZONE))
         if kind in DATED and not compact:
             return column
-        return dates.from_text.format(column if kind is Kind.TEXT else self.spelling.text(column, kind))
+        return self.dates.from_text.format(column if kind is Kind.TEXT else self.spelling.text(column, kind))
 
     def _bounds(self) -> Iterator[str]:
         if period := self.query.period:
@@ -285,10 +281,9 @@ class _Compiler:
                     yield f"{column if zoned else self._local_date()} {operator} {self._midnight(day, zoned)}"
 
     def _midnight(self, day: date, zoned: bool) -> str:
-        dates = DATE_SQL[self.dialect]
         if zoned:
-            return dates.instant.format(datetime.combine(day, time(), ZoneInfo(settings.TIME_ZONE)))
-        return dates.literal.format(day)
+            return self.dates.instant.format(datetime.combine(day, time(), ZoneInfo(settings.TIME_ZONE)))
+        return self.dates.literal.format(day)
 
     def _column(self, route: Route, name: str) -> str:
         self._require_clear(route[-1].target_id if route else self.table.id, frozenset([name]))

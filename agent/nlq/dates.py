@@ -7,7 +7,8 @@ from datetime import date
 from dateutil.relativedelta import relativedelta
 
 from agent.nlq.language import LANGUAGES, Language, expand
-from catalog.semantic.query import DAY, Grain, Period
+from catalog.semantic.query import DAY, Period
+from catalog.sql.dates import Grain
 from catalog.text.normalize import spell
 
 Fields = Mapping[str, str]  # what a template's placeholders matched

@@ -9,7 +9,8 @@ from agent.nlq.dates import consecutive
 from agent.nlq.lexicon import Role, Token
 from catalog.info import DimensionInfo, EntityInfo, EntityKindInfo, MetricInfo, PathInfo, SourceInfo
 from catalog.semantic.expressions import Aggregation
-from catalog.semantic.query import Filter, Grain, Period, Rank
+from catalog.semantic.query import Filter, Period, Rank
+from catalog.sql.dates import Grain
 
 _ANY = frozenset(Aggregation)
 _UNCOUNTED = _ANY - {Aggregation.COUNT}

@@ -17,7 +17,8 @@ from catalog.info import EntityKindInfo, MetricInfo, SourceInfo
 from catalog.semantic.entities import bound_metrics
 from catalog.semantic.expressions import Aggregation, aggregation_of
 from catalog.semantic.joins import routes_from
-from catalog.semantic.query import DAY, Grain, MetricQuery, Scope
+from catalog.semantic.query import DAY, MetricQuery, Scope
+from catalog.sql.dates import Grain
 
 # Readings of questions that name entities.
 

@@ -17,7 +17,8 @@ from agent.nlq.segmenter import MAX_LENGTH, Scanner
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo, derived
 from catalog.semantic.expressions import Aggregation, aggregation_of
 from catalog.semantic.joins import dimensions_of, routes_from
-from catalog.semantic.query import DAY, Filter, Grain, MetricQuery, Period, Rank, Scope
+from catalog.semantic.query import DAY, Filter, MetricQuery, Period, Rank, Scope
+from catalog.sql.dates import Grain
 from catalog.text.normalize import plural
 from governance.access import Access
 

@@ -9,7 +9,7 @@ from sqlglot import Dialect, exp
 
 from agent.llm import tokens
 from agent.prompts.evidence import Inquiry, Part, part_of
-from catalog.engines import ENGINES, spelling_of
+from catalog.engines import ENGINES, dialect_of, spelling_of
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo, derived
 from catalog.search.tables import Located, table_search
 from governance.access import Access
@@ -133,7 +133,7 @@ def sql_table_name(source: SourceInfo, table: TableInfo) -> str:
 @derived(maxsize=50_000)
 def sql_name(source: SourceInfo, name: str) -> str:
     """Spell it as SQL must: quoted where the dialect would otherwise fold or misread it."""
-    dialect = Dialect.get_or_raise(ENGINES[source.engine].dialect)
+    dialect = Dialect.get_or_raise(dialect_of(source).name)
     keyword = dialect.tokenizer_class.KEYWORDS.get(name.upper())
     reserved = keyword is not None and keyword not in dialect.parser_class.ID_VAR_TOKENS
     # The tokenizer lets `order` and `user` pass. DuckDB's list is PostgreSQL's, and quoting is harmless elsewhere.

@@ -10,9 +10,8 @@ from pydantic import Field
 
 from agent.nlq.suggestions import may_see_values
 from agent.tool_registry import ToolContext, tool
-from catalog.engines import spelling_of, table_sql
+from catalog.engines import dialect_of, spelling_of, table_sql
 from catalog.engines.base import quote_name
-from catalog.engines.dialects import dialect_of
 from catalog.errors import Invalid, NotFound
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from catalog.sql.types import Kind

@@ -16,7 +16,8 @@ from catalog.errors import Invalid
 from catalog.info import MetricInfo, SourceInfo
 from catalog.semantic.additivity import why_not_additive
 from catalog.semantic.joins import dimensions_of
-from catalog.semantic.query import DAY, MAX_RANK, Grain, MetricQuery, Period, Rank
+from catalog.semantic.query import DAY, MAX_RANK, MetricQuery, Period, Rank
+from catalog.sql.dates import Grain
 from governance.access import Access
 from governance.gateway import QueryResult
 

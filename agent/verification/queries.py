@@ -14,7 +14,7 @@ from sqlglot.optimizer.qualify import qualify
 from sqlglot.optimizer.scope import Scope, build_scope
 
 from agent.verification.joins import Keys, columns_in, output_of
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.info import SourceInfo, TableInfo, derived
 
 _UNITS = frozenset(Decimal(10) ** power for power in (3, 4, 6, 7, 8, 9, 12))

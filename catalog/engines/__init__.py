@@ -1,4 +1,8 @@
-"""One adapter per database engine. To add one, write its file and list it in `ENGINES`."""
+"""One folder per database engine. To add an engine, write its folder and list its adapter in `ENGINES`.
+
+Each folder has `adapter.py` (the `Engine`, which connects and runs queries), `dialect.py` (what the guard has to know),
+`functions.py` (what a query may call) and `dates.py`. Other code asks the `Engine`, and never tests an engine's name.
+"""
 
 import threading
 from collections.abc import Mapping
@@ -15,6 +19,7 @@ from catalog.engines.sqlite.adapter import SQLite
 from catalog.engines.trino.adapter import Trino
 from catalog.errors import Invalid, Unavailable
 from catalog.info import SourceInfo, TableInfo
+from catalog.sql.dialect import Dialect
 
 __all__ = [
     "ENGINES",
@@ -25,6 +30,7 @@ __all__ = [
     "ResultColumn",
     "Rows",
     "Spelling",
+    "dialect_of",
     "engine_for",
     "engine_name",
     "spelling_of",
@@ -55,6 +61,10 @@ def engine_for(url: str) -> Engine:
         )
     with _making:
         return _engine(url)
+
+
+def dialect_of(source: SourceInfo) -> Dialect:
+    return ENGINES[source.engine].dialect
 
 
 def spelling_of(source: SourceInfo) -> Spelling:

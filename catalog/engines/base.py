@@ -6,18 +6,23 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Generator, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, closing
 from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 
 from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
 from catalog.engines.cells import in_batches
 from catalog.errors import Invalid, TimedOut
+from catalog.sql.dates import DateSql
+from catalog.sql.dialect import Dialect
+from catalog.sql.manual import Manual
 from catalog.sql.types import Kind, OwnType
 
 MAX_FETCHED_BYTES = 64 * 2**20  # a larger row is not even fetched
 BATCH_ROWS = 5000
 BATCH_BYTES = 2**20
+
+SelectAIAction = Literal["showsql", "showprompt"]  # the others run the SQL past the guard, or send rows to the provider
 
 
 @dataclass(frozen=True)
@@ -176,10 +181,15 @@ class Spelling:
 class Engine(ABC):
     schemes: ClassVar[tuple[str, ...]]  # how its URLs start; the first is the engine's name
     label: ClassVar[str]  # "PostgreSQL"
-    dialect: ClassVar[str]  # sqlglot's name for it
+    dialect: ClassVar[Dialect]
+    manual: ClassVar[Manual]
+    dates: ClassVar[DateSql]
+    # For the SQL editor: a CodeMirror `SQLDialectSpec` that extends `base`. Its keywords and types are added to those.
+    highlighting: ClassVar[Mapping[str, str | bool]] = {"base": "StandardSQL"}
     prompt_notes: ClassVar[str]  # what a model needs to be told about this dialect
     spelling: ClassVar[Spelling] = Spelling()
     verified: ClassVar[bool] = True  # the tests run on the engine itself
+    has_select_ai: ClassVar[bool] = False
 
     # For sampling.
     holds_pattern: ClassVar[str]  # SQL that tests whether {value} holds {pattern}
@@ -218,6 +228,12 @@ class Engine(ABC):
     @staticmethod  # noqa: B027
     def check_unambiguous(sql: str) -> None:
         """Raise `QueryFailed` if SQL that someone wrote could mean one thing on their server and another here."""
+
+    def select_ai(
+        self, profile: str, action: SelectAIAction, question: str, limits: Limits, cancellation: Cancellation
+    ) -> str:
+        """Where `has_select_ai`, return its text, which may be empty or an apology. Errors are those of `execute`."""
+        raise NotImplementedError
 
     def search_sql(self, rows: str, columns: Sequence[str], tests: Sequence[Callable[[str], str]], most: int) -> str:
         """Select, for each column of the CTE named `rows` and each test, up to `most` distinct values that pass it.

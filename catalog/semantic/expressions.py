@@ -34,7 +34,7 @@ def parse_fragment(sql: str, source: SourceInfo, *tables: TableInfo) -> exp.Expr
     try:
         if not QUOTED_SUM.fullmatch(sql):
             engine.check_unambiguous(sql)
-        tree = sqlglot.parse_one(sql, dialect=engine.dialect, into=exp.Condition)
+        tree = sqlglot.parse_one(sql, dialect=engine.dialect.name, into=exp.Condition)
     except QueryFailed as error:
         raise Invalid(error.message) from error
     except (sqlglot.errors.SqlglotError, RecursionError):

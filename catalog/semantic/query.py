@@ -3,21 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date, timedelta
-from enum import StrEnum
 from typing import Any
 
 from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo
+from catalog.sql.dates import Grain
 
 DAY = timedelta(days=1)
 MAX_RANK = 1000
-
-
-class Grain(StrEnum):
-    DAY = "day"
-    WEEK = "week"
-    MONTH = "month"
-    QUARTER = "quarter"
-    YEAR = "year"
 
 
 @dataclass(frozen=True)

@@ -98,6 +98,7 @@ class Dialect:
     length_function: str = "length"  # in characters
     is_domain: str = "ltrim(lower({}), 'abcdefghijklmnopqrstuvwxyz.-') = ''"
     compares_text_as_number: bool = False  # `'north' = 0` is true
+    converts_silently: bool = False  # it reads what it can of a value as the other side's type, and never fails
     compares_any_numbers: bool = True  # comparing a numeric column with a number never fails
     has_affinity: bool = False
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from sqlglot import exp
 
 from catalog.cancellation import Cancellation
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.errors import Invalid, QueryFailed, Refused, TimedOut
 from catalog.info import SourceInfo
 from fewshot.evaluation.comparison import Table, compare

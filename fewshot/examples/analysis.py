@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.errors import QueryFailed
 from catalog.info import ColumnInfo, SourceInfo
 from catalog.sql.tokens import Edit, splice

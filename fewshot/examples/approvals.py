@@ -10,7 +10,7 @@ from sqlglot import exp
 from sqlglot.errors import SqlglotError
 from sqlglot.optimizer.qualify import qualify
 
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.errors import Conflict, Refused
 from catalog.info import TermInfo, derived
 from catalog.snapshot import Snapshot

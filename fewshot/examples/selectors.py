@@ -9,7 +9,7 @@ from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 from sqlglot import exp
 
-from catalog.engines import ENGINES, spelling_of
+from catalog.engines import dialect_of, spelling_of
 from catalog.errors import StewardError
 from catalog.info import EntityInfo, SourceInfo, derived
 from catalog.search.names import NameIndex
@@ -193,7 +193,7 @@ def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> Sh
 
 
 def _rename(naming: Naming, source: SourceInfo, table_id: int) -> Edit:
-    table, dialect = source.tables[table_id], ENGINES[source.engine].dialect
+    table, dialect = source.tables[table_id], dialect_of(source).name
     is_bare = naming.qualifier or table.schema == source.default_schema
     schema = [] if is_bare else spelling_of(source).schema_parts(table.schema)
     parts = (exp.to_identifier(part).sql(dialect, identify=not part.islower()) for part in [*schema, table.name])

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from catalog import snapshot
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.errors import StewardError
 from catalog.info import SourceInfo, TableInfo, derived
 from catalog.models.schema import MART_STORE

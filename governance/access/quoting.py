@@ -11,7 +11,7 @@ from functools import cache, cached_property
 from sqlglot import Dialect
 
 from catalog import snapshot
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of
 from catalog.errors import StewardError
 from catalog.info import SourceInfo, derived
 from catalog.sql.tokens import Edit, Token, splice, tokenize

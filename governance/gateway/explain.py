@@ -11,8 +11,7 @@ from dataclasses import replace
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.engines import PlanStep
-from catalog.engines.dialects import dialect_of
+from catalog.engines import PlanStep, dialect_of
 from governance.guard.policy import Policy, TablePolicy
 from governance.guard.statement import parse
 

@@ -12,13 +12,11 @@ import sqlglot
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from catalog.engines import ENGINES, engine_for
+from catalog.engines import ENGINES, dialect_of, engine_for
 from catalog.engines.base import Builtin
-from catalog.engines.dialects import DIALECTS, dialect_of
 from catalog.errors import Refused, StewardError
 from catalog.info import SourceInfo, derived
 from catalog.models import Source
-from governance.gateway.manuals import MANUALS
 from governance.guard.checks import FunctionRefused
 
 NEAR_NAMES = 4
@@ -42,7 +40,7 @@ def find_function(source: SourceInfo, name: str) -> Function | None:
         if name.lower() in (own.lower(), own.lower().rpartition(".")[2]):
             return Function(own, True, [f"{own}(...)"], "source", "")
     name, dialect = name.lower(), dialect_of(source)
-    manual = MANUALS[dialect.name]
+    manual = ENGINES[source.engine].manual
     overloads = [(each.kind, each.signature) for each in _builtins(source).get(name, [])]
     if name in manual.forms:
         overloads.insert(0, ("form", manual.forms[name]))
@@ -97,7 +95,7 @@ def _builtins(source: SourceInfo) -> Mapping[str, list[Builtin]]:
 
 def _working(source: SourceInfo) -> set[str]:
     dialect = dialect_of(source)
-    return (_builtins(source).keys() & dialect.functions) | MANUALS[dialect.name].forms.keys()
+    return (_builtins(source).keys() & dialect.functions) | ENGINES[source.engine].manual.forms.keys()
 
 
 @lru_cache(maxsize=256)
@@ -128,7 +126,7 @@ def check_allowed_functions(source: Source) -> None:
     names = Source._meta.get_field("functions").clean(source.functions, source)
     if not (added := [name for name in names if name not in stored]) or not source.url:
         return
-    dialect = DIALECTS[ENGINES[source.engine].dialect]
+    dialect = ENGINES[source.engine].dialect
     if dialect.system_schemas is None:
         raise _invalid(_("Functions cannot be allowed on %(engine)s.") % {"engine": ENGINES[source.engine].label})
     try:

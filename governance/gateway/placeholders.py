@@ -9,8 +9,7 @@ from django.utils.crypto import salted_hmac
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.engines import ENGINES, spelling_of
-from catalog.engines.dialects import dialect_of
+from catalog.engines import ENGINES, dialect_of, spelling_of
 from catalog.errors import Invalid
 from catalog.info import SourceInfo
 from catalog.sql.tokens import Edit, splice

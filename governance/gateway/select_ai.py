@@ -8,9 +8,8 @@ from django.conf import settings
 from django.utils.translation import gettext as _
 
 from catalog.cancellation import Cancellation
-from catalog.engines import Limits, engine_for
-from catalog.engines.dialects import dialect_of
-from catalog.engines.oracle.adapter import Action, Oracle
+from catalog.engines import Limits, dialect_of, engine_for
+from catalog.engines.base import SelectAIAction
 from catalog.errors import DataError, Invalid, QueryFailed, Refused, StewardError, Unavailable
 from catalog.info import SourceInfo
 from catalog.models import Source
@@ -52,7 +51,7 @@ def show_prompt(
 
 
 @contextmanager
-def _on_record(actor: Actor, source: SourceInfo, action: Action) -> Iterator[None]:
+def _on_record(actor: Actor, source: SourceInfo, action: SelectAIAction) -> Iterator[None]:
     """Only a failure's code is kept: the asker can read their own records."""
     try:
         yield
@@ -64,9 +63,11 @@ def _on_record(actor: Actor, source: SourceInfo, action: Action) -> Iterator[Non
         raise error from None
 
 
-def _generate(actor: Actor, source: SourceInfo, action: Action, question: str, cancellation: Cancellation) -> str:
+def _generate(
+    actor: Actor, source: SourceInfo, action: SelectAIAction, question: str, cancellation: Cancellation
+) -> str:
     engine, profile = engine_for(source.url), source.select_ai_profile
-    if not (profile and isinstance(engine, Oracle)):
+    if not (profile and engine.has_select_ai):
         raise Invalid(_("This source has no Select AI profile. An admin can name one."), code="no_select_ai")
     if len(question) > MAX_QUESTION:
         raise Invalid(_("The question is longer than %(limit)d characters. Shorten it.") % {"limit": MAX_QUESTION})

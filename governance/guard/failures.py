@@ -7,8 +7,7 @@ from typing import NamedTuple
 
 from sqlglot import exp
 
-from catalog.engines import table_sql
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of, table_sql
 from catalog.info import ColumnInfo, derived
 from catalog.sql.types import Kind
 from governance.guard.checks import own_types

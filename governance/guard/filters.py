@@ -6,10 +6,8 @@ from collections.abc import Iterable, Mapping
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.engines import ENGINES, spelling_of, table_sql
+from catalog.engines import ENGINES, dialect_of, spelling_of, table_sql
 from catalog.engines.base import quote_name, quote_text
-from catalog.engines.dialects import dialect_of
-from catalog.engines.mysql.dialect import MYSQL
 from catalog.errors import Invalid, StewardError
 from catalog.info import SourceInfo, TableInfo, derived
 from catalog.sql.dialect import Dialect
@@ -39,7 +37,7 @@ def bound_row_filter(condition: str, source: SourceInfo, table: TableInfo, attri
         literals = [_literal(each, dialect) for each in values]
         if None in literals:
             return NO_ROWS
-        if dialect is MYSQL:
+        if dialect.converts_silently:
             kinds = _conversions(text, source, table)[start]
             if not all(fits(each, kinds) for each in values):
                 return NO_ROWS
@@ -129,10 +127,10 @@ def _with_zeros(text: str, dialect: Dialect) -> tuple[str, dict[int, int]]:
 
 @derived(maxsize=4096)
 def _conversions(text: str, source: SourceInfo, table: TableInfo) -> dict[int, Kinds]:
-    """Return what MySQL converts each attribute of a checked filter to, by where it starts."""
-    sample, starts = _with_zeros(text, MYSQL)
+    """Return what the engine converts each attribute of a checked filter to, by where it starts."""
+    sample, starts = _with_zeros(text, dialect_of(source))
     head = f"SELECT 1 FROM {table_sql(source, table)} WHERE ("
-    resolver = Resolver(parse(f"{head}{sample})", MYSQL), all_tables(source))
+    resolver = Resolver(parse(f"{head}{sample})", dialect_of(source)), all_tables(source))
     conversions = Conversions(resolver, [len(head) + zero for zero in starts.values()])
     return {start: conversions.at(len(head) + zero) for start, zero in starts.items()}
 

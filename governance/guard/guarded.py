@@ -2,8 +2,7 @@
 
 from dataclasses import dataclass, field, replace
 
-from catalog.engines import ENGINES, GuardedQuery
-from catalog.engines.dialects import dialect_of
+from catalog.engines import ENGINES, GuardedQuery, dialect_of
 from catalog.info import derived
 from catalog.sql.tokens import splice
 from governance.guard.checks import (

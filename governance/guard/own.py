@@ -3,8 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from catalog.engines import spelling_of
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of, spelling_of
 from catalog.info import SourceInfo, derived
 from catalog.sql.types import OwnType
 from governance.guard.policy import Policy

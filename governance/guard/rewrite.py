@@ -6,9 +6,8 @@ from itertools import count
 
 from sqlglot import exp
 
-from catalog.engines import spelling_of, table_sql
+from catalog.engines import dialect_of, spelling_of, table_sql
 from catalog.engines.base import quote_name
-from catalog.engines.dialects import dialect_of
 from catalog.info import ColumnInfo, SourceInfo, derived
 from catalog.sql.dialect import Dialect, lower
 from catalog.sql.tokens import Edit

@@ -11,7 +11,6 @@ from django.utils.translation import gettext as _
 from catalog.engines import ENGINES, engine_for, engine_name
 from catalog.engines.base import Schema
 from catalog.engines.files import FileEngine
-from catalog.engines.oracle.adapter import Oracle
 from catalog.errors import StewardError
 from catalog.models import Column, Source
 from catalog.sync import Name, SyncReport, read_schema, store_schema
@@ -47,7 +46,7 @@ def survey_source(url: str, known: Source | None) -> Survey:
     """Do all of a sync that waits on the source. Call it outside any transaction."""
     schema = marts.without_marts(read_schema(url))
     marts.refuse_store_file(engine_for(url))
-    views = read_views(schema, ENGINES[engine_name(url)].dialect)
+    views = read_views(schema, ENGINES[engine_name(url)].dialect.name)
     return Survey(schema, personal_columns.sample_new_columns(url, schema, known), views)
 
 
@@ -105,7 +104,7 @@ def _connect_if_new(source: Source) -> None:
 def _prepare(source: Source) -> None:
     _connect_if_new(source)
     check_allowed_functions(source)
-    if source.select_ai_profile and source.engine != Oracle.schemes[0]:
+    if source.select_ai_profile and not (source.engine and ENGINES[source.engine].has_select_ai):
         raise ValidationError({"select_ai_profile": _("Only an Oracle source can have one. Leave it empty.")})
 
 

@@ -9,7 +9,7 @@ from itertools import islice
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.engines import ENGINES, spelling_of
+from catalog.engines import ENGINES, dialect_of, spelling_of
 from catalog.errors import Invalid, NotFound
 from catalog.fields import Level
 from catalog.info import ColumnInfo, JoinInfo, MetricInfo, SourceInfo, TermInfo, derived
@@ -167,7 +167,7 @@ class Browser:
             joins=_joins(source, (join for join in source.joins if table.id in (join.table_id, join.target_id))),
             terms=[term for term in self._access.terms if table.id in term.reads],
             metrics=[metric for metric in _metrics(self._sources) if metric.definition.table_id == table.id],
-            sample_sql=sample.sql(ENGINES[source.engine].dialect),
+            sample_sql=sample.sql(dialect_of(source).name),
         )
 
     def graph(self, around: str = "") -> Graph:

@@ -16,7 +16,6 @@ from django.utils.translation import gettext_lazy as _
 
 from agent.onboarding import drafting
 from catalog.engines import ENGINES
-from catalog.engines.oracle.adapter import Oracle
 from catalog.models import Hold, Source, Table
 from governance.curation.grants import closed_grants
 from governance.models import ApprovalRequest, Grant
@@ -84,7 +83,7 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
             facts.append("last_drafting")
         if not self.has_change_permission(request):  # Django would print the URL as a read-only value
             return ["name", "description", "functions", *facts]
-        profile = ["select_ai_profile"] if obj and obj.engine == Oracle.schemes[0] else []
+        profile = ["select_ai_profile"] if obj and ENGINES[obj.engine].has_select_ai else []
         return ["name", "url", "description", *profile, "functions", "stewards", *facts]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Source]:

@@ -28,6 +28,9 @@ from catalog.engines.base import (
     quote_name,
     quote_text,
 )
+from catalog.engines.duckdb.dates import DATES
+from catalog.engines.duckdb.dialect import DIALECT
+from catalog.engines.duckdb.functions import MANUAL
 from catalog.engines.duckdb.introspection import read_builtins, read_schema
 from catalog.engines.duckdb.types import fetched_as, kind_of, reader_for
 from catalog.engines.files import FileEngine
@@ -108,7 +111,14 @@ class Reader:
 class DuckDB(FileEngine):
     schemes = ("duckdb",)
     label = "DuckDB"
-    dialect = "duckdb"
+    dialect = DIALECT
+    manual = MANUAL
+    dates = DATES
+    highlighting = {
+        "base": "PostgreSQL",
+        "keywords": "qualify pivot unpivot asof positional anti semi exclude try_cast",
+        "types": "hugeint tinyint ubigint uinteger struct map",
+    }
     holds_pattern = "regexp_matches({value}, {pattern})"
     row_address = "rowid"
     prompt_notes = (

@@ -30,8 +30,10 @@ from catalog.engines.base import (
     timed_out,
 )
 from catalog.engines.mysql.ambiguity import PIECE, check_unambiguous
+from catalog.engines.mysql.dates import DATES
+from catalog.engines.mysql.dialect import DIALECT, KEPT_MODES, SQL_MODE
+from catalog.engines.mysql.functions import MANUAL
 from catalog.engines.mysql.introspection import NO_SUCH_FUNCTION, read_builtins, read_schema
-from catalog.engines.mysql.language import KEPT_MODES, SQL_MODE, AnsiMySQL
 from catalog.engines.mysql.types import read_value, result_kind
 from catalog.engines.servers import (
     CATALOG_LIMITS,
@@ -61,7 +63,14 @@ STATIC = {1046, 1052, 1054, 1056, 1060, 1064, 1066, 1111, 1146, 1222, 1235, 1241
 class MySQL(ServerEngine):
     schemes = ("mysql", "mariadb")
     label = "MySQL"
-    dialect = AnsiMySQL.__name__.lower()
+    dialect = DIALECT
+    manual = MANUAL
+    dates = DATES
+    highlighting = {
+        "base": "MySQL",
+        "doubleQuotedStrings": False,
+        "identifierQuotes": '"`',
+    }  # as the session reads them
     spelling = Spelling(
         nulls_last="({key}) IS NULL, {key}{direction}",
         filters_aggregates=False,

@@ -1,11 +1,31 @@
-from catalog.engines.mysql.adapter import MySQL
-from catalog.engines.mysql.language import PURE_FUNCTIONS
+from sqlglot.dialects.mysql import MySQL
+
+from catalog.engines.mysql.functions import PURE_FUNCTIONS, SYNTAX
 from catalog.sql.dialect import KEYWORDS, QUOTED_NAME, STRING, Dialect, words
 
-SYNTAX = words("all any cast convert exists extract position row some")
 
-MYSQL = Dialect(
-    name=MySQL.dialect,
+class AnsiMySQL(MySQL):
+    """sqlglot's dialect for Steward's SQL. Defining it registers it, under its name in lower case."""
+
+    class Tokenizer(MySQL.Tokenizer):
+        QUOTES = ["'"]
+        IDENTIFIERS = ["`", '"']  # the first is what sqlglot writes
+        STRING_ESCAPES = ["'"]
+
+
+# The first two are for the SQL that Steward writes. Without IGNORE_SPACE, `max (x)` would call a stored function.
+SQL_MODE = "ANSI_QUOTES,PIPES_AS_CONCAT,IGNORE_SPACE,NO_UNSIGNED_SUBTRACTION"
+# These change what an expression gives, so a session keeps those that the server has.
+KEPT_MODES = (
+    *("ALLOW_INVALID_DATES", "NO_ZERO_DATE", "NO_ZERO_IN_DATE", "TIME_ROUND_FRACTIONAL", "TIME_TRUNCATE_FRACTIONAL"),
+    *("EMPTY_STRING_IS_NULL", "HIGH_NOT_PRECEDENCE", "PAD_CHAR_TO_FULL_LENGTH", "REAL_AS_FLOAT"),
+    *("STRICT_ALL_TABLES", "STRICT_TRANS_TABLES"),
+    "NO_BACKSLASH_ESCAPES",  # on MySQL, it also leaves LIKE without an escape character
+)
+
+
+DIALECT = Dialect(
+    name=AnsiMySQL.__name__.lower(),
     string=f"[bBnNxX]?{STRING}",
     quoted_name=rf"{QUOTED_NAME}|`(?:[^`]|``)*+`",
     line_comment=r"(?:#|--(?![^\x00-\x20\x7f]))[^\n]*",
@@ -39,4 +59,5 @@ MYSQL = Dialect(
     length_function="char_length",
     is_domain="{} NOT REGEXP '(?-i)[^a-zA-Z.-]'",
     compares_text_as_number=True,
+    converts_silently=True,
 )

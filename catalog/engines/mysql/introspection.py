@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import Any
 
 from catalog.engines.base import Builtin, ForeignKey, FoundColumn, FoundTable, Schema, quote_text
-from catalog.engines.mysql.language import OTHER_FUNCTIONS, PURE_FUNCTIONS
+from catalog.engines.mysql.functions import OTHER_FUNCTIONS, PURE_FUNCTIONS
 from catalog.engines.mysql.types import declared_kind
 
 NO_SUCH_FUNCTION = {1046, 1305}

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import groupby
-from typing import Literal
 
 from django.utils.translation import gettext as _
 
@@ -19,14 +18,19 @@ from catalog.engines.base import (
     Limits,
     PlanStep,
     Schema,
+    SelectAIAction,
+    Spelling,
     quote_text,
 )
-from catalog.engines.oracle.language import OTHER_FUNCTIONS, PURE_FUNCTIONS, SHORT_TEXT, SPELLING
+from catalog.engines.oracle.dates import DATES
+from catalog.engines.oracle.dialect import DIALECT, SHORT_TEXT
+from catalog.engines.oracle.functions import MANUAL, OTHER_FUNCTIONS, PURE_FUNCTIONS
 from catalog.engines.oracle.session import Session, open_session, sys_refused
 from catalog.engines.oracle.types import declared_kind
 from catalog.engines.servers import CATALOG_LIMITS, read_url, require_driver
 from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.errors import Invalid, QueryFailed
+from catalog.sql.types import Kind
 
 # DDL would commit its way out of the read-only transaction, and runs even when it is only parsed.
 QUERY = re.compile(r"[\s(]*(?:select\b(?!\s+ai\b)|with\b(?!\s+(?:function|procedure)\b))", re.IGNORECASE)
@@ -57,15 +61,27 @@ WHERE k.owner IN ({}) AND k.constraint_type IN ('P', 'R') AND k.status = 'ENABLE
 """
 GENERATE = "SELECT DBMS_CLOUD_AI.GENERATE(prompt => :prompt, profile_name => :profile, action => :action) FROM sys.dual"
 
-Action = Literal["showsql", "showprompt"]  # the others run the SQL past the guard, or send rows to the provider
-
 
 class Oracle(ServerEngine):
     schemes = ("oracle",)
     label = "Oracle"
-    dialect = "oracle"
+    dialect = DIALECT
+    manual = MANUAL
+    dates = DATES
+    highlighting = {"base": "PLSQL"}
     verified = False
-    spelling = SPELLING
+    has_select_ai = True
+    spelling = Spelling(
+        bare_name=r"[A-Za-z가-힣][A-Za-z0-9_가-힣]*",
+        row_limit="FETCH FIRST {} ROWS ONLY",
+        filters_aggregates=False,
+        cast_to_text="TO_CHAR({})",
+        other_casts_to_text={Kind.TEXT: "{}", Kind.BYTES: "RAWTOHEX({})", Kind.JSON: "JSON_SERIALIZE({})"},
+        casts_from_text={
+            Kind.TIMESTAMP: "TO_TIMESTAMP(REPLACE({}, 'T', ' '), 'YYYY-MM-DD HH24:MI:SS.FF')",
+            Kind.TIMESTAMPTZ: "TO_UTC_TIMESTAMP_TZ(REPLACE({}, ' ', 'T'))",
+        },
+    )
     holds_pattern = "REGEXP_LIKE({value}, {pattern})"
     row_address = "ROWID"
     sampled_text = SHORT_TEXT
@@ -129,8 +145,9 @@ class Oracle(ServerEngine):
             session.describe(sql)
         return []
 
-    def select_ai(self, profile: str, action: Action, question: str, limits: Limits, cancellation: Cancellation) -> str:
-        """Return Select AI's text, which may be empty or an apology. Errors are those of `execute`."""
+    def select_ai(
+        self, profile: str, action: SelectAIAction, question: str, limits: Limits, cancellation: Cancellation
+    ) -> str:
         # An action at the start of a prompt, with or without SELECT AI before it, could override ours.
         prompt = "Question: " + re.sub(r"(?i)(select)\s+(ai)\b", r"\1-\2", question)
 

@@ -2,7 +2,7 @@
 
 import string
 
-from catalog.engines.oracle.language import PURE_FUNCTIONS, SHORT_TEXT
+from catalog.engines.oracle.functions import PURE_FUNCTIONS
 from catalog.sql.dialect import STRING, Dialect, words
 
 TYPES = words("""
@@ -21,7 +21,10 @@ GRAMMAR = words("""
     unbounded with within year
 """)
 
-ORACLE = Dialect(
+# The start of any text, a CLOB or an NVARCHAR2 too, as a VARCHAR2. That holds 4,000 bytes.
+SHORT_TEXT = "TO_CHAR(SUBSTR({}, 1, 1000))"
+
+DIALECT = Dialect(
     name="oracle",
     string=f"[nN]?{STRING}",  # the q of a q'[…]' is left over, and no name may stand before a string
     quoted_name=r'"[^"]+"',

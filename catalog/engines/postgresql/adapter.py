@@ -35,6 +35,9 @@ from catalog.engines.base import (
     timed_out,
 )
 from catalog.engines.cells import read_text
+from catalog.engines.postgresql.dates import DATES
+from catalog.engines.postgresql.dialect import DIALECT
+from catalog.engines.postgresql.functions import MANUAL
 from catalog.engines.postgresql.introspection import KINDS, read_builtins, read_tables
 from catalog.engines.postgresql.types import read_types
 from catalog.engines.servers import CATALOG_LIMITS, ServerFull, connecting, unreachable
@@ -152,7 +155,10 @@ SELECT system_identifier, (SELECT oid FROM pg_database WHERE datname = current_d
 class PostgreSQL(ServerEngine):
     schemes = ("postgresql", "postgres")
     label = "PostgreSQL"
-    dialect = "postgres"
+    dialect = DIALECT
+    manual = MANUAL
+    dates = DATES
+    highlighting = {"base": "PostgreSQL"}
     holds_pattern = '{value} COLLATE "C" ~ {pattern}'
     row_address = "ctid"
     prompt_notes = (

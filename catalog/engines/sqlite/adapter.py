@@ -27,6 +27,9 @@ from catalog.engines.base import (
     Schema,
 )
 from catalog.engines.files import FileEngine
+from catalog.engines.sqlite.dates import DATES
+from catalog.engines.sqlite.dialect import DIALECT
+from catalog.engines.sqlite.functions import MANUAL
 from catalog.engines.workers import DISK, over_budget
 from catalog.errors import DataError, QueryFailed
 from catalog.sql.types import Kind
@@ -58,7 +61,10 @@ TABLE_STEP = re.compile(r"(SCAN|SEARCH|BLOOM FILTER ON) (?:main\.)?(.+?)(?: USIN
 class SQLite(FileEngine):
     schemes = ("sqlite",)
     label = "SQLite"
-    dialect = "sqlite"
+    dialect = DIALECT
+    manual = MANUAL
+    dates = DATES
+    highlighting = {"base": "SQLite"}
     holds_pattern = "{value} GLOB '*' || {pattern} || '*'"
     row_address = "rowid"
     prompt_notes = (

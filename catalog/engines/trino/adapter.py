@@ -39,6 +39,9 @@ from catalog.engines.servers import (
     unreachable,
 )
 from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
+from catalog.engines.trino.dates import DATES
+from catalog.engines.trino.dialect import DIALECT
+from catalog.engines.trino.functions import MANUAL
 from catalog.engines.trino.types import kind_of, read_value
 from catalog.errors import DataError, Invalid, QueryFailed, StewardError, Unavailable
 from catalog.sql.types import NUMERIC, Kind
@@ -65,7 +68,9 @@ FROM system.jdbc.columns WHERE table_cat = {catalog} AND table_schem {schemas} O
 class Trino(ServerEngine):
     schemes = ("trino",)
     label = "Trino"
-    dialect = "trino"
+    dialect = DIALECT
+    manual = MANUAL
+    dates = DATES
     spelling = Spelling(
         bare_name=r"[A-Za-z_][A-Za-z0-9_]*",
         has_catalogs=True,

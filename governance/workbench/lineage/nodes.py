@@ -8,8 +8,7 @@ from typing import Any
 from django.db.models import Model, QuerySet
 from django_stubs_ext import StrOrPromise
 
-from catalog.engines import ENGINES, table_sql
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of, table_sql
 from catalog.errors import StewardError
 from catalog.fields import Level
 from catalog.info import JoinInfo, MetricInfo, SourceInfo, derived
@@ -91,7 +90,7 @@ def trace_metric(metric: MetricInfo, source: SourceInfo) -> Trace:
 
 def metric_sql(metric: MetricInfo, source: SourceInfo) -> str:
     """The metric over its whole table. Raise `Invalid` if it names a column that is not there."""
-    table, dialect = source.tables[metric.table_id], ENGINES[source.engine].dialect
+    table, dialect = source.tables[metric.table_id], dialect_of(source).name
     aggregate, condition = (
         parse_fragment(sql, source, table).sql(dialect) for sql in (metric.aggregate, metric.filter or "1 = 1")
     )

@@ -8,8 +8,7 @@ from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
-from catalog.engines import engine_for
-from catalog.engines.dialects import dialect_of
+from catalog.engines import dialect_of, engine_for
 from catalog.errors import Cancelled
 from catalog.models import Revision
 from catalog.sql.types import Kind

@@ -3,10 +3,9 @@ from functools import cache
 
 import pytest
 
-from catalog.engines.dialects import dialect_of
+from catalog.engines import ENGINES
 from catalog.errors import Refused
 from governance.gateway.functions import find_function, near_names, suggesting
-from governance.gateway.manuals import MANUALS
 from governance.guard import guard
 from governance.guard.policy import Policy
 from tests.catalog.engines.databases import create, describe, run
@@ -103,7 +102,7 @@ def test_what_only_a_newer_version_has_is_not_suggested(source, engine, name):
 @pytest.mark.parametrize("engine", OWN)
 def test_every_form_passes_the_guard_and_runs_as_it_is_written(source, engine):
     words = "|".join(rf"{re.escape(word)}(?![\w])" for word in SAMPLES)
-    for name, form in MANUALS[dialect_of(source(engine)).name].forms.items():
+    for name, form in ENGINES[engine].manual.forms.items():
         call = re.sub(words, lambda word: SAMPLES[word[0]], form)
         group = " GROUP BY a" * name.startswith("grouping")
         sql = f"SELECT * FROM {call}" if "json" in name else f"SELECT {call} FROM (SELECT 1 AS a) AS t{group}"

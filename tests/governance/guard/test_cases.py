@@ -5,11 +5,10 @@ from contextlib import closing
 import pytest
 
 from catalog.cancellation import Cancellation
-from catalog.engines import engine_for
-from catalog.engines.dialects import dialect_of
-from catalog.engines.duckdb.dialect import SYNTAX as DUCKDB_SYNTAX
-from catalog.engines.postgresql.dialect import RECENT_FUNCTIONS
-from catalog.engines.postgresql.dialect import SYNTAX as POSTGRES_SYNTAX
+from catalog.engines import dialect_of, engine_for
+from catalog.engines.duckdb.functions import SYNTAX as DUCKDB_SYNTAX
+from catalog.engines.postgresql.functions import RECENT_FUNCTIONS
+from catalog.engines.postgresql.functions import SYNTAX as POSTGRES_SYNTAX
 from catalog.errors import Invalid, QueryFailed, Refused, StewardError
 from catalog.sql.tokens import MAX_DEPTH, MAX_LENGTH
 from governance.guard import guard

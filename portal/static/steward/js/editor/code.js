@@ -2,15 +2,12 @@ import * as cm from "../../vendor/codemirror.js";
 import { gettext } from "../lib/i18n.js";
 import { catalogCompletion } from "./completion.js";
 
-const DuckDB = cm.SQLDialect.define({
-  ...cm.PostgreSQL.spec,
-  keywords: `${cm.PostgreSQL.spec.keywords} qualify pivot unpivot asof positional anti semi exclude try_cast`,
-  types: `${cm.PostgreSQL.spec.types} hugeint tinyint ubigint uinteger struct map`,
-});
-// Wherever the guard lets double quotes pass, they make a name.
-const MySQL = cm.SQLDialect.define({ ...cm.MySQL.spec, doubleQuotedStrings: false, identifierQuotes: '"`' });
-// By sqlglot's names for them.
-const DIALECTS = { postgres: cm.PostgreSQL, duckdb: DuckDB, sqlite: cm.SQLite, ansimysql: MySQL, oracle: cm.PLSQL };
+/** Takes an engine's `highlighting`. */
+function defineDialect({ base, ...changes }) {
+  const { spec } = cm[base];
+  for (const key of ["keywords", "types"]) if (changes[key]) changes[key] = `${spec[key] ?? ""} ${changes[key]}`;
+  return cm.SQLDialect.define({ ...spec, ...changes });
+}
 
 const PHRASES = {
   Find: gettext("Find"),
@@ -83,8 +80,8 @@ export class Code {
     });
   }
 
-  setSource(source, dialectName) {
-    const dialect = DIALECTS[dialectName] ?? cm.StandardSQL;
+  setSource(source, { highlighting } = {}) {
+    const dialect = highlighting ? defineDialect(highlighting) : cm.StandardSQL;
     const keywords = cm.keywordCompletionSource(dialect, true);
     const override = [
       catalogCompletion(source),

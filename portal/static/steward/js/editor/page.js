@@ -12,7 +12,7 @@ const root = document.getElementById("editor");
 const part = (name) => root.querySelector(`[data-part="${name}"]`);
 const [picker, outcome, question] = ["source", "outcome", "question"].map(part);
 const { user } = root.dataset;
-const dialects = new Map([...picker.options].map((option) => [option.value, option.dataset.dialect]));
+const dialects = new Map([...picker.options].map((option) => [option.value, JSON.parse(option.dataset.dialect)]));
 let listed; // the source whose tables the shelf shows
 
 const run = () => runner.run(tabs.current);

@@ -114,7 +114,7 @@ export class Shelf {
       el("details", { ontoggle }, el("summary", { title: table.name }, el("span", {}, table.name)), columns),
       iconButton("input", gettext("Insert the name"), () => insert(table)),
       iconButton("table_view", gettext("Start a query"), () =>
-        this.tabs.open({ source, sql: `SELECT *\nFROM ${table.sql}\n${firstRows(this.tabs.dialects.get(source))}` }),
+        this.tabs.open({ source, sql: `SELECT *\nFROM ${table.sql}\n${this.tabs.dialects.get(source).firstRows}` }),
       ),
     );
   }
@@ -178,8 +178,4 @@ function about(source, at, badge) {
 
 function remark(text) {
   return el("li", { class: "remark help" }, text);
-}
-
-function firstRows(dialect) {
-  return dialect === "oracle" ? "FETCH FIRST 100 ROWS ONLY" : "LIMIT 100";
 }

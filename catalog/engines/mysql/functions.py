@@ -1,26 +1,9 @@
-"""MySQL's SQL as Steward's sessions read it, and its built-in functions, which the server has no list of."""
+"""The functions that a query may call on MySQL, and where its manual describes them."""
 
-from sqlglot.dialects.mysql import MySQL
+from catalog.sql.dialect import words
+from catalog.sql.manual import COMMON_FORMS, QUANTIFIERS, Manual, Page, forms, named
 
-# The first two are for the SQL that Steward writes. Without IGNORE_SPACE, `max (x)` would call a stored function.
-SQL_MODE = "ANSI_QUOTES,PIPES_AS_CONCAT,IGNORE_SPACE,NO_UNSIGNED_SUBTRACTION"
-# These change what an expression gives, so a session keeps those that the server has.
-KEPT_MODES = (
-    *("ALLOW_INVALID_DATES", "NO_ZERO_DATE", "NO_ZERO_IN_DATE", "TIME_ROUND_FRACTIONAL", "TIME_TRUNCATE_FRACTIONAL"),
-    *("EMPTY_STRING_IS_NULL", "HIGH_NOT_PRECEDENCE", "PAD_CHAR_TO_FULL_LENGTH", "REAL_AS_FLOAT"),
-    *("STRICT_ALL_TABLES", "STRICT_TRANS_TABLES"),
-    "NO_BACKSLASH_ESCAPES",  # on MySQL, it also leaves LIKE without an escape character
-)
-
-
-class AnsiMySQL(MySQL):
-    """sqlglot's dialect for Steward's SQL. Defining it registers it, under its name in lower case."""
-
-    class Tokenizer(MySQL.Tokenizer):
-        QUOTES = ["'"]
-        IDENTIFIERS = ["`", '"']  # the first is what sqlglot writes
-        STRING_ESCAPES = ["'"]
-
+SYNTAX = words("all any cast convert exists extract position row some")
 
 # Those of MySQL or MariaDB that only compute, by category.
 PURE_FUNCTIONS = {
@@ -66,3 +49,21 @@ OTHER_FUNCTIONS = """
     benchmark connection_id database extractvalue found_rows get_lock is_free_lock is_used_lock last_insert_id load_file
     release_all_locks release_lock row_count schema session_user sleep system_user updatexml user uuid_short version
 """
+
+_SCALAR = ("EXTRACT(field FROM date)", "POSITION(text IN text)", "TRIM(BOTH text FROM text)")
+
+MANUAL = Manual(
+    root="https://dev.mysql.com/doc/refman/8.4/en/",
+    forms=forms(*COMMON_FORMS, *_SCALAR, "CONVERT(value, type)") | QUANTIFIERS,
+    pages=(
+        Page("window", "window-function-descriptions.html", "window "),
+        Page("aggregate", "aggregate-functions.html", "aggregate "),
+        Page("conditional", "flow-control-functions.html", f"conditional |{named('case')}"),
+        Page("conversion", "cast-functions.html", named("cast convert")),
+        Page("json", "json-functions.html", "json "),
+        Page("date", "date-and-time-functions.html", f"date |{named('extract')}"),
+        Page("text", "string-functions.html", f"text |{named('position')}"),
+        Page("math", "mathematical-functions.html", "math "),
+    ),
+    overview="built-in-function-reference.html",
+)

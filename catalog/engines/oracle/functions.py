@@ -1,21 +1,6 @@
-"""Oracle's SQL as Steward writes it, and the built-in functions that Steward knows. All are in 19c."""
+"""The functions that a query may call on Oracle, and where its manual describes them."""
 
-from catalog.engines.base import Spelling
-from catalog.sql.types import Kind
-
-SPELLING = Spelling(
-    bare_name=r"[A-Za-z가-힣][A-Za-z0-9_가-힣]*",
-    row_limit="FETCH FIRST {} ROWS ONLY",
-    filters_aggregates=False,
-    cast_to_text="TO_CHAR({})",
-    other_casts_to_text={Kind.TEXT: "{}", Kind.BYTES: "RAWTOHEX({})", Kind.JSON: "JSON_SERIALIZE({})"},
-    casts_from_text={
-        Kind.TIMESTAMP: "TO_TIMESTAMP(REPLACE({}, 'T', ' '), 'YYYY-MM-DD HH24:MI:SS.FF')",
-        Kind.TIMESTAMPTZ: "TO_UTC_TIMESTAMP_TZ(REPLACE({}, ' ', 'T'))",
-    },
-)
-# The start of any text, a CLOB or an NVARCHAR2 too, as a VARCHAR2. That holds 4,000 bytes.
-SHORT_TEXT = "TO_CHAR(SUBSTR({}, 1, 1000))"
+from catalog.sql.manual import COMMON_FORMS, QUANTIFIERS, Manual, Page, forms
 
 # Those that only compute, by category. A name that a server lacks would be looked for among its stored functions.
 PURE_FUNCTIONS = {
@@ -42,3 +27,18 @@ OTHER_FUNCTIONS = """
     bfilename dump existsnode extractvalue ora_hash scn_to_timestamp sys_connect_by_path sys_context sys_dburigen
     sys_guid userenv vsize xmlagg xmlelement xmlquery xmltable
 """
+
+MANUAL = Manual(
+    root="https://docs.oracle.com/en/database/oracle/oracle-database/19/sqlrf/",
+    forms=forms(*(form for form in COMMON_FORMS if form != "CURRENT_TIME"), "EXTRACT(field FROM date)", "SYSDATE")
+    | QUANTIFIERS,
+    pages=(
+        Page("aggregate", "Aggregate-Functions.html", "aggregate "),
+        Page("window", "Analytic-Functions.html", "window "),
+        *(
+            Page(category, "Single-Row-Functions.html", f"{category} ")
+            for category in ("conditional", "math", "text", "date", "conversion", "json")
+        ),
+    ),
+    overview="Functions.html",
+)

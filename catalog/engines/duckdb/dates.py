@@ -1,0 +1,3 @@
+from catalog.sql.dates import STANDARD
+
+DATES = STANDARD
