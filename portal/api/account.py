@@ -1,16 +1,13 @@
 """The caller's own API tokens."""
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.generics import GenericAPIView
-from rest_framework.request import Request
 from rest_framework.response import Response
 
-from governance.actors import EntryPoint
 from governance.identity import api_tokens
 from governance.models import ApiToken
-from portal.api.pagination import page_of
-from portal.http.context import actor_of
+from portal.api.routes import Call, Routes
+
+api = Routes()
 
 
 class TokenSerializer(serializers.ModelSerializer[ApiToken]):
@@ -26,24 +23,18 @@ class NewTokenSerializer(TokenSerializer):
         fields = [*TokenSerializer.Meta.fields, "secret"]
 
 
-class Tokens(GenericAPIView[ApiToken]):
-    @extend_schema(responses=TokenSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        return page_of(self, actor_of(request, EntryPoint.REST).user.tokens.all(), TokenSerializer)
-
-    @extend_schema(request=TokenSerializer, responses={201: NewTokenSerializer})
-    def post(self, request: Request) -> Response:
-        actor = actor_of(request, EntryPoint.REST)
-        body = TokenSerializer(data=request.data)
-        body.is_valid(raise_exception=True)
-        token, secret = api_tokens.create_token(actor, actor.user, **body.validated_data)
-        return Response({**TokenSerializer(token).data, "secret": secret}, 201)
+@api.get("tokens", lists=TokenSerializer)
+def list_tokens(call: Call) -> list[ApiToken]:
+    return call.page(call.actor.user.tokens.all())
 
 
-class OneToken(GenericAPIView[ApiToken]):
-    serializer_class = TokenSerializer
+@api.post("tokens", body=TokenSerializer, returns=NewTokenSerializer, status=201)
+def create_token(call: Call) -> Response:
+    token, secret = api_tokens.create_token(call.actor, call.actor.user, **call.body)
+    return Response({**TokenSerializer(token).data, "secret": secret}, 201)
 
-    def delete(self, request: Request, token_id: int) -> Response:
-        """Revoke a token. It stops working at once, on open websockets too."""
-        api_tokens.revoke_token(actor_of(request, EntryPoint.REST), token_id)
-        return Response(status=204)
+
+@api.delete("tokens/<int:token_id>")
+def revoke_token(call: Call, token_id: int) -> None:
+    """Revoke a token. It stops working at once, on open websockets too."""
+    api_tokens.revoke_token(call.actor, token_id)

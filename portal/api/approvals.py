@@ -3,18 +3,18 @@
 from typing import Any
 
 from django.db.models import Q, QuerySet
-from drf_spectacular.utils import extend_schema, extend_schema_field
+from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
 from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from governance import approvals
-from governance.actors import Actor, EntryPoint
 from governance.approvals import access_requests
 from governance.models import ApprovalRequest
 from portal.api.curated.base import KnownFields
-from portal.http.context import actor_of
+from portal.api.routes import ActorView
+from portal.api.serializers import validated
 
 
 class ReviewSerializer(serializers.Serializer[Any]):
@@ -78,22 +78,12 @@ class ApprovalQuerySerializer(serializers.Serializer[Any]):
     mine = serializers.BooleanField(default=False, help_text="Only the caller's own.")
 
 
-def validated(serializer: type[serializers.Serializer[Any]], data: Any) -> dict[str, Any]:
-    body = serializer(data=data)
-    body.is_valid(raise_exception=True)
-    return body.validated_data
-
-
-class Approvals(viewsets.ReadOnlyModelViewSet[ApprovalRequest]):
+@extend_schema_view(list=extend_schema(parameters=[ApprovalQuerySerializer]))
+class Approvals(ActorView, viewsets.ReadOnlyModelViewSet[ApprovalRequest]):
     """Requests that need a second person: the caller's own, and those that they review."""
 
     queryset = ApprovalRequest.objects.select_related("requester")
     serializer_class = ApprovalSerializer
-    lookup_value_regex = "[0-9]{1,18}"
-
-    @property
-    def actor(self) -> Actor:
-        return actor_of(self.request, EntryPoint.REST)
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         query = validated(ApprovalQuerySerializer, self.request.query_params.dict())
@@ -107,10 +97,6 @@ class Approvals(viewsets.ReadOnlyModelViewSet[ApprovalRequest]):
 
     def _shown(self, request: ApprovalRequest) -> ApprovalRequest:
         return approvals.as_shown(self.actor, [request])[0]
-
-    @extend_schema(parameters=[ApprovalQuerySerializer])
-    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return super().list(request, *args, **kwargs)
 
     @extend_schema(responses=ApprovalDetailSerializer)
     def retrieve(self, request: Request, *args: Any, **kwargs: Any) -> Response:

@@ -2,22 +2,14 @@
 
 from typing import Any
 
-from django.urls import path
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.decorators import api_view
-from rest_framework.generics import GenericAPIView
-from rest_framework.request import Request
-from rest_framework.response import Response
 
-from governance.actors import EntryPoint
 from governance.workbench.browsing import Browser
 from portal.api.curated.base import LevelField
-from portal.api.pagination import page_of
+from portal.api.routes import Call, Routes
 from portal.api.serializers import Body
-from portal.http.context import actor_of
 
-TAGS = ["catalog"]
+api = Routes("catalog")
 
 
 class CatalogSearch(Body):
@@ -106,69 +98,38 @@ class CatalogGraphSerializer(serializers.Serializer[Any]):
     omitted = serializers.IntegerField(help_text="Joined tables that there was no room for.")
 
 
-class Listing(GenericAPIView[Any]):
-    def browser(self) -> Browser:
-        return Browser(actor_of(self.request, EntryPoint.REST), **CatalogSearch.read(self.request.query_params.dict()))
+@api.get("catalog/sources", lists=CatalogSourceSerializer)
+def sources(call: Call) -> list[Any]:
+    """The sources that the caller can read."""
+    return call.page(Browser(call.actor).sources())
 
 
-class Sources(Listing):
-    serializer_class = CatalogSourceSerializer
-
-    @extend_schema(tags=TAGS, responses=serializer_class(many=True))
-    def get(self, request: Request) -> Response:
-        """The sources that the caller can read."""
-        return page_of(self, Browser(actor_of(request, EntryPoint.REST)).sources())
-
-
-class Tables(Listing):
-    serializer_class = CatalogTableSerializer
-
-    @extend_schema(tags=TAGS, parameters=[CatalogSearch], responses=serializer_class(many=True))
-    def get(self, request: Request) -> Response:
-        """The tables that the caller can read: by name, or best match first."""
-        browser = self.browser()
-        page: Any = self.paginate_queryset(browser.find_tables())  # type: ignore[arg-type]
-        return self.get_paginated_response(self.get_serializer(browser.describe(page), many=True).data)
-
-
-class Terms(Listing):
-    serializer_class = CatalogTermSerializer
-
-    @extend_schema(tags=TAGS, parameters=[CatalogSearch], responses=serializer_class(many=True))
-    def get(self, request: Request) -> Response:
-        """The approved glossary terms that the caller may see."""
-        return page_of(self, self.browser().terms())
-
-
-class Metrics(Listing):
-    serializer_class = CatalogMetricSerializer
-
-    @extend_schema(tags=TAGS, parameters=[CatalogSearch], responses=serializer_class(many=True))
-    def get(self, request: Request) -> Response:
-        """The metrics that the caller may see."""
-        return page_of(self, self.browser().metrics())
-
-
-@extend_schema(tags=TAGS, responses=CatalogDetailsSerializer)
-@api_view(["GET"])
-def table(request: Request, source: str, name: str) -> Response:
-    """A table with its columns, masks, joins, terms and metrics, as the caller has them."""
-    return Response(CatalogDetailsSerializer(Browser(actor_of(request, EntryPoint.REST), source).details(name)).data)
-
-
-@extend_schema(tags=TAGS, parameters=[GraphChoice], responses=CatalogGraphSerializer)
-@api_view(["GET"])
-def graph(request: Request, source: str) -> Response:
+@api.get("catalog/sources/<str:source>/graph", query=GraphChoice, returns=CatalogGraphSerializer)
+def graph(call: Call, source: str) -> object:
     """Tables and the joins between them: around one table, or around the source's most joined."""
-    found = Browser(actor_of(request, EntryPoint.REST), source).graph(**GraphChoice.read(request.query_params.dict()))
-    return Response(CatalogGraphSerializer(found).data)
+    return Browser(call.actor, source).graph(**call.query)
 
 
-urlpatterns = [
-    path("catalog/sources", Sources.as_view()),
-    path("catalog/sources/<str:source>/graph", graph),
-    path("catalog/sources/<str:source>/tables/<path:name>", table),
-    path("catalog/tables", Tables.as_view()),
-    path("catalog/terms", Terms.as_view()),
-    path("catalog/metrics", Metrics.as_view()),
-]
+@api.get("catalog/sources/<str:source>/tables/<path:name>", returns=CatalogDetailsSerializer)
+def table(call: Call, source: str, name: str) -> object:
+    """A table with its columns, masks, joins, terms and metrics, as the caller has them."""
+    return Browser(call.actor, source).details(name)
+
+
+@api.get("catalog/tables", query=CatalogSearch, lists=CatalogTableSerializer)
+def tables(call: Call) -> list[Any]:
+    """The tables that the caller can read: by name, or best match first."""
+    browser = Browser(call.actor, **call.query)
+    return browser.describe(call.page(browser.find_tables()))
+
+
+@api.get("catalog/terms", query=CatalogSearch, lists=CatalogTermSerializer)
+def terms(call: Call) -> list[Any]:
+    """The approved glossary terms that the caller may see."""
+    return call.page(Browser(call.actor, **call.query).terms())
+
+
+@api.get("catalog/metrics", query=CatalogSearch, lists=CatalogMetricSerializer)
+def metrics(call: Call) -> list[Any]:
+    """The metrics that the caller may see."""
+    return call.page(Browser(call.actor, **call.query).metrics())

@@ -1,17 +1,16 @@
-from django.urls import path
-from drf_spectacular.utils import extend_schema
+"""Explaining why a metric changed."""
+
 from rest_framework import serializers
-from rest_framework.decorators import api_view
-from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.nlq import attribution
 from governance.access import access_of
-from governance.actors import EntryPoint
 from governance.workbench import quality
 from portal.api.curated.base import KnownFields
+from portal.api.routes import Call, Routes
 from portal.api.serializers import Body
-from portal.http.context import actor_of
+
+api = Routes()
 
 
 class ChangeQuestionSerializer(KnownFields, Body):
@@ -45,14 +44,12 @@ class ExplainedChangeSerializer(ChangeFiguresSerializer):
     caveats = serializers.ListField(child=serializers.CharField())
 
 
-@extend_schema(request=ChangeQuestionSerializer, responses=ExplainedChangeSerializer)
-@api_view(["POST"])
-def explain_change(request: Request) -> Response:
+@api.post("explain-change", body=ChangeQuestionSerializer, returns=ExplainedChangeSerializer)
+def explain_change(call: Call) -> Response:
     """Split a metric's change between two periods by a dimension. The parts add up exactly."""
-    body = ChangeQuestionSerializer.read(request.data)
+    actor, body = call.actor, call.body
     for side in ("before", "after"):
         body[side] = attribution.Days(body.pop(f"{side}_start"), body.pop(f"{side}_end"))
-    actor = actor_of(request, EntryPoint.REST)
     change = attribution.explain_change(actor, **body)
     failing = [
         said for pk, said in quality.caveats_for(access_of(actor)).items() if str(pk) in change.parts.fingerprint
@@ -62,6 +59,3 @@ def explain_change(request: Request) -> Response:
     parts = [dict(zip(("member", *figures, "share_percent"), row, strict=True)) for row in change.parts.rows]
     totals = dict(zip((*figures, "change_percent"), change.totals.rows[0], strict=True))
     return Response(totals | {"parts": parts, "sql": change.parts.sql, "caveats": caveats})
-
-
-urlpatterns = [path("explain-change", explain_change)]

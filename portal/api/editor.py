@@ -1,12 +1,7 @@
 """The SQL editor's calls: saved queries, runs, names to complete, and the model's help."""
 
-from django.urls import path
 from django.utils.translation import gettext as _
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.decorators import api_view
-from rest_framework.generics import GenericAPIView
-from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.prompts.schema import sql_name, sql_table_name
@@ -17,15 +12,13 @@ from catalog.info import SourceInfo
 from catalog.sql.tokens import MAX_LENGTH
 from governance.access import Access, access_of
 from governance.access.mart_masks import shown_masks
-from governance.actors import EntryPoint
 from governance.workbench import editor
 from governance.workbench.models.queries import NAME_CHARS, EditorRun, SavedQuery
 from portal.api.jobs import JobSerializer
-from portal.api.pagination import page_of
-from portal.api.serializers import Body, TurnSerializer
-from portal.http.context import actor_of
+from portal.api.routes import Call, Routes
+from portal.api.serializers import Body, TurnSerializer, validated
 
-TAGS = ["editor"]
+api = Routes("editor")
 
 
 class EditorSourceSerializer(Body):
@@ -58,39 +51,30 @@ class SavedQuerySearchSerializer(Body):
     q = serializers.CharField(required=False, allow_blank=True, max_length=200, help_text="Words in a name or its SQL.")
 
 
-@extend_schema(tags=TAGS)
-class SavedQueries(GenericAPIView[SavedQuery]):
-    serializer_class = SavedQuerySerializer
-
-    @extend_schema(parameters=[SavedQuerySearchSerializer], responses=SavedQuerySerializer(many=True))
-    def get(self, request: Request) -> Response:
-        """List the caller's saved queries, by name."""
-        words = SavedQuerySearchSerializer.read(request.query_params).get("q", "")
-        return page_of(self, editor.find(actor_of(request, EntryPoint.REST), words), SavedQuerySerializer)
-
-    @extend_schema(responses={201: SavedQuerySerializer})
-    def post(self, request: Request) -> Response:
-        query = editor.save(actor_of(request, EntryPoint.REST), **SavedQuerySerializer.read(request.data))
-        return Response(SavedQuerySerializer(query).data, 201)
+@api.get("saved-queries", query=SavedQuerySearchSerializer, lists=SavedQuerySerializer)
+def list_queries(call: Call) -> list[SavedQuery]:
+    """List the caller's saved queries, by name."""
+    return call.page(editor.find(call.actor, call.query.get("q", "")))
 
 
-@extend_schema(tags=TAGS)
-class OneSavedQuery(GenericAPIView[SavedQuery]):
-    serializer_class = SavedQuerySerializer
+@api.post("saved-queries", body=SavedQuerySerializer, returns=SavedQuerySerializer, status=201)
+def save_query(call: Call) -> SavedQuery:
+    return editor.save(call.actor, **call.body)
 
-    def get(self, request: Request, query_id: int) -> Response:
-        return Response(SavedQuerySerializer(editor.get(actor_of(request, EntryPoint.REST), query_id)).data)
 
-    @extend_schema(request=SavedQueryChangeSerializer)
-    def patch(self, request: Request, query_id: int) -> Response:
-        body = SavedQueryChangeSerializer(data=request.data, partial=True)
-        body.is_valid(raise_exception=True)
-        query = editor.change(actor_of(request, EntryPoint.REST), query_id, **body.validated_data)
-        return Response(SavedQuerySerializer(query).data)
+@api.get("saved-queries/<int:query_id>", returns=SavedQuerySerializer)
+def get_query(call: Call, query_id: int) -> SavedQuery:
+    return editor.get(call.actor, query_id)
 
-    def delete(self, request: Request, query_id: int) -> Response:
-        editor.delete(actor_of(request, EntryPoint.REST), query_id)
-        return Response(status=204)
+
+@api.patch("saved-queries/<int:query_id>", body=SavedQueryChangeSerializer, returns=SavedQuerySerializer)
+def change_query(call: Call, query_id: int) -> SavedQuery:
+    return editor.change(call.actor, query_id, **validated(SavedQueryChangeSerializer, call.request.data, partial=True))
+
+
+@api.delete("saved-queries/<int:query_id>")
+def delete_query(call: Call, query_id: int) -> None:
+    editor.delete(call.actor, query_id)
 
 
 class EditorRunSerializer(serializers.ModelSerializer[EditorRun]):
@@ -113,27 +97,22 @@ class StartedRunSerializer(EditorRunSerializer):
         fields = [*EditorRunSerializer.Meta.fields, "long_query"]
 
 
-@extend_schema(tags=TAGS)
-class Runs(GenericAPIView[EditorRun]):
-    serializer_class = EditorRunSerializer
-
-    @extend_schema(responses=EditorRunSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        """List what the caller has run in the editor, newest first."""
-        return page_of(self, editor.runs(actor_of(request, EntryPoint.REST)))
-
-    @extend_schema(request=EditorQuerySerializer, responses={202: StartedRunSerializer})
-    def post(self, request: Request) -> Response:
-        """Start a long query, and add it to the caller's history."""
-        run, query = editor.start_run(actor_of(request, EntryPoint.REST), **EditorQuerySerializer.read(request.data))
-        return Response({**self.get_serializer(run).data, "long_query": query.pk}, 202)
+@api.get("editor/runs", lists=EditorRunSerializer)
+def list_runs(call: Call) -> list[EditorRun]:
+    """List what the caller has run in the editor, newest first."""
+    return call.page(editor.runs(call.actor))
 
 
-@extend_schema(tags=TAGS, responses=EditorRunSerializer)
-@api_view(["GET"])
-def run(request: Request, run_id: int) -> Response:
-    found = editor.get_run(actor_of(request, EntryPoint.REST), run_id)
-    return Response(EditorRunSerializer(found, context={"request": request}).data)
+@api.post("editor/runs", body=EditorQuerySerializer, returns=StartedRunSerializer, status=202)
+def start_run(call: Call) -> Response:
+    """Start a long query, and add it to the caller's history."""
+    run, query = editor.start_run(call.actor, **call.body)
+    return Response({**EditorRunSerializer(run, context={"request": call.request}).data, "long_query": query.pk}, 202)
+
+
+@api.get("editor/runs/<int:run_id>", returns=EditorRunSerializer)
+def get_run(call: Call, run_id: int) -> EditorRun:
+    return editor.get_run(call.actor, run_id)
 
 
 class EditorNameSerializer(Body):
@@ -163,12 +142,10 @@ class EditorTableChoiceSerializer(EditorSourceSerializer):
     table = serializers.CharField(max_length=1000, trim_whitespace=False)
 
 
-@extend_schema(tags=TAGS, parameters=[EditorSourceSerializer], responses=EditorTablesSerializer)
-@api_view(["GET"])
-def tables(request: Request) -> Response:
+@api.get("editor/tables", query=EditorSourceSerializer, returns=EditorTablesSerializer)
+def tables(call: Call) -> Response:
     """The names of all the tables that the caller may read in a source, in one piece, for completion."""
-    access = access_of(actor_of(request, EntryPoint.REST))
-    source = _known(access, EditorSourceSerializer.read(request.query_params)["source"])
+    source = _known(access_of(call.actor), call.query["source"])
     names = [
         {"name": source.short_name(table), "schema": table.schema, "sql": sql_table_name(source, table)}
         for table in source.tables.values()
@@ -176,14 +153,10 @@ def tables(request: Request) -> Response:
     return Response({"tables": sorted(names, key=lambda table: table["name"].casefold())})
 
 
-@extend_schema(tags=TAGS, parameters=[EditorTableChoiceSerializer], responses=EditorColumnsSerializer)
-@api_view(["GET"])
-def columns(request: Request) -> Response:
+@api.get("editor/columns", query=EditorTableChoiceSerializer, returns=EditorColumnsSerializer)
+def columns(call: Call) -> Response:
     """The columns that the caller may read in a table."""
-    access, chosen = (
-        access_of(actor_of(request, EntryPoint.REST)),
-        EditorTableChoiceSerializer.read(request.query_params),
-    )
+    access, chosen = access_of(call.actor), call.query
     source = _known(access, chosen["source"])
     table = source.find_table(chosen["table"])
     if table is None:
@@ -214,23 +187,11 @@ class AssistSerializer(EditorSourceSerializer):
     thread_id = serializers.UUIDField(required=False, allow_null=True)
 
 
-@extend_schema(tags=TAGS, request=AssistSerializer, responses={202: TurnSerializer})
-@api_view(["POST"])
-def assist(request: Request) -> Response:
+@api.post("editor/assist", body=AssistSerializer, returns=TurnSerializer, status=202)
+def assist(call: Call) -> Response:
     """Start a turn that runs `fewshot_nl2sql`. Unlike the chat call it answers at once, so that it can be cancelled."""
-    actor, arguments = actor_of(request, EntryPoint.REST), AssistSerializer.read(request.data)
+    actor, arguments = call.actor, call.body
     thread = threads.find_threads(actor).filter(pk=arguments.pop("thread_id", None)).first()  # it may be deleted by now
     command = {"tool": "fewshot_nl2sql", "arguments": arguments}
     question = turns.Question("/fewshot_nl2sql", thread.pk if thread else None, arguments["source"], command=command)
     return Response(events.show_turn(actor, turns.start_turn(actor, question).pk), 202)
-
-
-urlpatterns = [
-    path("saved-queries", SavedQueries.as_view()),
-    path("saved-queries/<int:query_id>", OneSavedQuery.as_view()),
-    path("editor/runs", Runs.as_view()),
-    path("editor/runs/<int:run_id>", run),
-    path("editor/tables", tables),
-    path("editor/columns", columns),
-    path("editor/assist", assist),
-]

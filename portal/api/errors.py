@@ -8,6 +8,7 @@ from django.core import exceptions as django_errors
 from django.http import HttpRequest, JsonResponse
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
+from drf_spectacular.openapi import AutoSchema
 from rest_framework import exceptions, serializers
 from rest_framework.response import Response
 from rest_framework.views import exception_handler
@@ -16,6 +17,19 @@ from catalog.errors import Invalid, Refused, StewardError, TooMany
 from governance import audit
 from governance.actors import EntryPoint
 from portal.http.context import REFUSALS, actor_of, status_of
+
+
+class ErrorSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    message = serializers.CharField()
+
+
+class Schema(AutoSchema):
+    """Adds the error body, which every call shares."""
+
+    def _get_response_bodies(self, direction: Any = "response") -> Any:
+        error = self._get_response_for_code(ErrorSerializer, "default", ["application/json"], direction)
+        return {**super()._get_response_bodies(direction), "default": {**error, "description": "An error."}}
 
 
 def handle(error: Exception, context: dict[str, Any]) -> Response | None:

@@ -9,17 +9,15 @@ from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 
 from agent.evaluation import reports, runs
 from agent.models.evaluation import EvaluationRun
 from fewshot.evaluation import cases
 from fewshot.evaluation.cases import MOST_BYTES
 from fewshot.models import EvaluationCase, EvaluationSet
-from governance.actors import Actor, EntryPoint, require_role
+from governance.actors import require_role
 from governance.models import Role, User
 from governance.workbench import jobs
-from portal.api.approvals import validated
 from portal.api.curated.base import (
     MAX_ID,
     CuratedSerializer,
@@ -30,9 +28,10 @@ from portal.api.curated.base import (
     VisibleId,
 )
 from portal.api.pagination import page_of
-from portal.http.context import actor_of
+from portal.api.routes import ActorView
+from portal.api.serializers import validated
 
-ID = "[0-9]{1,18}"
+ID = ActorView.lookup_value_regex
 
 
 class EvaluationSetSerializer(CuratedSerializer):
@@ -136,18 +135,15 @@ class AgainstSerializer(serializers.Serializer[Any]):
     against = serializers.IntegerField(min_value=0, max_value=MAX_ID, help_text="The earlier run's id.")
 
 
-class Runs(viewsets.ReadOnlyModelViewSet[EvaluationRun]):
+class Runs(ActorView, viewsets.ReadOnlyModelViewSet[EvaluationRun]):
     """A steward sees the runs that they started; an admin sees all."""
 
     serializer_class = EvaluationRunSerializer
     filter_backends = [OwnerFilter]
     owners = {"set": "set"}
-    lookup_value_regex = ID
-    actor: Actor
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)
-        self.actor = actor_of(request, EntryPoint.REST)
         require_role(self.actor, Role.STEWARD)
 
     def get_queryset(self) -> QuerySet[EvaluationRun]:
@@ -160,9 +156,7 @@ class Runs(viewsets.ReadOnlyModelViewSet[EvaluationRun]):
 
     @extend_schema(request=NewEvaluationRunSerializer, responses={202: EvaluationRunSerializer})
     def create(self, request: Request) -> Response:
-        body = NewEvaluationRunSerializer(data=request.data, context={"view": self})
-        body.is_valid(raise_exception=True)
-        given = dict(body.validated_data)
+        given = validated(NewEvaluationRunSerializer, request.data, context={"view": self})
         if name := given.pop("user", ""):  # an unknown one is refused just as an inactive one is
             given["user"] = User.objects.filter(username=name).first() or User(pk=0)
         return self._shown(runs.start_run(self.actor, given.pop("set"), **given), 202)
@@ -201,10 +195,3 @@ class Runs(viewsets.ReadOnlyModelViewSet[EvaluationRun]):
         """What this run fixed and broke, against another."""
         before = runs.get_run(self.actor, validated(AgainstSerializer, request.query_params)["against"])
         return Response(asdict(reports.changes(self.actor, before, runs.get_run(self.actor, int(pk)))))
-
-
-_router = SimpleRouter(trailing_slash=False)
-_router.register("evaluation-sets", Sets, basename="evaluation-sets")
-_router.register("evaluation-cases", Cases, basename="evaluation-cases")
-_router.register("evaluation-runs", Runs, basename="evaluation-runs")
-urlpatterns = _router.urls

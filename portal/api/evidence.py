@@ -5,20 +5,20 @@ from typing import Any
 from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.decorators import api_view
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.evaluation import proposal_impact, proposal_review
 from catalog.models import Metric
-from governance.actors import EntryPoint
 from governance.approvals.metric_proposals import propose_metric
 from portal.api.approvals import ApprovalSerializer
 from portal.api.curated.base import SyncedViewSet
 from portal.api.curated.serializers import MetricSerializer
 from portal.api.examples import ScoreSerializer
 from portal.api.jobs import JobSerializer
-from portal.http.context import actor_of
+from portal.api.routes import Call, Routes
+
+api = Routes("approvals")
 
 
 class ReachedCaseSerializer(serializers.Serializer[Any]):
@@ -43,22 +43,17 @@ class ReviewEvidenceSerializer(serializers.Serializer[Any]):
     cases = ReachedCasesSerializer(allow_null=True, help_text="For a pending example, term or metric.")
 
 
-@extend_schema(tags=["approvals"], responses=ReviewEvidenceSerializer)
-@api_view(["GET"])
-def review_evidence(request: Request, pk: int) -> Response:
+@api.get("approvals/<int:pk>/evidence", returns=ReviewEvidenceSerializer)
+def review_evidence(call: Call, pk: int) -> object:
     """The judge's score, and the evaluation cases that would retrieve the proposal. For its reviewers."""
-    reviewer = actor_of(request, EntryPoint.REST)
-    asked = proposal_impact.find_request(reviewer, pk)
-    found = {"score": proposal_review.score_for(reviewer, asked), "cases": proposal_impact.cases_for(reviewer, asked)}
-    return Response(ReviewEvidenceSerializer(found, context={"request": request}).data)
+    reviewer, asked = call.actor, proposal_impact.find_request(call.actor, pk)
+    return {"score": proposal_review.score_for(reviewer, asked), "cases": proposal_impact.cases_for(reviewer, asked)}
 
 
-@extend_schema(tags=["approvals"], request=None, responses={202: JobSerializer})
-@api_view(["POST"])
-def compare(request: Request, pk: int) -> Response:
+@api.post("approvals/<int:pk>/compare", returns=JobSerializer, status=202)
+def compare(call: Call, pk: int) -> object:
     """Ask those cases without the proposal and with it, under the caller's grants."""
-    job = proposal_impact.compare(actor_of(request, EntryPoint.REST), pk)
-    return Response(JobSerializer(job, context={"request": request}).data, 202)
+    return proposal_impact.compare(call.actor, pk)
 
 
 class MetricProposalSerializer(MetricSerializer):
@@ -89,9 +84,7 @@ class MetricProposals(SyncedViewSet):
         return Response(ApprovalSerializer(propose_metric(self.actor, metric, reason)).data, 202)
 
 
-urlpatterns = [
-    path("approvals/<int:pk>/evidence", review_evidence),
-    path("approvals/<int:pk>/compare", compare),
+api.urls += [
     path("metrics/proposal", MetricProposals.as_view({"post": "propose"})),
     path("metrics/<int:pk>/proposal", MetricProposals.as_view({"patch": "propose_change"})),
 ]

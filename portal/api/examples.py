@@ -11,12 +11,13 @@ from rest_framework.response import Response
 from agent.evaluation import proposal_review
 from fewshot.examples import services as examples
 from fewshot.models import Example, ExampleSettings
-from governance.actors import Actor, EntryPoint, require_role
+from governance.actors import require_role
 from governance.models import Role
-from portal.api.approvals import ApprovalSerializer, validated
+from portal.api.approvals import ApprovalSerializer
 from portal.api.curated.base import CuratedSerializer, CuratedViewSet, KnownFields, LevelField
 from portal.api.jobs import JobSerializer
-from portal.http.context import actor_of
+from portal.api.routes import ActorView
+from portal.api.serializers import validated
 
 
 class ExampleSerializer(CuratedSerializer):
@@ -100,14 +101,10 @@ class ExampleSettingsSerializer(CuratedSerializer):
         fields = ["threshold"]
 
 
-class Settings(generics.RetrieveUpdateAPIView[ExampleSettings]):
+class Settings(ActorView, generics.RetrieveUpdateAPIView[ExampleSettings]):
     """How similar an example must be to a question to guide its SQL. For admins."""
 
     serializer_class = ExampleSettingsSerializer
-
-    @property
-    def actor(self) -> Actor:
-        return actor_of(self.request, EntryPoint.REST)
 
     def get_object(self) -> ExampleSettings:
         require_role(self.actor, Role.ADMIN)

@@ -1,33 +1,28 @@
-"""Queries beyond the ordinary: full exports, long queries, and plans."""
+"""Running SQL: ordinary and long queries, full exports, and plans."""
 
 from functools import cached_property
 from typing import Any
 from uuid import UUID
 
 from django.http import StreamingHttpResponse
-from django.urls import path, reverse
+from django.urls import reverse
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import extend_schema, extend_schema_field, extend_schema_view
+from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
-from rest_framework.decorators import api_view
-from rest_framework.generics import GenericAPIView
-from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from governance import gateway
 from governance.access import Access, access_of
 from governance.actors import EntryPoint
 from governance.workbench import exports
 from governance.workbench.models.exports import Export
-from portal.api.chat import ErrorsAsJson
 from portal.api.jobs import JobSerializer
-from portal.api.pagination import page_of
+from portal.api.routes import DOWNLOAD, Call, Routes
 from portal.api.serializers import Body, QueryResultSerializer, QuerySerializer
 from portal.http.context import actor_of
 from portal.http.downloads import file_stream
 
-TAGS = ["exports"]
+api = Routes("exports")
 
 
 class NewExportSerializer(QuerySerializer):
@@ -94,82 +89,57 @@ class QueryPlanSerializer(Body):
     caveats = serializers.ListField(child=serializers.CharField())
 
 
-class KeptList(GenericAPIView[Export]):
-    kind: str
-
-    def get(self, request: Request) -> Response:
-        """List the caller's own, the newest first."""
-        return page_of(self, exports.owned(actor_of(request, EntryPoint.REST), self.kind))
+@api.post("query", body=QuerySerializer, returns=QueryResultSerializer, tags=["query"])
+def query(call: Call) -> Response:
+    """Run one read-only query under the caller's grants."""
+    return Response(gateway.run_query(call.actor, **call.body).shown())
 
 
-@extend_schema_view(get=extend_schema(responses=ExportSerializer(many=True)))
-@extend_schema(tags=TAGS)
-class Exports(KeptList):
-    kind, serializer_class = exports.EXPORT, ExportSerializer
-
-    @extend_schema(request=NewExportSerializer, responses={202: ExportSerializer})
-    def post(self, request: Request) -> Response:
-        """Start writing a query's whole result to a file."""
-        body = NewExportSerializer.read(request.data)
-        export = exports.start_export(actor_of(request, EntryPoint.REST), body["source"], body["sql"], body["format"])
-        return Response(self.get_serializer(export).data, 202)
-
-
-@extend_schema_view(get=extend_schema(responses=KeptSerializer(many=True)))
-@extend_schema(tags=TAGS)
-class LongQueries(KeptList):
-    kind, serializer_class = exports.LONG_QUERY, KeptSerializer
-
-    @extend_schema(request=QuerySerializer, responses={202: LongQuerySerializer})
-    def post(self, request: Request) -> Response:
-        """Start a query that may take as long as a job may. It keeps as many rows as any query."""
-        started = exports.start_long_query(actor_of(request, EntryPoint.REST), **QuerySerializer.read(request.data))
-        return Response(LongQuerySerializer(started, context={"request": request}).data, 202)
-
-
-@extend_schema(tags=TAGS)
-class OneExport(GenericAPIView[Export]):
-    kind = exports.EXPORT
-    serializer_class: type[KeptSerializer] = ExportSerializer
-
-    def get(self, request: Request, pk: UUID) -> Response:
-        return Response(self.get_serializer(exports.get(actor_of(request, EntryPoint.REST), self.kind, pk)).data)
-
-    def delete(self, request: Request, pk: UUID) -> Response:
-        """Delete it with its data, and cancel its job if that has not ended."""
-        exports.delete(actor_of(request, EntryPoint.REST), self.kind, pk)
-        return Response(status=204)
-
-
-class OneLongQuery(OneExport):
-    kind, serializer_class = exports.LONG_QUERY, LongQuerySerializer
-
-
-class Download(APIView):
-    content_negotiation_class = ErrorsAsJson
-
-    @extend_schema(tags=TAGS, responses={(200, each): OpenApiTypes.BINARY for each in exports.CONTENT_TYPES.values()})
-    def get(self, request: Request, pk: UUID) -> StreamingHttpResponse:
-        export, parts = exports.download(actor_of(request, EntryPoint.REST), pk)
-        response = file_stream(str(export), exports.CONTENT_TYPES[export.format], parts)
-        response["Content-Length"] = str(export.size)  # so that a client knows a download that broke off
-        response["Cache-Control"] = "no-store"
-        return response
-
-
-@extend_schema(tags=["query"], request=QuerySerializer, responses=QueryPlanSerializer)
-@api_view(["POST"])
-def explain(request: Request) -> Response:
+@api.post("explain", body=QuerySerializer, returns=QueryPlanSerializer, tags=["query"])
+def explain(call: Call) -> object:
     """Tell how a query would run, without running it."""
-    plan = gateway.explain_query(actor_of(request, EntryPoint.REST), **QuerySerializer.read(request.data))
-    return Response(QueryPlanSerializer(plan).data)
+    return gateway.explain_query(call.actor, **call.body)
 
 
-urlpatterns = [
-    path("explain", explain),
-    path("exports", Exports.as_view()),
-    path("exports/<uuid:pk>", OneExport.as_view()),
-    path("exports/<uuid:pk>/download", Download.as_view(), name="export_download"),
-    path("long-queries", LongQueries.as_view()),
-    path("long-queries/<uuid:pk>", OneLongQuery.as_view()),
-]
+@api.post("exports", body=NewExportSerializer, returns=ExportSerializer, status=202)
+def start_export(call: Call) -> Export:
+    """Start writing a query's whole result to a file."""
+    return exports.start_export(call.actor, call.body["source"], call.body["sql"], call.body["format"])
+
+
+@api.post("long-queries", body=QuerySerializer, returns=LongQuerySerializer, status=202)
+def start_long_query(call: Call) -> Export:
+    """Start a query that may take as long as a job may. It keeps as many rows as any query."""
+    return exports.start_long_query(call.actor, **call.body)
+
+
+def _add_stored(route: str, kind: str, summary: type[KeptSerializer], whole: type[KeptSerializer]) -> None:
+    """Exports and long queries are listed, read and deleted alike."""
+
+    @api.get(route, lists=summary)
+    def list_own(call: Call) -> list[Export]:
+        """List the caller's own, the newest first."""
+        return call.page(exports.owned(call.actor, kind))
+
+    @api.get(f"{route}/<uuid:pk>", returns=whole)
+    def get(call: Call, pk: UUID) -> Export:
+        return exports.get(call.actor, kind, pk)
+
+    @api.delete(f"{route}/<uuid:pk>")
+    def delete(call: Call, pk: UUID) -> None:
+        """Delete it with its data, and cancel its job if that has not ended."""
+        exports.delete(call.actor, kind, pk)
+
+
+_add_stored("exports", exports.EXPORT, ExportSerializer, ExportSerializer)
+_add_stored("long-queries", exports.LONG_QUERY, KeptSerializer, LongQuerySerializer)
+FILES = {(200, content_type): OpenApiTypes.BINARY for content_type in exports.CONTENT_TYPES.values()}
+
+
+@api.get("exports/<uuid:pk>/download", name="export_download", view=DOWNLOAD, responses=FILES)
+def download(call: Call, pk: UUID) -> StreamingHttpResponse:
+    export, parts = exports.download(call.actor, pk)
+    response = file_stream(str(export), exports.CONTENT_TYPES[export.format], parts)
+    response["Content-Length"] = str(export.size)  # so that a client knows a download that broke off
+    response["Cache-Control"] = "no-store"
+    return response

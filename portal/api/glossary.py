@@ -3,18 +3,18 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from catalog.models import Term
-from governance.actors import Actor, EntryPoint
 from governance.approvals import glossary
 from governance.models import ApprovalRequest
-from portal.api.approvals import ApprovalSerializer, validated
+from portal.api.approvals import ApprovalSerializer
 from portal.api.curated.base import CuratedSerializer
-from portal.http.context import actor_of
+from portal.api.routes import ActorView
+from portal.api.serializers import validated
 
 
 class TermSerializer(CuratedSerializer):
@@ -36,25 +36,17 @@ class DeletionSerializer(serializers.Serializer[Any]):
     reason = serializers.CharField(required=False, help_text="For the reviewer.")
 
 
-class Glossary(viewsets.ModelViewSet[Term]):
+@extend_schema_view(list=extend_schema(parameters=[TermQuerySerializer]))
+class Glossary(ActorView, viewsets.ModelViewSet[Term]):
     """The terms that the caller may see. A change by anyone but a steward of the term answers 202 with a request."""
 
     queryset = Term.objects.all()
     serializer_class = TermSerializer
-    lookup_value_regex = "[0-9]{1,18}"
-
-    @property
-    def actor(self) -> Actor:
-        return actor_of(self.request, EntryPoint.REST)
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         query = validated(TermQuerySerializer, self.request.query_params.dict())
         mentioning = Term.mentioning(query.pop("search", ""))
         return glossary.readable_terms(self.actor).filter(mentioning, **query).select_related("source")
-
-    @extend_schema(parameters=[TermQuerySerializer])
-    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return super().list(request, *args, **kwargs)
 
     @extend_schema(responses={201: TermSerializer, 202: ApprovalSerializer})
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:

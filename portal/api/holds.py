@@ -11,11 +11,10 @@ from rest_framework.response import Response
 
 from catalog.fields import Level
 from catalog.models import Hold
-from governance.actors import EntryPoint
 from governance.sources.hold_rulings import listed_holds, rule_on_holds
 from portal.api.curated.base import MAX_ID, OwnerFilter
+from portal.api.routes import ActorView
 from portal.api.serializers import Body
-from portal.http.context import actor_of
 
 
 class HoldSerializer(serializers.ModelSerializer[Hold]):
@@ -47,7 +46,7 @@ class HoldsRuledSerializer(serializers.Serializer[Any]):
     ruled = serializers.IntegerField()
 
 
-class Holds(mixins.ListModelMixin, viewsets.GenericViewSet[Hold]):
+class Holds(ActorView, mixins.ListModelMixin, viewsets.GenericViewSet[Hold]):
     """Tables and columns that have another's protection, in the caller's stewarded sources."""
 
     serializer_class = HoldSerializer
@@ -56,13 +55,11 @@ class Holds(mixins.ListModelMixin, viewsets.GenericViewSet[Hold]):
     owners = {"source": "table__source", "table": "table"}
 
     def get_queryset(self) -> QuerySet[Hold]:
-        return listed_holds(actor_of(self.request, EntryPoint.REST))
+        return listed_holds(self.actor)
 
     @extend_schema(request=HoldRulingSerializer, responses=HoldsRuledSerializer)
     @action(detail=False, methods=["post"])
     def rulings(self, request: Request) -> Response:
         """Keep the protection of these, or release it."""
         given = HoldRulingSerializer.read(request.data)
-        return Response(
-            {"ruled": rule_on_holds(actor_of(request, EntryPoint.REST), given["holds"], keep=given["keep"])}
-        )
+        return Response({"ruled": rule_on_holds(self.actor, given["holds"], keep=given["keep"])})

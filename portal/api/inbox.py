@@ -3,27 +3,20 @@
 from typing import Any
 from uuid import UUID
 
-from django.urls import path
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.decorators import api_view
-from rest_framework.generics import GenericAPIView
-from rest_framework.request import Request
-from rest_framework.response import Response
 
 from agent.feedback import inbox as groups
 from agent.feedback import ratings, traces
 from agent.memory import repeated_repairs
 from agent.models.traces import Concern, Rating
-from governance.actors import EntryPoint, require_role
+from governance.actors import require_role
 from governance.models import Role
 from portal.api.approvals import ApprovalSerializer
-from portal.api.pagination import page_of
-from portal.api.schema import ErrorSerializer
+from portal.api.errors import ErrorSerializer
+from portal.api.routes import Call, Routes
 from portal.api.serializers import Body, ExampleProposalSerializer
-from portal.http.context import actor_of
 
-TAGS = ["feedback"]
+api = Routes("feedback")
 
 
 class InboxFilterSerializer(Body):
@@ -140,53 +133,34 @@ class TraceSerializer(Body):
     text = serializers.CharField(help_text="The answer. Empty in another person's trace.")
 
 
-class Groups(GenericAPIView[Any]):
-    @extend_schema(tags=TAGS, parameters=[InboxFilterSerializer], responses=InboxGroupSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        """List thumbs-down, failed and declined turns in groups of similar questions. For stewards."""
-        inbox = groups.read_inbox(
-            actor_of(request, EntryPoint.REST), **InboxFilterSerializer.read(request.query_params)
-        )
-        return page_of(self, inbox.groups, InboxGroupSerializer)
+@api.get("inbox", query=InboxFilterSerializer, lists=InboxGroupSerializer)
+def list_groups(call: Call) -> list[groups.Group]:
+    """List thumbs-down, failed and declined turns in groups of similar questions. For stewards."""
+    return call.page(groups.read_inbox(call.actor, **call.query).groups)
 
 
-class Repairs(GenericAPIView[Any]):
-    @extend_schema(tags=TAGS, responses=RepeatedRepairSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        """List the mistakes that the model keeps making and repairing. For stewards."""
-        actor = actor_of(request, EntryPoint.REST)
-        require_role(actor, Role.STEWARD)
-        return page_of(self, repeated_repairs(actor), RepeatedRepairSerializer)
+@api.get("inbox/repairs", lists=RepeatedRepairSerializer)
+def list_repairs(call: Call) -> list[Any]:
+    """List the mistakes that the model keeps making and repairing. For stewards."""
+    require_role(call.actor, Role.STEWARD)
+    return call.page(repeated_repairs(call.actor))
 
 
-@extend_schema(tags=TAGS, request=InboxClosingSerializer, responses=InboxClosedSerializer)
-@api_view(["POST"])
-def close(request: Request) -> Response:
+@api.post("inbox/close", body=InboxClosingSerializer, returns=InboxClosedSerializer)
+def close(call: Call) -> object:
     """Mark turns as dealt with. A new turn like them reopens their group."""
-    actor = actor_of(request, EntryPoint.REST)
-    return Response({"closed": groups.close_turns(actor, **InboxClosingSerializer.read(request.data))})
+    return {"closed": groups.close_turns(call.actor, **call.body)}
 
 
-@extend_schema(tags=TAGS, responses=TraceSerializer)
-@api_view(["GET"])
-def trace(request: Request, turn_id: UUID) -> Response:
+@api.get("ai/agent/turns/<uuid:turn_id>/trace", returns=TraceSerializer)
+def trace(call: Call, turn_id: UUID) -> object:
     """Read how a turn was answered: the caller's own, or without its data one in their inbox. This is audited."""
-    return Response(TraceSerializer(traces.open_trace(actor_of(request, EntryPoint.REST), turn_id)).data)
+    return traces.open_trace(call.actor, turn_id)
 
 
-@extend_schema(tags=TAGS, request=ExampleProposalSerializer, responses={202: ApprovalSerializer})
-@api_view(["POST"])
-def propose(request: Request, turn_id: UUID) -> Response:
+@api.post(
+    "ai/agent/turns/<uuid:turn_id>/example", body=ExampleProposalSerializer, returns=ApprovalSerializer, status=202
+)
+def propose(call: Call, turn_id: UUID) -> object:
     """Send the question and SQL of one of the caller's answers to review, as an example."""
-    actor = actor_of(request, EntryPoint.REST)
-    asked = ratings.propose_turn(actor, turn_id, **ExampleProposalSerializer.read(request.data))
-    return Response(ApprovalSerializer(asked).data, 202)
-
-
-urlpatterns = [
-    path("inbox", Groups.as_view()),
-    path("inbox/close", close),
-    path("inbox/repairs", Repairs.as_view()),
-    path("ai/agent/turns/<uuid:turn_id>/trace", trace),
-    path("ai/agent/turns/<uuid:turn_id>/example", propose),
-]
+    return ratings.propose_turn(call.actor, turn_id, **call.body)

@@ -5,31 +5,32 @@ from typing import Any
 from django.contrib.auth.models import Group
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from django.urls import path
 from django.utils.http import content_disposition_header
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema, extend_schema_field, inline_serializer
-from rest_framework import serializers, status, viewsets
+from drf_spectacular.utils import (
+    OpenApiParameter,
+    extend_schema,
+    extend_schema_field,
+    extend_schema_view,
+    inline_serializer,
+)
+from rest_framework import serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.request import Request
 from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 from rest_framework.viewsets import GenericViewSet
 
 from agent.incidents.delivery import decisions
-from agent.incidents.intake import selectors as sight
-from agent.incidents.intake import services
+from agent.incidents.intake import selectors, services
 from agent.incidents.models import Fix, Incident, Service
 from agent.llm.judge import Judgement
-from governance.actors import Actor, EntryPoint
+from governance.actors import Actor
 from governance.models import User
-from portal.api.approvals import validated
-from portal.api.chat import ErrorsAsJson
 from portal.api.curated.base import MAX_ID, CuratedSerializer, CuratedViewSet, KnownFields, RelatedIds
 from portal.api.curated.serializers import TestedSerializer
 from portal.api.pagination import page_of
-from portal.api.webhooks import Webhook
-from portal.http.context import actor_of
+from portal.api.routes import ActorView, ErrorsAsJson
+from portal.api.serializers import validated
 
 # The services that report errors.
 
@@ -121,10 +122,9 @@ class IncidentSerializer(IncidentSummarySerializer):
 
 
 @extend_schema(tags=["incidents"])
-class Incidents(GenericViewSet[Incident]):
+class Incidents(ActorView, GenericViewSet[Incident]):
     queryset = Incident.objects.none()  # for the OpenAPI document
     serializer_class = IncidentSerializer
-    lookup_value_regex = "[0-9]{1,18}"
 
     @extend_schema(
         parameters=[OpenApiParameter(name, description=about) for name, about in FILTERS.items()],
@@ -133,28 +133,23 @@ class Incidents(GenericViewSet[Incident]):
     def list(self, request: Request) -> Response:
         """The most recently reported first."""
         wanted = {name: request.query_params.get(name, "") for name in FILTERS}
-        return page_of(self, sight.listed(actor_of(request, EntryPoint.REST), **wanted), IncidentSummarySerializer)
+        return page_of(self, selectors.listed(self.actor, **wanted), IncidentSummarySerializer)
 
     def retrieve(self, request: Request, pk: str) -> Response:
-        return Response(IncidentSerializer(sight.get_incident(actor_of(request, EntryPoint.REST), int(pk))).data)
+        return Response(IncidentSerializer(selectors.get_incident(self.actor, int(pk))).data)
 
-    @extend_schema(request=None, responses={status.HTTP_202_ACCEPTED: IncidentSerializer})
+    @extend_schema(request=None, responses={202: IncidentSerializer})
     @action(detail=True, methods=["post"])
     def analyse(self, request: Request, pk: str) -> Response:
         """Analyse it again, at the branch's present head. For the service's approvers."""
-        incident = decisions.analyse_again(actor_of(request, EntryPoint.REST), int(pk))
-        return Response(IncidentSerializer(incident).data, status.HTTP_202_ACCEPTED)
+        incident = decisions.analyse_again(self.actor, int(pk))
+        return Response(IncidentSerializer(incident).data, 202)
 
     @extend_schema(request=None)
     @action(detail=True, methods=["post"])
     def close(self, request: Request, pk: str) -> Response:
         """Close it, so that the error's next report opens a new incident. For the service's approvers."""
-        return Response(IncidentSerializer(decisions.close(actor_of(request, EntryPoint.REST), int(pk))).data)
-
-
-router = SimpleRouter(trailing_slash=False)
-router.register("incidents", Incidents, basename="incidents-api")
-router.register("services", Services, basename="services")
+        return Response(IncidentSerializer(decisions.close(self.actor, int(pk))).data)
 
 
 # What became of incidents' fixes. They are accepted and rejected under /approvals, by the same id.
@@ -191,25 +186,17 @@ def patch_response(actor: Actor, fix_id: int) -> HttpResponse:
 
 
 @extend_schema(tags=["incidents"])
-class Fixes(viewsets.ReadOnlyModelViewSet[Fix]):
+@extend_schema_view(list=extend_schema(parameters=[FixQuerySerializer]))
+class Fixes(ActorView, viewsets.ReadOnlyModelViewSet[Fix]):
     """The fixes of the incidents that the caller sees, the newest first."""
 
     queryset = Fix.objects.none()  # for the OpenAPI document
     serializer_class = FixSerializer
-    lookup_value_regex = "[0-9]{1,18}"
     lookup_url_kwarg = "id"
-
-    @property
-    def actor(self) -> Actor:
-        return actor_of(self.request, EntryPoint.REST)
 
     def filter_queryset(self, queryset: QuerySet[Any]) -> QuerySet[Any]:
         wanted = validated(FixQuerySerializer, self.request.query_params.dict())
         return decisions.visible_fixes(self.actor).filter(**wanted)
-
-    @extend_schema(parameters=[FixQuerySerializer])
-    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return super().list(request, *args, **kwargs)
 
     @extend_schema(request=FixReasonSerializer)
     @action(detail=True, methods=["post"])
@@ -218,25 +205,15 @@ class Fixes(viewsets.ReadOnlyModelViewSet[Fix]):
         decisions.explain(self.actor, int(id), **validated(FixReasonSerializer, request.data))
         return self.retrieve(request)
 
-    @extend_schema(request=None, responses={status.HTTP_202_ACCEPTED: FixSerializer})
+    @extend_schema(request=None, responses={202: FixSerializer})
     @action(detail=True, methods=["post"])
     def retry(self, request: Request, id: str) -> Response:
         """Try a pull request again that failed."""
         decisions.try_again(self.actor, int(id))
-        return Response(FixSerializer(self.get_object()).data, status.HTTP_202_ACCEPTED)
+        return Response(FixSerializer(self.get_object()).data, 202)
 
     @extend_schema(responses={(200, "text/x-diff"): OpenApiTypes.STR})
     @action(detail=True, url_path="patch", content_negotiation_class=ErrorsAsJson)
     def download(self, request: Request, id: str) -> HttpResponse:
         """An accepted fix, for `git apply` at the branch's present head. For the service's approvers."""
         return patch_response(self.actor, int(id))
-
-
-router.register("fixes", Fixes, basename="fixes")
-
-
-urlpatterns = [
-    path("webhook/error", Webhook.as_view(), name="error-webhook"),
-    *router.urls,
-    *router.urls,
-]

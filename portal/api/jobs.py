@@ -3,21 +3,16 @@
 from typing import Any
 from uuid import UUID
 
-from django.urls import path
-from drf_spectacular.utils import extend_schema
-from rest_framework import serializers, status
-from rest_framework.decorators import api_view
-from rest_framework.generics import GenericAPIView
-from rest_framework.request import Request
-from rest_framework.response import Response
+from rest_framework import serializers
 
 from governance.actors import EntryPoint
 from governance.workbench import jobs, pipelines
 from governance.workbench.models.jobs import Job
-from portal.api.pagination import page_of
+from governance.workbench.pipelines import Pipeline
+from portal.api.routes import Call, Routes
 from portal.http.context import actor_of
 
-# Following and stopping one's own long work.
+api = Routes("pipelines")
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
@@ -36,24 +31,15 @@ class JobSerializer(serializers.ModelSerializer[Job]):
         return jobs.error_for(actor_of(self.context["request"], EntryPoint.REST), job)
 
 
-@extend_schema(tags=["jobs"], responses=JobSerializer)
-@api_view(["GET"])
-def job(request: Request, job_id: UUID) -> Response:
+@api.get("jobs/<uuid:job_id>", returns=JobSerializer, tags=["jobs"])
+def get_job(call: Call, job_id: UUID) -> Job:
     """How one of the caller's jobs stands."""
-    found = jobs.own_job(actor_of(request, EntryPoint.REST), job_id)
-    return Response(JobSerializer(found, context={"request": request}).data)
+    return jobs.own_job(call.actor, job_id)
 
 
-@extend_schema(tags=["jobs"], request=None, responses=JobSerializer)
-@api_view(["POST"])
-def cancel(request: Request, job_id: UUID) -> Response:
-    cancelled = jobs.cancel(actor_of(request, EntryPoint.REST), job_id)
-    return Response(JobSerializer(cancelled, context={"request": request}).data)
-
-
-# Pipelines: their schedules and runs.
-
-TAGS = ["pipelines"]
+@api.post("jobs/<uuid:job_id>/cancel", returns=JobSerializer, tags=["jobs"])
+def cancel_job(call: Call, job_id: UUID) -> Job:
+    return jobs.cancel(call.actor, job_id)
 
 
 class PipelineSerializer(serializers.Serializer[Any]):
@@ -66,63 +52,35 @@ class PipelineSerializer(serializers.Serializer[Any]):
     last_run = JobSerializer(read_only=True, allow_null=True)
 
 
-@extend_schema(tags=TAGS)
-class Pipelines(GenericAPIView[Any]):
-    serializer_class = PipelineSerializer
-
-    @extend_schema(operation_id="pipelines_list", responses=PipelineSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        return page_of(self, pipelines.list_pipelines(actor_of(request, EntryPoint.REST)))
+@api.get("pipelines", lists=PipelineSerializer)
+def list_pipelines(call: Call) -> list[Pipeline]:
+    return call.page(pipelines.list_pipelines(call.actor))
 
 
-@extend_schema(tags=TAGS)
-class OnePipeline(GenericAPIView[Any]):
-    serializer_class = PipelineSerializer
-
-    def get(self, request: Request, pipeline_id: str) -> Response:
-        return Response(
-            self.get_serializer(pipelines.get_pipeline(actor_of(request, EntryPoint.REST), pipeline_id)).data
-        )
-
-    def put(self, request: Request, pipeline_id: str) -> Response:
-        """Set its schedule, or end it with an empty one. From now on it runs as the caller."""
-        body = self.get_serializer(data=request.data)
-        body.is_valid(raise_exception=True)
-        pipeline = pipelines.set_schedule(actor_of(request, EntryPoint.REST), pipeline_id, body.validated_data["when"])
-        return Response(self.get_serializer(pipeline).data)
+@api.get("pipelines/<str:pipeline_id>", returns=PipelineSerializer)
+def get_pipeline(call: Call, pipeline_id: str) -> Pipeline:
+    return pipelines.get_pipeline(call.actor, pipeline_id)
 
 
-@extend_schema(tags=TAGS)
-class Runs(GenericAPIView[Any]):
-    serializer_class = JobSerializer
-
-    @extend_schema(responses=JobSerializer(many=True))
-    def get(self, request: Request, pipeline_id: str) -> Response:
-        """List its runs, the newest first."""
-        return page_of(self, pipelines.get_pipeline(actor_of(request, EntryPoint.REST), pipeline_id).runs())
-
-    @extend_schema(request=None, responses={status.HTTP_202_ACCEPTED: JobSerializer})
-    def post(self, request: Request, pipeline_id: str) -> Response:
-        """Run it now. A run that is under way is returned."""
-        job = pipelines.run_now(actor_of(request, EntryPoint.REST), pipeline_id)
-        return Response(self.get_serializer(job).data, status.HTTP_202_ACCEPTED)
+@api.put("pipelines/<str:pipeline_id>", body=PipelineSerializer, returns=PipelineSerializer)
+def set_schedule(call: Call, pipeline_id: str) -> Pipeline:
+    """Set its schedule, or end it with an empty one. From now on it runs as the caller."""
+    return pipelines.set_schedule(call.actor, pipeline_id, call.body["when"])
 
 
-@extend_schema(tags=TAGS)
-class Stop(GenericAPIView[Any]):
-    serializer_class = JobSerializer
-
-    @extend_schema(request=None)
-    def post(self, request: Request, pipeline_id: str) -> Response:
-        """Stop the run that is under way."""
-        return Response(self.get_serializer(pipelines.stop_run(actor_of(request, EntryPoint.REST), pipeline_id)).data)
+@api.get("pipelines/<str:pipeline_id>/runs", lists=JobSerializer)
+def list_runs(call: Call, pipeline_id: str) -> list[Job]:
+    """List its runs, the newest first."""
+    return call.page(pipelines.get_pipeline(call.actor, pipeline_id).runs())
 
 
-urlpatterns = [
-    path("jobs/<uuid:job_id>", job),
-    path("jobs/<uuid:job_id>/cancel", cancel),
-    path("pipelines", Pipelines.as_view()),
-    path("pipelines/<str:pipeline_id>", OnePipeline.as_view()),
-    path("pipelines/<str:pipeline_id>/runs", Runs.as_view()),
-    path("pipelines/<str:pipeline_id>/stop", Stop.as_view()),
-]
+@api.post("pipelines/<str:pipeline_id>/runs", returns=JobSerializer, status=202)
+def run_now(call: Call, pipeline_id: str) -> Job:
+    """Run it now. A run that is under way is returned."""
+    return pipelines.run_now(call.actor, pipeline_id)
+
+
+@api.post("pipelines/<str:pipeline_id>/stop", returns=JobSerializer)
+def stop_run(call: Call, pipeline_id: str) -> Job:
+    """Stop the run that is under way."""
+    return pipelines.stop_run(call.actor, pipeline_id)

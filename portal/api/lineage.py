@@ -2,20 +2,15 @@
 
 from typing import Any
 
-from django.urls import path
-from drf_spectacular.utils import extend_schema
-from rest_framework import generics, serializers
-from rest_framework.decorators import api_view
-from rest_framework.request import Request
-from rest_framework.response import Response
+from rest_framework import serializers
 
-from governance.actors import EntryPoint
 from governance.workbench.lineage import lineage_of
 from governance.workbench.models.changes import SchemaChange
 from governance.workbench.schema_changes import Decision, Viewer, review
-from portal.api.serializers import Body
-from portal.http.context import actor_of
+from portal.api.routes import Call, Routes
+from portal.api.serializers import Body, validated
 
+api = Routes("lineage")
 Text = serializers.CharField
 
 
@@ -89,52 +84,32 @@ class BreakageDecisionSerializer(Body):
     decision = serializers.ChoiceField(Decision.values, help_text="dismiss is for what was not taken out of use.")
 
 
-@extend_schema(tags=["lineage"], parameters=[LineageQuery], responses=LineageSerializer)
-@api_view(["GET"])
-def lineage(request: Request) -> Response:
+@api.get("lineage", query=LineageQuery, returns=LineageSerializer)
+def lineage(call: Call) -> object:
     """What a table or a column is made from and what is made from it, within the caller's grants."""
-    found = lineage_of(actor_of(request, EntryPoint.REST), **LineageQuery.read(request.query_params.dict()))
-    return Response(LineageSerializer(found).data)
+    return lineage_of(call.actor, **_query(call))
 
 
-class _Listing(generics.GenericAPIView[SchemaChange]):
-    queryset = SchemaChange.objects.none()  # for the OpenAPI generator, which has no caller
-
-    def asked(self) -> tuple[Viewer, str]:
-        query = SchemaChangeQuery(data=self.request.query_params.dict())
-        query.is_valid(raise_exception=True)
-        return Viewer(actor_of(self.request, EntryPoint.REST)), query.validated_data["source"]
+@api.get("schema-changes", query=SchemaChangeQuery, lists=SchemaChangeSerializer)
+def changes(call: Call) -> object:
+    """What syncs found to have changed, newest first, with what each change broke."""
+    viewer = Viewer(call.actor)
+    return viewer.impacts(call.page(viewer.changes(_query(call)["source"])))
 
 
-class Changes(_Listing):
-    @extend_schema(tags=["lineage"], parameters=[SchemaChangeQuery], responses=SchemaChangeSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        """What syncs found to have changed, newest first, with what each change broke."""
-        viewer, source = self.asked()
-        impacts = viewer.impacts(self.paginate_queryset(viewer.changes(source)) or [])
-        return self.get_paginated_response(SchemaChangeSerializer(impacts, many=True).data)
+@api.get("breakages", query=SchemaChangeQuery, lists=BrokenSerializer)
+def breakages(call: Call) -> object:
+    """The broken things that wait for the caller's review."""
+    viewer = Viewer(call.actor)
+    return viewer.waiting(call.page(viewer.unreviewed(_query(call)["source"])))
 
 
-class Breakages(_Listing):
-    @extend_schema(tags=["lineage"], parameters=[SchemaChangeQuery], responses=BrokenSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        """The broken things that wait for the caller's review."""
-        viewer, source = self.asked()
-        waiting = viewer.waiting(self.paginate_queryset(viewer.unreviewed(source)) or [])
-        return self.get_paginated_response(BrokenSerializer(waiting, many=True).data)
-
-
-@extend_schema(tags=["lineage"], request=BreakageDecisionSerializer, responses={204: None})
-@api_view(["POST"])
-def decide(request: Request, kind: str, pk: int) -> Response:
+@api.post("breakages/<slug:kind>/<int:pk>/review", body=BreakageDecisionSerializer)
+def decide(call: Call, kind: str, pk: int) -> None:
     """Restore a suspended thing, which validates it again, or retire it."""
-    review(actor_of(request, EntryPoint.REST), kind, pk, **BreakageDecisionSerializer.read(request.data))
-    return Response(status=204)
+    review(call.actor, kind, pk, **call.body)
 
 
-urlpatterns = [
-    path("lineage", lineage),
-    path("schema-changes", Changes.as_view()),
-    path("breakages", Breakages.as_view()),
-    path("breakages/<slug:kind>/<int:pk>/review", decide),
-]
+def _query(call: Call) -> dict[str, Any]:
+    """Unlike `call.query`, this refuses an empty name, which would otherwise read as "all of them"."""
+    return validated(call.query_serializer, call.request.query_params.dict())

@@ -2,21 +2,17 @@
 
 from typing import Any
 
-from django.urls import path
-from drf_spectacular.utils import extend_schema
-from rest_framework import serializers, status
-from rest_framework.generics import GenericAPIView
-from rest_framework.request import Request
+from rest_framework import serializers
 from rest_framework.response import Response
 
-from governance.actors import Actor, EntryPoint
 from governance.workbench import marts, pipelines
+from governance.workbench.marts.selectors import MartView
 from governance.workbench.models.marts import Cause
 from portal.api.jobs import JobSerializer
+from portal.api.routes import Call, Routes
 from portal.api.serializers import Body
-from portal.http.context import actor_of
 
-TAGS = ["marts"]
+api = Routes("marts")
 
 
 def _names(**options: Any) -> serializers.ListField:
@@ -104,96 +100,64 @@ class MartNoticeSerializer(serializers.Serializer[Any]):
     at = serializers.DateTimeField()
 
 
-class MartsView(GenericAPIView[Any]):
-    serializer_class = MartSerializer
-
-    @property
-    def actor(self) -> Actor:
-        return actor_of(self.request, EntryPoint.REST)
-
-    def shown(self, pk: int, code: int = status.HTTP_200_OK) -> Response:
-        return Response(MartSerializer(marts.show(self.actor, pk)).data, code)
+@api.get("marts", lists=MartSerializer)
+def list_marts(call: Call) -> list[MartView]:
+    return marts.describe(call.actor, call.page(marts.visible(call.actor)))
 
 
-@extend_schema(tags=TAGS)
-class Marts(MartsView):
-    @extend_schema(operation_id="marts_list", responses=MartSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        page = self.paginate_queryset(marts.visible(self.actor)) or []
-        return self.get_paginated_response(MartSerializer(marts.describe(self.actor, page), many=True).data)
-
-    @extend_schema(request=NewMartSerializer, responses={status.HTTP_201_CREATED: MartSerializer})
-    def post(self, request: Request) -> Response:
-        """Make a private mart, and start its first build."""
-        mart = marts.create_mart(self.actor, **NewMartSerializer.read(request.data))
-        return self.shown(mart.pk, status.HTTP_201_CREATED)
+@api.post("marts", body=NewMartSerializer, returns=MartSerializer, status=201)
+def create_mart(call: Call) -> MartView:
+    """Make a private mart, and start its first build."""
+    return marts.show(call.actor, marts.create_mart(call.actor, **call.body).pk)
 
 
-@extend_schema(tags=TAGS)
-class OneMart(MartsView):
-    def get(self, request: Request, mart_id: int) -> Response:
-        return self.shown(mart_id)
-
-    @extend_schema(request=MartChangeSerializer)
-    def patch(self, request: Request, mart_id: int) -> Response:
-        """New SQL closes the mart until it is rebuilt, and makes it private."""
-        marts.change_mart(self.actor, mart_id, **MartChangeSerializer.read(request.data))
-        return self.shown(mart_id)
-
-    def delete(self, request: Request, mart_id: int) -> Response:
-        marts.delete_mart(self.actor, mart_id)
-        return Response(status=status.HTTP_204_NO_CONTENT)
+@api.get("marts/<int:mart_id>", returns=MartSerializer)
+def get_mart(call: Call, mart_id: int) -> MartView:
+    return marts.show(call.actor, mart_id)
 
 
-@extend_schema(tags=TAGS)
-class Refresh(MartsView):
-    @extend_schema(request=MartRefreshSerializer, responses={status.HTTP_202_ACCEPTED: JobSerializer})
-    def post(self, request: Request, mart_id: int) -> Response:
-        job = marts.refresh_mart(self.actor, mart_id, **MartRefreshSerializer.read(request.data))
-        return Response(JobSerializer(job, context={"request": request}).data, status.HTTP_202_ACCEPTED)
+@api.patch("marts/<int:mart_id>", body=MartChangeSerializer, returns=MartSerializer)
+def change_mart(call: Call, mart_id: int) -> MartView:
+    """New SQL closes the mart until it is rebuilt, and makes it private."""
+    marts.change_mart(call.actor, mart_id, **call.body)
+    return marts.show(call.actor, mart_id)
 
 
-@extend_schema(tags=TAGS)
-class Sharing(MartsView):
-    @extend_schema(responses=MartReadersSerializer)
-    def get(self, request: Request, mart_id: int) -> Response:
-        """Its approved readers. For its owner and the stewards of its source."""
-        return Response(marts.readers(self.actor, mart_id))
-
-    @extend_schema(request=MartSharingSerializer, responses={status.HTTP_202_ACCEPTED: MartSharingAskedSerializer})
-    def post(self, request: Request, mart_id: int) -> Response:
-        """Ask a steward to make these its readers."""
-        asked = marts.request_sharing(self.actor, mart_id, **MartSharingSerializer.read(request.data))
-        return Response(MartSharingAskedSerializer(asked).data, status.HTTP_202_ACCEPTED)
-
-    def delete(self, request: Request, mart_id: int) -> Response:
-        """Make it private, at once."""
-        marts.unshare(self.actor, mart_id)
-        return Response(status=status.HTTP_204_NO_CONTENT)
+@api.delete("marts/<int:mart_id>")
+def delete_mart(call: Call, mart_id: int) -> None:
+    marts.delete_mart(call.actor, mart_id)
 
 
-@extend_schema(tags=TAGS)
-class Notices(MartsView):
-    @extend_schema(operation_id="marts_notices_list", responses=MartNoticeSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        """The marts that the caller has lost, or that have lost readers, and why. Newest first."""
-        page = self.paginate_queryset(marts.notices_for(self.actor)) or []
-        return self.get_paginated_response(MartNoticeSerializer(page, many=True).data)
+@api.post("marts/<int:mart_id>/refresh", body=MartRefreshSerializer, returns=JobSerializer, status=202)
+def refresh(call: Call, mart_id: int) -> object:
+    return marts.refresh_mart(call.actor, mart_id, **call.body)
 
 
-@extend_schema(tags=TAGS)
-class OneNotice(MartsView):
-    def delete(self, request: Request, notice_id: int) -> Response:
-        """Dismiss it."""
-        marts.dismiss_notice(self.actor, notice_id)
-        return Response(status=status.HTTP_204_NO_CONTENT)
+@api.get("marts/<int:mart_id>/sharing", returns=MartReadersSerializer)
+def readers(call: Call, mart_id: int) -> Response:
+    """Its approved readers. For its owner and the stewards of its source."""
+    return Response(marts.readers(call.actor, mart_id))
 
 
-urlpatterns = [
-    path("marts/notices", Notices.as_view()),
-    path("marts/notices/<int:notice_id>", OneNotice.as_view()),
-    path("marts", Marts.as_view()),
-    path("marts/<int:mart_id>", OneMart.as_view()),
-    path("marts/<int:mart_id>/refresh", Refresh.as_view()),
-    path("marts/<int:mart_id>/sharing", Sharing.as_view()),
-]
+@api.post("marts/<int:mart_id>/sharing", body=MartSharingSerializer, returns=MartSharingAskedSerializer, status=202)
+def request_sharing(call: Call, mart_id: int) -> object:
+    """Ask a steward to make these its readers."""
+    return marts.request_sharing(call.actor, mart_id, **call.body)
+
+
+@api.delete("marts/<int:mart_id>/sharing")
+def unshare(call: Call, mart_id: int) -> None:
+    """Make it private, at once."""
+    marts.unshare(call.actor, mart_id)
+
+
+@api.get("marts/notices", lists=MartNoticeSerializer)
+def list_notices(call: Call) -> list[Any]:
+    """The marts that the caller has lost, or that have lost readers, and why. Newest first."""
+    return call.page(marts.notices_for(call.actor))
+
+
+@api.delete("marts/notices/<int:notice_id>")
+def dismiss_notice(call: Call, notice_id: int) -> None:
+    """Dismiss it."""
+    marts.dismiss_notice(call.actor, notice_id)

@@ -1,28 +1,25 @@
 """A source's quick start: proposals, questions to try, and the import of a dbt manifest."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from django.urls import path
 from django.utils.translation import get_language
 from django.utils.translation import gettext as _
-from drf_spectacular.utils import OpenApiParameter, extend_schema
-from rest_framework import serializers, status
-from rest_framework.generics import GenericAPIView, get_object_or_404
+from drf_spectacular.utils import OpenApiParameter
+from rest_framework import serializers
+from rest_framework.generics import get_object_or_404
 from rest_framework.parsers import MultiPartParser
-from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from agent.models import DraftRun
 from agent.onboarding import dbt, drafting, review
 from agent.onboarding.proposals import TABLES_AT_ONCE
 from catalog.errors import NotFound
 from catalog.models import Source
-from governance.actors import Actor, EntryPoint, require_role
+from governance.actors import Actor, require_role
 from governance.models import Role
 from portal.api.pagination import Pages
-from portal.http.context import actor_of
+from portal.api.routes import Call, Routes
+
+api = Routes()
 
 
 class ProposalSerializer(serializers.Serializer[Any]):
@@ -86,76 +83,53 @@ class TablePages(Pages):
     page_size = max_page_size = TABLES_AT_ONCE
 
 
-def _stewarding(request: Request, source_id: int) -> tuple[Actor, Source]:
-    actor = actor_of(request, EntryPoint.REST)
-    return actor, review.stewarded_source(actor, pk=source_id)
+@api.get(
+    "sources/<int:source_id>/proposals",
+    lists=TableProposalsSerializer,
+    parameters=[OpenApiParameter("search", description="Part of a table's name.")],
+    view={"pagination_class": TablePages},
+)
+def list_proposals(call: Call, source_id: int) -> list[Any]:
+    """The joins, dimensions and metrics that each table's keys, types and names suggest."""
+    actor, source = call.actor, review.stewarded_source(call.actor, pk=source_id)
+    tables = call.page(review.tables_of(actor, source, call.request.query_params.get("search", "")))
+    found, info = review.list_proposals(actor, source, [t.id for t in tables]), review.described(actor, source)
+    return [
+        {"table": info.short_name(table), "proposals": [each for each in found if each.table.id == table.id]}
+        for table in tables
+    ]
 
 
-class Proposals(GenericAPIView[Any]):
-    pagination_class = TablePages
-    filter_backends = ()
-
-    @extend_schema(
-        operation_id="sources_proposals_list",
-        parameters=[OpenApiParameter("search", description="Part of a table's name.")],
-        responses=TableProposalsSerializer(many=True),
-    )
-    def get(self, request: Request, source_id: int) -> Response:
-        """The joins, dimensions and metrics that each table's keys, types and names suggest."""
-        actor, source = _stewarding(request, source_id)
-        every: Any = review.tables_of(actor, source, request.query_params.get("search", ""))
-        tables: Sequence[Any] = self.paginate_queryset(every) or []
-        found, info = review.list_proposals(actor, source, [t.id for t in tables]), review.described(actor, source)
-        rows = [
-            {"table": info.short_name(table), "proposals": [each for each in found if each.table.id == table.id]}
-            for table in tables
-        ]
-        return self.get_paginated_response(TableProposalsSerializer(rows, many=True).data)
-
-    @extend_schema(request=AcceptanceSerializer, responses=AcceptedSerializer)
-    def post(self, request: Request, source_id: int) -> Response:
-        """Accept these proposals, all or none."""
-        actor, source = _stewarding(request, source_id)
-        given = AcceptanceSerializer(data=request.data)
-        given.is_valid(raise_exception=True)
-        accepted = review.accept(
-            actor, source, {each["id"]: each["name"] for each in given.validated_data["proposals"]}
-        )
-        return Response(AcceptedSerializer({"accepted": accepted}).data)
+@api.post("sources/<int:source_id>/proposals", body=AcceptanceSerializer, returns=AcceptedSerializer)
+def accept(call: Call, source_id: int) -> object:
+    """Accept these proposals, all or none."""
+    source = review.stewarded_source(call.actor, pk=source_id)
+    names = {each["id"]: each["name"] for each in call.body["proposals"]}
+    return {"accepted": review.accept(call.actor, source, names)}
 
 
-class QuestionsToTry(APIView):
-    @extend_schema(responses=QuestionsToTrySerializer)
-    def get(self, request: Request, source_id: int) -> Response:
-        """Questions about this source that get a certified answer for the caller."""
-        return Response(QuestionsToTrySerializer(review.trial(*_stewarding(request, source_id), get_language())).data)
+@api.get("sources/<int:source_id>/questions", returns=QuestionsToTrySerializer)
+def questions_to_try(call: Call, source_id: int) -> review.Trial:
+    """Questions about this source that get a certified answer for the caller."""
+    return review.trial(call.actor, review.stewarded_source(call.actor, pk=source_id), get_language())
 
 
-class DbtImport(APIView):
-    parser_classes = (MultiPartParser,)
-
-    @extend_schema(request=DbtUploadSerializer, responses=DbtPlanSerializer)
-    def post(self, request: Request, source_id: int) -> Response:
-        """Preview or import the descriptions, relationships and tests of a dbt manifest.json."""
-        actor, source = _stewarding(request, source_id)
-        upload = DbtUploadSerializer(data=request.data)
-        upload.is_valid(raise_exception=True)
-        given = upload.validated_data
-        manifest = dbt.read_manifest(given["manifest"])
-        if given["apply"]:
-            options = {"replace": given["replace"], "previewed": given["previewed"]}
-            plan, saved = dbt.import_manifest(actor, source, manifest, **options)
-        else:
-            plan, saved = dbt.preview_manifest(actor, source, manifest), 0
-        shown = {"saved": saved, "fingerprint": plan.fingerprint, "counts": plan.counts, "entries": plan.entries}
-        return Response(DbtPlanSerializer(shown | {"postponed": plan.postponed}).data)
-
-
-urlpatterns = [
-    path("sources/<int:source_id>/proposals", Proposals.as_view()),
-    path("sources/<int:source_id>/questions", QuestionsToTry.as_view()),
-    path("sources/<int:source_id>/dbt", DbtImport.as_view()),
-]
+@api.post(
+    "sources/<int:source_id>/dbt",
+    body=DbtUploadSerializer,
+    returns=DbtPlanSerializer,
+    view={"parser_classes": [MultiPartParser]},
+)
+def import_dbt(call: Call, source_id: int) -> object:
+    """Preview or import the descriptions, relationships and tests of a dbt manifest.json."""
+    source, options = review.stewarded_source(call.actor, pk=source_id), call.body
+    manifest = dbt.read_manifest(options.pop("manifest"))
+    if options.pop("apply"):
+        plan, saved = dbt.import_manifest(call.actor, source, manifest, **options)
+    else:
+        plan, saved = dbt.preview_manifest(call.actor, source, manifest), 0
+    shown = {"saved": saved, "fingerprint": plan.fingerprint, "counts": plan.counts, "entries": plan.entries}
+    return shown | {"postponed": plan.postponed}
 
 
 # Descriptions and synonyms that a model drafts for a source.
@@ -171,23 +145,20 @@ class DraftRunSerializer(serializers.ModelSerializer[DraftRun]):
         fields = ["id", "status", "message", "tables", "tables_done", "requests", "unusable", "error_code"]
 
 
-class Drafting(APIView):
-    @extend_schema(responses=DraftRunSerializer)
-    def get(self, request: Request, source_id: int) -> Response:
-        """How the source's latest run stands."""
-        run = drafting.latest_run(*_drafting_source(request, source_id))
-        if run is None:
-            raise NotFound(_("Nothing has been drafted for this source yet."))
-        return Response(DraftRunSerializer(run).data)
-
-    @extend_schema(request=None, responses={status.HTTP_202_ACCEPTED: DraftRunSerializer})
-    def post(self, request: Request, source_id: int) -> Response:
-        """Have the model draft what is missing, into the approval queue. A run that is under way is returned."""
-        run = drafting.start_drafting(*_drafting_source(request, source_id))
-        return Response(DraftRunSerializer(run).data, status.HTTP_202_ACCEPTED)
+@api.get("sources/<int:source_id>/drafting", returns=DraftRunSerializer)
+def latest_drafting(call: Call, source_id: int) -> DraftRun:
+    """How the source's latest run stands."""
+    if run := drafting.latest_run(call.actor, _drafting_source(call.actor, source_id)):
+        return run
+    raise NotFound(_("Nothing has been drafted for this source yet."))
 
 
-def _drafting_source(request: Request, source_id: int) -> tuple[Actor, Source]:
-    actor = actor_of(request, EntryPoint.REST)
+@api.post("sources/<int:source_id>/drafting", returns=DraftRunSerializer, status=202)
+def start_drafting(call: Call, source_id: int) -> DraftRun:
+    """Have the model draft what is missing, into the approval queue. A run that is under way is returned."""
+    return drafting.start_drafting(call.actor, _drafting_source(call.actor, source_id))
+
+
+def _drafting_source(actor: Actor, source_id: int) -> Source:
     require_role(actor, Role.STEWARD)
-    return actor, get_object_or_404(actor.stewarded_sources(), pk=source_id)
+    return get_object_or_404(actor.stewarded_sources(), pk=source_id)

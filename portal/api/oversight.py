@@ -5,15 +5,10 @@ from typing import Any
 
 from django.db.models import QuerySet
 from django.http import HttpResponse
-from django.urls import path
 from drf_spectacular.types import OpenApiTypes
 from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import filters, serializers, viewsets
-from rest_framework.decorators import api_view
-from rest_framework.generics import GenericAPIView, ListAPIView
 from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
 from agent.llm import cost as llm_cost
 from agent.models import ModelPrice
@@ -25,12 +20,13 @@ from governance.compliance.audit_trail import Showing
 from governance.compliance.periods import Period
 from governance.models import AuditRecord
 from portal.api.curated.base import MAX_ID
-from portal.api.pagination import page_of
+from portal.api.routes import ActorView, Call, Routes
 from portal.api.serializers import Body
-from portal.http.context import actor_of
 from portal.ops.status import Kind, State, status
 from portal.transfer import reports
 from portal.transfer.sheets.exporting import XLSX_TYPE
+
+api = Routes()
 
 # Cost, and the prices of models.
 
@@ -63,24 +59,20 @@ class CostLineSerializer(serializers.Serializer[Any]):
     query_seconds = serializers.FloatField()
 
 
-def _summary(request: Request) -> tuple[llm_cost.Summary, list[llm_cost.Dimension]]:
-    given = CostFilter.read(request.query_params)
-    by = given.pop("by", None) or list(llm_cost.DIMENSIONS)
-    return llm_cost.summarise(actor_of(request, EntryPoint.REST), Period.of(**given)), by
+def _summary(call: Call) -> tuple[llm_cost.Summary, list[llm_cost.Dimension]]:
+    return llm_cost.summarise(call.actor, _period(call.query)), call.query.get("by") or list(llm_cost.DIMENSIONS)
 
 
-class Cost(GenericAPIView[Any]):
-    @extend_schema(tags=["cost"], parameters=[CostFilter], responses=CostLineSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        """Tokens, cost and query time: everyone's for an admin, or else the caller's own."""
-        summary, by = _summary(request)
-        return page_of(self, summary.by(*by), CostLineSerializer)
+@api.get("cost", query=CostFilter, lists=CostLineSerializer)
+def cost(call: Call) -> list[llm_cost.Line]:
+    """Tokens, cost and query time: everyone's for an admin, or else the caller's own."""
+    summary, by = _summary(call)
+    return call.page(summary.by(*by))
 
 
-@extend_schema(tags=["cost"], parameters=[CostFilter], responses={(200, "text/csv"): OpenApiTypes.STR})
-@api_view(["GET"])
-def cost_csv(request: Request) -> HttpResponse:
-    return reports.cost_file(*_summary(request))
+@api.get("cost/csv", query=CostFilter, responses={(200, "text/csv"): OpenApiTypes.STR})
+def cost_csv(call: Call) -> HttpResponse:
+    return reports.cost_file(*_summary(call))
 
 
 class PriceSerializer(Body):
@@ -91,27 +83,22 @@ class PriceSerializer(Body):
     since = serializers.DateField(required=False, help_text="Today; for a model's first price, its first use.")
 
 
-@extend_schema(tags=["cost"])
-class Prices(ListAPIView[ModelPrice]):
-    """A price holds from its day until the model's next one. Posting one for the same day replaces it."""
-
-    serializer_class = PriceSerializer
-    queryset = ModelPrice.objects.none()  # for the OpenAPI generator, which has no caller
-
-    def get_queryset(self) -> QuerySet[ModelPrice]:
-        return llm_cost.list_prices(actor_of(self.request, EntryPoint.REST))
-
-    @extend_schema(responses={201: PriceSerializer})
-    def post(self, request: Request) -> Response:
-        price = llm_cost.set_price(actor_of(request, EntryPoint.REST), **PriceSerializer.read(request.data))
-        return Response(PriceSerializer(price).data, status=201)
+PRICES = "A price holds from its day until the model's next one. Posting one for the same day replaces it."
 
 
-@extend_schema(tags=["cost"], responses={204: None})
-@api_view(["DELETE"])
-def one_price(request: Request, price_id: int) -> Response:
-    llm_cost.delete_price(actor_of(request, EntryPoint.REST), price_id)
-    return Response(status=204)
+@api.get("prices", lists=PriceSerializer, tags=["cost"], description=PRICES)
+def list_prices(call: Call) -> list[ModelPrice]:
+    return call.page(llm_cost.list_prices(call.actor))
+
+
+@api.post("prices", body=PriceSerializer, returns=PriceSerializer, status=201, tags=["cost"], description=PRICES)
+def set_price(call: Call) -> ModelPrice:
+    return llm_cost.set_price(call.actor, **call.body)
+
+
+@api.delete("prices/<int:price_id>", tags=["cost"])
+def delete_price(call: Call, price_id: int) -> None:
+    llm_cost.delete_price(call.actor, price_id)
 
 
 # The compliance report.
@@ -155,30 +142,24 @@ def _period(given: dict[str, Any]) -> Period:
     return Period.of(given.pop("since", None), given.pop("until", None))
 
 
-def _section(section: compliance.Section, serializer: type[PlaceSerializer]) -> Any:
-    class Rows(GenericAPIView[Any]):
-        @extend_schema(tags=["compliance"], parameters=[ReportFilter], responses=serializer(many=True))
-        def get(self, request: Request) -> Response:
-            """One list of the compliance report, for the caller's own sources."""
-            given = ReportFilter.read(request.query_params)
-            rows = compliance.view_report(actor_of(request, EntryPoint.REST), _period(given), **given).rows(section)
-            return page_of(self, rows, serializer)
-
-    return path(f"compliance/{section}", Rows.as_view())
+def _add_section(section: compliance.Section, serializer: type[PlaceSerializer]) -> None:
+    @api.get(f"compliance/{section}", query=ReportFilter, lists=serializer)
+    def rows(call: Call) -> list[Any]:
+        """One list of the compliance report, for the caller's own sources."""
+        period = _period(call.query)
+        return call.page(compliance.view_report(call.actor, period, **call.query).rows(section))
 
 
-@extend_schema(
-    tags=["compliance"],
-    parameters=[ReportFileFilter],
-    responses={(200, XLSX_TYPE): OpenApiTypes.BINARY, (200, "text/csv"): OpenApiTypes.STR},
-)
-@api_view(["GET"])
-def compliance_file(request: Request) -> HttpResponse:
-    given = ReportFileFilter.read(request.query_params)
-    section = given.pop("section", None)
-    return reports.compliance_file(
-        compliance.export_report(actor_of(request, EntryPoint.REST), _period(given), **given), section
-    )
+_add_section("access", ExposureSerializer)
+_add_section("reads", ReadingSerializer)
+_add_section("unreviewed", UnreviewedSerializer)
+REPORT_FILES = {(200, XLSX_TYPE): OpenApiTypes.BINARY, (200, "text/csv"): OpenApiTypes.STR}
+
+
+@api.get("compliance/export", query=ReportFileFilter, responses=REPORT_FILES)
+def compliance_file(call: Call) -> HttpResponse:
+    period, section = _period(call.query), call.query.pop("section", None)
+    return reports.compliance_file(compliance.export_report(call.actor, period, **call.query), section)
 
 
 # Retention rules.
@@ -196,33 +177,26 @@ class RetentionDays(Body):
     days = serializers.IntegerField()
 
 
-class RetentionRules(GenericAPIView[Any]):
-    @extend_schema(tags=["retention"], responses=RetentionSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        policies = retention.list_policies(actor_of(request, EntryPoint.REST))
-        return page_of(self, policies, RetentionSerializer)
+@api.get("retention", lists=RetentionSerializer)
+def list_rules(call: Call) -> list[Any]:
+    return call.page(retention.list_policies(call.actor))
 
 
-@extend_schema(tags=["retention"])
-class OneRule(APIView):
-    @extend_schema(request=RetentionDays, responses=RetentionSerializer)
-    def put(self, request: Request, kind: str) -> Response:
-        """Nothing is removed until the retention pipeline runs. A new rule schedules it daily."""
-        policy = retention.set_rule(actor_of(request, EntryPoint.REST), kind, **RetentionDays.read(request.data))
-        return Response(RetentionSerializer(policy).data)
-
-    @extend_schema(responses={204: None})
-    def delete(self, request: Request, kind: str) -> Response:
-        retention.set_rule(actor_of(request, EntryPoint.REST), kind, None)
-        return Response(status=204)
+@api.put("retention/<slug:kind>", body=RetentionDays, returns=RetentionSerializer)
+def set_rule(call: Call, kind: str) -> object:
+    """Nothing is removed until the retention pipeline runs. A new rule schedules it daily."""
+    return retention.set_rule(call.actor, kind, **call.body)
 
 
-@extend_schema(tags=["retention"], parameters=[RetentionDays], responses=RetentionSerializer)
-@api_view(["GET"])
-def preview(request: Request, kind: str) -> Response:
+@api.delete("retention/<slug:kind>")
+def delete_rule(call: Call, kind: str) -> None:
+    retention.set_rule(call.actor, kind, None)
+
+
+@api.get("retention/<slug:kind>/preview", query=RetentionDays, returns=RetentionSerializer)
+def preview(call: Call, kind: str) -> object:
     """What such a rule would remove now."""
-    policy = retention.preview(actor_of(request, EntryPoint.REST), kind, **RetentionDays.read(request.query_params))
-    return Response(RetentionSerializer(policy).data)
+    return retention.preview(call.actor, kind, **call.query)
 
 
 # The audit trail, to read.
@@ -259,11 +233,11 @@ class RecordFilter(Body):
 
 class ShownSearch(filters.SearchFilter):
     def filter_queryset(self, request: Request, queryset: QuerySet[Any], view: Any) -> QuerySet[Any]:
-        return Showing(actor_of(request, EntryPoint.REST)).search(queryset, self.get_search_terms(request))
+        return Showing(view.actor).search(queryset, self.get_search_terms(request))
 
 
 @extend_schema_view(list=extend_schema(parameters=[RecordFilter]))
-class Records(viewsets.ReadOnlyModelViewSet[AuditRecord]):
+class Records(ActorView, viewsets.ReadOnlyModelViewSet[AuditRecord]):
     """The audit trail, newest first. Admins read all of it; a steward their own records and their sources'."""
 
     serializer_class = RecordSerializer
@@ -272,15 +246,13 @@ class Records(viewsets.ReadOnlyModelViewSet[AuditRecord]):
     lookup_value_regex = "[0-9]+"
 
     def get_object(self) -> AuditRecord:
-        return Showing(actor_of(self.request, EntryPoint.REST)).record(super().get_object())
+        return Showing(self.actor).record(super().get_object())
 
     def paginate_queryset(self, queryset: Any) -> list[Any]:
-        return list(
-            map(Showing(actor_of(self.request, EntryPoint.REST)).record, super().paginate_queryset(queryset) or ())
-        )
+        return list(map(Showing(self.actor).record, super().paginate_queryset(queryset) or ()))
 
     def get_queryset(self) -> QuerySet[AuditRecord]:
-        records = audit_trail.visible_records(actor_of(self.request, EntryPoint.REST))
+        records = audit_trail.visible_records(self.actor)
         given = RecordFilter.read(self.request.query_params.dict())
         records = records.filter(**{LOOKUPS.get(name, name): value for name, value in given.items()})
         return records.order_by("number") if "after" in given else records
@@ -300,24 +272,7 @@ class InstallationSerializer(serializers.Serializer[object]):
     parts = PartSerializer(many=True)
 
 
-@extend_schema(tags=["oversight"], responses=InstallationSerializer)
-@api_view(["GET"])
-def installation_status(request: Request) -> Response:
+@api.get("status", returns=InstallationSerializer, tags=["oversight"])
+def installation_status(call: Call) -> object:
     """Whether storage, processes, models and sources work. For admins. It waits four seconds at most for them."""
-    return Response(InstallationSerializer({"parts": status(actor_of(request, EntryPoint.REST))}).data)
-
-
-urlpatterns = [
-    path("cost", Cost.as_view()),
-    path("cost/csv", cost_csv),
-    path("prices", Prices.as_view()),
-    path("prices/<int:price_id>", one_price),
-    _section("access", ExposureSerializer),
-    _section("reads", ReadingSerializer),
-    _section("unreviewed", UnreviewedSerializer),
-    path("compliance/export", compliance_file),
-    path("retention", RetentionRules.as_view()),
-    path("retention/<slug:kind>", OneRule.as_view()),
-    path("retention/<slug:kind>/preview", preview),
-    path("status", installation_status),
-]
+    return {"parts": status(call.actor)}

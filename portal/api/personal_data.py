@@ -3,7 +3,7 @@
 from typing import Any
 
 from django.db.models import QuerySet
-from drf_spectacular.utils import extend_schema
+from drf_spectacular.utils import extend_schema, extend_schema_view
 from rest_framework import filters, mixins, serializers, viewsets
 from rest_framework.decorators import action
 from rest_framework.generics import get_object_or_404
@@ -11,12 +11,12 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from catalog.models import Column
-from governance.actors import Actor, EntryPoint, require_role
+from governance.actors import require_role
 from governance.models import Role
 from governance.sources import personal_columns
 from portal.api.curated.base import MAX_ID, OwnerFilter
+from portal.api.routes import ActorView
 from portal.api.serializers import Body
-from portal.http.context import actor_of
 
 
 class PersonalColumnSerializer(serializers.ModelSerializer[Column]):
@@ -51,7 +51,8 @@ class ScanReportSerializer(serializers.Serializer[Any]):
     failed = serializers.ListField(child=serializers.CharField())
 
 
-class PersonalData(mixins.ListModelMixin, viewsets.GenericViewSet[Column]):
+@extend_schema_view(list=extend_schema(parameters=[StateFilter]))
+class PersonalData(ActorView, mixins.ListModelMixin, viewsets.GenericViewSet[Column]):
     """Columns that are flagged or ruled on, in the caller's stewarded sources."""
 
     serializer_class = PersonalColumnSerializer
@@ -60,18 +61,10 @@ class PersonalData(mixins.ListModelMixin, viewsets.GenericViewSet[Column]):
     owners = {"source": "table__source", "table": "table"}
     search_fields = ["name", "table__name"]
 
-    @property
-    def actor(self) -> Actor:
-        return actor_of(self.request, EntryPoint.REST)
-
     def get_queryset(self) -> QuerySet[Column]:
         listed = personal_columns.listed_columns(self.actor)
         given = StateFilter.read(self.request.query_params.dict())
         return listed.filter(**given) if given else listed.exclude(personal=Column.Personal.NO)
-
-    @extend_schema(parameters=[StateFilter])
-    def list(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return super().list(request, *args, **kwargs)
 
     @extend_schema(request=RulingSerializer, responses=PersonalColumnSerializer(many=True), filters=False)
     @action(detail=False, methods=["post"], pagination_class=None)

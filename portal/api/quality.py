@@ -2,24 +2,17 @@
 
 from typing import Any
 
-from django.urls import path
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
-from rest_framework.decorators import api_view
-from rest_framework.generics import GenericAPIView
-from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.routers import SimpleRouter
 
-from governance.actors import EntryPoint
 from governance.workbench import quality
 from governance.workbench.models.quality import QualityRule, Status
 from portal.api.curated.base import CuratedSerializer, CuratedViewSet
 from portal.api.jobs import JobSerializer
+from portal.api.routes import Call, Routes
 from portal.api.serializers import Body
-from portal.http.context import actor_of
 
-TAGS = ["quality"]
+api = Routes("quality")
 
 
 class QualityRuleSerializer(CuratedSerializer):
@@ -31,7 +24,7 @@ class QualityRuleSerializer(CuratedSerializer):
         validators: list[Any] = []  # the service finds duplicates
 
 
-@extend_schema(tags=TAGS)
+@extend_schema(tags=api.tags)
 class QualityRules(CuratedViewSet):
     """What a column's data should keep to. A rule runs under the grants of whoever last changed it."""
 
@@ -80,24 +73,15 @@ class QualityFilterSerializer(Body):
     table = serializers.CharField(max_length=511, required=False)
 
 
-class QualityScores(GenericAPIView[Any]):
-    @extend_schema(tags=TAGS, parameters=[QualityFilterSerializer], responses=QualityScoreSerializer(many=True))
-    def get(self, request: Request) -> Response:
-        """List the tables with rules that the caller may see, worst first."""
-        wanted = QualityFilterSerializer.read(request.query_params)
-        page: Any = self.paginate_queryset(quality.reports_for(actor_of(request, EntryPoint.REST), **wanted))  # type: ignore[arg-type]
-        quality.add_trends(page)
-        return self.get_paginated_response(QualityScoreSerializer(page, many=True).data)
+@api.get("quality", query=QualityFilterSerializer, lists=QualityScoreSerializer)
+def scores(call: Call) -> list[quality.TableReport]:
+    """List the tables with rules that the caller may see, worst first."""
+    page = call.page(quality.reports_for(call.actor, **call.query))
+    quality.add_trends(page)
+    return page
 
 
-@extend_schema(tags=TAGS, request=QualityRunSerializer, responses={202: JobSerializer})
-@api_view(["POST"])
-def run(request: Request) -> Response:
+@api.post("quality/run", body=QualityRunSerializer, returns=JobSerializer, status=202)
+def run(call: Call) -> object:
     """Check a source's rules now. The answer is the run that is under way, or else a new one."""
-    job = quality.run_checks(actor_of(request, EntryPoint.REST), **QualityRunSerializer.read(request.data))
-    return Response(JobSerializer(job, context={"request": request}).data, 202)
-
-
-router = SimpleRouter(trailing_slash=False)
-router.register("quality-rules", QualityRules, basename="quality-rules")
-urlpatterns = [path("quality", QualityScores.as_view()), path("quality/run", run), *router.urls]
+    return quality.run_checks(call.actor, **call.body)

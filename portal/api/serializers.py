@@ -13,8 +13,7 @@ from agent.tool_registry import Tool
 from agent.turns.services import Question
 from catalog.sql.types import Kind
 from fewshot.models import NOTE_CHARS, QUESTION_CHARS
-from portal.api.errors import invalid
-from portal.api.schema import ErrorSerializer
+from portal.api.errors import ErrorSerializer, invalid
 
 # The `context` of a question: a flat object about the user's page.
 
@@ -40,15 +39,20 @@ class ContextField(serializers.DictField):
         return context
 
 
+def validated(serializer: type[serializers.Serializer[Any]], data: Any, **options: Any) -> dict[str, Any]:
+    """Return the checked values without those that are null, or raise `Invalid`."""
+    body = serializer(data=data, **options)
+    if not body.is_valid():
+        raise invalid(body.errors)
+    return {name: value for name, value in body.validated_data.items() if value is not None}
+
+
 class Body(serializers.Serializer[Any]):
     """A body that is checked, or described for OpenAPI, without a model behind it."""
 
     @classmethod
     def read(cls, data: Any) -> dict[str, Any]:
-        body = cls(data=data)
-        if not body.is_valid():
-            raise invalid(body.errors)
-        return {name: value for name, value in body.validated_data.items() if value is not None}
+        return validated(cls, data)
 
 
 class QuerySerializer(Body):

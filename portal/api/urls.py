@@ -31,59 +31,43 @@ from portal.api import (
     webhooks,
 )
 
-agent = [
-    path("chat", chat.chat),
-    path("confirm", chat.confirm),
-    path("tools", chat.Tools.as_view()),
-    path("suggestions", chat.suggestions),
-    path("turns/<uuid:turn_id>", chat.turn),
-    path("turns/<uuid:turn_id>/cancel", chat.cancel),
-    path("turns/<uuid:turn_id>/feedback", chat.rate),
-    path("threads", chat.Threads.as_view()),
-    path("threads/<uuid:thread_id>", chat.OneThread.as_view()),
-    path("threads/<uuid:thread_id>/messages", chat.Messages.as_view()),
-    path("results/<uuid:result_id>", chat.OneResult.as_view()),
-    path("results/<uuid:result_id>/csv", chat.ResultCsv.as_view()),
-]
-
-for_everyone = SimpleRouter(trailing_slash=False)
-for_everyone.register("approvals", approvals.Approvals, basename="approvals")
-for_everyone.register("glossary", glossary.Glossary, basename="glossary")
-
-for_stewards = SimpleRouter(trailing_slash=False)
-for_stewards.register("audit", oversight.Records, basename="audit")
-for_stewards.register("documents", documents.Documents, basename="documents")
-for_stewards.register("holds", holds.Holds, basename="holds")
-for_stewards.register("personal-data", personal_data.PersonalData, basename="personal-data")
-for_stewards.register("examples", examples.Examples, basename="examples")
+router = SimpleRouter(trailing_slash=False)
+router.register("approvals", approvals.Approvals, basename="approvals")
+router.register("audit", oversight.Records, basename="audit")
+router.register("documents", documents.Documents, basename="documents")
+router.register("evaluation-cases", evaluation.Cases, basename="evaluation-cases")
+router.register("evaluation-runs", evaluation.Runs, basename="evaluation-runs")
+router.register("evaluation-sets", evaluation.Sets, basename="evaluation-sets")
+router.register("examples", examples.Examples, basename="examples")
+router.register("fixes", incidents.Fixes, basename="fixes")
+router.register("glossary", glossary.Glossary, basename="glossary")
+router.register("holds", holds.Holds, basename="holds")
+router.register("incidents", incidents.Incidents, basename="incidents-api")
+router.register("personal-data", personal_data.PersonalData, basename="personal-data")
+router.register("quality-rules", quality.QualityRules, basename="quality-rules")
+router.register("services", incidents.Services, basename="services")
 
 urlpatterns = [
-    path("query", chat.query),
-    path("ai/agent/", include(agent)),
-    *catalog.urlpatterns,
-    *changes.urlpatterns,
-    *editor.urlpatterns,
-    *exports.urlpatterns,
-    *jobs.urlpatterns,
-    *lineage.urlpatterns,
-    *marts.urlpatterns,
-    *oversight.urlpatterns,
-    *quality.urlpatterns,
-    *evaluation.urlpatterns,
-    *evidence.urlpatterns,
-    *inbox.urlpatterns,
-    *incidents.urlpatterns,
-    *onboarding.urlpatterns,
+    path("ai/agent/", include([*chat.api.urls, *chat.thread_api.urls])),
+    *account.api.urls,
+    *catalog.api.urls,
+    *changes.api.urls,
+    *editor.api.urls,
+    *evidence.api.urls,
+    *exports.api.urls,
+    *inbox.api.urls,
+    *jobs.api.urls,
+    *lineage.api.urls,
+    *marts.api.urls,
+    *onboarding.api.urls,
+    *oversight.api.urls,
+    *quality.api.urls,
+    *view_as.api.urls,
     *webhooks.urlpatterns,
-    path("tokens", account.Tokens.as_view()),
-    path("tokens/<int:token_id>", account.OneToken.as_view()),
+    *router.urls,
+    *curated.router.urls,
     path("example-settings", examples.Settings.as_view()),
     path("schema", SpectacularAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),
-    path("", include(for_everyone.urls)),
-    path("", include(for_stewards.urls)),
-    path("sources/<int:source_id>/drafting", onboarding.Drafting.as_view()),
-    path("users/<int:user_id>/view-as", view_as.ViewAs.as_view()),
-    path("", include(curated.router.urls)),
     re_path("", errors.no_such_call),
 ]

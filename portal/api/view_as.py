@@ -2,18 +2,16 @@
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.generics import get_object_or_404
-from rest_framework.request import Request
-from rest_framework.response import Response
-from rest_framework.views import APIView
 
-from governance.actors import Actor, EntryPoint, require_role
+from governance.actors import Actor, require_role
 from governance.compliance.view_as import rewrite_as, view_as
 from governance.models import Role, User
+from portal.api.routes import Call, Routes
 from portal.api.serializers import Body, QuerySerializer
-from portal.http.context import actor_of
+
+api = Routes()
 
 
 class SeenColumnSerializer(serializers.Serializer[Any]):
@@ -59,21 +57,18 @@ class RewriteSerializer(serializers.Serializer[Any]):
     message = serializers.CharField()
 
 
-class ViewAs(APIView):
-    @extend_schema(parameters=[TableSearch], responses=ViewSerializer)
-    def get(self, request: Request, user_id: int) -> Response:
-        """The user's tables, columns, masks and row filters, with the grant behind each."""
-        view = view_as(*_parties(request, user_id), **TableSearch.read(request.query_params.dict()))
-        return Response(ViewSerializer(view).data)
-
-    @extend_schema(request=QuerySerializer, responses=RewriteSerializer)
-    def post(self, request: Request, user_id: int) -> Response:
-        """How the user's query would be rewritten, or why it would be refused. It is not run."""
-        rewrite = rewrite_as(*_parties(request, user_id), **QuerySerializer.read(request.data))
-        return Response(RewriteSerializer(rewrite).data)
+@api.get("users/<int:user_id>/view-as", query=TableSearch, returns=ViewSerializer)
+def view(call: Call, user_id: int) -> object:
+    """The user's tables, columns, masks and row filters, with the grant behind each."""
+    return view_as(call.actor, _user(call.actor, user_id), **call.query)
 
 
-def _parties(request: Request, user_id: int) -> tuple[Actor, User]:
-    actor = actor_of(request, EntryPoint.REST)
+@api.post("users/<int:user_id>/view-as", body=QuerySerializer, returns=RewriteSerializer)
+def rewrite(call: Call, user_id: int) -> object:
+    """How the user's query would be rewritten, or why it would be refused. It is not run."""
+    return rewrite_as(call.actor, _user(call.actor, user_id), **call.body)
+
+
+def _user(actor: Actor, user_id: int) -> User:
     require_role(actor, Role.ADMIN)  # first, or a 404 would tell which ids are users
-    return actor, get_object_or_404(User, pk=user_id)
+    return get_object_or_404(User, pk=user_id)

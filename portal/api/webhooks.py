@@ -1,5 +1,7 @@
 """The addresses to which services send their errors, and Slack its clicks."""
 
+from typing import Any
+
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.urls import path
@@ -7,8 +9,8 @@ from django.utils import translation
 from django.utils.translation import gettext as _
 from django.views.decorators.csrf import csrf_exempt
 from django.views.decorators.http import require_POST
-from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
-from rest_framework import serializers, status
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
@@ -18,13 +20,23 @@ from agent.incidents.intake import formats, receiving
 from agent.incidents.models import Service
 from catalog.errors import Invalid, NotFound
 from governance.actors import EntryPoint
-from governance.identity import login_throttle
 from governance.identity.login_throttle import record_refused_entry
 from portal.http.authentication import bearer_secret
 
-# The address to which services send their errors.
-
 MAX_BYTES = 1_000_000
+
+
+class ErrorReportSerializer(serializers.Serializer[Any]):
+    message = serializers.CharField(required=False)
+    trace = serializers.CharField(required=False)
+    error_type = serializers.CharField(required=False)
+    event_id = serializers.CharField(required=False)
+
+
+class ErrorReceiptSerializer(serializers.Serializer[Any]):
+    counted = serializers.IntegerField()
+    ignored = serializers.IntegerField()
+    incidents = serializers.ListField(child=serializers.IntegerField())
 
 
 class Webhook(APIView):
@@ -35,20 +47,8 @@ class Webhook(APIView):
         tags=["incidents"],
         auth=[{"token": []}],  # type: ignore[list-item]
         parameters=[OpenApiParameter("service", description="For Sentry, which signs in place of a Bearer secret.")],
-        request=inline_serializer(
-            "ErrorReport",
-            {name: serializers.CharField(required=False) for name in ("message", "trace", "error_type", "event_id")},
-        ),
-        responses={
-            status.HTTP_202_ACCEPTED: inline_serializer(
-                "ErrorReceipt",
-                {
-                    "counted": serializers.IntegerField(),
-                    "ignored": serializers.IntegerField(),
-                    "incidents": serializers.ListField(child=serializers.IntegerField()),
-                },
-            )
-        },
+        request=ErrorReportSerializer,
+        responses={202: ErrorReceiptSerializer},
     )
     def post(self, request: Request) -> Response:
         """Report errors, with the service's webhook secret. It also takes Spring Boot's logs and Sentry's webhooks."""
@@ -67,8 +67,7 @@ class Webhook(APIView):
             counted, incidents = receiving.receive(service, reports)
         except NotFound:  # deleted this very moment
             return _refusal(request)
-        receipt = {"counted": counted, "ignored": len(records) - counted, "incidents": incidents}
-        return Response(receipt, status.HTTP_202_ACCEPTED)
+        return Response({"counted": counted, "ignored": len(records) - counted, "incidents": incidents}, 202)
 
 
 def _sender(request: Request, body: bytes) -> Service | None:
@@ -96,7 +95,7 @@ def interaction(request: HttpRequest) -> HttpResponse:
     timestamp, signature = (request.headers.get(f"X-Slack-{name}", "") for name in ("Request-Timestamp", "Signature"))
     services = clicks.signers(request.body, timestamp, signature) if len(timestamp) < 20 else []
     if not services:
-        login_throttle.record_refused_entry(EntryPoint.SLACK, "bad_signature", request.META.get("REMOTE_ADDR", ""))
+        record_refused_entry(EntryPoint.SLACK, "bad_signature", request.META.get("REMOTE_ADDR", ""))
         message = _("The signature is wrong or too old. Check the service's signing secret and the server's clock.")
         return JsonResponse({"code": "bad_signature", "message": message}, status=401)
     try:
@@ -107,4 +106,4 @@ def interaction(request: HttpRequest) -> HttpResponse:
     return HttpResponse()
 
 
-urlpatterns = [path("slack/interactions", interaction)]
+urlpatterns = [path("webhook/error", Webhook.as_view(), name="error-webhook"), path("slack/interactions", interaction)]
