@@ -8,7 +8,7 @@ from agent.journal.writer import Journal
 from agent.models import Result, Turn
 from agent.models.traces import Concern
 from catalog.search.tables import LEADERS, Located, table_search
-from governance.access import Access, granted_access
+from governance.access import Access, On, granted_access
 from governance.actors import EntryPoint
 
 _SMALL_TALK = re.compile(
@@ -56,7 +56,7 @@ def concern_about(turn: Turn, kind: Concern.Kind, results: Collection[Result], a
     """It belongs to all that it read. If it read nothing: to all that its words match, or else all its asker sees."""
     access = access or granted_access([turn.user_id]).get(turn.user_id) or Access({})
     everything = {pk: Located(s, table) for s in access.sources.values() for pk, table in s.tables.items()}
-    named = {int(key) for key in turn.fingerprint if key.isdigit()}
+    named = set(On.TABLE.ids(turn.fingerprint))
     if not named <= everything.keys():  # its asker has lost some of them since, so only admins can be sure to qualify
         return Concern(turn=turn, kind=kind, sources="", level=turn.level)
     guessed: list[int] = []

@@ -19,7 +19,7 @@ from agent.models import Event, Result, Turn
 from agent.models.chat import Citation
 from agent.verification import repeated_rows_caveat
 from catalog.errors import StewardError
-from governance.access import Access, Fingerprint
+from governance.access import Access, Fingerprint, On
 from governance.gateway import QueryResult, RevealingError
 
 # Sent with `journal` just before a turn's end is stored. A receiver's `defer_write` commits with that end.
@@ -111,7 +111,7 @@ class Journal:
     def caveats_of(self, found: QueryResult) -> list[str]:
         """Its own, and one for each table that it read and that fails a quality rule."""
         failing = self._failing_tables if found.sql else {}
-        failures = (caveat for pk, caveat in failing.items() if str(pk) in found.fingerprint)
+        failures = (caveat for pk, caveat in failing.items() if On.TABLE.key(pk) in found.fingerprint)
         return [*found.caveats, *filter(None, [self.repeats_in(found)]), *failures]
 
     def repeats_in(self, found: QueryResult | Result) -> str:

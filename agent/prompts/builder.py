@@ -34,7 +34,7 @@ from agent.prompts.instructions import instructions
 from agent.tool_registry import Tool
 from catalog.errors import StewardError
 from catalog.fields import Level
-from governance.access import Access, Fingerprint
+from governance.access import Access, Fingerprint, On
 from governance.guard import guard
 
 # A thread's earlier turns, as messages: each one's question, successful queries and answer, whatever its route.
@@ -174,7 +174,7 @@ class Prompt:
         self._history = recall(turn, access, disclosure, min(self.output_budget, RECALLED_OUTPUT_MOST))
         rules = instructions(turn)
         free = self._room - tokens.count(rules) - tokens.of_messages([self._question])
-        recent = [int(key) for recalled in self._history[:1] for key in recalled.fingerprint if key.isdigit()]
+        recent = On.TABLE.ids(self._history[0].fingerprint) if self._history else []
         self.inquiry = Inquiry(
             access,
             disclosure.placeholders.hide(turn.message),

@@ -12,14 +12,14 @@ from django.conf import settings
 from agent.models.chat import Citation
 from catalog.fields import Level
 from catalog.info import EntityInfo, SourceInfo
-from governance.access import Access, Fingerprint
+from governance.access import Access, Fingerprint, On
 
 
 class Part(TypedDict):
     """A paragraph of the system prompt, and what a reader of its trace must be allowed to see."""
 
     text: str
-    needs: list[str]  # table ids, and keys such as source:1, term:2 or example:3
+    needs: list[str]  # the keys of its dependencies
     level: int
     table: int | None  # the one that it describes
 
@@ -46,7 +46,7 @@ class Inquiry:
     @property
     def source_needs(self) -> list[str]:
         """For a `Part` that can name anything in the sources."""
-        return [f"source:{source.id}" for source in self.sources]
+        return [On.SOURCE.key(source.id) for source in self.sources]
 
     @property
     def values_up_to(self) -> int:

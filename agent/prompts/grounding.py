@@ -6,6 +6,7 @@ from agent.llm import tokens
 from agent.prompts import sections as examples
 from agent.prompts.evidence import Evidence, Inquiry, Part, part_of
 from agent.prompts.schema import describe_data
+from governance.access import On
 from governance.pii.detector import redact
 
 Section = Callable[[Inquiry, int], Evidence]  # the number is its budget of tokens
@@ -39,5 +40,5 @@ def ground(inquiry: Inquiry, budget: int, sections: tuple[Section, ...] = SECTIO
 
 
 def _part(inquiry: Inquiry, section: Evidence) -> Part:
-    shown = (f"example:{pk}" for pk in section.examples)
+    shown = map(On.EXAMPLE.key, section.examples)
     return part_of(redact(section.text), *(section.fingerprint or inquiry.source_needs), *shown, level=section.level)

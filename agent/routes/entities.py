@@ -12,7 +12,7 @@ from agent.routes.calls import show_findings
 from agent.text2sql.entity_answers import compute_metrics
 from agent.text2sql.entity_tasks import Outcome, State, doubts, report, unanswerable
 from agent.tool_registry import ToolContext
-from governance.access import Access
+from governance.access import Access, On
 
 
 def answer_certified(context: ToolContext, journal: Journal, answer: nlq.Certified) -> None:
@@ -41,15 +41,15 @@ def account_for_targets(access: Access, journal: Journal) -> bool:
     """End a model's answer. Return whether every target that the question names has a result."""
     turn = journal.turn
     plan = plan_scope(access, turn.message, turn.source)
-    read = {key for result in journal.results if result.sql for key in result.fingerprint}
-    if (path := default_for(access, turn.message, turn.source)) and str(path.table_id) in read:
+    read = {pk for result in journal.results if result.sql for pk in On.TABLE.ids(result.fingerprint)}
+    if (path := default_for(access, turn.message, turn.source)) and path.table_id in read:
         journal.cite(Citation(kind="path", title=path.name, link=""))
     # A table that is no entity's may hold rows for all of them.
-    owned = {str(pk) for source in access.sources.values() for e in source.entities for pk in e.tables.values()}
+    owned = {pk for source in access.sources.values() for e in source.entities for pk in e.tables.values()}
     passed_over = [
         Outcome(task.entity, State.NO_DATA)
         for task in (plan.tasks if read and read <= owned else ())
-        if read.isdisjoint(map(str, task.entity.tables.values()))
+        if read.isdisjoint(task.entity.tables.values())
     ]
     report_unanswerable(access, journal)
     if missing := doubts(passed_over + unanswerable(plan)):

@@ -22,8 +22,8 @@ from catalog.search import Hit
 from catalog.search.tables import RANKED, table_search
 from catalog.search.terms import term_search
 from fewshot.examples.selectors import Shown, Why, examples_of, show
+from governance.access import On
 from governance.gateway import RevealingError
-from governance.models.grants import EVERYTHING
 
 # What the searches found for a prompt, with their scores.
 
@@ -54,14 +54,14 @@ def _tables(inquiry: Inquiry, described: list[int]) -> Iterator[Found]:
     for pk in dict.fromkeys([*(pk for pk, hit in hits.items() if hit.related), *described]):
         source, table = search.tables[pk]
         name = f"{source.name}: {source.short_name(table)}"
-        yield _found("table", str(pk), name, hits.get(pk), "" if pk in described else Why.NO_ROOM.value)
+        yield _found("table", On.TABLE.key(pk), name, hits.get(pk), "" if pk in described else Why.NO_ROOM.value)
 
 
 def _terms(inquiry: Inquiry, used: set[str]) -> Iterator[Found]:
-    if terms := [term for term in inquiry.access.terms if f"term:{term.id}" in used]:
+    if terms := [term for term in inquiry.access.terms if On.TERM.key(term.id) in used]:
         hits = {hit.item.id: hit for hit in term_search(inquiry.access.terms).index.search(inquiry.question)}
         for term in terms:
-            yield _found("term", f"term:{term.id}", term.name, hits.get(term.id), "")
+            yield _found("term", On.TERM.key(term.id), term.name, hits.get(term.id), "")
 
 
 def _examples(inquiry: Inquiry, budget: int) -> Iterator[Found]:
@@ -70,7 +70,7 @@ def _examples(inquiry: Inquiry, budget: int) -> Iterator[Found]:
         example = next(filter(None, (examples_of(source).get(candidate.id) for source in sources)))
         if isinstance(shown := show(inquiry.access, example, []), Shown):
             why = "" if isinstance(candidate.outcome, Shown) else candidate.outcome.value
-            found = _found("example", f"example:{candidate.id}", shown.question, None, why)
+            found = _found("example", On.EXAMPLE.key(candidate.id), shown.question, None, why)
             found["similarity"] = round(candidate.similarity, 3)
             yield found
 
@@ -134,7 +134,7 @@ class Recorder:
             history=_latest(history),
             question=_cut(question),
             steps=self._trace.steps if self._trace else [],
-            fingerprint={EVERYTHING: access.catalog_fingerprint[EVERYTHING]},
+            fingerprint={On.CATALOG.key(): access.catalog_fingerprint[On.CATALOG.key()]},
         )
         self._journal.defer_write(self._store)
 

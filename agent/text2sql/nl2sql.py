@@ -19,7 +19,7 @@ from agent.tool_registry import TOOLS, ToolContext
 from catalog.errors import Cancelled, Invalid, QueryFailed, StewardError, TimedOut, TooMany, Unavailable
 from catalog.fields import Level
 from catalog.info import EntityInfo
-from governance.access import Fingerprint
+from governance.access import Fingerprint, On
 from governance.gateway import QueryResult
 from governance.gateway.placeholders import Placeholders
 from governance.guard import guard
@@ -96,7 +96,7 @@ def sql_prompt(
     budget = min(int(free * DATA_SHARE), TARGET_MOST if target else DATA_MOST)
     evidence = ground(inquiry, budget, sections)
     context = replace(context, source=source, ceiling=ceiling, placeholders=placeholders)
-    named = map(str, target.tables.values() if target else ())
+    named = map(On.TABLE.key, target.tables.values() if target else ())
     return SqlPrompt(context, inquiry, budget, [part_of(rules, *named), *evidence.parts], evidence)
 
 

@@ -10,7 +10,7 @@ from catalog.engines import ResultColumn
 from catalog.fields import Level
 from catalog.sql.types import Kind
 from governance.access import Fingerprint
-from governance.access.dependencies import duty_fingerprint
+from governance.access.dependencies import role_fingerprint
 from governance.gateway import QueryResult, cut_off_caveat
 
 _KINDS = {bool: Kind.BOOLEAN, int: Kind.INTEGER, float: Kind.FLOAT, list: Kind.JSON, dict: Kind.JSON}
@@ -50,7 +50,7 @@ def listing(
 
 def listing_fingerprint(context: ToolContext) -> Fingerprint:
     """For output that can name anything that the user's grants, role or stewardship show."""
-    return context.access.catalog_fingerprint | duty_fingerprint(context.actor)
+    return context.access.catalog_fingerprint | role_fingerprint(context.actor)
 
 
 def _kind(name: str, values: Iterable[object]) -> Kind:

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from agent.tool_registry import Findings, Plan, Tier, ToolContext, tool
 from catalog.errors import Invalid, NotFound
-from governance.access.dependencies import duty_fingerprint
+from governance.access.dependencies import role_fingerprint
 from governance.runtime.links import Link
 from governance.workbench import pipelines
 from governance.workbench.pipelines import Pipeline
@@ -34,7 +34,7 @@ def list_pipelines(context: ToolContext) -> Findings:
         }
         for each in found
     ]
-    return Findings(rows, fingerprint=duty_fingerprint(context.actor), level=_level(found))
+    return Findings(rows, fingerprint=role_fingerprint(context.actor), level=_level(found))
 
 
 @tool(gettext_lazy("Show a pipeline's runs"))
@@ -52,7 +52,7 @@ def get_pipeline_runs(context: ToolContext, pipeline: Named) -> Findings:
         for name, run in ((str(each), run) for each in found for run in each.runs()[:RUNS_SHOWN])
     ]
     rows.sort(key=lambda row: str(row["started"]), reverse=True)
-    return Findings(rows[:RUNS_SHOWN], fingerprint=duty_fingerprint(context.actor), level=_level(found))
+    return Findings(rows[:RUNS_SHOWN], fingerprint=role_fingerprint(context.actor), level=_level(found))
 
 
 @tool(gettext_lazy("Run a pipeline"), tier=Tier.PLAN)

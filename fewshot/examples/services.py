@@ -14,7 +14,8 @@ from catalog.models import Source
 from fewshot.examples.selectors import ExampleInfo, Why, describe, examples_of, show
 from fewshot.models import Example, ExampleSettings
 from governance import approvals, audit, curation
-from governance.access import access_of
+from governance.access import Clearance, access_of
+from governance.access.clearance import stewarded_by
 from governance.actors import Actor, require_role, require_unmanaged
 from governance.models import ApprovalRequest, Role
 from governance.models.approvals import REASON_CHARS
@@ -45,7 +46,7 @@ def propose_example(actor: Actor, example: Example, reason: str = "") -> Approva
         example.clean_fields()
         _check(example)
     twins = Example.objects.filter(source=example.source, question__iexact=example.question)
-    if twins.filter(level__lte=actor.user.clearance).exists():
+    if twins.filter(Clearance.to_read(actor).covering()).exists():
         message = _("This question has been proposed already. If its example is wrong, give the answer a thumbs-down.")
         raise Conflict(message, code="already_proposed")
     _mark(actor, example, State.DRAFT, _("Proposed from an answer."))
@@ -195,7 +196,7 @@ def _validate(actor: Actor, example: Example, stored: Example | None) -> None:
     if not example.question:
         raise ValidationError({"question": _("This field cannot be blank.")})
     _check(example)
-    if example.level > actor.user.clearance and not actor.has_role(Role.ADMIN):
+    if not Clearance.to_manage(actor).covers(example.level):
         raise ValidationError({"sql": _("It reads data above your clearance.")})
     twins = curation.visible(actor, Example).filter(source=example.source, question__iexact=example.question)
     if twins.exclude(pk=example.pk).exists():
@@ -204,10 +205,10 @@ def _validate(actor: Actor, example: Example, stored: Example | None) -> None:
 
 
 def _stewarded(actor: Actor) -> Q:
-    clearance, sources = actor.user.clearance, snapshot.current().sources.values()
+    covers, sources = Clearance.to_manage(actor).covers, snapshot.current().sources.values()
     # A table's level may have been raised since the example was saved.
-    raised = [pk for source in sources for pk, each in examples_of(source).items() if each.reading.level > clearance]
-    return Q(source__in=actor.stewarded_sources(), level__lte=clearance) & ~Q(pk__in=raised)
+    raised = [pk for source in sources for pk, each in examples_of(source).items() if not covers(each.reading.level)]
+    return stewarded_by(actor) & ~Q(pk__in=raised)
 
 
 def _withheld(actor: Actor) -> Q:

@@ -18,20 +18,18 @@ from catalog.errors import NotFound
 from catalog.fields import Level
 from catalog.info import DocumentInfo, PathInfo, SourceInfo, TableInfo, TermInfo, derived
 from catalog.models.schema import MART_STORE
-from governance.access.dependencies import DUTY, duty_holds
+from governance.access.clearance import Clearance
+from governance.access.dependencies import Dependency, Fingerprint, On
 from governance.access.mart_exposure import lapse
 from governance.access.marts import BuiltMart, built_marts, store_of
 from governance.access.policies import GrantTerms, build_policy, digest, policy_hash
 from governance.access.visible_catalog import visible_source
 from governance.actors import Actor, inactive_account
-from governance.guard.policy import Policy
+from governance.guard.policy import Policy, Restriction
 from governance.models import Grant
-from governance.models.grants import EVERYTHING
 from governance.runtime.db import fetch
 
-Fingerprint = dict[str, str]  # table id -> hash of the policy on it; terms and documents have keys too
-_TERM = "term:"  # starts the key of a glossary term in a fingerprint
-_DOCUMENT = "document:"
+_DEFAULT_CLEARANCE = Clearance(Level.INTERNAL)
 Overlay = Callable[[snapshot.Snapshot], snapshot.Snapshot]
 _overlay: ContextVar[Overlay | None] = ContextVar("overlay", default=None)
 
@@ -42,7 +40,7 @@ class Access:
 
     policies: Mapping[str, Policy]  # by source name; only sources with a readable table
     glossary: tuple[TermInfo, ...] = ()  # all of it, hidden terms too
-    clearance: int = Level.INTERNAL
+    clearance: Clearance = _DEFAULT_CLEARANCE
     revision: UUID | None = None  # of the catalog that it was laid over
     library: tuple[DocumentInfo, ...] = ()  # all of it, hidden documents too
 
@@ -68,28 +66,32 @@ class Access:
         return next(paths, None)
 
     def _shows(self, term: TermInfo) -> bool:
-        if term.level > self.clearance or (term.source and term.source not in self.policies):
+        if not self.clearance.covers(term.level) or (term.source and term.source not in self.policies):
             return False
         tables = self.sources[term.source].tables if term.source else {}
         return all(pk in tables and names <= tables[pk].column_named.keys() for pk, names in term.reads.items())
 
     @cached_property
-    def _hidden_terms(self) -> frozenset[str]:
-        return frozenset(f"{_TERM}{term.id}" for term in self.glossary if not self._shows(term))
+    def _hidden_terms(self) -> frozenset[int]:
+        return frozenset(term.id for term in self.glossary if not self._shows(term))
 
     def term_fingerprint(self, terms: Iterable[TermInfo]) -> Fingerprint:
         """For stored text that quotes these terms. It stops matching when one of them is hidden from the user."""
-        return {f"{_TERM}{term.id}": "" for term in terms}
+        return {On.TERM.key(term.id): "" for term in terms}
 
     @cached_property
     def documents(self) -> tuple[DocumentInfo, ...]:
         """The stewards' documents that this user may read."""
-        cleared = (document for document in self.library if document.level <= self.clearance)
+        cleared = (document for document in self.library if self.clearance.covers(document.level))
         return tuple(document for document in cleared if not document.source or document.source in self.policies)
+
+    @cached_property
+    def _document_ids(self) -> frozenset[int]:
+        return frozenset(document.id for document in self.documents)
 
     def document_fingerprint(self, documents: Iterable[DocumentInfo | None]) -> Fingerprint:
         """For stored text that quotes them. It stops matching when one is hidden or deleted. None is the manual."""
-        return {f"{_DOCUMENT}{document.id}": "" for document in documents if document}
+        return {On.DOCUMENT.key(document.id): "" for document in documents if document}
 
     def policy(self, source: str) -> Policy:
         if source not in self.policies:
@@ -97,34 +99,46 @@ class Access:
             raise NotFound(message % {"source": source}, code="unknown_source")
         return self.policies[source]
 
+    def restriction(self, table_id: int, columns: Iterable[str] | None = None) -> Restriction:
+        """What keeps the user from seeing these columns in full, or else the whole table."""
+        policy = self._policy_on(table_id)
+        return policy.tables[table_id].restriction(columns) if policy else Restriction.HIDDEN
+
+    def sees_in_full(self, table_id: int, columns: Iterable[str] | None = None) -> bool:
+        return not self.restriction(table_id, columns)
+
     def fingerprint(self, table_ids: Iterable[int]) -> Fingerprint:
-        return {str(table_id): self._hash(table_id) for table_id in table_ids}
+        return {On.TABLE.key(table_id): self._hash(table_id) for table_id in table_ids}
 
     def matches(self, fingerprint: Mapping[str, str]) -> bool:
         """Whether data stored under this fingerprint may still be shown."""
-        if not all(duty_holds(key, stored) for key, stored in fingerprint.items() if key.startswith(DUTY)):
-            return False
-        quoted = {key for key in fingerprint if key.startswith(_DOCUMENT)}
-        if quoted and not quoted <= self.document_fingerprint(self.documents).keys():
-            return False
-        return self._hidden_terms.isdisjoint(fingerprint) and all(
-            stored == (self.catalog_fingerprint[key] if key == EVERYTHING else self._hash(int(key)))
-            for key, stored in fingerprint.items()
-            if not key.startswith((_TERM, _DOCUMENT, DUTY))
-        )
+        return all(self._holds(Dependency.parse(key), stored) for key, stored in fingerprint.items())
+
+    def _holds(self, dependency: Dependency, stored: str) -> bool:
+        match dependency.on:
+            case On.TABLE:
+                return stored == self._hash(dependency.id)
+            case On.CATALOG:
+                return stored == self.catalog_fingerprint[On.CATALOG.key()]
+            case On.TERM:
+                return dependency.id not in self._hidden_terms
+            case On.DOCUMENT:
+                return dependency.id in self._document_ids
+        return dependency.holds_for_user(stored)
 
     @cached_property
     def catalog_fingerprint(self) -> Fingerprint:
         """For a stored listing, which can name anything that the user may see."""
         tables = [(pk, policy_hash(policy, pk)) for policy in self.policies.values() for pk in policy.tables]
         curated = self.term_fingerprint(self.terms) | self.document_fingerprint(self.documents)
-        return {EVERYTHING: digest(tables)} | curated
+        return {On.CATALOG.key(): digest(tables)} | curated
 
     def _hash(self, table_id: int) -> str:
-        for policy in self.policies.values():
-            if table_id in policy.tables:
-                return policy_hash(policy, table_id)
-        return ""
+        policy = self._policy_on(table_id)
+        return policy_hash(policy, table_id) if policy else ""
+
+    def _policy_on(self, table_id: int) -> Policy | None:
+        return next((policy for policy in self.policies.values() if table_id in policy.tables), None)
 
 
 # By hand: a turn asks up to six times, and the ORM takes far longer to write this than it takes to run.
@@ -221,7 +235,7 @@ def _access(
     return Access(
         {policy.source.name: policy for policy in policies if policy.tables},
         catalog.terms,
-        clearance,
+        Clearance(clearance),
         catalog.revision,
         catalog.documents,
     )

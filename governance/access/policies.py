@@ -9,15 +9,13 @@ from dataclasses import dataclass, replace
 
 from catalog.errors import Invalid
 from catalog.info import HoldInfo, SourceInfo, TableInfo, derived
+from governance.access.clearance import Clearance
 from governance.guard import bound_row_filter
-from governance.guard.policy import Attribute, Policy, Rule, TablePolicy
+from governance.guard.policy import CLEAR, FULL, HIDDEN, Attribute, Policy, Rule, TablePolicy, openness
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
 
 # What holds do to grants. Grants are not rewritten, so applying a workspace file again cannot undo it.
-
-HIDDEN = "hidden"
-_STRICTEST_FIRST = (HIDDEN, "full", "partial", "")
 
 
 def mentions(sql: str, name: str) -> bool:
@@ -46,16 +44,16 @@ def under_holds(grant: "GrantTerms", others: Sequence["GrantTerms"], source: Sou
             on_origin = [each for each in others if each.table_id in (None, hold.origin_table_id)]
             deciding = [grant] if hold.origin_table_id == table.id else on_origin
             given = [_treatment(each, hold.origin_column) for each in deciding]
-            loosest = max(given, key=_STRICTEST_FIRST.index, default="")
+            loosest = max(given, key=openness, default=CLEAR)
             if loosest == HIDDEN:
                 hide.add(hold.column)
-            elif loosest and masks.get(hold.column) != "full":
+            elif loosest != CLEAR and masks.get(hold.column) != FULL:
                 masks[hold.column] = loosest
     return replace(grant, hide=frozenset(hide), mask=tuple(sorted(masks.items())))
 
 
 def _treatment(grant: "GrantTerms", column: str) -> str:
-    return HIDDEN if column in grant.hide else dict(grant.mask).get(column, "")
+    return HIDDEN if column in grant.hide else dict(grant.mask).get(column, CLEAR)
 
 
 @dataclass(frozen=True)
@@ -78,18 +76,18 @@ class GrantTerms:
 def build_policy(
     source: SourceInfo, terms: Iterable[GrantTerms], attributes: Mapping[str, Attribute], clearance: int
 ) -> Policy:
-    rules = defaultdict(list)
+    rules, cleared = defaultdict(list), Clearance(clearance)
     grants = sorted((grant for grant in terms if grant.source_id == source.id), key=lambda grant: grant.rows)
     for grant in (under_holds(grant, grants, source) for grant in grants if not is_closed(grant, source)):
         for table_id in source.tables if grant.table_id is None else [grant.table_id]:
             table = source.tables.get(table_id)
-            if table and table.level <= clearance and (rule := _rule(grant, source, table, clearance)):
+            if table and cleared.covers(table.level) and (rule := _rule(grant, source, table, cleared)):
                 rules[table_id].append(rule)
     tables = {pk: TablePolicy(table, tuple(rules[pk])) for pk, table in source.tables.items() if pk in rules}
     return Policy(source, tables, attributes)
 
 
-def _rule(grant: GrantTerms, source: SourceInfo, table: TableInfo, clearance: int) -> Rule | None:
+def _rule(grant: GrantTerms, source: SourceInfo, table: TableInfo, clearance: Clearance) -> Rule | None:
     """Return what the grant shows of the table, or nothing if it no longer fits: a renamed column must not open."""
     if not (grant.hide | dict(grant.mask).keys() | grant.reveal - {EVERYTHING}) <= table.column_named.keys():
         return None
@@ -98,7 +96,7 @@ def _rule(grant: GrantTerms, source: SourceInfo, table: TableInfo, clearance: in
             bound_row_filter(grant.rows, source, table, {})
         except Invalid:
             return None
-    hidden = grant.hide | {column.name for column in table.columns if column.level > clearance}
+    hidden = grant.hide | {column.name for column in table.columns if not clearance.covers(column.level)}
     automatic = {
         column.name: column.personal_mask
         for column in table.columns

@@ -17,8 +17,8 @@ from catalog.models.schema import MART_STORE
 from governance import approvals, curation
 from governance.access.policies import GrantTerms, build_policy
 from governance.actors import Actor
-from governance.curation.grants import openness, twin_of, validate_grant
-from governance.guard.policy import Rule, TablePolicy
+from governance.curation.grants import twin_of, validate_grant
+from governance.guard.policy import HIDDEN, Rule, TablePolicy, openness
 from governance.models import ApprovalRequest, Grant, Role
 from governance.models.grants import EVERYTHING
 
@@ -155,9 +155,9 @@ def _lifted(name: str, held: TablePolicy, rule: Rule) -> Iterator[str]:
     unhidden: list[str] = []
     unmasked: list[str] = []
     for column in held.table.column_named:
-        now = max(openness(old, column) for old in covering or held.rules)
-        if openness(rule, column) > now:
-            (unmasked if now else unhidden).append(column)
+        now = max((old.treatment(column) for old in covering or held.rules), key=openness)
+        if openness(rule.treatment(column)) > openness(now):
+            (unhidden if now == HIDDEN else unmasked).append(column)
     for sentence, columns in (
         (_("It shows columns of %(table)s that are hidden from them: %(columns)s"), unhidden),
         (_("It lifts their masks on %(table)s: %(columns)s"), unmasked),

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Conflict, Invalid, NotFound, Refused, StewardError
 from governance import audit
+from governance.access.clearance import stewarded_by
 from governance.access.quoting import Reader, without, words_of
 from governance.actors import Actor, inactive_account
 from governance.approvals.kinds import KINDS, Review, kind_of
@@ -33,7 +34,7 @@ def reviewable(actor: Actor) -> QuerySet[ApprovalRequest]:
     kinds = [kind for kind in KINDS.values() if actor.has_role(kind.role)]
     theirs = Q(kind__in=[kind.name for kind in kinds if not kind.reviewed_by])
     if not actor.has_role(Role.ADMIN):
-        theirs &= Q(Q(source=None) | Q(source__in=actor.stewarded_sources()), level__lte=actor.user.clearance)
+        theirs &= stewarded_by(actor, or_no_source=True)
     for kind in kinds:
         if kind.reviewed_by:
             theirs |= Q(kind.reviewed_by(actor), kind=kind.name)

@@ -19,21 +19,20 @@ from catalog.models import Column
 from catalog.models.schema import MART_STORE
 from governance import audit
 from governance.access import granted_access, is_open
-from governance.access.mart_masks import SOME_ROWS, stored_masks
+from governance.access.mart_masks import stored_masks
 from governance.access.marts import BuiltMart, built_marts
 from governance.access.policies import GrantTerms, build_policy
 from governance.actors import Actor, require_role
 from governance.audit import Event
 from governance.audit.trail import batches
 from governance.compliance.periods import Period
-from governance.guard.policy import Rule
+from governance.guard.policy import CLEAR, SOME_ROWS, Rule, openness
 from governance.models import AuditRecord, Grant, Role, User
 from governance.sources.personal_columns import listed_columns
 
 # The three lists of the report. None takes a query for each of its rows.
 
 Sources = Mapping[int, SourceInfo]
-_OPENNESS = ("full", "partial", "clear")
 
 
 @dataclass(order=True)
@@ -84,8 +83,8 @@ def exposures(sources: Sources) -> list[Exposure]:
     for user, name, clearance in User.objects.filter(is_active=True).values_list("pk", "username", "clearance"):
         for pk, terms in held[user].items():
             for place, (sees, all_rows) in _personal_shown(sources[pk], frozenset(terms), clearance):
-                kept = stored.get(place[:3], SOME_ROWS).replace(SOME_ROWS, "clear")
-                found.append(Exposure(*place, name, min(sees, kept, key=_OPENNESS.index), all_rows))
+                kept = stored.get(place[:3], SOME_ROWS).replace(SOME_ROWS, CLEAR)
+                found.append(Exposure(*place, name, min(sees, kept, key=openness), all_rows))
     return sorted(found)
 
 
@@ -124,8 +123,8 @@ def _open_marts(sources: Sources) -> list[BuiltMart]:
 
 
 def _most(rules: tuple[Rule, ...], column: str) -> tuple[str, bool]:
-    shown = [(rule.masks.get(column, "clear"), not rule.rows) for rule in rules if column not in rule.hidden]
-    return max(shown, key=lambda each: (_OPENNESS.index(each[0]), each[1]))
+    shown = [(rule.treatment(column), not rule.rows) for rule in rules]
+    return max(shown, key=lambda each: (openness(each[0]), each[1]))
 
 
 def readings(sources: Sources, period: Period, *, everywhere: bool) -> list[Reading]:

@@ -16,11 +16,9 @@ from catalog.info import SourceInfo
 from catalog.models import Column
 from governance import curation, guard
 from governance.access.policies import GrantTerms, build_policy, is_closed
-from governance.guard.policy import Rule
+from governance.guard.policy import Rule, openness
 from governance.models import Grant, User
 from governance.models.grants import EVERYTHING
-
-_OPENNESS = ["full", "partial", None]
 
 
 class State(TextChoices):
@@ -96,7 +94,7 @@ def _overridden(grant: Grant, source: SourceInfo, others: list[Grant], neighbour
     for other in others:
         if not (wider := _rule(other, source, grant.table_id)):
             continue
-        opened = {column for column in limited if openness(wider, column) > openness(rule, column)}
+        opened = {column for column in limited if openness(wider.treatment(column)) > openness(rule.treatment(column))}
         # Two row filters add up, as they are meant to. Only a grant with none lifts one.
         if opened or (rule.rows and not wider.rows):
             lifting.append(other)
@@ -120,11 +118,6 @@ def _rule(grant: Grant, source: SourceInfo, table_id: int, clearance: int = Leve
     terms = replace(GrantTerms.of(grant), table_id=table_id)
     seen = build_policy(source, [terms], {}, clearance).tables.get(table_id)
     return seen.rules[0] if seen else None
-
-
-def openness(rule: Rule, column: str) -> int:
-    """From 0, for a hidden column, to 3 for one in the clear."""
-    return 0 if column in rule.hidden else 1 + _OPENNESS.index(rule.masks.get(column))
 
 
 def twin_of(grant: Grant) -> Grant | None:

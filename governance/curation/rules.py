@@ -30,6 +30,8 @@ from catalog.semantic.entities import bound_metrics, describe_role_metric
 from catalog.semantic.expressions import check_metric
 from catalog.semantic.terms import describe_term
 from governance import guard
+from governance.access import Clearance
+from governance.access.clearance import stewarded_by
 from governance.actors import Actor
 from governance.curation.registry import Rule, editable, register, visible
 from governance.curation.services import save
@@ -74,7 +76,7 @@ def _keep_flag(column: Column, stored: Column) -> None:
 def _keep_level(actor: Actor, obj: Table | Column, stored: Table | Column) -> None:
     """Or a steward could bring any table within their own clearance."""
     before, after = stored.level or Level.PUBLIC, obj.level or Level.PUBLIC
-    if after < before and before > actor.user.clearance and not actor.has_role(Role.ADMIN):
+    if after < before and not Clearance.to_manage(actor).covers(before):
         raise ValidationError({"level": _("Its level is above your clearance, so you cannot lower it. Ask an admin.")})
 
 
@@ -93,7 +95,7 @@ def fit_to_source(term: Term, source: SourceInfo) -> None:
 
 
 def check_level(actor: Actor, level: int) -> None:
-    if level > actor.user.clearance and not actor.has_role(Role.ADMIN):
+    if not Clearance.to_manage(actor).covers(level):
         raise ValidationError({"level": _("This level is above your clearance. Choose a lower one.")})
 
 
@@ -113,7 +115,7 @@ def _validate(term: Term, stored: Term | None) -> None:
 
 
 def within_reach(actor: Actor) -> Q:
-    return Q(Q(source=None) | Q(source__in=actor.stewarded_sources()), level__lte=actor.user.clearance)
+    return stewarded_by(actor, or_no_source=True)
 
 
 # The rules for documents. A steward curates those of their sources and of none, up to their clearance.

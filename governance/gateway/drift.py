@@ -32,5 +32,4 @@ def refuse_if_drifted(engine: Engine, permit: Permit, limits: Limits, cancellati
 
 
 def _differs(rule: Rule, name: str, origin: str) -> bool:
-    treated = [(each in rule.hidden, rule.masks.get(each)) for each in (name, origin)]
-    return treated[0] != treated[1] or mentions(rule.rows, name)
+    return rule.treatment(name) != rule.treatment(origin) or mentions(rule.rows, name)

@@ -1,11 +1,17 @@
 """Services, and the way of their errors into incidents."""
 
-from agent.incidents.intake import selectors as sight
 from agent.incidents.intake import services as retention
 from agent.incidents.intake.queueing import start_waiting
 from agent.incidents.intake.scrubbing import scrub, scrub_source
-from agent.incidents.intake.selectors import get_incident, may_approve, services_approved_by, services_seen_by, visible
-from governance.access import dependencies
+from agent.incidents.intake.selectors import (
+    get_incident,
+    may_approve,
+    services_approved_by,
+    services_seen_by,
+    still_sees,
+    visible,
+)
+from governance.access.dependencies import USER_CHECKS, On
 
 __all__ = [
     "get_incident",
@@ -22,4 +28,4 @@ __all__ = [
 def register() -> None:
     retention.register_rule()
     retention.register_target()
-    dependencies.SIGHTS["service"] = sight.still_sees
+    USER_CHECKS[On.SERVICE] = still_sees

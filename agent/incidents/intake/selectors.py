@@ -8,7 +8,7 @@ from guardian.shortcuts import get_objects_for_user
 
 from agent.incidents.models import Incident, Service
 from catalog.errors import NotFound
-from governance.access.dependencies import DUTY
+from governance.access import Clearance, Fingerprint, On
 from governance.actors import Actor
 from governance.models import Role
 
@@ -21,7 +21,7 @@ def _services(actor: Actor, *permissions: str) -> QuerySet[Service]:
         return Service.objects.all()
     if not (actor.user.pk and actor.user.is_active):
         return Service.objects.none()
-    cleared = Service.objects.filter(level__lte=actor.user.clearance)
+    cleared = Service.objects.filter(Clearance.to_read(actor).covering())
     return get_objects_for_user(actor.user, list(permissions), cleared, any_perm=True, accept_global_perms=False)
 
 
@@ -66,11 +66,11 @@ def past_cases(incident: Incident) -> list[Incident]:
     return [found[pk] for pk in incident.similar if pk in found]
 
 
-def fingerprint_of(actor: Actor, services: Iterable[Service]) -> dict[str, str]:
+def fingerprint_of(actor: Actor, services: Iterable[Service]) -> Fingerprint:
     """For stored text that quotes their incidents. It stops matching when the actor may no longer see one of them."""
-    return {f"{DUTY}{actor.user.pk}:service:{service.pk}": str(service.level) for service in services}
+    return {On.SERVICE.key(service.pk, user=actor.user.pk): str(service.level) for service in services}
 
 
-def still_sees(actor: Actor, service_id: str, level: str) -> bool:
+def still_sees(actor: Actor, service_id: int, level: str) -> bool:
     """A level that has been raised since may be above the ceiling of the model that reads the thread."""
     return services_seen_by(actor).filter(pk=service_id, level__lte=level).exists()

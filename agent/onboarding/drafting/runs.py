@@ -15,6 +15,7 @@ from catalog.errors import Cancelled, Conflict, StewardError, Unavailable
 from catalog.models import Source, Table, Term
 from catalog.models.knowledge import TEXT_CHARS
 from governance import approvals, audit, curation
+from governance.access import Clearance
 from governance.actors import Actor, require_steward_of
 from governance.approvals import Options, Review
 from governance.models import ApprovalRequest, Role
@@ -203,4 +204,4 @@ def _ready_model(actor: Actor) -> ChatModel:
 
 
 def _ceiling(actor: Actor, model: ChatModel) -> int:
-    return model.ceiling if actor.has_role(Role.ADMIN) else min(model.ceiling, actor.user.clearance)
+    return min(model.ceiling, Clearance.to_manage(actor))

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from django.db.models import QuerySet
 
+from governance.access import Clearance
 from governance.actors import Actor
 from governance.models import User
 from governance.workbench.models.marts import CLOSINGS, Cause, Mart, MartNotice
@@ -38,7 +39,7 @@ def audiences(marts: Sequence[Mart]) -> dict[int, Audience]:
             links[pk].add(link)
             if user not in (None, by_id[pk].owner_id):
                 found[pk].members.add(user)
-                if clearance >= by_id[pk].level:
+                if Clearance(clearance).covers(by_id[pk].level):
                     found[pk].readers.add(user)
         for pk, named in links.items():
             found[pk].named += len(named)

@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 
 from catalog.fields import Level
 from governance import approvals
-from governance.access import Access, granted_access
+from governance.access import Access, Clearance, granted_access
 from governance.access.mart_exposure import CLEAR, Exposure, Input, covering, opener_columns, openings
 from governance.access.mart_masks import in_the_clear
 from governance.models import User
@@ -23,7 +23,7 @@ def review(mart: Mart, groups: Sequence[Group], users: Sequence[User], reveal: S
     reveal = in_the_clear(mart.table_id, reveal)
     named = User.objects.filter(Q(groups__in=groups) | Q(pk__in=[user.pk for user in users]), is_active=True)
     readers = list(named.exclude(pk=mart.owner_id).distinct())
-    cleared = {user.pk: user.username for user in readers if user.clearance >= mart.level}
+    cleared = {user.pk: user.username for user in readers if Clearance(user.clearance).covers(mart.level)}
 
     holds = _("Every row of the mart, now and after each refresh, with the columns %(columns)s.")
     effects = [holds % {"columns": ", ".join(exposure["columns"])}]

@@ -21,6 +21,7 @@ from catalog.sql.types import Kind
 from governance import audit, curation, gateway
 from governance.access import Access, access_of
 from governance.actors import Actor
+from governance.guard.policy import Restriction
 from governance.runtime.links import Link
 from governance.workbench.lineage import Dependent, Suspension, Trace, register_curated
 from governance.workbench.lineage.nodes import metric_sql, trace_metric
@@ -97,10 +98,10 @@ def _check(metric: AnyMetric) -> SourceInfo:
 
 def _try(actor: Actor, metric: AnyMetric, source: SourceInfo) -> None:
     """Have the engine check its types, where the actor's grants allow. Defining a metric needs no grant."""
-    policy = access_of(actor).policies.get(source.name)
+    access = access_of(actor)
     for each in _on_tables(metric, source):
-        seen = policy.tables.get(each.table_id) if policy else None
-        if seen and metric_columns(each, source) <= {column.name for column in seen.columns} - seen.masked:
+        found = access.restriction(each.table_id, metric_columns(each, source))
+        if not found & (Restriction.HIDDEN | Restriction.MASKED):
             gateway.run_query(actor, source.name, f"{metric_sql(each, source)} {spelling_of(source).limit(0)}")
 
 

@@ -159,8 +159,8 @@ class Viewer:
 
         held = Grant.objects.held_by(self.actor.user, at=timezone.now())
         showed = SchemaChange.grants.through.objects.filter(grant__in=held).values("schemachange")
-        clearance = self.access.clearance
-        cleared = Q(table__level__lte=clearance) & (Q(column__level=None) | Q(column__level__lte=clearance))
+        covering = self.access.clearance.covering
+        cleared = covering("table__level") & (Q(column__level=None) | covering("column__level"))
         known = seen | (~there & cleared & Q(pk__in=showed))
         return known if self.ceiling is not None else known | Q(table__source__in=self._stewarded)
 
