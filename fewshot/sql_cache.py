@@ -67,8 +67,8 @@ def look_up(access: Access, question: str, chosen_source: str) -> CachedSql | No
 
 def _serves(entry: CachedSql, access: Access) -> bool:
     """Someone who sees more, such as another game or a term, might get other SQL for the same words."""
-    same_sight = access.catalog_fingerprint.items() <= entry.fingerprint.items()
-    return same_sight and entry.source in access.policies and access.matches(entry.fingerprint)
+    same_access = access.catalog_fingerprint.items() <= entry.fingerprint.items()
+    return same_access and entry.source in access.policies and access.matches(entry.fingerprint)
 
 
 def store(

@@ -8,10 +8,9 @@ class GovernanceConfig(AppConfig):
 
     def ready(self) -> None:
         from catalog.search import embedding
-        from governance import curation, gateway, retention
+        from governance import curation, retention
         from governance.approvals import access_requests, glossary, metric_proposals
         from governance.curation import grants, people, rules
-        from governance.gateway import usage
         from governance.identity import sso
         from governance.models import RetentionRule
         from governance.pii.detector import redact
@@ -22,6 +21,5 @@ class GovernanceConfig(AppConfig):
             part.register_rules()
         for kinds in (access_requests, glossary, metric_proposals):
             kinds.register_kinds()
-        gateway.query_finished.connect(usage.add_query)
         curation.register(RetentionRule, curation.Rule())
         retention.register(retention.TRAIL)

@@ -183,14 +183,14 @@ def read_inbox(
     order: str = Order.LARGEST,
 ) -> Inbox:
     require_role(actor, Role.STEWARD)
-    sight = ReviewerAccess(actor)
+    reviewer = ReviewerAccess(actor)
     wanted = Q(kind=kind) if kind else Q()
     wanted &= Q(turn__rating__reason=reason) if reason else Q()
     wanted &= Q(at__gte=timezone.now() - timedelta(days=days)) if days else Q()
     if source:
-        pk = next((each.id for each in sight.sources.values() if each.name == source), 0)
+        pk = next((each.id for each in reviewer.sources.values() if each.name == source), 0)
         wanted &= Q(sources__regex=f"(^|,){pk}(,|$)")
-    concerns = sight.concerns().filter(wanted).order_by("-at")
+    concerns = reviewer.concerns().filter(wanted).order_by("-at")
     # Twice what is shown, so that a personal value on the edge is still whole when it is looked for.
     rows = concerns.annotate(asked=Left("turn__message", 2 * QUESTION_CHARS)).values_list(
         *("tables", "turn_id", "kind", "at", "closed_at", "closed_by", "turn__user__username", "asked"),
@@ -200,7 +200,7 @@ def read_inbox(
     entries = [
         Entry(*row, why or "", comment or "")  # type: ignore[call-arg]
         for tables, *row, why, comment in [*opened, *closed]
-        if sight.clears(tables)
+        if reviewer.clears(tables)
     ]
     words = withheld_words(Reader(actor), [entry.turn_id for entry in entries])
     entries = [replace(e, comment=without(words[e.turn_id], e.comment), withheld=words[e.turn_id]) for e in entries]
@@ -219,18 +219,18 @@ def read_inbox(
 def count_open(actor: Actor) -> int:
     """Turns, not groups, and no more than the inbox reads."""
     require_role(actor, Role.STEWARD)
-    sight = ReviewerAccess(actor)
-    opened = sight.concerns().filter(closed_at=None).order_by("-at").values_list("tables", flat=True)
-    return sum(map(sight.clears, opened[:OPEN_MOST]))
+    reviewer = ReviewerAccess(actor)
+    opened = reviewer.concerns().filter(closed_at=None).order_by("-at").values_list("tables", flat=True)
+    return sum(map(reviewer.clears, opened[:OPEN_MOST]))
 
 
 @transaction.atomic
 def close_turns(actor: Actor, turn_ids: Collection[UUID]) -> int:
     """Mark them as dealt with. By their ids, so that a turn that came after the reviewer looked stays open."""
     require_role(actor, Role.STEWARD)
-    sight = ReviewerAccess(actor)
-    found = sight.concerns().filter(pk__in=turn_ids).values_list("pk", "tables")
-    if not (theirs := [pk for pk, tables in found if sight.clears(tables)]):
+    reviewer = ReviewerAccess(actor)
+    found = reviewer.concerns().filter(pk__in=turn_ids).values_list("pk", "tables")
+    if not (theirs := [pk for pk, tables in found if reviewer.clears(tables)]):
         raise NotFound(_("These turns are no longer in your inbox. Reload it."))
     still_open = Concern.objects.filter(pk__in=theirs, closed_at=None)
     if count := still_open.update(closed_at=timezone.now(), closed_by=actor.user.username):

@@ -27,7 +27,7 @@ from fewshot.examples.analysis import PERSONAL, read_sql
 from fewshot.examples.selectors import any_of
 from fewshot.models import Example
 from governance import audit
-from governance.access import Access, access_of
+from governance.access import Access, On, access_of
 from governance.actors import Actor
 from governance.guard.statement import parse
 from governance.models import ApprovalRequest
@@ -46,9 +46,9 @@ class Leads:
     word: str  # the question's first that no name has
 
 
-def leads(sight: ReviewerAccess, question: str, sql: str) -> Leads:
+def leads(reviewer: ReviewerAccess, question: str, sql: str) -> Leads:
     """Within the reviewer's own sources."""
-    search = table_search(tuple(sight.sources.values()))
+    search = table_search(tuple(reviewer.sources.values()))
     written = set(re.findall(r"\w+", sql.casefold()))
     read = [pk for pk, located in search.tables.items() if located.table.name.casefold() in written]
     likely = list(dict.fromkeys([*search.relevant(question, first=read), *search.tables.values()]))
@@ -57,7 +57,9 @@ def leads(sight: ReviewerAccess, question: str, sql: str) -> Leads:
         for source in dict.fromkeys(located.source for located in likely)
         for kind, listed in (("metric", source.metrics), ("dimension", source.dimensions))
         for each in listed
-    ] + [(f"term:{term.id}", term.name, term) for term in sight.catalog.terms if sight.sees([f"term:{term.id}"])]
+    ] + [
+        (f"term:{term.id}", term.name, term) for term in reviewer.catalog.terms if reviewer.sees([On.TERM.key(term.id)])
+    ]
     names = [name for _key, _label, each in meanings for name in (each.name, *each.synonyms)]
     known = set(terms(" ".join([*names, *(located.table.name for located in likely)])))
     words = re.findall(r"[^\W\d_]{2,}", FILLER.sub(" ", question))

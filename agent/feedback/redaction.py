@@ -41,7 +41,7 @@ _SQL_WORDS = frozenset(
 
 class Mask:
     def __init__(
-        self, sight: ReviewerAccess, question: str, shown: Iterable[str], hidden: Iterable[str], values: set[str]
+        self, reviewer: ReviewerAccess, question: str, shown: Iterable[str], hidden: Iterable[str], values: set[str]
     ) -> None:
         """`shown` and `hidden` are the parts of the system prompt that the reviewer may see, and may not.
 
@@ -50,8 +50,8 @@ class Mask:
         self._values = values
         self._question = question.casefold()
         self._asked = words_of(question)
-        self._names = set().union(*map(name_words, [*sight.sources.values(), *sight.access.sources.values()]))
-        unseen = words_of(*hidden).union(*map(name_words, sight.catalog.sources.values()))
+        self._names = set().union(*map(name_words, [*reviewer.sources.values(), *reviewer.access.sources.values()]))
+        unseen = words_of(*hidden).union(*map(name_words, reviewer.catalog.sources.values()))
         self._hidden = unseen - self._names - self._asked - words_of(*shown) - _SQL_WORDS
         self._written: set[str] = set()  # the tokens of SQL that was written blind
         self._aliases: dict[str, str] = {}
@@ -147,15 +147,15 @@ _OWN_WORDS = re.compile(r"model_\w+|step_limit|turn_timeout|context_too_small|in
 _VALUES = re.compile(rf"(?m)(?<={VALUES} ).*$")
 
 
-def for_reviewer(sight: ReviewerAccess, turn: Turn, trace: Trace, whole: Json) -> Json:
-    values = withheld_words(Reader(sight.actor), [turn.pk])[turn.pk]
+def for_reviewer(reviewer: ReviewerAccess, turn: Turn, trace: Trace, whole: Json) -> Json:
+    values = withheld_words(Reader(reviewer.actor), [turn.pk])[turn.pk]
     question = without(values, redact(turn.message))
-    parts = [_part(sight, part) for part in trace.system]
+    parts = [_part(reviewer, part) for part in trace.system]
     hidden = [part["text"] for part, text in zip(trace.system, parts, strict=True) if text != part["text"]]
-    mask = Mask(sight, question, parts, hidden, values)
-    catalog = sight.catalog.sources
+    mask = Mask(reviewer, question, parts, hidden, values)
+    catalog = reviewer.catalog.sources
     home = catalog.get(turn.source) or next((s for s in catalog.values() if s.id in turn.concern.source_ids), None)
-    if home and turn.route == Turn.Route.CERTIFIED and home.id in sight.sources:
+    if home and turn.route == Turn.Route.CERTIFIED and home.id in reviewer.sources:
         mask.trust_definitions(home)
 
     blind = {each["step"]: each["blind"] for each in trace.steps if "step" in each}
@@ -165,7 +165,7 @@ def for_reviewer(sight: ReviewerAccess, turn: Turn, trace: Trace, whole: Json) -
         unseeing = blind.get(step["step"], False)
         calls = [
             _call(mask, call, catalog.get(str(call["arguments"].get("source")), home), unseeing, call["call"] in plain)
-            | {"prompts": _inner(sight, mask, trace.prompts_of(call["call"])) if unseeing else []}
+            | {"prompts": _inner(reviewer, mask, trace.prompts_of(call["call"])) if unseeing else []}
             for call in step["calls"]
         ]
         steps.append(step | {"calls": calls})
@@ -174,7 +174,7 @@ def for_reviewer(sight: ReviewerAccess, turn: Turn, trace: Trace, whole: Json) -
     queries = [
         {"source": each["source"], "sql": mask.sql(each["sql"], source, blind=alone)}
         for each in whole["queries"]
-        if (source := catalog.get(each["source"])) and source.id in sight.sources
+        if (source := catalog.get(each["source"])) and source.id in reviewer.sources
     ]
     if (error := whole["error"]) and not _OWN_WORDS.fullmatch(error["code"]):
         error = error | {"message": mask.error(error["message"], blind=False)}
@@ -187,8 +187,8 @@ def for_reviewer(sight: ReviewerAccess, turn: Turn, trace: Trace, whole: Json) -
         ),
         "question": question,
         "comment": without(values, whole["comment"]),
-        "plan": plan if set(trace.plan.get("sources", ())) <= sight.sources.keys() else None,
-        "retrieved": [found for found in trace.retrieved if sight.sees([found["need"]])],
+        "plan": plan if set(trace.plan.get("sources", ())) <= reviewer.sources.keys() else None,
+        "retrieved": [found for found in trace.retrieved if reviewer.sees([found["need"]])],
         "prompt": _prompt(parts, question, trace, turn),
         "steps": steps,
         "queries": queries,
@@ -197,10 +197,10 @@ def for_reviewer(sight: ReviewerAccess, turn: Turn, trace: Trace, whole: Json) -
     }
 
 
-def _part(sight: ReviewerAccess, part: Part) -> str:
-    if not sight.sees(part["needs"], part["level"]):
+def _part(reviewer: ReviewerAccess, part: Part) -> str:
+    if not reviewer.sees(part["needs"], part["level"]):
         return GAP
-    return _VALUES.sub(GAP, part["text"]) if part["table"] and not sight.sees_values(part["table"]) else part["text"]
+    return _VALUES.sub(GAP, part["text"]) if part["table"] and not reviewer.sees_values(part["table"]) else part["text"]
 
 
 def _prompt(parts: list[str], question: str, trace: Trace, turn: Turn) -> list[Json]:
@@ -211,11 +211,11 @@ def _prompt(parts: list[str], question: str, trace: Trace, turn: Turn) -> list[J
     return [_system(parts), *earlier, {"role": "user", "text": question + page}]
 
 
-def _inner(sight: ReviewerAccess, mask: Mask, prompts: list[InnerPrompt]) -> list[list[Json]]:
+def _inner(reviewer: ReviewerAccess, mask: Mask, prompts: list[InnerPrompt]) -> list[list[Json]]:
     """For a blind step only, or what was retrieved could follow from data. A repair's question quotes an error."""
     return [
         [
-            _system([_part(sight, part) for part in sent["system"]]),
+            _system([_part(reviewer, part) for part in sent["system"]]),
             {"role": "user", "text": mask.error(sent["question"], blind=False)},
         ]
         for sent in prompts

@@ -27,14 +27,14 @@ def open_trace(actor: Actor, turn_id: UUID) -> Json:
     """Of the actor's own turn, or of one in their inbox. Each opening is recorded."""
     turn = Turn.objects.exclude(door=EntryPoint.EVALUATION).select_related("user").filter(pk=turn_id).first()
     own = turn is not None and turn.user_id == actor.user.pk
-    sight = ReviewerAccess(actor) if turn and not own and actor.has_role(Role.STEWARD) else None
-    listed = sight and sight.concerns().filter(pk=turn_id).first()
-    if turn is None or not (own or (sight and listed and sight.clears(listed.tables))):
+    reviewer = ReviewerAccess(actor) if turn and not own and actor.has_role(Role.STEWARD) else None
+    listed = reviewer and reviewer.concerns().filter(pk=turn_id).first()
+    if turn is None or not (own or (reviewer and listed and reviewer.clears(listed.tables))):
         raise NotFound(_("There is no such turn."))
 
     trace = getattr(turn, "trace", None) or Trace()
-    if sight:
-        shown = for_reviewer(sight, turn, trace, _whole(turn, trace, sight.access))
+    if reviewer:
+        shown = for_reviewer(reviewer, turn, trace, _whole(turn, trace, reviewer.access))
     else:
         shown = _for_asker(turn, trace, access_of(actor))
     shown["retrieved"] = [

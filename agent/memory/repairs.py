@@ -17,11 +17,11 @@ from catalog.engines import dialect_of
 from catalog.errors import QueryFailed, StewardError
 from catalog.fields import Level
 from catalog.info import SourceInfo, TableInfo
+from governance.access import Clearance
 from governance.access.policies import digest
 from governance.actors import Actor, EntryPoint
 from governance.gateway import QueryResult, RevealingError
 from governance.guard.statement import parse
-from governance.models import Role
 
 # Sorts the errors that other SQL could avoid into kinds. Their text is read here, and kept nowhere.
 
@@ -125,7 +125,7 @@ def recall(context: ToolContext, failure: Failure) -> str:
 def repeated_repairs(actor: Actor) -> list[Repeated]:
     """Those made more than once in the actor's own sources, the most frequent first."""
     sources = {source.id: source for source in snapshot.current().sources.values()}
-    clearance = Level.RESTRICTED if actor.has_role(Role.ADMIN) else actor.user.clearance
+    clearance = Clearance.to_manage(actor)
     kept = Repair.objects.filter(source__in=actor.stewarded_sources().filter(pk__in=sources), count__gt=1)
     fitting = (each for each in kept.order_by("-count", "-pk") if _fits(each, sources[each.source_id], clearance))
     return [

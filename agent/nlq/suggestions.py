@@ -135,8 +135,7 @@ def _follow_ups(access: Access, certified: Certified, language: str, limit: int,
 
 def may_see_values(access: Access, source: SourceInfo, dimension: DimensionInfo) -> bool:
     """Value names describe rows, which a row filter or a mask may keep from this user."""
-    table = access.policies[source.name].tables[dimension.table_id]
-    return not table.filtered and dimension.column not in table.masked
+    return access.policies[source.name].tables[dimension.table_id].shows_in_full([dimension.column])
 
 
 def _other_scopes(query: MetricQuery) -> Iterator[MetricQuery]:

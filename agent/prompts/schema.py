@@ -12,7 +12,7 @@ from agent.prompts.evidence import Inquiry, Part, part_of
 from catalog.engines import ENGINES, dialect_of, spelling_of
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo, derived
 from catalog.search.tables import Located, table_search
-from governance.access import Access
+from governance.access import Access, On
 from governance.access.mart_masks import shown_masks
 from governance.pii.detector import redact
 
@@ -39,9 +39,9 @@ def describe_data(inquiry: Inquiry, *, first: Sequence[int], budget: int, spare:
         cost = sum(map(tokens.count, [*heading, text]))
         if cost <= room:
             source, table = located
-            section = sections.setdefault(source, [part_of(each, f"source:{source.id}") for each in heading])
+            section = sections.setdefault(source, [part_of(each, On.SOURCE.key(source.id)) for each in heading])
             level = max([table.level, *(column.level for column in table.columns)])
-            section.append(part_of(text, str(table.id), level=level, table=table.id))
+            section.append(part_of(text, On.TABLE.key(table.id), level=level, table=table.id))
             room -= cost
         else:
             passed_over.append(located)
@@ -93,7 +93,7 @@ def _table(access: Access, source: SourceInfo, table: TableInfo, values_up_to: i
         if dimension.table_id == table.id:
             column = table.column_named[dimension.column]
             private = column.personal_mask or max(table.level, column.level) > values_up_to
-            restricted = policy.filtered or column.name in policy.masked
+            restricted = not policy.shows_in_full([column.name])
             named = [] if private or restricted else list(dimension.values.items())[:VALUES_SHOWN]
             values = ", ".join(_names(f"'{value}'", names) for value, names in named)
             definition = f"  dimension {_names(dimension.name, dimension.synonyms)}: {dimension.column}"

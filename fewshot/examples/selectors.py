@@ -11,13 +11,14 @@ from sqlglot import exp
 
 from catalog.engines import dialect_of, spelling_of
 from catalog.errors import StewardError
-from catalog.info import EntityInfo, SourceInfo, derived
+from catalog.info import EntityInfo, SourceInfo, TableInfo, derived
 from catalog.search.names import NameIndex
 from catalog.sql.tokens import Edit
 from catalog.text.normalize import squeeze
 from fewshot.examples.analysis import PERSONAL, Naming, Reading, read_sql
 from fewshot.models import Example
 from governance.access import Access
+from governance.guard.policy import Restriction
 from governance.pii.detector import redact
 from governance.runtime.links import Link
 
@@ -153,25 +154,23 @@ def show(access: Access, example: ExampleInfo, wanted: list[EntityInfo]) -> Show
 
 def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> Shown | Why:
     reading, source = example.reading, access.sources[example.source.name]
-    policy = access.policies[source.name]
     moved = {pk: target.tables.get(role) for pk, role in example.roles.items()} if target else {}
     level, places = reading.level, {}
     for pk, names in reading.columns.items():
         table = source.tables.get(moved.get(pk, pk) or 0)
         columns = [column for name in names if table and (column := table.find_column(name))]
-        if table is None or len(columns) < len(names) or level > access.clearance:
+        if table is None or len(columns) < len(names) or not access.clearance.covers(level):
             return Why.HIDDEN
         places[pk] = table.id
         level = max(level, table.level, *(column.level for column in columns))
 
     # Its constants come from its own tables, and are read as being about the target's: both must be in full view.
     for pk, place in places.items():
-        computed = {name.casefold() for name in reading.computed.get(pk, ())}
-        for seen in (policy.tables.get(pk), policy.tables[place]):
-            present = {column.name.casefold() for column in seen.columns} if seen else set()
-            if reading.has_values and (seen is None or seen.filtered or not computed <= present):
+        for seen in (pk, place):
+            found = access.restriction(seen, _spelt(source.tables.get(seen), reading.computed.get(pk, ())))
+            if reading.has_values and found & (Restriction.HIDDEN | Restriction.FILTERED):
                 return Why.VALUES
-            if reading.has_constants and seen and computed & {name.casefold() for name in seen.masked}:
+            if reading.has_constants and Restriction.MASKED in found:
                 return Why.VALUES
 
     renamed = (naming for naming in reading.namings if places[naming.table_id] != naming.table_id)
@@ -190,6 +189,11 @@ def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> Sh
         has_values=reading.has_values,
         redacted=bool(reading.personal) or redact(sql) != sql,
     )
+
+
+def _spelt(table: TableInfo | None, names: Iterable[str]) -> list[str]:
+    """Another entity's table may spell the same columns in another case."""
+    return [column.name if table and (column := table.find_column(name)) else name for name in names]
 
 
 def _rename(naming: Naming, source: SourceInfo, table_id: int) -> Edit:

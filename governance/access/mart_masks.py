@@ -8,17 +8,15 @@ from catalog.engines import dialect_of
 from catalog.errors import StewardError
 from catalog.info import SourceInfo, TableInfo, derived
 from catalog.models.schema import MART_STORE
-from governance.access.mart_exposure import CLEAR, Input, columns_read
+from governance.access.mart_exposure import Input, columns_read
 from governance.access.marts import BuiltMart, built_marts, store_of
 from governance.guard import Guarded
 from governance.guard.filters import index_tables
-from governance.guard.policy import Policy, Rule, TablePolicy
+from governance.guard.policy import CLEAR, FULL, PARTIAL, SOME_ROWS, Policy, Rule, TablePolicy, openness
 from governance.guard.resolver import Resolver
 from governance.guard.statement import parse
 
 Masks = Mapping[str, str]  # by column; those in the clear are left out
-FULL, PARTIAL, SOME_ROWS = "full", "partial", "some_rows"
-_OPENNESS = (FULL, PARTIAL, SOME_ROWS, "")
 
 
 def shown_masks(policy: Policy, table_id: int) -> Masks:
@@ -27,7 +25,7 @@ def shown_masks(policy: Policy, table_id: int) -> Masks:
     applied = {name: _applied(seen, name) for name in seen.masked}
     stored = stored_masks(policy.source).get(table_id, {})
     return {
-        name: min(applied.get(name, ""), stored.get(name, ""), key=_OPENNESS.index)
+        name: min(applied.get(name, CLEAR), stored.get(name, CLEAR), key=openness)
         for name in applied.keys() | stored.keys()
     }
 

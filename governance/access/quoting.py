@@ -87,12 +87,7 @@ class Reader:
 @derived(maxsize=128)
 def whole_tables(access: Access) -> frozenset[int]:
     """Those of which it shows every row and every column, unmasked."""
-    return frozenset(
-        pk
-        for policy in access.policies.values()
-        for pk, seen in policy.tables.items()
-        if not (seen.filtered or seen.masked) and len(seen.columns) == len(seen.table.columns)
-    )
+    return frozenset(filter(access.sees_in_full, access.tables))
 
 
 @derived(maxsize=64)

@@ -15,7 +15,7 @@ UNSAVED = 0  # the id, in a supposed catalog, of what approving would create
 
 
 @dataclass(frozen=True)
-class _Supposal:
+class _Preview:
     reviewer: Actor = field(compare=False)
     request: ApprovalRequest  # what it asks for never changes
     user_id: int
@@ -24,14 +24,14 @@ class _Supposal:
 
 def as_if_approved(reviewer: Actor, request: ApprovalRequest) -> AbstractContextManager[None]:
     """For a kind that has `suppose`. Within it, and on this thread only, `access_of` gives the changed catalog."""
-    supposal = _Supposal(reviewer, request, reviewer.user.pk, reviewer.user.clearance)
-    return seeing(lambda catalog: _supposed(catalog, supposal))
+    preview = _Preview(reviewer, request, reviewer.user.pk, reviewer.user.clearance)
+    return seeing(lambda catalog: _supposed(catalog, preview))
 
 
 @derived(maxsize=8)
-def _supposed(catalog: Snapshot, supposal: _Supposal) -> Snapshot:
-    suppose = kind_of(supposal.request).suppose
+def _supposed(catalog: Snapshot, preview: _Preview) -> Snapshot:
+    suppose = kind_of(preview.request).suppose
     assert suppose
     # Under a revision that no stored catalog has, no SQL that is cached for it can reach a real question.
     with seeing(None):
-        return replace(suppose(supposal.reviewer, supposal.request, catalog), revision=uuid4())
+        return replace(suppose(preview.reviewer, preview.request, catalog), revision=uuid4())

@@ -48,8 +48,7 @@ def plan_as_told(
 
 def _sees_all(seen: TablePolicy) -> bool:
     """A view's plan is of the tables behind it."""
-    whole = len(seen.columns) == len(seen.table.columns) and not seen.masked
-    return whole and not seen.filtered and not seen.table.is_view
+    return seen.shows_in_full() and not seen.table.is_view
 
 
 def _outline(node: exp.Expr, depth: int) -> Iterator[PlanStep]:

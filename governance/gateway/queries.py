@@ -9,8 +9,7 @@ from catalog.cancellation import Cancellation
 from catalog.engines import Limits, Rows
 from governance import audit
 from governance.actors import Actor
-from governance.gateway.drift import refuse_if_drifted
-from governance.gateway.engines import engine_under
+from governance.gateway.engines import engine_under, refuse_if_drifted
 from governance.gateway.explain import plan_as_told
 from governance.gateway.permits import Permit, permit_for
 from governance.gateway.placeholders import Placeholders

@@ -14,7 +14,7 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from agent.incidents.intake import selectors as sight
+from agent.incidents.intake import selectors as incident_selectors
 from agent.incidents.models import Incident
 from catalog.models import Column, Source
 from governance.actors import EntryPoint
@@ -66,7 +66,7 @@ TITLES = {  # of those whose own plural name would not do
     "workbench.QualityCheck": _("quality check results"),
     "workbench.Schedule": _("pipeline schedules"),
 }
-DOORS = {Mart: marts.visible, Incident: sight.visible}  # of those that are shown outside the admin site
+DOORS = {Mart: marts.visible, Incident: incident_selectors.visible}  # of those that are shown outside the admin site
 PIPELINES = {Source: [maintenance.SYNC, maintenance.PII_SCAN, checking.PIPELINE], Mart: [marts.REFRESH]}
 
 

@@ -46,18 +46,18 @@ class DraftForm(forms.Form):
 
 @page
 def trace_page(request: HttpRequest, actor: Actor, turn_id: UUID) -> HttpResponse:
-    trace, sight = open_trace(actor, turn_id), ReviewerAccess(actor)
+    trace, reviewer = open_trace(actor, turn_id), ReviewerAccess(actor)
     tried = [call["arguments"] for step in trace["steps"] for call in step["calls"] if "sql" in call["arguments"]]
     query = (trace["queries"] or tried or [{}])[-1]
-    sources = sorted({*sight.access.sources, *(source.name for source in sight.sources.values())})
-    leads = ratings.leads(sight, trace["question"], str(query.get("sql", "")))
+    sources = sorted({*reviewer.access.sources, *(source.name for source in reviewer.sources.values())})
+    leads = ratings.leads(reviewer, trace["question"], str(query.get("sql", "")))
     context = {
         "trace": trace,
         "reason": trace["reason"] and Rating.Reason(trace["reason"]).label,
         "sql": query.get("sql", ""),
         "source": query.get("source") or leads.source,
         "sources": sources,
-        "leads": leads if sight.sources else None,
+        "leads": leads if reviewer.sources else None,
     }
     return render(request, "pages/trace.html", context)
 
@@ -72,8 +72,8 @@ def draft(request: HttpRequest, actor: Actor, turn_id: UUID) -> HttpResponse:
     return redirect("trace", turn_id)
 
 
-def _form_for(request: HttpRequest, sight: ReviewerAccess, given: dict[str, Any]) -> str:
-    source = next((each for each in sight.sources.values() if each.name == given["source"]), None)
+def _form_for(request: HttpRequest, reviewer: ReviewerAccess, given: dict[str, Any]) -> str:
+    source = next((each for each in reviewer.sources.values() if each.name == given["source"]), None)
     if given["draft"] == "description" and given["table"]:
         hint = _("Describe the table and its columns so that this question finds them: %(question)s")
         messages.info(request, hint % {"question": given["question"]})

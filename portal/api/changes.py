@@ -4,7 +4,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from agent.nlq import attribution
-from governance.access import access_of
+from governance.access import On, access_of
 from governance.workbench import quality
 from portal.api.curated.base import KnownFields
 from portal.api.routes import Call, Routes
@@ -52,7 +52,9 @@ def explain_change(call: Call) -> Response:
         body[side] = attribution.Days(body.pop(f"{side}_start"), body.pop(f"{side}_end"))
     change = attribution.explain_change(actor, **body)
     failing = [
-        said for pk, said in quality.caveats_for(access_of(actor)).items() if str(pk) in change.parts.fingerprint
+        said
+        for pk, said in quality.caveats_for(access_of(actor)).items()
+        if On.TABLE.key(pk) in change.parts.fingerprint
     ]
     caveats = [*change.parts.caveats, *failing, *change.caveats]
     figures = ("before", "after", "change")

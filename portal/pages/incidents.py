@@ -9,7 +9,7 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
 from agent.incidents.delivery import decisions
-from agent.incidents.intake import selectors as sight
+from agent.incidents.intake import selectors
 from agent.incidents.models import Incident
 from agent.llm.judge import Judgement
 from governance.actors import Actor
@@ -22,12 +22,12 @@ PAGE_SIZE = 25
 @page
 def listing(request: HttpRequest, actor: Actor) -> HttpResponse:
     wanted = {name: request.GET.get(name, "") for name in ("service", "status", "search")}
-    shown = Paginator(sight.listed(actor, **wanted), PAGE_SIZE).get_page(request.GET.get("page"))
+    shown = Paginator(selectors.listed(actor, **wanted), PAGE_SIZE).get_page(request.GET.get("page"))
     context = {
         "page": shown,
         "wanted": wanted,
         "filtered": any(wanted.values()),
-        "services": sight.services_seen_by(actor).values_list("name", flat=True),
+        "services": selectors.services_seen_by(actor).values_list("name", flat=True),
         "statuses": [("open", _("Still open")), *Incident.Status.choices],
         "live": any(each.under_way for each in shown),
     }
@@ -36,7 +36,7 @@ def listing(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page
 def detail(request: HttpRequest, actor: Actor, incident_id: int) -> HttpResponse:
-    incident = sight.get_incident(actor, incident_id)
+    incident = selectors.get_incident(actor, incident_id)
     if request.method == "POST":
         with reporting(request):
             if "close" in request.POST:
@@ -47,9 +47,9 @@ def detail(request: HttpRequest, actor: Actor, incident_id: int) -> HttpResponse
         return redirect(request.path)
     context = {
         "incident": incident,
-        "may_approve": sight.may_approve(actor, incident.service),
+        "may_approve": selectors.may_approve(actor, incident.service),
         "judgement": Judgement(**incident.judgement),
-        "past_cases": sight.past_cases(incident),
+        "past_cases": selectors.past_cases(incident),
         "came_back_as": incident.regressions.values_list("pk", flat=True).first(),
     }
     return render(request, "pages/incident.html", context)

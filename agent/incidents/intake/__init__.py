@@ -1,6 +1,6 @@
 """Services, and the way of their errors into incidents."""
 
-from agent.incidents.intake import services as retention
+from agent.incidents.intake import services
 from agent.incidents.intake.queueing import start_waiting
 from agent.incidents.intake.scrubbing import scrub, scrub_source
 from agent.incidents.intake.selectors import (
@@ -26,6 +26,6 @@ __all__ = [
 
 
 def register() -> None:
-    retention.register_rule()
-    retention.register_target()
+    services.register_rule()
+    services.register_target()
     USER_CHECKS[On.SERVICE] = still_sees

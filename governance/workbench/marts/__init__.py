@@ -6,8 +6,7 @@ from django.utils.translation import gettext_lazy
 from governance import approvals
 from governance.access import marts
 from governance.workbench import jobs, pipelines
-from governance.workbench.marts import building, sharing
-from governance.workbench.marts import selectors as reading
+from governance.workbench.marts import building, selectors, sharing
 from governance.workbench.marts import services as changes
 from governance.workbench.marts.notices import dismiss_notice, notices_for
 from governance.workbench.marts.selectors import REFRESH, MartView, State, describe, inspectable, pending, show, visible
@@ -39,10 +38,10 @@ __all__ = [
 
 
 def register() -> None:
-    kind = pipelines.Kind(REFRESH, gettext_lazy("Mart refresh"), reading.subjects)
+    kind = pipelines.Kind(REFRESH, gettext_lazy("Mart refresh"), selectors.subjects)
     pipelines.register(kind, building.refresh_job)
     jobs.register(changes.SWEEP, building.sweep_job)
     approvals.register(sharing.KIND)
-    marts.loaders.append(reading.built)
+    marts.loaders.append(selectors.built)
     pre_delete.connect(changes.clear_away, Mart)
     changes.watch_policies()

@@ -6,7 +6,7 @@ from django.utils import timezone
 from agent.llm import cost
 from agent.models import ModelUse
 from governance.compliance.periods import Period
-from governance.gateway import run_query, usage
+from governance.gateway import engines, run_query
 from tests.governance.compliance.conftest import browser_of, records
 from tests.support.asking import client_of, command
 
@@ -57,10 +57,10 @@ def test_days_are_the_workspaces(shop, settings):
 def test_query_time_adds_up_and_never_fails_a_query(shop, monkeypatch):
     run_query(shop.mina, "shop", "SELECT 1")
     for seconds in (1.5, 2.25):
-        usage.add_query(shop.omar, seconds)
+        engines.add_query(shop.omar, seconds)
     lines = {line["user"]: line for line in records(command(shop.root, "get_cost_summary", by="user"))}
     assert (lines["mina"]["queries"], lines["omar"]["queries"], lines["omar"]["query_seconds"]) == (1, 2, 3.75)
-    monkeypatch.setattr(usage, "_ADD", "SELECT no_such_column, %s, %s, %s")
+    monkeypatch.setattr(engines, "_ADD", "SELECT no_such_column, %s, %s, %s")
     assert run_query(shop.mina, "shop", "SELECT 1").rows == [[1]]
 
 
