@@ -1,5 +1,6 @@
 import pytest
 from django.db import connection
+from django.urls import reverse
 from django.utils import translation
 
 from tests.support import shop as shop_data
@@ -10,10 +11,15 @@ from tests.support.warehouses import WAREHOUSES, mysql_server, trino_server
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server stay on one worker: a file's, or all the browser's. A warehouse's are slow."""
+    """Tests that share a server stay on one worker: a file's, or all the browser's.
+
+    A warehouse's tests are slow, and so are the browser's but for the one marked `quick`.
+    """
     for item in items:
         group = "browser" if item.path.parent.name == "browser" else f"{item.path.parent.name}.{item.path.stem}"
         item.add_marker(pytest.mark.xdist_group(group))
+        if group == "browser" and not item.get_closest_marker("quick"):
+            item.add_marker(pytest.mark.slow)
         if hasattr(item, "callspec") and WAREHOUSES & {v for v in item.callspec.params.values() if type(v) is str}:
             item.add_marker(pytest.mark.slow)
 
@@ -23,6 +29,7 @@ def django_db_setup(django_db_setup, django_db_blocker):
     """Django empties every table after a test that commits. This fails if the migrations left the trigger out."""
     with django_db_blocker.unblock(), connection.cursor() as cursor:
         cursor.execute("DROP TRIGGER audit_no_delete")
+    reverse("login")  # loads the URLs, which depend on the settings, before any test changes one
 
 
 @pytest.fixture(autouse=True)
@@ -62,6 +69,6 @@ def model(settings):
 @pytest.fixture
 def shop(db, tmp_path):
     """The shop's workspace, applied in this process. Gives each user as an actor: `shop.mina`."""
-    from tests.support.asking import apply_workspace
+    from tests.support.asking import load_workspace
 
-    return apply_workspace(shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db")), tmp_path)
+    return load_workspace(shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db")), tmp_path)

@@ -20,6 +20,7 @@ def ask_for(chat, scripted, query):
     chat.ask("run my odd query")
 
 
+@pytest.mark.quick
 @pytest.mark.parametrize(
     ("locale", "question", "badge"),
     [("en-US", "top 5 nations by order total", "Certified"), ("ko-KR", "국가별 주문 총액 상위 5개", "인증됨")],
@@ -128,7 +129,6 @@ def test_an_answer_withheld_after_a_change_of_access_can_be_run_again(new_chat, 
     assert chat.rows()[0][0] == "EUROPE"
 
 
-@pytest.mark.slow
 def test_a_reopened_thread_loads_a_large_table_when_it_is_scrolled_to(chat, scripted):
     for place in range(4):
         scripted.script(sql(f"SELECT * FROM lineitem LIMIT {900 + place}"), "Here they are.")

@@ -3,10 +3,8 @@
 import re
 from urllib.parse import urlsplit
 
-import pytest
 from playwright.sync_api import expect
 
-pytestmark = pytest.mark.slow
 NO_PAGE = re.compile(r"logout|/export|/download|/patch|/api/v1/(?!docs)|/static/|/docs/.|/delete/")
 
 

@@ -1,10 +1,7 @@
 import re
 
 import httpx
-import pytest
 from playwright.sync_api import expect
-
-pytestmark = pytest.mark.slow
 
 
 def test_only_a_plain_enter_sends(chat):

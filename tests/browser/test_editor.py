@@ -1,6 +1,5 @@
 from urllib.parse import parse_qs, urlencode, urlsplit
 
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.model_server import sql
@@ -100,7 +99,6 @@ def test_an_error_is_fixed_undoably_and_a_long_query_is_cancelled(new_chat, scri
     expect(editor.outcome).to_have_text("Cancelled.")
 
 
-@pytest.mark.slow
 def test_the_models_sql_takes_the_place_of_no_other_text(new_chat, scripted):
     editor, broken = Editor(new_chat().page), "SELECT r_nam FROM region"
     other = f"{broken} WHERE r_regionkey = 1;"
@@ -118,7 +116,6 @@ def test_the_models_sql_takes_the_place_of_no_other_text(new_chat, scripted):
     expect(undo).to_be_hidden()
 
 
-@pytest.mark.slow
 def test_a_query_saved_with_windows_line_ends_opens_as_saved(new_chat, demo):
     query = {"name": "Windows", "source": "tpch", "sql": "SELECT 1\r\nFROM region"}
     saved = demo.client(demo.token("admin")).post("/saved-queries", json=query).json()
@@ -127,7 +124,6 @@ def test_a_query_saved_with_windows_line_ends_opens_as_saved(new_chat, demo):
     expect(editor.tabs).to_have_text(["Windows"])
 
 
-@pytest.mark.slow
 def test_a_long_query_reaches_the_form_for_a_mart(new_chat):
     page, long = new_chat().page, "SELECT r_name FROM region\n" + "-- 지역의 이름을 모두 읽는다\n" * 1000 + "LIMIT 5"
     page.goto(f"/sql-editor#{urlencode({'source': 'tpch', 'sql': long})}")

@@ -1,13 +1,10 @@
 import re
 
 import httpx
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.driving import Chat, clipboard, log_in
 from tests.support.installation import Installation
-
-pytestmark = pytest.mark.slow
 
 PASSWORD = "correct horse battery"
 

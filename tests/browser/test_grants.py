@@ -1,4 +1,3 @@
-import pytest
 from playwright.sync_api import expect
 
 
@@ -8,7 +7,6 @@ def pick(page, field, text):
     page.locator(".select2-results__option", has_text=text).first.click()
 
 
-@pytest.mark.slow
 def test_an_emptied_table_is_refused_and_a_double_click_makes_one_grant(new_chat):
     page = new_chat("admin").page
     page.goto("/admin/governance/grant/add/")

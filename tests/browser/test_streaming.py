@@ -7,8 +7,6 @@ from tests.browser.driving import Wire
 from tests.support.model_server import Say, sql
 from tests.support.programs import wait_until
 
-pytestmark = pytest.mark.slow
-
 BEGINNING = "I counted them."
 WHOLE = "I counted them. It took me only a moment to find that there are 25 nations."
 

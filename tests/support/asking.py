@@ -11,6 +11,7 @@ from agent.turns import services as turns
 from governance.actors import Actor, EntryPoint
 from governance.identity.api_tokens import create_token
 from governance.models import User
+from tests.support.snapshots import build_once
 
 
 def apply_workspace(workspace, folder):
@@ -19,6 +20,18 @@ def apply_workspace(workspace, folder):
     path = folder / "workspace.yaml"
     path.write_text(yaml.safe_dump(workspace, allow_unicode=True), encoding="utf-8")
     apply_plan(Actor.operator(), plan_file(Actor.operator(), path))
+    return _actors()
+
+
+def load_workspace(workspace, folder):
+    """`apply_workspace` for fixtures: only the first test to ask for a workspace pays for applying it."""
+    if not all(str(folder) in source["url"] for source in workspace["sources"]):  # a server's contents may differ
+        return apply_workspace(workspace, folder)
+    build_once(repr(workspace).replace(str(folder), ""), folder, lambda: apply_workspace(workspace, folder))
+    return _actors()
+
+
+def _actors():
     return SimpleNamespace(**{user.username: Actor(user, EntryPoint.REST) for user in User.objects.all()})
 
 

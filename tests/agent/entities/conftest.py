@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.support.asking import apply_workspace
+from tests.support.asking import load_workspace
 from tests.support.shop import sqlite_url
 
 COLUMNS = "(BASE_DT TEXT, GUID TEXT, AU_FLAG INTEGER, EXPT_USER_YN TEXT)"
@@ -72,4 +72,4 @@ def workspace(url):
 @pytest.fixture
 def arcade(db, tmp_path):
     """A test that fans out needs `transactional_db` too: its tasks read on connections of their own."""
-    return apply_workspace(workspace(sqlite_url(tmp_path / "arcade.db", SCRIPT)), tmp_path)
+    return load_workspace(workspace(sqlite_url(tmp_path / "arcade.db", SCRIPT)), tmp_path)

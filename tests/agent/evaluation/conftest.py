@@ -7,7 +7,7 @@ from catalog.models import Source
 from fewshot.models import EvaluationCase
 from governance.actors import STEWARDSHIP
 from tests.support import shop as shop_data
-from tests.support.asking import apply_workspace
+from tests.support.asking import load_workspace
 
 COUNT = "SELECT count(*) FROM orders"
 QUESTIONS = [
@@ -27,7 +27,7 @@ def shop(db, tmp_path):
         {"name": "tess", "role": "steward"},
     ]
     workspace["sources"][0]["stewards"] = ["sam"]
-    return apply_workspace(workspace, tmp_path)
+    return load_workspace(workspace, tmp_path)
 
 
 @pytest.fixture
@@ -40,7 +40,7 @@ def team(db, tmp_path):
         {"name": "kim", "role": "steward", "groups": ["everything"]},
         {"name": "lee", "role": "steward", "groups": ["north"], "attributes": {"region": "north"}},
     ]
-    people = apply_workspace(workspace, tmp_path)
+    people = load_workspace(workspace, tmp_path)
     source = Source.objects.get(name="shop")
     for steward in (people.sam, people.kim, people.lee):
         assign_perm(STEWARDSHIP, steward.user, source)

@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import shop
-from tests.support.asking import apply_workspace
+from tests.support.asking import load_workspace
 
 HR = "CREATE TABLE marker_staff (id INTEGER PRIMARY KEY, marker_grade TEXT);"
 
@@ -18,4 +18,4 @@ def team(db, tmp_path):
         {"name": "hana", "role": "steward"},
     ]
     workspace["grants"].append({"group": "everything", "source": "hr", "table": "*"})
-    return apply_workspace(workspace, tmp_path)
+    return load_workspace(workspace, tmp_path)

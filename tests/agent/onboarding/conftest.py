@@ -1,7 +1,7 @@
 import pytest
 
 from catalog.models import Source
-from tests.support.asking import apply_workspace
+from tests.support.asking import load_workspace
 from tests.support.shop import sqlite_url
 
 BAKERY = """
@@ -23,6 +23,6 @@ def bakery(db, tmp_path):
         "sources": [{"name": "bakery", "url": sqlite_url(tmp_path / "bakery.db", BAKERY)}],
         "users": [{"name": "root", "role": "admin"}, {"name": "sam", "role": "steward"}],
     }
-    world = apply_workspace(workspace, tmp_path)
+    world = load_workspace(workspace, tmp_path)
     world.source = Source.objects.get(name="bakery")
     return world

@@ -2,7 +2,7 @@ import pytest
 
 from catalog.models import Entity, EntityKind, EntityTable, Source, Table
 from tests.support import shop
-from tests.support.asking import apply_workspace
+from tests.support.asking import apply_workspace, load_workspace
 
 GAMES = """
 CREATE TABLE kz_users (GUID TEXT, BASE_DT DATE, AU_FLAG INTEGER, SERVER TEXT);
@@ -35,7 +35,7 @@ def team(db, tmp_path):
         {"group": "everything", "source": "games", "table": "*"},
         {"user": "luna", "source": "games", "table": "Moon users"},
     ]
-    return apply_workspace(workspace | {"examples": [AVERAGE]}, tmp_path)
+    return load_workspace(workspace | {"examples": [AVERAGE]}, tmp_path)
 
 
 @pytest.fixture

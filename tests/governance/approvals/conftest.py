@@ -1,7 +1,7 @@
 import pytest
 
 from tests.support import shop
-from tests.support.asking import apply_workspace
+from tests.support.asking import load_workspace
 
 GLOSSARY = [
     {"name": "fiscal year", "synonyms": ["회계연도"], "definition": "It starts in March."},
@@ -43,4 +43,4 @@ def workspace(tmp_path):
 
 @pytest.fixture
 def people(db, workspace, tmp_path):
-    return apply_workspace(workspace, tmp_path)
+    return load_workspace(workspace, tmp_path)

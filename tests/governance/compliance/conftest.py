@@ -2,7 +2,7 @@ import pytest
 from django.test import Client
 
 from tests.support import shop as shop_data
-from tests.support.asking import apply_workspace
+from tests.support.asking import load_workspace
 
 
 @pytest.fixture
@@ -14,7 +14,7 @@ def shop(db, tmp_path):
     workspace["sources"].append({"name": "hr", "url": shop_data.sqlite_url(tmp_path / "hr.db", staff)})
     workspace["users"].append({"name": "sue", "role": "steward"})
     workspace["grants"].append({"group": "everything", "source": "hr", "table": "*", "reveal": "*"})
-    return apply_workspace(workspace, tmp_path)
+    return load_workspace(workspace, tmp_path)
 
 
 def browser_of(actor):

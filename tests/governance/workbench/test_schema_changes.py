@@ -24,7 +24,7 @@ from governance.workbench.models.queries import SavedQuery
 from governance.workbench.schema_changes import Viewer, count_unreviewed, review
 from portal.admin.base import admin_url
 from tests.support import shop
-from tests.support.asking import apply_workspace, ask, client_of, command
+from tests.support.asking import apply_workspace, ask, client_of, command, load_workspace
 
 QUESTION = "What is the largest order?"
 DROP = "ALTER TABLE orders DROP COLUMN amount"
@@ -44,7 +44,7 @@ def team(db, tmp_path):
     example = {"source": "shop", "question": QUESTION, "sql": "SELECT max(amount) FROM orders", "state": "approved"}
     term = {"name": "big", "definition": "Over 99.", "source": "shop", "tables": ["orders"], "condition": "amount > 99"}
     workspace |= {"examples": [example], "glossary": [term]}
-    team = apply_workspace(workspace, tmp_path)
+    team = load_workspace(workspace, tmp_path)
     team.alter = lambda script: shop.sqlite_url(path, script)
     team.change = lambda script: (team.alter(script), sync_source(team.root, Source.objects.get(name="shop")))
     team.apply = lambda: apply_workspace(workspace, tmp_path)

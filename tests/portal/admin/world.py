@@ -1,4 +1,4 @@
-"""Two synced sources and one person of each role, for the tests of curation and its two doors."""
+"""Two synced sources and one person of each role, for the tests of curation and its two entry points."""
 
 import json
 import sqlite3
@@ -12,7 +12,9 @@ from governance import curation
 from governance.actors import Actor, EntryPoint
 from governance.models import AuditRecord, Grant, User
 from governance.sources.services import sync_source
+from tests.support.snapshots import build_once
 
+ROLES = ("admin", "steward", "user")
 SHOP = """
 CREATE TABLE customers (id INTEGER PRIMARY KEY, name TEXT, region TEXT, note TEXT);
 CREATE TABLE orders (id INTEGER PRIMARY KEY, customer_id INTEGER REFERENCES customers, amount INTEGER, day DATE);
@@ -45,21 +47,33 @@ def last_record():
 
 
 def build_world(folder):
-    world = SimpleNamespace(folder=folder, group=Group.objects.create(name="analysts"))
-    for role in ("admin", "steward", "user"):
-        setattr(world, role, Actor(User.objects.create_user(username=role, role=role), EntryPoint.ADMIN))
-    for name, script, stewards in (("shop", SHOP, [world.steward.user]), ("payroll", PAYROLL, [])):
-        source = Source(name=name, url=database(folder / f"{name}.db", script))
-        sync_source(world.admin, curation.save(world.admin, source, relations={"stewards": stewards}))
-        setattr(world, name, source)
-    Column.objects.filter(name="name").update(personal="cleared")
-    world.metric = Metric.objects.create(name="revenue", table=table("orders"), aggregate="SUM(amount)")
-    world.dimension = Dimension.objects.create(name="region", column=column("customers", "region"))
-    world.value = ValueName.objects.create(dimension=world.dimension, value="north", names=["북부"])
-    world.foreign_metric = Metric.objects.create(
-        name="payroll size", table=table("payroll_staff"), aggregate="COUNT(*)"
+    urls = {name: database(folder / f"{name}.db", script) for name, script in (("shop", SHOP), ("payroll", PAYROLL))}
+    build_once("world", folder, lambda: _fill(urls))
+    return SimpleNamespace(
+        **{user.username: Actor(user, EntryPoint.ADMIN) for user in User.objects.filter(username__in=ROLES)},
+        **{name: Source.objects.get(name=name) for name in urls},
+        folder=folder,
+        group=Group.objects.get(name="analysts"),
+        metric=Metric.objects.get(name="revenue"),
+        dimension=Dimension.objects.get(name="region"),
+        value=ValueName.objects.get(value="north"),
+        foreign_metric=Metric.objects.get(name="payroll size"),
+        grant=Grant.objects.get(table__name="payroll_staff"),
     )
+
+
+def _fill(urls):
+    group = Group.objects.create(name="analysts")
+    users = {role: User.objects.create_user(username=role, role=role) for role in ROLES}
+    admin = Actor(users["admin"], EntryPoint.ADMIN)
+    for name, stewards in (("shop", [users["steward"]]), ("payroll", [])):
+        sync_source(admin, curation.save(admin, Source(name=name, url=urls[name]), relations={"stewards": stewards}))
+    Column.objects.filter(name="name").update(personal="cleared")
+    Metric.objects.create(name="revenue", table=table("orders"), aggregate="SUM(amount)")
+    region = Dimension.objects.create(name="region", column=column("customers", "region"))
+    ValueName.objects.create(dimension=region, value="north", names=["북부"])
+    staff = table("payroll_staff")
+    Metric.objects.create(name="payroll size", table=staff, aggregate="COUNT(*)")
     boss = Dimension.objects.create(name="payroll boss", column=column("payroll_staff", "payroll_boss"))
     ValueName.objects.create(dimension=boss, value="payroll chief")
-    world.grant = Grant.objects.create(group=world.group, source=world.payroll, table=table("payroll_staff"))
-    return world
+    Grant.objects.create(group=group, source=staff.source, table=staff)

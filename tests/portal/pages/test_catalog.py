@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from catalog.fields import Level
 from governance.workbench.browsing import GRAPH_TABLES
 from tests.support import shop as shop_data
-from tests.support.asking import apply_workspace, client_of
+from tests.support.asking import client_of, load_workspace
 
 SPOKES = 60
 
@@ -29,7 +29,7 @@ def shop(db, tmp_path, request):
     ]
     pay = {"name": "marker wages", "source": "shop", "table": "marker_payroll", "aggregate": "SUM(marker_salary)"}
     workspace["metrics"].append(pay)
-    return apply_workspace(workspace, tmp_path)
+    return load_workspace(workspace, tmp_path)
 
 
 def names(client, kind, **parameters):

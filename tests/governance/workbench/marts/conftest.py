@@ -6,7 +6,7 @@ from governance.gateway import run_query
 from governance.workbench import marts
 from tests.catalog.engines.databases import change, create
 from tests.support import shop as shop_data
-from tests.support.asking import apply_workspace
+from tests.support.asking import apply_workspace, load_workspace
 from tests.support.jobs import run_jobs
 
 SALES = (
@@ -27,7 +27,7 @@ def shop(db, tmp_path):
     workspace["users"] += [{"name": "stella", "role": "steward"}, {"name": "reader", "groups": ["readers"]}]
     workspace["sources"][0]["stewards"] = ["stella"]
     del workspace["metrics"], workspace["dimensions"]
-    people = apply_workspace(workspace, tmp_path)
+    people = load_workspace(workspace, tmp_path)
     people.run = lambda script: change(url, script)
     return people
 
