@@ -142,6 +142,7 @@ def test_no_marker_reaches_a_page_a_list_or_a_tool_that_is_pointed_at_what_she_s
             seen[path, table] = response.text
     for view in ("terms", "metrics", "graph"):
         seen[view] = client.get("/catalog", {"catalog": "shop", "view": view}).text
+    assert Mart.objects.exists()
     for mart in Mart.objects.all():
         for path in (f"/marts/{mart.pk}", f"/pipelines/{marts.REFRESH}:{mart.pk}"):
             assert client.get(path).status_code == 404

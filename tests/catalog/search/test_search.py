@@ -15,5 +15,5 @@ def test_korean_matches_across_particles_and_spacing():
 
 
 def test_a_word_in_every_document_still_scores_and_an_empty_index_finds_nothing():
-    assert all(hit.bm25 > 0 for hit in Index({1: "sales", 2: "sales tax"}).search("sales"))
+    assert {hit.item for hit in Index({1: "sales", 2: "sales tax"}).search("sales") if hit.bm25 > 0} == {1, 2}
     assert Index({}).search("sales") == Index({1: ""}).search("sales") == []

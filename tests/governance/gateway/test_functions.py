@@ -93,10 +93,25 @@ def test_a_refusal_names_what_works_instead(source, engine, name, first):
     assert refusal.value.code == "function_not_allowed"
 
 
-@pytest.mark.parametrize(("engine", "name"), [("postgresql", "regexp_lik"), ("sqlite", "jsonb_sett")])
-def test_what_only_a_newer_version_has_is_not_suggested(source, engine, name):
-    assert all(find_function(source(engine), near).allowed for near in near_names(source(engine), name))
-    assert "pg_sleep" not in near_names(source(engine), "pg_slep")
+@pytest.mark.parametrize(
+    ("engine", "typed", "older", "newer"),
+    [
+        ("postgresql", "jsonb_agg_str", "jsonb_agg", "jsonb_agg_strict"),
+        ("sqlite", "jsonb_sett", "json_set", "jsonb_set"),
+    ],
+)
+def test_what_only_a_newer_version_has_is_not_suggested(source, engine, typed, older, newer):
+    near = near_names(source(engine), typed)
+    assert older in near
+    assert (newer in near) == bool(find_function(source(engine), newer))
+    assert all(find_function(source(engine), name).allowed for name in near)
+
+
+def test_a_forbidden_function_is_not_suggested(source):
+    assert not find_function(source("postgresql"), "current_user").allowed
+    near = near_names(source("postgresql"), "current_use")
+    assert "current_date" in near
+    assert "current_user" not in near
 
 
 @pytest.mark.parametrize("engine", OWN)
