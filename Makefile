@@ -13,16 +13,17 @@ test test-slow: export PYTHONDONTWRITEBYTECODE =
 test: .venv/.development
 	$(BIN)/pytest -n 2 --dist loadgroup -m "not slow"
 
-# What would take `make test` past five minutes: warehouses, faults, and most tests that start processes of their own.
+# Warehouses, faults, the browser beyond the main job, and most tests that start processes of their own.
 test-slow: .venv/.development
-	$(BIN)/pytest -m slow
+	$(BIN)/pytest -n 2 --dist loadgroup -m slow
 
-lint: .venv/.development
+lint: .venv/.development node_modules/.package-lock.json
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 	$(BIN)/python -m django makemigrations --check --dry-run --settings tests.settings
+	npm run --silent lint
 
 bench: .venv/.development
 	$(BIN)/python -m benchmarks.peer
@@ -47,6 +48,10 @@ lock:
 # Needs GNU gettext. The compiled files are committed, so that users do not.
 messages: .venv/.development
 	$(BIN)/python -m tests.support.messages
+
+# Needs Node.js 18.20 or later, and npm.
+node_modules/.package-lock.json: package.json package-lock.json
+	npm ci --no-audit --no-fund
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit("Steward needs Python 3.11 or later: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'

@@ -11,16 +11,17 @@ from tests.support.warehouses import WAREHOUSES, mysql_server, trino_server
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Tests that share a server stay on one worker: a file's, or all the browser's.
+    """Tests that share a server stay on one worker: a file's, all the browser's, or all Trino's.
 
     A warehouse's tests are slow, and so are the browser's but for the one marked `quick`.
     """
     for item in items:
         group = "browser" if item.path.parent.name == "browser" else f"{item.path.parent.name}.{item.path.stem}"
-        item.add_marker(pytest.mark.xdist_group(group))
+        words = {v for v in item.callspec.params.values() if type(v) is str} if hasattr(item, "callspec") else set()
+        item.add_marker(pytest.mark.xdist_group("trino" if "trino" in {*words, *item.fixturenames} else group))
         if group == "browser" and not item.get_closest_marker("quick"):
             item.add_marker(pytest.mark.slow)
-        if hasattr(item, "callspec") and WAREHOUSES & {v for v in item.callspec.params.values() if type(v) is str}:
+        if WAREHOUSES & words:
             item.add_marker(pytest.mark.slow)
 
 
