@@ -13,6 +13,7 @@ from agent.prompts.evidence import Inquiry
 from agent.prompts.grounding import DATA_MOST, SECTION_SHARE, SECTIONS
 from agent.routes.entities import account_for_targets
 from agent.tool_registry import ToolContext
+from agent.verification import read_query
 from catalog.errors import Invalid, QueryFailed, Refused
 from catalog.search import Index, embedding
 from fewshot import sql_cache
@@ -79,6 +80,9 @@ def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
     if turn.declined or turn.recap.rstrip("*_) ").endswith(("?", "？")):
         return
     (result,) = journal.results
+    # Models do not always make the call to decline. Such a query is how they find out that there is no answer.
+    if read_query(result.sql, access.sources.get(result.source)).looks:
+        return
     queries = [call for call in calls if call.tool not in CATALOG_TOOLS]
     if result.rows and all(call.tool in QUERY_TOOLS for call in queries):
         sql_cache.store(

@@ -55,6 +55,7 @@ class Query:
     subtotals: bool = False  # ROLLUP and its like
     values: frozenset[Decimal] = frozenset()  # that it tests for equality
     constants: frozenset[Decimal] = frozenset()  # its other thresholds, intervals and factors
+    looks: bool = False  # it only shows what a table holds: a column's values, their range, or some rows
     repeated: tuple[str, ...] = ()  # the tables whose rows a join repeats before they are summed
 
 
@@ -97,8 +98,17 @@ def _read(tree: exp.Expr, source: SourceInfo | None) -> Query:
         subtotals=bool(tree.find(exp.Rollup, exp.Cube, exp.GroupingSets)),
         values=values,
         constants=constants,
+        looks=_looks(tree),
         repeated=tuple(sorted({source.short_name(table) for table in keys.repeated(root)})) if source else (),
     )
+
+
+def _looks(tree: exp.Expr) -> bool:
+    if not isinstance(tree, exp.Select) or tree.find(exp.Where, exp.Join, exp.Group):
+        return False
+    sample = tree.args.get("limit") and not (tree.args.get("order") or tree.find(exp.AggFunc))
+    bounds = {type(each.unalias()) for each in tree.selects} == {exp.Min, exp.Max}
+    return bool(tree.args.get("distinct") or sample or bounds)
 
 
 def repeated_rows_caveat(sql: str, source: SourceInfo | None) -> str:
