@@ -136,7 +136,7 @@ def _in_order(table: Table, one: Subject, other: Subject, owned: Rows, *, timed:
         return other.base
     times = [min(table.periods[at] for at in each.rows) for each in (one, other)]
     if timed and times[0] != times[1]:
-        return times[0] > times[1]
+        return times[0] > times[1] and bool((one.rows | other.rows) & owned)
     return bool(one.rows & owned or not other.rows & owned)
 
 

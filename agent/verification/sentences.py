@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from agent.verification import wording
-from agent.verification.figures import Figure, ends_in, places_in
+from agent.verification.figures import Figure, ends_in, places_in, plain
 from agent.verification.tables import NO_ROW, TIME, Row, Table
 from agent.verification.wording import Claim
 
@@ -54,11 +54,29 @@ def mentions_in(table: Table, sentence: str, original: str) -> list[Mention]:
         if last and dated and last.rows & rows:
             mention = replace(found.pop(), end=mention.end, rows=last.rows & rows)
         found.append(mention)
+    # A name that every row has is left out below, so an absent one before it would be given its figure.
+    shared = max((each.start for each in found if len(each.rows) == len(table.rows) and each.facet != TIME), default=0)
+    absent = [
+        each
+        for each in _absent(table, sentence, original)
+        if each.start >= shared and not any(known.start < each.end and each.start < known.end for known in found)
+    ]
     return [
         replace(each, base=wording.is_base(sentence, each.start, each.end, timed=each.facet == TIME))
-        for each in found
+        for each in sorted([*found, *absent], key=lambda each: each.start)
         if len(each.rows) < len(table.rows)
     ]
+
+
+def _absent(table: Table, sentence: str, original: str) -> Iterator[Mention]:
+    """The names that the sentence gives a figure to, and that no row has."""
+    written = re.sub(r"[\\*`]", "", original)
+    sure = set(map(plain, wording.row_names(written)))
+    # A Korean topic may as well be a measure, so it counts only if it is a listed value.
+    for name in sure.union(wording.KOREAN_TOPIC.findall(sentence)):
+        facet, start = table.facet_lacking(name, listed_only=name not in sure), sentence.find(name)
+        if facet is not None and start >= 0:
+            yield Mention(start, start + len(name), facet, frozenset())
 
 
 def spans(table: Table, sentence: str, mentions: Sequence[Mention]) -> Iterator[Rows]:
@@ -234,7 +252,7 @@ class Reading:
         table = self.table
         times = [each for each in self.mentions if each.facet == TIME]
         year, period = wording.YEAR_BEFORE.search(self.sentence), wording.PERIOD_BEFORE.search(self.sentence)
-        if not (year or period or (timed and len(times) == 1 and not times[0].base)):
+        if not (year or period or (timed and times and not any(each.base for each in times))):
             return
         if all(each.base for each in times) and not self._singled:  # it speaks of the latest
             for rows in list(bases) if self.mentions and not times else [self.rows_of(self._by_facet, but=TIME)]:

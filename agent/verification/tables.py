@@ -32,6 +32,7 @@ _SUMMARY = _words(
 _LEVEL = _words("distinct|unique|[dwm]au|min|max|balance", "고유|순방문|최[대소고저]|잔[액고]")
 _ID = re.compile(r"(?:(.*)[ _])?(?:id|no|code|key|number)|(.*?)[ _]?(?:번호|코드)")
 _TOTAL = re.compile(r"(?:grand |sub)?total|all|overall|[합총소]계|총합|전체")
+_CODE = re.compile(r"[A-Za-z]{0,2}|[A-Z]{3}|[A-Z\d_-]*\d[A-Z\d_-]*")
 _DAY = re.compile(r"(?<!\d)\d{4}-\d\d-\d\d")
 # PostgreSQL's money, and what `to_char` and `format` give. A bare run of digits may be a code.
 _SIGN = r"(?:[$€£¥₩￦원%]|usd|krw|eur)"
@@ -62,6 +63,8 @@ class Column:
 class Table:
     def __init__(self, result: Result, query: Query, value_names: Mapping[str, Sequence[str]]) -> None:
         self.query, self.capped = query, result.truncated
+        self._value_names = value_names
+        self._query_words = _stems(" ".join([result.sql, *(column["name"] for column in result.columns)]))
         # If it is cut, even a label that is here may have more rows.
         self.cut = result.truncated or query.skips or len(result.rows) in query.limits
         self.rows: list[dict[int, Decimal]] = [{} for _row in result.rows]
@@ -96,6 +99,24 @@ class Table:
         """How many different ones each facet has."""
         labels = {pair for at in self.parts for pair in self.labels[at].items()}
         return [*Counter(place for place, _label in labels).values(), len({self.periods[at] for at in self.parts})]
+
+    def facet_lacking(self, name: str, *, listed_only: bool) -> int | None:
+        """The column of labels in which `name` would stand, if it is surely no other way to write one of them.
+
+        It could be a translation, or what a code means. So unless it is one of a dimension's listed values, it is
+        held only against words in its own script.
+        """
+        if _stems(name) & self._query_words:  # a measure, or a value that was filtered for
+            return None
+        labels = {pair for row in self.labels for pair in row.items() if pair[0] not in self.columns}
+        if any(_may_stand_for(name, plain(label)) for _place, label in labels):
+            return None
+        listed = any(name == plain(each) for value, names in self._value_names.items() for each in (value, *names))
+        for place, label in sorted(labels):
+            comparable = label.isascii() == name.isascii() and not _CODE.fullmatch(label)
+            if (listed and label in self._value_names) or (comparable and (listed or not listed_only)):
+                return place
+        return None
 
     def sums(self, rows: Collection[int]) -> Row:
         """Of the columns that add up."""
@@ -200,6 +221,19 @@ class Table:
         ):
             return True
         return len(self.rows) > 1 and any(_TOTAL.fullmatch(label.lower()) for label in self.labels[at].values())
+
+
+def _stems(text: str) -> set[str]:
+    return {word.removesuffix("s") for word in re.findall(r"[^\W_]+", text.casefold())}
+
+
+def _may_stand_for(name: str, label: str) -> bool:
+    """As "Korea" does for "South Korea", "Germany" for "German", and "USA" for "United States"."""
+    words, others = (re.findall(r"[^\W_]+", each) for each in (name, label))
+    initials = "".join(word[0] for word in others)
+    stem = 4 if name.isascii() else 2
+    shared = any(word[:stem] in label for word in words) or any(word in name for word in others if len(word) > 1)
+    return shared or (len(initials) > 1 and name.startswith(initials[:2]))
 
 
 def _number(cell: Any, kind: Kind) -> Decimal | None:

@@ -145,6 +145,30 @@ _PLACED_AFTER = re.compile(r"입니다|이[고며]|였|[로는]|를 (?:차지|�
 _CLAUSE_END = _any("and|but|while|whereas|followed", r"[;(]|,(?!\d)|(?:[고며]|지만) ")
 _NOUN_AFTER, _NOUN_BEFORE = re.compile(r" ([a-z]+)s\b"), re.compile(rf"([가-힣]+(?: 수)?)[은는이가] {_LEAD_IN}")
 
+# Where the name of a row stands. Only capitals tell an English name, so these read a sentence as it was written.
+_NO_NAME = (
+    "The|An?|It|Its|They|Their|We|Our|You|Your|I|He|She|There|Here|This|That|These|Those|Each|Every|Both|All|One|No"
+    "|Only|Overall|Total|Today|Yesterday|Currently|Now|Still|So|And|But|Which|Who|Q[1-4]|H[12]|USD|KRW|EUR"
+)
+_NAME = rf"\b(?!(?:{_NO_NAME})\b)([A-Z][\w&-]*(?: [A-Z][\w&-]*){{0,4}})"
+_TO_FIGURE = rf"(?:(?:{_HEDGES}) )*[$€£¥₩~]?\d"
+_FIRST = r"(?:[Tt]op|[Bb]est|[Ll]eading|\w+est|[Mm]ost \w+)"
+_ROW_NAMES = [
+    re.compile(
+        rf"{_NAME} (?:leads|led|tops|topped|(?:ranks|ranked|comes|came|is|was) first|(?:is|was|ha[sd]) the {_FIRST})\b"
+    ),
+    re.compile(rf"{_NAME} (?:ha[sd]|sold|spent|earned|made|generated|brought in|account(?:s|ed) for) {_TO_FIGURE}"),
+    re.compile(rf"\b(?:{_FIRST}|leader|winner)(?: \w+){{0,5}}(?: is| was|:) {_NAME},? (?:with |at |\(){_TO_FIGURE}"),
+    re.compile(r"^\W*(\w{2,}?)[은는이가] (?:약 )?\d[\d,.조억천백만 ]*[가-힣]*로 (?:1위|선두)"),
+    re.compile(r"(?:1위|선두)[은는] (\w{2,}?)(?:으?로|이며|이고),? (?:약 )?\d"),
+]
+_PERIOD_OR_MEASURE = _any(
+    "(?:mon|tues|wednes|thurs|fri|satur|sun)day|january|february|march|april|may|june|july|august|september|october"
+    "|november|december|revenue|sales|profit|spending|demand|growth|volume|usage",
+    r"매출|판매|실적|[금총]액|수익|이익|건수|\d[년월일분]",
+)
+KOREAN_TOPIC = re.compile(r"(?<!\w)(\w{2,}?)(?:의 \w+)?[은는이가] (?:약 )?\d")
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -250,3 +274,9 @@ def is_base(sentence: str, start: int, end: int, *, timed: bool) -> bool:
     """Whether the name at this place is what another is compared with."""
     before = sentence[max(0, start - REACH) : start]
     return bool(_BASE_BEFORE.search(before) or _BASE_AFTER.match(sentence, end) or (timed and _SINCE.search(before)))
+
+
+def row_names(written: str) -> list[str]:
+    """The names that stand where a row's label would, as "Starter" does in "Starter leads with 900"."""
+    names = (name for pattern in _ROW_NAMES for name in pattern.findall(written))
+    return [name for name in names if not _PERIOD_OR_MEASURE.search(name.casefold())]
