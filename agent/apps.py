@@ -1,9 +1,10 @@
 from importlib import import_module
+from pkgutil import iter_modules
 
 from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
-from agent.tools import MODULES
+from agent import tools
 
 
 class AgentConfig(AppConfig):
@@ -29,5 +30,5 @@ class AgentConfig(AppConfig):
         approvals.decided.connect(notices.post_outcome)
         for part in (drafting, evaluation, proposal_review):
             part.register()
-        for name in MODULES:
-            import_module(f"agent.tools.{name}")
+        for module in iter_modules(tools.__path__):
+            import_module(f"agent.tools.{module.name}")

@@ -2,9 +2,10 @@
 
 import inspect
 import json
-from collections.abc import Callable, Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Enum, IntEnum, StrEnum, auto
 from functools import cached_property
 from typing import Any, TypeVar, get_type_hints
 
@@ -28,12 +29,42 @@ from governance.guard import guard
 from governance.models import Role
 
 Function = TypeVar("Function", bound=Callable[..., Any])
+SQL_TOOL = "run_select_query"  # prompts have a model hand in its SQL as a call of this tool
 
 
 class Tier(IntEnum):
     RUN = 1  # runs at once
     CONFIRM = 2  # runs only once its asker has confirmed
     PLAN = 3  # never runs: a person does it on a page
+
+
+class Output(Enum):
+    """What a tool gives. It decides whether a turn's SQL is cached, and what lowers the answer's confidence."""
+
+    QUERY = auto()  # the result of one query, whose SQL is the whole answer and so may be cached
+    ANSWER = auto()  # an answer from the data that holds more than running its SQL again would give
+    VALUES = auto()  # a look at stored values, on the way to an answer
+    CATALOG = auto()  # nothing but the catalog. After any other call, SQL may depend on who asked or on what was read.
+    DOCUMENT_HITS = auto()  # where to read. An answer that then reads no document gets a caveat.
+    DOCUMENT = auto()
+    OTHER = auto()  # Steward's own records, a change or a plan. The turn is not cached.
+
+
+class Offer(StrEnum):
+    """The questions for which a model is offered a tool, whether or not their words match its description."""
+
+    ALWAYS = auto()
+    TARGETS = auto()  # those that name entities: the scope plan tells the model to call it
+    EXPLANATIONS = auto()  # those that ask how to do something, or what it means
+
+
+class Priority(IntEnum):
+    """Orders the tools in menus and for a model. If its context cannot hold them all, the last are left out."""
+
+    HIGH = auto()
+    NORMAL = auto()
+    LOW = auto()
+    LOWEST = auto()
 
 
 @dataclass(frozen=True)
@@ -96,13 +127,18 @@ class Tool:
 
     function: Callable[..., Any]
     title: StrOrPromise  # what a person reads in the menu and on the card
-    tier: Tier
-    role: Role
+    output: Output
+    tier: Tier = Tier.RUN
+    role: Role = Role.USER
     # A tier 2 tool commits together with the record that it ran. One that waits on a source cannot hold a transaction,
     # and so must be safe to repeat.
-    atomic: bool
-    destructive: bool  # of a tier 2 tool: it may overwrite or delete something, and does not only add
-    useful: Callable[[Access], bool]  # whether to offer it to a model at all, given what this user can see
+    atomic: bool = True
+    destructive: bool = True  # of a tier 2 tool: it may overwrite or delete something, and does not only add
+    # Whether to offer it to a model at all, given what this user can see.
+    useful: Callable[[Access], bool] = field(default=lambda access: True)
+    # An `Offer` or a page's name -> its place, from 1, among the tools that are offered for that.
+    offered: Mapping[str, int] = field(default_factory=dict)
+    priority: Priority = Priority.NORMAL
 
     @property
     def name(self) -> str:
@@ -165,24 +201,47 @@ TOOLS: dict[str, Tool] = {}
 
 def tool(
     title: StrOrPromise,
+    output: Output,
     *,
     tier: Tier = Tier.RUN,
     role: Role = Role.USER,
     atomic: bool = True,
     destructive: bool = True,
     useful: Callable[[Access], bool] = lambda access: True,
+    offered: Mapping[str, int] | None = None,
+    priority: Priority = Priority.NORMAL,
 ) -> Callable[[Function], Function]:
     """Register a function whose first parameter is a `ToolContext`. Its docstring is what the model reads."""
 
     def register(function: Function) -> Function:
-        TOOLS[function.__name__] = Tool(function, title, tier, role, atomic, destructive, useful)
+        if function.__name__ in TOOLS:
+            raise ValueError(f"Two tools are named {function.__name__}.")
+        if tier != Tier.RUN and output is not Output.OTHER:
+            raise ValueError(f"{function.__name__} does not run at once, so its output must be Output.OTHER.")
+        TOOLS[function.__name__] = Tool(
+            function, title, output, tier, role, atomic, destructive, useful, offered or {}, priority
+        )
         return function
 
     return register
 
 
 def tools_for(actor: Actor) -> list[Tool]:
-    return [candidate for candidate in TOOLS.values() if actor.has_role(candidate.role)]
+    return by_priority(candidate for candidate in TOOLS.values() if actor.has_role(candidate.role))
+
+
+def by_priority(tools: Iterable[Tool]) -> list[Tool]:
+    return sorted(tools, key=lambda each: (each.offered.get(Offer.ALWAYS, math.inf), each.priority, each.name))
+
+
+def offered_for(occasion: str, tools: Iterable[Tool]) -> list[Tool]:
+    """Return those for an `Offer` or a page, the most wanted first."""
+    return sorted((each for each in tools if occasion in each.offered), key=lambda each: each.offered[occasion])
+
+
+def tools_giving(*outputs: Output) -> set[str]:
+    """Return names, as stored calls hold them."""
+    return {name for name, each in TOOLS.items() if each.output in outputs}
 
 
 def find_tool(actor: Actor, name: str) -> Tool:

@@ -16,7 +16,7 @@ from agent import llm
 from agent.llm import evaluation_context
 from agent.models import ChatModel, Result, Thread, Turn
 from agent.models.evaluation import Verdict
-from agent.routes.conclusion import ANSWERING_TOOLS
+from agent.routes.conclusion import answering_tools
 from agent.runner import answer_turn
 from agent.turns.services import language_of
 from catalog.cancellation import Cancellation
@@ -164,7 +164,7 @@ def _score(turn: Turn, keys: dict[str, Table], reader: Reader, policy: Policy) -
 
 
 def _score_words(turn: Turn, *, answerable: bool) -> Outcome:
-    failure = turn.tool_calls.filter(tool__in=ANSWERING_TOOLS).exclude(error_code="").last()
+    failure = turn.tool_calls.filter(tool__in=answering_tools()).exclude(error_code="").last()
     if answerable and failure and not _last_answer(turn):
         return Outcome(Verdict.FAILED, failure.error_code)
     if (turn.recap or turn.withheld_sentences) and not turn.declined:  # with no model, there is neither
@@ -188,7 +188,7 @@ def _reads_tables_of(key: str, result: Result, policy: Policy) -> bool:
 
 def _last_answer(turn: Turn) -> Result | None:
     """A listing of the catalog, or a look at a column's values, is not an answer."""
-    looks = set(turn.tool_calls.exclude(tool__in=ANSWERING_TOOLS).values_list("call", flat=True))
+    looks = set(turn.tool_calls.exclude(tool__in=answering_tools()).values_list("call", flat=True))
     results, call = {str(result.pk): result for result in turn.results.exclude(sql="")}, None
     for event in turn.events.filter(type__in=["result", "tool_result"]).reverse():  # a call ends after its results
         call = event.data.get("call", call)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from agent import nlq
 from agent.page_context.pages import PageContext
-from agent.tool_registry import Tier, Tool, tools_for
+from agent.tool_registry import Tier, Tool, offered_for, tools_for
 from governance.access import Access
 from governance.actors import Actor
 
@@ -21,8 +21,8 @@ class Command:
 
 def commands_for(actor: Actor, access: Access, context: PageContext) -> list[Command]:
     """The page's tools that only read, if the context gives all that they need."""
-    tools = {tool.name: tool for tool in tools_for(actor) if tool.tier == Tier.RUN and tool.useful(access)}
-    commands = (_command(tools[name], context) for name in context.tools if name in tools)
+    tools = [tool for tool in tools_for(actor) if tool.tier == Tier.RUN and tool.useful(access)]
+    commands = (_command(tool, context) for tool in offered_for(context.name, tools))
     return list(filter(None, commands))[:COMMANDS]
 
 

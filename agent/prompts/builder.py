@@ -31,7 +31,7 @@ from agent.prompts.disclosure import Disclosure
 from agent.prompts.evidence import Evidence, Inquiry, part_of
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, ground
 from agent.prompts.instructions import instructions
-from agent.tool_registry import Tool
+from agent.tool_registry import SQL_TOOL, Tool
 from catalog.errors import StewardError
 from catalog.fields import Level
 from governance.access import Access, Fingerprint, On
@@ -73,9 +73,7 @@ def _recall(turn: Turn, stored: list[Result], access: Access, disclosure: Disclo
     visible = access.matches(turn.fingerprint)
     results = stored if visible else []
     for result in results:
-        call = ToolCallPart(
-            "run_select_query", {"sql": hide(result.template), "source": result.source}, result.pk.hex[:9]
-        )
+        call = ToolCallPart(SQL_TOOL, {"sql": hide(result.template), "source": result.source}, result.pk.hex[:9])
         output = ToolReturnPart(call.tool_name, disclosure.result(result, output_budget), call.tool_call_id)
         messages += [ModelResponse([call]), ModelRequest([output])]
     recap = turn.recap if visible and (not turn.fingerprint or disclosure.allows(turn.level)) else ""

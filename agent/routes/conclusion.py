@@ -9,22 +9,25 @@ from agent.models import ToolCall, Turn
 from agent.routes import cached
 from agent.routes.cached import similar_questions
 from agent.routes.entities import account_for_targets
+from agent.tool_registry import Output, tools_giving
 from governance.access import Access
 
-ANSWERING_TOOLS = cached.QUERY_TOOLS | {"fewshot_nl2sql", "text2sql", "entity_metric_lookup", "explain_change"}
-DATA_TOOLS = ANSWERING_TOOLS | {"get_dimension_members"}
+
+def answering_tools() -> set[str]:
+    return tools_giving(Output.QUERY, Output.ANSWER)
 
 
 def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> None:
-    queries = [call for call in calls if call.tool in DATA_TOOLS]
+    queries = [call for call in calls if call.tool in answering_tools() | tools_giving(Output.VALUES)]
     succeeded = {call.tool for call in calls if not call.error_code}
     # A failure before the last query was open to repair. A look at a column's values repairs nothing.
-    answers = [call for call in queries if call.tool in ANSWERING_TOOLS] or queries
+    answers = [call for call in queries if call.tool in answering_tools()] or queries
     if any(call.error_code for call in queries if call.step >= answers[-1].step):
         journal.doubt(_("A query failed, so this answer may be incomplete."))
     if journal.turn.withheld_sentences:
         journal.doubt(_("Some text was withheld, because its figures could not be traced to the data."))
-    if "search_docs" in succeeded and "fetch_doc" not in succeeded and not journal.results:
+    searched, read = (succeeded & tools_giving(output) for output in (Output.DOCUMENT_HITS, Output.DOCUMENT))
+    if searched and not read and not journal.results:
         journal.doubt(_("This answer is not based on any page of the documents."))
 
     about_data = queries or journal.results or not calls

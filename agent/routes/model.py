@@ -92,8 +92,8 @@ class Conversation:
         earlier = Turn.objects.filter(thread=self.turn.thread_id, route=Turn.Route.MODEL).exclude(pk=self.turn.pk)
         previous = earlier.values_list("tools", flat=True).last() if self.turn.follows else None
         targeted = plan_scope(self.access, self.turn.message, self.turn.source).kind is not Kind.NONE
-        on_page = read_context(self.access, self.turn.context).tools
-        return select_tools(useful, self.turn.message, previous or [], targeted=targeted, on_page=on_page)
+        page = read_context(self.access, self.turn.context).name
+        return select_tools(useful, self.turn.message, previous or [], targeted=targeted, page=page)
 
     def _note_prompt(self) -> None:
         prompt = self.prompt

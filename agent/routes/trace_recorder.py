@@ -17,6 +17,7 @@ from agent.prompts import sections
 from agent.prompts.builder import Prompt
 from agent.prompts.evidence import Evidence, Inquiry, gathering
 from agent.prompts.grounding import SECTION_SHARE
+from agent.tool_registry import SQL_TOOL
 from catalog.errors import Invalid, NotFound, QueryFailed, Refused
 from catalog.search import Hit
 from catalog.search.tables import RANKED, table_search
@@ -111,7 +112,7 @@ class Recorder:
         began, self._plain = time.monotonic(), False
         with gathering() as prompts:
             yield
-        plain = self._plain and tool == "run_select_query"  # another tool's error may quote a model that saw more
+        plain = self._plain and tool == SQL_TOOL  # another tool's error may quote a model that saw more
         self._blind &= plain
         self._note(began, call=call, plain=plain, prompts=prompts)
 

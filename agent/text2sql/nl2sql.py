@@ -15,7 +15,7 @@ from agent.prompts.disclosure import Disclosure
 from agent.prompts.evidence import Evidence, Inquiry, Part, note_prompt, part_of
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, SECTIONS, Section, ground
 from agent.prompts.instructions import sql_instructions
-from agent.tool_registry import TOOLS, ToolContext
+from agent.tool_registry import SQL_TOOL, TOOLS, ToolContext
 from catalog.errors import Cancelled, Invalid, QueryFailed, StewardError, TimedOut, TooMany, Unavailable
 from catalog.fields import Level
 from catalog.info import EntityInfo
@@ -24,7 +24,6 @@ from governance.gateway import QueryResult
 from governance.gateway.placeholders import Placeholders
 from governance.guard import guard
 
-TOOL = "run_select_query"
 TARGET_MOST = 2500  # tokens of evidence for one target, whose own tables come first: a plan may have dozens
 _SQL_IN_TEXT = re.compile(
     r"```(?:sql)?\s*((?:SELECT|WITH)\b.*?)```|\A\s*(SELECT\b.*|WITH\b.*\bSELECT\b.*)", re.I | re.S
@@ -168,7 +167,7 @@ def _write(
     from agent.llm.metering import ask_as
     from agent.prompts.builder import definition_of
 
-    context, question, tool = prompt.context, prompt.inquiry.question, TOOLS[TOOL]
+    context, question, tool = prompt.context, prompt.inquiry.question, TOOLS[SQL_TOOL]
     if failed:
         assert context.placeholders
         fault = Disclosure(context.ceiling, context.placeholders).error(failed[1])
@@ -194,7 +193,7 @@ def _write(
 def _run(context: ToolContext, sql: str, source: str, target: EntityInfo | None) -> QueryResult:
     if target:
         _require_own_tables(context, sql, target)
-    return TOOLS[TOOL].function(context, sql, context.source or source)
+    return TOOLS[SQL_TOOL].function(context, sql, context.source or source)
 
 
 def _require_own_tables(context: ToolContext, sql: str, target: EntityInfo) -> None:

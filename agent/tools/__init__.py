@@ -1,7 +1,1 @@
-"""The modules that declare tools. In a small context, the tools of those listed first are the last to go."""
-
-MODULES = (
-    *("sql", "catalog", "metrics", "scope", "identity", "glossary", "documents", "access"),
-    *("changes", "queries", "explain", "marts", "quality", "lineage", "pipelines", "oversight", "incidents"),
-    *("plans", "pii", "members", "functions", "examples", "diagnostics"),
-)
+"""The tools. To add one, write a function with `@tool` in any module here: all are imported at startup."""

@@ -1,24 +1,31 @@
-"""Tools that describe the catalog. In their names, a catalog is a source."""
+"""Tools that describe the catalog, and list a column's values. In their names, a catalog is a source."""
 
 import difflib
 from collections import Counter
-from typing import Annotated, Any
+from collections.abc import Iterator, Mapping
+from typing import Annotated, Any, NamedTuple
 
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tool_registry import ToolContext, tool
-from catalog.engines import ENGINES
+from agent.nlq.suggestions import may_see_values
+from agent.tool_registry import Offer, Output, Priority, ToolContext, tool
+from catalog.engines import ENGINES, dialect_of, spelling_of, table_sql
+from catalog.engines.base import quote_name
 from catalog.errors import Invalid, NotFound
+from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from catalog.search.tables import Located, table_search
+from catalog.sql.types import Kind
+from catalog.text.normalize import fold
 from governance.access.mart_masks import shown_masks
+from governance.gateway import QueryResult
 
 Listing = list[dict[str, Any]]
 MATCHES = 10
 
 
-@tool(gettext_lazy("Search the catalog"))
+@tool(gettext_lazy("Search the catalog"), Output.CATALOG, offered={Offer.ALWAYS: 2})
 def search_catalog(
     context: ToolContext, query: Annotated[str, Field(min_length=1)], source: str | None = None
 ) -> Listing:
@@ -27,7 +34,7 @@ def search_catalog(
     return [_table(match) | {"columns": ", ".join(column.name for column in match.table.columns)} for match in found]
 
 
-@tool(gettext_lazy("List columns"))
+@tool(gettext_lazy("List columns"), Output.CATALOG, offered={Offer.ALWAYS: 3, "catalog": 1})
 def get_columns(context: ToolContext, table: str, source: str | None = None) -> Listing:
     """List a table's columns with their types and descriptions."""
     home, found = locate(context, table, source)
@@ -45,7 +52,7 @@ def get_columns(context: ToolContext, table: str, source: str | None = None) -> 
     ]
 
 
-@tool(gettext_lazy("List joins"))
+@tool(gettext_lazy("List joins"), Output.CATALOG, priority=Priority.HIGH, offered={"catalog": 2, "lineage": 2})
 def get_relationships(context: ToolContext, table: str | None = None, source: str | None = None) -> Listing:
     """List the many-to-one joins of a table, or of a whole source."""
     only = locate(context, table, source) if table else None
@@ -63,7 +70,7 @@ def get_relationships(context: ToolContext, table: str | None = None, source: st
     ]
 
 
-@tool(gettext_lazy("List tables"))
+@tool(gettext_lazy("List tables"), Output.CATALOG, priority=Priority.HIGH, offered={"catalog": 3, "sources": 2})
 def get_tables(context: ToolContext, source: str | None = None, schema: str | None = None) -> Listing:
     """List tables and views."""
     return [
@@ -74,7 +81,7 @@ def get_tables(context: ToolContext, source: str | None = None, schema: str | No
     ]
 
 
-@tool(gettext_lazy("List sources"))
+@tool(gettext_lazy("List sources"), Output.CATALOG, offered={Offer.ALWAYS: 8, "sources": 1})
 def get_catalogs(context: ToolContext) -> Listing:
     """List the data sources that the user can read."""
     return [
@@ -83,7 +90,7 @@ def get_catalogs(context: ToolContext) -> Listing:
     ]
 
 
-@tool(gettext_lazy("List schemas"))
+@tool(gettext_lazy("List schemas"), Output.CATALOG, priority=Priority.HIGH)
 def get_schemas(context: ToolContext, source: str | None = None) -> Listing:
     """List schemas."""
     return [
@@ -120,3 +127,63 @@ def locate(context: ToolContext, name: str, source: str | None) -> Located:
             message += " " + _("Similar names: %(names)s.") % {"names": ", ".join(near)}
         raise NotFound(message, code="unknown_table")
     return found[0]
+
+
+class Members(NamedTuple):
+    source: SourceInfo
+    table: TableInfo
+    column: ColumnInfo
+    names: Mapping[str, tuple[str, ...]]  # stored value -> its curated names, if the user may know them
+
+
+@tool(gettext_lazy("List a dimension's values"), Output.VALUES, priority=Priority.LOW)
+def get_dimension_members(
+    context: ToolContext,
+    dimension: Annotated[str, Field(min_length=1, max_length=800, description="A dimension, or table.column.")],
+    source: str | None = None,
+    contains: Annotated[str | None, Field(max_length=200)] = None,
+) -> QueryResult:
+    """List the distinct values of a dimension or column. Use it to check a value's spelling before filtering on it."""
+    home, table, column, names = _find_members(context, dimension, source)
+    name, spelling = quote_name(column.name), spelling_of(home)
+    text = spelling.text(name, column.kind)
+    shown = f"{text} AS {name}" if column.kind in (Kind.JSON, Kind.OTHER) else name  # not all of these can be sorted
+    lines = [f"SELECT DISTINCT {shown}", f"FROM {table_sql(home, table)}"]
+    if contains := (contains or "").strip():
+        # Not LIKE, in which % and _ would be wildcards.
+        position = dialect_of(home).position_function
+        lines.append(f"WHERE {position}(lower({text}), lower({spelling.string(contains)})) > 0")
+        if named := [value for value, own in names.items() if any(fold(contains) in fold(each) for each in own)]:
+            lines.append(f"  OR {text} IN ({', '.join(map(spelling.string, named))})")
+    return context.run_query(home.name, "\n".join([*lines, f"ORDER BY {spelling.order(name)}"]))
+
+
+def _find_members(context: ToolContext, name: str, source: str | None) -> Members:
+    sources = context.sources(source)
+    dimensions = [(home, dimension) for home in sources for dimension in home.dimensions]
+    # A dimension's own name comes before another's synonym.
+    chosen = [(home, each) for home, each in dimensions if fold(each.name) == fold(name)] or [
+        (home, each) for home, each in dimensions if fold(name) in map(fold, each.synonyms)
+    ]
+    found = []
+    for home, each in chosen:
+        table = home.tables[each.table_id]
+        names = each.values if may_see_values(context.access, home, each) else {}
+        found.append(Members(home, table, table.column_named[each.column], names))
+    found = found or [members for home in sources for members in _columns(home, name.strip().replace('"', ""))]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        choices = ", ".join(f"{m.source.name}: {m.source.short_name(m.table)}.{m.column.name}" for m in found)
+        message = _("%(name)s can mean several columns. Say which source and column: %(choices)s.")
+        raise Invalid(message % {"name": name, "choices": choices}, code="ambiguous_dimension")
+    message = _("No dimension or table.column named %(name)s is available to you.") % {"name": name}
+    if near := difflib.get_close_matches(name, {each.name for _home, each in dimensions}):
+        message += " " + _("Similar names: %(names)s.") % {"names": ", ".join(near)}
+    raise NotFound(message, code="unknown_dimension")
+
+
+def _columns(source: SourceInfo, name: str) -> Iterator[Members]:
+    for at in (at for at, character in enumerate(name) if character == "."):  # a name can have a dot of its own
+        if (table := source.find_table(name[:at])) and (column := table.find_column(name[at + 1 :])):
+            yield Members(source, table, column, {})

@@ -11,7 +11,7 @@ from agent.documents.library import library_of
 from agent.documents.pages import Page, Passage
 from agent.llm import tokens
 from agent.models.chat import Citation
-from agent.tool_registry import Findings, ToolContext, tool
+from agent.tool_registry import Findings, Offer, Output, Priority, ToolContext, tool
 from catalog.errors import NotFound
 from catalog.text.normalize import fold
 
@@ -20,7 +20,12 @@ FETCHED_TOKENS = 2500
 OUTLINE_TOKENS = 300
 
 
-@tool(gettext_lazy("Search the documents"))
+@tool(
+    gettext_lazy("Search the documents"),
+    Output.DOCUMENT_HITS,
+    priority=Priority.HIGH,
+    offered={Offer.EXPLANATIONS: 1, "mcp": 1},
+)
 def search_docs(context: ToolContext, query: Annotated[str, Field(min_length=1, max_length=1000)]) -> Findings:
     """Search Steward's manual (in English) and the company's documents, policies and guides by keywords.
     Read a hit with fetch_doc before you answer a how-to question. If none answers it, decline to answer."""
@@ -38,7 +43,7 @@ def search_docs(context: ToolContext, query: Annotated[str, Field(min_length=1, 
     return _findings(context, listing, [hit.item.page for hit in hits], [])
 
 
-@tool(gettext_lazy("Read a document"))
+@tool(gettext_lazy("Read a document"), Output.DOCUMENT, priority=Priority.HIGH, offered={"mcp": 2})
 def fetch_doc(context: ToolContext, slug: str, section: str | None = None) -> Findings:
     """Read a page that search_docs found, or one section of it. The user is shown a link to it."""
     page = library_of(context.access, context.ceiling).page(slug)

@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tool_registry import Findings, Notice, Tier, ToolContext, tool
+from agent.tool_registry import Findings, Notice, Offer, Output, Priority, Tier, ToolContext, tool
 from agent.tools.access import queued
 from catalog.fields import Level
 from catalog.models import Term
@@ -28,7 +28,12 @@ Reason = Annotated[str, Field(max_length=REASON_CHARS, description="Why, for the
 Which = Annotated[str, Field(description="Its source, if several terms have this name.")]
 
 
-@tool(gettext_lazy("Search the glossary"))
+@tool(
+    gettext_lazy("Search the glossary"),
+    Output.CATALOG,
+    priority=Priority.HIGH,
+    offered={Offer.EXPLANATIONS: 2, "catalog": 4},
+)
 def search_glossary(
     context: ToolContext, query: Annotated[str, Field(description="Leave it out to list every term.")] | None = None
 ) -> Findings:
@@ -53,7 +58,7 @@ def search_glossary(
     return Findings(listed, fingerprint=context.access.term_fingerprint(terms), level=level)
 
 
-@tool(gettext_lazy("Add a glossary term"), tier=Tier.CONFIRM, destructive=False)
+@tool(gettext_lazy("Add a glossary term"), Output.OTHER, tier=Tier.CONFIRM, destructive=False, priority=Priority.HIGH)
 def create_glossary_term(
     context: ToolContext,
     name: Name,
@@ -71,7 +76,7 @@ def create_glossary_term(
     return _saved(made, _("The term “%(name)s” was added to the glossary."))
 
 
-@tool(gettext_lazy("Change a glossary term"), tier=Tier.CONFIRM)
+@tool(gettext_lazy("Change a glossary term"), Output.OTHER, tier=Tier.CONFIRM, priority=Priority.HIGH)
 def update_glossary_term(
     context: ToolContext,
     name: Name,
@@ -92,7 +97,7 @@ def update_glossary_term(
     return _saved(changed, _("The term “%(name)s” was saved."))
 
 
-@tool(gettext_lazy("Delete a glossary term"), tier=Tier.CONFIRM)
+@tool(gettext_lazy("Delete a glossary term"), Output.OTHER, tier=Tier.CONFIRM, priority=Priority.HIGH)
 def delete_glossary_term(
     context: ToolContext, name: Name, source: Which | None = None, reason: Reason | None = None
 ) -> Notice:

@@ -7,7 +7,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tool_registry import Findings, Notice, Tier, ToolContext, source_of, tool
+from agent.tool_registry import Findings, Notice, Output, Tier, ToolContext, source_of, tool
 from agent.tools.listings import listing_fingerprint
 from catalog.models.schema import MART_STORE
 from governance.gateway import cut_off_caveat
@@ -19,9 +19,11 @@ LISTED = 100
 
 @tool(
     gettext_lazy("Create a data mart"),
+    Output.OTHER,
     tier=Tier.CONFIRM,
     destructive=False,
     useful=lambda access: bool(access.policies),
+    offered={"sql-editor": 5, "marts": 3},
 )
 def create_data_mart(
     context: ToolContext,
@@ -50,7 +52,7 @@ def create_data_mart(
     return Notice(sentence % {"name": mart.name}, Link.MART.to(mart.pk))
 
 
-@tool(gettext_lazy("List data marts"))
+@tool(gettext_lazy("List data marts"), Output.OTHER, offered={"marts": 1, "cdc": 1})
 def list_marts(context: ToolContext) -> Findings:
     """List the data marts that the user owns, reads or stewards: state, sharing, schedule and last refresh."""
     theirs = marts.visible(context.actor).filter(level__lte=context.ceiling)

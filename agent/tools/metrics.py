@@ -1,4 +1,4 @@
-"""Curated metrics for a model: the same typed query and compiler as certified answers."""
+"""Tools for curated metrics. They use the same typed query and compiler as certified answers."""
 
 from collections.abc import Sequence
 from datetime import date
@@ -8,10 +8,11 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
+from agent.nlq import attribution
 from agent.nlq.compiler import compile_query
 from agent.nlq.language import language_of
 from agent.nlq.lookup import find_dimension, find_metric, read_filters
-from agent.tool_registry import ToolContext, tool
+from agent.tool_registry import Findings, Offer, Output, Priority, ToolContext, tool
 from catalog.errors import Invalid
 from catalog.info import MetricInfo, SourceInfo
 from catalog.semantic.additivity import why_not_additive
@@ -21,12 +22,17 @@ from catalog.sql.dates import Grain
 from governance.access import Access
 from governance.gateway import QueryResult
 
+CHANGE_LAYOUT = (
+    "The first table has the totals. The second has the parts, which add up to them; the user sees it as a waterfall."
+    " They show where the change happened, not what caused it."
+)
+
 
 def has_metrics(access: Access) -> bool:
     return any(source.metrics for source in access.sources.values())
 
 
-@tool(gettext_lazy("Compute a metric"), useful=has_metrics)
+@tool(gettext_lazy("Compute a metric"), Output.QUERY, useful=has_metrics, offered={Offer.ALWAYS: 4})
 def query_metric(
     context: ToolContext,
     metric: str,
@@ -65,7 +71,7 @@ def _period(start: date | None, last: date | None) -> Period | None:
     return Period(start, end) if start or end else None
 
 
-@tool(gettext_lazy("List metrics"), useful=has_metrics)
+@tool(gettext_lazy("List metrics"), Output.CATALOG, useful=has_metrics, priority=Priority.HIGH)
 def list_metrics(context: ToolContext, source: str | None = None) -> list[dict[str, Any]]:
     """List the curated metrics (KPIs) with their definitions and the dimensions that each can be grouped by."""
     return [_described(context.access, info, metric) for info in context.sources(source) for metric in info.metrics]
@@ -87,3 +93,31 @@ def _described(access: Access, source: SourceInfo, metric: MetricInfo) -> dict[s
         "adds_up": not why_not_additive(metric, source),
         "description": metric.description,
     }
+
+
+@tool(gettext_lazy("Explain a change"), Output.ANSWER, useful=has_metrics)
+def explain_change(
+    context: ToolContext,
+    metric: str,
+    dimension: str,
+    before_start: date,
+    before_end: Annotated[date, Field(description="The last day included.")],
+    after_start: date,
+    after_end: Annotated[date, Field(description="The last day included.")],
+    filters: Annotated[Sequence[str], Field(description='Each is "dimension=value".')] = (),
+    source: str | None = None,
+) -> Findings:
+    """Explain why a curated metric rose or fell between two periods: split the increase or drop by a dimension."""
+    change = attribution.explain_change(
+        context.actor,
+        metric,
+        dimension,
+        attribution.Days(before_start, before_end),
+        attribution.Days(after_start, after_end),
+        filters=filters,
+        source=source or context.source,
+        cancellation=context.cancellation,
+        placeholders=context.placeholders,
+    )
+    said = " ".join([CHANGE_LAYOUT, *change.caveats])
+    return Findings(said, [change.totals, change.parts], caveats=change.caveats, report=change.reading)

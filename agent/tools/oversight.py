@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.llm import cost
-from agent.tool_registry import ToolContext, tool
+from agent.tool_registry import Output, ToolContext, tool
 from agent.tools.listings import listing
 from catalog import snapshot
 from catalog.errors import Invalid, NotFound
@@ -33,7 +33,7 @@ Words = Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$")]
 LATEST = 100
 
 
-@tool(gettext_lazy("Summarise cost and usage"))
+@tool(gettext_lazy("Summarise cost and usage"), Output.OTHER, offered={"cost": 1, "dashboard": 2})
 def get_cost_summary(
     context: ToolContext, by: cost.Dimension = "model", since: Since = None, until: date | None = None
 ) -> QueryResult:
@@ -48,7 +48,7 @@ def get_cost_summary(
     return listing(context, *summary.table([by]), caveats=notes)
 
 
-@tool(gettext_lazy("List the retention rules"))
+@tool(gettext_lazy("List the retention rules"), Output.OTHER, offered={"retention": 1})
 def get_retention_policies(context: ToolContext) -> QueryResult:
     """How long threads, results, exports and audit records are kept before they are deleted."""
     rows = [
@@ -58,7 +58,12 @@ def get_retention_policies(context: ToolContext) -> QueryResult:
     return listing(context, ["kind", "kept_for_ever", "days", "due_now", "effect"], rows, levels=())
 
 
-@tool(gettext_lazy("Show the compliance report"), role=Role.STEWARD)
+@tool(
+    gettext_lazy("Show the compliance report"),
+    Output.OTHER,
+    role=Role.STEWARD,
+    offered={"compliance": 1, "dashboard": 3, "pii": 2, "grants": 2},
+)
 def get_compliance_report(
     context: ToolContext,
     section: compliance.Section = "access",
@@ -74,7 +79,7 @@ def get_compliance_report(
     return listing(context, *report.table(section, rows), levels=(row.level for row in rows), caveats=notes)
 
 
-@tool(gettext_lazy("List personal data columns"))
+@tool(gettext_lazy("List personal data columns"), Output.OTHER, offered={"compliance": 2, "pii": 1})
 def get_pii_columns(context: ToolContext, source: Words = "") -> QueryResult:
     """List the columns marked as personal data (PII), and whether they are masked for the user."""
     found: dict[tuple[str, str, str], dict[str, Any]] = {}
@@ -103,7 +108,9 @@ def get_pii_columns(context: ToolContext, source: Words = "") -> QueryResult:
     return listing(context, ["source", "table", "column", *names], rows, levels=levels)
 
 
-@tool(gettext_lazy("Show access policies"))
+@tool(
+    gettext_lazy("Show access policies"), Output.OTHER, offered={"compliance": 3, "pii": 3, "grants": 1, "approvals": 2}
+)
 def get_access_policies(
     context: ToolContext,
     source: Words = "",
@@ -153,7 +160,12 @@ def _level(source: str, table: str) -> int:
     return max([found.level, *(column.level for column in found.columns)]) if found else Level.RESTRICTED
 
 
-@tool(gettext_lazy("Search the audit trail"), role=Role.STEWARD)
+@tool(
+    gettext_lazy("Search the audit trail"),
+    Output.OTHER,
+    role=Role.STEWARD,
+    offered={"compliance": 4, "mcp": 3, "audit": 1},
+)
 def search_audit_log(
     context: ToolContext,
     search: Words = "",
@@ -195,7 +207,7 @@ def _tables(record: AuditRecord, details: dict[str, Any]) -> list[str]:
     return details.get("tables", []) if record.event == Event.QUERY_RUN else []
 
 
-@tool(gettext_lazy("List approval requests"))
+@tool(gettext_lazy("List approval requests"), Output.OTHER, offered={"dashboard": 1, "approvals": 1})
 def list_approvals(
     context: ToolContext, status: Literal["pending", "approved", "rejected", "withdrawn", "any"] = "pending"
 ) -> QueryResult:

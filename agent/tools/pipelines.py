@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tool_registry import Findings, Plan, Tier, ToolContext, tool
+from agent.tool_registry import Findings, Output, Plan, Tier, ToolContext, tool
 from catalog.errors import Invalid, NotFound
 from governance.access.dependencies import role_fingerprint
 from governance.runtime.links import Link
@@ -19,7 +19,7 @@ RUNS_SHOWN = 20
 Named = Annotated[str, Field(min_length=1, max_length=200, description="Its id, or its source's or mart's name.")]
 
 
-@tool(gettext_lazy("List pipelines"))
+@tool(gettext_lazy("List pipelines"), Output.OTHER, offered={"cdc": 2, "pipelines": 1, "dashboard": 4, "sources": 4})
 def list_pipelines(context: ToolContext) -> Findings:
     """List the scheduled jobs (sync, mart refresh, quality, personal data scan, retention) and how each last ran."""
     found = _readable(context)
@@ -37,7 +37,7 @@ def list_pipelines(context: ToolContext) -> Findings:
     return Findings(rows, fingerprint=role_fingerprint(context.actor), level=_level(found))
 
 
-@tool(gettext_lazy("Show a pipeline's runs"))
+@tool(gettext_lazy("Show a pipeline's runs"), Output.OTHER, offered={"marts": 4, "cdc": 3, "pipelines": 2})
 def get_pipeline_runs(context: ToolContext, pipeline: Named) -> Findings:
     """Give the recent run history of a scheduled job: when, how long, and whether it succeeded or failed."""
     found = _named(context, pipeline)
@@ -55,7 +55,7 @@ def get_pipeline_runs(context: ToolContext, pipeline: Named) -> Findings:
     return Findings(rows[:RUNS_SHOWN], fingerprint=role_fingerprint(context.actor), level=_level(found))
 
 
-@tool(gettext_lazy("Run a pipeline"), tier=Tier.PLAN)
+@tool(gettext_lazy("Run a pipeline"), Output.OTHER, tier=Tier.PLAN, offered={"pipelines": 3})
 def run_pipeline(context: ToolContext, pipeline: Named) -> Plan:
     """Plan running a scheduled job now, such as a source's sync or a mart's refresh. A person starts it."""
     found, *others = _named(context, pipeline)

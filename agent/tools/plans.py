@@ -6,7 +6,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tool_registry import Plan, Tier, ToolContext, tool
+from agent.tool_registry import Output, Plan, Priority, Tier, ToolContext, tool
 from catalog.engines import ENGINES
 from catalog.models import Source, Table
 from governance.models import Role
@@ -16,7 +16,7 @@ from governance.runtime.links import Link
 PlainName = Annotated[str, Field(max_length=255, pattern=r"^[^:/@=]*$")]
 
 
-@tool(gettext_lazy("Connect a database"), tier=Tier.PLAN)
+@tool(gettext_lazy("Connect a database"), Output.OTHER, tier=Tier.PLAN, priority=Priority.LOW)
 def create_connector(
     context: ToolContext,
     name: Annotated[PlainName, Field(description="A name for the new source.")] | None = None,
@@ -38,7 +38,7 @@ def create_connector(
     return Plan(steps, Link.NEW_SOURCE.to(name))
 
 
-@tool(gettext_lazy("Delete data"), tier=Tier.PLAN)
+@tool(gettext_lazy("Delete data"), Output.OTHER, tier=Tier.PLAN, priority=Priority.LOW)
 def delete_data(
     context: ToolContext,
     source: Annotated[PlainName, Field(description="The source's name.")] | None = None,

@@ -4,7 +4,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.tool_registry import Notice, Tier, ToolContext, tool
+from agent.tool_registry import Notice, Output, Tier, ToolContext, tool
 from agent.tools.catalog import locate
 from agent.tools.listings import listing
 from governance.gateway import QueryResult
@@ -19,7 +19,7 @@ COLUMNS = (
 QUOTING_VALUES = ("expects", "newest")
 
 
-@tool(gettext_lazy("Show data quality"))
+@tool(gettext_lazy("Show data quality"), Output.OTHER, offered={"quality": 1})
 def get_quality_scores(context: ToolContext, table: str | None = None, source: str | None = None) -> QueryResult:
     """Show tables' data quality scores, and which checks pass or fail: nulls, duplicates, ranges, stale data."""
     source = source or context.source
@@ -46,7 +46,14 @@ def get_quality_scores(context: ToolContext, table: str | None = None, source: s
     )
 
 
-@tool(gettext_lazy("Run quality checks"), tier=Tier.CONFIRM, role=Role.STEWARD, destructive=False)
+@tool(
+    gettext_lazy("Run quality checks"),
+    Output.OTHER,
+    tier=Tier.CONFIRM,
+    role=Role.STEWARD,
+    destructive=False,
+    offered={"quality": 2},
+)
 def run_quality_checks(context: ToolContext, source: Annotated[str, Field(max_length=64)]) -> Notice:
     """Check a source's data quality rules now, in the background."""
     quality.run_checks(context.actor, source)

@@ -14,7 +14,7 @@ from agent.entities.plan import plan_of_names
 from agent.nlq.lookup import find_metric
 from agent.text2sql.entity_answers import compute_metrics
 from agent.text2sql.entity_tasks import unanswerable
-from agent.tool_registry import Findings, ToolContext, tool
+from agent.tool_registry import Findings, Offer, Output, Priority, ToolContext, tool
 from catalog.semantic.query import DAY, MetricQuery, Period
 from governance.access import Access
 from governance.models import Role
@@ -36,13 +36,18 @@ def _keys(plan: Any) -> Any:
     return [key for keys in lists if isinstance(keys, list) for key in keys]
 
 
-@tool(gettext_lazy("Plan a question's scope"), useful=_has_entities)
+@tool(gettext_lazy("Plan a question's scope"), Output.OTHER, useful=_has_entities, offered={Offer.ALWAYS: 9})
 def query_plan(context: ToolContext, question: Question) -> dict[str, Any]:
     """Judge which entities a question names: NONE, SINGLE, MULTI or ALL. The user's own is planned already."""
     return plan_scope(context.access, question, context.source).as_json()
 
 
-@tool(gettext_lazy("Look up a metric for entities"), useful=lambda a: any(s.role_metrics for s in a.sources.values()))
+@tool(
+    gettext_lazy("Look up a metric for entities"),
+    Output.ANSWER,
+    useful=lambda a: any(s.role_metrics for s in a.sources.values()),
+    offered={Offer.ALWAYS: 6, Offer.TARGETS: 1},
+)
 def entity_metric_lookup(
     context: ToolContext,
     plan: Annotated[
@@ -68,7 +73,12 @@ def entity_metric_lookup(
     return replace(findings, report=f"{day}\n\n{findings.report}")
 
 
-@tool(gettext_lazy("List analytic paths"), useful=lambda access: any(s.paths for s in access.sources.values()))
+@tool(
+    gettext_lazy("List analytic paths"),
+    Output.CATALOG,
+    useful=lambda access: any(s.paths for s in access.sources.values()),
+    priority=Priority.HIGH,
+)
 def list_analytic_paths(context: ToolContext) -> list[dict[str, Any]]:
     """List the friendly names that stand for tables, and which is the default."""
     return [
@@ -85,7 +95,13 @@ def list_analytic_paths(context: ToolContext) -> list[dict[str, Any]]:
     ]
 
 
-@tool(gettext_lazy("Resolve an entity's name"), role=Role.STEWARD, useful=_has_entities)
+@tool(
+    gettext_lazy("Resolve an entity's name"),
+    Output.OTHER,
+    role=Role.STEWARD,
+    useful=_has_entities,
+    priority=Priority.HIGH,
+)
 def resolve_entity(context: ToolContext, name: Name) -> list[dict[str, Any]]:
     """Diagnostic, only when asked for: show which entity a name is, or which names are near it."""
     plan = plan_of_names(context.access, [name], context.source)
@@ -107,7 +123,13 @@ def resolve_entity(context: ToolContext, name: Name) -> list[dict[str, Any]]:
     ] or [{"match": "none"}]
 
 
-@tool(gettext_lazy("Resolve a question's scope"), role=Role.STEWARD, useful=_has_entities)
+@tool(
+    gettext_lazy("Resolve a question's scope"),
+    Output.OTHER,
+    role=Role.STEWARD,
+    useful=_has_entities,
+    priority=Priority.HIGH,
+)
 def resolve_scope(context: ToolContext, question: Question) -> list[dict[str, Any]]:
     """Diagnostic, only when asked for: show what would become of each name in a question. Runs nothing."""
     plan = plan_scope(context.access, question, context.source)

@@ -9,24 +9,10 @@ from typing import NamedTuple
 from agent.documents.bilingual import concepts, covered, with_english
 from agent.documents.library import asked
 from agent.llm import tokens
-from agent.tool_registry import Tier, Tool
+from agent.tool_registry import SQL_TOOL, Offer, Tier, Tool, by_priority, offered_for
 from catalog.search import Index
 from catalog.text.words import spaced, terms
 
-# The SQL tools, who asks, and where.
-CORE = (
-    "run_select_query",
-    "search_catalog",
-    "get_columns",
-    "query_metric",
-    "fewshot_nl2sql",
-    "entity_metric_lookup",
-    "whoami",
-    "get_catalogs",
-    "query_plan",
-)
-FOR_TARGETS = ("entity_metric_lookup", "fewshot_nl2sql")  # those that the scope plan tells the model to call
-EXPLAINING = ("search_docs", "search_glossary")  # what they hold is not in their descriptions
 SHARE = 0.36  # of the tools' text, up to which weaker matches and the best ones' relatives are offered
 MATCHES = 6  # that are offered whatever their size
 SURE_WORDS, SURE_SIMILARITY = 2, 0.55  # one tool must share that many words with the question, or be that close
@@ -50,18 +36,23 @@ def select_tools(
     previous: Sequence[str],
     *,
     targeted: bool = False,
-    on_page: Sequence[str] = (),
+    page: str = "",
 ) -> list[Tool]:
     """Return them most needed first. `previous` names those that the thread's last turn was offered.
 
-    A `targeted` question names entities. `on_page` names the tools that the user's page calls for.
+    A `targeted` question names entities. `page` is the name of the one that the user is on.
     """
+    tools = by_priority(tools)
     named = {tool.name: tool for tool in tools}
+    core, for_targets, explaining, on_page = (
+        [tool.name for tool in offered_for(occasion, tools)]
+        for occasion in (Offer.ALWAYS, Offer.TARGETS, Offer.EXPLANATIONS, page)
+    )
     described = _described(tuple(tools))
     wanted = concepts(question)
     shared = {tool: covered(wanted, described.words[tool]) for tool in tools}
     if len(question.strip(" !?.~").encode(errors="replace")) <= SHORT_BYTES and not any(shared.values()):
-        names = [CORE[0], *on_page, *(previous or named), *CORE]
+        names = [SQL_TOOL, *on_page, *(previous or named), *core]
     else:
         hits = [hit for hit in described.texts.search(with_english(question)) if hit.related]
         sure = [
@@ -73,9 +64,9 @@ def select_tools(
         ]
         # A small context takes only the first few, so what is plainly asked for precedes most of the core.
         form = asked(question)
-        first = [*EXPLAINING, *sure[:2]] if form and form.how_to else [*sure[:2], *(EXPLAINING if form else ())]
+        first = [*explaining, *sure[:2]] if form and form.how_to else [*sure[:2], *(explaining if form else ())]
         matches = [hit.item.name for hit in hits]
-        names = [CORE[0], *_with_companions(first, named), *on_page, *CORE]
+        names = [SQL_TOOL, *_with_companions(first, named), *on_page, *core]
         names += _with_companions(matches[:MATCHES], named)
         if _WHO.search(question):
             names += [tool.name for tool in tools if _WHO.search(tool.description)]
@@ -85,7 +76,7 @@ def select_tools(
         else:
             reads_only = _INQUIRY.search(question)
             names += [*matches, *(tool.name for tool in tools if tool.tier == Tier.RUN or not reads_only)]
-    names = [CORE[0], *FOR_TARGETS, *names] if targeted else names
+    names = [SQL_TOOL, *for_targets, *names] if targeted else names
     return [named[name] for name in dict.fromkeys(names) if name in named]
 
 

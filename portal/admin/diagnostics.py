@@ -12,6 +12,7 @@ from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextareaWidget, U
 
 from agent.llm import tokens
 from agent.tool_registry import TOOLS, Findings, Notice, ToolContext, find_tool
+from agent.tools import examples, scope
 from catalog.errors import StewardError
 from governance import audit
 from governance.access import Access, access_of
@@ -21,15 +22,14 @@ from portal.admin.base import actor
 from portal.http.fields import LinesField, code_area
 
 ABOUT_A_QUESTION = (
-    *("fewshot_preflight", "search_examples", "resolve_entity", "resolve_scope"),
-    *("show_prompt", "fewshot_nl2sql", "text2sql"),
+    *(examples.fewshot_preflight, examples.search_examples, scope.resolve_entity, scope.resolve_scope),
+    *(examples.show_prompt, examples.fewshot_nl2sql, examples.text2sql),
 )
-STORE = "store_example"
 ROWS_SHOWN = 100
 
 
 class DiagnosticsForm(forms.Form):
-    tool = forms.ChoiceField(choices=[(name, name) for name in (*ABOUT_A_QUESTION, STORE)])
+    tool = forms.ChoiceField(choices=[(each.__name__,) * 2 for each in (*ABOUT_A_QUESTION, examples.store_example)])
     question = forms.CharField(label=_("Question"), widget=UnfoldAdminTextInputWidget)
     source = forms.ChoiceField(label=_("Source"), required=False, widget=UnfoldAdminSelectWidget)
     sql = LinesField(label="SQL", required=False, widget=code_area("SELECT …"))
@@ -52,7 +52,7 @@ def diagnostics(request: HttpRequest) -> HttpResponse:
             audit.record_refusal(steward, error, path=request.path)
             shown = {"notes": [error.message]}
         shown["ran"] = TOOLS[form.cleaned_data["tool"]]
-    context = {"title": _("Diagnostics"), "form": form, "tools": [TOOLS[n] for n in ABOUT_A_QUESTION]}
+    context = {"title": _("Diagnostics"), "form": form, "tools": [TOOLS[each.__name__] for each in ABOUT_A_QUESTION]}
     return TemplateResponse(
         request, "admin/steward/diagnostics.html", admin.site.each_context(request) | context | shown
     )

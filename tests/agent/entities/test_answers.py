@@ -9,7 +9,6 @@ from agent.entities import plan_scope
 from agent.models import ModelUse, Turn
 from agent.text2sql.entity_tasks import run_tasks
 from agent.tool_registry import ToolContext
-from agent.tools.selection import FOR_TARGETS
 from catalog.errors import Cancelled
 from governance.access.effective import access_of
 from tests.agent.entities.conftest import COLUMNS, SCRIPT, game, workspace
@@ -181,7 +180,10 @@ def test_tokens_spent_inside_a_tool_count_towards_the_turns_limit(arcade, model,
 
 @pytest.mark.parametrize(
     ("question", "needed"),
-    [("which windfall was largest", {"search_catalog", "get_columns"}), ("who plays 달토끼 most", set(FOR_TARGETS))],
+    [
+        ("which windfall was largest", {"search_catalog", "get_columns"}),
+        ("who plays 달토끼 most", {"entity_metric_lookup", "fewshot_nl2sql"}),
+    ],
 )
 def test_a_small_context_keeps_the_tools_that_its_prompt_names(arcade, model, monkeypatch, question, needed):
     monkeypatch.setattr("agent.routes.model.context_size", lambda model: 4096)

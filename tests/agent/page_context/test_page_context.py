@@ -6,7 +6,7 @@ import pytest
 from django.test import Client
 
 from agent.page_context.pages import PAGES
-from agent.tool_registry import TOOLS
+from agent.tool_registry import TOOLS, Offer
 from catalog.fields import Level
 from catalog.models import Revision, Table
 from governance.models import Grant
@@ -103,8 +103,10 @@ def test_with_a_model_the_pages_own_questions_come_first(shop, model):
     assert suggested(shop.mina, page="sql-editor", sql="SELECT 1")["questions"][0].startswith("Explain")
 
 
-def test_every_page_names_tools_that_exist():
-    assert {name for page in PAGES.values() for name in page.tools} - TOOLS.keys() == set()
+def test_every_page_has_tools_and_no_tool_names_an_unknown_page_or_a_taken_place():
+    places = [place for tool in TOOLS.values() for place in tool.offered.items()]
+    assert {occasion for occasion, _ in places} == {*PAGES, *Offer}
+    assert len(places) == len(set(places))
 
 
 def test_the_admins_lists_and_objects_pass_their_context(shop):

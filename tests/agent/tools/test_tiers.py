@@ -8,7 +8,8 @@ from django.utils import timezone
 
 from agent.models import Action, ToolCall, Turn
 from agent.runner import run_turn
-from agent.tool_registry import TOOLS, Plan, Tier, Tool
+from agent.tool_registry import TOOLS, Output, Plan, Tier, Tool
+from agent.tool_registry import tool as declare
 from agent.turns import confirmations
 from agent.turns import events as transcript
 from agent.turns import services as turns
@@ -127,7 +128,7 @@ def test_a_tier_3_tool_gives_a_plan_and_a_link_and_can_change_nothing(shop, monk
         Term.objects.create(**TERM)
         return Plan(["Open <b>it</b>"], "/admin/")
 
-    monkeypatch.setitem(TOOLS, "careless", Tool(careless, "Careless", Tier.PLAN, Role.USER, True, False, useful=bool))
+    monkeypatch.setitem(TOOLS, "careless", Tool(careless, "Careless", Output.OTHER, Tier.PLAN))
     turn = command(shop.root, "careless")
     assert turn["text"].endswith("1. Open \\<b>it\\</b>\n\n[Open the page](/admin/)")
     assert (turn["status"], turn["actions"], names()) == ("done", [], [])
@@ -166,3 +167,16 @@ def test_a_stored_listing_is_withheld_once_it_may_name_what_the_user_has_lost(sh
 
 def test_every_tool_has_a_title_and_a_description():
     assert [name for name, tool in TOOLS.items() if not (tool.title and tool.description)] == []
+
+
+@pytest.mark.parametrize(
+    ("name", "traits", "fault"),
+    [("whoami", {}, "Two tools"), ("drop_rows", {"tier": Tier.CONFIRM}, "must be Output.OTHER")],
+)
+def test_a_tool_cannot_replace_another_or_let_a_change_be_cached(name, traits, fault):
+    def function(context):
+        """Do something."""
+
+    function.__name__ = name
+    with pytest.raises(ValueError, match=fault):
+        declare("Title", Output.CATALOG, **traits)(function)

@@ -9,14 +9,13 @@ from django.utils import timezone
 
 from agent.prompts.evidence import Inquiry
 from agent.prompts.grounding import ground
-from agent.tool_registry import TOOLS, Tier, Tool
-from agent.tools.selection import CORE, select_tools
+from agent.tool_registry import TOOLS, Offer, Output, Tier, Tool
+from agent.tools.selection import select_tools
 from catalog.fields import Level
 from catalog.models import Revision, Source, Term, Vector
 from catalog.search import Index, embedding
 from catalog.search.tables import table_search
 from governance.access.effective import access_of
-from governance.models import Role
 from tests.support.asking import ask
 from tests.support.model_server import sql
 
@@ -139,6 +138,9 @@ def test_nothing_keeps_an_old_snapshot_alive(shop):
     assert [each() for each in old] == [None] * 3
 
 
+CORE = [name for name, tool in TOOLS.items() if Offer.ALWAYS in tool.offered]
+
+
 def selected(question, previous=(), more=()):
     return [tool.name for tool in select_tools([*TOOLS.values(), *more], question, previous)]
 
@@ -176,7 +178,7 @@ def test_a_new_tool_is_reached_in_korean_by_its_english_description():
     def keep_copy(context):
         """Schedule a backup."""
 
-    new = Tool(keep_copy, "Keep a copy", Tier.RUN, Role.USER, atomic=True, destructive=False, useful=bool)
+    new = Tool(keep_copy, "Keep a copy", Output.OTHER)
     assert selected("백업을 예약해줘", more=[new])[1] == "keep_copy"
 
 
