@@ -4,6 +4,7 @@ from django.urls import reverse
 from django.utils import translation
 
 from tests.support import shop as shop_data
+from tests.support.database import copy_migrated_database
 from tests.support.model_server import ModelServer
 from tests.support.programs import postgres_server
 from tests.support.warehouses import WAREHOUSES, mysql_server, trino_server
@@ -23,6 +24,13 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
         if WAREHOUSES & words:
             item.add_marker(pytest.mark.slow)
+
+
+@pytest.fixture(scope="session")
+def django_db_keepdb(django_db_modify_db_settings):
+    """Django finds a database that is migrated already."""
+    copy_migrated_database(connection.settings_dict["TEST"]["NAME"])
+    return True
 
 
 @pytest.fixture(scope="session")

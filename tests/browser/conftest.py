@@ -42,7 +42,7 @@ def scripted():
 
 @pytest.fixture(scope="package")
 def demo(browser, scripted, tmp_path_factory):
-    with Installation(tmp_path_factory.mktemp("demo"), **scripted.variables) as installation:
+    with Installation(tmp_path_factory.mktemp("demo"), **scripted.variables).migrated() as installation:
         installation.serve("demo")
         yield installation
 

@@ -20,7 +20,7 @@ REAL = {"source": "tpch", "table": "orders", "name": "orders", "pipeline_id": "s
 @pytest.fixture(scope="module")
 def demo(postgres, tmp_path_factory):
     variables = {"DATABASE_URL": postgres.create(), "STEWARD_MODEL": ""}  # it refuses more values than SQLite does
-    with Installation(tmp_path_factory.mktemp("demo"), **variables) as installation:
+    with Installation(tmp_path_factory.mktemp("demo"), **variables).migrated() as installation:
         installation.serve("demo")
         installation.tokens = {user: installation.token(user) for user in ("analyst", "admin")}
         yield installation

@@ -21,7 +21,7 @@ class Site:
     def __init__(self, stack, home, source_url, **variables):
         self.source_url, self.gate, self.asked = source_url, threading.Event(), 0
         self.model = stack.enter_context(ModelServer(self._reply))
-        self.steward = stack.enter_context(Installation(home, **self.model.variables, **variables))
+        self.steward = stack.enter_context(Installation(home, **self.model.variables, **variables).migrated())
         workspace = shop.workspace(source_url)
         workspace["users"][1]["role"] = "admin"
         self.steward.apply(workspace)

@@ -1,4 +1,4 @@
-"""A Steward of its own, in real processes, driven only through its command and its doors."""
+"""A Steward of its own, in real processes, driven only through its command and its entry points."""
 
 import os
 import subprocess
@@ -9,6 +9,7 @@ from pathlib import Path
 import httpx
 import yaml
 
+from tests.support.database import copy_migrated_database
 from tests.support.paths import ROOT
 from tests.support.programs import free_port, wait_until
 
@@ -34,6 +35,12 @@ class Installation(AbstractContextManager):
         }
         self.log = self.home / "output.log"
         self.processes = []
+
+    def migrated(self):
+        """Spare its first command the migrations, for tests that are not about a first start."""
+        if "DATABASE_URL" not in self.environment:
+            copy_migrated_database(self.home / "steward.sqlite3")
+        return self
 
     def run(self, *arguments, check=True):
         command = [*self.command, *map(str, arguments)]

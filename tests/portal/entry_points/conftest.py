@@ -25,7 +25,7 @@ def live(request, tmp_path_factory):
             postgres = request.getfixturevalue("postgres")
             url = postgres.create(shop.SCRIPT)
             variables |= {"DATABASE_URL": postgres.create(), "REDIS_URL": stack.enter_context(redis_server())}
-        steward = stack.enter_context(Installation(home, **variables))
+        steward = stack.enter_context(Installation(home, **variables).migrated())
         steward.apply(shop.workspace(url))
         worker = steward.start("worker") if "REDIS_URL" in variables else None
         web = steward.serve()
