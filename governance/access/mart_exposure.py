@@ -1,6 +1,7 @@
 """What a mart holds of its inputs, in a form that can be shown to a reviewer and compared with what they approved."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Set
+from copy import deepcopy
 from enum import StrEnum
 from typing import TypedDict
 
@@ -105,6 +106,23 @@ def opener_columns(opening: Opening, others: list[Opening]) -> list[str]:
         for name, treatment in sorted(opening["columns"].items())
         if all(_OPENNESS.index(treatment) > _OPENNESS.index(other["columns"].get(name)) for other in others)
     ]
+
+
+def without_additions(built: Exposure, approved: Exposure, origins: Mapping[str, Set[tuple[int, str]]]) -> Exposure:
+    """What readers get of a mart whose `*` has brought new columns: only the approved ones, if any is left.
+
+    `origins` has the table ids and column names that each of its columns comes from.
+    """
+    kept = [name for name in built["columns"] if name in approved["columns"]]
+    if not kept:
+        return built
+    added = set().union(*origins.values()).difference(*(origins[name] for name in kept))
+    inputs = deepcopy(built["inputs"])
+    for pk, column in added:
+        if str(pk) in approved["inputs"] and column not in columns_read(approved["inputs"][str(pk)]):
+            for opening in inputs[str(pk)]["openings"]:
+                opening["columns"].pop(column, None)
+    return Exposure(level=built["level"], columns=kept, personal=built["personal"], inputs=inputs)
 
 
 def within(built: Exposure, approved: Exposure) -> bool:

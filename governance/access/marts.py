@@ -94,6 +94,7 @@ class BuiltMart:
     users: Set[int]
     groups: Set[int]
     revealed: frozenset[str]
+    unapproved: frozenset[str]  # columns that came after its sharing was approved
     partial: bool  # built under a row filter
     masked: bool  # built from masked values
 
@@ -102,8 +103,9 @@ class BuiltMart:
 
     def terms(self, user_id: int) -> GrantTerms:
         """The owner sees it all, as it holds only what they saw in its inputs."""
-        reveal = frozenset([EVERYTHING]) if user_id == self.owner_id else self.revealed
-        return GrantTerms(self.source_id, self.table_id, frozenset(), (), reveal, "")
+        if user_id == self.owner_id:
+            return GrantTerms(self.source_id, self.table_id, frozenset(), (), frozenset([EVERYTHING]), "")
+        return GrantTerms(self.source_id, self.table_id, self.unapproved, (), self.revealed, "")
 
 
 # Whatever changes their answer must make a new revision of the catalog.

@@ -1,5 +1,6 @@
 """The refresh: rows come through the gateway as the owner, wait in the store, and are swapped in by one commit."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from itertools import product
 from typing import Any
@@ -14,11 +15,12 @@ from catalog.models import Revision
 from catalog.sql.types import Kind
 from governance import approvals, audit
 from governance.access import Fingerprint, access_of
-from governance.access.mart_exposure import Exposure, exposure_of, within
+from governance.access.mart_exposure import exposure_of, within, without_additions
 from governance.access.policies import digest
 from governance.gateway import Stream, access_changed, stream_query
 from governance.guard import Guarded, guard
 from governance.guard.policy import Policy
+from governance.guard.scopes import Origin
 from governance.workbench.jobs import Work
 from governance.workbench.marts import increments, listing, sharing
 from governance.workbench.marts.selectors import lock, no_such_mart, pending
@@ -56,8 +58,8 @@ class Build:
     def run(self) -> None:
         staged = self._stage()
         layout = {name: shape.kind for name, shape in staged.shapes.items()}
-        origins = zip(layout, self.guarded.output_origins(staged.given), strict=True)
-        personal = [name for name, found in origins if any(column.personal_mask for _table, column in found)]
+        origins = dict(zip(layout, self.guarded.output_origins(staged.given), strict=True))
+        personal = [name for name, found in origins.items() if any(column.personal_mask for _table, column in found)]
         exposure = exposure_of(self.guarded, self.policy, list(layout), personal)
         self._require_keys(layout)
         self.store.lock(self.mart.name)
@@ -75,7 +77,7 @@ class Build:
             listing.enlist(mart, self.store, layout)
             self._save(mart, staged)
             if changed:
-                self._review_sharing(mart, exposure)
+                self._review_sharing(mart, origins)
             self._commit(mart)
 
     def _stage(self) -> Staged:
@@ -139,9 +141,11 @@ class Build:
             mart.rebuilt_at = mart.refreshed_at
         mart.save()
 
-    def _review_sharing(self, mart: Mart, exposure: Exposure) -> None:
+    def _review_sharing(self, mart: Mart, origins: Mapping[str, set[Origin]]) -> None:
         Revision.bump()
-        if mart.shared and not within(exposure, mart.approved_exposure):
+        approved = mart.approved_exposure
+        read = {name: {(table.id, column.name) for table, column in found} for name, found in origins.items()}
+        if mart.shared and not within(without_additions(mart.exposure, approved, read), approved):
             sharing.make_private(self.work.actor, mart, Cause.WIDER)
         approvals.close(self.work.actor, pending(mart.pk))
 

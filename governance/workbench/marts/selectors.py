@@ -205,7 +205,7 @@ def built() -> Iterator[BuiltMart]:
         users[mart_id].add(user_id)
     for mart_id, group_id in Mart.groups.through.objects.values_list("mart", "group"):
         groups[mart_id].add(group_id)
-    for mart in Mart.objects.select_related("table", "source").defer("approved_exposure"):
+    for mart in Mart.objects.select_related("table", "source"):
         if mart.table:
             yield BuiltMart(
                 source_id=mart.table.source_id,
@@ -216,7 +216,8 @@ def built() -> Iterator[BuiltMart]:
                 exposure=mart.exposure,
                 users=users[mart.pk],
                 groups=groups[mart.pk],
-                revealed=frozenset(mart.revealed),
+                revealed=frozenset(mart.revealed).intersection(mart.exposure["columns"]),  # one may have been dropped
+                unapproved=frozenset(mart.unapproved_columns),
                 partial=is_partial(mart.exposure),
                 masked=reads_masks(mart.exposure),
             )

@@ -86,6 +86,12 @@ class Mart(models.Model):
     def shared(self) -> bool:
         return self.approved_exposure is not None
 
+    @property
+    def unapproved_columns(self) -> list[str]:
+        """Those that a refresh has added since its sharing was approved. Only its owner reads them."""
+        approved = (self.approved_exposure or self.exposure).get("columns", [])
+        return [name for name in self.exposure.get("columns", []) if name not in approved]
+
 
 class MartNotice(models.Model):
     """Someone lost a mart, or its owner lost readers. It stays until they dismiss it, or it no longer holds."""

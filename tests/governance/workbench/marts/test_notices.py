@@ -6,6 +6,7 @@ import pytest
 from django.apps import apps
 from django.contrib.auth.models import Group
 from django.db import connection
+from django.urls import reverse
 
 from catalog.fields import Level
 from catalog.models import Source, Table
@@ -56,15 +57,39 @@ def test_a_change_to_what_it_does_not_read_leaves_it_as_it_is(shop, change):
         approvals.approve(shop.stella, asked.pk)
 
 
-def test_a_new_column_under_a_star_ends_the_sharing_only_at_the_refresh_that_brings_it(shop):
+def test_readers_keep_a_mart_whose_star_brings_a_column_and_get_that_only_once_approved(shop, client):
     pk = build(shop.omar, "all_orders", "SELECT * FROM orders")
     share(shop, shop.omar, pk)
-    UNRELATED["added"](shop)
-    assert (told(), read(shop.reader, "SELECT count(*) FROM all_orders")) == ({}, [[4]])
+    first = "SELECT * FROM all_orders WHERE id = 1"
+    alter(shop, "ALTER TABLE orders ADD COLUMN coupon TEXT DEFAULT 'NEW'")
+    for _refresh in range(2):
+        refresh(shop.omar, pk)
+        assert (told(), read(shop.reader, first)) == ({}, [[1, 1, 100, "2024-01-05"]])
+    assert read(shop.omar, first)[0][-1] == "NEW"
+    for actor, named in [(shop.omar, True), (shop.reader, False)]:
+        client.force_login(actor.user)
+        page = client.get(reverse("mart", args=[pk])).text
+        assert ("approved again: coupon" in page, "coupon" in page) == (named, named)
+    share(shop, shop.omar, pk)
+    assert read(shop.reader, first)[0][-1] == "NEW"
+
+
+def test_a_new_column_that_takes_an_approved_name_ends_the_sharing(shop):
+    pk = build(shop.omar, "joined", "SELECT * FROM orders o JOIN customers c ON c.id = o.customer_id")
+    share(shop, shop.omar, pk)
+    alter(shop, "ALTER TABLE orders ADD COLUMN region TEXT")
     refresh(shop.omar, pk)
     assert told() == {"omar": "wider", "reader": "wider"}
     share(shop, shop.omar, pk)
     assert told() == {}
+
+
+def test_readers_keep_a_mart_that_loses_a_column_which_was_revealed_to_them(shop):
+    pk = build(shop.omar, "people", "SELECT * FROM customers")
+    share(shop, shop.omar, pk, reveal=["email"])
+    alter(shop, "ALTER TABLE customers DROP COLUMN email")
+    refresh(shop.omar, pk)
+    assert read(shop.reader, "SELECT count(*) FROM people") == [[3]]
 
 
 CAUSES = {"deactivated": Cause.INACTIVE, "level": Cause.MARKS}
