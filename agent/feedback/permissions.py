@@ -9,7 +9,7 @@ from uuid import UUID
 from django.db.models import QuerySet
 from sqlglot import exp
 
-from agent.models import Result
+from agent.models import Result, Turn
 from agent.models.chat import Event
 from agent.models.traces import Concern
 from catalog import snapshot
@@ -104,6 +104,11 @@ def withheld_words(reader: Reader, turn_ids: Collection[UUID]) -> dict[UUID, set
         source = reader.source(name)
         if (found := _values(tuple(reader.among(source)), sql)) and not reader.sees_constants(sql, source):
             words[turn] |= found
+    # Retention has removed their SQL, so any word but a name from the catalog may be a value.
+    emptied = Turn.objects.filter(pk__in=turn_ids, results_removed=True)
+    for turn, question, tables in emptied.values_list("pk", "message", "concern__tables"):
+        if not reader.sees_tables(tables or ()):
+            words[turn] |= words_of(question) - words_of(reader.without_values(question, None))
     return words
 
 

@@ -2,8 +2,10 @@
 
 import pytest
 from django.urls import reverse
+from django.utils import timezone
 
 from agent.feedback.ratings import rate_turn
+from agent.turns.retention import _remove_results
 from catalog.errors import StewardError
 from catalog.models import Source, Table
 from fewshot.examples.services import propose_example
@@ -13,6 +15,7 @@ from governance.access.quoting import Reader
 from governance.audit.verification import verify
 from governance.models import ApprovalRequest, AuditRecord, Grant
 from portal.admin.base import admin_url
+from portal.admin.history import entries, records_about
 from tests.governance.audit.test_browsing import rows_of
 from tests.support import shop
 from tests.support.asking import apply_workspace, ask, client_of
@@ -107,6 +110,32 @@ def test_the_inbox_and_a_trace_withhold_the_values_that_the_sql_looks_for(team, 
         text = client.get(path).text
         assert ("Dana" in text, "90210," in text, "among the customers" in text) == (whole, whole, True), path
     assert ("among" in client.get("/api/v1/inbox?q=dana").text) == whole
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_a_question_stays_withheld_once_retention_has_removed_its_sql(team, client, model, whole):
+    model.script(sql(SECRET), "Nobody.")
+    turn = ask(team.omar, "is Dana Park among the customers")["turn_id"]
+    rate_turn(team.omar, turn, helpful=False)
+    assert _remove_results(team.root, timezone.now()) == 1
+    if whole:
+        grant(team.sam)
+    client.force_login(team.sam.user)
+    for path in ("/admin/inbox/", "/api/v1/inbox"):
+        text = client.get(path).text
+        assert ("Dana" in text, " customers" in text) == (whole, True), path
+    assert ("customers" in client.get("/api/v1/inbox?q=dana").text) == whole
+
+
+@pytest.mark.parametrize("whole", [False, True])
+def test_history_withholds_the_constants_of_a_row_filter_from_a_steward(team, client, whole):
+    customers = Table.objects.get(name="customers")
+    terms = {"user": team.mina.user, "source": customers.source, "table": customers, "rows": "name = 'Dana Park'"}
+    made = curation.save(team.root, Grant(**terms))
+    if whole:
+        Grant.objects.create(user=team.sam.user, source=customers.source, reveal=["*"])
+    shown = str([entry.changes for entry in entries(team.sam, records_about(made, ()))])
+    assert ("Dana" in shown, "name = " in shown) == (whole, True)
 
 
 @pytest.mark.parametrize("whole", [False, True])
