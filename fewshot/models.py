@@ -1,5 +1,6 @@
 """Examples, evaluation cases and the SQL cache."""
 
+from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.core.validators import MaxLengthValidator, MaxValueValidator, MinValueValidator
 from django.core.validators import ProhibitNullCharactersValidator as Storable
@@ -119,6 +120,10 @@ class EvaluationCase(models.Model):
     )
     category = models.CharField(_("category"), max_length=100, blank=True, validators=[Storable()])
     level = models.SmallIntegerField(_("security level"), choices=Level, default=Level.PUBLIC, editable=False)
+    # Who last changed its key. They read its constants whatever their grants.
+    written_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.SET_NULL, null=True, blank=True, editable=False, related_name="+"
+    )
 
     class Meta:
         ordering = ["pk"]

@@ -2,7 +2,8 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from dataclasses import dataclass
 
 from django.db.models import Count, Q, QuerySet
@@ -11,10 +12,11 @@ from django.utils.translation import gettext_lazy
 
 from agent.evaluation.runs import visible_runs
 from agent.models.evaluation import EvaluationResult, EvaluationRun, Verdict
-from fewshot.evaluation.cases import within_reach
+from fewshot.evaluation.cases import quotes_unseen_data, within_reach
 from fewshot.evaluation.comparison import Difference
+from fewshot.models import EvaluationCase
 from governance.access import Access, Fingerprint, access_of
-from governance.access.quoting import whole_tables
+from governance.access.quoting import Reader, whole_tables
 from governance.actors import Actor
 from governance.models import Role
 
@@ -204,8 +206,25 @@ def _lines(actor: Actor, run: EvaluationRun, results: Iterable[EvaluationResult]
             tokens=result.tokens,
             seconds=round(result.seconds, 3),
         )
-        for result in results
+        for result in _without_unseen_values(actor, access, results)
     ]
+
+
+def _without_unseen_values(
+    actor: Actor, access: Access, results: Iterable[EvaluationResult]
+) -> Iterator[EvaluationResult]:
+    """A question names the values that its key looks for. The operator has the database itself."""
+    reader = Reader(actor)
+    own = EvaluationCase.objects.filter(written_by=actor.user.pk or 0).values_list("source", "gold_sql")
+    written = {(source_id, *keys) for source_id, keys in own}
+    for result in results:
+        theirs = not actor.user.pk or (result.source_id, *result.gold_sql) in written
+        if not theirs and quotes_unseen_data(reader, access, result.source_id, result.gold_sql):
+            result, source = copy(result), reader.source(result.source_id)
+            result.question = reader.without_values(result.question, source)
+            result.gold_sql = [reader.without_constants(sql, source) for sql in result.gold_sql]
+            result.sql = result.sql and reader.without_constants(result.sql, source)
+        yield result
 
 
 def _sees(access: Access, fingerprint: Fingerprint) -> bool:

@@ -17,7 +17,7 @@ from agent.llm.endpoints import active_model, named_model
 from agent.models.evaluation import CASE_FIELDS, EvaluationResult, EvaluationRun
 from catalog.cancellation import Cancellation
 from catalog.errors import Cancelled, Conflict, Invalid, NotFound, Refused, StewardError
-from fewshot.evaluation.cases import visible_cases
+from fewshot.evaluation.cases import runnable_cases
 from fewshot.models import EvaluationCase, EvaluationSet
 from governance import audit
 from governance.actors import Actor, EntryPoint, require_role
@@ -49,7 +49,7 @@ def start_run(
     """Queue the cases of this set that the actor curates. By default they are asked as the actor."""
     run = EvaluationRun(set=chosen, name=chosen.name, user=user or actor.user, examples=examples)
     run.model = model or str(active_model() or "")
-    _create(actor, run, visible_cases(actor).filter(set=chosen))
+    _create(actor, run, runnable_cases(actor).filter(set=chosen))
     _queue(actor, run)
     return run
 

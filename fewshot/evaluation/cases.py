@@ -15,9 +15,11 @@ from catalog.errors import Invalid, Refused, StewardError
 from catalog.fields import Level
 from catalog.info import SourceInfo, derived
 from catalog.models import Source
-from fewshot.models import EvaluationCase, EvaluationSet
+from fewshot.examples.selectors import ExampleInfo, Why, describe, show
+from fewshot.models import EvaluationCase, EvaluationSet, Example
 from governance import curation
-from governance.access.quoting import open_policy
+from governance.access import Access, access_of
+from governance.access.quoting import Reader, open_policy
 from governance.actors import Actor, require_role
 from governance.guard import guard
 from governance.models import Role
@@ -98,16 +100,51 @@ def visible_cases(actor: Actor) -> QuerySet[EvaluationCase]:
     return curation.visible(actor, EvaluationCase).select_related("source")
 
 
+def runnable_cases(actor: Actor) -> QuerySet[EvaluationCase]:
+    """Also those whose values are withheld from the actor: a score tells nothing of them."""
+    cases = EvaluationCase.objects.select_related("source")
+    return cases if actor.has_role(Role.ADMIN) else cases.filter(within_reach(actor, cases))
+
+
+def quotes_unseen_data(reader: Reader, access: Access, source_id: int, keys: Iterable[str]) -> bool:
+    """The rule for an example's values holds for a key's too."""
+    source = reader.source(source_id)
+    for sql in keys:
+        if source is None or (example := _as_example(source, sql)) is None:
+            if not reader.sees_source(source):
+                return True
+        elif example.reading.has_values and isinstance(show(access, example, list(example.entities)), Why):
+            return True
+    return False
+
+
+@derived(maxsize=8192)
+def _as_example(source: SourceInfo, sql: str) -> ExampleInfo | None:
+    try:
+        return describe(Example(sql=sql), source)
+    except StewardError:
+        return None
+
+
+def _withheld(actor: Actor) -> Q:
+    reader, access = Reader(actor), access_of(actor)
+    others = EvaluationCase.objects.exclude(written_by=actor.user.pk).values_list("pk", "source", "gold_sql")
+    return Q(pk__in=[pk for pk, source_id, keys in others if quotes_unseen_data(reader, access, source_id, keys)])
+
+
 @transaction.atomic
 def import_cases(actor: Actor, into: EvaluationSet, text: str) -> int:
     """All or nothing. A case with the same id, or with no id the same question, is replaced. Return how many."""
     require_role(actor, Role.STEWARD)
-    stored = {_identity(case): case.pk for case in visible_cases(actor).filter(set=into)}
+    stored = {_identity(case): case.pk for case in runnable_cases(actor).filter(set=into)}
+    withheld = set(stored.values()) - set(visible_cases(actor).values_list("pk", flat=True))
     cases = read_cases(text, actor.stewarded_sources())
     for number, case in cases.items():
         case.set, case.pk = into, stored.get(_identity(case))
         case._state.adding = case.pk is None
         with on_line(number):
+            if case.pk in withheld:
+                raise Invalid(_("It would replace someone else's case, whose values your grants do not show."))
             curation.save(actor, case)
     return len(cases)
 
@@ -150,6 +187,7 @@ def _level(source: SourceInfo, sql: str) -> int | None:
 def _validate_case(actor: Actor, case: EvaluationCase, stored: EvaluationCase | None) -> None:
     if stored and (stored.source_id, stored.gold_sql) == (case.source_id, case.gold_sql):
         return
+    case.written_by_id = actor.user.pk
     policy = open_policy(snapshot.current().sources[case.source.name])
     try:
         case.level = max((guard(sql, policy).level for sql in case.gold_sql), default=Level.PUBLIC)
@@ -160,7 +198,7 @@ def _validate_case(actor: Actor, case: EvaluationCase, stored: EvaluationCase | 
 
 
 def _require_whole(actor: Actor, whole: EvaluationSet) -> None:
-    if whole.cases.exclude(pk__in=visible_cases(actor)).exists():
+    if whole.cases.exclude(pk__in=runnable_cases(actor)).exists():
         raise Refused(_("This set holds cases that are not yours to change. Ask an admin."))
 
 
@@ -170,7 +208,7 @@ def _validate_set(actor: Actor, changed: EvaluationSet, stored: EvaluationSet | 
 
 
 def _stewarded_sets(actor: Actor) -> Q:
-    return Q(pk__in=visible_cases(actor).values("set")) | ~Q(pk__in=EvaluationCase.objects.values("set"))
+    return Q(pk__in=runnable_cases(actor).values("set")) | ~Q(pk__in=EvaluationCase.objects.values("set"))
 
 
 def register_rules() -> None:
@@ -184,7 +222,8 @@ def register_rules() -> None:
             Role.STEWARD,
             "source",
             stewarded=lambda actor: within_reach(actor, EvaluationCase.objects.all()),
-            kept=("level",),
+            withheld=_withheld,
+            kept=("level", "written_by"),
             validate_for=_validate_case,
             confidential=lambda case: True,  # a key's constants are data
         ),

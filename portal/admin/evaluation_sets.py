@@ -79,8 +79,10 @@ class SetAdmin(CuratedAdmin):
         return ["name", "contents", "file"] if obj else ["name", "file"]
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
-        own = Q(cases__in=cases.visible_cases(actor(request)).values("pk"))
-        return super().get_queryset(request).annotate(size=Count("cases", filter=own)).order_by("name")
+        own = Q(cases__in=cases.runnable_cases(actor(request)).values("pk"))
+        unseen = own & ~Q(cases__in=cases.visible_cases(actor(request)).values("pk"))
+        counts = {"size": Count("cases", filter=own), "withheld": Count("cases", filter=unseen)}
+        return super().get_queryset(request).annotate(**counts).order_by("name")
 
     def save_model(self, request: HttpRequest, obj: Any, form: CuratedForm, change: bool) -> None:
         super().save_model(request, obj, form, change)
@@ -105,9 +107,11 @@ class SetAdmin(CuratedAdmin):
 
     @admin.display(description=_("cases"))
     def contents(self, chosen: Any) -> str:
+        size = ngettext("%(count)d case", "%(count)d cases", chosen.size) % {"count": chosen.size}
+        if chosen.withheld:
+            size += " " + gettext("(%(count)d with values that your grants do not show)") % {"count": chosen.withheld}
         links = {
-            admin_url(EvaluationCase, set=chosen.pk): ngettext("%(count)d case", "%(count)d cases", chosen.size)
-            % {"count": chosen.size},
+            admin_url(EvaluationCase, set=chosen.pk): size,
             admin_url(EvaluationCase, "add", set=chosen.pk): gettext("Add a case"),
             admin_url(EvaluationRun, set=chosen.pk): gettext("Runs"),
         }
