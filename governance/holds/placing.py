@@ -35,7 +35,7 @@ def place_holds(actor: Actor, source: Source, before: Layouts, schema: Schema, v
     limited = {(grant.table_id, name) for grant in grants for name in (*grant.hide, *grant.mask)}
     new = [
         *_of_successors(source, before, after, grants, limited),
-        *_lasting(before, stored, list(_links(after, schema, views)), limited),
+        *_lasting(before, stored, list(_links(after, schema, views)), grants, limited),
     ]
     for pk, old in before.items():
         if added := set(after[pk].columns) - set(old.columns):
@@ -139,7 +139,11 @@ def _links(after: Layouts, schema: Schema, views: Mapping[Name, Links]) -> Itera
 
 
 def _lasting(
-    before: Layouts, stored: Sequence[Hold], links: Sequence[Hold], limited: set[tuple[int | None, str]]
+    before: Layouts,
+    stored: Sequence[Hold],
+    links: Sequence[Hold],
+    grants: Sequence[Grant],
+    limited: set[tuple[int | None, str]],
 ) -> Iterator[Hold]:
     """Yield the new ones, and delete those that have ended with nothing held."""
     old = {(hold.reason, hold.ends): hold for hold in stored if hold.reason in Hold.LASTING}
@@ -151,6 +155,7 @@ def _lasting(
     ]
     for at in range(0, len(idle), BATCH):
         Hold.objects.filter(pk__in=idle[at : at + BATCH]).delete()
+    filtered = {grant.table_id for grant in grants if grant.rows}
     followed = {hold.table_id for hold in old.values()}
     known = {column.pk for each in before.values() for column in each.columns if column.present}
     for key, hold in now.items():
@@ -159,4 +164,7 @@ def _lasting(
             late = hold.table_id in followed or (hold.table_id in before and hold.column_id not in known)
             origin = hold.origin_column
             hold.binds_grants = bool(late and hold.column and origin and (origin.table_id, origin.name) in limited)
+            # No row filter can follow its rows here. A link that is older than holds themselves is not news.
+            if not origin and hold.table_id in before and (stored or before[hold.table_id].table.identity):
+                hold.closes_grants = hold.origin_table_id in filtered and not _same_readers(hold, grants)
             yield hold

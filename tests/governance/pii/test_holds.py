@@ -261,6 +261,29 @@ def test_a_granted_view_does_not_begin_to_show_a_hidden_column(site):
     assert site.read("v") == [[1], [2]]
 
 
+@pytest.mark.parametrize(("keep", "after"), [(True, None), (False, [[1], [2]])])
+def test_a_granted_view_does_not_begin_to_show_rows_outside_a_row_filter(site, keep, after):
+    site.alter("CREATE VIEW v AS SELECT deal AS id FROM notes")
+    site.grant("crew", rows="region = 'north'")
+    site.grant("v")
+    site.alter("DROP VIEW v; CREATE VIEW v AS SELECT id FROM crew")
+    assert site.read("v") is None
+    site.rule(keep=keep)
+    site.alter("SELECT 1")
+    assert (site.read("v"), site.waiting()) == (after, {})
+
+
+@pytest.mark.parametrize("engine", ["postgresql"])
+def test_a_row_filter_is_not_escaped_through_a_new_child_parent_or_view(site, engine):
+    site.grant("deals", rows="deal = 0")
+    site.grant("notes")
+    site.alter(
+        "CREATE TABLE kid () INHERITS (deals); INSERT INTO kid VALUES (2, 'SECRET');"
+        "CREATE VIEW v AS SELECT * FROM deals; ALTER TABLE deals INHERIT notes"
+    )
+    assert site.leaks() == {}
+
+
 def test_a_view_follows_marks_that_are_made_later_and_a_ruling_by_hand_stands(site):
     site.alter("CREATE VIEW v AS SELECT who, salary FROM crew; CREATE VIEW rich AS SELECT id FROM crew WHERE salary>9")
     site.protect()
