@@ -28,7 +28,7 @@ _PEOPLE = (
     "|doctor|physician|nurse|driver|visitor|guest|passenger|subscriber|buyer|owner|holder|recipient|receiver|sender"
     "|applicant|candidate|manager|supervisor|worker|guardian|spouse|donor|borrower|beneficiary|payee|payer|author"
     r"|player|professor|personnel|attendee|participant|volunteer|resident|father|mother|assignee|reviewer"
-    r"|contestant|singer|\b(?:actor|emp|rep)"
+    r"|contestant|singer|crew|children|\b(?:actor|emp|rep)"
 )
 _PEOPLE_KO = (
     "고객|회원|사용자|이용자|직원|사원|임원|사람|학생|교사|교수|강사|환자|의사|운전자|방문자|승객|구독자|구매자|주문자"
@@ -53,12 +53,13 @@ _PERSON_NAME = _ending(
     rf"(?:first|last|middle|given|family|maiden|sur|fore|real|nick)~(?:name|nm)|\b[flm]~name|name~(?:first|last|given)"
     r"|(?:billing|shipping|ship~to|bill~to)~name"
     rf"|{_PERSON}~(?:full~|legal~|display~)?{_NAME}|name of {_PERSON}|성명|성함|실명|예금주|수취인|수령인"
-    r"|(?:^| )(?:성|성씨)"
+    r"|(?:^| )(?:성|성씨)|받는~(?:분|사람|이)|보내는~(?:분|사람|이)|^(?:주문자|수령자|대표자|예약자|입금자|보호자)"
+    r"|(?:account|card|policy)~holder|contact~person|emergency~contact|next~of~kin"
 )
 _FULL_NAME = _ending("full~(?:name|nm)|^이름")
-_BARE_NAME = _ending(f"^(?:[a-z]{{1,2}} |display~|legal~|preferred~|영문~|한글~)?{_NAME}|^(?:first|last)")
+_BARE_NAME = _ending(f"^(?:[a-z]{{1,2}} |e|display~|legal~|preferred~|영문~|한글~)?{_NAME}|^(?:first|last)")
 _TABLE_OF_PEOPLE = _pattern(
-    rf"(?:{_PERSON}|\bleads?)(?:~(?:info|master|mst|list|profiles?|details?|data|dim|history|archive|backup|old|new|v"
+    rf"(?:{_PERSON}|\bleads?)(?:~(?:info|master|mst|list|profiles?|details?|data|dim|[md]\b|history|archive|backup|old|new|v"
     r"|정보|명단|목록|기본|마스터|원장|명부|테이블))*$|\bprofiles?$|payroll|인사$|급여"
 )
 _TABLE_OF_THINGS = _pattern(
@@ -66,8 +67,8 @@ _TABLE_OF_THINGS = _pattern(
     r"|brand|store|region|file|course|project)s?$|상품|제품|품목|국가|도시|지역|분류|부서|매장|회사|브랜드|카테고리|과목"
 )
 _ADDRESS = _ending(
-    r"(?:address|\baddr|street)(?:~(?:line|details?|dtl|full|name|no|number|billing|shipping|delivery|home|work))?"
-    r"|주소(?:~상세|지)?|거주지|배송지|도로명|지번"
+    r"(?:address|\baddr|street)(?:~(?:line|details?|dtl|full|name|no|number|billing|shipping|delivery|home|work|primary))?"
+    r"|house~(?:number|no)|주소(?:~상세|지)?|거주지|배송지|도로명|지번"
 )
 _LINE_OF_ADDRESS = _pattern(r"(?:address(?:es)?|주소록?) (?:line|detail|상세)$")  # a table and its column
 _NO_STREET = _pattern(
@@ -75,20 +76,22 @@ _NO_STREET = _pattern(
     r"|메일|아이피|홈페이지|웹|사이트|지갑|서버|접속|이미지|링크)~(?:addr|주소)"
 )
 _BIRTH_DATE = _ending(
-    r"birth~(?:date|day|dt|ymd)|date~of~birth|\b(?:dob|bday|birth|brdt|born(?: on| at| date)?)"
-    r"|생년~월일|생일|출생~일자?"
+    r"birth~(?:date|day|dt|ymd)|date~of~birth|\b(?:dob|bday|birth|brdt|brth~(?:dt|ymd)|born(?: on| at| date)?)"
+    r"|생년~월일자?|생일|출생~일자?"
 )
-_NUMBER = "(?:number|num|nbr|no|번호)"
+_NUMBER = "(?:numbers?|num|nbr|no|번호)"
 _PHONE = _ending(
-    rf"(?<!smart)(?<!micro)(?<!head)(?<!\bi)phone(?:~(?:{_NUMBER}|home|work|mobile))?|\btel|\bfax|msisdn"
-    rf"|(?:mobile|\bcell|\btel|\bhp|contact|fax)~{_NUMBER}|(?:전화|휴대폰|핸드폰|팩스)(?:~번호)?|연락처"
+    rf"(?<!smart)(?<!micro)(?<!head)(?<!saxo)(?<!\bi)phone(?:~(?:{_NUMBER}|home|work|mobile|primary|e(?:164)?))?"
+    r"|\btel|\bfax|msisdn"
+    rf"|(?:mobile|mbl|\bcell|\btel|\bhp|contact|fax)~{_NUMBER}|(?:전화|휴대폰|핸드폰|팩스)(?:~번호)?|연락처|연락망"
 )
+_PHONE_OF_A_PERSON = _ending(r"^(?:mobile|cell|hp|whats~app)")  # elsewhere a device, a battery or horsepower
 _QUESTION = _pattern(r"^(?:is|has|use|show|same|allow|num|n|count|total) ")
 _CODE = _ending(
-    r"\b(?:sku|lot|batch|serial|barcode|ean|upc|gtin|isbn|imei|vin)(?:~(?:id|code|cd))?"
+    r"\b(?:sku|lot|batch|serial|barcode|ean|upc|gtin|isbn|imei|vin)(?:~(?:id|code|cd|no))?"
     r"|\b(?:sku|lot|batch|serial|part|item|product|model|order|invoice|tracking|shipment|waybill|po|ticket|asset"
-    rf"|coupon|voucher|receipt|transaction|document)~(?:{_NUMBER}|id|code|cd|ref)"
-    r"|(?:로트|배치|제조|일련|시리얼|부품|품목|상품|제품|모델|주문|송장|거래|전표|발주|자산|쿠폰|문서)~(?:번호|코드)"
+    rf"|material|coupon|voucher|receipt|transaction|document)~(?:{_NUMBER}|id|code|cd|ref)"
+    r"|(?:로트|배치|제조|일련|시리얼|부품|품목|상품|제품|모델|주문|송장|거래|전표|발주|자산|쿠폰|문서|자재|지시)~(?:번호|코드)"
     r"|로트|품번|바코드"
 )
 
@@ -109,7 +112,8 @@ def _kind(tables: list[str], words: str, kind: Kind) -> str | None:
     text = kind in (Kind.TEXT, Kind.JSON, Kind.OTHER)
     if (text or kind in DATED or kind in NUMERIC) and _BIRTH_DATE.search(words):
         return Sign.BIRTH_DATE.value
-    if (text or kind in NUMERIC) and _PHONE.search(words):
+    of_people = any(map(_TABLE_OF_PEOPLE.search, tables))
+    if (text or kind in NUMERIC) and (_PHONE.search(words) or (of_people and _PHONE_OF_A_PERSON.search(words))):
         return PersonalKind.PHONE.value
     is_line = any(_LINE_OF_ADDRESS.search(f"{table} {words}") for table in tables)
     if text and (is_line or _ADDRESS.search(words)) and not _NO_STREET.search(words):
@@ -117,7 +121,7 @@ def _kind(tables: list[str], words: str, kind: Kind) -> str | None:
     named = (
         _PERSON_NAME.search(words)
         or (_FULL_NAME.search(words) and not any(map(_TABLE_OF_THINGS.search, tables)))
-        or ((_BARE_NAME.search(words) or _FULL_NAME.search(words)) and any(map(_TABLE_OF_PEOPLE.search, tables)))
+        or ((_BARE_NAME.search(words) or _FULL_NAME.search(words)) and of_people)
     )
     return Sign.PERSON_NAME.value if text and named else None
 

@@ -18,16 +18,18 @@ from tests.support.jobs import run_jobs
 NAMED = {
     "person_name": """actor.first_name customer.LastName t.surname t.fname t.full_name customers.name customer.c_name
         dim_employee.name orders.customer_name sbcustomer.sbcustname Customers.ContactName t.first_name_en t.CUST_NM
-        user_profiles.display_name 회원.이름 주문.고객명 t.성명 주문.수령인 고객정보.name t.담당자_이름 t.예금주""",
+        user_profiles.display_name 회원.이름 주문.고객명 t.성명 주문.수령인 고객정보.name t.담당자_이름 t.예금주
+        emp.ename t.account_holder t.cardholder t.contact_person t.받는사람 t.주문자 tb_cust_m.nm crew.name""",
     "address": """address.address address.address2 invoice.BillingAddress t.address_line_1 t.street t.ship_addr
-        t.homeaddress t.address_billing Addresses.line_1 t.주소 t.상세주소 t.도로명주소 t.배송지""",
-    "birth_date": "t.birth_date t.BirthDate t.dob t.date_of_birth t.birthday t.생년월일 t.생일",
-    "phone": "address.phone t.HomePhone t.phone_number t.mobile_no t.tel t.fax t.전화번호 t.휴대폰 t.연락처 t.phone2",
+        t.homeaddress t.address_billing Addresses.line_1 t.주소 t.상세주소 t.도로명주소 t.배송지 t.house_number""",
+    "birth_date": "t.birth_date t.BirthDate t.dob t.date_of_birth t.birthday t.생년월일 t.생일 t.brth_dt",
+    "phone": """address.phone t.HomePhone t.phone_number t.mobile_no t.tel t.fax t.전화번호 t.휴대폰 t.연락처 t.phone2
+        users.mobile customers.cell 회원.hp t.mbl_no t.phone_e164 t.phone_numbers t.비상연락망""",
     None: """city.city country.country category.name language.name products.name film.title customers.company_name
         customer_segments.name user_roles.name t.file_name t.product_name countries.full_name t.address_id t.ip_address
         t.mac_address t.email_address_type t.address_city t.postal_code t.phone_type t.has_phone t.smartphone
         t.birth_place t.last_update cars.hp t.hotel 상품.이름 t.상품명 t.도시 t.이메일주소 t.고객등급 t.전화_유형
-        t.factor_name t.current_name t.temp_name t.설명 reactors.name t.구성""",
+        t.factor_name t.current_name t.temp_name t.설명 reactors.name t.구성 devices.mobile t.saxophone""",
 }
 
 
