@@ -114,11 +114,12 @@ def listed_columns(actor: Actor) -> QuerySet[Column]:
 @transaction.atomic
 def rule_on(actor: Actor, column_ids: Collection[int], *, personal: bool, mask: str | None = None) -> list[Column]:
     """Rule on all of them or on none. Without a `mask`, each keeps its own."""
-    columns = list(listed_columns(actor).filter(pk__in=column_ids).order_by("table__source_id", "pk"))
+    chosen = listed_columns(actor).filter(pk__in=column_ids).order_by("table__source_id", "pk")
+    # All before the first audit record, whose lock must be the last one taken, and before the columns are read.
+    Source.lock(*set(chosen.values_list("table__source", flat=True)))
+    columns = list(chosen)
     if len(columns) < len(set(column_ids)):
         raise NotFound(_("It no longer exists, or it is not yours to change."))
-    # All before the first audit record, whose lock must be the last one taken.
-    Source.lock(*{column.table.source_id for column in columns})
     for column in columns:
         column.personal = Personal.CONFIRMED if personal else Personal.CLEARED
         column.personal_mask = mask or column.personal_mask

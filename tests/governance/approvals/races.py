@@ -11,20 +11,25 @@ import django
 django.setup()
 
 from django.db import connection
+from django.test import Client
 
 from agent.models import Thread, Turn
 from agent.turns import confirmations, threads
 from agent.turns import services as turns
 from catalog.errors import Conflict
-from catalog.models import Table, Term
+from catalog.fields import Level
+from catalog.models import Column, Table, Term
 from governance import approvals, audit, curation
 from governance.actors import Actor, EntryPoint
 from governance.approvals import glossary
 from governance.approvals.access_requests import request_access
-from governance.models import ApprovalRequest, AuditRecord, User
+from governance.models import ApprovalRequest, AuditRecord, Grant, User
+from governance.sources.personal_columns import rule_on
+from portal.admin.base import admin_url
 from portal.management.server import migrate
 from tests.support import shop as shop_data
-from tests.support.asking import apply_workspace, ask, command, confirm
+from tests.support.asking import apply_workspace, ask, client_of, command, confirm
+from tests.support.forms import form_on
 from tests.support.programs import wait_until
 
 turns.enqueue = confirmations.enqueue = lambda *turn: None
@@ -112,3 +117,33 @@ ask(shop.mina, "/", {"thread_id": thread}, command={"tool": "delete_glossary_ter
 follow_up = turns.Question("And now?", thread)
 assert race(lambda: approvals.reject(shop.root, pk, "No."), lambda: turns.start_turn(shop.mina, follow_up)) == FINE
 assert Turn.objects.filter(thread=thread, text__contains="rejected").count() == 1
+
+
+def browser():
+    client = Client(HTTP_HOST="localhost")
+    client.force_login(shop.root.user)
+    return client
+
+
+def sent_at_once(send, *bodies):
+    answers = {}
+    race(*(lambda place=place: answers.update({place: send(place, bodies[place])}) for place in (0, 1)))
+    return [answers[place].status_code for place in (0, 1)]
+
+
+tabs, page = [browser(), browser()], admin_url(User, "change", shop.omar.user.pk)
+form = form_on(tabs[0].get(page))
+deactivating = {name: value for name, value in form.items() if name != "is_active"}
+assert sent_at_once(lambda at, body: tabs[at].post(page, body), deactivating, form | {"email": "o@a.io"}) == [302, 200]
+assert User.objects.filter(username="omar", is_active=False, email="").exists()
+
+api = client_of(shop.root)
+api.defaults["HTTP_HOST"] = "localhost"
+grant = {"user": shop.root.user.pk, "source": Table.objects.first().source_id, "table": None}
+assert sent_at_once(lambda at, body: api.post("/api/v1/grants", body, "json"), grant, grant) == [201, 400]
+assert Grant.objects.filter(user=shop.root.user).count() == 1
+
+note = Column.objects.get(name="audit_note")
+note.level = Level.RESTRICTED
+assert race(lambda: curation.save(shop.root, note), lambda: rule_on(shop.root, [note.pk], personal=True)) == FINE
+assert Column.objects.filter(pk=note.pk, level=Level.RESTRICTED, personal="confirmed").exists()
