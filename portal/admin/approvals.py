@@ -129,6 +129,7 @@ def _text(value: object) -> str:
 
 @admin.register(ApprovalRequest)
 class ApprovalAdmin(ReadOnlyAdmin):
+    reading_role = Role.STEWARD
     intro = _("These need a second person. Pending ones come first: open one, or select several to decide at once.")
     source_lookup = "source"
     actions: Any = ["decide_selected"]
@@ -140,9 +141,6 @@ class ApprovalAdmin(ReadOnlyAdmin):
     list_display = ["title", "requester", "why", "created_at", "standing", "reviewer"]
     list_filter = ["status", KindFilter, SourceFilter]
     search_fields = ["subject", "requester__username", "reason"]
-
-    def has_view_permission(self, request: HttpRequest, obj: ApprovalRequest | None = None) -> bool:
-        return actor(request).has_role(Role.STEWARD)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[ApprovalRequest]:
         waiting_first = Case(When(status=Status.PENDING, then=0), default=1)
@@ -182,8 +180,15 @@ class ApprovalAdmin(ReadOnlyAdmin):
         if "lift_limits" in form.fields and not (asked.pending and shown["review"].warnings):
             del form.fields["lift_limits"]
         cases = proposal_impact.cases_for(actor(request), asked)
-        return self._page(
-            request, "approval", title=str(shown["asked"]), original=shown["asked"], form=form, cases=cases, **shown
+        return self.page(
+            request,
+            "approval",
+            opts=self.opts,
+            title=str(shown["asked"]),
+            original=shown["asked"],
+            form=form,
+            cases=cases,
+            **shown,
         )
 
     def judge(self, request: HttpRequest, asked: ApprovalRequest) -> None:
@@ -210,10 +215,7 @@ class ApprovalAdmin(ReadOnlyAdmin):
             self._report(request, verdict, done)
             return None
         shown = [self._shown(actor(request), asked, None) for asked in pending]
-        return self._page(request, "approvals", title=_("Approve or reject"), form=form, selected=shown)
-
-    def _page(self, request: HttpRequest, name: str, **context: Any) -> HttpResponse:
-        return self.page(request, name, opts=self.opts, **context)
+        return self.page(request, "approvals", opts=self.opts, title=_("Approve or reject"), form=form, selected=shown)
 
     def _decide(self, request: HttpRequest, asked: ApprovalRequest, verdict: str, reason: str, options: Any) -> bool:
         try:

@@ -8,7 +8,6 @@ from typing import Any
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -28,7 +27,7 @@ from governance.actors import Actor, EntryPoint, require_role
 from governance.compliance.periods import Period
 from governance.models import Role
 from portal.admin import deleting, history
-from portal.http.context import REFUSALS, actor_of
+from portal.http.context import actor_of, record_if_refusal, requested_page
 
 View = Callable[..., HttpResponse]
 
@@ -69,14 +68,15 @@ class StewardAdmin(ModelAdmin):
     warn_unsaved_form = True
 
     def get_urls(self) -> list[URLPattern]:
-        prefix = f"{self.opts.app_label}_{self.opts.model_name}"
-        urls = [
-            path(f"<int:pk>/{op.name}/", self.admin_site.admin_view(self._operate(op)), name=f"{prefix}_{op.name}")
-            for op in self.operations
-        ] + super().get_urls()
+        urls = super().get_urls()
         for url in urls:
             url.callback = self._reporting(url.callback)
-        return urls
+        return [*(self.route(f"<int:pk>/{op.name}/", self._operate(op), op.name) for op in self.operations), *urls]
+
+    def route(self, address: str, view: View, name: str) -> URLPattern:
+        """A further address of this model's pages, which `admin_url(model, name)` finds."""
+        view = self._reporting(self.admin_site.admin_view(view))
+        return path(address, view, name=f"{self.opts.app_label}_{self.opts.model_name}_{name}")
 
     def get_search_results(self, request: HttpRequest, queryset: QuerySet[Any], search_term: str) -> Any:
         if self.searched_by_place and '"' not in search_term:
@@ -130,13 +130,12 @@ class StewardAdmin(ModelAdmin):
         return self.page(request, "refused", status=403, title=_("Not allowed"), reason=error.message)
 
     def page(self, request: HttpRequest, name: str, *, status: int = 200, **context: Any) -> TemplateResponse:
-        context = self.admin_site.each_context(request) | context
-        return TemplateResponse(request, f"admin/steward/{name}.html", context, status=status)
+        return show(request, name, status=status, **context)
 
     def history_view(self, request: HttpRequest, object_id: str, extra_context: Any = None) -> HttpResponse:
         obj = self._object(request, object_id)
         records = history.records_about(obj, [inline.model for inline in self.inlines])
-        listed = Paginator(records, 20).get_page(request.GET.get("page"))
+        listed = requested_page(request, records, 20)
         entries = history.entries(actor(request), listed)
         return self.page(request, "history", title=obj, opts=self.opts, original=obj, listed=listed, entries=entries)
 
@@ -155,7 +154,11 @@ class StewardAdmin(ModelAdmin):
 
 
 class ReadOnlyAdmin(StewardAdmin):
+    reading_role = Role.ADMIN
     actions = None
+
+    def has_view_permission(self, request: HttpRequest, obj: Model | None = None) -> bool:
+        return request.user.is_authenticated and actor(request).has_role(self.reading_role)
 
     def _never(self, request: HttpRequest, obj: Model | None = None) -> bool:
         return False
@@ -185,8 +188,7 @@ def admin_page(role: Role) -> Callable[[Callable[[HttpRequest, Actor], HttpRespo
                 require_role(reader, role)
                 return view(request, reader)
             except StewardError as error:
-                if isinstance(error, REFUSALS):
-                    audit.record_refusal(reader, error, path=request.path)
+                record_if_refusal(reader, error, path=request.path)
                 if not reader.has_role(role):
                     return show(request, "refused", status=403, title=gettext_lazy("Not allowed"), reason=error.message)
                 messages.error(request, error.message)

@@ -4,7 +4,6 @@ import json
 from typing import Any
 
 from django.contrib import admin, messages
-from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.utils.translation import gettext
@@ -16,6 +15,7 @@ from governance.models import Role
 from governance.workbench import jobs
 from portal.admin.base import PAGE_SIZE, Operation, ReadOnlyAdmin, actor, badge
 from portal.admin.evaluation_sets import SetFilter
+from portal.http.context import requested_page
 
 State = EvaluationRun.State
 TONES = {State.RUNNING: "info", State.UNFINISHED: "warning", State.DONE: "success"}
@@ -33,6 +33,7 @@ _CHART = {
 
 @admin.register(EvaluationRun)
 class RunAdmin(ReadOnlyAdmin):
+    reading_role = Role.STEWARD
     intro = _("Each run asks a set's questions and scores the answers. Start one from the page of an evaluation set.")
     has_history = False
     operations = [
@@ -46,10 +47,7 @@ class RunAdmin(ReadOnlyAdmin):
     def get_queryset(self, request: HttpRequest) -> QuerySet[Any]:
         return reports.counted(runs.visible_runs(actor(request)))
 
-    def has_view_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return request.user.is_authenticated and actor(request).has_role(Role.STEWARD)
-
-    has_module_permission = has_delete_permission = has_view_permission
+    has_module_permission = has_delete_permission = ReadOnlyAdmin.has_view_permission
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
         runs.delete_run(actor(request), obj.pk)
@@ -78,7 +76,7 @@ class RunAdmin(ReadOnlyAdmin):
             changes=against and reports.changes(reader, against, run),
             verdicts=[("", _("All")), *Verdict.choices],
             verdict=verdict,
-            listed=Paginator(lines, PAGE_SIZE).get_page(request.GET.get("page")),
+            listed=requested_page(request, lines, PAGE_SIZE),
         )
 
     def stop(self, request: HttpRequest, run: EvaluationRun) -> None:

@@ -1,7 +1,6 @@
 """What is held since a sync, and the rulings on it."""
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
@@ -13,6 +12,7 @@ from governance.actors import Actor
 from governance.models import Role
 from governance.sources.hold_rulings import listed_holds, rule_on_holds
 from portal.admin.base import admin_page, show
+from portal.http.context import requested_page
 
 LISTED = 500  # each is a field, and Django takes 1,000 in a form
 
@@ -28,7 +28,7 @@ def held(request: HttpRequest, steward: Actor) -> HttpResponse:
         messages.success(request, done % {"count": count})
         return redirect(request.get_full_path())
     kept = "kept" in request.GET
-    listed = Paginator(listed_holds(steward).filter(ruled=kept), LISTED).get_page(request.GET.get("page"))
+    listed = requested_page(request, listed_holds(steward).filter(ruled=kept), LISTED)
     rows = [(hold, _effects(hold)) for hold in listed]
     return show(request, "holds", title=_("Held data"), kept=kept, listed=listed, rows=rows)
 

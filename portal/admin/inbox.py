@@ -5,7 +5,6 @@ from uuid import UUID
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
@@ -27,6 +26,7 @@ from governance.actors import Actor, require_role
 from governance.models import Role
 from portal.admin.base import admin_page, cleaned, show
 from portal.api.inbox import InboxClosingSerializer
+from portal.http.context import requested_page
 from portal.pages.outcomes import page, reporting
 
 # A turn's trace, and the buttons that start a fix from it.
@@ -140,7 +140,7 @@ def inbox_page(request: HttpRequest, steward: Actor) -> HttpResponse:
         states=groups.State.choices,
         state=filters.get("state", groups.State.OPEN),
         filtered=filters.keys() - {"state", "order"},
-        listed=Paginator(inbox.groups, GROUPS_SHOWN).get_page(request.GET.get("page")),
+        listed=requested_page(request, inbox.groups, GROUPS_SHOWN),
         partial=inbox.partial,
         repairs=repeated_repairs(steward),
     )

@@ -2,20 +2,17 @@
 
 from django.contrib import admin
 from django.core.exceptions import PermissionDenied
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.urls import path
 from django.utils.translation import gettext as _
 
 from agent import mcp
 from agent.routes import command
 from catalog.errors import Refused
-from portal.admin.base import actor
+from portal.admin.base import actor, show
+from portal.http.context import requested_page
 from portal.mcp.snippets import snippets
 from portal.ops.status import State, status
-
-# The status page.
 
 
 def status_page(request: HttpRequest) -> HttpResponse:
@@ -24,10 +21,8 @@ def status_page(request: HttpRequest) -> HttpResponse:
     except Refused as error:
         raise PermissionDenied from error
     context = {"title": _("Status"), "parts": parts, "down": sum(part.state == State.DOWN for part in parts)}
-    return TemplateResponse(request, "admin/steward/status.html", admin.site.each_context(request) | context)
+    return show(request, "status", **context)
 
-
-# The MCP page: how to connect, who has, and what they call.
 
 ROWS = 50
 
@@ -42,14 +37,14 @@ def mcp_clients(request: HttpRequest) -> HttpResponse:
         "title": _("MCP clients"),
         "snippets": snippets(request),
         "ceiling": command.ceiling().label,
-        "page": Paginator(clients, ROWS).get_page(request.GET.get("page")),
+        "page": requested_page(request, clients, ROWS),
         "days": mcp.DAYS,
         "usage": [
             (_("Busiest users"), _("User"), mcp.count_calls(viewer, "user__username")[:ROWS]),
             (_("Busiest tools"), _("Tool"), mcp.count_calls(viewer, "tool")[:ROWS]),
         ],
     }
-    return TemplateResponse(request, "admin/steward/mcp_clients.html", admin.site.each_context(request) | context)
+    return show(request, "mcp_clients", **context)
 
 
 urlpatterns = [

@@ -6,7 +6,6 @@ from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path
@@ -21,6 +20,7 @@ from governance.models import Role
 from governance.workbench import pipelines
 from governance.workbench.maintenance import PIPELINE
 from portal.admin.base import PAGE_SIZE, DayInput, PeriodForm, admin_page, cleaned, show
+from portal.http.context import requested_page
 from portal.transfer.reports import compliance_file, cost_file
 
 # What models and queries cost, and the prices behind it.
@@ -74,7 +74,8 @@ def cost_page(request: HttpRequest, reader: Actor) -> HttpResponse:
     by: cost.Dimension = given["by"] or "model"
     if "export" in request.GET:
         return cost_file(summary, cost.DIMENSIONS)
-    models, listed = cost.known_models(reader), Paginator(summary.by(by), PAGE_SIZE).get_page(request.GET.get("page"))
+    models = cost.known_models(reader)
+    listed = requested_page(request, summary.by(by), PAGE_SIZE)
     return show(
         request,
         "cost",
@@ -144,7 +145,7 @@ def compliance_page(request: HttpRequest, reader: Actor) -> HttpResponse:
     if export := request.GET.get("export"):
         return compliance_file(compliance.export_report(reader, period, **given), section if export == "csv" else None)
     report = compliance.view_report(reader, period, **given)
-    listed = Paginator(report.rows(section), PAGE_SIZE).get_page(request.GET.get("page"))
+    listed = requested_page(request, report.rows(section), PAGE_SIZE)
     context: dict[str, Any] = {"form": form, "report": report, "section": section, "sections": TITLES, "listed": listed}
     return show(request, "compliance", title=_("Compliance"), **context)
 
@@ -179,8 +180,6 @@ def retention_page(request: HttpRequest, admin: Actor) -> HttpResponse:
         max_days=retention.MAX_DAYS,
     )
 
-
-# The addresses of the cost, retention and compliance pages.
 
 urlpatterns = [
     path("admin/cost/", cost_page, name="cost"),

@@ -7,14 +7,13 @@ from django.conf import settings
 from django.contrib import admin, messages
 from django.contrib.auth.admin import GroupAdmin as DjangoGroupAdmin  # noqa: F401  (importing it registers it)
 from django.contrib.auth.models import Group
-from django.core.paginator import Paginator
 from django.db.models import Count, QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
-from django.urls import URLPattern, path
-from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
+from django.urls import URLPattern
+from django.utils.translation import gettext
+from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextareaWidget
 
 from catalog.errors import NotFound
@@ -26,60 +25,24 @@ from governance.identity.api_tokens import revoke_token
 from governance.models import ApiToken, Identity, Role, User
 from portal.admin.base import Operation, ReadOnlyAdmin, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline
-from portal.http.context import absolute_url
+from portal.http.context import absolute_url, requested_page
 from portal.http.fields import AttributesField, several
 from portal.http.login_links import invitation_path
-
-# The "View as" page of a user.
 
 TABLES_A_PAGE = 25
 
 
 class QueryForm(forms.Form):
+    """A query to try on the "View as" page."""
+
     source = forms.ModelChoiceField(
-        Source.objects.all(), empty_label=None, widget=UnfoldAdminSelectWidget({"aria-label": gettext_lazy("source")})
+        Source.objects.all(), empty_label=None, widget=UnfoldAdminSelectWidget({"aria-label": _("source")})
     )
     sql = forms.CharField(
         widget=UnfoldAdminTextareaWidget(
             {"rows": 3, "aria-label": "SQL", "placeholder": "SELECT …", "class": "steward-code"}
         )
     )
-
-
-class ViewAs(admin.ModelAdmin[Any]):
-    """List it after `StewardAdmin`, which then reports this page's refusals too."""
-
-    page: Any
-
-    def get_urls(self) -> list[URLPattern]:
-        view = self.admin_site.admin_view(self.access_view)
-        return [path("<int:pk>/access/", view, name="governance_user_access"), *super().get_urls()]
-
-    def view_as(self, request: HttpRequest, user: User) -> HttpResponse:
-        return redirect(admin_url(User, "access", user.pk))
-
-    def access_view(self, request: HttpRequest, pk: int) -> HttpResponse:
-        reader = actor(request)
-        require_role(reader, Role.ADMIN)
-        if (user := User.objects.filter(pk=pk).first()) is None:
-            raise NotFound(_("There is no such user."))
-        view = view_as(reader, user, request.GET.get("q", ""))
-        first = Source.objects.filter(name=view.tables[0].source).first() if view.tables else None
-        form = QueryForm(request.POST or None, initial={"source": first})
-        rewrite = None
-        if form.is_valid():
-            rewrite = rewrite_as(reader, user, form.cleaned_data["source"].name, form.cleaned_data["sql"])
-        return self.page(
-            request,
-            "view_as",
-            title=_("View as %(user)s") % {"user": user.username},
-            viewed=user,
-            listed=Paginator(view.tables, TABLES_A_PAGE).get_page(request.GET.get("page")),
-            idle_grants=view.idle_grants,
-            marts=view.marts,
-            form=form,
-            rewrite=rewrite,
-        )
 
 
 # The part of a user's admin page where an admin says who they are at the provider.
@@ -100,18 +63,16 @@ admin.site.unregister(Group)
 
 
 class UserForm(CuratedForm):
-    groups = several(
-        "group", label=gettext_lazy("Groups"), help_text=gettext_lazy("They read what their groups are granted.")
-    )
+    groups = several("group", label=_("Groups"), help_text=_("They read what their groups are granted."))
     stewarded_sources = several(
         "source",
-        label=gettext_lazy("Stewarded sources"),
-        help_text=gettext_lazy("The sources that a steward may curate."),
+        label=_("Stewarded sources"),
+        help_text=_("The sources that a steward may curate."),
     )
     attributes = AttributesField(
-        label=gettext_lazy("Attributes"),
+        label=_("Attributes"),
         required=False,
-        help_text=gettext_lazy(
+        help_text=_(
             "One name = value a line; a row filter uses it as :name. "
             "Write a list as [north, south], and put a number in double quotes to keep it as text."
         ),
@@ -119,30 +80,26 @@ class UserForm(CuratedForm):
 
     class Meta:
         help_texts = {
-            "username": gettext_lazy("Letters, digits and @ . + - _"),
-            "role": gettext_lazy(
-                "Users ask. Stewards also curate their sources. Admins manage everything. No role grants rows."
-            ),
-            "clearance": gettext_lazy("Tables and columns above this level stay hidden, whatever is granted."),
-            "is_active": gettext_lazy("Turn it off to stop their logins and tokens but keep their threads."),
+            "username": _("Letters, digits and @ . + - _"),
+            "role": _("Users ask. Stewards also curate their sources. Admins manage everything. No role grants rows."),
+            "clearance": _("Tables and columns above this level stay hidden, whatever is granted."),
+            "is_active": _("Turn it off to stop their logins and tokens but keep their threads."),
         }
 
 
 @admin.register(User)
-class UserAdmin(CuratedAdmin, ViewAs):
-    intro = gettext_lazy("Add a user and you get a link to send them, at which they choose their own password.")
+class UserAdmin(CuratedAdmin):
+    intro = _("Add a user and you get a link to send them, at which they choose their own password.")
     form = UserForm
     operations = [
-        Operation("view_as", gettext_lazy("View as"), "visibility"),
-        Operation(
-            "invite", gettext_lazy("New set-password link"), "link", applies=lambda user: not uses_provider(user)
-        ),
+        Operation("view_as", _("View as"), "visibility"),
+        Operation("invite", _("New set-password link"), "link", applies=lambda user: not uses_provider(user)),
     ]
     fieldsets = [
         (None, {"fields": ["username", "email", "role", "stewarded_sources", "is_active"]}),
-        (gettext_lazy("Access to data"), {"fields": ["groups", "attributes", "clearance"]}),
-        (gettext_lazy("Limits"), {"fields": ["daily_tokens"]}),
-        (gettext_lazy("Incidents"), {"fields": ["slack_id"]}),
+        (_("Access to data"), {"fields": ["groups", "attributes", "clearance"]}),
+        (_("Limits"), {"fields": ["daily_tokens"]}),
+        (_("Incidents"), {"fields": ["slack_id"]}),
     ]
     list_display = ["username", "role", "group_names", "clearance", "state", "last_login"]
     list_filter = ["role", "is_active", "groups"]
@@ -158,43 +115,66 @@ class UserAdmin(CuratedAdmin, ViewAs):
         # Filtering by prefix would spell out a password's hash.
         return not lookup.startswith("password") and super().lookup_allowed(lookup, value, request)
 
-    @admin.display(description=gettext_lazy("groups"))
+    @admin.display(description=_("groups"))
     def group_names(self, user: User) -> str:
         return ", ".join(sorted(group.name for group in user.groups.all()))
 
-    @admin.display(description=gettext_lazy("state"))
+    @admin.display(description=_("state"))
     def state(self, user: User) -> str:
         if not user.is_active:
-            return badge(gettext_lazy("Deactivated"))
+            return badge(_("Deactivated"))
         if uses_provider(user):
-            return badge(gettext_lazy("Single sign-on"), "success")
-        return (
-            badge(gettext_lazy("Active"), "success")
-            if user.has_usable_password()
-            else badge(gettext_lazy("No password yet"), "warning")
-        )
+            return badge(_("Single sign-on"), "success")
+        return badge(_("Active"), "success") if user.has_usable_password() else badge(_("No password yet"), "warning")
 
     def response_add(self, request: HttpRequest, obj: User, post_url_continue: str | None = None) -> HttpResponse:
         if "_popup" in request.POST or not obj.is_active or uses_provider(obj):
             return super().response_add(request, obj, post_url_continue)
         return self.invite(request, obj)
 
+    def get_urls(self) -> list[URLPattern]:
+        return [self.route("<int:pk>/access/", self.access_view, "access"), *super().get_urls()]
+
+    def view_as(self, request: HttpRequest, user: User) -> HttpResponse:
+        return redirect(admin_url(User, "access", user.pk))
+
+    def access_view(self, request: HttpRequest, pk: int) -> HttpResponse:
+        reader = actor(request)
+        require_role(reader, Role.ADMIN)
+        if (user := User.objects.filter(pk=pk).first()) is None:
+            raise NotFound(gettext("There is no such user."))
+        view = view_as(reader, user, request.GET.get("q", ""))
+        first = Source.objects.filter(name=view.tables[0].source).first() if view.tables else None
+        form = QueryForm(request.POST or None, initial={"source": first})
+        rewrite = None
+        if form.is_valid():
+            rewrite = rewrite_as(reader, user, form.cleaned_data["source"].name, form.cleaned_data["sql"])
+        return self.page(
+            request,
+            "view_as",
+            title=gettext("View as %(user)s") % {"user": user.username},
+            viewed=user,
+            listed=requested_page(request, view.tables, TABLES_A_PAGE),
+            idle_grants=view.idle_grants,
+            marts=view.marts,
+            form=form,
+            rewrite=rewrite,
+        )
+
     def invite(self, request: HttpRequest, user: User) -> HttpResponse:
         # A page of its own: as a message, the link would be kept in a cookie.
         link = absolute_url(request, invitation_path(actor(request), user))
         days = settings.PASSWORD_RESET_TIMEOUT // (24 * 3600)
-        return self.page(
-            request, "invitation", title=gettext_lazy("Set-password link"), invited=user, link=link, days=days
-        )
+        return self.page(request, "invitation", title=_("Set-password link"), invited=user, link=link, days=days)
 
 
 class GroupForm(CuratedForm):
-    members = several("user", label=gettext_lazy("Members"))
+    members = several("user", label=_("Members"))
 
 
 @admin.register(Group)
 class GroupAdmin(CuratedAdmin):
-    intro = gettext_lazy("Grant tables to a group, and each of its members can read them.")
+    intro = _("Grant tables to a group, and each of its members can read them.")
     form = GroupForm
     fields = ["name", "members"]
     list_display = ["name", "member_count", "grant_count"]
@@ -204,27 +184,24 @@ class GroupAdmin(CuratedAdmin):
         counts = {"n_members": Count("user", distinct=True), "n_grants": Count("grants", distinct=True)}
         return super().get_queryset(request).annotate(**counts).order_by("name")
 
-    @admin.display(description=gettext_lazy("members"), ordering="n_members")
+    @admin.display(description=_("members"), ordering="n_members")
     def member_count(self, group: Any) -> int:
         return group.n_members
 
-    @admin.display(description=gettext_lazy("grants"), ordering="n_grants")
+    @admin.display(description=_("grants"), ordering="n_grants")
     def grant_count(self, group: Any) -> int:
         return group.n_grants
 
 
 @admin.register(ApiToken)
 class ApiTokenAdmin(ReadOnlyAdmin):
-    intro = gettext_lazy("People make their own tokens, on their account page. A revoked token stops working at once.")
-    operations = [Operation("revoke", gettext_lazy("Revoke"), "block")]
+    intro = _("People make their own tokens, on their account page. A revoked token stops working at once.")
+    operations = [Operation("revoke", _("Revoke"), "block")]
     fields = ["name", "user", "hint", "created_at", "last_used_at"]
     list_display = [*fields, "revoke_button", "mcp_only"]
     list_display_links = None
     list_select_related = ["user"]
     search_fields = ["name", "hint", "user__username"]
-
-    def has_view_permission(self, request: HttpRequest, obj: ApiToken | None = None) -> bool:
-        return actor(request).has_role(Role.ADMIN)
 
     @admin.display(description="")
     def revoke_button(self, token: ApiToken) -> str:
@@ -233,5 +210,5 @@ class ApiTokenAdmin(ReadOnlyAdmin):
 
     def revoke(self, request: HttpRequest, token: ApiToken) -> HttpResponse:
         revoke_token(actor(request), token.pk)
-        messages.success(request, gettext_lazy("Revoked %(token)s.") % {"token": token})
+        messages.success(request, _("Revoked %(token)s.") % {"token": token})
         return redirect(admin_url(ApiToken))

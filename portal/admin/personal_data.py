@@ -9,7 +9,7 @@ from django.db.models import Case, QuerySet, When
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
-from django.urls import URLPattern, path
+from django.urls import URLPattern
 from django.utils.html import format_html
 from django.utils.translation import gettext, ngettext
 from django.utils.translation import gettext_lazy as _
@@ -60,6 +60,7 @@ class RescanForm(forms.Form):
 
 @admin.register(PersonalColumn)
 class PersonalDataAdmin(ReadOnlyAdmin):
+    reading_role = Role.STEWARD
     intro = _(
         "A flagged or personal column is masked for everyone, unless a grant reveals it. "
         "Columns are flagged by their values and their names. Search for any other to mark it."
@@ -75,9 +76,6 @@ class PersonalDataAdmin(ReadOnlyAdmin):
     search_fields = ["name", "table__name", "table__schema", "table__source__name"]
     searched_by_place = True
 
-    def has_view_permission(self, request: HttpRequest, obj: Column | None = None) -> bool:
-        return actor(request).has_role(Role.STEWARD)
-
     def get_queryset(self, request: HttpRequest) -> QuerySet[Column]:
         return personal_columns.listed_columns(actor(request))
 
@@ -86,11 +84,8 @@ class PersonalDataAdmin(ReadOnlyAdmin):
         return [waiting_first, "table_id", "position"]
 
     def get_urls(self) -> list[URLPattern]:
-        def posted(route: str, name: str) -> URLPattern:
-            view = self.admin_site.admin_view(require_POST(getattr(self, name)))
-            return path(route, self._reporting(view), name=f"catalog_personalcolumn_{name}")
-
-        return [posted("rescan/", "rescan"), posted("<int:pk>/rule/", "rule"), *super().get_urls()]
+        rescan = self.route("rescan/", require_POST(self.rescan), "rescan")
+        return [rescan, self.route("<int:pk>/rule/", require_POST(self.rule), "rule"), *super().get_urls()]
 
     def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
         return super().changelist_view(request, {"rescan_form": RescanForm(request), "title": _("Personal data")})

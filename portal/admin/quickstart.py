@@ -6,7 +6,6 @@ from itertools import groupby
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.urls import path, reverse
@@ -25,6 +24,7 @@ from governance.models import Role
 from governance.sources.personal_columns import flagged_columns, rule_on_flags
 from portal.admin.base import View, actor, admin_page, show
 from portal.admin.personal_data import reasons
+from portal.http.context import requested_page
 
 ENTRIES_LISTED = 500  # of each outcome
 PROPOSALS_LISTED = 900  # each is a field, and Django takes 1,000 in a form; the rest follow once these are accepted
@@ -66,7 +66,7 @@ def quick_start(request: HttpRequest, steward: Actor, source: Source) -> HttpRes
             messages.success(request, _("Proposals accepted: %(count)d.") % {"count": len(accepted)})
             return redirect(request.get_full_path())
     search = request.GET.get("search", "")
-    listed = Paginator(review.tables_of(steward, source, search), TABLES_AT_ONCE).get_page(request.GET.get("page"))
+    listed = requested_page(request, review.tables_of(steward, source, search), TABLES_AT_ONCE)
     proposals = review.list_proposals(steward, source, [table.id for table in listed])
     info = review.described(steward, source)
     rows: list[dict[str, Any]] = [

@@ -83,27 +83,11 @@ class ServiceAdmin(CuratedAdmin):
     def get_fieldsets(self, request: HttpRequest, obj: Service | None = None) -> Any:
         about_people = _("Those who may see its incidents read parts of its code. Admins may see and approve all.")
         has_secrets = obj and any(getattr(obj, name) for name in REMOVABLE)
+        basics = ["name", *(["location"] if obj else []), "repository", "branch", "level", "hourly_analyses"]
+        people = [("viewers", "viewer_groups"), ("approvers", "approver_groups")]
         return [
-            (
-                None,
-                {
-                    "fields": [
-                        "name",
-                        *(["location"] if obj else []),
-                        "repository",
-                        "branch",
-                        "level",
-                        "hourly_analyses",
-                    ]
-                },
-            ),
-            (
-                _("People"),
-                {
-                    "fields": [("viewers", "viewer_groups"), ("approvers", "approver_groups")],
-                    "description": about_people,
-                },
-            ),
+            (None, {"fields": basics}),
+            (_("People"), {"fields": people, "description": about_people}),
             ("Slack", {"fields": ["slack_channel", "slack_token", "slack_signing_secret", "slack_url"]}),
             ("GitHub", {"fields": ["github_repository", "github_token", "github_url"]}),
             ("Sentry", {"fields": ["sentry_secret"]}),

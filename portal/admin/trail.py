@@ -13,7 +13,7 @@ from django.core.paginator import Paginator
 from django.db.models import QuerySet
 from django.forms import DateField
 from django.http import HttpRequest
-from django.urls import URLPattern, path
+from django.urls import URLPattern
 from django.utils.formats import date_format
 from django.utils.functional import cached_property
 from django.utils.html import format_html
@@ -101,6 +101,7 @@ class NearPages(Paginator[AuditRecord]):
 
 @admin.register(AuditRecord)
 class AuditRecordAdmin(ReadOnlyAdmin):
+    reading_role = Role.STEWARD
     intro = _("Every query, refusal and change, in order. Records cannot be edited or deleted.")
     source_lookup = "source_id"
     list_before_template = "admin/steward/trail.html"
@@ -113,9 +114,6 @@ class AuditRecordAdmin(ReadOnlyAdmin):
     show_full_result_count = False
     show_facets = admin.ShowFacets.NEVER
     has_history = False
-
-    def has_view_permission(self, request: HttpRequest, obj: AuditRecord | None = None) -> bool:
-        return actor(request).has_role(Role.STEWARD)
 
     def get_queryset(self, request: HttpRequest) -> QuerySet[AuditRecord]:
         return audit_trail.visible_records(actor(request))
@@ -141,8 +139,7 @@ class AuditRecordAdmin(ReadOnlyAdmin):
         return NearPages(queryset, per_page, shown=int(page[:12]) if page.isdecimal() else 0)
 
     def get_urls(self) -> list[URLPattern]:
-        view = self._reporting(self.admin_site.admin_view(self.export))
-        return [path("export/", view, name="governance_auditrecord_export"), *super().get_urls()]
+        return [self.route("export/", self.export, "export"), *super().get_urls()]
 
     def export(self, request: HttpRequest) -> Any:
         """All that the list's search and filters leave, whatever its page."""
@@ -155,11 +152,8 @@ class AuditRecordAdmin(ReadOnlyAdmin):
 
     def render_change_form(self, request: HttpRequest, context: dict[str, Any], **options: Any) -> Any:
         entry = Entry.of(options["obj"])
-        context |= {
-            "changes": entry.changes,
-            "facts": entry.facts,
-            "notice": entry.record.withheld and withheld_notice(),
-        }
+        notice = entry.record.withheld and withheld_notice()
+        context |= {"changes": entry.changes, "facts": entry.facts, "notice": notice}
         return super().render_change_form(request, context, **options)
 
     @admin.display(description=_("time"), ordering="number")

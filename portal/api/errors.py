@@ -16,7 +16,7 @@ from rest_framework.views import exception_handler
 from catalog.errors import Invalid, Refused, StewardError, TooMany
 from governance import audit
 from governance.actors import EntryPoint
-from portal.http.context import REFUSALS, actor_of, status_of
+from portal.http.context import actor_of, record_if_refusal, status_of
 
 
 class ErrorSerializer(serializers.Serializer[Any]):
@@ -40,8 +40,7 @@ def handle(error: Exception, context: dict[str, Any]) -> Response | None:
     if isinstance(error, django_errors.ValidationError | exceptions.ValidationError):
         error = invalid(serializers.as_serializer_error(error))
     if isinstance(error, StewardError):
-        if isinstance(error, REFUSALS):
-            audit.record_refusal(actor_of(request, EntryPoint.REST), error, path=request.path)
+        record_if_refusal(actor_of(request, EntryPoint.REST), error, path=request.path)
         headers = {"Retry-After": str(error.retry_after)} if isinstance(error, TooMany) else None
         return Response({"code": error.code, "message": error.message}, status_of(error), headers=headers)
 

@@ -1,11 +1,13 @@
-"""What every door does alike: name the actor, and choose a status for an error."""
+"""What every entry point does alike: name the actor, page a list, and record an error and choose its status."""
 
-from typing import cast
+from typing import Any, cast
 
 from django.conf import settings
+from django.core.paginator import Page, Paginator
 from django.http import HttpRequest
 
 from catalog import errors
+from governance import audit
 from governance.actors import Actor, EntryPoint
 from governance.models import User
 from governance.runtime.disk import DiskFull
@@ -35,3 +37,13 @@ def absolute_url(request: HttpRequest, path: str) -> str:
 
 def status_of(error: errors.StewardError) -> int:
     return next((status for kind, status in STATUSES.items() if isinstance(error, kind)), 400)
+
+
+def record_if_refusal(actor: Actor, error: errors.StewardError, **details: Any) -> None:
+    """Call it after the rollback, which would otherwise erase the record."""
+    if isinstance(error, REFUSALS):
+        audit.record_refusal(actor, error, **details)
+
+
+def requested_page(request: HttpRequest, items: Any, size: int) -> Page[Any]:
+    return Paginator(items, size).get_page(request.GET.get("page"))

@@ -1,10 +1,12 @@
-"""Refuses, at the door, text that a database cannot hold or look up: NUL, and half of a surrogate pair."""
+"""Refuses text that a database cannot hold or look up: NUL, and half of a surrogate pair."""
 
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.utils.translation import gettext as _
 from rest_framework import serializers
+from rest_framework.exceptions import ParseError
+from rest_framework.parsers import JSONParser
 
 from catalog.errors import Invalid
 from portal.http.errors import Handler
@@ -27,6 +29,16 @@ def require_storable(document: Any) -> None:
             except serializers.ValidationError as error:
                 faults = " ".join(map(str, error.detail))
                 raise Invalid(f"{field}: {faults}" if field else faults) from None
+
+
+class StorableJsonParser(JSONParser):
+    def parse(self, *args: Any, **options: Any) -> Any:
+        try:
+            document = super().parse(*args, **options)
+        except RecursionError:
+            raise ParseError(_("The JSON is nested too deeply.")) from None
+        require_storable(document)
+        return document
 
 
 def refuse_null_in_address(get_response: Handler) -> Handler:

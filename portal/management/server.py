@@ -10,6 +10,7 @@ from typing import Any
 import uvicorn
 from django.conf import settings
 from django.core.management import CommandError, call_command
+from django.core.management.base import OutputWrapper
 from django.core.management.commands.migrate import Command as MigrateCommand
 from django.db import OperationalError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -63,6 +64,18 @@ def _migration_lock() -> Iterator[None]:
     with transaction.atomic():
         fetch("SELECT pg_advisory_xact_lock(%s)", MIGRATION_LOCK)
         yield
+
+
+def prepare_separate(name: str, output: OutputWrapper) -> None:
+    """Get ready to run a worker or a beat in a process of its own."""
+    from portal.ops import heartbeat  # slow to import, and most commands do without it
+
+    if not settings.REDIS_URL:
+        raise CommandError(f"A separate {name} needs REDIS_URL. Without it, `steward serve` runs its own.")
+    migrate()
+    heartbeat.await_web_on_sqlite()
+    output.write(f"Steward's {name} is running (Ctrl-C stops it)")
+    output.flush()
 
 
 def listen(host: str, port: int) -> socket.socket:

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 from django.utils.translation import gettext as _
 from django.utils.translation import ngettext
 from rest_framework.utils.encoders import JSONEncoder
@@ -18,11 +18,11 @@ from wcwidth import wcswidth
 
 from catalog.errors import Invalid, NotFound, StewardError
 from catalog.sql.types import Kind
-from governance import audit
 from governance.actors import Actor, EntryPoint
 from governance.models import User
-from portal.http.context import REFUSALS
+from portal.http.context import record_if_refusal
 from portal.management import server
+from portal.management.base import StewardCommand
 
 FAILED, WAITING, STOPPED = 1, 3, 130  # exit statuses; 2 is argparse's
 NUMBERS = (Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT)
@@ -30,10 +30,9 @@ WIDEST_PADDING = 60  # one long value does not push the rest of its column off t
 _REORDERING = {*map(chr, range(0x202A, 0x202F)), *map(chr, range(0x2066, 0x206A))}
 
 
-class UserCommand(BaseCommand):
+class UserCommand(StewardCommand):
     """Acts as a user, under that user's grants and limits and on their record."""
 
-    requires_system_checks = ()
     text_help: str
 
     def add_arguments(self, parser: ArgumentParser) -> None:
@@ -52,8 +51,7 @@ class UserCommand(BaseCommand):
             actor = actor_named(user)
             self.act(actor, _read(text), printable(source))
         except StewardError as error:
-            if isinstance(error, REFUSALS):
-                audit.record_refusal(actor, error)
+            record_if_refusal(actor, error)
             if as_json:
                 self.print_json({"code": error.code, "message": error.message})
             raise failure(error.code, error.message) from None

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
@@ -13,7 +12,7 @@ from catalog.models.schema import MART_STORE
 from governance import audit
 from governance.actors import Actor
 from governance.workbench.browsing import QUERY_CHARS, Browser, Graph
-from portal.http.context import status_of
+from portal.http.context import requested_page, status_of
 from portal.pages.outcomes import page
 
 PAGE_SIZE = 50
@@ -60,7 +59,7 @@ def _lists(request: HttpRequest, browser: Browser) -> dict[str, Any]:
         return context | {"view": view, "graph": graph, "drawing": _drawing(graph)}
     if view not in lists:
         view = next((name for name, found in lists.items() if found), "tables")
-    shown = Paginator(lists[view], PAGE_SIZE).get_page(request.GET.get("page"))
+    shown = requested_page(request, lists[view], PAGE_SIZE)
     rows = browser.describe(list(shown)) if view == "tables" else list(shown)
     return context | {"view": view, "page": shown, "rows": rows}
 

@@ -1,7 +1,6 @@
 """The incidents of the services that a user may see."""
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path
@@ -14,6 +13,7 @@ from agent.incidents.models import Incident
 from agent.llm.judge import Judgement
 from governance.actors import Actor
 from portal.api.incidents import patch_response
+from portal.http.context import requested_page
 from portal.pages.outcomes import page, reporting
 
 PAGE_SIZE = 25
@@ -22,7 +22,7 @@ PAGE_SIZE = 25
 @page
 def listing(request: HttpRequest, actor: Actor) -> HttpResponse:
     wanted = {name: request.GET.get(name, "") for name in ("service", "status", "search")}
-    shown = Paginator(selectors.listed(actor, **wanted), PAGE_SIZE).get_page(request.GET.get("page"))
+    shown = requested_page(request, selectors.listed(actor, **wanted), PAGE_SIZE)
     context = {
         "page": shown,
         "wanted": wanted,

@@ -17,6 +17,7 @@ from governance.actors import Actor
 from governance.workbench.lineage import Lineage, lineage_of
 from governance.workbench.lineage.graph import USES
 from governance.workbench.schema_changes import Decision, Viewer, review
+from portal.http.context import requested_page
 from portal.pages.outcomes import page, reporting
 
 # The lineage page: a graph, and the same as lists.
@@ -78,7 +79,7 @@ def schema_changes(request: HttpRequest, actor: Actor) -> HttpResponse:
     )
     catalog = request.GET.get("catalog", "")
     waiting = Paginator(viewer.unreviewed(catalog), PAGE_SIZE).page(1)
-    changes = Paginator(viewer.changes(catalog), PAGE_SIZE).get_page(request.GET.get("page"))
+    changes = requested_page(request, viewer.changes(catalog), PAGE_SIZE)
     context = {
         "sources": sources,
         "catalog": catalog,

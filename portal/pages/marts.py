@@ -1,12 +1,10 @@
 """The marts that a user owns, reads or stewards, and how far the incremental ones have got."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from typing import Any
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db import transaction
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
@@ -17,10 +15,9 @@ from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
 from catalog.engines.base import quote_name
-from catalog.errors import Refused, StewardError
+from catalog.errors import Refused
 from catalog.fields import Level
 from catalog.models.schema import MART_STORE
-from governance import audit
 from governance.access import access_of
 from governance.access.mart_masks import in_the_clear
 from governance.actors import Actor
@@ -31,8 +28,8 @@ from governance.workbench.marts.selectors import lock_own
 from governance.workbench.marts.services import DESCRIPTION_CHARS
 from governance.workbench.models.marts import CLOSINGS, Mart
 from portal.http import stale_forms
-from portal.http.context import REFUSALS
-from portal.pages.outcomes import page, reporting
+from portal.http.context import requested_page
+from portal.pages.outcomes import page, reporting, reporting_on
 
 
 class NamesField(forms.CharField):
@@ -138,7 +135,7 @@ def cdc(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 def _listed(request: HttpRequest, actor: Actor, found: QuerySet[Mart]) -> dict[str, Any]:
-    shown = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
+    shown = requested_page(request, found, PAGE_SIZE)
     views = marts.describe(actor, shown)
     return {"page": shown, "marts": views, "live": any(mart.refreshing for mart in views)}
 
@@ -149,7 +146,7 @@ def new(request: HttpRequest, actor: Actor) -> HttpResponse:
     sources = [name for name in access_of(actor).policies if name != MART_STORE]
     form = NewMartForm(sources, request.POST or None, initial=request.GET.dict())
     if form.is_valid():
-        with _faults_on(form, request, actor):
+        with reporting_on(form, request):
             return redirect("mart", marts.create_mart(actor, **form.cleaned_data).pk)
     return render(request, "pages/mart_form.html", {"form": form, "sources": sources})
 
@@ -171,7 +168,7 @@ def _edit(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     stored["schedule"] = mart.pipeline.when
     form = stale_forms.bind(request.POST, lambda sent: MartForm(sent, initial=stored))
     if form.is_valid():
-        with _faults_on(form, request, actor):
+        with reporting_on(form, request):
             marts.change_mart(actor, pk, **form.cleaned_data)
             return redirect("mart", pk)
     return render(request, "pages/mart_form.html", {"form": form, "mart": mart})
@@ -187,7 +184,7 @@ def detail(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     latest = asked.payload if asked else readers  # a new request takes the place of the one that waits
     form = stale_forms.bind(request.POST, lambda sent: SharingForm(revealable, sent, initial=latest))
     if form.is_valid():
-        with _faults_on(form, request, actor):
+        with reporting_on(form, request):
             marts.request_sharing(actor, pk, **form.cleaned_data)
             messages.success(request, _("Your request is waiting for a steward to review it."))
             return redirect("mart", pk)
@@ -226,17 +223,6 @@ def press(request: HttpRequest, actor: Actor, pk: int, button: str) -> HttpRespo
                 messages.success(request, _("The mart was deleted."))
                 return redirect("marts")
     return redirect("cdc") if "cdc" in request.POST else redirect("mart", pk)
-
-
-@contextmanager
-def _faults_on(form: forms.Form, request: HttpRequest, actor: Actor) -> Iterator[None]:
-    """The form is shown again, with all that was typed."""
-    try:
-        yield
-    except StewardError as error:
-        if isinstance(error, REFUSALS):
-            audit.record_refusal(actor, error, path=request.path)
-        form.add_error(None, error.message)
 
 
 urlpatterns = [

@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from functools import wraps
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
 from django.core.exceptions import PermissionDenied
@@ -14,7 +15,7 @@ from django.views.decorators.cache import never_cache
 from catalog.errors import NotFound, Refused, StewardError
 from governance import audit
 from governance.actors import EntryPoint
-from portal.http.context import REFUSALS, actor_of
+from portal.http.context import actor_of, record_if_refusal
 
 
 def page(view: Callable[..., HttpResponseBase]) -> Callable[..., HttpResponseBase]:
@@ -40,6 +41,15 @@ def reporting(request: HttpRequest) -> Iterator[None]:
     try:
         yield
     except StewardError as error:
-        if isinstance(error, REFUSALS):
-            audit.record_refusal(actor_of(request, EntryPoint.PAGE), error, path=request.path)
+        record_if_refusal(actor_of(request, EntryPoint.PAGE), error, path=request.path)
         messages.warning(request, error.message)
+
+
+@contextmanager
+def reporting_on(form: forms.Form, request: HttpRequest) -> Iterator[None]:
+    """Around what a form does: an error is shown on the form, with all that was typed."""
+    try:
+        yield
+    except StewardError as error:
+        record_if_refusal(actor_of(request, EntryPoint.PAGE), error, path=request.path)
+        form.add_error(None, error.message)

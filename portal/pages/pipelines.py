@@ -5,7 +5,6 @@ from dataclasses import replace
 
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -19,6 +18,7 @@ from governance.actors import Actor
 from governance.workbench import jobs, pipelines
 from governance.workbench.models.jobs import Schedule
 from portal.http import stale_forms
+from portal.http.context import requested_page
 from portal.pages.outcomes import page, reporting
 
 PAGE_SIZE = 25
@@ -35,7 +35,7 @@ def listing(request: HttpRequest, actor: Actor) -> HttpResponse:
         return redirect(request.get_full_path())
     found = pipelines.list_pipelines(actor)
     found.sort(key=lambda each: not each.failing)
-    shown = Paginator(found, PAGE_SIZE).get_page(request.GET.get("page"))
+    shown = requested_page(request, found, PAGE_SIZE)
     return render(request, "pages/pipelines.html", {"page": shown, "live": any(each.running for each in shown)})
 
 
@@ -61,7 +61,7 @@ def detail(request: HttpRequest, actor: Actor, pipeline_id: str) -> HttpResponse
                 return redirect(request.path)
     fault = " ".join(str(error) for errors in form.errors.values() for error in errors)
     context = {"pipeline": pipeline, "form": form, "fault": fault, "live": pipeline.running}
-    runs = Paginator(pipeline.runs(), PAGE_SIZE).get_page(request.GET.get("page"))
+    runs = requested_page(request, pipeline.runs(), PAGE_SIZE)
     errors = jobs.errors_for(actor, runs)
     context |= {"page": runs, "runs": zip(runs, errors, strict=True), "zone": timezone.get_default_timezone_name()}
     return render(request, "pages/pipeline.html", context)

@@ -2,7 +2,6 @@
 
 from collections import Counter
 
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
@@ -15,6 +14,7 @@ from governance.models import Role
 from governance.workbench import pipelines, quality
 from governance.workbench.models.quality import Status
 from governance.workbench.quality.checks import PIPELINE
+from portal.http.context import requested_page
 from portal.pages.outcomes import page, reporting
 
 TABLES_PER_PAGE = 25
@@ -27,7 +27,7 @@ def scores(request: HttpRequest, actor: Actor) -> HttpResponse:
     sources = list(access_of(actor).sources)
     # A steward may run the checks of a source in which they are granted nothing.
     reports = quality.reports_for(actor, source, table) if source in ("", *sources) else []
-    listed = Paginator(reports, TABLES_PER_PAGE).get_page(request.GET.get("page"))
+    listed = requested_page(request, reports, TABLES_PER_PAGE)
     quality.add_trends(listed)
     counts = Counter(report.status for report in reports)
     runs = [each for each in pipelines.list_pipelines(actor, PIPELINE) if source in ("", each.subject.name)]

@@ -6,22 +6,21 @@ from functools import cache
 from django import forms
 from django.contrib import messages
 from django.contrib.auth.decorators import login_required
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
-from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_POST
 
 from catalog.errors import StewardError
 from governance import approvals, audit
 from governance.access import access_of
-from governance.actors import EntryPoint
+from governance.actors import Actor, EntryPoint
 from governance.approvals import access_requests
 from governance.approvals.access_requests import MAX_DAYS, NAME_CHARS
 from governance.models.approvals import REASON_CHARS
-from portal.http.context import actor_of
+from portal.http.context import actor_of, requested_page
+from portal.pages.outcomes import page, reporting_on
 
 PAGE_SIZE = 20
 
@@ -43,22 +42,17 @@ class AccessForm(forms.Form):
     reason = forms.CharField(label=gettext_lazy("What do you need it for?"), max_length=REASON_CHARS)
 
 
-@login_required
-@never_cache
-def my_requests(request: HttpRequest) -> HttpResponse:
+@page
+def my_requests(request: HttpRequest, actor: Actor) -> HttpResponse:
     """`?source=` and `?table=` fill the form in."""
-    actor = actor_of(request, EntryPoint.PAGE)
     form = AccessForm(request.POST or None, initial=request.GET.dict())
     if form.is_valid():
-        try:
+        with reporting_on(form, request):
             access_requests.request_access(actor, **form.cleaned_data)
-        except StewardError as error:
-            form.add_error(None, error.message)
-        else:
             messages.success(request, _("Your request is waiting for an admin to review it."))
             return redirect("requests")
-    page = Paginator(approvals.mine(actor), PAGE_SIZE).get_page(request.GET.get("page"))
-    return render(request, "pages/requests.html", {"form": form, "page": page, "sources": access_of(actor).policies})
+    mine = requested_page(request, approvals.mine(actor), PAGE_SIZE)
+    return render(request, "pages/requests.html", {"form": form, "page": mine, "sources": access_of(actor).policies})
 
 
 @login_required

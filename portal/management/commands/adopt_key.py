@@ -1,15 +1,13 @@
 from typing import Any
 
-from django.core.management import BaseCommand
-
 from governance.actors import Actor
 from governance.audit.secret_key import adopt_key
 from portal.management import server
+from portal.management.base import StewardCommand
 
 
-class Command(BaseCommand):
+class Command(StewardCommand):
     help = "Go on under this process's secret key, after the old one was lost. Stop all other processes first."
-    requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
         server.migrate(any_key=True)

@@ -1,14 +1,14 @@
 import socket
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError
+from django.core.management import CommandError
 
+from portal.management.base import StewardCommand
 from portal.ops import heartbeat
 
 
-class Command(BaseCommand):
+class Command(StewardCommand):
     help = "Fail unless a process on this host has a heartbeat. It is the health check of a worker's container."
-    requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
         if not heartbeat.living().filter(name__startswith=f"{socket.gethostname()}:").exists():

@@ -4,7 +4,7 @@ from pathlib import Path
 from typing import Any
 
 from django.conf import settings
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.db import OperationalError, connection
 from django.db.migrations.executor import MigrationExecutor
 from django.utils import timezone
@@ -16,6 +16,7 @@ from governance.audit import Event
 from governance.identity.accounts import uses_provider
 from governance.models import AuditRecord, User
 from portal.http.login_links import invitation_path
+from portal.management.base import StewardCommand
 from portal.management.server import migrate
 from portal.transfer.workspace import Outcome, apply_plan, plan_file, rehearse_plan
 from portal.transfer.workspace.differences import count_changes, differences
@@ -23,9 +24,8 @@ from portal.transfer.workspace.differences import count_changes, differences
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
 
 
-class Command(BaseCommand):
+class Command(StewardCommand):
     help = "Apply a workspace file, whole or not at all, and sync its sources."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, help="A workspace file in YAML.")

@@ -1,16 +1,15 @@
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 from django.db import DatabaseError
 from django.utils.translation import gettext as _
 
-from catalog.errors import Invalid
 from governance.audit.verification import Head, verify
+from portal.management.base import StewardCommand
 
 
-class Command(BaseCommand):
+class Command(StewardCommand):
     help = "Verify the audit trail and print its head. Exits with 1 at the first altered or missing record."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("action", choices=["verify"])
@@ -20,8 +19,6 @@ class Command(BaseCommand):
         # It does not migrate: in the wrong home, that would make an empty trail and call it sound.
         try:
             found = verify(None if expect is None else Head.parse(expect))
-        except Invalid as error:
-            raise CommandError(error.message) from None
         except DatabaseError as error:
             message = _("The audit trail cannot be read; check STEWARD_HOME and DATABASE_URL. %(cause)s")
             raise CommandError(message % {"cause": error}) from None

@@ -2,21 +2,20 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
 from agent.onboarding import dbt, review
 from catalog.errors import StewardError
-from governance import audit
 from governance.actors import Actor
-from portal.http.context import REFUSALS
+from portal.http.context import record_if_refusal
+from portal.management.base import StewardCommand
 from portal.management.server import migrate
 from portal.management.terminal import actor_named, failure, printable
 
 
-class Command(BaseCommand):
+class Command(StewardCommand):
     help = "Preview or import the descriptions, relationships and tests of a dbt manifest.json."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, help="dbt's target/manifest.json.")
@@ -42,8 +41,7 @@ class Command(BaseCommand):
         except OSError as error:
             raise CommandError(printable(str(error))) from None
         except StewardError as error:
-            if isinstance(error, REFUSALS):
-                audit.record_refusal(actor, error)
+            record_if_refusal(actor, error)
             raise failure(error.code, error.message) from None
         for action in (dbt.Action.ADD, dbt.Action.REPLACE, dbt.Action.SKIP):
             self.stdout.write(f"{action.label}: {plan.counts[action]}")

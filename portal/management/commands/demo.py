@@ -1,8 +1,6 @@
 from django.conf import settings
-from django.core.management import CommandError
 from django.utils.translation import gettext as _
 
-from catalog.errors import StewardError
 from portal.demo.loading import load_demo
 from portal.management.commands import serve
 
@@ -11,10 +9,7 @@ class Command(serve.Command):
     help = "Load the demo workspace once, print its logins, and serve."
 
     def prepare(self) -> None:
-        try:
-            logins = load_demo()
-        except StewardError as error:
-            raise CommandError(error.message) from None
+        logins = load_demo()
         if logins is None:
             message = _(
                 "The demo was not loaded: the installation in %(home)s already uses some of its names. "

@@ -2,17 +2,17 @@ from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
 
-from django.core.management.base import BaseCommand, CommandError
+from django.core.management.base import CommandError
 from django.utils.translation import gettext as _
 
 from governance.actors import Actor
+from portal.management.base import StewardCommand
 from portal.management.server import migrate
 from portal.transfer.workspace.exporting import export_workspace
 
 
-class Command(BaseCommand):
+class Command(StewardCommand):
     help = "Write everything curated as a workspace file, without secrets."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, nargs="?", help="Where to write it. By default, standard output.")

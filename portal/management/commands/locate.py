@@ -2,16 +2,16 @@ import sys
 from pathlib import Path
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 from django.utils.translation import gettext as _
 
 from agent.incidents.code import Folder, Tree, locate, open_repository
 from catalog.errors import StewardError
+from portal.management.base import StewardCommand
 
 
-class Command(BaseCommand):
+class Command(StewardCommand):
     help = "Read a stack trace from standard input, and print the files most likely at fault, the likeliest first."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("repository", help="A git repository's folder or URL, or a plain folder.")
@@ -24,10 +24,7 @@ class Command(BaseCommand):
         trace = "" if sys.stdin.isatty() else sys.stdin.buffer.read().decode("utf-8-sig", errors="replace")
         if not trace.strip():
             raise CommandError(_("No stack trace was given. Run: steward locate REPOSITORY < trace.txt"))
-        try:
-            paths = locate(_tree(repository, branch), trace, limit, vectors=False)
-        except StewardError as error:
-            raise CommandError(error.message) from error
+        paths = locate(_tree(repository, branch), trace, limit, vectors=False)
         for path in paths:
             self.stdout.write(path)
         if not paths:

@@ -1,16 +1,16 @@
 from typing import Any
 
 from django.conf import settings
-from django.core.management import BaseCommand, CommandParser
+from django.core.management import CommandParser
 
 from governance.identity.accounts import needs_setup
 from portal.http.login_links import setup_path
 from portal.management import server
+from portal.management.base import StewardCommand
 
 
-class Command(BaseCommand):
+class Command(StewardCommand):
     help = "Migrate, then serve the portal. Without REDIS_URL, the worker runs in the same process."
-    requires_system_checks = ()
     address: str
 
     def add_arguments(self, parser: CommandParser) -> None:

@@ -1,16 +1,16 @@
 from typing import Any
 
-from django.core.management import BaseCommand, CommandError, CommandParser
+from django.core.management import CommandError, CommandParser
 
 from governance.actors import Actor
 from governance.identity.api_tokens import create_token
 from governance.models import User
 from portal.management import server
+from portal.management.base import StewardCommand
 
 
-class Command(BaseCommand):
+class Command(StewardCommand):
     help = "Print a new API token for a user."
-    requires_system_checks = ()
 
     def add_arguments(self, parser: CommandParser) -> None:
         parser.add_argument("user")

@@ -1,8 +1,7 @@
 from typing import Any
 
-from django.core.management import BaseCommand
-
 from agent.tool_registry import TOOLS, Tool
+from portal.management.base import StewardCommand
 
 INTRODUCTION = """\
 # Tools
@@ -22,9 +21,8 @@ Optional arguments end in `?`. A role includes those below it.
 | --- | --- | --- | --- |"""
 
 
-class Command(BaseCommand):
+class Command(StewardCommand):
     help = "Print the reference of all tools, in Markdown."
-    requires_system_checks = ()
 
     def handle(self, *args: Any, **options: Any) -> None:
         self.stdout.write(INTRODUCTION)
