@@ -19,7 +19,6 @@ from filelock import FileLock
 from catalog.errors import Conflict
 from governance.audit.secret_key import require_key
 from governance.runtime.db import fetch
-from portal.installing import install
 from portal.ops.backups import refuse_newer_database
 
 MIGRATION_LOCK = 0x53544558  # any number but 0x53544557, which older versions left locked in a pooler's sessions
@@ -39,9 +38,7 @@ def migrate(*, any_key: bool = False) -> None:
         with _migration_lock():
             executor = MigrationExecutor(connection)
             refuse_newer_database(executor.loader)
-            if not connection.introspection.table_names():
-                install(executor)
-            elif executor.migration_plan(executor.loader.graph.leaf_nodes()):
+            if executor.migration_plan(executor.loader.graph.leaf_nodes()):
                 call_command(_Migrate(), verbosity=0, skip_checks=True)
             if not any_key:
                 require_key()

@@ -113,7 +113,7 @@ def import_backup(folder: Path) -> int:
 def _require_this_version(backup: sqlite3.Connection) -> None:
     theirs = set(backup.execute("SELECT app, name FROM django_migrations"))
     ours = set(MigrationLoader(None).disk_migrations)
-    shared = {app for app, _name in theirs} & {app for app, _name in ours}  # single sign-on's apps come and go
+    shared = {app for app, _name in theirs} & {app for app, _name in ours}  # 0.2.0 added apps for single sign-on
     if any(app in shared for app, _name in theirs ^ ours):
         message = _("The backup is of another version of Steward. Run both on one version, and back up again.")
         raise Conflict(message, code="other_version")
@@ -158,7 +158,7 @@ def _copy_rows(backup: sqlite3.Connection, table: str) -> int:
 
 def refuse_newer_database(loader: MigrationLoader) -> None:
     for app, name in sorted(loader.applied_migrations.keys() - loader.disk_migrations.keys()):
-        if app in loader.migrated_apps:  # single sign-on's apps come and go
+        if app in loader.migrated_apps:  # 0.2.0 added apps for single sign-on
             message = _(
                 "A newer Steward has migrated this database (%(migration)s). Install that version again, or restore"
                 " the backup from before the upgrade."

@@ -165,9 +165,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
 ]
-if STEWARD_OIDC := sso.read():
-    INSTALLED_APPS += sso.APPS
-    MIDDLEWARE += sso.MIDDLEWARE
+STEWARD_OIDC = sso.read()
 STEWARD_MANUAL = PORTAL / "manual" if (PORTAL / "manual").exists() else PORTAL.parent / "docs"  # wheel or checkout
 ROOT_URLCONF = "portal.urls"
 TEMPLATES = [

@@ -5,8 +5,6 @@ import os
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-APPS = ["allauth.account", "allauth.socialaccount", "portal.sso"]
-MIDDLEWARE = ["allauth.account.middleware.AccountMiddleware"]
 ROLES = ("user", "steward", "admin")  # from the lowest
 
 

@@ -1,1 +1,1 @@
-"""Login through an OpenID Connect provider. Unless one is configured, nothing imports allauth."""
+"""Login through an OpenID Connect provider. Unless one is configured, nothing imports this."""

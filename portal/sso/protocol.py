@@ -1,22 +1,17 @@
-"""The authorization code flow, by allauth's OpenID Connect provider. Its accounts, views and tables are not used."""
+"""OpenID Connect's authorization code flow, with state, a nonce and PKCE, and what its claims mean here."""
 
 import logging
-import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
-import jwt
-from allauth.socialaccount.internal import jwtkit
-from allauth.socialaccount.models import SocialApp
-from allauth.socialaccount.providers.oauth2.client import OAuth2Error
-from allauth.socialaccount.providers.openid_connect.provider import OpenIDConnectProvider
-from allauth.socialaccount.providers.openid_connect.views import OpenIDConnectOAuth2Adapter
+from authlib.common.errors import AuthlibBaseError
+from authlib.integrations.django_client import OAuth
 from django.conf import settings
-from django.core.exceptions import PermissionDenied
-from django.http import HttpRequest, HttpResponse
+from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.urls import reverse
 from django.utils.translation import gettext as _
+from joserfc.errors import JoseError
 from requests import RequestException
 
 from catalog.errors import Refused, Unavailable
@@ -25,99 +20,79 @@ from governance.models import Role
 from portal.http.context import absolute_url
 from portal.settings.sso import ROLES, Configuration
 
+logger = logging.getLogger(__name__)
+
 Claims = dict[str, Any]
-ALGORITHMS = [f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)] + ["EdDSA"]
 CLOCK_SKEW = 60  # seconds
+TIMEOUT = 5  # seconds
+MALFORMED = (AttributeError, KeyError, RuntimeError, TypeError, ValueError)  # what an incomplete answer raises
 
 
-class Provider(OpenIDConnectProvider):
-    def get_oauth2_adapter(self, request: HttpRequest) -> "Flow":
-        return Flow(request)
-
-
-class Flow(OpenIDConnectOAuth2Adapter):
+class Flow:
     def __init__(self, request: HttpRequest) -> None:
-        super().__init__(request, "steward")
         assert settings.STEWARD_OIDC
+        self.request = request
         self.configuration = given = settings.STEWARD_OIDC
-        self.app = SocialApp(
-            provider=Provider.id,
-            provider_id=self.provider_id,
+        self.client = OAuth().register(
+            "steward",
+            issuer=given.issuer,
             client_id=given.client_id,
-            secret=given.client_secret,
-            settings={"server_url": given.issuer.rstrip("/"), "scope": given.scopes, "oauth_pkce_enabled": True},
+            client_secret=given.client_secret,
+            server_metadata_url=f"{given.issuer.rstrip('/')}/.well-known/openid-configuration",
+            client_kwargs={
+                "scope": " ".join(given.scopes),
+                "code_challenge_method": "S256",
+                "default_timeout": TIMEOUT,
+            },
         )
 
-    def get_provider(self) -> Provider:
-        return Provider(self.request, self.app)
-
-    def get_callback_url(self, request: HttpRequest, app: SocialApp) -> str:
-        return absolute_url(request, reverse("sso_callback"))
-
     def begin(self, next_url: str) -> HttpResponse:
-        nonce = secrets.token_urlsafe()
-        with _talking():
-            return self.get_provider().redirect(self.request, "login", next_url, nonce, auth_params={"nonce": nonce})
+        callback = absolute_url(self.request, reverse("sso_callback"))
+        with _provider_errors():
+            login = self.client.create_authorization_url(callback)
+        self.client.save_authorize_data(self.request, redirect_uri=callback, next=next_url, **login)
+        return HttpResponseRedirect(login["url"])
 
     def finish(self) -> tuple[Claims, str]:
         """Return the verified claims, and the `next_url` that this browser began with."""
-        answer = self.request.GET
-        try:
-            state = self.get_provider().unstash_redirect_state(self.request, answer.get("state", ""))
-        except PermissionDenied:
-            message = _("This login has expired, or began in another browser. Try again.")
-            raise Refused(message, code="sso_state") from None
-        if "code" not in answer:
+        state = self.client.framework.get_state_data(self.request.session, self.request.GET.get("state"))
+        if state is None:
+            raise Refused(_("This login has expired, or began in another browser. Try again."), code="sso_state")
+        if "code" not in self.request.GET:
             raise Refused(_("The provider did not log you in. Try again, or ask an admin."), code="sso_denied")
-        with _talking():
-            client = self.get_client(self.request, self.app)
-            tokens = client.get_access_token(answer["code"], state["pkce_code_verifier"])
-            claims = self._verified(tokens["id_token"], nonce=state["data"])
-            if self._lacks_something(claims) and "userinfo_endpoint" in self.openid_config:
-                more = self._fetch_user_info(tokens["access_token"])
-                if more["sub"] != claims["sub"]:
-                    raise OAuth2Error("The user info is about someone else.")
-                claims = more | claims
-        return claims, state.get("next", "")
-
-    def _verified(self, token: str, nonce: str) -> Claims:
-        """allauth's own check would skip the signature and the nonce, and believe whichever issuer is announced."""
-        key = jwtkit.fetch_key(token, self.openid_config["jwks_uri"], jwtkit.lookup_kid_jwk)[1]
-        claims = jwt.decode(
-            token,
-            key,
-            ALGORITHMS,
-            {"require": ["exp", "sub", "nonce"]},
-            issuer=self.configuration.issuer,
-            audience=self.app.client_id,
-            leeway=CLOCK_SKEW,
-        )
-        if claims["nonce"] != nonce or claims.get("azp", self.app.client_id) != self.app.client_id:
-            raise OAuth2Error("The ID token was made for another login.")
-        if not (0 < len(claims["sub"]) <= 255 and claims["sub"].isprintable()):
-            raise OAuth2Error("The ID token has no usable subject.")
-        return claims
+        with _provider_errors():
+            provider = self.client.load_server_metadata()
+            self.client.client_kwargs["token_endpoint_auth_method"] = _auth_method(provider)
+            tokens = self.client.authorize_access_token(self.request, leeway=CLOCK_SKEW)
+            claims = dict(tokens["userinfo"])  # the ID token's, which Authlib has verified
+            if not (0 < len(claims["sub"]) <= 255 and claims["sub"].isprintable()):
+                raise ValueError("The ID token has no usable subject.")
+            if self._lacks_something(claims) and "userinfo_endpoint" in provider:
+                claims = self.client.userinfo(token=tokens) | claims
+        return claims, state["next"]
 
     def _lacks_something(self, claims: Claims) -> bool:
         maps_groups = self.configuration.groups or self.configuration.roles
         return "preferred_username" not in claims or bool(maps_groups and self.configuration.groups_claim not in claims)
 
 
+def _auth_method(provider: dict[str, Any]) -> str:
+    """The secret goes in the body where it can, as providers disagree on how Basic encodes it."""
+    offered = provider.get("token_endpoint_auth_methods_supported", [])
+    only_basic = "client_secret_basic" in offered and "client_secret_post" not in offered
+    return "client_secret_basic" if only_basic else "client_secret_post"
+
+
 @contextmanager
-def _talking() -> Iterator[None]:
+def _provider_errors() -> Iterator[None]:
     try:
         yield
     except RequestException as error:
         message = _("The login provider cannot be reached. Try again, or tell an admin.")
         raise Unavailable(message, code="sso_unreachable") from error
-    except (OAuth2Error, jwt.PyJWTError, KeyError, TypeError, ValueError) as error:  # the last three: malformed answers
+    except (AuthlibBaseError, JoseError, *MALFORMED) as error:
         message = _("The login provider's answer could not be verified. Try again, or tell an admin.")
         raise Refused(message, code="sso_unverified") from error
-
-
-# What a provider's claims mean here.
-
-logger = logging.getLogger(__name__)
 
 
 def person_of(claims: dict[str, Any], configuration: Configuration) -> Person:

@@ -9,10 +9,9 @@ from pathlib import Path
 from unittest import mock
 
 import pytest
-from django.apps import apps
 from django.conf import settings as current
 from django.contrib.auth.models import Group
-from django.test import Client, modify_settings
+from django.test import Client
 from django.urls import clear_url_caches, include, path
 
 from catalog.errors import Conflict
@@ -34,13 +33,8 @@ OPERATOR = Actor.operator()
 
 @pytest.fixture(scope="module")
 def provider():
-    """Adds to this process what the variables add at start-up. The apps that are ready must not get ready twice."""
+    """Adds to this process the addresses that the variables add at start-up."""
     with ExitStack() as stack:
-        with ExitStack() as ready:
-            for kind in {type(app) for app in apps.get_app_configs() if "ready" in vars(type(app))}:
-                ready.enter_context(mock.patch.object(kind, "ready"))
-            stack.enter_context(modify_settings(MIDDLEWARE={"append": sso.MIDDLEWARE}))
-            stack.enter_context(modify_settings(INSTALLED_APPS={"append": sso.APPS}))
         stack.callback(clear_url_caches)
         routes = [*urls.urlpatterns, path("sso/", include("portal.sso.urls"))]
         stack.enter_context(mock.patch.object(urls, "urlpatterns", routes))
@@ -220,7 +214,9 @@ def test_the_last_admin_is_refused_rather_than_kept_an_admin(log_in, configure):
         {"exp": 1_000_000},
         {"exp": None},
         {"nonce": "another login's"},
+        {"nonce": None},
         {"sub": ""},
+        {"sub": 7},
         {"signed": (None, "none")},
         {"signed": ("a shared secret, of thirty-two bytes", "HS256")},
     ],
@@ -254,11 +250,6 @@ def test_a_refusal_or_an_outage_at_the_provider_is_told_on_the_login_page(provid
     settings.STEWARD_OIDC = replace(settings.STEWARD_OIDC, issuer=f"{provider.issuer}/gone")
     assert "cannot be reached" in client.get("/sso/login", follow=True).text
     assert "cannot be reached" not in client.get("/login").text
-
-
-def test_none_of_allauths_pages_is_served(client):
-    for page in ("/accounts/signup/", "/accounts/password/reset/", "/accounts/email/", "/sso/signup/"):
-        assert client.get(page).status_code == 404
 
 
 @pytest.mark.parametrize(
