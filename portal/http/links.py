@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from django.contrib.admin.templatetags.admin_urls import admin_urlname
+from django.db.models import Model
 from django.urls import reverse
 
 from governance.runtime.links import Link
@@ -10,6 +10,10 @@ from governance.runtime.links import Link
 
 def _url(name: str, /, *args: object, **query: object) -> str:
     return reverse(name, args=args, query={key: str(value) for key, value in query.items() if value})
+
+
+def _admin(model: type[Model], page: str) -> str:
+    return f"admin:{model._meta.app_label}_{model._meta.model_name}_{page}"
 
 
 BUILDERS: dict[Link, Callable[..., str]] = {
@@ -25,6 +29,6 @@ BUILDERS: dict[Link, Callable[..., str]] = {
     Link.LINEAGE: lambda source, table, column: _url("lineage", catalog=source, table=table, column=column),
     Link.PERSONAL_COLUMNS: lambda source: _url("admin:catalog_personalcolumn_changelist", source=source),
     Link.NEW_SOURCE: lambda name: _url("admin:catalog_source_add", name=name),
-    Link.SEARCH: lambda model, words: _url(admin_urlname(model._meta, "changelist"), q=words),
-    Link.EDIT: lambda model, pk: _url(admin_urlname(model._meta, "change"), pk),
+    Link.SEARCH: lambda model, words: _url(_admin(model, "changelist"), q=words),
+    Link.EDIT: lambda model, pk: _url(_admin(model, "change"), pk),
 }
