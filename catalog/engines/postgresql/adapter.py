@@ -200,6 +200,8 @@ class PostgreSQL(ServerEngine):
     @catalog_call
     def inspect(self, cancellation: Cancellation) -> Schema:
         with self._transaction(CATALOG_LIMITS, cancellation) as (connection, path):
+            # The planner overestimates the recursive queries, and would take far longer to compile than to run them.
+            connection.execute("SET LOCAL jit = off")
             return Schema(path[0] if path else "public", read_tables(connection), read_types(connection, path))
 
     @catalog_call
