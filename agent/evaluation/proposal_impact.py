@@ -21,7 +21,7 @@ from catalog.info import derived
 from catalog.search.names import NameIndex
 from fewshot.examples import services as examples
 from fewshot.examples.retrieval import Withheld
-from fewshot.examples.selectors import Shown, examples_of, show
+from fewshot.examples.selectors import VisibleExample, examples_of, show
 from fewshot.models import EvaluationCase
 from governance import approvals, audit
 from governance.access import Access, access_of
@@ -86,7 +86,7 @@ def _reaches(proposal: _Proposal, question: str, source: str) -> bool:
 def _in_prompt(proposal: _Proposal, inquiry: Inquiry) -> bool:
     if proposal.kind == examples.KIND:
         candidates = sections.judge(inquiry, BUDGET)
-        return any(each.id == proposal.id and isinstance(each.outcome, Shown) for each in candidates)
+        return any(each.id == proposal.id and isinstance(each.outcome, VisibleExample) for each in candidates)
     if (
         proposal.kind == metric_proposals.KIND
     ):  # the model is given every metric of a table, and needs those that are named

@@ -15,7 +15,7 @@ from agent.models.evaluation import EvaluationResult, EvaluationRun, Verdict
 from fewshot.evaluation.cases import quotes_unseen_data, within_reach
 from fewshot.evaluation.comparison import Difference
 from fewshot.models import EvaluationCase
-from governance.access import Access, Fingerprint, access_of
+from governance.access import Access, Fingerprint, On, access_of
 from governance.access.quoting import Reader, whole_tables
 from governance.actors import Actor
 from governance.models import Role
@@ -229,5 +229,5 @@ def _without_unseen_values(
 
 def _sees(access: Access, fingerprint: Fingerprint) -> bool:
     """A model's SQL can quote what it read. The reader needs the asker's view of each table, or the whole of it."""
-    whole = set(map(str, whole_tables(access)))
+    whole = set(map(On.TABLE.key, whole_tables(access)))
     return access.matches({key: stored for key, stored in fingerprint.items() if key not in whole})

@@ -20,7 +20,8 @@ from catalog.models import Term
 from fewshot.examples import analysis
 from fewshot.models import Example
 from governance import curation
-from governance.access import access_of
+from governance.access import Clearance, On, access_of
+from governance.access.dependencies import Dependency
 from governance.access.quoting import Reader, words_of
 from governance.actors import Actor
 from governance.guard.statement import parse
@@ -31,6 +32,7 @@ class ReviewerAccess:
     def __init__(self, actor: Actor) -> None:
         self.actor, self.access = actor, access_of(actor)
         self.admin = actor.has_role(Role.ADMIN)
+        self.clearance = Clearance.to_manage(actor)
         self.catalog = snapshot.current()
         stewarded = set(actor.stewarded_sources().values_list("pk", flat=True))
         self.sources: dict[int, SourceInfo] = {s.id: s for s in self.catalog.sources.values() if s.id in stewarded}
@@ -40,39 +42,32 @@ class ReviewerAccess:
         if self.admin:
             return Concern.objects.all()
         theirs = "|".join(map(str, [0, *self.sources]))  # no source has the id 0
-        return Concern.objects.filter(sources__regex=f"^({theirs})(,({theirs}))*$", level__lte=self.access.clearance)
+        return Concern.objects.filter(self.clearance.covering(), sources__regex=f"^({theirs})(,({theirs}))*$")
 
     def clears(self, tables: list[int]) -> bool:
         """A table's level may have been raised since."""
-        return all(self._cleared(self.tables[pk].level) for pk in tables if pk in self.tables)
+        return self.clearance.covers(*(self.tables[pk].level for pk in tables if pk in self.tables))
 
     def sees(self, needs: list[str], level: int = 0) -> bool:
         """Whether they could read this in the admin site as well. `needs` are those of a prompt's `Part`."""
-        return self._cleared(level) and all(map(self._sees, needs))
+        return self.clearance.covers(level) and all(self._sees(Dependency.parse(key)) for key in needs)
 
-    def _sees(self, need: str) -> bool:
-        kind, _, pk = need.rpartition(":")
-        match kind:
-            case "" if pk.isdigit():
-                return int(pk) in self.tables and self._cleared(self.tables[int(pk)].level)
-            case "source":
-                return int(pk) in self.sources
-            case "term":
-                return int(pk) in self._terms
-            case "example":
-                return int(pk) in self._examples
+    def _sees(self, need: Dependency) -> bool:
+        match need.on:
+            case On.TABLE:
+                return need.id in self.tables and self.clears([need.id])
+            case On.SOURCE:
+                return need.id in self.sources
+            case On.TERM:
+                return need.id in self._terms
+            case On.EXAMPLE:
+                return need.id in self._examples
         return False
 
     def sees_values(self, table_id: int) -> bool:
         """Whether their own grants show every value of the table's dimensions."""
-        for policy in self.access.policies.values():
-            if seen := policy.tables.get(table_id):
-                columns = {each.column for each in policy.source.dimensions if each.table_id == table_id}
-                return not seen.filtered and columns <= {column.name for column in seen.columns} - seen.masked
-        return False
-
-    def _cleared(self, level: int) -> bool:
-        return self.admin or level <= self.access.clearance
+        dimensions = (each for source in self.catalog.sources.values() for each in source.dimensions)
+        return self.access.sees_in_full(table_id, [each.column for each in dimensions if each.table_id == table_id])
 
     @cached_property
     def tables(self) -> dict[int, TableInfo]:

@@ -14,7 +14,7 @@ from agent.models.traces import Rating, Trace
 from agent.prompts.evidence import Part
 from agent.turns.events import is_withheld, steps_of
 from catalog.errors import NotFound
-from fewshot.examples.selectors import Why
+from fewshot.examples.selectors import ExclusionReason
 from governance import audit
 from governance.access import Access, access_of
 from governance.actors import Actor, EntryPoint
@@ -39,7 +39,7 @@ def open_trace(actor: Actor, turn_id: UUID) -> Json:
         shown = _for_asker(turn, trace, access_of(actor))
     shown["retrieved"] = [
         {name: value for name, value in found.items() if name != "need"}
-        | {"left_out": found["left_out"] and str(Why(found["left_out"]).label)}
+        | {"left_out": found["left_out"] and str(ExclusionReason(found["left_out"]).label)}
         for found in shown["retrieved"]
     ]
     audit.record(actor, audit.Event.TRACE_VIEWED, turn, asker=turn.user.username)

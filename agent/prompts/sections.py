@@ -11,7 +11,7 @@ from catalog.info import EntityInfo, MetricInfo, PathInfo, SourceInfo, TermInfo,
 from catalog.search.names import NameIndex
 from catalog.search.terms import term_search
 from fewshot.examples.retrieval import Candidate, candidates
-from fewshot.examples.selectors import Shown, Why
+from fewshot.examples.selectors import ExclusionReason, VisibleExample
 from governance.access import Access
 
 # The glossary's part of a prompt.
@@ -58,7 +58,7 @@ HEADING = "## Approved examples (follow their conventions, but write new SQL for
 def examples_section(inquiry: Inquiry, budget: int) -> Evidence:
     chosen = []
     for candidate in judge(inquiry, budget):
-        if isinstance(candidate.outcome, Shown):
+        if isinstance(candidate.outcome, VisibleExample):
             chosen.append(candidate.outcome)
             if len(chosen) == MOST:
                 break
@@ -75,26 +75,26 @@ def examples_section(inquiry: Inquiry, budget: int) -> Evidence:
 
 
 def judge(inquiry: Inquiry, budget: int) -> Iterator[Candidate]:
-    """Each candidate is in the prompt if its outcome is `Shown`."""
+    """Each candidate is in the prompt if its outcome is `VisibleExample`."""
     places, budget = MOST, budget - tokens.count(HEADING)
     for candidate in candidates(inquiry.access, inquiry.question, inquiry.source, inquiry.target):
-        if isinstance(example := candidate.outcome, Shown):
+        if isinstance(example := candidate.outcome, VisibleExample):
             if example.level > (inquiry.values_up_to if example.has_values else inquiry.ceiling):
-                candidate = replace(candidate, outcome=Why.CEILING)
+                candidate = replace(candidate, outcome=ExclusionReason.CEILING)
             elif not places:
-                candidate = replace(candidate, outcome=Why.OUTRANKED)
+                candidate = replace(candidate, outcome=ExclusionReason.OUTRANKED)
             elif (cost := tokens.count(_text(example))) > budget:
-                candidate = replace(candidate, outcome=Why.NO_ROOM)
+                candidate = replace(candidate, outcome=ExclusionReason.NO_ROOM)
             else:
                 places, budget = places - 1, budget - cost
         yield candidate
 
 
-def citation(example: Shown) -> Citation:
+def citation(example: VisibleExample) -> Citation:
     return Citation(kind="example", title=example.question, link=example.link)
 
 
-def _text(example: Shown) -> str:
+def _text(example: VisibleExample) -> str:
     roles = ", ".join(f"{table} is {role}" for table, role in example.roles.items())
     lines = {
         "Question": example.question,

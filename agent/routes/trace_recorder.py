@@ -22,7 +22,7 @@ from catalog.errors import Invalid, NotFound, QueryFailed, Refused
 from catalog.search import Hit
 from catalog.search.tables import RANKED, table_search
 from catalog.search.terms import term_search
-from fewshot.examples.selectors import Shown, Why, examples_of, show
+from fewshot.examples.selectors import ExclusionReason, VisibleExample, examples_of, show
 from governance.access import On
 from governance.gateway import RevealingError
 
@@ -37,7 +37,7 @@ class Found(TypedDict):
     name: str
     similarity: float | None
     keywords: float | None  # BM25
-    left_out: str  # a `Why`, or empty if it is in the prompt
+    left_out: str  # a `ExclusionReason`, or empty if it is in the prompt
 
 
 def retrieved(inquiry: Inquiry, evidence: Evidence, budget: int) -> list[Found]:
@@ -55,7 +55,9 @@ def _tables(inquiry: Inquiry, described: list[int]) -> Iterator[Found]:
     for pk in dict.fromkeys([*(pk for pk, hit in hits.items() if hit.related), *described]):
         source, table = search.tables[pk]
         name = f"{source.name}: {source.short_name(table)}"
-        yield _found("table", On.TABLE.key(pk), name, hits.get(pk), "" if pk in described else Why.NO_ROOM.value)
+        yield _found(
+            "table", On.TABLE.key(pk), name, hits.get(pk), "" if pk in described else ExclusionReason.NO_ROOM.value
+        )
 
 
 def _terms(inquiry: Inquiry, used: set[str]) -> Iterator[Found]:
@@ -69,8 +71,8 @@ def _examples(inquiry: Inquiry, budget: int) -> Iterator[Found]:
     sources = [policy.source for policy in inquiry.access.policies.values()]
     for candidate in sections.judge(inquiry, budget):
         example = next(filter(None, (examples_of(source).get(candidate.id) for source in sources)))
-        if isinstance(shown := show(inquiry.access, example, []), Shown):
-            why = "" if isinstance(candidate.outcome, Shown) else candidate.outcome.value
+        if isinstance(shown := show(inquiry.access, example, []), VisibleExample):
+            why = "" if isinstance(candidate.outcome, VisibleExample) else candidate.outcome.value
             found = _found("example", On.EXAMPLE.key(candidate.id), shown.question, None, why)
             found["similarity"] = round(candidate.similarity, 3)
             yield found

@@ -23,7 +23,7 @@ from catalog.info import EntityInfo
 from catalog.sql.tokens import MAX_LENGTH
 from fewshot.examples import services as examples
 from fewshot.examples.retrieval import Candidate, nearest_examples
-from fewshot.examples.selectors import Shown, Why, examples_of, show
+from fewshot.examples.selectors import ExclusionReason, VisibleExample, examples_of, show
 from fewshot.models import NOTE_CHARS, QUESTION_CHARS, SQL_CHARS, Example, ExampleSettings
 from governance import curation
 from governance.access import Access
@@ -142,20 +142,22 @@ def search_examples(context: ToolContext, question: Question, source: SourceName
 def fewshot_preflight(context: ToolContext, question: Question, source: SourceName = None) -> Findings:
     """Say why each example is in or out of the prompt for a question. It runs nothing and calls no model."""
     context, threshold = within(context, source), ExampleSettings.current().threshold
-    rows, shown = [], list[Shown]()
+    rows, shown = [], list[VisibleExample]()
     for target, prompt in _prompts(context, question):
         judged = {each.id: each for each in sections.judge(prompt.inquiry, int(prompt.budget * SECTION_SHARE))}
         for candidate in [*judged.values(), *_unranked(context, judged)][:LISTED]:
-            chosen = isinstance(candidate.outcome, Shown)
-            seen = candidate.outcome if isinstance(candidate.outcome, Shown) else _seen(context, candidate.id)
+            chosen = isinstance(candidate.outcome, VisibleExample)
+            seen = candidate.outcome if isinstance(candidate.outcome, VisibleExample) else _seen(context, candidate.id)
             if seen and not _may_list(context, seen):
                 seen = None
             shown += [seen] if seen else []
             row: dict[str, Any] = {"target": target.key} if target else {}
             row |= {"id": candidate.id, "question": seen.question if seen else "", "used": chosen}
-            compared = candidate.id in judged or candidate.outcome is Why.UNLIKE
+            compared = candidate.id in judged or candidate.outcome is ExclusionReason.UNLIKE
             row |= {"similarity": round(candidate.similarity, 3) if compared else None, "threshold": threshold}
-            why = candidate.outcome.label if isinstance(candidate.outcome, Why) else _("It is in the prompt.")
+            why = (
+                candidate.outcome.label if isinstance(candidate.outcome, ExclusionReason) else _("It is in the prompt.")
+            )
             rows.append(row | {"why": str(why)})
     return Findings(
         rows,
@@ -195,7 +197,7 @@ def show_prompt(context: ToolContext, question: Question, source: SourceName = N
     )
 
 
-def _may_list(context: ToolContext, example: Shown) -> bool:
+def _may_list(context: ToolContext, example: VisibleExample) -> bool:
     """A model can call these too, and then the context has its ceiling and its placeholders."""
     withheld = example.has_values and context.placeholders and not settings.STEWARD_SEND_VALUES
     return example.level <= context.ceiling and not withheld
@@ -215,20 +217,20 @@ def _unranked(context: ToolContext, judged: dict[int, Candidate]) -> Iterator[Ca
         if context.source and source != context.source:
             continue
         if state != Example.State.APPROVED:
-            why = Why(state)
+            why = ExclusionReason(state)
         elif policy is None:
-            why = Why.HIDDEN
+            why = ExclusionReason.HIDDEN
         elif example := examples_of(policy.source).get(pk):
             outcome = show(context.access, example, [])
-            why = outcome if isinstance(outcome, Why) else Why.UNLIKE
+            why = outcome if isinstance(outcome, ExclusionReason) else ExclusionReason.UNLIKE
         else:
-            why = Why.BROKEN
+            why = ExclusionReason.BROKEN
         yield Candidate(pk, 0, why)
 
 
-def _seen(context: ToolContext, pk: int) -> Shown | None:
+def _seen(context: ToolContext, pk: int) -> VisibleExample | None:
     for policy in context.access.policies.values():
         example = examples_of(policy.source).get(pk)
-        if example and isinstance(shown := show(context.access, example, []), Shown):
+        if example and isinstance(shown := show(context.access, example, []), VisibleExample):
             return shown
     return None

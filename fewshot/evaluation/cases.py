@@ -15,10 +15,11 @@ from catalog.errors import Invalid, Refused, StewardError
 from catalog.fields import Level
 from catalog.info import SourceInfo, derived
 from catalog.models import Source
-from fewshot.examples.selectors import ExampleInfo, Why, describe, show
+from fewshot.examples.selectors import ExampleInfo, ExclusionReason, describe, show
 from fewshot.models import EvaluationCase, EvaluationSet, Example
 from governance import curation
-from governance.access import Access, access_of
+from governance.access import Access, Clearance, access_of
+from governance.access.clearance import stewarded_by
 from governance.access.quoting import Reader, open_policy
 from governance.actors import Actor, require_role
 from governance.guard import guard
@@ -113,7 +114,7 @@ def quotes_unseen_data(reader: Reader, access: Access, source_id: int, keys: Ite
         if source is None or (example := _as_example(source, sql)) is None:
             if not reader.sees_source(source):
                 return True
-        elif example.reading.has_values and isinstance(show(access, example, list(example.entities)), Why):
+        elif example.reading.has_values and isinstance(show(access, example, list(example.entities)), ExclusionReason):
             return True
     return False
 
@@ -157,14 +158,14 @@ def delete_set(actor: Actor, doomed: EvaluationSet) -> None:
 
 def within_reach(actor: Actor, cases: QuerySet[Any]) -> Q:
     """Which of these cases, or copies of cases, a steward reads."""
-    clearance = actor.user.clearance
-    reach = Q(source__in=actor.stewarded_sources(), level__lte=clearance)
-    if clearance >= max(Level):
+    clearance, reach = Clearance.to_manage(actor), stewarded_by(actor)
+    if clearance.covers(*Level):
         return reach
     sources = {source.id: source for source in snapshot.current().sources.values()}
     # A table's level may have been raised since the case was saved.
     listed = cases.filter(reach).values_list("pk", "source", "gold_sql")
-    return reach & ~Q(pk__in=[pk for pk, source, keys in listed if _level_now(sources[source], keys) > clearance])
+    raised = [pk for pk, source, keys in listed if not clearance.covers(_level_now(sources[source], keys))]
+    return reach & ~Q(pk__in=raised)
 
 
 def _identity(case: EvaluationCase) -> tuple[int, str]:
@@ -193,7 +194,7 @@ def _validate_case(actor: Actor, case: EvaluationCase, stored: EvaluationCase | 
         case.level = max((guard(sql, policy).level for sql in case.gold_sql), default=Level.PUBLIC)
     except StewardError as error:
         raise ValidationError({"gold_sql": error.message}) from error
-    if case.level > actor.user.clearance and not actor.has_role(Role.ADMIN):
+    if not Clearance.to_manage(actor).covers(case.level):
         raise ValidationError({"gold_sql": _("It reads data above your clearance.")})
 
 

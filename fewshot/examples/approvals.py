@@ -15,7 +15,7 @@ from catalog.errors import Conflict, Refused
 from catalog.info import TermInfo, derived
 from catalog.snapshot import Snapshot
 from fewshot.examples import services as examples
-from fewshot.examples.selectors import ExampleInfo, Why, describe, examples_of, show, with_approved
+from fewshot.examples.selectors import ExampleInfo, ExclusionReason, describe, examples_of, show, with_approved
 from fewshot.models import Example
 from fewshot.question_key import normalise
 from governance import approvals, curation, gateway
@@ -44,7 +44,7 @@ def clashes(reviewer: Actor, example: ExampleInfo) -> Iterator[str]:
         if other.id == example.id or other.state != Example.State.APPROVED or other.id not in curated:
             continue
         asks_same, runs_same = _gist(other.question, access.terms) == question, _meaning(other) == sql
-        if not (asks_same or runs_same) or show(access, other, list(other.entities)) == Why.HIDDEN:
+        if not (asks_same or runs_same) or show(access, other, list(other.entities)) == ExclusionReason.HIDDEN:
             continue
         if not runs_same:
             sentence = _("Contradiction: the approved example “%(question)s” asks the same, with other SQL.")
@@ -113,7 +113,7 @@ def runnable(reviewer: Actor, example: Example) -> ExampleInfo:
     readable = curation.editable(reviewer, Example).filter(pk=example.pk).exists()
     if readable and (policy := access.policies.get(example.source.name)):
         described = describe(example, policy.source)
-        if show(access, described, list(described.entities)) != Why.HIDDEN:
+        if show(access, described, list(described.entities)) != ExclusionReason.HIDDEN:
             return described
     message = _("Approving runs the SQL under your own grants, and they do not show all that it reads.")
     raise Refused(message, code="reviewer_lacks_grants")

@@ -11,7 +11,7 @@ from catalog.errors import Conflict
 from catalog.info import SourceInfo
 from fewshot.examples import approvals as review
 from fewshot.examples import services as examples
-from fewshot.examples.selectors import Shown, examples_of, show
+from fewshot.examples.selectors import VisibleExample, examples_of, show
 from fewshot.models import Example
 from governance import gateway
 from governance.access import Access
@@ -60,7 +60,7 @@ def _shown(actor: Actor, access: Access) -> Iterator[Dependent]:
     for policy in access.policies.values():
         for example in examples_of(policy.source).values():
             shown = show(access, example, list(example.entities)) if example.state == State.APPROVED else None
-            if isinstance(shown, Shown):
+            if isinstance(shown, VisibleExample):
                 trace, link = trace_sql(example.reading.text, policy.source), Link.EXAMPLE.to(shown.id)
                 yield Dependent(shown.id, shown.question, trace, link, level=shown.level, has_values=shown.has_values)
 

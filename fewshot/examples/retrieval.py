@@ -14,14 +14,14 @@ from catalog.info import EntityInfo, derived
 from catalog.search import Index
 from catalog.text.normalize import fold
 from catalog.text.words import terms
-from fewshot.examples.selectors import ExampleInfo, Shown, Why, entity_names, examples_of, show
+from fewshot.examples.selectors import ExampleInfo, ExclusionReason, VisibleExample, entity_names, examples_of, show
 from fewshot.models import EvaluationCase, Example, ExampleSettings
 from fewshot.question_key import normalise
 from governance.access import Access
 
 
 @dataclass(frozen=True)
-class Match(Shown):
+class Match(VisibleExample):
     similarity: float
 
 
@@ -29,7 +29,7 @@ class Match(Shown):
 class Candidate:
     id: int
     similarity: float
-    outcome: Shown | Why
+    outcome: VisibleExample | ExclusionReason
 
 
 @dataclass(frozen=True)
@@ -39,9 +39,9 @@ class Withheld:
     case: EvaluationCase
     everything: bool = False
 
-    def covers(self, access: Access, example: ExampleInfo, shown: Shown | Why) -> bool:
+    def covers(self, access: Access, example: ExampleInfo, shown: VisibleExample | ExclusionReason) -> bool:
         forms = [(example.question, example.reading.text)]
-        if isinstance(shown, Shown):  # as it reads once it is applied to another entity
+        if isinstance(shown, VisibleExample):  # as it reads once it is applied to another entity
             forms.append((shown.question, shown.sql))
         asked = {normalise(text, access.terms) for text in (self.case.question, self.case.message)}
         keys = list(map(_spelling, self.case.gold_sql))
@@ -65,7 +65,7 @@ def nearest_examples(access: Access, question: str, source: str = "", limit: int
     matches = (
         Match(**vars(each.outcome), similarity=each.similarity)
         for each in candidates(access, question, source)
-        if isinstance(each.outcome, Shown)
+        if isinstance(each.outcome, VisibleExample)
     )
     return list(islice(matches, limit))
 
@@ -86,21 +86,21 @@ def candidates(
         example = hit.item
         similarity = _shared_words(query, shelf.texts[example]) if hit.similarity is None else hit.similarity
         if source and example.source.name != source:
-            yield Candidate(example.id, similarity, Why.OTHER_SOURCE)
+            yield Candidate(example.id, similarity, ExclusionReason.OTHER_SOURCE)
         elif round(similarity, 4) < shelf.threshold:
-            yield Candidate(example.id, similarity, Why.UNLIKE)
+            yield Candidate(example.id, similarity, ExclusionReason.UNLIKE)
         else:
             shown = show(access, example, named[example.source.name])
             if not ((kept := withheld.get()) and kept.covers(access, example, shown)):
                 yield Candidate(example.id, similarity, shown)
 
 
-def open_example(access: Access, pk: int, entity: str = "") -> Shown:
+def open_example(access: Access, pk: int, entity: str = "") -> VisibleExample:
     for name, policy in access.policies.items():
         example = examples_of(policy.source).get(pk)
         wanted = [each for each in access.sources[name].entities if each.key == entity]
         usable = example and example.state == Example.State.APPROVED and (wanted or not entity)
-        if example and usable and isinstance(shown := show(access, example, wanted), Shown):
+        if example and usable and isinstance(shown := show(access, example, wanted), VisibleExample):
             return shown
     raise NotFound(_("This example is no longer in use, or is not available to you."), code="unknown_example")
 
@@ -111,7 +111,7 @@ def _shelf(access: Access) -> _Shelf:
         example: _without_entities(access, shown.question)
         for policy in access.policies.values()
         for example in examples_of(policy.source).values()
-        if example.state == Example.State.APPROVED and isinstance(shown := show(access, example, []), Shown)
+        if example.state == Example.State.APPROVED and isinstance(shown := show(access, example, []), VisibleExample)
     }
     return _Shelf(texts, Index(texts), ExampleSettings.current().threshold if texts else 1)
 

@@ -96,7 +96,7 @@ def _is_general(example: Example, reading: Reading, source: SourceInfo, entity: 
     return all(entity in mention.items for mention in mentions)
 
 
-class Why(TextChoices):
+class ExclusionReason(TextChoices):
     """Why an example is left out of a prompt."""
 
     DRAFT = "draft", _("It is a draft.")
@@ -114,7 +114,7 @@ class Why(TextChoices):
 
 
 @dataclass(frozen=True)
-class Shown:
+class VisibleExample:
     id: int
     source: str
     question: str
@@ -133,26 +133,26 @@ class Shown:
         return Link.EXAMPLE.to(self.id, self.entity)
 
 
-def show(access: Access, example: ExampleInfo, wanted: list[EntityInfo]) -> Shown | Why:
+def show(access: Access, example: ExampleInfo, wanted: list[EntityInfo]) -> VisibleExample | ExclusionReason:
     """Apply it to the first of the `wanted` entities that it can be, or with none wanted, to its own or any."""
     if example.source.name not in access.policies:
-        return Why.HIDDEN
+        return ExclusionReason.HIDDEN
     keys = [entity.key for entity in wanted]
     if not example.roles:
         if keys and not {entity.key for entity in example.entities} <= set(keys):
-            return Why.OTHER_ENTITY
+            return ExclusionReason.OTHER_ENTITY
         return _show(access, example, None)
     origin = example.entities[0]
     known = {each.key: each for each in access.sources[example.source.name].entities if each.kind == origin.kind}
-    outcome: Shown | Why = Why.OTHER_ENTITY if keys else Why.HIDDEN
+    outcome: VisibleExample | ExclusionReason = ExclusionReason.OTHER_ENTITY if keys else ExclusionReason.HIDDEN
     keys = keys or [origin.key, *(key for key, entity in known.items() if entity.supported)]
     for key in (key for key in keys if key in known):
-        if isinstance(outcome := _show(access, example, known[key]), Shown):
+        if isinstance(outcome := _show(access, example, known[key]), VisibleExample):
             break
     return outcome
 
 
-def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> Shown | Why:
+def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> VisibleExample | ExclusionReason:
     reading, source = example.reading, access.sources[example.source.name]
     moved = {pk: target.tables.get(role) for pk, role in example.roles.items()} if target else {}
     level, places = reading.level, {}
@@ -160,7 +160,7 @@ def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> Sh
         table = source.tables.get(moved.get(pk, pk) or 0)
         columns = [column for name in names if table and (column := table.find_column(name))]
         if table is None or len(columns) < len(names) or not access.clearance.covers(level):
-            return Why.HIDDEN
+            return ExclusionReason.HIDDEN
         places[pk] = table.id
         level = max(level, table.level, *(column.level for column in columns))
 
@@ -169,13 +169,13 @@ def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> Sh
         for seen in (pk, place):
             found = access.restriction(seen, _spelt(source.tables.get(seen), reading.computed.get(pk, ())))
             if reading.has_values and found & (Restriction.HIDDEN | Restriction.FILTERED):
-                return Why.VALUES
+                return ExclusionReason.VALUES
             if reading.has_constants and Restriction.MASKED in found:
-                return Why.VALUES
+                return ExclusionReason.VALUES
 
     renamed = (naming for naming in reading.namings if places[naming.table_id] != naming.table_id)
     sql = reading.sql([_rename(naming, source, places[naming.table_id]) for naming in renamed])
-    return Shown(
+    return VisibleExample(
         id=example.id,
         source=source.name,
         question=_prose(example.question, example, target, source),

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from catalog import snapshot
 from catalog.errors import Conflict, Invalid, NotFound, StewardError
 from catalog.models import Source
-from fewshot.examples.selectors import ExampleInfo, Why, describe, examples_of, show
+from fewshot.examples.selectors import ExampleInfo, ExclusionReason, describe, examples_of, show
 from fewshot.models import Example, ExampleSettings
 from governance import approvals, audit, curation
 from governance.access import Clearance, access_of
@@ -215,7 +215,7 @@ def _withheld(actor: Actor) -> Q:
     """Those that someone else wrote, with values from data that the actor's grants do not show."""
     access, sources = access_of(actor), snapshot.current().sources.values()
     valued = (each for source in sources for each in examples_of(source).values() if each.reading.has_values)
-    unseen = {str(each.id) for each in valued if isinstance(show(access, each, list(each.entities)), Why)}
+    unseen = {str(each.id) for each in valued if isinstance(show(access, each, list(each.entities)), ExclusionReason)}
     # The latest request is its last writer's. One from a workspace file has none: it is configuration, like a metric.
     requests = ApprovalRequest.objects.filter(kind=KIND, object_id__in=unseen).order_by("pk")
     writers = dict(requests.values_list("object_id", "requester"))

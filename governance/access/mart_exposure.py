@@ -7,10 +7,7 @@ from typing import TypedDict
 
 from governance.guard import Guarded, bound_row_filter
 from governance.guard.filters import NO_ROWS
-from governance.guard.policy import Policy
-
-CLEAR = "clear"
-_OPENNESS = [None, "full", "partial", CLEAR]  # None is hidden
+from governance.guard.policy import CLEAR, HIDDEN, Policy, openness
 
 
 class Opening(TypedDict):
@@ -58,7 +55,7 @@ def openings(policy: Policy, table_id: int, columns: Iterable[str]) -> list[Open
     return [
         Opening(
             rows=rule.rows and bound_row_filter(rule.rows, policy.source, seen.table, policy.attributes),
-            columns={name: rule.masks.get(name, CLEAR) for name in columns if name not in rule.hidden},
+            columns={name: rule.treatment(name) for name in columns if name not in rule.hidden},
         )
         for rule in seen.rules
     ]
@@ -104,7 +101,7 @@ def opener_columns(opening: Opening, others: list[Opening]) -> list[str]:
     return [
         name
         for name, treatment in sorted(opening["columns"].items())
-        if all(_OPENNESS.index(treatment) > _OPENNESS.index(other["columns"].get(name)) for other in others)
+        if all(openness(treatment) > openness(other["columns"].get(name, HIDDEN)) for other in others)
     ]
 
 

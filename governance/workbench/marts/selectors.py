@@ -17,14 +17,15 @@ from catalog import snapshot
 from catalog.errors import NotFound, Refused
 from catalog.info import ColumnInfo, SourceInfo
 from catalog.models.schema import MART_STORE
-from governance.access import access_of, granted_access
+from governance.access import Clearance, access_of, granted_access
+from governance.access.clearance import stewarded_by
 from governance.access.mart_exposure import Lapse, columns_read, is_partial, lapse, reads_masks
 from governance.access.mart_masks import Masks, shown_masks
 from governance.access.marts import BuiltMart, store_of
 from governance.access.quoting import Reader
 from governance.actors import Actor
 from governance.guard.policy import Policy
-from governance.models import ApprovalRequest, Role
+from governance.models import ApprovalRequest
 from governance.workbench import pipelines
 from governance.workbench.marts.increments import moment
 from governance.workbench.models.jobs import UNFINISHED, Job
@@ -40,10 +41,7 @@ class State(models.TextChoices):
 
 
 def _inspected(actor: Actor) -> Q:
-    stewarded = Q(source__in=actor.stewarded_sources())
-    if not actor.has_role(Role.ADMIN):
-        stewarded &= Q(level__lte=actor.user.clearance)
-    return Q(owner=actor.user.pk) | stewarded
+    return Q(owner=actor.user.pk) | stewarded_by(actor)
 
 
 def inspectable(actor: Actor) -> QuerySet[Mart]:
@@ -54,7 +52,7 @@ def inspectable(actor: Actor) -> QuerySet[Mart]:
 def visible(actor: Actor) -> QuerySet[Mart]:
     """Also those that are shared with the actor, who must not be told their `sql` or `source`."""
     shared = Mart.objects.filter(Q(users__in=[actor.user.pk]) | Q(groups__user__in=[actor.user.pk]))
-    cleared = Q(pk__in=shared.values("pk"), level__lte=actor.user.clearance)
+    cleared = Q(Clearance.to_read(actor).covering(), pk__in=shared.values("pk"))
     return Mart.objects.filter(_inspected(actor) | cleared).select_related("owner", "source")
 
 
