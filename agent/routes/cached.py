@@ -12,7 +12,7 @@ from agent.models import ToolCall, Turn
 from agent.prompts.evidence import Inquiry
 from agent.prompts.grounding import DATA_MOST, SECTION_SHARE, SECTIONS
 from agent.routes.entities import account_for_targets
-from agent.tool_registry import ToolContext
+from agent.tool_registry import Output, ToolContext, tools_giving
 from agent.verification import read_query
 from catalog.errors import Invalid, QueryFailed, Refused
 from catalog.search import Index, embedding
@@ -22,14 +22,6 @@ from fewshot.question_key import normalise
 from governance.access import Access
 from governance.actors import EntryPoint
 from governance.pii import detector
-
-# Their SQL is the whole answer. The tools that work per target also report states, which a hit would lose.
-QUERY_TOOLS = frozenset({"run_select_query", "query_metric"})
-# These read nothing but the catalog. After any other, the SQL may depend on who asked or on what was read.
-CATALOG_TOOLS = frozenset(
-    {"get_catalogs", "get_schemas", "get_tables", "get_columns", "get_relationships"}
-    | {"search_catalog", "search_glossary", "lookup_function", "list_analytic_paths", "list_metrics"}
-)
 
 
 def _cacheable(turn: Turn) -> bool:
@@ -83,8 +75,7 @@ def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
     # Models do not always make the call to decline. Such a query is how they find out that there is no answer.
     if read_query(result.sql, access.sources.get(result.source)).looks:
         return
-    queries = [call for call in calls if call.tool not in CATALOG_TOOLS]
-    if result.rows and all(call.tool in QUERY_TOOLS for call in queries):
+    if result.rows and {call.tool for call in calls} <= tools_giving(Output.QUERY, Output.CATALOG):
         sql_cache.store(
             access, turn.message, turn.source, source=result.source, sql=result.sql, fingerprint=turn.fingerprint
         )
