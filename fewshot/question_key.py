@@ -7,17 +7,15 @@ from string import ascii_lowercase
 
 from catalog.info import TermInfo
 from catalog.search.terms import term_search
-from catalog.text.normalize import fold, squeeze
+from catalog.text.normalize import COMMON_PARTICLE, compose, fold, squeeze, unify_particle
 
 _QUOTED = re.compile(r"""(?<![A-Za-z])'[^']+'|"[^"]+"|‘[^’]+’|“[^”]+”|`[^`]+`""")
 _CODE = re.compile(r"(?<![A-Za-z\d])(?:[A-Za-z]+\d|\d+[A-Za-z]|[A-Za-z]*[a-z][A-Z])[A-Za-z\d]*")
 _VALUE = re.compile(f"{_QUOTED.pattern}|{_CODE.pattern}")
 # Case tells grade A from grade a, US from us and 5 m from 5 M, even where the SQL has an id in their place.
 _SHORT = re.compile(r"(?<![A-Za-z])(?:[A-Z]{1,3}|[a-z])(?![A-Za-z])")
-# A particle's form depends on the word before it, so a synonym can change it.
-_PARTICLES = {"는": "은", "가": "이", "를": "을", "와": "과", "로": "으로"}
 # Followed by anything else, a name is part of another word: 매출처 is not 판매처, though 매출 is 판매.
-_WORD_ENDS = re.compile(r"[^가-힣]|$|[은는이가을를와과로의에도만별]|으로|부터|까지|보다")
+_WORD_ENDS = re.compile(rf"[^가-힣]|$|{COMMON_PARTICLE}|별|부터|까지")
 
 
 def normalise(question: str, terms: tuple[TermInfo, ...] = ()) -> str:
@@ -25,12 +23,12 @@ def normalise(question: str, terms: tuple[TermInfo, ...] = ()) -> str:
 
     Case, the spacing of Korean and the closing mark do not count. Quoted text, or a code such as aB1, stays as it is.
     """
-    question = unicodedata.normalize("NFC", question).strip().rstrip("?.!？。 ")
+    question = compose(question).strip().rstrip("?.!？。 ")
     values = _VALUE.findall(question)
     text = fold(_VALUE.sub("\0", question))
     for start, end, (term, *others) in reversed(term_search(terms).names.mentions(text)):
         if not others and _WORD_ENDS.match(text, end):
-            rest = re.sub(rf"^[{''.join(_PARTICLES)}]", lambda found: _PARTICLES[found[0]], text[end:])
+            rest = unify_particle(text[end:])  # a synonym can change its form
             text = f"{text[:start]}\1{term.id}\1{rest}"
     text = re.sub(r"(?<=[가-힣\x01]) | (?=[가-힣\x01])", "", text)
     return "\0".join([text, *values])

@@ -14,6 +14,7 @@ from django.utils.crypto import salted_hmac
 from catalog.engines import dialect_of
 from catalog.models import Revision
 from catalog.sql.tokens import tokenize
+from catalog.text.normalize import MONTHS
 from fewshot.models import CachedSql
 from fewshot.question_key import exact_words, normalise
 from governance.access import Access, Fingerprint
@@ -27,7 +28,6 @@ _RELATIVE = re.compile(
     r"|to date|[ymq]td)\b|오늘|어제|그제|그저께|내일|지금|현재|"
     r"이번|지난|저번|다음|최근|요즘|올해|금[년월주일]|작년|[전당][년월주일]|내년|이달"
 )
-MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 _MONTHS = [name[:3] for name in MONTHS]
 _YEAR = r"(?<![\d.])((?:19|20)\d\d)"
 _IN_SQL = re.compile(rf"{_YEAR}(?:[-/]?(\d\d)(?:[-/]?(\d\d))?)?(?!\d)")

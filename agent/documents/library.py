@@ -16,7 +16,7 @@ from catalog.errors import NotFound
 from catalog.fields import Level
 from catalog.info import DocumentInfo, derived
 from catalog.search import Hit, Index
-from catalog.text.normalize import fold
+from catalog.text.normalize import SUBJECT_PARTICLE, fold
 from governance.access import Access
 from governance.runtime.links import Link
 
@@ -104,7 +104,7 @@ _MEANING = [
     r"what(?:'s| is) the (?:meaning|definition) of (.+)",
     r"what (?:does|do) (.+) (?:mean|stand for)",
     r"(?:what(?:'s| is| are)|define|explain|(?:meaning|definition) of) (.+)",
-    r"(.+?)(?:의|이|가|은|는)? ?(?:(?:무슨|어떤) )?(?:뜻|의미|정의)(?:[이가은는을를]\w*)?"
+    rf"(.+?)(?:의|{SUBJECT_PARTICLE})? ?(?:(?:무슨|어떤) )?(?:뜻|의미|정의)(?:[이가은는을를]\w*)?"
     r"(?: ?(?:뭐|무엇|알려)[\w ]*|\w{0,3})",
     r"(.+?) ?(?:뭐(?:야|예요|에요|지|니|냐|죠|임|라고요?)?|뭔(?:가요|데|지[\w ]*)|뭡니까|무엇[\w ]*)",
     r"(.+?이?란)",

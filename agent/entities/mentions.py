@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from difflib import get_close_matches
@@ -17,7 +16,7 @@ from agent.nlq.dates import DateReader
 from agent.nlq.lexicon import WORDS
 from catalog.info import EntityInfo, EntityKindInfo, SourceInfo, derived
 from catalog.search.names import NameIndex
-from catalog.text.normalize import fold, plural, squeeze
+from catalog.text.normalize import ANY_PARTICLE, PARTICLES, decompose, fold, plain_forms, plural, squeeze
 from governance.access import Access
 
 RESEMBLANCE = 0.8
@@ -75,12 +74,11 @@ _LISTS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding
 _WORDS = {word: Tag.KNOWN for phrase in WORDS for word in phrase.split()} | {
     word: Tag[tag.upper()] for tag, words in reversed(_LISTS["words"].items()) for word in words
 }
-_PARTICLES = {word: Tag[tag.upper()] for tag, words in _LISTS["particles"].items() for word in words}
-_PARTICLE = "|".join(sorted(_PARTICLES, key=len, reverse=True))
+_PARTICLES = {word: Tag[tag.upper()] for word, tag in PARTICLES.items()}
 _VERB_ENDINGS = tuple(_LISTS["endings"]["verb"])
 _PIECE = re.compile(r"['’]s\b|\w+(?:[-:./]\w+)*|[,&/.?!]")
-_WITH_PARTICLE = re.compile(f"(.+?)({_PARTICLE})")
-_SEQUEL = re.compile(rf"(?:[ -]?\d| ii+)(?=(?:{_PARTICLE})?(?![\w-]|[./:]\d| (?:day|week|month|year)))")
+_WITH_PARTICLE = re.compile(f"(.+?)({ANY_PARTICLE})")
+_SEQUEL = re.compile(rf"(?:[ -]?\d| ii+)(?={ANY_PARTICLE}?(?![\w-]|[./:]\d| (?:day|week|month|year)))")
 _SUBTITLE = re.compile(r" ([A-Z][a-z]+)")
 
 _EVERY = re.compile("a[ft]*K|Kt?s")
@@ -123,7 +121,7 @@ class Finder:
 
     def find(self, question: str) -> Found:
         # As `fold` spells it, place for place, but with its capitals.
-        spaced = " ".join(unicodedata.normalize("NFKC", question).split())
+        spaced = " ".join(plain_forms(question).split())
         text = "".join(letter if len(letter.casefold()) == 1 else letter.casefold() for letter in spaced)
         words = list(self._words(text))
         tags = "".join(word.tag for word in words)
@@ -217,14 +215,14 @@ def _other_names(source: SourceInfo) -> Iterator[tuple[Tag, str]]:
 
 
 def _letters(name: str) -> str:
-    return unicodedata.normalize("NFD", squeeze(name))
+    return decompose(squeeze(name))
 
 
 def _extra(after: str) -> str:
     """Return the Hangul that a name runs on into, unless that is a particle or another word."""
     tail = re.match("[가-힣]*", after)[0]  # type: ignore[index]
     stem, _ = _split(tail)
-    rest = re.sub(f"^(?:{_PARTICLE})", "", stem)
+    rest = re.sub(f"^{ANY_PARTICLE}", "", stem)
     return "" if tail in _PARTICLES or not rest or _known(stem) or _known(rest) else stem
 
 

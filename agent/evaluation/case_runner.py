@@ -1,7 +1,6 @@
 """Puts one case to the real turn, and scores what happened."""
 
 import time
-import unicodedata
 from contextlib import suppress
 from contextvars import copy_context
 from dataclasses import dataclass, field, replace
@@ -21,6 +20,7 @@ from agent.runner import answer_turn
 from agent.turns.services import language_of
 from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
+from catalog.text.normalize import compose
 from fewshot.evaluation.answer_keys import UNUSABLE, Reader
 from fewshot.evaluation.comparison import Difference, Table, compare
 from fewshot.examples import retrieval
@@ -107,7 +107,7 @@ def try_case(actor: Actor, case: EvaluationCase, *, cancellation: Cancellation, 
 
 @transaction.atomic
 def _open_turn(actor: Actor, case: EvaluationCase) -> Turn:
-    message = unicodedata.normalize("NFC", case.message)
+    message = compose(case.message)
     return Turn.objects.create(
         thread=Thread.objects.create(user=actor.user),
         user=actor.user,

@@ -21,6 +21,7 @@ from agent.feedback.permissions import ReviewerAccess, withheld_words
 from agent.models.traces import Concern, Rating
 from catalog.errors import NotFound
 from catalog.search import embedding
+from catalog.text.normalize import CASE_PARTICLE
 from catalog.text.words import terms
 from governance import audit
 from governance.access.quoting import Reader, without
@@ -36,7 +37,7 @@ EMBEDDED_AT_ONCE = 20  # the others are embedded in the background, and go by th
 # Korean ways to ask, and particles, whose bigrams would outweigh a short question's subject.
 FILLER = re.compile(
     r"\bplease\b|\btell\b|(?:알려|보여|말해|구해) ?(?:줘|주세요|줄래)\w*|\b(?:얼마|뭐|무엇|어떻게|몇|좀)\w*"
-    r"|(?<=[가-힣]{2})(?:은|는|이|가|을|를|의|에서?)\b",
+    rf"|(?<=[가-힣]{{2}}){CASE_PARTICLE}\b",
     re.IGNORECASE,
 )
 

@@ -1,7 +1,6 @@
 """Step 1: cut a question into typed tokens, in every way that leaves nothing over."""
 
 import re
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
@@ -11,7 +10,7 @@ from agent.nlq.dates import DateReader
 from agent.nlq.grammar import FITS
 from agent.nlq.lexicon import COUNTERS, PARTICLES, WORDS, Lexicon, Role, Token
 from catalog.semantic.query import MAX_RANK
-from catalog.text.normalize import FULL_STOPS, spell
+from catalog.text.normalize import FULL_STOPS, plain_forms, spell
 
 MAX_LENGTH = 300  # characters; nothing made only of vocabulary is longer
 MAX_SEGMENTATIONS = 200
@@ -38,7 +37,7 @@ class Scanner:
         self.gaps, self.cuts = spelled.gaps, spelled.cuts()
         self.lexicon = lexicon
         self.dates = DateReader(self.text, today)
-        capitals = re.findall(r"[A-Z]+(?![a-z])", unicodedata.normalize("NFKC", message))
+        capitals = re.findall(r"[A-Z]+(?![a-z])", plain_forms(message))
         self.uncapitalised = lexicon.codes - set(map(str.lower, capitals))
 
     def words_at(self, start: int) -> list[Word]:

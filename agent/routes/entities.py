@@ -1,32 +1,11 @@
-"""What the plan does in a turn, on each route."""
+"""Tells the user which of the entities that a question names got no answer."""
 
-from agent import nlq
-from agent.entities.plan import plan_of_query, plan_scope
+from agent.entities.plan import plan_scope
 from agent.journal.writer import Journal
-from agent.models import Turn
 from agent.models.chat import Citation
-from agent.nlq.answers import how_read
-from agent.nlq.language import language_named
 from agent.prompts.sections import default_for
-from agent.routes.calls import show_findings
-from agent.text2sql.entity_answers import compute_metrics
 from agent.text2sql.entity_tasks import Outcome, State, doubts, report, unanswerable
-from agent.tool_registry import ToolContext
 from governance.access import Access, On
-
-
-def answer_certified(context: ToolContext, journal: Journal, answer: nlq.Certified) -> None:
-    language = journal.turn.language
-    journal.set(route=Turn.Route.CERTIFIED)
-    plan = plan_of_query(context.access, journal.turn.message, answer.query)
-    findings = compute_metrics(context, plan, answer.query)
-    show_findings(journal, findings)
-    journal.paragraph(how_read(answer.query, language_named(language), answer.default_path))
-    journal.conclude(
-        Turn.Confidence.HIGH if any(result.rows for result in findings.results) else Turn.Confidence.LOW,
-        reading=answer.reading,
-        suggestions=nlq.follow_ups(context.access, answer, language),
-    )
 
 
 def report_unanswerable(access: Access, journal: Journal) -> None:

@@ -26,6 +26,7 @@ from agent.tool_registry import ToolContext
 from catalog.info import MetricInfo, TermInfo
 from catalog.search.names import Item, NameIndex
 from catalog.search.terms import term_search
+from catalog.text.normalize import SUBJECT_PARTICLE
 from catalog.text.words import terms
 from fewshot.examples.retrieval import nearest_examples
 from governance.access import Access, Fingerprint
@@ -38,7 +39,7 @@ CANDIDATES = 30
 COVERAGE = 0.75  # of a how-to question's words, that a passage must have
 QUOTED_TOKENS = 1000
 _AROUND_A_NAME = re.compile(
-    r"""(?:an? |the )?(?:term )?["'“‘]?\0(?:e?s)?["'”’]? ?(?:[이가은는]|이?란|이?라는 ?[게건])?"""
+    rf"""(?:an? |the )?(?:term )?["'“‘]?\0(?:e?s)?["'”’]? ?(?:{SUBJECT_PARTICLE}|이?란|이?라는 ?[게건])?"""
 )
 _OURS = re.compile(r"\b(?:our|my)\b|우리|저희")
 # Verbs and words of a how-to question that say nothing of its topic.

@@ -10,8 +10,9 @@ from agent.tool_registry import Findings, Notice, Offer, Output, Priority, Tier,
 from agent.tools.access import queued
 from catalog.fields import Level
 from catalog.models import Term
-from catalog.models.knowledge import LIST_ITEMS, NAME_CHARS, TEXT_CHARS, tidy
+from catalog.models.knowledge import LIST_ITEMS, NAME_CHARS, TEXT_CHARS
 from catalog.search.terms import term_search
+from catalog.text.normalize import tidy
 from governance.approvals import glossary
 from governance.models import ApprovalRequest
 from governance.models.approvals import REASON_CHARS

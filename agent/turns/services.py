@@ -1,7 +1,6 @@
 """Starting and stopping turns."""
 
 import re
-import unicodedata
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -20,6 +19,7 @@ from agent.tool_registry import TOOLS, find_tool
 from agent.turns.confirmations import close_card
 from agent.turns.threads import TITLE_LENGTH, get_thread
 from catalog.errors import Conflict, Invalid, NotFound, TooMany
+from catalog.text.normalize import compose
 from governance.access import access_of
 from governance.actors import Actor, EntryPoint
 from governance.gateway import rate_limit
@@ -40,7 +40,7 @@ class Question:
 
 def start_turn(actor: Actor, question: Question) -> Turn:
     """Store the question and queue it. With a key that was used before, return the turn that it started."""
-    message = unicodedata.normalize("NFC", question.message).strip()
+    message = compose(question.message).strip()
     if len(message) > settings.STEWARD_MAX_MESSAGE_CHARS:
         limit = {"limit": settings.STEWARD_MAX_MESSAGE_CHARS}
         raise Invalid(_("A message can have at most %(limit)d characters.") % limit, code="message_too_long")

@@ -1,14 +1,13 @@
 """Reads the figures in Korean or English text, each with the precision to which it was written."""
 
 import re
-import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from decimal import Decimal
 
-from fewshot.sql_cache import MONTHS
+from catalog.text.normalize import MONTH_NAME, plain_forms
 
-MONTH = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS) + "|sept"
+MONTH = f"{MONTH_NAME}|sept"
 
 _KOREAN_GROUPS = {"조": 10**12, "억": 10**8, "만": 10**4}
 _KOREAN_DIGITS = {"천": 1000, "백": 100, "십": 10}
@@ -100,9 +99,7 @@ class Figure:
 
 def plain(text: str) -> str:
     """Without Markdown's escapes and emphasis, which can stand between a number and its unit."""
-    return " ".join(
-        re.sub(r"[\\*`]|(?<![^\W_])_+|_+(?![^\W_])", "", unicodedata.normalize("NFKC", text)).casefold().split()
-    )
+    return " ".join(re.sub(r"[\\*`]|(?<![^\W_])_+|_+(?![^\W_])", "", plain_forms(text)).casefold().split())
 
 
 def spelt_out(text: str) -> str:

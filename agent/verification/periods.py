@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from fewshot.sql_cache import MONTHS
+from catalog.text.normalize import MONTH_NAME, MONTHS
 
 YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 
@@ -16,7 +16,7 @@ _FORMS = [
     rf"{_YEAR}(?:\.0+|년)?",
     rf"(?:{_YEAR}[-년]? ?)?(?:q(?=\d$)|(?=\d분기))(?P<quarter>[1-4])(?:분기)?",
     rf"{_MONTH}월",
-    rf"(?P<name>{'|'.join(f'{name[:3]}(?:{name[3:]})?' for name in MONTHS)})(?: {_YEAR})?",
+    rf"(?P<name>{MONTH_NAME})(?: {_YEAR})?",
 ]
 _PERIODS = list(map(re.compile, _FORMS))
 _WORD = r"(?:^|[\W_])(?:{})(?:$|_(?:no|num|number|of_year)$)"

@@ -10,6 +10,7 @@ from agent.verification import wording
 from agent.verification.figures import Figure, ends_in, places_in, plain
 from agent.verification.tables import NO_ROW, TIME, Row, Table
 from agent.verification.wording import Claim
+from catalog.text.normalize import COMMON_PARTICLE
 
 # Which rows of a table a sentence names, and which of them each of its figures is said of.
 
@@ -26,7 +27,7 @@ _ITS_OWN = re.compile(  # "900 in March", "900 (north)", "900을 기록한 북�
     r"|[가-힣]{0,3}(?: [가-힣]+)?[인한린된] "
 )
 _OWNS = re.compile(r"(?:['’]s|의|,? (?:which|who|where|when|at)\b.*| ?\()[ $€£¥₩약]*")
-_PARTICLE = re.compile(r"[성자]?(?:[은는이가을를의와과도만에]|보다|으?로|입니다|에서)?(?![가-힣])")
+_PARTICLE = re.compile(rf"[성자]?(?:{COMMON_PARTICLE}|입니다)?(?![가-힣])")
 
 Rows = frozenset[int]
 Owners = dict[int, Rows]  # by facet

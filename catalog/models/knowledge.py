@@ -1,7 +1,6 @@
 """What stewards write down for people and models: the glossary, documents and analytic paths."""
 
 import json
-import unicodedata
 from collections.abc import Callable
 
 from django.core.exceptions import ValidationError
@@ -14,6 +13,7 @@ from django.utils.translation import gettext_lazy as _
 from catalog.fields import Level, NamesField
 from catalog.models.metrics import require_own_names
 from catalog.models.schema import Source, Table
+from catalog.text.normalize import compose, tidy
 
 # What the business's words mean.
 
@@ -22,11 +22,6 @@ TEXT_CHARS = 4000
 LIST_ITEMS = 50
 _STORABLE = ProhibitNullCharactersValidator()
 _TEXT: list[Callable[[str], None]] = [MaxLengthValidator(TEXT_CHARS), _STORABLE]
-
-
-def tidy(name: str) -> str:
-    """One spelling for names that look the same."""
-    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 class Term(models.Model):
@@ -115,7 +110,7 @@ class Document(models.Model):
     def clean(self) -> None:
         self.title, self.description = tidy(self.title), tidy(self.description)
         text = self.text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
-        self.text = unicodedata.normalize("NFC", text).strip()
+        self.text = compose(text).strip()
         if blank := [field for field in ("title", "text") if not getattr(self, field)]:
             raise ValidationError(dict.fromkeys(blank, _("This field cannot be blank.")))
 

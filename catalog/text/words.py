@@ -1,10 +1,11 @@
 """Turns Korean and English text, and SQL identifiers, into search terms."""
 
 import re
-import unicodedata
 from functools import lru_cache
 
 import snowballstemmer
+
+from catalog.text.normalize import plain_forms
 
 _WORD = re.compile(r"[가-힣]+|[A-Z]+(?![a-z])|[A-Z]?[a-z]+|\d+|[^\W\d_a-zA-Z가-힣]+")
 _STOP_WORD = re.compile(
@@ -15,13 +16,13 @@ _STOP_WORD = re.compile(
 
 def terms(text: str) -> list[str]:
     """Identifiers are split, English is stemmed, and Hangul becomes bigrams, which survive particles and spacing."""
-    return [term for word in _WORD.findall(unicodedata.normalize("NFKC", text)) for term in _word_terms(word.lower())]
+    return [term for word in _WORD.findall(plain_forms(text)) for term in _word_terms(word.lower())]
 
 
 @lru_cache(maxsize=100_000)
 def spaced(identifier: str) -> str:
     """Write `InvoiceLine` or `invoice_line` as the words that a language model knows."""
-    return " ".join(_WORD.findall(unicodedata.normalize("NFKC", identifier))).lower()
+    return " ".join(_WORD.findall(plain_forms(identifier))).lower()
 
 
 @lru_cache(maxsize=100_000)

@@ -1,6 +1,5 @@
 """The catalog as one user may browse it. All of it comes from their `Access`, so nothing hidden can show or match."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from catalog.info import ColumnInfo, JoinInfo, MetricInfo, SourceInfo, TermInfo,
 from catalog.search import Index
 from catalog.search.tables import Located, table_search
 from catalog.search.terms import term_search
+from catalog.text.normalize import compose
 from governance.access import access_of
 from governance.access.mart_masks import shown_masks
 from governance.actors import Actor
@@ -102,7 +102,7 @@ class Browser:
         if len(query) > QUERY_CHARS:
             raise Invalid(_("A search can have at most %(limit)d characters.") % {"limit": QUERY_CHARS})
         self._actor, self._access = actor, access_of(actor)
-        self._source, self._query = source, unicodedata.normalize("NFC", query).strip()
+        self._source, self._query = source, compose(query).strip()
         if source:
             self._access.policy(source)
         self._sources = tuple(each for name, each in sorted(self._access.sources.items()) if source in ("", name))

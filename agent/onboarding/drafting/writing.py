@@ -15,8 +15,7 @@ from agent.models import ChatModel
 from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
 from catalog.models import Column, Dimension, Metric, Source, Table, Term
-from catalog.models.knowledge import tidy
-from catalog.text.normalize import squeeze
+from catalog.text.normalize import squeeze, tidy
 from governance import curation
 from governance.actors import Actor
 from governance.approvals import glossary

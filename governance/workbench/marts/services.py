@@ -2,7 +2,6 @@
 
 import re
 import threading
-import unicodedata
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
@@ -15,6 +14,7 @@ from django.utils.translation import gettext as _
 from catalog.errors import Conflict, Invalid
 from catalog.models import Column, Source, Table
 from catalog.models.schema import MART_STORE
+from catalog.text.normalize import compose
 from governance import approvals, audit
 from governance.access import access_of
 from governance.access.marts import require_store, store_url
@@ -156,7 +156,7 @@ def _values(mart: Mart) -> dict[str, Any]:
 
 
 def _checked_name(actor: Actor, typed: str) -> str:
-    name = unicodedata.normalize("NFC", typed.strip().lower())
+    name = compose(typed.strip().lower())
     if not _NAME.fullmatch(name) or len(name.encode()) > NAME_BYTES:
         message = _(
             "A mart's name starts with a letter, but not with pg_ or sqlite_, and has only letters, digits and _:"
