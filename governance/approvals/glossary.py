@@ -12,7 +12,6 @@ from typing import Any
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.db.models.signals import post_save
-from django.utils.text import capfirst
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
@@ -27,11 +26,12 @@ from governance import approvals, curation
 from governance.access import access_of
 from governance.actors import Actor, require_unmanaged
 from governance.approvals import Options, Review
+from governance.curation.resources import TERM
 from governance.curation.rules import check_author, fit_to_source
 from governance.models import ApprovalRequest, Role
 
 CREATE, UPDATE, DELETE = "term_create", "term_update", "term_delete"
-FIELDS = ("name", "synonyms", "definition", "source", "tables", "columns", "condition", "owner", "state", "level")
+FIELDS = TERM.editable
 Values = Mapping[str, Any]
 
 
@@ -137,8 +137,7 @@ def _check_proposal(actor: Actor, term: Term, stored: Term | None) -> None:
 
 
 def _shown(term: Term) -> dict[str, Any]:
-    source, level = term.source.name if term.source else "", Level(term.level).name.lower()
-    return {name: getattr(term, name) for name in FIELDS} | {"source": source, "level": level}
+    return {name: field.dump(term) for name, field in FIELDS.items()}
 
 
 def _request(kind: str, term: Term, reason: str, before: Values, after: Values) -> ApprovalRequest:
@@ -157,7 +156,7 @@ def _target(reviewer: Actor, request: ApprovalRequest) -> Term:
     if term is None:
         raise Conflict(_("The term has been deleted or moved since. Reject the request."), code="stale_request")
     now = _shown(term)
-    if edited := [str(_label(name)) for name, value in request.before.items() if now[name] != value]:
+    if edited := [str(TERM.labels[name]) for name, value in request.before.items() if now[name] != value]:
         message = _("The term has been edited since, in: %(fields)s. Reject the request, and ask for a new one.")
         raise Conflict(message % {"fields": ", ".join(edited)}, code="stale_request")
     return term
@@ -211,13 +210,8 @@ def _follow_level(instance: Term, **signal: Any) -> None:
     about.filter(level__lt=instance.level).update(level=instance.level)
 
 
-def _label(name: str) -> Any:
-    return capfirst(getattr(Term, name).field.verbose_name)
-
-
 def register_kinds() -> None:
-    fields = {name: _label(name) for name in FIELDS}
-    choices = {"state": dict(Term.State.choices), "level": {level.name.lower(): level.label for level in Level}}
+    fields, choices = TERM.labels, TERM.choices
     for name, label, title in (
         (CREATE, gettext_lazy("New term"), gettext_lazy("Add the term %(name)s")),
         (UPDATE, gettext_lazy("Change to a term"), gettext_lazy("Change the term %(name)s")),

@@ -4,22 +4,23 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
-from django.utils.text import capfirst
+from django.db.models import Model
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from catalog import snapshot
 from catalog.errors import Conflict, Invalid, NotFound
-from catalog.models import Column, Metric, Source, Table
+from catalog.models import Metric, Source
 from catalog.snapshot import Snapshot
 from governance import approvals, curation
 from governance.actors import Actor, require_steward_of
 from governance.approvals import Options, Review
+from governance.curation.resources import METRIC
 from governance.curation.rules import check_parts
 from governance.models import ApprovalRequest, Role
 
 KIND = "metric"
-FIELDS = ("name", "synonyms", "table", "aggregate", "filter", "date_column", "date_format", "description")
+FIELDS = METRIC.editable
 
 
 def propose_metric(actor: Actor, metric: Metric, reason: str = "") -> ApprovalRequest:
@@ -48,26 +49,24 @@ def _check(metric: Metric) -> None:
     check_parts(snapshot.describe_metric(metric), snapshot.describe(metric.source))
 
 
-def _field(name: str) -> Any:
-    return Metric._meta.get_field(name)
-
-
 def _values(metric: Metric) -> dict[str, Any]:
-    return {name: _field(name).value_from_object(metric) for name in FIELDS}
+    """References are kept by id, as they may be renamed while the request waits."""
+    return {name: field.plain(field.model_field.value_from_object(metric)) for name, field in FIELDS.items()}
 
 
 def _shown(metric: Metric, names: list[str]) -> Mapping[str, Any]:
     values = {name: getattr(metric, name) for name in names}
-    return {name: str(value) if isinstance(value, Table | Column) else value for name, value in values.items()}
+    return {name: str(v) if isinstance(v, Model) else FIELDS[name].plain(v) for name, v in values.items()}
 
 
 def proposed_metric(reviewer: Actor, request: ApprovalRequest) -> Metric:
     """Return it as approving would save it, unless that would undo an edit that the requester never saw."""
     metric = curation.editable(reviewer, Metric).filter(pk=request.object_id).first() if request.object_id else Metric()
-    if metric is None or (metric.pk and _values(metric) != request.payload["was"]):
+    # A request that is older than a field says nothing about that field.
+    if metric is None or (metric.pk and not request.payload["was"].items() <= _values(metric).items()):
         raise Conflict(_("The metric has been changed or deleted since. Reject the request."), code="stale_request")
     for name, value in request.payload["values"].items():
-        setattr(metric, _field(name).attname, value)
+        setattr(metric, FIELDS[name].model_field.attname, FIELDS[name].parse(value))
     with curation.as_invalid():
         _check(metric)
     return metric
@@ -101,6 +100,6 @@ def _title(request: ApprovalRequest) -> str:
 
 
 def register_kinds() -> None:
-    fields = {name: capfirst(_field(name).verbose_name) for name in FIELDS}
     label = gettext_lazy("Metric")
-    approvals.register(approvals.Kind(KIND, label, Role.STEWARD, _title, _review, _apply, fields, suppose=_suppose))
+    kind = approvals.Kind(KIND, label, Role.STEWARD, _title, _review, _apply, METRIC.labels, METRIC.choices)
+    approvals.register(replace(kind, suppose=_suppose))

@@ -5,6 +5,7 @@ from typing import Any
 
 from django import forms
 from django.contrib import admin
+from django.contrib.admin.utils import flatten_fieldsets
 from django.core.exceptions import ValidationError
 from django.db import connection, models, transaction
 from django.db.models import Model, QuerySet
@@ -16,6 +17,7 @@ from unfold.widgets import UnfoldAdminTextareaWidget
 
 from catalog import fields
 from governance import curation
+from governance.curation.fields import Resource
 from portal.admin.base import StewardAdmin, actor
 from portal.admin.stale_forms import bring_up_to_date, stored_inputs
 from portal.http import stale_forms
@@ -96,6 +98,21 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
     form: type[CuratedForm] = CuratedForm
     narrowed_by: Mapping[str, str] = {}  # an autocomplete field -> the field whose value narrows its choices
     narrowing_lookups: Mapping[str, str] = {}  # the other end: such a field's name -> its lookup from this model
+    resource: Resource | None = None  # its declaration: the form shows every field of it, placed here or not
+
+    def __init__(self, model: type[Model], admin_site: admin.AdminSite) -> None:
+        super().__init__(model, admin_site)
+        if self.resource is None:
+            return
+        self.source_lookup = self.resource.fields["source"].path
+        self.names_follow = (self.source_lookup, *self.names_follow)
+        placed = flatten_fieldsets(self.fieldsets) if self.fieldsets else self.fields or ()
+        others = [name for name in self.resource.editable if name not in placed]
+        if self.fieldsets:
+            (title, first), *rest = self.fieldsets
+            self.fieldsets = [(title, {**first, "fields": [*first["fields"], *others]}), *rest]
+        else:
+            self.fields = [*others, *placed]
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         choices = curation.visible(actor(request), db_field.related_model)

@@ -14,6 +14,7 @@ from catalog.errors import Invalid
 from catalog.fields import Level
 from catalog.models import Document
 from catalog.models.knowledge import DOCUMENT_CHARS
+from governance.curation import resources
 from portal.admin.base import actor
 from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
 from portal.http.uploads import ENCODINGS, decode
@@ -74,8 +75,7 @@ class DocumentForm(CuratedForm):
 class DocumentAdmin(CuratedAdmin):
     intro = _("Policies, guides and notes that Steward searches and cites, along with its own manual.")
     form = DocumentForm
-    names_follow = ("source",)
-    source_lookup = "source"
+    resource = resources.DOCUMENT
     fieldsets = [
         (None, {"fields": ["title", "description", "text", "file", "encoding"]}),
         (_("Governance"), {"fields": ["source", "level"]}),

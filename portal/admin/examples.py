@@ -14,6 +14,7 @@ from django.utils.translation import gettext_lazy as _
 from agent.evaluation import proposal_review
 from fewshot.examples import lineage
 from fewshot.examples import services as examples
+from fewshot.examples.resources import EXAMPLE
 from fewshot.models import Example, ExampleSettings
 from governance import curation
 from governance.models import ApprovalRequest
@@ -23,7 +24,7 @@ from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
 from portal.admin.sheets import SheetAdmin
 from portal.admin.suspension import SuspendableAdmin, suspended
 from portal.http.fields import code_area
-from portal.transfer.sheets import kinds
+from portal.transfer.sheets import layouts
 
 State = Example.State
 TONES = {State.DRAFT: "info", State.APPROVED: "success", State.RETIRED: ""}
@@ -42,14 +43,13 @@ class ExampleForm(CuratedForm):
 
 @admin.register(Example)
 class ExampleAdmin(SuspendableAdmin, SheetAdmin):
-    sheet = kinds.EXAMPLES
+    sheet = layouts.EXAMPLES
     intro = _(
         "An example shows the model how a kind of question is answered here. "
         "Saving one sends it to review, and it guides nothing until it is approved."
     )
     form = ExampleForm
-    names_follow = ("source",)
-    source_lookup = "source"
+    resource = EXAMPLE
     operations = [
         Operation(
             "submit",
@@ -69,7 +69,7 @@ class ExampleAdmin(SuspendableAdmin, SheetAdmin):
     search_fields = ["question", "sql", "note"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Example | None = None) -> Any:
-        written = (None, {"fields": ["source", "question", "sql", "note", "portable"]})
+        written = (None, {"fields": list(dict.fromkeys(["source", *EXAMPLE.editable]))})
         return [(None, {"fields": [("standing", "changed"), ("state_reason", "roles")]}), written] if obj else [written]
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:

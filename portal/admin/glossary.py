@@ -10,12 +10,13 @@ from django.utils.translation import gettext_lazy as _
 from catalog import snapshot
 from catalog.fields import Level
 from catalog.models import Term
+from governance.curation import resources
 from portal.admin.base import actor, badge
 from portal.admin.curated import CuratedForm, SourceFilter
 from portal.admin.metrics import SYNONYMS_HELP, WordAdmin
 from portal.admin.sheets import SheetAdmin
 from portal.http.fields import code_area
-from portal.transfer.sheets import kinds
+from portal.transfer.sheets import layouts
 
 TONES = {Term.State.DRAFT: "info", Term.State.APPROVED: "success", Term.State.RETIRED: ""}
 
@@ -37,11 +38,10 @@ class TermForm(CuratedForm):
 
 @admin.register(Term)
 class TermAdmin(SheetAdmin, WordAdmin):
-    sheet = kinds.GLOSSARY
+    sheet = layouts.GLOSSARY
     intro = _("A term says what a word means in your business. Its synonyms can be in any language.")
     form = TermForm
-    names_follow = ("source",)
-    source_lookup = "source"
+    resource = resources.TERM
     fieldsets = [
         (None, {"fields": ["name", "synonyms", "definition"]}),
         (_("In the data"), {"fields": ["source", "tables", "columns", "condition"]}),

@@ -16,12 +16,15 @@ from unfold.widgets import UnfoldBooleanWidget
 from catalog.models import Dimension, Metric, Term, ValueName
 from catalog.models.metrics import Figure
 from governance.approvals.metric_proposals import propose_metric
+from governance.curation import resources
 from governance.models import ApprovalRequest
 from governance.workbench.schema_changes import metrics
 from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
+from portal.admin.sheets import SheetAdmin
 from portal.admin.suspension import SuspendableAdmin, suspended
 from portal.http.fields import code_area
+from portal.transfer.sheets import layouts
 
 # Sends a metric for review from its form.
 
@@ -140,16 +143,16 @@ class ReviewableMetricForm(MetricForm, ReviewChoice):
 
 
 @admin.register(Metric)
-class MetricAdmin(ReviewableMetricAdmin, FigureAdmin):
+class MetricAdmin(SheetAdmin, ReviewableMetricAdmin, FigureAdmin):
+    sheet = layouts.METRICS
     form = ReviewableMetricForm
     intro = _(
         "A metric is a figure with one agreed definition. "
         "Questions made of metrics and dimensions get certified answers, with no model involved."
     )
-    names_follow = ("table__source",)
-    source_lookup = "table__source"
+    resource = resources.METRIC
     narrowed_by = {"date_column": "table"}
-    fields = ["name", "synonyms", "table", "aggregate", "filter", "date_column", "date_format", "description", "review"]
+    fields = ["review"]
     autocomplete_fields = ["table", "date_column"]
     list_display = ["name", "also_called", "table", "definition"]
 
@@ -166,17 +169,16 @@ class ValueNameInline(CuratedInline):
 
 
 @admin.register(Dimension)
-class DimensionAdmin(WordAdmin):
+class DimensionAdmin(SheetAdmin, WordAdmin):
+    sheet = layouts.DIMENSIONS
     intro = _(
         "A dimension is something to group or filter a metric by. "
         "Name its values too, and a question can ask for one of them."
     )
     form = DimensionForm
     inlines = [ValueNameInline]
-    names_follow = ("column__table__source",)
-    source_lookup = "column__table__source"
+    resource = resources.DIMENSION
     narrowed_by = {"key_column": "column"}
-    fields = ["name", "synonyms", "column", "key_column", "description"]
     autocomplete_fields = ["column", "key_column"]
     list_display = ["name", "also_called", "column", "named_values"]
 

@@ -14,10 +14,11 @@ from catalog import snapshot
 from catalog.models import Column, Join, Table
 from catalog.semantic.joins import routes_from
 from catalog.sql.types import DATED, Kind
+from governance.curation.resources import JOIN
 from portal.admin.base import badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
 from portal.admin.sheets import SheetAdmin
-from portal.transfer.sheets import kinds
+from portal.transfer.sheets import layouts
 
 
 class DescribedForm(CuratedForm):
@@ -92,7 +93,7 @@ class TableAdmin(CuratedAdmin):
 class ColumnAdmin(SheetAdmin):
     """Serves the autocomplete, and a search across tables."""
 
-    sheet = kinds.COLUMNS
+    sheet = layouts.COLUMNS
     form = ColumnForm
     names_follow = ("table__source",)
     source_lookup = "table__source"
@@ -132,10 +133,9 @@ class JoinForm(CuratedForm):
 class JoinAdmin(CuratedAdmin):
     intro = _("Joins say how tables connect. Sync brings in foreign keys; add the ones that the database lacks.")
     form = JoinForm
-    names_follow = ("table__source", "target__source")
-    source_lookup = "table__source"
+    resource = JOIN
+    names_follow = ("target__source",)
     narrowed_by = {"target": "table"}
-    fields = ["table", "columns", "target", "target_columns"]
     autocomplete_fields = ["table", "target"]
     list_display = ["many", "one", "origin"]
     list_filter = [SourceFilter, "curated"]

@@ -9,11 +9,12 @@ from django.utils.translation import gettext_lazy as _
 
 from catalog.models import AnalyticPath, Entity, EntityKind, EntityTable, RoleMetric
 from governance import curation
+from governance.curation import resources
 from portal.admin.base import actor
 from portal.admin.curated import CuratedForm, CuratedInline
 from portal.admin.metrics import SYNONYMS_HELP, FigureAdmin, WordAdmin
 from portal.admin.sheets import SheetAdmin
-from portal.transfer.sheets import kinds
+from portal.transfer.sheets import layouts
 
 
 class AliasedAdmin(WordAdmin):
@@ -32,15 +33,13 @@ class PathForm(CuratedForm):
 
 @admin.register(AnalyticPath)
 class PathAdmin(SheetAdmin, AliasedAdmin):
-    sheet = kinds.PATHS
+    sheet = layouts.PATHS
     intro = _(
         "An analytic path is a friendly name for a table. A question that names it is answered from that table, "
         "under the asker's own grants."
     )
     form = PathForm
-    names_follow = ("table__source",)
-    source_lookup = "table__source"
-    fields = ["name", "aliases", "table", "is_default", "description"]
+    resource = resources.PATH
     autocomplete_fields = ["table"]
     list_display = ["name", "alias_list", "table", "default_mark"]
 
@@ -58,10 +57,8 @@ class KindForm(CuratedForm):
 class KindAdmin(WordAdmin):
     intro = _("A kind is what a source's entities are called. With the kind game, people can ask about all games.")
     form = KindForm
-    names_follow = ("source",)
-    source_lookup = "source"
+    resource = resources.ENTITY_KIND
     search_fields = ["name", "synonyms"]
-    fields = ["source", "name", "synonyms"]
     list_display = ["name", "also_called", "source"]
 
 
@@ -93,10 +90,8 @@ class EntityAdmin(AliasedAdmin):
     )
     form = EntityForm
     inlines = [EntityTableInline]
-    names_follow = ("kind__source",)
-    source_lookup = "kind__source"
+    resource = resources.ENTITY
     search_fields = ["name", "aliases", "key"]
-    fields = ["kind", "name", "aliases", "key", "supported"]
     list_display = ["name", "alias_list", "kind", "roles", "supported"]
 
     def get_queryset(self, request: HttpRequest) -> Any:
@@ -110,7 +105,5 @@ class EntityAdmin(AliasedAdmin):
 @admin.register(RoleMetric)
 class RoleMetricAdmin(FigureAdmin):
     intro = _("A role metric is defined once, and computed on each entity's own table for that logical role.")
-    names_follow = ("kind__source",)
-    source_lookup = "kind__source"
-    fields = ["name", "synonyms", "kind", "role", "aggregate", "filter", "date_column", "date_format", "description"]
+    resource = resources.ROLE_METRIC
     list_display = ["name", "also_called", "kind", "role", "definition"]

@@ -19,11 +19,10 @@ from catalog.errors import Invalid
 from portal.admin.base import actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin
 from portal.http.uploads import ENCODINGS
-from portal.transfer.sheets import files
 from portal.transfer.sheets.exporting import export_sheet
 from portal.transfer.sheets.importing import CHANGED, NEW, UNCHANGED, WRONG, Report, import_rows
-from portal.transfer.sheets.reading import Row, read_file
-from portal.transfer.sheets.sheet import Sheet
+from portal.transfer.sheets.layouts import Sheet
+from portal.transfer.sheets.parser import MAX_MEGABYTES, Row, read_file
 
 VERDICTS = {
     WRONG: (_("With errors"), "danger"),
@@ -82,7 +81,7 @@ class SheetAdmin(CuratedAdmin):
         if form.is_valid():
             upload = form.cleaned_data["file"]
             try:
-                data = upload.read((files.MAX_MEGABYTES << 20) + 1)
+                data = upload.read((MAX_MEGABYTES << 20) + 1)
                 contents = read_file(self.sheet, data, form.cleaned_data["encoding"])
                 report = import_rows(actor(request), self.sheet, contents.rows, file=upload.name)
                 return self._preview(request, form, report, upload.name, ignored=contents.ignored)

@@ -14,11 +14,11 @@ from django.utils import timezone
 
 from catalog.models import Source
 from governance.actors import Actor, EntryPoint
+from governance.curation.lookup import fold
 from governance.identity.accounts import set_own_password
 from governance.models import User
 from portal.demo import activity, data
 from portal.transfer.workspace import apply_plan, plan_file, read_workspace
-from portal.transfer.workspace.lookup import fold
 
 WORKSPACE = Path(__file__).with_name("workspace.yaml")
 LOGINS = "logins.json"

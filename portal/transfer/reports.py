@@ -10,7 +10,7 @@ from catalog.errors import Invalid
 from governance import compliance
 from portal.http.downloads import csv_response
 from portal.transfer.sheets.exporting import xlsx_response
-from portal.transfer.sheets.files import MAX_ROWS
+from portal.transfer.sheets.parser import MAX_ROWS
 
 
 def cost_file(summary: cost.Summary, dimensions: Sequence[cost.Dimension]) -> HttpResponse:

@@ -2,7 +2,7 @@
 
 from rest_framework.routers import SimpleRouter
 
-from portal.api.curated import scope, views
+from portal.api.curated import views
 
 router = SimpleRouter(trailing_slash=False)
 for prefix, viewset in {
@@ -13,11 +13,11 @@ for prefix, viewset in {
     "metrics": views.Metrics,
     "dimensions": views.Dimensions,
     "value-names": views.ValueNames,
-    "paths": scope.AnalyticPaths,
-    "entity-kinds": scope.EntityKinds,
-    "entities": scope.Entities,
-    "entity-tables": scope.EntityTables,
-    "role-metrics": scope.RoleMetrics,
+    "paths": views.AnalyticPaths,
+    "entity-kinds": views.EntityKinds,
+    "entities": views.Entities,
+    "entity-tables": views.EntityTables,
+    "role-metrics": views.RoleMetrics,
     "grants": views.Grants,
     "users": views.Users,
     "groups": views.Groups,

@@ -14,6 +14,7 @@ from rest_framework.request import Request
 from catalog.fields import Level, NamesField
 from governance import curation
 from governance.actors import Actor, EntryPoint, require_role
+from governance.curation.fields import Resource
 from portal.http.context import actor_of
 
 LEVEL_NAMES = [level.name.lower() for level in Level]
@@ -92,6 +93,12 @@ class CuratedSerializer(KnownFields, serializers.ModelSerializer[Any]):
         for name, value in validated_data.items():
             setattr(instance, name, value)
         return curation.save(self.context["view"].actor, instance, relations=relations)
+
+
+def serializer_for(resource: Resource, base: type[CuratedSerializer] = CuratedSerializer) -> Any:
+    """Return a serializer with the declared fields. Its name is its component's in the OpenAPI document."""
+    meta = type("Meta", (), {"model": resource.model, "fields": resource.rest_fields})
+    return type(f"{resource.model.__name__}Serializer", (base,), {"Meta": meta})
 
 
 class OwnerFilter(filters.BaseFilterBackend):

@@ -9,10 +9,10 @@ from rest_framework import serializers
 
 from agent.llm.endpoints import key_to_keep
 from agent.models import ChatModel
-from catalog.models import Column, Dimension, Join, Metric, Source, Table, ValueName
-from governance.curation import grants
+from catalog.models import Column, EntityTable, Join, Source, Table, ValueName
+from governance.curation import grants, resources
 from governance.models import Grant, User
-from portal.api.curated.base import CuratedSerializer, RelatedIds
+from portal.api.curated.base import CuratedSerializer, RelatedIds, serializer_for
 
 _SCALAR = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]
 
@@ -57,7 +57,7 @@ class ColumnSerializer(CuratedSerializer):
 class JoinSerializer(CuratedSerializer):
     class Meta:
         model = Join
-        fields = ["id", "table", "columns", "target", "target_columns", "curated"]
+        fields = resources.JOIN.rest_fields
         extra_kwargs = {"columns": {"required": True}, "target_columns": {"required": True}}
 
 
@@ -65,19 +65,13 @@ class FigureSerializer(CuratedSerializer):
     state = serializers.CharField(read_only=True, help_text="in_use, suspended (by a schema change) or retired.")
 
 
-class MetricSerializer(FigureSerializer):
-    class Meta:
-        model = Metric
-        fields = [
-            *("id", "name", "synonyms", "description", "table"),
-            *("aggregate", "filter", "date_column", "date_format", "state"),
-        ]
+MetricSerializer = serializer_for(resources.METRIC, FigureSerializer)
 
 
-class DimensionSerializer(CuratedSerializer):
+class EntityTableSerializer(CuratedSerializer):
     class Meta:
-        model = Dimension
-        fields = ["id", "name", "synonyms", "description", "column", "key_column"]
+        model = EntityTable
+        fields = ["id", "entity", "role", "table"]
 
 
 class ValueNameSerializer(CuratedSerializer):

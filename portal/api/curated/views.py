@@ -7,9 +7,10 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.llm import check_model
+from governance.curation import resources
 from governance.sources.services import check_source, sync_source
 from portal.api.curated import serializers
-from portal.api.curated.base import CuratedViewSet, SyncedViewSet
+from portal.api.curated.base import CuratedViewSet, SyncedViewSet, serializer_for
 from portal.http.context import absolute_url
 from portal.http.login_links import invitation_path
 
@@ -66,7 +67,7 @@ class Metrics(CuratedViewSet):
 class Dimensions(CuratedViewSet):
     """What metrics are grouped and filtered by."""
 
-    serializer_class = serializers.DimensionSerializer
+    serializer_class = serializer_for(resources.DIMENSION)
     owners = {"source": "column__table__source", "table": "column__table"}
 
 
@@ -76,6 +77,43 @@ class ValueNames(CuratedViewSet):
     serializer_class = serializers.ValueNameSerializer
     owners = {"source": "dimension__column__table__source", "dimension": "dimension"}
     search_fields = ["value"]
+
+
+class AnalyticPaths(CuratedViewSet):
+    """Friendly names for tables. Making one the default takes that from the one that was."""
+
+    serializer_class = serializer_for(resources.PATH)
+    owners = {"source": "table__source", "table": "table"}
+
+
+class EntityKinds(CuratedViewSet):
+    """What a source's entities are called, such as game."""
+
+    serializer_class = serializer_for(resources.ENTITY_KIND)
+    owners = {"source": "source"}
+
+
+class Entities(CuratedViewSet):
+    """Things that each have their own tables."""
+
+    serializer_class = serializer_for(resources.ENTITY)
+    owners = {"source": "kind__source", "kind": "kind"}
+    search_fields = ["name", "key"]
+
+
+class EntityTables(CuratedViewSet):
+    """An entity's table for each logical role."""
+
+    serializer_class = serializers.EntityTableSerializer
+    owners = {"source": "table__source", "entity": "entity"}
+    search_fields = ["role"]
+
+
+class RoleMetrics(CuratedViewSet):
+    """Metrics that are defined once for every entity of a kind."""
+
+    serializer_class = serializer_for(resources.ROLE_METRIC, serializers.FigureSerializer)
+    owners = {"source": "kind__source", "kind": "kind"}
 
 
 class Grants(CuratedViewSet):

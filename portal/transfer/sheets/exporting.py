@@ -15,8 +15,8 @@ from catalog.errors import Invalid
 from governance import audit, curation
 from governance.actors import Actor, require_role
 from portal.http.downloads import csv_response
-from portal.transfer.sheets import files
-from portal.transfer.sheets.sheet import Sheet
+from portal.transfer.sheets.layouts import Sheet
+from portal.transfer.sheets.parser import MAX_ROWS
 
 XLSX_TYPE = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 CELL_CHARS = 32_767
@@ -27,10 +27,10 @@ _UNWRITABLE = re.compile(r"[\x00-\x08\x0b-\x1f\ufffe\uffff]|_(?=x[0-9A-Fa-f]{4}_
 def export_sheet(actor: Actor, sheet: Sheet, chosen: QuerySet[Any], extension: str) -> HttpResponse:
     """Those of `chosen` that the actor may see, as "csv" or "xlsx"."""
     require_role(actor, curation.reading_role(sheet.model))
-    objects = sheet.narrow(curation.visible(actor, sheet.model).filter(pk__in=chosen.values("pk")))
-    if objects.count() > files.MAX_ROWS:
+    objects = sheet.resource.rows(curation.visible(actor, sheet.model).filter(pk__in=chosen.values("pk")))
+    if objects.count() > MAX_ROWS:
         message = _("The list has more than %(limit)d rows. Narrow it with a filter or a search, and export again.")
-        raise Invalid(message % {"limit": files.MAX_ROWS}, code="too_large")
+        raise Invalid(message % {"limit": MAX_ROWS}, code="too_large")
     header, rows = [field.key for field in sheet.fields], [list(sheet.row(obj).values()) for obj in objects]
     name = f"{sheet.name}-{timezone.localdate()}.{extension}"
     response = (

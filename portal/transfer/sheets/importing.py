@@ -16,13 +16,14 @@ from django.db.models import Model
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid, NotFound, StewardError
-from catalog.models import Source
+from catalog.models import Source, Table
 from catalog.models.knowledge import tidy
 from governance import audit, curation
 from governance.actors import Actor, require_role
-from portal.transfer.sheets.files import plain
-from portal.transfer.sheets.reading import Row
-from portal.transfer.sheets.sheet import YES, Sheet, squeeze
+from governance.curation.fields import Field
+from governance.curation.lookup import Lookup, spellings
+from portal.transfer.sheets.layouts import YES, Sheet, parse_cell, squeeze
+from portal.transfer.sheets.parser import Row, plain
 
 # Saving holds the audit trail's lock, for which every query waits.
 MAX_CHANGES = 1000
@@ -126,13 +127,21 @@ def _noting(outcome: Outcome, key: str = NON_FIELD_ERRORS) -> Iterator[None]:
     except ValidationError as error:
         faults = error.message_dict if hasattr(error, "error_dict") else {key: error.messages}
         for name, messages in faults.items():
-            outcome.errors.append(("" if name == NON_FIELD_ERRORS else f"{name}: ") + " ".join(messages))
+            text = ("" if name == NON_FIELD_ERRORS else f"{name}: ") + " ".join(messages)
+            if text not in outcome.errors:  # each column that is looked up in a misspelt table reports it
+                outcome.errors.append(text)
     except StewardError as error:
         outcome.errors.append(error.message)
 
 
 def _folded(text: str) -> str:
     return tidy(text).casefold()
+
+
+def _names(key: Field, obj: Model) -> set[str]:
+    """The ways in which a row may spell this part of the object's name."""
+    value = key.value(obj)
+    return set(map(_folded, spellings(value) if isinstance(value, Table) else [key.dump(obj)]))
 
 
 class _Matcher:
@@ -142,10 +151,9 @@ class _Matcher:
         self.actor, self.sheet, self.keys = actor, sheet, keys
         self.first_row: dict[Hashable, int] = {}
         self.stored: dict[tuple[str, ...], list[Model]] = defaultdict(list)
-        fields = {field.key: field for field in sheet.fields}
-        spellings = [[spell for spell in (fields[key].show, fields[key].also) if spell] for key in keys]
-        for obj in sheet.narrow(curation.editable(actor, sheet.model)):
-            for name in product(*({_folded(spell(obj)) for spell in ways} for ways in spellings)):
+        self.lookup = Lookup(actor.stewarded_sources())
+        for obj in sheet.resource.rows(curation.editable(actor, sheet.model)):
+            for name in product(*(_names(sheet.resource.fields[key], obj) for key in keys)):
                 self.stored[name].append(obj)
 
     def outcome(self, row: Row) -> Outcome:
@@ -176,22 +184,25 @@ class _Matcher:
         return all(plain(shown[key]) == row.cells[key] for key in keys)
 
     def _edit(self, outcome: Outcome, stored: Model | None) -> None:
+        sheet, cells = self.sheet, outcome.row.cells
         if stored:
-            outcome.stored, outcome.before, obj = stored, self.sheet.row(stored), copy(stored)
-        elif lacking := [key for key in self.sheet.new_needs if not outcome.row.cells.get(key)]:
-            raise ValidationError(_("This row is new, so it needs: %(headings)s.") % {"headings": ", ".join(lacking)})
-        elif self.sheet.new:
-            obj = self.sheet.new(self.actor)
-        else:
+            outcome.stored, outcome.before, obj = stored, sheet.row(stored), copy(stored)
+            cells = {k: cell for k, cell in cells.items() if k not in self.keys and cell != plain(outcome.before[k])}
+        elif curation.rule_for(sheet.model).synced:
             raise ValidationError(_("It is not in any source that you steward. Check the spelling."))
-        for column in self.sheet.fields:
-            cell = outcome.row.cells.get(column.key)
-            if cell is None or column.put is None:
-                continue
-            if column.only_one and squeeze(cell) in YES:
+        elif lacking := [key for key in sheet.new_needs if not cells.get(key)]:
+            raise ValidationError(_("This row is new, so it needs: %(headings)s.") % {"headings": ", ".join(lacking)})
+        else:
+            obj = sheet.model(**sheet.defaults(self.actor))
+        entry = outcome.before | cells
+        for column in sheet.resource.writable:
+            if column.only_one and squeeze(outcome.row.cells.get(column.key, "")) in YES:
                 self._claim(column.key, outcome.row, _("Row %(row)d is the default already. Keep one."))
-            if not stored or (column.key not in self.keys and cell != plain(outcome.before[column.key])):
+            if column.reads & cells.keys():
                 with _noting(outcome, column.key):
-                    column.put(self.actor, obj, outcome.row.cells)
+                    given = parse_cell(column, entry.get(column.key, ""), obj)
+                    value = column.load(self.lookup, entry | {column.key: given})
+                    if column.is_own:
+                        setattr(obj, column.name, value)
         if not outcome.errors:
-            outcome.edited, outcome.after = obj, self.sheet.row(obj)
+            outcome.edited, outcome.after = obj, sheet.row(obj)

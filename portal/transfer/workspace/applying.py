@@ -1,4 +1,4 @@
-"""Applies a workspace file. A new section is a field of `Workspace`, a function, and a line in `_apply`."""
+"""Applies a workspace file: all of it, or nothing."""
 
 from dataclasses import dataclass
 from functools import partial
@@ -9,21 +9,11 @@ from django.db import transaction
 from catalog.errors import StewardError
 from catalog.models import Source
 from governance.actors import Actor, require_role
+from governance.curation.resources import SECTIONS
 from governance.models import AuditRecord, Grant, Role, User
-from portal.transfer.workspace import (
-    catalog,
-    documents,
-    examples,
-    glossary,
-    grants,
-    operations,
-    people,
-    quality,
-    scope,
-    services,
-    sources,
-)
-from portal.transfer.workspace.reading import read_workspace
+from governance.workbench.quality.resources import QUALITY_RULE
+from portal.transfer.workspace import access, curated, operations
+from portal.transfer.workspace.parser import read_workspace
 from portal.transfer.workspace.run import Run
 from portal.transfer.workspace.schema import Workspace
 
@@ -31,7 +21,7 @@ from portal.transfer.workspace.schema import Workspace
 @dataclass(frozen=True)
 class Plan:
     workspace: Workspace
-    readings: list[sources.Reading]
+    readings: list[access.Reading]
 
 
 @dataclass(frozen=True)
@@ -47,7 +37,7 @@ def plan_file(actor: Actor, path: Path) -> Plan:
     """Do all that waits on a file or a source, so that no transaction has to. Raise `Invalid` with the place."""
     require_role(actor, Role.ADMIN)
     workspace = read_workspace(path)
-    read = partial(sources.read_source, folder=path.parent.resolve())
+    read = partial(access.read_source, folder=path.parent.resolve())
     return Plan(workspace, Run(actor).each("sources", workspace.sources, read))
 
 
@@ -57,7 +47,7 @@ def apply_plan(actor: Actor, plan: Plan) -> Outcome:
         with transaction.atomic():
             return _apply(actor, plan)
     except StewardError:
-        sources.record_sampling(actor, plan.readings)
+        access.record_sampling(actor, plan.readings)
         raise
 
 
@@ -69,27 +59,23 @@ def rehearse_plan(actor: Actor, plan: Plan) -> Outcome:
             transaction.set_rollback(True)
         return outcome
     finally:
-        sources.record_sampling(actor, plan.readings)
+        access.record_sampling(actor, plan.readings)
 
 
 def _apply(actor: Actor, plan: Plan) -> Outcome:
     workspace, run = plan.workspace, Run(actor)
     earlier = AuditRecord.objects.order_by("number").values_list("number", flat=True).last() or 0
 
-    synced = run.each("sources", plan.readings, sources.apply_source)
-    users = people.apply_users(run, workspace.users)
-    run.each("sources", workspace.sources, people.apply_stewards)
-    run.each("tables", workspace.tables, catalog.apply_table)
-    catalog.apply_joins(run, workspace.joins)
-    run.each("metrics", workspace.metrics, catalog.apply_metric)
-    run.each("dimensions", workspace.dimensions, catalog.apply_dimension)
-    scope.apply_scope(run, workspace)
-    run.each("glossary", workspace.glossary, glossary.apply_term)
-    run.each("documents", workspace.documents, documents.apply_document)
-    examples.apply_examples(run, workspace)
-    run.each("services", workspace.services, services.apply_service)
-    unlisted = grants.apply_grants(run, workspace.grants)
-    run.each("quality_rules", workspace.quality_rules, quality.apply_rule)
+    synced = run.each("sources", plan.readings, access.apply_source)
+    users = access.apply_users(run, workspace.users)
+    run.each("sources", workspace.sources, access.apply_stewards)
+    run.each("tables", workspace.tables, curated.apply_table)
+    for section in (curated.Joins(), *map(curated.Section, SECTIONS), curated.Examples()):
+        section.apply(run, getattr(workspace, section.resource.section))
+    curated.apply_threshold(run, workspace.example_threshold)
+    run.each("services", workspace.services, operations.apply_service)
+    unlisted = access.apply_grants(run, workspace.grants)
+    curated.Section(QUALITY_RULE).apply(run, workspace.quality_rules)
     run.each("prices", workspace.prices, operations.apply_price)
     run.each("retention", workspace.retention, operations.apply_retention)
     run.each("schedules", workspace.schedules, operations.apply_schedule)  # last: a first rule sets a schedule too

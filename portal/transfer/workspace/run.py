@@ -1,36 +1,64 @@
-"""What the sections share while one file is applied."""
+"""What the sections share while one file is applied or exported."""
 
-from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, TypeVar
 
 from django.contrib.auth.models import Group
-from django.core.exceptions import ValidationError
+from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db.models import Model
 from django.utils.translation import gettext as _
 
-from catalog.models import Column, Source, Table
+from catalog.errors import Invalid, StewardError
+from catalog.fields import Level
+from catalog.models import Source, Table
 from catalog.models.schema import MART_STORE
 from governance import curation
 from governance.actors import Actor
+from governance.curation.lookup import Index, Lookup
 from governance.identity.accounts import uses_provider
 from governance.models import User
-from portal.transfer.workspace.lookup import Index, at
 from portal.transfer.workspace.schema import OnTable
 
 E = TypeVar("E")
 R = TypeVar("R")
 M = TypeVar("M", bound=Model)
+Entries = Iterator[dict[str, Any]]
+_KEY_OF_FIELD = {
+    "username": "name",
+    "subject": "sso_subject",
+    "is_active": "active",
+    "expires_at": "expires",
+    NON_FIELD_ERRORS: "",
+}
 
 
-class Run:
+@contextmanager
+def at(place: str) -> Iterator[None]:
+    """Report what goes wrong inside as `Invalid`, with its place in the file, such as `grants[2].hide`."""
+    try:
+        yield
+    except ValidationError as error:
+        faults = ValidationError(error.update_error_dict({})).message_dict
+        lines = [
+            f"{'.'.join(filter(None, [place, _KEY_OF_FIELD.get(field, field)]))}: {' '.join(messages)}"
+            for field, messages in faults.items()
+        ]
+        raise Invalid("\n".join(lines)) from None
+    except StewardError as error:
+        raise Invalid(f"{place}: {error.message}", code=error.code) from None
+
+
+class Run(Lookup):
+    """One application of a file."""
+
     def __init__(self, actor: Actor) -> None:
+        super().__init__(Source.objects.exclude(name=MART_STORE))
         self.actor = actor
         self.notes: list[str] = []  # what whoever applies the file should know
-        self.sources = Index((source.name, source) for source in Source.objects.exclude(name=MART_STORE))
         self._users = Index((user.username, user) for user in User.objects.select_related("identity"))
         self._subjects: dict[str, str] = {}  # as the `users` section gives them, by user name
         self._groups = Index((group.name, group) for group in Group.objects.all())
-        self._tables: dict[Source, Index[Table]] = {}
         self._defined: set[Hashable] = set()
 
     def each(self, section: str, entries: Sequence[E], apply: Callable[["Run", E], R]) -> list[R]:
@@ -76,16 +104,24 @@ class Run:
     def table_of(self, entry: OnTable) -> Table:
         return self.table(self.sources.get(entry.source, "source"), entry.table, "table")
 
-    def table(self, source: Source, name: str, key: str) -> Table:
-        if source not in self._tables:
-            self._tables[source] = tables_of(source)
-        return self._tables[source].get(name, key)
+    def named(self, model: Any, source: Source, name: str, key: str) -> Any:
+        return self.user(name, key) if model is User else super().named(model, source, name, key)
 
 
-def tables_of(source: Source) -> Index[Table]:
-    present = source.tables.filter(present=True)
-    return Index((name, table) for table in present for name in {table.short_name, f"{table.schema}.{table.name}"})
+class Export:
+    """Gathers the notes for whoever runs the export."""
+
+    def __init__(self) -> None:
+        self.notes: list[str] = []
+
+    def leave_out(self, obj: Model, reason: str) -> None:
+        message = _("Left out: %(kind)s %(name)s. %(reason)s")
+        self.notes.append(message % {"kind": obj._meta.verbose_name, "name": obj, "reason": reason})
 
 
-def columns_of(table: Table) -> Index[Column]:
-    return Index((column.name, column) for column in table.columns.filter(present=True))
+def filled(**values: Any) -> dict[str, Any]:
+    return {key: value for key, value in values.items() if value not in (None, "", [], {})}
+
+
+def level_name(level: int | None) -> str | None:
+    return None if level is None else Level(level).name.lower()

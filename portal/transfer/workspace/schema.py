@@ -1,32 +1,111 @@
-"""What a workspace file may hold."""
+"""What a workspace file may hold. Every value arrives as text, and these types say what it means."""
 
+import json
 import re
+from contextlib import suppress
+from datetime import date, datetime
 from decimal import Decimal
 from difflib import get_close_matches
 from typing import Annotated, Any, Literal, Self
 
+from django.db import models
+from django.utils import timezone
 from django.utils.translation import gettext as _
 from pydantic import (
+    AfterValidator,
     BaseModel,
     BeforeValidator,
     Field,
+    PlainValidator,
+    StringConstraints,
+    create_model,
     model_validator,
 )
 
-from catalog.fields import Level
-from portal.transfer.workspace.values import (
-    AttributeValue,
-    DateFormat,
-    Day,
-    Days,
-    Description,
-    LevelName,
-    ModelName,
-    Moment,
-    Name,
-    Names,
-    Text,
-)
+from catalog.fields import Level, NamesField
+from fewshot.examples.resources import EXAMPLE
+from governance.curation import fields as declared
+from governance.curation.resources import JOIN, SECTIONS
+from governance.guard.policy import Attribute
+from governance.workbench.quality.resources import QUALITY_RULE
+
+
+class Unquoted(str):
+    """A value written without quotes, which may therefore be meant as a number."""
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value
+
+
+def _level(value: Any) -> Level:
+    if not isinstance(value, str) or value.upper() not in Level.names:
+        raise ValueError(_("Use one of: %(choices)s.") % {"choices": ", ".join(Level.names).lower()})
+    return Level[value.upper()]
+
+
+def _moment(value: Any) -> datetime:
+    try:
+        moment = datetime.fromisoformat(value)
+    except (TypeError, ValueError):
+        raise ValueError(_("Write a date such as 2030-01-31, or a time such as 2030-01-31 18:00.")) from None
+    return moment if timezone.is_aware(moment) else timezone.make_aware(moment)
+
+
+def _day(value: Any) -> date:
+    try:
+        return date.fromisoformat(value)
+    except (TypeError, ValueError):
+        raise ValueError(_("Write a date such as 2030-01-31.")) from None
+
+
+def _days(value: Any) -> int | None:
+    if not isinstance(value, str) or not re.fullmatch(r"off|[0-9]{1,9}", value.lower()):
+        raise ValueError(_("Give a number of days, or off."))
+    return int(value) if value.isdigit() else None
+
+
+def _model(value: str) -> str:
+    if not re.fullmatch(r"[\w-]+:\S+", value):
+        raise ValueError(_("Write the model as provider:name."))
+    return value
+
+
+def _scalar(value: Any) -> str | int | float | bool:
+    if not isinstance(value, str):
+        raise ValueError(_("Give a value, or a list of values."))
+    if isinstance(value, Unquoted) and re.fullmatch(r"true|false|-?[\d.]+", value.lower()):
+        with suppress(ValueError):
+            # Only what reads back as it was written: 007 and 1.10 stay text.
+            if json.dumps(typed := json.loads(value.lower())) == value.lower():
+                return typed
+    return str(value)
+
+
+def _attribute(value: Any) -> Attribute:
+    return [_scalar(item) for item in value] if isinstance(value, list) else _scalar(value)
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
+Names = Annotated[list[Name], BeforeValidator(_listed)]
+Text = Annotated[str, StringConstraints(strip_whitespace=True)]
+Description = Annotated[Text, BeforeValidator(lambda value: "" if value is None else value)]
+LevelName = Annotated[Level, PlainValidator(_level)]
+AttributeValue = Annotated[Attribute, PlainValidator(_attribute)]
+Moment = Annotated[datetime | None, PlainValidator(_moment)]
+Day = Annotated[date, PlainValidator(_day)]
+Days = Annotated[int | None, PlainValidator(_days)]
+ModelName = Annotated[Name, AfterValidator(_model)]
+
+_TYPES: dict[type, Any] = {
+    NamesField: Names,
+    models.BooleanField: bool,
+    models.IntegerField: int,
+    models.FloatField: float,
+    models.DecimalField: Decimal,
+    models.DateTimeField: Moment,
+    models.DateField: Day,
+}
 
 
 class Entry(BaseModel):
@@ -49,6 +128,35 @@ class Entry(BaseModel):
     def given(self, *keys: str) -> dict[str, Any]:
         """Return those of the keys that the file spells out, with their values."""
         return {key: getattr(self, key) for key in keys if key in self.model_fields_set}
+
+
+def _type_of(field: declared.Field) -> Any:
+    if isinstance(field, declared.Reference):
+        return Name
+    if field.is_level:
+        return LevelName
+    if field.choices:
+        words = {str(choice).lower(): choice for choice in [*field.choices, *[""] * field.model_field.blank]}
+        literal: Any = Literal
+        return Annotated[literal[*words.values()], BeforeValidator(lambda value: words.get(str(value).lower(), value))]
+    for kind, annotation in _TYPES.items():
+        if isinstance(field.model_field, kind):
+            if kind is NamesField and field.required:
+                return Annotated[annotation, Field(min_length=1)]
+            return annotation | None if field.model_field.null else annotation
+    # Only prose may have no value. Elsewhere, as in `filter:`, that is more likely a mistake.
+    return Name if field.required else Description if field.name in ("description", "note") else Text
+
+
+def entry_type(resource: declared.Resource) -> Any:
+    """Return the pydantic model for one entry of a declared section."""
+    keys: dict[str, Any] = {f.key: (_type_of(f), ... if f.required else f.default) for f in resource.writable}
+    for children in resource.children:
+        # A slug is a name, while a stored value keeps its spaces.
+        is_slug = isinstance(children.value.model._meta.get_field(children.by), models.SlugField)
+        mapping: Any = dict
+        keys[children.name] = mapping[Name if is_slug else str, _type_of(children.value)], {}
+    return create_model(f"{resource.model.__name__}Entry", __base__=Entry, **keys)
 
 
 class SourceEntry(Entry):
@@ -109,93 +217,16 @@ class TableEntry(OnTable):
     ] = {}
 
 
-class JoinEntry(OnTable):
-    columns: Names = Field(min_length=1)
-    target: Name
-    target_columns: Names = []
-
-
-class Term(OnTable):
-    name: Name
-    synonyms: Names = []
-    description: Description = ""
-
-
-class MetricEntry(Term):
-    aggregate: Name
-    filter: Text = ""
-    date_column: Name = ""
-    date_table: Name = ""
-    date_format: DateFormat = ""
-
-
-class DimensionEntry(Term):
-    column: Name
-    key_column: Name = ""
-    values: dict[str, Names] = {}
-
-
-class TermEntry(Entry):
-    name: Name
-    synonyms: Names = []
-    definition: Name
-    source: Name = ""
-    tables: Names = []
-    columns: Names = []
-    condition: Text = ""
-    owner: Text = ""
-    state: Literal["draft", "approved", "retired"] = "approved"
-    level: LevelName = Level.INTERNAL
-
-
-class ExampleEntry(Entry):
-    source: Name
-    question: Name
-    sql: Name
-    note: Description = ""
-    portable: bool = True
+class ExampleEntry(entry_type(EXAMPLE)):  # type: ignore[misc]
     state: Literal["draft", "approved", "retired"] | None = None
 
 
-class DocumentEntry(Entry):
-    title: Name
-    text: Name
-    description: Description = ""
-    source: Name = ""
-    level: LevelName = Level.INTERNAL
-
-
-class PathEntry(OnTable):
-    name: Name
-    aliases: Names = []
-    description: Description = ""
-    default: bool = False
-
-
-class EntityKindEntry(Entry):
-    source: Name
-    name: Name
-    synonyms: Names = []
-
-
-class EntityEntry(Entry):
-    source: Name
-    kind: Name
-    key: Name
-    name: Name
-    aliases: Names = []
-    supported: bool = True
-    tables: dict[Name, Name] = {}
-
-
-class RoleMetricEntry(EntityKindEntry):
-    kind: Name
-    role: Name
-    description: Description = ""
-    aggregate: Name
-    filter: Text = ""
-    date_column: Name = ""
-    date_format: DateFormat = ""
+class QualityRuleEntry(entry_type(QUALITY_RULE)):  # type: ignore[misc]
+    @model_validator(mode="after")
+    def _require_a_whole_target(self) -> Self:
+        if self.target and not self.target_column:
+            raise ValueError(_("A target needs a target_column."))
+        return self
 
 
 class ServiceEntry(Entry):
@@ -217,24 +248,6 @@ class ServiceEntry(Entry):
     viewer_groups: Names = []
     approvers: Names = []
     approver_groups: Names = []
-
-
-class QualityRuleEntry(OnTable):
-    column: Name
-    kind: Literal["not_null", "unique", "range", "accepted_values", "reference", "freshness"]
-    owner: Name
-    minimum: Text = ""
-    maximum: Text = ""
-    values: Names = []
-    target: Name = ""
-    target_column: Name = ""
-    max_age_hours: int | None = None
-
-    @model_validator(mode="after")
-    def _require_a_whole_target(self) -> Self:
-        if self.target and not self.target_column:
-            raise ValueError(_("A target needs a target_column."))
-        return self
 
 
 class PriceEntry(Entry):
@@ -261,19 +274,16 @@ class ScheduleEntry(Entry):
         return self
 
 
-class Workspace(Entry):
+def _declared_sections() -> Any:
+    sequence: Any = list
+    sections: dict[str, Any] = {each.section: (sequence[entry_type(each)], []) for each in (JOIN, *SECTIONS)}
+    return create_model("DeclaredSections", __base__=Entry, **sections)
+
+
+class Workspace(_declared_sections()):  # type: ignore[misc]
     sources: list[SourceEntry] = []
     users: list[UserEntry] = []
     tables: list[TableEntry] = []
-    joins: list[JoinEntry] = []
-    metrics: list[MetricEntry] = []
-    dimensions: list[DimensionEntry] = []
-    paths: list[PathEntry] = []
-    entity_kinds: list[EntityKindEntry] = []
-    entities: list[EntityEntry] = []
-    role_metrics: list[RoleMetricEntry] = []
-    glossary: list[TermEntry] = []
-    documents: list[DocumentEntry] = []
     examples: list[ExampleEntry] = []
     example_threshold: float | None = None
     grants: list[GrantEntry] = []

@@ -9,9 +9,9 @@ from openpyxl import Workbook
 
 from catalog.errors import Invalid
 from governance.spreadsheets import cell, uncell
-from portal.transfer.sheets import files
-from portal.transfer.sheets.kinds import GLOSSARY
-from portal.transfer.sheets.reading import read_file
+from portal.transfer.sheets import parser
+from portal.transfer.sheets.layouts import GLOSSARY
+from portal.transfer.sheets.parser import read_file
 
 CLEAN = 'name,synonyms,definition\n매출,"sales, 007","Money in;\nnet"\nAU,,Active users\n'
 ROWS = [
@@ -78,8 +78,8 @@ REFUSED = {
     "misspelt heading": ("name,definition,levl\n", "utf-8", "Rename it level"),
     "repeated heading": ("name,definition,정의\n", "utf-8", "mean the same: definition, 정의"),
     "open quote": ('name,definition\na,b\nc,"d\ne,f\n', "utf-8", "Row 3 has a quotation mark"),
-    "too many bytes": (b"a" * ((files.MAX_MEGABYTES << 20) + 1), "utf-8", "larger than 5 MB"),
-    "too many rows": ("name,definition\n" + "a,b\n" * (files.MAX_ROWS + 1), "utf-8", "more than 20000 rows"),
+    "too many bytes": (b"a" * ((parser.MAX_MEGABYTES << 20) + 1), "utf-8", "larger than 5 MB"),
+    "too many rows": ("name,definition\n" + "a,b\n" * (parser.MAX_ROWS + 1), "utf-8", "more than 20000 rows"),
     "zip bomb": (archive(sheet=bytes(21 << 20)), "utf-8", "unpacks to more than 20 MB"),
     "endless worksheet": (archive(sheet="<row/>" * 50_000), "utf-8", "more than 20000 rows"),
     "another zip": (archive(letter="hello"), "utf-8", "not an Excel workbook"),

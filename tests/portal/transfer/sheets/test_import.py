@@ -10,7 +10,7 @@ from openpyxl import load_workbook
 
 from catalog import snapshot
 from catalog.fields import Level
-from catalog.models import AnalyticPath, Column, Source, Term
+from catalog.models import AnalyticPath, Column, Dimension, Metric, Source, Term
 from fewshot.models import Example
 from governance.models import ApprovalRequest, AuditRecord
 from portal.admin.base import admin_url
@@ -185,3 +185,60 @@ def test_paths_are_imported_with_one_default(world, client):
 def test_a_terms_links_are_checked_without_reading_the_other_tables(shop):
     described = snapshot.describe_named(Source.objects.get(), "main.ORDERS.amount")
     assert [table.name for table in described.tables.values()] == ["orders"]
+
+
+def test_metrics_are_added_and_changed_and_an_export_restores_them(world, client):
+    text = "지표,source,table,aggregate,date column,date_table,date_format\n"
+    text += "Revenue,shop,orders,MAX(amount),DAY,,\nbuyers,shop,orders,COUNT(*),note,customers,YYYYMMDD\n"
+    page = preview(client, Metric, text)
+    assert verdicts(page) == {2: "changed", 3: "new"}
+    confirm(client, Metric, page)
+    metrics = Metric.objects.filter(table__source=world.shop)
+    expected = [
+        ("buyers", "COUNT(*)", column("customers", "note").pk, "yyyymmdd"),
+        ("revenue", "MAX(amount)", column("orders", "day").pk, ""),
+    ]
+    assert list(metrics.values_list("name", "aggregate", "date_column", "date_format")) == expected
+
+    exported = client.get(admin_url(Metric, "xlsx")).content
+    assert list(verdicts(preview(client, Metric, exported)).values()) == ["unchanged"] * 2
+    metrics.delete()
+    confirm(client, Metric, preview(client, Metric, exported))
+    assert list(metrics.values_list("name", "aggregate", "date_column", "date_format")) == expected
+
+
+def test_each_wrong_metric_is_named_once(world, client):
+    lines = [
+        "a,shop,ordrs,SUM(amount),day",
+        "b,payroll,payroll_staff,COUNT(*),",
+        "c,shop,orders,,",
+        "revenue,shop,,SUM(amount),",
+        "e,shop,orders,SUM(nothing),",
+    ]
+    found = verdicts(preview(client, Metric, "\n".join(["name,source,table,aggregate,date_column", *lines])))
+    assert found.pop(6).startswith("aggregate: ")
+    assert found == {
+        2: "table: ordrs was not found. Did you mean orders?",
+        3: "source: payroll was not found. Check the spelling.",
+        4: "This row is new, so it needs: aggregate.",
+        5: "table: This field cannot be blank.",
+    }
+
+
+def test_an_import_does_not_restore_a_suspended_metric(world, client):
+    Metric.objects.update(state="suspended")
+    confirm(client, Metric, preview(client, Metric, "name,description,state\nrevenue,In won,in_use\n"))
+    assert Metric.objects.values_list("description", "state").get(name="revenue") == ("In won", "suspended")
+
+
+def test_a_dimension_moves_with_its_table_cell_and_keeps_its_value_names(world, client):
+    confirm(client, Dimension, preview(client, Dimension, "name,column,key_column\nregion,ID,id\n"))
+    confirm(client, Dimension, preview(client, Dimension, "name,table\nregion,orders\n"))
+    moved = Dimension.objects.get(name="region")
+    assert moved.column == moved.key_column == column("orders", "id")
+    assert list(moved.values.values_list("value", "names")) == [("north", ["북부"])]
+    exported = client.get(admin_url(Dimension, "csv")).content.decode("utf-8-sig")
+    assert exported.splitlines() == [
+        "name,synonyms,source,table,column,key_column,description",
+        "region,,shop,orders,id,id,",
+    ]

@@ -12,7 +12,7 @@ from catalog.models import Column, Dimension, Join, Metric, Source
 from governance import gateway
 from governance.actors import Actor, EntryPoint
 from governance.models import AuditRecord, Grant, User
-from portal.transfer.workspace.sources import resolve_url
+from portal.transfer.workspace.access import resolve_url
 from tests.support.paths import ROOT
 
 MANUAL = (ROOT / "docs/workspace.md").read_text(encoding="utf-8")

@@ -1,25 +1,18 @@
-"""Finds what a file names, and says where in the file a fault lies."""
+"""Finds the objects that a file names."""
 
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from difflib import get_close_matches
-from typing import Generic, TypeVar
+from typing import Any, Generic, TypeVar
 
-from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
+from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
-from catalog.errors import Invalid, StewardError
+from catalog.models import Column, Source, Table
+from governance.curation.registry import rule_for
 
 T = TypeVar("T")
-_KEY_OF_FIELD = {
-    "username": "name",
-    "subject": "sso_subject",
-    "is_active": "active",
-    "expires_at": "expires",
-    NON_FIELD_ERRORS: "",
-}
 
 
 def fold(name: str) -> str:
@@ -56,17 +49,29 @@ class Index(Generic[T]):
         raise ValidationError({key: _("%(name)s was not found. Check the spelling.") % {"name": name}})
 
 
-@contextmanager
-def at(place: str) -> Iterator[None]:
-    """Report what goes wrong inside as `Invalid`, with its place in the file, such as `grants[2].hide`."""
-    try:
-        yield
-    except ValidationError as error:
-        faults = ValidationError(error.update_error_dict({})).message_dict
-        lines = [
-            f"{'.'.join(filter(None, [place, _KEY_OF_FIELD.get(field, field)]))}: {' '.join(messages)}"
-            for field, messages in faults.items()
-        ]
-        raise Invalid("\n".join(lines)) from None
-    except StewardError as error:
-        raise Invalid(f"{place}: {error.message}", code=error.code) from None
+class Lookup:
+    """Names within these sources. Any other source reads as a misspelt one."""
+
+    def __init__(self, sources: Iterable[Source]) -> None:
+        self.sources = Index((source.name, source) for source in sources)
+        self._tables: dict[Source, Index[Table]] = {}
+
+    def table(self, source: Source, name: str, key: str) -> Table:
+        if source not in self._tables:
+            present = source.tables.filter(present=True)
+            self._tables[source] = Index((name, table) for table in present for name in spellings(table))
+        return self._tables[source].get(name, key)
+
+    def named(self, model: Any, source: Source, name: str, key: str) -> Any:
+        if model is Table:
+            return self.table(source, name, key)
+        found = model.objects.filter(**{rule_for(model).source: source})
+        return Index((each.name, each) for each in found).get(name, key)
+
+
+def spellings(table: Table) -> set[str]:
+    return {table.short_name, f"{table.schema}.{table.name}"}
+
+
+def columns_of(table: Table) -> Index[Column]:
+    return Index((column.name, column) for column in table.columns.filter(present=True))

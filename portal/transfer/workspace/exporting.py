@@ -1,37 +1,33 @@
-"""Writes the workspace as a file that `apply` reads back. A new section is a function and a line in `EXPORTERS`."""
+"""Writes the workspace as a file that `apply` reads back."""
 
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import yaml
 
+from fewshot.models import ExampleSettings
 from governance import audit
 from governance.actors import Actor, require_role
+from governance.curation.resources import SECTIONS
 from governance.models import Role
-from portal.transfer.workspace.exporting import access, catalog, knowledge, operations, services
-from portal.transfer.workspace.exporting.entries import Entry, Export
+from governance.workbench.quality.resources import QUALITY_RULE
+from portal.transfer.workspace import access, curated, operations
+from portal.transfer.workspace.run import Entries, Export
 
-EXPORTERS: dict[str, Callable[[Export], Iterator[Entry] | float]] = {
-    "sources": access.sources,
-    "users": access.users,
-    "grants": access.grants,
-    "tables": catalog.tables,
-    "joins": catalog.joins,
-    "metrics": catalog.metrics,
-    "dimensions": catalog.dimensions,
-    "paths": catalog.paths,
-    "entity_kinds": catalog.entity_kinds,
-    "entities": catalog.entities,
-    "role_metrics": catalog.role_metrics,
-    "glossary": knowledge.glossary,
-    "documents": knowledge.documents,
-    "examples": knowledge.examples,
-    "example_threshold": knowledge.example_threshold,
-    "services": services.services,
-    "quality_rules": operations.quality_rules,
-    "prices": operations.prices,
-    "retention": operations.retention,
-    "schedules": operations.schedules,
+EXPORTERS: dict[str, Callable[[Export], Entries | float]] = {
+    "sources": access.export_sources,
+    "users": access.export_users,
+    "grants": access.export_grants,
+    "tables": curated.export_tables,
+    "joins": curated.Joins().export,
+    **{resource.section: curated.Section(resource).export for resource in SECTIONS},
+    "examples": curated.Examples().export,
+    "example_threshold": lambda export: ExampleSettings.current().threshold,
+    "services": operations.export_services,
+    "quality_rules": curated.Section(QUALITY_RULE).export,
+    "prices": operations.export_prices,
+    "retention": operations.export_retention,
+    "schedules": operations.export_schedules,
 }
 
 

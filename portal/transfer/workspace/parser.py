@@ -9,8 +9,7 @@ from django.utils.translation import gettext as _
 from pydantic_core import ErrorDetails
 
 from catalog.errors import Invalid
-from portal.transfer.workspace.schema import Workspace
-from portal.transfer.workspace.values import Unquoted
+from portal.transfer.workspace.schema import Unquoted, Workspace
 
 _TAG = "tag:yaml.org,2002:"
 

@@ -1,0 +1,195 @@
+"""The curated models, each declared once. Who may change them, and what is valid, is in `rules.py`.
+
+A new field needs one line here. It then appears in workspace files, spreadsheets, REST, the admin form and approvals.
+"""
+
+from django.db.models import Q
+from django.utils.translation import gettext as _
+
+from catalog.models import (
+    AnalyticPath,
+    Column,
+    Dimension,
+    Document,
+    Entity,
+    EntityKind,
+    Join,
+    Metric,
+    RoleMetric,
+    Term,
+)
+from governance.curation.fields import Children, Field, Reference, Resource
+
+SOURCE_HEADINGS = ("data source", "catalog", "소스", "데이터 소스", "카탈로그")
+TABLE_HEADINGS = ("table name", "테이블", "테이블명", "테이블 이름")
+COLUMN_HEADINGS = ("column name", "컬럼", "컬럼명", "칼럼", "열", "열 이름")
+
+_SYNONYMS = Field("synonyms", ("synonym", "aliases", "동의어", "유의어"))
+_DESCRIPTION = Field("description", ("설명",))
+_STATE = Field("state", ("status", "상태"), keep=True)
+_LEVEL = Field("level", ("보안 등급", "등급"), keep=True)  # or applying an old file would show what was hidden since
+
+
+def _out_of_use(metric: Metric | RoleMetric) -> str:
+    return "" if metric.state == metric.State.IN_USE else _("A schema change took it out of use.")
+
+
+def _lost_table(entity: Entity) -> str:
+    """Applying its other tables alone would unlink that one."""
+    whole = all(held.table.present for held in entity.tables.all())
+    return "" if whole else _("One of its tables is no longer in the source.")
+
+
+# Only its spreadsheet follows from this: a workspace file holds columns inside their table's entry.
+COLUMN = Resource(
+    Column,
+    "columns",
+    [
+        Reference("source", SOURCE_HEADINGS, via="table"),
+        Reference("table", TABLE_HEADINGS),
+        Field("name", COLUMN_HEADINGS, alias="column", read_only=True),
+        Field("type", ("data type", "타입", "자료형"), read_only=True),
+        Field("comment", ("주석", "코멘트"), read_only=True),
+        Field("description", ("column description", "설명", "컬럼 설명")),
+    ],
+    key=["source", "table", "column"],
+    where=Q(present=True),
+)
+
+# It has no `key`: a join is known by its ends, whatever the order of its column pairs.
+JOIN = Resource(
+    Join,
+    "joins",
+    [
+        Reference("source", via="table"),
+        Reference("table"),
+        Field("columns", needed=True),
+        Reference("target"),
+        Field("target_columns"),
+        Field("curated"),
+    ],
+    where=Q(curated=True),
+)
+
+METRIC = Resource(
+    Metric,
+    "metrics",
+    [
+        Field("name", ("metric", "metric name", "지표", "지표명")),
+        _SYNONYMS,
+        Reference("source", SOURCE_HEADINGS, via="table"),
+        Reference("table", TABLE_HEADINGS),
+        Field("aggregate", ("집계", "집계식")),
+        Field("filter", ("condition", "필터", "조건")),
+        Reference("date_column", ("날짜 컬럼", "날짜 열"), within="date_table"),
+        Reference("table", ("날짜 테이블",), alias="date_table", via="date_column", same_as="table"),
+        Field("date_format"),
+        _DESCRIPTION,
+        _STATE,
+    ],
+    key=["source", "name"],
+    export_fault=_out_of_use,
+)
+
+DIMENSION = Resource(
+    Dimension,
+    "dimensions",
+    [
+        Field("name", ("dimension", "dimension name", "차원", "차원명")),
+        _SYNONYMS,
+        Reference("source", SOURCE_HEADINGS, via="column__table"),
+        Reference("table", TABLE_HEADINGS, via="column"),
+        Reference("column", COLUMN_HEADINGS),
+        Reference("key_column", ("키 컬럼", "키 열")),
+        _DESCRIPTION,
+    ],
+    key=["source", "name"],
+    children=[Children("values", by="value", value=Field("names"))],
+)
+
+PATH = Resource(
+    AnalyticPath,
+    "paths",
+    [
+        Field("name", ("path", "이름", "경로", "분석 경로")),
+        Field("aliases", ("alias", "synonyms", "별칭", "동의어")),
+        Reference("source", SOURCE_HEADINGS, via="table"),
+        Reference("table", TABLE_HEADINGS),
+        _DESCRIPTION,
+        Field(
+            "is_default",
+            ("is default", "workspace default", "기본", "기본값", "기본 경로"),
+            alias="default",
+            only_one=True,
+        ),
+    ],
+    key=["name", "source"],
+)
+
+ENTITY_KIND = Resource(
+    EntityKind, "entity_kinds", [Reference("source"), Field("name"), _SYNONYMS], key=["source", "name"]
+)
+
+ENTITY = Resource(
+    Entity,
+    "entities",
+    [
+        Reference("source", via="kind"),
+        Reference("kind"),
+        Field("name"),
+        Field("aliases"),
+        Field("key"),
+        Field("supported"),
+    ],
+    key=["source", "key"],
+    children=[Children("tables", by="role", value=Reference("table"))],
+    export_fault=_lost_table,
+)
+
+ROLE_METRIC = Resource(
+    RoleMetric,
+    "role_metrics",
+    [
+        Field("name"),
+        _SYNONYMS,
+        Reference("source", via="kind"),
+        Reference("kind"),
+        Field("role"),
+        Field("aggregate"),
+        Field("filter"),
+        Field("date_column"),
+        Field("date_format"),
+        _DESCRIPTION,
+        _STATE,
+    ],
+    key=["source", "kind", "name"],
+    export_fault=_out_of_use,
+)
+
+TERM = Resource(
+    Term,
+    "glossary",
+    [
+        Field("name", ("term", "이름", "용어", "용어명"), tidied=True),
+        _SYNONYMS,
+        Field("definition", ("description", "정의", "설명")),
+        Reference("source", SOURCE_HEADINGS),
+        Field("tables", ("table", "테이블", "연결 테이블")),
+        Field("columns", ("column", "컬럼", "열", "연결 컬럼")),
+        Field("condition", ("조건", "SQL 조건")),
+        Field("owner", ("담당자", "소유자")),
+        _STATE,
+        _LEVEL,
+    ],
+    key=["name", "source"],
+)
+
+DOCUMENT = Resource(
+    Document,
+    "documents",
+    [Field("title", tidied=True), _DESCRIPTION, Reference("source"), _LEVEL, Field("text")],
+    key=["title", "source"],
+)
+
+# Each of these is a section of a workspace file, with no code of its own. They are applied in this order.
+SECTIONS = (METRIC, DIMENSION, PATH, ENTITY_KIND, ENTITY, ROLE_METRIC, TERM, DOCUMENT)
