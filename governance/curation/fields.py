@@ -219,7 +219,8 @@ class Resource:
 
     @property
     def choices(self) -> dict[str, dict[Any, Any]]:
-        return {name: field.choices for name, field in self.editable.items() if field.choices}
+        """For the approval diff, which shows a choice by its label and an empty value as it is."""
+        return {name: {"": "", None: None, **field.choices} for name, field in self.editable.items() if field.choices}
 
     def rows(self, objects: QuerySet[Any]) -> QuerySet[Any]:
         """Return those that files hold, with all that their references read."""

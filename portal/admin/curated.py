@@ -98,21 +98,27 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
     form: type[CuratedForm] = CuratedForm
     narrowed_by: Mapping[str, str] = {}  # an autocomplete field -> the field whose value narrows its choices
     narrowing_lookups: Mapping[str, str] = {}  # the other end: such a field's name -> its lookup from this model
-    resource: Resource | None = None  # its declaration: the form shows every field of it, placed here or not
+    resource: Resource | None = None  # its declaration: the form shows its fields, and then any in `fields`
 
     def __init__(self, model: type[Model], admin_site: admin.AdminSite) -> None:
         super().__init__(model, admin_site)
+        if self.resource:
+            self.source_lookup = self.resource.fields["source"].path
+            self.names_follow = (self.source_lookup, *self.names_follow)
+
+    def get_fields(self, request: HttpRequest, obj: Any = None) -> Any:
         if self.resource is None:
-            return
-        self.source_lookup = self.resource.fields["source"].path
-        self.names_follow = (self.source_lookup, *self.names_follow)
-        placed = flatten_fieldsets(self.fieldsets) if self.fieldsets else self.fields or ()
-        others = [name for name in self.resource.editable if name not in placed]
-        if self.fieldsets:
-            (title, first), *rest = self.fieldsets
-            self.fieldsets = [(title, {**first, "fields": [*first["fields"], *others]}), *rest]
-        else:
-            self.fields = [*others, *placed]
+            return super().get_fields(request, obj)
+        return [*self.resource.editable, *(self.fields or ())]
+
+    def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
+        """A declared field that no fieldset lists goes at the end of the first."""
+        fieldsets: Any = super().get_fieldsets(request, obj)
+        if self.resource is None:
+            return fieldsets
+        (title, first), *rest = fieldsets
+        others = [name for name in self.resource.editable if name not in flatten_fieldsets(fieldsets)]
+        return [(title, {**first, "fields": [*first["fields"], *others]}), *rest]
 
     def formfield_for_foreignkey(self, db_field: Any, request: HttpRequest, **kwargs: Any) -> Any:
         choices = curation.visible(actor(request), db_field.related_model)

@@ -140,7 +140,7 @@ def _type_of(field: declared.Field) -> Any:
         literal: Any = Literal
         return Annotated[literal[*words.values()], BeforeValidator(lambda value: words.get(str(value).lower(), value))]
     for kind, annotation in _TYPES.items():
-        if isinstance(field.model_field, kind):
+        if issubclass(type(field.model_field), kind):
             if kind is NamesField and field.required:
                 return Annotated[annotation, Field(min_length=1)]
             return annotation | None if field.model_field.null else annotation
