@@ -3,6 +3,7 @@
 from rest_framework import serializers
 
 from catalog.models import Document
+from governance.curation.resources import DOCUMENT
 from portal.api.curated.base import CuratedSerializer, CuratedViewSet
 
 
@@ -11,7 +12,7 @@ class DocumentSerializer(CuratedSerializer):
 
     class Meta:
         model = Document
-        fields = ["id", "slug", "title", "description", "text", "source", "level"]
+        fields = [*DOCUMENT.rest_fields, "slug"]
 
 
 class Documents(CuratedViewSet):

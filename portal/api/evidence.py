@@ -11,9 +11,10 @@ from rest_framework.response import Response
 from agent.evaluation import proposal_impact, proposal_review
 from catalog.models import Metric
 from governance.approvals.metric_proposals import propose_metric
+from governance.curation.resources import METRIC
 from portal.api.approvals import ApprovalSerializer
 from portal.api.curated.base import SyncedViewSet
-from portal.api.curated.serializers import MetricSerializer
+from portal.api.curated.serializers import FigureSerializer
 from portal.api.examples import ScoreSerializer
 from portal.api.jobs import JobSerializer
 from portal.api.routes import Call, Routes
@@ -56,11 +57,12 @@ def compare(call: Call, pk: int) -> object:
     return proposal_impact.compare(call.actor, pk)
 
 
-class MetricProposalSerializer(MetricSerializer):
+class MetricProposalSerializer(FigureSerializer):
     reason = serializers.CharField(required=False, allow_blank=True, write_only=True, help_text="For the reviewer.")
 
-    class Meta(MetricSerializer.Meta):
-        fields = [*MetricSerializer.Meta.fields, "reason"]
+    class Meta:
+        model = Metric
+        fields = [*METRIC.rest_fields, "reason"]
 
 
 @extend_schema(tags=["metrics"], responses={202: ApprovalSerializer})

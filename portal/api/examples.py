@@ -10,6 +10,7 @@ from rest_framework.response import Response
 
 from agent.evaluation import proposal_review
 from fewshot.examples import services as examples
+from fewshot.examples.resources import EXAMPLE
 from fewshot.models import Example, ExampleSettings
 from governance.actors import require_role
 from governance.models import Role
@@ -28,10 +29,7 @@ class ExampleSerializer(CuratedSerializer):
 
     class Meta:
         model = Example
-        fields = [
-            *("id", "source", "question", "sql", "note", "portable", "roles", "level"),
-            *("state", "state_by", "state_at", "state_reason", "reason"),
-        ]
+        fields = [*EXAMPLE.rest_fields, "roles", "level", "state_by", "state_at", "state_reason", "reason"]
 
     def get_roles(self, example: Example) -> dict[str, str]:
         described = examples.described(example)

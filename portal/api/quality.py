@@ -7,6 +7,7 @@ from rest_framework import serializers
 
 from governance.workbench import quality
 from governance.workbench.models.quality import QualityRule, Status
+from governance.workbench.quality.resources import QUALITY_RULE
 from portal.api.curated.base import CuratedSerializer, CuratedViewSet
 from portal.api.jobs import JobSerializer
 from portal.api.routes import Call, Routes
@@ -20,7 +21,7 @@ class QualityRuleSerializer(CuratedSerializer):
 
     class Meta:
         model = QualityRule
-        fields = ["id", "column", "kind", *QualityRule.SETTINGS, "owner"]
+        fields = QUALITY_RULE.rest_fields
         validators: list[Any] = []  # the service finds duplicates
 
 

@@ -12,7 +12,7 @@ from agent.models import ChatModel
 from catalog.models import Column, EntityTable, Join, Source, Table, ValueName
 from governance.curation import grants, resources
 from governance.models import Grant, User
-from portal.api.curated.base import CuratedSerializer, RelatedIds, serializer_for
+from portal.api.curated.base import CuratedSerializer, RelatedIds
 
 _SCALAR = [{"type": "string"}, {"type": "number"}, {"type": "boolean"}]
 
@@ -63,9 +63,6 @@ class JoinSerializer(CuratedSerializer):
 
 class FigureSerializer(CuratedSerializer):
     state = serializers.CharField(read_only=True, help_text="in_use, suspended (by a schema change) or retired.")
-
-
-MetricSerializer = serializer_for(resources.METRIC, FigureSerializer)
 
 
 class EntityTableSerializer(CuratedSerializer):

@@ -60,7 +60,7 @@ class Joins(CuratedViewSet):
 class Metrics(CuratedViewSet):
     """Figures with one agreed definition, from which certified answers are made."""
 
-    serializer_class = serializers.MetricSerializer
+    serializer_class = serializer_for(resources.METRIC, serializers.FigureSerializer)
     owners = {"source": "table__source", "table": "table"}
 
 

@@ -139,6 +139,18 @@ def test_a_metric_can_be_sent_for_review_compared_and_approved(team):
     assert "changed or deleted since" in approvals.review(team.kim, rival).obstacle
 
 
+def test_a_metric_proposal_that_is_older_than_a_field_can_be_approved(team):
+    client_of(team.sam).patch(
+        f"/api/v1/metrics/{Metric.objects.get().pk}/proposal", {"filter": "id < 5"}, format="json"
+    )
+    request = ApprovalRequest.objects.get()
+    del request.payload["was"]["description"], request.payload["values"]["description"]
+    request.save()
+    Metric.objects.update(description="Written since")
+    approvals.approve(team.kim, request.pk)
+    assert Metric.objects.values_list("filter", "description").get() == ("id < 5", "Written since")
+
+
 def test_the_metric_form_saves_or_sends_for_review(team, client):
     add_case(team, "order count", ALL)
     client.force_login(team.sam.user)
