@@ -1,7 +1,9 @@
 """The agent's loop: it searches and reads within its limits, and gives a cause and edits that pass the self-check."""
 
 from collections.abc import Mapping, Sequence
-from typing import Annotated
+from dataclasses import dataclass, field
+from time import monotonic
+from typing import Annotated, Any
 
 import pydantic
 from django.utils.text import Truncator
@@ -18,7 +20,6 @@ from pydantic_ai import (
 
 from agent.incidents import code, intake
 from agent.incidents.analysis import prompt
-from agent.incidents.analysis.outcome import LAST_CALL_SECONDS, Deadline, Outcome
 from agent.incidents.analysis.prompt import Read, Reader, Search
 from agent.incidents.edits import apply_edits
 from agent.incidents.models import Incident
@@ -28,15 +29,42 @@ from agent.llm.providers import context_size
 from agent.llm.tokens import context_too_small, room_in
 from agent.models import ChatModel
 from agent.prompts.builder import OUTPUT_MOST, OUTPUT_SHARE, trimmed
-from catalog.errors import Invalid, StewardError, Unavailable
+from catalog.cancellation import Cancellation
+from catalog.errors import Invalid, StewardError, TimedOut, Unavailable
 from governance.workbench.jobs import Work
 
 MAX_STEPS, MAX_SECONDS = 30, 120
+LAST_CALL_SECONDS = 60  # for each call after the agent's own time: a last attempt, its retry, the judge
 ROOM_MOST = 32_000  # tokens a request; each step sends them all again
 CAUSE_CHARS, TARGET_CHARS = 2000, 200
 SUBMIT = "submit_analysis"
 # After these, the model may still conclude from what it has read.
 CUT_SHORT = {"analysis_timeout", "context_too_small", "token_limit", "model_empty", "model_cut_off"}
+
+
+@dataclass
+class Outcome:
+    """What an analysis leaves on its incident. Filled step by step, so that a model that fails loses nothing."""
+
+    cause: str = ""
+    edits: list[dict[str, str]] = field(default_factory=list)
+    diff: str = ""
+    no_fix: str = ""
+    judgement: dict[str, Any] = field(default_factory=dict)
+    steps: list[dict[str, str]] = field(default_factory=list)
+
+
+class Deadline(Cancellation):
+    """A time limit on model calls, which check their cancellation while they wait."""
+
+    def __init__(self, job: Cancellation, seconds: float) -> None:
+        super().__init__()
+        self._job, self._end = job, monotonic() + seconds
+
+    def check(self) -> None:
+        self._job.check()
+        if monotonic() > self._end:
+            raise TimedOut(_("The time for this analysis is over."), code="analysis_timeout")
 
 
 class Replacement(pydantic.BaseModel):

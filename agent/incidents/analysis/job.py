@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from agent import llm
 from agent.incidents import code, delivery, edits, intake
 from agent.incidents.analysis import prompt
-from agent.incidents.analysis.outcome import LAST_CALL_SECONDS, Deadline, Outcome
+from agent.incidents.analysis.investigation import LAST_CALL_SECONDS, Deadline, Outcome
 from agent.incidents.intake.queueing import JOB
 from agent.incidents.models import Incident
 from agent.llm.judge import judge

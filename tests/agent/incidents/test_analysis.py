@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from agent.incidents import analysis, delivery
-from agent.incidents.analysis import investigation, outcome
+from agent.incidents.analysis import investigation
 from agent.incidents.delivery import decisions
 from agent.incidents.delivery.decisions import analyse_again
 from agent.incidents.models import Incident, Service
@@ -148,7 +148,7 @@ def test_a_model_out_of_time_or_answering_in_prose_gets_one_structured_attempt(s
         clock[0] += investigation.MAX_SECONDS + 1
         return Say("Thinking", hold=held)
 
-    monkeypatch.setattr(outcome, "monotonic", lambda: clock[0])
+    monkeypatch.setattr(investigation, "monotonic", lambda: clock[0])
     settings.STEWARD_JUDGE, settings.STEWARD_JUDGE_URL = "openai:second", model.url
     model.script(slow, submit(), slow)
     incident = analysed(opened(service))
