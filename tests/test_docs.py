@@ -15,7 +15,7 @@ def text_of(path):
 
 def test_every_variable_is_documented():
     read = set(re.findall(r'\(\s*"(STEWARD_\w+|\w+_URL)"', text_of(ROOT / "portal/settings/__init__.py")))
-    assert read == set(re.findall(r"^\| `(\w+)`", text_of(ROOT / "docs/configuration.md"), re.M))
+    assert read == set(re.findall(r"^\| `(?!STEWARD_OIDC_)(\w+)`", text_of(ROOT / "docs/configuration.md"), re.M))
 
 
 def test_the_tool_reference_is_current():

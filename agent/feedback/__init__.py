@@ -1,1 +1,1 @@
-"""Turns that went wrong, and their traces. docs/feedback.md says who sees what."""
+"""Turns that went wrong, and their traces. docs/evaluation.md says who sees what."""

@@ -1,4 +1,4 @@
-"""The one queue for all that needs a second person. docs/approvals.md describes how to add a kind."""
+"""The one queue for all that needs a second person. docs/architecture.md describes how to add a kind."""
 
 from governance.approvals.kinds import KINDS, Change, Kind, Options, Review, changes, register
 from governance.approvals.preview import UNSAVED, as_if_approved

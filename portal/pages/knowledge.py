@@ -4,7 +4,8 @@ from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.http import Http404, HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
-from django.shortcuts import render
+from django.shortcuts import redirect, render
+from django.urls import reverse
 from django.views.static import serve
 
 from agent.documents.library import library_of
@@ -14,6 +15,32 @@ from governance import audit
 from governance.access import access_of
 from governance.actors import Actor
 from portal.pages.outcomes import page
+
+# Stored answers cite pages of the manual that are now part of another.
+MOVED_PAGES = {
+    "certified-answers": "questions",
+    "code-search": "incidents#code-search",
+    "demo": "tutorial#explore-the-demo",
+    "documents": "glossary#documents",
+    "examples": "glossary#examples",
+    "exports": "editor#export-a-whole-result",
+    "faults": "deployment#when-something-fails",
+    "feedback": "evaluation",
+    "import-export": "workspace#spreadsheets",
+    "incident-fixes": "incidents#how-an-incident-is-analysed",
+    "incident-review": "incidents#review-a-fix",
+    "incident-senders": "incidents#send-errors",
+    "lineage": "catalog#lineage",
+    "mcp": "api#mcp",
+    "oracle": "engines#oracle",
+    "oversight": "audit",
+    "pipelines": "quality#pipelines",
+    "quick-start": "metrics#quick-start",
+    "retrieval": "answers#retrieval",
+    "scope": "metrics#analytic-paths",
+    "single-sign-on": "administration#single-sign-on",
+    "terminal": "configuration#query-from-the-terminal",
+}
 
 MATCHES = 20
 QUERY_CHARS = 200
@@ -34,6 +61,8 @@ def documents(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 @page
 def document(request: HttpRequest, actor: Actor, slug: str) -> HttpResponse:
+    if slug in MOVED_PAGES:
+        return redirect(f"{reverse('documents')}/{MOVED_PAGES[slug]}")
     try:
         found = library_of(access_of(actor)).page(slug)
     except NotFound:

@@ -1,4 +1,4 @@
-"""The provider's variables, which docs/single-sign-on.md describes. The settings import this."""
+"""The provider's variables, which docs/configuration.md describes. The settings import this."""
 
 import json
 import os

@@ -1,4 +1,4 @@
-"""Real processes are killed and restarted in the middle of their work. docs/faults.md says what must happen."""
+"""Real processes are killed and restarted in the middle of their work. docs/deployment.md says what must happen."""
 
 import signal
 from concurrent.futures import ThreadPoolExecutor

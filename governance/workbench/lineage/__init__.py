@@ -1,4 +1,4 @@
-"""What is built on each table and column. docs/lineage.md describes it."""
+"""What is built on each table and column. docs/catalog.md describes it."""
 
 from governance.workbench.lineage.dependents import register_kinds as register
 from governance.workbench.lineage.graph import Edge, Lineage, Node, lineage_of

@@ -1,4 +1,4 @@
-"""What each sync changed, what that broke, and its review. docs/lineage.md describes it."""
+"""What each sync changed, what that broke, and its review. docs/catalog.md describes it."""
 
 from catalog.sync import schema_changed
 from governance.workbench.schema_changes import metrics

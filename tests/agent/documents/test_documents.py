@@ -14,6 +14,7 @@ from catalog.fields import Level
 from catalog.models import Document, Source, Term
 from governance.access.effective import Access, access_of
 from governance.models import Grant, User
+from portal.pages.knowledge import MOVED_PAGES
 from tests.support.asking import apply_workspace, ask, client_of, tool_outputs
 from tests.support.model_server import Say, call
 
@@ -110,6 +111,16 @@ def test_no_link_in_the_manual_leads_nowhere():
     assert links - targets == set()
 
 
+def test_a_stored_link_to_a_moved_page_leads_to_its_section(shop, client):
+    client.force_login(shop.mina.user)
+    assert client.get("/docs/lineage").url == "/docs/catalog#lineage"
+    pages = library_of(Access({})).pages
+    for old, new in MOVED_PAGES.items():
+        slug, _mark, anchor = new.partition("#")
+        assert old not in pages
+        assert anchor in ["", *(each.anchor for each in pages[slug].passages)]
+
+
 KOREAN = "# 환불\r\n기한은 한 달"
 
 
@@ -158,8 +169,8 @@ LOOK_UPS = {
     "API 토큰 어떻게 만들어?": "/docs/tasks#create-or-revoke",
     "데이터베이스 연결하려면 어떻게 해야 하나요?": "/docs/tasks#connect-a-database",
     "사용자 초대하는 방법 알려줘": "/docs/tasks#add-or-invite",
-    "What is a certified answer?": "/docs/certified-answers",
-    "행 필터가 뭐야?": "/docs/guard#row-filters",
+    "What is a certified answer?": "/docs/questions#certified-answers",
+    "행 필터가 뭐야?": "/docs/administration#row-filters",
     "what is our revenue": None,
     "what are our users": None,
     "what is the limit": None,

@@ -226,7 +226,7 @@ def test_the_manuals_python_sender_reports_a_traceback(service, monkeypatch):
     monkeypatch.setattr(logging.root, "handlers", [])
     monkeypatch.setenv("STEWARD_HOOK_URL", f"http://localhost{URL}")
     monkeypatch.setenv("STEWARD_HOOK_SECRET", service.webhook_secret)
-    manual = (ROOT / "docs/incident-senders.md").read_text()
+    manual = (ROOT / "docs/incidents.md").read_text()
     exec(re.search(r"```python\n(.*?)```", manual, re.DOTALL)[1], {})
     try:
         int("ten")

@@ -270,5 +270,5 @@ def test_a_bad_variable_stops_the_start_and_is_named(configure, fault):
 
 def test_every_variable_is_documented():
     read = re.findall(r'_(?:variable|mapping)\("(\w+)"', Path(sso.__file__).read_text())
-    manual = (current.STEWARD_MANUAL / "single-sign-on.md").read_text()
+    manual = (current.STEWARD_MANUAL / "configuration.md").read_text()
     assert set(read) == set(re.findall(r"^\| `STEWARD_OIDC_(\w+)`", manual, re.M))
