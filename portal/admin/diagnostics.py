@@ -4,9 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from django import forms
-from django.contrib import admin
 from django.http import HttpRequest, HttpResponse
-from django.template.response import TemplateResponse
 from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextareaWidget, UnfoldAdminTextInputWidget
 
@@ -18,7 +16,7 @@ from governance import audit
 from governance.access import Access, access_of
 from governance.actors import Actor
 from governance.gateway import rate_limit
-from portal.admin.base import actor
+from portal.admin.base import actor, show
 from portal.http.fields import LinesField, code_area
 
 ABOUT_A_QUESTION = (
@@ -52,9 +50,8 @@ def diagnostics(request: HttpRequest) -> HttpResponse:
             audit.record_refusal(steward, error, path=request.path)
             shown = {"notes": [error.message]}
         shown["ran"] = TOOLS[form.cleaned_data["tool"]]
-    context = {"title": _("Diagnostics"), "form": form, "tools": [TOOLS[each.__name__] for each in ABOUT_A_QUESTION]}
-    return TemplateResponse(
-        request, "admin/steward/diagnostics.html", admin.site.each_context(request) | context | shown
+    return show(
+        request, "diagnostics", title=_("Diagnostics"), form=form, tools=[TOOLS[n] for n in ABOUT_A_QUESTION], **shown
     )
 
 

@@ -29,17 +29,8 @@ from governance.workbench.marts.services import DESCRIPTION_CHARS
 from governance.workbench.models.marts import CLOSINGS, Mart
 from portal.http import stale_forms
 from portal.http.context import requested_page
+from portal.http.fields import NamesField
 from portal.pages.outcomes import page, reporting, reporting_on
-
-
-class NamesField(forms.CharField):
-    """Several names, with commas between them."""
-
-    def prepare_value(self, value: Any) -> Any:
-        return ", ".join(value) if isinstance(value, list) else value
-
-    def clean(self, value: Any) -> list[str]:
-        return [name.strip() for name in super().clean(value).split(",") if name.strip()]
 
 
 class MartForm(forms.Form):

@@ -30,7 +30,6 @@ from agent.turns import confirmations
 from agent.turns import events as transcript
 from agent.turns import services as turns
 from catalog.errors import Invalid, StewardError, TooMany
-from governance import audit
 from governance.actors import Actor, EntryPoint
 from governance.identity.api_tokens import token_user
 from governance.identity.login_throttle import record_refused_entry
@@ -39,7 +38,7 @@ from governance.runtime import disk, request_id
 from governance.runtime.db import DATABASE_DOWN
 from portal.api.serializers import Body, ConfirmationSerializer, QuestionSerializer
 from portal.http.authentication import bearer_secret, own_origin
-from portal.http.context import REFUSALS
+from portal.http.context import record_if_refusal
 from portal.http.errors import database_down
 from portal.http.validation import require_storable
 
@@ -294,8 +293,7 @@ def _act(actor: Actor, text: str | None) -> Follow | transcript.Json:
         with disk.named():
             return act(actor, frame)
     except StewardError as error:
-        if isinstance(error, REFUSALS):
-            audit.record_refusal(actor, error, path=PATH)
+        record_if_refusal(actor, error, path=PATH)
         about = {
             key: frame[key] for key in ("idempotency_key", "turn_id", "action_id") if isinstance(frame.get(key), str)
         }
