@@ -7,6 +7,7 @@ import duckdb
 import pytest
 from django.apps import apps
 from django.core.management import CommandError
+from django.db.migrations.loader import MigrationLoader
 from django.test import TestCase
 
 from catalog.engines.duckdb.marts import files_in
@@ -81,6 +82,17 @@ def test_every_value_reader_answer_and_saved_query_is_kept(shop, old, tmp_path):
     assert not list(tmp_path.glob("marts.sqlite3*"))
     assert refresh(shop.omar, old).status == "done"
     assert read(shop.reader, "SELECT count(*) FROM 매출") == [[4]]
+
+
+def test_the_migration_runs_on_the_models_of_its_own_time(shop, old):
+    """It calls today's store, which must not come to need a field or a method that those models lack."""
+    loader = MigrationLoader(None)
+    migration = loader.get_migration("workbench", "0004_marts_in_duckdb")
+    then = loader.project_state(migration.dependencies).apps
+    with TestCase.captureOnCommitCallbacks(execute=True):
+        for operation in migration.operations:
+            operation.code(then, None)
+    assert read(shop.reader, "SELECT * FROM 매출")[0] == [each[4] for each in STORED.values()]
 
 
 def test_a_damaged_file_stops_the_upgrade_and_a_missing_one_closes_its_marts(shop, old, tmp_path):
