@@ -101,6 +101,7 @@ class Dialect:
     converts_silently: bool = False  # it reads what it can of a value as the other side's type, and never fails
     compares_any_numbers: bool = True  # comparing a numeric column with a number never fails
     has_affinity: bool = False
+    has_collations: bool = True  # a text column can be made to ignore case
 
     def fold(self, name: str, quoted: bool = True) -> str:
         """Return the form in which the engine compares this name."""

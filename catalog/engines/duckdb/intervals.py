@@ -54,15 +54,17 @@ def _standing_in(text: bytes, starts: Sequence[int]) -> bytes:
 
 def _by_units(text: bytes, start: int) -> bytes:
     tokens = [*(token for token in _tokens(text) if token[0] > start), (len(text), b"")]
-    if tokens[1][1] == b"distinct":  # distinct intervals can have equal parts
-        return text
     last = closed = _end_of(tokens, 0)
     for clause in (b"filter", b"over"):
         if tokens[last + 1][1] == clause:
             last = _end_of(tokens, last + 2)
     value = text[tokens[1][0] : tokens[closed][0]].decode()
     clauses = text[tokens[closed + 1][0] : tokens[last + 1][0]].decode()
-    parts = (f"to_{unit}s(CAST(sum({unit}({value})) {clauses} AS BIGINT))" for unit in _UNITS)
+    if tokens[1][1] == b"distinct":  # distinct intervals can have equal parts, so they are gathered first
+        totals = [f"list_sum([{unit}(span) FOR span IN list({value}) {clauses}])" for unit in _UNITS]
+    else:
+        totals = [f"sum({unit}({value})) {clauses}" for unit in _UNITS]
+    parts = (f"to_{unit}s(CAST({total} AS BIGINT))" for unit, total in zip(_UNITS, totals, strict=True))
     return text[:start] + f"({' + '.join(parts)}) ".encode() + text[tokens[last + 1][0] :]
 
 

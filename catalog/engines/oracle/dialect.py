@@ -58,4 +58,5 @@ DIALECT = Dialect(
     position_function="instr",
     is_domain=f"ltrim(lower({{}}), '{string.ascii_lowercase}.-') IS NULL",  # as the empty string is
     compares_text_as_number=True,
+    has_collations=False,
 )

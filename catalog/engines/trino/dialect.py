@@ -27,4 +27,5 @@ DIALECT = Dialect(
     lists_cte_columns=True,
     fence=f"LIMIT {2**63 - 1}",  # it drops an OFFSET 0
     compares_any_numbers=False,
+    has_collations=False,
 )

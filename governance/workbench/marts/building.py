@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -17,12 +18,13 @@ from governance import approvals, audit
 from governance.access import Fingerprint, access_of
 from governance.access.mart_exposure import exposure_of, within, without_additions
 from governance.access.policies import digest
-from governance.gateway import Stream, access_changed, stream_query
+from governance.gateway import Stream, access_changed, run_query, stream_query
 from governance.guard import Guarded, guard
 from governance.guard.policy import Policy
 from governance.guard.scopes import Origin
 from governance.workbench.jobs import Work
 from governance.workbench.marts import increments, listing, sharing
+from governance.workbench.marts.collations import collations_of
 from governance.workbench.marts.selectors import lock, no_such_mart, pending
 from governance.workbench.marts.shapes import Shape, column_names, padded_width
 from governance.workbench.marts.stores import Store, open_store
@@ -62,6 +64,7 @@ class Build:
         personal = [name for name, found in origins.items() if any(column.personal_mask for _table, column in found)]
         exposure = exposure_of(self.guarded, self.policy, list(layout), personal)
         self._require_keys(layout)
+        self._collate(layout, staged.given)
         self.store.lock(self.mart.name)
         comparable = self.mart.table and self.mart.basis == self.basis
         changed_rows = self.store.replace(self.mart.name, layout, self.mart.key_columns if comparable else ())
@@ -124,6 +127,17 @@ class Build:
             return [Shape.declared(column.type) for column in stream.columns]
         origins = self.guarded.output_origins([column.name for column in stream.columns])
         return list(map(Shape.open, stream.columns, origins))
+
+    def _collate(self, layout: dict[str, Kind], given: list[str]) -> None:
+        source = self.policy.source
+        if self.store.collates and dialect_of(source).has_collations:
+            # In a result, a type such as citext is of no known kind.
+            is_text = {
+                name: kind is Kind.TEXT or (kind is Kind.OTHER and {each.kind for _table, each in found} == {Kind.TEXT})
+                for (name, kind), found in zip(layout.items(), self.guarded.output_origins(given), strict=True)
+            }
+            run = partial(run_query, self.work.actor, source.name, cancellation=self.work.cancellation)
+            self.store.collations = collations_of(self.mart.sql, dialect_of(source), is_text, run)
 
     def _require_keys(self, layout: dict[str, Kind]) -> None:
         if self.mart.incremental and not self.store.keys_are_sound(layout, self.mart.key_columns):

@@ -28,9 +28,11 @@ class Store(ABC):
 
     engine: ClassVar[str]
     schema: ClassVar[str]
+    collates: ClassVar[bool] = False  # whether a column can ignore case and accents
 
     def __init__(self, connection: Any) -> None:
         self._connection = connection
+        self.collations: Mapping[str, str] = {}  # of the staged columns that have one
 
     @abstractmethod
     def lock(self, name: str) -> None:

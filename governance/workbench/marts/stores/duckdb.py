@@ -46,6 +46,7 @@ _READ = {
 class DuckDBStore(Store):
     engine = "duckdb"
     schema = "main"
+    collates = True
 
     def __init__(self, connection: Any, draft: Path) -> None:
         super().__init__(connection)
@@ -142,7 +143,8 @@ class DuckDBStore(Store):
         return self._decimals[column]
 
     def _typed(self, column: str, kind: Kind) -> str:
-        return f"CAST({_READ.get(kind, '{}').format(quote_name(column))} AS {self.type_of(column, kind)})"
+        value = f"CAST({_READ.get(kind, '{}').format(quote_name(column))} AS {self.type_of(column, kind)})"
+        return f"{value} COLLATE {self.collations[column]}" if column in self.collations else value
 
     def _append(self, rows: Iterable[Sequence[str | None]]) -> None:
         # As one document: a parameter for each cell takes a hundred times as long.

@@ -117,6 +117,8 @@ SAME = [
     "SELECT TIMESTAMP '2000-01-01' + SUM (wait) FILTER (WHERE (id) < 3) FROM {}",
     "SELECT TIMESTAMP '2000-01-01' + sum(wait) OVER w FROM {} WINDOW w AS (ORDER BY id) ORDER BY id",
     "SELECT TIMESTAMP '2000-01-01' + sum(sum(wait)) OVER (ORDER BY id) FROM {} GROUP BY id ORDER BY id DESC",
+    "SELECT sum(DISTINCT a.wait), sum(DISTINCT a.wait) FILTER (WHERE a.id = 4) FROM {0} a, {0} b WHERE a.id <> 2",
+    "SELECT sum(DISTINCT wait) FROM {} WHERE id > 9",
     "SELECT max(wait), avg(wait) FROM {} WHERE wait > INTERVAL '1 hour'",
 ]
 
@@ -139,6 +141,32 @@ def test_the_padding_of_a_char_column_is_not_compared(db, request, tmp_path, sto
     ann, _url = owner_of(request, tmp_path, "postgresql", script)
     build(ann, "m", "SELECT c AS code, length(c) AS n, v FROM t", "data")
     assert read(ann, "SELECT n, v FROM m WHERE code = 'ab'") == [[2, "ab "]]
+
+
+LOOSE_AND_EXACT = {
+    "postgresql": "CREATE EXTENSION citext; CREATE TABLE t (id int, loose citext, exact text)",
+    "sqlite": "CREATE TABLE t (id int, loose TEXT COLLATE NOCASE, exact TEXT)",
+    "duckdb": "CREATE TABLE t (id int, loose TEXT COLLATE NOCASE.NOACCENT, exact TEXT)",
+    "mysql": "CREATE TABLE t (id int, loose TEXT COLLATE utf8mb4_general_ci, exact TEXT COLLATE utf8mb4_bin)",
+}
+
+
+@pytest.mark.parametrize("engine", ["postgresql", "sqlite", "duckdb", pytest.param("mysql", marks=pytest.mark.slow)])
+def test_text_ignores_case_and_accents_where_its_source_does(db, request, tmp_path, engine):
+    rows = ", ".join(f"({n}, '{text}', '{text}')" for n, text in enumerate(["Jose", "JOSE", "José", "한", "하"]))
+    ann, url = owner_of(request, tmp_path, engine, f"{LOOSE_AND_EXACT[engine]}; INSERT INTO t VALUES {rows}")
+    query = "WITH u AS (SELECT * FROM t) SELECT * FROM u ORDER BY id; -- all"
+    pk = build(ann, "m", query, "data", key_columns=["id"], change_column="id")
+    for sql in (
+        "SELECT count(DISTINCT loose), count(DISTINCT exact) FROM {}",
+        "SELECT id, loose FROM {} WHERE loose = 'jose' OR exact = 'josé' ORDER BY id",
+        "SELECT id FROM {} WHERE loose LIKE 'jo%' ORDER BY id",
+        "SELECT count(*) FROM {} GROUP BY loose ORDER BY 1",
+    ):
+        assert read(ann, sql.format("m")) == run_query(ann, "data", sql.format("t")).rows, sql
+    change(url, "UPDATE t SET loose = 'jOSE' WHERE id = 0")
+    refresh(ann, pk)
+    assert marts.show(ann, pk).changed_rows == 1
 
 
 def test_every_engines_spelling_of_an_interval_is_read_alike(db, store):
