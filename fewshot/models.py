@@ -10,7 +10,7 @@ from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import Level
 from catalog.models import Source
-from catalog.models.knowledge import tidy
+from catalog.text.normalize import tidy
 
 # Questions with the SQL that answers them, which show a model how this company's queries are written.
 

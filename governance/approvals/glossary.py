@@ -19,9 +19,9 @@ from django_stubs_ext import StrOrPromise
 from catalog.errors import Conflict, Invalid, NotFound
 from catalog.fields import Level
 from catalog.models import Source, Term
-from catalog.models.knowledge import tidy
 from catalog.semantic.terms import describe_term
 from catalog.snapshot import Snapshot
+from catalog.text.normalize import tidy
 from governance import approvals, curation
 from governance.access import access_of
 from governance.actors import Actor, require_unmanaged

@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 
 from catalog.fields import Level
 from catalog.models import Column, Source, Table
-from catalog.models.knowledge import tidy
+from catalog.text.normalize import tidy
 from governance.curation.lookup import Lookup, columns_of
 
 Entry = Mapping[str, Any]  # one object as a file holds it: plain values by key, with names for other objects

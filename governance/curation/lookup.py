@@ -1,6 +1,5 @@
 """Finds the objects that a file names."""
 
-import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
 from difflib import get_close_matches
@@ -10,13 +9,14 @@ from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
 from catalog.models import Column, Source, Table
+from catalog.text.normalize import compose
 from governance.curation.registry import rule_for
 
 T = TypeVar("T")
 
 
 def fold(name: str) -> str:
-    return unicodedata.normalize("NFC", name).casefold()
+    return compose(name).casefold()
 
 
 class Index(Generic[T]):

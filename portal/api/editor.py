@@ -5,6 +5,7 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from agent.prompts.schema import sql_name, sql_table_name
+from agent.tools.examples import fewshot_nl2sql
 from agent.turns import events, threads
 from agent.turns import services as turns
 from catalog.errors import NotFound
@@ -192,6 +193,6 @@ def assist(call: Call) -> Response:
     """Start a turn that runs `fewshot_nl2sql`. Unlike the chat call it answers at once, so that it can be cancelled."""
     actor, arguments = call.actor, call.body
     thread = threads.find_threads(actor).filter(pk=arguments.pop("thread_id", None)).first()  # it may be deleted by now
-    command = {"tool": "fewshot_nl2sql", "arguments": arguments}
+    command = {"tool": fewshot_nl2sql.__name__, "arguments": arguments}
     question = turns.Question("/fewshot_nl2sql", thread.pk if thread else None, arguments["source"], command=command)
     return Response(events.show_turn(actor, turns.start_turn(actor, question).pk), 202)

@@ -17,7 +17,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid, NotFound, StewardError
 from catalog.models import Source, Table
-from catalog.models.knowledge import tidy
+from catalog.text.normalize import tidy
 from governance import audit, curation
 from governance.actors import Actor, require_role
 from governance.curation.fields import Field

@@ -1,7 +1,6 @@
 """The spreadsheets that the admin site offers. Their columns follow from each model's declaration."""
 
 import re
-import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -17,6 +16,7 @@ from django_stubs_ext import StrOrPromise
 
 from catalog import fields as model_fields
 from catalog.fields import Level
+from catalog.text.normalize import plain_forms
 from fewshot.examples.resources import EXAMPLE
 from fewshot.examples.services import save_example
 from governance import curation
@@ -31,7 +31,7 @@ _NAMES = NamesField(required=False)  # a list is written as in the admin's forms
 
 def squeeze(text: str) -> str:
     """Without case, spacing and punctuation, which people vary in headings and choices."""
-    return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", text).casefold())
+    return re.sub(r"[\W_]", "", plain_forms(text).casefold())
 
 
 def in_each_language(label: StrOrPromise) -> set[str]:

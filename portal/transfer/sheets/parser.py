@@ -3,7 +3,6 @@
 import csv
 import io
 import re
-import unicodedata
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -14,6 +13,7 @@ from typing import Any
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid
+from catalog.text.normalize import compose
 from governance.curation.fields import Field
 from governance.spreadsheets import uncell
 from portal.http.uploads import decode
@@ -122,7 +122,7 @@ def _row(line: Line, keys: list[str], edited: set[str]) -> Row:
 
 
 def plain(cell: str) -> str:
-    return unicodedata.normalize("NFC", re.sub("\r\n?", "\n", cell)).strip()
+    return compose(re.sub("\r\n?", "\n", cell)).strip()
 
 
 def is_workbook(data: bytes) -> bool:

@@ -14,6 +14,8 @@ from django.conf import settings
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _
 
+from catalog.engines import ENGINES
+from catalog.engines.files import FileEngine
 from catalog.errors import StewardError
 from catalog.models import Source
 from catalog.models.schema import MART_STORE
@@ -33,8 +35,9 @@ from portal.transfer.workspace.schema import (
     UserEntry,
 )
 
+_FILES = "|".join(name for name, engine in ENGINES.items() if issubclass(engine, FileEngine))
 # A URL is written out only if it is plainly a file or an address: a login or any parameter may be a secret.
-_HARMLESS_URL = re.compile(r"(sqlite|duckdb):///[^$?]+|\w+://[\w.\-\[\]]*(:\d+)?(/[\w.\-/]*)?")
+_HARMLESS_URL = re.compile(rf"({_FILES}):///[^$?]+|\w+://[\w.\-\[\]]*(:\d+)?(/[\w.\-/]*)?")
 _VARIABLE = re.compile(r"\$\{([^}]*)\}")
 _RELATIVE_FILE = re.compile(r"(?P<scheme>\w+:///)(?P<path>[^/:].*)", re.DOTALL)
 
