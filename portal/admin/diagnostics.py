@@ -50,9 +50,8 @@ def diagnostics(request: HttpRequest) -> HttpResponse:
             audit.record_refusal(steward, error, path=request.path)
             shown = {"notes": [error.message]}
         shown["ran"] = TOOLS[form.cleaned_data["tool"]]
-    return show(
-        request, "diagnostics", title=_("Diagnostics"), form=form, tools=[TOOLS[n] for n in ABOUT_A_QUESTION], **shown
-    )
+    tools = [TOOLS[each.__name__] for each in ABOUT_A_QUESTION]
+    return show(request, "diagnostics", title=_("Diagnostics"), form=form, tools=tools, **shown)
 
 
 def _call(steward: Actor, access: Access, given: Mapping[str, str]) -> object:

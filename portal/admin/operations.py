@@ -20,8 +20,7 @@ def status_page(request: HttpRequest) -> HttpResponse:
         parts = status(actor(request))
     except Refused as error:
         raise PermissionDenied from error
-    context = {"title": _("Status"), "parts": parts, "down": sum(part.state == State.DOWN for part in parts)}
-    return show(request, "status", **context)
+    return show(request, "status", title=_("Status"), parts=parts, down=sum(part.state == State.DOWN for part in parts))
 
 
 ROWS = 50
@@ -33,18 +32,19 @@ def mcp_clients(request: HttpRequest) -> HttpResponse:
         clients = mcp.list_clients(viewer)
     except Refused as error:
         raise PermissionDenied from error
-    context = {
-        "title": _("MCP clients"),
-        "snippets": snippets(request),
-        "ceiling": command.ceiling().label,
-        "page": requested_page(request, clients, ROWS),
-        "days": mcp.DAYS,
-        "usage": [
+    return show(
+        request,
+        "mcp_clients",
+        title=_("MCP clients"),
+        snippets=snippets(request),
+        ceiling=command.ceiling().label,
+        page=requested_page(request, clients, ROWS),
+        days=mcp.DAYS,
+        usage=[
             (_("Busiest users"), _("User"), mcp.count_calls(viewer, "user__username")[:ROWS]),
             (_("Busiest tools"), _("Tool"), mcp.count_calls(viewer, "tool")[:ROWS]),
         ],
-    }
-    return show(request, "mcp_clients", **context)
+    )
 
 
 urlpatterns = [

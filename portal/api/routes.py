@@ -90,7 +90,7 @@ class Routes:
         returns: SerializerClass | None = None,
         lists: SerializerClass | None = None,
         status: int = 200,
-        name: str | None = None,
+        name: str = "",
         view: dict[str, Any] | None = None,
         **schema: Any,
     ) -> Callable[[Handler], Handler]:
@@ -99,7 +99,7 @@ class Routes:
         `view` sets attributes of the DRF view, and other options go to drf-spectacular's `extend_schema`.
         """
         responses = {status: lists(many=True) if lists else returns} if lists or returns else {204: None}
-        derived = {"tags": self.tags, "parameters": query and [query], "request": body, "responses": responses}
+        schema = {"tags": self.tags, "parameters": query and [query], "request": body, "responses": responses} | schema
 
         def register(handler: Handler) -> Handler:
             def respond(call: Call, request: Request, **arguments: Any) -> HttpResponseBase:
@@ -115,7 +115,7 @@ class Routes:
                 self._views[route] = type(handler.__name__, (Call,), view or {})
                 self.urls.append(path(route, self._views[route].as_view(), name=name))
             respond.__doc__ = handler.__doc__
-            setattr(self._views[route], method, extend_schema(**derived | schema)(respond))
+            setattr(self._views[route], method, extend_schema(**schema)(respond))
             return handler
 
         return register
