@@ -90,9 +90,18 @@ class CuratedSerializer(KnownFields, serializers.ModelSerializer[Any]):
     def update(self, instance: Model, validated_data: dict[str, Any]) -> Model:
         names = curation.rule_for(instance._meta.model).relations.keys() & validated_data.keys()
         relations = {name: validated_data.pop(name) for name in names}
+        unsent = (field for field in instance._meta.concrete_fields if field.name not in validated_data)
+        read = {field.attname: field.value_from_object(instance) for field in unsent}
         for name, value in validated_data.items():
             setattr(instance, name, value)
-        return curation.save(self.context["view"].actor, instance, relations=relations)
+
+        def keep_newer_values(stored: Model) -> None:
+            """The instance was read before its lock was taken, and another request may have saved it since."""
+            for name, value in read.items():
+                if getattr(instance, name) == value:
+                    setattr(instance, name, getattr(stored, name))
+
+        return curation.save(self.context["view"].actor, instance, relations=relations, precondition=keep_newer_values)
 
 
 def serializer_for(resource: Resource, base: type[CuratedSerializer] = CuratedSerializer) -> Any:

@@ -147,3 +147,8 @@ note = Column.objects.get(name="audit_note")
 note.level = Level.RESTRICTED
 assert race(lambda: curation.save(shop.root, note), lambda: rule_on(shop.root, [note.pk], personal=True)) == FINE
 assert Column.objects.filter(pk=note.pk, level=Level.RESTRICTED, personal="confirmed").exists()
+
+mina = f"/api/v1/users/{shop.mina.user.pk}"
+patches = [{"is_active": False}, {"email": "m@a.io"}]
+assert sent_at_once(lambda at, body: api.patch(mina, body, "json"), *patches) == [200, 200]
+assert User.objects.filter(username="mina", is_active=False, email="m@a.io").exists()
