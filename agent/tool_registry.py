@@ -276,7 +276,7 @@ def source_of(context: ToolContext, sql: str) -> str:
         raise AmbiguousSource(fitting)
     if fitting:
         return fitting[0]
-    # None takes it. The gateway refuses it, on record, for the source whose tables it mentions most.
+    # None takes it. The gateway refuses and audits it, for the source whose tables it mentions most.
     words = sql.casefold()
     sources = context.access.sources
     return max(

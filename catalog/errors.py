@@ -1,9 +1,9 @@
-"""Errors that a person or a model is meant to read. Programs match `code`; doors choose a status by class."""
+"""Errors that a person or a model reads. Programs match `code`, and entry points choose a status by class."""
 
 
 class StewardError(Exception):
     code = "error"
-    audited = False  # set by whoever records it, so that a door does not record it again
+    audited = False  # set by whoever records it, so that an entry point does not record it again
 
     def __init__(self, message: str, *, code: str | None = None) -> None:
         super().__init__(message)

@@ -1,4 +1,4 @@
-"""Finds the entities that a sentence names, and the names that stand where an entity would but are none."""
+"""Finds the entities that a sentence names, and unknown names in places where an entity is expected."""
 
 import re
 import tomllib

@@ -1,4 +1,4 @@
-"""Puts one case to the real turn, and scores what happened."""
+"""Runs one evaluation case as a real turn, and scores the result."""
 
 import time
 from contextlib import suppress

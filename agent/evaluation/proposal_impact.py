@@ -1,4 +1,4 @@
-"""The evaluation cases that a pending request bears on, and their results without it and with it."""
+"""The evaluation cases that a pending request affects, and their results before and after it."""
 
 from dataclasses import dataclass, field
 from datetime import date

@@ -1,4 +1,4 @@
-"""What a reviewer is shown beside a proposal: the judge's score, and the evaluation cases that it bears on."""
+"""What a reviewer is shown beside a proposal: the judge's score, and the evaluation cases that it affects."""
 
 from dataclasses import dataclass
 from typing import Any

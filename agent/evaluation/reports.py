@@ -1,4 +1,4 @@
-"""What runs showed, as far as their reader may know it."""
+"""Reports on evaluation runs, limited to what the reader may see."""
 
 import math
 from collections import Counter, defaultdict

@@ -1,4 +1,4 @@
-"""Which turns go to the inbox, and whose they are to read."""
+"""Decides which turns go to the inbox, and which stewards may read them."""
 
 import re
 from collections.abc import Collection, Sequence

@@ -1,4 +1,4 @@
-"""The inbox: questions that went wrong, in groups, for those who can mend them."""
+"""The inbox: questions that went wrong, in groups, for those who can fix them."""
 
 import re
 from collections import Counter, defaultdict

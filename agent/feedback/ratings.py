@@ -33,7 +33,7 @@ from governance.guard.statement import parse
 from governance.models import ApprovalRequest
 from governance.pii.detector import redact
 
-# What a fix starts from: a question and its SQL without personal values, and the likely places to mend.
+# What a fix starts from: a question and its SQL without personal values, and the likely places to correct.
 
 _PLACEHOLDER = re.compile(r"\[?[A-Z][A-Z_]{2,20}_[0-9A-F]{10}\]?")
 

@@ -1,4 +1,4 @@
-"""Takes out of someone else's trace all that is, or could quote, their data or what the reviewer may not see."""
+"""Removes from someone else's trace their data, text that could quote it, and what the reviewer may not see."""
 
 import re
 from collections.abc import Iterable

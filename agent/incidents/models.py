@@ -1,4 +1,4 @@
-"""Services, their errors in groups, and each fix's way to a pull request."""
+"""Services, their incidents, and the delivery state of each fix."""
 
 from urllib.parse import urlsplit
 

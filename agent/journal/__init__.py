@@ -1,1 +1,1 @@
-"""What a running turn writes, who may write it, and how its followers hear of it."""
+"""Stores a running turn's events under a lease, and notifies the clients that follow it."""

@@ -1,4 +1,4 @@
-"""Tells a turn's followers that it has new events. They read those from the database, so a lost nudge only delays."""
+"""Notifies clients of a turn's new events. If a notification is lost, they find the events on their next poll."""
 
 import asyncio
 import logging
@@ -12,7 +12,7 @@ from django.db import transaction
 from agent import event_loop
 
 logger = logging.getLogger(__name__)
-LOOK_AGAIN = 1.0  # seconds after which a follower looks without a nudge
+LOOK_AGAIN = 1.0  # seconds after which a follower looks without a notification
 GATHER = 0.05  # seconds for which a turn's progress is gathered, so that a burst of it is read once
 
 
@@ -22,12 +22,12 @@ def _group(user_id: int) -> str:
 
 def notify(user_id: int, turn_id: UUID, *, ended: bool) -> None:
     """Send it once the current transaction has committed."""
-    message = {"type": "nudge", "turn_id": str(turn_id), "ended": ended}
+    message = {"type": "notification", "turn_id": str(turn_id), "ended": ended}
     transaction.on_commit(lambda: event_loop.submit(get_channel_layer().group_send(_group(user_id), message)))
 
 
-class Nudges:
-    """The turns of one user that have been nudged and not yet looked at."""
+class Notifications:
+    """The turns of one user that have been notified and not yet looked at."""
 
     def __init__(self) -> None:
         self._turns: set[UUID] = set()
@@ -45,7 +45,7 @@ class Nudges:
             self._arrived.set()
 
     async def wait(self) -> set[UUID]:
-        """Return the turns nudged since the last call, or none after `LOOK_AGAIN`."""
+        """Return the turns notified since the last call, or none after `LOOK_AGAIN`."""
         with suppress(TimeoutError):
             async with asyncio.timeout(LOOK_AGAIN):
                 await self._arrived.wait()
@@ -55,17 +55,17 @@ class Nudges:
 
 
 @asynccontextmanager
-async def listening(user_id: int) -> AsyncIterator[Nudges]:
-    nudges = Nudges()
-    listener = asyncio.create_task(_listen(_group(user_id), nudges))
+async def listening(user_id: int) -> AsyncIterator[Notifications]:
+    notifications = Notifications()
+    listener = asyncio.create_task(_listen(_group(user_id), notifications))
     try:
         await asyncio.sleep(0)  # lets it subscribe before the caller starts a turn
-        yield nudges
+        yield notifications
     finally:
         listener.cancel()
 
 
-async def _listen(group: str, nudges: Nudges) -> None:
+async def _listen(group: str, notifications: Notifications) -> None:
     layer = get_channel_layer()
     while True:
         try:
@@ -74,7 +74,7 @@ async def _listen(group: str, nudges: Nudges) -> None:
                 await layer.group_add(group, channel)
                 while True:
                     message = await layer.receive(channel)
-                    nudges.add(UUID(message["turn_id"]), at_once=message["ended"])
+                    notifications.add(UUID(message["turn_id"]), at_once=message["ended"])
             finally:
                 await layer.group_discard(group, channel)
         except Exception as error:  # each layer has errors of its own

@@ -1,4 +1,4 @@
-"""What models and queries cost: prices that an admin sets, laid over what was used."""
+"""Calculates what models and queries cost, from recorded usage and the prices that an admin sets."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence

@@ -1,4 +1,4 @@
-"""A model call on a user's behalf: within their budgets, and on their account."""
+"""Calls a model for a user, checking their token budgets and recording the usage."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -83,7 +83,7 @@ def difference(failed: Wording, mended: Wording) -> list[Edit]:
         else:
             spans.append([start, end, new_start, new_end])
     edits = [(failed.words[start:end], mended.words[new_start:new_end]) for start, end, new_start, new_end in spans]
-    # A star is a look at the table, to find the right name. Another alias mends nothing.
+    # A star is a look at the table, to find the right name. Another alias fixes nothing.
     return [(before, after) for before, after in edits if after != ["*"] and spell(before) != spell(after)]
 
 

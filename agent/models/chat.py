@@ -1,4 +1,4 @@
-"""Conversations, with enough of each turn on record to replay it or to carry it on in another process."""
+"""Threads and turns, with enough stored to replay a turn or to continue it in another process."""
 
 import json
 import uuid

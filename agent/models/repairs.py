@@ -6,7 +6,7 @@ from catalog.models import Source
 
 
 class Repair(models.Model):
-    """How a model mended a failed query. It holds no text that a user, a model or an engine was free to choose."""
+    """How a model repaired a failed query. It holds no text that a user, a model or an engine was free to choose."""
 
     class Kind(models.TextChoices):
         TABLE = "table", _("Unknown table")

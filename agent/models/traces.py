@@ -1,4 +1,4 @@
-"""What is kept beside a turn, so that a wrong answer can be understood and mended. It all goes with the turn."""
+"""Traces and feedback, which help to find why an answer was wrong. They are deleted with their turn."""
 
 from typing import Any
 

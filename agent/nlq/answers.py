@@ -1,4 +1,4 @@
-"""Certifying a question: one reading, and SQL for it."""
+"""Certifies a question: checks that it has exactly one meaning, and builds its SQL."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -166,7 +166,7 @@ def _fits(metric: MetricInfo, source: SourceInfo, wanted: Wanted) -> bool:
 
 
 def _refined(previous: MetricQuery, change: MetricQuery, slots: Slots) -> MetricQuery:
-    """What the message names replaces its like in the previous question. The rest stays."""
+    """A follow-up changes only the part of the previous question that it names."""
     changed = {each.dimension for each in change.filters}
     kept = tuple(each for each in previous.filters if each.dimension not in changed)
     if kept and changed - {each.dimension for each in previous.filters} and Role.ONLY not in slots.marks:

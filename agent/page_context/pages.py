@@ -79,7 +79,7 @@ PAGES = {
     ),
     "compliance": Page(
         _("Compliance"),
-        (("page", _("Who can see personal data in the clear?")), ("page", _("What is still unreviewed?"))),
+        (("page", _("Who can see unmasked personal data?")), ("page", _("What is still unreviewed?"))),
     ),
     "mcp": Page(
         _("MCP"),
@@ -96,7 +96,7 @@ PAGES = {
     "pii": Page(
         _("Personal data"),
         (
-            ("column", _("Who can see this column in the clear?")),
+            ("column", _("Who can see this column unmasked?")),
             ("page", _("Which columns of personal data wait for a ruling?")),
         ),
     ),

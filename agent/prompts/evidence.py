@@ -1,4 +1,4 @@
-"""What goes into grounding a question, and what comes out."""
+"""The inputs and results of retrieving context for a question."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager

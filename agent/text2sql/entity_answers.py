@@ -1,4 +1,4 @@
-"""The two things that a task can be: a metric on a role, or SQL that the model writes."""
+"""Answers a question for one entity, from a role metric or with SQL that the model writes."""
 
 from dataclasses import replace
 from functools import partial

@@ -201,7 +201,7 @@ def _require_own_tables(context: ToolContext, sql: str, target: EntityInfo) -> N
     try:
         read = guard(sql, policy).tables
     except StewardError:
-        return  # the gateway refuses it, on record
+        return  # the gateway refuses and audits it
     own = {pk for entity in policy.source.entities if entity.key == target.key for pk in entity.tables.values()}
     others = {pk for entity in policy.source.entities for pk in entity.tables.values()} - own
     if not read or read & others:

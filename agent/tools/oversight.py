@@ -1,4 +1,4 @@
-"""Cost, retention, compliance, and who may see and did what."""
+"""Tools that report on cost, retention, compliance, access and the audit trail."""
 
 import json
 from datetime import date

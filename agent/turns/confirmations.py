@@ -1,4 +1,4 @@
-"""What becomes of a confirmation card. Each change locks the card's turn first, so a card is decided once."""
+"""Confirms, cancels and expires cards. Each change locks the card's turn first, so a card is decided once."""
 
 from typing import NamedTuple
 from uuid import UUID

@@ -52,7 +52,7 @@ class Query:
     groups: int = 0  # how many things it groups by
     subtracts: bool = False  # somewhere in what it selects
     rates: bool = False  # it reads or makes something like a percentage
-    subtotals: bool = False  # ROLLUP and its like
+    subtotals: bool = False  # ROLLUP and similar
     values: frozenset[Decimal] = frozenset()  # that it tests for equality
     constants: frozenset[Decimal] = frozenset()  # its other thresholds, intervals and factors
     looks: bool = False  # it only shows what a table holds: a column's values, their range, or some rows

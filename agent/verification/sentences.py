@@ -1,4 +1,4 @@
-"""One sentence read against one table: the rows that it names, and the cells that its figures could be."""
+"""Matches one sentence to one result: the rows that it names, and the cells that its figures could be."""
 
 import re
 from collections.abc import Iterator, Sequence

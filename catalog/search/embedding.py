@@ -1,4 +1,4 @@
-"""Runs the embedding model in this process, and keeps its vectors. No question waits for the model or for a bulk."""
+"""Runs the embedding model in this process and stores its vectors. Loading and large batches run in the background."""
 
 import atexit
 import hashlib

@@ -51,7 +51,7 @@ class TableSearch:
 
 @derived(maxsize=64)
 def table_search(sources: tuple[SourceInfo, ...], terms: tuple[TermInfo, ...] = ()) -> TableSearch:
-    """Give it what one user sees. A term lends its names to the tables that it is linked to."""
+    """Give it what one user sees. A table is also found by the names of its linked terms."""
     return TableSearch(sources, terms)
 
 

@@ -1,4 +1,4 @@
-"""Whether a metric's figures for the groups of any rows add up to its figure for them all, rounding aside."""
+"""Decides whether a metric is additive: whether its values for groups sum to its total, apart from rounding."""
 
 from decimal import Decimal
 

@@ -1,4 +1,4 @@
-"""Lays a glossary term over its source. Given the source as one user knows it, a hidden name reads as a wrong one."""
+"""Resolves a glossary term's links against a source as one user sees it, so hidden names count as unknown."""
 
 from django.core.exceptions import ValidationError
 from django.utils.translation import gettext as _

@@ -190,7 +190,7 @@ def _check(example: Example) -> None:
 
 
 def _validate(actor: Actor, example: Example, stored: Example | None) -> None:
-    """Every save comes through here, so no door can change an example and leave it approved."""
+    """Every save comes through here, so no entry point can change an example and leave it approved."""
     if stored and stored.contents == example.contents:
         return
     if not example.question:

@@ -1,4 +1,4 @@
-"""What a user may see right now: their grants laid over the catalog."""
+"""Works out what a user may see right now, by applying their grants to the catalog."""
 
 import json
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""Masks as a user meets them. A mart keeps the masked values that its owner saw, whatever its readers' policy says."""
+"""The masks that a user sees. A mart keeps the masked values that its owner saw, whatever its readers' policy."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import replace

@@ -1,4 +1,4 @@
-"""Removes the oldest records. A record in the chain says how far, and holds the hash that the rest hangs on."""
+"""Deletes the oldest audit records, and appends one with the last deleted hash so that the rest still verify."""
 
 import json
 from datetime import datetime

@@ -19,7 +19,7 @@ from governance.models import AuditRecord, User
 from governance.pii.detector import PersonalKind, find
 from governance.runtime.db import fetch
 
-# Takes personal data out of what goes on record.
+# Takes personal data out of audit records.
 
 
 def redacted(value: Any) -> Any:
@@ -88,7 +88,7 @@ def append(actor: Actor, entry: AuditRecord) -> AuditRecord:
 
 
 def record_refusal(actor: Actor, error: StewardError, **details: Any) -> None:
-    """For a door's error handler: call it after the rollback, which would otherwise erase the record."""
+    """For an entry point's error handler: call it after the rollback, which would otherwise erase the record."""
     if not error.audited:
         record(actor, Event.REQUEST_REFUSED, code=error.code, reason=error.message, **details)
         error.audited = True

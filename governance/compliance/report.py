@@ -1,4 +1,4 @@
-"""The report as one person may read it. Opening it goes on record."""
+"""The compliance report, limited to what the reader may see. Opening it is audited."""
 
 import json
 from collections import defaultdict

@@ -1,4 +1,4 @@
-"""The one way to change what admins and stewards curate, whichever door the change comes through."""
+"""Every change to what admins and stewards curate goes through here, from any entry point."""
 
 from governance.curation.registry import Relation, Rule, editable, reading_role, register, related, rule_for, visible
 from governance.curation.services import as_invalid, delete, lock, save, save_all

@@ -1,4 +1,4 @@
-"""The one gate: every query on a user's behalf is permitted, guarded, recorded and run here."""
+"""Every query for a user is checked, rewritten by the guard, audited and run here."""
 
 from governance.gateway.engines import query_finished
 from governance.gateway.permits import REFUSED_SQL_KEPT, access_changed

@@ -1,4 +1,4 @@
-"""Before a source hears of a query: count it, bind its placeholders and guard it, or record its refusal."""
+"""Prepares a query: applies the rate limit, binds its placeholders and guards it, or audits its refusal."""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,4 @@
-"""The ways through the gate: run a query, stream it, explain it, or only check it."""
+"""The gateway's functions: run a query, stream it, explain it, or only check it."""
 
 from collections.abc import Generator, Iterator
 from contextlib import closing, contextmanager

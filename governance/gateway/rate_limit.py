@@ -29,7 +29,7 @@ def count_call(actor: Actor) -> None:
 
 
 def require_room(actor: Actor) -> None:
-    """Raise `TooMany` if the next call would, so that a door can refuse before it accepts work."""
+    """Raise `TooMany` if the next call would, so that an entry point can refuse before it accepts work."""
     if actor.metered and settings.STEWARD_RATE_LIMIT:
         _room(actor)
 

@@ -1,4 +1,4 @@
-"""What comes back through the gate: rows, a plan or an error, with the fingerprint that says who may read it."""
+"""What the gateway returns: rows, a plan or an error, with the fingerprint that says who may read it."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass

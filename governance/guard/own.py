@@ -1,4 +1,4 @@
-"""What was made in a source, and a query may name besides its tables: types, their fields, and allowed functions."""
+"""Checks a query's use of a source's custom types, their fields, and allowed functions."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

@@ -1,1 +1,1 @@
-"""Whatever may be the successor of something protected, or shows its data, is as protected until a steward rules."""
+"""A renamed table or column, a view or a child table inherits its origin's protection until a steward rules."""

@@ -1,4 +1,4 @@
-"""Which tables and columns a view reads, by its definition. Where that is unclear, all that it might."""
+"""Finds the tables and columns that a view reads. If that is unclear, it returns all that the view might read."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

@@ -1,4 +1,4 @@
-"""How people come by a password, and the record of their logins."""
+"""Sets passwords, creates the first admin, and audits logins."""
 
 from django.conf import settings
 from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
@@ -39,7 +39,7 @@ def invite_user(actor: Actor, user: User) -> str:
 
 @transaction.atomic
 def set_own_password(actor: Actor, password: str) -> None:
-    """The door has checked the old password or an invitation, and the strength of the new one."""
+    """The caller has checked the old password or an invitation, and the strength of the new one."""
     _refuse_password(actor.user)
     actor.user.set_password(password)
     actor.user.save(update_fields=["password"])

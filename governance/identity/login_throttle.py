@@ -18,7 +18,7 @@ from governance.models import AuditHead, AuditRecord, LoginAttempt, User
 
 WINDOW = timedelta(minutes=15)
 ACCOUNTS_AN_ADDRESS = 10  # an office shares one address
-REFUSED_ENTRIES = 50  # the most that go on record in one window
+REFUSED_ENTRIES = 50  # the most that are audited in one window
 
 
 def count_attempt(door: EntryPoint, typed_name: str, address: str) -> None:
@@ -34,7 +34,7 @@ def count_attempt(door: EntryPoint, typed_name: str, address: str) -> None:
     recent = {by: list(others.filter(**{by: getattr(attempt, by)})[:most]) for by, most in limits.items()}
     if not (full := [by for by in limits if len(recent[by]) == limits[by]]):
         return
-    attempt.delete()  # or knocking would keep the door shut for ever
+    attempt.delete()  # or further attempts would extend the lockout for ever
     by = max(full, key=lambda by: recent[by][-1].at)
     # Once a lockout: strangers must not be able to fill a trail that cannot be emptied.
     if LoginAttempt.objects.filter(pk=recent[by][0].pk, reported=False).update(reported=True):

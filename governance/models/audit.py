@@ -19,7 +19,7 @@ class AuditRecord(models.Model):
     at = models.DateTimeField(_("time"), db_index=True)
     event = models.CharField(_("event"), max_length=64)
     actor = models.CharField(_("actor"), max_length=150)
-    door = models.CharField(_("door"), max_length=16)
+    door = models.CharField(_("entry point"), max_length=16)
     request_id = models.CharField(_("request id"), max_length=64, db_index=True)
     source_id = models.BigIntegerField(null=True)  # decides which stewards may read the record
     object_type = models.CharField(_("object type"), max_length=64, blank=True)

@@ -37,7 +37,7 @@ class LoginAttempt(models.Model):
     account = models.CharField(max_length=64, db_index=True)
     address = models.CharField(max_length=64, db_index=True)
     at = models.DateTimeField(db_index=True)
-    reported = models.BooleanField(default=False)  # the lockout that it brought about is on record
+    reported = models.BooleanField(default=False)  # the lockout that it brought about is audited
 
     def __str__(self) -> str:
         return f"{self.address} {self.at}"

@@ -38,7 +38,7 @@ def is_cause_of(error: BaseException | None) -> bool:
 
 @contextmanager
 def named() -> Iterator[None]:
-    """For a door that would take a full disk for an outage, and have its client try again and again."""
+    """For an entry point that would mistake a full disk for an outage, and have its client keep retrying."""
     try:
         yield
     except DatabaseError as error:

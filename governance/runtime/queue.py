@@ -1,4 +1,4 @@
-"""Sends tasks whose work is on record already."""
+"""Queues Celery tasks for work that is already stored in the database."""
 
 import logging
 from typing import Any

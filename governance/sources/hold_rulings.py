@@ -1,4 +1,4 @@
-"""What stewards see of holds, and how they end them."""
+"""Lists held data for stewards, and keeps or releases it."""
 
 from collections.abc import Collection
 

@@ -81,7 +81,7 @@ def _sample_anew(actor: Actor, source: Source, stored: Source | None) -> None:
 def _sample_if_due(actor: Actor, source: Source) -> None:
     # None is due if a sync came in the same transaction, as it does from a workspace file.
     if Column.objects.filter(table__source=source, present=True, sampling=Column.Sampling.DUE).exists():
-        with suppress(StewardError):  # it is on record, and the masks stay until a sync or a rescan succeeds
+        with suppress(StewardError):  # it is audited, and the masks stay until a sync or a rescan succeeds
             personal_columns.rescan(actor, source)
 
 

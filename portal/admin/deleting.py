@@ -66,7 +66,7 @@ TITLES = {  # of those whose own plural name would not do
     "workbench.QualityCheck": _("quality check results"),
     "workbench.Schedule": _("pipeline schedules"),
 }
-DOORS = {Mart: marts.visible, Incident: incident_selectors.visible}  # of those that are shown outside the admin site
+VISIBLE = {Mart: marts.visible, Incident: incident_selectors.visible}  # of those that are shown outside the admin site
 PIPELINES = {Source: [maintenance.SYNC, maintenance.PII_SCAN, checking.PIPELINE], Mart: [marts.REFRESH]}
 
 
@@ -106,8 +106,8 @@ def _names(request: HttpRequest, model: type[Model], ids: set[Any]) -> list[str]
 
 def _readable(request: HttpRequest, model: type[Model]) -> QuerySet[Any]:
     """Nothing, unless a page shows it to this reader: a thread's or a saved query's name is its owner's alone."""
-    if model in DOORS:
-        return DOORS[model](actor_of(request, EntryPoint.ADMIN))
+    if model in VISIBLE:
+        return VISIBLE[model](actor_of(request, EntryPoint.ADMIN))
     if model is not Column and admin.site.is_registered(model):  # their tables say enough of columns
         page = admin.site.get_model_admin(model)
         if page.has_view_permission(request):

@@ -99,7 +99,7 @@ def _evaluation(reader: Actor) -> Tile:
 
 
 def _exposed(reader: Actor) -> Tile:
-    title, note = _("Users who see personal data"), _("In the clear, by a grant or a mart")
+    title, note = _("Users who see personal data"), _("Unmasked, through a grant or a mart")
     return Tile(title, compliance.count_exposed_users(reader), reverse("compliance"), note, urgent=False)
 
 

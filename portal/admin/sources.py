@@ -148,7 +148,7 @@ class SourceAdmin(CuratedAdmin, OutsideTransaction):
             note = _("Tables and columns that may hold protected data, held until a steward rules: %(count)d.")
             messages.warning(request, _leading_to(reverse("held"), note % {"count": held}, _("Review")))
         if closed_grants(source.grants.all()):
-            warning = _("Some grants name a table or column that has left the source. They show nothing until mended.")
+            warning = _("Some grants name a table or column that is gone. They show nothing until you correct them.")
             messages.warning(request, _leading_to(admin_url(Grant, state="closed"), warning, _("Review")))
         if first and report.tables:
             return self.quickstart(request, source)

@@ -52,7 +52,7 @@ class EventFilter(DropdownFilter):
 
 
 class DoorFilter(EventFilter):
-    title = _("door")
+    title = _("entry point")
     parameter_name = "door"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:

@@ -84,9 +84,9 @@ def _turn_when_settled(call: Call, turn_id: UUID) -> Response:
 
 async def _wait(actor: Actor, turn_id: UUID) -> None:
     deadline = time.monotonic() + WAIT_SECONDS
-    async with listening(actor.user.pk) as nudges:
+    async with listening(actor.user.pk) as notifications:
         while await _is_running(turn_id) and time.monotonic() < deadline:
-            await nudges.wait()
+            await notifications.wait()
 
 
 @sync_to_async

@@ -12,7 +12,7 @@ from governance.actors import Actor, EntryPoint
 from governance.models import User
 from governance.runtime.disk import DiskFull
 
-REFUSALS = (errors.Refused, errors.NotFound, errors.TooMany)  # these go on record
+REFUSALS = (errors.Refused, errors.NotFound, errors.TooMany)  # these are audited
 STATUSES = {
     errors.Refused: 403,
     errors.NotFound: 404,

@@ -17,17 +17,17 @@ from governance.runtime import disk
 from governance.runtime.db import DATABASE_DOWN
 from portal.http.context import actor_of
 
-# Puts on record the 403s that Django gives by itself, such as for a missing permission or CSRF token.
+# Audits the 403s that Django gives by itself, such as for a missing permission or CSRF token.
 
 Handler = Callable[[HttpRequest], HttpResponse]
-DOORS = {"admin": EntryPoint.ADMIN, "api": EntryPoint.REST}  # by the first part of the path
+ENTRY_POINTS = {"admin": EntryPoint.ADMIN, "api": EntryPoint.REST}  # by the first part of the path
 
 
 def record_refusals(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
         if response.status_code == 403 and request.user.is_authenticated:
-            actor = actor_of(request, DOORS.get(request.path_info.split("/")[1], EntryPoint.PAGE))
+            actor = actor_of(request, ENTRY_POINTS.get(request.path_info.split("/")[1], EntryPoint.PAGE))
             if not AuditRecord.objects.filter(request_id=actor.request_id).exists():
                 # Not the path itself where it has arguments: an invitation's holds its token.
                 match = request.resolver_match

@@ -106,6 +106,6 @@ def serve(listener: socket.socket) -> None:
     )
     with suppress(KeyboardInterrupt):
         uvicorn.Server(config).run([listener])
-    # Python would wait for the worker's threads. Their turns are on record, and go on at the next start.
+    # Python would wait for the worker's threads. Their turns are stored, and continue at the next start.
     sys.stdout.flush()
     os._exit(0)

@@ -1,4 +1,4 @@
-"""The MCP door. Only `protocol` imports the SDK, which is loaded when the first client is let in."""
+"""The MCP server. Only `protocol` imports the SDK, which is loaded when the first client connects."""
 
 from portal.mcp.entry import PATH, mcp
 

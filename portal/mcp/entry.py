@@ -1,4 +1,4 @@
-"""Lets a request in at /mcp: by its Host, its Origin and its token. A cookie counts for nothing here."""
+"""Authenticates a request to /mcp by its Host, its Origin and its token. Cookies are ignored."""
 
 import io
 import logging

@@ -129,11 +129,11 @@ async def _call_tool(caller: Caller, context: object, params: types.CallToolRequ
 
 async def _reply(caller: Caller, name: str, arguments: Mapping[str, Any]) -> mcp.Reply:
     """A worker runs the call. The turn's lease ends the wait if there is none."""
-    async with listening(caller.actor.user.pk) as nudges:
+    async with listening(caller.actor.user.pk) as notifications:
         turn_id = await caller.run(mcp.start_call, caller.actor, caller.token, caller.site, name, arguments)
         try:
             while (reply := await caller.run(mcp.read_reply, caller.actor, turn_id)) is None:
-                await nudges.wait()
+                await notifications.wait()
         except asyncio.CancelledError:
             with anyio.CancelScope(shield=True), suppress(NotFound):
                 await caller.run(turns.cancel_turn, caller.actor, turn_id)

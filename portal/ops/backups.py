@@ -129,7 +129,7 @@ def _import(backup: sqlite3.Connection) -> int:
     with connection.cursor() as cursor:
         cursor.execute("SET CONSTRAINTS ALL DEFERRED")  # migrations make some immediate
         rows = sum(_copy_rows(backup, table) for table in tables)
-        # From SQLite's counters, not from the highest ids: what is on record names deleted objects by theirs.
+        # From SQLite's counters, not from the highest ids: the audit trail names deleted objects by theirs.
         for table, last in backup.execute("SELECT name, seq FROM sqlite_sequence WHERE seq > 0"):
             for sequence in connection.introspection.get_sequences(cursor, table) if table in tables else ():
                 cursor.execute("SELECT setval(%s, %s)", [quote_name(sequence["name"]), last])

@@ -1,4 +1,4 @@
-"""What happens to a request before any door sees it: its id, its true client and protocol, and its line in the log."""
+"""Runs first on every request: gives it an id, finds its real client and protocol, and logs it."""
 
 import logging
 import time

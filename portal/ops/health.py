@@ -1,4 +1,4 @@
-"""What load balancers and monitors ask. They come by IP address, so this answers before the Host is checked."""
+"""Health probes. Load balancers call by IP address, so this answers before the Host is checked."""
 
 import logging
 import threading

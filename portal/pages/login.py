@@ -1,4 +1,4 @@
-"""The ways in and out: login, logout, an invitation and the first-run set-up."""
+"""The pages for login, logout, invitations and the first-run set-up."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""How a page tells of a service's error."""
+"""Shows a service's error on a page."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

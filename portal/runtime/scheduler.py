@@ -1,4 +1,4 @@
-"""The threads that renew this process's leases, pass on stops, and now and then take up what was dropped."""
+"""The threads that renew this process's leases, deliver stop requests, and requeue abandoned work."""
 
 import logging
 import threading

@@ -116,7 +116,7 @@ CELERY_TASK_ROUTES = {"workbench.job": {"queue": "jobs"}}
 CELERY_BEAT_SCHEDULE = {"due": {"task": "workbench.start_due", "schedule": 15, "options": {"expires": 15}}}
 CHANNEL_LAYERS: dict[str, dict[str, Any]]
 if REDIS_URL:
-    # A sender does not wait for a Redis that is down: its task is on record, and a sweep sends it again.
+    # A sender does not wait for a Redis that is down: its task is stored, and a sweep sends it again.
     CELERY_BROKER_TRANSPORT_OPTIONS = {"max_retries": 0, "socket_connect_timeout": 5, "socket_timeout": 30}
     CHANNEL_LAYERS = {
         "default": {"BACKEND": "channels_redis.pubsub.RedisPubSubChannelLayer", "CONFIG": {"hosts": [REDIS_URL]}}

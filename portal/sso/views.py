@@ -1,4 +1,4 @@
-"""The way to the provider, and the way back."""
+"""Redirects to the identity provider, and handles its callback."""
 
 import logging
 from datetime import timedelta

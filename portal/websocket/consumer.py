@@ -112,7 +112,7 @@ class Caller:
         self.language = translation.get_language_from_request(self._request)
 
     def admit(self) -> Actor | None:
-        """Decide the handshake. A refusal goes on record, unless the caller merely has no login."""
+        """Decide the handshake. A refusal is audited, unless the caller merely has no login."""
         origin_allowed = self._origin_allowed()
         actor = self.actor() if origin_allowed else None
         if actor is None and (self._token is not None or ("Origin" in self._request.headers and not origin_allowed)):
@@ -196,7 +196,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
         if actor is None:
             await self.close()
             return
-        self.nudges = await self.cleanup.enter_async_context(listening(actor.user.pk))
+        self.notifications = await self.cleanup.enter_async_context(listening(actor.user.pk))
         await self.accept()
         self.cleanup.callback(asyncio.create_task(self.deliver()).cancel)
 
@@ -240,17 +240,17 @@ class ChatConsumer(AsyncWebsocketConsumer):
             if outcome.accepted:
                 await self.send_frame(outcome.accepted)
             else:
-                self.nudges.add(outcome.turn_id)
+                self.notifications.add(outcome.turn_id)
 
     async def deliver(self) -> None:
         swept_at = time.monotonic()
         while True:
-            nudged = await self.nudges.wait()
+            notified = await self.notifications.wait()
             try:
                 async with self.sending:
                     if time.monotonic() - swept_at >= LOOK_AGAIN:
-                        nudged, swept_at = nudged | await _progress.past(self.following), time.monotonic()
-                    for turn_id in nudged & self.following.keys():
+                        notified, swept_at = notified | await _progress.past(self.following), time.monotonic()
+                    for turn_id in notified & self.following.keys():
                         await self.catch_up(turn_id)
                     if time.monotonic() - self.checked_at > IDLE_CHECK_SECONDS:
                         await self.as_caller(lambda actor: None)

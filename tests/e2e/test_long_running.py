@@ -63,7 +63,7 @@ def test_a_listener_still_hears_after_a_week(monkeypatch):
         layer, later = ThreadSafeChannelLayer(), time.time() + 7 * 86400
         await layer.group_add("group", "channel")
         monkeypatch.setattr("channels.layers.time.time", lambda: later)
-        await layer.group_send("group", {"type": "nudge"})
+        await layer.group_send("group", {"type": "notification"})
         return await asyncio.wait_for(layer.receive("channel"), 30)
 
-    assert asyncio.run(listen()) == {"type": "nudge"}
+    assert asyncio.run(listen()) == {"type": "notification"}

@@ -88,7 +88,7 @@ def _code_first(scores: dict[str, float]) -> dict[str, float]:
 def _imports(tree: Tree, layout: Layout, paths: list[str]) -> set[str]:
     """One step. Callers are on the stack already; what made a bad value has returned, and is among the imports."""
     imported = {file for path, text in tree.texts(paths) for file in layout.imported_by(path, text)}
-    # A package's front door mostly passes on names from the files behind it.
+    # A package's index file mostly re-exports names from its other files.
     doors = [path for path in imported if posixpath.basename(path).partition(".")[0] in ("__init__", "index")]
     for door, text in tree.texts(doors):
         imported.update(file for file in layout.imported_by(door, text) if file.startswith(posixpath.dirname(door)))

@@ -1,4 +1,4 @@
-"""Reads Python, Java and JavaScript stack traces, line by line, so that the time grows with the text and no faster."""
+"""Parses Python, Java and JavaScript stack traces line by line, in linear time."""
 
 import re
 from functools import lru_cache

@@ -1,4 +1,4 @@
-"""Slack and GitHub are called from jobs only. What is due is on record first, so an outage or a crash loses nothing."""
+"""Only jobs call Slack and GitHub. Each call is stored first, so an outage or a crash loses nothing."""
 
 from datetime import datetime, timedelta
 

@@ -170,7 +170,7 @@ def _make_branch(work: Work, repository: "Repository", fix: Fix) -> None:
     if _has_branch(repository, fix):
         return
     commit = _make_commit(repository, fix)
-    # On record before the branch exists, so that the next try knows it for ours whatever happens to this one.
+    # Stored before the branch exists, so that the next try knows it for ours whatever happens to this one.
     with work.committing():
         if not Fix.objects.filter(pk=fix.pk, state=Fix.State.OPENING).update(commits=[*fix.commits, commit]):
             raise Conflict(_("This fix was withdrawn."), code="fix_withdrawn")

@@ -1,4 +1,4 @@
-"""Services, and the way of their errors into incidents."""
+"""Sets up services, receives their errors and groups them into incidents."""
 
 from agent.incidents.intake import services
 from agent.incidents.intake.queueing import start_waiting

@@ -1,4 +1,4 @@
-"""Takes secrets and personal data out of an error's text, in time that grows with the text and no faster."""
+"""Removes secrets and personal data from an error's text, in linear time."""
 
 import re
 from collections.abc import Callable

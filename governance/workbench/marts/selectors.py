@@ -58,7 +58,7 @@ def visible(actor: Actor) -> QuerySet[Mart]:
 
 @dataclass(frozen=True)
 class MartView:
-    """A mart as one person may know it. Doors show this, and never the `Mart`."""
+    """A mart as one person may know it. Entry points show this, and never the `Mart`."""
 
     id: int
     name: str

@@ -245,7 +245,7 @@ def watch_policies() -> None:
     m2m_changed.connect(_changed, User.groups.through)
 
 
-# Builds marts anew after a restore or a move, when the store may hold other rows than those on record.
+# Builds marts anew after a restore or a move, when the store may hold other rows than those recorded.
 
 
 @transaction.atomic

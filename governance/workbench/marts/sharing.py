@@ -165,7 +165,7 @@ KIND = approvals.Kind(
     fields={
         "groups": gettext_lazy("Groups"),
         "users": gettext_lazy("Users"),
-        "reveal": gettext_lazy("Personal columns shown in the clear"),
+        "reveal": gettext_lazy("Personal columns shown unmasked"),
         "sql": gettext_lazy("SQL"),
     },
 )

@@ -62,7 +62,7 @@ def _personal(exposure: Exposure, reveal: Sequence[str]) -> Iterator[str]:
     if reveal:
         yield _("Readers see these personal columns unmasked: %(columns)s") % {"columns": ", ".join(reveal)}
     if read := [f"{table['name']}.{name}" for table in exposure["inputs"].values() for name in table["personal"]]:
-        sentence = _("Its SQL reads personal data in the clear, so its choice of rows can tell of it: %(columns)s")
+        sentence = _("Its SQL reads unmasked personal data, which the rows that it selects could reveal: %(columns)s")
         yield sentence % {"columns": ", ".join(read)}
 
 

@@ -160,7 +160,7 @@ def _reports(actor: Actor, access: Access, rules: QuerySet[QualityRule]) -> list
         report.personal |= detailed and rule.column.name in seen.personal
     stuck = [r for r in found if r.pk in standing and standing[r.pk].obstacle and not is_known(access, r)]
     stewarded = set(actor.stewarded_sources().values_list("pk", flat=True)) if stuck else set()
-    for rule in stuck:  # its stewards can mend it, and are told no more of it than that
+    for rule in stuck:  # its stewards can fix it, and are told no more of it than that
         if rule.source.pk in stewarded and rule.column.table_id in reports:
             check = standing[rule.pk] = QualityCheck(status=Status.UNCHECKED, obstacle=standing[rule.pk].obstacle)
             reports[rule.column.table_id].rules.append(_rule_report(rule, _("(not shown)"), check, detailed=False))

@@ -1,4 +1,4 @@
-"""Records what a sync changed and broke, and suspends what must not be used broken, in the sync's transaction."""
+"""Records what a sync changed and broke, and suspends broken metrics and examples, in the sync's transaction."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping

@@ -61,7 +61,7 @@ def test_the_reviewer_is_told_what_readers_gain(shop):
     assert "It is made from every row of customers, reading: audit_note, email, name." in review.effects
     assert set(review.warnings) == {
         "Readers see these personal columns unmasked: mail",
-        "Its SQL reads personal data in the clear, so its choice of rows can tell of it: customers.email",
+        "Its SQL reads unmasked personal data, which the rows that it selects could reveal: customers.email",
         "Data from customers, which they cannot read (for reader)",
         "Data from rows of customers outside their row filter (for mina)",
         "Data from columns of customers that are hidden or masked for them: audit_note, email (for mina)",
