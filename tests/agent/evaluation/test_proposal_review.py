@@ -140,9 +140,8 @@ def test_a_metric_can_be_sent_for_review_compared_and_approved(team):
 
 
 def test_a_metric_proposal_that_is_older_than_a_field_can_be_approved(team):
-    client_of(team.sam).patch(
-        f"/api/v1/metrics/{Metric.objects.get().pk}/proposal", {"filter": "id < 5"}, format="json"
-    )
+    address = f"/api/v1/metrics/{Metric.objects.get().pk}/proposal"
+    client_of(team.sam).patch(address, {"filter": "id < 5"}, format="json")
     request = ApprovalRequest.objects.get()
     del request.payload["was"]["description"], request.payload["values"]["description"]
     request.save()
