@@ -15,6 +15,8 @@ def find_writers(apps, schema_editor):
     }
     for case, writer in writers.items():
         apps.get_model("fewshot", "EvaluationCase").objects.filter(pk=case).update(written_by=writer)
+    # PostgreSQL builds no index on a table whose deferred checks are still pending.
+    schema_editor.connection.check_constraints(["fewshot_evaluationcase"])
 
 
 class Migration(migrations.Migration):

@@ -2,9 +2,11 @@
 
 import json
 from importlib import import_module
+from types import SimpleNamespace
 
 import pytest
 from django.apps import apps
+from django.db import connection
 
 from agent.evaluation import runs
 from agent.models.evaluation import EvaluationRun
@@ -60,5 +62,5 @@ def test_an_upgrade_leaves_each_case_with_its_writer(shop):
     imported(shop, shop.tess)
     EvaluationCase.objects.update(written_by=None)
     assert cases.visible_cases(shop.tess).count() == 3
-    import_module("fewshot.migrations.0004_case_writers").find_writers(apps, None)
+    import_module("fewshot.migrations.0004_case_writers").find_writers(apps, SimpleNamespace(connection=connection))
     assert cases.visible_cases(shop.tess).count() == 4
