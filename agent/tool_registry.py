@@ -21,11 +21,13 @@ from catalog.cancellation import Cancellation
 from catalog.errors import Invalid, Refused, StewardError
 from catalog.fields import Level
 from catalog.info import SourceInfo
+from catalog.semantic.compiler import Label, own_name
 from governance.access import Access, Fingerprint
 from governance.actors import Actor
 from governance.gateway import QueryResult, run_query
 from governance.gateway.placeholders import Placeholders
 from governance.guard import guard
+from governance.metrics.queries import MetricRunner
 from governance.models import Role
 
 Function = TypeVar("Function", bound=Callable[..., Any])
@@ -86,6 +88,9 @@ class ToolContext:
             self.access.policy(name)
             return [self.access.sources[name]]
         return list(self.access.sources.values())
+
+    def metrics(self, label: Label = own_name) -> MetricRunner:
+        return MetricRunner(self.actor, self.access, self.cancellation, self.placeholders, label)
 
     def run_query(self, source: str, sql: str) -> QueryResult:
         return run_query(self.actor, source, sql, cancellation=self.cancellation, placeholders=self.placeholders)

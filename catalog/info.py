@@ -11,6 +11,8 @@ from typing import Any, TypeVar, cast
 from catalog.fields import Level
 from catalog.sql.types import Kind, OwnType
 
+NO_TABLE = 0
+
 
 @dataclass(frozen=True, eq=False)
 class ColumnInfo:
@@ -22,6 +24,7 @@ class ColumnInfo:
     description: str = ""
     level: int = Level.PUBLIC  # its own; the table's applies as well
     personal_mask: str = ""  # "full" or "partial" if the column holds personal data
+    date_layouts: tuple[str, ...] = ()  # how it stores dates as text or numbers, once that has been checked
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,24 +54,51 @@ class JoinInfo:
     columns: tuple[str, ...]
     target_id: int
     target_columns: tuple[str, ...]
+    name: str = ""
+    repeats: bool = False  # the target's key was found to repeat, so the join would count rows twice
+    backward: bool = False  # one-to-many, into a bridge table: only in a route, and never in the catalog
+
+
+@dataclass(frozen=True)
+class Format:
+    """How a figure is shown. Values stay exact."""
+
+    style: str = "number"  # or "currency", or "percent" for a fraction that is shown as one
+    currency: str = ""  # ISO 4217
+    decimals: int | None = None
+    unit: str = ""
+    compact: bool = False  # as 1.2M, or 120만
+
+
+@dataclass(frozen=True)
+class Calendar:
+    fiscal_year_start: int = 1  # a month
+    week_start: int = 1  # Monday is 1
 
 
 @dataclass(frozen=True, eq=False)
 class MetricInfo:
+    """An aggregate over a table's rows, or else a formula over other metrics."""
+
     id: int
     name: str
-    table_id: int
-    aggregate: str
+    table_id: int = NO_TABLE
+    aggregate: str = ""
     filter: str = ""
     date_column: str = ""
     date_table_id: int | None = None  # if the date is on a table that this one joins to, as a line's is on its invoice
     synonyms: tuple[str, ...] = ()
     description: str = ""
-    compact_date: bool = False  # the date column holds YYYYMMDD
-    role: str = (
-        ""  # if it is defined on a logical role; it has no table then, until `catalog.semantic.entities` binds it
-    )
-    kind: "EntityKindInfo | None" = None  # whose role that is
+    formula: str = ""
+    balance: str = ""  # "first" or "last": only the rows of that date in a period count
+    balance_per: tuple[str, ...] = ()  # columns; each of their values has its own first or last date
+    empty_value: int | None = None  # the figure where there are no rows
+    every_period: bool = False  # a period with no rows has a row too
+    format: Format = Format()
+    input_only: bool = False  # other metrics are built on it, and it is not offered by itself
+    role: str = ""  # with `kind`, in place of a table: it is computed on each entity's table in this logical role
+    kind: "EntityKindInfo | None" = None
+    ratio: "tuple[MetricInfo, MetricInfo] | None" = None  # of one that a query makes up, as `a / b`
 
     @property
     def date(self) -> tuple[int, str]:
@@ -81,11 +111,19 @@ class DimensionInfo:
     id: int
     name: str
     table_id: int
-    column: str
+    column: str  # empty if it has an expression
     key_column: str = ""
     synonyms: tuple[str, ...] = ()
     description: str = ""
     values: Mapping[str, tuple[str, ...]] = field(default_factory=dict)  # stored value -> its names
+    expression: str = ""
+    via: tuple[str, ...] = ()  # the joins or tables on the way to it, where there are several ways
+    exact: bool = False  # case and outer spaces tell its values apart
+    spelling_varies: bool = False  # one value was found stored in several ways, such as "Seoul" and "seoul "
+    grain: str = ""  # if its values are dates: the period that they are grouped into
+    # The rest are for dimensions that a query makes up.
+    kind: "EntityKindInfo | None" = None  # its members are the entities of this kind
+    stand_ins: "Mapping[int, DimensionInfo]" = field(default_factory=dict)  # by fact table: what this name means there
 
 
 @dataclass(frozen=True, eq=False)
@@ -179,6 +217,7 @@ class SourceInfo:
     functions: tuple[str, ...] = ()  # its own, that an admin has allowed
     types: tuple[OwnType, ...] = ()
     holds: tuple[HoldInfo, ...] = ()
+    calendar: Calendar = Calendar()
 
     def short_name(self, table: TableInfo) -> str:
         return table.name if table.schema == self.default_schema else f"{table.schema}.{table.name}"
@@ -188,6 +227,19 @@ class SourceInfo:
         alike = self._spellings.get(name.casefold(), [])
         found = [table for spelling, table in alike if spelling == name] or [table for _, table in alike]
         return found[0] if len(found) == 1 else None
+
+    @cached_property
+    def all_metrics(self) -> tuple[MetricInfo, ...]:
+        """With those that are computed for each entity."""
+        return self.metrics + self.role_metrics
+
+    def has_table_named(self, name: str) -> bool:
+        """In any schema, and in any case."""
+        return name.casefold() in self._bare_names
+
+    @cached_property
+    def _bare_names(self) -> frozenset[str]:
+        return frozenset(table.name.casefold() for table in self.tables.values())
 
     @cached_property
     def _spellings(self) -> Mapping[str, list[tuple[str, TableInfo]]]:

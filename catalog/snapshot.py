@@ -178,7 +178,6 @@ def describe_metric(metric: Metric) -> MetricInfo:
         date_table_id=metric.date_column.table_id if metric.date_column else None,
         synonyms=tuple(metric.synonyms),
         description=metric.description,
-        compact_date=bool(metric.date_format),
     )
 
 

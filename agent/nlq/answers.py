@@ -7,16 +7,18 @@ from datetime import date
 from typing import Any
 
 from agent.markdown import as_text
-from agent.nlq.compiler import compile_query
 from agent.nlq.language import Language, language_named, language_of
 from agent.nlq.lexicon import lexicon_of
 from agent.nlq.resolver import read
 from catalog.errors import StewardError
 from catalog.info import PathInfo
-from catalog.semantic.query import MetricQuery
-from catalog.sql.dates import Grain
+from catalog.semantic.calendar import Grain
+from catalog.semantic.compiler import Label
+from catalog.semantic.query import Filter, MetricQuery
+from catalog.semantic.requests import Vocabulary, restore_query, store_query
 from governance.access import Access
 from governance.gateway import QueryResult
+from governance.metrics.queries import check_runnable
 
 # The words of a certified answer: the figure, copied from the result, and how the question was read.
 
@@ -71,7 +73,7 @@ def _reading(query: MetricQuery, language: Language) -> Iterator[str]:
     groups += [as_text(language.label(dimension, source)) for dimension in query.dimensions]
     if groups:
         yield say["groups"].format(groups=", ".join(groups))
-    for each in query.filters:
+    for each in (each for each in query.filters if isinstance(each, Filter)):
         values = ", ".join(as_text(language.value_label(each.dimension, value)) for value in each.values)
         yield say["filter"].format(dimension=as_text(language.label(each.dimension, source)), values=values)
     if query.period:
@@ -88,7 +90,7 @@ def _reading(query: MetricQuery, language: Language) -> Iterator[str]:
 @dataclass(frozen=True)
 class Certified:
     query: MetricQuery
-    sql: str  # empty if the query has a scope: each target gets its own
+    language: Language  # the question's, in which the result's columns are named
     default_path: PathInfo | None = None  # if that chose among several readings
 
     @property
@@ -98,10 +100,14 @@ class Certified:
     @property
     def reading(self) -> dict[str, Any]:
         """JSON, with its dates resolved. Pass it as `previous` with the thread's next message."""
-        return self.query.reading()
+        return store_query(self.query)
+
+    @property
+    def label(self) -> Label:
+        return self.language.labels(self.query.source)
 
     def text(self, result: QueryResult, language: str) -> str:
-        """Return the answer as Markdown, given the result of `sql`."""
+        """Return the answer as Markdown, given the query's result."""
         return describe(self.query, result.rows, language_named(language), self.default_path)
 
 
@@ -121,7 +127,8 @@ def certify(
     lexicon = lexicon_of(access, source)
     if unknown:
         lexicon = lexicon.with_unknown(unknown)
-    readings = read(message, lexicon, today, MetricQuery.restore(previous, lexicon.sources) if previous else None)
+    vocabulary = Vocabulary(list(lexicon.sources.values()), tuple(access.terms))
+    readings = read(message, lexicon, today, restore_query(previous, vocabulary, today) if previous else None)
     path = None
     if len(readings) > 1 and access.default_path:
         home, path = access.default_path
@@ -130,9 +137,9 @@ def certify(
     if len(readings) != 1:
         return None
     (query,) = readings
-    if query.scope:
-        return Certified(query, "", path)
     try:
-        return Certified(query, compile_query(query, access.policies[query.source.name], language_of(message)), path)
+        if not query.scope:  # each target has a state of its own
+            check_runnable(access, query, today)
     except StewardError:
         return None
+    return Certified(query, language_of(message), path)

@@ -1,6 +1,7 @@
 """Why did it change? Splits a metric's change between two periods by a dimension, in one query through the gateway."""
 
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -13,20 +14,21 @@ from django.utils.translation import gettext as _
 from django.utils.translation import pgettext
 
 from agent.nlq.answers import how_read
-from agent.nlq.compiler import compile_parts
 from agent.nlq.language import language_named
-from agent.nlq.lookup import find_dimension, find_metric, read_filters
 from catalog.cancellation import Cancellation
-from catalog.engines import ResultColumn, spelling_of
+from catalog.engines import ResultColumn
 from catalog.errors import Invalid
-from catalog.semantic.additivity import why_not_additive
-from catalog.semantic.query import DAY, MetricQuery, Period
+from catalog.semantic.calendar import DAY, FIRST_DAY, LAST_DAY, Period
+from catalog.semantic.definitions import measures_of, why_not_summed
+from catalog.semantic.planner import overlaps
+from catalog.semantic.query import Calculation, Rank
+from catalog.semantic.requests import MetricRequest, read_query
 from catalog.sql.types import Kind
 from governance.access import access_of
 from governance.actors import Actor
-from governance.gateway import QueryResult, run_query
+from governance.gateway import QueryResult
 from governance.gateway.placeholders import Placeholders
-from governance.guard.policy import Policy
+from governance.metrics.queries import MetricRunner, vocabulary_of
 
 # Turns the rows of a change's query into its two tables, in which the parts add up to the totals exactly.
 
@@ -55,19 +57,22 @@ class Part(NamedTuple):
         return [_text(self.before), _text(self.after), _text(self.change)]
 
 
-def tables(found: QueryResult, dimension: str, before: str, after: str) -> tuple[QueryResult, QueryResult]:
-    """Return the totals and the parts. The other arguments name columns."""
-    whole, parts = _split(found.rows)
+def tables(found: QueryResult, shown: int, before: str, after: str, *, rounds: bool) -> tuple[QueryResult, QueryResult]:
+    """Return the totals and the parts. `before` and `after` name columns."""
+    dimension = found.columns[0].name
+    rows = [(row[0], row[2], row[1], row[6], row[5]) for row in found.rows]  # each earlier figure first
+    whole, parts = _split(rows[:shown], dimension, more=len(rows) > shown, rounds=rounds)
     names = {"before": before, "after": after, "change": pgettext("in a figure", "Change")}
     marked = zip(names.items(), whole.figures, strict=True)
     figures = [ChangeColumn(name, Kind.DECIMAL, role, total) for (role, name), total in marked]
-    personal_figures = any(0 < place < 5 for place in found.personal)
+    personal_figures = any(found.personal)
     totals = replace(
         found,
         columns=[ResultColumn(name, Kind.DECIMAL) for name in (*names.values(), _("Change (%)"))],
         rows=[[*whole.figures, _percent(whole.change, abs(whole.before))]],
         personal=[0, 1, 2, 3] * personal_figures,
         truncated=False,
+        query=None,
     )
     return totals, replace(
         totals,
@@ -77,7 +82,7 @@ def tables(found: QueryResult, dimension: str, before: str, after: str) -> tuple
     )
 
 
-def _split(rows: Sequence[Sequence[Any]]) -> tuple[Part, list[Part]]:
+def _split(rows: Sequence[Sequence[Any]], dimension: str, *, more: bool, rounds: bool) -> tuple[Part, list[Part]]:
     if not rows:
         return Part(None, Decimal(0), Decimal(0)), []
     cells = [cell for row in rows for cell in row[1:5]]
@@ -88,9 +93,15 @@ def _split(rows: Sequence[Sequence[Any]]) -> tuple[Part, list[Part]]:
     whole = Part(None, _number(rows[0][3], step), _number(rows[0][4], step))
     before, after = sum((p.before for p in parts), Decimal(0)), sum((p.after for p in parts), Decimal(0))
     rest = Part(None, whole.before - before, whole.after - after)
-    if rows[0][5] > len(rows):
+    if more:
         parts.append(rest._replace(label=_("(all others)")))
-    elif max(abs(rest.before), abs(rest.after)) > step * len(rows):  # a metric such as ROUND(SUM(x)) rounds each part
+    elif max(abs(rest.before), abs(rest.after)) > step * len(rows):
+        if not rounds:  # as ROUND(SUM(x)) does each part
+            message = _(
+                "A join on the way to %(dimension)s finds several rows for one, so the parts would not add up."
+                " Ask a steward to correct the join."
+            )
+            raise Invalid(message % {"dimension": dimension}, code="not_additive")
         parts.append(rest._replace(label=_("(rounding)")))
     else:
         whole = Part(None, before, after)
@@ -126,38 +137,9 @@ def _percent(part: Decimal, whole: Decimal) -> str | None:
     return _text((100 * part / whole).quantize(Decimal("0.1"))) if whole else None
 
 
+_ROUNDS = re.compile(r"round|cast|floor|ceil|trunc|::|/|\bdiv\b", re.IGNORECASE)
 MEMBERS = 12  # those that changed most; the rest are one part
 DIGITS = 1000  # Decimal would otherwise round sums to 28 digits
-
-# The totals are not the groups' sums but the metric itself, as a certified answer gives it. One statement reads both
-# from one state of the data. The window functions see all the members, however few rows are returned.
-_SQL = """SELECT
-  m.member, m.figure_before, m.figure_after, b.figure AS total_before, a.figure AS total_after,
-  COUNT(*) OVER () AS members, SUM(m.records) OVER () - b.records - a.records AS repeated
-FROM (
-SELECT
-  member_key, member, SUM(records) AS records,
-  SUM(CASE WHEN side = 0 THEN figure ELSE 0 END) AS figure_before,
-  SUM(CASE WHEN side = 1 THEN figure ELSE 0 END) AS figure_after
-FROM (
-SELECT 0 AS side, p.* FROM (
-{parts[0]}
-) AS p
-UNION ALL
-SELECT 1 AS side, p.* FROM (
-{parts[1]}
-) AS p
-) AS sides
-GROUP BY member_key, member
-) AS m
-CROSS JOIN (
-{totals[0]}
-) AS b
-CROSS JOIN (
-{totals[1]}
-) AS a
-ORDER BY ABS(m.figure_after - m.figure_before) DESC, {members}
-{limit}"""
 
 
 @dataclass(frozen=True)
@@ -168,6 +150,10 @@ class Days:
     @property
     def count(self) -> int:
         return (self.last - self.first).days + 1
+
+    @property
+    def period(self) -> Period:
+        return Period(self.first, self.last + DAY)
 
     def __str__(self) -> str:
         return str(self.first) if self.count == 1 else f"{self.first} – {self.last}"
@@ -195,25 +181,28 @@ def explain_change(
 ) -> Change:
     caveats = _check_periods(before, after)
     access = access_of(actor)
-    names = [access.policy(source).source.name] if source else access.sources
-    info, found = find_metric({m: access.sources[name] for name in names for m in access.sources[name].metrics}, metric)
-    if reason := why_not_additive(found, info):
+    request = MetricRequest(metric=[metric], group_by=[dimension], filters=list(filters))
+    query = read_query(request, vocabulary_of(access, source), timezone.localdate())
+    info, (found,) = query.source, query.metrics
+    overlap = _("A row can belong to several of its groups.") if overlaps(query) else ""
+    if reason := why_not_summed(found, info) or overlap:
         message = _("The change in %(metric)s cannot be split into parts that add up. %(reason)s Compare it by group.")
         raise Invalid(message % {"metric": found.name, "reason": reason}, code="not_additive")
-    by = find_dimension(info, found, dimension)
-    query = MetricQuery(info, (found,), (by,), filters=read_filters(access, info, found, filters))
-    sql = _sql(query, access.policy(info.name), before, after)
-    result = run_query(actor, info.name, sql, cancellation=cancellation, placeholders=placeholders)
-    if result.rows and float(str(result.rows[0][-1])):
-        message = _(
-            "A join on the way to %(dimension)s finds several rows for one, so the parts would not add up."
-            " Ask a steward to correct the join."
-        )
-        raise Invalid(message % {"dimension": by.name}, code="not_additive")
 
-    language = language_named(translation.get_language())
+    # The totals are the metric itself and not the parts' sum, read in the same statement. One member more than is
+    # shown tells whether there are others.
+    shown, language = max(1, min(MEMBERS, settings.STEWARD_MAX_ROWS - 1)), language_named(translation.get_language())
+    compared = replace(
+        query,
+        period=after.period,
+        compare=before.period,
+        calculations=(Calculation.TOTAL,),
+        rank=Rank(descending=True, limit=shown + 1, by_change=True),
+    )
+    result = MetricRunner(actor, access, cancellation, placeholders, language.labels(info)).figures(compared)
+    sql = " ".join([found.formula, *(each.metric.aggregate for each in measures_of(found, info))])
     with localcontext(prec=DIGITS):
-        totals, parts = tables(result, language.label(by, info), str(before), str(after))
+        totals, parts = tables(result, shown, str(before), str(after), rounds=bool(_ROUNDS.search(sql)))
     # Without its date column, or the reading would say "Dates: all".
     undated = replace(query, metrics=(replace(found, date_column="", synonyms=(), name=language.label(found, info)),))
     periods = _("Periods compared: %(before)s and %(after)s")
@@ -223,8 +212,11 @@ def explain_change(
 
 def _check_periods(before: Days, after: Days) -> list[str]:
     """Return the caveats that they call for."""
-    if min(before.count, after.count) < 1 or after.last == date.max:
-        raise Invalid(_("A period's last day must be from its first day to 9999-12-30."), code="invalid_period")
+    if min(before.count, after.count) < 1 or before.first < FIRST_DAY or after.last > LAST_DAY:
+        raise Invalid(
+            _("A period's last day must not be before its first, and its years must be from 1000 to 8999."),
+            code="invalid_period",
+        )
     if before.last >= after.first:
         message = _("The first period must end before the second begins, so that no day is in both.")
         raise Invalid(message, code="invalid_period")
@@ -234,17 +226,6 @@ def _check_periods(before: Days, after: Days) -> list[str]:
             "The periods differ in length (days: %(before)d and %(after)d), which may explain some of the change."
         )
         caveats.append(message % {"before": before.count, "after": after.count})
-    if after.last >= timezone.localdate():
+    if after.first > timezone.localdate():  # of one that is running, the result itself says so
         caveats.append(_("The second period has not ended yet, so its figures may be incomplete."))
     return caveats
-
-
-def _sql(query: MetricQuery, policy: Policy, *periods: Days) -> str:
-    dated = [replace(query, period=Period(days.first, days.last + DAY)) for days in periods]
-    spelling = spelling_of(query.source)
-    return _SQL.format(
-        parts=[compile_parts(each, policy) for each in dated],
-        totals=[compile_parts(replace(each, dimensions=()), policy) for each in dated],
-        members=", ".join(map(spelling.order, ["m.member_key", "m.member"])),
-        limit=spelling.limit(max(1, min(MEMBERS, settings.STEWARD_MAX_ROWS - 1))),
-    )

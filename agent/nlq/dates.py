@@ -7,8 +7,7 @@ from datetime import date
 from dateutil.relativedelta import relativedelta
 
 from agent.nlq.language import LANGUAGES, Language, expand
-from catalog.semantic.query import DAY, Period
-from catalog.sql.dates import Grain
+from catalog.semantic.calendar import DAY, Grain, Period
 from catalog.text.normalize import spell
 
 Fields = Mapping[str, str]  # what a template's placeholders matched

@@ -8,9 +8,9 @@ from typing import NamedTuple
 from agent.nlq.dates import consecutive
 from agent.nlq.lexicon import Role, Token
 from catalog.info import DimensionInfo, EntityInfo, EntityKindInfo, MetricInfo, PathInfo, SourceInfo
+from catalog.semantic.calendar import Grain, Period
 from catalog.semantic.expressions import Aggregation
-from catalog.semantic.query import Filter, Period, Rank
-from catalog.sql.dates import Grain
+from catalog.semantic.query import Filter, Rank
 
 _ANY = frozenset(Aggregation)
 _UNCOUNTED = _ANY - {Aggregation.COUNT}

@@ -9,6 +9,8 @@ from pathlib import Path
 from typing import Any
 
 from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo
+from catalog.semantic.calendar import Grain
+from catalog.semantic.compiler import Label
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +41,16 @@ class Language:
         others = [peer for peer in peers if peer.table_id == thing.table_id and peer is not thing]
         shared = {name for other in others for name in (other.name, *other.synonyms)}
         return self.names([thing.name, *(name for name in thing.synonyms if name not in shared)])[0]
+
+    def labels(self, source: SourceInfo) -> Label:
+        """What to call the columns of a result, and the entities in it."""
+
+        def label(thing: MetricInfo | DimensionInfo | EntityInfo | Grain) -> str:
+            if isinstance(thing, Grain):
+                return self.answer[thing.unit]
+            return self.entity_label(thing) if isinstance(thing, EntityInfo) else self.label(thing, source)
+
+        return label
 
     def entity_label(self, entity: EntityInfo) -> str:
         return self.names([entity.name, *entity.aliases])[0]

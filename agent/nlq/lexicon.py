@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 from agent.nlq.language import LANGUAGES, Language, expand, variants
 from catalog.info import DimensionInfo, SourceInfo, derived
+from catalog.semantic.calendar import Grain
 from catalog.semantic.query import Filter, Rank
-from catalog.sql.dates import Grain
 from catalog.text.normalize import FULL_STOPS, is_plural, plural, spell
 from governance.access import Access
 

@@ -14,11 +14,11 @@ from agent.nlq.lexicon import Lexicon, Role
 from agent.nlq.segmenter import segment
 from catalog.errors import Invalid
 from catalog.info import EntityKindInfo, MetricInfo, SourceInfo
+from catalog.semantic.calendar import DAY, Grain
 from catalog.semantic.entities import bound_metrics
 from catalog.semantic.expressions import Aggregation, aggregation_of
 from catalog.semantic.joins import routes_from
-from catalog.semantic.query import DAY, MetricQuery, Scope
-from catalog.sql.dates import Grain
+from catalog.semantic.query import MetricQuery, Scope
 
 # Readings of questions that name entities.
 

@@ -15,12 +15,15 @@ from agent.nlq.lexicon import Lexicon, Role, lexicon_of, value_names
 from agent.nlq.resolver import read
 from agent.nlq.segmenter import MAX_LENGTH, Scanner
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo, derived
+from catalog.semantic.calendar import DAY, Grain, Period
+from catalog.semantic.definitions import dimensions_of
 from catalog.semantic.expressions import Aggregation, aggregation_of
-from catalog.semantic.joins import dimensions_of, routes_from
-from catalog.semantic.query import DAY, Filter, MetricQuery, Period, Rank, Scope
-from catalog.sql.dates import Grain
+from catalog.semantic.joins import routes_from
+from catalog.semantic.query import Filter, MetricQuery, Rank, Scope
+from catalog.semantic.requests import store_query
 from catalog.text.normalize import plural
 from governance.access import Access
+from governance.metrics.queries import may_see_values
 
 # A `MetricQuery` as the questions that would ask for it.
 
@@ -98,7 +101,7 @@ def suggestions(access: Access, language: str, *, source: str = "", limit: int =
 def nearest(access: Access, message: str, language: str, *, source: str = "", limit: int = 4) -> list[str]:
     """Return the readings of an ambiguous message, then questions about what it mentions, then any."""
     lexicon, today = lexicon_of(access, source), timezone.localdate()
-    readings = sorted(read(message, lexicon, today), key=lambda query: str(query.reading()))
+    readings = sorted(read(message, lexicon, today), key=lambda query: str(store_query(query)))
     queries = chain(readings, _resembling(message[:MAX_LENGTH], lexicon, today), _starters(lexicon))
     return _offer(access, queries, language, source, limit)
 
@@ -110,9 +113,7 @@ def follow_ups(access: Access, certified: Certified, language: str, limit: int =
 
 @derived(maxsize=256)
 def _follow_ups(access: Access, certified: Certified, language: str, limit: int, _today: date) -> list[str]:
-    query = MetricQuery.restore(certified.reading, access.sources)
-    if query is None:
-        return []
+    query = certified.query
     if query.scope:
         return _offer(access, _other_scopes(query), language, "", limit)
     seen = tuple(each for each in query.filters if may_see_values(access, query.source, each.dimension))
@@ -131,11 +132,6 @@ def _follow_ups(access: Access, certified: Certified, language: str, limit: int,
         (replace(query, dimensions=(dimension,), grain=None) for dimension in unused),
     )
     return _offer(access, steps, language, "", limit)
-
-
-def may_see_values(access: Access, source: SourceInfo, dimension: DimensionInfo) -> bool:
-    """Value names describe rows, which a row filter or a mask may keep from this user."""
-    return access.policies[source.name].tables[dimension.table_id].shows_in_full([dimension.column])
 
 
 def _other_scopes(query: MetricQuery) -> Iterator[MetricQuery]:
@@ -166,7 +162,8 @@ def _groupings(source: SourceInfo, metric: MetricInfo) -> list[DimensionInfo]:
     return [
         dimension
         for dimension in dimensions_of(source, metric)
-        if not (counts and dimension.table_id == metric.table_id and key == [dimension.key_column])
+        if dimension.table_id in routes_from(source, metric.table_id)
+        and not (counts and dimension.table_id == metric.table_id and key == [dimension.key_column])
     ]
 
 

@@ -187,7 +187,6 @@ def _summary(plan: ScopePlan) -> Iterator[str]:
 def _metric(metric: MetricInfo) -> str:
     where = f" WHERE {metric.filter}" if metric.filter else ""
     dated = f", dated by {metric.date_column}" if metric.date_column else ""
-    dated += " (YYYYMMDD)" if metric.compact_date else ""
     names = " / ".join([metric.name, *metric.synonyms])
     return " ".join(f"metric {names} on role {metric.role}: {metric.aggregate}{where}{dated}".split())
 

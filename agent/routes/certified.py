@@ -29,7 +29,7 @@ def answer_certified(context: ToolContext, journal: Journal) -> bool:
         if not any(result.rows for result in findings.results):
             confidence = Turn.Confidence.LOW
     else:
-        found = context.run_query(answer.source, answer.sql)
+        found = context.metrics(answer.label).figures(answer.query, timezone.localdate(journal.turn.created_at))
         journal.result(found)
         journal.text(answer.text(found, turn.language))
     journal.conclude(

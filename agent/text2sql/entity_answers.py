@@ -8,7 +8,6 @@ from django.utils import translation
 from agent.entities.plan import ScopePlan, Task
 from agent.markdown import as_text
 from agent.nlq.answers import headlines
-from agent.nlq.compiler import compile_query
 from agent.nlq.language import language_named
 from agent.prompts.grounding import SECTIONS, Section
 from agent.text2sql.entity_tasks import Outcome, State, merge, run_tasks
@@ -16,7 +15,8 @@ from agent.text2sql.nl2sql import write_and_run
 from agent.tool_registry import Findings, ToolContext
 from catalog.errors import Cancelled, StewardError
 from catalog.semantic.entities import bind
-from catalog.semantic.query import MetricQuery
+from catalog.semantic.names import entity_dimension
+from catalog.semantic.query import Filter, MetricQuery, Scope
 from governance.gateway import QueryResult
 
 CELLS_REPEATED = 4
@@ -25,6 +25,7 @@ CELLS_REPEATED = 4
 def compute_metrics(context: ToolContext, plan: ScopePlan, query: MetricQuery, **facts: str) -> Findings:
     """`query` has metrics on one role. Each target's result names the target in its first column."""
     language, source = language_named(translation.get_language()), query.source
+    kind = entity_dimension(query.metrics[0].kind)
 
     def compute(context: ToolContext, task: Task) -> Outcome:
         metrics = tuple(filter(None, (bind(metric, task.entity, source) for metric in query.metrics)))
@@ -32,10 +33,10 @@ def compute_metrics(context: ToolContext, plan: ScopePlan, query: MetricQuery, *
             return Outcome(task.entity, State.NO_TABLE)
         table = source.short_name(source.tables[metrics[0].table_id])
         try:
-            sql = compile_query(
-                replace(query, metrics=metrics), context.access.policy(source.name), language, task.entity
+            own = replace(
+                query, dimensions=(kind,), filters=(Filter(kind, (task.entity.key,)),), scope=Scope((task.entity,))
             )
-            return replace(Outcome.of(task, context.run_query(source.name, sql)), table=table)
+            return replace(Outcome.of(task, context.metrics(language.labels(source)).figures(own)), table=table)
         except Cancelled:
             raise
         except StewardError as error:

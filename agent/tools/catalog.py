@@ -9,7 +9,6 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
-from agent.nlq.suggestions import may_see_values
 from agent.tool_registry import Offer, Output, Priority, ToolContext, tool
 from catalog.engines import ENGINES, dialect_of, spelling_of, table_sql
 from catalog.engines.base import quote_name
@@ -20,6 +19,7 @@ from catalog.sql.types import Kind
 from catalog.text.normalize import fold
 from governance.access.mart_masks import shown_masks
 from governance.gateway import QueryResult
+from governance.metrics.queries import may_see_values
 
 Listing = list[dict[str, Any]]
 MATCHES = 10

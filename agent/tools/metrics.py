@@ -4,23 +4,21 @@ from collections.abc import Sequence
 from datetime import date
 from typing import Annotated, Any, Literal
 
-from django.utils.translation import gettext as _
+from django.utils import timezone
 from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.nlq import attribution
-from agent.nlq.compiler import compile_query
 from agent.nlq.language import language_of
-from agent.nlq.lookup import find_dimension, find_metric, read_filters
 from agent.tool_registry import Findings, Offer, Output, Priority, ToolContext, tool
-from catalog.errors import Invalid
 from catalog.info import MetricInfo, SourceInfo
-from catalog.semantic.additivity import why_not_additive
-from catalog.semantic.joins import dimensions_of
-from catalog.semantic.query import DAY, MAX_RANK, MetricQuery, Period, Rank
-from catalog.sql.dates import Grain
+from catalog.semantic.calendar import Grain
+from catalog.semantic.definitions import dimensions_of, why_not_summed
+from catalog.semantic.query import MAX_RANK
+from catalog.semantic.requests import MetricRequest, read_query
 from governance.access import Access
 from governance.gateway import QueryResult
+from governance.metrics.queries import vocabulary_of
 
 CHANGE_LAYOUT = (
     "The first table has the totals. The second has the parts, which add up to them; the user sees it as a waterfall."
@@ -46,29 +44,18 @@ def query_metric(
     source: str | None = None,
 ) -> QueryResult:
     """Compute a curated metric by its name. Prefer it to SQL when one fits. The user sees the result as a table."""
-    if top and bottom:
-        raise Invalid(_("Give either top or bottom, not both."))
-    info, found = find_metric({each: info for info in context.sources(source) for each in info.metrics}, metric)
-    query = MetricQuery(
-        info,
-        (found,),
-        tuple(dict.fromkeys(find_dimension(info, found, name) for name in group_by)),
-        Grain(grain) if grain else None,
-        read_filters(context.access, info, found, filters),
-        _period(start_date, end_date),
-        Rank(descending=bool(top), limit=top or bottom) if top or bottom else None,
+    request = MetricRequest(
+        metric=[metric],
+        group_by=list(group_by),
+        filters=list(filters),
+        start_date=start_date,
+        end_date=end_date,
+        grain=Grain(grain) if grain else None,
+        top=top,
+        bottom=bottom,
     )
-    if query.rank and not query.groupings:
-        raise Invalid(_("To rank, say what to rank with group_by or grain."))
-    sql = compile_query(query, context.access.policy(info.name), language_of(metric))
-    return context.run_query(info.name, sql)
-
-
-def _period(start: date | None, last: date | None) -> Period | None:
-    if start and last and last < start:
-        raise Invalid(_("end_date is before start_date."))
-    end = last + DAY if last and last < date.max else None
-    return Period(start, end) if start or end else None
+    query = read_query(request, vocabulary_of(context.access, source or context.source), timezone.localdate())
+    return context.metrics(language_of(metric).labels(query.source)).figures(query)
 
 
 @tool(gettext_lazy("List metrics"), Output.CATALOG, useful=has_metrics, priority=Priority.HIGH)
@@ -90,7 +77,7 @@ def _described(access: Access, source: SourceInfo, metric: MetricInfo) -> dict[s
         "aggregate": metric.aggregate,
         "dimensions": ", ".join(dimension.name for dimension in usable),
         "date_column": metric.date_column,
-        "adds_up": not why_not_additive(metric, source),
+        "adds_up": not why_not_summed(metric, source),
         "description": metric.description,
     }
 

@@ -11,11 +11,13 @@ from pydantic import BeforeValidator, Field
 
 from agent.entities import Kind, plan_scope
 from agent.entities.plan import plan_of_names
-from agent.nlq.lookup import find_metric
 from agent.text2sql.entity_answers import compute_metrics
 from agent.text2sql.entity_tasks import unanswerable
 from agent.tool_registry import Findings, Offer, Output, Priority, ToolContext, tool
-from catalog.semantic.query import DAY, MetricQuery, Period
+from catalog.semantic.calendar import DAY, Period
+from catalog.semantic.names import find_metric
+from catalog.semantic.query import MetricQuery
+from catalog.semantic.requests import source_of
 from governance.access import Access
 from governance.models import Role
 
@@ -61,7 +63,8 @@ def entity_metric_lookup(
     """Compute a metric on a role for each target entity, on one day. Gives each one's table, date, state and value."""
     checked = plan_of_names(context.access, plan, context.source)
     sources = list(dict.fromkeys(target.source for target in checked.targets)) or context.sources(None)
-    source, found = find_metric({each: source for source in sources for each in source.role_metrics}, metric)
+    source = source_of(metric, sources)
+    found = find_metric(replace(source, metrics=()), metric)
     if plan == [Kind.ALL]:
         plan = [entity.key for entity in source.entities if entity.kind is found.kind and entity.supported]
     checked = plan_of_names(context.access, plan, source.name)

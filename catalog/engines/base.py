@@ -144,6 +144,11 @@ class Spelling:
     filters_aggregates: bool = True  # whether it has FILTER (WHERE …)
     cast_to_text: str = "CAST({} AS TEXT)"
     other_casts_to_text: Mapping[Kind, str] = field(default_factory=dict)
+    length: str = "LENGTH({})"  # in characters
+    joins_text: str = ""  # the function that does, where `||` does not
+    real: str = "1.0"  # a factor that makes a division keep its whole fraction
+    no_number: str = "NULL"  # a NULL that a UNION takes for a number
+    has_percentiles: bool = False  # PERCENTILE_CONT and PERCENTILE_DISC, as aggregates
     casts_from_text: Mapping[Kind, str] = field(default_factory=dict)  # where a string does not take a column's type
     backslash: str = ""  # SQL that gives one, where a string may not hold it
 
@@ -162,6 +167,9 @@ class Spelling:
     def order(self, key: str, direction: str = "") -> str:
         """Sort by an expression, with NULL last."""
         return self.nulls_last.format(key=key, direction=direction and f" {direction}")
+
+    def concat(self, texts: Sequence[str]) -> str:
+        return f"{self.joins_text}({', '.join(texts)})" if self.joins_text else " || ".join(texts)
 
     def text(self, value: str, kind: Kind) -> str:
         return self.other_casts_to_text.get(kind, self.cast_to_text).format(value)

@@ -5,31 +5,26 @@ from decimal import Decimal
 from django.utils.translation import gettext as _
 from sqlglot import exp
 
-from catalog.info import MetricInfo, SourceInfo
-from catalog.semantic.expressions import is_aggregate_call, parse_fragment
+from catalog.semantic.expressions import is_aggregate_call
 
 
-def why_not_additive(metric: MetricInfo, source: SourceInfo) -> str:
+def why_not_additive(node: exp.Expr) -> str:
     """Return a sentence, or "" if it adds up."""
-    return _fault(parse_fragment(metric.aggregate, source, source.tables[metric.table_id]))
-
-
-def _fault(node: exp.Expr) -> str:
     if _is_constant(node):
         return "" if _is_zero(node) else _("It holds a fixed amount, which would be counted once for every part.")
     match node:
         case exp.Paren() | exp.Neg() | exp.Filter() | exp.Round():
-            return _fault(node.this)
+            return why_not_additive(node.this)
         case exp.Cast() if node.to.is_type(*exp.DataType.NUMERIC_TYPES):
-            return _fault(node.this)
+            return why_not_additive(node.this)
         case exp.Coalesce() if all(map(_is_zero, node.expressions)):
-            return _fault(node.this)
+            return why_not_additive(node.this)
         case exp.Add() | exp.Sub():
-            return _fault(node.left) or _fault(node.right)
+            return why_not_additive(node.left) or why_not_additive(node.right)
         case exp.Mul() | exp.Div() | exp.IntDiv() if _is_constant(node.right):
-            return _fault(node.left)
+            return why_not_additive(node.left)
         case exp.Mul() if _is_constant(node.left):
-            return _fault(node.right)
+            return why_not_additive(node.right)
         case exp.Div() | exp.IntDiv():
             return _("It is a ratio, and the parts' ratios do not add up to the ratio of the whole.")
     return _call_fault(node)

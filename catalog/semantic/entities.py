@@ -3,10 +3,8 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from catalog.info import EntityInfo, EntityKindInfo, MetricInfo, SourceInfo, TableInfo, derived
+from catalog.info import NO_TABLE, EntityInfo, EntityKindInfo, MetricInfo, SourceInfo, TableInfo, derived
 from catalog.models import Entity, RoleMetric, Source
-
-NO_TABLE = 0
 
 
 def describe_kinds(source: Source) -> dict[int, EntityKindInfo]:
@@ -38,7 +36,6 @@ def describe_role_metric(metric: RoleMetric, kind: EntityKindInfo) -> MetricInfo
         date_column=metric.date_column,
         synonyms=tuple(metric.synonyms),
         description=metric.description,
-        compact_date=bool(metric.date_format),
         role=metric.role,
         kind=kind,
     )

@@ -1,7 +1,7 @@
 """SQL fragments that stewards write over tables' columns, such as a metric's aggregate."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from enum import StrEnum
 
 import sqlglot
@@ -11,9 +11,9 @@ from sqlglot.optimizer.annotate_types import annotate_types
 
 from catalog.engines import ENGINES
 from catalog.errors import Invalid, QueryFailed
-from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo, derived
+from catalog.info import NO_TABLE, ColumnInfo, MetricInfo, SourceInfo, TableInfo, derived
 from catalog.semantic.joins import routes_from
-from catalog.sql.types import DATED, Kind
+from catalog.sql.types import DATED, NUMERIC, Kind
 
 # As the quick start writes an aggregate. No one sums a string, so these quotes are a name's on any server.
 QUOTED_SUM = re.compile(r'(SUM|AVG)\(("[^"]*")+( \* ("[^"]*")+)?\)')
@@ -25,14 +25,18 @@ class Aggregation(StrEnum):
     OTHER = "other"
 
 
-def parse_fragment(sql: str, source: SourceInfo, *tables: TableInfo) -> exp.Expr:
+# Given a name and its place in the SQL, says whether it is something other than a column.
+OtherName = Callable[[exp.Column, tuple[int, int]], bool]
+
+
+def parse_fragment(sql: str, source: SourceInfo, *tables: TableInfo, other: OtherName | None = None) -> exp.Expr:
     """Parse it and spell each column as the catalog does. Raise `Invalid` if it reads anything but `tables`.
 
     A column's `meta["span"]` is its place in `sql`, unless the parser made the column up.
     """
     engine = ENGINES[source.engine]
     try:
-        if not QUOTED_SUM.fullmatch(sql):
+        if not (QUOTED_SUM.fullmatch(sql) or tables[0].id == NO_TABLE):  # a formula's operands are quoted by Steward
             engine.check_unambiguous(sql)
         tree = sqlglot.parse_one(sql, dialect=engine.dialect.name, into=exp.Condition)
     except QueryFailed as error:
@@ -44,10 +48,13 @@ def parse_fragment(sql: str, source: SourceInfo, *tables: TableInfo) -> exp.Expr
     if tree.find(exp.Query, exp.Table):
         raise Invalid(_("Use only this table's columns here, with no subquery."))
     for reference in tree.find_all(exp.Column):
+        if all("start" in part.meta for part in reference.parts):
+            span = (reference.parts[0].meta["start"], reference.this.meta["end"] + 1)
+            if other and other(reference, span):
+                continue
+            reference.meta["span"] = span
         table, column = _resolve(reference, tables)
         reference.meta.update(table_id=table.id, kind=column.kind)
-        if all("start" in part.meta for part in reference.parts):
-            reference.meta["span"] = (reference.parts[0].meta["start"], reference.this.meta["end"] + 1)
         reference.args = {}
         reference.set("this", exp.to_identifier(column.name, quoted=True))
     return tree
@@ -71,10 +78,17 @@ def _resolve(reference: exp.Column, tables: Sequence[TableInfo]) -> tuple[TableI
 
 def condition_columns(sql: str, source: SourceInfo, tables: Sequence[TableInfo]) -> set[tuple[int, str]]:
     """Return the table id and name of each column that it reads. Raise `Invalid` unless it is a condition on a row."""
-    tree = parse_fragment(sql, source, *tables)
+    columns = parse_condition(sql, source, tables).find_all(exp.Column)
+    return {(column.meta["table_id"], column.name) for column in columns}
+
+
+def parse_condition(
+    sql: str, source: SourceInfo, tables: Sequence[TableInfo], other: OtherName | None = None
+) -> exp.Expr:
+    tree = parse_fragment(sql, source, *tables, other=other)
     if any(_aggregate_calls(tree)) or tree.find(exp.Window) or not _is_condition(tree):
         raise Invalid(_("The filter must be a condition on one row, such as status <> 'void'."))
-    return {(column.meta["table_id"], column.name) for column in tree.find_all(exp.Column)}
+    return tree
 
 
 def metric_columns(metric: MetricInfo, source: SourceInfo) -> set[str]:
@@ -89,8 +103,11 @@ def check_metric(metric: MetricInfo, source: SourceInfo) -> None:
     """Raise `Invalid` unless the metric gives one value for any group of its table's rows."""
     table = source.tables[metric.table_id]
     _check_aggregate(parse_fragment(metric.aggregate, source, table))
-    if metric.filter:
-        condition_columns(metric.filter, source, [table])
+    if metric.balance and not metric.date_column:
+        raise Invalid(_("A balance needs a date column, to tell its first rows from its last."))
+    for name in metric.balance_per:
+        if name not in table.column_named:
+            raise Invalid(_("%(table)s has no column named %(column)s.") % {"table": table.name, "column": name})
     if metric.date_column:
         if len(routes_from(source, table.id).get(metric.date[0], ())) != 1:
             message = _("The date column must be in %(table)s, or in a table that it joins to in exactly one way.")
@@ -100,12 +117,8 @@ def check_metric(metric: MetricInfo, source: SourceInfo) -> None:
         if column is None:
             message = _("The date column must be a column of %(table)s, and %(column)s is not.")
             raise Invalid(message % {"table": table.name, "column": metric.date_column})
-        if column.kind not in {*DATED, Kind.TEXT, *([Kind.INTEGER, Kind.DECIMAL] if metric.compact_date else [])}:
-            message = _(
-                "%(column)s does not hold dates. Choose a date, a timestamp, or text such as 2024-01-31. "
-                "For numbers such as 20240131, set the date format."
-            )
-            raise Invalid(message % {"column": column.name})
+        if column.kind not in {*DATED, *NUMERIC, Kind.TEXT, Kind.OTHER}:
+            raise Invalid(_("%(column)s does not hold dates.") % {"column": column.name})
 
 
 def _check_aggregate(tree: exp.Expr) -> None:
@@ -143,7 +156,7 @@ def _is_condition(tree: exp.Expr) -> bool:
     if isinstance(tree, exp.Not | exp.Escape | exp.Coalesce):
         return _is_condition(tree.this)
     if isinstance(tree, exp.Column):
-        return tree.meta["kind"] is Kind.BOOLEAN
+        return tree.meta.get("kind", Kind.BOOLEAN) is Kind.BOOLEAN
     return isinstance(tree, exp.Predicate) or annotate_types(tree.copy()).is_type("boolean")
 
 

@@ -1,44 +1,82 @@
-"""The typed query that a question is read as, and that the compiler turns into SQL."""
+"""The metric query. Every entry point builds one, and `planner` turns it into SQL."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from datetime import date, timedelta
-from typing import Any
+from decimal import Decimal
+from enum import StrEnum
 
-from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo
-from catalog.sql.dates import Grain
+from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo, TermInfo
+from catalog.semantic.calendar import Grain, Period
 
-DAY = timedelta(days=1)
 MAX_RANK = 1000
+MAX_METRICS = 20
+MAX_DIMENSIONS = 8
+MAX_FILTERS = 200
 
 
-@dataclass(frozen=True)
-class Period:
-    """Half-open: `end` is the first day left out. Only a tool call leaves a side open."""
-
-    start: date | None
-    end: date | None
-
-    @property
-    def last(self) -> date | None:
-        return self.end and self.end - DAY
+class Op(StrEnum):
+    EQ = "="
+    NE = "!="
+    LE = "<="
+    GE = ">="
+    LT = "<"
+    GT = ">"
+    NULL = "is null"
+    NOT_NULL = "is not null"
 
 
 @dataclass(frozen=True)
 class Filter:
     dimension: DimensionInfo
-    values: tuple[str, ...]  # as stored, sorted
+    values: tuple[str, ...]  # as stored, sorted; only `=` takes several, and any of them will do
+    op: Op = Op.EQ
+    negated: bool = False  # keeps every row that it would not, those with NULL too
+
+
+@dataclass(frozen=True)
+class TermFilter:
+    """The condition of a glossary term."""
+
+    term: TermInfo
+    negated: bool = False
+
+
+RowFilter = Filter | TermFilter
+
+
+@dataclass(frozen=True)
+class Threshold:
+    """Keeps the groups whose figure passes."""
+
+    metric: MetricInfo
+    op: Op
+    value: Decimal
+    negated: bool = False
 
 
 @dataclass(frozen=True)
 class Rank:
+    """By the first metric."""
+
     descending: bool
     limit: int | None = None
+    per: tuple[DimensionInfo | Grain, ...] = ()
+    by_change: bool = False  # by how far it moved from the compared period, up or down
+
+
+class Compare(StrEnum):
+    PREVIOUS_PERIOD = "previous_period"
+    PREVIOUS_YEAR = "previous_year"
+
+
+class Calculation(StrEnum):
+    SHARE = "share"
+    RUNNING_TOTAL = "running_total"
+    TOTAL = "total"  # the whole that a share would be of
 
 
 @dataclass(frozen=True)
 class Scope:
-    """Whom metrics on a role are asked about."""
+    """Whom a question asks metrics on a role about."""
 
     entities: tuple[EntityInfo, ...] = ()
     unknown: tuple[str, ...] = ()  # names that were listed among them
@@ -51,14 +89,19 @@ class MetricQuery:
     metrics: tuple[MetricInfo, ...]
     dimensions: tuple[DimensionInfo, ...] = ()
     grain: Grain | None = None
-    filters: tuple[Filter, ...] = ()
+    filters: tuple[RowFilter, ...] = ()
     period: Period | None = None
     rank: Rank | None = None
-    scope: Scope | None = None  # only with metrics on a role
+    scope: Scope | None = None
+    thresholds: tuple[Threshold, ...] = ()
+    compare: Compare | Period | None = None
+    calculations: tuple[Calculation, ...] = ()
+    share_of: tuple[RowFilter, ...] | None = None  # the whole's filters, if they are not the query's own
+    fill: bool = False
 
     def __post_init__(self) -> None:
         # The order in which filters were said makes no other query.
-        object.__setattr__(self, "filters", tuple(sorted(self.filters, key=lambda each: each.dimension.id)))
+        object.__setattr__(self, "filters", tuple(sorted(dict.fromkeys(self.filters), key=_order)))
 
     @property
     def groupings(self) -> int:
@@ -71,40 +114,22 @@ class MetricQuery:
     @property
     def reached(self) -> tuple[DimensionInfo, ...]:
         """Every dimension that it groups or filters by."""
-        return self.dimensions + tuple(each.dimension for each in self.filters)
+        return self.dimensions + tuple(each.dimension for each in self.filters if isinstance(each, Filter))
 
-    def reading(self) -> dict[str, Any]:
-        """As JSON. It holds ids, so it outlives a renaming."""
-        period, rank, scope = self.period, self.rank, self.scope
-        return {
-            "source": self.source.name,
-            "metrics": [metric.id for metric in self.metrics],
-            "dimensions": [dimension.id for dimension in self.dimensions],
-            "grain": self.grain and self.grain.value,
-            "filters": [{"dimension": each.dimension.id, "values": list(each.values)} for each in self.filters],
-            "period": period and [day and day.isoformat() for day in (period.start, period.end)],
-            "rank": rank and {"descending": rank.descending, "limit": rank.limit},
-            "scope": scope and [[entity.key for entity in scope.entities], list(scope.unknown), scope.everyone],
-        }
 
-    @classmethod
-    def restore(cls, reading: Mapping[str, Any], sources: Mapping[str, SourceInfo]) -> "MetricQuery | None":
-        """Return nothing if a part of the reading is gone, or is no longer among `sources`."""
-        try:
-            source = sources[reading["source"]]
-            scope, entities = reading.get("scope"), {entity.key: entity for entity in source.entities}
-            metrics = {metric.id: metric for metric in (source.role_metrics if scope else source.metrics)}
-            dimensions = {dimension.id: dimension for dimension in source.dimensions}
-            period, rank = reading["period"], reading["rank"]
-            return cls(
-                source,
-                tuple(metrics[pk] for pk in reading["metrics"]),
-                tuple(dimensions[pk] for pk in reading["dimensions"]),
-                reading["grain"] and Grain(reading["grain"]),
-                tuple(Filter(dimensions[each["dimension"]], tuple(each["values"])) for each in reading["filters"]),
-                period and Period(*(day and date.fromisoformat(day) for day in period)),
-                rank and Rank(**rank),
-                scope and Scope(tuple(entities[key] for key in scope[0]), tuple(scope[1]), scope[2]),
-            )
-        except KeyError:
-            return None
+@dataclass(frozen=True)
+class RecordQuery:
+    """A list of things, such as the products that are discontinued or the customers who never ordered."""
+
+    source: SourceInfo
+    dimensions: tuple[DimensionInfo, ...]  # the first says what is listed, and the others describe it
+    filters: tuple[RowFilter, ...] = ()
+    # Keeps those that have rows of this query's metric, under its filters and dates; or with `absent`, that have none.
+    activity: MetricQuery | None = None
+    absent: bool = False
+
+
+def _order(each: RowFilter) -> tuple[object, ...]:
+    if isinstance(each, TermFilter):
+        return 1, each.term.id, each.negated
+    return 0, each.dimension.id, each.op, each.values, each.negated

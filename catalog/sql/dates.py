@@ -1,36 +1,35 @@
-"""An engine's SQL for dates. It is written out because sqlglot cannot transpile week and quarter starts."""
+"""Date SQL, as templates that each engine fills in. sqlglot cannot transpile these to every engine."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
-from enum import StrEnum
+from dataclasses import dataclass, field
+
+UNITS = ("day", "week", "month", "quarter", "year")
 
 
-class Grain(StrEnum):
-    DAY = "day"
-    WEEK = "week"
-    MONTH = "month"
-    QUARTER = "quarter"
-    YEAR = "year"
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class DateSql:
-    literal: str  # a day
-    from_text: str  # the day that a text column holds, in ISO form or as YYYYMMDD
-    start_of: Mapping[Grain, str]  # the first day of the period that a date or timestamp is in; weeks start on Monday
+    """The defaults are standard SQL. Unless its comment says otherwise, a template takes and gives a day.
+
+    An empty template is something that the engine cannot do.
+    """
+
+    matches: str  # whether text {0} begins as pattern {1} says
+    from_epoch: str  # the day in zone {1} of the Unix time {0}
+    from_zoned: str = "CAST(CAST({0} AS TIMESTAMPTZ) AT TIME ZONE {1} AS DATE)"  # the same, of text with a UTC offset
+    from_iso: str = "CAST({} AS DATE)"  # of the text YYYY-MM-DD; NULL for 30 February, where the engine can
+    literal: str = "DATE '{}'"
+    shown: str = "{}"  # as a result's cell
+    # Of a date or a timestamp. Weeks start on Monday.
+    start_of: Mapping[str, str] = field(
+        default_factory=lambda: (
+            {unit: f"CAST(DATE_TRUNC('{unit}', {{0}}) AS DATE)" for unit in UNITS} | {"day": "CAST({0} AS DATE)"}
+        )
+    )
+    add_days: str = "({0} + {1})"
+    add_months: str = "CAST({0} + ({1}) * INTERVAL '1 month' AS DATE)"  # 31 January plus one is February's last day
+    weekday: str = "CAST(EXTRACT(ISODOW FROM {}) AS INTEGER)"  # Monday is 1
+    month: str = "CAST(EXTRACT(MONTH FROM {}) AS INTEGER)"
+    instant: str = "CAST('{}' AS TIMESTAMPTZ)"  # a moment with its UTC offset
+    local: str = "({} AT TIME ZONE {})"  # a timestamp with a zone, as the clock in another zone shows it
     typed: bool = True  # whether a column that is declared a date holds one
-    instant: str = ""  # a moment with its UTC offset; empty where the engine has no time zones
-    local: str = ""  # a timestamp with a zone, as the clock in another zone shows it
-
-
-FROM_COMPACT = "SUBSTRING({0}, 1, 4) || '-' || SUBSTRING({0}, 5, 2) || '-' || SUBSTRING({0}, 7, 2)"
-ISO_DAY = f"CASE WHEN {{0}} LIKE '____-%' THEN SUBSTRING({{0}}, 1, 10) ELSE {FROM_COMPACT} END"
-
-STANDARD = DateSql(
-    literal="DATE '{}'",
-    from_text=f"CAST({ISO_DAY} AS DATE)",
-    start_of={grain: f"CAST(DATE_TRUNC('{grain}', {{0}}) AS DATE)" for grain in Grain}
-    | {Grain.DAY: "CAST({} AS DATE)"},
-    instant="CAST('{}' AS TIMESTAMPTZ)",
-    local="{} AT TIME ZONE {}",
-)
+    globs: bool = False  # `matches` takes a GLOB pattern, and not a regular expression

@@ -4,12 +4,15 @@ A source, a table and an entity can be partly hidden, so each is built anew from
 collection stays hidden until it is added below. Anything else, such as a metric, is shown whole or not at all.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
+from functools import partial
+from typing import Any
 
 from catalog.errors import Invalid
-from catalog.info import ColumnInfo, EntityInfo, MetricInfo, SourceInfo, TableInfo, derived
+from catalog.info import ColumnInfo, DimensionInfo, EntityInfo, MetricInfo, SourceInfo, TableInfo, derived
+from catalog.semantic.definitions import Column
+from catalog.semantic.dependencies import dimension_reads, metric_reads
 from catalog.semantic.entities import bound_metrics
-from catalog.semantic.expressions import metric_columns
 from governance.guard.policy import Policy
 
 
@@ -20,16 +23,14 @@ def visible_source(policy: Policy) -> SourceInfo:
     def shows(table_id: int, columns: Iterable[str]) -> bool:
         return table_id in tables and all(name in tables[table_id].column_named for name in columns if name)
 
-    def shows_metric(metric: MetricInfo) -> bool:
+    def shows_all(reads: Callable[[Any, SourceInfo], Iterable[Column]], thing: MetricInfo | DimensionInfo) -> bool:
+        """A formula reads all that its inputs do."""
         try:
-            date_table, date_column = metric.date
-            return (
-                shows(date_table, [date_column])
-                and metric.table_id in tables
-                and shows(metric.table_id, metric_columns(metric, source))
-            )
-        except Invalid:  # a column that it reads has left the source
+            return all(shows(table_id, [name]) for table_id, name in reads(thing, source))
+        except Invalid:  # what it is built on has left the source, or is out of use
             return False
+
+    shows_metric = partial(shows_all, metric_reads)
 
     return SourceInfo(
         id=source.id,
@@ -38,10 +39,11 @@ def visible_source(policy: Policy) -> SourceInfo:
         default_schema=source.default_schema,
         description=source.description,
         functions=source.functions,
+        calendar=source.calendar,
         tables=tables,
         joins=tuple(j for j in source.joins if shows(j.table_id, j.columns) and shows(j.target_id, j.target_columns)),
         metrics=tuple(filter(shows_metric, source.metrics)),
-        dimensions=tuple(d for d in source.dimensions if shows(d.table_id, [d.column, d.key_column])),
+        dimensions=tuple(each for each in source.dimensions if shows_all(dimension_reads, each)),
         entities=_visible_entities(source.entities, tables),
         role_metrics=tuple(m for m in source.role_metrics if any(map(shows_metric, bound_metrics(m, source)))),
         paths=tuple(path for path in source.paths if path.table_id in tables),

@@ -26,8 +26,8 @@ from catalog.models import (
     Term,
     ValueName,
 )
+from catalog.semantic.dependencies import metric_reads
 from catalog.semantic.entities import bound_metrics, describe_role_metric
-from catalog.semantic.expressions import check_metric
 from catalog.semantic.terms import describe_term
 from governance import guard
 from governance.access import Clearance
@@ -56,7 +56,7 @@ def check_parts(metric: MetricInfo, source: SourceInfo) -> None:
         try:
             if sql:
                 guard.check_fragment(sql, source)
-            check_metric(part, source)
+            metric_reads(part, source)
         except StewardError as error:
             raise ValidationError({field: error.message}) from error
 

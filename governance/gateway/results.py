@@ -26,6 +26,7 @@ class QueryResult:
     personal: list[int]  # the places of the columns that may hold personal data in the clear
     template: str  # `sql` with its placeholders still in it
     doubtful: bool = False  # cut off, or computed on masked values
+    query: dict[str, Any] | None = None  # the metric query that it was compiled from
 
     def shown(self) -> dict[str, Any]:
         """What its asker is given."""
@@ -36,7 +37,7 @@ class QueryResult:
             "rows": self.rows,
             "truncated": self.truncated,
             "caveats": self.caveats,
-        }
+        } | ({"query": self.query} if self.query else {})
 
 
 class Stream:

@@ -19,6 +19,7 @@ from catalog.models import Metric, Source
 from governance.access.effective import access_of
 from governance.actors import Actor, EntryPoint
 from governance.gateway import run_query
+from governance.metrics.queries import MetricRunner
 from governance.models import Grant, User
 from governance.workbench import editor
 from governance.workbench.models.quality import QualityCheck
@@ -48,7 +49,7 @@ def ask(user, *messages):
         answer = certify(access_of(actor(user)), message, today=timezone.localdate(), previous=previous)
         assert answer, message
         previous = answer.reading
-    return run_query(actor(user), answer.source, answer.sql).rows
+    return MetricRunner(actor(user), access_of(actor(user))).figures(answer.query).rows
 
 
 def read(path, sql):

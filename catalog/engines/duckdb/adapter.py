@@ -25,6 +25,7 @@ from catalog.engines.base import (
     PlanStep,
     ResultColumn,
     Schema,
+    Spelling,
     quote_name,
     quote_text,
 )
@@ -114,6 +115,7 @@ class DuckDB(FileEngine):
     dialect = DIALECT
     manual = MANUAL
     dates = DATES
+    spelling = Spelling(has_percentiles=True)
     highlighting = {
         "base": "PostgreSQL",
         "keywords": "qualify pivot unpivot asof positional anti semi exclude try_cast",

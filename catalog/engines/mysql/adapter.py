@@ -74,6 +74,9 @@ class MySQL(ServerEngine):
     spelling = Spelling(
         nulls_last="({key}) IS NULL, {key}{direction}",
         filters_aggregates=False,
+        length="CHAR_LENGTH({})",
+        joins_text="CONCAT",
+        real="1e0",
         cast_to_text="CONCAT({})",  # unlike a cast, it keeps a column's collation
         backslash="CHAR(92 USING utf8mb4)",
     )

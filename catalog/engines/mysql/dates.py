@@ -1,16 +1,25 @@
-from catalog.sql.dates import FROM_COMPACT, STANDARD, DateSql, Grain
+"""The session is in the workspace's zone, so a TIMESTAMP is read as its clock shows it."""
 
-# The session is in the workspace's zone, so a TIMESTAMP is read as its clock shows it.
+from catalog.sql.dates import DateSql
+
 DATES = DateSql(
-    literal=STANDARD.literal,
-    from_text=STANDARD.from_text.replace(
-        FROM_COMPACT, "CONCAT(SUBSTRING({0}, 1, 4), '-', SUBSTRING({0}, 5, 2), '-', SUBSTRING({0}, 7, 2))"
+    matches="{} REGEXP {}",
+    from_epoch="DATE(FROM_UNIXTIME({0}))",
+    from_zoned=(
+        "DATE(FROM_UNIXTIME(TIMESTAMPDIFF(SECOND, '1970-01-01', CONVERT_TZ(SUBSTR({0}, 1, 19),"
+        " CASE WHEN {0} LIKE '%Z' THEN '+00:00' ELSE RIGHT({0}, 6) END, '+00:00'))))"
     ),
     start_of={
-        Grain.DAY: "DATE({0})",
-        Grain.WEEK: "SUBDATE(DATE({0}), WEEKDAY({0}))",
-        Grain.MONTH: "SUBDATE(DATE({0}), DAYOFMONTH({0}) - 1)",
-        Grain.QUARTER: "ADDDATE(MAKEDATE(YEAR({0}), 1), INTERVAL QUARTER({0}) - 1 QUARTER)",
-        Grain.YEAR: "MAKEDATE(YEAR({0}), 1)",
+        "day": "DATE({0})",
+        "week": "SUBDATE(DATE({0}), WEEKDAY({0}))",
+        "month": "SUBDATE(DATE({0}), DAYOFMONTH({0}) - 1)",
+        "quarter": "ADDDATE(MAKEDATE(YEAR({0}), 1), INTERVAL QUARTER({0}) - 1 QUARTER)",
+        "year": "MAKEDATE(YEAR({0}), 1)",
     },
+    add_days="ADDDATE({0}, {1})",
+    add_months="ADDDATE({0}, INTERVAL {1} MONTH)",
+    weekday="(WEEKDAY({}) + 1)",
+    month="MONTH({})",
+    instant="",
+    local="",
 )

@@ -30,6 +30,7 @@ from catalog.engines.base import (
     PlanStep,
     ResultColumn,
     Schema,
+    Spelling,
     own_database,
     quote_text,
     timed_out,
@@ -158,6 +159,7 @@ class PostgreSQL(ServerEngine):
     dialect = DIALECT
     manual = MANUAL
     dates = DATES
+    spelling = Spelling(no_number="CAST(NULL AS INTEGER)", has_percentiles=True)
     highlighting = {"base": "PostgreSQL"}
     holds_pattern = '{value} COLLATE "C" ~ {pattern}'
     row_address = "ctid"

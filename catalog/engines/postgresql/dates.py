@@ -1,3 +1,3 @@
-from catalog.sql.dates import STANDARD
+from catalog.sql.dates import DateSql
 
-DATES = STANDARD
+DATES = DateSql(matches="{} ~ {}", from_epoch="CAST(TO_TIMESTAMP({}) AT TIME ZONE {} AS DATE)")

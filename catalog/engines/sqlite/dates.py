@@ -1,16 +1,26 @@
-from catalog.sql.dates import ISO_DAY, DateSql, Grain
+"""Dates are text here. `localtime` is the workspace's zone, as Django makes that the zone of the process."""
 
-# Dates are text here. Cutting off the time keeps DATE() from moving one that has an offset into another day.
-_DAY = "SUBSTRING({0}, 1, 10)"
+from catalog.sql.dates import DateSql
+
 DATES = DateSql(
-    literal="'{}'",
-    from_text=f"DATE({ISO_DAY})",
+    matches="{} GLOB {}",
+    globs=True,
     typed=False,
+    from_epoch="DATE({0}, 'unixepoch', 'localtime')",
+    from_zoned="DATE({0} || IIF({0} GLOB '*[+-][0-9][0-9]', ':00', ''), 'localtime')",
+    from_iso="DATE({})",
+    literal="'{}'",
     start_of={
-        Grain.DAY: f"DATE({_DAY})",
-        Grain.WEEK: f"DATE({_DAY}, '-6 days', 'weekday 1')",
-        Grain.MONTH: f"DATE({_DAY}, 'start of month')",
-        Grain.QUARTER: f"DATE({_DAY}, 'start of month', '-' || ((SUBSTRING({{0}}, 6, 2) - 1) % 3) || ' months')",
-        Grain.YEAR: f"DATE({_DAY}, 'start of year')",
+        "day": "{0}",
+        "week": "DATE({0}, '-6 days', 'weekday 1')",
+        "month": "DATE({0}, 'start of month')",
+        "quarter": "DATE({0}, 'start of month', -((STRFTIME('%m', {0}) - 1) % 3) || ' months')",
+        "year": "DATE({0}, 'start of year')",
     },
+    add_days="DATE({0}, ({1}) || ' days')",
+    add_months="MIN(DATE({0}, ({1}) || ' months'), DATE({0}, 'start of month', ({1} + 1) || ' months', '-1 day'))",
+    weekday="((STRFTIME('%w', {}) + 6) % 7 + 1)",
+    month="CAST(STRFTIME('%m', {}) AS INTEGER)",
+    instant="",
+    local="",
 )

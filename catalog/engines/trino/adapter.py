@@ -74,6 +74,7 @@ class Trino(ServerEngine):
     spelling = Spelling(
         bare_name=r"[A-Za-z_][A-Za-z0-9_]*",
         has_catalogs=True,
+        real="1e0",
         cast_to_text="CAST({} AS VARCHAR)",
         other_casts_to_text={Kind.JSON: "json_format(CAST({} AS JSON))", Kind.BYTES: "to_hex({})"},
         casts_from_text={

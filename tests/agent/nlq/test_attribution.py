@@ -8,7 +8,7 @@ from catalog import snapshot
 from catalog.errors import StewardError
 from catalog.info import MetricInfo
 from catalog.models import Column, Dimension, Join, Metric
-from catalog.semantic.additivity import why_not_additive
+from catalog.semantic.definitions import why_not_summed
 from tests.agent.nlq.store import NATIONS, ORDERS, totals
 from tests.support.asking import ask, client_of, command
 from tests.support.model_server import call
@@ -103,7 +103,7 @@ def test_only_sums_and_counts_add_up(store):
         "ABS(SUM(amount))": "not made only of",
         "COALESCE(SUM(amount), 5)": "not made only of",
     }.items():
-        found = why_not_additive(MetricInfo(0, "m", source.find_table("order").id, aggregate), source)
+        found = why_not_summed(MetricInfo(0, "m", source.find_table("order").id, aggregate), source)
         assert reason in found if reason else not found, aggregate
 
 

@@ -1,14 +1,14 @@
 import pytest
 
 from catalog.errors import Invalid
-from catalog.semantic.expressions import check_metric
+from catalog.semantic.dependencies import metric_reads
 from tests.agent.nlq.catalogs import metric, source, table
 
 SALES = table("sales", "id:integer amount:decimal status paid:boolean day:date")
 
 
 def check(aggregate="COUNT(*)", engine="postgresql", **more):
-    check_metric(metric(SALES, "m", aggregate, **more), source("s", [SALES], engine=engine))
+    metric_reads(metric(SALES, "m", aggregate, **more), source("s", [SALES], engine=engine))
 
 
 @pytest.mark.parametrize(
@@ -49,7 +49,7 @@ def test_a_sound_metric_passes(definition):
         ({"filter": "SUM(amount) > 1"}, "must be a condition"),
         ({"filter": "status = :status"}, "not a SQL expression"),
         ({"date_column": "created"}, "must be a column of sales"),
-        ({"date_column": "amount"}, "does not hold dates"),
+        ({"date_column": "paid"}, "does not hold dates"),
     ],
     ids=str,
 )

@@ -7,7 +7,7 @@ import pytest
 
 from agent.nlq import certify
 from governance.access.effective import access_of
-from governance.gateway import run_query
+from governance.metrics.queries import MetricRunner
 from tests.agent.nlq.catalogs import TODAY
 from tests.agent.nlq.store import NATIONS, ORDERS, REGIONS, totals
 
@@ -22,7 +22,7 @@ STARTS = {
 
 def answer(actor, message):
     certified = certify(access_of(actor), message, today=TODAY)
-    return run_query(actor, certified.source, certified.sql)
+    return MetricRunner(actor, access_of(actor), label=certified.label).figures(certified.query, TODAY)
 
 
 def rows(actor, message):

@@ -40,10 +40,10 @@ def test_the_end_date_is_included(asker):
 def test_an_error_names_the_valid_choices(asker):
     actor = asker()
     for arguments, complaint in [
-        ({"metric": "profit"}, r"odd sales \(source store\), orders"),
+        ({"metric": "profit"}, "odd sales, orders"),
         ({"group_by": ["colour"]}, "aisle, nation, payment, region, shelf"),
         ({"filters": ["region=Asai"]}, "ASIA, EUROPE"),
-        ({"filters": ["region!=ASIA"]}, "dimension=value"),
+        ({"filters": ["region"]}, "dimension=value"),
         ({"filters": ["aisle=nowhere"]}, "not a value that aisle can hold"),
         ({"start_date": "2024-02-30"}, "start_date"),
         ({"start_date": "2024-02-02", "end_date": "2024-02-01"}, "before start_date"),

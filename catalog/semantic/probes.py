@@ -1,0 +1,51 @@
+"""Small queries that ask how the data is stored, and how far it goes."""
+
+from datetime import date
+from typing import NamedTuple
+
+from catalog.info import MetricInfo
+from catalog.semantic.compiler import Compiled
+from catalog.semantic.names import DATE_PARTS
+from catalog.semantic.planner import Extent, plan_query
+from catalog.semantic.query import MetricQuery
+from catalog.semantic.scan import Scan
+from catalog.semantic.select import Statement
+
+
+class ExtentProbe(NamedTuple):
+    """Each row is a date column's place in `columns`, its first day, its last, and whether a value cannot be read."""
+
+    compiled: Compiled
+    columns: list[str]
+
+
+def extent_probe(query: MetricQuery, today: date) -> ExtentProbe | None:
+    """Return nothing if the query has no use for its data's dates."""
+    branches, period = plan_query(query, today, Extent()).branches, query.period
+    measures = [measure for branch in branches for measure in branch.measures.values()]
+    if not (
+        query.dated
+        or any(each in DATE_PARTS for each in query.reached)
+        or any(m.window or m.conversion or m.metric.balance for m in measures)
+    ):
+        return None
+    closed = period and period.start and period.end
+    # A calendar must fit the facts. Otherwise the date's own table will do, and it is often much smaller.
+    exact = bool(
+        query.grain
+        and not closed
+        and any(query.fill or m.window or m.shifts or m.metric.every_period for m in measures)
+    )
+    metrics = {m for measure in measures for m in (measure.metric, measure.aggregated) if m.date_column}
+    dated = {(each.table_id if exact else each.date[0], each.date) for each in metrics}
+    statement, selects, columns = Statement(query.source), [], []
+    for place, (table_id, (date_table_id, name)) in enumerate(sorted(dated)):
+        scan = Scan(statement, table_id)
+        scan.metric = MetricInfo(0, name, table_id, date_column=name, date_table_id=date_table_id)
+        stored = scan.date()
+        days = {"first": stored.extreme("MIN") if exact else "NULL", "last": stored.extreme("MAX")}
+        unreadable = f"MAX(CASE WHEN {stored.unreadable} THEN 1 ELSE 0 END)" if stored.unreadable else "0"
+        selects.append(scan.select({"place": str(place), **days, "unreadable": unreadable}))
+        columns.append(name)
+    sql = "\nUNION ALL\n".join(map(str, selects))
+    return ExtentProbe(Compiled(sql, [], statement.reads), columns) if selects else None

@@ -1,0 +1,293 @@
+"""Reads days out of the text and numbers in which companies store them.
+
+A column has one or more layouts, which `find_layouts` works out from its values. A layout says where the parts of a
+date stand, as `YYYY?MM?DD*` does: `?` is a character that is no digit, `NNN` a month's name, and `*` whatever follows.
+The other layouts are `ISO`, `ZONED` and the keys of `COUNTERS`.
+"""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from datetime import date, datetime, time
+from functools import cache
+from typing import NamedTuple
+from zoneinfo import ZoneInfo
+
+from django.conf import settings
+from django.utils.translation import gettext as _
+
+from catalog.engines import ENGINES
+from catalog.engines.base import quote_text
+from catalog.errors import Invalid
+from catalog.info import ColumnInfo, SourceInfo
+from catalog.semantic.calendar import FIRST_DAY, Grain, Period
+from catalog.sql.types import DATED, NUMERIC, Kind
+
+ISO = "iso"  # every value begins YYYY-MM-DD and has no zone, so the text sorts as its days do
+ZONED = "zoned"  # ISO text that ends in Z or an offset
+UNCHECKED = ("YYYY?MM?DD*", "YYYYMMDD")  # until the column has been checked
+MAX_LAYOUTS = 40
+
+
+class Counter(NamedTuple):
+    """A number that counts from an origin. The ranges hold about the years 1973 to 2128, and do not overlap."""
+
+    least: int
+    most: int
+    per_second: int = 0
+    origin: date | None = None  # of one that counts days
+
+
+COUNTERS = {
+    "spreadsheet_days": Counter(20_000, 90_000, origin=date(1899, 12, 30)),
+    **{
+        f"epoch_{unit}": Counter(10**8 * scale, 5 * 10**9 * scale, scale)
+        for unit, scale in {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}.items()
+    },
+}
+MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+# Each part of a layout, as a regular expression and as a GLOB pattern. SQLite's DATE refuses what the latter lets by.
+_PARTS = {
+    "YYYY": ("[1-9][0-9]{3}", "[1-9][0-9][0-9][0-9]"),
+    "YY": ("[0-9]{2}", "[0-9][0-9]"),
+    "MM": ("(0[1-9]|1[0-2])", "[01][0-9]"),
+    "DD": ("(0[1-9]|[12][0-9]|3[01])", "[0-3][0-9]"),
+    "NNN": ("[A-Za-z]{3}", "[A-Za-z][A-Za-z][A-Za-z]"),
+    "M": ("[1-9]", "[1-9]"),
+    "D": ("[1-9]", "[1-9]"),
+    "?": ("[^0-9]", "[^0-9]"),
+    "-": ("-", "-"),
+    "*": ("", "*"),
+}
+_PART = re.compile("|".join(map(re.escape, _PARTS)))
+_HAS_ZONE = (":.*[Z+-]", "*:*[Z+-]*")
+_MAY_BE_DATE = ("[1-8]", "*[1-8]*")  # unlike '', 'n/a', '0000-00-00' and 99999999, which stand for no date
+_DIGITS = ("^[0-9]+([.][0-9]*)?$", "[0-9][0-9][0-9][0-9][0-9]*")
+
+
+@dataclass(frozen=True)
+class DateColumn:
+    """SQL over a column that holds dates in any form."""
+
+    sql: str
+    column: ColumnInfo
+    source: SourceInfo
+
+    @property
+    def typed(self) -> bool:
+        return self.column.kind in DATED and ENGINES[self.source.engine].dates.typed
+
+    @property
+    def layouts(self) -> Sequence[str]:
+        return () if self.typed else self.column.date_layouts or UNCHECKED
+
+    @property
+    def finest(self) -> Grain:
+        """A column of months cannot tell days."""
+        coarse = [each for each in self.layouts if each.isupper() and "D" not in each]
+        if not coarse:
+            return Grain.DAY
+        return Grain.MONTH if all("M" in each or "N" in each for each in coarse) else Grain.YEAR
+
+    @property
+    def moment(self) -> str:
+        """What to sort by to get the order of time, within a day too where that is known."""
+        return self.sql if self.typed or list(self.layouts) == [ISO] or self._epoch else self.day
+
+    @property
+    def local(self) -> str:
+        """A date, or a timestamp on the workspace's clock."""
+        dates = ENGINES[self.source.engine].dates
+        if not self.typed:
+            return self._parsed()
+        zoned = self.column.kind is Kind.TIMESTAMPTZ and dates.local
+        return dates.local.format(self.sql, quote_text(settings.TIME_ZONE)) if zoned else self.sql
+
+    @property
+    def day(self) -> str:
+        return ENGINES[self.source.engine].dates.start_of["day"].format(self.local) if self.typed else self.local
+
+    def extreme(self, function: str) -> str:
+        """Its first or last day as a result's cell, given MIN or MAX. Where it can, an index finds that."""
+        shown = ENGINES[self.source.engine].dates.shown
+        if self.typed:
+            return shown.format(replace(self, sql=f"{function}({self.sql})").day)
+        if list(self.layouts) == [ISO]:
+            return shown.format(
+                replace(self, sql=f"{function}(CASE WHEN {self._fits('YYYY-MM-DD*')} THEN {self.sql} END)").day
+            )
+        return shown.format(f"{function}({self.day})")
+
+    def within(self, period: Period) -> Iterator[str]:
+        """Compare the column as it is stored wherever that is exact, so that an index or a partition on it serves."""
+        dates, zone = ENGINES[self.source.engine].dates, ZoneInfo(settings.TIME_ZONE)
+        start, end, column = period.start, period.end, self.sql
+        if not (start or end):
+            return
+        literal: Callable[[date], str]
+        if self.typed and self.column.kind is Kind.TIMESTAMPTZ and dates.instant:
+            literal = lambda day: dates.instant.format(datetime.combine(day, time(), zone))  # noqa: E731
+        elif epoch := self._epoch:
+            literal = lambda day: str(int(datetime.combine(day, time(), zone).timestamp()) * epoch.per_second)  # noqa: E731
+            yield f"{column} >= {epoch.least}"
+        elif list(self.layouts) == [ISO]:
+            literal, start = lambda day: f"'{day}'", start or FIRST_DAY
+        elif list(self.layouts) == ["YYYYMMDD"]:
+            mark = "" if self.column.kind in NUMERIC else "'"
+            literal, start, end = lambda day: f"{mark}{day:%Y%m%d}{mark}", start or FIRST_DAY, end or date.max
+        else:
+            literal, column = dates.literal.format, self.local
+        yield from (f"{column} {test} {literal(day)}" for test, day in ((">=", start), ("<", end)) if day)
+
+    @property
+    def unreadable(self) -> str:
+        """A condition that holds for a value that no layout reads, or "" if there can be none."""
+        if self.typed:
+            return ""
+        text, length = self._text, ENGINES[self.source.engine].spelling.length
+        if list(self.layouts) == [ISO]:
+            return f"{length.format(text)} > 0 AND (NOT {self._fits('YYYY-MM-DD*')} OR {self._like(_HAS_ZONE)})"
+        misread = f"{self.day} IS NULL" + ("" if ZONED in self.layouts else f" OR {self._like(_HAS_ZONE)}")
+        return f"{length.format(text)} > 3 AND {self._like(_MAY_BE_DATE)} AND ({misread})"
+
+    @property
+    def _epoch(self) -> Counter | None:
+        counter = COUNTERS.get(self.layouts[0]) if len(self.layouts) == 1 else None
+        return counter if counter and counter.per_second and self.column.kind in NUMERIC else None
+
+    @property
+    def _text(self) -> str:
+        if self.column.kind is Kind.TEXT or self.column.kind in DATED:
+            return self.sql
+        return ENGINES[self.source.engine].spelling.text(self.sql, self.column.kind)
+
+    def _like(self, patterns: tuple[str, str]) -> str:
+        dates = ENGINES[self.source.engine].dates
+        return f"({dates.matches.format(self._text, quote_text(patterns[dates.globs]))})"
+
+    def _fits(self, layout: str) -> str:
+        parts = _PART.findall(layout)
+        tail = " *$" if parts[-1] != "*" else "([^0-9]|$)" if parts[-2] == "D" else ""
+        regex, glob = ("".join(_PARTS[part][kind] for part in parts) for kind in (0, 1))
+        return self._like((f"^{regex}{tail}", glob))
+
+    def _parsed(self) -> str:
+        dates, text, zone = ENGINES[self.source.engine].dates, self._text, quote_text(settings.TIME_ZONE)
+        if list(self.layouts) == [ISO]:
+            return dates.from_iso.format(f"NULLIF(SUBSTR({text}, 1, 10), '')")
+        cases = []
+        if ZONED in self.layouts:
+            cases.append(f"WHEN {self._like(_HAS_ZONE)} THEN {dates.from_zoned.format(text, zone)}")
+        number = self.sql
+        if self.column.kind not in NUMERIC:
+            number = f"CASE WHEN {self._like(_DIGITS)} THEN CAST({text} AS DECIMAL(25, 6)) END"
+        # The longest first, or 'YYYY?MM?D*' would take the 12th for the 1st.
+        for layout in sorted(set(self.layouts) - {ZONED}, key=lambda each: (each in COUNTERS, -len(each), each)):
+            if (counter := COUNTERS.get(layout)) is None:
+                cases.append(f"WHEN {self._fits(layout)} THEN {dates.from_iso.format(self._iso_text(layout))}")
+                continue
+            if counter.origin:
+                days = f"CAST(FLOOR({number}) AS INTEGER)"
+                day = dates.add_days.format(dates.literal.format(counter.origin), days)
+            else:
+                day = dates.from_epoch.format(f"FLOOR({number} / {counter.per_second}.0)", zone)
+            cases.append(f"WHEN {number} BETWEEN {counter.least} AND {counter.most} THEN {day}")
+        return f"CASE {' '.join(cases)} END"
+
+    def _iso_text(self, layout: str) -> str:
+        pieces = {"Y": [], "M": ["'01'"], "D": ["'01'"]}
+        for part in _PART.finditer(layout):
+            cut = f"SUBSTR({self._text}, {part.start() + 1}, {len(part[0])})"
+            if part[0] == "NNN":
+                months = " ".join(f"WHEN '{name}' THEN '{number:02}'" for number, name in enumerate(MONTHS, 1))
+                pieces["M"] = [f"CASE LOWER({cut}) {months} END"]
+            elif part[0] == "YY":
+                pieces["Y"] = [f"CASE WHEN {cut} < '70' THEN '20' ELSE '19' END", cut]
+            elif part[0][0] in pieces:
+                pieces[part[0][0]] = ["'0'", cut] if len(part[0]) == 1 else [cut]
+        return ENGINES[self.source.engine].spelling.concat([*pieces["Y"], "'-'", *pieces["M"], "'-'", *pieces["D"]])
+
+
+def find_layouts(name: str, unread: Callable[[tuple[str, ...]], Sequence[str]], order: str = "") -> tuple[str, ...]:
+    """Return the layouts that read every value of a column, or raise `Invalid`.
+
+    `unread` gives some of the values that given layouts leave unread. `order` is a steward's word on the order of day,
+    month and year, such as "dmy".
+    """
+    unread = cache(unread)
+    if not unread((ISO,)):
+        return (ISO,)
+    readings = set()
+    for attempt in [order] if order else ["dmy", "mdy"]:
+        layouts, values = set[str](), unread((ISO,))
+        while values and len(layouts) <= MAX_LAYOUTS:
+            found = {layout for value in values for layout in _layouts_of(value.rstrip(), attempt, told=bool(order))}
+            if layouts and found <= layouts:
+                break
+            layouts |= found or {UNCHECKED[0]}
+            values = unread(tuple(sorted(layouts)))
+        if not values:
+            readings.add(tuple(sorted(layouts)))
+    if not readings:
+        message = _(
+            "%(column)s holds values that cannot be read as dates. Correct them in the source or choose another"
+            " column. If years have two digits, set the date format."
+        )
+        raise Invalid(message % {"column": name}, code="unreadable_dates")
+    if len(readings) > 1:
+        message = _("The dates in %(column)s could have the day first or the month first. Set the date format.")
+        raise Invalid(message % {"column": name}, code="unreadable_dates")
+    (layouts_found,) = readings
+    if len({"D" in each or not each.isupper() for each in layouts_found}) > 1:
+        raise Invalid(
+            _("%(column)s mixes days with whole months or years.") % {"column": name}, code="unreadable_dates"
+        )
+    return layouts_found
+
+
+def _layouts_of(value: str, order: str, *, told: bool) -> list[str]:
+    if re.search(_HAS_ZONE[0], value):
+        return [ZONED]
+    digits = re.fullmatch(r"([0-9]+)(\.[0-9]*)?", value)
+    if digits and (layout := _digits_layout(digits[1], bool(digits[2]), order if told else "")):
+        return [layout]
+    gap = r"([^0-9:]{1,8}?)"
+    if named := re.match(
+        rf"([^0-9]*?)([0-9]{{1,2}}{gap})?({'|'.join(MONTHS)})([^0-9]*)([0-9]{{1,2}}[^0-9]+)?[0-9]{{4}}", value, re.I
+    ):
+        before = "?" * len(named[1]) + ("{D}" + "?" * len(named[3]) if named[2] else "")
+        after = "{D}" + "?" * len(named[6].lstrip("0123456789")) if named[6] else ""
+        template = f"{before}NNN{'?' * len(named[5])}{after}YYYY*"
+    elif three := re.match(rf"( *)([0-9]{{1,4}}){gap}([0-9]{{1,2}}){gap}([0-9]{{1,4}})", value):
+        year = "Y" * len(three[6])
+        if len(three[2]) == 4 or (told and order == "ymd"):
+            parts = ["Y" * max(2, len(three[2])), "{M}", "{D}"]
+        elif len(year) == 4 or (told and len(year) == 2):
+            parts = ["{M}", "{D}", year] if order == "mdy" else ["{D}", "{M}", year]
+        else:
+            return []
+        template = (
+            "?" * len(three[1]) + parts[0] + "?" * len(three[3]) + parts[1] + "?" * len(three[5]) + parts[2] + "*"
+        )
+    elif two := re.fullmatch(rf"[0-9]{{4}}{gap}[0-9]{{1,2}}([^0-9]*)", value):
+        return (
+            []
+            if re.search("[A-Za-z분주]", value)
+            else [f"YYYY{'?' * len(two[1])}{m}{'?' * len(two[2])}" for m in ("MM", "M")]
+        )
+    else:
+        return []
+    widths = {template.format(M=month, D=day) for month in ("MM", "M") for day in ("DD", "D")}
+    return sorted(widths)
+
+
+def _digits_layout(digits: str, fraction: bool, order: str) -> str:
+    if order and len(digits) in (6, 8) and not fraction:
+        parts = {"y": "Y" * (len(digits) - 4), "m": "MM", "d": "DD"}
+        return "".join(parts[letter] for letter in order)
+    if re.match(r"(19|20|21|99)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])", digits):
+        return "YYYYMMDD" + "*" * (len(digits) > 8 or fraction)
+    if not fraction and re.fullmatch(r"(19|20|21)[0-9]{2}(0[1-9]|1[0-2])?", digits):
+        return "YYYYMM"[: len(digits)]
+    return next((name for name, counter in COUNTERS.items() if counter.least <= int(digits) <= counter.most), "")

@@ -1,0 +1,1 @@
+"""Metric queries under the asker's grants."""

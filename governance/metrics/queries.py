@@ -1,0 +1,214 @@
+"""Runs a metric query or a list of records through the gateway, and says what its reader must know of the figures."""
+
+from collections.abc import Iterator
+from dataclasses import asdict, dataclass, replace
+from datetime import date
+from typing import Any
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+
+from catalog.cancellation import Cancellation
+from catalog.engines import ResultColumn
+from catalog.errors import Invalid, Refused
+from catalog.info import DimensionInfo, SourceInfo
+from catalog.semantic import names
+from catalog.semantic.calendar import DAY, FIRST_DAY, LAST_DAY, Grain, end_of, start_of
+from catalog.semantic.compiler import Compiled, Label, Output, compile_query, own_name
+from catalog.semantic.dependencies import dimension_reads
+from catalog.semantic.planner import Extent, Timing, measures_in
+from catalog.semantic.probes import extent_probe
+from catalog.semantic.query import Filter, MetricQuery, Op, RecordQuery
+from catalog.semantic.records import compile_records
+from catalog.semantic.requests import Reader, Vocabulary, write_query
+from catalog.semantic.scan import column_of
+from catalog.sql.types import Kind
+from governance.access import Access
+from governance.actors import Actor
+from governance.gateway import QueryResult, rate_limit, run_query
+from governance.gateway.placeholders import Placeholders
+from governance.guard.policy import Policy
+
+VALUES_LOOKED_UP = 10  # in one query
+
+
+@dataclass(frozen=True)
+class MetricColumn(ResultColumn):
+    role: str  # as `Output.role`
+    format: dict[str, Any] | None = None  # of a figure, the fields of `Format`
+    period: str = ""  # what its values stand for: a grain, weekday or month_of_year
+    unfinished: str | None = None  # the period that is not over yet, or in which the data ends
+
+
+def may_see_values(access: Access, source: SourceInfo, dimension: DimensionInfo) -> bool:
+    """Value names describe rows, which a row filter or a mask may keep from this user."""
+    table = access.policies[source.name].tables[dimension.table_id]
+    return table.shows_in_full(each.name for each in dimension_reads(dimension, source))
+
+
+def vocabulary_of(access: Access, source: str | None = None) -> Vocabulary:
+    sources = [access.sources[access.policy(source).source.name]] if source else list(access.sources.values())
+    return Vocabulary(sources, tuple(access.terms), lambda source, dimension: may_see_values(access, source, dimension))
+
+
+def check_runnable(access: Access, query: MetricQuery, today: date) -> None:
+    """Raise what running it would raise before any word to the source."""
+    _require_clear(access.policy(query.source.name), compile_query(query, today, Extent(today, today)))
+
+
+@dataclass(frozen=True)
+class MetricRunner:
+    actor: Actor
+    access: Access
+    cancellation: Cancellation | None = None
+    placeholders: Placeholders | None = None
+    label: Label = own_name
+
+    def figures(self, query: MetricQuery, today: date | None = None) -> QueryResult:
+        """A dated query first asks how far the data goes. Only the query itself counts towards the rate limit."""
+        today, policy = today or timezone.localdate(), self.access.policy(query.source.name)
+        compiled = compile_query(query, today, Extent(today, today), self.label)
+        _require_clear(policy, compiled)
+        rate_limit.require_room(self.actor)
+        self._require_known_values(query, today)
+        extent, ends = self._extent(query, today)
+        if extent != Extent(today, today) and (query.dated or extent.last):
+            compiled = compile_query(query, today, extent, self.label)
+        assert compiled.timing
+        found = self._run(query.source, compiled, self.actor)
+        notes = [*_about_time(query, compiled.timing, ends), *_about_rows(query, compiled, policy)]
+        unfinished = _unfinished(query, compiled.timing)
+        described = _described(found, compiled, query.source, unfinished)
+        return replace(described, caveats=[*found.caveats, *notes], query=write_query(query))
+
+    def records(self, query: RecordQuery, today: date | None = None) -> QueryResult:
+        today = today or timezone.localdate()
+        compiled = compile_records(query, today, self.label)
+        _require_clear(self.access.policy(query.source.name), compiled)
+        if query.activity:
+            rate_limit.require_room(self.actor)
+            self._extent(query.activity, today)
+        return _described(self._run(query.source, compiled, self.actor), compiled, query.source)
+
+    def _run(self, source: SourceInfo, compiled: Compiled, actor: Actor | None = None) -> QueryResult:
+        actor = actor or replace(self.actor, metered=False)
+        return run_query(
+            actor, source.name, compiled.sql, cancellation=self.cancellation, placeholders=self.placeholders
+        )
+
+    def _require_known_values(self, query: MetricQuery, today: date) -> None:
+        """Where a steward has named values, a misspelt one is an error rather than an empty result."""
+        filters = (each for each in query.filters if isinstance(each, Filter) and each.op in (Op.EQ, Op.NE))
+        unnamed = [
+            (f.dimension, v) for f in filters for v in f.values if f.dimension.values and v not in f.dimension.values
+        ]
+        for dimension, value in unnamed[:VALUES_LOOKED_UP]:
+            own = replace(dimension, via=(), stand_ins={})
+            listing = compile_records(RecordQuery(query.source, (own,), (Filter(own, (value,)),)), today)
+            if not self._run(query.source, listing).rows:
+                reader = Reader(query.source, query.metrics, vocabulary_of(self.access))
+                raise reader.unknown_value(dimension, value, list(dimension.values))
+
+    def _extent(self, query: MetricQuery, today: date) -> tuple[Extent, dict[str, date]]:
+        """Return that of all its data, and the last day of each date column."""
+        if not (probe := extent_probe(query, today)):
+            return Extent(), {}
+        found, firsts, ends = self._run(query.source, probe.compiled), [], {}
+        for place, first, last, unreadable in found.rows:
+            column = probe.columns[int(str(place))]
+            if unreadable and int(str(unreadable)):
+                message = _(
+                    "%(column)s holds values that cannot be read as dates, so figures by date would leave rows out."
+                    " A steward can sync the source, which checks the column again."
+                )
+                raise Invalid(message % {"column": column}, code="unreadable_dates")
+            firsts += [_day(first)] if first else []
+            ends |= {column: _day(last)} if last else {}
+        return Extent(min(firsts, default=None), max(ends.values(), default=None)), {} if found.personal else ends
+
+
+def _day(cell: object) -> date:
+    """PostgreSQL's `infinity`, and years such as 9999 that stand for it, become the calendar's ends."""
+    try:
+        return min(max(date.fromisoformat(str(cell)[:10]), FIRST_DAY), LAST_DAY)
+    except ValueError:
+        return LAST_DAY if str(cell) > "1" else FIRST_DAY
+
+
+def _require_clear(policy: Policy, compiled: Compiled) -> None:
+    for table_id, columns in compiled.reads.items():
+        if masked := columns & policy.tables[table_id].masked:
+            message = _("%(column)s is masked for you, so figures that depend on it would be wrong.")
+            raise Refused(message % {"column": min(masked)}, code="masked_column")
+
+
+def _described(
+    found: QueryResult, compiled: Compiled, source: SourceInfo, unfinished: date | None = None
+) -> QueryResult:
+    columns: list[ResultColumn] = []
+    for place, (column, output) in enumerate(zip(found.columns, compiled.columns, strict=True)):
+        kind, period = column.type, _period(output)
+        if isinstance(output.of, DimensionInfo) and column_of(output.of, source).kind is Kind.BOOLEAN:
+            kind = Kind.BOOLEAN
+            for row in found.rows:  # some engines give 1 and 0
+                row[place] = bool(row[place]) if row[place] in (0, 1) else row[place]
+        is_open = output.role == "time" and any(row[place] == str(unfinished) for row in found.rows)
+        shown = output.format and asdict(output.format)
+        kind = Kind.DATE if period in list(Grain) else kind
+        columns.append(
+            MetricColumn(output.name, kind, output.role, shown, period, str(unfinished) if is_open else None)
+        )
+    return replace(found, columns=columns)
+
+
+def _period(output: Output) -> str:
+    if isinstance(output.of, DimensionInfo):
+        return output.of.name if output.of in (names.WEEKDAY, names.MONTH_OF_YEAR) else output.of.grain
+    return output.of.value if isinstance(output.of, Grain) else ""
+
+
+def _unfinished(query: MetricQuery, timing: Timing) -> date | None:
+    """Today's period or, where the data has stopped, the one that it stops inside."""
+    grain, calendar, last = query.grain, query.source.calendar, timing.extent.last
+    if grain and last and last < start_of(timing.today, grain, calendar):
+        return start_of(last, grain, calendar) if last + DAY < end_of(last, grain, calendar) else None
+    return grain and start_of(timing.today, grain, calendar)
+
+
+def _about_time(query: MetricQuery, timing: Timing, ends: dict[str, date]) -> Iterator[str]:
+    period, grain, calendar = query.period, query.grain, query.source.calendar
+    if not query.dated:
+        return
+    wanted = period.last if period else None
+    for column, last in ends.items():
+        expected = wanted or (end_of(last, grain, calendar) - DAY if grain else last)
+        if last < min(expected, timing.today - DAY):
+            message = _("The data ends on %(day)s (%(column)s), before the period does.")
+            yield message % {"day": last, "column": column}
+    latest = timing.extent.last
+    began = start_of(timing.today, grain, calendar) if grain else period and period.start
+    if (
+        timing.as_of
+        and began
+        and latest
+        and latest >= began
+        and (grain or (period and period.end and wanted != timing.today))
+    ):
+        if query.compare or any(each.shifts for each in measures_in(query)):
+            message = _(
+                "The period is not over. It is compared as far as %(day)s with the same part of the earlier one."
+            )
+            yield message % {"day": timing.as_of}
+        elif grain is not Grain.DAY:
+            yield _("The period is not over, so its figures are incomplete.")
+
+
+def _about_rows(query: MetricQuery, compiled: Compiled, policy: Policy) -> Iterator[str]:
+    for dimension in compiled.overlapping:
+        message = _("A row can belong to several of %(dimension)s. The groups overlap, and do not add up to the total.")
+        yield message % {"dimension": dimension.name}
+    metrics = (metric for each in measures_in(query) for metric in (each.metric, each.aggregated) if not metric.kind)
+    tables = [policy.tables[pk] for pk in dict.fromkeys(metric.table_id for metric in metrics)]
+    if len({frozenset(rule.rows for rule in each.rules) if each.filtered else None for each in tables}) > 1:
+        message = _("You see %(tables)s under different row filters, so their figures may not cover the same things.")
+        yield message % {"tables": ", ".join(each.table.name for each in tables)}
