@@ -18,7 +18,7 @@ from portal.admin.base import admin_url
 from portal.admin.history import entries, records_about
 from tests.governance.audit.test_browsing import rows_of
 from tests.support import shop
-from tests.support.asking import apply_workspace, ask, client_of
+from tests.support.asking import ask, client_of, load_workspace
 from tests.support.model_server import call, sql
 
 SECRET = "SELECT id FROM customers WHERE name = 'Dana Park' AND id = 90210"
@@ -30,7 +30,7 @@ def team(db, tmp_path):
     workspace = shop.workspace(shop.sqlite_url(tmp_path / "shop.db"))
     workspace["sources"][0]["stewards"] = ["sam"]
     workspace["users"].append({"name": "sam", "role": "steward"})
-    return apply_workspace(workspace, tmp_path)
+    return load_workspace(workspace, tmp_path)
 
 
 def grant(reader, **terms):

@@ -165,6 +165,7 @@ def add_rows(world, n):
     Service.objects.create(name=f"v{n}", repository="/absent")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", STEWARDS_READ + ADMINS_ONLY)
 def test_a_longer_list_takes_no_more_queries_and_its_rows_open(world, client, model):
     assert client.get(admin_url(model), follow=True, headers=KOREAN).status_code == 200

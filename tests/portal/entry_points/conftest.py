@@ -12,7 +12,7 @@ from tests.support.programs import redis_server
 USERS = ("mina", "omar", "root")
 
 
-@pytest.fixture(scope="module", params=["embedded", pytest.param("postgres+redis", marks=pytest.mark.slow)])
+@pytest.fixture(scope="module", params=["embedded", "postgres+redis"])
 def live(request, tmp_path_factory):
     """A served shop on PostgreSQL or SQLite, with a scripted model and a token for each user."""
     home = tmp_path_factory.mktemp("live")

@@ -18,6 +18,8 @@ from tests.support.programs import wait_until
 from tests.support.shop import ENDLESS
 from tests.support.sockets import open_socket, read_until, send, text_of
 
+pytestmark = pytest.mark.slow
+
 TOTAL = "SELECT sum(amount) AS total FROM orders"
 
 
@@ -228,7 +230,6 @@ def test_an_mcp_client_cannot_confirm_its_own_change_over_the_websocket(live):
         assert read_until(socket)[-1]["code"] == "login_required"
 
 
-@pytest.mark.slow
 def test_a_card_survives_a_restart_and_runs_once_however_many_confirm_it_together(live):
     term = {"tool": "create_glossary_term", "arguments": {"name": "once", "definition": "Only one time."}}
     decision = {"action_id": live.root.post("/ai/agent/chat", json=term).json()["actions"][0]["id"], "approve": True}
@@ -260,7 +261,6 @@ def test_a_grant_revoked_during_a_turn_stops_it_and_withholds_what_it_had(live):
     assert rest[-1]["turn"]["results"] == []
 
 
-@pytest.mark.slow
 def test_a_turn_outlives_its_process_being_killed_mid_answer(live):
     live.model.script(sql(TOTAL), Say("Let me see. It", hold=(hold := threading.Event())), "It is 220.")
     with open_socket(live.steward, live.tokens["mina"]) as socket:
