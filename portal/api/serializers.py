@@ -2,8 +2,9 @@
 
 import json
 import math
-from typing import Any
+from typing import Any, TypeVar
 
+import pydantic
 from django.utils.translation import gettext as _
 from rest_framework import serializers
 
@@ -11,9 +12,13 @@ from agent.models import Thread, Turn
 from agent.models.traces import COMMENT_CHARS, Rating
 from agent.tool_registry import Tool
 from agent.turns.services import Question
+from catalog.errors import Invalid
 from catalog.sql.types import Kind
 from fewshot.models import NOTE_CHARS, QUESTION_CHARS
 from portal.api.errors import ErrorSerializer, invalid
+
+Model = TypeVar("Model", bound=pydantic.BaseModel)
+FAULTS_LISTED = 5
 
 # The `context` of a question: a flat object about the user's page.
 
@@ -45,6 +50,16 @@ def validated(serializer: type[serializers.Serializer[Any]], data: Any, **option
     if not body.is_valid():
         raise invalid(body.errors)
     return {name: value for name, value in body.validated_data.items() if value is not None}
+
+
+def parsed(model: type[Model], data: Any) -> Model:
+    """As `validated`, for a body that a pydantic model declares. It is strict, so that 0 is not taken for a date."""
+    given = {key: value for key, value in data.items() if value is not None} if isinstance(data, dict) else data
+    try:
+        return model.model_validate_json(json.dumps(given, default=str), strict=True)
+    except pydantic.ValidationError as error:
+        faults = ((".".join(map(str, each["loc"]))[:100], each["msg"]) for each in error.errors()[:FAULTS_LISTED])
+        raise Invalid(" ".join(f"{place or 'body'}: {text}." for place, text in faults)) from None
 
 
 class Body(serializers.Serializer[Any]):
@@ -112,9 +127,25 @@ class ToolSerializer(Body):
         return tool.schema | {"properties": fields}
 
 
+class FormatSerializer(Body):
+    style = serializers.CharField(help_text="number, currency, or percent for a fraction.")  # type: ignore[assignment]
+    currency = serializers.CharField(help_text="ISO 4217.")
+    decimals = serializers.IntegerField(allow_null=True)
+    unit = serializers.CharField()
+    compact = serializers.BooleanField(help_text="As 1.2M, or 120만.")
+
+
 class ResultColumnSerializer(Body):
     name = serializers.CharField()
     type = serializers.ChoiceField([kind.value for kind in Kind])
+    role = serializers.CharField(
+        required=False,
+        help_text="In a result of metrics: time, dimension, metric, earlier, change, change_percent, share,"
+        " running_total, total or earlier_total.",
+    )
+    format = FormatSerializer(required=False, allow_null=True, help_text="How to show a figure.")
+    period = serializers.CharField(required=False, help_text="A grain, weekday or month_of_year.")
+    unfinished = serializers.DateField(required=False, allow_null=True, help_text="The period that is incomplete.")
 
 
 class ResultSerializer(Body):
@@ -126,6 +157,10 @@ class ResultSerializer(Body):
 
 class QueryResultSerializer(ResultSerializer):
     caveats = serializers.ListField(child=serializers.CharField())
+
+
+class MetricResultSerializer(QueryResultSerializer):
+    query = serializers.DictField(required=False, help_text="The metric query that it was compiled from.")
 
 
 class StoredResultSerializer(ResultSerializer):
