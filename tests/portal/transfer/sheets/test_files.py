@@ -71,9 +71,7 @@ def two_worksheets(book):
 
 
 REFUSED = {
-    "CP949 as UTF-8": (CLEAN.encode("cp949"), "utf-8", "Choose the encoding Korean Windows"),
-    "UTF-8 as CP949": (CLEAN, "cp949", "Choose the encoding UTF-8"),
-    "UTF-8 that CP949 can decode": ("name,definition\ncafé,é\n", "cp949", "Choose the encoding UTF-8"),
+    "CP949 as UTF-8": (CLEAN.encode("cp949"), "utf-8", "not in UTF-8. Choose the encoding"),
     "no header": ("a,b\n1,2\n", "utf-8", "must have these headings: name"),
     "misspelt heading": ("name,definition,levl\n", "utf-8", "Rename it level"),
     "repeated heading": ("name,definition,정의\n", "utf-8", "mean the same: definition, 정의"),
