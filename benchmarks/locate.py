@@ -14,7 +14,7 @@ from benchmarks.reader import start
 start()  # what follows needs Django
 
 from agent.incidents.code import Folder, locate
-from agent.incidents.code.search import Index
+from agent.incidents.code.index import Index
 
 CASES = Path(__file__).resolve().parents[2] / "shared" / "incidents" / "cases.jsonl"
 RELEASES = Path.home() / ".cache" / "steward-benchmarks"

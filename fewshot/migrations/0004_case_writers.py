@@ -1,10 +1,11 @@
 import json
+from typing import Any
 
 from django.conf import settings
 from django.db import migrations, models
 
 
-def find_writers(apps, schema_editor):
+def find_writers(apps: Any, schema_editor: Any) -> None:
     """The audit trail knows who last changed each key."""
     users = dict(apps.get_model(settings.AUTH_USER_MODEL).objects.values_list("username", "pk"))
     records = apps.get_model("governance", "AuditRecord").objects.filter(object_type="fewshot.evaluationcase")

@@ -32,35 +32,35 @@ class State(TextChoices):
 
 
 @dataclass(frozen=True)
-class Standing:
+class GrantStatus:
     state: State
     reason: str = ""
     overridden_by: Sequence[Grant] = ()
 
 
-def standings(grants: Iterable[Grant]) -> dict[int, Standing]:
+def statuses(grants: Iterable[Grant]) -> dict[int, GrantStatus]:
     """Say, by id, what each does now. The number of queries does not depend on theirs."""
     listed = list(grants)
     closed, sources = closed_grants(listed), {source.id: source for source in snapshot.current().sources.values()}
     neighbours = Neighbours(listed)
 
-    def standing(grant: Grant) -> Standing:
+    def status(grant: Grant) -> GrantStatus:
         if grant.expired:
-            return Standing(State.EXPIRED)
+            return GrantStatus(State.EXPIRED)
         if grant.pk in closed:
-            return Standing(State.CLOSED, closed[grant.pk])
+            return GrantStatus(State.CLOSED, closed[grant.pk])
         source, others = sources[grant.source_id], neighbours.of(grant)
         if grant.user and not grant.user.is_active:
-            return Standing(State.IDLE, _("This account is no longer active."))
+            return GrantStatus(State.IDLE, _("This account is no longer active."))
         if grant.user and grant.table_id and not _rule(grant, source, grant.table_id, grant.user.clearance):
-            return Standing(State.IDLE, _("The table is above this user's clearance."))
+            return GrantStatus(State.IDLE, _("The table is above this user's clearance."))
         if overridden := _overridden(grant, source, others, neighbours):
             return overridden
         if any(_same_access(grant, other) for other in others):
-            return Standing(State.DUPLICATE, _("Another grant gives the same. Deleting only one leaves the access."))
-        return Standing(State.IN_FORCE)
+            return GrantStatus(State.DUPLICATE, _("Another grant gives the same. Deleting only one leaves the access."))
+        return GrantStatus(State.IN_FORCE)
 
-    return {grant.pk: standing(grant) for grant in listed}
+    return {grant.pk: status(grant) for grant in listed}
 
 
 class Neighbours:
@@ -86,7 +86,7 @@ class Neighbours:
         return sorted((other for other in shared if other.pk != grant.pk), key=lambda other: other.pk)
 
 
-def _overridden(grant: Grant, source: SourceInfo, others: list[Grant], neighbours: Neighbours) -> Standing | None:
+def _overridden(grant: Grant, source: SourceInfo, others: list[Grant], neighbours: Neighbours) -> GrantStatus | None:
     if not (grant.restricts and grant.table_id and (rule := _rule(grant, source, grant.table_id))):
         return None
     limited = {*grant.hide, *grant.mask}
@@ -105,7 +105,7 @@ def _overridden(grant: Grant, source: SourceInfo, others: list[Grant], neighbour
         return None
     people = neighbours.people(grant)
     reason = _("Grants add up, and these show what this one withholds: %(grants)s.") % {"grants": named(lifting)}
-    return Standing(
+    return GrantStatus(
         State.OVERRIDDEN if wholly or (people and people <= freed) else State.PARTLY_OVERRIDDEN, reason, lifting
     )
 

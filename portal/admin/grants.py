@@ -18,7 +18,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminRadioSelectWidget, UnfoldBooleanSwitchWidget
 
 from catalog.models import Column
-from governance.curation.grants import Neighbours, State, closed_grants, named, standings, twin_of
+from governance.curation.grants import Neighbours, State, closed_grants, named, statuses, twin_of
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
 from portal.admin.base import badge
@@ -139,7 +139,7 @@ class StateFilter(admin.SimpleListFilter):
     def queryset(self, request: HttpRequest, queryset: QuerySet[Grant]) -> QuerySet[Grant]:
         if not self.value():
             return queryset
-        return queryset.filter(pk__in=[pk for pk, each in standings(queryset).items() if each.state == self.value()])
+        return queryset.filter(pk__in=[pk for pk, each in statuses(queryset).items() if each.state == self.value()])
 
 
 @admin.register(Grant)
@@ -172,9 +172,9 @@ class GrantAdmin(CuratedAdmin):
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         page = super().get_changelist_instance(request)
-        found = standings(page.result_list)
+        found = statuses(page.result_list)
         for grant in page.result_list:
-            grant.standing = found[grant.pk]
+            grant.status = found[grant.pk]
         return page
 
     def save_model(self, request: HttpRequest, obj: Any, form: Any, change: bool) -> None:
@@ -192,7 +192,7 @@ class GrantAdmin(CuratedAdmin):
     def _warn_of_overrides(self, request: HttpRequest, saved: Grant) -> None:
         beside = self.get_queryset(request).filter(source=saved.source)
         others = list(beside.filter(table=saved.table) if saved.table else beside)
-        found = standings(others)
+        found = statuses(others)
         if (own := found[saved.pk]).state in OVERRIDDEN:
             messages.warning(request, f"{own.state.label}. {own.reason}")
         if lifted := [each for each in others if saved in found[each.pk].overridden_by]:
@@ -238,8 +238,8 @@ class GrantAdmin(CuratedAdmin):
 
     @admin.display(description=_("state"))
     def state(self, grant: Any) -> str:
-        label = badge(grant.standing.state.label, TONES.get(grant.standing.state, "warning"))
-        return format_html("<div>{}<br>{}</div>", label, grant.standing.reason) if grant.standing.reason else label
+        label = badge(grant.status.state.label, TONES.get(grant.status.state, "warning"))
+        return format_html("<div>{}<br>{}</div>", label, grant.status.reason) if grant.status.reason else label
 
     @admin.display(description=_("expires"), ordering="expires_at")
     def expiry(self, grant: Grant) -> object:

@@ -3,9 +3,9 @@
 import posixpath
 import re
 
+from agent.incidents.code.index import Index, best_first, fuse
 from agent.incidents.code.layout import Layout
 from agent.incidents.code.repository import Tree
-from agent.incidents.code.search import Index, best_first, fuse
 from agent.incidents.code.syntax import language_of
 from agent.incidents.code.traces import MAX_LINE, Frame, Trace, parse_trace, shortened
 

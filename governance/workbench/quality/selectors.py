@@ -147,7 +147,7 @@ def add_trends(reports: Sequence[TableReport]) -> None:
 def _reports(actor: Actor, access: Access, rules: QuerySet[QualityRule]) -> list[TableReport]:
     found = list(rules.select_related(*FOLLOWED).order_by("column__position", "kind"))
     known = [rule for rule in found if is_known(access, rule)]
-    standing, unnamed = _standing(found, rules), _unnamed(actor, known)
+    latest, unnamed = _latest_checks(found, rules), _unnamed(actor, known)
     reports: dict[int, TableReport] = {}
     for rule in known:
         detailed, table = not denial_reason(access, rule), rule.column.table
@@ -155,28 +155,28 @@ def _reports(actor: Actor, access: Access, rules: QuerySet[QualityRule]) -> list
         fresh = TableReport(table.pk, rule.source.name, table.short_name, table.level)
         report = reports.setdefault(table.pk, fresh)
         column = _("(not shown)") if rule.column_id in unnamed else rule.column.name
-        report.rules.append(_rule_report(rule, column, standing.get(rule.pk), detailed=detailed))
+        report.rules.append(_rule_report(rule, column, latest.get(rule.pk), detailed=detailed))
         report.level = max(report.level, *(max(each.level or 0, each.table.level) for each in rule.columns))
         report.personal |= detailed and rule.column.name in seen.personal
-    stuck = [r for r in found if r.pk in standing and standing[r.pk].obstacle and not is_known(access, r)]
+    stuck = [r for r in found if r.pk in latest and latest[r.pk].obstacle and not is_known(access, r)]
     stewarded = set(actor.stewarded_sources().values_list("pk", flat=True)) if stuck else set()
     for rule in stuck:  # its stewards can fix it, and are told no more of it than that
         if rule.source.pk in stewarded and rule.column.table_id in reports:
-            check = standing[rule.pk] = QualityCheck(status=Status.UNCHECKED, obstacle=standing[rule.pk].obstacle)
+            check = latest[rule.pk] = QualityCheck(status=Status.UNCHECKED, obstacle=latest[rule.pk].obstacle)
             reports[rule.column.table_id].rules.append(_rule_report(rule, _("(not shown)"), check, detailed=False))
     for report in reports.values():
-        if all(rule.id in standing for rule in report.rules):
-            report.percent = _percent([(standing[rule.id], rule.detailed) for rule in report.rules])
+        if all(rule.id in latest for rule in report.rules):
+            report.percent = _percent([(latest[rule.id], rule.detailed) for rule in report.rules])
     return sorted(reports.values(), key=lambda each: (list(Status).index(each.status), each.source, each.table))
 
 
-def _standing(rules: list[QualityRule], among: QuerySet[QualityRule]) -> dict[int, QualityCheck]:
+def _latest_checks(rules: list[QualityRule], among: QuerySet[QualityRule]) -> dict[int, QualityCheck]:
     """By rule. A failure stands until a check passes, but a pass only while the rule can be checked."""
     checks = QualityCheck.objects.filter(rule__in=among)
     latest = {check.rule_id: check for check in checks.filter(current=True)}
     failures = {check.rule_id: check for check in checks.verdicts().filter(status=Status.FAILED)}
     owners = granted_access({rule.owner_id for rule in rules if rule.owner_id})
-    standing = {}
+    latest = {}
     for rule in rules:
         if (check := latest.get(rule.pk)) is None:
             continue
@@ -184,8 +184,8 @@ def _standing(rules: list[QualityRule], among: QuerySet[QualityRule]) -> dict[in
             failure = failures.get(rule.pk) if all(map(is_there, rule.columns)) else None
             check = failure or QualityCheck(rule=rule, status=Status.UNCHECKED, at=check.at)
             check.obstacle = obstacle
-        standing[rule.pk] = check
-    return standing
+        latest[rule.pk] = check
+    return latest
 
 
 def _unnamed(actor: Actor, rules: list[QualityRule]) -> set[int]:

@@ -103,17 +103,17 @@ class GrantSerializer(CuratedSerializer):
         extra_kwargs = {"table": {"required": True, "help_text": "null grants the whole source."}}
 
     def get_state(self, grant: Grant) -> str:
-        return self._standing(grant).state.value
+        return self._status(grant).state.value
 
     def get_state_reason(self, grant: Grant) -> str:
-        return self._standing(grant).reason
+        return self._status(grant).reason
 
-    def _standing(self, grant: Grant) -> grants.Standing:
-        if "standings" not in self.context:  # once for the whole page
+    def _status(self, grant: Grant) -> grants.GrantStatus:
+        if "statuses" not in self.context:  # once for the whole page
             page: Any = self.root.instance if isinstance(self.root, serializers.ListSerializer) else [grant]
             prefetch_related_objects(list(page), "user")
-            self.context["standings"] = grants.standings(page)
-        return self.context["standings"][grant.pk]
+            self.context["statuses"] = grants.statuses(page)
+        return self.context["statuses"][grant.pk]
 
 
 class UserSerializer(CuratedSerializer):

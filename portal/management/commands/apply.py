@@ -18,7 +18,7 @@ from governance.models import AuditRecord, User
 from portal.http.login_links import invitation_path
 from portal.management.base import StewardCommand
 from portal.management.server import migrate
-from portal.transfer.workspace import Outcome, apply_plan, plan_file, rehearse_plan
+from portal.transfer.workspace import Outcome, apply_plan, dry_run_plan, plan_file
 from portal.transfer.workspace.differences import count_changes, differences
 
 DEFAULT_ADDRESS = "http://127.0.0.1:8000"
@@ -37,7 +37,7 @@ class Command(StewardCommand):
         migrate()
         actor = Actor.operator()
         try:
-            outcome = (rehearse_plan if dry_run else apply_plan)(actor, plan_file(actor, file))
+            outcome = (dry_run_plan if dry_run else apply_plan)(actor, plan_file(actor, file))
         except StewardError as error:
             heading = _("%(file)s was not applied, and nothing has changed.") % {"file": file}
             raise CommandError(f"{heading}\n{error.message}") from None

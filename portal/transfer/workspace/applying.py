@@ -51,7 +51,7 @@ def apply_plan(actor: Actor, plan: Plan) -> Outcome:
         raise
 
 
-def rehearse_plan(actor: Actor, plan: Plan) -> Outcome:
+def dry_run_plan(actor: Actor, plan: Plan) -> Outcome:
     """Apply it and take it all back, with its audit records."""
     try:
         with transaction.atomic():

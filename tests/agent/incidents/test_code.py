@@ -13,8 +13,7 @@ import numpy as np
 import pytest
 from django.core.management import CommandError, call_command
 
-from agent.incidents.code import Folder, Frame, locate, open_repository, repository, search
-from agent.incidents.code import search as index
+from agent.incidents.code import Folder, Frame, index, locate, open_repository, repository, search
 from agent.incidents.code.layout import Layout
 from catalog.errors import StewardError
 from catalog.search import embedding

@@ -69,6 +69,7 @@ def test_a_query_that_waits_in_the_poolers_queue_times_out(postgres, pooler):
     assert run(url, "SELECT 1").rows == [[1]]
 
 
+MIGRATE = "from portal.management import server; server.migrate()"
 ITERATE = "from governance.models import AuditRecord as R; print(len(list(R.objects.iterator(1))) == R.objects.count())"
 
 
@@ -82,7 +83,7 @@ def test_steward_starts_upgrades_and_builds_a_mart_with_every_database_behind_it
         before = [session_of(url) for url in urls]
         with Installation(tmp_path, DATABASE_URL=own, STEWARD_MART_URL=marts) as steward:
             steward.run("migrate", "auth")  # so that starting has the rest to apply
-            together = [steward.start("shell", "-c", "from portal import server; server.migrate()") for _ in range(3)]
+            together = [steward.start("shell", "-c", MIGRATE) for _ in range(3)]
             assert [process.wait(180) for process in together] == [0, 0, 0], steward.output()
             workspace = shop.workspace(source)
             workspace["users"][1]["role"] = "admin"

@@ -28,7 +28,7 @@ def workspace(workspace):
 def work(monkeypatch, django_capture_on_commit_callbacks):
     """Does something, and then the tasks that it leads to, each delivered twice."""
     queue = []
-    monkeypatch.setattr(jobs.running, "enqueue", lambda task, *arguments: queue.extend([arguments] * 2))
+    monkeypatch.setattr(jobs, "enqueue", lambda task, *arguments: queue.extend([arguments] * 2))
 
     def work(start):
         with django_capture_on_commit_callbacks(execute=True):

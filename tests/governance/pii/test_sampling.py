@@ -115,9 +115,10 @@ def test_an_empty_retyped_or_returned_column_is_sampled_again_and_others_are_not
 
 
 def test_a_column_that_cannot_be_sampled_is_flagged_alone_until_it_can(world):
-    change(world, LEADS + "CREATE VIEW broken AS SELECT json(mail) AS doc FROM leads;")
+    raw = "CREATE TABLE raw (body TEXT); INSERT INTO raw VALUES ('no JSON');"
+    change(world, LEADS + raw + "CREATE VIEW broken AS SELECT json(body) AS doc FROM raw;")
     assert (state("doc", "broken"), state("later")[0]) == (("flagged", [], "failed"), "no")
-    change(world, "UPDATE leads SET mail = '{}'")
+    change(world, "UPDATE raw SET body = '{}'")
     assert state("doc", "broken") == ("no", [], "done")
 
 

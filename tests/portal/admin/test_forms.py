@@ -179,7 +179,7 @@ def test_the_delete_page_counts_each_dependant_once(world, client):
     counts = client.get(admin_url(Source, "delete", world.payroll.pk)).context["model_count"]
     assert {str(name): count for name, count in counts} == {
         "value names": 1,
-        **dict.fromkeys(["sources", "tables", "joins", "metrics", "dimensions", "grants"], 1),
+        **dict.fromkeys(["sources", "tables", "joins", "metrics", "dimensions", "grants", "pipeline schedules"], 1),
         "columns": 2,
     }
 

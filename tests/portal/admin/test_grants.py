@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from governance import approvals
 from governance.approvals.access_requests import request_access
-from governance.curation.grants import standings
+from governance.curation.grants import statuses
 from governance.models import ApprovalRequest, Grant
 from portal.admin.base import admin_url
 from tests.portal.admin.test_forms import choices, errors, notes
@@ -55,7 +55,7 @@ def test_stored_copies_are_merged_and_near_copies_are_marked(world, client):
     first, _copy = grant(world, hide=["name", "note"]), grant(world, hide=["note", "name"])
     brief = grant(world, hide=["name", "note"], expires_at=timezone.now() + timedelta(1))
     import_module("governance.migrations.0006_merge_copied_grants").merge(apps, None)
-    assert {pk: each.state for pk, each in standings(world.shop.grants.all()).items()} == {
+    assert {pk: each.state for pk, each in statuses(world.shop.grants.all()).items()} == {
         first.pk: "duplicate",
         brief.pk: "duplicate",
     }

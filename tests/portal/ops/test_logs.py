@@ -9,7 +9,7 @@ from portal.ops.logs import log_what_python_prints
 log_what_python_prints()
 django.setup()
 from django.test import Client
-from portal.celery import app
+from portal.runtime.celery import app
 from portal.pages import entry
 app.log.setup(loglevel="WARNING")
 secret = "ada@" + "example.com"

@@ -42,7 +42,8 @@ PAGES = {
         admin/ admin/diagnostics/ admin/compliance/ admin/inbox/ admin/quick-start/{source_id}/
         admin/quick-start/{source_id}/personal-data/ admin/held/
         admin/quick-start/{source_id}/dbt/ admin/fewshot/example/import/ admin/catalog/term/import/
-        admin/catalog/column/import/ admin/catalog/analyticpath/import/
+        admin/catalog/column/import/ admin/catalog/analyticpath/import/ admin/catalog/metric/import/
+        admin/catalog/dimension/import/
     """,
     "admin": "admin/cost/ admin/retention/ admin/mcp/ admin/status/ admin/governance/user/{user}/access/",
 }
