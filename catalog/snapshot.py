@@ -13,9 +13,12 @@ from django.db.models import Q
 from catalog import info
 from catalog.fields import Level
 from catalog.info import (
+    NO_TABLE,
     ColumnInfo,
     DimensionInfo,
     DocumentInfo,
+    EntityKindInfo,
+    Format,
     HoldInfo,
     JoinInfo,
     MetricInfo,
@@ -26,6 +29,7 @@ from catalog.info import (
 )
 from catalog.models import (
     AnalyticPath,
+    Calendar,
     Column,
     Dimension,
     Document,
@@ -33,11 +37,10 @@ from catalog.models import (
     Join,
     Metric,
     Revision,
-    RoleMetric,
     Source,
     Term,
 )
-from catalog.semantic.entities import describe_entities, describe_kinds, describe_role_metric
+from catalog.semantic.entities import describe_entities, describe_kinds
 from catalog.semantic.terms import describe_term
 from catalog.sql.types import Kind, OwnType
 
@@ -55,7 +58,7 @@ class Snapshot:
 
 _COLUMN_FIELDS = (
     *("table_id", "name", "type", "kind", "nullable", "primary_key"),
-    *("description", "comment", "level", "personal", "personal_mask"),
+    *("description", "comment", "level", "personal", "personal_mask", "date_layouts"),
 )
 _loading = threading.Lock()
 _latest = Snapshot(None, {})
@@ -90,8 +93,8 @@ def _documents() -> Iterator[DocumentInfo]:
 def describe(source: Source) -> SourceInfo:
     """Read one source from the database. What has left it is omitted, as are metrics that are out of use."""
     tables, kinds = _tables(source), describe_kinds(source)
-    metrics = Metric.objects.filter(table__source=source, state=Metric.State.IN_USE).select_related("date_column")
-    role_metrics = RoleMetric.objects.filter(kind__in=kinds, state=Metric.State.IN_USE)
+    in_use = Metric.objects.filter(Q(kind=None) | Q(kind__in=kinds), source=source, state=Metric.State.IN_USE)
+    metrics = [_metric(metric, kinds.get(metric.kind_id or 0)) for metric in in_use.select_related("date_column")]
     holds = Hold.objects.filter(Q(binds_grants=True) | Q(closes_grants=True), table__source=source)
     return replace(
         _bare(source, tables),
@@ -100,15 +103,16 @@ def describe(source: Source) -> SourceInfo:
         select_ai_profile=source.select_ai_profile,
         holds=tuple(map(describe_hold, holds.select_related("table", "column", "origin_column"))),
         joins=tuple(map(describe_join, Join.objects.filter(table__source=source))),
-        metrics=tuple(map(describe_metric, metrics)),
+        metrics=tuple(metric for metric in metrics if not metric.kind),
         dimensions=tuple(
-            _dimension(dimension)
-            for dimension in Dimension.objects.filter(column__table__source=source)
+            describe_dimension(dimension)
+            for dimension in Dimension.objects.filter(table__source=source)
             .select_related("column", "key_column")
             .prefetch_related("values")
         ),
         entities=describe_entities(kinds),
-        role_metrics=tuple(describe_role_metric(metric, kinds[metric.kind_id]) for metric in role_metrics),
+        role_metrics=tuple(metric for metric in metrics if metric.kind),
+        calendar=describe_calendar(),
         paths=tuple(
             PathInfo(path.pk, path.name, path.table_id, tuple(path.aliases), path.description, path.is_default)
             for path in AnalyticPath.objects.filter(table__source=source)
@@ -151,6 +155,7 @@ def _tables(source: Source, **only: object) -> dict[int, TableInfo]:
                 description=column.description or column.comment,
                 level=column.level or Level.PUBLIC,
                 personal_mask=column.personal_mask if column.personal in personal else "",
+                date_layouts=tuple(column.date_layouts),
             )
         )
     return {
@@ -167,44 +172,59 @@ def _tables(source: Source, **only: object) -> dict[int, TableInfo]:
     }
 
 
-def describe_metric(metric: Metric) -> MetricInfo:
+def describe_calendar() -> info.Calendar:
+    calendar = Calendar.current()
+    return info.Calendar(calendar.fiscal_year_start, calendar.week_start)
+
+
+def describe_metric(metric: Metric, source: SourceInfo | None = None) -> MetricInfo:
+    """A metric on an entity kind needs `source`, because its entities know their kind by identity."""
+    if not metric.kind_id:
+        return _metric(metric, None)
+    assert source is not None
+    kinds = (each.kind for each in source.entities if each.kind and each.kind.id == metric.kind_id)
+    return _metric(metric, next(kinds, EntityKindInfo(metric.kind_id, "")))
+
+
+def _metric(metric: Metric, kind: EntityKindInfo | None) -> MetricInfo:
     return MetricInfo(
         id=metric.pk,
         name=metric.name,
-        table_id=metric.table_id,
+        table_id=metric.table_id or NO_TABLE,
         aggregate=metric.aggregate,
         filter=metric.filter,
-        date_column=metric.date_column.name if metric.date_column else "",
+        date_column=metric.date_column.name if metric.date_column else metric.role_date_column,
         date_table_id=metric.date_column.table_id if metric.date_column else None,
         synonyms=tuple(metric.synonyms),
         description=metric.description,
+        formula=metric.formula,
+        balance=metric.balance,
+        balance_per=tuple(metric.balance_per),
+        empty_value=metric.empty_value,
+        every_period=metric.every_period,
+        format=Format(str(metric.format_style), metric.currency, metric.decimals, metric.unit, metric.compact),
+        input_only=metric.input_only,
+        role=metric.role,
+        kind=kind,
     )
 
 
-def _dimension(dimension: Dimension) -> DimensionInfo:
+def describe_dimension(dimension: Dimension) -> DimensionInfo:
     return DimensionInfo(
         id=dimension.pk,
         name=dimension.name,
-        table_id=dimension.column.table_id,
-        column=dimension.column.name,
+        table_id=dimension.table_id,
+        column=dimension.column.name if dimension.column else "",
         key_column=dimension.key_column.name if dimension.key_column else "",
         synonyms=tuple(dimension.synonyms),
         description=dimension.description,
-        values={value.value: tuple(value.names) for value in dimension.values.all()},
+        values={value.value: tuple(value.names) for value in dimension.values.all()} if dimension.pk else {},
+        expression=dimension.expression,
+        via=tuple(dimension.via),
+        exact=dimension.exact,
+        spelling_varies=dimension.spelling_varies,
+        grain=dimension.grain,
     )
-
-
-def describe_around(metric: Metric) -> SourceInfo:
-    """Read only what checking the metric needs: its table and, if its date is elsewhere, all that it joins to."""
-    source, reached = metric.source, {metric.table_id}
-    joins: list[Join] = []
-    edge = set(reached) if metric.date_column and metric.date_column.table_id != metric.table_id else set()
-    while edge:
-        joins += (found := list(Join.objects.filter(table__in=edge, target__present=True)))
-        edge = {join.target_id for join in found} - reached
-        reached |= edge
-    tables = _tables(source, pk__in=reached)
-    return replace(_bare(source, tables), joins=tuple(map(describe_join, joins)))
 
 
 def describe_hold(hold: Hold) -> HoldInfo:
@@ -220,4 +240,6 @@ def describe_hold(hold: Hold) -> HoldInfo:
 
 
 def describe_join(join: Join) -> JoinInfo:
-    return JoinInfo(join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns))
+    return JoinInfo(
+        join.table_id, tuple(join.columns), join.target_id, tuple(join.target_columns), join.name, join.repeats
+    )

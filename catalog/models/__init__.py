@@ -1,12 +1,13 @@
 from catalog.models.caches import Revision, Vector
-from catalog.models.entities import Entity, EntityKind, EntityTable, RoleMetric
+from catalog.models.entities import Entity, EntityKind, EntityTable
 from catalog.models.holds import Hold
 from catalog.models.knowledge import AnalyticPath, Document, Term
-from catalog.models.metrics import Dimension, Metric, ValueName
+from catalog.models.metrics import Calendar, Dimension, Metric, ValueName
 from catalog.models.schema import Column, Join, PersonalColumn, Source, Table
 
 __all__ = [
     "AnalyticPath",
+    "Calendar",
     "Column",
     "Dimension",
     "Document",
@@ -18,7 +19,6 @@ __all__ = [
     "Metric",
     "PersonalColumn",
     "Revision",
-    "RoleMetric",
     "Source",
     "Table",
     "Term",

@@ -1,11 +1,11 @@
-"""Things that each have their own tables, such as games, and the metrics that all of a kind share."""
+"""Things that each have their own tables, such as games."""
 
 from django.core.exceptions import ValidationError
 from django.db import models
 from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import NamesField
-from catalog.models.metrics import Figure, require_own_names
+from catalog.models.metrics import require_own_names
 from catalog.models.schema import Source, Table
 
 
@@ -91,22 +91,3 @@ class EntityTable(models.Model):
     @property
     def source(self) -> Source:
         return self.entity.source
-
-
-class RoleMetric(Figure):
-    """A metric on whichever table has a logical role, for each entity of a kind."""
-
-    kind = models.ForeignKey(EntityKind, models.CASCADE, related_name="metrics", verbose_name=_("kind"))
-    role = models.SlugField(_("logical role"), db_index=False, help_text=_("As it is written on the entities."))
-    date_column = models.CharField(
-        _("date column"), max_length=255, blank=True, help_text=_("Its name, which is the same in each table.")
-    )
-
-    class Meta:
-        ordering = ["name", "pk"]
-        verbose_name = _("role metric")
-        verbose_name_plural = _("role metrics")
-
-    @property
-    def source(self) -> Source:
-        return self.kind.source

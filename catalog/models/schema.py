@@ -120,6 +120,7 @@ class Column(models.Model):
     personal_mask = models.CharField(_("mask"), max_length=16, choices=Mask, default=Mask.FULL)
     personal_kinds = NamesField(_("found"))
     sampling = models.CharField(_("sampling"), max_length=16, choices=Sampling, default=Sampling.DUE)
+    date_layouts = NamesField(editable=False)  # found by checking the source, if it holds dates as text or numbers
 
     class Meta:
         ordering = ["table_id", "position"]
@@ -147,11 +148,15 @@ class PersonalColumn(Column):
 class Join(models.Model):
     """Many rows of `table` refer to at most one row of `target`."""
 
+    name = models.CharField(
+        _("name"), max_length=100, blank=True, help_text=_("Optional. A dimension's join path can name it.")
+    )
     table = models.ForeignKey(Table, models.CASCADE, related_name="joins", verbose_name=_("from table"))
     columns = NamesField(_("from columns"))
     target = models.ForeignKey(Table, models.CASCADE, related_name="+", verbose_name=_("to table"))
     target_columns = NamesField(_("to columns"))
     curated = models.BooleanField(_("curated"), default=True, editable=False)  # otherwise a foreign key, kept by sync
+    repeats = models.BooleanField(default=False, editable=False)  # found by checking the source: the target's key does
 
     class Meta:
         ordering = ["table_id", "pk"]

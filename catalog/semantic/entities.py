@@ -4,7 +4,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 from catalog.info import NO_TABLE, EntityInfo, EntityKindInfo, MetricInfo, SourceInfo, TableInfo, derived
-from catalog.models import Entity, RoleMetric, Source
+from catalog.models import Entity, Source
 
 
 def describe_kinds(source: Source) -> dict[int, EntityKindInfo]:
@@ -23,21 +23,6 @@ def describe_entities(kinds: Mapping[int, EntityKindInfo]) -> tuple[EntityInfo, 
             kind=kinds[entity.kind_id],
         )
         for entity in Entity.objects.filter(kind__in=kinds).prefetch_related("tables")
-    )
-
-
-def describe_role_metric(metric: RoleMetric, kind: EntityKindInfo) -> MetricInfo:
-    return MetricInfo(
-        id=metric.pk,
-        name=metric.name,
-        table_id=NO_TABLE,
-        aggregate=metric.aggregate,
-        filter=metric.filter,
-        date_column=metric.date_column,
-        synonyms=tuple(metric.synonyms),
-        description=metric.description,
-        role=metric.role,
-        kind=kind,
     )
 
 

@@ -15,7 +15,6 @@ from catalog.models import (
     EntityKind,
     Join,
     Metric,
-    RoleMetric,
     Term,
 )
 from governance.curation.fields import Children, Field, Reference, Resource
@@ -30,7 +29,7 @@ _STATE = Field("state", ("status", "상태"), keep=True)
 _LEVEL = Field("level", ("보안 등급", "등급"), keep=True)  # or applying an old file would show what was hidden since
 
 
-def _out_of_use(metric: Metric | RoleMetric) -> str:
+def _out_of_use(metric: Metric) -> str:
     return "" if metric.state == metric.State.IN_USE else _("A schema change took it out of use.")
 
 
@@ -88,6 +87,7 @@ METRIC = Resource(
         _STATE,
     ],
     key=["source", "name"],
+    where=Q(kind=None),
     export_fault=_out_of_use,
 )
 
@@ -147,22 +147,23 @@ ENTITY = Resource(
 )
 
 ROLE_METRIC = Resource(
-    RoleMetric,
+    Metric,
     "role_metrics",
     [
         Field("name"),
         _SYNONYMS,
         Reference("source", via="kind"),
-        Reference("kind"),
-        Field("role"),
-        Field("aggregate"),
+        Reference("kind", needed=True),
+        Field("role", needed=True),
+        Field("aggregate", needed=True),
         Field("filter"),
-        Field("date_column"),
+        Field("role_date_column", alias="date_column"),
         Field("date_format"),
         _DESCRIPTION,
         _STATE,
     ],
     key=["source", "kind", "name"],
+    where=Q(kind__isnull=False),
     export_fault=_out_of_use,
 )
 

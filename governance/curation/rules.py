@@ -20,14 +20,13 @@ from catalog.models import (
     EntityTable,
     Join,
     Metric,
-    RoleMetric,
     Source,
     Table,
     Term,
     ValueName,
 )
 from catalog.semantic.dependencies import metric_reads
-from catalog.semantic.entities import bound_metrics, describe_role_metric
+from catalog.semantic.entities import bound_metrics
 from catalog.semantic.terms import describe_term
 from governance import guard
 from governance.access import Clearance
@@ -42,7 +41,14 @@ from governance.models import Role
 
 
 def _validate_metric(metric: Metric, stored: Metric | None) -> None:
-    check_parts(snapshot.describe_metric(metric), snapshot.describe_around(metric))
+    source = snapshot.describe(metric.source)
+    described = snapshot.describe_metric(metric, source)
+    supported = replace(source, entities=tuple(entity for entity in source.entities if entity.supported))
+    bound = list(bound_metrics(described, supported)) if metric.kind_id else [described]
+    if not bound:
+        raise ValidationError({"role": _("No supported entity of this kind has a table in this role.")})
+    for each in bound:
+        check_parts(each, source)
 
 
 def check_parts(metric: MetricInfo, source: SourceInfo) -> None:
@@ -142,18 +148,6 @@ def _take_over_default(actor: Actor, path: AnalyticPath, stored: AnalyticPath | 
         save(actor, other)
 
 
-def _validate_role_metric(metric: RoleMetric, stored: RoleMetric | None) -> None:
-    """It must fit every supported entity's table. One that is added later and does not fit is reported when asked."""
-    source = snapshot.describe(metric.source)
-    source = replace(source, entities=tuple(entity for entity in source.entities if entity.supported))
-    kind = next((each.kind for each in source.entities if each.kind and each.kind.id == metric.kind_id), None)
-    bound = list(bound_metrics(describe_role_metric(metric, kind), source)) if kind else []
-    if not bound:
-        raise ValidationError({"role": _("No supported entity of this kind has a table in this role.")})
-    for each in bound:
-        check_parts(each, source)
-
-
 def register_rules() -> None:
     from_sync = ("name", "identity", "present", "comment")
     of_table = (*from_sync, "source", "schema", "is_view")
@@ -161,11 +155,23 @@ def register_rules() -> None:
     sampled = ("personal_kinds", "sampling")
     synced = Rule(Role.STEWARD, synced=True, validate_for=_keep_level, after_save=follow_change)
     register(Table, replace(synced, source="source", kept=of_table))
-    register(Column, replace(synced, source="table__source", kept=(*of_column, *sampled), validate=_keep_flag))
-    register(Join, Rule(Role.STEWARD, "table__source", validate=_claim_join))
-    register(Metric, Rule(Role.STEWARD, "table__source", kept=("state",), validate=_validate_metric))
-    register(Dimension, Rule(Role.STEWARD, "column__table__source"))
-    register(ValueName, Rule(Role.STEWARD, "dimension__column__table__source"))
+    register(
+        Column,
+        replace(synced, source="table__source", kept=(*of_column, *sampled, "date_layouts"), validate=_keep_flag),
+    )
+    register(Join, Rule(Role.STEWARD, "table__source", kept=("repeats",), validate=_claim_join))
+    register(
+        Metric,
+        Rule(
+            Role.STEWARD,
+            "source",
+            kept=("state", "problem", "role_metric_id"),
+            prepare=Metric.infer_owner,
+            validate=_validate_metric,
+        ),
+    )
+    register(Dimension, Rule(Role.STEWARD, "table__source", kept=("spelling_varies",), prepare=Dimension.infer_owner))
+    register(ValueName, Rule(Role.STEWARD, "dimension__table__source"))
     register(
         Term,
         Rule(
@@ -193,4 +199,3 @@ def register_rules() -> None:
     register(EntityKind, Rule(Role.STEWARD, "source"))
     register(Entity, Rule(Role.STEWARD, "kind__source"))
     register(EntityTable, Rule(Role.STEWARD, "entity__kind__source"))
-    register(RoleMetric, Rule(Role.STEWARD, "kind__source", kept=("state",), validate=_validate_role_metric))

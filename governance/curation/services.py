@@ -57,7 +57,9 @@ def save_all(actor: Actor, source: Source, objects: Sequence[Model]) -> None:
     for model in dict.fromkeys(map(type, objects)):
         rule, alike = rule_for(model), [obj for obj in objects if type(obj) is model]
         require_role(actor, rule.role)
-        assert (rule.prepare, rule.lock) == (None, None)
+        assert rule.lock is None
+        for obj in alike if rule.prepare else ():
+            rule.prepare(obj)  # type: ignore[misc]
         assert all(_source_id(obj) == source.pk for obj in alike)
         held: QuerySet[Model] = editable(actor, model).select_for_update(of=["self"], no_key=True)
         stored = held.in_bulk([obj.pk for obj in alike if obj.pk])

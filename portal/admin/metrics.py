@@ -14,7 +14,6 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldBooleanWidget
 
 from catalog.models import Dimension, Metric, Term, ValueName
-from catalog.models.metrics import Figure
 from governance.approvals.metric_proposals import propose_metric
 from governance.curation import resources
 from governance.models import ApprovalRequest
@@ -103,38 +102,38 @@ class FigureAdmin(SuspendableAdmin, WordAdmin):
     list_filter: Any = [SourceFilter, "state"]
     readonly_fields = ["standing"]
     operations = [
-        Operation("restore", _("Restore"), "restore", applies=lambda metric: metric.state != Figure.State.IN_USE),
-        Operation("retire", _("Retire"), "archive", applies=lambda metric: metric.state == Figure.State.SUSPENDED),
+        Operation("restore", _("Restore"), "restore", applies=lambda metric: metric.state != Metric.State.IN_USE),
+        Operation("retire", _("Retire"), "archive", applies=lambda metric: metric.state == Metric.State.SUSPENDED),
     ]
 
-    def get_fields(self, request: HttpRequest, obj: Figure | None = None) -> Any:
+    def get_fields(self, request: HttpRequest, obj: Metric | None = None) -> Any:
         fields = super().get_fields(request, obj)
-        return ["standing", *fields] if obj and obj.state != Figure.State.IN_USE else fields
+        return ["standing", *fields] if obj and obj.state != Metric.State.IN_USE else fields
 
     def get_list_display(self, request: HttpRequest) -> Any:
         return [*super().get_list_display(request), "standing"]
 
     def save_model(self, request: HttpRequest, obj: Any, form: CuratedForm, change: bool) -> None:
         super().save_model(request, obj, form, change)
-        if obj.state == Figure.State.SUSPENDED:
+        if obj.state == Metric.State.SUSPENDED:
             messages.warning(request, gettext("It stays out of use until you restore it."))
 
-    def restore(self, request: HttpRequest, metric: Figure) -> None:
-        metrics.restore(self.model, actor(request), metric.pk)
+    def restore(self, request: HttpRequest, metric: Metric) -> None:
+        metrics.restore(actor(request), metric.pk)
         messages.success(request, gettext("It is back in use."))
 
-    def retire(self, request: HttpRequest, metric: Figure) -> None:
-        metrics.retire(self.model, actor(request), metric.pk, gettext("A schema change broke it."))
+    def retire(self, request: HttpRequest, metric: Metric) -> None:
+        metrics.retire(actor(request), metric.pk, gettext("A schema change broke it."))
         messages.success(request, gettext("It is retired, and stays out of use."))
 
     @admin.display(description=_("state"), ordering="state")
-    def standing(self, metric: Figure) -> str:
-        if metric.state == Figure.State.SUSPENDED:
+    def standing(self, metric: Metric) -> str:
+        if metric.state == Metric.State.SUSPENDED:
             return suspended(metric)
-        return badge(metric.get_state_display(), "success" if metric.state == Figure.State.IN_USE else "")
+        return badge(metric.get_state_display(), "success" if metric.state == Metric.State.IN_USE else "")
 
     @admin.display(description=_("definition"))
-    def definition(self, metric: Figure) -> str:
+    def definition(self, metric: Metric) -> str:
         return format_html("<code>{}</code>", " WHERE ".join(filter(None, [metric.aggregate, metric.filter])))
 
 

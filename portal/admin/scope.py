@@ -1,4 +1,4 @@
-"""Analytic paths, entities and the metrics on their roles."""
+"""Analytic paths and entities."""
 
 from typing import Any
 
@@ -7,12 +7,12 @@ from django.http import HttpRequest
 from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
-from catalog.models import AnalyticPath, Entity, EntityKind, EntityTable, RoleMetric
+from catalog.models import AnalyticPath, Entity, EntityKind, EntityTable
 from governance import curation
 from governance.curation import resources
 from portal.admin.base import actor
 from portal.admin.curated import CuratedForm, CuratedInline
-from portal.admin.metrics import SYNONYMS_HELP, FigureAdmin, WordAdmin
+from portal.admin.metrics import SYNONYMS_HELP, WordAdmin
 from portal.admin.sheets import SheetAdmin
 from portal.transfer.sheets import layouts
 
@@ -100,10 +100,3 @@ class EntityAdmin(AliasedAdmin):
     @admin.display(description=_("logical roles"))
     def roles(self, entity: Entity) -> str:
         return ", ".join(each.role for each in entity.tables.all())
-
-
-@admin.register(RoleMetric)
-class RoleMetricAdmin(FigureAdmin):
-    intro = _("A role metric is defined once, and computed on each entity's own table for that logical role.")
-    resource = resources.ROLE_METRIC
-    list_display = ["name", "also_called", "kind", "role", "definition"]

@@ -22,7 +22,7 @@ class LineageQuery(Body):
 
 class LineageNodeSerializer(serializers.Serializer[Any]):
     id = Text()
-    kind = Text(help_text="table, view, column, mart, metric, role_metric, saved_query or example.")
+    kind = Text(help_text="table, view, column, mart, metric, saved_query or example.")
     name = Text()
     source: Any = Text(help_text="Of a table or a column.")
     link = Text()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from copy import copy
-from functools import partial, reduce
+from functools import reduce
 from operator import or_
 
 from django.db import transaction
@@ -14,8 +14,8 @@ from catalog import snapshot
 from catalog.engines import spelling_of
 from catalog.errors import Conflict, Invalid, NotFound
 from catalog.info import MetricInfo, SourceInfo
-from catalog.models import Metric, RoleMetric, Source
-from catalog.semantic.entities import bind, describe_role_metric
+from catalog.models import Metric, Source
+from catalog.semantic.entities import bind
 from catalog.semantic.expressions import metric_columns, parse_fragment
 from catalog.sql.types import Kind
 from governance import audit, curation, gateway
@@ -29,49 +29,46 @@ from governance.workbench.models.changes import Breakage
 from governance.workbench.schema_changes.services import settle
 
 State = Metric.State
-AnyMetric = Metric | RoleMetric
-Model = type[Metric] | type[RoleMetric]
-KIND_OF: dict[Model, str] = {Metric: "metric", RoleMetric: "role_metric"}
+KIND = "metric"
 _ARITHMETIC = (exp.Sum, exp.Avg, exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg)
 
 
-def restore(model: Model, actor: Actor, pk: int) -> None:
+def restore(actor: Actor, pk: int) -> None:
     """Put a suspended or retired one back into use, if it fits the source as it is now."""
-    tried = _editable(actor, model, pk)
+    tried = _editable(actor, pk)
     _try(actor, tried, _check(tried))
     with transaction.atomic():
-        metric = _lock(actor, model, pk)
+        metric = _lock(actor, pk)
         _check(metric)
         _set_state(actor, metric, State.IN_USE, "")
-        settle(actor, KIND_OF[model], pk, Breakage.State.RESTORED)
+        settle(actor, KIND, pk, Breakage.State.RESTORED)
 
 
 @transaction.atomic
-def retire(model: Model, actor: Actor, pk: int, reason: str) -> None:
+def retire(actor: Actor, pk: int, reason: str) -> None:
     """It is kept, because applying a workspace file would make a deleted one again."""
-    _set_state(actor, _lock(actor, model, pk), State.RETIRED, reason)
-    settle(actor, KIND_OF[model], pk, Breakage.State.RETIRED)
+    _set_state(actor, _lock(actor, pk), State.RETIRED, reason)
+    settle(actor, KIND, pk, Breakage.State.RETIRED)
 
 
-def _suspend(model: Model, ids: list[int]) -> None:
-    model.objects.filter(pk__in=ids, state=State.IN_USE).update(state=State.SUSPENDED)
+def _suspend(ids: list[int]) -> None:
+    Metric.objects.filter(pk__in=ids, state=State.IN_USE).update(state=State.SUSPENDED)
 
 
-def _editable(actor: Actor, model: Model, pk: int) -> AnyMetric:
-    if metric := curation.editable(actor, model).filter(pk=pk).first():
-        assert isinstance(metric, AnyMetric)
+def _editable(actor: Actor, pk: int) -> Metric:
+    if metric := curation.editable(actor, Metric).filter(pk=pk).first():
         return metric
     raise NotFound(_("It no longer exists, or it is not yours to change."))
 
 
-def _lock(actor: Actor, model: Model, pk: int) -> AnyMetric:
+def _lock(actor: Actor, pk: int) -> Metric:
     """By its source, as a sync and `curation` do."""
-    source = _editable(actor, model, pk).source
+    source = _editable(actor, pk).source
     Source.lock(source.pk)
-    return _editable(actor, model, pk)
+    return _editable(actor, pk)
 
 
-def _set_state(actor: Actor, metric: AnyMetric, state: Metric.State, reason: str) -> None:
+def _set_state(actor: Actor, metric: Metric, state: Metric.State, reason: str) -> None:
     if metric.state == state:
         raise Conflict(_("It has been reviewed already."), code="wrong_state")
     details = {"before": {"state": metric.state}, "after": {"state": state}, "reason": reason}
@@ -80,7 +77,7 @@ def _set_state(actor: Actor, metric: AnyMetric, state: Metric.State, reason: str
     audit.record(actor, audit.Event.OBJECT_CHANGED, metric, source_id=metric.source.pk, **details)
 
 
-def _check(metric: AnyMetric) -> SourceInfo:
+def _check(metric: Metric) -> SourceInfo:
     with curation.as_invalid():
         metric.clean()
         if validate := curation.rule_for(type(metric)).validate:
@@ -96,7 +93,7 @@ def _check(metric: AnyMetric) -> SourceInfo:
     return source
 
 
-def _try(actor: Actor, metric: AnyMetric, source: SourceInfo) -> None:
+def _try(actor: Actor, metric: Metric, source: SourceInfo) -> None:
     """Have the engine check its types, where the actor's grants allow. Defining a metric needs no grant."""
     access = access_of(actor)
     for each in _on_tables(metric, source):
@@ -105,11 +102,9 @@ def _try(actor: Actor, metric: AnyMetric, source: SourceInfo) -> None:
             gateway.run_query(actor, source.name, f"{metric_sql(each, source)} {spelling_of(source).limit(0)}")
 
 
-def _on_tables(metric: AnyMetric, source: SourceInfo) -> list[MetricInfo]:
-    if isinstance(metric, Metric):
-        return [snapshot.describe_metric(metric)]
-    kind = next((each.kind for each in source.entities if each.kind and each.kind.id == metric.kind_id), None)
-    return _bound(describe_role_metric(metric, kind), source) if kind else []
+def _on_tables(metric: Metric, source: SourceInfo) -> list[MetricInfo]:
+    described = snapshot.describe_metric(metric, source)
+    return _bound(described, source) if metric.kind_id else [described]
 
 
 def _bound(metric: MetricInfo, source: SourceInfo) -> list[MetricInfo]:
@@ -120,31 +115,22 @@ def _trace(metrics: Iterable[MetricInfo], source: SourceInfo) -> Trace:
     return reduce(or_, (trace_metric(metric, source) for metric in metrics), Trace())
 
 
-def _traces(model: Model, source: SourceInfo) -> Iterator[tuple[int, Trace]]:
-    found: Iterable[AnyMetric] = (
-        Metric.objects.filter(table__source=source.id).select_related("date_column")
-        if model is Metric
-        else RoleMetric.objects.filter(kind__source=source.id)
-    )
-    for metric in found:
+def _traces(source: SourceInfo) -> Iterator[tuple[int, Trace]]:
+    for metric in Metric.objects.filter(source=source.id).select_related("date_column"):
         if metric.state != State.RETIRED:
             yield metric.pk, _trace(_on_tables(metric, source), source)
 
 
-def _shown(model: Model, actor: Actor, access: Access) -> Iterator[Dependent]:
-    editable = set(curation.editable(actor, model).values_list("pk", flat=True))
+def _shown(actor: Actor, access: Access) -> Iterator[Dependent]:
+    editable = set(curation.editable(actor, Metric).values_list("pk", flat=True))
     for source in access.sources.values():
-        for metric in source.metrics if model is Metric else source.role_metrics:
+        for metric in source.all_metrics:
             trace = _trace(_bound(metric, source) if metric.role else [metric], source)
             yield Dependent(
-                metric.id, metric.name, trace, Link.EDIT.to(model, metric.id) if metric.id in editable else ""
+                metric.id, metric.name, trace, Link.EDIT.to(Metric, metric.id) if metric.id in editable else ""
             )
 
 
 def register_kinds() -> None:
-    labels = {Metric: gettext_lazy("Metric"), RoleMetric: gettext_lazy("Role metric")}
-    for model, name in KIND_OF.items():
-        suspension = Suspension(partial(_suspend, model), partial(restore, model), partial(retire, model))
-        register_curated(
-            name, labels[model], model, partial(_traces, model), shown=partial(_shown, model), suspension=suspension
-        )
+    suspension = Suspension(_suspend, restore, retire)
+    register_curated(KIND, gettext_lazy("Metric"), Metric, _traces, shown=_shown, suspension=suspension)

@@ -1,12 +1,15 @@
 """One view set for each curated model. Their docstrings appear in the OpenAPI document."""
 
+from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
 from rest_framework.decorators import action
+from rest_framework.fields import CharField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.llm import check_model
+from catalog.models import Metric
 from governance.curation import resources
 from governance.sources.services import check_source, sync_source
 from portal.api.curated import serializers
@@ -61,21 +64,21 @@ class Metrics(CuratedViewSet):
     """Figures with one agreed definition, from which certified answers are made."""
 
     serializer_class = serializer_for(resources.METRIC, serializers.FigureSerializer)
-    owners = {"source": "table__source", "table": "table"}
+    owners = {"source": "source", "table": "table", "kind": "kind"}
 
 
 class Dimensions(CuratedViewSet):
     """What metrics are grouped and filtered by."""
 
     serializer_class = serializer_for(resources.DIMENSION)
-    owners = {"source": "column__table__source", "table": "column__table"}
+    owners = {"source": "table__source", "table": "table"}
 
 
 class ValueNames(CuratedViewSet):
     """What people call a dimension's values."""
 
     serializer_class = serializers.ValueNameSerializer
-    owners = {"source": "dimension__column__table__source", "dimension": "dimension"}
+    owners = {"source": "dimension__table__source", "dimension": "dimension"}
     search_fields = ["value"]
 
 
@@ -109,11 +112,28 @@ class EntityTables(CuratedViewSet):
     search_fields = ["role"]
 
 
-class RoleMetrics(CuratedViewSet):
-    """Metrics that are defined once for every entity of a kind."""
+class RoleMetricSerializer(serializers.FigureSerializer):
+    date_column = CharField(source="role_date_column", required=False, allow_blank=True, max_length=255)
 
-    serializer_class = serializer_for(resources.ROLE_METRIC, serializers.FigureSerializer)
-    owners = {"source": "kind__source", "kind": "kind"}
+    class Meta:
+        model = Metric
+        fields = [name.removeprefix("role_") for name in resources.ROLE_METRIC.rest_fields]
+        extra_kwargs = {name: {"required": True, "allow_null": False} for name in ("kind", "role", "aggregate")}
+
+
+class RoleMetrics(CuratedViewSet):
+    """The metrics that are defined once for every entity of a kind. `metrics` has them too, with more fields."""
+
+    serializer_class = RoleMetricSerializer
+    owners = {"source": "source", "kind": "kind"}
+
+    def get_queryset(self) -> QuerySet[Metric]:
+        return super().get_queryset().exclude(kind=None)
+
+    def get_object(self) -> Metric:
+        """An id from before they were folded into the other metrics still finds its metric."""
+        folded = self.get_queryset().filter(role_metric_id=int(self.kwargs["pk"])).first()
+        return folded or super().get_object()
 
 
 class Grants(CuratedViewSet):

@@ -9,7 +9,7 @@ from agent.tools.lineage import get_schema_changes
 from agent.turns import events
 from catalog.errors import StewardError
 from catalog.fields import Level
-from catalog.models import Entity, EntityKind, Metric, RoleMetric, Source, Term
+from catalog.models import Entity, EntityKind, Metric, Source, Term
 from fewshot import sql_cache
 from fewshot.examples import services as examples
 from fewshot.examples.retrieval import nearest_examples
@@ -249,11 +249,11 @@ def test_a_role_metric_is_suspended_and_restored(team):
     orders = Metric.objects.get().table
     kind = EntityKind.objects.create(source=orders.source, name="store")
     Entity.objects.create(kind=kind, key="main", name="Main").tables.create(role="sales", table=orders)
-    metric = RoleMetric.objects.create(
+    metric = Metric.objects.create(
         kind=kind, role="sales", name="visits", aggregate="COUNT(*)", date_column="ordered_on"
     )
     assert [edge.end.name for edge in lineage_of(team.omar, "shop", "orders", "ordered_on").downstream] == ["visits"]
     team.change(retype("orders", "ordered_on", "TEXT"))
     assert not access_of(team.omar).sources["shop"].role_metrics
-    review(team.sana, "role_metric", metric.pk, "restore")
+    review(team.sana, "metric", metric.pk, "restore")
     assert access_of(team.omar).sources["shop"].role_metrics

@@ -18,7 +18,6 @@ from catalog.models import (
     Join,
     Metric,
     PersonalColumn,
-    RoleMetric,
     Source,
     Table,
     Term,
@@ -37,7 +36,6 @@ STEWARDS_READ += [
     AnalyticPath,
     EntityKind,
     Entity,
-    RoleMetric,
     QualityRule,
     EvaluationSet,
     EvaluationCase,
@@ -149,7 +147,7 @@ def add_rows(world, n):
     AnalyticPath.objects.create(name="p", table=made)
     kind = EntityKind.objects.create(source=source, name="k")
     Entity.objects.create(kind=kind, key="e", name="e").tables.create(role="r", table=made)
-    RoleMetric.objects.create(kind=kind, role="r", name="m", aggregate="COUNT(*)")
+    Metric.objects.create(kind=kind, role="r", name="m", aggregate="COUNT(*)")
     Grant.objects.create(user=user, source=source, table=made, hide=["gone"])
     Term.objects.create(name="t", definition="d", source=source)
     Example.objects.create(source=source, question="q", sql="SELECT id FROM t")
