@@ -105,6 +105,13 @@ class MetricInfo:
         """The date's table id and column."""
         return self.date_table_id or self.table_id, self.date_column
 
+    @property
+    def definition(self) -> str:
+        """In one line, for a person or a model to read."""
+        balance = f", on the {self.balance} date of a period" if self.balance else ""
+        per = f" for each {', '.join(self.balance_per)}" if self.balance_per else ""
+        return " WHERE ".join(filter(None, [self.formula or self.aggregate, self.filter])) + balance + per
+
 
 @dataclass(frozen=True, eq=False)
 class DimensionInfo:
@@ -232,6 +239,11 @@ class SourceInfo:
     def all_metrics(self) -> tuple[MetricInfo, ...]:
         """With those that are computed for each entity."""
         return self.metrics + self.role_metrics
+
+    @cached_property
+    def offered_metrics(self) -> tuple[MetricInfo, ...]:
+        """Without those that exist only for formulas to be built on."""
+        return tuple(each for each in self.all_metrics if not each.input_only)
 
     def has_table_named(self, name: str) -> bool:
         """In any schema, and in any case."""

@@ -85,7 +85,7 @@ def reference(thing: MetricInfo | DimensionInfo, source: SourceInfo) -> str:
 def find_metric(source: SourceInfo, name: str) -> MetricInfo:
     found = metrics_named(source, name)
     if len(found) != 1:
-        raise unknown_metric(name, (reference(each, source) for each in found or source.all_metrics))
+        raise unknown_metric(name, (reference(each, source) for each in found or source.offered_metrics))
     return found[0]
 
 

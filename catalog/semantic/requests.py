@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from django.utils.dates import MONTHS, MONTHS_3, WEEKDAYS, WEEKDAYS_ABBR
 from django.utils.translation import gettext as _
 from django.utils.translation import override
-from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, WithJsonSchema
 
 from catalog.errors import Invalid
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo, TermInfo
@@ -36,7 +36,8 @@ from catalog.semantic.query import (
     Threshold,
 )
 
-Name = Annotated[str, Field(min_length=1, max_length=1000)]
+_TEXT = {"type": "string"}
+Name = Annotated[str, Field(min_length=1, max_length=1000), WithJsonSchema(_TEXT)]
 _OneOrMore = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 Names = Annotated[list[Name], _OneOrMore]
 
@@ -45,8 +46,17 @@ _NULL_TEST = re.compile(r"(.+?)\s+(is\s+(?:not\s+)?null)", re.IGNORECASE | re.DO
 _NUMBER = re.compile(r"-?(?:[0-9]{1,30}|[0-9]{1,3}(?:,[0-9]{3}){1,9})(?:\.[0-9]{1,30})?")
 
 
+def _without_nulls(schema: dict[str, Any]) -> None:
+    """OpenAPI 3.0 has no type for null, and a key can be left out instead."""
+    for field in schema["properties"].values():
+        if "anyOf" in field:
+            field["anyOf"] = [option for option in field["anyOf"] if option != {"type": "null"}]
+        if not field.get("default", True):
+            del field["default"]
+
+
 class Dates(BaseModel):
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", json_schema_extra=_without_nulls)
 
     start_date: date | None = None
     end_date: date | None = Field(None, description="The last day included.")
@@ -55,7 +65,11 @@ class Dates(BaseModel):
 
 class MetricRequest(Dates):
     source: str | None = None
-    metric: Annotated[Names, Field(min_length=1, description='Metric names. "a / b" is a ratio of two.')]
+    metric: Annotated[
+        Names,
+        Field(min_length=1, description='Metric names. "a / b" is a ratio of two.'),
+        WithJsonSchema({"anyOf": [{"type": "array", "items": _TEXT}, _TEXT]}),
+    ]
     group_by: Names = Field([], description="Dimension names, weekday or month_of_year.")
     grain: Grain | None = None
     filters: Names = Field(
@@ -63,7 +77,9 @@ class MetricRequest(Dates):
         description='Each is "dimension=value" (or != < <= > >=, is null), "metric>number" or a glossary term.'
         ' "not " before one reverses it.',
     )
-    compare: Compare | Dates | None = None
+    compare: Name | Dates | None = Field(
+        None, description="previous_period, previous_year, or dates such as 2024-01-01..2024-03-31."
+    )
     calculate: Annotated[list[Literal["share", "running_total", "total"]], _OneOrMore] = []
     share_of: Names | None = Field(None, description="The filters of the whole that a share is of, if they differ.")
     top: int | None = Field(None, ge=1, le=MAX_RANK, description="Keep the N highest rows.")
@@ -111,7 +127,6 @@ def read_query(request: MetricRequest, vocabulary: Vocabulary, today: date) -> M
     share_of = None if request.share_of is None else reader.filters(request.share_of)[0]
     if share_of is None and "share" in request.calculate and rows and not (dimensions or grain):
         share_of = ()  # with no groups, a share can only be that of the filtered rows in all of them
-    compare = request.compare
     return MetricQuery(
         source,
         metrics,
@@ -121,11 +136,28 @@ def read_query(request: MetricRequest, vocabulary: Vocabulary, today: date) -> M
         read_period(request, source, today),
         rank,
         thresholds=thresholds,
-        compare=read_period(compare, source, today) if isinstance(compare, Dates) else compare,
+        compare=_compared(request.compare, source, today),
         calculations=tuple(dict.fromkeys(map(Calculation, request.calculate))),
         share_of=share_of,
         fill=request.fill,
     )
+
+
+def _compared(given: str | Dates | None, source: SourceInfo, today: date) -> Compare | Period | None:
+    if not isinstance(given, str):
+        return given and read_period(given, source, today)
+    if given in list(Compare):
+        return Compare(given)
+    first, dots, last = given.partition("..")
+    try:
+        dates = Dates(start_date=date.fromisoformat(first), end_date=date.fromisoformat(last)) if dots else None
+        return read_period(dates or Dates(period=given), source, today)
+    except (ValueError, Invalid):
+        message = _(
+            "Compare with previous_period, previous_year, a period such as last month,"
+            " or dates such as 2024-01-01..2024-03-31."
+        )
+        raise Invalid(message, code="invalid_period") from None
 
 
 def source_of(metric: str, sources: Sequence[SourceInfo]) -> SourceInfo:
@@ -136,7 +168,7 @@ def source_of(metric: str, sources: Sequence[SourceInfo]) -> SourceInfo:
         owners = {each: source for source in sources for each in names.metrics_named(source, metric.partition("/")[0])}
     found = {owners[each] for each in names.best(list(owners), metric)}
     if len(found) != 1:
-        among = owners or {each: source for source in sources for each in source.all_metrics}
+        among = owners or {each: source for source in sources for each in source.offered_metrics}
         raise names.unknown_metric(metric, (f"{each.name} (source {source.name})" for each, source in among.items()))
     return found.pop()
 

@@ -48,7 +48,7 @@ def test_bad_input_is_a_clear_400(asker):
         ({"filters": ["sales>x"]}, "number"),
         ({"filters": ["=", "not "]}, "dimension"),
         ({"filters": ["aisle>1e999999"]}, "aisle"),
-        ({"grain": "day", "fill": True, "start_date": "1000-01-01", "end_date": "8000-01-01"}, "day"),
+        ({"grain": "day", "fill": True, "start_date": "1000-01-01", "end_date": "8000-01-01"}, "calendar"),
         ({"per": ["region"], "top": 1, "group_by": ["nation"]}, "per"),
     ]:
         answer = post(actor, {"metric": "sales"} | body)
