@@ -150,6 +150,8 @@ class Spelling:
     no_number: str = "NULL"  # a NULL that a UNION takes for a number
     has_percentiles: bool = False  # PERCENTILE_CONT and PERCENTILE_DISC, as aggregates
     casts_from_text: Mapping[Kind, str] = field(default_factory=dict)  # where a string does not take a column's type
+    # Where SUM takes text for 0 without complaint: a condition that holds for a value that is not a number.
+    not_a_number: str = ""
     backslash: str = ""  # SQL that gives one, where a string may not hold it
 
     def schema_parts(self, schema: str) -> list[str]:

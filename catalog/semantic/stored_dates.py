@@ -14,7 +14,8 @@ from typing import NamedTuple
 from zoneinfo import ZoneInfo
 
 from django.conf import settings
-from django.utils.translation import gettext as _
+from django.utils.translation import gettext_lazy as _
+from django_stubs_ext import StrOrPromise
 
 from catalog.engines import ENGINES
 from catalog.engines.base import quote_text
@@ -27,6 +28,20 @@ ISO = "iso"  # every value begins YYYY-MM-DD and has no zone, so the text sorts 
 ZONED = "zoned"  # ISO text that ends in Z or an offset
 UNCHECKED = ("YYYY?MM?DD*", "YYYYMMDD")  # until the column has been checked
 MAX_LAYOUTS = 40
+
+
+UNREADABLE = _(
+    "%(column)s holds values that cannot be read as dates. Correct them in the source or choose another"
+    " column. If years have two digits, set the date format."
+)
+
+
+class UnreadableDates(Invalid):
+    code = "unreadable_dates"
+
+    def __init__(self, template: StrOrPromise, column: str) -> None:
+        super().__init__(template % {"column": column})
+        self.template = template  # for storing the message in every language
 
 
 class Counter(NamedTuple):
@@ -61,7 +76,8 @@ _PARTS = {
     "*": ("", "*"),
 }
 _PART = re.compile("|".join(map(re.escape, _PARTS)))
-_HAS_ZONE = (":.*[Z+-]", "*:*[Z+-]*")
+_HAS_ZONE = (":.*[ZUG+-]", "*:*[ZUG+-]*")  # Z, UTC, GMT or an offset
+_YEAR_ONE = ("^0001-01-01", "0001-01-01*")  # what .NET and Go write for no date
 _MAY_BE_DATE = ("[1-8]", "*[1-8]*")  # unlike '', 'n/a', '0000-00-00' and 99999999, which stand for no date
 _DIGITS = ("^[0-9]+([.][0-9]*)?$", "[0-9][0-9][0-9][0-9][0-9]*")
 
@@ -130,10 +146,10 @@ class DateColumn:
             literal = lambda day: dates.instant.format(datetime.combine(day, time(), zone))  # noqa: E731
         elif epoch := self._epoch:
             literal = lambda day: str(int(datetime.combine(day, time(), zone).timestamp()) * epoch.per_second)  # noqa: E731
-            yield f"{column} >= {epoch.least}"
+            yield f"{column} BETWEEN {epoch.least} AND {epoch.most}"
         elif list(self.layouts) == [ISO]:
             literal, start = lambda day: f"'{day}'", start or FIRST_DAY
-        elif list(self.layouts) == ["YYYYMMDD"]:
+        elif list(self.layouts) == ["YYYYMMDD"] and self.column.kind is not Kind.OTHER:
             mark = "" if self.column.kind in NUMERIC else "'"
             literal, start, end = lambda day: f"{mark}{day:%Y%m%d}{mark}", start or FIRST_DAY, end or date.max
         else:
@@ -146,10 +162,13 @@ class DateColumn:
         if self.typed:
             return ""
         text, length = self._text, ENGINES[self.source.engine].spelling.length
+        is_iso, has_zone, day = self._fits("YYYY-MM-DD*"), self._like(_HAS_ZONE), self._parsed(checked=True)
         if list(self.layouts) == [ISO]:
-            return f"{length.format(text)} > 0 AND (NOT {self._fits('YYYY-MM-DD*')} OR {self._like(_HAS_ZONE)})"
-        misread = f"{self.day} IS NULL" + ("" if ZONED in self.layouts else f" OR {self._like(_HAS_ZONE)}")
-        return f"{length.format(text)} > 3 AND {self._like(_MAY_BE_DATE)} AND ({misread})"
+            # A CASE, because some engines fail on reading other text as a date.
+            return f"{length.format(text)} > 0 AND CASE WHEN {is_iso} AND NOT {has_zone} THEN {day} END IS NULL"
+        unread_zone = f"{has_zone} AND NOT {is_iso}" if ZONED in self.layouts else has_zone
+        dated = f"{length.format(text)} > 3 AND {self._like(_MAY_BE_DATE)} AND NOT {self._like(_YEAR_ONE)}"
+        return f"{dated} AND ({day} IS NULL OR {unread_zone})"
 
     @property
     def _epoch(self) -> Counter | None:
@@ -162,30 +181,37 @@ class DateColumn:
             return self.sql
         return ENGINES[self.source.engine].spelling.text(self.sql, self.column.kind)
 
-    def _like(self, patterns: tuple[str, str]) -> str:
+    def _like(self, patterns: tuple[str, str], text: str = "") -> str:
         dates = ENGINES[self.source.engine].dates
-        return f"({dates.matches.format(self._text, quote_text(patterns[dates.globs]))})"
+        return f"({dates.matches.format(text or self._text, quote_text(patterns[dates.globs]))})"
 
     def _fits(self, layout: str) -> str:
         parts = _PART.findall(layout)
-        tail = " *$" if parts[-1] != "*" else "([^0-9]|$)" if parts[-2] == "D" else ""
         regex, glob = ("".join(_PARTS[part][kind] for part in parts) for kind in (0, 1))
-        return self._like((f"^{regex}{tail}", glob))
+        globs = ENGINES[self.source.engine].dates.globs
+        if parts[-1] != "*":
+            return self._like((f"^{regex} *$", glob), f"RTRIM({self._text})" if globs else "")
+        if parts[-2] not in ("D", "YY"):
+            return self._like((f"^{regex}", glob))
+        # No digit may follow, or 2024 would pass for the year 20. GLOB cannot say "or the end", so a space is added.
+        return self._like((f"^{regex}([^0-9]|$)", f"{glob[:-1]}[^0-9]*"), f"{self._text} || ' '" if globs else "")
 
-    def _parsed(self) -> str:
+    def _parsed(self, *, checked: bool = False) -> str:
         dates, text, zone = ENGINES[self.source.engine].dates, self._text, quote_text(settings.TIME_ZONE)
+        from_iso = (checked and dates.checked_iso) or dates.from_iso
         if list(self.layouts) == [ISO]:
-            return dates.from_iso.format(f"NULLIF(SUBSTR({text}, 1, 10), '')")
+            return from_iso.format(f"NULLIF(SUBSTR({text}, 1, 10), '')")
         cases = []
         if ZONED in self.layouts:
-            cases.append(f"WHEN {self._like(_HAS_ZONE)} THEN {dates.from_zoned.format(text, zone)}")
+            day = dates.from_zoned.format(f"REPLACE(REPLACE({text}, ' UTC', 'Z'), ' +', '+')", zone)
+            cases.append(f"WHEN {self._like(_HAS_ZONE)} AND {self._fits('YYYY-MM-DD*')} THEN {day}")
         number = self.sql
         if self.column.kind not in NUMERIC:
             number = f"CASE WHEN {self._like(_DIGITS)} THEN CAST({text} AS DECIMAL(25, 6)) END"
         # The longest first, or 'YYYY?MM?D*' would take the 12th for the 1st.
         for layout in sorted(set(self.layouts) - {ZONED}, key=lambda each: (each in COUNTERS, -len(each), each)):
             if (counter := COUNTERS.get(layout)) is None:
-                cases.append(f"WHEN {self._fits(layout)} THEN {dates.from_iso.format(self._iso_text(layout))}")
+                cases.append(f"WHEN {self._fits(layout)} THEN {from_iso.format(self._iso_text(layout))}")
                 continue
             if counter.origin:
                 days = f"CAST(FLOOR({number}) AS INTEGER)"
@@ -196,7 +222,7 @@ class DateColumn:
         return f"CASE {' '.join(cases)} END"
 
     def _iso_text(self, layout: str) -> str:
-        pieces = {"Y": [], "M": ["'01'"], "D": ["'01'"]}
+        pieces: dict[str, list[str]] = {"Y": [], "M": ["'01'"], "D": ["'01'"]}
         for part in _PART.finditer(layout):
             cut = f"SUBSTR({self._text}, {part.start() + 1}, {len(part[0])})"
             if part[0] == "NNN":
@@ -210,7 +236,7 @@ class DateColumn:
 
 
 def find_layouts(name: str, unread: Callable[[tuple[str, ...]], Sequence[str]], order: str = "") -> tuple[str, ...]:
-    """Return the layouts that read every value of a column, or raise `Invalid`.
+    """Return the layouts that read every value of a column, or raise `UnreadableDates`.
 
     `unread` gives some of the values that given layouts leave unread. `order` is a steward's word on the order of day,
     month and year, such as "dmy".
@@ -230,35 +256,35 @@ def find_layouts(name: str, unread: Callable[[tuple[str, ...]], Sequence[str]], 
         if not values:
             readings.add(tuple(sorted(layouts)))
     if not readings:
-        message = _(
-            "%(column)s holds values that cannot be read as dates. Correct them in the source or choose another"
-            " column. If years have two digits, set the date format."
-        )
-        raise Invalid(message % {"column": name}, code="unreadable_dates")
+        raise UnreadableDates(UNREADABLE, name)
     if len(readings) > 1:
         message = _("The dates in %(column)s could have the day first or the month first. Set the date format.")
-        raise Invalid(message % {"column": name}, code="unreadable_dates")
+        raise UnreadableDates(message, name)
     (layouts_found,) = readings
     if len({"D" in each or not each.isupper() for each in layouts_found}) > 1:
-        raise Invalid(
-            _("%(column)s mixes days with whole months or years.") % {"column": name}, code="unreadable_dates"
-        )
+        raise UnreadableDates(_("%(column)s mixes days with whole months or years."), name)
     return layouts_found
 
 
 def _layouts_of(value: str, order: str, *, told: bool) -> list[str]:
+    if re.match(_YEAR_ONE[0], value):
+        return []
     if re.search(_HAS_ZONE[0], value):
         return [ZONED]
     digits = re.fullmatch(r"([0-9]+)(\.[0-9]*)?", value)
     if digits and (layout := _digits_layout(digits[1], bool(digits[2]), order if told else "")):
         return [layout]
-    gap = r"([^0-9:]{1,8}?)"
-    if named := re.match(
-        rf"([^0-9]*?)([0-9]{{1,2}}{gap})?({'|'.join(MONTHS)})([^0-9]*)([0-9]{{1,2}}[^0-9]+)?[0-9]{{4}}", value, re.I
-    ):
+    gap, month = r"([^0-9:]{1,8}?)", f"(?i:({'|'.join(MONTHS)}))"
+    if named := re.match(rf"[0-9]{{4}}{gap}{month}([^0-9]*)([0-9])?", value):
+        template = f"YYYY{'?' * len(named[1])}NNN{'?' * len(named[3])}" + "{D}*" * bool(named[4])
+    elif named := re.match(rf"([^0-9]*?)([0-9]{{1,2}}{gap})?{month}([^0-9]*)([0-9]{{1,2}}[^0-9]+)?[0-9]{{4}}", value):
         before = "?" * len(named[1]) + ("{D}" + "?" * len(named[3]) if named[2] else "")
         after = "{D}" + "?" * len(named[6].lstrip("0123456789")) if named[6] else ""
         template = f"{before}NNN{'?' * len(named[5])}{after}YYYY*"
+    elif named := re.match(rf"[0-9]{{1,2}}{gap}{month}([^0-9]+)[0-9]{{2}}(?![0-9])", value):
+        if not told or order != "dmy":
+            return []
+        template = f"{{D}}{'?' * len(named[1])}NNN{'?' * len(named[3])}YY*"
     elif three := re.match(rf"( *)([0-9]{{1,4}}){gap}([0-9]{{1,2}}){gap}([0-9]{{1,4}})", value):
         year = "Y" * len(three[6])
         if len(three[2]) == 4 or (told and order == "ymd"):
@@ -270,6 +296,8 @@ def _layouts_of(value: str, order: str, *, told: bool) -> list[str]:
         template = (
             "?" * len(three[1]) + parts[0] + "?" * len(three[3]) + parts[1] + "?" * len(three[5]) + parts[2] + "*"
         )
+    elif two := re.fullmatch(r"[0-9]{1,2}[-./ ][0-9]{4}", value):
+        template = "{M}?YYYY"
     elif two := re.fullmatch(rf"[0-9]{{4}}{gap}[0-9]{{1,2}}([^0-9]*)", value):
         return (
             []
@@ -278,7 +306,7 @@ def _layouts_of(value: str, order: str, *, told: bool) -> list[str]:
         )
     else:
         return []
-    widths = {template.format(M=month, D=day) for month in ("MM", "M") for day in ("DD", "D")}
+    widths = {template.format(M=m, D=d) for m in ("MM", "M") for d in ("DD", "D")}
     return sorted(widths)
 
 
@@ -286,7 +314,9 @@ def _digits_layout(digits: str, fraction: bool, order: str) -> str:
     if order and len(digits) in (6, 8) and not fraction:
         parts = {"y": "Y" * (len(digits) - 4), "m": "MM", "d": "DD"}
         return "".join(parts[letter] for letter in order)
-    if re.match(r"(19|20|21|99)[0-9]{2}(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])", digits):
+    # With hours, minutes, seconds or milliseconds. Numbers of other lengths, such as 13, count from 1970.
+    day = re.match(r"((19|20|21)[0-9]{2}|2999|9999)(0[1-9]|1[0-2])(0[1-9]|[12][0-9]|3[01])", digits)
+    if day and len(digits) in (8, 10, 12, 14, 17):
         return "YYYYMMDD" + "*" * (len(digits) > 8 or fraction)
     if not fraction and re.fullmatch(r"(19|20|21)[0-9]{2}(0[1-9]|1[0-2])?", digits):
         return "YYYYMM"[: len(digits)]

@@ -17,6 +17,7 @@ class DateSql:
     from_epoch: str  # the day in zone {1} of the Unix time {0}
     from_zoned: str = "CAST(CAST({0} AS TIMESTAMPTZ) AT TIME ZONE {1} AS DATE)"  # the same, of text with a UTC offset
     from_iso: str = "CAST({} AS DATE)"  # of the text YYYY-MM-DD; NULL for 30 February, where the engine can
+    checked_iso: str = ""  # the same, where `from_iso` would let 30 February pass
     literal: str = "DATE '{}'"
     shown: str = "{}"  # as a result's cell
     # Of a date or a timestamp. Weeks start on Monday.

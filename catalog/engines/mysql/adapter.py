@@ -77,6 +77,7 @@ class MySQL(ServerEngine):
         length="CHAR_LENGTH({})",
         joins_text="CONCAT",
         real="1e0",
+        not_a_number="{0} NOT REGEXP '^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'",
         cast_to_text="CONCAT({})",  # unlike a cast, it keeps a column's collation
         backslash="CHAR(92 USING utf8mb4)",
     )

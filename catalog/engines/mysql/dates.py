@@ -7,7 +7,9 @@ DATES = DateSql(
     from_epoch="DATE(FROM_UNIXTIME({0}))",
     from_zoned=(
         "DATE(FROM_UNIXTIME(TIMESTAMPDIFF(SECOND, '1970-01-01', CONVERT_TZ(SUBSTR({0}, 1, 19),"
-        " CASE WHEN {0} LIKE '%Z' THEN '+00:00' ELSE RIGHT({0}, 6) END, '+00:00'))))"
+        " CASE WHEN {0} LIKE '%Z' THEN '+00:00' WHEN {0} REGEXP '[+-][0-9][0-9]$' THEN CONCAT(RIGHT({0}, 3), ':00')"
+        " WHEN {0} LIKE '%:__' THEN RIGHT({0}, 6) ELSE CONCAT(LEFT(RIGHT({0}, 5), 3), ':', RIGHT({0}, 2)) END,"
+        " '+00:00'))))"
     ),
     start_of={
         "day": "DATE({0})",

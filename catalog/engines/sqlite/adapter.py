@@ -25,6 +25,7 @@ from catalog.engines.base import (
     PlanStep,
     ResultColumn,
     Schema,
+    Spelling,
 )
 from catalog.engines.files import FileEngine
 from catalog.engines.sqlite.dates import DATES
@@ -64,6 +65,8 @@ class SQLite(FileEngine):
     dialect = DIALECT
     manual = MANUAL
     dates = DATES
+    # In a comparison with a number, SQLite converts only text that is wholly a number.
+    spelling = Spelling(not_a_number="CAST({0} AS NUMERIC) <> {0}")
     highlighting = {"base": "SQLite"}
     holds_pattern = "{value} GLOB '*' || {pattern} || '*'"
     row_address = "rowid"

@@ -7,8 +7,12 @@ DATES = DateSql(
     globs=True,
     typed=False,
     from_epoch="DATE({0}, 'unixepoch', 'localtime')",
-    from_zoned="DATE({0} || IIF({0} GLOB '*[+-][0-9][0-9]', ':00', ''), 'localtime')",
+    from_zoned=(
+        "DATE(CASE WHEN {0} GLOB '*[+-][0-9][0-9]' THEN {0} || ':00' WHEN {0} GLOB '*[+-][0-9][0-9][0-9][0-9]'"
+        " THEN SUBSTR({0}, 1, LENGTH({0}) - 2) || ':' || SUBSTR({0}, -2) ELSE {0} END, 'localtime')"
+    ),
     from_iso="DATE({})",
+    checked_iso="CASE WHEN DATE({0}, '+0 days') = {0} THEN {0} END",
     literal="'{}'",
     start_of={
         "day": "{0}",

@@ -1,0 +1,161 @@
+"""Asks a source how its data is really stored. It reads under no policy, so no value may leave this module.
+
+The queries on rows read whole columns, with none of a steward's conditions: their answers would otherwise tell a
+steward about rows that no grant shows them.
+"""
+
+import time
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import replace
+from typing import Any, NamedTuple, TypeVar
+
+from sqlglot import exp
+
+from catalog.cancellation import Cancellation
+from catalog.engines import ENGINES, GuardedQuery, Limits, dialect_of, engine_for, table_sql
+from catalog.engines.base import quote_name, timed_out
+from catalog.errors import DataError, QueryFailed
+from catalog.info import JoinInfo, MetricInfo, SourceInfo
+from catalog.semantic.aggregates import plain_text
+from catalog.semantic.definitions import Column
+from catalog.semantic.expressions import parse_fragment
+from catalog.semantic.stored_dates import ISO, UNREADABLE, DateColumn, UnreadableDates, find_layouts
+from catalog.sql.types import Kind
+
+SAMPLED_DATES = 200  # of those that the layouts found so far leave unread
+STATEMENTS_A_QUERY = 40
+SECONDS_A_QUERY = 120  # so that one huge table leaves time for the others
+
+_STATISTICS = (exp.Avg, exp.Median, exp.Stddev, exp.StddevPop, exp.StddevSamp, exp.Variance, exp.VariancePop)
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)
+_CLEANING = (exp.Nullif, exp.Replace, exp.Trim)
+Key = TypeVar("Key")
+
+
+class Operand(NamedTuple):
+    """A column that an aggregate takes for numbers."""
+
+    column: Column
+    sql: str  # with what cleans it, as in REPLACE(amount, ',', '')
+    may_be_blank: bool  # '' counts as 0, which leaves a sum right and makes an average wrong
+
+
+def operands_of(metric: MetricInfo, source: SourceInfo) -> Iterator[Operand]:
+    tree = parse_fragment(plain_text(metric.aggregate, source), source, source.tables[metric.table_id])
+    for column in tree.find_all(exp.Column):
+        value: exp.Expr = column
+        while isinstance(value.parent, _CLEANING) and len(list(value.parent.find_all(exp.Column))) == 1:
+            value = value.parent
+        user = _user_of(value)
+        is_cast = isinstance(user, exp.Cast) and user.to.is_type(*exp.DataType.NUMERIC_TYPES)
+        is_total = isinstance(user, exp.Anonymous) and user.name.upper() == "TOTAL"
+        if is_cast or is_total or isinstance(user, (exp.Sum, exp.Ordered, *_STATISTICS, *_ARITHMETIC)):
+            if value.find_ancestor(exp.Predicate, exp.Count, exp.GroupConcat):
+                continue
+            summed = is_total or bool(value.find_ancestor(exp.Sum))
+            yield Operand(Column(metric.table_id, column.name), value.sql(dialect_of(source).name), summed)
+
+
+def _user_of(value: exp.Expr) -> exp.Expr | None:
+    """The nearest expression that does more with the value than pass it on."""
+    while isinstance(value.parent, exp.Paren | exp.Coalesce | exp.Distinct) or (
+        isinstance(value.parent, exp.If | exp.Case) and value.arg_key != "this"
+    ):
+        value = value.parent
+    return value.parent
+
+
+class Inspector:
+    """Its methods raise what `Engine.run` does, and `TimedOut` once its time is up. It runs no query twice."""
+
+    def __init__(self, source: SourceInfo, seconds: float, cancellation: Cancellation | None = None) -> None:
+        self.source, self.engine = source, ENGINES[source.engine]
+        self.queries = 0
+        self._seconds, self._left = seconds, seconds
+        self._cancellation = cancellation or Cancellation()
+        self._answers: dict[str, list[list[Any]]] = {}
+
+    def repeats(self, join: JoinInfo) -> bool:
+        target = self.source.tables[join.target_id]
+        key = {column.name for column in target.columns if column.primary_key}
+        if key and key <= set(join.target_columns):
+            return False
+        names = [quote_name(name) for name in sorted(join.target_columns)]
+        present = " AND ".join(f"{name} IS NOT NULL" for name in names)
+        return self._any(target.id, f"{present} GROUP BY {', '.join(names)} HAVING COUNT(*) > 1")
+
+    def spelling_varies(self, place: Column) -> bool:
+        """Whether a text column has outer spaces, or one value in several cases."""
+        if self.source.tables[place.table_id].column_named[place.name].kind is not Kind.TEXT:
+            return False
+        name, length = quote_name(place.name), self.engine.spelling.length.format
+        # By length, because some collations ignore trailing spaces.
+        padded = f"MAX({length(name)} - {length(f'TRIM({name})')}) > 0"
+        groups = f"GROUP BY LOWER(TRIM({name})) HAVING MIN({name}) <> MAX({name}) OR {padded}"
+        return self._any(place.table_id, f"{name} IS NOT NULL {groups}")
+
+    def holds_text(self, operand: Operand) -> bool:
+        """Whether the engine would silently take some value for a number that it is not."""
+        table_id, name = operand.column
+        test, kind = self.engine.spelling.not_a_number, self.source.tables[table_id].column_named[name].kind
+        if not test or (self.engine.dates.typed and kind is not Kind.TEXT):
+            return False
+        filled = f" AND TRIM({operand.sql}) <> ''" if operand.may_be_blank else ""
+        return self._any(table_id, test.format(operand.sql) + filled)
+
+    def date_layouts(self, place: Column, order: str = "") -> tuple[str, ...]:
+        """Return none for a column whose type is a date's. Raise `UnreadableDates` unless every value can be read."""
+        table, spelling = self.source.tables[place.table_id], self.engine.spelling
+        column, name = table.column_named[place.name], quote_name(place.name)
+        text = spelling.text(name, column.kind)
+
+        def stored(layouts: tuple[str, ...]) -> DateColumn:
+            return DateColumn(name, replace(column, date_layouts=layouts), self.source)
+
+        def unread(layouts: tuple[str, ...]) -> list[str]:
+            rows = f"{table_sql(self.source, table)} WHERE {stored(layouts).unreadable}"
+            sql = f"SELECT DISTINCT SUBSTR({text}, 1, 60) FROM {rows} {spelling.limit(SAMPLED_DATES)}"
+            return [str(value) for (value,) in self._run(sql)]
+
+        if stored(()).typed:
+            return ()
+        try:
+            layouts = find_layouts(f"{table.name}.{column.name}", unread, order)
+            # Words and small numbers pass for "no date", but not if they are all that there is.
+            if layouts == (ISO,) or self._any(table.id, f"{stored(layouts).day} IS NOT NULL"):
+                return layouts
+        except DataError:  # such as 30 February; its message may quote the value
+            pass
+        raise UnreadableDates(UNREADABLE, f"{table.name}.{column.name}")
+
+    def refusals(self, statements: Sequence[tuple[Key, str]]) -> Mapping[Key, str]:
+        """Return the engine's complaint about each query that it refuses. No row is read, so none is quoted."""
+        found: dict[Key, str] = {}
+        batches = [statements[at : at + STATEMENTS_A_QUERY] for at in range(0, len(statements), STATEMENTS_A_QUERY)]
+        while batches:
+            batch = batches.pop()
+            try:
+                self._run("\nUNION ALL\n".join(f"SELECT 1 FROM (\n{sql}\n) q WHERE 1 = 0" for _key, sql in batch))
+            except QueryFailed as error:
+                if len(batch) > 1:
+                    batches += [batch[: len(batch) // 2], batch[len(batch) // 2 :]]
+                else:
+                    found[batch[0][0]] = error.message
+        return found
+
+    def _any(self, table_id: int, condition: str) -> bool:
+        table = table_sql(self.source, self.source.tables[table_id])
+        return bool(self._run(f"SELECT 1 FROM {table} WHERE {condition} {self.engine.spelling.limit(1)}"))
+
+    def _run(self, sql: str) -> list[list[Any]]:
+        if sql not in self._answers:
+            if self._left <= 0:
+                raise timed_out(Limits(0, self._seconds))
+            query, began = GuardedQuery(sql, has_bare_tables=True), time.monotonic()
+            limits = Limits(SAMPLED_DATES, min(self._left, SECONDS_A_QUERY))
+            self.queries += 1
+            try:
+                self._answers[sql] = engine_for(self.source.url).run(query, limits, self._cancellation).rows
+            finally:
+                self._left -= time.monotonic() - began
+        return self._answers[sql]
