@@ -14,7 +14,7 @@ from sqlglot import exp
 from catalog.cancellation import Cancellation
 from catalog.engines import ENGINES, GuardedQuery, Limits, dialect_of, engine_for, table_sql
 from catalog.engines.base import quote_name, timed_out
-from catalog.errors import DataError, QueryFailed
+from catalog.errors import DataError, QueryFailed, TimedOut
 from catalog.info import JoinInfo, MetricInfo, SourceInfo
 from catalog.semantic.aggregates import plain_text
 from catalog.semantic.definitions import Column
@@ -70,7 +70,7 @@ class Inspector:
 
     def __init__(self, source: SourceInfo, seconds: float, cancellation: Cancellation | None = None) -> None:
         self.source, self.engine = source, ENGINES[source.engine]
-        self.queries = 0
+        self.queries = 0  # that reached the source
         self._seconds, self._left = seconds, seconds
         self._cancellation = cancellation or Cancellation()
         self._answers: dict[str, list[list[Any]]] = {}
@@ -104,7 +104,7 @@ class Inspector:
         return self._any(table_id, test.format(operand.sql) + filled)
 
     def date_layouts(self, place: Column, order: str = "") -> tuple[str, ...]:
-        """Return none for a column whose type is a date's. Raise `UnreadableDates` unless every value can be read."""
+        """Return none for an empty or typed column. Raise `UnreadableDates` unless every value can be read."""
         table, spelling = self.source.tables[place.table_id], self.engine.spelling
         column, name = table.column_named[place.name], quote_name(place.name)
         text = spelling.text(name, column.kind)
@@ -121,9 +121,11 @@ class Inspector:
             return ()
         try:
             layouts = find_layouts(f"{table.name}.{column.name}", unread, order)
-            # Words and small numbers pass for "no date", but not if they are all that there is.
-            if layouts == (ISO,) or self._any(table.id, f"{stored(layouts).day} IS NOT NULL"):
+            if self._any(table.id, f"{stored(layouts).day} IS NOT NULL"):
                 return layouts
+            # Words and small numbers pass for "no date", but not if they are all that there is.
+            if layouts == (ISO,):
+                return ()
         except DataError:  # such as 30 February; its message may quote the value
             pass
         raise UnreadableDates(UNREADABLE, f"{table.name}.{column.name}")
@@ -153,9 +155,12 @@ class Inspector:
                 raise timed_out(Limits(0, self._seconds))
             query, began = GuardedQuery(sql, has_bare_tables=True), time.monotonic()
             limits = Limits(SAMPLED_DATES, min(self._left, SECONDS_A_QUERY))
-            self.queries += 1
             try:
                 self._answers[sql] = engine_for(self.source.url).run(query, limits, self._cancellation).rows
+                self.queries += 1
+            except (QueryFailed, TimedOut):
+                self.queries += 1
+                raise
             finally:
                 self._left -= time.monotonic() - began
         return self._answers[sql]

@@ -27,6 +27,7 @@ from catalog.sql.types import DATED, NUMERIC, Kind
 ISO = "iso"  # every value begins YYYY-MM-DD and has no zone, so the text sorts as its days do
 ZONED = "zoned"  # ISO text that ends in Z or an offset
 UNCHECKED = ("YYYY?MM?DD*", "YYYYMMDD")  # until the column has been checked
+NO_LAYOUT = ("none",)  # it has been checked, and some of its values cannot be read
 MAX_LAYOUTS = 40
 
 
@@ -96,7 +97,11 @@ class DateColumn:
 
     @property
     def layouts(self) -> Sequence[str]:
-        return () if self.typed else self.column.date_layouts or UNCHECKED
+        if self.typed:
+            return ()
+        if self.column.date_layouts == NO_LAYOUT:
+            raise UnreadableDates(UNREADABLE, self.column.name)
+        return self.column.date_layouts or UNCHECKED
 
     @property
     def finest(self) -> Grain:
@@ -267,7 +272,7 @@ def find_layouts(name: str, unread: Callable[[tuple[str, ...]], Sequence[str]], 
 
 
 def _layouts_of(value: str, order: str, *, told: bool) -> list[str]:
-    if re.match(_YEAR_ONE[0], value):
+    if re.match(_YEAR_ONE[0], value) or not re.search(_MAY_BE_DATE[0], value):
         return []
     if re.search(_HAS_ZONE[0], value):
         return [ZONED]
