@@ -2,7 +2,7 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from uuid import UUID
@@ -90,11 +90,11 @@ def _documents() -> Iterator[DocumentInfo]:
         yield DocumentInfo(each.pk, each.slug, each.title, each.description, each.text, source, each.level)
 
 
-def describe(source: Source) -> SourceInfo:
+def describe(source: Source, states: Sequence[str] = (Metric.State.IN_USE,)) -> SourceInfo:
     """Read one source from the database. What has left it is omitted, as are metrics that are out of use."""
     tables, kinds = _tables(source), describe_kinds(source)
-    in_use = Metric.objects.filter(Q(kind=None) | Q(kind__in=kinds), source=source, state=Metric.State.IN_USE)
-    metrics = [_metric(metric, kinds.get(metric.kind_id or 0)) for metric in in_use.select_related("date_column")]
+    stored = Metric.objects.filter(Q(kind=None) | Q(kind__in=kinds), source=source, state__in=states)
+    metrics = [_metric(metric, kinds.get(metric.kind_id or 0)) for metric in stored.select_related("date_column")]
     holds = Hold.objects.filter(Q(binds_grants=True) | Q(closes_grants=True), table__source=source)
     return replace(
         _bare(source, tables),
@@ -225,6 +225,19 @@ def describe_dimension(dimension: Dimension) -> DimensionInfo:
         spelling_varies=dimension.spelling_varies,
         grain=dimension.grain,
     )
+
+
+def describe_around(metric: Metric) -> SourceInfo:
+    """Read only what checking the aggregate needs: its table and, if its date is elsewhere, all that it joins to."""
+    source, reached = metric.source, {metric.table_id}
+    joins: list[Join] = []
+    edge = set(reached) if metric.date_column and metric.date_column.table_id != metric.table_id else set()
+    while edge:
+        joins += (found := list(Join.objects.filter(table__in=edge, target__present=True)))
+        edge = {join.target_id for join in found} - reached
+        reached |= edge
+    tables = _tables(source, pk__in=reached)
+    return replace(_bare(source, tables), joins=tuple(map(describe_join, joins)))
 
 
 def describe_hold(hold: Hold) -> HoldInfo:

@@ -28,7 +28,7 @@ def fold(apps: Any, schema_editor: Any) -> None:
 
 def number_namesakes(apps: Any, schema_editor: Any) -> None:
     """Two metrics of one name on one table left that name unanswerable. The oldest that is in use keeps it."""
-    metrics = list(apps.get_model("catalog", "Metric").objects.exclude(state="retired"))
+    metrics = list(apps.get_model("catalog", "Metric").objects.all())
     taken, seen = {(each.source_id, spell(each.name).text) for each in metrics}, set()
     for metric in sorted(metrics, key=lambda each: (each.state != "in_use", each.pk)):
         place = (metric.table_id, metric.kind_id, spell(metric.name).text)

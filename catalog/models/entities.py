@@ -25,6 +25,8 @@ class EntityKind(models.Model):
     def clean(self) -> None:
         if self.pk and EntityTable.objects.filter(entity__kind=self).exclude(table__source=self.source_id).exists():
             raise ValidationError({"source": _("Its entities have tables in another source.")})
+        if self.pk and self.metrics.exclude(source=self.source_id).exists():
+            raise ValidationError({"source": _("It has metrics in another source.")})
         others = EntityKind.objects.filter(source=self.source_id).exclude(pk=self.pk)
         require_own_names(
             {"name": [self.name], "synonyms": self.synonyms}, {other: [other.name, *other.synonyms] for other in others}

@@ -1,6 +1,7 @@
 """A new or changed metric that its steward sends for review, instead of saving it."""
 
 from collections.abc import Mapping
+from copy import copy
 from dataclasses import replace
 from typing import Any
 
@@ -11,12 +12,13 @@ from django.utils.translation import gettext_lazy
 from catalog import snapshot
 from catalog.errors import Conflict, Invalid, NotFound
 from catalog.models import Metric, Source
+from catalog.semantic.references import supposing
 from catalog.snapshot import Snapshot
 from governance import approvals, curation
 from governance.actors import Actor, require_steward_of
 from governance.approvals import Options, Review
+from governance.curation.definitions import validate_metric
 from governance.curation.resources import METRIC
-from governance.curation.rules import check_parts
 from governance.models import ApprovalRequest, Role
 
 KIND = "metric"
@@ -25,15 +27,18 @@ FIELDS = METRIC.editable
 
 def propose_metric(actor: Actor, metric: Metric, reason: str = "") -> ApprovalRequest:
     """`metric` has the new values, and is not saved. Raise `ValidationError` as saving it would."""
+    metric.infer_owner()
+    if not metric.source_id:
+        metric.clean()  # says what it lacks
     require_steward_of(actor, metric.source)
     stored = curation.editable(actor, Metric).filter(pk=metric.pk).first()
     if metric.pk and stored is None:
         raise NotFound(_("It no longer exists, or it is not yours to change."))
     if stored and stored.source != metric.source:
         raise Invalid(_("A review cannot move a metric to another source. Propose a new metric instead."))
-    _check(metric)
+    _check(metric, stored)
     old, new = _values(stored) if stored else {}, _values(metric)
-    if not (changed := [name for name in FIELDS if name not in old or old[name] != new[name]]):
+    if not (changed := [name for name, value in (old or _values(Metric())).items() if value != new[name]]):
         raise Invalid(_("The metric says this already. Give what should change."), code="no_change")
     request = ApprovalRequest(kind=KIND, subject=str(stored or metric), reason=reason, source=metric.source)
     request.payload, request.after = {"was": old, "values": new}, _shown(metric, changed)
@@ -43,10 +48,10 @@ def propose_metric(actor: Actor, metric: Metric, reason: str = "") -> ApprovalRe
     return approvals.submit(actor, request)
 
 
-def _check(metric: Metric) -> None:
+def _check(metric: Metric, stored: Metric | None) -> None:
     metric.clean_fields()
     metric.clean()
-    check_parts(snapshot.describe_metric(metric), snapshot.describe(metric.source))
+    validate_metric(metric, stored)
 
 
 def _values(metric: Metric) -> dict[str, Any]:
@@ -65,10 +70,11 @@ def proposed_metric(reviewer: Actor, request: ApprovalRequest) -> Metric:
     # A request that is older than a field says nothing about that field.
     if metric is None or (metric.pk and not request.payload["was"].items() <= _values(metric).items()):
         raise Conflict(_("The metric has been changed or deleted since. Reject the request."), code="stale_request")
+    stored = copy(metric) if metric.pk else None
     for name, value in request.payload["values"].items():
         setattr(metric, FIELDS[name].model_field.attname, FIELDS[name].parse(value))
     with curation.as_invalid():
-        _check(metric)
+        _check(metric, stored)
     return metric
 
 
@@ -89,9 +95,8 @@ def _suppose(reviewer: Actor, request: ApprovalRequest, catalog: Snapshot) -> Sn
     if metric.state != Metric.State.IN_USE:
         return catalog
     source = catalog.sources[metric.source.name]
-    described = replace(snapshot.describe_metric(metric), id=metric.pk or approvals.UNSAVED)
-    metrics = sorted([*(each for each in source.metrics if each.id != metric.pk), described], key=lambda m: m.name)
-    return catalog.with_source(replace(source, metrics=tuple(metrics)))
+    described = replace(snapshot.describe_metric(metric, source), id=metric.pk or approvals.UNSAVED)
+    return catalog.with_source(supposing(source, described))
 
 
 def _title(request: ApprovalRequest) -> str:

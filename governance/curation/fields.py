@@ -182,16 +182,20 @@ class Resource:
         *,
         key: Sequence[str] = (),
         children: Sequence[Children] = (),
+        told_apart_by: str = "",
         where: Q | None = None,
+        exported: Q | None = None,
         export_fault: Callable[[Any], str] = lambda obj: "",
     ) -> None:
         """`section` is its key in a workspace file, and the name of its spreadsheet.
 
-        `key` lists the keys that together name one object, in the order that an export sorts by. `where` picks the
-        rows that files hold. `export_fault` says why a workspace file cannot hold an object, or returns "".
+        `key` lists the keys that together name one object, in the order that an export sorts by. Objects may
+        share those if they differ in `told_apart_by`. `where` picks the rows that files hold, and `exported` those that
+        a workspace export puts in this section. `export_fault` says why it cannot hold an object, or returns "".
         """
         self.model: Any = model
         self.section, self.where, self.export_fault = section, where or Q(), export_fault
+        self.told_apart_by, self.exported = told_apart_by, exported or Q()
         self.fields = {field.key: replace(field, model=model) for field in fields}
         self.key = [self.fields[each] for each in key]
         self.children = [

@@ -31,6 +31,9 @@ class Index(Generic[T]):
         self._named[fold(name)].append((name, thing))
         return thing
 
+    def count(self, name: str) -> int:
+        return len(self._named.get(fold(name), []))
+
     def find(self, name: str, key: str) -> T | None:
         """`key` is the key of the file that holds the name: a fault is reported there."""
         alike = self._named.get(fold(name), [])

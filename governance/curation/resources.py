@@ -17,6 +17,7 @@ from catalog.models import (
     Metric,
     Term,
 )
+from governance.curation.definitions import why_unusable
 from governance.curation.fields import Children, Field, Reference, Resource
 
 SOURCE_HEADINGS = ("data source", "catalog", "소스", "데이터 소스", "카탈로그")
@@ -30,7 +31,9 @@ _LEVEL = Field("level", ("보안 등급", "등급"), keep=True)  # or applying a
 
 
 def _out_of_use(metric: Metric) -> str:
-    return "" if metric.state == metric.State.IN_USE else _("A schema change took it out of use.")
+    if metric.state == metric.State.IN_USE:
+        return why_unusable(metric)
+    return metric.problem or _("A schema change took it out of use.")
 
 
 def _lost_table(entity: Entity) -> str:
@@ -65,10 +68,20 @@ JOIN = Resource(
         Field("columns", needed=True),
         Reference("target"),
         Field("target_columns"),
+        Field("name"),
         Field("curated"),
     ],
     where=Q(curated=True),
 )
+
+_METRIC_OPTIONS = [
+    *map(Field, ("date_format", "balance", "balance_per", "empty_value", "every_period", "input_only")),
+    Field("format_style", ("표시 형식",), alias="format"),
+    *map(Field, ("currency", "decimals", "unit", "compact")),
+    _DESCRIPTION,
+    _STATE,
+    Field("problem"),
+]
 
 METRIC = Resource(
     Metric,
@@ -76,18 +89,21 @@ METRIC = Resource(
     [
         Field("name", ("metric", "metric name", "지표", "지표명")),
         _SYNONYMS,
-        Reference("source", SOURCE_HEADINGS, via="table"),
+        Reference("source", SOURCE_HEADINGS, needed=True),
         Reference("table", TABLE_HEADINGS),
         Field("aggregate", ("집계", "집계식")),
         Field("filter", ("condition", "필터", "조건")),
+        Field("formula", ("수식", "계산식")),
         Reference("date_column", ("날짜 컬럼", "날짜 열"), within="date_table"),
         Reference("table", ("날짜 테이블",), alias="date_table", via="date_column", same_as="table"),
-        Field("date_format"),
-        _DESCRIPTION,
-        _STATE,
+        Reference("kind"),
+        Field("role"),
+        Field("role_date_column"),
+        *_METRIC_OPTIONS,
     ],
-    key=["source", "name"],
-    where=Q(kind=None),
+    key=["source", "kind", "name"],
+    told_apart_by="table",
+    exported=Q(kind=None),
     export_fault=_out_of_use,
 )
 
@@ -97,13 +113,16 @@ DIMENSION = Resource(
     [
         Field("name", ("dimension", "dimension name", "차원", "차원명")),
         _SYNONYMS,
-        Reference("source", SOURCE_HEADINGS, via="column__table"),
-        Reference("table", TABLE_HEADINGS, via="column"),
+        Reference("source", SOURCE_HEADINGS, via="table"),
+        Reference("table", TABLE_HEADINGS, needed=True),
         Reference("column", COLUMN_HEADINGS),
+        Field("expression"),
         Reference("key_column", ("키 컬럼", "키 열")),
+        *map(Field, ("via", "exact", "grain")),
         _DESCRIPTION,
     ],
     key=["source", "name"],
+    told_apart_by="table",
     children=[Children("values", by="value", value=Field("names"))],
 )
 
@@ -146,21 +165,20 @@ ENTITY = Resource(
     export_fault=_lost_table,
 )
 
+# A shorter way to write the metrics that are on an entity kind.
 ROLE_METRIC = Resource(
     Metric,
     "role_metrics",
     [
         Field("name"),
         _SYNONYMS,
-        Reference("source", via="kind"),
+        Reference("source", needed=True),
         Reference("kind", needed=True),
         Field("role", needed=True),
         Field("aggregate", needed=True),
         Field("filter"),
         Field("role_date_column", alias="date_column"),
-        Field("date_format"),
-        _DESCRIPTION,
-        _STATE,
+        *_METRIC_OPTIONS,
     ],
     key=["source", "kind", "name"],
     where=Q(kind__isnull=False),
@@ -193,4 +211,4 @@ DOCUMENT = Resource(
 )
 
 # Each of these is a section of a workspace file, with no code of its own. They are applied in this order.
-SECTIONS = (METRIC, DIMENSION, PATH, ENTITY_KIND, ENTITY, ROLE_METRIC, TERM, DOCUMENT)
+SECTIONS = (ENTITY_KIND, ENTITY, METRIC, ROLE_METRIC, DIMENSION, PATH, TERM, DOCUMENT)

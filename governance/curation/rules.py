@@ -7,11 +7,12 @@ from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 
 from catalog import snapshot
-from catalog.errors import Invalid, StewardError
+from catalog.errors import Invalid
 from catalog.fields import Level
-from catalog.info import MetricInfo, SourceInfo
+from catalog.info import SourceInfo
 from catalog.models import (
     AnalyticPath,
+    Calendar,
     Column,
     Dimension,
     Document,
@@ -25,52 +26,24 @@ from catalog.models import (
     Term,
     ValueName,
 )
-from catalog.semantic.dependencies import metric_reads
-from catalog.semantic.entities import bound_metrics
 from catalog.semantic.terms import describe_term
 from governance import guard
 from governance.access import Clearance
 from governance.access.clearance import stewarded_by
 from governance.actors import Actor
+from governance.curation.definitions import (
+    follow_rename,
+    require_unused,
+    validate_dimension,
+    validate_join,
+    validate_metric,
+)
 from governance.curation.registry import Rule, editable, register, visible
 from governance.curation.services import save
 from governance.holds.inheritance import follow_change
 from governance.models import Role
 
 # The rules for what stewards curate within their sources.
-
-
-def _validate_metric(metric: Metric, stored: Metric | None) -> None:
-    source = snapshot.describe(metric.source)
-    described = snapshot.describe_metric(metric, source)
-    supported = replace(source, entities=tuple(entity for entity in source.entities if entity.supported))
-    bound = list(bound_metrics(described, supported)) if metric.kind_id else [described]
-    if not bound:
-        raise ValidationError({"role": _("No supported entity of this kind has a table in this role.")})
-    for each in bound:
-        check_parts(each, source)
-
-
-def check_parts(metric: MetricInfo, source: SourceInfo) -> None:
-    """Check one part at a time, so that an error lands on the field that caused it."""
-    undated = replace(metric, date_column="")
-    for field, part, sql in (
-        ("aggregate", replace(undated, filter=""), metric.aggregate),
-        ("filter", undated, metric.filter),
-        ("date_column", metric, ""),
-    ):
-        try:
-            if sql:
-                guard.check_fragment(sql, source)
-            metric_reads(part, source)
-        except StewardError as error:
-            raise ValidationError({field: error.message}) from error
-
-
-def _claim_join(join: Join, stored: Join | None) -> None:
-    """A foreign key that a steward has edited is theirs from then on, and sync leaves it alone."""
-    if stored and stored.ends != join.ends:
-        join.curated = True
 
 
 def _keep_flag(column: Column, stored: Column) -> None:
@@ -159,18 +132,17 @@ def register_rules() -> None:
         Column,
         replace(synced, source="table__source", kept=(*of_column, *sampled, "date_layouts"), validate=_keep_flag),
     )
-    register(Join, Rule(Role.STEWARD, "table__source", kept=("repeats",), validate=_claim_join))
+    defined = Rule(Role.STEWARD, "table__source", after_save=follow_rename, before_delete=require_unused)
+    register(Join, replace(defined, kept=("repeats",), validate=validate_join))
+    of_metric = ("state", "problem", "role_metric_id")
     register(
-        Metric,
-        Rule(
-            Role.STEWARD,
-            "source",
-            kept=("state", "problem", "role_metric_id"),
-            prepare=Metric.infer_owner,
-            validate=_validate_metric,
-        ),
+        Metric, replace(defined, source="source", kept=of_metric, prepare=Metric.infer_owner, validate=validate_metric)
     )
-    register(Dimension, Rule(Role.STEWARD, "table__source", kept=("spelling_varies",), prepare=Dimension.infer_owner))
+    register(
+        Dimension,
+        replace(defined, kept=("spelling_varies",), prepare=Dimension.infer_owner, validate=validate_dimension),
+    )
+    register(Calendar, Rule())
     register(ValueName, Rule(Role.STEWARD, "dimension__table__source"))
     register(
         Term,
@@ -196,6 +168,6 @@ def register_rules() -> None:
     # There is one default among all sources, so all are locked.
     every_source = Source.objects.order_by("pk").all
     register(AnalyticPath, Rule(Role.STEWARD, "table__source", lock=every_source, validate_for=_take_over_default))
-    register(EntityKind, Rule(Role.STEWARD, "source"))
+    register(EntityKind, Rule(Role.STEWARD, "source", before_delete=require_unused))
     register(Entity, Rule(Role.STEWARD, "kind__source"))
     register(EntityTable, Rule(Role.STEWARD, "entity__kind__source"))

@@ -14,6 +14,7 @@ from catalog.fields import EncryptedField, Level
 from catalog.models import Source
 from governance import audit
 from governance.actors import Actor, require_role, require_steward_of
+from governance.curation.batches import batch
 from governance.curation.registry import M, Rule, editable, related, rule_for
 
 Relations = Mapping[str, Iterable[Model]]
@@ -46,6 +47,7 @@ def save(
 
 
 @transaction.atomic
+@batch()
 def save_all(actor: Actor, source: Source, objects: Sequence[Model]) -> None:
     """Save thousands of one source's objects, all or none, with the rules and the audit records of `save`.
 

@@ -188,6 +188,7 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
         curation.delete(actor(request), obj)
 
     @transaction.atomic
+    @curation.batch()
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for obj in queryset:
             self.delete_model(request, obj)

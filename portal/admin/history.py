@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from django.db.models import CharField, Model, Q, QuerySet
 from django.db.models.functions import Cast
 
+from catalog.models import Metric
 from governance.actors import Actor
 from governance.audit import Event
 from governance.compliance.audit_trail import Showing, visible_records
@@ -55,6 +56,8 @@ def _text(value: object) -> str:
 def records_about(obj: Model, parts: Collection[type[Model]]) -> QuerySet[AuditRecord]:
     """Those of its `parts` too, such as a table's columns, which are edited on its page. Show them by `entries`."""
     about = Q(object_type=obj._meta.label_lower, object_id=str(obj.pk))
+    if isinstance(obj, Metric) and obj.role_metric_id:
+        about |= Q(object_type="catalog.rolemetric", object_id=str(obj.role_metric_id))
     for relation in obj._meta.related_objects:
         if (model := relation.field.model) in parts:
             ids = model._default_manager.filter(**{relation.field.name: obj}).values(text=Cast("pk", CharField()))

@@ -60,10 +60,11 @@ class Curated:
         self.source = source
         for term in curation.visible(actor, Term).filter(Q(source=source) | Q(source=None)):
             self._add(vars(term))
-        for metric in Metric.objects.filter(table__source=source):
+        for metric in Metric.objects.filter(source=source):
             self._add(vars(metric))
-        for dimension in Dimension.objects.filter(column__table__source=source).select_related("column__table__source"):
-            self._add(vars(dimension) | {"columns": [f"{dimension.column.table.short_name}.{dimension.column.name}"]})
+        for dimension in Dimension.objects.filter(table__source=source).select_related("table__source", "column"):
+            columns = [f"{dimension.table.short_name}.{dimension.column.name}"] if dimension.column else []
+            self._add(vars(dimension) | {"columns": columns})
 
     def with_requests(self) -> "Curated":
         """Count what is waiting for review too, and what an approved draft chose to leave alone."""

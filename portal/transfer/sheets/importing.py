@@ -67,6 +67,11 @@ class Report:
     def pending(self) -> list[Outcome]:
         return [outcome for outcome in self.outcomes if outcome.verdict in (NEW, CHANGED)]
 
+    def blame(self, obj: Model, error: ValidationError) -> None:
+        """Note a fault that shows only once all rows are in, on the row that saved the object."""
+        with _noting(next((each for each in self.outcomes if each.edited is obj), self.outcomes[-1])):
+            raise error
+
     @property
     def digest(self) -> str:
         return hashlib.sha256(json.dumps([(o.row.number, o.changes) for o in self.pending]).encode()).hexdigest()
@@ -80,14 +85,15 @@ def import_rows(actor: Actor, sheet: Sheet, rows: Sequence[Row], *, file: str, a
         # All before the first audit record, whose lock must be the last one taken.
         Source.lock(*actor.stewarded_sources().values_list("pk", flat=True))
         deadline = time.monotonic() + MAX_SECONDS
-        for done, outcome in enumerate(report.pending):
-            if time.monotonic() > deadline:
-                message = _(
-                    "Saving took too long, and nothing was imported. Split the file: %(rows)d rows were in time."
-                )
-                raise Invalid(message % {"rows": done}, code="too_large")
-            with _noting(outcome), transaction.atomic():
-                _save(actor, sheet, outcome)
+        with curation.batch(report.blame):
+            for done, outcome in enumerate(report.pending):
+                if time.monotonic() > deadline:
+                    message = _(
+                        "Saving took too long, and nothing was imported. Split the file: %(rows)d rows were in time."
+                    )
+                    raise Invalid(message % {"rows": done}, code="too_large")
+                with _noting(outcome), transaction.atomic():
+                    _save(actor, sheet, outcome)
         if report.counts[WRONG] or report.digest != agreed:
             transaction.set_rollback(True)
             return report
@@ -96,7 +102,7 @@ def import_rows(actor: Actor, sheet: Sheet, rows: Sequence[Row], *, file: str, a
 
 
 def _compare(actor: Actor, sheet: Sheet, rows: Sequence[Row]) -> Report:
-    matcher = _Matcher(actor, sheet, [key for key in sheet.identity if rows and key in rows[0].cells])
+    matcher = _Matcher(actor, sheet, [key for key in sheet.identity if rows and key in rows[0].cells], rows)
     outcomes, differing = [], 0
     for outcome in map(matcher.outcome, rows):
         outcomes.append(outcome)
@@ -147,8 +153,9 @@ def _names(key: Field, obj: Model) -> set[str]:
 class _Matcher:
     """Finds the object that each row names, among those that the importer may edit."""
 
-    def __init__(self, actor: Actor, sheet: Sheet, keys: list[str]) -> None:
+    def __init__(self, actor: Actor, sheet: Sheet, keys: list[str], rows: Sequence[Row]) -> None:
         self.actor, self.sheet, self.keys = actor, sheet, keys
+        self.listed = Counter(map(self._name, rows))
         self.first_row: dict[Hashable, int] = {}
         self.stored: dict[tuple[str, ...], list[Model]] = defaultdict(list)
         self.lookup = Lookup(actor.stewarded_sources())
@@ -163,9 +170,15 @@ class _Matcher:
                 self._edit(outcome, self._find(row))
         return outcome
 
+    def _name(self, row: Row) -> tuple[str, ...]:
+        return tuple(_folded(row.cells.get(key, "")) for key in self.keys)
+
     def _find(self, row: Row) -> Model | None:
-        name = tuple(_folded(row.cells[key]) for key in self.keys)
-        found = self.stored.get(name, [])
+        name = self._name(row)
+        found, by = self.stored.get(name, []), self.sheet.resource.told_apart_by
+        if by in row.cells and (len(found) != 1 or self.listed[name] > 1):  # otherwise the row may move it
+            place = _folded(row.cells[by])
+            found, name = [obj for obj in found if place in _names(self.sheet.resource.fields[by], obj)], (*name, place)
         if len(found) > 1:  # namesakes are told apart by a row that repeats one whole, or else by exact spelling
             whole = [obj for obj in found if obj.pk not in self.first_row and self._repeats(row, obj, list(row.cells))]
             found = whole[:1] or [obj for obj in found if self._repeats(row, obj, self.keys)] or found

@@ -117,12 +117,12 @@ GLOSSARY = Sheet(
 METRICS = Sheet(
     resources.METRIC,
     _("A row changes the metric of that name and source, or adds one. Separate synonyms with commas."),
-    new_needs=["source", "table", "aggregate"],
+    new_needs=["source"],
 )
 DIMENSIONS = Sheet(
     resources.DIMENSION,
     _("A row changes the dimension of that name and source, or adds one. Its value names stay as they are."),
-    new_needs=["source", "table", "column"],
+    new_needs=["source", "table"],
 )
 PATHS = Sheet(
     resources.PATH,

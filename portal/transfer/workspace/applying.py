@@ -8,6 +8,7 @@ from django.db import transaction
 
 from catalog.errors import StewardError
 from catalog.models import Source
+from governance import curation
 from governance.actors import Actor, require_role
 from governance.curation.resources import SECTIONS
 from governance.models import AuditRecord, Grant, Role, User
@@ -70,8 +71,11 @@ def _apply(actor: Actor, plan: Plan) -> Outcome:
     users = access.apply_users(run, workspace.users)
     run.each("sources", workspace.sources, access.apply_stewards)
     run.each("tables", workspace.tables, curated.apply_table)
-    for section in (curated.Joins(), *map(curated.Section, SECTIONS), curated.Examples()):
-        section.apply(run, getattr(workspace, section.resource.section))
+    curated.apply_calendar(run, workspace.calendar)
+    with curation.batch(run.refuse):
+        for section in (curated.Joins(), *map(curated.Section, SECTIONS)):
+            section.apply(run, getattr(workspace, section.resource.section))
+    curated.Examples().apply(run, workspace.examples)
     curated.apply_threshold(run, workspace.example_threshold)
     run.each("services", workspace.services, operations.apply_service)
     unlisted = access.apply_grants(run, workspace.grants)

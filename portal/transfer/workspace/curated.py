@@ -11,7 +11,7 @@ from django.db.models import Model
 from django.utils.translation import gettext as _
 
 from catalog.fields import Level
-from catalog.models import Column, Join, Table
+from catalog.models import Calendar, Column, Join, Table
 from catalog.models.schema import MART_STORE
 from fewshot.examples.resources import EXAMPLE
 from fewshot.examples.services import import_example
@@ -22,6 +22,9 @@ from governance.curation.lookup import Index, columns_of, fold
 from governance.curation.resources import JOIN
 from portal.transfer.workspace.run import Entries, Export, Run, at, filled, level_name
 from portal.transfer.workspace.schema import (
+    MONTHS,
+    WEEKDAYS,
+    CalendarEntry,
     Entry,
     ExampleEntry,
     TableEntry,
@@ -34,13 +37,16 @@ class Section:
     def __init__(self, resource: Resource) -> None:
         self.resource = resource
         self._stored: dict[Hashable, Index[int]] = {}  # ids by name, for each source or other scope
+        self._listed: Counter[Hashable] = Counter()  # how many entries have each natural key
 
     def apply(self, run: Run, entries: Sequence[Entry]) -> None:
+        if self.resource.told_apart_by:
+            self._listed = Counter(map(self._spelled, entries))
         run.each(self.resource.section, entries, self.apply_entry)
 
     def apply_entry(self, run: Run, entry: Entry) -> Model:
         values = self.load(run, entry)
-        obj = self._find(run, values) or self.resource.model()
+        obj = self._find(run, values, self._listed[self._spelled(entry)] > 1) or self.resource.model()
         for name, field in self.resource.editable.items():
             if field.only_one and values[name]:
                 run.define((self.resource.model, name), field.key)
@@ -57,22 +63,36 @@ class Section:
     def save(self, run: Run, obj: Any, entry: Any) -> None:
         run.save(obj, {})
 
-    def _find(self, run: Run, values: dict[str, Any]) -> Model | None:
-        """A natural key is one name, and the references within which that name is unique."""
+    def _spelled(self, entry: Entry) -> Hashable:
+        return tuple(fold(str(getattr(entry, field.key))) for field in self.resource.key)
+
+    def _find(self, run: Run, values: dict[str, Any], has_namesake: bool) -> Model | None:
+        """A natural key is one name, and the references within which that name is unique.
+
+        Where several have the key, their tables tell them apart. Otherwise an entry may move its object to another.
+        """
         model = self.resource.model
         (name,) = (field for field in self.resource.key if not isinstance(field, Reference))
         scope = tuple((field.path, values[field.path]) for field in self.resource.key if field is not name)
-        run.define((model, scope, fold(values[name.path])), name.key)
-        if scope not in self._stored:
-            self._stored[scope] = Index(model.objects.filter(self.resource.where, *scope).values_list(name.path, "pk"))
-        pk = self._stored[scope].find(values[name.path], name.key)
+        if (by := self.resource.told_apart_by) and (
+            has_namesake or self._index(scope, name).count(values[name.path]) > 1
+        ):
+            scope += ((by, values[by]),)
+        run.define((model, frozenset(scope), fold(values[name.path])), name.key)
+        pk = self._index(scope, name).find(values[name.path], name.key)
         return None if pk is None else model.objects.get(pk=pk)
+
+    def _index(self, scope: tuple[tuple[str, Any], ...], name: Field) -> Index[int]:
+        if scope not in self._stored:
+            found = self.resource.model.objects.filter(self.resource.where, *scope)
+            self._stored[scope] = Index(found.values_list(name.path, "pk"))
+        return self._stored[scope]
 
     def export(self, export: Export) -> Entries:
         resource = self.resource
         order = [f"{field.path}__name" if isinstance(field, Reference) else field.path for field in resource.key]
         found = resource.rows(resource.model.objects.prefetch_related(*(each.name for each in resource.children)))
-        objects = list(found.order_by(*order, "pk")) if order else sorted(found, key=str)
+        objects = list(found.filter(resource.exported).order_by(*order, "pk")) if order else sorted(found, key=str)
         namesakes = Counter(map(self._identity, objects))
         for obj in objects:
             if namesakes[self._identity(obj)] > 1:
@@ -90,14 +110,15 @@ class Section:
         return entry
 
     def _identity(self, obj: Model) -> Hashable:
-        values = (field.value(obj) for field in self.resource.key)
+        values = [field.value(obj) for field in self.resource.key]
+        values += [getattr(obj, by)] if (by := self.resource.told_apart_by) else []
         return tuple(fold(value) if isinstance(value, str) else value for value in values) or obj.pk
 
 
 def _written(field: Field, obj: Model) -> Iterator[tuple[str, Any]]:
     """An empty value is omitted, unless omitting it would mean something else."""
     value = field.dump(obj)
-    if value or field.keep or value != field.default:
+    if field.keep or value != field.default or (value and not field.choices):
         yield field.key, value
 
 
@@ -165,6 +186,20 @@ def apply_threshold(run: Run, threshold: float | None) -> None:
     if threshold not in (None, settings.threshold):
         with at("example_threshold"):
             run.save(settings, {"threshold": threshold})
+
+
+def apply_calendar(run: Run, entry: CalendarEntry) -> None:
+    calendar, given = Calendar.current(), entry.given(*CalendarEntry.model_fields)
+    if any(getattr(calendar, key) != value for key, value in given.items()):
+        run.save(calendar, given)
+
+
+def export_calendar(export: Export) -> dict[str, str]:
+    calendar = Calendar.current()
+    return {
+        "fiscal_year_start": MONTHS[calendar.fiscal_year_start - 1],
+        "week_start": WEEKDAYS[calendar.week_start - 1],
+    }
 
 
 def apply_table(run: Run, entry: TableEntry) -> None:

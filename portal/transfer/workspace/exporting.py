@@ -14,10 +14,11 @@ from governance.workbench.quality.resources import QUALITY_RULE
 from portal.transfer.workspace import access, curated, operations
 from portal.transfer.workspace.run import Entries, Export
 
-EXPORTERS: dict[str, Callable[[Export], Entries | float]] = {
+EXPORTERS: dict[str, Callable[[Export], Entries | dict[str, str] | float]] = {
     "sources": access.export_sources,
     "users": access.export_users,
     "grants": access.export_grants,
+    "calendar": curated.export_calendar,
     "tables": curated.export_tables,
     "joins": curated.Joins().export,
     **{resource.section: curated.Section(resource).export for resource in SECTIONS},

@@ -60,18 +60,27 @@ class Run(Lookup):
         self._subjects: dict[str, str] = {}  # as the `users` section gives them, by user name
         self._groups = Index((group.name, group) for group in Group.objects.all())
         self._defined: set[Hashable] = set()
+        self._place = ""
+        self._places: dict[Model, str] = {}
 
     def each(self, section: str, entries: Sequence[E], apply: Callable[["Run", E], R]) -> list[R]:
         results = []
         for number, entry in enumerate(entries):
-            with at(f"{section}[{number}]"):
+            self._place = f"{section}[{number}]"
+            with at(self._place):
                 results.append(apply(self, entry))
         return results
 
     def save(self, obj: M, values: Mapping[str, Any], **relations: Iterable[Model]) -> M:
         for field, value in values.items():
             setattr(obj, field, value)
-        return curation.save(self.actor, obj, relations=relations)
+        self._places[curation.save(self.actor, obj, relations=relations)] = self._place
+        return obj
+
+    def refuse(self, obj: Model, error: ValidationError) -> None:
+        """Report a fault that shows only once the whole file is in, at the entry that saved the object."""
+        with at(self._places.get(obj, "joins")):  # the only section that deletes
+            raise error
 
     def define(self, thing: Hashable, key: str = "name") -> None:
         """Refuse a second entry for one thing, which would silently undo the first."""

@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections.abc import Sequence
 from contextlib import suppress
 from datetime import date, datetime
 from decimal import Decimal
@@ -28,6 +29,9 @@ from governance.curation import fields as declared
 from governance.curation.resources import JOIN, SECTIONS
 from governance.guard.policy import Attribute
 from governance.workbench.quality.resources import QUALITY_RULE
+
+MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 
 class Unquoted(str):
@@ -217,6 +221,23 @@ class TableEntry(OnTable):
     ] = {}
 
 
+def _numbered(names: Sequence[str]) -> Any:
+    """A month or a weekday, by its English name or its number from 1."""
+
+    def read(value: Any) -> int:
+        for number, name in enumerate(names, 1):
+            if str(value).lower() in (name, name[:3], str(number), f"{number:02}"):
+                return number
+        raise ValueError(_("Use one of: %(choices)s.") % {"choices": ", ".join(names)})
+
+    return PlainValidator(read)
+
+
+class CalendarEntry(Entry):
+    fiscal_year_start: Annotated[int, _numbered(MONTHS)] = 1
+    week_start: Annotated[int, _numbered(WEEKDAYS)] = 1
+
+
 class ExampleEntry(entry_type(EXAMPLE)):  # type: ignore[misc]
     state: Literal["draft", "approved", "retired"] | None = None
 
@@ -283,6 +304,7 @@ def _declared_sections() -> Any:
 class Workspace(_declared_sections()):  # type: ignore[misc]
     sources: list[SourceEntry] = []
     users: list[UserEntry] = []
+    calendar: CalendarEntry = CalendarEntry()
     tables: list[TableEntry] = []
     examples: list[ExampleEntry] = []
     example_threshold: float | None = None
