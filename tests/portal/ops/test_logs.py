@@ -10,7 +10,7 @@ log_what_python_prints()
 django.setup()
 from django.test import Client
 from portal.runtime.celery import app
-from portal.pages import entry
+from portal.pages import login
 app.log.setup(loglevel="WARNING")
 secret = "ada@" + "example.com"
 def fail(*given):
@@ -22,7 +22,7 @@ warnings.warn(f"warned of {secret}")
 thread = threading.Thread(target=fail)
 thread.start()
 thread.join()
-entry.accounts.setup_is_open = fail
+login.accounts.setup_is_open = fail
 Client(raise_request_exception=False).get("/setup/MA:1v:" + "hush-hush", HTTP_HOST="localhost")
 logging.error("/login?next=%2Finvitation%2FMQ%2F" + "hush")
 """
