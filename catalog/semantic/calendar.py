@@ -59,13 +59,32 @@ class Span:
     def after(self, day: date) -> date:
         return day + relativedelta(months=self.months, days=self.days)
 
+    def after_end(self, last: date) -> date:
+        """Move the last day of a period. The end of a month goes to the end of a month."""
+        return self.after(last + DAY) - DAY if (last + DAY).day == 1 else self.after(last)
+
+    def after_end_sql(self, last: str, dates: DateSql) -> str:
+        if not self.months:
+            return self.sql(last, dates)
+        following = ONE_DAY.sql(last, dates)
+        month_end = (-ONE_DAY).sql(self.sql_from_first(following, dates), dates)
+        ends_month = f"{dates.start_of['month'].format(following)} = {following}"
+        return f"CASE WHEN {ends_month} THEN {month_end} ELSE {self.sql(last, dates)} END"
+
+    def sql_from_first(self, first: str, dates: DateSql) -> str:
+        """As `sql`, for the first day of a month."""
+        if self.months and dates.add_whole_months:
+            return dates.add_whole_months.format(first, self.months)
+        return self.sql(first, dates)
+
     def sql(self, day: str, dates: DateSql) -> str:
         if self.months:
             return dates.add_months.format(day, self.months)
         return dates.add_days.format(day, self.days) if self.days else day
 
 
-_SPANS = {"day": Span(days=1), "week": Span(days=7), "month": Span(1), "quarter": Span(3), "year": Span(12)}
+ONE_DAY = Span(days=1)
+_SPANS = {"day": ONE_DAY, "week": Span(days=7), "month": Span(1), "quarter": Span(3), "year": Span(12)}
 
 
 @dataclass(frozen=True)
@@ -80,10 +99,12 @@ class Period:
     def last(self) -> date | None:
         return self.end and self.end - DAY
 
-    def moved(self, span: Span) -> "Period":
+    def moved(self, span: Span, grain: Grain | None = None) -> "Period":
         """Whole months stay whole, however long each is."""
-        end = self.end and (span.after(self.end) if self.end.day == 1 else span.after(self.end - DAY) + DAY)
-        return Period(self.start and span.after(self.start), end)
+        start = self.start and span.after(self.start)
+        if start and span.months and grain and grain.span.days and (-span).after(start) != self.start:
+            start += DAY  # from 30 March: 29 February would count for 29 March, which was not asked about
+        return Period(start, self.last and span.after_end(self.last) + DAY)
 
     def until(self, end: date | None) -> "Period":
         return Period(self.start, min(filter(None, (self.end, end)), default=None))
@@ -112,12 +133,14 @@ def end_of(day: date, grain: Grain, calendar: Calendar) -> date:
     return grain.span.after(start_of(day, grain, calendar))
 
 
-def start_sql(day: str, grain: Grain, calendar: Calendar, dates: DateSql) -> str:
-    """`day` may be a timestamp."""
+def start_sql(day: str, grain: Grain, calendar: Calendar, dates: DateSql, months_later: int = 0) -> str:
+    """`day` may be a timestamp. `months_later` moves it first, and is for a grain of whole months."""
     lag = _lag(grain, calendar)
-    if lag != Span():
-        day = (-lag).sql(dates.start_of["month" if lag.months else "day"].format(day), dates)
-    return lag.sql(dates.start_of[grain.unit].format(day), dates)
+    if months := months_later - lag.months:
+        day = Span(months).sql_from_first(dates.start_of["month"].format(day), dates)
+    elif lag.days:
+        day = (-lag).sql(dates.start_of["day"].format(day), dates)
+    return lag.sql_from_first(dates.start_of[grain.unit].format(day), dates)
 
 
 _UNIT = "(day|week|month|quarter|year|fiscal quarter|fiscal year)"
@@ -138,7 +161,7 @@ def relative_period(text: str, today: date, calendar: Calendar) -> Period:
         span = grain.span * -int(found[1])
         if found[2]:
             return Period(span.after(end := start_of(today, grain, calendar)), end, words)
-        return Period(span.after(today) + DAY, today + DAY, words)
+        return Period(span.after_end(today) + DAY, today + DAY, words)
     message = _(
         "%(text)s is not a period. Write one such as yesterday, this month, last fiscal year, last 7 days,"
         " last 3 full months or year to date."

@@ -15,14 +15,16 @@ from django.utils.translation import gettext as _
 from catalog.info import DimensionInfo, EntityInfo, Format, MetricInfo
 from catalog.semantic import names
 from catalog.semantic.aggregates import aggregate_of
-from catalog.semantic.branches import PERIOD, BranchWriter, calendar, key_name, label_name, partition
+from catalog.semantic.branches import PERIOD, BranchWriter, key_name, label_name, partition
 from catalog.semantic.calendar import DAY, Grain, start_of
-from catalog.semantic.definitions import Measure, MetricBy, formula_of, on_tables
+from catalog.semantic.definitions import MetricBy, formula_of, on_tables
+from catalog.semantic.formulas import Measure
 from catalog.semantic.joins import Route, end_of
 from catalog.semantic.planner import Extent, Plan, Slot, Timing, needs_whole, plan_query, whole_groups
 from catalog.semantic.query import Calculation, Filter, MetricQuery, Op
 from catalog.semantic.scan import Scan, folds, has_own_key, negation
 from catalog.semantic.select import Cte, Select, Statement
+from catalog.semantic.timeline import calendar
 
 WHOLE = "_whole"
 PERCENT = Format(decimals=1, unit="%")
@@ -213,7 +215,8 @@ class _Compiler:
             for each in self.query.filters:  # of the facts' own columns, only a filter on the dimension narrows it
                 if root or (isinstance(each, Filter) and each.dimension in family):
                     scan.where += facts.onward_test(each, root, scan)
-            scan.where.append(f"{columns[self.groups[family[0]][0]]} IS NOT NULL")
+            known = " OR ".join(f"{columns[self.groups[each][0]]} IS NOT NULL" for each in family)
+            scan.where.append(f"({known})" if family[1:] else known)
             yield self.statement.add("members", scan.select(columns, distinct=True)), list(columns)
         for dimension in (each for each in self.query.dimensions if not each.table_id):
             name = self.groups[dimension][0]

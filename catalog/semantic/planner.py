@@ -12,9 +12,11 @@ from catalog.errors import Invalid
 from catalog.info import NO_TABLE, DimensionInfo, EntityInfo, MetricInfo, SourceInfo
 from catalog.semantic.aggregates import aggregate_of
 from catalog.semantic.calendar import ALL_TIME, DAY, Grain, Period, Span, end_of, start_of
-from catalog.semantic.definitions import Measure, measures_of, on_tables, undated, why_not_summed
+from catalog.semantic.definitions import measures_of, on_tables, why_not_summed
 from catalog.semantic.entities import bind
+from catalog.semantic.formulas import Measure, undated
 from catalog.semantic.joins import route_to
+from catalog.semantic.names import DATE_PARTS
 from catalog.semantic.query import (
     MAX_DIMENSIONS,
     MAX_FILTERS,
@@ -85,7 +87,7 @@ def plan_query(query: MetricQuery, today: date, extent: Extent) -> Plan:
     check_query(query)
     slots = [Slot(measure) for measure in measures_in(query)]
     if query.compare:
-        slots += [Slot(m, True) for m in dict.fromkeys(m for x in query.metrics for m in measures_of(x, query.source))]
+        slots += [Slot(measure, earlier=True) for measure in _measures(query.metrics, query.source)]
     branches = list(_branches(query, slots, query.filters, query.dimensions))
     if needs_whole(query):
         filters = query.filters if query.share_of is None else query.share_of
@@ -99,8 +101,11 @@ def plan_query(query: MetricQuery, today: date, extent: Extent) -> Plan:
 
 
 def measures_in(query: MetricQuery) -> list[Measure]:
-    metrics = (*query.metrics, *(each.metric for each in query.thresholds))
-    measures = [measure for metric in metrics for measure in measures_of(metric, query.source)]
+    return _measures((*query.metrics, *(each.metric for each in query.thresholds)), query.source)
+
+
+def _measures(metrics: Sequence[MetricInfo], source: SourceInfo) -> list[Measure]:
+    measures = [measure for metric in metrics for measure in measures_of(metric, source)]
     # So that a group in which nobody converted still has its row.
     return list(dict.fromkeys([*measures, *(replace(each, conversion=None) for each in measures)]))
 
@@ -154,7 +159,7 @@ def check_query(query: MetricQuery) -> None:
         if fault and Calculation.RUNNING_TOTAL in query.calculations:
             message = _("%(metric)s has no running total. %(reason)s")
             raise Invalid(message % {"metric": metric.name, "reason": fault}, code="not_additive")
-        if fault and Calculation.SHARE in query.calculations and not _is_amount(metric, source):
+        if fault and Calculation.SHARE in query.calculations and not _is_part_of_whole(metric, query):
             message = _("%(metric)s has no shares. %(reason)s")
             raise Invalid(message % {"metric": metric.name, "reason": fault}, code="not_additive")
 
@@ -165,9 +170,12 @@ def too_large() -> Invalid:
     return Invalid(message % limits, code="query_too_large")
 
 
-def _is_amount(metric: MetricInfo, source: SourceInfo) -> bool:
+def _is_part_of_whole(metric: MetricInfo, query: MetricQuery) -> bool:
     """A distinct count or a balance does not add up, but a group's is still a part of the whole's."""
-    aggregates = (aggregate_of(each, source) for each in on_tables(metric, source))
+    groupings = {*query.dimensions, *filter(None, [query.grain])} - set(whole_groups(query))
+    if metric.balance and any(isinstance(each, Grain) or each in DATE_PARTS for each in groupings):
+        return False  # March's balance is no part of the year's
+    aggregates = (aggregate_of(each, query.source) for each in on_tables(metric, query.source))
     return bool(metric.aggregate) and all(each.counts or not each.why_not_additive for each in aggregates)
 
 
@@ -227,7 +235,7 @@ def _timing(query: MetricQuery, today: date, extent: Extent) -> Timing:
     period, grain, calendar = query.period or ALL_TIME, query.grain, query.source.calendar
     as_of = None
     if (period.start or today) <= today < (period.end or date.max):
-        began = start_of(today, grain, calendar) if grain else period.start
+        began = max(start_of(today, grain, calendar), period.start or date.min) if grain else period.start
         # Today's rows may not have been loaded yet.
         as_of = extent.last if began and extent.last and began <= extent.last < today else today
     if not query.compare:
@@ -236,7 +244,7 @@ def _timing(query: MetricQuery, today: date, extent: Extent) -> Timing:
     current = period.until(as_of and as_of + DAY)
     if grain and not period.end and extent.last:
         current = current.until(end_of(extent.last, grain, calendar))
-    earlier = current.moved(-lag)
+    earlier = current.moved(-lag, grain)
     if isinstance(query.compare, Period):
         earlier = query.compare.until(earlier.end if current != period else None)
     return Timing(today, extent, current, as_of, earlier, lag)

@@ -3,10 +3,11 @@
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import date
 from decimal import Decimal
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, NamedTuple
 
 from django.utils.dates import MONTHS, MONTHS_3, WEEKDAYS, WEEKDAYS_ABBR
 from django.utils.translation import gettext as _
@@ -41,9 +42,14 @@ Name = Annotated[str, Field(min_length=1, max_length=1000), WithJsonSchema(_TEXT
 _OneOrMore = BeforeValidator(lambda given: [given] if isinstance(given, str) else given)
 Names = Annotated[list[Name], _OneOrMore]
 
-_OPERATOR = re.compile(r"<=|>=|!=|<>|==|=|<|>")
-_NULL_TEST = re.compile(r"(.+?)\s+(is\s+(?:not\s+)?null)", re.IGNORECASE | re.DOTALL)
-_NUMBER = re.compile(r"-?(?:[0-9]{1,30}|[0-9]{1,3}(?:,[0-9]{3}){1,9})(?:\.[0-9]{1,30})?")
+_OPERATORS = {"<=": Op.LE, ">=": Op.GE, "!=": Op.NE, "<>": Op.NE, "==": Op.EQ, "=": Op.EQ, "<": Op.LT, ">": Op.GT}
+_OPERATOR = re.compile("|".join(_OPERATORS))  # the longer ones come first
+_NUMBER = re.compile(
+    r"""-?
+    ( [0-9]{1,30} | [0-9]{1,3} (,[0-9]{3}){1,9} )  # 1234567 or 1,234,567
+    ( \.[0-9]{1,30} )?""",
+    re.VERBOSE,
+)
 
 
 def _without_nulls(schema: dict[str, Any]) -> None:
@@ -112,6 +118,10 @@ def read_query(request: MetricRequest, vocabulary: Vocabulary, today: date) -> M
     source = source_of(request.metric[0], vocabulary.sources)
     metrics = tuple(dict.fromkeys(_metric(source, name) for name in request.metric))
     reader = Reader(source, metrics, vocabulary)
+    rows, thresholds = reader.filters(request.filters)
+    if thresholds:  # their metrics are grouped and filtered too, and may have their own dimension of a name
+        reader = replace(reader, metrics=(*metrics, *(each.metric for each in thresholds)))
+        rows, thresholds = reader.filters(request.filters)
     grains = {request.grain, *filter(None, map(_grain_named, request.group_by))} - {None}
     if len(grains) > 1:
         raise Invalid(_("Give one grain."))
@@ -123,8 +133,11 @@ def read_query(request: MetricRequest, vocabulary: Vocabulary, today: date) -> M
             grain if grain and (name == grain or _grain_named(name)) else reader.dimension(name) for name in request.per
         )
         rank = Rank(not (request.bottom or request.sort == "ascending"), request.top or request.bottom, tuple(per))
-    rows, thresholds = reader.filters(request.filters)
-    share_of = None if request.share_of is None else reader.filters(request.share_of)[0]
+    share_of = None
+    if request.share_of is not None:
+        share_of, on_figures = reader.filters(request.share_of)
+        if on_figures:
+            raise Invalid(_("share_of takes filters on dimensions and terms, not on metrics."), code="invalid_filter")
     if share_of is None and "share" in request.calculate and rows and not (dimensions or grain):
         share_of = ()  # with no groups, a share can only be that of the filtered rows in all of them
     return MetricQuery(
@@ -200,6 +213,22 @@ def read_period(dates: Dates, source: SourceInfo, today: date) -> Period | None:
     return period if period.start or period.end else None
 
 
+class _Test(NamedTuple):
+    name: str
+    op: Op
+    value: str | None = None
+
+
+def _split_test(text: str) -> _Test | None:
+    if found := _OPERATOR.search(text):
+        return _Test(text[: found.start()].strip(), _OPERATORS[found[0]], text[found.end() :].strip())
+    for op in (Op.NULL, Op.NOT_NULL):
+        name, *ending = text.rsplit(maxsplit=len(op.split())) or [""]
+        if " ".join(ending).lower() == op:
+            return _Test(name, op)
+    return None
+
+
 @dataclass(frozen=True)
 class Reader:
     """Reads names as they are meant for these metrics or, with none, for the rows of `table_id`."""
@@ -237,41 +266,38 @@ class Reader:
     def _filter(self, text: str, *, negated: bool = False) -> RowFilter | Threshold:
         terms = tuple(each for each in self.vocabulary.terms if each.condition and each.source == self.source.name)
         if len(found := names.best(names.bearers(terms, text), text)) == 1:
-            return TermFilter(found[0])
-        left = _OPERATOR.split(text)[0]
-        if text[:4].lower() == "not " and not negated and not names.bearers(self.source.dimensions, left):
-            return replace(self._filter(text[4:].strip(), negated=True), negated=True)
-        if not (operator := _OPERATOR.search(text)):
-            if null := _NULL_TEST.fullmatch(text):
-                return Filter(self.dimension(null[1]), (), Op(" ".join(null[2].lower().split())))
+            return TermFilter(found[0], negated)
+        test = _split_test(text)
+        names_dimension = test and names.bearers(self.source.dimensions, test.name)  # such as "not shipped"
+        if text.lower().startswith("not ") and not (negated or names_dimension):
+            return self._filter(text[len("not ") :].strip(), negated=True)
+        if not test:
             message = _(
                 "%(filter)s is not a filter. Write dimension=value, metric>number, or one of these terms: %(terms)s."
             )
             details = {"filter": text[:100], "terms": names.nearest(text, (each.name for each in terms))}
             raise Invalid(message % details, code="invalid_filter")
-        name, value = left.strip(), text[operator.end() :].strip()
-        op = Op({"<>": "!=", "==": "="}.get(operator[0], operator[0]))
-        is_metric = bool(self.metrics) and ("/" in name or bool(names.metrics_named(self.source, name)))
-        try:
-            # A name that both have means the metric, if the query asks for it and it is set against a number.
-            if not (
-                is_metric
-                and _NUMBER.fullmatch(value)
-                and op is not Op.EQ
-                and _metric(self.source, name) in self.metrics
-            ):
-                dimension = self.dimension(name)
-                is_metric = False
-        except Invalid:
-            if not is_metric:
-                raise
-        if not is_metric:
-            return Filter(dimension, (self._value(dimension, value, op),), op)
-        if not _NUMBER.fullmatch(value):
-            raise Invalid(
-                _("%(metric)s can only be set against a number.") % {"metric": name[:100]}, code="invalid_filter"
-            )
-        return Threshold(_metric(self.source, name), op, Decimal(value.replace(",", "")))
+        if test.value is None:
+            return Filter(self.dimension(test.name), (), test.op, negated)
+        is_number = bool(_NUMBER.fullmatch(test.value))
+        subject = self._subject(test.name, metric_first=is_number and test.op is not Op.EQ)
+        if isinstance(subject, DimensionInfo):
+            return Filter(subject, (self._value(subject, test.value, test.op),), test.op, negated)
+        if not is_number:
+            message = _("%(metric)s can only be set against a number.")
+            raise Invalid(message % {"metric": test.name[:100]}, code="invalid_filter")
+        return Threshold(subject, test.op, Decimal(test.value.replace(",", "")), negated)
+
+    def _subject(self, name: str, *, metric_first: bool) -> DimensionInfo | MetricInfo:
+        """A name that both have means the dimension, unless `metric_first` is set and the query asks for the metric."""
+        if not (self.metrics and ("/" in name or names.metrics_named(self.source, name))):
+            return self.dimension(name)
+        with suppress(Invalid):
+            if metric_first and (metric := _metric(self.source, name)) in self.metrics:
+                return metric
+        with suppress(Invalid):
+            return self.dimension(name)
+        return _metric(self.source, name)
 
     def _value(self, dimension: DimensionInfo, name: str, op: Op) -> str:
         known: Mapping[str, Sequence[str]] = dimension.values

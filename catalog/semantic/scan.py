@@ -15,8 +15,9 @@ from catalog.errors import Invalid
 from catalog.info import ColumnInfo, DimensionInfo, MetricInfo, SourceInfo, derived
 from catalog.semantic import names
 from catalog.semantic.calendar import Grain, start_sql
-from catalog.semantic.definitions import Column, Fragment, MetricBy, row_fragment, undated
+from catalog.semantic.definitions import Column, Fragment, MetricBy, row_fragment
 from catalog.semantic.expressions import parse_fragment
+from catalog.semantic.formulas import undated
 from catalog.semantic.joins import Route, end_of, route_to
 from catalog.semantic.query import Filter, Op, RowFilter, TermFilter
 from catalog.semantic.select import Cte, Select, Statement
@@ -163,6 +164,8 @@ class Scan:
                 bridge = Scan(self.statement, entry[-1].target_id)
                 bridge.where.append(bridge._test(given, onward))
                 test = f"{self._join_bridge(entry, bridge, {})['link0']} IS NOT NULL"
+                if given.op is Op.NULL:
+                    test = f"({test} OR {self._has_no_member(entry)})"
             else:
                 test = self._test(given, onward)
         return negation(test) if given.negated else test
@@ -270,14 +273,14 @@ class Scan:
         members = self._join_bridge(entry, bridge, columns)
         if filters:
             kept = f"{members['link0']} IS NOT NULL"
-            if all(
-                given.negated != (given.op is Op.NULL) for given, _route in filters
-            ):  # as a fact with no member does
-                linked = self._join_bridge(entry, Scan(self.statement, entry[-1].target_id), {})
-                kept = f"({kept} OR {linked['link0']} IS NULL)"
+            if all(given.negated != (given.op is Op.NULL) for given, _route in filters):  # NULL passes them all
+                kept = f"({kept} OR {self._has_no_member(entry)})"
             self.where.append(kept)
         self.overlapping += routes
         return {each: Member(members[f"key{n}"], members[f"label{n}"]) for n, each in enumerate(routes)}
+
+    def _has_no_member(self, entry: Route) -> str:
+        return f"{self._join_bridge(entry, Scan(self.statement, entry[-1].target_id), {})['link0']} IS NULL"
 
     def _join_bridge(self, entry: Route, bridge: "Scan", columns: dict[str, str]) -> Cte:
         """DISTINCT, so that a fact meets each member once even if the bridge links them twice."""

@@ -10,7 +10,7 @@ UNITS = ("day", "week", "month", "quarter", "year")
 class DateSql:
     """The defaults are standard SQL. Unless its comment says otherwise, a template takes and gives a day.
 
-    An empty template is something that the engine cannot do.
+    An empty template is something that the engine cannot do, or has no need of.
     """
 
     matches: str  # whether text {0} begins as pattern {1} says
@@ -28,6 +28,7 @@ class DateSql:
     )
     add_days: str = "({0} + {1})"
     add_months: str = "CAST({0} + ({1}) * INTERVAL '1 month' AS DATE)"  # 31 January plus one is February's last day
+    add_whole_months: str = ""  # to the first of a month, where that is shorter than `add_months`
     weekday: str = "CAST(EXTRACT(ISODOW FROM {}) AS INTEGER)"  # Monday is 1
     month: str = "CAST(EXTRACT(MONTH FROM {}) AS INTEGER)"
     instant: str = "CAST('{}' AS TIMESTAMPTZ)"  # a moment with its UTC offset

@@ -13,7 +13,7 @@ from catalog.engines import ResultColumn
 from catalog.errors import Invalid, Refused
 from catalog.info import DimensionInfo, SourceInfo
 from catalog.semantic import names
-from catalog.semantic.calendar import DAY, FIRST_DAY, LAST_DAY, Grain, end_of, start_of
+from catalog.semantic.calendar import ALL_TIME, DAY, FIRST_DAY, LAST_DAY, Grain, end_of, start_of
 from catalog.semantic.compiler import Compiled, Label, Output, compile_query, own_name
 from catalog.semantic.dependencies import dimension_reads
 from catalog.semantic.planner import Extent, Timing, measures_in
@@ -109,11 +109,11 @@ class MetricRunner:
                 reader = Reader(query.source, query.metrics, vocabulary_of(self.access))
                 raise reader.unknown_value(dimension, value, list(dimension.values))
 
-    def _extent(self, query: MetricQuery, today: date) -> tuple[Extent, dict[str, date]]:
+    def _extent(self, query: MetricQuery, today: date) -> tuple[Extent, list[tuple[str, date]]]:
         """Return that of all its data, and the last day of each date column."""
         if not (probe := extent_probe(query, today)):
-            return Extent(), {}
-        found, firsts, ends = self._run(query.source, probe.compiled), [], {}
+            return Extent(), []
+        found, firsts, ends = self._run(query.source, probe.compiled), [], []
         for place, first, last, unreadable in found.rows:
             column = probe.columns[int(str(place))]
             if unreadable and int(str(unreadable)):
@@ -123,8 +123,9 @@ class MetricRunner:
                 )
                 raise Invalid(message % {"column": column}, code="unreadable_dates")
             firsts += [_day(first)] if first else []
-            ends |= {column: _day(last)} if last else {}
-        return Extent(min(firsts, default=None), max(ends.values(), default=None)), {} if found.personal else ends
+            ends += [(column, _day(last))] if last else []
+        extent = Extent(min(firsts, default=None), max((day for _column, day in ends), default=None))
+        return extent, [] if found.personal else sorted(set(ends))
 
 
 def _day(cell: object) -> date:
@@ -175,32 +176,33 @@ def _unfinished(query: MetricQuery, timing: Timing) -> date | None:
     return grain and start_of(timing.today, grain, calendar)
 
 
-def _about_time(query: MetricQuery, timing: Timing, ends: dict[str, date]) -> Iterator[str]:
+def _about_time(query: MetricQuery, timing: Timing, ends: list[tuple[str, date]]) -> Iterator[str]:
     period, grain, calendar = query.period, query.grain, query.source.calendar
     if not query.dated:
         return
     wanted = period.last if period else None
-    for column, last in ends.items():
+    for column, last in ends:
         expected = wanted or (end_of(last, grain, calendar) - DAY if grain else last)
         if last < min(expected, timing.today - DAY):
             message = _("The data ends on %(day)s (%(column)s), before the period does.")
             yield message % {"day": last, "column": column}
-    latest = timing.extent.last
-    began = start_of(timing.today, grain, calendar) if grain else period and period.start
-    if (
-        timing.as_of
-        and began
-        and latest
-        and latest >= began
-        and (grain or (period and period.end and wanted != timing.today))
-    ):
-        if query.compare or any(each.shifts for each in measures_in(query)):
-            message = _(
-                "The period is not over. It is compared as far as %(day)s with the same part of the earlier one."
-            )
-            yield message % {"day": timing.as_of}
-        elif grain is not Grain.DAY:
-            yield _("The period is not over, so its figures are incomplete.")
+    if not _is_running(query, timing):
+        return
+    if query.compare or any(each.shifts for each in measures_in(query)):
+        message = _("The period is not over. It is compared as far as %(day)s with the same part of the earlier one.")
+        yield message % {"day": timing.as_of}
+    elif grain is not Grain.DAY:
+        yield _("The period is not over, so its figures are incomplete.")
+
+
+def _is_running(query: MetricQuery, timing: Timing) -> bool:
+    """Whether the result has a period that has rows already, and days still to come."""
+    period, latest = query.period or ALL_TIME, timing.extent.last
+    if not (timing.as_of and latest):
+        return False
+    if query.grain:
+        return latest >= start_of(timing.today, query.grain, query.source.calendar)
+    return bool(period.start and period.last and period.start <= latest and timing.today < period.last)
 
 
 def _about_rows(query: MetricQuery, compiled: Compiled, policy: Policy) -> Iterator[str]:

@@ -13,6 +13,7 @@ DATES = DateSql(
     },
     # Alone, ADD_MONTHS takes the last day of a short month to the last day of a long one.
     add_months="LEAST(ADD_MONTHS({0}, {1}), ADD_MONTHS(TRUNC({0}, 'MM'), {1}) + EXTRACT(DAY FROM {0}) - 1)",
+    add_whole_months="ADD_MONTHS({0}, {1})",
     weekday="(TRUNC({0}, 'DD') - TRUNC({0}, 'IW') + 1)",
     month="EXTRACT(MONTH FROM {})",
     instant="TO_TIMESTAMP_TZ('{}', 'YYYY-MM-DD HH24:MI:SSTZH:TZM')",

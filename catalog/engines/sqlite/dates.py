@@ -23,6 +23,7 @@ DATES = DateSql(
     },
     add_days="DATE({0}, ({1}) || ' days')",
     add_months="MIN(DATE({0}, ({1}) || ' months'), DATE({0}, 'start of month', ({1} + 1) || ' months', '-1 day'))",
+    add_whole_months="DATE({0}, '{1} months')",
     weekday="((STRFTIME('%w', {}) + 6) % 7 + 1)",
     month="CAST(STRFTIME('%m', {}) AS INTEGER)",
     instant="",

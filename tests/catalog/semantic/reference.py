@@ -100,7 +100,9 @@ class Dimension:
         rows = [row]
         for step in self.path[depth:]:
             rows = [
-                r for each in rows for r in (each and each[step] or [None] if step == "tags" else [each and each[step]])
+                r
+                for each in rows
+                for r in ((each and each[step]) or [None] if step == "tags" else [each and each[step]])
             ]
         return list(dict.fromkeys(map(self._member, rows)))
 
@@ -428,7 +430,7 @@ class Query:
     dimensions: tuple = ()
     grain: str | None = None
     filters: tuple = ()
-    period: Days = Days()
+    period: Days = field(default_factory=Days)
     thresholds: list = field(default_factory=list)  # of (metric, op, number, negated)
     compare: str | Days | None = None
     calculate: list = field(default_factory=list)
