@@ -59,13 +59,13 @@ class QuestionsToTrySerializer(serializers.Serializer[Any]):
 class DbtUploadSerializer(serializers.Serializer[Any]):
     manifest = serializers.FileField()
     apply = serializers.BooleanField(default=False, help_text="Otherwise it is a preview.")
-    replace = serializers.BooleanField(default=False, help_text="Replace curated descriptions that differ.")
+    replace = serializers.BooleanField(default=False, help_text="Replace curated descriptions and definitions that differ.")
     previewed = serializers.CharField(default="", help_text="A preview's fingerprint: import only what it showed.")
 
 
 class DbtEntrySerializer(serializers.Serializer[Any]):
-    action = serializers.CharField(help_text="add, replace, skip or same")
-    kind = serializers.CharField(help_text="description, join or rule")
+    action = serializers.CharField(help_text="add, update, replace, skip or same")
+    kind = serializers.CharField(help_text="description, join, rule, dimension or metric")
     subject = serializers.CharField()
     text = serializers.CharField()
     before = serializers.CharField()
@@ -121,7 +121,7 @@ def questions_to_try(call: Call, source_id: int) -> review.Trial:
     view={"parser_classes": [MultiPartParser]},
 )
 def import_dbt(call: Call, source_id: int) -> object:
-    """Preview or import the descriptions, relationships and tests of a dbt manifest.json."""
+    """Preview or import the descriptions, relationships, tests and metrics of dbt's manifest.json or semantic_manifest.json."""
     source, options = review.stewarded_source(call.actor, pk=source_id), call.body
     manifest = dbt.read_manifest(options.pop("manifest"))
     if options.pop("apply"):

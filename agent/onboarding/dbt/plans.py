@@ -6,12 +6,13 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from django.core.exceptions import ValidationError
-from django.db import models, transaction
+from django.db import transaction
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 
 from agent.onboarding.dbt.claims import Claim, Kind, claims_of
-from agent.onboarding.dbt.manifest import RELATIONS, Manifest, Matcher
+from agent.onboarding.dbt.definitions import Definitions
+from agent.onboarding.dbt.entries import Action, Entry
+from agent.onboarding.dbt.manifest import Manifest, Matcher
 from catalog.errors import Conflict, Invalid, StewardError
 from catalog.models import Column, Join, Source, Table
 from governance import curation
@@ -20,32 +21,14 @@ from governance.actors import Actor, require_steward_of
 from governance.workbench.models.quality import QualityRule
 from governance.workbench.quality.statements import statement
 
-# What importing a manifest would change, and what it would leave out. Nothing here writes.
-
 MAX_CHANGES = 5000  # they take about 7 seconds, and in SQLite a writer that waits 30 fails
-
-
-class Action(models.TextChoices):
-    ADD = "add", gettext_lazy("New")
-    REPLACE = "replace", gettext_lazy("Differs from the curated text")
-    SKIP = "skip", gettext_lazy("Not imported")
-    SAME = "same", gettext_lazy("Already there")
-
-
-@dataclass(frozen=True)
-class Entry:
-    action: Action
-    subject: str
-    kind: str = ""  # description, join or rule; empty for what is not imported
-    text: str = ""  # the description, the rule's settings, or why it is not imported
-    before: str = ""
-    obj: Table | Column | Join | QualityRule | None = field(default=None, compare=False)  # as it would be saved
 
 
 @dataclass(frozen=True)
 class Plan:
     entries: list[Entry]
     postponed: int  # changes past the limit. They are no entries, and the next import of the file finds them.
+    attempted: list[object] = field(default_factory=list)  # the changes to definitions, whether or not they hold
 
     @property
     def remainder(self) -> str:
@@ -59,14 +42,20 @@ class Plan:
 
     @property
     def fingerprint(self) -> str:
-        changes = (entry for entry in self.entries if entry.action in (Action.ADD, Action.REPLACE))
-        return digest([[entry.subject, entry.kind, entry.text, entry.before] for entry in changes])
+        changes = [[entry.subject, entry.kind, entry.text, entry.before] for entry in self.entries if entry.obj]
+        return digest([changes, self.attempted])
+
+    @property
+    def has_changes(self) -> bool:
+        return any(entry.action not in (Action.SKIP, Action.SAME) for entry in self.entries)
 
 
 class Planner:
+    """Plans the descriptions, and the rules and joins that tests give. It writes nothing."""
+
     def __init__(self, source: Source, manifest: Manifest) -> None:
         self.manifest, self.match = manifest, Matcher(source, manifest)
-        self.entries: list[Entry] = []
+        self.entries = [Entry(Action.SKIP, subject, text=reason) for subject, reason in manifest.skipped]
         stored = QualityRule.objects.filter(column__table__source=source).select_related("column")
         self.rules = {(rule.column_id, rule.kind): rule for rule in stored}
         self.joins = {join.ends for join in Join.objects.filter(table__source=source)}
@@ -89,10 +78,6 @@ class Planner:
         for claim in sorted(claims_of(self.manifest), key=lambda claim: claim.kind == Kind.REFERENCE):  # keys first
             with self._or_skip(claim.label):
                 self._claim(claim)
-        for nodes in (self.manifest.disabled or {}).values():
-            for node in nodes[:1]:
-                if node.resource_type in (*RELATIONS, "test"):
-                    self._skip(node.label, _("It is disabled in dbt."))
         entries = list(dict.fromkeys(self.entries))
         # What is new goes first: replacements that nobody asks for would fill every import.
         changes = [entry for action in (Action.ADD, Action.REPLACE) for entry in entries if entry.action is action]
@@ -194,9 +179,17 @@ def _in_words(rule: QualityRule) -> str:
     return ": ".join([str(rule.get_kind_display()), *filter(None, settings)])
 
 
+@transaction.atomic
 def preview_manifest(actor: Actor, source: Source, manifest: Manifest) -> Plan:
+    """A definition is checked against those that it is built on, so they are saved in a dry run and rolled back."""
     require_steward_of(actor, source)
-    return Planner(source, manifest).plan()
+    plan = Planner(source, manifest).plan()
+    if manifest.has_definitions:
+        with curation.as_invalid():
+            curation.save_all(actor, source, [entry.obj for entry in plan.entries if isinstance(entry.obj, Join)])
+        plan, _saved = _save_definitions(actor, source, manifest, plan, replace=False)
+        transaction.set_rollback(True)
+    return plan
 
 
 @transaction.atomic
@@ -207,11 +200,27 @@ def import_manifest(
 
     `previewed` is the fingerprint of the plan that was shown: if it would now do anything else, it is refused.
     """
+    require_steward_of(actor, source)
     Source.lock(source.pk)  # so that what is read next still holds when it is written
-    plan = preview_manifest(actor, source, manifest)
-    if previewed and previewed != plan.fingerprint:
-        raise Conflict(_("The file or the catalog has changed since the preview. Preview it again."))
+    plan, saved = Planner(source, manifest).plan(), 0
     changes = [entry.obj for entry in plan.entries if entry.obj and (replace or entry.action is Action.ADD)]
     with curation.as_invalid():
         curation.save_all(actor, source, changes)
-    return plan, len(changes)
+    if manifest.has_definitions:
+        plan, saved = _save_definitions(actor, source, manifest, plan, replace=replace)
+    if previewed and previewed != plan.fingerprint:
+        raise Conflict(_("The file or the catalog has changed since the preview. Preview it again."))
+    return plan, len(changes) + saved
+
+
+def _save_definitions(
+    actor: Actor, source: Source, manifest: Manifest, plan: Plan, *, replace: bool
+) -> tuple[Plan, int]:
+    definitions = Definitions(actor, source, manifest, replace=replace)
+    definitions.save()
+    # A test and an entity often give the same join, which is listed once.
+    tested = {entry.subject for entry in plan.entries if entry.kind == "join" and entry.obj}
+    more = [entry for entry in definitions.entries if not (entry.kind == "join" and entry.subject in tested)]
+    named = len(definitions.entries) - len(more)
+    entries = list(dict.fromkeys([*plan.entries, *more]))
+    return Plan(entries, plan.postponed, definitions.attempted), definitions.saved - named

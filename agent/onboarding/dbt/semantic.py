@@ -2,23 +2,25 @@
 
 import ast
 import re
+from collections import defaultdict
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from itertools import permutations
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 from django.utils.translation import gettext as _
 from pydantic import BaseModel, BeforeValidator, model_validator
 
-from catalog.engines.base import quote_name
+from catalog.engines import dialect_of
 from catalog.errors import Invalid, StewardError
-from catalog.info import DimensionInfo, JoinInfo, MetricInfo, TableInfo
+from catalog.info import DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.semantic.calendar import Grain, Span
+from catalog.semantic.definitions import MAX_DEPTH
 
 _CALL = re.compile(r"\{\{(.*?)\}\}", re.DOTALL)
-_NAME_OR_STRING = re.compile(r"""'(?:[^']|'')*'|"([^"]+)"|([^\W\d]\w*+)(?!\s*\()""")
+_NAME_OR_STRING = re.compile(r"""'(?:[^']|'')*'|["`]([^"`]+)["`]|([^\W\d]\w*+)(?!\s*\()""")
 _DAY_OF = re.compile(
     r"cast\((.+) as (?:date|timestamp)\)|date_trunc\('day', *(.+)\)|date\((.+)\)|(.+)::(?:date|timestamp)", re.I
 )
@@ -34,7 +36,7 @@ _AGGREGATES = {
 }
 
 
-class Part(BaseModel):
+class Part(BaseModel, str_strip_whitespace=True):
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, given: Any) -> Any:
@@ -44,10 +46,9 @@ class Part(BaseModel):
 def _templates(given: Any) -> Any:
     """dbt 1.6 wrote one filter, and later versions write a list."""
     if isinstance(given, dict):
-        return [
-            each.get("where_sql_template") if isinstance(each, dict) else each
-            for each in given.get("where_filters", [given]) or []
-        ]
+        given = given.get("where_filters", [given]) or []
+    if isinstance(given, list):
+        return [each.get("where_sql_template") if isinstance(each, dict) else each for each in given]
     return [given] if isinstance(given, str) else given
 
 
@@ -57,7 +58,7 @@ def _length(given: Any) -> Any:
 
 Filters = Annotated[list[str], BeforeValidator(_templates)]
 Length = Annotated[str, BeforeValidator(_length)]
-Sql = Annotated[str, BeforeValidator(str)]
+Sql = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, int | float) else given)]
 
 
 class Element(Part):
@@ -167,6 +168,9 @@ class Metric(Part):
     type_params: Parameters
 
 
+Named = TypeVar("Named", SemanticModel, Metric)
+
+
 @dataclass
 class Translation:
     """Nothing here has an id or has been checked. A metric comes after those that it is built on."""
@@ -174,27 +178,33 @@ class Translation:
     joins: list[JoinInfo] = field(default_factory=list)
     dimensions: list[DimensionInfo] = field(default_factory=list)
     metrics: list[MetricInfo] = field(default_factory=list)
+    inputs: defaultdict[str, list[str]] = field(default_factory=lambda: defaultdict(list))  # by metric
     skipped: list[tuple[str, str]] = field(default_factory=list)  # what, and why
 
 
 def translate(
-    models: list[SemanticModel], metrics: list[Metric], table_of: Callable[[Relation], TableInfo]
+    models: list[SemanticModel], metrics: list[Metric], source: SourceInfo, table_of: Callable[[Relation], TableInfo]
 ) -> Translation:
     """`table_of` raises a `StewardError` for a table that the source lacks."""
-    return _Translator(models, metrics, table_of).run()
+    return _Translator(models, metrics, source, table_of).run()
 
 
 class _Translator:
     def __init__(
-        self, models: list[SemanticModel], metrics: list[Metric], table_of: Callable[[Relation], TableInfo]
+        self, models: list[SemanticModel], metrics: list[Metric], source: SourceInfo, table_of: Callable[[Relation], TableInfo]
     ) -> None:
         self.made = Translation()
-        self.models, self.metrics = {each.name: each for each in models}, {each.name: each for each in metrics}
+        # MySQL may take a name in double quotes for a string, so a definition cannot have one there.
+        self.mark = "`" if "`" in dialect_of(source).quoted_name else '"'
+        self.models, self.metrics = self._by_name(models), self._by_name(metrics)
+        models = list(self.models.values())
         self.measures = {
             m.name: m.model_copy(update={"semantic_model": each.name}) for each in models for m in each.measures
         }
         self.tables: dict[str, TableInfo] = {}
         self.done: dict[str, bool] = {}  # by metric: whether it was translated
+        self.open: list[str] = []  # the metrics being translated, each an input of the one before
+        self.used: set[str] = set()  # measures
         self.coarse: set[str] = set()  # metrics whose dates are weeks, months or longer
         for model in models:
             with self._or_skip(model.name):
@@ -210,7 +220,25 @@ class _Translator:
                     self._dimension(model, element)
         for name in self.metrics:
             self._metric(name)
+        self.used |= {each.type_params.measure.name for each in self.metrics.values() if each.type_params.measure}
+        for name, measure in self.measures.items():
+            if name not in self.used and name not in self.metrics:
+                reason = _("It is a measure that no metric is built on.")
+                self.made.skipped.append((f"{measure.semantic_model}.{name}", reason))
         return self.made
+
+    def _quote(self, name: str) -> str:
+        if "__" in name and re.fullmatch(r"[a-z]\w*", name):  # no keyword has two underscores
+            return name
+        return self.mark + name.replace(self.mark, self.mark * 2) + self.mark
+
+    def _by_name(self, entries: list[Named]) -> dict[str, Named]:
+        found: dict[str, Named] = {}
+        for entry in entries:
+            if found.setdefault(entry.name, entry) != entry:
+                reason = _("The manifest defines it twice, in different ways. The first is used.")
+                self.made.skipped.append((entry.name, reason))
+        return found
 
     @contextmanager
     def _or_skip(self, subject: str) -> Iterator[None]:
@@ -277,9 +305,10 @@ class _Translator:
             )
         )
 
-    def _metric(self, name: str) -> bool:
+    def _metric(self, name: str) -> None:
         if name in self.metrics and name not in self.done:
             self.done[name], metric = False, self.metrics[name]
+            self.open.append(name)
             with self._or_skip(name):
                 synonyms = (metric.label,) if metric.label and metric.label != name else ()
                 named = MetricInfo(
@@ -292,7 +321,19 @@ class _Translator:
                 )
                 self.made.metrics.append(defined)
                 self.done[name] = True
-        return self.done.get(name, False)
+            self.open.pop()
+
+    def _built_on(self, name: str) -> str:
+        """Translate an input of the metric at hand, and return its name as SQL."""
+        if name in self.open:
+            cycle = " → ".join([*self.open[self.open.index(name) :], name])
+            raise Invalid(_("A metric cannot be built on itself: %(cycle)s.") % {"cycle": cycle})
+        if len(self.open) <= MAX_DEPTH:
+            self._metric(name)
+        if not self.done.get(name):
+            raise not_imported(name)
+        self.made.inputs[self.open[-1]].append(name)
+        return self._quote(name)
 
     def _simple(self, named: MetricInfo, metric: Metric) -> MetricInfo:
         given = metric.type_params
@@ -308,12 +349,13 @@ class _Translator:
 
     def _measure(self, name: str) -> Aggregation:
         if name not in self.measures:
-            raise _missing(name)
+            raise not_imported(name)
+        self.used.add(name)
         return self.measures[name]
 
     def _aggregated(self, named: MetricInfo, given: Aggregation, options: Input, filters: list[str]) -> MetricInfo:
         if given.semantic_model not in self.tables:
-            raise _missing(given.semantic_model)
+            raise not_imported(given.semantic_model)
         model, agg, value = self.models[given.semantic_model], given.agg.lower(), given.expr or given.name
         if agg == "percentile":
             aggregate = _percentile(given.agg_params, value)
@@ -365,14 +407,14 @@ class _Translator:
             arguments = [
                 self._events(steps.base_metric, steps.base_measure, metric.filter),
                 self._events(steps.conversion_metric, steps.conversion_measure, []),
-                quote_name(steps.entity),
+                self._quote(steps.entity),
                 *(
-                    f"{quote_name(each.base_property)} = {quote_name(each.conversion_property)}"
+                    f"{self._quote(each.base_property)} = {self._quote(each.conversion_property)}"
                     for each in steps.constant_properties
                 ),
                 *([_span(steps.window)] if steps.window else []),
             ]
-            if any(quote_name(name) in sql for name in self.coarse for sql in arguments[:2]):
+            if self.coarse.intersection(self.made.inputs[metric.name]):
                 raise Invalid(_("Its events are dated by the month or the week, which does not tell their order."))
             function = "conversions" if steps.calculation.lower() == "conversions" else "conversion_rate"
             return f"{function}({', '.join(arguments)})"
@@ -397,9 +439,7 @@ class _Translator:
         return self._input(measure.model_copy(update={"name": name}), filters)
 
     def _input(self, given: Input, filters: list[str]) -> str:
-        if not self._metric(given.name):
-            raise _missing(given.name)
-        sql = quote_name(given.name)
+        sql = self._built_on(given.name)
         if condition := self._condition([*given.filter, *filters]):
             sql = f"filtered({sql}, {condition})"
         if given.offset_window:
@@ -434,9 +474,7 @@ class _Translator:
                 raise _unread(jinja)
             if call.func.id == "Metric":
                 (member,) = options["group_by"]
-                if not self._metric(options["name"]):
-                    raise _missing(options["name"])
-                return f"metric_by({quote_name(options['name'])}, {quote_name(member)})"
+                return f"metric_by({self._built_on(options['name'])}, {self._quote(member)})"
             name = "__".join(
                 [
                     *options.get("entity_path", ()),
@@ -444,7 +482,7 @@ class _Translator:
                     *filter(None, [options.get("time_granularity_name", "").lower()]),
                 ]
             )
-            return quote_name("metric_time" if name == "metric_time__day" else name)
+            return self._quote("metric_time" if name == "metric_time__day" else name)
         except (SyntaxError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
             raise _unread(jinja) from None
 
@@ -482,7 +520,7 @@ def _incomplete() -> Invalid:
     return Invalid(_("Its definition in the manifest is incomplete."))
 
 
-def _missing(name: str) -> Invalid:
+def not_imported(name: str) -> Invalid:
     return Invalid(_("It is built on %(name)s, which is not imported.") % {"name": name})
 
 

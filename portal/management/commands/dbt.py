@@ -15,14 +15,14 @@ from portal.management.terminal import actor_named, failure, printable
 
 
 class Command(StewardCommand):
-    help = "Preview or import the descriptions, relationships and tests of a dbt manifest.json."
+    help = "Preview or import the descriptions, relationships, tests and metrics of a dbt manifest."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("file", type=Path, help="dbt's target/manifest.json.")
+        parser.add_argument("file", type=Path, help="dbt's target/manifest.json or target/semantic_manifest.json.")
         parser.add_argument("--source", required=True, help="The source that holds dbt's tables.")
         parser.add_argument("--user", required=True, help="A steward of it. The rules run under this user's grants.")
         parser.add_argument("--apply", action="store_true", help="Import it. Otherwise nothing changes.")
-        parser.add_argument("--replace", action="store_true", help="Replace curated descriptions that differ.")
+        parser.add_argument("--replace", action="store_true", help="Replace curated descriptions and definitions that differ.")
 
     def handle(
         self, *args: Any, file: Path, source: str, user: str, apply: bool, replace: bool, **options: Any
@@ -43,14 +43,14 @@ class Command(StewardCommand):
         except StewardError as error:
             record_if_refusal(actor, error)
             raise failure(error.code, error.message) from None
-        for action in (dbt.Action.ADD, dbt.Action.REPLACE, dbt.Action.SKIP):
+        for action in (dbt.Action.ADD, dbt.Action.UPDATE, dbt.Action.REPLACE, dbt.Action.SKIP):
             self.stdout.write(f"{action.label}: {plan.counts[action]}")
             for entry in plan.entries:
                 if entry.action is action:
                     words = [entry.subject, *([entry.before, "→"] if entry.before else []), entry.text]
                     self.stdout.write("  " + printable("  ".join(" ".join(each.split()) for each in words)).rstrip())
         if plan.counts[dbt.Action.REPLACE] and not replace:
-            self.stdout.write(_("Curated descriptions are kept unless you add --replace."))
+            self.stdout.write(_("Curated descriptions and definitions are kept unless you add --replace."))
         done = _("Imported from dbt. Changes: %(count)d.") % {"count": saved}
         self.stdout.write(done if apply else _("This is a preview. Add --apply to import it."))
         if plan.postponed:
