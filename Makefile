@@ -34,6 +34,9 @@ bench: .venv/.development
 	$(BIN)/python -m benchmarks.recovery --outage 40
 	$(BIN)/python -m benchmarks.row_filter
 	$(BIN)/python -m benchmarks.gold
+	$(BIN)/python -m benchmarks.conformance
+	$(BIN)/python -m benchmarks.compiling
+	$(BIN)/python -m benchmarks.tpch
 	$(BIN)/python -m benchmarks.retrieval
 	$(BIN)/python -m benchmarks.tool_selection
 	$(BIN)/python -m benchmarks.export

@@ -20,7 +20,7 @@ from tests.support.programs import free_port, wait_until
 
 SCRIPT = Path(__file__).resolve().parents[2] / "shared" / "tools" / "vanna_peer.py"
 REQUIREMENTS = ["vanna[fastapi,openai]==2.0.2", "websockets"]
-ENVIRONMENT = Path.home() / ".cache" / "steward-benchmarks" / "vanna-2.0.2"
+CACHE = Path.home() / ".cache" / "steward-benchmarks"
 WARM_UP, ROUNDS, BATCHES = 20, 50, 4
 FEW = 10
 
@@ -37,12 +37,13 @@ class PeerChats(Chats):
         assert any("dataframe" in frame for frame in frames), frames
 
 
-def install_peer() -> Path:
-    python, done = ENVIRONMENT / "bin" / "python", ENVIRONMENT / "installed"
+def install_peer(name: str, requirements: list[str]) -> Path:
+    environment = CACHE / name
+    python, done = environment / "bin" / "python", environment / "installed"
     if not done.exists():
-        print(f"Installing the peer in {ENVIRONMENT}", flush=True)
-        subprocess.run([sys.executable, "-m", "venv", ENVIRONMENT], check=True)
-        subprocess.run([python, "-m", "pip", "install", "--quiet", *REQUIREMENTS], check=True)
+        print(f"Installing the peer in {environment}", flush=True)
+        subprocess.run([sys.executable, "-m", "venv", environment], check=True)
+        subprocess.run([python, "-m", "pip", "install", "--quiet", *requirements], check=True)
         done.touch()
     return python
 
@@ -50,7 +51,15 @@ def install_peer() -> Path:
 @contextmanager
 def peer_on(database: Path, model: Model) -> Iterator[Chats]:
     port = free_port()
-    command = [install_peer(), SCRIPT, database, "--model-url", model.url, "--port", str(port)]
+    command = [
+        install_peer("vanna-2.0.2", REQUIREMENTS),
+        SCRIPT,
+        database,
+        "--model-url",
+        model.url,
+        "--port",
+        str(port),
+    ]
     # It prints a traceback whenever a client leaves.
     with subprocess.Popen(command, cwd=database.parent, stderr=subprocess.DEVNULL) as process:
         try:

@@ -5,12 +5,14 @@ from collections.abc import Callable
 from typing import Any
 
 import django
+from django.conf import settings
 from django.core.management import call_command
 
 
 def start() -> None:
     os.environ["DJANGO_SETTINGS_MODULE"] = "tests.settings"  # an empty, temporary home
     django.setup()
+    settings.ALLOWED_HOSTS = ["testserver"]  # as Django's test client calls itself
     call_command("migrate", verbosity=0)
 
 

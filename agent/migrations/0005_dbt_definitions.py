@@ -5,24 +5,28 @@ from django.db import migrations, models
 
 
 class Migration(migrations.Migration):
-
     dependencies = [
-        ('agent', '0004_declines_and_reordered_answers'),
-        ('catalog', '0009_drop_role_metrics'),
+        ("agent", "0004_declines_and_reordered_answers"),
+        ("catalog", "0009_drop_role_metrics"),
     ]
 
     operations = [
         migrations.CreateModel(
-            name='DbtDefinition',
+            name="DbtDefinition",
             fields=[
-                ('id', models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name='ID')),
-                ('kind', models.CharField(max_length=16)),
-                ('object_id', models.BigIntegerField()),
-                ('values', models.JSONField()),
-                ('source', models.ForeignKey(on_delete=django.db.models.deletion.CASCADE, related_name='+', to='catalog.source')),
+                ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
+                ("kind", models.CharField(max_length=16)),
+                ("object_id", models.BigIntegerField()),
+                ("values", models.JSONField()),
+                (
+                    "source",
+                    models.ForeignKey(
+                        on_delete=django.db.models.deletion.CASCADE, related_name="+", to="catalog.source"
+                    ),
+                ),
             ],
             options={
-                'constraints': [models.UniqueConstraint(fields=('kind', 'object_id'), name='one_dbt_definition')],
+                "constraints": [models.UniqueConstraint(fields=("kind", "object_id"), name="one_dbt_definition")],
             },
         ),
     ]

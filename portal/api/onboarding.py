@@ -59,7 +59,9 @@ class QuestionsToTrySerializer(serializers.Serializer[Any]):
 class DbtUploadSerializer(serializers.Serializer[Any]):
     manifest = serializers.FileField()
     apply = serializers.BooleanField(default=False, help_text="Otherwise it is a preview.")
-    replace = serializers.BooleanField(default=False, help_text="Replace curated descriptions and definitions that differ.")
+    replace = serializers.BooleanField(
+        default=False, help_text="Replace curated descriptions and definitions that differ."
+    )
     previewed = serializers.CharField(default="", help_text="A preview's fingerprint: import only what it showed.")
 
 

@@ -191,7 +191,11 @@ def translate(
 
 class _Translator:
     def __init__(
-        self, models: list[SemanticModel], metrics: list[Metric], source: SourceInfo, table_of: Callable[[Relation], TableInfo]
+        self,
+        models: list[SemanticModel],
+        metrics: list[Metric],
+        source: SourceInfo,
+        table_of: Callable[[Relation], TableInfo],
     ) -> None:
         self.made = Translation()
         # MySQL may take a name in double quotes for a string, so a definition cannot have one there.

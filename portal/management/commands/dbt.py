@@ -22,7 +22,9 @@ class Command(StewardCommand):
         parser.add_argument("--source", required=True, help="The source that holds dbt's tables.")
         parser.add_argument("--user", required=True, help="A steward of it. The rules run under this user's grants.")
         parser.add_argument("--apply", action="store_true", help="Import it. Otherwise nothing changes.")
-        parser.add_argument("--replace", action="store_true", help="Replace curated descriptions and definitions that differ.")
+        parser.add_argument(
+            "--replace", action="store_true", help="Replace curated descriptions and definitions that differ."
+        )
 
     def handle(
         self, *args: Any, file: Path, source: str, user: str, apply: bool, replace: bool, **options: Any
