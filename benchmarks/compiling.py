@@ -31,7 +31,7 @@ def main() -> None:
     with tempfile.TemporaryDirectory() as folder:
         url = metricflow.create_database("duckdb", Path(folder))
         vocabulary = vocabulary_of(access_of(metricflow.import_project("cases", url, Path(folder))[0]))
-    today, extent = date.today(), Extent(date(2019, 12, 1), date(2021, 1, 4))
+    today, extent = date(2025, 1, 1), Extent(date(2019, 12, 1), date(2021, 1, 4))
 
     def compile_time(asked: dict[str, Any]) -> float:
         began = time.process_time()

@@ -99,7 +99,10 @@ def workspace(engine: str, url: str) -> dict[str, Any]:
         "sources": [{"name": engine, "url": url}],
         "users": [{"name": "analyst", "role": "user"}],
         "grants": [source | {"user": "analyst", "table": "*", "reveal": "*"}],
-        "joins": [source | {"from": own, "to": target} for own, target in JOINS.items()],
+        "joins": [
+            source | {"table": table, "columns": [column], "target": target, "target_columns": [key]}
+            for table, column, target, key in (f"{own}.{other}".split(".") for own, other in JOINS.items())
+        ],
         "dimensions": [
             source | {"name": name} | dict(zip(("table", "column"), place.split("."), strict=True))
             for name, place in DIMENSIONS.items()

@@ -123,7 +123,7 @@ def questions_to_try(call: Call, source_id: int) -> review.Trial:
     view={"parser_classes": [MultiPartParser]},
 )
 def import_dbt(call: Call, source_id: int) -> object:
-    """Preview or import the descriptions, relationships, tests and metrics of dbt's manifest.json or semantic_manifest.json."""
+    """Preview or import the descriptions, relationships, tests and metrics of dbt's manifest or semantic manifest."""
     source, options = review.stewarded_source(call.actor, pk=source_id), call.body
     manifest = dbt.read_manifest(options.pop("manifest"))
     if options.pop("apply"):
