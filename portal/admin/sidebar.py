@@ -14,6 +14,7 @@ from agent.models import ChatModel
 from agent.models.evaluation import EvaluationRun
 from catalog.models import (
     AnalyticPath,
+    Calendar,
     Dimension,
     Document,
     Entity,
@@ -53,7 +54,13 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         _("Scope"): {AnalyticPath: "route", Entity: "deployed_code", EntityKind: "label"},
         _("Evaluation"): {EvaluationSet: "checklist", EvaluationRun: "speed"},
         _("Access"): {Grant: "key", User: "person", Group: "group", ApiToken: "password"},
-        _("System"): {ChatModel: "neurology", ExampleSettings: "tune", Service: "dns", AuditRecord: "history"},
+        _("System"): {
+            ChatModel: "neurology",
+            Calendar: "calendar_month",
+            ExampleSettings: "tune",
+            Service: "dns",
+            AuditRecord: "history",
+        },
     }
     top = [
         {"title": _("Overview"), "icon": "home", "link": reverse("admin:index")},

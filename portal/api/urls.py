@@ -68,6 +68,7 @@ urlpatterns = [
     *webhooks.urlpatterns,
     *router.urls,
     *curated.router.urls,
+    path("calendar", curated.views.WorkspaceCalendar.as_view()),
     path("example-settings", examples.Settings.as_view()),
     path("schema", SpectacularAPIView.as_view(), name="schema"),
     path("docs", SpectacularSwaggerSplitView.as_view(url_name="schema"), name="api-docs"),

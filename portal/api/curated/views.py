@@ -3,17 +3,21 @@
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 from drf_spectacular.utils import extend_schema
+from rest_framework import generics
 from rest_framework.decorators import action
 from rest_framework.fields import CharField
 from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.llm import check_model
-from catalog.models import Metric
+from catalog.models import Calendar, Metric
+from governance.actors import require_role
 from governance.curation import resources
+from governance.models import Role
 from governance.sources.services import check_source, sync_source
 from portal.api.curated import serializers
-from portal.api.curated.base import CuratedViewSet, SyncedViewSet, serializer_for
+from portal.api.curated.base import CuratedSerializer, CuratedViewSet, SyncedViewSet, serializer_for
+from portal.api.routes import ActorView
 from portal.http.context import absolute_url
 from portal.http.login_links import invitation_path
 
@@ -134,6 +138,22 @@ class RoleMetrics(CuratedViewSet):
         """An id from before they were folded into the other metrics still finds its metric."""
         folded = self.get_queryset().filter(role_metric_id=int(self.kwargs["pk"])).first()
         return folded or super().get_object()
+
+
+class CalendarSerializer(CuratedSerializer):
+    class Meta:
+        model = Calendar
+        fields = ["fiscal_year_start", "week_start"]
+
+
+class WorkspaceCalendar(ActorView, generics.RetrieveUpdateAPIView[Calendar]):
+    """The first month of the fiscal year (January is 1) and the first day of the week (Monday is 1). For admins."""
+
+    serializer_class = CalendarSerializer
+
+    def get_object(self) -> Calendar:
+        require_role(self.actor, Role.ADMIN)
+        return Calendar.current()
 
 
 class Grants(CuratedViewSet):

@@ -11,6 +11,24 @@ document.addEventListener("click", (event) => {
   }
 });
 
+document.addEventListener("click", async (event) => {
+  const button = event.target.closest("#definition-preview > header button");
+  if (!button) return;
+  event.preventDefault();
+  const section = button.closest("section");
+  const output = section.querySelector("[aria-live]");
+  button.disabled = true;
+  try {
+    const response = await fetch(section.dataset.url, { method: "POST", body: new FormData(button.form) });
+    if (!response.ok || response.redirected) throw new Error(response.statusText);
+    output.replaceChildren(...new DOMParser().parseFromString(await response.text(), "text/html").body.children);
+    section.scrollIntoView({ behavior: "smooth" });
+  } catch {
+    output.textContent = section.dataset.failed;
+  }
+  button.disabled = false;
+});
+
 document.addEventListener("DOMContentLoaded", () => {
   const $ = window.django?.jQuery;
   if (!$) return;

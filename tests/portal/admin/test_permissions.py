@@ -10,6 +10,7 @@ from agent.models import ChatModel
 from agent.models.evaluation import EvaluationRun
 from catalog.models import (
     AnalyticPath,
+    Calendar,
     Column,
     Dimension,
     Document,
@@ -41,7 +42,7 @@ STEWARDS_READ += [
     EvaluationCase,
     EvaluationRun,
 ]
-ADMINS_ONLY = [Grant, User, Group, ApiToken, ChatModel, ExampleSettings, Service]
+ADMINS_ONLY = [Calendar, Grant, User, Group, ApiToken, ChatModel, ExampleSettings, Service]
 KOREAN = {"Accept-Language": "ko"}
 
 

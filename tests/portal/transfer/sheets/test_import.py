@@ -220,8 +220,8 @@ def test_each_wrong_metric_is_named_once(world, client):
     assert found == {
         2: "table: ordrs was not found. Did you mean orders?",
         3: "source: payroll was not found. Check the spelling.",
-        4: "This row is new, so it needs: aggregate.",
-        5: "table: This field cannot be blank.",
+        4: "aggregate: Give an aggregate, such as SUM(amount), or write a formula.",
+        5: "table: Choose a table or an entity kind, or write a formula.",
     }
 
 
@@ -239,6 +239,19 @@ def test_a_dimension_moves_with_its_table_cell_and_keeps_its_value_names(world, 
     assert list(moved.values.values_list("value", "names")) == [("north", ["북부"])]
     exported = client.get(admin_url(Dimension, "csv")).content.decode("utf-8-sig")
     assert exported.splitlines() == [
-        "name,synonyms,source,table,column,key_column,description",
-        "region,,shop,orders,id,id,",
+        "name,synonyms,source,table,column,expression,key_column,via,exact,grain,description",
+        "region,,shop,orders,id,,id,,no,,",
     ]
+
+
+def test_formulas_and_formats_are_imported_in_any_order(world, client):
+    header = "name,source,table,aggregate,formula,format,decimals\n"
+    page = preview(client, Metric, f"{header}a,shop,,,b / 2,,\nb,shop,,,nope,,\n")
+    assert verdicts(page)[3].startswith("formula: nope does not name")
+    text = (
+        f"{header}basket,shop,,,revenue / orders.n,Percent,0\nn,shop,orders,COUNT(*),,,\nn,shop,customers,COUNT(*),,,\n"
+    )
+    confirm(client, Metric, preview(client, Metric, text))
+    assert Metric.objects.values_list("format_style", "decimals").get(name="basket") == ("percent", 0)
+    exported = client.get(admin_url(Metric, "xlsx")).content
+    assert list(verdicts(preview(client, Metric, exported)).values()) == ["unchanged"] * 4

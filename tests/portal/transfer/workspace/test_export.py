@@ -13,7 +13,7 @@ from django.core.management import call_command
 
 from agent.incidents.intake.services import SECRETS
 from agent.models import ModelPrice
-from catalog.models import Document, Source, Term
+from catalog.models import Calendar, Document, Source, Term
 from fewshot.models import ExampleSettings
 from governance.actors import Actor
 from governance.identity.api_tokens import create_token
@@ -42,9 +42,10 @@ def test_every_section_has_an_exporter_and_every_key_is_in_the_round_trip():
     assert EXPORTERS.keys() == Workspace.model_fields.keys()
     written = yaml.safe_load(EVERYTHING)
     left_out = {*SECRETS[1:], "select_ai_profile"}  # only an Oracle source can have a profile
+    exported_apart = {"metrics": {"kind", "role", "role_date_column"}}  # under role_metrics
     for section, field in Workspace.model_fields.items():
         if isinstance(field.default, list):
-            keys = {key for entry in written[section] for key in entry}
+            keys = {key for entry in written[section] for key in entry} | exported_apart.get(section, set())
             assert keys == field.annotation.__args__[0].model_fields.keys() - left_out, section
 
 
@@ -56,7 +57,7 @@ def test_the_export_says_all_that_was_applied_and_applies_back_anywhere(apply, e
     assert AuditRecord.objects.first().event == "workspace_exported"
     assert "0 created, 0 changed, 0 removed" in apply(text)
 
-    for model in (Source, User, Group, Term, Document, ExampleSettings, ModelPrice, RetentionRule, Schedule):
+    for model in (Source, User, Group, Term, Document, Calendar, ExampleSettings, ModelPrice, RetentionRule, Schedule):
         model.objects.all().delete()
     apply(text)
     export(tmp_path / "again.yaml")
@@ -87,7 +88,7 @@ def test_what_a_sync_has_broken_is_named_and_does_not_fail_the_file(apply, expor
         database.executescript("DROP TABLE orders; ALTER TABLE Customers DROP COLUMN national_id")
     apply("sources: [{name: shop}]")
     text, notes = export()
-    kinds = "grant|column|join|metric|analytic path|entity|role metric|term|example"
+    kinds = "grant|column|join|entity|metric|metric|metric|metric|dimension|dimension|analytic path|term|example"
     assert notes.count("Left out: quality rule") == 4
     assert re.findall(f"^Left out: ({kinds}) ", notes, re.MULTILINE) == kinds.split("|")
     assert "0 created, 0 changed, 0 removed" in apply(text)
