@@ -68,7 +68,7 @@ def generate() -> None:
         subprocess.run([program, "parquet", "--quiet", "--tables", ",".join(TABLES), "-o", folder], check=True)
         with duckdb.connect(draft) as database:
             for table in TABLES:  # no case reads the comments, which take the longest to load
-                columns = "COLUMNS(name -> name NOT LIKE '%comment')"
+                columns = "COLUMNS(lambda name: name NOT LIKE '%comment')"
                 database.execute(f"CREATE TABLE {table} AS SELECT {columns} FROM '{folder}/{table}.parquet'")
         draft.replace(DATABASE)
 

@@ -120,8 +120,7 @@ class Definitions:
             self.attempted.append([subject, now, merged])
             if Action.REPLACE in inputs.values():  # or it would be built on a steward's metric of that name
                 action = Action.REPLACE
-        before = text_of(now) if obj.pk and text_of(now) != text_of(merged) else ""
-        entry = Entry(action, subject, _kind(obj), text_of(merged), before)
+        entry = Entry(action, subject, _kind(obj), *_texts(obj, now, merged, text_of))
         if action is Action.REPLACE and not self.replace:
             self.entries.append(entry)
             return action
@@ -191,6 +190,26 @@ def _values(info: MetricInfo | DimensionInfo, *names: str) -> Values:
 
 def _kind(obj: Definition) -> str:
     return type(obj).__name__.lower()
+
+
+def _texts(obj: Definition, now: Values, merged: Values, text_of: Callable[[Values], str]) -> tuple[str, str]:
+    """Return it after and before. If its SQL stays the same, they show the fields that change."""
+    if not obj.pk or now == merged:
+        return text_of(merged), ""
+    if text_of(now) != text_of(merged):
+        return text_of(merged), text_of(now)
+    changed = [each for each in obj._meta.concrete_fields if now.get(each.attname) != merged.get(each.attname)]
+
+    def shown(values: Values) -> str:
+        return "; ".join(f"{each.verbose_name}: {_in_words(each, values[each.attname])}" for each in changed)
+
+    return shown(merged), shown(now)
+
+
+def _in_words(field: Any, value: Any) -> str:
+    if field.is_relation and value:
+        return str(field.related_model.objects.get(pk=value))
+    return ", ".join(value) if isinstance(value, list) else "" if value is None else str(value)
 
 
 def _dimension_text(values: Values) -> str:

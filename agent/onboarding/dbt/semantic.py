@@ -382,7 +382,7 @@ class _Translator:
             named,
             table_id=self.tables[model.name].id,
             aggregate=aggregate,
-            filter=self._condition(filters),
+            filter=self._condition(filters, time),
             date_column=day,
             empty_value=options.fill_nulls_with,
             every_period=options.join_to_timespine,
@@ -450,15 +450,16 @@ class _Translator:
             sql = f"ago({sql}, {_span(given.offset_window)})"
         return f"at_start_of({sql}, {_grain(given.offset_to_grain)})" if given.offset_to_grain else sql
 
-    def _condition(self, templates: list[str]) -> str:
+    def _condition(self, templates: list[str], time: str = "") -> str:
+        """`time` is the dimension that metric_time stands for, where that is one."""
         conditions = [
-            _CALL.sub(lambda found: self._reference(found[1]), each).strip() for each in dict.fromkeys(templates)
+            _CALL.sub(lambda found: self._reference(found[1], time), each).strip() for each in dict.fromkeys(templates)
         ]
         if any("{%" in each or "{{" in each for each in conditions):
             raise _unread(next(each for each in conditions if "{%" in each or "{{" in each))
         return conditions[0] if len(conditions) == 1 else " AND ".join(f"({each})" for each in conditions)
 
-    def _reference(self, jinja: str) -> str:
+    def _reference(self, jinja: str, time: str) -> str:
         """Jinja's calls are written as Python's are, so Python's parser reads them. Nothing is evaluated."""
         try:
             call, options = ast.parse(jinja.strip(), mode="eval").body, {}
@@ -486,7 +487,11 @@ class _Translator:
                     *filter(None, [options.get("time_granularity_name", "").lower()]),
                 ]
             )
-            return self._quote("metric_time" if name == "metric_time__day" else name)
+            if name == "metric_time__day":
+                name = "metric_time"
+            elif time and name.startswith("metric_time__"):
+                name = time + name.removeprefix("metric_time")
+            return self._quote(name)
         except (SyntaxError, ValueError, TypeError, LookupError, AttributeError, RecursionError):
             raise _unread(jinja) from None
 
