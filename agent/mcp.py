@@ -1,4 +1,7 @@
-"""Tool calls from MCP clients. Each is a turn like one from the "/" menu, but whoever reads its output is a model."""
+"""Runs MCP clients' tool calls, and counts their use.
+
+Each call is a turn like one from the "/" menu, except that a model reads its output.
+"""
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
@@ -24,8 +27,6 @@ from governance.actors import Actor, EntryPoint, require_role
 from governance.gateway import access_changed
 from governance.identity.api_tokens import LAST_USED_PRECISION
 from governance.models import ApiToken, Role
-
-# Which clients connect, and how much each user and tool is used.
 
 CLIENTS_PER_TOKEN = 10  # a client can call itself anything, as often as it likes
 DAYS = 30
@@ -65,8 +66,6 @@ def count_calls(actor: Actor, by: str) -> QuerySet[McpCall, Any]:
     totals = {"calls": Count("pk"), "failures": Count("pk", filter=Q(failed=True)), "last": Max("at")}
     return recent.values(by).annotate(**totals).order_by("-calls", by).values_list(by, *totals)
 
-
-# Starts a client's call as a turn, and reads its reply once a worker has ended that.
 
 SITTING = timedelta(minutes=30)  # after a longer pause, calls go to a new thread
 TO_CONFIRM = (

@@ -1,6 +1,8 @@
 """The catalog as plain, immutable values: what the guard, the search and the certified reader work on.
 
 They compare by identity, so whatever is derived from one can be cached for as long as it lives.
+
+Those caches are emptied with the snapshot, or they would keep it alive.
 """
 
 from collections.abc import Callable, Mapping
@@ -261,8 +263,6 @@ class SourceInfo:
                 spellings.setdefault(name.casefold(), []).append((name, table))
         return spellings
 
-
-# Caches of what is derived from the catalog's snapshot. They are emptied with it, or they would keep it alive.
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -1,4 +1,7 @@
-"""How long things are kept. Each app registers what it keeps in `AppConfig.ready`."""
+"""Retention rules: previewing and setting them, and deleting what they no longer keep, a batch at a time.
+
+Each app registers what it keeps in `AppConfig.ready`.
+"""
 
 import time
 from collections.abc import Callable, Iterator
@@ -20,8 +23,6 @@ from governance import audit, curation
 from governance.actors import Actor, require_role
 from governance.audit.pruning import cut
 from governance.models import AuditRecord, RetentionRule, Role
-
-# The kinds of thing that a rule can remove.
 
 
 @dataclass(frozen=True)
@@ -56,8 +57,6 @@ TRAIL = Target(
     floor=90,
 )
 
-
-# Reading, previewing and setting the rules.
 
 MAX_DAYS = 36_500
 rule_added = Signal()  # with `actor`, in the transaction that turns a rule on
@@ -118,9 +117,6 @@ def _target(actor: Actor, kind: str, days: int | None) -> Target:
 def _policy(actor: Actor, target: Target, days: int) -> Policy:
     moment = target.cutoff(days)
     return Policy(target, days, moment, target.due(moment).count() if actor.has_role(Role.ADMIN) else None)
-
-
-# Removes what the rules no longer keep, a batch at a time.
 
 
 def apply_rules(

@@ -1,4 +1,4 @@
-"""The pages that one user may read, and the search over them."""
+"""The pages that one user may read, the search over them, and which questions ask for a definition or a how-to."""
 
 import logging
 import re
@@ -95,8 +95,6 @@ def _with_paths(text: str, slug: str) -> str:
     root = Link.DOCUMENT.to()
     return _RELATIVE_LINK.sub(lambda link: f"]({root}/{link[1] or link[2] or slug}{link[3] or ''})", text)
 
-
-# Tells a question about a meaning, or about how to do something, by its form.
 
 LONGEST = 200  # characters; more is no simple look-up
 

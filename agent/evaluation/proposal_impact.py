@@ -1,4 +1,7 @@
-"""The evaluation cases that a pending request affects, and their results before and after it."""
+"""The evaluation cases that a pending request affects, and their results before and after it.
+
+The parser and the retrieval that answer questions also decide which cases are affected.
+"""
 
 from dataclasses import dataclass, field
 from datetime import date
@@ -33,8 +36,6 @@ from governance.gateway import rate_limit
 from governance.models import ApprovalRequest
 from governance.workbench import jobs as workbench_jobs
 from governance.workbench.models import jobs
-
-# Which questions a pending proposal would bear on, by the readers and the retrieval that answer them.
 
 BUDGET = int(DATA_MOST * SECTION_SHARE)
 

@@ -1,4 +1,7 @@
-"""What a reviewer is shown beside a proposal: the judge's score, and the evaluation cases that it affects."""
+"""What a reviewer is shown beside a proposal: the judge's score, and the evaluation cases that it affects.
+
+Both are advice to the reviewer. Nothing here approves a proposal.
+"""
 
 from dataclasses import dataclass
 from typing import Any
@@ -22,8 +25,6 @@ from governance.gateway import rate_limit
 from governance.models import ApprovalRequest, Role
 from governance.workbench import jobs
 from governance.workbench.models import jobs as models_jobs
-
-# The judge's score of each proposed example. It is advice to the reviewer, and nothing here approves.
 
 JOB = "example_score"
 TASK = "Does this SQL answer the question correctly and completely on these tables? It will teach a model to write SQL."

@@ -1,4 +1,7 @@
-"""The inbox: questions that went wrong, in groups, for those who can fix them."""
+"""The inbox: questions that went wrong, in groups, for those who can fix them.
+
+Questions are grouped by their words and, with an embedding model, by their meaning.
+"""
 
 import re
 from collections import Counter, defaultdict
@@ -28,8 +31,6 @@ from governance.access.quoting import Reader, without
 from governance.actors import Actor, require_role
 from governance.models import Role
 from governance.pii.detector import redact
-
-# Sorts questions into groups that ask much the same, by their words and, with an embedding model, their meaning.
 
 SHARED_WORDS = 0.7  # the cosine of two sets of words; two words of three in common are not enough
 SAME_MEANING = 0.8  # with MiniLM, questions that differ only in their subject come close to this

@@ -1,4 +1,7 @@
-"""The self-check of a fix. It reads and parses the repository's code, and never runs it."""
+"""Checks a fix's edits and writes them as a git diff. It parses the repository's code, and never runs it.
+
+It also decides which files a model or a reviewer may be shown, and which a fix may change.
+"""
 
 import re
 import unicodedata
@@ -14,8 +17,6 @@ from django.utils.translation import gettext as _
 from agent.incidents import code, intake
 from catalog.errors import Invalid, StewardError
 from governance.pii.detector import PersonalKind
-
-# What of a repository may be shown to a model or a reviewer, and what a fix may change.
 
 BOM = "\ufeff"
 # Each pattern is tried, in lower case, on every folder of a path and on the file's name.
@@ -73,8 +74,6 @@ def filtered(path: str, text: str) -> str:
         shown = [line for _tag, a, b, c, d in blocks for line in shown[c:d] + ["\n"] * (b - a - (d - c))]
     return "".join(shown).removeprefix(BOM)
 
-
-# Unified diffs, in git's form.
 
 CONTEXT = 3  # lines
 

@@ -12,8 +12,6 @@ from django.utils.translation import gettext_lazy as _
 from catalog.fields import EncryptedField, Level
 from governance.models import ApprovalRequest
 
-# The services that report errors, and their errors in groups.
-
 
 def host_of(address: str) -> str:
     """The host and port of a URL, without its credentials. A path has none."""
@@ -159,9 +157,6 @@ class SeenEvent(models.Model):
 
     def __str__(self) -> str:
         return self.digest
-
-
-# A fix on its way through review to a pull request, and an incident's message in Slack.
 
 
 class Errand(models.Model):

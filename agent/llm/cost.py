@@ -1,4 +1,7 @@
-"""Calculates what models and queries cost, from recorded usage and the prices that an admin sets."""
+"""Calculates what models and queries cost, from recorded usage and the prices that an admin sets.
+
+A price holds from its day until the model's next one, so a new price leaves earlier days as they were.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -19,8 +22,6 @@ from governance import curation
 from governance.actors import Actor, require_role
 from governance.compliance.periods import Period
 from governance.models import QueryTime, Role
-
-# A price holds from its day until the model's next one, so a new price leaves earlier days as they were.
 
 
 def list_prices(actor: Actor) -> QuerySet[ModelPrice]:
@@ -59,8 +60,6 @@ def delete_price(actor: Actor, price_id: int) -> None:
         raise NotFound(_("There is no such price."))
     curation.delete(actor, price)
 
-
-# Tokens, cost and query time, added up by user, model and day.
 
 Dimension = Literal["day", "user", "model"]
 DIMENSIONS: tuple[Dimension, ...] = get_args(Dimension)

@@ -1,4 +1,7 @@
-"""Which model answers, and whether it works."""
+"""The models that admins set up: the rules for saving one, which one answers, and whether it works.
+
+Each process remembers which models it recently found down, so that not every call waits to find that out again.
+"""
 
 import re
 import threading
@@ -19,8 +22,6 @@ from governance import audit, curation
 from governance.actors import Actor, require_role
 from governance.models import Role
 from governance.runtime.db import select
-
-# Which models this process has lately found down, so that not every call waits to find it out again.
 
 REST_SECONDS = 60
 
@@ -154,8 +155,6 @@ def check_model(actor: Actor, model: ChatModel) -> str:
     audit.record(actor, audit.Event.MODEL_TESTED, model, ok=True)
     return _("%(model)s answered, and can use tools.") % {"model": model}
 
-
-# The rules for the models that admins set up.
 
 # The base URL is shown and audited, so it has no room for a password or a key.
 _PLAIN_URL = re.compile(r"https?://[^\s/@?#]+(/[^\s?#]*)?")

@@ -1,4 +1,7 @@
-"""Calls a model for a user, checking their token budgets and recording the usage."""
+"""Calls a model for a user, checking their token budgets and recording the usage.
+
+It also adapts a conversation that one model began so that another can continue it, and asks for structured output.
+"""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
@@ -25,8 +28,6 @@ from agent.models import ChatModel
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError
 from governance.actors import Actor
-
-# Makes a conversation that one model began fit to be sent to another.
 
 CUT = "The rest of this output was cut to make room. The user sees all of it."
 
@@ -140,8 +141,6 @@ def ask_one(
             spent.spend(sent + written)
     return signed(response, model)
 
-
-# One model call whose answer is data.
 
 Shape = TypeVar("Shape", bound=pydantic.BaseModel)
 

@@ -1,4 +1,7 @@
-"""Keeps repairs, and gives them back within the reader's grants."""
+"""Remembers how failed SQL was repaired, and recalls the repairs within the asker's grants.
+
+Only an error's kind is stored, never its text.
+"""
 
 import re
 from collections.abc import Iterable
@@ -22,8 +25,6 @@ from governance.access.policies import digest
 from governance.actors import Actor, EntryPoint
 from governance.gateway import QueryResult, RevealingError
 from governance.guard.statement import parse
-
-# Sorts the errors that other SQL could avoid into kinds. Their text is read here, and kept nowhere.
 
 Kind = Repair.Kind
 _BY_CODE = {"unknown_table": Kind.TABLE, "function_not_allowed": Kind.FUNCTION, "type_not_allowed": Kind.TYPE}

@@ -1,4 +1,4 @@
-"""Evaluation runs. They hold verdicts and SQL, never rows or an answer's text."""
+"""Evaluation runs, and what reviewers see beside a proposal. They hold verdicts and SQL, never rows or answers."""
 
 from django.db import models
 from django.utils import timezone
@@ -85,9 +85,6 @@ class EvaluationResult(models.Model):
     @property
     def case(self) -> EvaluationCase:
         return EvaluationCase(**{name: getattr(self, name) for name in CASE_FIELDS})
-
-
-# What a reviewer is shown beside a proposal.
 
 
 class ExampleScore(models.Model):

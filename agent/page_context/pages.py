@@ -1,4 +1,7 @@
-"""The pages that can be a question's context: what each is called, and what to ask on it."""
+"""The pages that can be a question's context: what each is called, and what to ask on it.
+
+Anyone can write a page context into a link, so each is checked against the user's grants.
+"""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -123,9 +126,6 @@ PAGES = {
         (("record", _("Explain this audit record")), ("page", _("What was refused today, and why?"))),
     ),
 }
-
-
-# Checks a page context against the user's grants. Anyone can write one, as a link.
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,8 @@
-"""Puts a request together and trims it to the model's context, because a server that trims may drop the question."""
+"""Builds a model's request from the thread's earlier turns, the question and the user's page.
+
+It trims the request to the model's context, because a server that trims may drop the question. The page is quoted as
+data, after the question.
+"""
 
 import re
 from bisect import bisect
@@ -36,8 +40,6 @@ from catalog.errors import StewardError
 from catalog.fields import Level
 from governance.access import Access, Fingerprint, On
 from governance.guard import guard
-
-# A thread's earlier turns, as messages: each one's question, successful queries and answer, whatever its route.
 
 RECALLED_TURNS = 10
 
@@ -83,8 +85,6 @@ def _recall(turn: Turn, stored: list[Result], access: Access, disclosure: Disclo
     level = max([turn.level if recap else Level.PUBLIC, *levels])
     return Recalled(messages, turn.fingerprint if results or recap else {}, level, [turn.message, recap, *results])
 
-
-# The user's page, quoted as data after their question.
 
 ERROR_CHARS = 1000
 TOO_LONG = "(Left out: it is too long for you. Tell the user so, and do not guess at it.)"

@@ -1,4 +1,4 @@
-"""The inputs and results of retrieving context for a question."""
+"""The inputs and results of retrieving context for a question, and the prompts that tools send, for the trace."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -68,8 +68,6 @@ class Evidence:
     spare: int | None = None  # a table to be described after those that fit the question best
     parts: Sequence[Part] = ()  # of the whole grounding, whose text is these joined
 
-
-# The prompts that a tool sends to the model by itself, gathered for the trace of the turn that called it.
 
 KEPT = 3  # for one call: a scope plan may have dozens of targets
 

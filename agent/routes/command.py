@@ -1,4 +1,7 @@
-"""A tool that the user runs from the "/" menu, or that an MCP client calls, with no model of ours between."""
+"""A tool that the user runs from the "/" menu, or that an MCP client calls, with no model of ours between.
+
+An MCP client is told what a model would be, with links to where its user sees the rest.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -20,8 +23,6 @@ from governance.actors import EntryPoint
 from governance.gateway import QueryResult
 from governance.gateway.placeholders import Placeholders
 from governance.runtime.links import Link
-
-# What an MCP client is told of a call: what a model would be, with links to where its user sees the rest.
 
 OUTPUT_TOKENS = 8000
 RECALLED_CALLS = 200  # a placeholder works for so many of its token's calls after the last that gave it

@@ -1,4 +1,7 @@
-"""Notes what a model was sent and what each step cost. It is stored with the turn's own writes, never by itself."""
+"""Records a turn's trace: what the searches found, what a model was sent, and what each step cost.
+
+The trace is stored with the turn's own writes, never by itself.
+"""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -25,8 +28,6 @@ from catalog.search.terms import term_search
 from fewshot.examples.selectors import ExclusionReason, VisibleExample, examples_of, show
 from governance.access import On
 from governance.gateway import RevealingError
-
-# What the searches found for a prompt, with their scores.
 
 TABLES, TERMS, EXAMPLES = 20, 20, 8
 

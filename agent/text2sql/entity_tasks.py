@@ -1,4 +1,7 @@
-"""Runs a scope plan's tasks side by side, gives every target an end state, and merges the outcomes."""
+"""Runs a scope plan's tasks side by side, gives every target an end state, and merges the outcomes.
+
+Each result stays as its query gave it.
+"""
 
 import time
 from collections.abc import Callable, Sequence
@@ -26,8 +29,6 @@ from catalog.info import EntityInfo
 from governance.access import Access, Fingerprint
 from governance.gateway import QueryResult, RevealingError, rate_limit
 from governance.runtime.db import release_connection
-
-# Runs a plan's tasks side by side, and gives every target an end state.
 
 AT_ONCE = 8
 
@@ -100,8 +101,6 @@ def run_tasks(context: ToolContext, plan: ScopePlan, work: Callable[[ToolContext
         pending = [pool.submit(copy_context().run, run_on_own_thread, task) for task in plan.tasks]
         return [*(each.result() for each in pending), *unanswerable(plan)]
 
-
-# Merges the tasks' outcomes. Each result stays as its query gave it.
 
 NAMES_IN_A_CAVEAT = 10
 Figures = Callable[[QueryResult], str]

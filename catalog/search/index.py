@@ -12,8 +12,6 @@ from rank_bm25 import BM25Okapi
 from catalog.search import embedding
 from catalog.text.words import terms
 
-# BM25 over a list of texts.
-
 
 class _PositiveBM25(BM25Okapi):
     def _calc_idf(self, counts: dict[str, int]) -> None:

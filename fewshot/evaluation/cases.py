@@ -1,4 +1,7 @@
-"""Evaluation sets and their cases. A steward curates the cases of their sources, up to their clearance."""
+"""Evaluation sets and their cases. A steward curates the cases of their sources, up to their clearance.
+
+Cases are imported from JSON Lines, with `{id?, db, question, instructions?, gold_sql?, category?}` on each line.
+"""
 
 import json
 from collections.abc import Iterable, Iterator, Mapping
@@ -24,8 +27,6 @@ from governance.access.quoting import Reader, open_policy
 from governance.actors import Actor, require_role
 from governance.guard import guard
 from governance.models import Role
-
-# Reads cases from JSON Lines: `{id?, db, question, instructions?, gold_sql?, category?}` on each line.
 
 MOST_BYTES = 2_000_000
 MOST_CASES = 2000

@@ -1,4 +1,4 @@
-"""Whether an answer's result is its key's. Pure: it sees rows, and neither SQL nor column names."""
+"""Compares an answer's result with its answer key's. It sees only rows, not SQL or column names."""
 
 import json
 import re
@@ -14,8 +14,6 @@ from django.db.models import TextChoices
 from django.utils.translation import gettext_lazy as _
 
 from catalog.sql.types import NUMERIC
-
-# When two cells of different results hold the same value.
 
 NOISE = Decimal("1e-6")  # relative: what single precision, or adding in another order, does to a float
 NOTHING = Decimal("1e-12")  # what is left of a float that should be zero

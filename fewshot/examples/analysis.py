@@ -1,4 +1,4 @@
-"""What an example's SQL reads and holds, as the guard sees it. Nothing here depends on who looks."""
+"""What an example's SQL reads, and which of its constants may be stored data. Nothing here depends on the user."""
 
 import re
 from collections import defaultdict
@@ -18,8 +18,6 @@ from governance.guard.filters import all_tables
 from governance.guard.resolver import Resolver
 from governance.guard.scopes import origins
 from governance.guard.statement import Statement, parse
-
-# Tells the constants of a query that may be stored data from those that are only part of how it is written.
 
 _UNIT = "(?:second|minute|hour|day|weekday|week|month|quarter|year)s?"
 _HARMLESS_TEXT = re.compile(

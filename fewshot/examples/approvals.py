@@ -1,4 +1,4 @@
-"""Examples in the approval queue."""
+"""Examples in the approval queue, with the approved examples that a proposed one repeats or contradicts."""
 
 import re
 from collections.abc import Iterator
@@ -23,8 +23,6 @@ from governance.access import access_of
 from governance.actors import Actor
 from governance.approvals import Options, Review
 from governance.models import ApprovalRequest, Role
-
-# Finds the approved examples that a proposed one repeats or contradicts.
 
 # Only what cannot change the meaning. Any other word, and the order of the words, can.
 _COURTESY = re.compile(

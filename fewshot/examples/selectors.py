@@ -1,4 +1,7 @@
-"""An example as one user may see it, for one entity if it guides several."""
+"""An example as one user may see it, for one entity if it guides several.
+
+Each process caches the examples for as long as their source's `SourceInfo` lives. Any change replaces that.
+"""
 
 import re
 from collections.abc import Iterable, Mapping
@@ -21,8 +24,6 @@ from governance.access import Access
 from governance.guard.policy import Restriction
 from governance.pii.detector import redact
 from governance.runtime.links import Link
-
-# Each process's copy of the examples. It lives as long as its source's `SourceInfo`, which any change replaces.
 
 
 @dataclass(frozen=True, eq=False)

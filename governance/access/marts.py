@@ -1,4 +1,7 @@
-"""Where marts are kept, and who may read which. The workbench says what has been built and approved."""
+"""Where marts are kept, what stops that place from being read as a source, and who may read which mart.
+
+The workbench, which is a layer above, says what has been built and approved.
+"""
 
 from collections.abc import Callable, Iterable, Set
 from contextlib import suppress
@@ -21,8 +24,6 @@ from governance.access.mart_exposure import Exposure
 from governance.access.policies import GrantTerms
 from governance.guard import Guarded
 from governance.models.grants import EVERYTHING
-
-# Where marts are kept, and what keeps that place from being read as an ordinary source.
 
 SCHEMA = "steward_marts"  # in PostgreSQL
 OLD_FILE = "marts.sqlite3"  # in STEWARD_HOME; it holds every mart until the upgrade from 0.2.0 has run
@@ -78,9 +79,6 @@ def without_marts(schema: Schema) -> Schema:
 
 def _no_source() -> Invalid:
     return Invalid(_("This is where Steward keeps its marts, which cannot be a source."), code="mart_store")
-
-
-# Who may read which mart. The workbench, which is above this, says what has been built and approved.
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,4 +1,7 @@
-"""Turns grants into the policy on one source, and a policy into a hash."""
+"""Turns grants and holds into the policy on one source, and a policy into a hash.
+
+A hold does not rewrite grants, so applying a workspace file again cannot undo it.
+"""
 
 import hashlib
 import json
@@ -14,8 +17,6 @@ from governance.guard import bound_row_filter
 from governance.guard.policy import CLEAR, FULL, HIDDEN, Attribute, Policy, Rule, TablePolicy, openness
 from governance.models import Grant
 from governance.models.grants import EVERYTHING
-
-# What holds do to grants. Grants are not rewritten, so applying a workspace file again cannot undo it.
 
 
 def mentions(sql: str, name: str) -> bool:

@@ -1,4 +1,4 @@
-"""A request is submitted, and then approved, rejected or withdrawn, once."""
+"""Who sees and reviews a request, and how it is submitted and then approved, rejected or withdrawn, once."""
 
 import copy
 from collections.abc import Iterable, Mapping
@@ -20,8 +20,6 @@ from governance.approvals.kinds import KINDS, Review, kind_of
 from governance.curation import as_invalid
 from governance.models import ApprovalRequest, Role, User
 from governance.models.approvals import REASON_CHARS
-
-# Who sees which request, and who may approve it.
 
 
 def mine(actor: Actor) -> QuerySet[ApprovalRequest]:

@@ -1,4 +1,4 @@
-"""Appends to the audit trail. Each record's keyed hash covers the record and the hash before it."""
+"""Appends to the audit trail, without personal data. Each record's keyed hash covers it and the previous hash."""
 
 import json
 from collections.abc import Iterator
@@ -18,8 +18,6 @@ from governance.audit.events import Event
 from governance.models import AuditRecord, User
 from governance.pii.detector import PersonalKind, find
 from governance.runtime.db import fetch
-
-# Takes personal data out of audit records.
 
 
 def redacted(value: Any) -> Any:

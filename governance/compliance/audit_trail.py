@@ -1,4 +1,7 @@
-"""Who may read which records of the audit trail, and how much of each."""
+"""Who may read which records of the audit trail, and how much of each.
+
+A search matches only what its user may see. The stored records never change.
+"""
 
 import copy
 import json
@@ -22,8 +25,6 @@ from governance.actors import Actor, require_role
 from governance.audit.events import Event
 from governance.audit.trail import batches, record
 from governance.models import AuditRecord, Role
-
-# A record as one reader may see it, and a search that matches nothing else. What is stored never changes.
 
 # Details are withheld by their key, at any depth, so that a new event is covered if it uses the same names.
 _SQL = ("sql", "gold_sql")
@@ -160,8 +161,6 @@ def _has(record: AuditRecord, words: list[str]) -> bool:
     text = "\0".join([record.actor, record.request_id, record.object_name, record.details]).casefold()
     return all(word.casefold() in text for word in words)
 
-
-# Who may read which records, and reading very many of them.
 
 EXPORTED = [field.name for field in AuditRecord._meta.concrete_fields]
 COLUMNS = [*EXPORTED, "withheld"]

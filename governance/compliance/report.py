@@ -1,4 +1,7 @@
-"""The compliance report, limited to what the reader may see. Opening it is audited."""
+"""The compliance report, limited to what the reader may see. Opening it is audited.
+
+None of its three lists runs a query for each row.
+"""
 
 import json
 from collections import defaultdict
@@ -29,8 +32,6 @@ from governance.compliance.periods import Period
 from governance.guard.policy import CLEAR, SOME_ROWS, Rule, openness
 from governance.models import AuditRecord, Grant, Role, User
 from governance.sources.personal_columns import listed_columns
-
-# The three lists of the report. None takes a query for each of its rows.
 
 Sources = Mapping[int, SourceInfo]
 

@@ -1,4 +1,4 @@
-"""Looks a function up on a source, and finds names that work there in place of one that does not."""
+"""Looks up a source's functions, suggests one in place of an unknown name, and checks those that admins allow."""
 
 import difflib
 import re
@@ -114,8 +114,6 @@ def _translations(name: str, target: str) -> tuple[str, ...]:
                 break
     return tuple(found)
 
-
-# Checks the list of a source's own functions that an admin allows.
 
 NAME = re.compile(r"(?:[\w$-]+\.){0,2}[\w$]+")
 

@@ -18,8 +18,6 @@ from governance.guard.policy import Policy, TablePolicy
 from governance.guard.scopes import Reference
 from governance.guard.statement import Statement
 
-# Writes the query that stands in for a table: the rows and cells that one user may see.
-
 MASK = "'***'"
 ALWAYS = ""  # as a condition
 TREATMENTS = ("clear", "partial", "full")  # where several rules show a cell, the first of these wins

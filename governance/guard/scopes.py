@@ -10,8 +10,6 @@ from sqlglot import exp
 from catalog.errors import QueryFailed
 from catalog.info import ColumnInfo, TableInfo
 
-# Which stored columns a query's values come from.
-
 MAX_JOINED = 32_767  # columns of the tables in one FROM clause; PostgreSQL has the same limit
 
 Origin = tuple[TableInfo, ColumnInfo]
@@ -85,9 +83,6 @@ def origins(outputs: Iterable[Output]) -> set[Origin]:
             seen.add(output)
             waiting += output.parents
     return {output.origin for output in seen if output.origin}
-
-
-# What a name can mean at one place in a query.
 
 
 @dataclass(eq=False)

@@ -5,8 +5,6 @@ from django.utils.translation import gettext_lazy as _
 
 from governance.models.users import User
 
-# What the processes of one installation know of each other.
-
 
 class Heartbeat(models.Model):
     """One process, which writes this every few seconds for as long as it lives."""

@@ -9,8 +9,6 @@ from django.db import models
 from django.utils.translation import gettext_lazy as _
 from stdnum import ean, luhn
 
-# What a search finds, and what all searches read text with.
-
 
 class PersonalKind(models.TextChoices):
     EMAIL = "email", _("E-mail address")
@@ -38,7 +36,7 @@ def unescaped(text: str) -> str:
     return text.replace("\\n", " \n").replace("\\r", "  ").replace("\\t", "  ")
 
 
-# Passwords, keys and tokens.
+# Passwords, keys and tokens
 
 _LONGEST_SECRET = 256
 _PASSWORD = r"(?i:pass(?:word|wd|phrase)|pwd|비밀 ?번호|패스워드|암호|비번)"
@@ -98,7 +96,7 @@ def open_secret(text: str, index: int) -> int:
     return min(index, opening.start()) if opening else index
 
 
-# E-mail addresses.
+# E-mail addresses
 
 _LETTER = r"[^\W가-힣]"
 _MAILBOX_BACKWARDS = re.compile(rf"\d{{0,4}}[가-힣]+|[.+-]?{_LETTER}+(?:[.+'-]{{1,2}}{_LETTER}+)*")
@@ -264,7 +262,7 @@ def open_label(text: str, index: int) -> int:
     return label.start() if label else index
 
 
-# Runs every search over a text, whole or as it streams.
+# Searching a text, whole or as it streams
 
 _SHORTEST = 5
 # One character for one, so that positions hold: full-width forms, dashes, and unusual or invisible spaces.

@@ -1,4 +1,7 @@
-"""Steward's own database, for the few places that need more than the ORM."""
+"""Steward's own database, for the few places that need more than the ORM.
+
+What every turn reads is selected by hand-written SQL, because the ORM takes longer to write it than to run it.
+"""
 
 from datetime import timedelta
 from functools import cache
@@ -28,8 +31,6 @@ def release_connection() -> None:
     if not connection.in_atomic_block:
         connection.close_if_unusable_or_obsolete()
 
-
-# Model instances by hand-written SQL, for what every turn reads: the ORM takes longer to write it than to run it.
 
 M = TypeVar("M", bound=Model)
 

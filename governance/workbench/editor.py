@@ -1,4 +1,4 @@
-"""What a person has saved and run in the SQL editor. To anyone else it does not exist."""
+"""A user's saved queries and history in the SQL editor. No one else can see them."""
 
 from collections.abc import Mapping
 from datetime import timedelta
@@ -17,8 +17,6 @@ from governance.workbench import exports
 from governance.workbench.models.exports import Export
 from governance.workbench.models.jobs import Job
 from governance.workbench.models.queries import NAME_CHARS, EditorRun, SavedQuery
-
-# Queries that a person has named and kept. To anyone else they do not exist.
 
 MOST = 1000  # for each person
 
@@ -99,8 +97,6 @@ def _store(query: SavedQuery) -> None:
 def _facts(query: SavedQuery) -> dict[str, str]:
     return {"name": query.name, "source": query.source.name, "sql": query.sql}
 
-
-# What a person has run in the SQL editor.
 
 KEPT = 200  # for each person
 UNLISTED_JOBS_KEPT = timedelta(hours=1)  # for a client that still follows one

@@ -25,8 +25,6 @@ from governance.workbench.jobs import Work
 from governance.workbench.models.jobs import UNFINISHED, Job, Schedule
 from governance.workbench.models.translated import in_any_language
 
-# The two pipelines that every source has: its sync, and its scan for personal data.
-
 SYNC, PII_SCAN = "sync", "pii_scan"
 USUAL_SCAN = pipelines.tidy("daily")
 
@@ -69,8 +67,6 @@ def _forget(instance: Source, **signal: Any) -> None:
     for kind in (SYNC, PII_SCAN):
         pipelines.forget(kind, str(instance.pk))
 
-
-# The pipeline that applies the retention rules.
 
 KIND, KEY = "retention", "all"
 PIPELINE = f"{KIND}:{KEY}"

@@ -1,4 +1,7 @@
-"""A pipeline is one kind of job on one thing, such as the sync of a source: its schedule, and its runs."""
+"""A pipeline is one kind of job on one thing, such as the sync of a source: its schedule, and its runs.
+
+Schedules are in the workspace's time zone.
+"""
 
 import logging
 import re
@@ -28,8 +31,6 @@ from governance.workbench import jobs
 from governance.workbench.jobs import new_job
 from governance.workbench.models.jobs import Job, Schedule
 from governance.workbench.models.translated import in_any_language
-
-# Reads a schedule, in the workspace's time zone.
 
 MAX_CHARS = 100
 _WORDS = {"매시간": "hourly", "매일": "daily", "매주": "weekly", "매월": "monthly"}

@@ -1,4 +1,4 @@
-"""The approval queue."""
+"""The approval queue, and the forms in which reviewers set a kind's options."""
 
 from contextlib import suppress
 from typing import Any
@@ -34,8 +34,6 @@ from portal.admin.curated import SourceFilter
 from portal.admin.grants import HIDDEN, REVEALED, ColumnChoices, GrantForm
 from portal.admin.trail import EventFilter
 from portal.http.fields import LinesField, code_area
-
-# What a reviewer fills in. A kind that has options has a form of its own in `FORMS`.
 
 
 class ReasonForm(forms.Form):

@@ -1,4 +1,4 @@
-"""What every admin page of Steward shares: refusals as messages, POST buttons and the audit trail as history."""
+"""What all admin pages share: errors as messages, POST buttons, history, and pages that have no model."""
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
@@ -165,8 +165,6 @@ class ReadOnlyAdmin(StewardAdmin):
 
     has_add_permission = has_change_permission = has_delete_permission = _never
 
-
-# What the admin pages with no model behind them share.
 
 PAGE_SIZE = 50
 

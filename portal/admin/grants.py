@@ -1,4 +1,4 @@
-"""Grants: who reads what."""
+"""Grants. The form shows one choice for each column, in place of the lists that a grant stores."""
 
 from typing import Any
 
@@ -24,8 +24,6 @@ from governance.models.grants import EVERYTHING
 from portal.admin.base import badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
 from portal.http.fields import code_area
-
-# The grant form: one choice for each column, in place of the lists that a grant stores.
 
 SHOWN, HIDDEN, REVEALED = "shown", "hidden", "revealed"
 ONE_TABLE, WHOLE_SOURCE = "table", "source"

@@ -1,4 +1,7 @@
-"""The admin site's home page: the first steps until they are done, and the dashboard."""
+"""The admin site's home page: the first steps until they are done, and the dashboard.
+
+No figure reads the audit trail, which can be very long.
+"""
 
 from dataclasses import dataclass
 from datetime import timedelta
@@ -35,8 +38,6 @@ from governance.workbench.models.jobs import UNFINISHED, Job
 from governance.workbench.models.quality import Status
 from portal.admin.base import actor, admin_url
 from portal.admin.oversight import charts
-
-# The figures on the admin site's home. None of them reads the audit trail, which can be very long.
 
 COST_DAYS = 7
 

@@ -1,4 +1,4 @@
-"""The feedback inbox, and the addresses of the traces that it leads to."""
+"""The feedback inbox, a turn's trace, and the buttons that start a fix from it."""
 
 from typing import Any
 from uuid import UUID
@@ -28,8 +28,6 @@ from portal.admin.base import admin_page, cleaned, show
 from portal.api.inbox import InboxClosingSerializer
 from portal.http.context import requested_page
 from portal.pages.outcomes import page, reporting
-
-# A turn's trace, and the buttons that start a fix from it.
 
 ADD_FORMS = {"example": ("example", "sql"), "case": ("evaluationcase", "gold_sql")}
 

@@ -1,4 +1,4 @@
-"""Metrics, dimensions, value names and the calendar."""
+"""Metrics, dimensions and value names, and the form that sends a metric for review."""
 
 import json
 from typing import Any
@@ -29,8 +29,6 @@ from portal.admin.sheets import SheetAdmin
 from portal.admin.suspension import SuspendableAdmin, suspended
 from portal.http.fields import code_area
 from portal.transfer.sheets import layouts
-
-# Sends a metric for review from its form.
 
 
 class ReviewChoice(CuratedForm):

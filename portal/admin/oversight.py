@@ -23,7 +23,7 @@ from portal.admin.base import PAGE_SIZE, DayInput, PeriodForm, admin_page, clean
 from portal.http.context import requested_page
 from portal.transfer.reports import compliance_file, cost_file
 
-# What models and queries cost, and the prices behind it.
+# Cost and prices
 
 GROUPS: dict[cost.Dimension, Any] = {"model": _("Model"), "user": _("User"), "day": _("Day")}
 _PRICE: dict[str, Any] = {
@@ -119,7 +119,7 @@ def charts(summary: cost.Summary) -> list[dict[str, Any]]:
     ]
 
 
-# The compliance report, a list at a time.
+# Compliance
 
 TITLES = {"access": _("Who can see it"), "reads": _("Who read it"), "unreviewed": _("Unreviewed")}
 
@@ -150,7 +150,7 @@ def compliance_page(request: HttpRequest, reader: Actor) -> HttpResponse:
     return show(request, "compliance", title=_("Compliance"), **context)
 
 
-# The retention rules. A rule is set only from its preview.
+# Retention. A rule is set only from its preview.
 
 
 class RuleForm(forms.Form):

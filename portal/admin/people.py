@@ -1,4 +1,4 @@
-"""Users, groups and API tokens."""
+"""Users, their single sign-on identities, groups and API tokens."""
 
 from typing import Any
 
@@ -43,9 +43,6 @@ class QueryForm(forms.Form):
             {"rows": 3, "aria-label": "SQL", "placeholder": "SELECT …", "class": "steward-code"}
         )
     )
-
-
-# The part of a user's admin page where an admin says who they are at the provider.
 
 
 class IdentityInline(CuratedInline):

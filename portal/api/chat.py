@@ -195,9 +195,6 @@ def result_csv(call: Call, result_id: UUID) -> HttpResponse:
     return downloads.csv_response(name, [column["name"] for column in result.columns], result.rows)
 
 
-# What to offer in an empty chat.
-
-
 class SourceChoiceSerializer(Body):
     source = serializers.CharField(max_length=64, required=False, allow_blank=True)  # type: ignore[assignment]
 

@@ -1,4 +1,7 @@
-"""Services, their incidents, and what became of the fixes."""
+"""Services, their incidents, and what became of the fixes.
+
+Fixes are accepted and rejected under /approvals, by the same id.
+"""
 
 from typing import Any
 
@@ -31,8 +34,6 @@ from portal.api.curated.serializers import TestedSerializer
 from portal.api.pagination import page_of
 from portal.api.routes import ActorView, ErrorsAsJson
 from portal.api.serializers import validated
-
-# The services that report errors.
 
 
 class ServiceSerializer(CuratedSerializer):
@@ -84,8 +85,6 @@ class Services(CuratedViewSet):
         """Make a new webhook secret. The old one stops working."""
         return Response({"webhook_secret": services.renew_secret(self.actor, self.get_object())})
 
-
-# Incidents, for those who may see their service.
 
 FILTERS = {"service": "Its name.", "status": "A status, or open.", "search": "Text in the title or the cause."}
 
@@ -150,9 +149,6 @@ class Incidents(ActorView, GenericViewSet[Incident]):
     def close(self, request: Request, pk: str) -> Response:
         """Close it, so that the error's next report opens a new incident. For the service's approvers."""
         return Response(IncidentSerializer(decisions.close(self.actor, int(pk))).data)
-
-
-# What became of incidents' fixes. They are accepted and rejected under /approvals, by the same id.
 
 
 class FixSerializer(serializers.ModelSerializer[Fix]):

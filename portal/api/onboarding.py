@@ -1,4 +1,4 @@
-"""A source's quick start: proposals, questions to try, and the import of a dbt manifest."""
+"""Setting up a source: the quick start, the import of a dbt manifest, and descriptions that a model drafts."""
 
 from typing import Any
 
@@ -132,9 +132,6 @@ def import_dbt(call: Call, source_id: int) -> object:
         plan, saved = dbt.preview_manifest(call.actor, source, manifest), 0
     shown = {"saved": saved, "fingerprint": plan.fingerprint, "counts": plan.counts, "entries": plan.entries}
     return shown | {"postponed": plan.postponed}
-
-
-# Descriptions and synonyms that a model drafts for a source.
 
 
 class DraftRunSerializer(serializers.ModelSerializer[DraftRun]):

@@ -28,7 +28,7 @@ from portal.transfer.sheets.exporting import XLSX_TYPE
 
 api = Routes()
 
-# Cost, and the prices of models.
+# Cost and prices
 
 _PRICE: dict[str, Any] = {"max_digits": 12, "decimal_places": 6, "help_text": "For a million tokens."}
 
@@ -101,7 +101,7 @@ def delete_price(call: Call, price_id: int) -> None:
     llm_cost.delete_price(call.actor, price_id)
 
 
-# The compliance report.
+# Compliance
 
 
 class ReportFilter(Days):
@@ -162,7 +162,7 @@ def compliance_file(call: Call) -> HttpResponse:
     return reports.compliance_file(compliance.export_report(call.actor, period, **call.query), section)
 
 
-# Retention rules.
+# Retention
 
 
 class RetentionSerializer(serializers.Serializer[Any]):
@@ -199,7 +199,7 @@ def preview(call: Call, kind: str) -> object:
     return retention.preview(call.actor, kind, **call.query)
 
 
-# The audit trail, to read.
+# The audit trail
 
 LOOKUPS = {"since": "at__gte", "until": "at__lt", "after": "number__gt"}
 
@@ -258,7 +258,7 @@ class Records(ActorView, viewsets.ReadOnlyModelViewSet[AuditRecord]):
         return records.order_by("number") if "after" in given else records
 
 
-# The status page's facts.
+# Status
 
 
 class PartSerializer(serializers.Serializer[object]):

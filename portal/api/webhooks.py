@@ -1,4 +1,4 @@
-"""The addresses to which services send their errors, and Slack its clicks."""
+"""The URLs that receive services' errors and Slack's clicks. Slack's signature is its only authentication."""
 
 from typing import Any
 
@@ -84,9 +84,6 @@ def _refusal(request: Request) -> Response:
         "enter its client secret on the service's page."
     )
     return Response({"code": "bad_secret", "message": message}, 401, headers={"WWW-Authenticate": "Bearer"})
-
-
-# Where Slack sends clicks. Its signature is the only authentication.
 
 
 @csrf_exempt

@@ -66,8 +66,6 @@ def _acting(name: str) -> Actor:
     return Actor(User.objects.get(username=name), EntryPoint.COMMAND, metered=False)
 
 
-# A small service with a fault in it, and the error that it reported.
-
 NAME = "checkout"
 FILES = {
     "README.md": "# checkout\n\nPrices a cart. `python main.py` prints two receipts.\n",

@@ -1,4 +1,7 @@
-"""The demo's databases: a CRM and two games in SQLite, and a small TPC-H in DuckDB."""
+"""The demo's databases: a CRM and two games in SQLite, and a small TPC-H in DuckDB.
+
+In the SQLite databases each day has its own seed, so adding days never changes the earlier ones.
+"""
 
 import os
 import shutil
@@ -12,8 +15,6 @@ from contextlib import closing, contextmanager
 from datetime import date, timedelta
 from pathlib import Path
 from random import Random
-
-# The CRM and the games, in SQLite. Each day has its own seed, so adding days never changes the earlier ones.
 
 MARKETING_START = date(2025, 1, 1)
 GAMES_START = date(2026, 7, 1)
@@ -108,8 +109,6 @@ def _activity(table: str, players: list[tuple[str, float]], day: date) -> Iterat
         active = random.random() < keenness + (0.1 if day.weekday() >= 5 else 0)
         yield str(day), guid, int(active), "Y" if number % 25 == 0 else "N"
 
-
-# A small TPC-H database in DuckDB.
 
 SCALE = "0.01"
 MONEY = "DECIMAL(15, 2)"

@@ -1,4 +1,4 @@
-"""Reads uploaded text files as editors save them."""
+"""Reads uploaded text, such as a file of evaluation questions, in the encoding that the user chose."""
 
 from typing import IO
 
@@ -27,9 +27,6 @@ def decode(data: bytes, encoding: str) -> str:
     if text.startswith("%PDF") or "\0" in text:
         raise Invalid(_("This is not a text file. Save it as text, in UTF-8."))
     return str(text)
-
-
-# A file of evaluation questions, from a form or from the command line.
 
 
 def read_text(file: IO[bytes]) -> str:

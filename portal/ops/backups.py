@@ -25,7 +25,7 @@ from governance.audit.secret_key import wrote_the_trail
 DATABASE, KEY = "steward.sqlite3", "secret_key"  # as in a home, so that a copy of a backup is one
 
 
-# Backs up an embedded Steward, which may be running. It migrates nothing, so it serves before an upgrade too.
+# Backing up an embedded Steward, which may be running. This migrates nothing, so it works before an upgrade too.
 
 
 def back_up(folder: Path) -> None:
@@ -86,9 +86,8 @@ def _private(path: Path) -> Iterator[BinaryIO]:
         os.fsync(file.fileno())
 
 
-# Copies an embedded Steward's backup into PostgreSQL, a row at a time and value for value.
-#
-# Django's dumpdata would cut the microseconds that the audit trail's hashes cover, and write secrets in the clear.
+# Copying a backup into PostgreSQL. Django's dumpdata would cut the microseconds that the audit trail's hashes cover,
+# and write secrets in the clear.
 
 
 def import_backup(folder: Path) -> int:
@@ -153,7 +152,7 @@ def _copy_rows(backup: sqlite3.Connection, table: str) -> int:
         return int(cursor.rowcount)
 
 
-# Keeps an older Steward from a database that a newer one has migrated: it would ignore rules that it cannot see.
+# An older Steward must not use a database that a newer one has migrated: it would ignore rules that it cannot see.
 
 
 def refuse_newer_database(loader: MigrationLoader) -> None:

@@ -22,8 +22,6 @@ from governance.runtime import disk
 from portal.http.errors import Handler
 from portal.ops.prometheus import metrics
 
-# Asks several services at once whether they work, and waits only so long for them.
-
 logger = logging.getLogger(__name__)
 
 

@@ -1,4 +1,7 @@
-"""The incidents of the services that a user may see."""
+"""The incidents of the services that a user may see.
+
+The review buttons need no admin access, because a service's approvers may be plain users.
+"""
 
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
@@ -53,9 +56,6 @@ def detail(request: HttpRequest, actor: Actor, incident_id: int) -> HttpResponse
         "came_back_as": incident.regressions.values_list("pk", flat=True).first(),
     }
     return render(request, "pages/incident.html", context)
-
-
-# The buttons of an incident's review. They need no admin access: a service's approvers may be plain users.
 
 
 @require_POST

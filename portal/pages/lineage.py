@@ -20,8 +20,6 @@ from governance.workbench.schema_changes import Decision, Viewer, review
 from portal.http.context import requested_page
 from portal.pages.outcomes import page, reporting
 
-# The lineage page: a graph, and the same as lists.
-
 
 @page
 def lineage(request: HttpRequest, actor: Actor) -> HttpResponse:
@@ -65,8 +63,6 @@ def _graph(shown: Lineage) -> dict[str, Any]:
         ],
     }
 
-
-# The page of schema changes, where what they broke is reviewed.
 
 PAGE_SIZE = 50
 

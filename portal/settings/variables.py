@@ -70,9 +70,6 @@ def _expecting(name: str, what: str) -> Iterator[None]:
         raise SystemExit(f"{name} must be {what}.") from None
 
 
-# The folder that holds an installation's state.
-
-
 def secret_key(home: Path) -> str:
     """Return the installation's key, made on first use. Processes that start together agree on one."""
     path = home / "secret_key"

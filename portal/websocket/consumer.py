@@ -1,4 +1,8 @@
-"""The chat websocket. It sends what the database holds, so live events and replayed ones are the same."""
+"""The chat websocket. It sends what the database holds, so live events and replayed ones are the same.
+
+Each frame from a client names the turn to follow and the last event that the client has seen. A socket stays open for
+hours, so its user is authenticated again for everything that passes over it.
+"""
 
 import asyncio
 import io
@@ -41,8 +45,6 @@ from portal.http.authentication import bearer_secret, own_origin
 from portal.http.context import record_if_refusal
 from portal.http.errors import database_down
 from portal.http.validation import require_storable
-
-# What each frame from a client does. Each names the turn to follow, and the last event already seen of it.
 
 
 class Follow(NamedTuple):
@@ -100,9 +102,6 @@ HANDLERS: dict[str, Callable[[Actor, dict[str, Any]], Follow]] = {
     "stop": _stop,
     "confirm": _confirm,
 }
-
-
-# Who is on a websocket. It stays open for hours, so this is asked again for everything that passes over it.
 
 
 class Caller:

@@ -1,4 +1,7 @@
-"""The `incident` job. What needs no model is stored first, and the end is one transaction with its announcement."""
+"""The `incident` job, which analyses an error with the help of the service's similar past incidents.
+
+What needs no model is stored first. The result and its announcement are stored in one transaction.
+"""
 
 from collections.abc import Sequence
 from dataclasses import asdict
@@ -22,8 +25,6 @@ from governance.actors import Actor, EntryPoint
 from governance.models import ApprovalRequest
 from governance.workbench.jobs import Work
 from governance.workbench.models.jobs import UNFINISHED, Job
-
-# Error memory: a service's past incidents that are like this one, and what became of their fixes.
 
 RECENT = 300
 MOST = 3

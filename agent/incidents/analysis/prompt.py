@@ -1,4 +1,4 @@
-"""What the agent is told at the start, within a share of the model's context."""
+"""The investigating agent's first prompt and its two tools, which show only one commit's tracked files, filtered."""
 
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
@@ -13,8 +13,6 @@ from agent.incidents.code.layout import Layout
 from agent.incidents.models import Incident
 from agent.llm import tokens
 from catalog.errors import StewardError
-
-# The agent's two tools: they show the tracked files of one commit, filtered, and nothing else.
 
 LINE_CHARS = 400
 MATCHES = 8

@@ -1,4 +1,7 @@
-"""The search that an agent calls: an exact string, an identifier or a few words."""
+"""Searches a repository for an exact string, an identifier or a few words, with BM25 and embeddings.
+
+Each file is indexed by its blob, so a commit costs only what it changed.
+"""
 
 import math
 import re
@@ -19,8 +22,6 @@ from catalog.errors import Invalid
 from catalog.search import embedding
 from catalog.search.index import RRF_K, SIMILAR
 from catalog.text.words import spaced, terms
-
-# BM25 and vectors over a tree's files. Each is indexed by its blob, so a commit costs only what it changed.
 
 FILE = "index-1.sqlite3"  # a change to the terms needs a new name
 K1, B = 1.5, 0.75  # BM25's usual constants, as in the catalog's search

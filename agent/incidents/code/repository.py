@@ -1,4 +1,7 @@
-"""A bare mirror, read through git's plumbing. Nothing is checked out, so no hook, filter or submodule ever runs."""
+"""A repository's files at one commit, read from a bare mirror through git's plumbing.
+
+Nothing is checked out, so no hook, filter or submodule ever runs.
+"""
 
 import hashlib
 import io
@@ -20,8 +23,6 @@ from django.utils.translation import gettext as _
 from filelock import FileLock, Timeout
 
 from catalog.errors import Invalid, NotFound, TimedOut, Unavailable
-
-# The files of a repository at one moment, read as data.
 
 MAX_FILE_BYTES = 1_000_000
 MAX_FILES = 100_000

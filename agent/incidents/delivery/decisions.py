@@ -1,4 +1,4 @@
-"""What an approver does with a fix. Each call names the fix that they saw, never just its incident."""
+"""What approvers do with an incident and its fix. A decision names the fix that they saw, never just its incident."""
 
 from django.db import transaction
 from django.db.models import QuerySet
@@ -117,8 +117,6 @@ def _require_approver(actor: Actor, service: Service) -> None:
 def _no_reason() -> Invalid:
     return Invalid(_("Give a reason for rejecting. Later analyses learn from it."), code="reason_required")
 
-
-# What a service's approvers do with an incident, apart from deciding on its fix.
 
 _RESET = ("status", "cause", "edits", "diff", "no_fix", "judgement", "steps", "settled_at", "late_count")
 

@@ -1,4 +1,7 @@
-"""The job that makes an accepted fix one commit, one branch and one pull request, however often it runs."""
+"""The job that makes an accepted fix one commit, one branch and one pull request, however often it runs.
+
+Text from an error or a model is escaped, so that it cannot mention anyone, close an issue or become markup.
+"""
 
 import re
 import time
@@ -15,8 +18,6 @@ from catalog.errors import Cancelled, Conflict, Invalid, NotFound, Refused, Stew
 from governance import audit
 from governance.runtime.db import DATABASE_DOWN
 from governance.workbench.jobs import Work
-
-# A pull request's words. An error's or a model's text must not mention anyone, close an issue or become markup.
 
 QUOTE_CHARS = 4000
 _ERROR_TYPE = re.compile(r"(?:\w+\.)*([A-Za-z]\w{0,60}(?:Error|Exception))\b", re.ASCII)

@@ -1,4 +1,7 @@
-"""The jobs that talk to Slack: one keeps an incident's message current, and one answers the person who clicked."""
+"""An incident's Slack message, the job that keeps it current, and the job that answers the person who clicked.
+
+Text from an error, a user or a model is filtered and escaped, and goes in as plain text or inside a code block.
+"""
 
 import html
 import re
@@ -18,8 +21,6 @@ from agent.incidents.models import Fix, Incident, SlackMessage
 from catalog.errors import StewardError, TooMany, Unavailable
 from governance.models.approvals import REASON_CHARS
 from governance.workbench.jobs import Work
-
-# An incident as a Slack message. Others' words go in as plain text or inside a code block, filtered and escaped.
 
 Block = dict[str, Any]
 

@@ -1,4 +1,7 @@
-"""Reads a webhook's body: Steward's own JSON, and Spring Boot's logstash and ecs logs."""
+"""Parses a webhook's body: Steward's own JSON, a Sentry event, or Spring Boot's logstash and ecs logs.
+
+A Sentry event becomes a trace as its language prints one. Its user, request and vars are never read.
+"""
 
 import json
 from collections.abc import Iterator
@@ -73,8 +76,6 @@ def _text(record: dict[str, Any]) -> str:
     raised = ": ".join(filter(None, [kind, text_at(record, "error.message") or logged])) if kind not in trace else ""
     return "\n".join(filter(None, [logged if logged not in trace and logged not in raised else "", raised, trace]))
 
-
-# Turns a Sentry event into a trace as its language prints one. It never reads user, request or vars.
 
 _EVENT_AT = {"event_alert": "data.event", "error": "data.error"}
 

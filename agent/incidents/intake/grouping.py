@@ -1,4 +1,7 @@
-"""Says which reports are the same error."""
+"""Says which reports are the same error.
+
+It learns which word of a message is a value: "User ann not found" does not show it, but many such messages do.
+"""
 
 import hashlib
 import json
@@ -77,8 +80,6 @@ def _filtered(text: str) -> str:
 def _place(frame: Frame) -> str:
     return f"{_RELEASE.sub('', frame.path)} {frame.function}"
 
-
-# Learns which word of a message is a value: "User ann not found" does not show it, and many such messages do.
 
 APART = 10  # so many variants stay incidents of their own, since "redis is down" is not "postgres is down"
 RECENT = 100

@@ -1,4 +1,7 @@
-"""Setting services up: the curation rule, their secrets and their people."""
+"""Setting services up, with their secrets and their people, and deleting their old incidents.
+
+Retention leaves alone an incident that is being analysed or reviewed.
+"""
 
 import re
 import secrets
@@ -125,8 +128,6 @@ def register_rule() -> None:
     }
     curation.register(Service, curation.Rule(relations=relations, prepare=_prepare, validate=_validate))
 
-
-# What retention removes of incidents. One that is being analysed or reviewed is left alone.
 
 BATCH = 100
 

@@ -1,4 +1,4 @@
-"""Asks DuckDB which tables and functions it has."""
+"""Asks DuckDB which tables, functions and custom types it has."""
 
 import re
 from contextlib import suppress
@@ -7,8 +7,6 @@ from typing import TYPE_CHECKING, Any
 from catalog.engines.base import Builtin, ForeignKey, FoundColumn, FoundTable, Schema, quote_name
 from catalog.engines.duckdb.types import kind_of, type_name
 from catalog.sql.types import OwnType
-
-# Asks DuckDB which types were made in a file.
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection

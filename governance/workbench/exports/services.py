@@ -1,4 +1,7 @@
-"""A user's own exports and long queries, and the jobs that make them. To anyone else they do not exist."""
+"""A user's exports and long queries, and the jobs that make them. No one else can see them, not even admins.
+
+An export's bytes are written and read a compressed chunk at a time.
+"""
 
 import json
 import zlib
@@ -26,8 +29,6 @@ from governance.workbench.jobs import Work
 from governance.workbench.models import jobs as models_jobs
 from governance.workbench.models.exports import Export, ExportChunk
 from governance.workbench.models.jobs import UNFINISHED
-
-# An export's bytes, written and read a compressed chunk at a time.
 
 CHUNK_BYTES = 2**20
 MAX_STORED_BYTES = 2 * 2**30  # compressed, of all one user's exports together
@@ -79,8 +80,6 @@ def _evened(parts: Iterable[bytes]) -> Iterator[bytes]:
     if held:
         yield bytes(held)
 
-
-# A user's own exports and long queries. To anyone else, admins included, they do not exist.
 
 EXPORT, LONG_QUERY = "export", "long_query"  # kinds of job
 CONTENT_TYPES: dict[str, str] = {Export.Format.CSV: CSV_TYPE, Export.Format.XLSX: XLSX_TYPE}
@@ -171,9 +170,6 @@ def _while_permitted(actor: Actor, export: Export) -> Iterator[bytes]:
 def _require_access(actor: Actor, export: Export) -> None:
     if not access_of(actor).matches(export.fingerprint):
         raise Refused(_("Your access has changed since this result was stored. Run it again."), code="result_withheld")
-
-
-# The jobs that make an export and run a long query.
 
 
 def run_export(work: Work) -> None:

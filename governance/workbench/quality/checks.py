@@ -1,4 +1,4 @@
-"""The quality pipeline: checks each rule of a source through the gateway, as the rule's owner."""
+"""Saving a quality rule, and the pipeline that checks each rule through the gateway, as the rule's owner."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -143,8 +143,6 @@ def _store(source_id: int, checks: list[QualityCheck]) -> list[QualityCheck]:
     old.exclude(pk__in=stored.verdicts().filter(status=Status.FAILED)).delete()  # however long an outage lasts
     return checks
 
-
-# What happens when a steward saves a rule.
 
 FIRST_SCHEDULE = "daily"
 

@@ -2,6 +2,8 @@
 
 A rule exists for those who see the columns that it reads. Its settings and figures are for those who see all of those
 columns' rows in the clear, and so could have counted for themselves. Anyone else gets its status alone.
+
+This module also puts rules and results into words, for pages and for the warnings on answers.
 """
 
 import math
@@ -27,8 +29,6 @@ from governance.workbench.models.quality import Obstacle, QualityCheck, QualityR
 from governance.workbench.quality.checks import foreseen_obstacle
 from governance.workbench.quality.permissions import FOLLOWED, denial_reason, is_known, is_there
 from governance.workbench.schema_changes import Viewer
-
-# A rule and its result in words.
 
 VALUES_LISTED = 12
 
@@ -226,8 +226,6 @@ def _percent(checks: Sequence[tuple[QualityCheck, bool]]) -> float | None:
         return None
     return math.floor(1000 * sum(shares) / len(shares)) / 10  # down, so that 100 means that nothing fails
 
-
-# What an answer says of the failing tables that it read.
 
 # By hand: every answer asks, and the ORM takes far longer to write this than it takes to run.
 # A run that could not check a rule has not cleared it, so its last verdict stands.
