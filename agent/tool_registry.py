@@ -163,6 +163,11 @@ class Tool:
         return " ".join((self.function.__doc__ or "").split())
 
     @cached_property
+    def _request(self) -> Any:
+        """A tool whose arguments a model already declares takes that model, as `request`."""
+        return get_type_hints(self.function).get("request")
+
+    @cached_property
     def _arguments(self) -> type[pydantic.BaseModel]:
         hints = get_type_hints(self.function, include_extras=True)
         _context, *parameters = inspect.signature(self.function).parameters.values()
@@ -175,15 +180,18 @@ class Tool:
 
     @cached_property
     def schema(self) -> dict[str, Any]:
-        schema = self._arguments.model_json_schema()
+        schema = (self._request or self._arguments).model_json_schema()
         del schema["title"]
-        return schema | {"properties": {name: _plain(field) for name, field in schema["properties"].items()}}
+        named = schema.pop("$defs", {})
+        return schema | {"properties": {name: _plain(field, named) for name, field in schema["properties"].items()}}
 
     def validate(self, arguments: Mapping[str, Any] | str) -> dict[str, Any]:
         try:
             given = json.loads(arguments or "{}") if isinstance(arguments, str) else arguments
             # Models send null for an argument that they mean to leave out.
             present = {k: v for k, v in given.items() if v is not None} if isinstance(given, Mapping) else given
+            if self._request:
+                return {"request": self._request.model_validate_json(json.dumps(present))}
             return {name[:-1]: value for name, value in self._arguments.model_validate_json(json.dumps(present))}
         except pydantic.ValidationError as error:
             faults = "; ".join(f"{'.'.join(map(str, e['loc'])) or 'arguments'}: {e['msg']}" for e in error.errors())
@@ -193,11 +201,15 @@ class Tool:
         raise Invalid(message % {"tool": self.name, "faults": faults}, code="invalid_arguments")
 
 
-def _plain(field: dict[str, Any]) -> dict[str, Any]:
-    """Drop what only costs tokens, and write an optional value as its own type, which every provider reads."""
+def _plain(field: dict[str, Any], named: dict[str, Any]) -> dict[str, Any]:
+    """Drop what only costs tokens. Not every provider reads references or choices, so a value gets its first type."""
     options = [option for option in field.get("anyOf", []) if option != {"type": "null"}]
-    if len(options) == 1:
+    if options:
         field = options[0] | {key: value for key, value in field.items() if key != "anyOf"}
+    if "$ref" in field:
+        field = named[field.pop("$ref").rpartition("/")[2]] | field
+    if "items" in field:
+        field["items"] = _plain(field["items"], named)
     return {key: value for key, value in field.items() if key != "title" and value is not None}
 
 

@@ -164,6 +164,7 @@ class CachedSql(models.Model):
     revision = models.UUIDField(null=True)  # of the catalog; any change to it ends the entry
     source = models.CharField(max_length=64)
     sql = models.TextField()
+    query = models.JSONField(null=True)  # the metric query that it was compiled from, which is run in its place
     fingerprint = models.JSONField()  # only a user for whom it matches gets the entry
     expires_at = models.DateTimeField(null=True)
 

@@ -72,7 +72,14 @@ def _serves(entry: CachedSql, access: Access) -> bool:
 
 
 def store(
-    access: Access, question: str, chosen_source: str, *, source: str, sql: str, fingerprint: Fingerprint
+    access: Access,
+    question: str,
+    chosen_source: str,
+    *,
+    source: str,
+    sql: str,
+    fingerprint: Fingerprint,
+    query: dict[str, object] | None = None,
 ) -> None:
     tonight = midnight(timezone.localdate() + timedelta(days=1))
     CachedSql.objects.create(
@@ -81,6 +88,7 @@ def store(
         revision=access.revision,
         source=source,
         sql=sql,
+        query=query,
         fingerprint=fingerprint | access.catalog_fingerprint,
         expires_at=tonight if depends_on_today(question, sql) else None,
     )

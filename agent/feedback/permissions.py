@@ -17,6 +17,7 @@ from catalog.engines import dialect_of
 from catalog.errors import StewardError
 from catalog.info import SourceInfo, TableInfo, derived
 from catalog.models import Term
+from catalog.semantic.dependencies import dimension_reads
 from fewshot.examples import analysis
 from fewshot.models import Example
 from governance import curation
@@ -66,8 +67,8 @@ class ReviewerAccess:
 
     def sees_values(self, table_id: int) -> bool:
         """Whether their own grants show every value of the table's dimensions."""
-        dimensions = (each for source in self.catalog.sources.values() for each in source.dimensions)
-        return self.access.sees_in_full(table_id, [each.column for each in dimensions if each.table_id == table_id])
+        own = ((d, s) for s in self.catalog.sources.values() for d in s.dimensions if d.table_id == table_id)
+        return self.access.sees_in_full(table_id, [column.name for each in own for column in dimension_reads(*each)])
 
     @cached_property
     def tables(self) -> dict[int, TableInfo]:

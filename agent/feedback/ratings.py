@@ -55,7 +55,7 @@ def leads(reviewer: ReviewerAccess, question: str, sql: str) -> Leads:
     meanings = [
         (f"{kind}:{each.id}", f"{source.name}: {each.name}", each)
         for source in dict.fromkeys(located.source for located in likely)
-        for kind, listed in (("metric", source.metrics), ("dimension", source.dimensions))
+        for kind, listed in (("metric", source.offered_metrics), ("dimension", source.dimensions))
         for each in listed
     ] + [
         (f"term:{term.id}", term.name, term) for term in reviewer.catalog.terms if reviewer.sees([On.TERM.key(term.id)])

@@ -59,9 +59,8 @@ class Mask:
 
     def trust_definitions(self, source: SourceInfo) -> None:
         """For certified SQL, which is made of the source's definitions and of dates."""
-        metrics = (*source.metrics, *source.role_metrics)
-        texts = [text for metric in metrics for text in (metric.name, metric.aggregate, metric.filter)]
-        self._asked |= words_of(*texts, *(dimension.name for dimension in source.dimensions))
+        texts = [text for metric in source.all_metrics for text in (metric.name, metric.definition)]
+        self._asked |= words_of(*texts, *(text for each in source.dimensions for text in (each.name, each.expression)))
         self._dates = True
 
     def sql(self, sql: str, source: SourceInfo | None, *, blind: bool) -> str:

@@ -98,6 +98,7 @@ class Journal:
             level=found.level,
             personal=found.personal,
             template=found.template,
+            query=found.query,
         )
         self._results.append(result)
         self.results.append(result)
@@ -115,8 +116,8 @@ class Journal:
         return [*found.caveats, *filter(None, [self.repeats_in(found)]), *failures]
 
     def repeats_in(self, found: QueryResult | Result) -> str:
-        """A caveat if it sums rows that its join repeats. The compiler of certified answers sees to that itself."""
-        if not self.access or self.turn.route == Turn.Route.CERTIFIED:
+        """A caveat if it sums rows that its join repeats. The compiler of metric queries sees to that itself."""
+        if not self.access or found.query:
             return ""
         return repeated_rows_caveat(found.sql, self.access.sources.get(found.source))
 

@@ -202,6 +202,7 @@ class Result(models.Model):
     template = models.TextField(blank=True)  # the SQL with its placeholders still in it
     columns = ExactJSONField()
     rows = ExactJSONField()
+    query = ExactJSONField(null=True)  # the metric query that it was compiled from
     truncated = models.BooleanField()
     level = models.SmallIntegerField()
     personal = ExactJSONField()  # the places of the columns that a model gets only as placeholders

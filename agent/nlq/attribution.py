@@ -28,7 +28,7 @@ from governance.access import access_of
 from governance.actors import Actor
 from governance.gateway import QueryResult
 from governance.gateway.placeholders import Placeholders
-from governance.metrics.queries import MetricRunner, vocabulary_of
+from governance.metrics.queries import MetricColumn, MetricRunner, vocabulary_of
 
 # Turns the rows of a change's query into its two tables, in which the parts add up to the totals exactly.
 
@@ -41,6 +41,7 @@ class ChangeColumn(ResultColumn):
 
     role: str  # before, after or change
     total: str
+    format: dict[str, Any] | None = None
 
 
 class Part(NamedTuple):
@@ -64,11 +65,17 @@ def tables(found: QueryResult, shown: int, before: str, after: str, *, rounds: b
     whole, parts = _split(rows[:shown], dimension, more=len(rows) > shown, rounds=rounds)
     names = {"before": before, "after": after, "change": pgettext("in a figure", "Change")}
     marked = zip(names.items(), whole.figures, strict=True)
-    figures = [ChangeColumn(name, Kind.DECIMAL, role, total) for (role, name), total in marked]
+    figures = [
+        ChangeColumn(name, Kind.DECIMAL, role, total, getattr(found.columns[1], "format", None))
+        for (role, name), total in marked
+    ]
     personal_figures = any(found.personal)
     totals = replace(
         found,
-        columns=[ResultColumn(name, Kind.DECIMAL) for name in (*names.values(), _("Change (%)"))],
+        columns=[
+            *(MetricColumn(each.name, each.type, "total", each.format) for each in figures),
+            ResultColumn(_("Change (%)"), Kind.DECIMAL),
+        ],
         rows=[[*whole.figures, _percent(whole.change, abs(whole.before))]],
         personal=[0, 1, 2, 3] * personal_figures,
         truncated=False,
@@ -203,10 +210,8 @@ def explain_change(
     sql = " ".join([found.formula, *(each.metric.aggregate for each in measures_of(found, info))])
     with localcontext(prec=DIGITS):
         totals, parts = tables(result, shown, str(before), str(after), rounds=bool(_ROUNDS.search(sql)))
-    # Without its date column, or the reading would say "Dates: all".
-    undated = replace(query, metrics=(replace(found, date_column="", synonyms=(), name=language.label(found, info)),))
     periods = _("Periods compared: %(before)s and %(after)s")
-    reading = f"{how_read(undated, language, None)}\n- {periods % {'before': before, 'after': after}}"
+    reading = f"{how_read(query, language, None, dates=False)}\n- {periods % {'before': before, 'after': after}}"
     return Change(totals, parts, caveats, reading)
 
 

@@ -7,7 +7,8 @@ from datetime import date
 from dateutil.relativedelta import relativedelta
 
 from agent.nlq.language import LANGUAGES, Language, expand
-from catalog.semantic.calendar import DAY, Grain, Period
+from catalog.info import Calendar
+from catalog.semantic.calendar import DAY, Grain, Period, start_of
 from catalog.text.normalize import spell
 
 Fields = Mapping[str, str]  # what a template's placeholders matched
@@ -23,18 +24,11 @@ _MONTHS_IN = {"month": 1, "quarter": 3, "half": 6}
 _INITIALS = {grain[0]: grain for grain in Grain}
 
 
-def start_of(grain: Grain, day: date) -> date:
-    if grain in (Grain.DAY, Grain.WEEK):
-        return day - DAY * (day.weekday() if grain is Grain.WEEK else 0)
-    months = LENGTH[grain].years * 12 + LENGTH[grain].months
-    return date(day.year, day.month - (day.month - 1) % months, 1)
-
-
 def consecutive(periods: Iterable[Period]) -> tuple[Period, Grain] | None:
     """Return the span and the unit of periods that are whole units and leave no gap: 2023 and 2024."""
     bounds = sorted((period.start, period.end) for period in periods if period.start)
     for grain, length in LENGTH.items():
-        first = start_of(grain, bounds[0][0])
+        first = start_of(bounds[0][0], grain, Calendar(week_start=bounds[0][0].isoweekday()))
         if bounds == [(first + length * n, first + length * (n + 1)) for n in range(len(bounds))]:
             return Period(first, bounds[-1][1]), grain
     return None
@@ -92,11 +86,11 @@ class Templates:
     def _compile(self, *templates: str) -> list[re.Pattern[str]]:
         return [re.compile(template.replace(" ", " ?").format_map(self.placeholders)) for template in templates]
 
-    def period(self, fields: Fields, today: date) -> Period | None:
+    def period(self, fields: Fields, today: date, calendar: Calendar) -> Period | None:
         """Return nothing for a date that is incomplete or impossible."""
         if "relative" in fields:
             grain, back = self.relative[fields["relative"]]
-            start = start_of(grain, today) - LENGTH[grain] * back
+            start = start_of(today, grain, calendar) - LENGTH[grain] * back
             return Period(start, start + LENGTH[grain])
         if "year" not in fields or ("day" in fields and "month" not in fields):
             return None
@@ -121,15 +115,15 @@ _TEMPLATES = [Templates(language) for language in LANGUAGES.values()]
 class DateReader:
     """Finds the date phrases of one spelled question. The ends of a range may be in any language."""
 
-    def __init__(self, text: str, today: date) -> None:
-        self.text, self.today = text, today
+    def __init__(self, text: str, today: date, calendar: Calendar | None = None) -> None:
+        self.text, self.today, self.calendar = text, today, calendar or Calendar()
         self._found: dict[int, list[tuple[int, Templates, Fields]]] = {}
 
     def at(self, start: int) -> Iterator[tuple[int, Period]]:
         """Yield the end and the period of each phrase that begins here."""
         tomorrow = self.today + DAY
         for end, templates, fields in self._points(start):
-            if period := templates.period(fields, self.today):
+            if period := templates.period(fields, self.today, self.calendar):
                 yield end, period
         for templates in _TEMPLATES:
             for match in self._matches(templates.rolling, start):
@@ -137,12 +131,12 @@ class DateReader:
                 yield match.end(), Period(self.today - length + DAY, tomorrow)
             for match in self._matches(templates.to_date, start):
                 grain = templates.units.get(match["unit"]) or _INITIALS[match["unit"]]
-                yield match.end(), Period(start_of(grain, self.today), tomorrow)
+                yield match.end(), Period(start_of(self.today, grain, self.calendar), tomorrow)
             for before, between, after in templates.ranges:
                 yield from self._ranges(start, before, between, after)
             for before, after in templates.since:
                 for end, own, fields in self._points_after(before, start):
-                    first = own.period(fields, self.today)
+                    first = own.period(fields, self.today, self.calendar)
                     if first and first.start and first.start < tomorrow and (closed := after.match(self.text, end)):
                         yield closed.end(), Period(first.start, tomorrow)
 
@@ -152,8 +146,12 @@ class DateReader:
         for middle, first_templates, first_fields in self._points_after(before, start):
             for end, last_templates, last_fields in self._points_after(between, middle):
                 shares = first_templates is last_templates
-                first = first_templates.period(_completed(first_fields, last_fields if shares else {}), self.today)
-                last = last_templates.period(_completed(last_fields, first_fields if shares else {}), self.today)
+                first = first_templates.period(
+                    _completed(first_fields, last_fields if shares else {}), self.today, self.calendar
+                )
+                last = last_templates.period(
+                    _completed(last_fields, first_fields if shares else {}), self.today, self.calendar
+                )
                 closed = after.match(self.text, end)
                 if closed and first and last and first.start and last.start and first.start <= last.start:
                     yield closed.end(), Period(first.start, last.end)

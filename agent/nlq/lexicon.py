@@ -161,7 +161,7 @@ def _names(source: SourceInfo) -> Iterator[tuple[str, Role, Any]]:
             yield name, Role.ENTITY, entity
         for name in (entity.kind.name, *entity.kind.synonyms) if entity.kind else ():
             yield name, Role.KIND, entity.kind
-    for metric in source.metrics + source.role_metrics:
+    for metric in source.offered_metrics:
         for name in (metric.name, *metric.synonyms):
             yield from ((variant, Role.METRIC, metric) for variant in variants(name))
     for dimension in source.dimensions:

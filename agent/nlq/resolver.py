@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from datetime import date
+from functools import partial
 from itertools import chain, product
 from math import prod
 
@@ -13,12 +14,13 @@ from agent.nlq.language import is_named_as_count
 from agent.nlq.lexicon import Lexicon, Role
 from agent.nlq.segmenter import segment
 from catalog.errors import Invalid
-from catalog.info import EntityKindInfo, MetricInfo, SourceInfo
-from catalog.semantic.calendar import DAY, Grain
+from catalog.info import NO_TABLE, DimensionInfo, EntityKindInfo, MetricInfo, SourceInfo
+from catalog.semantic.calendar import DAY, Grain, Period, start_of
+from catalog.semantic.definitions import fact_tables, is_dated, why_not_summed
 from catalog.semantic.entities import bound_metrics
 from catalog.semantic.expressions import Aggregation, aggregation_of
-from catalog.semantic.joins import routes_from
-from catalog.semantic.query import MetricQuery, Scope
+from catalog.semantic.joins import routes_from, routes_to
+from catalog.semantic.query import Compare, MetricQuery, Scope
 
 # Readings of questions that name entities.
 
@@ -46,9 +48,9 @@ def is_about_its_entity(query: MetricQuery, slots: Slots) -> bool:
     """An ordinary metric has one table, so it can be asked only of the one entity that has it."""
     if slots.every or len(slots.entities) > 1:
         return False
-    table_id = query.metrics[0].table_id
+    tables = set(fact_tables(query.metrics, query.source))
     return all(
-        any(not isinstance(each, str) and each.supported and table_id in each.tables.values() for each in name)
+        any(not isinstance(each, str) and each.supported and tables <= set(each.tables.values()) for each in name)
         for name in slots.entities
     )
 
@@ -88,14 +90,14 @@ def read(message: str, lexicon: Lexicon, today: date, previous: MetricQuery | No
         for segmentation in segment(message, lexicon, today):
             with suppress(UnreadableError):
                 slots = fill(segmentation)
-                readings.update(_finished(_queries(slots, lexicon, previous), slots))
-                overviews.update(_finished(_overviews(slots, lexicon), slots))
+                readings.update(_finished(_queries(slots, lexicon, previous), slots, today))
+                overviews.update(_finished(_overviews(slots, lexicon), slots, today))
     except AmbiguousError:
         return set()
     return readings or overviews
 
 
-def _finished(queries: Iterator[MetricQuery], slots: Slots) -> Iterator[MetricQuery]:
+def _finished(queries: Iterator[MetricQuery], slots: Slots, today: date) -> Iterator[MetricQuery]:
     """Add the groupings that go without saying, and keep the queries that are then sound."""
     for query in queries:
         sides = [each.dimension for each in query.filters if slots.compares and len(each.values) > 1]
@@ -103,7 +105,16 @@ def _finished(queries: Iterator[MetricQuery], slots: Slots) -> Iterator[MetricQu
         grain = query.grain or slots.listed_unit
         if not grain and Role.TREND in slots.marks and (period := query.period) and period.start and period.end:
             grain = Grain.DAY if DAY < period.end - period.start <= MAX_DAILY_TREND else None
-        if _sound(finished := replace(query, dimensions=dimensions, grain=grain), slots):
+        finished = replace(query, dimensions=dimensions, grain=grain)
+        if (unit := slots.listed_unit) and (period := query.period) and period.start:
+            if period.start != start_of(period.start, unit, query.source.calendar):
+                continue
+            second = unit.span.after(period.start)
+            # "This month vs last month" must not set a few days against a whole month.
+            if slots.compares and not query.grain and second <= today < unit.span.after(second) == period.end:
+                later = Period(second, period.end)
+                finished = replace(finished, grain=None, period=later, compare=Compare.PREVIOUS_PERIOD)
+        if _sound(finished, slots):
             yield finished
 
 
@@ -111,7 +122,7 @@ def _overviews(slots: Slots, lexicon: Lexicon) -> Iterator[MetricQuery]:
     """A path with no metric asks for all of its table's, side by side."""
     if slots.path and not slots.metrics and Role.AGAIN not in slots.marks:
         for source in slots.source or lexicon.sources.values():
-            wanted = [Wanted(source.metrics, frozenset(Aggregation))]
+            wanted = [Wanted(source.offered_metrics, frozenset(Aggregation))]
             yield from _combinations(replace(slots, metrics=wanted, marks=slots.marks | {Role.DATA}), source, ())
 
 
@@ -136,31 +147,47 @@ def _refines(slots: Slots, previous: MetricQuery | None) -> bool:
 
 
 def _combinations(slots: Slots, source: SourceInfo, kept: tuple[MetricInfo, ...]) -> Iterator[MetricQuery]:
-    """Yield each choice of meanings in which the metrics share a table and every dimension is reached from it."""
-    metrics = [m for m in (slots.metrics[0].candidates if slots.metrics else kept) if m.table_id in source.tables]
-    for table_id in {metric.table_id for metric in metrics}:
-        reachable = routes_from(source, table_id)
-        named = [_meanings(wanted, source, table_id, Role.DATA in slots.marks) for wanted in slots.metrics]
-        dimensions = [[each for each in name if each.table_id in reachable] for name in slots.dimensions]
-        filters = [[each for each in name if each.dimension.table_id in reachable] for name in slots.filters]
-        if prod(len(choices) for slot in (named, dimensions, filters) for choices in slot) > MAX_COMBINATIONS:
+    """Yield each choice of meanings in which every dimension is reached from the tables of all the metrics."""
+    for metrics in _metric_choices(slots, source) if slots.metrics else [kept]:
+        reached = partial(_is_reached, source, fact_tables(metrics, source))
+        dimensions = [list(filter(reached, name)) for name in slots.dimensions]
+        filters = [[each for each in name if reached(each.dimension)] for name in slots.filters]
+        if prod(map(len, (*dimensions, *filters))) > MAX_COMBINATIONS:
             raise AmbiguousError
-        for chosen, groups, conditions in product(product(*named), product(*dimensions), product(*filters)):
+        for groups, conditions in product(product(*dimensions), product(*filters)):
             # Two values of one dimension with no "and" are no list: "서울에서 도쿄".
             if len({each.dimension for each in conditions}) == len(conditions):
-                shown = tuple(dict.fromkeys(chain(*chosen))) or kept
-                yield MetricQuery(source, shown, groups, slots.grain, conditions, slots.period, slots.rank)
+                yield MetricQuery(source, metrics, groups, slots.grain, conditions, slots.period, slots.rank)
 
 
-def _meanings(wanted: Wanted, source: SourceInfo, table_id: int, together: bool) -> list[tuple[MetricInfo, ...]]:
-    """A name that several metrics share is ambiguous, but "marketing data" asks for them all, side by side."""
-    metrics = tuple(m for m in wanted.candidates if m.table_id == table_id and _fits(m, source, wanted))
-    return [metrics] if together and metrics else [(metric,) for metric in metrics]
+def _metric_choices(slots: Slots, source: SourceInfo) -> list[tuple[MetricInfo, ...]]:
+    """Names mean metrics of one table if they can, and otherwise of several."""
+    named = [_meanings(wanted, source, Role.DATA in slots.marks) for wanted in slots.metrics]
+    if prod(map(len, named)) > MAX_COMBINATIONS:
+        raise AmbiguousError
+    choices = [tuple(dict.fromkeys(chain(*chosen))) for chosen in product(*named)]
+    return [each for each in choices if len({metric.table_id for metric in each} - {NO_TABLE}) < 2] or choices
+
+
+def _is_reached(source: SourceInfo, table_ids: list[int], dimension: DimensionInfo) -> bool:
+    return all(
+        routes_to(source, pk, dimension) if dimension.via else dimension.table_id in routes_from(source, pk)
+        for pk in table_ids
+    )
+
+
+def _meanings(wanted: Wanted, source: SourceInfo, together: bool) -> list[tuple[MetricInfo, ...]]:
+    """A name that several metrics share is ambiguous, but "marketing data" asks for all of a table's, side by side."""
+    metrics = [m for m in wanted.candidates if m in source.metrics and _fits(m, source, wanted)]
+    if together:
+        return [tuple(m for m in metrics if m.table_id == pk) for pk in {each.table_id for each in metrics}]
+    return [(metric,) for metric in metrics]
 
 
 def _fits(metric: MetricInfo, source: SourceInfo, wanted: Wanted) -> bool:
     """A sum answers "how many" if a steward calls it a count: "number of clicks"."""
-    aggregation = aggregation_of(metric, source)
+    adds_up = metric.formula and not why_not_summed(metric, source)
+    aggregation = Aggregation.SUM if adds_up else aggregation_of(metric, source)
     counts = aggregation is Aggregation.SUM and is_named_as_count(metric)
     return aggregation in wanted.aggregations or (counts and Aggregation.COUNT in wanted.aggregations)
 
@@ -173,6 +200,8 @@ def _refined(previous: MetricQuery, change: MetricQuery, slots: Slots) -> Metric
         raise AmbiguousError  # after "sales in France", "what about Asia?" may add a filter or replace one
     if (kept and slots.marks & TOTALS) or (slots.loose and previous.rank and previous.rank.limit):
         raise AmbiguousError  # "what about all sales?" may lift the filters, and "ascending" keep the same top five
+    if previous.compare and change.period and not slots.listed_unit:
+        raise AmbiguousError  # the new period may be compared too, or stand alone
     if slots.limit and not change.rank:
         if not previous.rank:
             raise AmbiguousError
@@ -186,18 +215,18 @@ def _refined(previous: MetricQuery, change: MetricQuery, slots: Slots) -> Metric
         filters=kept + change.filters,
         period=change.period or previous.period,
         rank=change.rank or previous.rank,
+        compare=None if change.period else previous.compare,
     )
 
 
 def _sound(query: MetricQuery, slots: Slots) -> bool:
-    table_id = query.metrics[0].table_id
+    tables = [] if query.scope else fact_tables(query.metrics, query.source)
     return (
-        len({metric.table_id for metric in query.metrics}) == 1
-        and (not slots.path or any(path.table_id == table_id for path in slots.path))
+        (not slots.path or any([path.table_id] == tables for path in slots.path))
         and (not (query.reached or query.rank) if query.scope else is_about_its_entity(query, slots))
-        and all(dimension.table_id in routes_from(query.source, table_id) for dimension in query.reached)
+        and all(_is_reached(query.source, tables, dimension) for dimension in query.reached)
         and len(set(query.dimensions)) == len(query.dimensions)
-        and (not query.dated or all(metric.date_column for metric in query.metrics))
+        and (not query.dated or all(is_dated(metric, query.source) for metric in query.metrics))
         and (Role.TREND not in slots.marks or bool(query.grain))
         and not (slots.compares and query.rank and query.rank.limit)
         # "Monthly sales, descending" may be sorted by date.

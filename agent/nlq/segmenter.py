@@ -36,7 +36,7 @@ class Scanner:
         self.text = spelled.text.rstrip(FULL_STOPS + "~")
         self.gaps, self.cuts = spelled.gaps, spelled.cuts()
         self.lexicon = lexicon
-        self.dates = DateReader(self.text, today)
+        self.dates = DateReader(self.text, today, next((each.calendar for each in lexicon.sources.values()), None))
         capitals = re.findall(r"[A-Z]+(?![a-z])", plain_forms(message))
         self.uncapitalised = lexicon.codes - set(map(str.lower, capitals))
 

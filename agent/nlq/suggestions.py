@@ -16,9 +16,9 @@ from agent.nlq.resolver import read
 from agent.nlq.segmenter import MAX_LENGTH, Scanner
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo, derived
 from catalog.semantic.calendar import DAY, Grain, Period
-from catalog.semantic.definitions import dimensions_of
+from catalog.semantic.definitions import dimensions_of, fact_tables, is_dated
 from catalog.semantic.expressions import Aggregation, aggregation_of
-from catalog.semantic.joins import routes_from
+from catalog.semantic.joins import routes_to
 from catalog.semantic.query import Filter, MetricQuery, Rank, Scope
 from catalog.semantic.requests import store_query
 from catalog.text.normalize import plural
@@ -117,7 +117,7 @@ def _follow_ups(access: Access, certified: Certified, language: str, limit: int,
     if query.scope:
         return _offer(access, _other_scopes(query), language, "", limit)
     seen = tuple(each for each in query.filters if may_see_values(access, query.source, each.dimension))
-    query = replace(query, filters=seen)
+    query = replace(query, filters=seen, compare=None)
     dimensions = _groupings(query.source, query.metrics[0])
     unused = [dimension for dimension in dimensions if dimension not in query.reached]
     valued = [dimension for dimension in unused if dimension.values and not query.filters]
@@ -158,19 +158,18 @@ def _in_turn(*lists: Iterable[MetricQuery]) -> Iterator[MetricQuery]:
 def _groupings(source: SourceInfo, metric: MetricInfo) -> list[DimensionInfo]:
     """Leave out the likes of "customer count by customer", which is 1 throughout."""
     counts = aggregation_of(metric, source) is Aggregation.COUNT
-    key = [column.name for column in source.tables[metric.table_id].columns if column.primary_key]
+    key = [column.name for column in source.tables[metric.table_id].columns if column.primary_key] if counts else []
     return [
         dimension
         for dimension in dimensions_of(source, metric)
-        if dimension.table_id in routes_from(source, metric.table_id)
-        and not (counts and dimension.table_id == metric.table_id and key == [dimension.key_column])
+        if not (counts and dimension.table_id == metric.table_id and key == [dimension.key_column])
     ]
 
 
 def _near_groupings(source: SourceInfo, metric: MetricInfo) -> list[DimensionInfo]:
     """Those of its own table and the next, or else the nearest: sales by their clerk's country is an odd start."""
-    routes = routes_from(source, metric.table_id)
-    joins = {dimension: len(routes[dimension.table_id][0]) for dimension in _groupings(source, metric)}
+    table_id = fact_tables([metric], source)[0]
+    joins = {each: len(routes_to(source, table_id, each)[0]) for each in _groupings(source, metric)}
     reach = max(1, min(joins.values(), default=0))
     return [dimension for dimension in joins if joins[dimension] <= reach]
 
@@ -180,15 +179,15 @@ def _plain_first(source: SourceInfo) -> list[MetricInfo]:
 
     def oddness(metric: MetricInfo) -> tuple[bool, ...]:
         sums = aggregation_of(metric, source) is Aggregation.SUM
-        return not metric.date_column, not sums, not _PLAIN.fullmatch(metric.aggregate)
+        return not is_dated(metric, source), not sums, not _PLAIN.fullmatch(metric.aggregate)
 
-    return sorted(source.metrics, key=oddness)
+    return sorted((each for each in source.metrics if not each.input_only), key=oddness)
 
 
 def _starters(lexicon: Lexicon) -> Iterator[MetricQuery]:
     def about(source: SourceInfo, metric: MetricInfo, turn: int) -> Iterator[MetricQuery]:
         total, dimensions = MetricQuery(source, (metric,)), _near_groupings(source, metric)
-        shapes = [replace(total, grain=Grain.MONTH)] if metric.date_column else []
+        shapes = [replace(total, grain=Grain.MONTH)] if is_dated(metric, source) else []
         if dimensions:
             first, second = (dimensions[(turn + step) % len(dimensions)] for step in (0, 1))
             shapes = [
@@ -234,7 +233,7 @@ def _resembling(message: str, lexicon: Lexicon, today: date) -> Iterator[MetricQ
             return
         reached = _groupings(source, metric)
         total = MetricQuery(source, (metric,))
-        if metric.date_column:
+        if is_dated(metric, source):
             total = replace(total, grain=grain, period=said.get(Role.PERIOD))
         filters = [(each,) for each in said.get(Role.VALUE, ()) if each.dimension in reached]
         groups = [(dimension,) for dimension in dimensions if dimension in reached]
@@ -244,7 +243,12 @@ def _resembling(message: str, lexicon: Lexicon, today: date) -> Iterator[MetricQ
                 yield replace(query, rank=rank if query.groupings == 1 else None)
             yield from (replace(total, dimensions=(dimension,)) for dimension in reached)
 
-    owners = {metric: source for source in lexicon.sources.values() for metric in source.role_metrics + source.metrics}
+    owners = {
+        metric: source
+        for source in lexicon.sources.values()
+        for metric in source.role_metrics + source.metrics
+        if not metric.input_only
+    }
     return _in_turn(*(about(owners[metric], metric) for metric in metrics or owners))
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from agent import nlq
 from agent.page_context.pages import PageContext
 from agent.tool_registry import Tier, Tool, offered_for, tools_for
+from catalog.search.tables import metrics_by_table
 from governance.access import Access
 from governance.actors import Actor
 
@@ -46,6 +47,7 @@ def certified_questions(access: Access, context: PageContext, language: str, sou
     if source or not context.source:
         return nlq.suggestions(access, language, source=source)
     # They will be asked of all sources, so each must have one reading among them all.
-    metrics = [m for m in context.source.metrics if not context.table or m.table_id == context.table.id]
+    listed = metrics_by_table(context.source).get(context.table.id, ()) if context.table else context.source.metrics
+    metrics = [each for each in listed if not each.input_only]
     offers = (nlq.nearest(access, metric.name, language, limit=2) for metric in metrics[:COMMANDS])
     return list(dict.fromkeys(question for offer in offers for question in offer))

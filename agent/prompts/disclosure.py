@@ -1,12 +1,14 @@
 """What a model is told of a tool's output: what it may see, as much as fits, and plainly what was left out."""
 
-from dataclasses import dataclass, is_dataclass
+from dataclasses import asdict, dataclass, is_dataclass
 
 from django.conf import settings
 
 from agent.llm import tokens
 from agent.models import Result
 from catalog.errors import StewardError
+from catalog.info import Format
+from catalog.text.display import Column, cell_text, marked
 from governance.gateway import RevealingError
 from governance.gateway.placeholders import Placeholders
 
@@ -18,6 +20,16 @@ ERROR_WITHHELD = (
     "The query failed as it ran, on a value (a cast, an overflow, a division by zero, a format). "
     "The engine's message is withheld from you by policy."
 )
+
+
+def _readable(value: object, column: Column) -> object:
+    """As the user sees it, except that dates stay as a query takes them, and a plain number gets no separators."""
+    if column["type"] == "date":
+        return value and marked(str(value), value, column)
+    if column.get("format") and column["format"] != asdict(Format()):
+        return cell_text(value, column) or value
+    text = cell_text(value, {**column, "format": None})
+    return float(text) if text and isinstance(value, float) and not column.get("period") else text or value
 
 
 @dataclass(frozen=True)
@@ -42,7 +54,12 @@ class Disclosure:
         if not self.allows(result.level):
             return f"{summary} {VALUES_WITHHELD}\n{header}"
         lines = (
-            tokens.compact([self._cell(value, personal=place in result.personal) for place, value in enumerate(row)])
+            tokens.compact(
+                [
+                    self._cell(value, result.columns[place], personal=place in result.personal)
+                    for place, value in enumerate(row)
+                ]
+            )
             for row in result.rows[:ROWS_SHOWN]
         )
         shown = tokens.leading(lines, budget - tokens.count(header))
@@ -63,8 +80,8 @@ class Disclosure:
         withheld = isinstance(error, RevealingError) and (error.personal or not self.allows(error.level))
         return f"Error ({error.code}): {ERROR_WITHHELD if withheld else self.placeholders.hide(error.message)[:1000]}"
 
-    def _cell(self, value: object, *, personal: bool) -> object:
+    def _cell(self, value: object, column: Column, *, personal: bool) -> object:
         # Hidden before it is shortened: half of a phone number would no longer be recognised.
-        value = self.placeholders.hide_cell(value, personal=personal)
+        value = self.placeholders.hide_cell(value if personal else _readable(value, column), personal=personal)
         text = tokens.compact(value) if isinstance(value, list | dict) else value
         return f"{text[:CELL_CHARS]}… (shortened)" if isinstance(text, str) and len(text) > CELL_CHARS else value

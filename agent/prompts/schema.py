@@ -11,13 +11,15 @@ from agent.llm import tokens
 from agent.prompts.evidence import Inquiry, Part, part_of
 from catalog.engines import ENGINES, dialect_of, spelling_of
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo, derived
-from catalog.search.tables import Located, table_search
+from catalog.search.tables import Located, metrics_by_table, table_search
+from catalog.semantic.dependencies import dimension_reads
 from governance.access import Access, On
 from governance.access.mart_masks import shown_masks
 from governance.pii.detector import redact
 
 NO_DATA = "No data has been granted to this user (admins need a grant too). Say so; they can request access."
 VALUES = "Values include"
+FORMULA = "A formula over other metrics, not SQL: use query_metric."
 VALUES_SHOWN = 30
 NAMES_SHARE = 0.15  # of the budget, for listing the tables that there is no room to describe
 MISSES = 5  # tables passed over for their size before the search for one that fits ends
@@ -81,22 +83,20 @@ def _table(access: Access, source: SourceInfo, table: TableInfo, values_up_to: i
         pairs = zip(join.columns, join.target_columns, strict=True)
         on = " AND ".join(f"{sql_name(source, own)} = {target}.{sql_name(source, other)}" for own, other in pairs)
         lines.append(f"  joins (many to one): {on}")
-    for metric in source.metrics:
-        if metric.table_id == table.id:
-            where = f" WHERE {metric.filter}" if metric.filter else ""
-            dated = (
-                f", dated by {source.tables[metric.date[0]].name}.{metric.date_column}" if metric.date_column else ""
-            )
-            definition = f"  metric {_names(metric.name, metric.synonyms)}: {metric.aggregate}{where}{dated}"
-            lines.append(_remark(definition, metric.description))
+    for metric in metrics_by_table(source).get(table.id, ()):
+        dated = f", dated by {source.tables[metric.date[0]].name}.{metric.date_column}" if metric.date_column else ""
+        definition = f"  metric {_names(metric.name, metric.synonyms)}: {metric.definition}{dated}"
+        lines.append(_remark(definition, metric.description, FORMULA if metric.formula else ""))
     for dimension in source.dimensions:
         if dimension.table_id == table.id:
-            column = table.column_named[dimension.column]
-            private = column.personal_mask or max(table.level, column.level) > values_up_to
-            restricted = not policy.shows_in_full([column.name])
+            read = [table.column_named[each.name] for each in dimension_reads(dimension, source)]
+            private = any(each.personal_mask or max(table.level, each.level) > values_up_to for each in read)
+            restricted = not policy.shows_in_full(each.name for each in read)
             named = [] if private or restricted else list(dimension.values.items())[:VALUES_SHOWN]
             values = ", ".join(_names(f"'{value}'", names) for value, names in named)
-            definition = f"  dimension {_names(dimension.name, dimension.synonyms)}: {dimension.column}"
+            via = f", joined through {' > '.join(dimension.via)}" if dimension.via else ""
+            shown = dimension.column or dimension.expression
+            definition = f"  dimension {_names(dimension.name, dimension.synonyms)}: {shown}{via}"
             lines.append(_remark(definition, dimension.description, values and f"{VALUES} {values}"))
     return redact("\n".join(lines))
 

@@ -185,10 +185,9 @@ def _summary(plan: ScopePlan) -> Iterator[str]:
 
 
 def _metric(metric: MetricInfo) -> str:
-    where = f" WHERE {metric.filter}" if metric.filter else ""
     dated = f", dated by {metric.date_column}" if metric.date_column else ""
     names = " / ".join([metric.name, *metric.synonyms])
-    return " ".join(f"metric {names} on role {metric.role}: {metric.aggregate}{where}{dated}".split())
+    return " ".join(f"metric {names} on role {metric.role}: {metric.definition}{dated}".split())
 
 
 def _entity(source: SourceInfo, entity: EntityInfo) -> str:

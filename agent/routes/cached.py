@@ -13,9 +13,11 @@ from agent.prompts.evidence import Inquiry
 from agent.prompts.grounding import DATA_MOST, SECTION_SHARE, SECTIONS
 from agent.routes.entities import account_for_targets
 from agent.tool_registry import Output, ToolContext, tools_giving
+from agent.tools.metrics import query_metric
 from agent.verification import read_query
 from catalog.errors import Invalid, QueryFailed, Refused
 from catalog.search import Index, embedding
+from catalog.semantic.requests import MetricRequest
 from fewshot import sql_cache
 from fewshot.examples.retrieval import nearest_examples
 from fewshot.question_key import normalise
@@ -37,7 +39,12 @@ def answer_from_cache(context: ToolContext, journal: Journal) -> bool:
     if entry is None:
         return False
     try:
-        found = context.run_query(entry.source, entry.sql)
+        # Compiled anew, a metric query keeps its formats, and its caveats follow the data.
+        found = (
+            query_metric(context, MetricRequest(**entry.query))
+            if entry.query
+            else context.run_query(entry.source, entry.sql)
+        )
     except (QueryFailed, Refused, Invalid):
         entry.delete()
         return False
@@ -77,7 +84,13 @@ def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
         return
     if result.rows and {call.tool for call in calls} <= tools_giving(Output.QUERY, Output.CATALOG):
         sql_cache.store(
-            access, turn.message, turn.source, source=result.source, sql=result.sql, fingerprint=turn.fingerprint
+            access,
+            turn.message,
+            turn.source,
+            source=result.source,
+            sql=result.sql,
+            fingerprint=turn.fingerprint,
+            query=result.query if result.sql == result.template else None,  # a placeholder ends with its thread
         )
 
 

@@ -77,14 +77,13 @@ def _only_name(names: NameIndex[Item], subject: str) -> Sequence[Item]:
 
 
 def _metrics_named(access: Access, subject: str) -> Sequence[MetricInfo]:
-    metrics = (metric for source in access.sources.values() for metric in (*source.metrics, *source.role_metrics))
+    metrics = (metric for source in access.sources.values() for metric in source.offered_metrics)
     return _only_name(NameIndex((name, m) for m in metrics for name in (m.name, *m.synonyms)), subject)
 
 
 def _formula(metric: MetricInfo) -> str:
-    formula = " WHERE ".join(filter(None, [metric.aggregate, metric.filter]))
     heading = _("From the metrics: **%(metric)s**") % {"metric": as_text(metric.name)}
-    return "\n\n".join(filter(None, [heading, as_text(metric.description), as_text(formula)]))
+    return "\n\n".join(filter(None, [heading, as_text(metric.description), as_text(metric.definition)]))
 
 
 def _explaining(found: list[Passage], wanted: list[Concept], subject: str) -> Passage | None:

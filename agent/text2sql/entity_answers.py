@@ -1,6 +1,6 @@
 """Answers a question for one entity, from a role metric or with SQL that the model writes."""
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import partial
 
 from django.utils import translation
@@ -17,6 +17,7 @@ from catalog.errors import Cancelled, StewardError
 from catalog.semantic.entities import bind
 from catalog.semantic.names import entity_dimension
 from catalog.semantic.query import Filter, MetricQuery, Scope
+from catalog.text.display import cell_text
 from governance.gateway import QueryResult
 
 CELLS_REPEATED = 4
@@ -43,7 +44,7 @@ def compute_metrics(context: ToolContext, plan: ScopePlan, query: MetricQuery, *
             return Outcome(task.entity, State.FAILED, error=error, table=table)
 
     def figures(result: QueryResult) -> str:
-        return ", ".join(headlines(query, [row[1:] for row in result.rows], language))
+        return ", ".join(headlines(query, result, language, skip=1))
 
     return merge(context.access, run_tasks(context, plan, compute), figures, **facts)
 
@@ -56,7 +57,10 @@ def _only_row(result: QueryResult) -> str:
     """The model's SQL need not name its target, so a short result is repeated beside the name."""
     if len(result.rows) > 1 or len(result.columns) > CELLS_REPEATED:
         return ""
-    cells = zip(result.columns, result.rows[0], strict=True)
+    cells = (
+        (column, cell_text(cell, asdict(column)) or cell)
+        for column, cell in zip(result.columns, result.rows[0], strict=True)
+    )
     return ", ".join(f"{as_text(column.name)}: {as_text('NULL' if cell is None else cell)}" for column, cell in cells)
 
 

@@ -3,6 +3,7 @@
 import difflib
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 from typing import Annotated, Any, NamedTuple
 
 from django.utils.translation import gettext as _
@@ -15,6 +16,8 @@ from catalog.engines.base import quote_name
 from catalog.errors import Invalid, NotFound
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from catalog.search.tables import Located, table_search
+from catalog.semantic.aggregates import plain_text
+from catalog.semantic.scan import column_of
 from catalog.sql.types import Kind
 from catalog.text.normalize import fold
 from governance.access.mart_masks import shown_masks
@@ -134,6 +137,7 @@ class Members(NamedTuple):
     table: TableInfo
     column: ColumnInfo
     names: Mapping[str, tuple[str, ...]]  # stored value -> its curated names, if the user may know them
+    expression: str = ""  # which gives the values, in place of a stored column
 
 
 @tool(gettext_lazy("List a dimension's values"), Output.VALUES, priority=Priority.LOW)
@@ -144,11 +148,13 @@ def get_dimension_members(
     contains: Annotated[str | None, Field(max_length=200)] = None,
 ) -> QueryResult:
     """List the distinct values of a dimension or column. Use it to check a value's spelling before filtering on it."""
-    home, table, column, names = _find_members(context, dimension, source)
+    home, table, column, names, expression = _find_members(context, dimension, source)
     name, spelling = quote_name(column.name), spelling_of(home)
     text = spelling.text(name, column.kind)
     shown = f"{text} AS {name}" if column.kind in (Kind.JSON, Kind.OTHER) else name  # not all of these can be sorted
-    lines = [f"SELECT DISTINCT {shown}", f"FROM {table_sql(home, table)}"]
+    rows = table_sql(home, table)
+    rows = f"(SELECT {plain_text(expression, home)} AS {name} FROM {rows}) members" if expression else rows
+    lines = [f"SELECT DISTINCT {shown}", f"FROM {rows}"]
     if contains := (contains or "").strip():
         # Not LIKE, in which % and _ would be wildcards.
         position = dialect_of(home).position_function
@@ -169,7 +175,9 @@ def _find_members(context: ToolContext, name: str, source: str | None) -> Member
     for home, each in chosen:
         table = home.tables[each.table_id]
         names = each.values if may_see_values(context.access, home, each) else {}
-        found.append(Members(home, table, table.column_named[each.column], names))
+        found.append(
+            Members(home, table, replace(column_of(each, home), name=each.column or each.name), names, each.expression)
+        )
     found = found or [members for home in sources for members in _columns(home, name.strip().replace('"', ""))]
     if len(found) == 1:
         return found[0]

@@ -1,8 +1,9 @@
 """Tools for curated metrics. They use the same typed query and compiler as certified answers."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from datetime import date
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from django.utils import timezone
 from django.utils.translation import gettext_lazy
@@ -11,10 +12,10 @@ from pydantic import Field
 from agent.nlq import attribution
 from agent.nlq.language import language_of
 from agent.tool_registry import Findings, Offer, Output, Priority, ToolContext, tool
-from catalog.info import MetricInfo, SourceInfo
-from catalog.semantic.calendar import Grain
-from catalog.semantic.definitions import dimensions_of, why_not_summed
-from catalog.semantic.query import MAX_RANK
+from catalog.info import Format, MetricInfo, SourceInfo
+from catalog.semantic.definitions import dimensions_of, fact_tables, is_dated, measures_of, why_not_summed
+from catalog.semantic.dependencies import dimension_reads
+from catalog.semantic.records import RecordRequest, read_records
 from catalog.semantic.requests import MetricRequest, read_query
 from governance.access import Access
 from governance.gateway import QueryResult
@@ -27,56 +28,52 @@ CHANGE_LAYOUT = (
 
 
 def has_metrics(access: Access) -> bool:
-    return any(source.metrics for source in access.sources.values())
+    return any(source.all_metrics for source in access.sources.values())
+
+
+def has_dimensions(access: Access) -> bool:
+    return any(source.dimensions for source in access.sources.values())
 
 
 @tool(gettext_lazy("Compute a metric"), Output.QUERY, useful=has_metrics, offered={Offer.ALWAYS: 4})
-def query_metric(
-    context: ToolContext,
-    metric: str,
-    group_by: Annotated[Sequence[str], Field(description="Dimension names.")] = (),
-    filters: Annotated[Sequence[str], Field(description='Each is "dimension=value".')] = (),
-    start_date: date | None = None,
-    end_date: Annotated[date | None, Field(description="The last day included.")] = None,
-    grain: Literal["day", "week", "month", "quarter", "year"] | None = None,
-    top: Annotated[int | None, Field(ge=1, le=MAX_RANK, description="Keep the N highest rows.")] = None,
-    bottom: Annotated[int | None, Field(ge=1, le=MAX_RANK, description="Keep the N lowest rows.")] = None,
-    source: str | None = None,
-) -> QueryResult:
+def query_metric(context: ToolContext, request: MetricRequest) -> QueryResult:
     """Compute a curated metric by its name. Prefer it to SQL when one fits. The user sees the result as a table."""
-    request = MetricRequest(
-        metric=[metric],
-        group_by=list(group_by),
-        filters=list(filters),
-        start_date=start_date,
-        end_date=end_date,
-        grain=Grain(grain) if grain else None,
-        top=top,
-        bottom=bottom,
-    )
-    query = read_query(request, vocabulary_of(context.access, source or context.source), timezone.localdate())
-    return context.metrics(language_of(metric).labels(query.source)).figures(query)
+    query = read_query(request, vocabulary_of(context.access, request.source or context.source), timezone.localdate())
+    return context.metrics(language_of(request.metric[0]).labels(query.source)).figures(query)
+
+
+@tool(gettext_lazy("List records"), Output.QUERY, useful=has_dimensions, priority=Priority.LOW)
+def list_records(context: ToolContext, request: RecordRequest) -> QueryResult:
+    """List which members of a dimension pass filters or lack a metric, such as the customers who never ordered."""
+    query = read_records(request, vocabulary_of(context.access, request.source or context.source), timezone.localdate())
+    return context.metrics(language_of(request.list[0]).labels(query.source)).records(query)
 
 
 @tool(gettext_lazy("List metrics"), Output.CATALOG, useful=has_metrics, priority=Priority.HIGH)
 def list_metrics(context: ToolContext, source: str | None = None) -> list[dict[str, Any]]:
     """List the curated metrics (KPIs) with their definitions and the dimensions that each can be grouped by."""
-    return [_described(context.access, info, metric) for info in context.sources(source) for metric in info.metrics]
+    return [_described(context.access, info, each) for info in context.sources(source) for each in info.offered_metrics]
 
 
 def _described(access: Access, source: SourceInfo, metric: MetricInfo) -> dict[str, Any]:
     tables = access.policy(source.name).tables
-    usable = (
-        d for d in dimensions_of(source, metric) if tables[d.table_id].masked.isdisjoint([d.column, d.key_column])
-    )
+    usable = [
+        each.name
+        for each in dimensions_of(source, metric)
+        if not any(name in tables[pk].masked for pk, name in dimension_reads(each, source))
+    ]
+    measured = [each.metric for each in measures_of(metric, source)]
+    shown = {key: value for key, value in asdict(metric.format).items() if value != getattr(Format(), key)}
     return {
         "metric": metric.name,
         "synonyms": ", ".join(metric.synonyms),
         "source": source.name,
-        "table": source.short_name(source.tables[metric.table_id]),
+        "table": ", ".join(source.short_name(source.tables[pk]) for pk in fact_tables([metric], source)),
         "aggregate": metric.aggregate,
-        "dimensions": ", ".join(dimension.name for dimension in usable),
-        "date_column": metric.date_column,
+        "formula": metric.formula,
+        "format": ", ".join(f"{key}: {value}" for key, value in shown.items()),
+        "dimensions": ", ".join(dict.fromkeys([*(each.kind.name for each in measured if each.kind), *usable])),
+        "date_column": ", ".join(dict.fromkeys(each.date_column for each in measured)) * is_dated(metric, source),
         "adds_up": not why_not_summed(metric, source),
         "description": metric.description,
     }

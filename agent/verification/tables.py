@@ -199,6 +199,7 @@ class Table:
         rate = bool(
             _RATE.search(name)
             or output.percent
+            or (result.columns[place].get("format") or {}).get("style") == "percent"
             or any(str(row[place]).endswith("%") for row in result.rows)
             or (scaled and (known or not whole or len(result.columns) == 1))
             or (not whole and (_CHANGE.search(name) or all(abs(cell) <= 1 for cell in cells)))

@@ -2,11 +2,14 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple
 
-from catalog.info import SourceInfo, TableInfo, TermInfo, derived
+from catalog.errors import Invalid
+from catalog.info import MetricInfo, SourceInfo, TableInfo, TermInfo, derived
 from catalog.search.index import Index
+from catalog.semantic.definitions import fact_tables
 from catalog.text.words import spaced
 
 LEADERS = 3  # the best matches, whose join neighbours come next
@@ -61,11 +64,22 @@ def _index(texts: tuple[tuple[int, str], ...]) -> Index[int]:
     return Index(dict(texts))
 
 
+@derived(maxsize=256)
+def metrics_by_table(source: SourceInfo) -> dict[int, list[MetricInfo]]:
+    """A formula is listed under each table that its inputs are on."""
+    found: dict[int, list[MetricInfo]] = {}
+    for metric in source.metrics:
+        with suppress(Invalid):  # an input is out of use
+            for table_id in fact_tables([metric], source):
+                found.setdefault(table_id, []).append(metric)
+    return found
+
+
 def _curated_names(source: SourceInfo) -> Iterator[tuple[int, list[str]]]:
     for path in source.paths:
         yield path.table_id, [path.name, *path.aliases]
-    for metric in source.metrics:
-        yield metric.table_id, [metric.name, *metric.synonyms]
+    for table_id, metrics in metrics_by_table(source).items():
+        yield from ((table_id, [metric.name, *metric.synonyms]) for metric in metrics if not metric.input_only)
     for dimension in source.dimensions:
         yield dimension.table_id, [dimension.name, *dimension.synonyms]
         yield dimension.table_id, [name for names in dimension.values.values() for name in names]

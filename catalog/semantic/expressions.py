@@ -163,6 +163,8 @@ def _is_condition(tree: exp.Expr) -> bool:
 @derived(maxsize=1024)
 def aggregation_of(metric: MetricInfo, source: SourceInfo) -> Aggregation:
     """Tell whether it is, rounding aside, a plain count or a plain sum."""
+    if not metric.aggregate:
+        return Aggregation.OTHER
     tree = parse_fragment(metric.aggregate, source, source.tables[metric.table_id])
     while isinstance(tree, exp.Paren | exp.Round | exp.Cast | exp.Coalesce | exp.Filter):
         tree = tree.this

@@ -13,7 +13,7 @@ from catalog.errors import Invalid, NotFound
 from catalog.fields import Level
 from catalog.info import ColumnInfo, JoinInfo, MetricInfo, SourceInfo, TermInfo, derived
 from catalog.search import Index
-from catalog.search.tables import Located, table_search
+from catalog.search.tables import Located, metrics_by_table, table_search
 from catalog.search.terms import term_search
 from catalog.text.normalize import compose
 from governance.access import access_of
@@ -73,7 +73,7 @@ class Join:
 @dataclass(frozen=True)
 class Metric:
     source: str
-    table: str  # empty if it is defined on a role, and so on each entity's own table
+    table: str  # empty for a formula, and for a metric on each entity's own table
     definition: MetricInfo
 
 
@@ -158,6 +158,7 @@ class Browser:
         source, table = found = self._locate(name)
         policy = self._access.policy(source.name).tables[table.id]
         masks = shown_masks(self._access.policy(source.name), table.id)
+        computed = set(metrics_by_table(source).get(table.id, ()))
         schema = [] if table.schema == source.default_schema else spelling_of(source).schema_parts(table.schema)
         catalog, database = [None, None, *schema][-2:]
         sample = exp.select("*").from_(exp.table_(table.name, database, catalog, quoted=True)).limit(SAMPLE_ROWS)
@@ -166,7 +167,7 @@ class Browser:
             columns=[_column(column, policy, masks.get(column.name, "")) for column in table.columns],
             joins=_joins(source, (join for join in source.joins if table.id in (join.table_id, join.target_id))),
             terms=[term for term in self._access.terms if table.id in term.reads],
-            metrics=[metric for metric in _metrics(self._sources) if metric.definition.table_id == table.id],
+            metrics=[metric for metric in _metrics(self._sources) if metric.definition in computed],
             sample_sql=sample.sql(dialect_of(source).name),
         )
 
@@ -252,9 +253,9 @@ def _by_name(source: SourceInfo) -> list[Located]:
 @derived(maxsize=64)
 def _metrics(sources: tuple[SourceInfo, ...]) -> list[Metric]:
     metrics = (
-        Metric(source.name, "" if metric.role else source.short_name(source.tables[metric.table_id]), metric)
+        Metric(source.name, source.short_name(source.tables[metric.table_id]) if metric.table_id else "", metric)
         for source in sources
-        for metric in (*source.metrics, *source.role_metrics)
+        for metric in source.offered_metrics
     )
     return sorted(metrics, key=lambda metric: metric.definition.name.casefold())
 

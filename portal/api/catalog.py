@@ -7,7 +7,7 @@ from rest_framework import serializers
 from governance.workbench.browsing import Browser
 from portal.api.curated.base import LevelField
 from portal.api.routes import Call, Routes
-from portal.api.serializers import Body
+from portal.api.serializers import Body, FormatSerializer
 
 api = Routes("catalog")
 
@@ -77,10 +77,12 @@ class CatalogMetricSerializer(serializers.Serializer[Any]):
     synonyms = serializers.ListField(child=serializers.CharField(), source="definition.synonyms")
     description = serializers.CharField(source="definition.description")
     source = serializers.CharField()  # type: ignore[assignment]
-    table = serializers.CharField(help_text="Empty for a metric on a role.")
+    table = serializers.CharField(help_text="Empty for a formula, and for a metric on a role.")
     role = serializers.CharField(source="definition.role")
     aggregate = serializers.CharField(source="definition.aggregate")
     filter = serializers.CharField(source="definition.filter")
+    formula = serializers.CharField(source="definition.formula")
+    format = FormatSerializer(source="definition.format")
 
 
 class CatalogDetailsSerializer(serializers.Serializer[Any]):

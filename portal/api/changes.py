@@ -4,9 +4,9 @@ from rest_framework import serializers
 from rest_framework.response import Response
 
 from agent.nlq import attribution
-from governance.access import On, access_of
-from governance.workbench import quality
+from governance.access import access_of
 from portal.api.curated.base import KnownFields
+from portal.api.metrics import all_caveats
 from portal.api.routes import Call, Routes
 from portal.api.serializers import Body
 
@@ -51,12 +51,7 @@ def explain_change(call: Call) -> Response:
     for side in ("before", "after"):
         body[side] = attribution.Days(body.pop(f"{side}_start"), body.pop(f"{side}_end"))
     change = attribution.explain_change(actor, **body)
-    failing = [
-        said
-        for pk, said in quality.caveats_for(access_of(actor)).items()
-        if On.TABLE.key(pk) in change.parts.fingerprint
-    ]
-    caveats = [*change.parts.caveats, *failing, *change.caveats]
+    caveats = [*change.caveats, *all_caveats(change.parts, access_of(actor))]
     figures = ("before", "after", "change")
     parts = [dict(zip(("member", *figures, "share_percent"), row, strict=True)) for row in change.parts.rows]
     totals = dict(zip((*figures, "change_percent"), change.totals.rows[0], strict=True))

@@ -28,6 +28,7 @@ from agent.turns import services as turns_services
 from governance.access import access_of
 from governance.actors import Actor
 from governance.runtime.db import DATABASE_DOWN, release_connection
+from portal.api.pagination import LongPages
 from portal.api.routes import DOWNLOAD, Call, Routes
 from portal.api.serializers import (
     Body,
@@ -69,7 +70,7 @@ def confirm(call: Call) -> Response:
     return _turn_when_settled(call, confirmations.decide(call.actor, **call.body).turn_id)
 
 
-@api.get("tools", lists=ToolSerializer)
+@api.get("tools", lists=ToolSerializer, view={"pagination_class": LongPages})
 def tools(call: Call) -> list[Any]:
     """List the tools that the caller may run."""
     return call.page(tools_for(call.actor))

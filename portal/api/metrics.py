@@ -1,7 +1,5 @@
 """The metric query, and lists of records."""
 
-from dataclasses import replace
-
 from django.utils import timezone
 from rest_framework.response import Response
 
@@ -12,12 +10,12 @@ from governance.gateway import QueryResult
 from governance.metrics.queries import MetricRunner, vocabulary_of
 from governance.workbench import quality
 from portal.api.routes import Call, Routes
-from portal.api.serializers import MetricResultSerializer, parsed
+from portal.api.serializers import QueryResultSerializer, parsed
 
 api = Routes("query")
 
 
-@api.post("metrics/query", request=MetricRequest, returns=MetricResultSerializer, operation_id="metrics_query")
+@api.post("metrics/query", request=MetricRequest, returns=QueryResultSerializer, operation_id="metrics_query")
 def query(call: Call) -> Response:
     """Compute metrics under the caller's grants. Values are exact; a column's `format` says how to show them."""
     request, access = parsed(MetricRequest, call.request.data), access_of(call.actor)
@@ -25,7 +23,7 @@ def query(call: Call) -> Response:
     return _answer(MetricRunner(call.actor, access).figures(asked), access)
 
 
-@api.post("metrics/records", request=RecordRequest, returns=MetricResultSerializer, operation_id="metrics_records")
+@api.post("metrics/records", request=RecordRequest, returns=QueryResultSerializer, operation_id="metrics_records")
 def records(call: Call) -> Response:
     """List records, such as the products that are discontinued or the customers who never ordered."""
     request, access = parsed(RecordRequest, call.request.data), access_of(call.actor)
@@ -33,6 +31,11 @@ def records(call: Call) -> Response:
     return _answer(MetricRunner(call.actor, access).records(asked), access)
 
 
-def _answer(found: QueryResult, access: Access) -> Response:
+def all_caveats(found: QueryResult, access: Access) -> list[str]:
+    """Its own, and one for each table that it read and that fails a quality rule."""
     failures = (text for pk, text in quality.caveats_for(access).items() if On.TABLE.key(pk) in found.fingerprint)
-    return Response(replace(found, caveats=[*found.caveats, *failures]).shown())
+    return [*found.caveats, *failures]
+
+
+def _answer(found: QueryResult, access: Access) -> Response:
+    return Response(found.shown() | {"caveats": all_caveats(found, access)})

@@ -14,6 +14,12 @@ class Pages(PageNumberPagination):
     max_page_size = 500
 
 
+class LongPages(Pages):
+    """For a list that the code fixes, and that a client can therefore expect whole."""
+
+    page_size = Pages.max_page_size
+
+
 def page_of(view: "GenericAPIView[Any]", items: Any, serializer: type[BaseSerializer[Any]] | None = None) -> Response:
     """Answer with the page of a list or a queryset that was asked for, by default through the view's serializer."""
     page = view.paginate_queryset(items)

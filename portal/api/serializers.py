@@ -153,14 +153,11 @@ class ResultSerializer(Body):
     columns = ResultColumnSerializer(many=True)
     rows = serializers.ListField(child=serializers.ListField(child=serializers.JSONField(allow_null=True)))
     truncated = serializers.BooleanField()
+    query = serializers.DictField(required=False, help_text="The metric query that it was compiled from, if any.")
 
 
 class QueryResultSerializer(ResultSerializer):
     caveats = serializers.ListField(child=serializers.CharField())
-
-
-class MetricResultSerializer(QueryResultSerializer):
-    query = serializers.DictField(required=False, help_text="The metric query that it was compiled from.")
 
 
 class StoredResultSerializer(ResultSerializer):

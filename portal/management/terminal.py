@@ -18,6 +18,7 @@ from wcwidth import wcswidth
 
 from catalog.errors import Invalid, NotFound, StewardError
 from catalog.sql.types import Kind
+from catalog.text.display import Column, cell_text, marked
 from governance.actors import Actor, EntryPoint
 from governance.models import User
 from portal.http.context import record_if_refusal
@@ -120,7 +121,7 @@ def _read(argument: str) -> str:
 
 def table(result: Mapping[str, Any]) -> Iterator[str]:
     header = [printable(column["name"]) for column in result["columns"]]
-    rows = [[_shown(value) for value in row] for row in result["rows"]]
+    rows = [list(map(_shown, row, result["columns"])) for row in result["rows"]]
     widths = [min(WIDEST_PADDING, max(map(wcswidth, texts))) for texts in zip(header, *rows, strict=True)]
     for line in [header, ["-" * width for width in widths], *rows]:
         cells = []
@@ -130,7 +131,8 @@ def table(result: Mapping[str, Any]) -> Iterator[str]:
         yield "  ".join(cells).rstrip()
 
 
-def _shown(value: object) -> str:
+def _shown(value: object, column: Column) -> str:
     if value is None:
         return "NULL"
-    return printable(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    text = cell_text(value, column) or (value if isinstance(value, str) else json.dumps(value, ensure_ascii=False))
+    return printable(marked(text, value, column))

@@ -65,6 +65,8 @@ def summary(query: MetricQuery):
     parts += [f"{each.dimension.name}={'|'.join(each.values)}" for each in query.filters]
     if query.period:
         parts.append(f"{query.period.start}..{query.period.last}")
+    if query.compare:
+        parts.append(query.compare)
     if query.rank:
         parts.append(f"{'top' if query.rank.descending else 'bottom'} {query.rank.limit or 'all'}")
     return ", ".join(parts)

@@ -1,14 +1,21 @@
+from dataclasses import asdict
 from types import SimpleNamespace
 
 import pytest
 from markdown_it import MarkdownIt
 
 from agent.nlq import certify
+from catalog.info import Format
+from catalog.sql.types import Kind
+from governance.metrics.queries import MetricColumn
 from tests.agent.nlq.catalogs import EVERYTHING, TODAY, access_to, dimension, metric, source, table
 
 
 def text(message, rows, language="en", access=EVERYTHING):
-    return certify(access, message, today=TODAY).text(SimpleNamespace(rows=rows), language)
+    certified = certify(access, message, today=TODAY)
+    columns = [MetricColumn("group", Kind.TEXT, "dimension")] * certified.query.groupings
+    columns.append(MetricColumn("figure", Kind.DECIMAL, "metric", asdict(Format())))
+    return certified.text(SimpleNamespace(columns=columns, rows=rows), language)
 
 
 def test_the_answer_gives_the_leader_and_the_whole_reading():

@@ -1,14 +1,13 @@
 import { el, fill } from "../lib/dom.js";
 import { format, gettext, language } from "../lib/i18n.js";
+import { cellText, tickText } from "./display.js";
 import { amount } from "./shape.js";
-import { digitGroups, textOf } from "./values.js";
 import { connectors, waterfallData } from "./waterfall.js";
 
 const BAR_HEIGHT = 28;
 const NAMES_SHARE = 0.36; // the most of the chart's width that the names take
 const FIGURES_SHARE = 0.3;
 const TICK_ROOM = 14;
-const axisNumber = new Intl.NumberFormat(language, { notation: "compact", maximumSignificantDigits: 6 });
 const short = (signDisplay) =>
   new Intl.NumberFormat(language, { notation: "compact", maximumSignificantDigits: 4, signDisplay });
 const [shortTotal, shortStep] = ["auto", "exceptZero"].map(short);
@@ -63,7 +62,10 @@ class ResultChart extends HTMLElement {
     this.#chart?.destroy();
     fill(this.#plot, canvas);
     const { plan, measure } = this;
-    const drawing = plan.steps ? waterfall(plan.steps, colour) : configuration(plan, plan.series(measure), colour);
+    const figures = this.columns[measure];
+    const drawing = plan.steps
+      ? waterfall(plan.steps, figures, colour)
+      : configuration(plan, plan.series(measure), figures, colour);
     this.#chart = new Chart(canvas, drawing);
   }
 }
@@ -73,7 +75,7 @@ export function resultChart(plan, columns) {
   return Object.assign(el("result-chart", { "data-type": plan.type }), { plan, columns });
 }
 
-function configuration({ type, axis }, series, colour) {
+function configuration({ type, axis }, series, figures, colour) {
   const [along, across] = type === "bar" ? ["y", "x"] : ["x", "y"];
   const labels = new Map(series.flatMap(({ points }) => points.map(({ at, label }) => [at, label])));
   const datasets = series.map(({ name, points }, index) => ({
@@ -86,10 +88,11 @@ function configuration({ type, axis }, series, colour) {
     backgroundColor: colour(`series-${index}`),
     borderColor: colour(`series-${index}`),
     pointRadius: points.length > 40 ? 0 : 2.5,
+    segment: { borderDash: ({ p1DataIndex }) => (points[p1DataIndex].unfinished ? [4, 4] : undefined) },
   }));
   const callbacks = {
     title: ([{ raw }]) => raw.point.label,
-    label: ({ raw, dataset }) => ` ${dataset.label} ${digitGroups(textOf(raw.point.value)).join(",")}`,
+    label: ({ raw, dataset }) => ` ${dataset.label} ${cellText(raw.point.value, figures)}`,
   };
   return {
     type,
@@ -99,7 +102,10 @@ function configuration({ type, axis }, series, colour) {
       maintainAspectRatio: false,
       interaction: { mode: "nearest", axis: along, intersect: false },
       elements: { bar: { borderRadius: 4 }, line: { borderWidth: 1.75, borderJoinStyle: "round" } },
-      scales: { [along]: type === "bar" ? nameAxis(labels) : timeAxis(labels), [across]: { ...amountAxis(), ...axis } },
+      scales: {
+        [along]: type === "bar" ? nameAxis(labels) : timeAxis(labels),
+        [across]: { ...amountAxis(figures), ...axis },
+      },
       plugins: {
         legend: { display: series.length > 1, position: "bottom", labels: { boxWidth: 10, boxHeight: 10 } },
         tooltip: { callbacks },
@@ -110,7 +116,7 @@ function configuration({ type, axis }, series, colour) {
 
 // The names go down the left and the amounts down the right, exact if they fit.
 // The bars show steps, so the axis need not start at 0.
-function waterfall(steps, colour) {
+function waterfall(steps, figures, colour) {
   const column = (texts) => ({ type: "category", labels: [...steps.keys()], offset: true, ...texts });
   function figure(at) {
     const { text, from, to, isTotal } = steps[at];
@@ -128,7 +134,7 @@ function waterfall(steps, colour) {
       maintainAspectRatio: false,
       interaction: { mode: "nearest", axis: "y", intersect: false },
       scales: {
-        x: { ...amountAxis(), ...limits },
+        x: { ...amountAxis(figures), ...limits },
         y: column(nameAxis(new Map(steps.map(({ label }, at) => [at, label])))),
         figures: column({ axis: "y", position: "right", grid: { display: false }, ticks, afterFit: makeRoom }),
       },
@@ -145,8 +151,9 @@ function waterfall(steps, colour) {
   };
 }
 
-function amountAxis() {
-  return { beginAtZero: true, border: { display: false }, ticks: { maxTicksLimit: 6, callback: axisNumber.format } };
+function amountAxis(figures) {
+  const callback = (number) => tickText(number, figures);
+  return { beginAtZero: true, border: { display: false }, ticks: { maxTicksLimit: 6, callback } };
 }
 
 // A name that is too wide is shortened, and a period goes on two lines.

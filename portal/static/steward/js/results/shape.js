@@ -1,4 +1,5 @@
 // Which picture suits a result. When in doubt, none: the table is always there.
+import { cellText } from "./display.js";
 import { isMeasure, isNumeric, textOf } from "./values.js";
 import { planWaterfall } from "./waterfall.js";
 
@@ -11,8 +12,9 @@ const YEAR = /year|연도|년/i;
 
 /** Whether the result is one row of a few amounts, which read best as large figures. */
 export function isFigures({ columns, rows }) {
-  if (rows.length !== 1 || rows[0].map(textOf).join("").length > MAX_FIGURE_CHARS) return false;
-  return columns.length <= MAX_FIGURES && columns.every(isMeasure);
+  if (rows.length !== 1 || columns.length > MAX_FIGURES || !columns.every(isMeasure)) return false;
+  const texts = rows[0].map((value, index) => cellText(value, columns[index]));
+  return texts.join("").replaceAll(",", "").length <= MAX_FIGURE_CHARS;
 }
 
 /**
@@ -27,7 +29,9 @@ export function planChart({ columns, rows, truncated }) {
   if (truncated || rows.length < 2) return null;
   const positions = [...columns.keys()];
   const cells = (index) => rows.map((row) => row[index]);
-  const measures = positions.filter((index) => isMeasure(columns[index]) && drawable(cells(index)));
+  // What a query adds to a metric, such as its change or share, is for the table.
+  const charted = (column) => isMeasure(column) && (column.role ?? "metric") === "metric";
+  const measures = positions.filter((index) => charted(columns[index]) && drawable(cells(index)));
   const others = positions.filter((index) => !isMeasure(columns[index]) && new Set(cells(index).map(textOf)).size > 1);
   const time = others.find((index) => isTime(columns[index], cells(index)));
   const names = others.filter((index) => index !== time && !isNumeric(columns[index]));
@@ -42,19 +46,24 @@ export function planChart({ columns, rows, truncated }) {
   );
   if (time !== undefined && others.length === names.length + 1 && names.length <= 1) {
     const isRanking = rankedBy !== undefined && !names.length && !monotonic(cells(time).map(instant));
-    const plan = !isRanking && lines(rows, time, names[0]);
+    const plan = !isRanking && lines(columns, rows, time, names[0]);
     if (plan) return { ...plan, measures, first: measures[0] };
   }
   const labels = others.filter((index) => !names.length || index === time || names.includes(index));
-  const plan = labels.length > 0 && labels.length <= 2 && bars(rows, labels);
-  return plan ? { ...plan, measures, first: rankedBy ?? measures[0] } : null;
+  const plan = labels.length > 0 && labels.length <= 2 && bars(columns, rows, labels);
+  return plan ? { ...plan, measures, first: columns[0].role ? measures[0] : (rankedBy ?? measures[0]) } : null;
 }
 
-function lines(rows, time, name) {
-  const groups = [...Map.groupBy(rows, (row) => (name === undefined ? "" : textOf(row[name])))];
+function lines(columns, rows, time, name) {
+  const groups = [...Map.groupBy(rows, (row) => (name === undefined ? "" : cellText(row[name], columns[name])))];
   const traceable = ([, group]) => group.length > 2 && distinct(group.map((row) => instant(row[time])));
   if (groups.length > MAX_LINES || !groups.every(traceable)) return null;
-  const point = (row, measure) => ({ label: dateLabel(row[time]), at: instant(row[time]), value: row[measure] });
+  const point = (row, measure) => ({
+    label: dateLabel(row[time], columns[time]),
+    at: instant(row[time]),
+    value: row[measure],
+    unfinished: row[time] === columns[time].unfinished,
+  });
   const trace = (group, measure) => group.map((row) => point(row, measure)).sort((a, b) => a.at - b.at);
   return {
     type: "line",
@@ -62,10 +71,8 @@ function lines(rows, time, name) {
   };
 }
 
-function bars(rows, positions) {
-  const labels = rows.map((row) =>
-    positions.map((index) => (row[index] === null ? "NULL" : textOf(row[index]))).join(" · "),
-  );
+function bars(columns, rows, positions) {
+  const labels = rows.map((row) => positions.map((index) => cellText(row[index], columns[index])).join(" · "));
   if (rows.length > MAX_BARS || !distinct(labels)) return null;
   const points = (measure) => rows.map((row, at) => ({ label: labels[at], at, value: row[measure] }));
   return { type: "bar", series: (measure) => [{ name: "", points: points(measure) }] };
@@ -90,8 +97,8 @@ function instant(value) {
   return Date.parse(textOf(value));
 }
 
-function dateLabel(value) {
-  return textOf(value).replace(/[T ]00:00:00$/, "");
+function dateLabel(value, column) {
+  return cellText(value, column).replace(/[T ]00:00:00$/, "");
 }
 
 function monotonic(numbers) {

@@ -1,5 +1,6 @@
 import { el, fill, icon } from "../lib/dom.js";
 import { gettext } from "../lib/i18n.js";
+import { displayed, tidy } from "./display.js";
 import { digitGroups, isMeasure, isNumeric, sortRows, textOf } from "./values.js";
 
 const BATCH = 100; // rows drawn at a time, as the reader scrolls
@@ -39,7 +40,10 @@ export function resultTable({ columns, rows }) {
   }
 
   function cell(value, index) {
-    return el("td", { class: isNumeric(columns[index]) && "number" }, content(value, measures[index]));
+    const column = columns[index];
+    const td = el("td", { class: isNumeric(column) && "number" }, content(value, column, measures[index]));
+    if (value !== null && td.textContent !== textOf(value)) td.title = textOf(value);
+    return td;
   }
 
   function drawMore() {
@@ -55,9 +59,10 @@ export function resultTable({ columns, rows }) {
   return frame;
 }
 
-function content(value, grouped) {
+function content(value, column, grouped) {
   if (value === null) return el("span", { class: "null" }, "NULL");
-  if (!grouped) return el("div", {}, textOf(value));
+  const shown = displayed(value, column);
+  if (shown || !grouped) return el("div", {}, shown ?? tidy(value, column));
   // The style sheet draws the separators, so that a copied cell is the bare number.
-  return digitGroups(textOf(value)).map((digits) => el("span", { class: "digits" }, digits));
+  return digitGroups(tidy(value, column)).map((digits) => el("span", { class: "digits" }, digits));
 }

@@ -1,4 +1,4 @@
-// What a cell says and how cells compare. A value is shown as the text that the server sent, never through a float.
+// What a cell says and how cells compare. A value is read from the text that the server sent, never through a float.
 import { language } from "../lib/i18n.js";
 
 const NUMERIC = new Set(["integer", "decimal", "float"]);
@@ -14,11 +14,12 @@ export function textOf(value) {
 }
 
 export function isNumeric(column) {
-  return NUMERIC.has(column.type);
+  return NUMERIC.has(column.type) && !column.period;
 }
 
 /** Whether a column holds amounts. Ids and years are numbers too, but get no thousands separators and no bars. */
 export function isMeasure(column) {
+  if (column.role) return isNumeric(column) && !["time", "dimension"].includes(column.role);
   const words = column.name
     .replace(/([a-z])([A-Z])/g, "$1 $2")
     .replaceAll("_", " ")
@@ -47,7 +48,7 @@ function sortKey(value, column) {
   const text = textOf(value);
   let number = NaN;
   if (column.type === "timestamptz") number = Date.parse(text);
-  else if (isNumeric(column) || typeof value !== "string") number = Number(text);
+  else if (NUMERIC.has(column.type) || typeof value !== "string") number = Number(text);
   return Number.isNaN(number) ? { rank: 1, text } : { rank: 0, text, number };
 }
 

@@ -1,14 +1,14 @@
 // A change as a waterfall: the first period's total, a step for each part, and the second period's total.
 import { gettext } from "../lib/i18n.js";
-import { digitGroups } from "./values.js";
+import { cellText } from "./display.js";
 
 /** Return null unless the server has marked the result's columns as those of a change, and given their totals. */
 export function planWaterfall(columns, rows) {
   const [before, after, change] = ["before", "after", "change"].map((role) =>
     columns.findIndex((column) => column.role === role),
   );
-  if (change < 0 || !rows.length) return null;
-  const grouped = (text) => digitGroups(text).join(",");
+  if (before < 0 || !rows.length) return null;
+  const grouped = (text) => cellText(text, columns[change]);
   const total = ({ name, total }) => ({ label: name, from: 0, to: Number(total), text: grouped(total), isTotal: true });
   const steps = [total(columns[before])];
   for (const row of rows) {

@@ -1,0 +1,85 @@
+// How a cell reads: a metric's format, a period's name, and no float's noise. catalog/text/display.py has the same rules.
+import { format, gettext, language } from "../lib/i18n.js";
+import { digitGroups, isMeasure, isNumeric, textOf } from "./values.js";
+
+const NUMBER = /^-?(\d+)(?:\.(\d+))?(e[+-]?\d+)?$/;
+const dates = (options) => new Intl.DateTimeFormat(language, { timeZone: "UTC", ...options });
+const [month, weekday, monthName] = [{ year: "numeric", month: "long" }, { weekday: "long" }, { month: "long" }].map(
+  dates,
+);
+const plain = (text, options) =>
+  new Intl.NumberFormat("en", { useGrouping: false, signDisplay: "negative", ...options }).format(text);
+
+/** The whole text of a cell, for a chart or a label. */
+export function cellText(value, column) {
+  if (value === null) return "NULL";
+  const text = displayed(value, column) ?? tidy(value, column);
+  return isMeasure(column) ? digitGroups(text).join(",") : text;
+}
+
+/** Return a period's name or a formatted figure, or undefined if the column has neither. */
+export function displayed(value, column) {
+  const text = textOf(value);
+  if (column.period) {
+    const period = periodText(text, column.period) ?? text;
+    return text === column.unfinished ? format(gettext("%(period)s (so far)"), { period }) : period;
+  }
+  if (hasFormat(column) && NUMBER.test(text)) return figureText(text, tidy(value, column), column.format);
+}
+
+export function hasFormat({ format }) {
+  return Boolean(format && (format.style !== "number" || format.decimals !== null || format.unit || format.compact));
+}
+
+/** Shorten a number whose tail is a float's noise or an endless quotient. Any other keeps every digit. */
+export function tidy(value, column) {
+  const text = textOf(value);
+  const [, whole, fraction = "", exponent] = (isNumeric(column) && text.match(NUMBER)) || [];
+  const significant = (digits) => digits.replace(/^[-0.]+|\./g, "").length;
+  if (!whole || significant(whole + fraction) < 15 || exponent?.includes("+")) return text;
+  if (fraction.length <= (typeof value === "string" ? 6 : 2)) return text;
+  const clean = plain(text, { maximumSignificantDigits: 13, maximumFractionDigits: 2, roundingPriority: "morePrecision" });
+  if (significant(clean) <= 10) return clean;
+  return plain(text, Math.abs(text) >= 1 ? { maximumFractionDigits: 2 } : { maximumSignificantDigits: 4 });
+}
+
+/** For an axis, whose round numbers need no decimals. */
+export function tickText(number, { format }) {
+  const shown = { style: "number", unit: "", ...format, decimals: null, compact: true };
+  return figureText(number, String(number), shown, { maximumSignificantDigits: 6 });
+}
+
+function figureText(exact, tidied, { style, currency, decimals, unit, compact }, digits) {
+  const korean = language.startsWith("ko");
+  const money = style === "currency" && currency;
+  const won = korean && money === "KRW";
+  const options = { useGrouping: "always", signDisplay: "negative" };
+  if (style === "percent") options.style = style;
+  else if (money && !won) Object.assign(options, { style, currency });
+  const places = decimals ?? (style === "percent" ? 1 : won ? 0 : null);
+  const scaled = compact && Math.abs(exact) >= (korean ? 10_000 : 1000);
+  if (scaled) Object.assign(options, { notation: "compact", minimumFractionDigits: 0, maximumFractionDigits: decimals ?? 2 });
+  else if (places !== null) Object.assign(options, { minimumFractionDigits: places, maximumFractionDigits: places });
+  else if (!money) options.minimumFractionDigits = Math.min(20, tidied.split(".")[1]?.length ?? 0);
+  const number = scaled || places !== null || money ? exact : tidied;
+  const text = new Intl.NumberFormat(language, { ...options, ...digits }).format(number).replace("US$", "$");
+  // A Korean counter and a percent sign stand directly after the number.
+  return text + (won ? "원" : "") + (/^[a-z]/i.test(unit) ? ` ${unit}` : unit);
+}
+
+function periodText(text, period) {
+  // 2024 began on a Monday.
+  if (period === "weekday") return weekday.format(Date.UTC(2024, 0, Number(text)));
+  if (period === "month_of_year") return monthName.format(Date.UTC(2024, Number(text) - 1));
+  const first = new Date(text);
+  if (Number.isNaN(first.getTime())) return;
+  const year = String(first.getUTCFullYear());
+  if (period === "year") return year;
+  if (period === "month") return month.format(first);
+  if (period === "quarter") {
+    return format(gettext("Q%(quarter)s %(year)s"), { quarter: Math.floor(first.getUTCMonth() / 3) + 1, year });
+  }
+  if (!period.startsWith("fiscal")) return;
+  const last = new Date(first).setUTCMonth(first.getUTCMonth() + (period === "fiscal_year" ? 11 : 2));
+  return `${month.format(first)} – ${month.format(last)}`;
+}
