@@ -12,12 +12,13 @@ class GovernanceConfig(AppConfig):
         from governance.approvals import access_requests, glossary, metric_proposals
         from governance.curation import grants, people, rules
         from governance.identity import sso
+        from governance.metrics import checks
         from governance.models import RetentionRule
         from governance.pii.detector import redact
         from governance.sources import services as sources
 
         embedding.screens.append(redact)
-        for part in (sources, rules, grants, people, sso):
+        for part in (sources, rules, grants, people, sso, checks):
             part.register_rules()
         for kinds in (access_requests, glossary, metric_proposals):
             kinds.register_kinds()

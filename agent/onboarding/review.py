@@ -74,15 +74,16 @@ def accept(actor: Actor, source: Source, chosen: Mapping[str, str]) -> list[Prop
         raise Conflict(_("Some of these are no longer proposed, so nothing was saved. Review the list again."))
     _rename(info, [each for each in accepted if each.kind != JOIN], chosen)
     joins = {each.definition for each in accepted if each.kind == JOIN}
-    for each in accepted:
-        if each.join and (join := join_in_words(info, each.join)) not in joins:
-            message = _("%(name)s gets its date through the join %(join)s. Accept that join too.")
-            raise Invalid(message % {"name": each.name, "join": join})
-        try:
-            with curation.as_invalid():
-                curation.save(actor, _curated(each))
-        except Invalid as error:
-            raise Invalid(f"{each.name or each.definition}: {error.message}") from error
+    with curation.as_invalid(), curation.batch():
+        for each in accepted:
+            if each.join and (join := join_in_words(info, each.join)) not in joins:
+                message = _("%(name)s gets its date through the join %(join)s. Accept that join too.")
+                raise Invalid(message % {"name": each.name, "join": join})
+            try:
+                with curation.as_invalid():
+                    curation.save(actor, _curated(each))
+            except Invalid as error:
+                raise Invalid(f"{each.name or each.definition}: {error.message}") from error
     return accepted
 
 

@@ -32,7 +32,7 @@ def _measure_reads(measure: Measure, source: SourceInfo) -> Iterator[Column]:
         names = ("", *aggregate_of(metric, source).columns, *metric.balance_per)
         yield from (Column(metric.table_id, name) for name in names)
         if metric.date_column:
-            yield Column(*metric.date)
+            yield from _reached(DimensionInfo(0, metric.date_column, *metric.date), metric.table_id, source)
         for part in (part for each in conditions_of(Measure(metric, measure.conditions), source) for part in each):
             if isinstance(part, Column):
                 yield part

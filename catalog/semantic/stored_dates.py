@@ -222,7 +222,9 @@ class DateColumn:
                 days = f"CAST(FLOOR({number}) AS INTEGER)"
                 day = dates.add_days.format(dates.literal.format(counter.origin), days)
             else:
-                day = dates.from_epoch.format(f"FLOOR({number} / {counter.per_second}.0)", zone)
+                # Trino rounds a quotient to as many decimal places as the divisor has.
+                divisor = f"{counter.per_second:.{len(str(counter.per_second))}f}"
+                day = dates.from_epoch.format(f"FLOOR({number} / {divisor})", zone)
             cases.append(f"WHEN {number} BETWEEN {counter.least} AND {counter.most} THEN {day}")
         return f"CASE {' '.join(cases)} END"
 

@@ -27,6 +27,7 @@ class Event(models.TextChoices):
     SOURCE_TESTED = "source_tested", _("Connection tested")
     SOURCE_SYNCED = "source_synced", _("Source synced")
     SOURCE_SAMPLED = "source_sampled", _("Sampled for personal data")
+    DEFINITIONS_CHECKED = "definitions_checked", _("Definitions checked against the source")
     PROTECTION_HELD = "protection_held", _("Held as protected")
     HOLD_RULED = "hold_ruled", _("Held data ruled on")
     DRAFTING_STARTED = "drafting_started", _("Drafting started")

@@ -21,6 +21,7 @@ from governance.curation.people import STEWARDS
 from governance.gateway.functions import check_allowed_functions
 from governance.holds.placing import layouts, place_holds
 from governance.holds.views import Links, read_views
+from governance.metrics import checks
 from governance.models import Role
 from governance.sources import personal_columns
 
@@ -65,6 +66,7 @@ def sync_source(actor: Actor, source: Source, survey: Survey | None = None) -> S
         place_holds(actor, source, before, survey.schema, survey.views)
         details = vars(report) | vars(scan)
         audit.record(actor, audit.Event.SOURCE_SYNCED, source, source_id=source.pk, ok=True, **details)
+    checks.check_definitions(actor, source)
     return report
 
 

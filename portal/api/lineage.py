@@ -72,6 +72,7 @@ class SchemaChangeSerializer(serializers.Serializer[Any]):
     column = Text(source="change.column.name", allow_null=True)
     old_type = Text(source="change.old_type")
     new_type = Text(source="change.new_type")
+    reason = Text(source="change.reason", help_text="Why a check failed.")
     breaks = BrokenSerializer(many=True)
     others = serializers.IntegerField(help_text="For its stewards: broken things that they may not know by name.")
 

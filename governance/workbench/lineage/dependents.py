@@ -12,6 +12,7 @@ from catalog.engines import table_sql
 from catalog.errors import Invalid
 from catalog.info import SourceInfo
 from catalog.models import Dimension, Join, Term
+from catalog.semantic.dependencies import dimension_reads
 from catalog.semantic.expressions import condition_columns
 from catalog.semantic.terms import describe_term
 from catalog.snapshot import describe_join
@@ -42,7 +43,8 @@ Traces = Iterator[tuple[int, Trace]]
 
 def _dimensions(source: SourceInfo) -> Traces:
     for each in source.dimensions:
-        yield each.id, Trace.using((each.table_id, name) for name in (each.column, each.key_column))
+        with suppress(Invalid):
+            yield each.id, Trace.using({(each.table_id, ""), *dimension_reads(each, source)})
 
 
 def _joins(source: SourceInfo) -> Traces:

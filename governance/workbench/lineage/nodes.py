@@ -1,6 +1,7 @@
 """The kinds of thing that are built on tables and columns. Each app registers its own in `AppConfig.ready`."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -11,9 +12,10 @@ from django_stubs_ext import StrOrPromise
 from catalog.engines import dialect_of, table_sql
 from catalog.errors import StewardError
 from catalog.fields import Level
-from catalog.info import JoinInfo, MetricInfo, SourceInfo, derived
-from catalog.semantic.expressions import parse_fragment
-from catalog.semantic.joins import routes_from
+from catalog.info import DimensionInfo, JoinInfo, MetricInfo, SourceInfo, derived
+from catalog.semantic.aggregates import plain_text
+from catalog.semantic.definitions import Measure, conditions_of, measures_of, on_tables
+from catalog.semantic.dependencies import metric_reads
 from governance import curation
 from governance.access import Access
 from governance.actors import Actor
@@ -35,6 +37,7 @@ class Trace:
     uses: frozenset[Place] = frozenset()  # they pick, match, group, order or count rows, or are named to no end
     needs: frozenset[Place] = frozenset()  # it fails or means something else without them; a bare `*` needs none
     typed: frozenset[Place] = frozenset()  # those of its needs whose type matters too
+    names: frozenset[str] = frozenset()  # of the dimensions that it names; a new column could take one over
     outputs: Mapping[str, frozenset[Place]] = field(default_factory=dict)  # what feeds each column that was asked about
 
     @classmethod
@@ -76,25 +79,20 @@ def trace_sql(sql: str, source: SourceInfo, outputs: tuple[str, ...] = ()) -> Tr
 
 @derived(maxsize=4096)
 def trace_metric(metric: MetricInfo, source: SourceInfo) -> Trace:
-    if metric.table_id not in source.tables:
-        return Trace()
-    try:
-        trace = trace_sql(metric_sql(metric, source), source)
-    except StewardError:
-        return Trace()
-    if not metric.date_column:
-        return trace
-    routes = routes_from(source, metric.table_id).get(metric.date[0]) or [()]
-    return trace | Trace.using([metric.date, *(place for join in routes[0] for place in join_places(join))])
-
-
-def metric_sql(metric: MetricInfo, source: SourceInfo) -> str:
-    """The metric over its whole table. Raise `Invalid` if it names a column that is not there."""
-    table, dialect = source.tables[metric.table_id], dialect_of(source).name
-    aggregate, condition = (
-        parse_fragment(sql, source, table).sql(dialect) for sql in (metric.aggregate, metric.filter or "1 = 1")
-    )
-    return f"SELECT {aggregate} FROM {table_sql(source, table)} WHERE {condition}"
+    """The columns in its aggregates feed it, a formula's through its inputs. It uses all else that it reads."""
+    trace, names = Trace(), set[str]()
+    with suppress(StewardError):  # what is traced by then still holds
+        for measure in measures_of(metric, source):
+            for each in on_tables(measure.aggregated, source):
+                if table := source.tables.get(each.table_id):
+                    aggregate = plain_text(each.aggregate, source)
+                    trace |= trace_sql(f"SELECT {aggregate} FROM {table_sql(source, table)}", source)
+                    parts = (part for c in conditions_of(Measure(each, measure.conditions), source) for part in c)
+                    names |= {
+                        n.casefold() for p in parts if isinstance(p, DimensionInfo) for n in (p.name, *p.synonyms)
+                    }
+        trace |= Trace.using(metric_reads(metric, source) - trace.feeds)
+    return replace(trace, names=frozenset(names))
 
 
 def join_places(join: JoinInfo) -> list[Place]:

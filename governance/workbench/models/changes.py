@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy as _
 
 from catalog.models import Column, Table
 from governance.models import Grant
+from governance.workbench.models.translated import TranslatedField
 
 
 class SchemaChange(models.Model):
@@ -16,12 +17,14 @@ class SchemaChange(models.Model):
         COLUMN_ADDED = "column_added", _("Column added")
         COLUMN_DROPPED = "column_dropped", _("Column dropped")
         COLUMN_RETYPED = "column_retyped", _("Column retyped")
+        CHECK_FAILED = "check_failed", _("Check failed")  # the data no longer fits a definition
 
     kind = models.CharField(max_length=16, choices=Kind)
     table = models.ForeignKey(Table, models.CASCADE, related_name="+")
     column = models.ForeignKey(Column, models.CASCADE, null=True, related_name="+")
     old_type = models.TextField(blank=True)
     new_type = models.TextField(blank=True)
+    reason = TranslatedField(blank=True)  # of a failed check; it quotes no stored value
     at = models.DateTimeField(default=timezone.now)
     # Of a drop: those that showed it until then. Present grants say nothing of what has left the source.
     grants = models.ManyToManyField(Grant, related_name="+")
@@ -32,6 +35,8 @@ class SchemaChange(models.Model):
         verbose_name_plural = _("schema changes")
 
     def __str__(self) -> str:
+        if self.kind == self.Kind.CHECK_FAILED:
+            return str(self.reason)
         sentences: dict[str, str] = {
             self.Kind.TABLE_ADDED: gettext("The table %(name)s was added."),
             self.Kind.TABLE_DROPPED: gettext("The table %(name)s was dropped."),

@@ -161,7 +161,8 @@ class Viewer:
         showed = SchemaChange.grants.through.objects.filter(grant__in=held).values("schemachange")
         covering = self.access.clearance.covering
         cleared = covering("table__level") & (Q(column__level=None) | covering("column__level"))
-        known = seen | (~there & cleared & Q(pk__in=showed))
+        # A failed check tells of all rows, and its reason may name any column.
+        known = (seen | (~there & cleared & Q(pk__in=showed))) & ~Q(kind=SchemaChange.Kind.CHECK_FAILED)
         return known if self.ceiling is not None else known | Q(table__source__in=self._stewarded)
 
 

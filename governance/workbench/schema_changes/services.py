@@ -82,8 +82,8 @@ def _family(column: ColumnInfo) -> object:
 
 
 def _rivals(added: set[Place], before: Trace, after: Trace) -> set[Place]:
-    """New columns that answer to a name by which the SQL meant another table's."""
-    meant = {name.casefold() for _table, name in before.needs}
+    """New columns that answer to a name by which the SQL meant another table's, or a dimension."""
+    meant = {name.casefold() for _table, name in before.needs} | before.names
     return {place for place in added & (after.needs - before.needs) if place[1].casefold() in meant}
 
 

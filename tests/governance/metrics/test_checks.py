@@ -1,0 +1,320 @@
+"""Definitions are checked against the data as it is stored, when they are saved and at each sync."""
+
+from importlib import import_module
+from pathlib import Path
+from types import SimpleNamespace
+
+import pytest
+from django.apps import apps
+from django.core.exceptions import ValidationError
+from django.db import connection
+from django.utils import translation
+
+from catalog.errors import Invalid
+from catalog.models import Column, Dimension, Join, Metric, Source, Table
+from governance import curation
+from governance.metrics import checks
+from governance.models import AuditRecord
+from governance.sources.services import sync_source
+from governance.workbench import jobs, schema_changes
+from governance.workbench.lineage import lineage_of
+from governance.workbench.models.changes import SchemaChange
+from governance.workbench.models.jobs import Job
+from tests.catalog.engines import databases
+from tests.support.asking import apply_workspace, client_of
+
+SCRIPT = """
+CREATE TABLE stores (code INTEGER, city VARCHAR(20), opened VARCHAR(20));
+INSERT INTO stores VALUES (1, 'Seoul', '2020.01.05'), (2, 'seoul', '2020.07.01'), (3, 'Seoul ', '2021.03.01'),
+    (4, 'Busan', ''), (5, 'Seoul', NULL), (NULL, 'Busan', NULL), (NULL, 'Busan', NULL);
+CREATE TABLE sales (
+    store INTEGER, amount INTEGER, clicks INTEGER, views INTEGER, sold VARCHAR(30), stamp BIGINT, note VARCHAR(20)
+);
+INSERT INTO sales VALUES
+    (1, 100, 10, 100, '2024.01.31', 1706702400000, 'SECRET'), (2, 400, 15, 100, '2024.02.01', 1706788800000, '1,200'),
+    (3, 1000, 20, 100, '2024.02.29', 1709208000000, '5'), (4, 1600, 0, 0, '', 0, NULL)
+"""
+EVERY_ENGINE = pytest.mark.parametrize("store", ["sqlite", "duckdb", "postgresql", "mysql"], indirect=True)
+REPEAT = "INSERT INTO stores VALUES (1, 'Seoul', NULL)"
+
+
+def metric(name, aggregate, **more):
+    return {"name": name, "source": "s", "table": "sales", "aggregate": aggregate, **more}
+
+
+def formula(name, text):
+    return {"name": name, "source": "s", "formula": text}
+
+
+def dimension(name, table, **more):
+    return {"name": name, "source": "s", "table": table, **more}
+
+
+@pytest.fixture
+def store(request, db, tmp_path):
+    url = databases.create(request, getattr(request, "param", "sqlite"), SCRIPT)
+    base = {"sources": [{"name": "s", "url": url}]}
+    people = apply_workspace(
+        base
+        | {
+            "users": [{"name": "root", "role": "admin"}, {"name": "una", "role": "user"}],
+            "grants": [{"user": "una", "source": "s", "table": "*", "reveal": "*"}],
+            "joins": [{"source": "s", "from": "sales.store", "to": "stores.code"}],
+            "metrics": [metric("revenue", "SUM(amount)", date_column="sold")],
+            "dimensions": [dimension("city", "stores", column="city")],
+        },
+        tmp_path,
+    )
+
+    def ask(*metrics, **query):
+        body = {"source": "s", "metrics": metrics, **query}
+        answer = client_of(people.una).post("/api/v1/metrics/query", body, format="json").json()
+        return answer["rows"] if "rows" in answer else str(answer)
+
+    def sync(script):
+        databases.change(url, script)
+        sync_source(people.root, Source.objects.get(name="s"))
+
+    def define(**sections):
+        apply_workspace(base | sections, tmp_path)
+
+    return SimpleNamespace(**vars(people), url=url, ask=ask, sync=sync, define=define)
+
+
+def figures(rows):
+    assert isinstance(rows, list), rows
+    return {row[0]: float(row[-1]) for row in rows}
+
+
+def waiting(store):
+    broken = schema_changes.Viewer(store.root).broken(state="open")
+    return {each.name: " ".join(map(str, each.causes)) for each in broken}
+
+
+def states():
+    return dict(Metric.objects.values_list("name", "state"))
+
+
+@EVERY_ENGINE
+def test_spellings_dates_and_quotients_are_right_as_stored(store):
+    store.define(
+        metrics=[
+            metric("stamped", "SUM(amount)", date_column="stamp"),
+            metric("ctr", "SUM(clicks) / SUM(views)"),
+            metric("mean ctr", "AVG(clicks / views)"),
+            metric("clicked", "SUM(clicks)"),
+            metric("viewed", "SUM(views)"),
+            formula("rate", "clicked / viewed"),
+        ],
+        dimensions=[dimension("opening year", "stores", column="opened", grain="year")],
+    )
+    assert figures(store.ask("revenue", group_by=["city"])) == {"Seoul": 1500, "Busan": 1600}
+    for spelling in ("Seoul", "SEOUL "):
+        rows = store.ask("revenue", filters=[{"dimension": "city", "values": [spelling]}])
+        assert list(figures(rows).values()) == [1500]
+    for name in ("revenue", "stamped"):
+        assert figures(store.ask(name, grain="month")).items() >= {"2024-01-01": 100, "2024-02-01": 1400}.items()
+        assert list(figures(store.ask(name, start="2024-02-01", end="2024-02-29")).values()) == [1400]
+    by_year = figures(store.ask("revenue", group_by=["opening year"]))
+    assert by_year == {"2020-01-01": 500, "2021-01-01": 1000, None: 1600}
+    assert list(map(float, store.ask("ctr", "mean ctr", "rate")[0])) == pytest.approx([0.15] * 3)
+
+
+@EVERY_ENGINE
+def test_a_key_that_comes_to_repeat_stops_its_join_until_it_holds_again(store):
+    store.define(metrics=[metric("capital", "SUM(amount)", filter="city = 'Busan'"), formula("half", "capital / 2")])
+    store.sync(REPEAT)
+    assert "would count rows twice" in store.ask("revenue", group_by=["city"])
+    assert list(figures(store.ask("revenue")).values()) == [3100]
+    assert states() == {"revenue": "in_use", "capital": "suspended", "half": "suspended"}
+    assert ["have the same code" in why for why in waiting(store).values()] == [True] * 3
+
+    store.sync("DELETE FROM stores WHERE code = 5")
+    assert SchemaChange.objects.count() == 1
+
+    store.sync("DELETE FROM stores WHERE code = 1 AND opened IS NULL")
+    assert (set(states().values()), waiting(store)) == ({"in_use"}, {})
+    assert sum(figures(store.ask("revenue", group_by=["city"])).values()) == 3100
+
+
+@EVERY_ENGINE
+def test_what_does_not_hold_is_refused_with_its_place_and_no_value(store):
+    cases = [
+        ("metrics", metric("x", "SUM(note)"), r"metrics\[0\].aggregate: .*(not numbers|database refuses)"),
+        ("metrics", metric("x", "AVG(COALESCE(note, 0))"), "not numbers|database refuses"),
+        ("metrics", metric("x", "COUNT(*)", date_column="note"), "sales.note holds values that cannot be read"),
+        ("metrics", metric("x", "SUM(ABS(amount, 1, 2))"), r"metrics\[0\].aggregate"),
+        ("dimensions", dimension("x", "sales", column="note", grain="month"), "cannot be read as dates"),
+        ("joins", {"source": "s", "from": "stores.code", "to": "sales.views"}, "have the same views"),
+    ]
+    for section, entry, reason in cases:
+        with pytest.raises(Invalid, match=reason) as raised:
+            store.define(**{section: [entry]})
+        assert "SECRET" not in raised.value.message
+    assert (Metric.objects.count(), Dimension.objects.count(), Join.objects.count()) == (1, 1, 1)
+
+
+def test_text_that_is_cleaned_into_numbers_can_be_summed(store):
+    with pytest.raises(Invalid, match="not numbers"):
+        store.define(metrics=[metric("x", "SUM(CAST(NULLIF(note, 'SECRET') AS REAL))")])
+    store.define(metrics=[metric("x", "SUM(NULLIF(REPLACE(note, ',', ''), 'SECRET'))")])
+    assert store.ask("x") == [[1205]]
+
+
+def test_a_blank_spoils_an_average_but_not_a_sum(store):
+    store.define(metrics=[metric("mean", "AVG(amount)")])
+    store.sync("INSERT INTO sales (amount) VALUES ('')")
+    assert states() == {"revenue": "in_use", "mean": "suspended"}
+
+
+def test_text_in_a_column_of_numbers_suspends_and_only_stewards_learn_why(store):
+    store.sync("INSERT INTO sales (amount) VALUES ('1,000 SECRET')")
+    assert "sales.amount holds values that are not numbers" in waiting(store)["revenue"]
+    assert "rows" not in store.ask("revenue")
+    assert not schema_changes.Viewer(store.una).changes()
+    assert not AuditRecord.objects.filter(details__contains="SECRET")
+    with translation.override("ko"):
+        assert "숫자" in waiting(store)["revenue"]
+    revenue = Metric.objects.get()
+    with pytest.raises(Invalid, match="not numbers"):
+        schema_changes.review(store.root, "metric", revenue.pk, "restore")
+
+    revenue.description = "Its text can still be edited."
+    curation.save(store.root, revenue)
+    revenue.aggregate = "SUM(NULLIF(amount, '1,000 SECRET'))"
+    curation.save(store.root, revenue)
+    assert (store.ask("revenue"), waiting(store)) == ([[3100]], {})
+
+
+def test_a_new_spelling_of_dates_is_refused_until_a_sync_learns_it(store):
+    databases.change(store.url, "INSERT INTO sales (amount, sold) VALUES (7, '3 Feb 2024')")
+    assert "cannot be read as dates" in store.ask("revenue", grain="month")
+    store.sync("")
+    assert figures(store.ask("revenue", grain="month"))["2024-02-01"] == 1407
+
+
+def test_a_date_dimension_that_cannot_be_read_any_more_is_refused(store):
+    store.define(dimensions=[dimension("opening year", "stores", column="opened", grain="year")])
+    store.sync("UPDATE stores SET opened = 'spring 2021' WHERE code = 3")
+    assert "cannot be read as dates" in store.ask("revenue", group_by=["opening year"])
+    assert list(waiting(store)) == ["opening year"]
+
+
+def test_the_date_format_settles_the_order_of_day_and_month(store):
+    store.sync("UPDATE sales SET sold = '01/02/2024'")
+    assert "day first or the month first" in waiting(store)["revenue"]
+    store.define(metrics=[metric("revenue", "SUM(amount)", date_column="sold", date_format="dmy")])
+    assert figures(store.ask("revenue", grain="month")) == {"2024-02-01": 3100}
+    with pytest.raises(Invalid, match="different date formats"):
+        store.define(metrics=[metric("x", "COUNT(*)", date_column="sold", date_format="mdy")])
+
+
+def test_a_foreign_key_to_a_repeating_column_is_found_by_the_sync(store):
+    store.sync(f"CREATE TABLE visits (store INTEGER REFERENCES stores (code)); {REPEAT}")
+    assert Join.objects.get(curated=False).repeats
+
+
+def test_each_entity_table_has_its_own_date_layouts(store):
+    store.sync("CREATE TABLE old (amount INTEGER, sold INTEGER); INSERT INTO old VALUES (9, 20240215)")
+    entities = [
+        {"source": "s", "kind": "brand", "key": key, "name": key, "tables": {"facts": table}}
+        for key, table in {"alpha": "sales", "beta": "old"}.items()
+    ]
+    takings = {"name": "takings", "source": "s", "kind": "brand", "role": "facts", "aggregate": "SUM(amount)"}
+    store.define(
+        entity_kinds=[{"source": "s", "name": "brand"}],
+        entities=entities,
+        role_metrics=[takings | {"date_column": "sold"}],
+    )
+    assert Column.objects.get(table__name="old", name="sold").date_layouts == ["YYYYMMDD"]
+    rows = store.ask("takings", group_by=["brand"], start="2024-02-01", end="2024-02-29")
+    assert figures(rows) == {"alpha": 1400, "beta": 9}
+    store.sync("ALTER TABLE old DROP COLUMN amount")
+    assert states()["takings"] == "suspended"
+
+
+def test_a_refusal_over_rest_names_the_field_and_its_reading_stays_on_record(store):
+    before = AuditRecord.objects.filter(event="definitions_checked").count()
+    body = {"name": "x", "table": Table.objects.get(name="sales").pk, "aggregate": "SUM(note)"}
+    response = client_of(store.root).post("/api/v1/metrics", body, format="json")
+    assert (response.status_code, "not numbers" in response.text) == (400, True)
+    assert AuditRecord.objects.filter(event="definitions_checked").count() == before + 1
+
+
+def test_a_source_that_is_down_blocks_no_edit_and_is_checked_when_it_is_back(store):
+    path = Path(store.url.partition(":///")[2])
+    moved = path.rename(path.with_suffix(".away"))
+    curation.save(store.root, Metric(name="x", table=Table.objects.get(name="sales"), aggregate="SUM(note)"))
+    job = Job.objects.get(kind="definition_check")
+    jobs.run_job(str(job.pk), 0)
+    assert (states(), Job.objects.get(pk=job.pk).status) == ({"revenue": "in_use", "x": "in_use"}, "queued")
+
+    moved.rename(path)
+    jobs.run_job(str(job.pk), 0)
+    assert states() == {"revenue": "in_use", "x": "suspended"}
+
+
+def test_checks_that_run_out_of_time_are_finished_in_the_background(store, monkeypatch):
+    monkeypatch.setattr(checks, "SECONDS_IN_A_SAVE", 0)
+    store.define(metrics=[metric("stamped", "SUM(amount)", date_column="stamp")])
+    monkeypatch.undo()
+    jobs.run_job(str(Job.objects.get(kind="definition_check").pk), 0)
+    assert Column.objects.get(name="stamp").date_layouts == ["epoch_ms"]
+
+
+def test_an_upgrade_checks_what_is_stored(store):
+    databases.change(store.url, REPEAT)
+    migration = import_module("governance.workbench.migrations.0007_check_definitions")
+    migration.queue_checks(apps, SimpleNamespace(connection=connection))
+    jobs.run_job(str(Job.objects.get(kind="definition_check").pk), 0)
+    assert Join.objects.get().repeats
+
+
+def test_many_definitions_share_their_queries(store):
+    store.define(metrics=[metric(f"m{n}", f"SUM(amount + {n})", date_column="sold") for n in range(80)])
+    assert AuditRecord.objects.filter(event="definitions_checked").latest("number").data["queries"] < 10
+
+
+def test_an_import_keeps_a_faulty_definition_out_of_use(store):
+    sales = Table.objects.get(name="sales")
+    with pytest.raises(ValidationError, match="not numbers"):
+        curation.save(store.root, Metric(name="x", table=sales, aggregate="SUM(note)"))
+    curation.save_all(store.root, sales.source, [Metric(name="x", table=sales, aggregate="SUM(note)")])
+    assert states()["x"] == "suspended"
+
+
+@pytest.fixture
+def built(store):
+    store.define(
+        dimensions=[dimension("size", "sales", expression="CASE WHEN clicks > 12 THEN 'large' ELSE 'small' END")],
+        metrics=[metric("large", "SUM(amount)", filter="size = 'large'"), formula("share", "large / revenue")],
+    )
+    return store
+
+
+def test_lineage_follows_formulas_and_the_dimensions_in_filters(built):
+    def readers(column):
+        return {edge.end.name: edge.relation for edge in lineage_of(built.una, "s", "sales", column).downstream}
+
+    assert readers("amount") == {"revenue": "feeds", "large": "feeds", "share": "feeds"}
+    assert readers("clicks") == {"large": "uses", "share": "uses"}
+    assert readers("sold") == {"revenue": "uses", "share": "uses"}
+
+
+def test_a_dropped_column_suspends_all_that_is_built_on_it_and_inputs_are_restored_first(built):
+    built.sync("ALTER TABLE sales RENAME COLUMN clicks TO taps")
+    assert set(waiting(built)) == {"size", "large", "share"}
+    built.sync("ALTER TABLE sales RENAME COLUMN taps TO clicks")
+    assert states() == {"revenue": "in_use", "large": "suspended", "share": "suspended"}
+
+    ids = dict(Metric.objects.values_list("name", "pk"))
+    with pytest.raises(Invalid, match="Restore these first: large"):
+        schema_changes.review(built.root, "metric", ids["share"], "restore")
+    for name in ("large", "share"):
+        schema_changes.review(built.root, "metric", ids[name], "restore")
+    assert built.ask("share") == [[pytest.approx(1400 / 3100)]]
+
+
+def test_a_new_column_that_takes_over_a_dimensions_name_suspends_the_filter(built):
+    built.sync("ALTER TABLE sales ADD COLUMN size TEXT")
+    assert states() == {"revenue": "in_use", "large": "suspended", "share": "suspended"}
