@@ -10,7 +10,11 @@ from django.db.models import Model
 from catalog.errors import Invalid
 
 Fault = tuple[Model, ValidationError]
-Checks = dict[Hashable, Callable[[], Iterable[Fault]]]
+
+
+class Checks(dict[Hashable, Callable[[], Iterable[Fault]]]):
+    keep_faulty = False  # a definition that the source's data does not fit is saved, and taken out of use
+
 
 _waiting: ContextVar[Checks | None] = ContextVar("waiting_checks", default=None)
 
@@ -25,12 +29,13 @@ def _refuse(obj: Model, error: ValidationError) -> None:
 
 
 @contextmanager
-def batch(report: Callable[[Model, ValidationError], None] = _refuse) -> Iterator[None]:
+def batch(report: Callable[[Model, ValidationError], None] = _refuse, *, keep_faulty: bool = False) -> Iterator[None]:
     """Use it inside the transaction. `report` gets each fault, with the saved or deleted object that caused it."""
     if waiting() is not None:
         yield
         return
-    checks: Checks = {}
+    checks = Checks()
+    checks.keep_faulty = keep_faulty
     token = _waiting.set(checks)
     try:
         yield

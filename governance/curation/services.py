@@ -47,7 +47,7 @@ def save(
 
 
 @transaction.atomic
-@batch()
+@batch(keep_faulty=True)
 def save_all(actor: Actor, source: Source, objects: Sequence[Model]) -> None:
     """Save thousands of one source's objects, all or none, with the rules and the audit records of `save`.
 

@@ -178,7 +178,8 @@ class _Check:
         """A query that uses it, with a table that it is about. It holds no SQL that the guard would refuse."""
         if isinstance(definition, Metric) and (metric := self.metrics.get(definition.pk)):
             today, table_id = timezone.localdate(), self._reads(metric)[0].table_id
-            for fragment in (sql for each in (metric, *inputs_of(metric, self.source)) for sql in sql_in(each, self.source)):
+            aggregates = (each.aggregate for each in (metric, *inputs_of(metric, self.source)) if each.aggregate)
+            for fragment in (*aggregates, *sql_in(metric, self.source)):
                 guard.check_fragment(fragment, self.source)
             for each in on_tables(metric, self.source):
                 sql = compile_query(MetricQuery(self.source, (each,)), today, Extent(today, today)).sql

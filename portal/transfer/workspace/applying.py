@@ -11,6 +11,7 @@ from catalog.models import Source
 from governance import curation
 from governance.actors import Actor, require_role
 from governance.curation.resources import SECTIONS
+from governance.metrics import checks
 from governance.models import AuditRecord, Grant, Role, User
 from governance.workbench.quality.resources import QUALITY_RULE
 from portal.transfer.workspace import access, curated, operations
@@ -45,7 +46,7 @@ def plan_file(actor: Actor, path: Path) -> Plan:
 def apply_plan(actor: Actor, plan: Plan) -> Outcome:
     """Apply all of it, or raise `Invalid` with the place and change nothing."""
     try:
-        with transaction.atomic():
+        with checks.audited(), transaction.atomic():
             return _apply(actor, plan)
     except StewardError:
         access.record_sampling(actor, plan.readings)
@@ -55,7 +56,7 @@ def apply_plan(actor: Actor, plan: Plan) -> Outcome:
 def dry_run_plan(actor: Actor, plan: Plan) -> Outcome:
     """Apply it and take it all back, with its audit records."""
     try:
-        with transaction.atomic():
+        with checks.audited(), transaction.atomic():
             outcome = _apply(actor, plan)
             transaction.set_rollback(True)
         return outcome

@@ -1,5 +1,6 @@
 """Definitions are checked against the data as it is stored, when they are saved and at each sync."""
 
+import json
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -50,6 +51,10 @@ def dimension(name, table, **more):
     return {"name": name, "source": "s", "table": table, **more}
 
 
+def join(table, column, target, key):
+    return {"source": "s", "table": table, "columns": [column], "target": target, "target_columns": [key]}
+
+
 @pytest.fixture
 def store(request, db, tmp_path):
     url = databases.create(request, getattr(request, "param", "sqlite"), SCRIPT)
@@ -59,7 +64,7 @@ def store(request, db, tmp_path):
         | {
             "users": [{"name": "root", "role": "admin"}, {"name": "una", "role": "user"}],
             "grants": [{"user": "una", "source": "s", "table": "*", "reveal": "*"}],
-            "joins": [{"source": "s", "from": "sales.store", "to": "stores.code"}],
+            "joins": [join("sales", "store", "stores", "code")],
             "metrics": [metric("revenue", "SUM(amount)", date_column="sold")],
             "dimensions": [dimension("city", "stores", column="city")],
         },
@@ -67,7 +72,7 @@ def store(request, db, tmp_path):
     )
 
     def ask(*metrics, **query):
-        body = {"source": "s", "metrics": metrics, **query}
+        body = {"source": "s", "metric": metrics, **query}
         answer = client_of(people.una).post("/api/v1/metrics/query", body, format="json").json()
         return answer["rows"] if "rows" in answer else str(answer)
 
@@ -110,11 +115,11 @@ def test_spellings_dates_and_quotients_are_right_as_stored(store):
     )
     assert figures(store.ask("revenue", group_by=["city"])) == {"Seoul": 1500, "Busan": 1600}
     for spelling in ("Seoul", "SEOUL "):
-        rows = store.ask("revenue", filters=[{"dimension": "city", "values": [spelling]}])
+        rows = store.ask("revenue", filters=[f"city={spelling}"])
         assert list(figures(rows).values()) == [1500]
     for name in ("revenue", "stamped"):
         assert figures(store.ask(name, grain="month")).items() >= {"2024-01-01": 100, "2024-02-01": 1400}.items()
-        assert list(figures(store.ask(name, start="2024-02-01", end="2024-02-29")).values()) == [1400]
+        assert list(figures(store.ask(name, start_date="2024-02-01", end_date="2024-02-29")).values()) == [1400]
     by_year = figures(store.ask("revenue", group_by=["opening year"]))
     assert by_year == {"2020-01-01": 500, "2021-01-01": 1000, None: 1600}
     assert list(map(float, store.ask("ctr", "mean ctr", "rate")[0])) == pytest.approx([0.15] * 3)
@@ -145,7 +150,7 @@ def test_what_does_not_hold_is_refused_with_its_place_and_no_value(store):
         ("metrics", metric("x", "COUNT(*)", date_column="note"), "sales.note holds values that cannot be read"),
         ("metrics", metric("x", "SUM(ABS(amount, 1, 2))"), r"metrics\[0\].aggregate"),
         ("dimensions", dimension("x", "sales", column="note", grain="month"), "cannot be read as dates"),
-        ("joins", {"source": "s", "from": "stores.code", "to": "sales.views"}, "have the same views"),
+        ("joins", join("stores", "code", "sales", "views"), "have the same views"),
     ]
     for section, entry, reason in cases:
         with pytest.raises(Invalid, match=reason) as raised:
@@ -227,7 +232,7 @@ def test_each_entity_table_has_its_own_date_layouts(store):
         role_metrics=[takings | {"date_column": "sold"}],
     )
     assert Column.objects.get(table__name="old", name="sold").date_layouts == ["YYYYMMDD"]
-    rows = store.ask("takings", group_by=["brand"], start="2024-02-01", end="2024-02-29")
+    rows = store.ask("takings", group_by=["brand"], start_date="2024-02-01", end_date="2024-02-29")
     assert figures(rows) == {"alpha": 1400, "beta": 9}
     store.sync("ALTER TABLE old DROP COLUMN amount")
     assert states()["takings"] == "suspended"
@@ -272,7 +277,7 @@ def test_an_upgrade_checks_what_is_stored(store):
 
 def test_many_definitions_share_their_queries(store):
     store.define(metrics=[metric(f"m{n}", f"SUM(amount + {n})", date_column="sold") for n in range(80)])
-    assert AuditRecord.objects.filter(event="definitions_checked").latest("number").data["queries"] < 10
+    assert json.loads(AuditRecord.objects.filter(event="definitions_checked").latest("number").details)["queries"] < 10
 
 
 def test_an_import_keeps_a_faulty_definition_out_of_use(store):
