@@ -317,6 +317,9 @@ def check_definitions(
         )
         if was != now:  # someone has saved meanwhile, so these findings may undo newer ones
             findings = Findings(finished=False, worth_retrying=True, queries=findings.queries)
+        if findings.finished:  # a column that is no longer used for dates is not checked again
+            unread = ColumnRow.objects.filter(table__source=source, date_layouts=list(NO_LAYOUT))
+            findings.layouts = {Column(*each): () for each in unread.values_list("table", "name")} | findings.layouts
         _store(actor, source, findings)
     return findings
 

@@ -9,6 +9,7 @@ import pytest
 from django.apps import apps
 from django.core.exceptions import ValidationError
 from django.db import connection
+from django.urls import reverse
 from django.utils import translation
 
 from catalog.errors import Invalid
@@ -323,3 +324,13 @@ def test_a_dropped_column_suspends_all_that_is_built_on_it_and_inputs_are_restor
 def test_a_new_column_that_takes_over_a_dimensions_name_suspends_the_filter(built):
     built.sync("ALTER TABLE sales ADD COLUMN size TEXT")
     assert states() == {"revenue": "in_use", "large": "suspended", "share": "suspended"}
+
+
+def test_the_admin_form_and_the_list_of_changes_show_the_reason(store, client):
+    client.force_login(store.root.user)
+    form = {"name": "x", "table": Table.objects.get(name="sales").pk, "aggregate": "SUM(note)"}
+    page = client.post(reverse("admin:catalog_metric_add"), form)
+    assert "not numbers" in page.context["adminform"].form.errors["aggregate"][0]
+    store.sync("UPDATE sales SET sold = '2024.02.30'")
+    for name in ("schema_changes", "admin:catalog_metric_changelist"):
+        assert "sales.sold holds values that cannot be read as dates" in client.get(reverse(name)).text

@@ -102,7 +102,7 @@ def test_what_a_retype_broke_is_out_of_use_whatever_the_file_says(team):
         access_of(team.omar), QUESTION, "", source="shop", sql="SELECT max(amount) FROM orders", fingerprint={}
     )
     assert sql_cache.look_up(access_of(team.omar), QUESTION, "")
-    team.alter(retype("orders", "amount", "TEXT"))
+    team.alter(retype("orders", "amount", "TEXT DEFAULT '1,200'"))
     team.apply()
     team.apply()
     assert in_use(team.omar) == (0, 0)
@@ -110,9 +110,9 @@ def test_what_a_retype_broke_is_out_of_use_whatever_the_file_says(team):
     assert sql_cache.look_up(access_of(team.omar), QUESTION, "") is None
 
     metric = Metric.objects.get()
-    with pytest.raises(StewardError, match="amount does not hold numbers"):
+    with pytest.raises(StewardError, match="amount holds values that are not numbers"):
         review(team.sana, "metric", metric.pk, "restore")
-    metric.aggregate, metric.state = "SUM(CAST(amount AS INTEGER))", "in_use"  # as a form opened before the sync has it
+    metric.aggregate, metric.state = "SUM(REPLACE(amount, ',', ''))", "in_use"  # as a form from before the sync has it
     curation.save(team.sana, metric)
     assert in_use(team.omar) == (0, 0)
     review(team.sana, "metric", metric.pk, "restore")
@@ -250,7 +250,7 @@ def test_a_role_metric_is_suspended_and_restored(team):
     kind = EntityKind.objects.create(source=orders.source, name="store")
     Entity.objects.create(kind=kind, key="main", name="Main").tables.create(role="sales", table=orders)
     metric = Metric.objects.create(
-        kind=kind, role="sales", name="visits", aggregate="COUNT(*)", date_column="ordered_on"
+        kind=kind, role="sales", name="visits", aggregate="COUNT(*)", role_date_column="ordered_on"
     )
     assert [edge.end.name for edge in lineage_of(team.omar, "shop", "orders", "ordered_on").downstream] == ["visits"]
     team.change(retype("orders", "ordered_on", "TEXT"))

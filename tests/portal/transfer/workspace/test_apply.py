@@ -54,14 +54,15 @@ def test_a_second_run_changes_and_audits_nothing_but_the_sync(apply, again):
     apply(EXAMPLE)
     last = AuditRecord.objects.latest("number").number
     assert "0 created, 0 changed, 0 removed" in apply(again)
-    assert [record.event for record in AuditRecord.objects.filter(number__gt=last)] == ["source_synced"]
+    events = {record.event for record in AuditRecord.objects.filter(number__gt=last)}
+    assert events == {"source_synced", "definitions_checked"}
 
 
 def test_a_fault_in_the_last_entry_leaves_nothing_behind(apply):
     with pytest.raises(CommandError, match=r"grants\[2\]\.table"):
         apply(EXAMPLE.replace('table: "*"', "table: nothing"))
     assert not any(model.objects.exists() for model in (Source, User, Grant, Metric))
-    assert [record.event for record in AuditRecord.objects.all()] == ["source_sampled"]
+    assert {record.event for record in AuditRecord.objects.all()} == {"source_sampled", "definitions_checked"}
 
 
 def test_the_printed_link_opens_the_set_password_page(apply, client, settings):
