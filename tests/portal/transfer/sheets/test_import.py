@@ -14,6 +14,7 @@ from catalog.models import AnalyticPath, Column, Dimension, Metric, Source, Term
 from fewshot.models import Example
 from governance.models import ApprovalRequest, AuditRecord
 from portal.admin.base import admin_url
+from tests.catalog.engines import databases
 from tests.portal.admin.world import build_world, column, table
 
 
@@ -188,6 +189,7 @@ def test_a_terms_links_are_checked_without_reading_the_other_tables(shop):
 
 
 def test_metrics_are_added_and_changed_and_an_export_restores_them(world, client):
+    databases.change(world.shop.url, "UPDATE customers SET note = '20240131'")
     text = "지표,source,table,aggregate,date column,date_table,date_format\n"
     text += "Revenue,shop,orders,MAX(amount),DAY,,\nbuyers,shop,orders,COUNT(*),note,customers,YYYYMMDD\n"
     page = preview(client, Metric, text)
