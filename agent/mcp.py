@@ -18,7 +18,7 @@ from agent.models import McpCall, McpClient, Thread, Turn
 from agent.routes.calls import Call
 from agent.routes.command import disclosure_for, thread_link
 from agent.tool_registry import Tier, Tool, find_tool
-from agent.turns import services as turns
+from agent.turns import services
 from agent.turns.threads import TITLE_LENGTH
 from agent.verification.output_filter import storable
 from catalog.errors import StewardError
@@ -86,8 +86,8 @@ def start_call(actor: Actor, token: ApiToken, site: str, name: str, arguments: M
     # The lock keeps calls that arrive together from choosing the same idle thread.
     list(ApiToken.objects.filter(pk=token.pk).select_for_update())
     command = {"tool": tool.name, "arguments": Call("", tool.name, arguments).shown_arguments}
-    question = turns.Question(f"/{tool.name} (MCP: {token.name})", _thread(token, tool), command=command)
-    turn = turns.start_turn(actor, question)
+    question = services.Question(f"/{tool.name} (MCP: {token.name})", _thread(token, tool), command=command)
+    turn = services.start_turn(actor, question)
     note_call(token, turn, tool.name, site)
     return turn.pk
 
@@ -108,7 +108,7 @@ def _thread(token: ApiToken, tool: Tool) -> UUID:
 
 def read_reply(actor: Actor, turn_id: UUID) -> Reply | None:
     """Return None while the turn runs."""
-    turn = turns.get_turn(actor, turn_id)
+    turn = services.get_turn(actor, turn_id)
     if turn.status == Turn.Status.RUNNING:
         return None
     call = turn.mcp_call

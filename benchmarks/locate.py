@@ -13,8 +13,9 @@ from benchmarks.reader import start
 
 start()  # what follows needs Django
 
-from agent.incidents.code import Folder, locate
 from agent.incidents.code.index import Index
+from agent.incidents.code.ranking import locate
+from agent.incidents.code.repository import Folder
 
 CASES = Path(__file__).resolve().parents[2] / "shared" / "incidents" / "cases.jsonl"
 RELEASES = Path.home() / ".cache" / "steward-benchmarks"

@@ -54,7 +54,7 @@ def altered(direct: Any, keys: list[str], dialect: str) -> str:
 
 
 def verdict(model: ModelServer, case: Any, answer: str | None) -> str:
-    from agent.evaluation import try_case
+    from agent.evaluation.case_runner import try_case
     from catalog.cancellation import Cancellation
     from governance.actors import Actor, EntryPoint
     from governance.models import User

@@ -9,12 +9,10 @@ class FewshotConfig(AppConfig):
     verbose_name = _("Examples")
 
     def ready(self) -> None:
-        from fewshot.examples import approvals as review
-        from fewshot.examples import lineage
-        from fewshot.examples import services as examples
+        from fewshot.examples import approvals, lineage, services
         from fewshot.models import Example, ExampleSettings
 
-        examples.register_rules()
-        review.register_kinds()
+        services.register_rules()
+        approvals.register_kinds()
         lineage.register_kind()
         follow_changes(Example, ExampleSettings)

@@ -11,7 +11,7 @@ from catalog.errors import Refused, Unavailable
 from catalog.models import Source
 from catalog.models.schema import MART_STORE
 from governance.models import Role, User
-from governance.runtime import request_id as request_ids
+from governance.runtime.request_id import current_or_new
 
 STEWARDSHIP = "catalog.steward_source"
 _RANK = [Role.USER, Role.STEWARD, Role.ADMIN]
@@ -34,7 +34,7 @@ class EntryPoint(StrEnum):
 class Actor:
     user: User
     door: EntryPoint
-    request_id: str = field(default_factory=request_ids.current_or_new)
+    request_id: str = field(default_factory=current_or_new)
     metered: bool = True  # false for scheduled work, and within a tool call that has been counted already
     by_token: bool = False  # a program showed an API token, where a person would have a login
 

@@ -11,7 +11,7 @@ warnings.filterwarnings("ignore", "StreamingHttpResponse must consume synchronou
 os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 django = get_asgi_application()
 
-from portal.mcp import PATH, mcp  # noqa: E402
+from portal.mcp.entry import PATH, mcp  # noqa: E402
 from portal.ops import edge  # noqa: E402 (these need the apps, which the line above loads)
 from portal.websocket import websocket  # noqa: E402
 

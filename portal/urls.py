@@ -2,8 +2,8 @@ from django.conf import settings
 from django.contrib import admin
 from django.urls import include, path
 
-from portal.admin import holds, inbox, operations, oversight, quickstart
-from portal.admin.diagnostics import diagnostics
+from portal.admin import inbox, operations, oversight, personal_data, quickstart
+from portal.admin.operations import diagnostics
 
 handler500 = "portal.http.errors.server_error"
 urlpatterns = [
@@ -13,9 +13,9 @@ urlpatterns = [
     *operations.urlpatterns,
     *inbox.urlpatterns,
     *quickstart.urlpatterns,
-    *holds.urlpatterns,
+    *personal_data.urlpatterns,
     path("admin/", admin.site.urls),
     path("api/v1/", include("portal.api.urls")),
 ]
 if settings.STEWARD_OIDC:
-    urlpatterns.append(path("sso/", include("portal.sso.urls")))
+    urlpatterns.append(path("sso/", include("portal.sso.views")))

@@ -15,7 +15,7 @@ from agent import llm
 from agent.llm import evaluation_context
 from agent.models import ChatModel, Result, Thread, Turn
 from agent.models.evaluation import Verdict
-from agent.routes.conclusion import answering_tools
+from agent.routes.model import answering_tools
 from agent.runner import answer_turn
 from agent.turns.services import language_of
 from catalog.cancellation import Cancellation

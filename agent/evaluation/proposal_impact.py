@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from agent import llm, nlq
-from agent.evaluation import try_case, visible_cases
+from agent.evaluation.case_runner import try_case
 from agent.models.evaluation import Comparison, Verdict
 from agent.prompts import sections
 from agent.prompts.evidence import Inquiry
@@ -22,7 +22,8 @@ from catalog.errors import Conflict, NotFound, StewardError
 from catalog.fields import Level
 from catalog.info import derived
 from catalog.search.names import NameIndex
-from fewshot.examples import services as examples
+from fewshot.evaluation.cases import visible_cases
+from fewshot.examples import services
 from fewshot.examples.retrieval import Withheld
 from fewshot.examples.selectors import VisibleExample, examples_of, show
 from fewshot.models import EvaluationCase
@@ -34,8 +35,8 @@ from governance.approvals import metric_proposals
 from governance.approvals.kinds import kind_of
 from governance.gateway import rate_limit
 from governance.models import ApprovalRequest
-from governance.workbench import jobs as workbench_jobs
-from governance.workbench.models import jobs
+from governance.workbench import jobs
+from governance.workbench.models.jobs import Job
 
 BUDGET = int(DATA_MOST * SECTION_SHARE)
 
@@ -65,7 +66,7 @@ def reached(
 
 
 def _is_key_of(proposal: _Proposal, case: EvaluationCase) -> bool:
-    if proposal.kind != examples.KIND:
+    if proposal.kind != services.KIND:
         return False
     example = examples_of(proposal.after.policies[case.source.name].source)[proposal.id]
     return Withheld(case).covers(proposal.after, example, show(proposal.after, example, []))
@@ -85,7 +86,7 @@ def _reaches(proposal: _Proposal, question: str, source: str) -> bool:
 
 
 def _in_prompt(proposal: _Proposal, inquiry: Inquiry) -> bool:
-    if proposal.kind == examples.KIND:
+    if proposal.kind == services.KIND:
         candidates = sections.judge(inquiry, BUDGET)
         return any(each.id == proposal.id and isinstance(each.outcome, VisibleExample) for each in candidates)
     if (
@@ -130,7 +131,7 @@ class Cases:
     rows: list[Row] = field(default_factory=list)
     searched: int = 0
     obstacle: str = ""
-    job: jobs.Job | None = None  # the reviewer's latest comparison
+    job: Job | None = None  # the reviewer's latest comparison
     failure: str = ""  # and its error
 
     @property
@@ -160,10 +161,10 @@ def cases_for(reviewer: Actor, request: ApprovalRequest) -> Cases | None:
     rows.sort(key=lambda row: [*Change, None].index(row.change))
     if latest is None:
         return Cases(rows, len(cases))
-    return Cases(rows, len(cases), job=latest.job, failure=workbench_jobs.error_for(reviewer, latest.job))
+    return Cases(rows, len(cases), job=latest.job, failure=jobs.error_for(reviewer, latest.job))
 
 
-def compare(reviewer: Actor, pk: int) -> jobs.Job:
+def compare(reviewer: Actor, pk: int) -> Job:
     """Ask each case twice, as the reviewer. If their comparison is running already, return that."""
     request = find_request(reviewer, pk)
     rate_limit.count_call(reviewer)
@@ -173,7 +174,7 @@ def compare(reviewer: Actor, pk: int) -> jobs.Job:
         raise Conflict((cases and cases.obstacle) or message, code="nothing_to_compare")
     chosen = [case.pk for case in cases.comparable]
     with transaction.atomic():
-        job = workbench_jobs.start(reviewer, JOB, {"request": pk, "cases": chosen}, key=f"{pk}:{reviewer.user.pk}")
+        job = jobs.start(reviewer, JOB, {"request": pk, "cases": chosen}, key=f"{pk}:{reviewer.user.pk}")
         _comparisons(reviewer, request).exclude(job=job).delete()
         if Comparison.objects.get_or_create(job=job, request=request)[1]:
             audit.record(reviewer, audit.Event.EVALUATION_STARTED, request, cases=len(chosen))
@@ -182,7 +183,7 @@ def compare(reviewer: Actor, pk: int) -> jobs.Job:
 
 def stop_comparing(reviewer: Actor, request: ApprovalRequest) -> None:
     for comparison in _comparisons(reviewer, request):
-        workbench_jobs.stop(reviewer, comparison.job)
+        jobs.stop(reviewer, comparison.job)
 
 
 def find_request(reviewer: Actor, pk: int) -> ApprovalRequest:
@@ -191,7 +192,7 @@ def find_request(reviewer: Actor, pk: int) -> ApprovalRequest:
     raise NotFound(_("There is no such request, or it is not yours to decide."))
 
 
-def compare_job(work: workbench_jobs.Work) -> None:
+def compare_job(work: jobs.Work) -> None:
     reviewer, arguments = work.actor, work.job.arguments
     cases = list(visible_cases(reviewer).filter(pk__in=arguments["cases"]).select_related("source"))
     request, stored = _still_open(work), Comparison.objects.filter(job=work.job)
@@ -209,7 +210,7 @@ def compare_job(work: workbench_jobs.Work) -> None:
     work.progress(len(cases), len(cases))
 
 
-def _still_open(work: workbench_jobs.Work) -> ApprovalRequest:
+def _still_open(work: jobs.Work) -> ApprovalRequest:
     """Raise if it has been decided or has gone stale, as a turn that failed for that says nothing of the proposal."""
     work.actor.user.refresh_from_db()
     request = find_request(work.actor, work.job.arguments["request"])

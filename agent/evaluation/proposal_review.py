@@ -15,7 +15,7 @@ from agent.llm.judge import Judgement, judge, no_judge
 from agent.models.evaluation import ExampleScore
 from catalog import snapshot
 from catalog.errors import Conflict, NotFound
-from fewshot.examples import services as examples
+from fewshot.examples import services
 from fewshot.examples.selectors import ExampleInfo, describe, without_personal_values
 from fewshot.models import Example
 from governance import approvals, curation
@@ -24,7 +24,7 @@ from governance.actors import Actor, require_role
 from governance.gateway import rate_limit
 from governance.models import ApprovalRequest, Role
 from governance.workbench import jobs
-from governance.workbench.models import jobs as models_jobs
+from governance.workbench.models.jobs import Job
 
 JOB = "example_score"
 TASK = "Does this SQL answer the question correctly and completely on these tables? It will teach a model to write SQL."
@@ -42,7 +42,7 @@ def score_of(actor: Actor, pk: int) -> Score:
     """Of the example as it is now."""
     example = _own(actor, pk)
     has_judge = llm.judge_model() is not None
-    job = models_jobs.Job.objects.filter(kind=JOB, key=_key(example)).first()
+    job = Job.objects.filter(kind=JOB, key=_key(example)).first()
     if job and job.unfinished:
         return Score(pk, Judgement(reason=_("The judge is reading it.")), running=True)
     if stored := ExampleScore.objects.filter(example=example, version=_version(example)).first():
@@ -55,13 +55,13 @@ def score_of(actor: Actor, pk: int) -> Score:
 
 def score_for(reviewer: Actor, request: ApprovalRequest) -> Score | None:
     """Of the example that the request proposes, unless that has changed since."""
-    if request.kind != examples.KIND:
+    if request.kind != services.KIND:
         return None
     example = curation.editable(reviewer, Example).filter(pk=request.object_id).first()
     return score_of(reviewer, example.pk) if example and example.contents == request.payload else None
 
 
-def judge_again(actor: Actor, pk: int) -> models_jobs.Job:
+def judge_again(actor: Actor, pk: int) -> Job:
     example = _own(actor, pk)
     if llm.judge_model() is None:
         raise Conflict(no_judge(), code="no_judge")
@@ -70,7 +70,7 @@ def judge_again(actor: Actor, pk: int) -> models_jobs.Job:
 
 
 def judge_proposal(actor: Actor, request: ApprovalRequest, **signal: Any) -> None:
-    if request.kind == examples.KIND and llm.judge_model():
+    if request.kind == services.KIND and llm.judge_model():
         _start(actor, Example.objects.get(pk=request.object_id))
 
 
@@ -113,7 +113,7 @@ def _own(actor: Actor, pk: int) -> Example:
     raise NotFound(_("There is no such example, or it is not yours to change."), code="unknown_example")
 
 
-def _start(actor: Actor, example: Example) -> models_jobs.Job:
+def _start(actor: Actor, example: Example) -> Job:
     return jobs.start(actor, JOB, {"example": example.pk}, key=_key(example))
 
 

@@ -22,7 +22,7 @@ from catalog.info import SourceInfo
 from catalog.search.tables import table_search
 from catalog.text.words import terms
 from fewshot import sql_cache
-from fewshot.examples import services as examples
+from fewshot.examples import services
 from fewshot.examples.analysis import PERSONAL, read_sql
 from fewshot.examples.selectors import any_of
 from fewshot.models import Example
@@ -137,4 +137,4 @@ def propose_turn(
     if redact(note) != note:
         message = _("An example cannot hold personal values. Take them out of the note.")
         raise Invalid(message, code="personal_values")
-    return examples.propose_example(actor, Example(source_id=source.id, question=question, sql=sql, note=note))
+    return services.propose_example(actor, Example(source_id=source.id, question=question, sql=sql, note=note))

@@ -14,7 +14,8 @@ from typing import NamedTuple
 from django.utils.text import Truncator
 from django.utils.translation import gettext as _
 
-from agent.incidents import code, intake
+from agent.incidents.code import repository, syntax
+from agent.incidents.intake import scrubbing
 from catalog.errors import Invalid, StewardError
 from governance.pii.detector import PersonalKind
 
@@ -45,7 +46,7 @@ def holds_secrets(path: str) -> bool:
     return _matches(path, SECRET) or bool(NAMED_SECRET.search(path.casefold()) and not SOURCE.search(path))
 
 
-def require_readable(tree: code.Tree, path: str) -> None:
+def require_readable(tree: repository.Tree, path: str) -> None:
     if path not in tree.entries:
         message = _("%(path)s is not a tracked file of the repository. Give a path from the repository's root.")
         raise Invalid(message % {"path": path}, code="unknown_file")
@@ -54,7 +55,7 @@ def require_readable(tree: code.Tree, path: str) -> None:
         raise Invalid(message % {"path": path}, code="secret_file")
 
 
-def require_editable(tree: code.Tree, path: str) -> None:
+def require_editable(tree: repository.Tree, path: str) -> None:
     if _matches(path, AUTOMATION):
         message = _("%(path)s sets up CI or git, which a fix may not change.")
         raise Invalid(message % {"path": path}, code="protected_file")
@@ -68,7 +69,7 @@ def lines_of(text: str) -> list[str]:
 
 def filtered(path: str, text: str) -> str:
     """Filter a whole file, since part of a secret does not look like one. Every line keeps its number."""
-    real, shown = (lines_of(each.replace("\r\n", "\n")) for each in (text, intake.scrub_source(path, text)))
+    real, shown = (lines_of(each.replace("\r\n", "\n")) for each in (text, scrubbing.scrub_source(path, text)))
     if len(real) != len(shown):
         blocks = SequenceMatcher(None, real, shown).get_opcodes()
         shown = [line for _tag, a, b, c, d in blocks for line in shown[c:d] + ["\n"] * (b - a - (d - c))]
@@ -107,17 +108,17 @@ class Change(NamedTuple):
     new_shown: str
 
 
-def apply_edits(tree: code.Tree, edits: Sequence[Edit]) -> dict[str, str]:
+def apply_edits(tree: repository.Tree, edits: Sequence[Edit]) -> dict[str, str]:
     """Return the new text of each file, or raise `Invalid` with a reason that a model can act on."""
     return {change.path: change.new for change in _changes(tree, edits)}
 
 
-def patch(tree: code.Tree, edits: Sequence[Edit]) -> str:
+def patch(tree: repository.Tree, edits: Sequence[Edit]) -> str:
     """For `git apply`, so its context lines are not filtered. What is stored, sent or judged is `shown_diff`."""
     return "".join(file_diff(change.path, change.old, change.new) for change in _changes(tree, edits))
 
 
-def shown_diff(tree: code.Tree, edits: Sequence[Edit], *, context: int = CONTEXT) -> str:
+def shown_diff(tree: repository.Tree, edits: Sequence[Edit], *, context: int = CONTEXT) -> str:
     """The same change to the filtered files, with the invisible characters that they hold spelled out."""
     diff = "".join(
         file_diff(change.path, change.old_shown, change.new_shown, context) for change in _changes(tree, edits)
@@ -125,12 +126,12 @@ def shown_diff(tree: code.Tree, edits: Sequence[Edit], *, context: int = CONTEXT
     return "".join(f"<U+{ord(each):04X}>" if _invisible(each) else each for each in diff)
 
 
-def unchecked(tree: code.Tree, edits: Sequence[Edit]) -> list[str]:
+def unchecked(tree: repository.Tree, edits: Sequence[Edit]) -> list[str]:
     """The files whose syntax says nothing: there is no parser for them, or they did not parse to begin with."""
-    return [path for path in dict.fromkeys(edit["path"] for edit in edits) if not code.parses(path, tree.read(path))]
+    return [path for path in dict.fromkeys(edit["path"] for edit in edits) if not syntax.parses(path, tree.read(path))]
 
 
-def _changes(tree: code.Tree, edits: Sequence[Edit]) -> list[Change]:
+def _changes(tree: repository.Tree, edits: Sequence[Edit]) -> list[Change]:
     paths = dict.fromkeys(edit["path"] for edit in edits)
     size = sum(len(edit["before"]) + len(edit["after"]) for edit in edits)
     if not edits:
@@ -143,7 +144,7 @@ def _changes(tree: code.Tree, edits: Sequence[Edit]) -> list[Change]:
     return [_change(tree, path, [edit for edit in edits if edit["path"] == path]) for path in paths]
 
 
-def _change(tree: code.Tree, path: str, edits: Sequence[Edit]) -> Change:
+def _change(tree: repository.Tree, path: str, edits: Sequence[Edit]) -> Change:
     require_editable(tree, path)
     try:
         old = tree.read(path)
@@ -161,11 +162,11 @@ def _change(tree: code.Tree, path: str, edits: Sequence[Edit]) -> Change:
         raise _placeholder(path)
     if new == old:
         raise _no_change(path)
-    if (line := code.faulty_line(path, new)) and code.parses(path, old):
+    if (line := syntax.faulty_line(path, new)) and syntax.parses(path, old):
         message = _("%(path)s no longer parses after the edits. The fault is at line %(line)d of the edited file.")
         raise Invalid(message % {"path": path, "line": line}, code="syntax_error")
     # By itself, the code after `password =` looks like a secret. In its file, a parser can tell.
-    if any(intake.scrub(after) != after and after not in filtered(path, new) for _before, after in pairs):
+    if any(scrubbing.scrub(after) != after and after not in filtered(path, new) for _before, after in pairs):
         message = _("An edit to %(path)s holds what looks like a secret or personal data.")
         raise _refusal(message, path, "secret_in_fix")
     return Change(path, old, new, old_shown, new_shown)

@@ -30,11 +30,10 @@ from agent.llm import tokens
 from agent.llm.tokens import context_too_small, room_in
 from agent.models import Result, Turn
 from agent.page_context import PageContext, read_context
-from agent.prompts.decline import DECLINE
 from agent.prompts.disclosure import Disclosure
 from agent.prompts.evidence import Evidence, Inquiry, part_of
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, ground
-from agent.prompts.instructions import instructions
+from agent.prompts.instructions import DECLINE, instructions
 from agent.tool_registry import SQL_TOOL, Tool
 from catalog.errors import StewardError
 from catalog.fields import Level

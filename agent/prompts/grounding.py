@@ -3,19 +3,19 @@
 from collections.abc import Callable
 
 from agent.llm import tokens
-from agent.prompts import sections as examples
 from agent.prompts.evidence import Evidence, Inquiry, Part, part_of
 from agent.prompts.schema import describe_data
+from agent.prompts.sections import examples_section, paths_section, scope_section, terms_section
 from governance.access import On
 from governance.pii.detector import redact
 
 Section = Callable[[Inquiry, int], Evidence]  # the number is its budget of tokens
 
 SECTIONS: tuple[Section, ...] = (
-    examples.scope_section,
-    examples.paths_section,
-    examples.terms_section,
-    examples.examples_section,
+    scope_section,
+    paths_section,
+    terms_section,
+    examples_section,
 )
 DATA_SHARE, DATA_MOST = 0.6, 8000  # of a prompt's free room, and in tokens
 SECTION_SHARE = 0.2  # at most; the tables get what the sections leave

@@ -1,6 +1,10 @@
-"""The model's tool loop, bounded in steps, time and tokens, with a checkpoint after every reply and every call."""
+"""The model's tool loop, bounded in steps, time and tokens, with a checkpoint after every reply and every call.
+
+An answer's confidence and caveats come from what happened, so the model's words cannot hide a failure.
+"""
 
 import time
+from collections.abc import Collection
 from functools import cache, partial
 from itertools import count
 
@@ -19,12 +23,14 @@ from agent.llm.providers import context_size
 from agent.models import ChatModel, Reply, Result, ToolCall, Turn
 from agent.page_context import read_context
 from agent.prompts.builder import Prompt
-from agent.prompts.decline import DECLINE, read_decline, stock_message
 from agent.prompts.disclosure import Disclosure
+from agent.prompts.instructions import DECLINE, read_decline, stock_message
+from agent.routes import cached
+from agent.routes.cached import similar_questions
 from agent.routes.calls import Call, run_call
-from agent.routes.conclusion import conclude
+from agent.routes.entities import account_for_targets
 from agent.routes.trace_recorder import Recorder
-from agent.tool_registry import Findings, Tool, ToolContext, tools_for
+from agent.tool_registry import Findings, Output, Tool, ToolContext, tools_for, tools_giving
 from agent.tools.selection import select_tools
 from agent.verification import Facts
 from agent.verification.output_filter import Screen, storable
@@ -35,6 +41,32 @@ from governance.access import Access, access_of
 from governance.actors import Actor
 from governance.gateway import RevealingError, access_changed
 from governance.gateway.placeholders import Placeholders
+
+
+def answering_tools() -> set[str]:
+    return tools_giving(Output.QUERY, Output.ANSWER)
+
+
+def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> None:
+    queries = [call for call in calls if call.tool in answering_tools() | tools_giving(Output.VALUES)]
+    succeeded = {call.tool for call in calls if not call.error_code}
+    # A failure before the last query was open to repair. A look at a column's values repairs nothing.
+    answers = [call for call in queries if call.tool in answering_tools()] or queries
+    if any(call.error_code for call in queries if call.step >= answers[-1].step):
+        journal.doubt(_("A query failed, so this answer may be incomplete."))
+    if journal.turn.withheld_sentences:
+        journal.doubt(_("Some text was withheld, because its figures could not be traced to the data."))
+    searched, read = (succeeded & tools_giving(output) for output in (Output.DOCUMENT_HITS, Output.DOCUMENT))
+    if searched and not read and not journal.results:
+        journal.doubt(_("This answer is not based on any page of the documents."))
+
+    about_data = queries or journal.results or not calls
+    if about_data and account_for_targets(access, journal):
+        cached.remember(access, journal, calls)
+    answered = (journal.results or succeeded) and not journal.turn.declined
+    confidence = Turn.Confidence.MEDIUM if answered else Turn.Confidence.LOW
+    journal.conclude(confidence, suggestions=similar_questions(access, journal.turn))
+
 
 CALLS_PER_STEP = 10
 AVOID_REPEATS = "Unless that is meant, query again: aggregate before joining, or filter with EXISTS."

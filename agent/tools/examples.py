@@ -21,7 +21,7 @@ from agent.tool_registry import Findings, Notice, Offer, Output, Priority, Tier,
 from catalog.errors import Refused
 from catalog.info import EntityInfo
 from catalog.sql.tokens import MAX_LENGTH
-from fewshot.examples import services as examples
+from fewshot.examples import services
 from fewshot.examples.retrieval import Candidate, nearest_examples
 from fewshot.examples.selectors import ExclusionReason, VisibleExample, examples_of, show
 from fewshot.models import NOTE_CHARS, QUESTION_CHARS, SQL_CHARS, Example, ExampleSettings
@@ -73,7 +73,7 @@ def store_example(
         raise Refused(_("Name a source that you steward. Only its stewards can store its examples."))
     with curation.as_invalid():
         example = Example(source=stewarded[0], question=question, sql=sql, note=note or "")
-        examples.save_example(context.actor, example)
+        services.save_example(context.actor, example)
     sentence = _("The example “%(question)s” is a draft, and guides nothing until a reviewer approves it.")
     return Notice(sentence % {"question": example}, Link.EDIT.to(Example, example.pk))
 

@@ -14,7 +14,7 @@ from catalog.engines import dialect_of
 from catalog.errors import Conflict, Refused
 from catalog.info import TermInfo, derived
 from catalog.snapshot import Snapshot
-from fewshot.examples import services as examples
+from fewshot.examples import services
 from fewshot.examples.selectors import ExampleInfo, ExclusionReason, describe, examples_of, show, with_approved
 from fewshot.models import Example
 from fewshot.question_key import normalise
@@ -138,9 +138,9 @@ def _run(reviewer: Actor, request: ApprovalRequest) -> None:
 
 
 def _apply(reviewer: Actor, request: ApprovalRequest, options: Options) -> Example:
-    example = examples.lock(reviewer, int(request.object_id))
+    example = services.lock(reviewer, int(request.object_id))
     _reviewed(reviewer, request)
-    return examples.set_state(reviewer, example, Example.State.APPROVED, request.decision_reason)
+    return services.set_state(reviewer, example, Example.State.APPROVED, request.decision_reason)
 
 
 def _suppose(reviewer: Actor, request: ApprovalRequest, catalog: Snapshot) -> Snapshot:
@@ -154,7 +154,7 @@ def register_kinds() -> None:
     fields = {"question": gettext_lazy("Question"), "sql": gettext_lazy("SQL"), "note": gettext_lazy("Review note")}
     approvals.register(
         approvals.Kind(
-            examples.KIND,
+            services.KIND,
             gettext_lazy("Example"),
             Role.STEWARD,
             lambda request: _("Use the example “%(question)s”") % {"question": request.subject},

@@ -9,8 +9,7 @@ from django.utils.translation import gettext_lazy
 
 from catalog.errors import Conflict
 from catalog.info import SourceInfo
-from fewshot.examples import approvals as review
-from fewshot.examples import services as examples
+from fewshot.examples import approvals, services
 from fewshot.examples.selectors import VisibleExample, examples_of, show
 from fewshot.models import Example
 from governance import gateway
@@ -27,22 +26,22 @@ def restore_example(actor: Actor, pk: int) -> None:
     """Put a suspended one back as it was approved, if its SQL runs. An edited one needs approval again instead."""
     with transaction.atomic():
         tried = _suspended(actor, pk)
-    gateway.run_query(actor, review.runnable(actor, tried).source.name, tried.sql)
+    gateway.run_query(actor, approvals.runnable(actor, tried).source.name, tried.sql)
     with transaction.atomic():
-        examples.set_state(actor, _suspended(actor, pk), State.APPROVED, _("Restored after a schema change."))
+        services.set_state(actor, _suspended(actor, pk), State.APPROVED, _("Restored after a schema change."))
 
 
 def _suspended(actor: Actor, pk: int) -> Example:
-    example = examples.lock(actor, pk)
+    example = services.lock(actor, pk)
     if example.state != State.SUSPENDED:
         message = _("Only a suspended example can be restored. An edited one is back in use once it is approved.")
         raise Conflict(message, code="wrong_state")
-    examples.require_sound(example)
+    services.require_sound(example)
     return example
 
 
 def _retire(actor: Actor, pk: int, reason: str) -> None:
-    examples.retire_example(actor, pk, reason)
+    services.retire_example(actor, pk, reason)
 
 
 def _suspend(ids: list[int]) -> None:
@@ -67,7 +66,7 @@ def _shown(actor: Actor, access: Access) -> Iterator[Dependent]:
 
 def register_kind() -> None:
     lineage.register_curated(
-        examples.KIND,
+        services.KIND,
         gettext_lazy("Example"),
         Example,
         _traces,

@@ -141,7 +141,5 @@ def rule_on_flags(actor: Actor, source: Source, masks: Mapping[int, str | None])
         alike = [each.pk for each in columns if each.personal == Personal.FLAGGED and masks[each.pk] == mask]
         rule_on(actor, alike, personal=mask is not None, mask=mask)
     ruled = {Personal.CONFIRMED, Personal.CLEARED}
-    standing = {
-        c: c.personal_mask if c.personal == Personal.CONFIRMED else None for c in columns if c.personal in ruled
-    }
-    return [column for column, mask in standing.items() if mask != masks[column.pk]]
+    current = {c: c.personal_mask if c.personal == Personal.CONFIRMED else None for c in columns if c.personal in ruled}
+    return [column for column, mask in current.items() if mask != masks[column.pk]]

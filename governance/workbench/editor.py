@@ -14,8 +14,7 @@ from governance import audit
 from governance.access import access_of
 from governance.actors import Actor
 from governance.workbench import exports
-from governance.workbench.models.exports import Export
-from governance.workbench.models.jobs import Job
+from governance.workbench.models.jobs import Export, Job
 from governance.workbench.models.queries import NAME_CHARS, EditorRun, SavedQuery
 
 MOST = 1000  # for each person

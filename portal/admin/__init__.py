@@ -3,12 +3,11 @@
 from portal.admin import (  # noqa: F401
     approvals,
     chat_models,
-    documents,
     evaluation,
     examples,
-    glossary,
     grants,
     inbox,
+    knowledge,
     metrics,
     operations,
     oversight,

@@ -136,7 +136,7 @@ class ApprovalAdmin(ReadOnlyAdmin):
         Operation("compare", _("Compare before and after"), "compare_arrows"),
         Operation("stop", _("Stop"), "stop"),
     ]
-    list_display = ["title", "requester", "why", "created_at", "standing", "reviewer"]
+    list_display = ["title", "requester", "why", "created_at", "status_badge", "reviewer"]
     list_filter = ["status", KindFilter, SourceFilter]
     search_fields = ["subject", "requester__username", "reason"]
 
@@ -241,7 +241,7 @@ class ApprovalAdmin(ReadOnlyAdmin):
         [shown] = approvals.as_shown(reviewer, [asked])
         return {
             "asked": shown,
-            "standing": self.standing(asked),
+            "status_badge": self.status_badge(asked),
             "changes": [(c.label, _text(c.before), _text(c.after)) for c in approvals.changes(shown)],
             "review": approvals.review(reviewer, asked, options) if asked.pending else None,
             "score": proposal_review.score_for(reviewer, asked),
@@ -259,6 +259,6 @@ class ApprovalAdmin(ReadOnlyAdmin):
         return Truncator(asked.reason).chars(70)
 
     @admin.display(description=_("status"), ordering="status")
-    def standing(self, asked: ApprovalRequest) -> str:
+    def status_badge(self, asked: ApprovalRequest) -> str:
         text = _("Self-approved") if asked.self_approved else asked.get_status_display()
         return badge(text, TONES[Status(asked.status)])

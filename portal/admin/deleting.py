@@ -14,14 +14,14 @@ from django.utils.text import capfirst
 from django.utils.translation import gettext_lazy as _
 from django.utils.translation import ngettext
 
-from agent.incidents.intake import selectors as incident_selectors
+from agent.incidents.intake import selectors
 from agent.incidents.models import Incident
 from catalog.models import Column, Source
 from governance.actors import EntryPoint
 from governance.workbench import maintenance, marts
 from governance.workbench.models.jobs import Schedule
 from governance.workbench.models.marts import Mart
-from governance.workbench.quality import checks as checking
+from governance.workbench.quality import checks
 from portal.http.context import actor_of
 
 MOST_NAMED = 100  # of one kind
@@ -66,8 +66,8 @@ TITLES = {  # of those whose own plural name would not do
     "workbench.QualityCheck": _("quality check results"),
     "workbench.Schedule": _("pipeline schedules"),
 }
-VISIBLE = {Mart: marts.visible, Incident: incident_selectors.visible}  # of those that are shown outside the admin site
-PIPELINES = {Source: [maintenance.SYNC, maintenance.PII_SCAN, checking.PIPELINE], Mart: [marts.REFRESH]}
+VISIBLE = {Mart: marts.visible, Incident: selectors.visible}  # of those that are shown outside the admin site
+PIPELINES = {Source: [maintenance.SYNC, maintenance.PII_SCAN, checks.PIPELINE], Mart: [marts.REFRESH]}
 
 
 def summary(request: HttpRequest, chosen: Iterable[Model]) -> tuple[list[str], dict[str, int]]:

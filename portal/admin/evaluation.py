@@ -40,7 +40,7 @@ class RunAdmin(ReadOnlyAdmin):
         Operation("stop", _("Stop"), "stop", applies=lambda run: run.state == State.RUNNING),
         Operation("resume", _("Resume"), "play_arrow", applies=lambda r: r.state == State.UNFINISHED and not r.digest),
     ]
-    list_display = ["__str__", "standing", "accuracy", "user", "model", "examples", "created_at"]
+    list_display = ["__str__", "status_badge", "accuracy", "user", "model", "examples", "created_at"]
     list_filter: Any = [SetFilter]
     search_fields = ["name", "model"]
 
@@ -66,7 +66,7 @@ class RunAdmin(ReadOnlyAdmin):
             title=run,
             opts=self.opts,
             original=run,
-            standing=self.standing(run),
+            status_badge=self.status_badge(run),
             operations=[each for each in self.operations if each.applies(run)],
             error=jobs.error_for(reader, run.job) if run.job else "",
             report=report,
@@ -87,7 +87,7 @@ class RunAdmin(ReadOnlyAdmin):
         runs.resume_run(actor(request), run.pk)
 
     @admin.display(description=_("state"))
-    def standing(self, run: EvaluationRun) -> str:
+    def status_badge(self, run: EvaluationRun) -> str:
         return badge(run.state.label, TONES[run.state])
 
     @admin.display(description=_("accuracy"))

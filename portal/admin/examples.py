@@ -12,8 +12,7 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from agent.evaluation import proposal_review
-from fewshot.examples import lineage
-from fewshot.examples import services as examples
+from fewshot.examples import lineage, services
 from fewshot.examples.resources import EXAMPLE
 from fewshot.models import Example, ExampleSettings
 from governance import curation
@@ -62,24 +61,28 @@ class ExampleAdmin(SuspendableAdmin, SheetAdmin):
         Operation("judge", _("Judge again"), "refresh", applies=lambda e: False),  # its button is beside the score
     ]
     change_form_outer_before_template = "admin/steward/example_score.html"
-    readonly_fields = ["standing", "roles", "changed", "state_reason"]
+    readonly_fields = ["status_badge", "roles", "changed", "state_reason"]
     autocomplete_fields = ["source"]
-    list_display = ["question", "source", "standing", "state_by", "state_at"]
+    list_display = ["question", "source", "status_badge", "state_by", "state_at"]
     list_filter: Any = [SourceFilter, "state"]
     search_fields = ["question", "sql", "note"]
 
     def get_fieldsets(self, request: HttpRequest, obj: Example | None = None) -> Any:
         written = (None, {"fields": list(dict.fromkeys(["source", *EXAMPLE.editable]))})
-        return [(None, {"fields": [("standing", "changed"), ("state_reason", "roles")]}), written] if obj else [written]
+        return (
+            [(None, {"fields": [("status_badge", "changed"), ("state_reason", "roles")]}), written]
+            if obj
+            else [written]
+        )
 
     def get_changelist_instance(self, request: HttpRequest) -> Any:
         page = super().get_changelist_instance(request)
-        examples.annotate(page.result_list)
+        services.annotate(page.result_list)
         return page
 
     def get_object(self, request: HttpRequest, object_id: str, from_field: Any = None) -> Any:
         example = super().get_object(request, object_id, from_field)
-        examples.annotate([example] if example else [])
+        services.annotate([example] if example else [])
         return example
 
     def render_change_form(self, request: HttpRequest, context: Any, *args: Any, **kwargs: Any) -> HttpResponse:
@@ -91,15 +94,15 @@ class ExampleAdmin(SuspendableAdmin, SheetAdmin):
         proposal_review.judge_again(actor(request), example.pk)
 
     def save_model(self, request: HttpRequest, obj: Any, form: CuratedForm, change: bool) -> None:
-        examples.save_example(actor(request), obj)
+        services.save_example(actor(request), obj)
         if form.has_changed() and obj.state == State.DRAFT:
             messages.info(request, gettext("It is waiting for review, and guides nothing until it is approved."))
 
     def delete_model(self, request: HttpRequest, obj: Any) -> None:
-        examples.delete_example(actor(request), obj)
+        services.delete_example(actor(request), obj)
 
     def submit(self, request: HttpRequest, example: Example) -> None:
-        examples.submit_example(actor(request), example.pk)
+        services.submit_example(actor(request), example.pk)
         messages.success(request, gettext("It is waiting for review, and guides nothing until it is approved."))
 
     def restore(self, request: HttpRequest, example: Example) -> None:
@@ -111,12 +114,12 @@ class ExampleAdmin(SuspendableAdmin, SheetAdmin):
         form.fields["reason"].required, form.fields["reason"].help_text = True, ""
         if not form.is_valid():
             return self.page(request, "retire", title=gettext("Retire"), opts=self.opts, original=example, form=form)
-        examples.retire_example(actor(request), example.pk, form.cleaned_data["reason"])
+        services.retire_example(actor(request), example.pk, form.cleaned_data["reason"])
         messages.success(request, gettext("The example is retired, and guides nothing from now on."))
         return None
 
     @admin.display(description=_("state"), ordering="state")
-    def standing(self, example: Any) -> str:
+    def status_badge(self, example: Any) -> str:
         if example.state == State.SUSPENDED:
             return suspended(example)
         if example.described is None and example.state != State.RETIRED:

@@ -13,8 +13,8 @@ from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 
-from agent.feedback import inbox as groups
 from agent.feedback import ratings
+from agent.feedback.inbox import Order, State, close_turns, read_inbox
 from agent.feedback.permissions import ReviewerAccess
 from agent.feedback.traces import open_trace
 from agent.memory import repeated_repairs
@@ -97,7 +97,7 @@ def _choice(label: Any, choices: Any) -> forms.ChoiceField:
 
 
 class FilterForm(forms.Form):
-    state = forms.ChoiceField(choices=groups.State.choices, required=False, widget=forms.HiddenInput)
+    state = forms.ChoiceField(choices=State.choices, required=False, widget=forms.HiddenInput)
     q = forms.CharField(
         label=gettext_lazy("Question"), max_length=200, required=False, widget=UnfoldAdminTextInputWidget
     )
@@ -110,7 +110,7 @@ class FilterForm(forms.Form):
         gettext_lazy("When"),
         [ANY, (1, gettext_lazy("Last 24 hours")), (7, gettext_lazy("Last 7 days")), (30, gettext_lazy("Last 30 days"))],
     )
-    order = _choice(gettext_lazy("Order"), groups.Order.choices)
+    order = _choice(gettext_lazy("Order"), Order.choices)
 
     def __init__(self, steward: Actor, data: Any) -> None:
         super().__init__(data)
@@ -124,19 +124,19 @@ class FilterForm(forms.Form):
 @admin_page(Role.STEWARD)
 def inbox_page(request: HttpRequest, steward: Actor) -> HttpResponse:
     if request.method == "POST":
-        groups.close_turns(steward, **InboxClosingSerializer.read({"turn_ids": request.POST.get("turns", "").split()}))
+        close_turns(steward, **InboxClosingSerializer.read({"turn_ids": request.POST.get("turns", "").split()}))
         messages.success(request, gettext("Marked as dealt with. If it is asked in vain again, the group reopens."))
         return redirect(reverse("inbox", query=request.GET))
     form = FilterForm(steward, request.GET)
     filters = {name: value for name, value in cleaned(form).items() if value}
-    inbox = groups.read_inbox(steward, **filters)
+    inbox = read_inbox(steward, **filters)
     return show(
         request,
         "inbox",
         title=gettext_lazy("Feedback inbox"),
         form=form,
-        states=groups.State.choices,
-        state=filters.get("state", groups.State.OPEN),
+        states=State.choices,
+        state=filters.get("state", State.OPEN),
         filtered=filters.keys() - {"state", "order"},
         listed=requested_page(request, inbox.groups, GROUPS_SHOWN),
         partial=inbox.partial,

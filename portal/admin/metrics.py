@@ -180,9 +180,9 @@ class MetricAdmin(ReviewableMetricAdmin, SuspendableAdmin, DefinitionAdmin):
     narrowed_by = {"date_column": "table"}
     autocomplete_fields = ["table", "date_column"]
     names_follow = ("table__source", "kind")
-    list_display = ["name", "also_called", "computed_on", "definition", "standing"]
+    list_display = ["name", "also_called", "computed_on", "definition", "status_badge"]
     list_filter: Any = [SourceFilter, "state"]
-    readonly_fields = ["standing"]
+    readonly_fields = ["status_badge"]
     operations = [
         Operation("restore", _("Restore"), "restore", applies=lambda metric: metric.state != Metric.State.IN_USE),
         Operation("retire", _("Retire"), "archive", applies=lambda metric: metric.state == Metric.State.SUSPENDED),
@@ -190,7 +190,7 @@ class MetricAdmin(ReviewableMetricAdmin, SuspendableAdmin, DefinitionAdmin):
 
     def get_fieldsets(self, request: HttpRequest, obj: Any = None) -> Any:
         """There are three ways to define one. Those that a stored metric does not use are folded."""
-        status = ["standing"] if obj and obj.state != Metric.State.IN_USE else []
+        status = ["status_badge"] if obj and obj.state != Metric.State.IN_USE else []
         on_table = ["table", "aggregate", "filter", "date_column", "date_format"]
         on_role = _("Computes the aggregate and the filter above on each entity's own table, in place of one table.")
         return [
@@ -230,7 +230,7 @@ class MetricAdmin(ReviewableMetricAdmin, SuspendableAdmin, DefinitionAdmin):
         messages.success(request, gettext("It is retired, and stays out of use."))
 
     @admin.display(description=_("state"), ordering="state")
-    def standing(self, metric: Metric) -> str:
+    def status_badge(self, metric: Metric) -> str:
         if metric.state == Metric.State.SUSPENDED:
             return suspended(metric)
         return badge(metric.get_state_display(), "success" if metric.state == Metric.State.IN_USE else "")

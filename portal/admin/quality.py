@@ -11,7 +11,7 @@ from django.utils.translation import gettext_lazy as _
 
 from governance.workbench import quality
 from governance.workbench.models.quality import QualityRule
-from governance.workbench.quality import selectors as wording
+from governance.workbench.quality import selectors
 from governance.workbench.quality.checks import foreseen_obstacle
 from governance.workbench.quality.permissions import FOLLOWED
 from portal.admin.base import Operation, actor
@@ -62,7 +62,7 @@ class QualityRuleAdmin(CuratedAdmin):
 
     @admin.display(description=_("expects"))
     def expects(self, rule: QualityRule) -> str:
-        return wording.expectation(rule)
+        return selectors.expectation(rule)
 
     @admin.display(description=_("owner"))
     def runs_as(self, rule: QualityRule) -> str:

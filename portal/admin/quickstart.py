@@ -15,7 +15,7 @@ from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from agent.onboarding import dbt, review
 from agent.onboarding.proposals import DIMENSION, JOIN, METRIC, TABLES_AT_ONCE
-from agent.turns import services as turns
+from agent.turns import services
 from catalog.errors import Conflict, Invalid, NotFound
 from catalog.models import Column, Source
 from governance import audit
@@ -50,7 +50,7 @@ def _of_source(view: Callable[[HttpRequest, Actor, Source], HttpResponse]) -> Vi
 def quick_start(request: HttpRequest, steward: Actor, source: Source) -> HttpResponse:
     given = request.POST
     if "ask" in given:
-        turn = turns.start_turn(steward, turns.Question(given["ask"], source=source.name))
+        turn = services.start_turn(steward, services.Question(given["ask"], source=source.name))
         return redirect(reverse("chat", query={"thread": turn.thread_id}))
     if "grant" in given:
         review.grant_self(steward, source)

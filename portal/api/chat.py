@@ -23,8 +23,7 @@ from agent.models import Thread, Turn
 from agent.page_context import read_context
 from agent.page_context.suggestions import MOST, certified_questions, commands_for, questions_for
 from agent.tool_registry import tools_for
-from agent.turns import confirmations, events, threads
-from agent.turns import services as turns_services
+from agent.turns import confirmations, events, services, threads
 from governance.access import access_of
 from governance.actors import Actor
 from governance.runtime.db import DATABASE_DOWN, release_connection
@@ -61,7 +60,7 @@ def chat(call: Call) -> Response:
     body, headers = call.request.data, call.request.headers
     if isinstance(body, dict) and "Idempotency-Key" in headers:
         body = body | {"idempotency_key": headers["Idempotency-Key"]}
-    return _turn_when_settled(call, turns_services.start_turn(call.actor, QuestionSerializer.question(body)).pk)
+    return _turn_when_settled(call, services.start_turn(call.actor, QuestionSerializer.question(body)).pk)
 
 
 @api.post("confirm", body=ConfirmationSerializer, responses={200: TurnSerializer, 202: TurnSerializer})
@@ -109,7 +108,7 @@ def turn(call: Call, turn_id: UUID) -> Response:
 @api.post("turns/<uuid:turn_id>/cancel", returns=TurnSerializer)
 def cancel(call: Call, turn_id: UUID) -> Response:
     """Stop a turn, and the query or model call that it is in. A turn that has ended stays as it is."""
-    turns_services.cancel_turn(call.actor, turn_id)
+    services.cancel_turn(call.actor, turn_id)
     return Response(events.show_turn(call.actor, turn_id))
 
 

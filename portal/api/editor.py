@@ -6,8 +6,7 @@ from rest_framework.response import Response
 
 from agent.prompts.schema import sql_name, sql_table_name
 from agent.tools.examples import fewshot_nl2sql
-from agent.turns import events, threads
-from agent.turns import services as turns
+from agent.turns import events, services, threads
 from catalog.errors import NotFound
 from catalog.info import SourceInfo
 from catalog.sql.tokens import MAX_LENGTH
@@ -194,5 +193,5 @@ def assist(call: Call) -> Response:
     actor, arguments = call.actor, call.body
     thread = threads.find_threads(actor).filter(pk=arguments.pop("thread_id", None)).first()  # it may be deleted by now
     command = {"tool": fewshot_nl2sql.__name__, "arguments": arguments}
-    question = turns.Question("/fewshot_nl2sql", thread.pk if thread else None, arguments["source"], command=command)
-    return Response(events.show_turn(actor, turns.start_turn(actor, question).pk), 202)
+    question = services.Question("/fewshot_nl2sql", thread.pk if thread else None, arguments["source"], command=command)
+    return Response(events.show_turn(actor, services.start_turn(actor, question).pk), 202)

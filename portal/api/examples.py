@@ -9,7 +9,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from agent.evaluation import proposal_review
-from fewshot.examples import services as examples
+from fewshot.examples import services
 from fewshot.examples.resources import EXAMPLE
 from fewshot.models import Example, ExampleSettings
 from governance.actors import require_role
@@ -32,14 +32,14 @@ class ExampleSerializer(CuratedSerializer):
         fields = [*EXAMPLE.rest_fields, "roles", "level", "state_by", "state_at", "state_reason", "reason"]
 
     def get_roles(self, example: Example) -> dict[str, str]:
-        described = examples.described(example)
+        described = services.described(example)
         return dict(described.named_roles) if described else {}
 
     def update(self, instance: Any, validated_data: dict[str, Any]) -> Example:
         reason = validated_data.pop("reason", "")
         for name, value in validated_data.items():
             setattr(instance, name, value)
-        return examples.save_example(self.context["view"].actor, instance, reason)
+        return services.save_example(self.context["view"].actor, instance, reason)
 
 
 class ExampleReasonSerializer(KnownFields):
@@ -63,20 +63,20 @@ class Examples(CuratedViewSet):
     lookup_value_regex = "[0-9]{1,18}"
 
     def perform_destroy(self, instance: Any) -> None:
-        examples.delete_example(self.actor, instance)
+        services.delete_example(self.actor, instance)
 
     @extend_schema(request=ExampleReasonSerializer, responses={202: ApprovalSerializer})
     @action(detail=True, methods=["post"])
     def submit(self, request: Request, pk: str) -> Response:
         """Send a rejected or retired example to review again."""
-        asked = examples.submit_example(self.actor, int(pk), **validated(ExampleReasonSerializer, request.data))
+        asked = services.submit_example(self.actor, int(pk), **validated(ExampleReasonSerializer, request.data))
         return Response(ApprovalSerializer(asked).data, 202)
 
     @extend_schema(request=ExampleReasonSerializer)
     @action(detail=True, methods=["post"])
     def retire(self, request: Request, pk: str) -> Response:
         """Stop it from guiding SQL."""
-        retired = examples.retire_example(self.actor, int(pk), **validated(ExampleReasonSerializer, request.data))
+        retired = services.retire_example(self.actor, int(pk), **validated(ExampleReasonSerializer, request.data))
         return Response(ExampleSerializer(retired).data)
 
     @extend_schema(responses=ScoreSerializer)

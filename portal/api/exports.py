@@ -15,7 +15,7 @@ from governance import gateway
 from governance.access import Access, access_of
 from governance.actors import EntryPoint
 from governance.workbench import exports
-from governance.workbench.models.exports import Export
+from governance.workbench.models.jobs import Export
 from portal.api.jobs import JobSerializer
 from portal.api.routes import DOWNLOAD, Call, Routes
 from portal.api.serializers import Body, QueryResultSerializer, QuerySerializer

@@ -5,8 +5,7 @@ from uuid import UUID
 
 from rest_framework import serializers
 
-from agent.feedback import inbox as groups
-from agent.feedback import ratings, traces
+from agent.feedback import inbox, ratings, traces
 from agent.memory import repeated_repairs
 from agent.models.traces import Concern, Rating
 from governance.actors import require_role
@@ -20,13 +19,13 @@ api = Routes("feedback")
 
 
 class InboxFilterSerializer(Body):
-    state = serializers.ChoiceField(groups.State.choices, required=False)
+    state = serializers.ChoiceField(inbox.State.choices, required=False)
     kind = serializers.ChoiceField(Concern.Kind.choices, required=False)
     reason = serializers.ChoiceField(Rating.Reason.choices, required=False)
     source = serializers.CharField(max_length=64, required=False)  # type: ignore[assignment]
     q = serializers.CharField(max_length=200, required=False, help_text="Words in the question.")
-    days = serializers.IntegerField(min_value=1, max_value=groups.DAYS_MOST, required=False)
-    order = serializers.ChoiceField(groups.Order.choices, required=False)
+    days = serializers.IntegerField(min_value=1, max_value=inbox.DAYS_MOST, required=False)
+    order = serializers.ChoiceField(inbox.Order.choices, required=False)
 
 
 class InboxTurnSerializer(Body):
@@ -48,12 +47,12 @@ class InboxGroupSerializer(Body):
     count = serializers.IntegerField()
     askers = serializers.IntegerField()
     kinds = serializers.DictField(child=serializers.IntegerField())
-    turns = InboxTurnSerializer(many=True, help_text=f"The newest {groups.TURNS_SHOWN}.")
+    turns = InboxTurnSerializer(many=True, help_text=f"The newest {inbox.TURNS_SHOWN}.")
     open_ids = serializers.ListField(child=serializers.UUIDField(), help_text="Close these to close the group.")
 
 
 class InboxClosingSerializer(Body):
-    turn_ids = serializers.ListField(child=serializers.UUIDField(), min_length=1, max_length=groups.OPEN_MOST)
+    turn_ids = serializers.ListField(child=serializers.UUIDField(), min_length=1, max_length=inbox.OPEN_MOST)
 
 
 class InboxClosedSerializer(Body):
@@ -134,9 +133,9 @@ class TraceSerializer(Body):
 
 
 @api.get("inbox", query=InboxFilterSerializer, lists=InboxGroupSerializer)
-def list_groups(call: Call) -> list[groups.Group]:
+def list_groups(call: Call) -> list[inbox.Group]:
     """List thumbs-down, failed and declined turns in groups of similar questions. For stewards."""
-    return call.page(groups.read_inbox(call.actor, **call.query).groups)
+    return call.page(inbox.read_inbox(call.actor, **call.query).groups)
 
 
 @api.get("inbox/repairs", lists=RepeatedRepairSerializer)
@@ -149,7 +148,7 @@ def list_repairs(call: Call) -> list[Any]:
 @api.post("inbox/close", body=InboxClosingSerializer, returns=InboxClosedSerializer)
 def close(call: Call) -> object:
     """Mark turns as dealt with. A new turn like them reopens their group."""
-    return {"closed": groups.close_turns(call.actor, **call.body)}
+    return {"closed": inbox.close_turns(call.actor, **call.body)}
 
 
 @api.get("ai/agent/turns/<uuid:turn_id>/trace", returns=TraceSerializer)

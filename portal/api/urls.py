@@ -9,18 +9,16 @@ from portal.api import (
     changes,
     chat,
     curated,
-    documents,
     editor,
     errors,
     evaluation,
     evidence,
     examples,
     exports,
-    glossary,
-    holds,
     inbox,
     incidents,
     jobs,
+    knowledge,
     lineage,
     marts,
     metrics,
@@ -35,14 +33,14 @@ from portal.api import (
 router = SimpleRouter(trailing_slash=False)
 router.register("approvals", approvals.Approvals, basename="approvals")
 router.register("audit", oversight.Records, basename="audit")
-router.register("documents", documents.Documents, basename="documents")
+router.register("documents", knowledge.Documents, basename="documents")
 router.register("evaluation-cases", evaluation.Cases, basename="evaluation-cases")
 router.register("evaluation-runs", evaluation.Runs, basename="evaluation-runs")
 router.register("evaluation-sets", evaluation.Sets, basename="evaluation-sets")
 router.register("examples", examples.Examples, basename="examples")
 router.register("fixes", incidents.Fixes, basename="fixes")
-router.register("glossary", glossary.Glossary, basename="glossary")
-router.register("holds", holds.Holds, basename="holds")
+router.register("glossary", knowledge.Glossary, basename="glossary")
+router.register("holds", personal_data.Holds, basename="holds")
 router.register("incidents", incidents.Incidents, basename="incidents-api")
 router.register("personal-data", personal_data.PersonalData, basename="personal-data")
 router.register("quality-rules", quality.QualityRules, basename="quality-rules")

@@ -20,7 +20,7 @@ from pydantic import ValidationError
 from agent import mcp
 from agent.journal.notify import listening
 from agent.tool_registry import Tier, Tool, tools_for
-from agent.turns import services as turns
+from agent.turns import services
 from catalog.errors import NotFound, Refused, StewardError
 from governance import audit
 from governance.models import ApiToken
@@ -136,7 +136,7 @@ async def _reply(caller: Caller, name: str, arguments: Mapping[str, Any]) -> mcp
                 await notifications.wait()
         except asyncio.CancelledError:
             with anyio.CancelScope(shield=True), suppress(NotFound):
-                await caller.run(turns.cancel_turn, caller.actor, turn_id)
+                await caller.run(services.cancel_turn, caller.actor, turn_id)
             raise
     await caller.run(_require_unrevoked, caller.token)
     return reply

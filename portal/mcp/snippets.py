@@ -6,7 +6,7 @@ import shlex
 from django.http import HttpRequest
 
 from portal.http.context import absolute_url
-from portal.mcp import PATH
+from portal.mcp.entry import PATH
 
 
 def snippets(request: HttpRequest, secret: str | None = None) -> dict[str, str]:

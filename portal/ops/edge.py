@@ -12,7 +12,7 @@ from django.http import HttpRequest, HttpResponse
 from django.http.request import split_domain_port
 from uvicorn.middleware.proxy_headers import ProxyHeadersMiddleware
 
-from governance.runtime import request_id as request_ids
+from governance.runtime.request_id import serving
 from portal.http.errors import Handler
 from portal.ops.health import PROBES
 
@@ -56,7 +56,7 @@ def with_request_id(application: Application) -> Application:
     async def identified(scope: Any, receive: Any, send: Any) -> None:
         if scope["type"] != "http":
             # Each frame is a request of its own. A connection that is used again may still carry its last one's id.
-            with request_ids.serving(""):
+            with serving(""):
                 await application(scope, receive, send)
             return
         request_id, began = uuid.uuid4().hex, time.monotonic()
@@ -69,7 +69,7 @@ def with_request_id(application: Application) -> Application:
                 logger.log(level, "%s %s %d in %.3f s", *line)
             await send(message)
 
-        with request_ids.serving(request_id):
+        with serving(request_id):
             await application(scope, receive, sending)
 
     return identified

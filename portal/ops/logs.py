@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 from types import TracebackType
 
 from governance.pii.detector import redact
-from governance.runtime import request_id as request_ids
+from governance.runtime.request_id import logged_with
 
 # These links are as good as a password. They are also found percent-encoded, in the `next` of another link.
 _LINK = re.compile(r"((?:/|%2F)(?:setup|invitation)(?:/|%2F))[\w:%/-]+", re.IGNORECASE)
@@ -35,7 +35,7 @@ class Json(logging.Formatter):
 
 def _request_id(record: logging.LogRecord) -> str:
     error = record.exc_info[1] if record.exc_info else None
-    return request_ids.logged_with(getattr(error, "exc", error))  # Celery wraps it
+    return logged_with(getattr(error, "exc", error))  # Celery wraps it
 
 
 def _filtered(record: logging.LogRecord) -> str:

@@ -9,8 +9,9 @@ from datetime import timedelta
 from django.conf import settings
 from django.db import connection
 
-from agent.incidents import analysis, delivery
-from agent.incidents.intake import start_waiting
+from agent.incidents.analysis.job import settle_abandoned
+from agent.incidents.delivery import outbox
+from agent.incidents.intake.receiving import start_waiting
 from agent.journal import leases
 from agent.tasks import enqueue
 from agent.turns import confirmations
@@ -27,8 +28,8 @@ PERIODIC_TASKS = (
     disk.keep_reserve,
     marts.close_lapsed,
     start_waiting,
-    analysis.settle_abandoned,
-    delivery.resume_due,
+    settle_abandoned,
+    outbox.resume_due,
     confirmations.expire_actions,
     sql_cache.discard_ended,
 )

@@ -6,7 +6,7 @@ from datetime import timedelta
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse, HttpResponseRedirect
 from django.shortcuts import redirect
-from django.urls import reverse
+from django.urls import path, reverse
 from django.utils.http import url_has_allowed_host_and_scheme
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
@@ -61,3 +61,9 @@ def _failed(request: HttpRequest, error: StewardError) -> HttpResponse:
 def _back(request: HttpRequest, error: StewardError) -> HttpResponse:
     request.session[REFUSAL] = error.message
     return redirect("login")
+
+
+urlpatterns = [
+    path("login", begin, name="sso_login"),
+    path("callback", callback, name="sso_callback"),
+]

@@ -1,8 +1,12 @@
+"""Steward's template tags."""
+
 from typing import Any
 
 from django import template
 from django.urls import reverse
 
+from agent.incidents.delivery import review
+from agent.incidents.models import Incident, SlackMessage
 from governance.actors import EntryPoint
 from governance.workbench import marts
 from portal.admin.page_context import context_of
@@ -29,3 +33,13 @@ def admin_ask_ai(context: template.Context) -> dict[str, Any]:
 def sidebar_links(context: template.RequestContext) -> dict[str, Any]:
     notices = marts.notices_for(actor_of(context.request, EntryPoint.PAGE)).count()
     return {"groups": navigation(context.request), "waiting": context["approvals_waiting"], "mart_notices": notices}
+
+
+@register.simple_tag
+def delivery_of(incident: Incident) -> dict[str, Any]:
+    """For an incident that the reader may see: its fix, any earlier pull request, and a Slack message that failed."""
+    return {
+        "fix": None if incident.under_way else review.current_fix(incident),
+        "earlier": incident.fixes.filter(current=False).exclude(pull_url="").first(),
+        "unsent": SlackMessage.objects.filter(incident=incident).exclude(error="").first(),
+    }

@@ -30,9 +30,8 @@ from rest_framework import serializers
 
 from agent.journal.notify import LOOK_AGAIN, listening
 from agent.models import Turn
-from agent.turns import confirmations
-from agent.turns import events as transcript
-from agent.turns import services as turns
+from agent.turns import confirmations, services
+from agent.turns.events import Json, accepted_event, events_after, running_turns
 from catalog.errors import Invalid, StewardError, TooMany
 from governance.actors import Actor, EntryPoint
 from governance.identity.api_tokens import token_user
@@ -50,7 +49,7 @@ from portal.http.validation import require_storable
 class Follow(NamedTuple):
     turn_id: UUID
     after: int | None  # None: from where this socket is, if it follows the turn already
-    accepted: transcript.Json | None = None  # the first event of a turn that has no others yet
+    accepted: Json | None = None  # the first event of a turn that has no others yet
 
 
 class TurnFrame(Body):
@@ -77,18 +76,18 @@ def act(actor: Actor, frame: dict[str, Any]) -> Follow:
 
 
 def _ask(actor: Actor, frame: dict[str, Any]) -> Follow:
-    turn = turns.start_turn(actor, QuestionSerializer.question(frame))
+    turn = services.start_turn(actor, QuestionSerializer.question(frame))
     is_new = turn.status == Turn.Status.RUNNING and turn.last_seq == 1
-    return Follow(turn.pk, 1, transcript.accepted_event(turn)) if is_new else Follow(turn.pk, 0)
+    return Follow(turn.pk, 1, accepted_event(turn)) if is_new else Follow(turn.pk, 0)
 
 
 def _resume(actor: Actor, frame: dict[str, Any]) -> Follow:
     body = TurnFrame.read(frame)
-    return Follow(turns.get_turn(actor, body["turn_id"]).pk, body["after"])
+    return Follow(services.get_turn(actor, body["turn_id"]).pk, body["after"])
 
 
 def _stop(actor: Actor, frame: dict[str, Any]) -> Follow:
-    return Follow(turns.cancel_turn(actor, TurnFrame.read(frame)["turn_id"]).pk, None)
+    return Follow(services.cancel_turn(actor, TurnFrame.read(frame)["turn_id"]).pk, None)
 
 
 def _confirm(actor: Actor, frame: dict[str, Any]) -> Follow:
@@ -163,7 +162,7 @@ class Progress:
         """Those that may have ended, or have an event after the one given."""
         if following and time.monotonic() - self._read_at > LOOK_AGAIN / 4:
             self._read_at = time.monotonic()
-            self._last_seqs = await _in_thread(transcript.running_turns)
+            self._last_seqs = await _in_thread(running_turns)
         return {turn_id for turn_id, seq in following.items() if self._last_seqs.get(turn_id, seq + 1) > seq}
 
 
@@ -265,9 +264,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
 
     async def catch_up(self, turn_id: UUID) -> None:
         try:
-            events = await self.as_caller(
-                lambda actor: transcript.events_after(actor, turn_id, self.following[turn_id])
-            )
+            events = await self.as_caller(lambda actor: events_after(actor, turn_id, self.following[turn_id]))
         except StewardError as error:  # its thread has been deleted
             events = [_error_frame(error, turn_id=str(turn_id))]
         for event in events:
@@ -276,7 +273,7 @@ class ChatConsumer(AsyncWebsocketConsumer):
         if events and events[-1]["type"] in ("done", "error"):
             del self.following[turn_id]
 
-    async def send_frame(self, frame: transcript.Json) -> None:
+    async def send_frame(self, frame: Json) -> None:
         await self.send(json.dumps(frame, ensure_ascii=False, separators=(",", ":")).encode(errors="replace").decode())
 
 
@@ -285,7 +282,7 @@ async def _in_thread(work: Callable[[], T]) -> T:
     return result
 
 
-def _act(actor: Actor, text: str | None) -> Follow | transcript.Json:
+def _act(actor: Actor, text: str | None) -> Follow | Json:
     frame: dict[str, Any] = {}
     try:
         frame = parse(text)
@@ -299,6 +296,6 @@ def _act(actor: Actor, text: str | None) -> Follow | transcript.Json:
         return _error_frame(error, **about)
 
 
-def _error_frame(error: StewardError, **about: str) -> transcript.Json:
+def _error_frame(error: StewardError, **about: str) -> Json:
     wait = {"retry_after": error.retry_after} if isinstance(error, TooMany) else {}
     return {"seq": 0, "type": "error", "code": error.code, "message": error.message, **wait, **about}

@@ -18,10 +18,11 @@ from pydantic_ai import (
     UserPromptPart,
 )
 
-from agent.incidents import code, intake
 from agent.incidents.analysis import prompt
 from agent.incidents.analysis.prompt import Read, Reader, Search
+from agent.incidents.code import repository
 from agent.incidents.edits import apply_edits
+from agent.incidents.intake import scrubbing
 from agent.incidents.models import Incident
 from agent.llm import budgets, tokens
 from agent.llm.metering import ask_as, ask_for
@@ -92,7 +93,7 @@ class Investigation:
         self,
         work: Work,
         model: ChatModel,
-        tree: code.Tree,
+        tree: repository.Tree,
         incident: Incident,
         cases: Sequence[Mapping[str, str]],
         outcome: Outcome,
@@ -132,7 +133,7 @@ class Investigation:
                 self.work.actor, self.model, [self.opening, *history], TOOLS, spent=spent, cancellation=self.deadline
             )
             if response.text:
-                self.seen.append(f"You noted: {intake.scrub(response.text)}")
+                self.seen.append(f"You noted: {scrubbing.scrub(response.text)}")
             if not response.tool_calls:
                 return
             budget = min(int(self.room * OUTPUT_SHARE), OUTPUT_MOST, self.free // len(response.tool_calls) * 2 // 3)
@@ -185,7 +186,7 @@ class Investigation:
 
     def _submit(self, given: Analysis) -> str:
         self._record(SUBMIT)
-        self.outcome.cause = Truncator(intake.scrub(given.cause)).chars(CAUSE_CHARS)
+        self.outcome.cause = Truncator(scrubbing.scrub(given.cause)).chars(CAUSE_CHARS)
         edits = [edit.model_dump() for edit in given.edits]
         self.ended = True
         if not edits:
@@ -194,15 +195,15 @@ class Investigation:
         try:
             apply_edits(self.reader.tree, edits)
         except Invalid as error:
-            reason = Truncator(intake.scrub(error.message)).chars(CAUSE_CHARS)
+            reason = Truncator(scrubbing.scrub(error.message)).chars(CAUSE_CHARS)
             self.outcome.no_fix = _("The proposed fix failed the self-check. %(reason)s") % {"reason": reason}
             self.ended = bool(self.refusal)
             self.refusal = f"The fix was refused: {reason} You have one more try."
-            self.seen.append(f"You submitted: {intake.scrub(tokens.compact(given.model_dump()))}")
+            self.seen.append(f"You submitted: {scrubbing.scrub(tokens.compact(given.model_dump()))}")
             return self.refusal
         self.outcome.edits, self.outcome.no_fix = edits, ""
         return ""
 
     def _record(self, tool: str, **target: str) -> None:
-        shown = {name: Truncator(intake.scrub(text)).chars(TARGET_CHARS) for name, text in target.items()}
+        shown = {name: Truncator(scrubbing.scrub(text)).chars(TARGET_CHARS) for name, text in target.items()}
         self.outcome.steps.append({"tool": tool, **shown})

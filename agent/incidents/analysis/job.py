@@ -12,10 +12,14 @@ from django.db.models.functions import Cast
 from django.utils.translation import gettext as _
 
 from agent import llm
-from agent.incidents import code, delivery, edits, intake
+from agent.incidents import edits
 from agent.incidents.analysis import prompt
 from agent.incidents.analysis.investigation import LAST_CALL_SECONDS, Deadline, Outcome
-from agent.incidents.intake.queueing import JOB
+from agent.incidents.code import ranking, repository
+from agent.incidents.code.traces import Trace, parse_trace
+from agent.incidents.delivery import review
+from agent.incidents.intake import scrubbing
+from agent.incidents.intake.receiving import JOB
 from agent.incidents.models import Incident
 from agent.llm.judge import judge
 from catalog.errors import Cancelled, StewardError
@@ -35,20 +39,20 @@ ALIKE = 0.7  # cosine
 def similar_to(incident: Incident) -> list[Incident]:
     """All errors share words, so a past one must also share its type, the place that raised it, or its meaning."""
     others = Incident.objects.filter(service=incident.service_id).exclude(pk=incident.pk)
-    traces = {past: code.parse_trace(past.trace) for past in others.only("title", "trace", "cause")[:RECENT]}
-    own = code.parse_trace(incident.trace)
+    traces = {past: parse_trace(past.trace) for past in others.only("title", "trace", "cause")[:RECENT]}
+    own = parse_trace(incident.trace)
     hits = Index({past: _gist(past, trace) for past, trace in traces.items()}).search(_gist(incident, own))
     alike = [hit.item for hit in hits if _marks(own) & _marks(traces[hit.item]) or (hit.similarity or 0) >= ALIKE]
     # The incident that came back says most, and one that was never analysed says least.
     return sorted(alike, key=lambda past: (past.pk != incident.regression_of_id, not past.cause))[:MOST]
 
 
-def _gist(incident: Incident, trace: code.Trace) -> str:
+def _gist(incident: Incident, trace: Trace) -> str:
     places = (f"{frame.path.rpartition('/')[2]} {frame.function}" for frame in trace.frames[:FRAMES])
     return " ".join([incident.title, *places])
 
 
-def _marks(trace: code.Trace) -> set[str]:
+def _marks(trace: Trace) -> set[str]:
     return {trace.error_type, *(f"{frame.path} {frame.function}" for frame in trace.frames[:1])} - {""}
 
 
@@ -59,7 +63,7 @@ def cases_for(incident: Incident, similar: Sequence[Incident]) -> list[dict[str,
         _case("This same incident.", fix.request.after["cause"], fix.request.after["diff"], False, fix.reason)
         for fix in rejected[:MOST]
     ]
-    decisions = delivery.decision_of(similar)
+    decisions = review.decision_of(similar)
     for past in similar:
         came_back = " (It came back as this incident.)" if past.pk == incident.regression_of_id else ""
         cases.append(_case(past.title + came_back, past.cause, past.diff, *decisions.get(past.pk, (None, ""))))
@@ -68,7 +72,7 @@ def cases_for(incident: Incident, similar: Sequence[Incident]) -> list[dict[str,
 
 def _case(error: str, cause: str, diff: str, accepted: bool | None, reason: str) -> dict[str, str]:
     decision = {True: "accepted", False: "rejected", None: ""}[accepted]
-    case = {"error": error, "cause": cause, "fix": diff, "decision": decision, "reviewer_said": intake.scrub(reason)}
+    case = {"error": error, "cause": cause, "fix": diff, "decision": decision, "reviewer_said": scrubbing.scrub(reason)}
     return {name: text for name, text in case.items() if text}
 
 
@@ -91,8 +95,8 @@ def analyse(work: Work) -> None:
     outcome = Outcome()
     try:
         service = incident.service
-        tree = code.open_repository(service.repository, service.branch, service.git_token)
-        incident.suspects = code.locate(tree, incident.trace, SUSPECTS)
+        tree = repository.open_repository(service.repository, service.branch, service.git_token)
+        incident.suspects = ranking.locate(tree, incident.trace, SUSPECTS)
         with work.committing():
             if not due.update(commit=tree.commit, suspects=incident.suspects):
                 return
@@ -106,7 +110,9 @@ def analyse(work: Work) -> None:
         work.finish()
 
 
-def _investigate(work: Work, incident: Incident, tree: code.Tree, similar: list[Incident], outcome: Outcome) -> None:
+def _investigate(
+    work: Work, incident: Incident, tree: repository.Tree, similar: list[Incident], outcome: Outcome
+) -> None:
     model, level = llm.active_model(), incident.service.level
     if model is None:
         outcome.no_fix = _("No model is set, so there is no analysis. An admin can set one.")
@@ -138,7 +144,7 @@ def _told(error: StewardError) -> str:
         return _(
             "The repository could not be read, so there is no analysis. An admin can test it on the service's page."
         )
-    return _("The analysis did not finish. %(reason)s") % {"reason": intake.scrub(error.message)}
+    return _("The analysis did not finish. %(reason)s") % {"reason": scrubbing.scrub(error.message)}
 
 
 def _end(actor: Actor, due: QuerySet[Incident], outcome: Outcome) -> None:
@@ -149,7 +155,7 @@ def _end(actor: Actor, due: QuerySet[Incident], outcome: Outcome) -> None:
     for name, value in fields.items():
         setattr(incident, name, value)
     incident.save(update_fields=fields)
-    delivery.announce(actor, incident)
+    review.announce(actor, incident)
     audit.record(actor, audit.Event.INCIDENT_ANALYSED, incident, commit=incident.commit, fix=bool(outcome.edits))
 
 

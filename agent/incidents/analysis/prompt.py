@@ -8,7 +8,8 @@ from typing import Annotated
 import pydantic
 from django.utils import translation
 
-from agent.incidents import code, edits
+from agent.incidents import edits
+from agent.incidents.code import index, repository, traces
 from agent.incidents.code.layout import Layout
 from agent.incidents.models import Incident
 from agent.llm import tokens
@@ -33,7 +34,7 @@ class Read(pydantic.BaseModel):
 
 
 class Reader:
-    def __init__(self, tree: code.Tree) -> None:
+    def __init__(self, tree: repository.Tree) -> None:
         self.tree = tree
         self._lines = cache(self._load)
 
@@ -58,7 +59,7 @@ class Reader:
     def search(self, query: str, budget: int) -> str:
         """Excerpts are cut from the filtered file: cut first, they could hold part of a secret."""
         places = []
-        for found in code.search(self.tree, query, MATCHES):
+        for found in index.search(self.tree, query, MATCHES):
             if not edits.holds_secrets(found.path):
                 lines = edits.lines_of(edits.filtered(found.path, next(self.tree.texts([found.path]))[1]))
                 first = max(found.line - AROUND_MATCH, 1)
@@ -124,7 +125,7 @@ def _fitted(case: Mapping[str, str], budget: int) -> dict[str, str]:
 def _excerpts(incident: Incident, reader: Reader, budget: int) -> Iterator[str]:
     """The code at the first frames, which a model would ask for anyway."""
     layout, lines = Layout(reader.tree.paths), dict[str, int]()
-    for frame in code.parse_trace(incident.trace).frames:
+    for frame in traces.parse_trace(incident.trace).frames:
         for path in layout.files_of(frame):
             if frame.line:
                 lines.setdefault(path, frame.line)

@@ -4,11 +4,12 @@ from django.db import transaction
 from django.db.models import QuerySet
 from django.utils.translation import gettext as _
 
-from agent.incidents import edits, intake
+from agent.incidents import edits
 from agent.incidents.delivery import outbox, review
 from agent.incidents.delivery.pull_requests import head_of, stale_message
 from agent.incidents.delivery.review import withdraw
-from agent.incidents.intake.queueing import JOB, start_analysis
+from agent.incidents.intake import selectors
+from agent.incidents.intake.receiving import JOB, start_analysis
 from agent.incidents.intake.selectors import get_incident, may_approve
 from agent.incidents.models import Fix, Incident, Service, SlackMessage
 from catalog.errors import Conflict, Invalid, NotFound, Refused
@@ -16,14 +17,13 @@ from governance import approvals, audit
 from governance.actors import Actor
 from governance.gateway import rate_limit
 from governance.models import ApprovalRequest
-from governance.workbench import jobs as workbench_jobs
-from governance.workbench.models import jobs
-from governance.workbench.models.jobs import UNFINISHED
+from governance.workbench import jobs
+from governance.workbench.models.jobs import UNFINISHED, Job
 
 
 def visible_fixes(actor: Actor) -> QuerySet[Fix]:
     """Whoever sees an incident may know what became of its fixes."""
-    found = Fix.objects.filter(incident__service__in=intake.services_seen_by(actor))
+    found = Fix.objects.filter(incident__service__in=selectors.services_seen_by(actor))
     return found.select_related("request", "incident__service")
 
 
@@ -79,7 +79,7 @@ def try_again(actor: Actor, fix_id: int) -> None:
 @transaction.atomic
 def send_again(actor: Actor, incident_id: int) -> None:
     """Try Slack again now, after it failed."""
-    incident = intake.get_incident(actor, incident_id)
+    incident = selectors.get_incident(actor, incident_id)
     _require_approver(actor, incident.service)
     if not SlackMessage.objects.filter(incident=incident).exclude(error="").update(error=""):
         raise Conflict(_("Sending this incident to Slack has not failed."), code="not_failed")
@@ -110,7 +110,7 @@ def _theirs(actor: Actor, fix_id: int) -> Fix:
 
 
 def _require_approver(actor: Actor, service: Service) -> None:
-    if not intake.may_approve(actor, service):
+    if not selectors.may_approve(actor, service):
         raise Refused(_("Only those who may approve this service's fixes can do that."))
 
 
@@ -146,7 +146,7 @@ def close(actor: Actor, incident_id: int) -> Incident:
     incident.settle(Incident.Status.CLOSED)
     withdraw(actor, incident)
     for job in running:
-        workbench_jobs.stop(actor, job)
+        jobs.stop(actor, job)
     audit.record(actor, audit.Event.INCIDENT_CLOSED, incident)
     return incident
 
@@ -158,9 +158,9 @@ def _their_incident(actor: Actor, incident_id: int) -> Incident:
     return incident
 
 
-def _lock(incident: Incident) -> list[jobs.Job]:
+def _lock(incident: Incident) -> list[Job]:
     """Return its unfinished job. That and its requests are locked first, as the worker and a reviewer do."""
-    running = list(jobs.Job.objects.filter(kind=JOB, key=incident.pk, status__in=UNFINISHED).select_for_update())
+    running = list(Job.objects.filter(kind=JOB, key=incident.pk, status__in=UNFINISHED).select_for_update())
     list(ApprovalRequest.objects.filter(pk__in=incident.fixes.values("pk")).select_for_update())
     incident.refresh_from_db(from_queryset=Incident.objects.select_for_update(no_key=True))
     return running

@@ -10,9 +10,11 @@ from typing import TYPE_CHECKING, Any
 
 from django.utils.translation import gettext as _
 
-from agent.incidents import code, edits, intake
+from agent.incidents import edits
+from agent.incidents.code.repository import Tree, open_repository
 from agent.incidents.delivery import outbox
 from agent.incidents.delivery.outbox import incident_url
+from agent.incidents.intake import scrubbing
 from agent.incidents.models import Fix, Service
 from catalog.errors import Cancelled, Conflict, Invalid, NotFound, Refused, StewardError, TimedOut, TooMany, Unavailable
 from governance import audit
@@ -27,7 +29,7 @@ _LIVE = re.compile(r"[@#\[]|GH-|/(?=issues/|pull/)|-(?=by:|checks:)", re.IGNOREC
 
 def title(fix: Fix) -> str:
     """It is the commit's message too, so it takes nothing from the error but a class's name."""
-    if found := _ERROR_TYPE.match(intake.scrub(fix.request.after["error"])):
+    if found := _ERROR_TYPE.match(scrubbing.scrub(fix.request.after["error"])):
         return _("Fix %(error)s (incident %(id)d)") % {"error": found[1], "id": fix.incident_id}
     return _("Fix incident %(id)d") % {"id": fix.incident_id}
 
@@ -50,7 +52,7 @@ def body(fix: Fix) -> str:
 
 
 def _quoted(text: str) -> str:
-    text = _LIVE.sub("\\g<0>\u200b", intake.scrub(text).strip()[:QUOTE_CHARS])
+    text = _LIVE.sub("\\g<0>\u200b", scrubbing.scrub(text).strip()[:QUOTE_CHARS])
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}text\n{text}\n{fence}"
 
@@ -67,9 +69,9 @@ def stale_message(branch: str) -> str:
     return _("The branch %(branch)s has changed, and the fix no longer fits it. Analyse again.") % {"branch": branch}
 
 
-def head_of(service: Service) -> code.Tree:
+def head_of(service: Service) -> Tree:
     try:
-        return code.open_repository(service.repository, service.branch, service.git_token)
+        return open_repository(service.repository, service.branch, service.git_token)
     except Unavailable as error:  # git's own words can hold the repository's address, which only admins see
         message = _("The repository could not be read. An admin can test it on the service's page.")
         raise Unavailable(message, code=error.code) from None
@@ -107,7 +109,7 @@ def _fail(work: Work, fix: Fix, error: StewardError) -> None:
     else:
         outcome = {"due_at": None, "state": Fix.State.STALE if error.code == "stale_fix" else Fix.State.FAILED}
     with work.committing():
-        Fix.objects.filter(pk=fix.pk, state=Fix.State.OPENING).update(error=intake.scrub(error.message), **outcome)
+        Fix.objects.filter(pk=fix.pk, state=Fix.State.OPENING).update(error=scrubbing.scrub(error.message), **outcome)
         outbox.refresh_message(work.actor, fix.incident)
 
 

@@ -10,8 +10,8 @@ from django.db.models.signals import post_delete
 from django.utils import timezone
 from django.utils.translation import gettext, gettext_lazy
 
-from agent.incidents import intake
 from agent.incidents.delivery import outbox
+from agent.incidents.intake import scrubbing, selectors
 from agent.incidents.models import Fix, Incident
 from agent.llm.judge import Judgement
 from catalog.errors import Conflict
@@ -71,7 +71,7 @@ def decision_of(incidents: Iterable[Incident]) -> dict[int, tuple[bool, str]]:
     """Whether each one's latest fix was accepted, and why. Those with no decision are left out."""
     decided = Fix.objects.filter(current=True, request__status__in=[Status.APPROVED, Status.REJECTED])
     found = decided.filter(incident__in=list(incidents)).select_related("request")
-    return {fix.incident_id: (fix.accepted, intake.scrub(fix.reason)) for fix in found}
+    return {fix.incident_id: (fix.accepted, scrubbing.scrub(fix.reason)) for fix in found}
 
 
 def open_pull_request(actor: Actor, fix: Fix) -> None:
@@ -119,7 +119,7 @@ def _reject(reviewer: Actor, request: ApprovalRequest) -> None:
 
 
 def _reviewed_by(actor: Actor) -> Q:
-    return Q(pk__in=Fix.objects.filter(incident__service__in=intake.services_approved_by(actor)).values("pk"))
+    return Q(pk__in=Fix.objects.filter(incident__service__in=selectors.services_approved_by(actor)).values("pk"))
 
 
 def _forget_request(instance: Fix, **signal: Any) -> None:

@@ -13,10 +13,10 @@ from typing import TYPE_CHECKING, Any
 
 from django.utils.translation import gettext as _
 
-from agent.incidents import intake
 from agent.incidents.delivery import outbox
 from agent.incidents.delivery.outbox import incident_url
 from agent.incidents.delivery.review import current_fix
+from agent.incidents.intake import scrubbing
 from agent.incidents.models import Fix, Incident, SlackMessage
 from catalog.errors import StewardError, TooMany, Unavailable
 from governance.models.approvals import REASON_CHARS
@@ -37,7 +37,7 @@ def message_for(incident: Incident) -> dict[str, Any]:
     header = {"type": "header", "block_id": header_id(incident), "text": _plain(heading, HEADER_CHARS)}
     blocks = [header, _section(incident.title)]
     if fix := current_fix(incident):
-        blocks += [*_proposal(fix), *_standing(fix)]
+        blocks += [*_proposal(fix), *_status(fix)]
     else:
         blocks += _analysis(incident)
     if url := incident_url(incident.pk):
@@ -90,7 +90,7 @@ def _diff(diff: str) -> list[Block]:
     return blocks
 
 
-def _standing(fix: Fix) -> list[Block]:
+def _status(fix: Fix) -> list[Block]:
     if fix.request.pending:
         buttons = [
             _button(fix, ACCEPT, _("Accept"), style="primary"),
@@ -138,7 +138,7 @@ def _markup(text: str) -> Block:
 
 
 def _section(text: str, limit: int = PROSE_CHARS) -> Block:
-    return {"type": "section", "text": _plain(intake.scrub(text), limit)}
+    return {"type": "section", "text": _plain(scrubbing.scrub(text), limit)}
 
 
 def _plain(text: str, limit: int = PROSE_CHARS) -> Block:

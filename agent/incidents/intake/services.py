@@ -18,7 +18,7 @@ from django.utils.translation import gettext_lazy
 from guardian.models import GroupObjectPermission, UserObjectPermission
 from guardian.shortcuts import assign_perm
 
-from agent.incidents import code
+from agent.incidents.code import repository
 from agent.incidents.intake.selectors import APPROVE, SEE
 from agent.incidents.models import Incident, Service, host_of
 from governance import curation, retention
@@ -67,7 +67,7 @@ def shown_repository(service: Service) -> str:
 def check_repository(actor: Actor, service: Service) -> str:
     """Fetch the branch, and say what is there."""
     require_role(actor, Role.ADMIN)
-    tree = code.open_repository(service.repository, service.branch, service.git_token)
+    tree = repository.open_repository(service.repository, service.branch, service.git_token)
     found = {"branch": service.branch, "commit": tree.commit[:10], "count": len(tree.paths)}
     return _("The branch %(branch)s is at commit %(commit)s. Files: %(count)d.") % found
 

@@ -29,8 +29,7 @@ from catalog.engines.base import (
     quote_name,
     quote_text,
 )
-from catalog.engines.duckdb.dates import DATES
-from catalog.engines.duckdb.dialect import DIALECT
+from catalog.engines.duckdb.dialect import DATES, DIALECT
 from catalog.engines.duckdb.functions import MANUAL
 from catalog.engines.duckdb.introspection import read_builtins, read_schema
 from catalog.engines.duckdb.types import fetched_as, kind_of, reader_for

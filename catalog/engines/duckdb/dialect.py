@@ -1,4 +1,7 @@
+"""DuckDB's SQL: how the guard parses it, and how dates are written in it."""
+
 from catalog.engines.duckdb.functions import OWN_FUNCTIONS, SYNTAX, TABLE_FUNCTIONS
+from catalog.sql.dates import DateSql
 from catalog.sql.dialect import DOLLAR_STRING, ESCAPED_STRING, FUNCTIONS, KEYWORDS, QUOTED_NAME, STRING, Dialect, words
 
 DIALECT = Dialect(
@@ -28,4 +31,12 @@ DIALECT = Dialect(
     implicit_lateral=True,
     names_by_text=True,
     compares_any_numbers=False,  # it widens the column to a DECIMAL, and quotes a value that does not fit
+)
+
+
+DATES = DateSql(
+    matches="regexp_matches({}, {})",
+    from_epoch="CAST(to_timestamp({}) AT TIME ZONE {} AS DATE)",
+    from_zoned="CAST(TRY_CAST({0} AS TIMESTAMPTZ) AT TIME ZONE {1} AS DATE)",
+    from_iso="TRY_CAST({} AS DATE)",
 )

@@ -30,8 +30,8 @@ def with_interval_sums(connection: "DuckDBPyConnection", sql: str) -> str:
         return sql
     tokens = _tokens(text)
     starts = [at for (at, word), (_at, after) in pairwise(tokens) if word + after == b"sum("]
-    found = [at for at in starts if sums_interval(_standing_in(text, [other for other in starts if other != at]))]
-    names = connection.sql(_standing_in(text, found).decode()).columns
+    found = [at for at in starts if sums_interval(_with_stand_ins(text, [other for other in starts if other != at]))]
+    names = connection.sql(_with_stand_ins(text, found).decode()).columns
     for at in reversed(found):
         text = _by_units(text, at)
     spelt = (name.replace(f"{_STAND_IN.decode()}(", "sum(") for name in names)
@@ -46,7 +46,7 @@ def _tokens(text: bytes) -> list[Token]:
     return [(at, text[at:end].strip().lower()) for at, end in zip(starts, [*starts[1:], None], strict=True)]
 
 
-def _standing_in(text: bytes, starts: Sequence[int]) -> bytes:
+def _with_stand_ins(text: bytes, starts: Sequence[int]) -> bytes:
     for at in reversed(starts):
         text = text[:at] + _STAND_IN + text[at + len("sum") :]
     return text

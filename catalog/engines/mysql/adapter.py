@@ -30,8 +30,7 @@ from catalog.engines.base import (
     timed_out,
 )
 from catalog.engines.mysql.ambiguity import PIECE, check_unambiguous
-from catalog.engines.mysql.dates import DATES
-from catalog.engines.mysql.dialect import DIALECT, KEPT_MODES, SQL_MODE
+from catalog.engines.mysql.dialect import DATES, DIALECT, KEPT_MODES, SQL_MODE
 from catalog.engines.mysql.functions import MANUAL
 from catalog.engines.mysql.introspection import NO_SUCH_FUNCTION, read_builtins, read_schema
 from catalog.engines.mysql.types import read_value, result_kind

@@ -22,8 +22,7 @@ from catalog.engines.base import (
     Spelling,
     quote_text,
 )
-from catalog.engines.oracle.dates import DATES
-from catalog.engines.oracle.dialect import DIALECT, SHORT_TEXT
+from catalog.engines.oracle.dialect import DATES, DIALECT, SHORT_TEXT
 from catalog.engines.oracle.functions import MANUAL, OTHER_FUNCTIONS, PURE_FUNCTIONS
 from catalog.engines.oracle.session import Session, open_session, sys_refused
 from catalog.engines.oracle.types import declared_kind

@@ -36,8 +36,7 @@ from catalog.engines.base import (
     timed_out,
 )
 from catalog.engines.cells import read_text
-from catalog.engines.postgresql.dates import DATES
-from catalog.engines.postgresql.dialect import DIALECT
+from catalog.engines.postgresql.dialect import DATES, DIALECT
 from catalog.engines.postgresql.functions import MANUAL
 from catalog.engines.postgresql.introspection import KINDS, read_builtins, read_tables
 from catalog.engines.postgresql.types import read_types

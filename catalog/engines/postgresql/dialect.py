@@ -1,4 +1,7 @@
+"""PostgreSQL's SQL: how the guard parses it, and how dates are written in it."""
+
 from catalog.engines.postgresql.functions import ALL_FUNCTIONS, RECENT_FUNCTIONS
+from catalog.sql.dates import DateSql
 from catalog.sql.dialect import DOLLAR_STRING, ESCAPED_STRING, KEYWORDS, QUOTED_NAME, STRING, Dialect, words
 
 DIALECT = Dialect(
@@ -32,3 +35,6 @@ DIALECT = Dialect(
     groups_by_key=True,
     ungroupable_types=words("box circle json line lseg path point polygon xml"),
 )
+
+
+DATES = DateSql(matches="{} ~ {}", from_epoch="CAST(TO_TIMESTAMP({}) AT TIME ZONE {} AS DATE)")

@@ -28,8 +28,7 @@ from catalog.engines.base import (
     Spelling,
 )
 from catalog.engines.files import FileEngine
-from catalog.engines.sqlite.dates import DATES
-from catalog.engines.sqlite.dialect import DIALECT
+from catalog.engines.sqlite.dialect import DATES, DIALECT
 from catalog.engines.sqlite.functions import MANUAL
 from catalog.engines.workers import DISK, over_budget
 from catalog.errors import DataError, QueryFailed

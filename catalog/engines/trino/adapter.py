@@ -39,8 +39,7 @@ from catalog.engines.servers import (
     unreachable,
 )
 from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
-from catalog.engines.trino.dates import DATES
-from catalog.engines.trino.dialect import DIALECT
+from catalog.engines.trino.dialect import DATES, DIALECT
 from catalog.engines.trino.functions import MANUAL
 from catalog.engines.trino.types import kind_of, read_value
 from catalog.errors import DataError, Invalid, QueryFailed, StewardError, Unavailable

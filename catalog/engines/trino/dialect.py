@@ -1,4 +1,7 @@
+"""Trino's SQL: how the guard parses it, and how dates are written in it."""
+
 from catalog.engines.trino.functions import OWN_FUNCTIONS, SYNTAX
+from catalog.sql.dates import DateSql
 from catalog.sql.dialect import FUNCTIONS, KEYWORDS, QUOTED_NAME, STRING, Dialect, words
 
 DIALECT = Dialect(
@@ -28,4 +31,17 @@ DIALECT = Dialect(
     fence=f"LIMIT {2**63 - 1}",  # it drops an OFFSET 0
     compares_any_numbers=False,
     has_collations=False,
+)
+
+
+DATES = DateSql(
+    matches="regexp_like({}, {})",
+    from_epoch="CAST(from_unixtime({}, {}) AS DATE)",
+    from_zoned="CAST(TRY(from_iso8601_timestamp(replace({0}, ' ', 'T'))) AT TIME ZONE {1} AS DATE)",
+    from_iso="TRY_CAST({} AS DATE)",
+    add_days="date_add('day', {1}, {0})",
+    add_months="date_add('month', {1}, {0})",
+    weekday="day_of_week({})",
+    month="month({})",
+    instant="TIMESTAMP '{}'",
 )

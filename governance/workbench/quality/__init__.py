@@ -10,7 +10,7 @@ from governance import curation
 from governance.models import Role
 from governance.workbench import pipelines
 from governance.workbench.models.quality import QualityRule
-from governance.workbench.quality import checks as checking
+from governance.workbench.quality import checks
 from governance.workbench.quality.checks import run_checks
 from governance.workbench.quality.selectors import Score, TableReport, add_trends, caveats_for, reports_for, scores_for
 
@@ -18,14 +18,14 @@ __all__ = ["Score", "TableReport", "add_trends", "caveats_for", "register", "rep
 
 
 def _forget(instance: Source, **signal: Any) -> None:
-    pipelines.forget(checking.PIPELINE, str(instance.pk))
+    pipelines.forget(checks.PIPELINE, str(instance.pk))
 
 
 def register() -> None:
     rule = curation.Rule(
-        Role.STEWARD, "column__table__source", validate_for=checking.validate, after_save=checking.after_save
+        Role.STEWARD, "column__table__source", validate_for=checks.validate, after_save=checks.after_save
     )
     curation.register(QualityRule, rule)
-    kind = pipelines.Kind(checking.PIPELINE, gettext_lazy("Quality checks"), checking.checked_sources)
-    pipelines.register(kind, checking.check_source)
+    kind = pipelines.Kind(checks.PIPELINE, gettext_lazy("Quality checks"), checks.checked_sources)
+    pipelines.register(kind, checks.check_source)
     post_delete.connect(_forget, Source)

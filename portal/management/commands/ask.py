@@ -14,8 +14,7 @@ from django.utils.translation import gettext as _
 from agent.journal import leases
 from agent.models import Turn
 from agent.runner import run_turn
-from agent.turns import confirmations, events
-from agent.turns import services as turns
+from agent.turns import confirmations, events, services
 from governance.actors import Actor
 from portal.management.terminal import WAITING, UserCommand, failure, on_interrupt, printable
 from portal.runtime.scheduler import WATCH_INTERVAL
@@ -26,7 +25,7 @@ class Command(UserCommand):
     text_help = "The question."
 
     def act(self, actor: Actor, text: str, source: str) -> None:
-        started = turns.start_turn(actor, turns.Question(text, source=source))
+        started = services.start_turn(actor, services.Question(text, source=source))
         turn = _settled(actor, started.pk, started.attempt)
         while turn["status"] == Turn.Status.WAITING and sys.stdin.isatty() and not self.as_json:
             card = turn["actions"][0]
@@ -34,7 +33,7 @@ class Command(UserCommand):
             self.stderr.write(_("Do this? [y/N]"), style_func=str, ending=" ")
             self.stderr.flush()
             approve = sys.stdin.readline().strip().lower() in ("y", "yes")
-            attempt = turns.get_turn(actor, started.pk).attempt  # read first: a worker may claim it at once
+            attempt = services.get_turn(actor, started.pk).attempt  # read first: a worker may claim it at once
             confirmations.decide(actor, card["id"], approve)
             turn = _settled(actor, started.pk, attempt)
 
@@ -74,7 +73,7 @@ def _settled(actor: Actor, turn_id: UUID, attempt: int) -> dict[str, Any]:
     try:
         with on_interrupt(interrupted.set):
             run_turn(turn_id, attempt)
-            while (turn := turns.get_turn(actor, turn_id)).status == Turn.Status.RUNNING:
+            while (turn := services.get_turn(actor, turn_id)).status == Turn.Status.RUNNING:
                 if turn.lease_until and turn.lease_until < timezone.now():  # that worker has died
                     run_turn(turn_id, turn.attempt)
                 time.sleep(WATCH_INTERVAL)
@@ -87,6 +86,6 @@ def _keep(actor: Actor, turn_id: UUID, ended: threading.Event, interrupted: thre
     """Not the usual keeper: that would sweep other people's work into a process that is about to end."""
     while not ended.wait(WATCH_INTERVAL):
         if interrupted.is_set():
-            turns.cancel_turn(actor, turn_id)
+            services.cancel_turn(actor, turn_id)
         leases.watch(renew=True)
     connection.close()

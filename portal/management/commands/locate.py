@@ -5,7 +5,8 @@ from typing import Any
 from django.core.management import CommandError, CommandParser
 from django.utils.translation import gettext as _
 
-from agent.incidents.code import Folder, Tree, locate, open_repository
+from agent.incidents.code.ranking import locate
+from agent.incidents.code.repository import Folder, Tree, open_repository
 from catalog.errors import StewardError
 from portal.management.base import StewardCommand
 

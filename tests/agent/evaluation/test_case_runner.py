@@ -1,7 +1,8 @@
 import pytest
 from django.utils import timezone
 
-from agent.evaluation import Setup, case_runner, try_case
+from agent.evaluation import case_runner
+from agent.evaluation.case_runner import Setup, try_case
 from agent.journal import leases
 from agent.llm.endpoints import named_model
 from agent.models import Thread, Turn

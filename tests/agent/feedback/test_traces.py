@@ -7,7 +7,7 @@ from django.utils import timezone
 from agent.feedback.ratings import rate_turn
 from agent.feedback.traces import open_trace
 from agent.models import Turn
-from agent.turns import retention
+from agent.turns import threads
 from catalog.models import Column, Dimension, Metric, Source, Table, Term
 from fewshot.models import Example
 from governance import approvals
@@ -42,7 +42,7 @@ def test_the_asker_sees_the_exact_prompt_with_scores_steps_and_cost_but_no_withh
     second = ask(team.mina, "anything else?", after=first)
     assert "Ada" in str(open_trace(team.mina, second["turn_id"])["prompt"])
     Turn.objects.filter(pk=first["turn_id"]).update(finished_at=timezone.now() - timedelta(days=9))
-    retention._remove_results(team.root, timezone.now() - timedelta(days=1))
+    threads._remove_results(team.root, timezone.now() - timedelta(days=1))
     assert "Ada" not in str([open_trace(team.mina, turn["turn_id"]) for turn in (first, second)])
 
 

@@ -16,8 +16,8 @@ from django.core.management import call_command
 from django.db import connection
 from django.test import Client
 
-from agent.incidents import delivery
 from agent.incidents.delivery import decisions as handling
+from agent.incidents.delivery import review
 from agent.incidents.intake.formats import Report
 from agent.incidents.intake.receiving import receive
 from agent.incidents.models import Incident, Service
@@ -59,7 +59,7 @@ def race(number, rivals, service, admin, slack, github):
     together([lambda: receive(service, [Report(trace)])] * 3)
     incident = Incident.objects.get(trace=trace, count=3)
     Incident.objects.filter(pk=incident.pk).update(**ANALYSIS)
-    delivery.announce(admin, Incident.objects.get(pk=incident.pk))
+    review.announce(admin, Incident.objects.get(pk=incident.pk))
     run_jobs()
     buttons = slack.buttons
     actions = {

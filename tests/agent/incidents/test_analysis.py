@@ -5,9 +5,9 @@ import threading
 import pytest
 from django.utils import timezone
 
-from agent.incidents import analysis, delivery
 from agent.incidents.analysis import investigation
-from agent.incidents.delivery import decisions
+from agent.incidents.analysis import job as analysis
+from agent.incidents.delivery import decisions, review
 from agent.incidents.delivery.decisions import analyse_again
 from agent.incidents.models import Incident, Service
 from agent.llm import tokens
@@ -51,8 +51,8 @@ def offered(request):
 
 @pytest.fixture
 def announced(monkeypatch):
-    ids, announce = [], delivery.announce
-    monkeypatch.setattr(delivery, "announce", lambda actor, each: (ids.append(each.pk), announce(actor, each)))
+    ids, announce = [], review.announce
+    monkeypatch.setattr(review, "announce", lambda actor, each: (ids.append(each.pk), announce(actor, each)))
     return ids
 
 
@@ -189,7 +189,7 @@ def test_a_cancelled_job_ends_its_incident_once_and_a_closed_incident_stays_clos
     waiting, stopped, closed = (opened(service) for _each in range(3))
     job = queue(stopped)
     meanwhile = iter([lambda: jobs.stop(OPERATOR, job), lambda: closed.settle(Incident.Status.CLOSED)])
-    monkeypatch.setattr(analysis.job.llm, "active_model", lambda: next(meanwhile)() and None)
+    monkeypatch.setattr(analysis.llm, "active_model", lambda: next(meanwhile)() and None)
     run_jobs()
     assert analysed(closed).status == "closed"
     for _sweep in range(2):

@@ -13,8 +13,12 @@ import numpy as np
 import pytest
 from django.core.management import CommandError, call_command
 
-from agent.incidents.code import Folder, Frame, index, locate, open_repository, repository, search
+from agent.incidents.code import index, repository
+from agent.incidents.code.index import search
 from agent.incidents.code.layout import Layout
+from agent.incidents.code.ranking import locate
+from agent.incidents.code.repository import Folder, open_repository
+from agent.incidents.code.traces import Frame
 from catalog.errors import StewardError
 from catalog.search import embedding
 from tests.support.repositories import commit, git, make_repository, write

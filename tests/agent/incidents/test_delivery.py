@@ -7,8 +7,8 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
-from agent.incidents import delivery, intake
-from agent.incidents.delivery import decisions, pull_requests
+from agent.incidents.delivery import decisions, outbox, pull_requests, review
+from agent.incidents.intake import scrubbing
 from agent.incidents.models import Fix, Incident, Service, SlackMessage
 from governance import approvals
 from governance.actors import Actor
@@ -29,9 +29,9 @@ HOSTILE = "<!channel> <https://example.com|x> ``````\n@octocat fixes #1, GH-2, a
 
 def announced(service, **changes):
     incident = Incident.objects.create(service=service, trace=TRACE, **ANALYSIS | changes)
-    delivery.announce(Actor.operator(), incident)
+    review.announce(Actor.operator(), incident)
     run_jobs()
-    return delivery.current_fix(incident)
+    return review.current_fix(incident)
 
 
 def accepted(people, service):
@@ -49,7 +49,7 @@ def later():
     """Let the time come for whatever is to be tried again."""
     for model in (Fix, SlackMessage):
         model.objects.exclude(due_at=None).update(due_at=timezone.now())
-    delivery.resume_due()
+    outbox.resume_due()
     run_jobs()
 
 
@@ -65,7 +65,7 @@ def test_only_the_services_approvers_find_and_decide_a_fix_in_the_queue(people, 
     assert '"diff-added">+&lt;b&gt;' in client.get(f"/admin/governance/approvalrequest/{fix.pk}/change/").text
     answer = client_of(people.approver).post(f"/api/v1/approvals/{fix.pk}/approve", {}, "json").json()
     assert (answer["requester"], answer["self_approved"], answer["after"]["judgement"]) == (None, False, "Not judged")
-    assert (Incident.objects.get().status, delivery.decision_of([fix.incident])) == (
+    assert (Incident.objects.get().status, review.decision_of([fix.incident])) == (
         "accepted",
         {fix.incident_id: (True, "")},
     )
@@ -81,7 +81,7 @@ def test_a_plain_user_rejects_on_the_page_with_a_reason_and_slack_follows(people
     assert "Give a reason" in client.post(f"/fixes/{fix.pk}", {"do": "reject"}, follow=True).text
     client.post(f"/fixes/{fix.pk}", {"do": "reject", "reason": "It hides the error."})
     run_jobs()
-    assert delivery.decision_of([fix.incident]) == {fix.incident_id: (False, "It hides the error.")}
+    assert review.decision_of([fix.incident]) == {fix.incident_id: (False, "It hides the error.")}
     assert ("approver rejected this fix.\nIt hides the error." in slack.shown, slack.buttons) == (True, {})
 
 
@@ -93,10 +93,10 @@ def test_a_reason_comes_with_the_click_or_after_it(service, slack, client):
     second = announced(service)
     slack.click(client, slack.buttons["reject"], "UAPPROVER")
     run_jobs()
-    assert delivery.decision_of([second.incident]) == {second.incident_id: (False, "")}
+    assert review.decision_of([second.incident]) == {second.incident_id: (False, "")}
     slack.click(client, slack.buttons["explain"], "UADMIN", "Not theirs to give.")
     slack.click(client, slack.buttons["explain"], "UAPPROVER", "Too broad.")
-    assert delivery.decision_of(Incident.objects.all()) == {
+    assert review.decision_of(Incident.objects.all()) == {
         first.incident_id: (False, "Wrong file."),
         second.incident_id: (False, "Too broad."),
     }
@@ -105,7 +105,7 @@ def test_a_reason_comes_with_the_click_or_after_it(service, slack, client):
 def test_an_old_button_cannot_accept_a_new_fix_and_closing_takes_the_buttons_away(people, service, slack, client):
     old = announced(service)
     button = slack.buttons["accept"]
-    delivery.announce(Actor.operator(), old.incident)
+    review.announce(Actor.operator(), old.incident)
     slack.click(client, button, "UAPPROVER")
     run_jobs()
     assert list(ApprovalRequest.objects.values_list("status", flat=True)) == ["pending", "withdrawn"]
@@ -152,7 +152,7 @@ def test_only_a_fresh_signature_of_the_raw_body_is_believed(service, slack, clie
 @pytest.mark.parametrize("edits", [[EDIT], []])
 def test_hostile_and_long_text_stays_text_in_slack(service, slack, edits):
     texts = dict.fromkeys(["cause", "no_fix"], HOSTILE * 50 + "&" * 4000)
-    texts["diff"] = intake.scrub(texts["cause"])  # a diff is made from filtered files
+    texts["diff"] = scrubbing.scrub(texts["cause"])  # a diff is made from filtered files
     announced(service, title=HOSTILE, edits=edits, judgement={"reason": HOSTILE}, suspects=[HOSTILE], **texts)
     assert not re.search("[<>]|ada@", json.dumps(slack.message))
     assert "octocat" not in slack.message["text"]
@@ -176,7 +176,7 @@ def test_slack_being_down_blocks_nothing_and_is_tried_again(people, service, sla
     outside = (200, {"ok": False, "error": "not_in_channel"})
     slack.faults = [None, (503, "Down"), outside, outside, limit]
     fix = announced(service)
-    delivery.resume_due()
+    outbox.resume_due()
     assert run_jobs() == []  # not yet
     later()
     decisions.accept(people.approver, fix.pk)

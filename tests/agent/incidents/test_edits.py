@@ -1,7 +1,7 @@
 import pytest
 
-from agent.incidents import code
 from agent.incidents import edits as files
+from agent.incidents.code import repository
 from agent.incidents.code.repository import Entry
 from agent.incidents.edits import apply_edits, patch, shown_diff, unchecked
 from catalog.errors import Invalid
@@ -11,7 +11,7 @@ KEY = "-----BEGIN PRIVATE KEY-----\nMIIEvQIBADANBgkq\nhkiG9w0BAQEFAASC\nBKcwggSj
 SETTINGS = f'KEY = """{KEY}"""\nRETRIES = 1\nOWNER = "ada@example.com"\npassword = "hunter2-hunter2"\n'
 
 
-class Files(code.Tree):
+class Files(repository.Tree):
     def __init__(self, texts):
         self.given = texts
         super().__init__(None, "", {path: Entry(path, "100644", len(text)) for path, text in texts.items()})

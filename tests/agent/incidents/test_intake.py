@@ -14,8 +14,9 @@ from django.contrib.auth.models import Group
 from django.test import Client
 from django.utils import timezone
 
-from agent.incidents import code, intake
+from agent.incidents.code import traces
 from agent.incidents.delivery import decisions
+from agent.incidents.intake import receiving
 from agent.incidents.intake.grouping import group_of
 from agent.incidents.models import Incident, Service
 from governance import curation, retention
@@ -113,7 +114,7 @@ def test_a_sentry_event_becomes_a_trace_counts_once_and_leaves_people_out(servic
     assert [receipt["counted"] for receipt in receipts] == [1, 0, 0]
     assert from_sentry(service, event, secret="other").status_code == 401
     incident = Incident.objects.get()
-    trace = code.parse_trace(incident.trace)
+    trace = traces.parse_trace(incident.trace)
     assert (trace.error_type, trace.frames[0][:3], len(trace.frames)) == (kind, (path, "inner", 7), 2)
     assert (incident.count, "Mina" in incident.trace) == (1, False)
 
@@ -157,7 +158,7 @@ def test_grouping_ignores_values_and_tells_errors_apart(one, other, same):
 def test_secrets_are_filtered_and_frames_are_not(line):
     title, trace = group_of(JAVA.replace("order 17 has no lines", line))[1:3]
     assert "hunter" not in title + trace
-    assert code.parse_trace(trace).frames == code.parse_trace(JAVA).frames
+    assert traces.parse_trace(trace).frames == traces.parse_trace(JAVA).frames
 
 
 def test_a_rejected_fix_stays_quiet_and_an_accepted_one_has_time_to_be_deployed(service, people):
@@ -200,11 +201,11 @@ def test_a_word_that_keeps_changing_is_a_value_and_the_first_variants_stay_apart
 def test_a_flood_of_distinct_errors_is_stored_and_analysed_within_the_cap(service):
     Service.objects.update(hourly_analyses=2)
     post(service, [{"message": f"{word} broke"} for word in ("one", "two", "six", "ten", "ten", "all")])
-    intake.start_waiting()
+    receiving.start_waiting()
     assert (Incident.objects.count(), Job.objects.count()) == (5, 2)
     assert not Incident.objects.get(title="ten broke").waiting
     Incident.objects.exclude(queued_at=None).update(queued_at=timezone.now() - timedelta(minutes=61))
-    intake.start_waiting()
+    receiving.start_waiting()
     assert Job.objects.count() == 4
 
 

@@ -3,7 +3,7 @@ import re
 import pytest
 from django.contrib.auth.models import Group
 
-from agent.incidents import delivery
+from agent.incidents.delivery import review
 from agent.incidents.intake.formats import Report
 from agent.incidents.intake.receiving import receive, service_with_secret
 from agent.incidents.models import Incident, Service
@@ -57,7 +57,7 @@ def test_approvers_analyse_again_and_close_which_withdraws_the_fix(incident, peo
     assert api.post(f"{address}/analyse").status_code == 409
     run_jobs()
     Incident.objects.update(edits=[{"path": "a", "before": "b", "after": "c"}], diff="-b\n+c")
-    delivery.announce(people.admin, Incident.objects.get())
+    review.announce(people.admin, Incident.objects.get())
     client.force_login(people.approver.user)
     assert all(text in client.get(f"/incidents/{incident.pk}").text for text in ("Not judged", "diff-added"))
     assert [client_of(people.viewer).post(f"{address}/{verb}").status_code for verb in ("analyse", "close")] == [

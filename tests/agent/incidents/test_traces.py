@@ -2,8 +2,8 @@ import tomllib
 
 import pytest
 
-from agent.incidents.code import parse_trace, parses
-from agent.incidents.code.traces import MAX_FRAMES
+from agent.incidents.code.syntax import parses
+from agent.incidents.code.traces import MAX_FRAMES, parse_trace
 from tests.support.paths import FIXTURES
 
 CASES = tomllib.loads((FIXTURES / "incidents/traces.toml").read_text(encoding="utf-8"))

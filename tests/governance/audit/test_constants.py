@@ -5,7 +5,7 @@ from django.urls import reverse
 from django.utils import timezone
 
 from agent.feedback.ratings import rate_turn
-from agent.turns.retention import _remove_results
+from agent.turns.threads import _remove_results
 from catalog.errors import StewardError
 from catalog.models import Source, Table
 from fewshot.examples.services import propose_example

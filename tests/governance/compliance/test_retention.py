@@ -21,8 +21,7 @@ from governance.audit.verification import Head, verify
 from governance.models import AuditRecord, RetentionRule
 from governance.workbench import editor, exports, pipelines
 from governance.workbench.maintenance import PIPELINE
-from governance.workbench.models.exports import Export, ExportChunk
-from governance.workbench.models.jobs import Job
+from governance.workbench.models.jobs import Export, ExportChunk, Job
 from tests.governance.audit.test_trail import append, execute
 from tests.governance.compliance.conftest import browser_of, records
 from tests.support.asking import ask, client_of, command
@@ -49,7 +48,7 @@ def run(admin):
 
 
 def test_nothing_goes_until_a_rule_is_set_and_then_what_the_preview_said(shop, monkeypatch):
-    monkeypatch.setattr("agent.turns.retention.BATCH", 1)
+    monkeypatch.setattr("agent.turns.threads.BATCH", 1)
     old, older, recent = (ask(shop.mina, "sales") for _ in range(3))
     waiting = command(shop.mina, "request_access", source="shop", table="orders", reason="work")
     for turn, days in ((old, 31), (older, 400), (recent, 29), (waiting, 400)):

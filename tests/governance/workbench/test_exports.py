@@ -15,9 +15,8 @@ from catalog.errors import Invalid, NotFound, Refused
 from catalog.sql.types import Kind
 from governance import gateway
 from governance.models import AuditRecord, Grant
-from governance.workbench import exports, jobs
-from governance.workbench.exports import xlsx
-from governance.workbench.models.exports import Export, ExportChunk
+from governance.workbench import exports, jobs, xlsx
+from governance.workbench.models.jobs import Export, ExportChunk
 from tests.support.asking import client_of
 from tests.support.jobs import run_jobs
 from tests.support.shop import ENDLESS
@@ -28,7 +27,7 @@ ORDERS = "SELECT id FROM orders ORDER BY id"
 @pytest.fixture(autouse=True)
 def small_steps(monkeypatch):
     monkeypatch.setattr("catalog.engines.base.BATCH_ROWS", 1)
-    monkeypatch.setattr("governance.workbench.exports.services.CHUNK_BYTES", 5)
+    monkeypatch.setattr("governance.workbench.exports.CHUNK_BYTES", 5)
     monkeypatch.setattr("governance.workbench.jobs.PROGRESS_INTERVAL", 0)
 
 
@@ -70,7 +69,7 @@ def test_an_export_holds_all_that_its_owner_may_see_and_its_download_is_on_recor
 
 
 def test_an_export_is_its_owners_alone_to_list_download_and_delete(shop, monkeypatch):
-    monkeypatch.setattr("governance.workbench.exports.services.CHUNK_BYTES", 1000)
+    monkeypatch.setattr("governance.workbench.exports.CHUNK_BYTES", 1000)
     mine, admin = client_of(shop.mina), client_of(shop.root)
     export = finished(mine, ORDERS, format="xlsx")
     path = f"/api/v1/exports/{export['id']}"
@@ -104,7 +103,7 @@ def test_an_export_past_a_limit_fails_and_keeps_nothing(shop, settings, monkeypa
     export = finished(client, ORDERS)
     assert (export["job"]["error_code"], export["download"]) == ("too_many_rows", None)
     assert client.get(f"/api/v1/exports/{export['id']}/download").status_code == 409
-    monkeypatch.setattr("governance.workbench.exports.services.MAX_STORED_BYTES", 20)
+    monkeypatch.setattr("governance.workbench.exports.MAX_STORED_BYTES", 20)
     assert finished(client, f"{ORDERS} LIMIT 3")["job"]["error_code"] == "export_space_full"
     assert not ExportChunk.objects.exists()
 
@@ -141,7 +140,7 @@ def test_bad_sql_and_a_third_job_are_refused_at_once(shop):
 
 
 def test_long_queries_have_the_jobs_time_limit_and_only_the_latest_are_kept(shop, settings, monkeypatch):
-    monkeypatch.setattr("governance.workbench.exports.services.LONG_QUERIES_KEPT", 1)
+    monkeypatch.setattr("governance.workbench.exports.LONG_QUERIES_KEPT", 1)
     client = client_of(shop.omar)
     settings.STEWARD_QUERY_TIMEOUT = 0
     assert finished(client, "SELECT 1", "/api/v1/long-queries")["result"]["rows"] == [[1]]

@@ -36,7 +36,7 @@ def provider():
     """Adds to this process the addresses that the variables add at start-up."""
     with ExitStack() as stack:
         stack.callback(clear_url_caches)
-        routes = [*urls.urlpatterns, path("sso/", include("portal.sso.urls"))]
+        routes = [*urls.urlpatterns, path("sso/", include("portal.sso.views"))]
         stack.enter_context(mock.patch.object(urls, "urlpatterns", routes))
         clear_url_caches()
         yield stack.enter_context(Provider())

@@ -24,11 +24,9 @@ from governance.runtime import disk
 from governance.runtime.db import release_connection
 from governance.spreadsheets import CSV_TYPE, Rows, csv_parts
 from governance.workbench import jobs
-from governance.workbench.exports.xlsx import XLSX_TYPE, xlsx_parts
 from governance.workbench.jobs import Work
-from governance.workbench.models import jobs as models_jobs
-from governance.workbench.models.exports import Export, ExportChunk
-from governance.workbench.models.jobs import UNFINISHED
+from governance.workbench.models.jobs import UNFINISHED, Export, ExportChunk, Job
+from governance.workbench.xlsx import XLSX_TYPE, xlsx_parts
 
 CHUNK_BYTES = 2**20
 MAX_STORED_BYTES = 2 * 2**30  # compressed, of all one user's exports together
@@ -115,7 +113,7 @@ def _require_room(actor: Actor, kind: str) -> None:
     """Nobody takes more than half of a worker's pool for the kind."""
     limit = max(1, settings.STEWARD_JOB_THREADS // 2)
     list(User.objects.filter(pk=actor.user.pk).select_for_update(no_key=True).values("pk"))  # requests take turns
-    if models_jobs.Job.objects.filter(user=actor.user, kind=kind, status__in=UNFINISHED).count() >= limit:
+    if Job.objects.filter(user=actor.user, kind=kind, status__in=UNFINISHED).count() >= limit:
         if kind == EXPORT:
             message = _("You can have %(limit)d exports going at once. Wait for one, or cancel it.")
         else:
@@ -228,3 +226,8 @@ def _write_result(work: Work, export: Export) -> None:
     work.progress(len(found.rows), len(found.rows))
     export.size = write(work, export, [json.dumps(found.shown()).encode()])
     export.fingerprint, export.caveats = found.fingerprint, found.caveats
+
+
+def register() -> None:
+    jobs.register(EXPORT, run_export)
+    jobs.register(LONG_QUERY, run_long_query, awaited=True)

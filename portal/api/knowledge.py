@@ -1,4 +1,7 @@
-"""The glossary, for every role. Sources, tables and columns go by name: a plain user knows no ids."""
+"""The glossary, for every role, and documents, for those who curate them.
+
+The glossary refers to sources, tables and columns by name, because a plain user knows no ids.
+"""
 
 from typing import Any
 
@@ -8,11 +11,12 @@ from rest_framework import serializers, viewsets
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from catalog.models import Term
+from catalog.models import Document, Term
 from governance.approvals import glossary
+from governance.curation.resources import DOCUMENT
 from governance.models import ApprovalRequest
 from portal.api.approvals import ApprovalSerializer
-from portal.api.curated.base import CuratedSerializer
+from portal.api.curated.base import CuratedSerializer, CuratedViewSet
 from portal.api.routes import ActorView
 from portal.api.serializers import validated
 
@@ -78,3 +82,17 @@ def _answer(outcome: Term | ApprovalRequest, status: int) -> Response:
     if isinstance(outcome, ApprovalRequest):
         return Response(ApprovalSerializer(outcome).data, 202)
     return Response(TermSerializer(outcome).data, status)
+
+
+class DocumentSerializer(CuratedSerializer):
+    slug = serializers.CharField(read_only=True)
+
+    class Meta:
+        model = Document
+        fields = [*DOCUMENT.rest_fields, "slug"]
+
+
+class Documents(CuratedViewSet):
+    serializer_class = DocumentSerializer
+    owners = {"source": "source"}
+    search_fields = ["title", "description", "text"]
