@@ -99,11 +99,8 @@ class Dimension:
     def members(self, row, depth=0):
         rows = [row]
         for step in self.path[depth:]:
-            rows = [
-                r
-                for each in rows
-                for r in ((each and each[step]) or [None] if step == "tags" else [each and each[step]])
-            ]
+            found = [each and each[step] for each in rows]
+            rows = (found[0] or [None]) if step == "tags" else found
         return list(dict.fromkeys(map(self._member, rows)))
 
     def _member(self, row):
