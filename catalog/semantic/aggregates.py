@@ -47,7 +47,8 @@ def aggregate_of(metric: MetricInfo, source: SourceInfo) -> Aggregate:
     columns = list(tree.find_all(exp.Column))
     sql = real_division(_qualified(text, columns, table), source, table)
     fault, call = why_not_additive(tree), tree.this if isinstance(tree, exp.Filter) else tree
-    if not fault and len(calls := list(_calls(sql, source, table))) > 1:
+    calls = [] if fault else list(_calls(sql, source, table))
+    if len(calls) > 1:
         # Or SUM(a) - SUM(b) is NULL for a group that has no b, and its a is lost.
         sql = splice(sql, [Edit(a.start, z.end, f"COALESCE({sql[a.start : z.end]}, 0)") for a, _where, z in calls])
     percentile = _percentile(tree, sql, source)
@@ -57,7 +58,7 @@ def aggregate_of(metric: MetricInfo, source: SourceInfo) -> Aggregate:
     return Aggregate(
         sql,
         frozenset(column.name for column in columns),
-        counts=isinstance(call, exp.Count | exp.CountIf | exp.ApproxDistinct),
+        counts=len(calls) > 1 or isinstance(call, exp.Count | exp.CountIf | exp.ApproxDistinct),
         why_not_additive=fault,
         rolls_up=not fault and isinstance(call, exp.Sum | exp.Count),
         numeric=not extreme
@@ -78,7 +79,7 @@ def _qualified(text: str, columns: Sequence[exp.Column], table: TableInfo) -> st
         if span := column.meta.get("span"):
             name = f"{quote_name(table.name)}.{quote_name(column.name)}"
             is_money = table.column_named[column.name].type == "money"  # which rounds each quotient to cents
-            edits[span] = Edit(*span, f"CAST({name} AS NUMERIC)" if is_money else name)
+            edits[span] = Edit(span[0], span[1], f"CAST({name} AS NUMERIC)" if is_money else name)
     return splice(text, edits.values())
 
 
@@ -137,9 +138,8 @@ def _percentile(tree: exp.Expr, sql: str, source: SourceInfo) -> Percentile | No
         return Percentile(sql[tokens[2].start : tokens[-1].start], Decimal("0.5"), discrete=False)
     if tokens[0].key not in ("percentile_cont", "percentile_disc") or not isinstance(tree, exp.WithinGroup):
         return None
-    if [token.key for token in tokens[3:9]] != [")", "within", "group", "(", "order", "by"] or tokens[
-        2
-    ].kind != "number":
+    after_fraction = " ".join(token.key for token in tokens[3:9])
+    if tokens[2].kind != "number" or after_fraction != ") within group ( order by":
         return None
     if tokens[-2].key in ("asc", "desc", "first", "last"):
         return None

@@ -217,7 +217,7 @@ class BranchWriter:
         later = Scan(self.statement, conversion.converted.metric.table_id, self.figures)
         later.metric = conversion.converted.metric
         later.where += map(later.fragment, conditions_of(conversion.converted, self.source))
-        end = read.last and conversion.span and conversion.span.after_end(read.last) + DAY
+        end = conversion.span.after_end(read.last) + DAY if read.last and conversion.span else None
         later.where += later.date().within(Period(read.start, end))
         mine, theirs = self.scan.date(), later.date()
         timed = (mine.column.kind, mine.layouts) == (theirs.column.kind, theirs.layouts) and (

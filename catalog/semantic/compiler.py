@@ -5,8 +5,7 @@ totals, thresholds and ranks, in that order.
 """
 
 import re
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -16,15 +15,14 @@ from catalog.info import DimensionInfo, EntityInfo, Format, MetricInfo
 from catalog.semantic import names
 from catalog.semantic.aggregates import aggregate_of
 from catalog.semantic.branches import PERIOD, BranchWriter, key_name, label_name, partition
-from catalog.semantic.calendar import DAY, Grain, start_of
+from catalog.semantic.calendar import Grain
 from catalog.semantic.definitions import MetricBy, formula_of, on_tables
+from catalog.semantic.empty_rows import EmptyRows
 from catalog.semantic.formulas import Measure
-from catalog.semantic.joins import Route, end_of
 from catalog.semantic.planner import Extent, Plan, Slot, Timing, needs_whole, plan_query, whole_groups
-from catalog.semantic.query import Calculation, Filter, MetricQuery, Op
-from catalog.semantic.scan import Scan, folds, has_own_key, negation
+from catalog.semantic.query import Calculation, MetricQuery, Op
+from catalog.semantic.scan import folds, has_own_key, negation
 from catalog.semantic.select import Cte, Select, Statement
-from catalog.semantic.timeline import calendar
 
 WHOLE = "_whole"
 PERCENT = Format(decimals=1, unit="%")
@@ -135,7 +133,7 @@ class _Compiler:
             selects.append(writer.write())
             selects[-1].columns |= {WHOLE: "1"} if branch.whole else {}
             self.overlapping += writer.scan.overlapping
-        selects += self._empty_rows(selects)
+        selects = EmptyRows(self.statement, self.plan, self.groups, self.label).added_to(selects)
         if len(selects) == 1:
             return selects[0]
         blanks = dict.fromkeys(self.keys, "NULL") | ({WHOLE: "0"} if needs_whole(self.query) else {})
@@ -148,88 +146,17 @@ class _Compiler:
         parts = self.statement.add("parts", *(replace(each, columns=blanks | each.columns) for each in selects))
         spellings = [self.groups[each][1] for each in self.query.dimensions if folds(each)]  # two tables may differ
         columns = parts.columns(keys) | {name: f"MIN({parts[name]})" for name in spellings}
-        summed = not any(each.kind for each in self.query.dimensions)
         for slot, name in self.slot_names.items():
-            columns[name] = (
-                f"{'SUM' if slot.measure.metric.kind and summed and self._several(slot) else 'MAX'}({parts[name]})"
-            )
+            columns[name] = f"{'SUM' if self._spans_entities(slot) else 'MAX'}({parts[name]})"
         return Select(columns, parts.name, [], [parts[name] for name in keys if name not in spellings])
 
-    def _several(self, slot: Slot) -> bool:
-        return sum(slot in branch.measures and not branch.whole for branch in self.plan.branches) > 1
+    def _spans_entities(self, slot: Slot) -> bool:
+        """Whether several entities' figures go into one row. Otherwise each row has its figure from one branch."""
+        ungrouped = (each for each in self.plan.branches if not any(d.kind for d in each.dimensions))
+        return len({each.entity for each in ungrouped if slot in each.measures}) > 1
 
     def _aggregated(self, measure: Measure) -> list[MetricInfo]:
         return on_tables(measure.aggregated, self.source)
-
-    def _empty_rows(self, selects: list[Select]) -> Iterator[Select]:
-        query = self.query
-        if query.fill and query.groupings:
-            parts = [*self._periods(), *self._members()]
-            columns = {name: cte[name] for cte, provided in parts for name in provided}
-            yield Select(columns, "\nCROSS JOIN ".join(cte.name for cte, _provided in parts))
-            return
-        if not query.grain or any(
-            each.dimension in query.dimensions for each in query.filters if isinstance(each, Filter)
-        ):
-            return
-        for place, branch in enumerate(self.plan.branches):
-            if any(each.metric.every_period for each in branch.measures.values()) and not (
-                branch.whole or branch.earlier
-            ):
-                ((periods, _provided),) = self._periods()
-                missing = []
-                if query.dimensions:
-                    found = self.statement.add("found", selects[place])
-                    selects[place] = Select(found.columns(selects[place].columns), found.name)
-                    missing = [f"NOT EXISTS (SELECT 1 FROM {found.name} WHERE {found[PERIOD]} = {periods[PERIOD]})"]
-                yield Select(periods.columns([PERIOD]), periods.name, missing)
-
-    def _periods(self) -> Iterator[tuple[Cte, list[str]]]:
-        """Those that have not begun are left out: they are not empty, only unknown."""
-        if grain := self.query.grain:
-            timing = self.plan.timing
-            first = timing.period.start or timing.extent.first
-            end = timing.period.end or (timing.extent.last and timing.extent.last + DAY)
-            if not (first and end):
-                first = end = timing.today
-            first = start_of(first, grain, self.source.calendar) if first < end else end
-            days = calendar(self.statement, first, min(end, timing.today + DAY) if timing.as_of else end, grain.span)
-            yield self.statement.add("periods", replace(days, columns={PERIOD: days.columns["day"]})), [PERIOD]
-
-    def _members(self) -> Iterator[tuple[Cte, list[str]]]:
-        """Dimensions on one route come from one reading of its first table, so that a city stays in its country."""
-        lead = self.plan.branches[0].lead.metric
-        facts = Scan(Statement(self.source), lead.table_id)
-        routes = {each: facts.route(each) for each in self.query.dimensions if each.table_id}
-        roots = [route for route in routes.values() if route]
-        families: defaultdict[Route, list[DimensionInfo]] = defaultdict(list)
-        for dimension, route in routes.items():
-            above = (r for r in roots if route[: len(r)] == r and not any(join.backward for join in route[len(r) :]))
-            families[min(above, key=len, default=())].append(dimension)
-        for root, family in families.items():
-            scan = Scan(self.statement, end_of(root, lead.table_id))
-            columns = {}
-            for dimension in family:
-                member = scan.member(facts.meant(dimension), routes[dimension][len(root) :])
-                columns |= zip(self.groups[dimension], member, strict=True)
-            for each in self.query.filters:  # of the facts' own columns, only a filter on the dimension narrows it
-                if root or (isinstance(each, Filter) and each.dimension in family):
-                    scan.where += facts.onward_test(each, root, scan)
-            known = " OR ".join(f"{columns[self.groups[each][0]]} IS NOT NULL" for each in family)
-            scan.where.append(f"({known})" if family[1:] else known)
-            yield self.statement.add("members", scan.select(columns, distinct=True)), list(columns)
-        for dimension in (each for each in self.query.dimensions if not each.table_id):
-            name = self.groups[dimension][0]
-            rows = [Select({name: value}, self.statement.no_table) for value in self._listed(dimension)]
-            yield self.statement.add("members", *rows), [name]
-
-    def _listed(self, dimension: DimensionInfo) -> list[str]:
-        if dimension.kind:
-            entities = dict.fromkeys(each.entity for each in self.plan.branches if each.entity and not each.whole)
-            return [self.spelling.string(self.label(each)) for each in entities]
-        tests = [each for each in self.query.filters if isinstance(each, Filter) and each.dimension is dimension]
-        every = range(1, 8 if dimension is names.WEEKDAY else 13)
-        return [str(n) for n in every if all(_passes(n, each) for each in tests)] or ["NULL"]
 
     # Compute the metrics, and what is added to them.
 
@@ -376,16 +303,3 @@ def _slot_name(slot: Slot, place: int) -> str:
 def _is_one_call(sql: str) -> bool:
     """Whether it needs no parentheses. When in doubt, it gets them."""
     return bool(re.fullmatch(r'\w+\((?:[^()]|\([^()]*\))*\)|"[^"]+"\."[^"]+"', sql)) and "'" not in sql
-
-
-def _passes(number: int, test: Filter) -> bool:
-    value = int(test.values[0]) if test.values else 0
-    outcomes = {
-        Op.EQ: str(number) in test.values,
-        Op.NE: number != value,
-        Op.LT: number < value,
-        Op.LE: number <= value,
-        Op.GT: number > value,
-        Op.GE: number >= value,
-    }
-    return outcomes.get(test.op, test.op is Op.NOT_NULL) != test.negated

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from catalog.errors import Invalid
 from catalog.info import NO_TABLE, DimensionInfo, EntityKindInfo, MetricInfo, SourceInfo, TermInfo, derived
 from catalog.semantic.calendar import Grain
-from catalog.semantic.joins import route_to, routes_to
+from catalog.semantic.joins import Route, route_to, routes_to
 from catalog.text.normalize import spell
 
 Named = TypeVar("Named", bound=MetricInfo | DimensionInfo | TermInfo)
@@ -101,7 +101,7 @@ def entity_dimension(kind: EntityKindInfo) -> DimensionInfo:
 
 def dimensions_at(source: SourceInfo, table_id: int) -> list[DimensionInfo]:
     """Those that the rows of this table can be grouped or filtered by."""
-    return [each for each in source.dimensions if len(routes_to(source, table_id, each)) == 1]
+    return list(_only_routes(source, table_id, source.dimensions))
 
 
 def dimension_at(source: SourceInfo, table_id: int, name: str) -> DimensionInfo:
@@ -137,8 +137,13 @@ def dimensions_named(source: SourceInfo, name: str) -> list[DimensionInfo]:
     return [each for each in bearers(source.dimensions, own) if home and each.table_id == home.id]
 
 
+def _only_routes(source: SourceInfo, table_id: int, dimensions: Iterable[DimensionInfo]) -> dict[DimensionInfo, Route]:
+    """Leave out those that cannot be reached in exactly one way."""
+    return {each: found[0] for each in dimensions if len(found := routes_to(source, table_id, each)) == 1}
+
+
 def _reachable(source: SourceInfo, table_id: int, bearing: list[DimensionInfo], name: str) -> list[DimensionInfo]:
-    routes = {each: found[0] for each in bearing if len(found := routes_to(source, table_id, each)) == 1}
+    routes = _only_routes(source, table_id, bearing)
     direct = [each for each, route in routes.items() if not any(join.backward for join in route)]
     found = best(direct or list(routes), name)
     return [each for each in found if not routes[each]] or found
@@ -157,7 +162,7 @@ def _by_path(source: SourceInfo, table_id: int, name: str) -> list[DimensionInfo
             bearing = [*bearers(source.dimensions, rest), *bearers(source.dimensions, name)]
             found += _reachable(source, join.target_id, bearing, rest) or _by_path(source, join.target_id, rest)
     variants = [_variant(each, name, (step,), each.grain) for each in dict.fromkeys(found)]
-    routes = {each: found[0] for each in variants if len(found := routes_to(source, table_id, each)) == 1}
+    routes = _only_routes(source, table_id, variants)
     return [each for each, route in routes.items() if len(route) == min(map(len, routes.values()))]
 
 

@@ -10,7 +10,8 @@ from catalog.errors import Invalid
 from catalog.info import DimensionInfo, SourceInfo, TableInfo, derived
 from catalog.semantic import names
 from catalog.semantic.compiler import Compiled, Label, Output, figures_for, own_name, unique_name
-from catalog.semantic.definitions import Measure, conditions_of, measures_of
+from catalog.semantic.definitions import conditions_of, measures_of
+from catalog.semantic.formulas import Measure
 from catalog.semantic.joins import routes_to
 from catalog.semantic.planner import too_large
 from catalog.semantic.query import MAX_DIMENSIONS, MAX_FILTERS, Filter, MetricQuery, RecordQuery, RowFilter

@@ -12,8 +12,9 @@ from catalog.engines.base import quote_name
 from catalog.errors import Invalid, StewardError
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
 from catalog.semantic import names
-from catalog.semantic.definitions import Measure, MetricBy, conditions_of, formula_of, inputs_of, measures_of, on_tables
+from catalog.semantic.definitions import MetricBy, conditions_of, formula_of, inputs_of, measures_of, on_tables
 from catalog.semantic.dependencies import metric_reads
+from catalog.semantic.formulas import Measure
 from catalog.semantic.joins import is_step, routes_to
 from catalog.sql.tokens import Edit, splice, tokenize
 
@@ -135,13 +136,14 @@ def renaming(metric: MetricInfo, old: Definition, name: str, source: SourceInfo)
     spellings = [name] * (name.isidentifier()) + [quote_name(name)]
     if old.table_id in source.tables:
         spellings.append(quote_name(f"{source.short_name(source.tables[old.table_id])}.{name}"))
-    field = "formula" if metric.formula else "filter"
+
+    def rewritten(text: str) -> MetricInfo:
+        return replace(metric, formula=text) if metric.formula else replace(metric, filter=text)
 
     def holds(text: str) -> bool:
-        return _meaning(replace(metric, **{field: text}), both) == meant  # type: ignore[arg-type]
+        return _meaning(rewritten(text), both) == meant
 
-    text = _respelled(getattr(metric, field), old.name, spellings, holds, source)
-    return replace(metric, **{field: text})  # type: ignore[arg-type]
+    return rewritten(_respelled(metric.formula or metric.filter, old.name, spellings, holds, source))
 
 
 def _meaning(metric: MetricInfo, source: SourceInfo) -> object:

@@ -65,8 +65,8 @@ class Dates(BaseModel):
     model_config = ConfigDict(extra="forbid", json_schema_extra=_without_nulls)
 
     start_date: date | None = None
-    end_date: date | None = Field(None, description="The last day included.")
-    period: Name | None = Field(None, description='In place of dates, such as "last month" or "last 7 days".')
+    end_date: date | None = Field(default=None, description="The last day included.")
+    period: Name | None = Field(default=None, description='In place of dates, such as "last month" or "last 7 days".')
 
 
 class MetricRequest(Dates):
@@ -76,23 +76,27 @@ class MetricRequest(Dates):
         Field(min_length=1, description='Metric names. "a / b" is a ratio of two.'),
         WithJsonSchema({"anyOf": [{"type": "array", "items": _TEXT}, _TEXT]}),
     ]
-    group_by: Names = Field([], description="Dimension names, weekday or month_of_year.")
+    group_by: Names = Field(default=[], description="Dimension names, weekday or month_of_year.")
     grain: Grain | None = None
     filters: Names = Field(
-        [],
+        default=[],
         description='Each is "dimension=value" (or != < <= > >=, is null), "metric>number" or a glossary term.'
         ' "not " before one reverses it.',
     )
     compare: Name | Dates | None = Field(
-        None, description="previous_period, previous_year, or dates such as 2024-01-01..2024-03-31."
+        default=None, description="previous_period, previous_year, or dates such as 2024-01-01..2024-03-31."
     )
     calculate: Annotated[list[Literal["share", "running_total", "total"]], _OneOrMore] = []
-    share_of: Names | None = Field(None, description="The filters of the whole that a share is of, if they differ.")
-    top: int | None = Field(None, ge=1, le=MAX_RANK, description="Keep the N highest rows.")
-    bottom: int | None = Field(None, ge=1, le=MAX_RANK, description="Keep the N lowest rows.")
-    sort: Literal["ascending", "descending"] | None = Field(None, description="By the first metric, keeping all rows.")
-    per: Names = Field([], description="Rank within each of these groups.")
-    fill: bool = Field(False, description="Give every period and member a row.")
+    share_of: Names | None = Field(
+        default=None, description="The filters of the whole that a share is of, if they differ."
+    )
+    top: int | None = Field(default=None, ge=1, le=MAX_RANK, description="Keep the N highest rows.")
+    bottom: int | None = Field(default=None, ge=1, le=MAX_RANK, description="Keep the N lowest rows.")
+    sort: Literal["ascending", "descending"] | None = Field(
+        default=None, description="By the first metric, keeping all rows."
+    )
+    per: Names = Field(default=[], description="Rank within each of these groups.")
+    fill: bool = Field(default=False, description="Give every period and member a row.")
 
 
 @dataclass(frozen=True)
@@ -158,7 +162,7 @@ def read_query(request: MetricRequest, vocabulary: Vocabulary, today: date) -> M
 
 def _compared(given: str | Dates | None, source: SourceInfo, today: date) -> Compare | Period | None:
     if not isinstance(given, str):
-        return given and read_period(given, source, today)
+        return read_period(given, source, today) if given else None
     if given in list(Compare):
         return Compare(given)
     first, dots, last = given.partition("..")
@@ -253,7 +257,7 @@ class Reader:
     def filters(self, given: Sequence[str]) -> tuple[tuple[RowFilter, ...], tuple[Threshold, ...]]:
         """Several `=` on one dimension are alternatives."""
         read = [self._filter(text.strip()) for text in given]
-        alternatives = defaultdict(set)
+        alternatives: defaultdict[tuple[DimensionInfo, bool], set[str]] = defaultdict(set)
         rows: list[RowFilter] = []
         for each in read:
             if isinstance(each, Filter) and each.op is Op.EQ:

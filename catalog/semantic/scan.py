@@ -66,8 +66,8 @@ def column_of(dimension: DimensionInfo, source: SourceInfo) -> ColumnInfo:
         column.type = exp.DataType.build(_SQL_TYPES.get(column.meta["kind"], "unknown"))
     tree = annotate_types(tree, overwrite_types=False)
     families = {Kind.TEXT: exp.DataType.TEXT_TYPES, Kind.DECIMAL: exp.DataType.NUMERIC_TYPES}
-    kinds = (kind for kind, name in _SQL_TYPES.items() if tree.is_type(name, *families.get(kind, ())))
-    return ColumnInfo(dimension.name, kind=next(kinds, Kind.OTHER))
+    fitting = (kind for kind, name in _SQL_TYPES.items() if tree.is_type(name, *families.get(kind, ())))
+    return ColumnInfo(dimension.name, kind=next(fitting, Kind.OTHER))
 
 
 def fold(sql: str) -> str:

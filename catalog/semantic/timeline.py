@@ -108,7 +108,7 @@ class Timeline:
         if window.span:
             back = (-window.span).after_end if window.value == "end" else (-window.span).after
             return Period(back(start) + DAY, end)
-        return Period(window.since and start_of(start, window.since, self.calendar), end)
+        return Period(start_of(start, window.since, self.calendar) if window.since else None, end)
 
     def days(self, first: date, last: date) -> Cte:
         """A row for each "day" that is needed, with the "first" and "last" day that count for it."""

@@ -154,7 +154,7 @@ def _described(
             for row in found.rows:  # some engines give 1 and 0
                 row[place] = bool(row[place]) if row[place] in (0, 1) else row[place]
         is_open = output.role == "time" and any(row[place] == str(unfinished) for row in found.rows)
-        shown = output.format and asdict(output.format)
+        shown = asdict(output.format) if output.format else None
         kind = Kind.DATE if period in list(Grain) else kind
         columns.append(
             MetricColumn(output.name, kind, output.role, shown, period, str(unfinished) if is_open else None)
@@ -173,7 +173,7 @@ def _unfinished(query: MetricQuery, timing: Timing) -> date | None:
     grain, calendar, last = query.grain, query.source.calendar, timing.extent.last
     if grain and last and last < start_of(timing.today, grain, calendar):
         return start_of(last, grain, calendar) if last + DAY < end_of(last, grain, calendar) else None
-    return grain and start_of(timing.today, grain, calendar)
+    return start_of(timing.today, grain, calendar) if grain else None
 
 
 def _about_time(query: MetricQuery, timing: Timing, ends: list[tuple[str, date]]) -> Iterator[str]:

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from fractions import Fraction
 from itertools import product
+from math import ceil
 from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
@@ -416,6 +417,10 @@ def percentile(values, fraction):
     return known[below] + (rest and rest * (known[below + 1] - known[below]))
 
 
+def discrete_percentile(values, fraction):
+    return sorted(values)[ceil(fraction * len(values)) - 1] if values else None
+
+
 def most_common(spellings):
     counts = Counter(spellings)
     return min(counts, key=lambda each: (-counts[each], each))
@@ -451,7 +456,7 @@ class Line:
 def answer(query, tables, calendar, today):
     """Return the result's rows, in order."""
     lines = _lines(query, tables, calendar, today)
-    in_time = query.grain or all(each.name in ("weekday", "month_of_year") for each in query.dimensions)
+    in_time = query.grain or all(each.name in DATE_PARTS for each in query.dimensions)
 
     def order(line):
         ranked = query.descending is not None or not in_time
@@ -504,7 +509,7 @@ def _lines(query, tables, calendar, today):
         tested = [each[0].figures(view) for each in query.thresholds]
         groups = {group for figures in (*now, *before, *tested) for group in figures.found}
         if query.fill and (not grain or (start and start <= today)):
-            groups |= _every_group(query, tables)
+            groups |= _every_group(query, tables, _days_filled(query, view, dates))
         for group in groups if grain or query.dimensions else [()]:
             members = ({grain: Member(start, start)} if grain else {}) | dict(zip(query.dimensions, group, strict=True))
             cells = [each.of(group) for each in now]
@@ -548,17 +553,27 @@ def _between(start, end):
     return Length(gap.years * 12 + gap.months) if start.day == end.day == 1 else Length(days=(end - start).days)
 
 
-def _every_group(query, tables):
+def _days_filled(query, view, dates):
+    """The days of this part of the period that have come, and that the filters leave."""
+    end = max(dates) + DAY if view.period.end == date.max else view.today + DAY
+    start = min(dates) if query.grain and view.period.start == date.min else min(view.days.end, end) - DAY * 999
+    days = [{"day": day} for day in view.days.cut(Days(start, end)).each()]
+    return [row for row in days if all(each.keeps(row) for each in query.filters if each.dimension.name in DATE_PARTS)]
+
+
+def _every_group(query, tables, days):
     """Each member that the asker may see and that the filters leave. What describes one row stays together."""
+    if query.grain and not days:
+        return set()
     paths = {each.path for each in query.dimensions if each.path}
     families = defaultdict(list)
     for each in query.dimensions:
         above = [p for p in paths if each.path[: len(p)] == p and "tags" not in each.path[len(p) :]]
-        families[each.name if each.name in LISTED else min(above, key=len, default=())].append(each)
+        families[LISTED.get(each.name) or min(above, key=len, default=())].append(each)
     choices = []
     for root, family in families.items():
-        if root in LISTED:
-            rows, depth = LISTED[root](tables), 0
+        if root in ("days", "games"):
+            rows, depth = days if root == "days" else [{"game": "Blue"}, {"game": "Red"}], 0
         else:
             facts = next(part.table for part in query.parts if isinstance(part, Simple))
             rows, depth = tables[TABLE_AT[root[-1]] if root else facts], len(root)
@@ -577,8 +592,5 @@ def _every_group(query, tables):
 
 
 TABLE_AT = {"customer": "customers", "nation": "nations", "tags": "tags"}
-LISTED = {
-    "weekday": lambda tables: [{"day": date(2024, 1, n)} for n in range(1, 8)],
-    "month_of_year": lambda tables: [{"day": date(2024, n, 1)} for n in range(1, 13)],
-    "game": lambda tables: [{"game": "Blue"}, {"game": "Red"}],
-}
+DATE_PARTS = ("weekday", "month_of_year")
+LISTED = dict.fromkeys(DATE_PARTS, "days") | {"game": "games"}

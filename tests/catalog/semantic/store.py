@@ -24,6 +24,7 @@ from tests.catalog.semantic.reference import (
     Named,
     Running,
     Simple,
+    discrete_percentile,
     mean,
     most_common,
     percentile,
@@ -106,6 +107,11 @@ AGGREGATES = [
     Aggregate(
         "PERCENTILE_CONT(0.75) WITHIN GROUP (ORDER BY amount)", lambda r: percentile(_amounts(r), Fraction(3, 4))
     ),
+    Aggregate(
+        "PERCENTILE_DISC(0.4) WITHIN GROUP (ORDER BY amount)",
+        lambda r: discrete_percentile(_amounts(r), Fraction(2, 5)),
+    ),
+    Aggregate("SUM(amount) - SUM(cost)", lambda rows: sum(_amounts(rows)) - (_costs(rows) or 0), "count"),
 ]
 CONDITIONS = [
     Condition("amount > 30", lambda row: (row["amount"] or 0) > 30),

@@ -39,7 +39,11 @@ def random_query(random, shop):
     pool = choice([plain, plain + shop.metrics["balances"], formulas, formulas + plain, shop.metrics["plays"]])
     if calculate:
         kinds = ("count", "sum") if "running_total" in calculate else ("count", "sum", "distinct")
-        pool = [each for each in plain if each.aggregate.kind in kinds]
+        pool = [
+            each
+            for each in (pool if pool is shop.metrics["plays"] else plain)
+            if each.aggregate.kind in kinds and not (each.table == "plays" and each.aggregate.kind == "distinct")
+        ]
     query = reference.Query(sample(pool, choice([1, 1, 2, 3])), calculate=calculate, fill=sometimes())
     if pool is plain and sometimes():
         query.metrics[0] = Arithmetic(query.metrics[0], "/", choice(plain))
