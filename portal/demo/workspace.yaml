@@ -182,6 +182,8 @@ metrics:
     table: orders
     aggregate: SUM(o_totalprice)
     date_column: o_orderdate
+    format: currency
+    currency: USD
   - name: order count
     synonyms: [주문 수, 주문 건수, 주문, orders, number of orders, orders placed]
     description: The number of orders, by order date. 주문일 기준 주문 건수.
@@ -196,6 +198,17 @@ metrics:
     table: orders
     aggregate: ROUND(AVG(o_totalprice), 2)
     date_column: o_orderdate
+    format: currency
+    currency: USD
+  - name: median order value
+    synonyms: [주문 금액 중앙값]
+    description: Half of all orders are worth less. 주문 금액의 중앙값.
+    source: tpch
+    table: orders
+    aggregate: MEDIAN(o_totalprice)
+    date_column: o_orderdate
+    format: currency
+    currency: USD
   - name: sales
     synonyms: [매출, 매출액, revenue]
     description: Dollars after discount and before tax, by ship date. 출고일 기준, 할인 후 세전 금액.
@@ -203,6 +216,27 @@ metrics:
     table: lineitem
     aggregate: SUM(l_extendedprice * (1 - l_discount))
     date_column: l_shipdate
+    format: currency
+    currency: USD
+  - name: yearly sales growth
+    synonyms: [연간 매출 성장률]
+    description: The change in sales since the same period a year earlier. 1년 전 같은 기간과 비교한 매출 증가율.
+    source: tpch
+    formula: sales / ago(sales, '1 year') - 1
+    format: percent
+  - name: dispatched orders
+    description: Orders with a line that has shipped, by ship date. 품목이 하나라도 출고된 주문 수.
+    source: tpch
+    table: lineitem
+    aggregate: COUNT(DISTINCT l_orderkey)
+    date_column: l_shipdate
+    input_only: true
+  - name: prompt dispatch rate
+    synonyms: [조기 출고율]
+    description: The share of orders whose first line shipped within 30 days. 30일 안에 첫 품목이 출고된 주문의 비율.
+    source: tpch
+    formula: conversion_rate("order count", "dispatched orders", "order key", '30 days')
+    format: percent
   - name: units sold
     synonyms: [판매 수량, 판매량, quantity, quantity sold, units]
     description: Units shipped, by ship date. 출고일 기준 판매 수량.
@@ -222,6 +256,8 @@ metrics:
     source: tpch
     table: customer
     aggregate: SUM(c_acctbal)
+    format: currency
+    currency: USD
 
   # These five share a name, so that "marketing data" shows them side by side.
   - name: marketing spend
@@ -231,6 +267,9 @@ metrics:
     table: marketing_daily
     aggregate: SUM(spend)
     date_column: day
+    format: currency
+    currency: KRW
+    compact: true
   - name: impressions
     synonyms: [노출 수, 노출, 마케팅, marketing]
     description: Times an advert was shown. 광고가 노출된 횟수.
@@ -254,11 +293,11 @@ metrics:
     date_column: day
   - name: click-through rate
     synonyms: [클릭률, CTR, 마케팅, marketing]
-    description: Clicks per 100 impressions. 노출 100회당 클릭 수(%).
+    description: Clicks as a share of impressions. 노출 수 대비 클릭 수.
     source: crm
-    table: marketing_daily
-    aggregate: ROUND(100.0 * SUM(clicks) / SUM(impressions), 2)
-    date_column: day
+    formula: clicks / impressions
+    format: percent
+    decimals: 2
   - name: member count
     synonyms: [회원 수, 가입자 수, 회원, 가입자, 신규 회원, 신규 가입자, members, number of members, sign-ups, signups, new members]
     description: The number of members, by sign-up date. 가입일 기준 회원 수.
@@ -266,6 +305,11 @@ metrics:
     table: members
     aggregate: COUNT(*)
     date_column: joined_on
+  - name: membership to date
+    synonyms: [누적 회원 수, 누적 가입자 수]
+    description: Everyone who had signed up by each date. 그날까지 가입한 회원 수.
+    source: crm
+    formula: cumulative("member count")
 
 dimensions:
   - name: nation
@@ -331,6 +375,12 @@ dimensions:
     column: l_shipmode
     values: {MAIL: [우편], RAIL: [철도], SHIP: [선박], TRUCK: [트럭]}
   - {name: order status, synonyms: [주문 상태, 상태, status], source: tpch, table: orders, column: o_orderstatus}
+  - {name: order key, synonyms: [주문 번호], source: tpch, table: orders, column: o_orderkey}
+  - name: order size
+    synonyms: [주문 규모]
+    source: tpch
+    table: orders
+    expression: CASE WHEN o_totalprice >= 250000 THEN 'large' WHEN o_totalprice >= 100000 THEN 'medium' ELSE 'small' END
   - name: priority
     synonyms: [우선순위, 주문 우선순위, order priority]
     source: tpch
@@ -438,6 +488,16 @@ role_metrics:
     aggregate: COUNT(DISTINCT GUID)
     filter: AU_FLAG = 1 AND EXPT_USER_YN = 'N'
     date_column: BASE_DT
+  - name: registered accounts
+    synonyms: [등록 계정 수]
+    description: Accounts on the period's last day, without staff and test accounts. 기간 마지막 날의 계정 수.
+    source: games
+    kind: game
+    role: user_master
+    aggregate: COUNT(*)
+    filter: EXPT_USER_YN = 'N'
+    date_column: BASE_DT
+    balance: last
 
 glossary:
   - name: excluded account
