@@ -37,6 +37,6 @@ def convert(apps: Any, schema_editor: Any) -> None:
 
 
 class Migration(migrations.Migration):
-    dependencies = [("agent", "0005_dbt_definitions"), ("catalog", "0009_drop_role_metrics")]
+    dependencies = [("agent", "0006_result_query"), ("catalog", "0009_drop_role_metrics")]
 
     operations = [migrations.RunPython(convert, migrations.RunPython.noop)]
