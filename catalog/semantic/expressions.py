@@ -91,14 +91,6 @@ def parse_condition(
     return tree
 
 
-def metric_columns(metric: MetricInfo, source: SourceInfo) -> set[str]:
-    """Return the columns that its aggregate and filter read."""
-    trees = [
-        parse_fragment(sql, source, source.tables[metric.table_id]) for sql in (metric.aggregate, metric.filter) if sql
-    ]
-    return {column.name for tree in trees for column in tree.find_all(exp.Column)}
-
-
 def check_metric(metric: MetricInfo, source: SourceInfo) -> None:
     """Raise `Invalid` unless the metric gives one value for any group of its table's rows."""
     table = source.tables[metric.table_id]

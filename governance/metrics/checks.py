@@ -386,7 +386,7 @@ def _after_save(earlier: Rule, actor: Actor, obj: Any, stored: Model | None) -> 
         return
     # Put it last, after the checks that need no query.
     key = (_Saved, obj.source.pk)
-    saved = waiting[key] = waiting.pop(key, None) or _Saved(actor, obj.source, waiting.keep_faulty)
+    saved = waiting[key] = waiting.pop(key, _Saved(actor, obj.source, waiting.keep_faulty))
     assert isinstance(saved, _Saved)
     saved.objects[obj] = obj
 
