@@ -19,9 +19,9 @@ from catalog.info import PathInfo
 from catalog.semantic.calendar import Grain
 from catalog.semantic.compiler import Label
 from catalog.semantic.definitions import fact_tables, is_dated
+from catalog.semantic.display import cell_text, marked
 from catalog.semantic.query import Filter, MetricQuery
 from catalog.semantic.requests import Vocabulary, restore_query, store_query
-from catalog.text.display import cell_text, marked
 from governance.access import Access
 from governance.gateway import QueryResult
 from governance.metrics.queries import check_runnable

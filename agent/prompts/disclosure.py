@@ -8,7 +8,7 @@ from agent.llm import tokens
 from agent.models import Result
 from catalog.errors import StewardError
 from catalog.info import Format
-from catalog.text.display import Column, cell_text, marked
+from catalog.semantic.display import Column, cell_text, marked
 from governance.gateway import RevealingError
 from governance.gateway.placeholders import Placeholders
 

@@ -85,6 +85,8 @@ class Teller:
 
     def _table(self, result: Result) -> str:
         caveats = self._caveats(self._journal.turn.caveats if self._notes is None else self._notes)
+        if not self._disclosure.allows(result.level):
+            caveats = []  # one can quote a stored value, such as the day on which the data ends
         told = self._disclosure.result(result, OUTPUT_TOKENS)
         return "\n".join([told, *caveats, f"The user sees the table at {self._link}"])
 

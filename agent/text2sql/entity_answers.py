@@ -14,10 +14,10 @@ from agent.text2sql.entity_tasks import Outcome, State, merge, run_tasks
 from agent.text2sql.nl2sql import write_and_run
 from agent.tool_registry import Findings, ToolContext
 from catalog.errors import Cancelled, StewardError
+from catalog.semantic.display import cell_text
 from catalog.semantic.entities import bind
 from catalog.semantic.names import entity_dimension
 from catalog.semantic.query import Filter, MetricQuery, Scope
-from catalog.text.display import cell_text
 from governance.gateway import QueryResult
 
 CELLS_REPEATED = 4

@@ -17,8 +17,8 @@ from rest_framework.utils.encoders import JSONEncoder
 from wcwidth import wcswidth
 
 from catalog.errors import Invalid, NotFound, StewardError
+from catalog.semantic.display import Column, cell_text, marked
 from catalog.sql.types import Kind
-from catalog.text.display import Column, cell_text, marked
 from governance.actors import Actor, EntryPoint
 from governance.models import User
 from portal.http.context import record_if_refusal

@@ -5,7 +5,7 @@ import pytest
 from django.utils import translation
 
 from catalog.info import Format
-from catalog.text.display import cell_text, marked
+from catalog.semantic.display import cell_text, marked
 from tests.support.paths import FIXTURES
 
 CASES = tomllib.loads((FIXTURES / "display.toml").read_text(encoding="utf-8"))["cases"]

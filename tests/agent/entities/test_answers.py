@@ -216,3 +216,17 @@ def test_a_role_metric_and_a_portable_example_work_on_postgresql(transactional_d
         False,
         False,
     )
+
+
+def test_a_metric_on_entities_is_grouped_ranked_and_compared_by_the_tool(arcade):
+    by_game = {"metric": "AU", "group_by": ["game"], "start_date": "2026-07-16", "end_date": "2026-07-16"}
+    assert sorted(rows(command(arcade.ana, "query_metric", **by_game))) == [
+        ["Emberton", 1],
+        ["Moon Rabbit", 1],
+        ["Tide Knights", 1],
+    ]
+    compared = command(arcade.ben, "query_metric", **by_game, compare="previous_period")
+    assert rows(compared) == [["Moon Rabbit", 1, 2, -1, -50]]
+    best = command(arcade.ana, "query_metric", metric="AU", group_by=["game"], top=1)
+    assert rows(best) == [["Moon Rabbit", 2]]
+    assert ["AU", "game"] in [[row[0], row[7]] for row in rows(command(arcade.ana, "list_metrics"))]

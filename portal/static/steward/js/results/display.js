@@ -1,4 +1,4 @@
-// How a cell reads: a metric's format, a period's name, and no float's noise. catalog/text/display.py has the same rules.
+// How a cell reads: its format, a period's name, and no float noise. catalog/semantic/display.py has the same rules.
 import { format, gettext, language } from "../lib/i18n.js";
 import { digitGroups, isMeasure, isNumeric, textOf } from "./values.js";
 
@@ -27,7 +27,7 @@ export function displayed(value, column) {
   if (hasFormat(column) && NUMBER.test(text)) return figureText(text, tidy(value, column), column.format);
 }
 
-export function hasFormat({ format }) {
+function hasFormat({ format }) {
   return Boolean(format && (format.style !== "number" || format.decimals !== null || format.unit || format.compact));
 }
 
@@ -38,7 +38,8 @@ export function tidy(value, column) {
   const significant = (digits) => digits.replace(/^[-0.]+|\./g, "").length;
   if (!whole || significant(whole + fraction) < 15 || exponent?.includes("+")) return text;
   if (fraction.length <= (typeof value === "string" ? 6 : 2)) return text;
-  const clean = plain(text, { maximumSignificantDigits: 13, maximumFractionDigits: 2, roundingPriority: "morePrecision" });
+  const certain = { maximumSignificantDigits: 13, maximumFractionDigits: 2, roundingPriority: "morePrecision" };
+  const clean = plain(text, certain);
   if (significant(clean) <= 10) return clean;
   return plain(text, Math.abs(text) >= 1 ? { maximumFractionDigits: 2 } : { maximumSignificantDigits: 4 });
 }
@@ -58,7 +59,8 @@ function figureText(exact, tidied, { style, currency, decimals, unit, compact },
   else if (money && !won) Object.assign(options, { style, currency });
   const places = decimals ?? (style === "percent" ? 1 : won ? 0 : null);
   const scaled = compact && Math.abs(exact) >= (korean ? 10_000 : 1000);
-  if (scaled) Object.assign(options, { notation: "compact", minimumFractionDigits: 0, maximumFractionDigits: decimals ?? 2 });
+  const short = { notation: "compact", minimumFractionDigits: 0, maximumFractionDigits: decimals ?? 2 };
+  if (scaled) Object.assign(options, short);
   else if (places !== null) Object.assign(options, { minimumFractionDigits: places, maximumFractionDigits: places });
   else if (!money) options.minimumFractionDigits = Math.min(20, tidied.split(".")[1]?.length ?? 0);
   const number = scaled || places !== null || money ? exact : tidied;

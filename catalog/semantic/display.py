@@ -1,4 +1,4 @@
-"""How a result's cells read in sentences, terminals and prompts. The browser follows the same rules in values.js."""
+"""How a result's cells read in sentences, terminals and prompts. The browser follows the same rules in display.js."""
 
 import re
 from collections.abc import Mapping
