@@ -17,6 +17,7 @@ from django.views.decorators.http import require_POST
 from unfold.widgets import UnfoldBooleanWidget
 
 from catalog.models import Calendar, Dimension, Metric, Term, ValueName
+from catalog.text.display import cell_text
 from governance import curation
 from governance.approvals.metric_proposals import propose_metric
 from governance.curation import resources
@@ -121,6 +122,7 @@ class DefinitionAdmin(SheetAdmin, WordAdmin):
     """Its form can be previewed."""
 
     change_form_after_template = "admin/steward/definition_form.html"
+    preview_button = {"type": "button"}  # or Enter in a field would press it instead of Save
 
     def get_urls(self) -> list[URLPattern]:
         return [self.route("preview/", require_POST(self.preview_view), "preview"), *super().get_urls()]
@@ -147,9 +149,16 @@ def _rows(preview: Preview) -> list[list[str]]:
     """The latest months, or else the first rows."""
     if not (result := preview.result):
         return []
-    by_time = getattr(result.columns[0], "role", "") == "time"
-    rows = result.rows[-PREVIEW_ROWS:] if by_time else result.rows[:PREVIEW_ROWS]
-    return [[str(cell) for cell in row] for row in rows]
+    columns, rows = result.shown()["columns"], result.rows
+    if columns[0]["role"] == "time":  # a formula that looks back has empty months after the data ends
+        rows = [row for row in rows if row[-1] is not None][-PREVIEW_ROWS:]
+    return [
+        [
+            "" if cell is None else cell_text(cell, column) or str(cell)
+            for cell, column in zip(row, columns, strict=True)
+        ]
+        for row in rows[:PREVIEW_ROWS]
+    ]
 
 
 def _section(title: Any, fields: list[str], obj: Model | None, *, folded: bool = False, about: Any = "") -> Any:

@@ -17,7 +17,7 @@ def test_a_steward_previews_a_formula_mends_it_and_saves_it(new_chat):
     preview.get_by_role("button").dblclick()
     expect(preview.locator("table")).to_have_count(2)
     expect(preview).to_contain_text("SUM(")
-    page.locator("[name=_save]").click()
+    page.locator("#id_name").press("Enter")
     page.goto(page.locator("#result_list a", has_text="price of a visit").get_attribute("href"))
     page.goto(page.url.replace("/change/", "/delete/"))
     page.locator("form:has([name=post]) [type=submit]").click()

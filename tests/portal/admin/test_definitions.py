@@ -28,14 +28,14 @@ def rows(page):
 
 
 def test_a_preview_runs_under_the_stewards_own_grants_and_saves_nothing(world, client, steward):
-    values = {"formula": "revenue * 2", "source": world.shop.pk}
+    values = {"formula": "revenue * 2", "source": world.shop.pk, "format_style": "currency", "currency": "USD"}
     page = previewed(client, Metric, **values)
     assert rows(page) == [[], []]
     assert "only its SQL is shown" in page.text
     assert "SUM(" in page.text
 
     Grant.objects.create(user=steward, source=world.shop, table=table("orders"), rows="id = 1", hide=["customer_id"])
-    assert rows(previewed(client, Metric, **values)) == [[["60"]], [["2025-01-01", "60"]]]
+    assert rows(previewed(client, Metric, **values)) == [[["$60.00"]], [["2025-01", "$60.00"]]]
     size = {"table": table("orders").pk, "expression": "CASE WHEN amount > 40 THEN 'large' ELSE '<i>small' END"}
     page = previewed(client, Dimension, **size)
     assert (rows(page), "<i>" in page.text) == ([[["<i>small"]]], False)
