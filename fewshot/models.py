@@ -1,4 +1,8 @@
-"""Examples, evaluation cases and the SQL cache."""
+"""Examples, evaluation cases and the SQL cache.
+
+Examples show a model how this company's queries are written. Cases measure how often Steward is right, so their answer
+keys are never retrieved.
+"""
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -11,8 +15,6 @@ from django.utils.translation import gettext_lazy as _
 from catalog.fields import Level
 from catalog.models import Source
 from catalog.text.normalize import tidy
-
-# Questions with the SQL that answers them, which show a model how this company's queries are written.
 
 QUESTION_CHARS = 500
 SQL_CHARS = 5000
@@ -79,8 +81,6 @@ class ExampleSettings(models.Model):
     def current(cls) -> "ExampleSettings":
         return cls.objects.first() or cls(pk=1)
 
-
-# Questions with answer keys, which measure how often Steward is right. A key is never retrieved.
 
 TEXT_CHARS = 2000
 KEY_CHARS = 10_000

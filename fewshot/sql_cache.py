@@ -1,4 +1,7 @@
-"""Reuses a model's SQL for the same question, between users who may see the same."""
+"""Reuses a model's SQL for the same question, between users who may see the same.
+
+It also decides whether SQL that answers a question today will still answer it tomorrow.
+"""
 
 import json
 import re
@@ -20,8 +23,6 @@ from fewshot.question_key import exact_words, normalise
 from governance.access import Access, Fingerprint
 from governance.compliance.periods import midnight
 from governance.runtime.db import select
-
-# Whether SQL that answers a question today still answers it tomorrow.
 
 _RELATIVE = re.compile(
     r"\b(?:today|tonight|yesterday|tomorrow|now|this|last|next|past|previous|recent\w*|current\w*|latest|ago|so far"

@@ -1,4 +1,7 @@
-"""What a reviewer may see of other people's turns."""
+"""What a reviewer may see of other people's turns.
+
+The values that a turn's SQL looks for count as data, in the question as much as in the SQL.
+"""
 
 import re
 from collections import defaultdict
@@ -82,8 +85,6 @@ class ReviewerAccess:
     def _examples(self) -> set[int]:
         return set(curation.visible(self.actor, Example).values_list("pk", flat=True))
 
-
-# The values that a turn's SQL looks for. They are data, in the question as much as in the SQL.
 
 _STRING = re.compile(r"'((?:[^']|'')*)")
 

@@ -1,4 +1,4 @@
-"""A user's verdict on an answer, and their offer of a good one as an example."""
+"""Ratings of answers, good answers offered as examples, and the starting point for fixing a bad one."""
 
 import re
 from contextlib import suppress
@@ -32,8 +32,6 @@ from governance.actors import Actor
 from governance.guard.statement import parse
 from governance.models import ApprovalRequest
 from governance.pii.detector import redact
-
-# What a fix starts from: a question and its SQL without personal values, and the likely places to correct.
 
 _PLACEHOLDER = re.compile(r"\[?[A-Z][A-Z_]{2,20}_[0-9A-F]{10}\]?")
 

@@ -1,4 +1,8 @@
-"""Removes from someone else's trace their data, text that could quote it, and what the reviewer may not see."""
+"""Removes from someone else's trace their data, text that could quote it, and what the reviewer may not see.
+
+A model that has seen data can copy it anywhere: into a constant, an alias, a comment, an argument. So only the words
+that are known to come from elsewhere are kept. If the model saw no data, only hidden names are removed.
+"""
 
 import re
 from collections.abc import Iterable
@@ -23,11 +27,6 @@ from fewshot.examples import analysis
 from governance.access.quoting import GAP, Reader, name_words, sql_words, without, words_of
 from governance.guard.statement import parse
 from governance.pii.detector import redact
-
-# Rewrites what a model wrote in someone else's turn, so that a reviewer learns no data and no hidden name from it.
-#
-# A model that has seen data can copy it anywhere: into a constant, an alias, a comment, an argument. So only the words
-# that are known to come from elsewhere are kept. Of a model that has seen none, all is kept but what is hidden.
 
 _WORD = re.compile(r"[^\W_]+")
 _FORMAT = re.compile(r"(?:%[a-z]|Y{4}|MM|DD|[-/:.,% ])*|(?:start of )?(?:day|week|month|quarter|year)|now", re.I)

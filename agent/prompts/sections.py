@@ -1,4 +1,7 @@
-"""The parts of a prompt that stewards curate: terms, examples, analytic paths and entities."""
+"""The parts of a prompt that stewards curate: terms, examples, analytic paths and entities.
+
+Examples are evidence for the model, and are never run to answer.
+"""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -13,8 +16,6 @@ from catalog.search.terms import term_search
 from fewshot.examples.retrieval import Candidate, candidates
 from fewshot.examples.selectors import ExclusionReason, VisibleExample
 from governance.access import Access
-
-# The glossary's part of a prompt.
 
 RELATED = 3  # terms that the question does not name, but may mean
 
@@ -48,8 +49,6 @@ def _term_line(term: TermInfo) -> str:
     notes = [term.definition, links and f"[{term.source}: {links}]", term.condition and f"SQL: {term.condition}"]
     return f"- {names}: {' '.join(' '.join(notes).split())}"
 
-
-# The examples' part of a prompt. They are evidence for the model, and are never run to answer.
 
 MOST = 3
 HEADING = "## Approved examples (follow their conventions, but write new SQL for this question's own dates and values)"
@@ -105,9 +104,6 @@ def _text(example: VisibleExample) -> str:
     return "".join(f"\n{label}: {text}" for label, text in lines.items() if text)
 
 
-# The analytic paths' part of a prompt.
-
-
 def paths_section(inquiry: Inquiry, budget: int) -> Evidence:
     access = inquiry.access
     named = named_paths(access, inquiry.question, inquiry.source)
@@ -150,8 +146,6 @@ def _line(source: SourceInfo, path: PathInfo) -> str:
     table = source.short_name(source.tables[path.table_id])
     return " ".join(f"- {' / '.join([path.name, *path.aliases])}: {source.name}: {table} {path.description}".split())
 
-
-# The scope plan's part of a prompt.
 
 TABLES_FIRST = 3  # of so many targets; the others' tables look the same
 FOR_ONE = "## Scope\nSelect the target's name as the first column, so that its result can be told from the others'."

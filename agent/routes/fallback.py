@@ -1,4 +1,7 @@
-"""The answer to a question that is not certified, when no model is connected."""
+"""The answer to a question that is not certified, when no model is connected.
+
+It answers "what is …" and "how do I …" only by quoting a term, a metric or a document.
+"""
 
 import re
 from collections.abc import Sequence
@@ -30,8 +33,6 @@ from catalog.text.normalize import SUBJECT_PARTICLE
 from catalog.text.words import terms
 from fewshot.examples.retrieval import nearest_examples
 from governance.access import Access, Fingerprint
-
-# With no model, answers "what is …" and "how do I …" by quoting a term, a metric or a document, or not at all.
 
 Answer = tuple[str, list[Citation], Fingerprint]
 

@@ -20,7 +20,6 @@ from portal.api.errors import ErrorSerializer, invalid
 Model = TypeVar("Model", bound=pydantic.BaseModel)
 FAULTS_LISTED = 5
 
-# The `context` of a question: a flat object about the user's page.
 
 CONTEXT_CHARS = 8000
 SQL_CHARS = 100_000

@@ -1,4 +1,4 @@
-"""Records the 403s that Django gives by itself, and answers a request on which Steward itself fails."""
+"""Audits Django's own 403s, such as for a missing CSRF token, and answers a request on which Steward fails."""
 
 import sys
 from collections.abc import Callable
@@ -17,8 +17,6 @@ from governance.models import AuditRecord
 from governance.runtime import disk
 from governance.runtime.db import DATABASE_DOWN
 from portal.http.context import actor_of
-
-# Audits the 403s that Django gives by itself, such as for a missing permission or CSRF token.
 
 Handler = Callable[[HttpRequest], HttpResponse]
 ENTRY_POINTS = {"admin": EntryPoint.ADMIN, "api": EntryPoint.REST}  # by the first part of the path
@@ -39,8 +37,6 @@ def record_refusals(get_response: Handler) -> Handler:
 
     return middleware
 
-
-# What a request gets when Steward itself fails.
 
 OUTAGE = gettext_lazy("Steward cannot reach its database. Try again in a moment.")
 RETRY = {"Retry-After": "10"}

@@ -12,7 +12,7 @@ import pytest
 from asgiref.sync import async_to_sync
 from websockets import ConnectionClosed, InvalidStatus
 
-from tests.portal.entry_points.mcp_client import call_tool, connected
+from tests.support.mcp_client import call_tool, connected
 from tests.support.model_server import Say, sql
 from tests.support.programs import wait_until
 from tests.support.shop import ENDLESS

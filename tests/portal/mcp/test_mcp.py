@@ -1,4 +1,4 @@
-"""The MCP door, in this process, with the test's own thread as the worker."""
+"""The MCP server, in this process, with the test's own thread as the worker."""
 
 import json
 import re
@@ -25,8 +25,8 @@ from governance.models import ApiToken, AuditRecord, Grant
 from portal.asgi import application
 from tests.agent.prompts.test_personal_data import PLACEHOLDER, change
 from tests.governance.workbench.quality.conftest import add_rule, check, promote
-from tests.portal.entry_points.mcp_client import connected
 from tests.support.asking import client_of
+from tests.support.mcp_client import connected
 
 SITE = "http://localhost:8000"
 TERM = {"name": "churn", "definition": "Customers who left."}

@@ -1,0 +1,1 @@
+from tests.portal.admin.conftest import world  # noqa: F401
