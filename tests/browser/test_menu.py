@@ -40,7 +40,7 @@ def test_a_form_sends_only_what_is_filled_and_a_failure_reopens_it(chat):
     chat.wait("failed")
     turn = chat.page.request.get(f"/api/v1/ai/agent/turns/{chat.last.get_attribute('data-turn')}").json()
     assert turn["steps"][0]["arguments"] == {
-        "metric": "no such metric",
+        "metric": ["no such metric"],
         "group_by": ["nation", "region"],
         "start_date": "1995-01-31",
         "grain": "year",
