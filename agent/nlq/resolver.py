@@ -100,7 +100,7 @@ def read(message: str, lexicon: Lexicon, today: date, previous: MetricQuery | No
 def _finished(queries: Iterator[MetricQuery], slots: Slots, today: date) -> Iterator[MetricQuery]:
     """Add the groupings that go without saying, and keep the queries that are then sound."""
     for query in queries:
-        sides = [each.dimension for each in query.filters if slots.compares and len(each.values) > 1]
+        sides = [each.dimension for each in query.dimension_filters if slots.compares and len(each.values) > 1]
         dimensions = query.dimensions + tuple(each for each in sides if each not in query.dimensions)
         grain = query.grain or slots.listed_unit
         if not grain and Role.TREND in slots.marks and (period := query.period) and period.start and period.end:
@@ -152,7 +152,7 @@ def _combinations(slots: Slots, source: SourceInfo, kept: tuple[MetricInfo, ...]
         reached = partial(_is_reached, source, fact_tables(metrics, source))
         dimensions = [list(filter(reached, name)) for name in slots.dimensions]
         filters = [[each for each in name if reached(each.dimension)] for name in slots.filters]
-        if prod(map(len, (*dimensions, *filters))) > MAX_COMBINATIONS:
+        if prod(map(len, dimensions)) * prod(map(len, filters)) > MAX_COMBINATIONS:
             raise AmbiguousError
         for groups, conditions in product(product(*dimensions), product(*filters)):
             # Two values of one dimension with no "and" are no list: "서울에서 도쿄".
@@ -194,9 +194,9 @@ def _fits(metric: MetricInfo, source: SourceInfo, wanted: Wanted) -> bool:
 
 def _refined(previous: MetricQuery, change: MetricQuery, slots: Slots) -> MetricQuery:
     """A follow-up changes only the part of the previous question that it names."""
-    changed = {each.dimension for each in change.filters}
-    kept = tuple(each for each in previous.filters if each.dimension not in changed)
-    if kept and changed - {each.dimension for each in previous.filters} and Role.ONLY not in slots.marks:
+    changed = {each.dimension for each in change.dimension_filters}
+    kept = tuple(each for each in previous.dimension_filters if each.dimension not in changed)
+    if kept and changed - {each.dimension for each in previous.dimension_filters} and Role.ONLY not in slots.marks:
         raise AmbiguousError  # after "sales in France", "what about Asia?" may add a filter or replace one
     if (kept and slots.marks & TOTALS) or (slots.loose and previous.rank and previous.rank.limit):
         raise AmbiguousError  # "what about all sales?" may lift the filters, and "ascending" keep the same top five

@@ -34,7 +34,7 @@ def wordings(query: MetricQuery, language: Language) -> Iterator[str]:
     """Yield ways to ask it, plainest first: other names, and the source's, may tell it from a namesake."""
     things: list[MetricInfo | DimensionInfo] = [*query.metrics, *query.dimensions]
     choices = [[thing.name, *thing.synonyms] for thing in things]
-    choices += [list(value_names(each.dimension, value)) for each in query.filters for value in each.values]
+    choices += [list(value_names(each.dimension, value)) for each in query.dimension_filters for value in each.values]
     preferred = list(islice(product(*map(language.names, choices)), _MAX_WORDINGS))
     others = [names for names in islice(product(*choices), _MAX_WORDINGS) if names not in preferred]
     # A proper name stands alone ("for Asia"), while a common word needs its dimension ("for urgent priority").
@@ -50,7 +50,7 @@ def _question(query: MetricQuery, language: Language, names: Sequence[str], sour
     metrics = say["and"].join(map(_mid_sentence, islice(rest, len(query.metrics))))
     groups = say["and"].join(map(_mid_sentence, islice(rest, len(query.dimensions))))
     values = []
-    for each in query.filters:
+    for each in query.dimension_filters:
         dimension = _mid_sentence(language.label(each.dimension, query.source)) if qualified else ""
         values.append(say["values"].format(f"{say['and'].join(islice(rest, len(each.values)))} {dimension}"))
     text = say["ranked" if rank and rank.limit else "plain"].format(
@@ -116,7 +116,7 @@ def _follow_ups(access: Access, certified: Certified, language: str, limit: int,
     query = certified.query
     if query.scope:
         return _offer(access, _other_scopes(query), language, "", limit)
-    seen = tuple(each for each in query.filters if may_see_values(access, query.source, each.dimension))
+    seen = tuple(each for each in query.dimension_filters if may_see_values(access, query.source, each.dimension))
     query = replace(query, filters=seen, compare=None)
     dimensions = _groupings(query.source, query.metrics[0])
     unused = [dimension for dimension in dimensions if dimension not in query.reached]
@@ -273,7 +273,9 @@ def _offer(access: Access, queries: Iterable[MetricQuery], language: str, source
     for query in islice(queries, _MAX_QUERIES):
         if len(offered) >= limit:
             break
-        if query in offered or not all(may_see_values(access, query.source, f.dimension) for f in query.filters):
+        if query in offered or not all(
+            may_see_values(access, query.source, f.dimension) for f in query.dimension_filters
+        ):
             continue
         for question in wordings(query, language_named(language)):
             certified = certify(access, question, today=today, source=source)

@@ -112,9 +112,13 @@ class MetricQuery:
         return bool(self.grain or self.period)
 
     @property
+    def dimension_filters(self) -> tuple[Filter, ...]:
+        return tuple(each for each in self.filters if isinstance(each, Filter))
+
+    @property
     def reached(self) -> tuple[DimensionInfo, ...]:
         """Every dimension that it groups or filters by."""
-        return self.dimensions + tuple(each.dimension for each in self.filters if isinstance(each, Filter))
+        return self.dimensions + tuple(each.dimension for each in self.dimension_filters)
 
 
 @dataclass(frozen=True)
