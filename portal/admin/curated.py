@@ -10,6 +10,7 @@ from django.core.exceptions import ValidationError
 from django.db import connection, models, transaction
 from django.db.models import Model, QuerySet
 from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
 from django.utils.translation import gettext_lazy as _
 from unfold.admin import TabularInline
 from unfold.forms import PaginationInlineFormSet
@@ -18,7 +19,7 @@ from unfold.widgets import UnfoldAdminTextareaWidget
 from catalog import fields
 from governance import curation
 from governance.curation.fields import Resource
-from portal.admin.base import StewardAdmin, actor
+from portal.admin.base import StewardAdmin, actor, admin_url
 from portal.admin.stale_forms import bring_up_to_date, stored_inputs
 from portal.http import stale_forms
 from portal.http.fields import LinesField, NamesField, SecretInput
@@ -192,6 +193,21 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
     def delete_queryset(self, request: HttpRequest, queryset: QuerySet[Any]) -> None:
         for obj in queryset:
             self.delete_model(request, obj)
+
+
+class SingletonAdmin(CuratedAdmin):
+    """For a model with one row, which its `current()` returns. The list page redirects to that row's form."""
+
+    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
+        if not self.has_view_permission(request):
+            return super().changelist_view(request, extra_context)
+        row = self.model.objects.first() or curation.save(actor(request), self.model.current())
+        return redirect(admin_url(self.model, "change", row.pk))
+
+    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False
+
+    has_delete_permission = has_add_permission
 
 
 class SourceFilter(admin.SimpleListFilter):

@@ -4,7 +4,6 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.http import HttpRequest, HttpResponse
-from django.shortcuts import redirect
 from django.utils.formats import date_format
 from django.utils.html import format_html
 from django.utils.timezone import localtime
@@ -15,11 +14,10 @@ from agent.evaluation import proposal_review
 from fewshot.examples import lineage, services
 from fewshot.examples.resources import EXAMPLE
 from fewshot.models import Example, ExampleSettings
-from governance import curation
 from governance.models import ApprovalRequest
 from portal.admin.approvals import ReasonForm
 from portal.admin.base import Operation, actor, admin_url, badge
-from portal.admin.curated import CuratedAdmin, CuratedForm, SourceFilter
+from portal.admin.curated import CuratedForm, SingletonAdmin, SourceFilter
 from portal.admin.sheets import SheetAdmin
 from portal.admin.suspension import SuspendableAdmin, suspended
 from portal.http.fields import code_area
@@ -150,16 +148,5 @@ class SettingsForm(CuratedForm):
 
 
 @admin.register(ExampleSettings)
-class ExampleSettingsAdmin(CuratedAdmin):
+class ExampleSettingsAdmin(SingletonAdmin):
     form = SettingsForm
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        if not self.has_view_permission(request):
-            return super().changelist_view(request, extra_context)
-        settings = ExampleSettings.objects.first() or curation.save(actor(request), ExampleSettings.current())
-        return redirect(admin_url(ExampleSettings, "change", settings.pk))
-
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    has_delete_permission = has_add_permission

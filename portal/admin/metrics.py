@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from catalog.text.display import cell_text
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -17,15 +18,13 @@ from django.views.decorators.http import require_POST
 from unfold.widgets import UnfoldBooleanWidget
 
 from catalog.models import Calendar, Dimension, Metric, Term, ValueName
-from catalog.text.display import cell_text
-from governance import curation
 from governance.approvals.metric_proposals import propose_metric
 from governance.curation import resources
 from governance.metrics.previews import Preview, preview
 from governance.models import ApprovalRequest
 from governance.workbench.schema_changes import metrics
 from portal.admin.base import Operation, actor, admin_url, badge
-from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SourceFilter
+from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline, SingletonAdmin, SourceFilter
 from portal.admin.sheets import SheetAdmin
 from portal.admin.suspension import SuspendableAdmin, suspended
 from portal.http.fields import code_area
@@ -309,16 +308,5 @@ class DimensionAdmin(DefinitionAdmin):
 
 
 @admin.register(Calendar)
-class CalendarAdmin(CuratedAdmin):
+class CalendarAdmin(SingletonAdmin):
     fields = ["fiscal_year_start", "week_start"]
-
-    def changelist_view(self, request: HttpRequest, extra_context: Any = None) -> HttpResponse:
-        if not self.has_view_permission(request):
-            return super().changelist_view(request, extra_context)
-        calendar = Calendar.objects.first() or curation.save(actor(request), Calendar.current())
-        return redirect(admin_url(Calendar, "change", calendar.pk))
-
-    def has_add_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return False
-
-    has_delete_permission = has_add_permission
