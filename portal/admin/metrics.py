@@ -3,7 +3,6 @@
 import json
 from typing import Any
 
-from catalog.text.display import cell_text
 from django import forms
 from django.contrib import admin, messages
 from django.core.exceptions import PermissionDenied, ValidationError
@@ -18,6 +17,7 @@ from django.views.decorators.http import require_POST
 from unfold.widgets import UnfoldBooleanWidget
 
 from catalog.models import Calendar, Dimension, Metric, Term, ValueName
+from catalog.semantic.display import cell_text
 from governance.approvals.metric_proposals import propose_metric
 from governance.curation import resources
 from governance.metrics.previews import Preview, preview
