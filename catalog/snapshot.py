@@ -229,7 +229,7 @@ def describe_dimension(dimension: Dimension) -> DimensionInfo:
 
 def describe_around(metric: Metric) -> SourceInfo:
     """Read only what checking the aggregate needs: its table and, if its date is elsewhere, all that it joins to."""
-    source, reached = metric.source, {metric.table_id}
+    source, reached = metric.source, {metric.table_id or NO_TABLE}
     joins: list[Join] = []
     edge = set(reached) if metric.date_column and metric.date_column.table_id != metric.table_id else set()
     while edge:

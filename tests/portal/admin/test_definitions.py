@@ -35,7 +35,7 @@ def test_a_preview_runs_under_the_stewards_own_grants_and_saves_nothing(world, c
     assert "SUM(" in page.text
 
     Grant.objects.create(user=steward, source=world.shop, table=table("orders"), rows="id = 1", hide=["customer_id"])
-    assert rows(previewed(client, Metric, **values)) == [[["$60.00"]], [["2025-01", "$60.00"]]]
+    assert rows(previewed(client, Metric, **values)) == [[["$60.00"]], [["January 2025", "$60.00"]]]
     size = {"table": table("orders").pk, "expression": "CASE WHEN amount > 40 THEN 'large' ELSE '<i>small' END"}
     page = previewed(client, Dimension, **size)
     assert (rows(page), "<i>" in page.text) == ([[["<i>small"]]], False)
