@@ -7,7 +7,8 @@ from django.utils.translation import gettext as _
 from catalog.errors import Invalid
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo, derived
 from catalog.semantic.aggregates import aggregate_of
-from catalog.semantic.definitions import Column, Measure, MetricBy, conditions_of, measures_of, on_tables, row_fragment
+from catalog.semantic.definitions import Column, MetricBy, conditions_of, measures_of, on_tables, row_fragment
+from catalog.semantic.formulas import Measure
 from catalog.semantic.joins import routes_to
 
 

@@ -23,7 +23,7 @@ from tests.catalog.semantic.store import TODAY, Store
 from tests.support.asking import apply_workspace
 
 SEEDS = range(int(os.environ.get("TEST_SEEDS", "1")))
-QUERIES = 50
+QUERIES = {"trino": 15}  # which takes seconds to plan each; 50 on the others
 GRAINS = ["day", "week", "month", "month", "quarter", "year", "fiscal_quarter", "fiscal_year"]
 
 
@@ -143,14 +143,14 @@ def same(found, expected, *, engine):
 @pytest.mark.parametrize("seed", SEEDS)
 @pytest.mark.parametrize("engine", LIVE_ENGINES)
 def test_a_query_gives_what_python_computes(engine, seed, request, db, tmp_path, settings):
-    settings.STEWARD_MAX_ROWS = 100_000
+    settings.STEWARD_MAX_ROWS, settings.STEWARD_QUERY_TIMEOUT = 100_000, 300
     random = Random(f"{engine} {seed}")
     shop = Store(random)
     actors = vars(apply_workspace(shop.workspace(create(request, engine, shop.script())), tmp_path))
     seen = {user: shop.seen_by(user) for user in shop.grants}
     alike, wrong = partial(same, engine=engine), []
     with shop.in_catalog():
-        for _ in range(QUERIES):
+        for _ in range(QUERIES.get(engine, 50)):
             user, (query, asked) = random.choice(sorted(seen)), random_query(random, shop)
             access = access_of(actors[user])
             expected = reference.answer(query, seen[user], shop.calendar, TODAY)
