@@ -158,7 +158,8 @@ def add_rows(world, n):
     create_token(world.admin, user, "t")
     QualityRule.objects.create(column=key, kind="unique", owner=user)
     cases = EvaluationSet.objects.create(name=f"e{n}")
-    cases.cases.create(source=source, question="q", gold_sql=["SELECT id FROM t"])
+    for writer in (world.admin.user, user):  # the admin has no grant here, so only their own case opens
+        cases.cases.create(source=source, question=f"q{writer.pk}", gold_sql=["SELECT id FROM t"], written_by=writer)
     run = cases.runs.create(name=cases.name, user=user, started_by=world.admin.user)
     run.results.create(source=source, question="q", level=0)
     Service.objects.create(name=f"v{n}", repository="/absent")
