@@ -218,11 +218,11 @@ metrics:
     date_column: l_shipdate
     format: currency
     currency: USD
-  - name: yearly sales growth
-    synonyms: [연간 매출 성장률]
-    description: The change in sales since the same period a year earlier. 1년 전 같은 기간과 비교한 매출 증가율.
+  - name: air freight ratio
+    synonyms: [항공 운송 비율]
+    description: The share of sales that went by air. 항공으로 배송한 매출의 비율.
     source: tpch
-    formula: sales / ago(sales, '1 year') - 1
+    formula: filtered(sales, "ship mode" IN ('AIR', 'REG AIR')) / sales
     format: percent
   - name: dispatched orders
     description: Orders with a line that has shipped, by ship date. 품목이 하나라도 출고된 주문 수.
@@ -295,9 +295,18 @@ metrics:
     synonyms: [클릭률, CTR, 마케팅, marketing]
     description: Clicks as a share of impressions. 노출 수 대비 클릭 수.
     source: crm
-    formula: clicks / impressions
+    table: marketing_daily
+    aggregate: SUM(clicks) / SUM(impressions)
+    date_column: day
     format: percent
     decimals: 2
+  - name: CPC
+    synonyms: [cost per click, 클릭당 비용]
+    description: Advertising cost for each click. 클릭 한 번에 든 광고비.
+    source: crm
+    formula: '"marketing spend" / clicks'
+    format: currency
+    currency: KRW
   - name: member count
     synonyms: [회원 수, 가입자 수, 회원, 가입자, 신규 회원, 신규 가입자, members, number of members, sign-ups, signups, new members]
     description: The number of members, by sign-up date. 가입일 기준 회원 수.
