@@ -230,7 +230,6 @@ metrics:
     table: lineitem
     aggregate: COUNT(DISTINCT l_orderkey)
     date_column: l_shipdate
-    input_only: true
   - name: prompt dispatch rate
     synonyms: [조기 출고율]
     description: The share of orders whose first line shipped within 30 days. 30일 안에 첫 품목이 출고된 주문의 비율.
