@@ -146,12 +146,15 @@ def test_rulings_and_flags_survive_syncs_rescans_and_stale_forms(world):
 
 
 def test_many_tables_share_a_query_and_none_runs_in_a_transaction(world, monkeypatch):
-    depths, run, outside = [], SQLite.run, len(connection.atomic_blocks)
-    monkeypatch.setattr(SQLite, "run", lambda *given: depths.append(len(connection.atomic_blocks)) or run(*given))
+    ran, run, outside = [], SQLite.run, len(connection.atomic_blocks)
+    monkeypatch.setattr(
+        SQLite, "run", lambda *given: ran.append((given[1].sql, len(connection.atomic_blocks))) or run(*given)
+    )
     script = "".join(f"CREATE TABLE t{n} (a TEXT); INSERT INTO t{n} VALUES ('x');" for n in range(100))
     change(world, f"BEGIN; {script} COMMIT;")
     change(world, "")
-    assert depths == [outside] * 2
+    assert {depth for _sql, depth in ran} == {outside}
+    assert sum('"main"."t' in sql for sql, _depth in ran) == 2  # the other queries check the shop's metrics
 
 
 def test_a_new_url_is_masked_until_it_has_been_sampled_which_follows_at_once(world, django_capture_on_commit_callbacks):
