@@ -78,6 +78,7 @@ def connected(engine: str, folder: Path) -> Iterator[tuple[str, Any]]:
     """Yield the source's URL, and a connection to it on the driver."""
     with duckdb.connect(DATABASE, read_only=True) as database:
         if engine == "duckdb":
+            database.execute("SET enable_progress_bar = false")
             yield f"duckdb:///{DATABASE}", database
             return
         with postgres_server() as server, psycopg.connect(url := server.create(), autocommit=True) as connection:
@@ -125,8 +126,10 @@ def cpu_seconds() -> float:
 def timed(ways: list[Callable[[], object]], rounds: int, repeats: int) -> list[float]:
     """The ways take turns. The clock ticks every 10 ms, so a quick query is repeated."""
     times: list[list[float]] = [[] for _way in ways]
+    turns = list(zip(ways, times, strict=True))
     for _round in range(rounds):
-        for way, own in zip(ways, times, strict=True):
+        turns.reverse()
+        for way, own in turns:
             began = cpu_seconds()
             for _repeat in range(repeats):
                 way()
@@ -141,22 +144,25 @@ def require_same(rows: list[Any], expected: list[Any]) -> None:
 
 
 def measure(name: str, engine: str, connection: Any, client: Any, rounds: int) -> None:
-    def over_rest() -> Any:
-        answer = client.post("/api/v1/metrics/query", CASES[name]["query"] | {"source": engine}, format="json")
+    def post(path: str, body: dict[str, Any]) -> Any:
+        answer = client.post(f"/api/v1/{path}", body | {"source": engine}, format="json")
         assert answer.status_code == 200, answer.text
         return answer.json()
 
     def run(sql: str) -> list[Any]:
         return list(connection.execute(sql).fetchall())
 
-    by_hand, generated = CASES[name]["sql"], over_rest()["sql"]
+    query, by_hand = CASES[name]["query"], CASES[name]["sql"]
+    generated = post("metrics/query", query)["sql"]
     began = cpu_seconds()
     require_same(run(generated), run(by_hand))
     repeats = math.ceil(0.4 / max(cpu_seconds() - began, 0.04))
-    hand, own, rest = timed([lambda: run(by_hand), lambda: run(generated), over_rest], rounds, repeats)
+    hand, own = timed([lambda: run(by_hand), lambda: run(generated)], rounds, repeats)
+    over_rest = [lambda: post("query", {"sql": by_hand}), lambda: post("metrics/query", query)]
+    rest_hand, rest_own = timed(over_rest, rounds, 1)
     plan = str(run(f"EXPLAIN (FORMAT JSON) {generated}"))
     reads = len(re.findall(r"(?:Relation Name|Table)\W+[^,]*lineitem", plan))
-    figures = f"{hand * 1000:,.0f} ms by hand; SQL {own / hand:.2f}x, REST {rest / hand:.2f}x; reads: {reads}"
+    figures = f"{own / hand:.2f}x {hand:.3f} s; REST {rest_own / rest_hand:.2f}x {rest_hand:.2f} s; reads: {reads}"
     report(f"{name} on {engine}", figures, f"SQL <= {AIM}x, 1 read", met=own / hand <= AIM and reads == 1)
 
 
@@ -164,7 +170,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--engines", nargs="+", choices=["duckdb", "postgresql"], default=["duckdb", "postgresql"])
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
-    parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--rounds", type=int, default=5)
     options = parser.parse_args()
     start()
     from tests.support.asking import apply_workspace, client_of
