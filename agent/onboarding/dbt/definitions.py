@@ -4,6 +4,8 @@ from collections.abc import Callable
 from typing import Any
 
 from django.core.exceptions import ValidationError
+from django.db import transaction
+from django.db.models import Model
 from django.utils.translation import gettext as _
 
 from agent.models import DbtDefinition
@@ -17,21 +19,43 @@ from catalog.models import Column, Dimension, Join, Metric, Source
 from catalog.semantic.names import key_of
 from governance import curation
 from governance.actors import Actor
+from governance.curation import batches
 
 Definition = Join | Dimension | Metric
 Values = dict[str, Any]  # by the model's attribute names
 
+ATTEMPTS_TOGETHER = 3
 # These are merged one by one. All other values are the definition, which is dbt's or a steward's as a whole.
 _WORDS = ("name", "synonyms", "description")
 # A dbt definition leaves these empty, so they are cleared when it replaces a steward's.
 _NOT_IN_DBT = {"kind_id": None, "role": "", "role_date_column": ""}
 
 
+def save_definitions(actor: Actor, source: Source, manifest: Manifest, *, replace: bool) -> "Definitions":
+    """Check them together, which takes far fewer queries. If some fail, undo it all and save again without those."""
+    refused: dict[str, str] = {}
+    for _attempt in range(ATTEMPTS_TOGETHER):
+        with transaction.atomic():
+            definitions = Definitions(actor, source, manifest, refused, replace=replace)
+            with batches.batch(definitions.note_fault):
+                definitions.save()
+            if not definitions.faults:
+                return definitions
+            transaction.set_rollback(True)
+        refused |= definitions.faults
+    # Faults keep coming, so the blame is unclear. One at a time, it is not.
+    definitions = Definitions(actor, source, manifest, {}, replace=replace)
+    definitions.save()
+    return definitions
+
+
 class Definitions:
     """Each is saved as a steward's would be, so it passes the same checks. One that fails is listed and left out."""
 
-    def __init__(self, actor: Actor, source: Source, manifest: Manifest, *, replace: bool) -> None:
-        self.actor, self.source, self.replace = actor, source, replace
+    def __init__(
+        self, actor: Actor, source: Source, manifest: Manifest, refused: dict[str, str], *, replace: bool
+    ) -> None:
+        self.actor, self.source, self.refused, self.replace = actor, source, refused, replace
         self.info, match = snapshot.describe(source), Matcher(source, manifest)
         self.given = translate(
             manifest.semantic_models,
@@ -43,7 +67,8 @@ class Definitions:
         self.entries = [Entry(Action.SKIP, subject, text=reason) for subject, reason in self.given.skipped]
         self.attempted: list[object] = []  # every change, saved or not: the same with `replace` as without
         self.saved = 0
-        self._seen: set[Definition] = set()
+        self.faults: dict[str, str] = {}  # by subject, as `refused` is
+        self._seen: dict[Model, str] = {}  # with their subjects
         self._outcomes: dict[str, Action] = {}  # by metric
 
     def save(self) -> None:
@@ -56,6 +81,9 @@ class Definitions:
         metrics = list(Metric.objects.filter(source=self.source))
         for metric in self.given.metrics:
             self._outcomes[metric.name] = self._metric(metric, metrics)
+
+    def note_fault(self, obj: Model, error: ValidationError) -> None:
+        self.faults.setdefault(self._seen.get(obj, ""), " ".join(error.messages))
 
     def _join(self, join: JoinInfo, stored: list[Join]) -> None:
         tables = {"table_id": join.table_id, "target_id": join.target_id}
@@ -131,13 +159,15 @@ class Definitions:
         try:
             if missing := [name for name, outcome in inputs.items() if outcome is Action.SKIP]:
                 raise not_imported(missing[0])
+            if subject in self.refused:
+                raise Invalid(self.refused[subject])
             if merged != now or not obj.pk:
                 self._save(obj, merged, stored)
         except (StewardError, ValidationError) as error:
             for name, value in now.items():
                 setattr(obj, name, value)
             return self._skip(subject, error.message if isinstance(error, StewardError) else " ".join(error.messages))
-        self._seen.add(obj)
+        self._seen[obj] = subject
         if last != new:
             self.last[_kind(obj), obj.pk], _created = DbtDefinition.objects.update_or_create(
                 source=self.source, kind=_kind(obj), object_id=obj.pk, defaults={"values": new}

@@ -10,7 +10,7 @@ from django.db import transaction
 from django.utils.translation import gettext as _
 
 from agent.onboarding.dbt.claims import Claim, Kind, claims_of
-from agent.onboarding.dbt.definitions import Definitions
+from agent.onboarding.dbt.definitions import save_definitions
 from agent.onboarding.dbt.entries import Action, Entry
 from agent.onboarding.dbt.manifest import Manifest, Matcher
 from catalog.errors import Conflict, Invalid, StewardError
@@ -187,7 +187,7 @@ def preview_manifest(actor: Actor, source: Source, manifest: Manifest) -> Plan:
     if manifest.has_definitions:
         with curation.as_invalid():
             curation.save_all(actor, source, [entry.obj for entry in plan.entries if isinstance(entry.obj, Join)])
-        plan, _saved = _save_definitions(actor, source, manifest, plan, replace=False)
+        plan, _saved = _with_definitions(actor, source, manifest, plan, replace=False)
         transaction.set_rollback(True)
     return plan
 
@@ -207,17 +207,16 @@ def import_manifest(
     with curation.as_invalid():
         curation.save_all(actor, source, changes)
     if manifest.has_definitions:
-        plan, saved = _save_definitions(actor, source, manifest, plan, replace=replace)
+        plan, saved = _with_definitions(actor, source, manifest, plan, replace=replace)
     if previewed and previewed != plan.fingerprint:
         raise Conflict(_("The file or the catalog has changed since the preview. Preview it again."))
     return plan, len(changes) + saved
 
 
-def _save_definitions(
+def _with_definitions(
     actor: Actor, source: Source, manifest: Manifest, plan: Plan, *, replace: bool
 ) -> tuple[Plan, int]:
-    definitions = Definitions(actor, source, manifest, replace=replace)
-    definitions.save()
+    definitions = save_definitions(actor, source, manifest, replace=replace)
     # A test and an entity often give the same join, which is listed once.
     tested = {entry.subject for entry in plan.entries if entry.kind == "join" and entry.obj}
     more = [entry for entry in definitions.entries if not (entry.kind == "join" and entry.subject in tested)]

@@ -148,6 +148,8 @@ def test_what_is_not_imported_is_listed_with_its_reason_and_stops_nothing_else(b
         "newer",
         {"name": "shapeless", "type": "simple", "type_params": []},
         simple("misspelt", expr="gone"),
+        simple("worded", expr="status"),
+        simple("lost", "{{ Dimension('user__planet') }} = 'Mars'"),
         derived("doubled", "misspelt * 2", "misspelt"),
         simple("rendered", "{{ env_var('HOME') }} = 'x'"),
         derived("hen", "egg", "egg"),
@@ -161,10 +163,12 @@ def test_what_is_not_imported_is_listed_with_its_reason_and_stops_nothing_else(b
     manifest["semantic_models"].append({"name": "far", "node_relation": {"alias": "far"}})
     reasons = {
         "shapeless": "malformed (type_params",
-        "#15": "malformed",
+        "#17": "malformed",
         "customers.listed": "malformed (expr",
         "far": "has no table far",
         "misspelt": "orders has no column named gone",
+        "worded": "status",
+        "lost": "user__planet",
         "doubled": "built on misspelt",
         "rendered": "Jinja other than",
         "egg": "hen → egg → hen",
