@@ -1,7 +1,7 @@
 """A metric's aggregate as SQL. Its text is edited, never printed from a tree: that turns SQLite's `mod()` into `%`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 
 from sqlglot import exp
@@ -52,7 +52,10 @@ def aggregate_of(metric: MetricInfo, source: SourceInfo) -> Aggregate:
         # Or SUM(a) - SUM(b) is NULL for a group that has no b, and its a is lost.
         sql = splice(sql, [Edit(a.start, z.end, f"COALESCE({sql[a.start : z.end]}, 0)") for a, _where, z in calls])
     percentile = _percentile(tree, sql, source)
-    if percentile and not isinstance(tree, exp.WithinGroup):
+    rounds = percentile and not percentile.discrete and any(each.meta["kind"] is Kind.DECIMAL for each in columns)
+    if percentile and rounds:  # DuckDB would cut the mean of two decimals to their scale: 17.7 for 17.75
+        percentile = replace(percentile, value=f"({percentile.value}) * 1e0")
+    if percentile and (rounds or not isinstance(tree, exp.WithinGroup)):
         sql = f"PERCENTILE_CONT({percentile.fraction}) WITHIN GROUP (ORDER BY {percentile.value})"
     extreme = isinstance(call, exp.Min | exp.Max | exp.Sum | exp.Avg) and isinstance(call.this, exp.Column)
     return Aggregate(

@@ -1,18 +1,21 @@
 """Writes one branch of a plan: a SELECT that gives a row for each period and group, with a column for each measure."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from itertools import pairwise
 
 from catalog.engines.base import quote_name
 from catalog.info import EntityInfo
 from catalog.semantic import names
 from catalog.semantic.aggregates import Aggregate, aggregate_of, filtered
-from catalog.semantic.calendar import ALL_TIME, DAY, Grain, Period, start_of
+from catalog.semantic.calendar import ALL_TIME, DAY, Grain, Period, start_of, start_sql
 from catalog.semantic.definitions import MetricBy, conditions_of
 from catalog.semantic.formulas import Conversion, Measure
 from catalog.semantic.planner import Branch, Plan, Slot
 from catalog.semantic.scan import Scan, has_own_key, too_coarse
 from catalog.semantic.select import Cte, Select, Statement
+from catalog.semantic.stored_dates import DateColumn
 from catalog.semantic.timeline import Timeline
 from catalog.sql.types import Kind
 
@@ -67,8 +70,11 @@ class BranchWriter:
         self.statement.reads[measure.aggregated.table_id] |= aggregate.columns
         return aggregate
 
-    def _values(self) -> dict[str, str]:
-        """Apply the conditions that all measures share to the rows, and build the others into their aggregates."""
+    def _values(self, days: Mapping[Slot, str] | None = None) -> dict[str, str]:
+        """Apply the conditions that all measures share to the rows, and build the others into their aggregates.
+
+        `days` has a further condition for each, which is always built in.
+        """
         conditions = {
             slot: [self.scan.fragment(each) for each in conditions_of(measure, self.source)]
             for slot, measure in self.branch.measures.items()
@@ -81,7 +87,8 @@ class BranchWriter:
         for slot, measure in self.branch.measures.items():
             own.append(" AND ".join(each for each in conditions[slot] if each not in shared))
             sql = self._aggregate(measure).sql
-            values[self.slot_names[slot]] = filtered(sql, own[-1], self.source, self.scan.table) if own[-1] else sql
+            test = " AND ".join(filter(None, [own[-1], days and days[slot]]))
+            values[self.slot_names[slot]] = filtered(sql, test, self.source, self.scan.table) if test else sql
         self.scan.where += shared
         if all(own) and not self.branch.entity:
             self.scan.where.append(f"({' OR '.join(dict.fromkeys(own))})")
@@ -102,6 +109,63 @@ class BranchWriter:
                     self.keys[label_name(place)] = member.label
             elif entity and dimension in self.branch.dimensions:
                 self.constants[key_name(place)] = self.statement.spelling.string(self.entity_label(entity))
+
+    # Read a table once for a period and for the earlier ones that it is set against.
+
+    def shared_rows(self) -> Hashable:
+        """Branches with the same value differ only in their days, and can be written together. None cannot."""
+        timeline, grain = self.timeline, self.timeline.grain
+        if self.branch.entity or timeline.window or timeline.starts or self._picks_rows():
+            return None
+        if any(each in names.DATE_PARTS for each in self.plan.query.reached):
+            return None
+        # Each period's figure must become that of exactly one later period.
+        for span in (*timeline.spans, timeline.lag) if grain else ():
+            assert grain
+            pairs = (span.months, grain.span.months), (span.days, grain.span.days)
+            if any(length % unit if unit else length for length, unit in pairs):
+                return None
+        conditions = frozenset((each.metric.filter, each.conditions) for each in self.branch.measures.values())
+        return self.scan.table.id, self.lead.metric.date, self.branch.whole, conditions
+
+    def write_together(self, writers: Sequence["BranchWriter"]) -> list[Select]:
+        """Aggregate by the rows' own periods once, and give each branch its part, moved to its periods."""
+        for writer in writers:
+            writer._check_grain()
+        measures = {slot: each for writer in writers for slot, each in writer.branch.measures.items()}
+        whole, grain = replace(self, branch=replace(self.branch, measures=measures)), self.timeline.grain
+        stored, reads = whole.scan.date(), [writer.timeline.own_days() for writer in writers]
+        # Whole periods can be picked from the result. Other days must be picked from the rows.
+        tests = ["" if self._is_whole_periods(read) else " AND ".join(stored.within(read)) for read in reads]
+        values = whole._values({s: test for w, test in zip(writers, tests, strict=True) for s in w.branch.measures})
+        whole.scan.where += _within_any(stored, reads)
+        if grain:
+            whole.keys[PERIOD] = start_sql(stored.local, grain, self.source.calendar, self.dates)
+        whole._group()
+        self.scan.overlapping += whole.scan.overlapping
+        found = {
+            f"_has_{n}": f"MAX(CASE WHEN {test} THEN 1 END)" for n, test in enumerate(tests) if test and whole.keys
+        }
+        column_for = {sql: name for name, sql in reversed(values.items())}
+        columns = whole.keys | {name: sql for sql, name in column_for.items()} | found
+        sums, selects = self.statement.add("sums", whole.scan.select(columns, list(whole.keys.values()))), []
+        for n, (writer, read) in enumerate(zip(writers, reads, strict=True)):
+            select = Select(sums.columns(whole.keys), sums.name)
+            for name in (self.slot_names[slot] for slot in writer.branch.measures):
+                select.columns[name] = sums[column_for[values[name]]]
+            if grain:
+                select.columns[PERIOD] = writer.timeline.bucket(sums[PERIOD], *reversed(writer.timeline.spans))
+            if f"_has_{n}" in found:
+                select.where.append(f"{sums[f'_has_{n}']} = 1")
+            elif grain:
+                bounds = ((test, day) for test, day in ((">=", read.start), ("<", read.end)) if day)
+                select.where += [f"{sums[PERIOD]} {test} {self.dates.literal.format(day)}" for test, day in bounds]
+            selects.append(select)
+        return selects
+
+    def _is_whole_periods(self, period: Period) -> bool:
+        grain, days = self.timeline.grain, filter(None, (period.start, period.end))
+        return grain is not None and all(day == start_of(day, grain, self.source.calendar) for day in days)
 
     # Place the rows in time.
 
@@ -248,6 +312,18 @@ class BranchWriter:
             "credited", Select(base.columns(self.keys) | done.columns(read_columns) | place, source)
         )
         return self._over(credited, later.table.name, values, "_place")
+
+
+def _within_any(stored: DateColumn, periods: Sequence[Period]) -> list[str]:
+    """One range around them all, which every engine can prune by. If there are gaps, it leaves those out too."""
+    ordered = sorted(periods, key=lambda each: each.start or date.min)
+    last = max(periods, key=lambda each: each.end or date.max)
+    where = list(stored.within(Period(ordered[0].start, last.end)))
+    if all(each.start or each.end for each in periods) and any(
+        a.end and b.start and a.end < b.start for a, b in pairwise(ordered)
+    ):
+        where.append(f"({' OR '.join(' AND '.join(stored.within(each)) for each in ordered)})")
+    return where
 
 
 def partition(keys: Sequence[str]) -> str:

@@ -5,7 +5,8 @@ totals, thresholds and ranks, in that order.
 """
 
 import re
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 
@@ -127,13 +128,7 @@ class _Compiler:
 
     def combined(self) -> Select:
         """One row for each period and group, with a column for each slot."""
-        selects = []
-        for branch in self.plan.branches:
-            writer = BranchWriter(self.statement, self.plan, branch, self.slot_names, self.figures, self.label)
-            selects.append(writer.write())
-            selects[-1].columns |= {WHOLE: "1"} if branch.whole else {}
-            self.overlapping += writer.scan.overlapping
-        selects = EmptyRows(self.statement, self.plan, self.groups, self.label).added_to(selects)
+        selects = EmptyRows(self.statement, self.plan, self.groups, self.label).added_to(self._branches())
         if len(selects) == 1:
             return selects[0]
         blanks = dict.fromkeys(self.keys, "NULL") | ({WHOLE: "0"} if needs_whole(self.query) else {})
@@ -157,6 +152,21 @@ class _Compiler:
 
     def _aggregated(self, measure: Measure) -> list[MetricInfo]:
         return on_tables(measure.aggregated, self.source)
+
+    def _branches(self) -> list[Select]:
+        together: defaultdict[Hashable, dict[int, BranchWriter]] = defaultdict(dict)
+        for place, branch in enumerate(self.plan.branches):
+            writer = BranchWriter(self.statement, self.plan, branch, self.slot_names, self.figures, self.label)
+            together[writer.shared_rows() or place][place] = writer
+        selects: dict[int, Select] = {}
+        for group in together.values():
+            first, *others = group.values()
+            written = first.write_together([first, *others]) if others else [first.write()]
+            for place, select in zip(group, written, strict=True):
+                select.columns |= {WHOLE: "1"} if first.branch.whole else {}
+                selects[place] = select
+            self.overlapping += first.scan.overlapping
+        return [selects[place] for place in sorted(selects)]
 
     # Compute the metrics, and what is added to them.
 

@@ -11,7 +11,7 @@ from itertools import permutations
 from typing import Annotated, Any, TypeVar
 
 from django.utils.translation import gettext as _
-from pydantic import BaseModel, BeforeValidator, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, model_validator
 
 from catalog.engines import dialect_of
 from catalog.errors import Invalid, StewardError
@@ -53,17 +53,20 @@ def _templates(given: Any) -> Any:
 
 
 def _length(given: Any) -> Any:
-    return f"{given.get('count')} {given.get('granularity')}" if isinstance(given, dict) else given
+    if isinstance(given, dict):
+        return f"{str(given.get('count')).removesuffix('.0')} {given.get('granularity')}"
+    return given
 
 
 Filters = Annotated[list[str], BeforeValidator(_templates)]
+Keyword = Annotated[str, AfterValidator(str.lower)]
 Length = Annotated[str, BeforeValidator(_length)]
 Sql = Annotated[str, BeforeValidator(lambda given: str(given) if isinstance(given, int | float) else given)]
 
 
 class Element(Part):
     name: str
-    type: str = ""
+    type: Keyword = ""
     expr: Sql = ""
     label: str = ""
     description: str = ""
@@ -163,7 +166,7 @@ class Metric(Part):
     name: str
     label: str = ""
     description: str = ""
-    type: str
+    type: Keyword
     filter: Filters = []
     type_params: Parameters
 
