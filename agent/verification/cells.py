@@ -8,7 +8,7 @@ from agent.verification.figures import plain
 from agent.verification.periods import YEAR
 from agent.verification.queries import Measure
 from agent.verification.sentences import Reading
-from agent.verification.tables import Table
+from agent.verification.tables import TIME, Table
 from agent.verification.wording import Claim
 
 _FLOW = re.compile(r"new|net|add|gain|los[st]|churn|신규|순증|이탈")  # a column that is itself a rise or a fall
@@ -69,6 +69,26 @@ def is_misused(reading: Reading, claim: Claim) -> bool:
         elif column.states(figure, total) and figure.value > 1:
             return True
     return bool(reading.cells[claim] and owners)
+
+
+def overreaches(reading: Reading) -> bool:
+    """Whether it calls a row the best or worst of all, which only the first row of a cut result is known to be."""
+    table, sentence = reading.table, reading.sentence
+    if table.complete or wording.SHOWN.search(sentence) or wording.DENIAL.search(sentence):
+        return False
+    columns = [table.cells(sorted(table.parts), place) for place in table.columns]
+    ranked = any(cells in (sorted(cells), sorted(cells, reverse=True)) for cells in columns)
+    for clause in filter(wording.SUPERLATIVE.search, wording.CLAUSE_END.split(sentence)):
+        named = [each for each in reading.mentions if sentence[each.start : each.end] in clause]
+        rows = {at for each in named for at in each.rows}
+        if len(rows) != 1 or table.rows[min(rows)] == table.rows[0]:
+            continue
+        if wording.OF_ALL.search(clause) and not wording.RUNNER_UP.search(clause):
+            return True
+        last = ranked and rows == {len(table.rows) - 1} and named[0].facet != TIME
+        if last and not wording.QUALIFIED.search(sentence):
+            return True
+    return False
 
 
 def has_noun(table: Table, claim: Claim, place: int) -> bool:

@@ -42,8 +42,8 @@ class Mention:
     base: bool = False  # what another is compared with
 
 
-def mentions_in(table: Table, sentence: str, original: str) -> list[Mention]:
-    """Of names that tell rows apart. "March 2024" is one."""
+def names_in(table: Table, sentence: str, original: str) -> list[Mention]:
+    """The table's labels and periods that the sentence has. "March 2024" is one."""
     found: list[Mention] = []
     for each in table.names.mentions(sentence):
         if not _is_name(sentence, each.start, each.end, original):
@@ -55,6 +55,12 @@ def mentions_in(table: Table, sentence: str, original: str) -> list[Mention]:
         if last and dated and last.rows & rows:
             mention = replace(found.pop(), end=mention.end, rows=last.rows & rows)
         found.append(mention)
+    return found
+
+
+def mentions_in(table: Table, sentence: str, original: str) -> list[Mention]:
+    """Of names that tell rows apart."""
+    found = names_in(table, sentence, original)
     # A name that every row has is left out below, so an absent one before it would be given its figure.
     shared = max((each.start for each in found if len(each.rows) == len(table.rows) and each.facet != TIME), default=0)
     absent = [

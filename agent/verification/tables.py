@@ -9,7 +9,7 @@ from typing import Any
 
 from agent.models import Result
 from agent.verification.figures import Figure, plain, unit_in
-from agent.verification.periods import Period, period_of
+from agent.verification.periods import Period, ordinal_names, period_of
 from agent.verification.queries import Measure, Query
 from catalog.search.names import NameIndex
 from catalog.sql.types import NUMERIC, Kind
@@ -75,6 +75,7 @@ class Table:
         for place in range(len(result.columns)):
             names += self._read_column(result, place, value_names)
         names += [(name, (TIME, at)) for at, period in enumerate(self.periods) for name in period.names()]
+        names += [(name, (TIME, at)) for name, at in ordinal_names(self.periods)]
         if len({period.month for period in self.periods}) > 1:  # a month that is not here has none of its figures
             names += [(name, (TIME, NO_ROW)) for month in range(1, 13) for name in Period(month=month).names()]
         facets: dict[str, dict[int, set[int]]] = defaultdict(lambda: defaultdict(set))

@@ -134,15 +134,18 @@ _BASE_AFTER = re.compile(
 _SINCE = re.compile(r"(?:\b(?:from|since)|(?:%|\d|up|down) on)(?: the(?: week of)?)? $")
 _BASELINE_BEFORE = re.compile(rf"\b(?:from|vs\.?|versus|against|than|compared (?:to|with)|after) {_LEAD_IN}")
 _BASELINE_AFTER = re.compile(rf"{_UNIT}\)? ?(?:에서|보다|대비)")
-HIGHEST = _any(r"highest|largest|biggest|the most|leads|led|peak\w*|tops", "가장 (?:많|높|[크큰컸큽])|최[고대다]|선두")
-LOWEST = _any("lowest|smallest|fewest|the least|bottomed", "가장 (?:적|낮|작)|최[저소]")
-QUALIFIED = _any(
-    r"second|third|fourth|next|among|after|except|one of|rest|other|since|until|so far|then|\d(?:nd|rd|th)",
-    r"번째|다음|제외|나머지|이후| 중|[2-9]위",
+HIGHEST = _any(
+    r"highest|largest|biggest|the most|leads|led|peak\w*|tops|best.?sell\w+",
+    "가장 (?:많|높|[크큰컸큽])|최[고대다]|선두",
 )
+LOWEST = _any(r"lowest|smallest|fewest|the least|bottomed|worst.?sell\w+", "가장 (?:적|낮|작|안 ?팔)|최[저소]")
+SUPERLATIVE = _any("best|worst|weakest|strongest", "가장|최하위|꼴찌", HIGHEST.pattern, LOWEST.pattern)
+OF_ALL = _any("of all|of any|anywhere", EVERYTHING.pattern)
+RUNNER_UP = _any(r"second|third|fourth|fifth|next|after|except|one of|\d+(?:nd|rd|th)", "번째|다음|제외|[2-9]위")
+QUALIFIED = _any("among|rest|other|since|until|so far|then", "나머지|이후| 중", RUNNER_UP.pattern)
 _PLACED_BEFORE = re.compile(r"\b(?:is|was|ranks?|ranked|placed?|c[ao]mes?(?: in)?(?: at)?) (?:#|no\. ?)?$")
 _PLACED_AFTER = re.compile(r"입니다|이[고며]|였|[로는]|를 (?:차지|기록)|에 올")
-_CLAUSE_END = _any("and|but|while|whereas|followed", r"[;(]|,(?!\d)|(?:[고며]|지만) ")
+CLAUSE_END = _any("and|but|while|whereas|followed", r"[;(]|,(?!\d)|(?:[고며]|지만) ")
 _NOUN_AFTER, _NOUN_BEFORE = re.compile(r" ([a-z]+)s\b"), re.compile(rf"([가-힣]+(?: 수)?)[은는이가] {_LEAD_IN}")
 
 # Where the name of a row stands. Only capitals tell an English name, so these read a sentence as it was written.
@@ -180,7 +183,7 @@ class Claim:
     @cached_property
     def clause(self) -> str:
         """With the clause before, if it goes on from that one, as in "south leads, with 900"."""
-        ends = list(_CLAUSE_END.finditer(self.sentence))
+        ends = list(CLAUSE_END.finditer(self.sentence))
         starts = [0, *(end.end() for end in ends if end.end() <= self.figure.start)]
         if len(starts) > 1 and re.fullmatch(r"(?: (?:with|at) )?\W*", self.sentence[starts[-1] : self.figure.start]):
             starts.pop()

@@ -146,7 +146,7 @@ def test_stewards_can_see_how_names_resolve(arcade):
 
 def test_sql_for_all_the_games_that_one_user_sees_is_not_reused_for_one_who_sees_more(arcade, model):
     question, model.fallback = "How many log lines have all games written?", "Done."
-    model.script(sql("SELECT count(*) FROM moon_users"))
+    model.script(sql("SELECT count(DISTINCT GUID) FROM moon_users WHERE GUID IN ('a', 'b')"), "There are 2.")
     assert [ask(user, question)["route"] for user in (arcade.ben, arcade.ben, arcade.ana)] == [
         "model",
         "cache",

@@ -118,7 +118,7 @@ def test_ties_are_found_in_what_the_key_does_not_output_and_cut_results_are_read
 def test_the_cache_is_neither_read_nor_written(score, shop, model):
     score(case(COUNT), sql(COUNT))
     assert not CachedSql.objects.exists()
-    model.script(sql(COUNT), "That is all.")
+    model.script(sql(COUNT), "There are 4.")
     ask(shop.omar, "What do we have?", source="shop")
     assert CachedSql.objects.exists()
     assert score(case(COUNT)).verdict == "declined"

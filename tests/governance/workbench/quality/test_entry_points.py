@@ -69,7 +69,7 @@ def test_a_score_gives_away_nothing_of_a_masked_column(checked):
 
 
 def test_a_failing_table_adds_a_caveat_on_every_route_for_one_query(checked, model):
-    model.script(sql("SELECT max(amount) FROM orders"), "There it is.")
+    model.script(sql("SELECT max(amount) FROM orders"), "It is 100.")
     with CaptureQueriesContext(connection) as queries:
         turns = [ask(checked.mina, "sales by region")]
     assert sum("workbench_quality" in query["sql"] for query in queries) == 1
