@@ -16,7 +16,7 @@ from catalog.errors import Invalid, TimedOut
 from catalog.sql.dates import DateSql
 from catalog.sql.dialect import Dialect
 from catalog.sql.manual import Manual
-from catalog.sql.types import Kind, OwnType
+from catalog.sql.types import Kind, OwnType, Subtypes
 
 MAX_FETCHED_BYTES = 64 * 2**20  # a larger row is not even fetched
 BATCH_ROWS = 5000
@@ -56,6 +56,7 @@ class Rows:
     columns: list[ResultColumn]
     rows: list[list[Any]]
     truncated: bool
+    subtypes: Subtypes = field(default_factory=dict, compare=False)  # only with the last of the rows
 
 
 @dataclass(frozen=True)
@@ -64,6 +65,7 @@ class Cursor:
 
     rows: Iterator[Sequence[Any] | None]  # fetched as they are asked for; None is a row that was too large to fetch
     columns: Callable[[], list[ResultColumn]]  # an engine that types values, not columns, goes by the rows read so far
+    subtypes: Callable[[], Subtypes] = dict  # called after the last row, so it may use the connection
 
 
 @dataclass(frozen=True)
@@ -285,7 +287,7 @@ class Engine(ABC):
                 cancellation.check()
                 if time.monotonic() >= deadline:
                     raise timed_out(limits)
-                yield Rows(cursor.columns(), rows, more)
+                yield Rows(cursor.columns(), rows, more, {} if more else cursor.subtypes())
 
 
 def quote_name(name: str) -> str:

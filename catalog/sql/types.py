@@ -1,8 +1,9 @@
 """The types of columns. The query processes import this, so it needs nothing of Django."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from typing import Literal
 
 
 class Kind(StrEnum):
@@ -25,6 +26,18 @@ class Kind(StrEnum):
 
 NUMERIC = frozenset({Kind.INTEGER, Kind.DECIMAL, Kind.FLOAT})
 DATED = frozenset({Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ})
+
+
+@dataclass(frozen=True)
+class Subtype:
+    """What a kind leaves unsaid of how a result's column sorts, compares or is indexed. A mart needs it."""
+
+    name: Literal["real", "timetz", "oid", "enum", "array"]
+    item: Kind | None = None  # of an array, unless the driver cannot read its items
+    labels: tuple[str, ...] = ()  # of an enum, in order. They are data, so they go into no catalog or answer.
+
+
+Subtypes = Mapping[int, Subtype | None]  # by a column's place
 
 
 @dataclass(frozen=True)

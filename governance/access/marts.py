@@ -132,6 +132,8 @@ def mart_caveats(source: str, guarded: Guarded) -> list[str]:
         caveats.append(_("A mart that this reads holds only the rows that its owner may see."))
     if any(mart.masked for mart in read):
         caveats.append(_("A mart that this reads was built from values that are masked for its owner."))
+    if "real" in guarded.query.compared_types and engine_name(require_store()) != "postgresql":
+        caveats.append(_("This mart may compare or add single-precision numbers differently from its source."))
     # A mart's decimal column is described only if it is longer than the store's 38 digits.
     if inexact := sorted(c.name for _table, c in guarded.columns if c.kind is Kind.DECIMAL and c.description):
         message = _("The mart could not keep every digit of these decimals: %(columns)s.")

@@ -49,11 +49,12 @@ class Stream:
         self._batches = batches
         self._next: Rows | None = next(batches)
         self.columns = self._next.columns  # SQLite types them by the rows read so far, so a later batch can change one
+        self.subtypes = self._next.subtypes  # known once every row has been read
 
     def batches(self) -> Iterator[list[list[Any]]]:
         """Yield rows of JSON values. If it ends without an error, those were all of them."""
         while self._next:
-            self.columns = self._next.columns
+            self.columns, self.subtypes = self._next.columns, self._next.subtypes
             if self._next.rows:
                 yield self._next.rows
             self._next = next(self._batches, None)

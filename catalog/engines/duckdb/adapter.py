@@ -32,7 +32,7 @@ from catalog.engines.base import (
 from catalog.engines.duckdb.dialect import DATES, DIALECT
 from catalog.engines.duckdb.functions import MANUAL
 from catalog.engines.duckdb.introspection import read_builtins, read_schema
-from catalog.engines.duckdb.types import fetched_as, kind_of, reader_for
+from catalog.engines.duckdb.types import fetched_as, kind_of, reader_for, subtype_of
 from catalog.engines.files import FileEngine
 from catalog.engines.workers import DISK, MEMORY, over_budget
 from catalog.errors import DataError, QueryFailed
@@ -226,7 +226,7 @@ def _fetch(cursor: "DuckDBPyConnection", relation: "DuckDBPyRelation", sql: str,
     found = cursor.execute(f"SELECT {casts} FROM ({sql}\n) LIMIT {limits.max_rows + 1:d}")
     readers = [reader_for(type_) for type_ in types]
     rows = ([read(value) for read, value in zip(readers, row, strict=True)] for row in iter(found.fetchone, None))
-    return Cursor(rows, lambda: columns)
+    return Cursor(rows, lambda: columns, lambda: dict(enumerate(map(subtype_of, types))))
 
 
 def _steps(nodes: list[dict[str, Any]], depth: int = 0) -> Iterator[PlanStep]:

@@ -12,6 +12,7 @@ from django.utils.translation import gettext as _
 from catalog.cancellation import Cancellation
 from catalog.engines.base import Cursor, GuardedQuery, Limits, PlanStep, quote_name, quote_text
 from catalog.engines.duckdb.adapter import DuckDB, confined_to
+from catalog.engines.duckdb.enums import refuse_enums_by_letter
 from catalog.engines.duckdb.intervals import with_interval_sums
 from catalog.errors import QueryFailed
 
@@ -63,6 +64,7 @@ class MartFiles(DuckDB):
                     )
             try:
                 prepared = with_interval_sums(self._connection, query.sql)
+                refuse_enums_by_letter(self._connection, prepared)
             except duckdb.CatalogException as error:
                 if "Table with name" in str(error):  # the guard has found each one in the catalog
                     message = _("A mart's file is missing or damaged. Ask its owner to refresh it.")

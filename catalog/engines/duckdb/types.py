@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from catalog.engines.base import quote_name
 from catalog.engines.cells import read_text
-from catalog.sql.types import Kind
+from catalog.sql.types import Kind, Subtype
 
 if TYPE_CHECKING:
     from duckdb.sqltypes import DuckDBPyType
@@ -80,3 +80,12 @@ def kind_of(type_: "DuckDBPyType") -> Kind:
 def type_name(type_: "DuckDBPyType") -> str:
     """An enum's full name lists its values, which are data."""
     return type_.id.upper() if "ENUM(" in str(type_) else str(type_)
+
+
+def subtype_of(type_: "DuckDBPyType") -> Subtype | None:
+    match type_.id:
+        case "enum":
+            return Subtype("enum", labels=tuple(dict[str, Any](type_.children)["values"]))
+        case "list" | "array":
+            return Subtype("array", kind_of(_members(type_)[0][1]))
+    return {"float": Subtype("real"), "time with time zone": Subtype("timetz")}.get(type_.id)

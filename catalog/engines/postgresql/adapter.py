@@ -39,7 +39,7 @@ from catalog.engines.cells import read_text
 from catalog.engines.postgresql.dialect import DATES, DIALECT
 from catalog.engines.postgresql.functions import MANUAL
 from catalog.engines.postgresql.introspection import KINDS, read_builtins, read_tables
-from catalog.engines.postgresql.types import read_types
+from catalog.engines.postgresql.types import read_types, subtypes_of
 from catalog.engines.servers import CATALOG_LIMITS, ServerFull, connecting, unreachable
 from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.errors import DataError, Invalid, QueryFailed
@@ -229,8 +229,10 @@ class PostgreSQL(ServerEngine):
             with closing(stream):
                 first = list(islice(stream, 1))
                 # A stream without rows leaves no description.
-                columns = _columns(cursor.pgresult if first else _described(connection))[:-1]
-                yield Cursor(_fetched(chain(first, stream), limits.max_rows), lambda: columns)
+                described: Any = cursor.pgresult if first else _described(connection)
+                columns, ids = _columns(described)[:-1], list(map(described.ftype, range(described.nfields)))
+                rows = _fetched(chain(first, stream), limits.max_rows)
+                yield Cursor(rows, lambda: columns, lambda: subtypes_of(connection, ids))
 
     @explain_call
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:

@@ -4,7 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from catalog.sql.types import OwnType
+from catalog.engines.postgresql.introspection import KINDS
+from catalog.sql.types import Kind, OwnType, Subtype, Subtypes
 
 if TYPE_CHECKING:
     from psycopg import Connection
@@ -49,6 +50,24 @@ FROM pg_attribute AS a JOIN pg_type AS t ON t.oid = a.atttypid JOIN pg_class AS 
   JOIN pg_namespace AS n ON n.oid = c.relnamespace
 WHERE t.oid >= 16384 AND c.relkind IN ('r', 'p', 'v', 'm', 'f') AND NOT c.relispartition ORDER BY 2, 3, 4
 """
+ENUMS_AND_ARRAYS = """
+SELECT oid, typtype = 'e', ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
+FROM pg_type AS t WHERE oid = ANY (%s::oid[]) AND (typtype = 'e' OR typcategory = 'A')
+"""
+SUBTYPES = {"float4": Subtype("real"), "timetz": Subtype("timetz"), "oid": Subtype("oid")}
+
+
+def subtypes_of(connection: "Connection", ids: list[int]) -> Subtypes:
+    """The server is asked only about types that were made in it."""
+    found: dict[int, Subtype | None] = {}
+    for oid in ids:
+        if known := connection.adapters.types.get(oid):
+            array = Subtype("array", KINDS.get(known.name, Kind.OTHER))
+            found[oid] = SUBTYPES.get(known.name) if known.oid == oid else array
+    if own := [oid for oid in ids if oid not in found]:
+        for oid, is_enum, labels in connection.execute(ENUMS_AND_ARRAYS, [own]):
+            found[oid] = Subtype("enum", labels=tuple(labels)) if is_enum else Subtype("array")
+    return dict(enumerate(map(found.get, ids)))
 
 
 def read_types(connection: "Connection", path: list[str]) -> list[OwnType]:

@@ -41,7 +41,7 @@ from catalog.engines.servers import (
 from catalog.engines.supervision import ServerEngine, catalog_call, check_call, explain_call
 from catalog.engines.trino.dialect import DATES, DIALECT
 from catalog.engines.trino.functions import MANUAL
-from catalog.engines.trino.types import kind_of, read_value
+from catalog.engines.trino.types import kind_of, read_value, subtype_of
 from catalog.errors import DataError, Invalid, QueryFailed, StewardError, Unavailable
 from catalog.sql.types import NUMERIC, Kind
 
@@ -144,7 +144,7 @@ class Trino(ServerEngine):
                 for page in chain([first], pages)
                 for row in page.rows
             )
-            yield Cursor(rows, lambda: columns)
+            yield Cursor(rows, lambda: columns, lambda: dict(enumerate(subtype_of(each["type"]) for each in described)))
 
     @explain_call
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 from django.conf import settings
 
 from catalog.engines.cells import read_text
-from catalog.sql.types import Kind
+from catalog.sql.types import Kind, Subtype
 
 TYPES = {
     Kind.TEXT: "varchar,char",
@@ -31,6 +31,12 @@ KINDS = {name: kind for kind, names in TYPES.items() for name in names.split(","
 
 def kind_of(type_: str) -> Kind:
     return KINDS.get(re.sub(r"\(.*\)", "", type_.lower()), Kind.OTHER)
+
+
+def subtype_of(type_: str) -> Subtype | None:
+    if array := re.fullmatch(r"array\((.*)\)", type_):
+        return Subtype("array", kind_of(array[1]))
+    return {"real": Subtype("real"), "time with time zone": Subtype("timetz")}.get(re.sub(r"\(.*\)", "", type_))
 
 
 def read_value(signature: dict[str, Any], value: Any) -> Any:

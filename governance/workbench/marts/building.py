@@ -13,7 +13,7 @@ from django.utils.translation import gettext as _
 from catalog.engines import dialect_of, engine_for
 from catalog.errors import Cancelled
 from catalog.models import Revision
-from catalog.sql.types import Kind
+from catalog.sql.types import Kind, Subtype
 from governance import approvals, audit
 from governance.access import Fingerprint, access_of
 from governance.access.mart_exposure import exposure_of, within, without_additions
@@ -38,6 +38,7 @@ class Staged:
 
     given: list[str]  # the columns as the source named them
     shapes: dict[str, Shape]
+    subtypes: dict[str, Subtype]
     count: int
     watermark: Any
 
@@ -63,8 +64,8 @@ class Build:
         origins = dict(zip(layout, self.guarded.output_origins(staged.given), strict=True))
         personal = [name for name, found in origins.items() if any(column.personal_mask for _table, column in found)]
         exposure = exposure_of(self.guarded, self.policy, list(layout), personal)
+        self.store.declare(staged.subtypes, self._collations(layout, staged.given))
         self._require_keys(layout)
-        self._collate(layout, staged.given)
         self.store.lock(self.mart.name)
         comparable = self.mart.table and self.mart.basis == self.basis
         changed_rows = self.store.replace(self.mart.name, layout, self.mart.key_columns if comparable else ())
@@ -115,7 +116,10 @@ class Build:
                     watermark = increments.latest([watermark, *columns[change]], written[change])
                 count += len(rows)
                 self.work.progress(count)
-        return Staged(given, shapes, count, watermark)
+        subtypes = {name: subtype for place, name in enumerate(names) if (subtype := stream.subtypes.get(place))}
+        for name, subtype in subtypes.items():
+            shapes[name].settle(name, subtype)
+        return Staged(given, shapes, subtypes, count, watermark)
 
     @property
     def _untyped(self) -> bool:
@@ -128,16 +132,17 @@ class Build:
         origins = self.guarded.output_origins([column.name for column in stream.columns])
         return list(map(Shape.open, stream.columns, origins))
 
-    def _collate(self, layout: dict[str, Kind], given: list[str]) -> None:
+    def _collations(self, layout: dict[str, Kind], given: list[str]) -> dict[str, str]:
         source = self.policy.source
-        if self.store.collates and dialect_of(source).has_collations:
-            # In a result, a type such as citext is of no known kind.
-            is_text = {
-                name: kind is Kind.TEXT or (kind is Kind.OTHER and {each.kind for _table, each in found} == {Kind.TEXT})
-                for (name, kind), found in zip(layout.items(), self.guarded.output_origins(given), strict=True)
-            }
-            run = partial(run_query, self.work.actor, source.name, cancellation=self.work.cancellation)
-            self.store.collations = collations_of(self.mart.sql, dialect_of(source), is_text, run)
+        if not dialect_of(source).has_collations:
+            return {}
+        # In a result, a type such as citext is of no known kind.
+        is_text = {
+            name: kind is Kind.TEXT or (kind is Kind.OTHER and {each.kind for _table, each in found} == {Kind.TEXT})
+            for (name, kind), found in zip(layout.items(), self.guarded.output_origins(given), strict=True)
+        }
+        run = partial(run_query, self.work.actor, source.name, cancellation=self.work.cancellation)
+        return collations_of(self.mart.sql, dialect_of(source), is_text, run)
 
     def _require_keys(self, layout: dict[str, Kind]) -> None:
         if self.mart.incremental and not self.store.keys_are_sound(layout, self.mart.key_columns):

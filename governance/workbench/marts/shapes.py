@@ -6,8 +6,11 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Any
 
+from django.utils.translation import gettext as _
+
 from catalog.engines import ResultColumn
-from catalog.sql.types import Kind
+from catalog.errors import Invalid
+from catalog.sql.types import Kind, Subtype
 from governance.guard.scopes import Origin
 
 NAME_BYTES = 63  # PostgreSQL would cut a longer one
@@ -112,6 +115,7 @@ class Shape:
     """The kinds that all of a column's values so far fit, the best first."""
 
     fitting: Fitting
+    nested: bool = False  # a value is a list that holds a list
 
     @classmethod
     def declared(cls, kind: Kind) -> "Shape":
@@ -138,6 +142,18 @@ class Shape:
     def see(self, cells: Sequence[Any]) -> None:
         values = [cell for cell in cells if cell is not None]
         self.fitting = [(kind, fits) for kind, fits in self.fitting if all(map(fits, values))]
+        self.nested |= any(type(item) is list for value in values if type(value) is list for item in value)
+
+    def settle(self, column: str, subtype: Subtype) -> None:
+        """Take in what the source tells after its last row."""
+        if subtype.name == "array" and (self.nested or subtype.item is None):
+            message = _(
+                "The column %(column)s is an array of arrays, or of one of the source's own types, which a mart would"
+                " not index as the source does. Cast it to text or to an array of text, or unnest it."
+            )
+            raise Invalid(message % {"column": column}, code="unstorable_value")
+        if kind := {"oid": Kind.INTEGER, "timetz": Kind.TIME}.get(subtype.name):
+            self.fitting = [(kind, _anything)]
 
     @property
     def kind(self) -> Kind:

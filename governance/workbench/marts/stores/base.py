@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from catalog.engines.base import quote_name
 from catalog.errors import Invalid, Unavailable
-from catalog.sql.types import Kind
+from catalog.sql.types import Kind, Subtype
 
 Layout = Mapping[str, Kind]  # the columns, in order
 # No name of a mart or of its columns starts with a space.
@@ -28,11 +28,15 @@ class Store(ABC):
 
     engine: ClassVar[str]
     schema: ClassVar[str]
-    collates: ClassVar[bool] = False  # whether a column can ignore case and accents
 
     def __init__(self, connection: Any) -> None:
         self._connection = connection
-        self.collations: Mapping[str, str] = {}  # of the staged columns that have one
+        self._subtypes: Mapping[str, Subtype] = {}
+        self._collations: Mapping[str, str] = {}
+
+    def declare(self, subtypes: Mapping[str, Subtype], collations: Mapping[str, str]) -> None:
+        """Tell how the source treats the staged columns, where their kinds do not."""
+        self._subtypes, self._collations = subtypes, collations
 
     @abstractmethod
     def lock(self, name: str) -> None:
@@ -58,12 +62,25 @@ class Store(ABC):
         """Show readers what has been written, and give up the lock."""
 
     @abstractmethod
-    def type_of(self, column: str, kind: Kind) -> str:
-        """The type that holds the staged column."""
+    def _plain_type(self, column: str, kind: Kind) -> str:
+        """The type that holds the staged column's values, or the items of its arrays."""
+
+    @abstractmethod
+    def _typed(self, column: str, kind: Kind) -> str:
+        """SQL for a staged column as a value of its type."""
 
     @abstractmethod
     def _append(self, rows: Iterable[Sequence[str | None]]) -> None:
         """Add rows to the staged ones."""
+
+    def type_of(self, column: str, kind: Kind) -> str:
+        """The column's type as the catalog lists it, so without an enum's labels."""
+        match self._subtypes.get(column):
+            case Subtype("array", Kind() as item):
+                return f"{self._plain_type(column, Kind.TEXT if item is Kind.BYTES else item)}[]"
+            case Subtype("real" | "timetz" | "enum" as name):
+                return name
+        return self._plain_type(column, kind)
 
     def caveat(self, column: str, kind: Kind) -> str:
         """How the column differs from the source's, if it does. It goes to models, so it is not translated."""
@@ -81,13 +98,6 @@ class Store(ABC):
         values = [self._typed(key, layout[key]) for key in keys]
         faults = " OR ".join(["count(*) > 1", *(f"count({value}) = 0" for value in values)])
         return not self._run(f"SELECT 1 FROM {STAGED} GROUP BY {', '.join(values)} HAVING {faults} LIMIT 1").fetchall()
-
-    def _types(self, layout: Layout) -> list[tuple[str, str]]:
-        return [(column, self.type_of(column, kind)) for column, kind in layout.items()]
-
-    def _typed(self, column: str, kind: Kind) -> str:
-        """SQL for a staged column as a value of its type."""
-        return f"CAST({quote_name(column)} AS {self.type_of(column, kind)})"
 
     def _typed_rows(self, layout: Layout) -> str:
         values = ", ".join(f"{self._typed(column, kind)} AS {quote_name(column)}" for column, kind in layout.items())

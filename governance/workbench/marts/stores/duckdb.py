@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from catalog.engines.base import quote_name, quote_text
 from catalog.engines.duckdb.marts import file_of, files_in
 from catalog.errors import Invalid
-from catalog.sql.types import Kind
+from catalog.sql.types import Kind, Subtype
 from governance.workbench.marts.stores.base import STAGED, Layout, Store, unstorable, unwritable
 
 DIGITS = 38  # of a decimal. With 18 or fewer, DuckDB would refuse a product that is longer than that.
@@ -35,6 +35,7 @@ _TYPES = {kind: kind.name for kind in Kind} | {
     Kind.OTHER: "VARCHAR",
 }
 _BEFORE_OUR_ERA = r"regexp_replace({}, '^(\S+)(.*) BC$', '\1 (BC)\2')"  # DuckDB would ignore PostgreSQL's spelling
+_ITEMS = """from_json({}, '["VARCHAR"]')"""
 _READ = {
     Kind.BYTES: "unhex(substr({}, 3))",
     Kind.DATE: _BEFORE_OUR_ERA,
@@ -46,7 +47,6 @@ _READ = {
 class DuckDBStore(Store):
     engine = "duckdb"
     schema = "main"
-    collates = True
 
     def __init__(self, connection: Any, draft: Path) -> None:
         super().__init__(connection)
@@ -88,7 +88,7 @@ class DuckDBStore(Store):
         self._run(f"ATTACH {quote_text(str(self._draft))} AS built (BLOCK_SIZE 16384)")
         self._run(f"CREATE TABLE {new} AS {self._typed_rows(layout)}")
         changes, self._built = None, file_of(settings.STEWARD_HOME, name)
-        if keys and self._stored_types(self._built, old) == self._types(layout):
+        if keys and self._stored_types(self._built, old) == self._types(new):
             changes = self._count_changes(old, new, keys)
         self._run("CHECKPOINT built; DETACH built")
         self._draft.chmod(0o600)
@@ -107,7 +107,7 @@ class DuckDBStore(Store):
                 os.close(folder)
         self._lock.release()
 
-    def type_of(self, column: str, kind: Kind) -> str:
+    def _plain_type(self, column: str, kind: Kind) -> str:
         if kind is Kind.DECIMAL:
             return self._decimal(column)[0]
         if kind is Kind.TIMESTAMP and column not in self._timestamps:
@@ -129,22 +129,33 @@ class DuckDBStore(Store):
             self._run(f"ATTACH {quote_text(str(file))} AS earlier (TYPE duckdb, READ_ONLY)")
         except duckdb.IOException:  # it is missing or damaged, which this build mends
             return []
+        return self._types(table)
+
+    def _types(self, table: str) -> list[tuple[str, str]]:
         return [column[:2] for column in self._run(f"DESCRIBE {table}").fetchall()]
 
     def _decimal(self, column: str) -> tuple[str, str]:
         if column not in self._decimals:
             value = quote_name(column)
+            items = f"(SELECT unnest({_ITEMS.format(value)}) AS {value} FROM {STAGED})"
             [(whole, places, odd)] = self._ask(
                 f"coalesce(max(length(ltrim(split_part({value}, '.', 1), '-0'))), 0),"
                 f" coalesce(max(length(split_part({value}, '.', 2))), 0),"
-                f" bool_or({value} IN ('NaN', 'Infinity', '-Infinity'))"
+                f" bool_or({value} IN ('NaN', 'Infinity', '-Infinity'))",
+                items if column in self._subtypes else STAGED,
             )
             self._decimals[column] = _decimal_type(column, whole, places, odd)
         return self._decimals[column]
 
     def _typed(self, column: str, kind: Kind) -> str:
-        value = f"CAST({_READ.get(kind, '{}').format(quote_name(column))} AS {self.type_of(column, kind)})"
-        return f"{value} COLLATE {self.collations[column]}" if column in self.collations else value
+        read, type_ = _READ.get(kind, "{}"), self.type_of(column, kind)
+        match self._subtypes.get(column):
+            case Subtype("enum", labels=labels):
+                type_ = f"ENUM({', '.join(map(quote_text, labels))})"
+            case Subtype("array", item):
+                read = "CAST({} AS JSON)" if item is Kind.JSON else _ITEMS
+        value = f"CAST({read.format(quote_name(column))} AS {type_})"
+        return f"{value} COLLATE {self._collations[column]}" if column in self._collations else value
 
     def _append(self, rows: Iterable[Sequence[str | None]]) -> None:
         # As one document: a parameter for each cell takes a hundred times as long.
@@ -153,8 +164,8 @@ class DuckDBStore(Store):
             listed = """SELECT unnest(from_json(?, '[["VARCHAR"]]')) AS cells"""
             self._connection.execute(f"INSERT INTO {STAGED} SELECT {cells} FROM ({listed})", [json.dumps(batch)])
 
-    def _ask(self, aggregates: str) -> Any:
-        return self._run(f"SELECT {aggregates} FROM {STAGED}").fetchall()
+    def _ask(self, aggregates: str, rows: str = STAGED) -> Any:
+        return self._run(f"SELECT {aggregates} FROM {rows}").fetchall()
 
 
 def _decimal_type(column: str, whole: int, places: int, odd: bool) -> tuple[str, str]:

@@ -4,7 +4,7 @@ A build is one transaction, from its first staged row, and nothing outlives that
 """
 
 import threading
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from typing import Self, cast
 
@@ -15,8 +15,9 @@ from catalog.engines import engine_for
 from catalog.engines.base import Limits, quote_name
 from catalog.engines.postgresql.adapter import PostgreSQL, hang_up
 from catalog.errors import StewardError
-from catalog.sql.types import Kind
+from catalog.sql.types import Kind, Subtype
 from governance.access.marts import SCHEMA
+from governance.access.policies import digest
 from governance.workbench.marts.stores.base import (
     NEW,
     OLD,
@@ -38,8 +39,9 @@ _TYPES = {kind: kind.value for kind in Kind} | {
     Kind.JSON: "jsonb",
     Kind.OTHER: "text",
 }
+_LOCALES = {"NOCASE": "und-u-ks-level2", "NOCASE.NOACCENT": "und-u-ks-level1"}  # ICU's, by DuckDB's names
 _COLUMNS = """
-SELECT attname, typname FROM pg_attribute JOIN pg_type AS t ON t.oid = atttypid
+SELECT attname, atttypid, attcollation FROM pg_attribute
 WHERE attrelid = to_regclass(%s) AND attnum > 0 AND NOT attisdropped ORDER BY attnum
 """
 
@@ -107,8 +109,10 @@ class PostgreSQLStore(Store):
         return [name for (name,) in listed]
 
     def replace(self, name: str, layout: Layout, keys: Sequence[str] = ()) -> int | None:
-        table, rows, types = self._table(name), self._typed_rows(layout), self._types(layout)
-        if list(self._connection.execute(_COLUMNS, [table])) != types:
+        table, rows = self._table(name), self._typed_rows(layout)
+        self._run(f"CREATE TEMPORARY TABLE {NEW} AS {rows} WITH NO DATA")
+        stored, wanted = (list(self._connection.execute(_COLUMNS, [each])) for each in (table, f"pg_temp.{NEW}"))
+        if stored != wanted:
             self.drop(name)
             self._run(f"CREATE TABLE {table} AS {rows}")
             return None
@@ -116,7 +120,7 @@ class PostgreSQLStore(Store):
         if not keys:
             self._run(f"DELETE FROM {table}; INSERT INTO {table} {rows}")
             return None
-        self._run(f"CREATE TEMPORARY TABLE {NEW} AS {rows}; ANALYZE {NEW}")
+        self._run(f"INSERT INTO {NEW} {rows}; ANALYZE {NEW}")
         changes, old, paired = self._count_changes(table, NEW, keys), f"{table} AS {OLD}", same_key(keys)
         self._run(f"DELETE FROM {old} WHERE NOT EXISTS (SELECT FROM {NEW} WHERE {paired} AND {SAME_ROW})")
         self._run(f"INSERT INTO {table} SELECT * FROM {NEW} WHERE NOT EXISTS (SELECT FROM {old} WHERE {paired})")
@@ -128,8 +132,41 @@ class PostgreSQLStore(Store):
     def commit(self) -> None:
         self._run(f"DROP TABLE IF EXISTS pg_temp.{STAGED}, pg_temp.{NEW}; COMMIT")
 
-    def type_of(self, column: str, kind: Kind) -> str:
+    def declare(self, subtypes: Mapping[str, Subtype], collations: Mapping[str, str]) -> None:
+        """Marts share their enums and collations, which are named by what they are."""
+        from psycopg import sql
+
+        super().declare(subtypes, collations)
+        wanted = {}
+        for each in (each for each in subtypes.values() if each.name == "enum"):
+            labels = sql.SQL(", ").join(map(sql.Literal, each.labels)).as_string(self._connection)
+            wanted[self._enum(each)] = ("TYPE", f"AS ENUM ({labels})")
+        for name in collations.values():
+            options = f"(provider = icu, locale = '{_LOCALES[name]}', deterministic = false)"
+            wanted[self._table(name)] = ("COLLATION", options)
+        for name, (sort, definition) in sorted(wanted.items()):
+            missing = f"SELECT FROM pg_{sort} WHERE oid = to_reg{sort}(%s) HAVING count(*) = 0"
+            if self._connection.execute(missing, [name]).rowcount:
+                self.lock(" types")
+                if self._connection.execute(missing, [name]).rowcount:  # another build may have made it meanwhile
+                    self._run(f"CREATE {sort} {name} {definition}")
+
+    def _enum(self, subtype: Subtype) -> str:
+        return self._table(f" enum {digest(list(subtype.labels))[:32]}")
+
+    def _plain_type(self, column: str, kind: Kind) -> str:
         return _TYPES[kind]
+
+    def _typed(self, column: str, kind: Kind) -> str:
+        value, type_ = quote_name(column), self.type_of(column, kind)
+        match self._subtypes.get(column):
+            case Subtype("enum") as enum:
+                type_ = self._enum(enum)
+            case Subtype("array", item):
+                items = f"jsonb_array_elements{'' if item is Kind.JSON else '_text'}(CAST({value} AS jsonb))"
+                value = f"CASE WHEN {value} IS NOT NULL THEN ARRAY(SELECT {items}) END"
+        collation = f" COLLATE {self._table(self._collations[column])}" if column in self._collations else ""
+        return f"CAST({value} AS {type_}){collation}"
 
     def _append(self, rows: Iterable[Sequence[str | None]]) -> None:
         with self._connection.cursor().copy(f"COPY {STAGED} FROM STDIN") as copy:

@@ -6,6 +6,7 @@ from decimal import Decimal
 
 import pytest
 
+from catalog.errors import QueryFailed
 from catalog.sql.types import Kind
 from governance.gateway import run_query
 from governance.workbench import marts
@@ -99,6 +100,66 @@ def test_after_any_changes_a_refreshed_mart_answers_any_query_as_its_source_does
         assert refresh(ann, pk).summary == "Incremental refresh."
 
 
+TICKETS = """
+CREATE TYPE priority AS ENUM ('low', 'mid', 'it''s due', 'high');
+CREATE TABLE tickets (
+  id int, priority priority, a int[], tags text[], fees decimal(9, 2)[], ref {}, due timetz, r real
+);
+"""
+TICKET_VALUES = [
+    ["'low'", "'mid'", "'high'"],
+    ["ARRAY[10, 9]", "ARRAY[2, NULL, 30]", "CAST(ARRAY[] AS int[])"],
+    ["ARRAY['x', 'a,\"b']", "ARRAY['한', 'NULL']"],
+    ["ARRAY[0.1, 20.25]", "ARRAY[-3]"],
+    ["9", "10", "4000000000"],
+    ["'09:00:00+09'", "'01:00:00+00'", "'23:00:00+12'", "'08:30:00-05'"],
+    ["0.1", "0.3", "16777216", "-2.5"],
+]
+TICKET_FIGURES = [
+    *("max(priority)", "min(priority)", "min(a[1])", "max(a[2])", "count(a)", "min(tags[2])", "sum(fees[1])"),
+    *("max(ref)", "min(ref)", "min(due)", "max(due)", "max(r)", "max(CAST(r AS double precision))"),
+]
+TICKET_CONDITIONS = [
+    *("priority IN ('low', 'high')", "priority <> 'it''s due'", "a[1] = 10", "9 = ANY (a)"),
+    *("tags[1] = 'x'", "ref > 9", "due < '08:00:00+00'", "r = CAST(0.1 AS real)"),
+]
+
+
+@pytest.mark.parametrize("engine", ["postgresql", "duckdb"])
+def test_enums_arrays_oids_zoned_times_and_reals_behave_as_in_their_source(db, request, tmp_path, engine, store):
+    rng = random.Random(engine)
+    rows = (", ".join([str(key), *(rng.choice([*each, "NULL"]) for each in TICKET_VALUES)]) for key in range(30))
+    script = TICKETS.format("oid" if engine == "postgresql" else "bigint")
+    ann, _url = owner_of(request, tmp_path, engine, f"{script} INSERT INTO tickets VALUES ({'), ('.join(rows)})")
+    pk = build(ann, "m", "SELECT * FROM tickets", "data", key_columns=["id"], change_column="id")
+    queries = ["SELECT * FROM {} ORDER BY priority, due, ref, id"]
+    queries += [f"SELECT count(*), {', '.join(TICKET_FIGURES)} FROM {{}} WHERE {each}" for each in TICKET_CONDITIONS]
+    for sql in queries:
+        assert read(ann, sql.format("m")) == run_query(ann, "data", sql.format("tickets")).rows, sql
+    for sql in (
+        "SELECT count(*) FROM {} WHERE priority > 'low'",
+        "SELECT count(*) FROM {} WHERE priority NOT BETWEEN 'low' AND 'mid'",
+        "SELECT max(coalesce(priority, 'low')), min(greatest(priority, 'mid')) FROM {}",
+        "SELECT top >= 'mid' FROM (SELECT max(priority) AS top FROM {}) AS t",
+    ):
+        if store == "duckdb":
+            with pytest.raises(QueryFailed, match="by letter"):
+                read(ann, sql.format("m"))
+        elif engine == "postgresql":
+            assert read(ann, sql.format("m")) == run_query(ann, "data", sql.format("tickets")).rows, sql
+    assert refresh(ann, pk).summary == "Incremental refresh."
+    assert bool(run_query(ann, "@marts", "SELECT id FROM m WHERE r = 0.1").caveats) == (store == "duckdb")
+    assert not any("mid" in column.type for column in marts.show(ann, pk).columns)
+
+
+@pytest.mark.parametrize("value", ["ARRAY[ARRAY['a'], ARRAY['b']]", "ARRAY[priority]"])
+def test_an_array_that_a_mart_would_index_otherwise_is_refused(db, request, tmp_path, value):
+    script = f"{TICKETS.format('oid')} INSERT INTO tickets (priority) VALUES ('low')"
+    ann, _url = owner_of(request, tmp_path, "postgresql", script)
+    marts.create_mart(ann, "m", "data", f"SELECT {value} AS odd FROM tickets")
+    assert "The column odd is an array" in run_jobs()[0].error
+
+
 CALLS = """
 CREATE TABLE calls (id int, fee money, wait interval, made timestamptz, born date, doc jsonb, tags text[], ring time);
 INSERT INTO calls VALUES
@@ -152,7 +213,7 @@ LOOSE_AND_EXACT = {
 
 
 @pytest.mark.parametrize("engine", ["postgresql", "sqlite", "duckdb", pytest.param("mysql", marks=pytest.mark.slow)])
-def test_text_ignores_case_and_accents_where_its_source_does(db, request, tmp_path, engine):
+def test_text_ignores_case_and_accents_where_its_source_does(db, request, tmp_path, engine, store):
     rows = ", ".join(f"({n}, '{text}', '{text}')" for n, text in enumerate(["Jose", "JOSE", "José", "한", "하"]))
     ann, url = owner_of(request, tmp_path, engine, f"{LOOSE_AND_EXACT[engine]}; INSERT INTO t VALUES {rows}")
     query = "WITH u AS (SELECT * FROM t) SELECT * FROM u ORDER BY id; -- all"
@@ -160,10 +221,15 @@ def test_text_ignores_case_and_accents_where_its_source_does(db, request, tmp_pa
     for sql in (
         "SELECT count(DISTINCT loose), count(DISTINCT exact) FROM {}",
         "SELECT id, loose FROM {} WHERE loose = 'jose' OR exact = 'josé' ORDER BY id",
-        "SELECT id FROM {} WHERE loose LIKE 'jo%' ORDER BY id",
         "SELECT count(*) FROM {} GROUP BY loose ORDER BY 1",
     ):
         assert read(ann, sql.format("m")) == run_query(ann, "data", sql.format("t")).rows, sql
+    like = "SELECT id FROM {} WHERE loose LIKE 'jo%' ORDER BY id"
+    try:
+        assert read(ann, like.format("m")) == run_query(ann, "data", like.format("t")).rows
+    except QueryFailed as error:  # before PostgreSQL 18
+        assert (store, "nondeterministic collations are not supported" in str(error)) == ("postgresql", True)  # noqa: PT017
+        assert len(read(ann, """SELECT id FROM m WHERE loose COLLATE "default" ILIKE 'jo%'""")) == 3
     change(url, "UPDATE t SET loose = 'jOSE' WHERE id = 0")
     refresh(ann, pk)
     assert marts.show(ann, pk).changed_rows == 1
