@@ -42,7 +42,7 @@ def main() -> None:
 
     python = install_peer("metricflow-0.214.0", ["metricflow==0.214.0"])
     queries, ours, theirs = [case["query"] for case in metricflow.cases()], [], []
-    command = [python, "-I", PEER, metricflow.DATA / "semantic_manifest.json"]
+    command: list[str | Path] = [python, "-I", PEER, metricflow.DATA / "semantic_manifest.json"]
     with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as peer:
         assert peer.stdin
         assert peer.stdout

@@ -2,13 +2,17 @@
 
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import nullcontext
 from pathlib import Path
+from typing import Any
 
 from benchmarks.chats import report
 from benchmarks.reader import start
 from tests.support.programs import postgres_server
 from tests.support.warehouses import mysql_server
+
+SERVERS: dict[str, Callable[[], Any]] = {"postgresql": postgres_server, "mysql": mysql_server}
 
 
 def main() -> None:
@@ -19,7 +23,7 @@ def main() -> None:
         print(f"Skipped: the cases are not at {metricflow.DATA}.")
         return
     for engine in sys.argv[1:] or metricflow.AIMS:
-        serve = {"postgresql": postgres_server, "mysql": mysql_server}.get(engine, nullcontext)
+        serve = SERVERS.get(engine, nullcontext)
         with tempfile.TemporaryDirectory() as folder, serve() as server:
             url = metricflow.create_database(engine, Path(folder), server)
             actor, _printed = metricflow.import_project(engine, url, Path(folder))

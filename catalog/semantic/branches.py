@@ -87,7 +87,7 @@ class BranchWriter:
         for slot, measure in self.branch.measures.items():
             own.append(" AND ".join(each for each in conditions[slot] if each not in shared))
             sql = self._aggregate(measure).sql
-            test = " AND ".join(filter(None, [own[-1], days and days[slot]]))
+            test = " AND ".join(filter(None, [own[-1], days[slot] if days else ""]))
             values[self.slot_names[slot]] = filtered(sql, test, self.source, self.scan.table) if test else sql
         self.scan.where += shared
         if all(own) and not self.branch.entity:
@@ -143,9 +143,9 @@ class BranchWriter:
             whole.keys[PERIOD] = start_sql(stored.local, grain, self.source.calendar, self.dates)
         whole._group()
         self.scan.overlapping += whole.scan.overlapping
-        found = {
-            f"_has_{n}": f"MAX(CASE WHEN {test} THEN 1 END)" for n, test in enumerate(tests) if test and whole.keys
-        }
+        # A branch has only the groups that have rows on its days. A comparison of totals shows every group anyway.
+        marked = tests if whole.keys and (grain or not self.plan.query.compare) else []
+        found = {f"_has_{n}": f"MAX(CASE WHEN {test} THEN 1 END)" for n, test in enumerate(marked) if test}
         column_for = {sql: name for name, sql in reversed(values.items())}
         columns = whole.keys | {name: sql for sql, name in column_for.items()} | found
         sums, selects = self.statement.add("sums", whole.scan.select(columns, list(whole.keys.values()))), []

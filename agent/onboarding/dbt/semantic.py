@@ -370,7 +370,7 @@ class _Translator:
             aggregate = _AGGREGATES[agg].format(value)
         else:
             raise Invalid(_("Steward does not know the aggregation %(name)s.") % {"name": given.agg})
-        time = given.agg_time_dimension or model.defaults.get("agg_time_dimension")
+        time = given.agg_time_dimension or model.defaults.get("agg_time_dimension") or ""
         day = self._required_column(model, model.dimensions, time) if time else ""
         if any(d.name == time and d.type_params.get("time_granularity") in list(Grain)[1:] for d in model.dimensions):
             self.coarse.add(named.name)
