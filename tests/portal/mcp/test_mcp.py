@@ -17,7 +17,7 @@ from agent.models import Action, McpCall, McpClient, Thread, Turn
 from agent.runner import run_turn
 from agent.tool_registry import TOOLS, tools_for
 from catalog.fields import Level
-from catalog.models import Column, Table
+from catalog.models import Column, Metric, Table
 from governance.access.effective import access_of
 from governance.actors import Actor
 from governance.identity.api_tokens import create_token
@@ -275,3 +275,13 @@ def test_a_token_keeps_only_its_latest_client_names(shop):
     for number in range(calling.CLIENTS_PER_TOKEN + 2):
         calling.note_client(token, f"{number}\0{'x' * 200}", "1", "2025-11-25")
     assert McpClient.objects.count() == calling.CLIENTS_PER_TOKEN
+
+
+def test_a_client_is_told_where_the_data_ends_only_if_it_may_see_values(shop, settings):
+    orders = Table.objects.get(name="orders")
+    day = orders.columns.get(name="ordered_on")
+    Metric.objects.create(name="tickets", table=orders, aggregate="COUNT(*)", date_column=day)
+    token, arguments = token_of(shop.omar), {"metric": "tickets", "period": "last year"}
+    assert "The data ends on" in call(token, "query_metric", **arguments).text
+    settings.STEWARD_SEND_VALUES = False
+    assert "The data ends on" not in call(token, "query_metric", **arguments).text
