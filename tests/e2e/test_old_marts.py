@@ -1,18 +1,13 @@
 """Marts that 0.2.0 itself has built, in its home and in its backup."""
 
 import json
-import shutil
-import subprocess
-import sys
 
 import pytest
 
 from tests.catalog.engines.databases import change
-from tests.support.installation import Installation
-from tests.support.paths import ROOT
+from tests.support.installation import Installation, second_release
 
 pytestmark = pytest.mark.slow
-RELEASE = "15d9b75d5b03"
 SALES = """
 CREATE TABLE sales (id int, month timestamp, amount numeric(12, 2), fee money, wait interval);
 INSERT INTO sales VALUES (1, '1998-01-01', 0.10, 1000.5, '1 day'), (2, '1998-03-01', 0.20, 2, '2 hours');
@@ -41,13 +36,7 @@ def python(site, code):
 
 
 def test_a_home_and_its_backups_open_whole_without_their_source(tmp_path, postgres):
-    archive = subprocess.run(["git", "archive", RELEASE], cwd=ROOT, capture_output=True)
-    if archive.returncode:
-        pytest.skip("The checkout has no history.")
-    (tmp_path / "old.tar").write_bytes(archive.stdout)
-    shutil.unpack_archive(tmp_path / "old.tar", tmp_path / "old")
-    old, url = Installation(tmp_path / "home", PYTHONPATH=str(tmp_path / "old")), postgres.create(SALES)
-    old.command = [sys.executable, tmp_path / "old/manage.py"]
+    old, url = second_release(tmp_path), postgres.create(SALES)
     grants = [{"user": "ann", "source": "data", "table": "*"}]
     old.apply({"sources": [{"name": "data", "url": url}], "users": [{"name": "ann"}], "grants": grants})
     before = python(old, BUILD + SAVED)

@@ -1,12 +1,14 @@
 """A Steward of its own, in real processes, driven only through its command and its entry points."""
 
 import os
+import shutil
 import subprocess
 import sys
 from contextlib import AbstractContextManager
 from pathlib import Path
 
 import httpx
+import pytest
 import yaml
 
 from tests.support.database import copy_migrated_database
@@ -85,3 +87,15 @@ class Installation(AbstractContextManager):
         for process in self.processes:
             process.kill()
             process.wait()
+
+
+def second_release(folder, **variables):
+    """An installation in `folder / "home"` that runs the code of 0.2.0."""
+    archive = subprocess.run(["git", "archive", "15d9b75d5b03"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        pytest.skip("The checkout has no history.")
+    (folder / "old.tar").write_bytes(archive.stdout)
+    shutil.unpack_archive(folder / "old.tar", folder / "old")
+    old = Installation(folder / "home", PYTHONPATH=str(folder / "old"), **variables)
+    old.command = [sys.executable, folder / "old/manage.py"]
+    return old
