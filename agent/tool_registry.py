@@ -180,10 +180,19 @@ class Tool:
 
     @cached_property
     def schema(self) -> dict[str, Any]:
+        """For models and forms. Not every provider reads choices, so each argument has only its first type."""
+        return self._schema(choices=False)
+
+    @cached_property
+    def full_schema(self) -> dict[str, Any]:
+        """For clients that validate their arguments against it."""
+        return self._schema(choices=True)
+
+    def _schema(self, *, choices: bool) -> dict[str, Any]:
         schema = (self._request or self._arguments).model_json_schema()
         del schema["title"]
         named = schema.pop("$defs", {})
-        return schema | {"properties": {name: _plain(field, named) for name, field in schema["properties"].items()}}
+        return schema | {"properties": {k: _plain(field, named, choices) for k, field in schema["properties"].items()}}
 
     def validate(self, arguments: Mapping[str, Any] | str) -> dict[str, Any]:
         try:
@@ -201,15 +210,17 @@ class Tool:
         raise Invalid(message % {"tool": self.name, "faults": faults}, code="invalid_arguments")
 
 
-def _plain(field: dict[str, Any], named: dict[str, Any]) -> dict[str, Any]:
-    """Drop what only costs tokens. Not every provider reads references or choices, so a value gets its first type."""
+def _plain(field: dict[str, Any], named: dict[str, Any], choices: bool) -> dict[str, Any]:
+    """Drop what only costs tokens. Not every provider reads references."""
     options = [option for option in field.get("anyOf", []) if option != {"type": "null"}]
-    if options:
+    if choices and len(options) > 1:
+        field = field | {"anyOf": [_plain(option, named, choices) for option in options]}
+    elif options:
         field = options[0] | {key: value for key, value in field.items() if key != "anyOf"}
     if "$ref" in field:
         field = named[field.pop("$ref").rpartition("/")[2]] | field
     if "items" in field:
-        field["items"] = _plain(field["items"], named)
+        field["items"] = _plain(field["items"], named, choices)
     return {key: value for key, value in field.items() if key != "title" and value is not None}
 
 

@@ -24,6 +24,7 @@ from catalog.semantic.select import Cte, Select, Statement
 from catalog.semantic.stored_dates import DateColumn
 from catalog.sql.types import DATED, NUMERIC, Kind
 
+MAX_FOLDED_LETTERS = 20  # each nests a call, and parsers limit the depth
 _BOOLEANS = dict.fromkeys(["true", "t", "1", "yes"], "TRUE") | dict.fromkeys(["false", "f", "0", "no"], "FALSE")
 _NUMBER = re.compile(r"-?[0-9]{1,38}(\.[0-9]{1,38})?")
 _SQL_TYPES = {
@@ -304,10 +305,19 @@ class Scan:
         else:
             literals = [self._literal(each, column.kind, dimension) for each in given.values]
             if column.kind is Kind.TEXT and given.op in (Op.EQ, Op.NE) and not self._is_exact(dimension, column):
-                value, literals = fold(value), [fold(each) for each in literals]
+                value, literals = self._caseless(value, given.values)
         if len(literals) > 1:
             return f"{value} IN ({', '.join(literals)})"
         return f"{value} {'<>' if given.op is Op.NE else given.op} {literals[0]}"
+
+    def _caseless(self, sql: str, values: Sequence[str]) -> tuple[str, list[str]]:
+        """Fold both sides of a comparison. LOWER knows only ASCII on SQLite, and under PostgreSQL's C collation."""
+        letters = (each for each in "".join(values).lower() if not each.isascii() and each.upper().lower() == each)
+        small = {each.upper(): each for each in letters if each.upper() != each}
+        small, literal = dict(sorted(small.items())[:MAX_FOLDED_LETTERS]), self.statement.spelling.literal
+        for capital, letter in small.items():
+            sql = f"REPLACE({sql}, {literal(capital, Kind.TEXT)}, {literal(letter, Kind.TEXT)})"
+        return fold(sql), [fold(literal(each.translate(str.maketrans(small)), Kind.TEXT)) for each in values]
 
     def _is_exact(self, dimension: DimensionInfo, column: ColumnInfo) -> bool:
         """A key is compared as it is stored, so that its index serves."""

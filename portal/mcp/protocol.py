@@ -105,7 +105,7 @@ def _declared(tool: Tool) -> types.Tool:
         name=tool.name,
         title=str(tool.title),
         description=tool.description + NOTES[tool.tier],
-        input_schema=tool.schema,
+        input_schema=tool.full_schema,
         annotations=types.ToolAnnotations(
             title=str(tool.title),
             read_only_hint=not changes,

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid, StewardError
 from catalog.fields import Level
-from catalog.models import Source, Table
+from catalog.models import Join, Source, Table
 from catalog.models.schema import MART_STORE
 from governance import curation
 from governance.actors import Actor
@@ -79,7 +79,8 @@ class Run(Lookup):
 
     def refuse(self, obj: Model, error: ValidationError) -> None:
         """Report a fault that shows only once the whole file is in, at the entry that saved the object."""
-        with at(self._places.get(obj, "joins")):  # the only section that deletes
+        # With no entry, it is a join that the file deletes, or a definition that a renaming has rewritten.
+        with at(self._places.get(obj, "joins" if isinstance(obj, Join) else str(obj))):
             raise error
 
     def define(self, thing: Hashable, key: str = "name") -> None:

@@ -6,6 +6,7 @@ from datetime import timedelta
 from types import SimpleNamespace
 
 import httpx2
+import jsonschema
 import pytest
 from asgiref.sync import async_to_sync
 from django.db import OperationalError
@@ -23,6 +24,7 @@ from governance.actors import Actor
 from governance.identity.api_tokens import create_token
 from governance.models import ApiToken, AuditRecord, Grant
 from portal.asgi import application
+from portal.mcp.protocol import _declared
 from tests.agent.prompts.test_personal_data import PLACEHOLDER, change
 from tests.governance.workbench.quality.conftest import add_rule, check, promote
 from tests.support.asking import client_of
@@ -275,6 +277,11 @@ def test_a_token_keeps_only_its_latest_client_names(shop):
     for number in range(calling.CLIENTS_PER_TOKEN + 2):
         calling.note_client(token, f"{number}\0{'x' * 200}", "1", "2025-11-25")
     assert McpClient.objects.count() == calling.CLIENTS_PER_TOKEN
+
+
+def test_the_declared_schema_takes_one_metric_or_several():
+    validator = jsonschema.Draft202012Validator(_declared(TOOLS["query_metric"]).input_schema)
+    assert [validator.is_valid({"metric": each}) for each in ("sales", ["sales", "orders"], 5)] == [True, True, False]
 
 
 def test_a_client_is_told_where_the_data_ends_only_if_it_may_see_values(shop, settings):
