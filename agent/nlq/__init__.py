@@ -1,6 +1,7 @@
-"""Certified answers: a question made only of curated vocabulary is compiled to SQL, with no model."""
+"""Certified answers: a question in which every word is understood is compiled to SQL, with no model."""
 
-from agent.nlq.answers import Certified, certify
-from agent.nlq.suggestions import follow_ups, nearest, suggestions
+from agent.nlq.declines import Declined, explain
+from agent.nlq.questions import Certified, certify
+from agent.nlq.suggestions import about, follow_ups, suggestions
 
-__all__ = ["Certified", "certify", "follow_ups", "nearest", "suggestions"]
+__all__ = ["Certified", "Declined", "about", "certify", "explain", "follow_ups", "suggestions"]

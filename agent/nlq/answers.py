@@ -1,36 +1,29 @@
-"""Certifies a question: checks that it has exactly one meaning, and builds its SQL."""
+"""The words of a certified answer: a sentence that states the result, and how the question was read."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import asdict, dataclass
-from datetime import date
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from decimal import Decimal
 from typing import Any
 
-from django.utils import translation
 from django.utils.dates import WEEKDAYS
 
 from agent.markdown import as_text
-from agent.nlq.language import Language, language_named, language_of
-from agent.nlq.lexicon import lexicon_of
-from agent.nlq.resolver import read
+from agent.nlq.language import Language
 from catalog.engines import ResultColumn
-from catalog.errors import StewardError
-from catalog.info import PathInfo
-from catalog.semantic.calendar import Grain
-from catalog.semantic.compiler import Label
-from catalog.semantic.definitions import fact_tables, is_dated
+from catalog.info import DimensionInfo, PathInfo, SourceInfo
+from catalog.semantic.calendar import Grain, Period
+from catalog.semantic.definitions import is_dated, measures_of
 from catalog.semantic.display import cell_text, marked
-from catalog.semantic.query import Filter, MetricQuery
-from catalog.semantic.requests import Vocabulary, restore_query, store_query
-from governance.access import Access
+from catalog.semantic.names import DATE_PARTS
+from catalog.semantic.planner import whole_groups
+from catalog.semantic.query import Calculation, Compare, Filter, MetricQuery, Op, RecordQuery, RowFilter
 from governance.gateway import QueryResult
-from governance.metrics.queries import check_runnable
-
-# The words of a certified answer: the figure, copied from the result, and how the question was read.
 
 
-def how_read(query: MetricQuery, language: Language, default: PathInfo | None, *, dates: bool = True) -> str:
-    lines = list(_reading(query, language, dates))
+def how_read(query: MetricQuery | RecordQuery, language: Language, default: PathInfo | None, *, dates: bool = True) -> str:
+    lines = list(_reading(query, language, dates) if isinstance(query, MetricQuery) else _list_reading(query, language))
+    lines += [language.answer["counted"]] * query.counted
     if default:
         name = language.names([default.name, *default.aliases])[0]
         lines.append(language.answer["default_path"].format(path=as_text(name)))
@@ -44,121 +37,165 @@ def _cell(value: object, column: ResultColumn) -> str:
     return text if shown.get("format") and re.fullmatch(r"-?[$€£¥₩]?[\d,.]+[\w%]*", text) else as_text(text)
 
 
-def headlines(query: MetricQuery, result: QueryResult, language: Language, *, skip: int = 0) -> Iterator[str]:
-    """`skip` leading columns are no part of the query."""
-    say, columns, rows = language.answer, result.columns[skip:], [row[skip:] for row in result.rows[:2]]
-    # A headline can begin with a name, where "1. " or "- " would begin a list.
-    names = [
-        re.sub(r"^(\d*)([-+.)])", r"\1\\\2", as_text(language.label(metric, query.source))) for metric in query.metrics
-    ]
+def _leading(name: str) -> str:
+    """A sentence can begin with a name, where "1. " or "- " would begin a list."""
+    return re.sub(r"^(\d*)([-+.)])", r"\1\\\2", as_text(name))
+
+
+def headlines(
+    query: MetricQuery | RecordQuery, result: QueryResult, language: Language, *, skip: int = 0, tied: bool = False
+) -> Iterator[str]:
+    """`skip` leading columns are no part of the query. `tied` says that a row left out equals the first."""
+    say, columns, rows = language.answer, result.columns[skip:], [row[skip:] for row in result.rows]
     if not rows:
         yield say["no_rows"]
+    elif isinstance(query, RecordQuery) or query.counted or query.thresholds:
+        count = int(str(rows[0][0])) if query.counted else len(rows)
+        phrase = say["count_at_least" if result.truncated else "count"]
+        yield phrase.format(things=_leading(_things(query, language)), count=f"{count:,}")
     elif not query.groupings:
-        for place, name in enumerate(names):
-            value, earlier = rows[0][place], len(names) + 3 * place  # each metric has three columns of comparison
-            figure = say["no_figure" if value is None else "figure"].format(
-                metric=name, value=_cell(value, columns[place])
-            )
-            if query.compare and None not in (value, rows[0][earlier]):
-                figure = say["against"].format(figure=figure, earlier=_cell(rows[0][earlier], columns[earlier]))
-            yield figure
-    elif query.groupings == 1 and (query.rank or query.dimensions):
-        label, value = rows[0][:2]
-        if value is None:
-            yield say["no_figure"].format(metric=names[0])
-            return
-        if not query.rank and query.dimensions[0].grain:  # its rows are in order of time
-            return
-        leader = say["lowest" if query.rank and not query.rank.descending else "highest"].format(
-            metric=names[0],
-            label=say["no_label"] if label is None else _cell(label, columns[0]),
-            value=_cell(value, columns[1]),
-        )
-        yield say["tied"].format(leader=leader) if len(rows) > 1 and rows[1][1] == value else leader
+        yield from (_figure(query, place, rows[0], columns, language) for place in range(len(query.metrics)))
+    elif query.groupings == 1 and (query.rank or (query.dimensions and not query.compare)):
+        yield from _leader(query, rows, columns, language, tied)
+    elif query.groupings == 1 and query.grain and not result.truncated:
+        label = _leading(marked(cell_text(rows[-1][0], asdict(columns[0])) or str(rows[-1][0]), rows[-1][0], asdict(columns[0])))
+        if query.calculations == (Calculation.RUNNING_TOTAL,) and not query.compare:
+            name, place = _leading(language.label(query.metrics[0], query.source)), 1 + len(query.metrics)
+            yield say["running"].format(metric=name, label=label, value=_cell(rows[-1][place], columns[place]))
+        elif not query.scope:
+            yield say["in_period"].format(label=label, sentence=_figure(query, 0, rows[-1][1:], columns[1:], language))
+
+
+def _figure(query: MetricQuery, place: int, row: Sequence[Any], columns: Sequence[ResultColumn], language: Language) -> str:
+    say, count, value = language.answer, len(query.metrics), row[place]
+    parts = {"metric": _leading(language.label(query.metrics[place], query.source)), "value": _cell(value, columns[place])}
+    figure = say["no_figure" if value is None else "figure"].format(**parts)
+    if value is None:
+        return figure
+    if query.compare:
+        earlier = count + 3 * place  # each metric has three columns of comparison
+        if row[earlier] is None:
+            return figure
+        before, percent = _cell(row[earlier], columns[earlier]), Decimal(str(row[earlier + 2] or 0))
+        if not percent:
+            return say["against"].format(figure=figure, earlier=before)
+        return say["up" if percent > 0 else "down"].format(**parts, earlier=before, percent=f"{abs(percent):,.1f}%")
+    if query.calculations[:1] == (Calculation.SHARE,) and row[count + place] is not None:
+        return say["share"].format(**parts, percent=_cell(row[count + place], columns[count + place]))
+    return figure
+
+
+def _leader(
+    query: MetricQuery, rows: Sequence[Sequence[Any]], columns: Sequence[ResultColumn], language: Language, tied: bool
+) -> Iterator[str]:
+    say, name = language.answer, _leading(language.label(query.metrics[0], query.source))
+    if not query.rank and (query.dimensions[0].grain or query.dimensions[0] in DATE_PARTS):  # in order of time
+        return
+    label, value = rows[0][:2]
+    if value is None:
+        yield say["no_figure"].format(metric=name)
+        return
+    leader = say["lowest" if query.rank and not query.rank.descending else "highest"].format(
+        metric=name, label=say["no_label"] if label is None else _cell(label, columns[0]), value=_cell(value, columns[1])
+    )
+    share = 1 + len(query.metrics)
+    if query.calculations[:1] == (Calculation.SHARE,) and not query.compare and rows[0][share] is not None:
+        leader = say["with_share"].format(leader=leader, percent=_cell(rows[0][share], columns[share]))
+    yield say["tied"].format(leader=leader) if tied or (len(rows) > 1 and rows[1][1] == value) else leader
+
+
+def _things(query: MetricQuery | RecordQuery, language: Language) -> str:
+    if isinstance(query, MetricQuery):
+        return _groups([*filter(None, [query.grain]), *query.dimensions], query.source, language)
+    subject = query.dimensions[0]
+    return language.label(subject, query.source) if subject.id else query.source.tables[subject.table_id].name
+
+
+def _groups(groups: Sequence[DimensionInfo | Grain], source: SourceInfo, language: Language) -> str:
+    weeks = language.answer["weeks"].format(day=WEEKDAYS[source.calendar.week_start - 1])
+    return ", ".join(
+        weeks if each is Grain.WEEK else language.answer[each] if isinstance(each, Grain) else language.label(each, source)
+        for each in groups
+    )
 
 
 def _reading(query: MetricQuery, language: Language, dates: bool) -> Iterator[str]:
     say, source = language.answer, query.source
     metrics = ", ".join(as_text(language.label(metric, source)) for metric in query.metrics)
     yield say["metrics"].format(metrics=metrics, source=as_text(source.name))
-    weeks = say["weeks"].format(day=WEEKDAYS[source.calendar.week_start - 1])
-    groups = [weeks if query.grain is Grain.WEEK else say[query.grain.unit]] if query.grain else []
-    groups += [as_text(language.label(dimension, source)) for dimension in query.dimensions]
-    if groups:
-        yield say["groups"].format(groups=", ".join(groups))
-    for each in (each for each in query.filters if isinstance(each, Filter)):
-        values = ", ".join(as_text(language.value_label(each.dimension, value)) for value in each.values)
-        yield say["filter"].format(dimension=as_text(language.label(each.dimension, source)), values=values)
+    if query.groupings:
+        yield say["groups"].format(groups=as_text(_things(query, language)))
+    yield from (_filter(each, source, language) for each in query.filters)
+    for each in query.thresholds:
+        name = as_text(language.label(each.metric, source))
+        yield say["threshold"].format(metric=name, op=_SIGNS[each.op], value=f"{each.value:,f}")
+    if query.period or (dates and is_dated(query.metrics[0], source)):
+        yield _dates(query, language)
+    if isinstance(query.compare, Period):
+        yield say["compared_days"].format(start=query.compare.start, last=query.compare.last)
+    elif query.compare:
+        yield say["compared_year" if query.compare is Compare.PREVIOUS_YEAR else "compared"]
+    if Calculation.SHARE in query.calculations:
+        yield _share(query, language)
+    if Calculation.RUNNING_TOTAL in query.calculations:
+        yield say["running_total"]
+    if query.fill:
+        yield say["filled"]
+    if rank := query.rank:
+        phrases = ("bottom", "top") if rank.limit else ("ascending", "descending")
+        per = say["per"].format(groups=as_text(_groups(rank.per, source, language))) if rank.per else ""
+        yield say[phrases[rank.descending]].format(limit=rank.limit, per=per)
+
+
+_SIGNS = {Op.EQ: "=", Op.NE: "≠", Op.LT: "<", Op.LE: "≤", Op.GT: ">", Op.GE: "≥"}
+
+
+def _share(query: MetricQuery, language: Language) -> str:
+    say, source = language.answer, query.source
+    if query.share_of is not None:
+        part = [each for each in query.filters if each not in query.share_of]
+        names = (language.label(f.dimension, source) if isinstance(f, Filter) else language.term_label(f.term) for f in part)
+        return say["share_of"].format(part=as_text(", ".join(names)))
+    within = whole_groups(query)
+    return say["shares_within"].format(group=as_text(_groups(within, source, language))) if within else say["shares"]
+
+
+def _filter(given: RowFilter, source: SourceInfo, language: Language) -> str:
+    say = language.answer
+    if not isinstance(given, Filter):
+        return say["not_term" if given.negated else "term"].format(term=as_text(language.term_label(given.term)))
+    dimension = given.dimension
+    if dimension in DATE_PARTS:
+        values = [cell_text(value, {"period": dimension.name}) or value for value in given.values]
+    else:
+        values = [language.value_label(dimension, value) for value in given.values]
+    shown = ", ".join(map(as_text, values))
+    if given.op is not Op.EQ:
+        shown = f"{_SIGNS.get(given.op, given.op)} {shown}".strip()
+    return say["left_out" if given.negated else "filter"].format(
+        dimension=as_text(language.label(dimension, source)), values=shown
+    )
+
+
+def _dates(query: MetricQuery, language: Language) -> str:
+    """It names the date column, as a count by the day of signing up is not a head count."""
+    say, dates = language.answer, language.answer["all_days"]
     if query.period:
         start, last = query.period.start, query.period.last
         phrase = "one_day" if start == last else "days" if start and last else "days_from" if start else "days_until"
-        yield say[phrase].format(start=start, last=last)
-    elif dates and is_dated(query.metrics[0], source):
-        yield say["all_days"]
-    if query.compare:
-        yield say["compared"]
-    if rank := query.rank:
-        phrases = ("bottom", "top") if rank.limit else ("ascending", "descending")
-        yield say[phrases[rank.descending]].format(limit=rank.limit)
+        dates = say[phrase].format(start=start, last=last)
+    measures = (each for metric in query.metrics for each in measures_of(metric, query.source))
+    columns = ", ".join(dict.fromkeys(as_text(each.metric.date_column) for each in measures))
+    return say["dated_by"].format(dates=dates, column=columns) if query.dated and columns else dates
 
 
-@dataclass(frozen=True)
-class Certified:
-    query: MetricQuery
-    language: Language  # the question's, in which the result's columns are named
-    default_path: PathInfo | None = None  # if that chose among several readings
-
-    @property
-    def source(self) -> str:
-        return self.query.source.name
-
-    @property
-    def reading(self) -> dict[str, Any]:
-        """JSON, with its dates resolved. Pass it as `previous` with the thread's next message."""
-        return store_query(self.query)
-
-    @property
-    def label(self) -> Label:
-        return self.language.labels(self.query.source)
-
-    def text(self, result: QueryResult, language: str) -> str:
-        """Return the answer as Markdown, given the query's result."""
-        words = language_named(language)
-        with translation.override(language):
-            return "\n\n".join([*headlines(self.query, result, words), how_read(self.query, words, self.default_path)])
-
-
-def certify(
-    access: Access,
-    message: str,
-    *,
-    today: date,
-    source: str = "",
-    previous: Mapping[str, Any] | None = None,
-    unknown: Sequence[str] = (),
-) -> Certified | None:
-    """Return nothing unless every word is vocabulary and the whole has one reading that this user may run.
-
-    `unknown` are names that stand for entities and are none. The query's scope lists them.
-    """
-    lexicon = lexicon_of(access, source)
-    if unknown:
-        lexicon = lexicon.with_unknown(unknown)
-    vocabulary = Vocabulary(list(lexicon.sources.values()), tuple(access.terms))
-    readings = read(message, lexicon, today, restore_query(previous, vocabulary, today) if previous else None)
-    path = None
-    if len(readings) > 1 and access.default_path:
-        home, path = access.default_path
-        on_its_table = {
-            query for query in readings if query.source is home and fact_tables(query.metrics, home) == [path.table_id]
-        }
-        readings = on_its_table or {query for query in readings if query.source is home}
-    if len(readings) != 1:
-        return None
-    (query,) = readings
-    try:
-        if not query.scope:  # each target has a state of its own
-            check_runnable(access, query, today)
-    except StewardError:
-        return None
-    return Certified(query, language_of(message), path)
+def _list_reading(query: RecordQuery, language: Language) -> Iterator[str]:
+    say, source = language.answer, query.source
+    yield say["listed"].format(things=as_text(_things(query, language)), source=as_text(source.name))
+    yield from (_filter(each, source, language) for each in query.filters)
+    if activity := query.activity:
+        name = as_text(language.label(activity.metrics[0], source))
+        yield say["lacking" if query.absent else "having"].format(metric=name)
+        yield from (_filter(each, source, language) for each in activity.filters)
+        if is_dated(activity.metrics[0], source):
+            yield _dates(activity, language)

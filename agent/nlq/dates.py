@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
+from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
 
@@ -21,7 +22,24 @@ LENGTH = {
     Grain.YEAR: relativedelta(years=1),
 }
 _MONTHS_IN = {"month": 1, "quarter": 3, "half": 6}
-_INITIALS = {grain[0]: grain for grain in Grain}
+_INITIALS = {grain[0]: grain for grain in LENGTH}
+
+
+class When(NamedTuple):
+    period: Period
+    ends: tuple[Period, ...] = ()  # of a range, whose change is that from the first to the last
+    open: bool = False  # it runs on to today, or back to the beginning
+
+
+class Part(NamedTuple):
+    """A month, quarter or half of a year that is not named."""
+
+    first: int
+    months: int
+
+    def of(self, year: int) -> Period:
+        start = date(year, self.first, 1)
+        return Period(start, start + relativedelta(months=self.months))
 
 
 def consecutive(periods: Iterable[Period]) -> tuple[Period, Grain] | None:
@@ -65,6 +83,7 @@ class Templates:
         years = [word for word, (grain, _) in self.relative.items() if grain is Grain.YEAR]
         self.placeholders = {
             "year": rf"(?P<year>(?:19|20)\d\d(?!\d)|{_any_of(*years)})",
+            "fiscal": f"(?P<fiscal>{_any_of(*_spellings(*dates['fiscal']))})",
             "yy": r"(?P<year>[0-37-9]\d)",
             "month": f"(?P<month>{_any_of(*named['month'])})",
             "m": r"(?P<month>\d\d?)",
@@ -81,7 +100,10 @@ class Templates:
         self.rolling = self._compile(*dates["rolling"])
         self.to_date = self._compile(*dates["to_date"])
         self.ranges = [self._compile(*template.split("{}")) for template in expand(dates["ranges"])]
-        self.since = [self._compile(*template.split("{}")) for template in expand(dates["since"])]
+        self.open = {
+            side: [self._compile(*template.split("{}")) for template in expand(dates[side])]
+            for side in ("since", "after", "until", "before")
+        }
 
     def _compile(self, *templates: str) -> list[re.Pattern[str]]:
         return [re.compile(template.replace(" ", " ?").format_map(self.placeholders)) for template in templates]
@@ -90,13 +112,15 @@ class Templates:
         """Return nothing for a date that is incomplete or impossible."""
         if "relative" in fields:
             grain, back = self.relative[fields["relative"]]
-            start = start_of(today, grain, calendar) - LENGTH[grain] * back
-            return Period(start, start + LENGTH[grain])
+            start = start_of(today, grain, calendar) - LENGTH[Grain(grain.unit)] * back
+            return Period(start, grain.span.after(start))
         if "year" not in fields or ("day" in fields and "month" not in fields):
             return None
         year = today.year - self.relative[fields["year"]][1] if fields["year"] in self.relative else int(fields["year"])
         if year < 100:
             year += 1900 if year >= 70 else 2000
+        if "fiscal" in fields and calendar.fiscal_year_start != 1:
+            return None  # some name a fiscal year after its start, and others after its end
         field = next((field for field in _MONTHS_IN if field in fields), None)
         months, nth = (_MONTHS_IN[field], self.number(fields[field])) if field else (12, 1)
         try:
@@ -104,6 +128,13 @@ class Templates:
         except ValueError:
             return None
         return Period(start, start + (DAY if "day" in fields else relativedelta(months=months)))
+
+    def part(self, fields: Fields) -> Part | None:
+        ((field, nth), *others) = fields.items()
+        if others or field not in _MONTHS_IN:
+            return None
+        first = (self.number(nth) - 1) * _MONTHS_IN[field] + 1
+        return Part(first, _MONTHS_IN[field]) if 1 <= first <= 12 else None
 
     def number(self, word: str) -> int:
         return self.numbers.get(word) or int(word)
@@ -119,30 +150,39 @@ class DateReader:
         self.text, self.today, self.calendar = text, today, calendar or Calendar()
         self._found: dict[int, list[tuple[int, Templates, Fields]]] = {}
 
-    def at(self, start: int) -> Iterator[tuple[int, Period]]:
-        """Yield the end and the period of each phrase that begins here."""
+    def at(self, start: int) -> Iterator[tuple[int, When | Part]]:
+        """Yield the end and the meaning of each phrase that begins here."""
         tomorrow = self.today + DAY
         for end, templates, fields in self._points(start):
             if period := templates.period(fields, self.today, self.calendar):
-                yield end, period
+                yield end, When(period)
+            elif part := templates.part(fields):
+                yield end, part
         for templates in _TEMPLATES:
             for match in self._matches(templates.rolling, start):
-                length = LENGTH[templates.units[match["unit"]]] * templates.number(match.groupdict().get("n", "1"))
-                yield match.end(), Period(self.today - length + DAY, tomorrow)
+                length = LENGTH[Grain(templates.units[match["unit"]].unit)] * templates.number(match.groupdict().get("n", "1"))
+                yield match.end(), When(Period(self.today - length + DAY, tomorrow))
             for match in self._matches(templates.to_date, start):
                 grain = templates.units.get(match["unit"]) or _INITIALS[match["unit"]]
-                yield match.end(), Period(start_of(self.today, grain, self.calendar), tomorrow)
+                yield match.end(), When(Period(start_of(self.today, grain, self.calendar), tomorrow))
             for before, between, after in templates.ranges:
                 yield from self._ranges(start, before, between, after)
-            for before, after in templates.since:
-                for end, own, fields in self._points_after(before, start):
-                    first = own.period(fields, self.today, self.calendar)
-                    if first and first.start and first.start < tomorrow and (closed := after.match(self.text, end)):
-                        yield closed.end(), Period(first.start, tomorrow)
+            for side, forms in templates.open.items():
+                for before, after in forms:
+                    yield from self._open(start, side, before, after)
+
+    def _open(self, start: int, side: str, before: re.Pattern[str], after: re.Pattern[str]) -> Iterator[tuple[int, When]]:
+        for end, templates, fields in self._points_after(before, start):
+            if (point := templates.period(fields, self.today, self.calendar)) and (closed := after.match(self.text, end)):
+                edge = point.start if side in ("since", "before") else point.end
+                if side in ("until", "before"):
+                    yield closed.end(), When(Period(None, edge), open=True)
+                elif edge and edge <= self.today:
+                    yield closed.end(), When(Period(edge, self.today + DAY), open=True)
 
     def _ranges(
         self, start: int, before: re.Pattern[str], between: re.Pattern[str], after: re.Pattern[str]
-    ) -> Iterator[tuple[int, Period]]:
+    ) -> Iterator[tuple[int, When]]:
         for middle, first_templates, first_fields in self._points_after(before, start):
             for end, last_templates, last_fields in self._points_after(between, middle):
                 shares = first_templates is last_templates
@@ -154,7 +194,7 @@ class DateReader:
                 )
                 closed = after.match(self.text, end)
                 if closed and first and last and first.start and last.start and first.start <= last.start:
-                    yield closed.end(), Period(first.start, last.end)
+                    yield closed.end(), When(Period(first.start, last.end), (first, last))
 
     def _points_after(self, words: re.Pattern[str], start: int) -> list[tuple[int, Templates, Fields]]:
         match = words.match(self.text, start)

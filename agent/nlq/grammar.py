@@ -1,249 +1,519 @@
-"""Step 2: fill a query's slots from one segmentation. Every token must find its place in a phrase."""
+"""Step 2: fill a question's slots from one segmentation. Every token must find its place in a production."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from decimal import Decimal
+from typing import Any, NamedTuple
 
-from agent.nlq.dates import consecutive
-from agent.nlq.lexicon import Role, Token
+from agent.nlq.tokens import Role, Token
 from catalog.info import DimensionInfo, EntityInfo, EntityKindInfo, MetricInfo, PathInfo, SourceInfo
-from catalog.semantic.calendar import Grain, Period
+from catalog.semantic.calendar import Grain
 from catalog.semantic.expressions import Aggregation
-from catalog.semantic.query import Filter, Rank
+from catalog.semantic.query import MAX_RANK, Filter, Op, Rank, RowFilter
 
-_ANY = frozenset(Aggregation)
-_UNCOUNTED = _ANY - {Aggregation.COUNT}
+Tokens = Sequence[Token]
+
+ANY = frozenset(Aggregation)
 # "How many sales" does not ask for a sum of money, nor "total rating" for an average.
-FITS = {
+_FITS = {
     Role.TOTAL_OF: {Aggregation.SUM, Aggregation.COUNT},
     Role.COUNT_OF: {Aggregation.COUNT},
     Role.COUNT: {Aggregation.COUNT},
     Role.SUM_OF: {Aggregation.SUM},
-    Role.SUM: {Aggregation.SUM},
+    Role.SUM: {Aggregation.SUM, Aggregation.COUNT},
 }
-TOTALS = {Role.TOTAL_OF, Role.SUM_OF, Role.SUM}
+TOTALS = (Role.TOTAL_OF, Role.SUM_OF, Role.SUM)
+COUNTS = (Role.COUNT_OF, Role.COUNT)
+SHARES = (Role.SHARE, Role.PERCENT, Role.RATIO)
+COMPARISONS = (Role.COMPARE, Role.VERSUS, Role.AGAINST)
 
 
 class UnreadableError(Exception):
     """The tokens make no question, or could make more than one."""
 
 
+def require(condition: object) -> None:
+    if not condition:
+        raise UnreadableError
+
+
 class Wanted(NamedTuple):
-    candidates: tuple[MetricInfo, ...]
-    aggregations: frozenset[Aggregation]
+    """A metric as it was named."""
+
+    word: Token
+    aggregations: frozenset[Aggregation] = ANY
+    over: "Wanted | None" = None  # what it is divided by
+    percent: bool = False
+
+    @property
+    def candidates(self) -> tuple[MetricInfo, ...]:
+        return self.word.meaning or ()
+
+
+class Condition(NamedTuple):
+    choices: tuple[RowFilter, ...]
+    first: int  # the places of its first and last token
+    last: int
+    lead: Role
+    negated: bool = False
+    plural: bool | None = None
+
+
+class Bound(NamedTuple):
+    op: Op
+    number: Token
+    first: int
+    last: int
 
 
 @dataclass
 class Slots:
     """What a question says. Each name still stands for all that bear it."""
 
+    marks: set[Role]  # the roles of all its words
+    korean: bool  # so the noun that a clause describes comes after it
     metrics: list[Wanted] = field(default_factory=list)
-    dimensions: list[tuple[DimensionInfo, ...]] = field(default_factory=list)
-    filters: list[tuple[Filter, ...]] = field(default_factory=list)
+    metric_phrases: int = 0
+    groups: list[Token] = field(default_factory=list)  # "by country", "monthly"
+    nouns: list[Token] = field(default_factory=list)  # dimensions and units with no "by"
+    subject: Token | None = None  # the noun that is ranked, tested or listed: "which country", "top 5 nations"
+    conditions: list[Condition] = field(default_factory=list)
+    bounds: list[Bound] = field(default_factory=list)
+    times: list[list[Token]] = field(default_factory=list)  # each phrase of dates, with the words that join them
     source: tuple[SourceInfo, ...] = ()
     path: tuple[PathInfo, ...] = ()
     entities: list[tuple[EntityInfo | str, ...]] = field(default_factory=list)  # text, for a name that is nobody's
     every: tuple[EntityKindInfo, ...] = ()
-    grain: Grain | None = None
-    period: Period | None = None
+    verb: str = ""
+    ranking: Token | None = None
     rank: Rank | None = None
-    marks: set[Role] = field(default_factory=set)  # the roles of all its words
-    limit: int | None = None
-    subject: Token | None = None  # a grouping with no "by": "which country", "top 5 nations"
+    number: Token | None = None  # how many to rank
+    share: Token | None = None
+    absence: Token | None = None
+    counted: bool = False  # it asks how many of the subject there are
     by_metric: bool = False
-    things: str = ""  # what the limit's counter can count
-    listed_unit: Grain | None = None  # of dates in a list, which get a row each
     loose: bool = False  # it may mean the rows just shown, or all: "ascending", "and orders?"
+    dates_last: bool = False  # a date stands directly before "비교", or alone after "compare"
+    negates_verb: bool = False
+    sides: bool = False  # it lists things that are alike, which a comparison needs
+
+    def has(self, *roles: Role) -> bool:
+        return not self.marks.isdisjoint(roles)
 
     @property
-    def groupings(self) -> int:
-        return len(self.dimensions) + bool(self.grain)
+    def groupings(self) -> list[Token]:
+        return [*self.groups, *filter(None, [self.subject])]
 
     @property
-    def compares(self) -> bool:
-        return bool(self.marks & {Role.COMPARE, Role.VERSUS})
+    def dimensions(self) -> list[tuple[DimensionInfo, ...]]:
+        return [each.meaning for each in self.groupings if each.role is Role.DIMENSION]
+
+    @property
+    def grain(self) -> Grain | None:
+        return next((each.meaning for each in self.groupings if each.role is not Role.DIMENSION), None)
+
+    @property
+    def limit(self) -> int | None:
+        return int(self.number.meaning) if self.number else None
 
     def once(self, slot: str, value: object) -> None:
-        if getattr(self, slot):
-            raise UnreadableError
+        require(not getattr(self, slot))
         setattr(self, slot, value)
 
 
-def _metrics(slots: Slots, tokens: Sequence[Token]) -> None:
-    slots.by_metric = tokens[0].role is Role.BY or tokens[-1].role is Role.BY_SUFFIX
-    wanted = []
-    for match in re.finditer(_METRIC, _roles(tokens)):
-        words = tokens[match.start() : match.end()]
-        name = next(word for word in words if word.role is Role.METRIC)
-        wanted.append(Wanted(name.meaning, _ANY.intersection(*(FITS.get(word.role, _ANY) for word in words))))
-    slots.once("metrics", wanted)
+# The notation: a role in capitals, a rule in small letters, and ? * + | ( ) ^ $ (?= (?! (?<! as in a regular expression.
+
+_RULES = {
+    "and": "COMMA? AND | COMMA",
+    "by": "BY | PER",
+    "group": "DIMENSION | UNIT",
+    "metric": "(TOTAL_OF | COUNT_OF | SUM_OF)* (METRIC | UNITS) (COUNT | SUM)?",
+    "share": "SHARE | PERCENT | RATIO",
+    "values": "VALUE ((and | COMMA? OR | VERSUS) ORIGIN? VALUE)*",
+    "time": "PERIOD | PART | EARLIER | SAME_EARLIER",
+    "entity": "ORIGIN? KIND? ENTITY KIND?",
+}
+_LETTERS = {role: chr(0x100 + role.value) for role in Role}
+
+Action = Callable[[Slots, Tokens], None]
+Productions = list[tuple[re.Pattern[str], Action]]
+_TIME: Productions = []
+_PHRASES: Productions = []
 
 
-def _sort_key(slots: Slots, tokens: Sequence[Token]) -> None:
+def _pattern(notation: str) -> str:
+    def symbol(name: re.Match[str]) -> str:
+        return _LETTERS[Role[name[0]]] if name[0].isupper() else f"(?:{_pattern(_RULES[name[0]])})"
+
+    return re.sub("[A-Za-z_]+", symbol, notation).replace(" ", "")
+
+
+def production(notation: str, among: Productions = _PHRASES) -> Callable[[Action], Action]:
+    """At each place, the first production that matches takes the tokens."""
+
+    def register(action: Action) -> Action:
+        among.append((re.compile(_pattern(notation)), action))
+        return action
+
+    return register
+
+
+def _only(tokens: Iterable[Token], *roles: Role) -> list[Token]:
+    return [token for token in tokens if token.role in roles]
+
+
+# Dates are taken out first, as they may stand in the middle of any other phrase.
+
+
+@production("(ORIGIN (?= time TO) | BETWEEN | VERSUS)? time ((and | VERSUS | AGAINST | TO) time)* (AGAINST | BY_SUFFIX)?", _TIME)
+@production("OVER", _TIME)
+def dates(slots: Slots, tokens: Tokens) -> None:
+    slots.times.append(list(tokens))
+
+
+def _wanted(tokens: Tokens) -> list[Wanted]:
+    phrases = (tokens[each.start() : each.end()] for each in _METRIC.finditer(_letters(tokens)))
+    return [
+        Wanted(_only(words, Role.METRIC, Role.UNITS)[0], ANY.intersection(*(_FITS.get(w.role, ANY) for w in words)))
+        for words in phrases
+    ]
+
+
+def _divide(slots: Slots, tokens: Tokens, above: Wanted, below: Wanted) -> None:
+    shares = _only(tokens, *SHARES)
+    slots.metric_phrases += 1
+    if shares and above.candidates == below.candidates:  # "US sales as a share of all sales"
+        slots.once("share", shares[0]._replace(place=tokens[0].place))
+        slots.metrics.append(above)
+        return
+    require(above.candidates != below.candidates)
+    percent = any(each.role is not Role.RATIO or slots.korean for each in shares)
+    slots.by_metric |= tokens[0].role is Role.BY
+    slots.metrics.append(above._replace(over=below, percent=percent))
+    slots.marks.discard(Role.AGAINST)
+
+
+@production("BY? metric PER metric")
+@production("BY? metric (SHARE | PERCENT)+ (ORIGIN | VERSUS)? metric")
+@production("RATIO metric (TO | VERSUS) metric")
+@production("metric TO metric RATIO")
+@production("metric metric AGAINST share")
+def ratio(slots: Slots, tokens: Tokens) -> None:
+    """sales per order; freight as a percentage of sales; the ratio of freight to sales"""
+    _divide(slots, tokens, *_wanted(tokens))
+
+
+@production("metric PER_SUFFIX metric")
+@production("metric (AGAINST | AMONG)? metric share+")
+@production("(SHARE | PERCENT) metric metric")
+def ratio_with_divisor_first(slots: Slots, tokens: Tokens) -> None:
+    """주문 건당 매출; 매출 대비 운송비 비율; what percentage of orders are late orders"""
+    require(slots.korean or tokens[0].role in SHARES)
+    _divide(slots, tokens, *reversed(_wanted(tokens)))
+
+
+@production("by? metric ((and | VERSUS | WITH) metric (?! PER METRIC | PER_SUFFIX))* BY_SUFFIX?")
+def metrics(slots: Slots, tokens: Tokens) -> None:
+    """sales and orders; by sales; 매출 기준"""
+    require(tokens[0].role is not Role.PER)
+    wanted = _wanted(tokens)
+    slots.by_metric |= tokens[0].role is Role.BY or tokens[-1].role is Role.BY_SUFFIX
+    slots.sides |= len({each.candidates for each in wanted}) > 1
+    slots.metrics += wanted
+    slots.metric_phrases += 1
+
+
+@production("SORT_BY metric")
+def sort_key(slots: Slots, tokens: Tokens) -> None:
     """The key is the question's one metric, which it may have named already."""
     if [wanted.candidates for wanted in slots.metrics] != [tokens[-1].meaning]:
-        _metrics(slots, tokens)
+        metrics(slots, tokens)
         slots.by_metric = True
 
 
-def _another_metric(slots: Slots, tokens: Sequence[Token]) -> None:
-    slots.marks.add(Role.AGAIN)
+@production("^ AND")
+def continuation(slots: Slots, tokens: Tokens) -> None:
+    """and orders?"""
+    slots.marks |= {Role.AGAIN}
     slots.loose = True
 
 
-def _periods(slots: Slots, tokens: Sequence[Token]) -> None:
-    span = consecutive(token.meaning for token in tokens if token.role is Role.PERIOD)
-    if not span or slots.marks & TOTALS:  # a total may be of each, or of them all
-        raise UnreadableError
-    slots.once("period", span[0])
-    slots.listed_unit = span[1]
+@production("(EVERY DIMENSION)? EXCEPT ORIGIN? values")
+@production("values EXCEPT_SUFFIX")
+def exclusion(slots: Slots, tokens: Tokens) -> None:
+    """excluding Asia and France; all carriers except DHL; 아시아 빼고"""
+    require(not _only(tokens, Role.VERSUS))
+    require(not (slots.verb and slots.negates_verb))  # "did not buy Chai" is an absence
+    for value in _only(tokens, Role.VALUE):
+        choices = tuple(replace(each, negated=True) for each in value.meaning)
+        slots.conditions.append(Condition(choices, tokens[0].place, tokens[-1].place, tokens[0].role, True, True))
 
 
-def _groups(slots: Slots, tokens: Sequence[Token]) -> None:
-    for token in tokens:
-        if token.role is Role.DIMENSION:
-            slots.dimensions.append(token.meaning)
-        elif token.role in (Role.UNIT, Role.GRAIN):
-            slots.once("grain", token.meaning)
-
-
-def _subject(slots: Slots, tokens: Sequence[Token]) -> None:
-    slots.once("subject", tokens[-1])
-    _number(slots, tokens)
-    _groups(slots, tokens)
-
-
-def _values(slots: Slots, tokens: Sequence[Token]) -> None:
+@production("(ORIGIN | BY | TO | WITH)? values AMONG?")
+def inclusion(slots: Slots, tokens: Tokens) -> None:
     """A list is of one dimension: "Asia and France" does not ask for rows that are in both."""
-    names = [token.meaning for token in tokens if token.role is Role.VALUE]
-    filters = []
-    for dimension in dict.fromkeys(each.dimension for each in names[0]):
-        choices = [[each.values[0] for each in name if each.dimension is dimension] for name in names]
-        if any(len(values) > 1 for values in choices):
-            raise UnreadableError
-        if all(choices):
-            filters.append(Filter(dimension, tuple(sorted({values[0] for values in choices}))))
-    slots.filters.append(tuple(filters))
+    names = _only(tokens, Role.VALUE)
+    choices = names[0].meaning
+    if len(names) > 1:
+        choices = []
+        for dimension in dict.fromkeys(each.dimension for each in names[0].meaning if isinstance(each, Filter)):
+            meant = [[f for f in name.meaning if isinstance(f, Filter) and f.dimension is dimension] for name in names]
+            require(all(len(each) < 2 for each in meant))
+            if all(meant):
+                choices.append(Filter(dimension, tuple(sorted({v for (each,) in meant for v in each.values}))))
+        slots.sides = True
+        slots.marks |= {Role.COMPARE} if tokens[0].role is Role.BY else set()
+        # The rows would be single days, where two kinds of day were asked for.
+        require(not slots.has(*COMPARISONS) or all(len(f.values) == len(names) for f in choices))
+    condition = Condition(tuple(choices), tokens[0].place, tokens[-1].place, tokens[0].role, plural=names[0].plural)
+    slots.conditions.append(condition)
 
 
-def _entities(slots: Slots, tokens: Sequence[Token]) -> None:
-    kinds = [token.meaning for token in tokens if token.role is Role.KIND]
-    names = [token.meaning for token in tokens if token.role is Role.ENTITY]
+@production("by? group (and group)* BY_SUFFIX (AND (?= group BY_SUFFIX))?")
+@production("by group (and by? group)*")
+@production("BY? GRAIN BY_SUFFIX?")
+def groups(slots: Slots, tokens: Tokens) -> None:
+    """by country and genre; 국가별; monthly"""
+    slots.groups += _only(tokens, Role.DIMENSION, Role.UNIT, Role.GRAIN)
+
+
+@production("BETWEEN NUMBER AND NUMBER")
+@production("NUMBER (TO | AND)? NUMBER BETWEEN_SUFFIX")
+def interval(slots: Slots, tokens: Tokens) -> None:
+    """between 10 and 20"""
+    low, high = _only(tokens, Role.NUMBER)
+    # In "between 10 and 15k", the first may be ten thousand.
+    require(low.meaning < high.meaning and not (low.meaning < 1000 <= high.meaning and high.meaning % 1000 == 0))
+    places = tokens[0].place, tokens[-1].place
+    slots.bounds += [Bound(Op.GE, low, *places), Bound(Op.LE, high, *places)]
+
+
+@production("BOUND NUMBER (AND (?= BOUND | metric BOUND))?")
+@production("NUMBER BOUND_SUFFIX (AND (?= NUMBER | metric NUMBER))?")
+def bound(slots: Slots, tokens: Tokens) -> None:
+    """at least 10; 60 or more; 10만 달러 넘는"""
+    (word,), (number,) = _only(tokens, Role.BOUND, Role.BOUND_SUFFIX), _only(tokens, Role.NUMBER)
+    slots.bounds.append(Bound(word.meaning, number, tokens[0].place, tokens[1].place))
+
+
+@production("NUMBER metric BOUND_SUFFIX")
+def bound_around_metric(slots: Slots, tokens: Tokens) -> None:
+    """10 orders or more"""
+    metrics(slots, tokens[1:-1])
+    slots.bounds.append(Bound(tokens[-1].meaning, tokens[0], tokens[0].place, tokens[0].place))
+
+
+@production("NUMBER? (TOP | MOST) (?! NUMBER) | (TOP | MOST) NUMBER | ORDER | DIRECTION")
+def ranking(slots: Slots, tokens: Tokens) -> None:
+    """top 5; the highest; lowest first"""
+    (word,) = (token for token in tokens if token.role is not Role.NUMBER)
+    if word.meaning != slots.rank:  # "top 5 countries with the highest sales" says it twice
+        slots.once("rank", word.meaning)
+    if not (slots.ranking and slots.ranking.unit):
+        slots.ranking = word
+    how_many(slots, tokens)
+
+
+@production("COUNT_OF DIMENSION | DIMENSION COUNT")
+def count_of_subject(slots: Slots, tokens: Tokens) -> None:
+    """how many artists; 거래처가 몇 곳"""
+    slots.once("subject", _only(tokens, Role.DIMENSION)[0])
+    slots.counted = True
+
+
+@production("(ORIGIN | TO | EVERY)? NUMBER? DIMENSION AMONG? | (?<! NUMBER) UNIT")
+@production("(?<= TOP NUMBER | MOST NUMBER) UNIT")
+def noun(slots: Slots, tokens: Tokens) -> None:
+    """which country; five cities"""
+    require(tokens[0].role is not Role.EVERY or not slots.metrics)  # "sales of all countries" may be one figure
+    slots.nouns += _only(tokens, Role.DIMENSION, Role.UNIT)
+    how_many(slots, tokens)
+
+
+@production("NUMBER (?! UNIT)")
+def how_many(slots: Slots, tokens: Tokens) -> None:
+    """5개"""
+    for number in _only(tokens, Role.NUMBER):
+        require(number.unit == "count" or (len(tokens) > 1 and not number.unit))
+        require(1 <= number.meaning <= MAX_RANK and Decimal(number.meaning) % 1 == 0)
+        slots.once("number", number)
+
+
+@production("BY? share+")
+def share(slots: Slots, tokens: Tokens) -> None:
+    slots.share = slots.share or tokens[-1]._replace(place=tokens[0].place)
+
+
+@production("NONE+ | EXCEPT (?= metric)")
+def absence(slots: Slots, tokens: Tokens) -> None:
+    """with no orders; never sold; 한 번도 안 팔린"""
+    require(len(tokens) == 1 or slots.korean)
+    slots.once("absence", tokens[0])
+
+
+@production("ORIGIN? SOURCE")
+def source(slots: Slots, tokens: Tokens) -> None:
+    slots.once("source", tokens[-1].meaning)
+
+
+@production("ORIGIN? PATH")
+def path(slots: Slots, tokens: Tokens) -> None:
+    slots.once("path", tokens[-1].meaning)
+
+
+@production("entity ((and | VERSUS) entity)*")
+def entities(slots: Slots, tokens: Tokens) -> None:
+    kinds = [token.meaning for token in _only(tokens, Role.KIND)]
+    names = [token.meaning for token in _only(tokens, Role.ENTITY)]
     fitting = [[each for each in name if isinstance(each, str) or all(each.kind in k for k in kinds)] for name in names]
+    slots.sides |= len(names) > 1
     slots.once("entities", list(map(tuple, fitting)))
 
 
-def _every(slots: Slots, tokens: Sequence[Token]) -> None:
-    slots.once("every", next(token.meaning for token in tokens if token.role is Role.KIND))
+@production("ORIGIN? (EVERY | by) KIND BY_SUFFIX? | KIND (BY_SUFFIX | EVERY)")
+def every_entity(slots: Slots, tokens: Tokens) -> None:
+    slots.once("every", _only(tokens, Role.KIND)[0].meaning)
 
 
-def _rank(slots: Slots, tokens: Sequence[Token]) -> None:
-    rank = next(token.meaning for token in tokens if isinstance(token.meaning, Rank))
-    if rank != slots.rank:  # "top 5 countries with the highest sales" says it twice
-        slots.once("rank", rank)
-    _number(slots, tokens)
+@production("COMMA | WITH | (?<= METRIC) AMONG")
+def pause(slots: Slots, tokens: Tokens) -> None:
+    """It adds nothing."""
 
 
-def _number(slots: Slots, tokens: Sequence[Token]) -> None:
-    for token in tokens:
-        if token.role in (Role.NUMBER, Role.COUNTED, Role.COUNTED_THINGS):
-            slots.once("limit", token.meaning)
-            slots.things = token.things
+@production("SUM | TOTAL_OF | COUNT | COUNT_OF")
+def stray_aggregate(slots: Slots, tokens: Tokens) -> None:
+    """ "In total" and "몇 건" may stand far from their metric. `_settle_metrics` holds it to them."""
+    slots.metrics.append(Wanted(tokens[0], frozenset(_FITS[tokens[0].role])))
 
 
-_METRIC = "[thm]*M[cu]?"
-# Over the characters of `Role`. The first that matches takes the tokens.
-_PHRASES: list[tuple[re.Pattern[str], Callable[[Slots, Sequence[Token]], None]]] = [
-    (re.compile(pattern), action)
-    for pattern, action in [
-        (f"b?{_METRIC}((,?&|,){_METRIC})*s?", _metrics),
-        ("z[thm]*M", _sort_key),
-        ("^&(?=M$)", _another_metric),
-        ("b?[DU]((,?&|,)[DU])*s(&(?=[DU]s))?", _groups),
-        ("b[DU]((,?&|,)b?[DU])*", _groups),
-        ("Gs?", _groups),
-        ("[NCK]?[TH](?![NCK])|[TH][NCK]|[OQ]", _rank),
-        ("[NCK]?D|U", _subject),
-        ("[CK](?!U)", _number),
-        ("f?V((,?[&/]|,)f?V)*", _values),
-        ("P((,?&|,)P)+", _periods),
-        ("P", lambda slots, tokens: slots.once("period", tokens[0].meaning)),
-        ("f?S", lambda slots, tokens: slots.once("source", tokens[-1].meaning)),
-        ("f?A", lambda slots, tokens: slots.once("path", tokens[-1].meaning)),
-        ("f?Y?EY?((,?&|,)f?Y?EY?)*", _entities),
-        ("f?[eb]Ys?|Y[se]", _every),
-        (",", lambda slots, tokens: None),
-    ]
-]
-_MARKS = {Role.ONLY, Role.AGAIN, Role.DATA, Role.TREND, Role.LISTING, Role.COMPARE, Role.WITH}  # they stand anywhere
+_METRIC = re.compile(_pattern("metric"))
+_QUALIFIED = re.compile(_pattern("(?<! BY | PER) DIMENSION VALUE | VALUE DIMENSION (?! BY_SUFFIX)"))
+_COMPARED_DATE = re.compile(_pattern("time AND? COMPARE | ^ COMPARE time $"))
+_NEGATED_VERB = re.compile(_pattern("EXCEPT VERB"))
+# These stand anywhere. The resolver accounts for each.
+_MARKS = {
+    *(Role.ONLY, Role.AGAIN, Role.ALSO, Role.DATA, Role.TREND, Role.LISTING, Role.WHO, Role.HAVE, Role.COMPARE),
+    *(Role.AVERAGE, Role.RUNNING, Role.CHANGE, Role.NEW, Role.NOW, Role.ALL_TIME, Role.ALL_YEARS),
+    *(Role.VERB, Role.MONEY, Role.HOW_MUCH, Role.HOW_FAR),
+}
 
 
-def fill(segmentation: Sequence[Token]) -> Slots:
+def fill(segmentation: Tokens, *, korean: bool) -> Slots:
     """Raise `UnreadableError` if a token is left over, or a slot is filled twice."""
-    slots = Slots(marks={token.role for token in segmentation})
-    kept = (token for token in segmentation if token.role not in _MARKS)
-    tokens = _merge_qualifiers([Token(Role.AND) if token.role is Role.VERSUS else token for token in kept])
-    roles, position = _roles(tokens), 0
-    if not tokens:
-        raise UnreadableError
+    require(segmentation)
+    slots = Slots({token.role for token in segmentation}, korean)
+    verbs = {token.meaning for token in _only(segmentation, Role.VERB)}
+    require(len(verbs - {"happen"}) < 2)
+    slots.verb = min(verbs - {"happen"} or verbs, default="")
+    slots.dates_last = bool(_COMPARED_DATE.search(_letters(segmentation)))
+    slots.negates_verb = bool(_NEGATED_VERB.search(_letters(segmentation)))
+    joins = {Role.WITH, Role.TO} if slots.has(Role.COMPARE) else set()
+    tokens = [
+        Token(Role.VERSUS) if each.role in joins else each
+        for each, following in zip(segmentation, [*segmentation[1:], None], strict=True)
+        if each.role not in _MARKS and not (each.role is Role.AND and following and following.role is Role.COMPARE)
+    ]
+    tokens = _merge_qualifiers(_reduce(slots, tokens, _TIME))
+    require(not _reduce(slots, [token._replace(place=place) for place, token in enumerate(tokens)], _PHRASES))
+    _settle_metrics(slots)
+    _settle_subject(slots)
+    _settle_ranking(slots)
+    return slots
+
+
+def _letters(tokens: Tokens) -> str:
+    return "".join(_LETTERS[token.role] for token in tokens)
+
+
+def _reduce(slots: Slots, tokens: Tokens, productions: Productions) -> list[Token]:
+    """Return the tokens that no production takes."""
+    letters, position, left = _letters(tokens), 0, []
     while position < len(tokens):
-        for pattern, action in _PHRASES:
-            if match := pattern.match(roles, position):
+        for pattern, action in productions:
+            if match := pattern.match(letters, position):
                 action(slots, tokens[position : match.end()])
                 position = match.end()
                 break
         else:
-            raise UnreadableError
-    _settle_ranking(slots, roles)
-    if slots.compares:
-        _require_sides(slots, _roles(segmentation))
-    return slots
-
-
-def _roles(tokens: Sequence[Token]) -> str:
-    return "".join(token.role for token in tokens)
+            left.append(tokens[position])
+            position += 1
+    return left
 
 
 def _merge_qualifiers(tokens: list[Token]) -> list[Token]:
     """In "the Asia region" and "genre Rock", the dimension only says which value is meant."""
-    for match in reversed(list(re.finditer("(?<!b)DV|VD(?!s)", _roles(tokens)))):
-        dimension, value = sorted(tokens[match.start() : match.end()], key=lambda token: token.role)
-        if meant := tuple(each for each in value.meaning if each.dimension in dimension.meaning):
+    position = 0
+    while match := _QUALIFIED.search(_letters(tokens), position):
+        position, pair = match.start() + 1, tokens[match.start() : match.end()]
+        (dimension,), (value,) = _only(pair, Role.DIMENSION), _only(pair, Role.VALUE)
+        meant: tuple[Any, ...] = tuple(f for f in value.meaning if isinstance(f, Filter) and f.dimension in dimension.meaning)
+        if not meant and _only(tokens[match.end() : match.end() + 1], Role.EXCEPT_SUFFIX):  # 단종 제품 빼고
+            tables = {each.table_id for each in dimension.meaning}
+            meant = tuple(f for f in value.meaning if not isinstance(f, Filter) and tables & set(f.term.reads))
+        if meant:
             tokens[match.start() : match.end()] = [value._replace(meaning=meant)]
     return tokens
 
 
-def _require_sides(slots: Slots, roles: str) -> None:
-    """A comparison names all its sides. In "compare sales with last year" and "매출 작년 비교", one is left unsaid."""
-    listed = re.search(r"([MVPE])[DY]?[,&v]+f?\1", roles)
-    grouped = (slots.groupings or slots.every) and not (slots.period or slots.filters)
-    if not (listed or grouped) or re.search("w|(?<![,&v])[PV]x", roles):
-        raise UnreadableError
+def _settle_metrics(slots: Slots) -> None:
+    strays = [each for each in slots.metrics if each.word.role in _FITS]
+    named: dict[object, Wanted] = {}
+    for each in (each for each in slots.metrics if each not in strays):
+        first = named.setdefault((each.candidates, each.over), each)
+        fits = first.aggregations.intersection(each.aggregations, *(stray.aggregations for stray in strays))
+        named[each.candidates, each.over] = first._replace(aggregations=fits)
+    if len(named) < len(slots.metrics) - len(strays):  # "US sales and total sales" asks for two figures
+        require(len(named) == 1 and (slots.share or len(slots.times) > 1 or (slots.rank and slots.nouns)))
+    elif slots.metric_phrases > 1:  # "sales orders"
+        require(slots.bounds or (slots.has(Role.COMMA, Role.AND) and any(each.over for each in slots.metrics)))
+    slots.metrics = list(named.values())
+    for each in slots.conditions:  # "excluding US rock" may leave out less than it seems to
+        neighbour = each.first - 1 if slots.korean else each.last + 1
+        beside = (other for other in slots.conditions if neighbour in (other.first, other.last))
+        require(not each.negated or all(other.negated or other.lead is not Role.VALUE for other in beside))
 
 
-def _settle_ranking(slots: Slots, roles: str) -> None:
+def _settle_subject(slots: Slots) -> None:
+    """A noun beside a condition may only say what that is about: "sales of discontinued products"."""
+    slots.groups = [each for each in slots.groups if not _repeats(each, slots.groups[: slots.groups.index(each)])]
+    wants_subject = slots.rank or slots.bounds or slots.absence or slots.has(Role.LISTING, Role.WHO)
+    wants_subject = wants_subject or not (slots.metrics or slots.verb or slots.share) or slots.by_metric
+    idle = [each for each in slots.nouns if each.role is Role.DIMENSION and _is_described(each, slots)]
+    if wants_subject and not slots.subject and len(idle) == len(slots.nouns):
+        idle = [each for each in idle if slots.groups and slots.metrics and not slots.rank and not slots.bounds]
+    for each in slots.nouns:
+        if slots.rank and any(each.meaning == group.meaning for group in slots.groups):
+            continue  # 국가별 매출 1위 국가
+        if each not in idle:
+            slots.once("subject", each)
+    slots.nouns = idle
+    require(len([each for each in slots.groupings if each.role is not Role.DIMENSION]) < 2)
+
+
+def _repeats(group: Token, before: Tokens) -> bool:
+    return group.role is not Role.DIMENSION and any(each.meaning is group.meaning for each in before)
+
+
+def _is_described(word: Token, slots: Slots) -> bool:
+    return any(word.place in (each.first - 1, each.last + 1) for each in slots.conditions)
+
+
+def _settle_ranking(slots: Slots) -> None:
     subject, rank, limit = slots.subject, slots.rank, slots.limit
-    if Role.COUNTED_THINGS in slots.marks and not slots.dimensions:
-        raise UnreadableError
-    if Role.SORT_BY in slots.marks and not limit:
+    require(not (slots.number and slots.number.things) or slots.dimensions or slots.has(Role.WHO))
+    if slots.has(Role.SORT_BY) and not limit:
         rank = rank or Rank(descending=True)
         slots.loose = True
-    if Role.DIRECTION in slots.marks:
+    if slots.has(Role.DIRECTION):
         slots.loose = not limit
-        if subject and not slots.by_metric:
-            raise UnreadableError  # "국가 내림차순" sorts by name
+        require(not subject or slots.by_metric)  # "국가 내림차순" sorts by name
     if rank is None:
-        # Only "countries by sales" needs no ranking word. "Customer sales" may be one figure or a list.
-        if (limit and roles != Role.COUNTED) or bool(subject) != slots.by_metric:
-            raise UnreadableError
-    elif limit is None and slots.marks & {Role.TOP, Role.MOST} and Role.ORDER not in slots.marks:
-        if subject is None and (slots.metrics or slots.groupings):
-            raise UnreadableError  # "highest sales by country" may ask for each country's largest sale
+        require(not limit or slots.marks <= {Role.NUMBER, Role.ONLY})
+        require(subject or not slots.by_metric or not slots.groups)
+    elif limit is None and slots.has(Role.TOP, Role.MOST) and not slots.has(Role.ORDER):
+        # "Highest sales by country" may ask for each country's largest sale.
+        require(subject or slots.has(Role.WHO) or not (slots.metrics or slots.groups))
         many = subject and subject.plural
-        limit = None if many or (many is None and Role.TOP in slots.marks) else 1
-    listed = Role.LISTING in slots.marks and not slots.groupings
-    if re.search("T[NCK]?M", roles) or (subject and rank is None) or listed:
-        # "Top 5 customers by country", "genres by customer" and "list customers" ask for customers, not their number.
-        slots.metrics = [Wanted(wanted.candidates, wanted.aggregations & _UNCOUNTED) for wanted in slots.metrics]
+        limit = None if many or (many is None and slots.has(Role.TOP)) else 1
     slots.rank = rank and replace(rank, limit=limit)

@@ -8,26 +8,39 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo
+from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo, TermInfo, derived
 from catalog.semantic.calendar import Grain
 from catalog.semantic.compiler import Label
+from catalog.text.normalize import is_plural, plural, spell
 
 
 @dataclass(frozen=True, eq=False)
 class Language:
     script: str  # a pattern that finds its letters; empty for the language of all other text
     counting: str  # a pattern that finds the names of metrics that count things
-    variants: Mapping[str, str]  # a pattern for a metric's name -> other ways to say that name
+    counted: Sequence[str]  # patterns that find, in such a name, the noun that is counted
+    never_values: Sequence[str]  # words that ask for what no metric gives, even if a record bears that name
+    endings: Mapping[str, str]  # what `{name}` stands for in a word
+    variants: Mapping[str, str]  # a pattern for a name -> other ways to say that name
+    concepts: Mapping[str, str]  # patterns for the names of what verbs are about, such as revenue
     words: Mapping[str, list[str]]
+    verbs: Mapping[str, list[str]]
     particles: Mapping[str, list[str]]
     ranks: Mapping[str, Mapping[str, list[str]]]
-    units: Mapping[str, list[str]]
-    grains: Mapping[str, list[str]]
+    bounds: Mapping[str, Mapping[str, list[str]]]
+    times: Mapping[str, Mapping[str, list[str]]]
+    date_parts: Mapping[str, list[str]]
+    weekdays: Mapping[str, list[str]]
+    places: Mapping[str, str]  # a place as databases usually spell it -> its other names
     numbers: Mapping[str, Any]
     dates: Mapping[str, Any]
     answer: Mapping[str, str]
     states: Mapping[str, str]
     question: Mapping[str, str]
+
+    def forms(self, patterns: Iterable[str]) -> Iterator[str]:
+        """Spell out each choice and each ending."""
+        return expand(pattern.format_map(self.endings) for pattern in patterns)
 
     def names(self, names: Iterable[str]) -> list[str]:
         """Return those that are in this language, or all of them if none is."""
@@ -36,6 +49,10 @@ class Language:
 
     def label(self, thing: MetricInfo | DimensionInfo, source: SourceInfo) -> str:
         """Return what to call it: a name in this language, but no synonym that another on its table shares."""
+        if isinstance(thing, MetricInfo) and thing.ratio:
+            return " / ".join(self.label(each, source) for each in thing.ratio)
+        if isinstance(thing, DimensionInfo) and thing.name in self.date_parts and not thing.table_id:
+            return self.answer[thing.name]
         peers: Sequence[MetricInfo | DimensionInfo]
         peers = source.metrics if isinstance(thing, MetricInfo) else source.dimensions
         others = [peer for peer in peers if peer.table_id == thing.table_id and peer is not thing]
@@ -54,6 +71,9 @@ class Language:
 
     def entity_label(self, entity: EntityInfo) -> str:
         return self.names([entity.name, *entity.aliases])[0]
+
+    def term_label(self, term: TermInfo) -> str:
+        return self.names([term.name, *term.synonyms])[0]
 
     def value_label(self, dimension: DimensionInfo, value: str) -> str:
         return self.names([*dimension.values.get(value, ()), value])[0]
@@ -76,6 +96,24 @@ def language_of(text: str) -> Language:
 
 def is_named_as_count(metric: MetricInfo) -> bool:
     return any(re.search(language_of(name).counting, name, re.IGNORECASE) for name in (metric.name, *metric.synonyms))
+
+
+@derived(maxsize=16384)
+def is_a(thing: MetricInfo | DimensionInfo, concept: str) -> bool:
+    """Whether one of its names is what people usually call that concept."""
+    names = (thing.name, *thing.synonyms)
+    return any(re.fullmatch(language_of(name).concepts[concept], name, re.IGNORECASE) for name in names)
+
+
+def counted_nouns(metric: MetricInfo) -> set[str]:
+    """Return the spellings of what it would count, singular and plural: "customer" for "number of customers"."""
+    nouns = set()
+    for name in (metric.name, *metric.synonyms):
+        for pattern in language_of(name).counted:
+            if found := re.fullmatch(pattern, name, re.IGNORECASE):
+                noun = spell(found[1]).text
+                nouns |= {plural(noun), re.sub("s$", "", re.sub("ies$", "y", noun)) if is_plural(noun) else noun}
+    return nouns
 
 
 def variants(name: str) -> Iterator[str]:

@@ -3,66 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
-from enum import StrEnum
-from typing import Any, NamedTuple
+from typing import Any
 
-from agent.nlq.language import LANGUAGES, Language, expand, variants
-from catalog.info import DimensionInfo, SourceInfo, derived
+from agent.nlq.language import LANGUAGES, Language, counted_nouns, variants
+from agent.nlq.tokens import Role, Token
+from catalog.info import Calendar, DimensionInfo, SourceInfo, TermInfo, derived
 from catalog.semantic.calendar import Grain
-from catalog.semantic.query import Filter, Rank
+from catalog.semantic.names import MONTH_OF_YEAR, WEEKDAY
+from catalog.semantic.query import Filter, Op, Rank, TermFilter
 from catalog.text.normalize import FULL_STOPS, is_plural, plural, spell
 from governance.access import Access
-
-
-class Role(StrEnum):
-    """What a word does. Each is one character, so that `slots` can state phrases as regular expressions."""
-
-    METRIC = "M"
-    DIMENSION = "D"
-    VALUE = "V"
-    SOURCE = "S"
-    PATH = "A"
-    ENTITY = "E"
-    KIND = "Y"  # game
-    EVERY = "e"
-    PERIOD = "P"
-    UNIT = "U"  # month
-    GRAIN = "G"  # monthly
-    NUMBER = "N"
-    COUNTED = "C"  # 5개
-    COUNTED_THINGS = "K"  # 5명
-    TOP = "T"
-    MOST = "H"  # highest
-    ORDER = "O"  # highest first
-    DIRECTION = "Q"  # descending, which does not say by what
-    SORT_BY = "z"
-    BY = "b"
-    BY_SUFFIX = "s"  # 별
-    ORIGIN = "f"  # from
-    AND = "&"
-    OR = "/"
-    VERSUS = "v"
-    COMPARE = "x"
-    WITH = "w"
-    COMMA = ","
-    ONLY = "o"
-    AGAIN = "a"  # what about
-    TOTAL_OF = "t"
-    COUNT_OF = "h"  # how many
-    SUM_OF = "m"
-    COUNT = "c"
-    SUM = "u"
-    LISTING = "l"  # list, who
-    DATA = "d"
-    TREND = "r"
-    FILLER = " "
-
-
-class Token(NamedTuple):
-    role: Role
-    meaning: Any = None  # for a curated name: a tuple of all that it may stand for
-    plural: bool | None = None  # unknown for a Korean noun
-    things: str = ""  # for a number with a counter: a pattern that finds the names of what it can count
 
 
 @dataclass(frozen=True, eq=False)
@@ -73,58 +23,97 @@ class Lexicon:
     split_first: frozenset[str]  # names with a space after their first syllable
     longest: int
 
+    @property
+    def calendar(self) -> Calendar:
+        return next((source.calendar for source in self.sources.values()), Calendar())
+
     def with_unknown(self, names: Iterable[str]) -> "Lexicon":
         """Let these stand where an entity does, meaning only themselves."""
-        added = {spell(name).text: [Token(Role.ENTITY, (name,))] for name in names}
+        spelled = {spell(name).text: name for name in names}
+        return self._with({text: [Token(Role.ENTITY, (name,))] for text, name in spelled.items() if text not in self.names})
+
+    def with_values(self, found: Mapping[str, tuple[Filter, ...]]) -> "Lexicon":
+        """Add the stored values that some words of one question were found to be."""
+        added = {}
+        for name, filters in found.items():
+            known = self.names.get(text := spell(name).text, [])
+            added[text] = [*(each for each in known if each.role is not Role.VALUE), Token(Role.VALUE, filters)]
+        return self._with(added)
+
+    def _with(self, added: dict[str, list[Token]]) -> "Lexicon":
         longest = max([self.longest, *map(len, added)])
-        return replace(self, names=added | dict(self.names), split_first=self.split_first.union(added), longest=longest)
+        return replace(self, names={**self.names, **added}, split_first=self.split_first.union(added), longest=longest)
 
 
 def _words(language: Language) -> Iterator[tuple[Iterable[str], Token]]:
+    forms = language.forms
     for role, patterns in language.words.items():
-        yield expand(patterns), Token(Role[role.upper()])
-    for role, directions in language.ranks.items():
+        yield forms(patterns), Token(Role[role.upper()])
+    for kind, directions in language.ranks.items():
+        role, _, unit = kind.partition("_")
         for direction, patterns in directions.items():
-            yield expand(patterns), Token(Role[role.upper()], Rank(descending=direction == "descending"))
-    for grain, patterns in language.grains.items():
-        yield expand(patterns), Token(Role.GRAIN, Grain(grain))
-    for grain, patterns in language.units.items():
-        for word in patterns:
-            yield [word], Token(Role.UNIT, Grain(grain), _plurality(word))
+            yield forms(patterns), Token(Role[role.upper()], Rank(descending=direction == "descending"), unit=unit)
+    for role, operators in language.bounds.items():
+        for op, patterns in operators.items():
+            yield forms(patterns), Token(Role[role.upper()], Op(op))
+    for role, grains in language.times.items():
+        for grain, patterns in grains.items():
+            for word in forms(patterns):
+                yield [word], Token(Role[role.upper()], Grain(grain), _plurality(word))
+    for verb, patterns in language.verbs.items():
+        yield forms(patterns), Token(Role.VERB, verb)
+    for part in (WEEKDAY, MONTH_OF_YEAR):
+        for word in forms(language.date_parts[part.name]):
+            yield [word], Token(Role.DIMENSION, (part,), _plurality(word))
+    for days, patterns in language.weekdays.items():
+        for word in forms(patterns):
+            yield [word], Token(Role.VALUE, (Filter(WEEKDAY, tuple(days)),), len(days) > 1 or _plurality(word))
     for pattern, number in language.numbers["words"].items():
         for counter, token in (_counters(language) or _BARE).items():
-            yield expand([pattern + counter]), token._replace(meaning=number)
+            yield forms([pattern + counter]), token._replace(meaning=number)
+    for pattern, number in language.numbers["alone"].items():
+        yield forms([pattern]), Token(Role.NUMBER, number, unit="count")
 
 
 def _counters(language: Language) -> dict[str, Token]:
     return {
-        word: Token(Role.COUNTED_THINGS if things else Role.COUNTED, things=things)
+        word: Token(Role.NUMBER, things=things, unit="count")
         for pattern, things in language.numbers["counters"].items()
-        for word in expand([pattern])
+        for word in language.forms([pattern])
     }
 
 
 def _particles(language: Language) -> Iterator[tuple[Iterable[str], Token]]:
     for role, patterns in language.particles.items():
-        yield expand(patterns), Token(Role[role.upper()])
+        yield language.forms(patterns), Token(Role[role.upper()])
 
 
 def _plurality(spelling: str) -> bool | None:
-    return is_plural(spelling) if spelling[-1].isascii() else None
+    return is_plural(spelling.partition(" of ")[0]) if spelling[-1].isascii() else None
 
 
 def _by_spelling(entries: Iterable[tuple[Iterable[str], Token]]) -> dict[str, list[Token]]:
-    table = defaultdict(list)
+    table: dict[str, dict[Token, None]] = defaultdict(dict)
     for words, token in entries:
         for word in words:
-            table[spell(word).text].append(token)
-    return dict(table)
+            table[spell(word).text][token] = None
+    return {word: list(tokens) for word, tokens in table.items()}
 
 
 _BARE = {"": Token(Role.NUMBER)}
 WORDS = _by_spelling(entry for language in LANGUAGES.values() for entry in _words(language))
 PARTICLES = _by_spelling(entry for language in LANGUAGES.values() for entry in _particles(language))
-COUNTERS = _BARE | {word: token for each in LANGUAGES.values() for word, token in _counters(each).items()}
+# What may follow a number in digits.
+COUNTERS = (
+    _BARE
+    | {word: token for each in LANGUAGES.values() for word, token in _counters(each).items()}
+    | {
+        word: Token(Role.NUMBER, unit=unit)
+        for each in LANGUAGES.values()
+        for unit, patterns in each.numbers["units"].items()
+        for word in each.forms(patterns)
+    }
+)
 
 
 @derived(maxsize=128)
@@ -133,10 +122,10 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
     sources = {name: info for name, info in access.sources.items() if source in ("", name)}
     meanings: dict[tuple[str, Role], dict[Any, None]] = defaultdict(dict)
     split_first, ordinary = set(), set()
-    for name, role, meaning in (entry for info in sources.values() for entry in _names(info)):
+    for name, role, meaning in (entry for info in sources.values() for entry in _names(info, access.terms)):
         spelled = spell(name)
         forms = {spelled.text, spelled.text.rstrip(FULL_STOPS)} - {""}
-        if role in (Role.METRIC, Role.DIMENSION, Role.KIND):
+        if role in (Role.METRIC, Role.DIMENSION, Role.KIND) or isinstance(meaning, TermFilter):
             forms |= {plural(form) for form in forms}
         for form in forms:
             meanings[form, role][meaning] = None
@@ -144,14 +133,22 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
             split_first |= forms
         if not name.isupper():
             ordinary |= forms
+    nouns: dict[str, dict[Any, None]] = defaultdict(dict)
+    for metric in (metric for info in sources.values() for metric in info.offered_metrics):
+        for noun in counted_nouns(metric):
+            if (noun, Role.METRIC) not in meanings:
+                nouns[noun][metric] = None
     names = defaultdict(list)
     for (form, role), found in meanings.items():
-        names[form].append(Token(role, tuple(found), _plurality(form)))
-    codes = frozenset(names.keys() & WORDS.keys() - ordinary)
+        counted = role is Role.DIMENSION and (form in nouns or (form, Role.METRIC) in meanings)
+        names[form].append(Token(role, tuple(found), _plurality(form), counted=counted))
+    for form, found in nouns.items():
+        names[form].append(Token(Role.METRIC, tuple(found), _plurality(form), implied=True))
+    codes = frozenset(names.keys() & WORDS.keys() - ordinary - nouns.keys())
     return Lexicon(sources, dict(names), codes, frozenset(split_first), max(map(len, [*names, *WORDS])))
 
 
-def _names(source: SourceInfo) -> Iterator[tuple[str, Role, Any]]:
+def _names(source: SourceInfo, terms: Iterable[TermInfo]) -> Iterator[tuple[str, Role, Any]]:
     yield source.name, Role.SOURCE, source
     for path in source.paths:
         for name in (path.name, *path.aliases):
@@ -166,13 +163,16 @@ def _names(source: SourceInfo) -> Iterator[tuple[str, Role, Any]]:
             yield from ((variant, Role.METRIC, metric) for variant in variants(name))
     for dimension in source.dimensions:
         for name in (dimension.name, *dimension.synonyms):
-            yield name, Role.DIMENSION, dimension
+            yield from ((variant, Role.DIMENSION, dimension) for variant in variants(name))
         for value in dimension.values:
             for name in value_names(dimension, value):
                 yield name, Role.VALUE, Filter(dimension, (value,))
+    for term in terms:
+        if term.condition and term.source == source.name:
+            yield from ((name, Role.VALUE, TermFilter(term)) for name in (term.name, *term.synonyms))
 
 
 def value_names(dimension: DimensionInfo, value: str) -> tuple[str, ...]:
     """A stored value is a name too, unless it is a mere code, such as 3 or F, and has better ones."""
-    names = dimension.values[value]
+    names = dimension.values.get(value, ())
     return names if names and sum(map(str.isalpha, value)) < 2 else (*names, value)

@@ -1,25 +1,35 @@
 """Step 1: cut a question into typed tokens, in every way that leaves nothing over."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import date
+from decimal import Decimal
+from functools import cached_property
+from itertools import groupby
 from typing import NamedTuple
 
-from agent.nlq.dates import DateReader
-from agent.nlq.grammar import FITS
-from agent.nlq.lexicon import COUNTERS, PARTICLES, WORDS, Lexicon, Role, Token
-from catalog.semantic.query import MAX_RANK
+from agent.nlq.dates import DateReader, Part
+from agent.nlq.language import LANGUAGES
+from agent.nlq.lexicon import COUNTERS, PARTICLES, WORDS, Lexicon
+from agent.nlq.tokens import NAMES, Role, Token
 from catalog.text.normalize import FULL_STOPS, plain_forms, spell
 
 MAX_LENGTH = 300  # characters; nothing made only of vocabulary is longer
+MAX_TOKENS = 32
 MAX_SEGMENTATIONS = 200
 
-_NUMBER = re.compile(r"[1-9]\d{0,3}")
+Segmentation = tuple[Token, ...]
+
+# A segmentation with fewer tokens is tried first, so that a steward's "customer count" is that name.
+_COST, _IMPLIED_COST, _SLACK = 10, 11, 13
+_SCALES = {word: scale for each in LANGUAGES.values() for word, scale in each.numbers["scales"].items()}
+_CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₩": "KRW"}
+_DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|[1-9]\d{0,14}|0(?!\d))(?:\.\d{1,6})?"
+_SCALE = "|".join(sorted(_SCALES, key=len, reverse=True))
+_NUMBER = re.compile(rf"([{''.join(_CURRENCIES)}])?({_DIGITS})(?: ?({_SCALE})(?![a-z]))?")
 _YEAR_OR_COUNT = re.compile(r" ?\d{4}")
 _LONGEST_PARTICLE = max(map(len, PARTICLES))
-_NAMES = {Role.METRIC, Role.DIMENSION, Role.VALUE, Role.SOURCE, Role.PATH, Role.ENTITY, Role.KIND}
-_SLIGHT = {Role.FILLER, Role.WITH, Role.LISTING, Role.DATA, *FITS}
+_SLIGHT = {Role.FILLER, Role.WITH, Role.LISTING, Role.DATA, Role.TOTAL_OF, Role.SUM_OF, Role.SUM, Role.NEW}
 
 
 class Word(NamedTuple):
@@ -28,83 +38,156 @@ class Word(NamedTuple):
     token: Token
 
 
+class Edge(NamedTuple):
+    """A word, with its particle if it has one."""
+
+    word: Word
+    next: int
+    tokens: Segmentation
+    cost: int
+
+
 class Scanner:
     """Finds the words of one question."""
 
     def __init__(self, message: str, lexicon: Lexicon, today: date) -> None:
-        spelled = spell(message)
+        self.message = message if len(message) <= MAX_LENGTH else ""
+        spelled = spell(self.message)
         self.text = spelled.text.rstrip(FULL_STOPS + "~")
         self.gaps, self.cuts = spelled.gaps, spelled.cuts()
         self.lexicon = lexicon
-        self.dates = DateReader(self.text, today, next((each.calendar for each in lexicon.sources.values()), None))
-        capitals = re.findall(r"[A-Z]+(?![a-z])", plain_forms(message))
+        self.dates = DateReader(self.text, today, lexicon.calendar)
+        capitals = re.findall(r"[A-Z]+(?![a-z])", plain_forms(self.message))
         self.uncapitalised = lexicon.codes - set(map(str.lower, capitals))
 
-    def words_at(self, start: int) -> list[Word]:
-        return [Word(start, end, token) for end, token in self._candidates(start) if end in self.cuts]
+    @cached_property
+    def words(self) -> dict[int, list[Word]]:
+        starts = (start for start in sorted(self.cuts) if self.text[start : start + 1].strip())
+        return {start: self._words_at(start) for start in starts}
 
-    def is_attached(self, start: int) -> bool:
-        return start not in self.gaps and self.text[start - 1] != " "
-
-    def cuts_a_name(self, word: Word) -> bool:
-        inner = (each for start in range(word.start + 1, word.end) for each in self.words_at(start))
-        return any(each.token.role in _NAMES and each.end > word.end for each in inner)
+    def _words_at(self, start: int) -> list[Word]:
+        words = [Word(start, end, token) for end, token in self._candidates(start) if end in self.cuts]
+        # "The previous month" counts from the month that is being talked about, if there is one.
+        earlier = {word.end for word in words if word.token.role is Role.EARLIER}
+        return [word for word in words if word.token.role is not Role.PERIOD or word.end not in earlier]
 
     def _candidates(self, start: int) -> Iterator[tuple[int, Token]]:
         text, lexicon = self.text, self.lexicon
         for end in range(start + 1, min(len(text), start + lexicon.longest) + 1):
             piece = text[start:end]
+            names = lexicon.names.get(piece, ()) if piece not in self.uncapitalised else ()
+            # A syllable that stands alone may be a negation: "안 산" (did not buy) is not the city 안산.
+            if names and start + 1 in self.gaps and len(piece) > 1 and piece not in lexicon.split_first:
+                names = ()
+            yield from ((end, token) for token in names)
             for token in WORDS.get(piece, ()):
                 # In "top 2000 customers", 2000 is no year.
-                if not (token.role in (Role.TOP, Role.MOST) and _YEAR_OR_COUNT.match(text, end)):
+                if token.role in (Role.TOP, Role.MOST) and _YEAR_OR_COUNT.match(text, end):
+                    continue
+                if not any(name.role is token.role or token.role is Role.UNITS for name in names):
                     yield end, token
-            if piece in lexicon.names and piece not in self.uncapitalised:
-                # A syllable that stands alone may be a negation: "안 산" (did not buy) is not the city 안산.
-                detached = start + 1 in self.gaps and len(piece) > 1 and piece not in lexicon.split_first
-                yield from ((end, token) for token in lexicon.names[piece] if not detached)
-        if (number := _NUMBER.match(text, start)) and int(number[0]) <= MAX_RANK:
-            for counter, token in COUNTERS.items():
-                if text.startswith(counter, number.end()):
-                    yield number.end() + len(counter), token._replace(meaning=int(number[0]))
-        for end, period in self.dates.at(start):
-            yield end, Token(Role.PERIOD, period)
+        yield from self._numbers(start)
+        for end, when in self.dates.at(start):
+            yield end, Token(Role.PART if isinstance(when, Part) else Role.PERIOD, when)
 
-    def endings(self, word: Word) -> Iterator[tuple[int, tuple[Token, ...]]]:
-        """Yield where the next word may start, with the tokens up to there: this word, alone or with a particle."""
-        end = word.end
-        tokens = () if word.token.role is Role.FILLER else (word.token,)
-        yield end + self.text.startswith(" ", end), tokens
-        if end not in self.gaps and word.token.role is not Role.NUMBER:  # 5만 is 50,000
+    def _numbers(self, start: int) -> Iterator[tuple[int, Token]]:
+        if not (found := _NUMBER.match(self.text, start)):
+            return
+        sign, digits, scale = found.groups()
+        number = Decimal(digits.replace(",", "")) * _SCALES.get(scale, 1)
+        if sign:
+            yield found.end(), Token(Role.NUMBER, number, unit=_CURRENCIES[sign])
+            return
+        for counter, token in COUNTERS.items():
+            for written in {counter, f" {counter}"} if counter else {""}:
+                if self.text.startswith(written, found.end()):
+                    yield found.end() + len(written), token._replace(meaning=number)
+
+    @cached_property
+    def edges(self) -> dict[int, list[Edge]]:
+        edges, name_end = {}, 0
+        for start, words in self.words.items():
+            own_name_end = max((word.end for word in words if word.token.role in NAMES), default=0)
+            edges[start] = [
+                edge
+                for word in words
+                # A steward's "order total" is that name, and not "order" beside a word that adds nothing.
+                if not (word.token.role in _SLIGHT and (word.end <= name_end or word.end <= own_name_end))
+                # "3개 국가" is not "3개국" with a particle, which would lose the grouping.
+                if not (word.token.things and self._cuts_a_name(word))
+                for edge in self._endings(word)
+            ]
+            if start == 0 or not self._is_attached(start):
+                name_end = max(name_end, own_name_end)
+        return edges
+
+    def _is_attached(self, start: int) -> bool:
+        return start not in self.gaps and self.text[start - 1] != " "
+
+    def _cuts_a_name(self, word: Word) -> bool:
+        inner = (each for start in range(word.start + 1, word.end) for each in self.words.get(start, ()))
+        return any(each.token.role in NAMES and each.end > word.end for each in inner)
+
+    def _endings(self, word: Word) -> Iterator[Edge]:
+        end, token = word.end, word.token
+        tokens = () if token.role is Role.FILLER else (token,)
+        cost = len(tokens) * (_IMPLIED_COST if token.implied else _COST)
+        yield Edge(word, self.after_space(end), tokens, cost)
+        if end not in self.gaps:
             for stop in range(end + 1, min(len(self.text), end + _LONGEST_PARTICLE) + 1):
                 for particle in PARTICLES.get(self.text[end:stop], ()):
-                    yield stop, tokens if particle.role is Role.FILLER else (*tokens, particle)
+                    more = () if particle.role is Role.FILLER else (particle,)
+                    yield Edge(word, stop, tokens + more, cost + _COST * len(more))
 
+    def after_space(self, position: int) -> int:
+        return position + self.text.startswith(" ", position)
 
-def segment(message: str, lexicon: Lexicon, today: date) -> set[tuple[Token, ...]]:
-    """Return every segmentation, without its fillers; none if there are too many to weigh."""
-    if len(message) > MAX_LENGTH:
-        return set()
-    scanner = Scanner(message, lexicon, today)
-    reached: dict[int, set[tuple[Token, ...]]] = defaultdict(set, {0: {()}})
-    name_end = 0
-    for start in range(len(scanner.text)):
-        if start not in reached:
-            continue
-        if len(reached[start]) > MAX_SEGMENTATIONS:
-            return set()
-        words = scanner.words_at(start)
-        own_name_end = max((word.end for word in words if word.token.role in _NAMES), default=0)
-        for word in words:
-            # A steward's "order total" is that name, and not "order" beside a word that adds nothing.
-            if word.token.role in _SLIGHT and (word.end <= name_end or word.end < own_name_end):
-                continue
-            # "3개 국가" is not "3개국" with a particle, which would lose the grouping.
-            if word.token.role is Role.COUNTED_THINGS and scanner.cuts_a_name(word):
-                continue
-            befores = reached[start]
-            if word.token.role is Role.VALUE and scanner.is_attached(start):  # "매출이란?" does not ask about Iran
-                befores = {before for before in befores if not before or before[-1].role is not Role.METRIC}
-            for end, tokens in scanner.endings(word):
-                reached[end].update(before + tokens for before in befores)
-        name_end = max(name_end, own_name_end)
-    return reached[len(scanner.text)]
+    def segmentations(self) -> list[list[Segmentation]]:
+        """Return them without their fillers, in tiers from the simplest; none if there are too many to weigh."""
+        least = {len(self.text): 0}
+        for start, edges in reversed(self.edges.items()):
+            if costs := [edge.cost + least[edge.next] for edge in edges if edge.next in least]:
+                least[start] = min(costs)
+        if not self.text or least.get(0, _COST * MAX_TOKENS) >= _COST * MAX_TOKENS:
+            return []
+        most = least[0] + _SLACK
+        reached: dict[int, dict[Segmentation, int]] = {0: {(): 0}}
+        for start, edges in self.edges.items():
+            befores = reached.get(start, {})
+            if len(befores) > MAX_SEGMENTATIONS:
+                return []
+            for edge in (edge for edge in edges if befores and edge.next in least):
+                attached = edge.word.token.role is Role.VALUE and self._is_attached(start)
+                for before, cost in befores.items():
+                    if attached and before and before[-1].role is Role.METRIC:
+                        continue  # "매출이란?" does not ask about Iran
+                    if cost + edge.cost + least[edge.next] <= most:
+                        reached.setdefault(edge.next, {})[before + edge.tokens] = cost + edge.cost
+        whole = reached.get(len(self.text), {})
+        return [list(tier) for _, tier in groupby(sorted(whole, key=whole.__getitem__), key=whole.__getitem__)]
+
+    @cached_property
+    def typed(self) -> list[tuple[str, int, int]]:
+        """Each word as it was typed, with its start and end in the text."""
+        found, start = [], 0
+        for typed in self.message.split():
+            end = min(start + len(spell(typed).text), len(self.text))
+            found += [(typed, start, end)] * (start < end)
+            start = self.after_space(end)
+        return found
+
+    def unknown(self) -> list[int]:
+        """Return the places in `typed` of the fewest words that keep the question from being cut into tokens."""
+        skips = {start: (place, self.after_space(end)) for place, (_, start, end) in enumerate(self.typed)}
+        best: dict[int, tuple[int, ...]] = {len(self.text): ()}
+        for start, edges in reversed(self.edges.items()):
+            ways = [best[edge.next] for edge in edges if edge.next in best]
+            if start in skips and skips[start][1] in best:
+                ways.append((skips[start][0], *best[skips[start][1]]))
+            if ways:
+                best[start] = min(ways, key=len)
+        return list(best.get(0, range(len(self.typed))))
+
+    def said(self, *roles: Role) -> list[Word]:
+        """Return the words of these roles that begin where a typed word does."""
+        return [word for _, start, _ in self.typed for word in self.words.get(start, ()) if word.token.role in roles]

@@ -1,7 +1,7 @@
 """Questions to offer. Each is worded from a query, and offered only if it is certified as that very query."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import chain, islice, product, zip_longest
@@ -9,11 +9,12 @@ from typing import Any
 
 from django.utils import timezone
 
-from agent.nlq.answers import Certified, certify
 from agent.nlq.language import Language, language_named
-from agent.nlq.lexicon import Lexicon, Role, lexicon_of, value_names
-from agent.nlq.resolver import read
-from agent.nlq.segmenter import MAX_LENGTH, Scanner
+from agent.nlq.lexicon import Lexicon, lexicon_of, value_names
+from agent.nlq.metrics import is_head_count
+from agent.nlq.questions import Certified, only_reading
+from agent.nlq.segmenter import Scanner
+from agent.nlq.tokens import Role
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo, derived
 from catalog.semantic.calendar import DAY, Grain, Period
 from catalog.semantic.definitions import dimensions_of, fact_tables, is_dated
@@ -34,7 +35,11 @@ def wordings(query: MetricQuery, language: Language) -> Iterator[str]:
     """Yield ways to ask it, plainest first: other names, and the source's, may tell it from a namesake."""
     things: list[MetricInfo | DimensionInfo] = [*query.metrics, *query.dimensions]
     choices = [[thing.name, *thing.synonyms] for thing in things]
-    choices += [list(value_names(each.dimension, value)) for each in query.dimension_filters for value in each.values]
+    for each in query.filters:
+        if isinstance(each, Filter):
+            choices += [list(value_names(each.dimension, value)) for value in each.values]
+        else:
+            choices.append([each.term.name, *each.term.synonyms])
     preferred = list(islice(product(*map(language.names, choices)), _MAX_WORDINGS))
     others = [names for names in islice(product(*choices), _MAX_WORDINGS) if names not in preferred]
     # A proper name stands alone ("for Asia"), while a common word needs its dimension ("for urgent priority").
@@ -50,14 +55,18 @@ def _question(query: MetricQuery, language: Language, names: Sequence[str], sour
     metrics = say["and"].join(map(_mid_sentence, islice(rest, len(query.metrics))))
     groups = say["and"].join(map(_mid_sentence, islice(rest, len(query.dimensions))))
     values = []
-    for each in query.dimension_filters:
-        dimension = _mid_sentence(language.label(each.dimension, query.source)) if qualified else ""
-        values.append(say["values"].format(f"{say['and'].join(islice(rest, len(each.values)))} {dimension}"))
+    for each in query.filters:
+        said = say["and"].join(islice(rest, len(each.values))) if isinstance(each, Filter) else next(rest)
+        if qualified and isinstance(each, Filter):
+            said += f" {_mid_sentence(language.label(each.dimension, query.source))}"
+        values.append(say["left_out" if each.negated else "values"].format(said))
+    arrivals = query.period and query.period.start and not query.scope and is_head_count(query.metrics[0], query.source)
     text = say["ranked" if rank and rank.limit else "plain"].format(
         metrics=metrics,
+        new=say["new"] if arrivals else "",
         groups=groups and say["groups"].format(groups),
         plural=plural(groups or query.grain or ""),
-        grain=say[query.grain] if query.grain else "",
+        grain=say[query.grain.unit] if query.grain else "",
         values=" ".join(values),
         targets=say["targets"].format(_targets(query, language)) if query.scope else "",
         period=_period(query.period, language) if query.period else "",
@@ -83,27 +92,28 @@ def _mid_sentence(name: str) -> str:
 def _period(period: Period, language: Language) -> str:
     start, last = period.start, period.last
     whole_year = start and (start, last) == (date(start.year, 1, 1), date(start.year, 12, 31))
-    phrase = "one_day" if start == last else "one_year" if whole_year else "days"
+    phrase = "one_day" if start == last else "one_year" if whole_year else "days" if start else "until"
     return language.question[phrase].format(start=start, last=last)
 
 
 _TOP_FIVE = Rank(descending=True, limit=5)
 _PLAIN = re.compile(r"\w+\((?:\*|[^()*/+-]+)\)")  # one aggregate, with no arithmetic
 _MAX_QUERIES = 60  # tried for one list
-_RESEMBLANCE = 0.6  # the share of a name's letter pairs that a message must hold
 
 
 def suggestions(access: Access, language: str, *, source: str = "", limit: int = 6) -> list[str]:
     """Return varied questions for an empty chat."""
-    return _offer(access, _starters(lexicon_of(access, source)), language, source, limit)
+    lexicon = lexicon_of(access, source)
+    return offer(access, _starters(lexicon), language, lexicon, limit)
 
 
-def nearest(access: Access, message: str, language: str, *, source: str = "", limit: int = 4) -> list[str]:
-    """Return the readings of an ambiguous message, then questions about what it mentions, then any."""
-    lexicon, today = lexicon_of(access, source), timezone.localdate()
-    readings = sorted(read(message, lexicon, today), key=lambda query: str(store_query(query)))
-    queries = chain(readings, _resembling(message[:MAX_LENGTH], lexicon, today), _starters(lexicon))
-    return _offer(access, queries, language, source, limit)
+def about(access: Access, message: str, language: str, *, source: str = "", limit: int = 4) -> list[str]:
+    """Return questions about the metrics that the message names, and then any. They keep none of its conditions."""
+    lexicon = lexicon_of(access, source)
+    scanner = Scanner(message, lexicon, timezone.localdate())
+    named = dict.fromkeys(metric for word in scanner.said(Role.METRIC) for metric in word.token.meaning)
+    queries = chain(_starters(lexicon, named), _starters(lexicon)) if named else _starters(lexicon)
+    return offer(access, queries, language, lexicon, limit)
 
 
 def follow_ups(access: Access, certified: Certified, language: str, limit: int = 3) -> list[str]:
@@ -113,11 +123,15 @@ def follow_ups(access: Access, certified: Certified, language: str, limit: int =
 
 @derived(maxsize=256)
 def _follow_ups(access: Access, certified: Certified, language: str, limit: int, _today: date) -> list[str]:
-    query = certified.query
+    query, lexicon = certified.query, certified.lexicon
+    if not isinstance(query, MetricQuery):
+        return []
     if query.scope:
-        return _offer(access, _other_scopes(query), language, "", limit)
-    seen = tuple(each for each in query.dimension_filters if may_see_values(access, query.source, each.dimension))
-    query = replace(query, filters=seen, compare=None)
+        return offer(access, _other_scopes(query), language, lexicon, limit)
+    hidden = (f for f in query.dimension_filters if f.dimension.table_id and f.dimension.values)
+    unseen = [each for each in hidden if not may_see_values(access, query.source, each.dimension)]
+    seen = tuple(each for each in query.filters if each not in unseen)
+    query = MetricQuery(query.source, query.metrics, query.dimensions, query.grain, seen, query.period, query.rank)
     dimensions = _groupings(query.source, query.metrics[0])
     unused = [dimension for dimension in dimensions if dimension not in query.reached]
     valued = [dimension for dimension in unused if dimension.values and not query.filters]
@@ -131,7 +145,7 @@ def _follow_ups(access: Access, certified: Certified, language: str, limit: int,
         [replace(query, dimensions=(), grain=grain, rank=None)],
         (replace(query, dimensions=(dimension,), grain=None) for dimension in unused),
     )
-    return _offer(access, steps, language, "", limit)
+    return offer(access, steps, language, lexicon, limit)
 
 
 def _other_scopes(query: MetricQuery) -> Iterator[MetricQuery]:
@@ -184,8 +198,8 @@ def _plain_first(source: SourceInfo) -> list[MetricInfo]:
     return sorted((each for each in source.metrics if not each.input_only), key=oddness)
 
 
-def _starters(lexicon: Lexicon) -> Iterator[MetricQuery]:
-    def about(source: SourceInfo, metric: MetricInfo, turn: int) -> Iterator[MetricQuery]:
+def _starters(lexicon: Lexicon, among: Collection[MetricInfo] = ()) -> Iterator[MetricQuery]:
+    def shapes_of(source: SourceInfo, metric: MetricInfo, turn: int) -> Iterator[MetricQuery]:
         total, dimensions = MetricQuery(source, (metric,)), _near_groupings(source, metric)
         shapes = [replace(total, grain=Grain.MONTH)] if is_dated(metric, source) else []
         if dimensions:
@@ -202,83 +216,25 @@ def _starters(lexicon: Lexicon) -> Iterator[MetricQuery]:
     return _in_turn(
         *(
             _in_turn(
-                *(about(source, metric, turn) for turn, metric in enumerate(_plain_first(source), offset)),
-                (_on_role(source, metric, Scope(everyone=True)) for metric in source.role_metrics),
+                *(shapes_of(source, m, turn) for turn, m in enumerate(_plain_first(source), offset) if m in among or not among),
+                (_on_role(source, metric, Scope(everyone=True)) for metric in source.role_metrics if metric in among or not among),
             )
             for offset, source in enumerate(lexicon.sources.values())
         )
     )
 
 
-def _resembling(message: str, lexicon: Lexicon, today: date) -> Iterator[MetricQuery]:
-    """Yield queries made of the parts of the message that are understood, fullest first."""
-    scanner = Scanner(message, lexicon, today)
-    words = sorted(chain(*map(scanner.words_at, sorted(scanner.cuts))), key=lambda word: word.start - word.end)
-    spans: list[tuple[int, int]] = []
-    said: dict[Role, Any] = {}
-    for start, end, token in words:
-        if (start, end) in spans or all(end <= before or after <= start for before, after in spans):
-            spans.append((start, end))
-            said.setdefault(token.role, token.meaning)
-    metrics, dimensions = (_alike(scanner.text, lexicon, role) for role in (Role.METRIC, Role.DIMENSION))
-    grain = said.get(Role.GRAIN) or (said.get(Role.UNIT) if said.keys() & {Role.BY, Role.BY_SUFFIX} else None)
-    rank = said.get(Role.TOP) or said.get(Role.MOST)
-    rank = rank and replace(rank, limit=said.get(Role.COUNTED) or said.get(Role.NUMBER) or _TOP_FIVE.limit)
-
-    def about(source: SourceInfo, metric: MetricInfo) -> Iterator[MetricQuery]:
-        if metric.role:
-            named = [Scope((entity,)) for entity in _alike(scanner.text, lexicon, Role.ENTITY)]
-            for scope in named + [Scope(everyone=True)] * bool(metrics):
-                yield _on_role(source, metric, scope, said.get(Role.PERIOD))
-            return
-        reached = _groupings(source, metric)
-        total = MetricQuery(source, (metric,))
-        if is_dated(metric, source):
-            total = replace(total, grain=grain, period=said.get(Role.PERIOD))
-        filters = [(each,) for each in said.get(Role.VALUE, ()) if each.dimension in reached]
-        groups = [(dimension,) for dimension in dimensions if dimension in reached]
-        if metrics or filters or groups:
-            for group, chosen in product([*groups, ()], [*filters, ()]):
-                query = replace(total, dimensions=group, filters=chosen)
-                yield replace(query, rank=rank if query.groupings == 1 else None)
-            yield from (replace(total, dimensions=(dimension,)) for dimension in reached)
-
-    owners = {
-        metric: source
-        for source in lexicon.sources.values()
-        for metric in source.role_metrics + source.metrics
-        if not metric.input_only
-    }
-    return _in_turn(*(about(owners[metric], metric) for metric in metrics or owners))
-
-
-def _alike(text: str, lexicon: Lexicon, role: Role) -> list[Any]:
-    """Return the things whose names the text holds, nearly or exactly, best first."""
-    pairs, scored = _pairs(text), []
-    for name, tokens in lexicon.names.items():
-        for token in tokens:
-            if token.role is role and (own := _pairs(name)) and len(own & pairs) >= _RESEMBLANCE * len(own):
-                scored.append(((len(own & pairs) / len(own), len(own)), token.meaning))
-    scored.sort(key=lambda entry: entry[0], reverse=True)
-    return list(dict.fromkeys(thing for _, things in scored for thing in things))
-
-
-def _pairs(text: str) -> set[str]:
-    return {text[index : index + 2] for index in range(len(text) - 1)}
-
-
-def _offer(access: Access, queries: Iterable[MetricQuery], language: str, source: str, limit: int) -> list[str]:
+def offer(access: Access, queries: Iterable[MetricQuery], language: str, lexicon: Lexicon, limit: int) -> list[str]:
     today = timezone.localdate()
     offered: dict[MetricQuery, str] = {}
     for query in islice(queries, _MAX_QUERIES):
         if len(offered) >= limit:
             break
-        if query in offered or not all(
-            may_see_values(access, query.source, f.dimension) for f in query.dimension_filters
-        ):
+        curated = (f.dimension for f in query.dimension_filters if set(f.values) & set(f.dimension.values))
+        if query in offered or not all(may_see_values(access, query.source, each) for each in curated):
             continue
         for question in wordings(query, language_named(language)):
-            certified = certify(access, question, today=today, source=source)
+            certified = only_reading(access, Scanner(question, lexicon, today), today)
             if certified and certified.query == query:
                 offered[query] = question
                 break

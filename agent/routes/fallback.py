@@ -6,7 +6,7 @@ It answers "what is …" and "how do I …" only by quoting a term, a metric or 
 import re
 from collections.abc import Sequence
 
-from django.utils import translation
+from django.utils import timezone, translation
 from django.utils.translation import gettext as _
 
 from agent import nlq
@@ -23,6 +23,7 @@ from agent.page_context.suggestions import certified_questions
 from agent.prompts.sections import citation
 from agent.routes.cached import similar_questions
 from agent.routes.calls import show_findings
+from agent.routes.certified import previous_reading
 from agent.routes.entities import report_unanswerable
 from agent.text2sql import select_ai
 from agent.tool_registry import ToolContext
@@ -158,33 +159,45 @@ def answer_without_model(context: ToolContext, journal: Journal) -> None:
         report_unanswerable(access, journal)
         journal.conclude(Turn.Confidence.MEDIUM, route=Turn.Route.MODEL)
     else:
-        _decline(access, journal)
+        _decline(context, journal)
 
 
-def _decline(access: Access, journal: Journal) -> None:
-    turn = journal.turn
+def _decline(context: ToolContext, journal: Journal) -> None:
+    turn, access = journal.turn, context.access
     if not access.sources:
         journal.paragraph(_("No data has been granted to you yet. Ask an admin for access; admins need a grant too."))
         journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE)
         return
 
     report_unanswerable(access, journal)
-    journal.paragraph(
-        _(
-            "I can't answer that. No model is connected, so I answer only questions that are made entirely of "
-            "curated metrics, dimensions and dates."
-        )
+    declined = nlq.explain(
+        access,
+        turn.message,
+        turn.language,
+        today=timezone.localdate(turn.created_at),
+        source=turn.source,
+        previous=previous_reading(turn),
+        runner=context.metrics(),
     )
+    journal.depend_on(access.fingerprint(declined.tables))
+    if declined.choices:
+        journal.paragraph(" ".join([*declined.reasons, _("Did you mean one of the questions below?")]))
+        journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE, suggestions=declined.choices)
+        return
+    general = _(
+        "I can't answer that. No model is connected, so I answer only questions that are made entirely of "
+        "curated metrics, dimensions and dates."
+    )
+    journal.paragraph(" ".join([general, *declined.reasons]))
     if examples := nearest_examples(access, turn.message, turn.source):
         journal.depend_on(access.fingerprint(table for example in examples for table in example.needs))
         journal.cite(*map(citation, examples))
         journal.paragraph(_("You can also open an approved example that is like your question, and run it."))
-    journal.paragraph(
-        _("For open questions, an admin can connect a model under **Admin → Models**, or set `STEWARD_MODEL`.")
-    )
-    nearest = nlq.nearest(access, turn.message, turn.language, source=turn.source)
+    if context.actor.user.is_admin:
+        journal.paragraph(_("For open questions, connect a model under **Admin → Models**."))
+    others = nlq.about(access, turn.message, turn.language, source=turn.source)
     if (page := read_context(access, turn.context)).source:
-        nearest = certified_questions(access, page, turn.language, turn.source)[: len(nearest)] or nearest
-    if nearest := list(dict.fromkeys([*similar_questions(access, turn, examples=False), *nearest])):
-        journal.paragraph(_("The nearest questions that I can answer are below."))
-    journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE, suggestions=nearest)
+        others = certified_questions(access, page, turn.language, turn.source)[: len(others)] or others
+    if others := list(dict.fromkeys([*similar_questions(access, turn, examples=False), *others])):
+        journal.paragraph(_("Below are other questions that I can answer."))
+    journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE, suggestions=others)

@@ -98,6 +98,7 @@ class MetricQuery:
     calculations: tuple[Calculation, ...] = ()
     share_of: tuple[RowFilter, ...] | None = None  # the whole's filters, if they are not the query's own
     fill: bool = False
+    counted: bool = False  # it gives the number of its rows
 
     def __post_init__(self) -> None:
         # The order in which filters were said makes no other query.
@@ -131,6 +132,7 @@ class RecordQuery:
     # Keeps those that have rows of this query's metric, under its filters and dates; or with `absent`, that have none.
     activity: MetricQuery | None = None
     absent: bool = False
+    counted: bool = False  # it gives their number
 
 
 def _order(each: RowFilter) -> tuple[object, ...]:

@@ -9,7 +9,7 @@ from pydantic import Field
 from catalog.errors import Invalid
 from catalog.info import DimensionInfo, SourceInfo, TableInfo, derived
 from catalog.semantic import names
-from catalog.semantic.compiler import Compiled, Label, Output, figures_for, own_name, unique_name
+from catalog.semantic.compiler import Compiled, Label, Output, count_of, figures_for, own_name, unique_name
 from catalog.semantic.definitions import conditions_of, measures_of
 from catalog.semantic.formulas import Measure
 from catalog.semantic.joins import routes_to
@@ -114,6 +114,8 @@ def compile_records(query: RecordQuery, today: date, label: Label = own_name) ->
     if subject.id:  # a table's own rows are listed as they are
         select.where.append(f"{members[0].key} IS NOT NULL")
         select.group_by = [sql for member in members for sql in member]
+    if query.counted:
+        return count_of(select, subject, statement)
     select.order_by = [statement.spelling.order(sql) for sql in reversed(members[0])]
     return Compiled(statement.sql(select), outputs, statement.reads)
 

@@ -1,0 +1,179 @@
+"""Finds the metrics that a question means: by name, by the noun that one counts, or by a verb."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain, product
+from math import prod
+
+from agent.nlq.grammar import ANY, COUNTS, Slots, Wanted, require
+from agent.nlq.language import counted_nouns, is_a, is_named_as_count
+from agent.nlq.tokens import Role
+from catalog.errors import Invalid
+from catalog.info import NO_TABLE, DimensionInfo, Format, MetricInfo, SourceInfo, derived
+from catalog.semantic.definitions import is_dated, ratio_of, why_not_summed
+from catalog.semantic.entities import bound_metrics
+from catalog.semantic.expressions import Aggregation, aggregation_of
+from catalog.semantic.query import Filter, TermFilter
+from catalog.text.normalize import plural, spell
+
+MAX_COMBINATIONS = 500
+
+
+class AmbiguousError(Exception):
+    """There are several readings, and they cannot be listed."""
+
+
+@derived(maxsize=4096)
+def aggregation(metric: MetricInfo, source: SourceInfo) -> Aggregation:
+    if metric.formula:
+        return Aggregation.OTHER if why_not_summed(metric, source) else Aggregation.SUM
+    for bound in bound_metrics(metric, source) if metric.kind else [metric]:
+        with suppress(Invalid):  # this entity's table lacks a column, or hides it
+            return aggregation_of(bound, source)
+    return Aggregation.OTHER
+
+
+def counts(metric: MetricInfo, source: SourceInfo) -> bool:
+    """A sum is a count if a steward calls it one: "number of clicks"."""
+    own = aggregation(metric, source)
+    return own is Aggregation.COUNT or (own is Aggregation.SUM and (is_named_as_count(metric) or is_a(metric, "units")))
+
+
+def counts_rows(metric: MetricInfo, source: SourceInfo) -> bool:
+    return aggregation(metric, source) is Aggregation.COUNT and "distinct" not in metric.aggregate.lower()
+
+
+def is_head_count(metric: MetricInfo, source: SourceInfo) -> bool:
+    """Whether it counts those who stay, such as members, by the day on which each arrived."""
+    return bool(metric.date_column) and not metric.kind and not metric.balance and (
+        is_a(metric, "population") and not is_a(metric, "arrivals") and counts_rows(metric, source)
+    )
+
+
+@derived(maxsize=256)
+def metrics_that_are(source: SourceInfo, concept: str) -> tuple[MetricInfo, ...]:
+    return tuple(each for each in source.metrics if not each.input_only and is_a(each, concept))
+
+
+@derived(maxsize=256)
+def dimensions_that_are(source: SourceInfo, concept: str) -> tuple[DimensionInfo, ...]:
+    return tuple(each for each in source.dimensions if is_a(each, concept))
+
+
+@derived(maxsize=64)
+def _own(source: SourceInfo) -> frozenset[MetricInfo]:
+    return frozenset(source.metrics)
+
+
+@derived(maxsize=1024)
+def _as_percent(ratio: MetricInfo) -> MetricInfo:
+    return replace(ratio, format=Format("percent"))
+
+
+def metric_choices(slots: Slots, source: SourceInfo) -> list[tuple[MetricInfo, ...]]:
+    """Names mean metrics of one table if they can, and otherwise of several."""
+    if not slots.metrics:
+        return [(each,) for each in _unnamed(slots, source)]
+    named = [list(_meanings(wanted, slots, source)) for wanted in slots.metrics]
+    if prod(map(len, named)) > MAX_COMBINATIONS:
+        raise AmbiguousError
+    choices = [tuple(dict.fromkeys(chain(*chosen))) for chosen in product(*named)]
+    return [each for each in choices if len({metric.table_id for metric in each} - {NO_TABLE}) < 2] or choices
+
+
+def _meanings(wanted: Wanted, slots: Slots, source: SourceInfo) -> Iterator[tuple[MetricInfo, ...]]:
+    metrics = [each for each in _named(wanted, slots, source) if _goes_with_verb(each, slots, source)]
+    if wanted.over:
+        # "Per" divides by a number of things. A ratio of averages is no average.
+        for above, below in product(metrics, _named(wanted.over, slots, source)):
+            adds_up = Aggregation.OTHER not in (aggregation(above, source), aggregation(below, source))
+            if adds_up and (counts(below, source) or not slots.has(Role.PER_SUFFIX, Role.PER) or wanted.percent):
+                yield (_as_percent(ratio_of(above, below)) if wanted.percent else ratio_of(above, below),)
+        return
+    if slots.has(Role.AVERAGE):
+        metrics = [each for each in metrics if re.match(r"(round\()?avg\(", each.aggregate, re.IGNORECASE)]
+    if slots.has(Role.MONEY):
+        metrics = [each for each in metrics if not counts(each, source)]
+    if slots.has(Role.DATA):  # "marketing data" asks for all of a table's metrics of that name, side by side
+        yield from (tuple(m for m in metrics if m.table_id == pk) for pk in {each.table_id for each in metrics})
+    else:
+        yield from ((each,) for each in metrics)
+
+
+def _named(wanted: Wanted, slots: Slots, source: SourceInfo) -> list[MetricInfo]:
+    if wanted.word.role is Role.UNITS:  # with no verb and no dates, they may be those in stock
+        return list(metrics_that_are(source, "units")) if slots.verb or slots.times or slots.by_metric else []
+    found = [each for each in wanted.candidates if each in _own(source) and fits(each, source, wanted)]
+    return [each for each in found if not wanted.word.implied or counts(each, source)]
+
+
+def fits(metric: MetricInfo, source: SourceInfo, wanted: Wanted) -> bool:
+    if wanted.aggregations == ANY or aggregation(metric, source) in wanted.aggregations:
+        return True
+    return Aggregation.COUNT in wanted.aggregations and counts(metric, source)
+
+
+def _goes_with_verb(metric: MetricInfo, slots: Slots, source: SourceInfo) -> bool:
+    """A verb tells of events, so "tracks we sold" is not the size of the catalog."""
+    if not slots.verb:
+        return True
+    if not is_dated(metric, source) or is_head_count(metric, source):
+        return False
+    concepts = {"sell": ("revenue", "units"), "buy": ("revenue", "units", "orders"), "use": ()}.get(slots.verb)
+    if slots.verb == "spend":
+        return not counts(metric, source) and (not is_a(metric, "revenue") or _involves(slots, "buyer"))
+    return concepts is None or any(is_a(metric, each) for each in concepts)
+
+
+def _involves(slots: Slots, concept: str) -> bool:
+    filters = (f for each in slots.conditions for f in each.choices if isinstance(f, Filter))
+    nouns = (dimension for each in slots.nouns for dimension in each.meaning)
+    return any(is_a(each, concept) for each in chain(*slots.dimensions, nouns, (f.dimension for f in filters)))
+
+
+def _unnamed(slots: Slots, source: SourceInfo) -> Sequence[MetricInfo]:
+    if slots.has(Role.AVERAGE):
+        return ()
+    if not slots.verb or slots.verb == "happen":
+        return _counting_term(slots, source)
+    revenue, units, orders = (metrics_that_are(source, each) for each in ("revenue", "units", "orders"))
+    bounds = {each.number.unit for each in slots.bounds}
+    if slots.verb == "earn" or slots.verb == "spend":
+        # "How much did we spend" is about costs, and "what did our staff earn" about pay.
+        fitting = _involves(slots, "buyer") if slots.verb == "spend" else not slots.has(*COUNTS) or slots.counted
+        return revenue if fitting and "count" not in bounds else ()
+    if slots.verb == "use":
+        return ()
+    if slots.has(Role.MONEY, Role.HOW_MUCH) or bounds - {"", "count"}:
+        return revenue
+    if slots.verb == "sell" and ((slots.has(*COUNTS) and not slots.counted) or "count" in bounds):
+        return units
+    if slots.verb == "sell" and not bounds and (slots.rank or slots.has(Role.HOW_FAR)):
+        return revenue if _involves(slots, "seller") or _involves(slots, "buyer") else units or revenue
+    if slots.rank or slots.bounds or slots.has(Role.HOW_FAR, *COUNTS):
+        several = [*revenue, *units, *(orders if slots.verb == "buy" else ())]
+        require(len(several) > 1)  # they are offered as choices
+        return several
+    return ()
+
+
+def _counting_term(slots: Slots, source: SourceInfo) -> list[MetricInfo]:
+    """ "How many large orders" counts the orders that the glossary calls large."""
+    terms = [f.term for each in slots.conditions if not each.negated for f in each.choices if isinstance(f, TermFilter)]
+    if not (terms and slots.has(*COUNTS)):
+        return []
+    return [
+        metric
+        for term in terms
+        for metric in source.metrics
+        if [metric.table_id] == list(term.reads) and not metric.filter and counts_rows(metric, source)
+        if any(spell(name).text.endswith(tuple(counted_nouns(metric))) for name in (term.name, *term.synonyms))
+    ]
+
+
+def sold(dimension: DimensionInfo, source: SourceInfo) -> list[MetricInfo]:
+    """Return the metrics that a steward has called so many of these sold: "tracks sold" for the track."""
+    wanted = {f"{plural(name.lower())} sold" for name in (dimension.name, *dimension.synonyms)}
+    return [each for each in source.metrics if wanted & {name.lower() for name in (each.name, *each.synonyms)}]

@@ -1,0 +1,136 @@
+"""Certifies a question: checks that it has exactly one meaning, which the asker may run."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from datetime import date
+from typing import Any, NamedTuple
+
+from django.utils import translation
+
+from agent.nlq import values
+from agent.nlq.answers import headlines, how_read
+from agent.nlq.language import Language, language_named, language_of
+from agent.nlq.lexicon import Lexicon, lexicon_of
+from agent.nlq.resolver import Query, Readings, read
+from agent.nlq.segmenter import Scanner
+from agent.nlq.tokens import Role
+from catalog.errors import StewardError
+from catalog.info import PathInfo
+from catalog.semantic.compiler import Label
+from catalog.semantic.definitions import fact_tables
+from catalog.semantic.query import MetricQuery
+from catalog.semantic.records import restore_records, store_records
+from catalog.semantic.requests import Vocabulary, restore_query, store_query
+from governance.access import Access
+from governance.gateway import QueryResult
+from governance.metrics.queries import MetricRunner, check_runnable
+
+
+@dataclass(frozen=True)
+class Certified:
+    query: Query
+    language: Language  # the question's, in which the result's columns are named
+    lexicon: Lexicon  # with the stored values that the question named
+    default_path: PathInfo | None = None  # if that chose among several readings
+
+    @property
+    def source(self) -> str:
+        return self.query.source.name
+
+    @property
+    def reading(self) -> dict[str, Any]:
+        """JSON, with its dates resolved. Pass it as `previous` with the thread's next message."""
+        return store_query(self.query) if isinstance(self.query, MetricQuery) else store_records(self.query)
+
+    @property
+    def label(self) -> Label:
+        return self.language.labels(self.query.source)
+
+    def text(self, result: QueryResult, language: str, *, tied: bool = False) -> str:
+        """Return the answer as Markdown, given the query's result."""
+        words = language_named(language)
+        with translation.override(language):
+            sentences = headlines(self.query, result, words, tied=tied)
+            return "\n\n".join([*sentences, how_read(self.query, words, self.default_path)])
+
+
+class Parsed(NamedTuple):
+    scanner: Scanner  # its lexicon has the stored values that were found
+    readings: Readings
+    previous: Query | None
+    stored: Sequence[values.Stored] = ()  # all that the look-up returned
+
+
+def parse(
+    access: Access,
+    message: str,
+    lexicon: Lexicon,
+    today: date,
+    previous: Mapping[str, Any] | None,
+    runner: MetricRunner | None,
+) -> Parsed:
+    """With a `runner`, words that the catalog does not know are looked up among the stored values."""
+    before, vocabulary = None, Vocabulary(list(lexicon.sources.values()), tuple(access.terms))
+    if previous:
+        before = (restore_records if "list" in previous else restore_query)(previous, vocabulary, today)
+    scanner = Scanner(message, lexicon, today)
+    readings = read(scanner, today, before)
+    if readings.queries or not runner:
+        return Parsed(scanner, readings, before)
+    places = scanner.unknown()
+    if not places and readings.unjoined:  # a value that a steward named on one dimension may be stored in another
+        spans = [range(word.start, word.end) for word in scanner.said(Role.VALUE)]
+        places = [place for place, (_, start, _) in enumerate(scanner.typed) if any(start in span for span in spans)]
+    if not (places and (before or scanner.said(Role.METRIC, Role.DIMENSION, Role.VERB))):
+        return Parsed(scanner, readings, before)
+    stored = values.look_up(runner, scanner, places)
+    if found := values.exact(scanner, places, stored):
+        scanner = Scanner(message, lexicon.with_values(found), today)
+        again = read(scanner, today, before)
+        readings = replace(again, unjoined=again.unjoined or readings.unjoined)
+    return Parsed(scanner, readings, before, stored)
+
+
+def certify(
+    access: Access,
+    message: str,
+    *,
+    today: date,
+    source: str = "",
+    previous: Mapping[str, Any] | None = None,
+    unknown: Sequence[str] = (),
+    runner: MetricRunner | None = None,
+) -> Certified | None:
+    """Return nothing unless every word is understood and the whole has one reading that this user may run.
+
+    `unknown` are names that stand for entities and are none. The query's scope lists them.
+    """
+    lexicon = lexicon_of(access, source)
+    parsed = parse(access, message, lexicon.with_unknown(unknown) if unknown else lexicon, today, previous, runner)
+    return _chosen(access, parsed.scanner, parsed.readings.queries, today)
+
+
+def only_reading(access: Access, scanner: Scanner, today: date, previous: Query | None = None) -> Certified | None:
+    """As `certify`, with no look-up."""
+    return _chosen(access, scanner, read(scanner, today, previous).queries, today)
+
+
+def _chosen(access: Access, scanner: Scanner, readings: set[Query], today: date) -> Certified | None:
+    path = None
+    if len(readings) > 1 and access.default_path:
+        home, path = access.default_path
+        figures = [each for each in readings if each.source is home and isinstance(each, MetricQuery)]
+        on_its_table: set[Query] = {each for each in figures if fact_tables(each.metrics, home) == [path.table_id]}
+        readings = on_its_table or {each for each in readings if each.source is home}
+    if len(readings) != 1 or why_not_run(access, query := next(iter(readings)), today):
+        return None
+    return Certified(query, language_of(scanner.message), scanner.lexicon, path)
+
+
+def why_not_run(access: Access, query: Query, today: date) -> str:
+    try:
+        if not (isinstance(query, MetricQuery) and query.scope):  # each target has a state of its own
+            check_runnable(access, query, today)
+    except StewardError as error:
+        return str(error)
+    return ""
