@@ -18,10 +18,13 @@ from catalog.semantic.display import cell_text, marked
 from catalog.semantic.names import DATE_PARTS
 from catalog.semantic.planner import whole_groups
 from catalog.semantic.query import Calculation, Compare, Filter, MetricQuery, Op, RecordQuery, RowFilter
+from catalog.text.normalize import plural
 from governance.gateway import QueryResult
 
 
-def how_read(query: MetricQuery | RecordQuery, language: Language, default: PathInfo | None, *, dates: bool = True) -> str:
+def how_read(
+    query: MetricQuery | RecordQuery, language: Language, default: PathInfo | None, *, dates: bool = True
+) -> str:
     lines = list(_reading(query, language, dates) if isinstance(query, MetricQuery) else _list_reading(query, language))
     lines += [language.answer["counted"]] * query.counted
     if default:
@@ -52,13 +55,15 @@ def headlines(
     elif isinstance(query, RecordQuery) or query.counted or query.thresholds:
         count = int(str(rows[0][0])) if query.counted else len(rows)
         phrase = say["count_at_least" if result.truncated else "count"]
-        yield phrase.format(things=_leading(_things(query, language)), count=f"{count:,}")
+        yield phrase.format(things=_leading(plural(_things(query, language))), count=f"{count:,}")
     elif not query.groupings:
         yield from (_figure(query, place, rows[0], columns, language) for place in range(len(query.metrics)))
-    elif query.groupings == 1 and (query.rank or (query.dimensions and not query.compare)):
-        yield from _leader(query, rows, columns, language, tied)
+    elif query.rank or query.dimensions:
+        yield from _leader(query, rows, columns, language, tied) if not result.truncated or not query.grain else ()
     elif query.groupings == 1 and query.grain and not result.truncated:
-        label = _leading(marked(cell_text(rows[-1][0], asdict(columns[0])) or str(rows[-1][0]), rows[-1][0], asdict(columns[0])))
+        label = _leading(
+            marked(cell_text(rows[-1][0], asdict(columns[0])) or str(rows[-1][0]), rows[-1][0], asdict(columns[0]))
+        )
         if query.calculations == (Calculation.RUNNING_TOTAL,) and not query.compare:
             name, place = _leading(language.label(query.metrics[0], query.source)), 1 + len(query.metrics)
             yield say["running"].format(metric=name, label=label, value=_cell(rows[-1][place], columns[place]))
@@ -66,9 +71,14 @@ def headlines(
             yield say["in_period"].format(label=label, sentence=_figure(query, 0, rows[-1][1:], columns[1:], language))
 
 
-def _figure(query: MetricQuery, place: int, row: Sequence[Any], columns: Sequence[ResultColumn], language: Language) -> str:
+def _figure(
+    query: MetricQuery, place: int, row: Sequence[Any], columns: Sequence[ResultColumn], language: Language
+) -> str:
     say, count, value = language.answer, len(query.metrics), row[place]
-    parts = {"metric": _leading(language.label(query.metrics[place], query.source)), "value": _cell(value, columns[place])}
+    parts = {
+        "metric": _leading(language.label(query.metrics[place], query.source)),
+        "value": _cell(value, columns[place]),
+    }
     figure = say["no_figure" if value is None else "figure"].format(**parts)
     if value is None:
         return figure
@@ -89,19 +99,28 @@ def _leader(
     query: MetricQuery, rows: Sequence[Sequence[Any]], columns: Sequence[ResultColumn], language: Language, tied: bool
 ) -> Iterator[str]:
     say, name = language.answer, _leading(language.label(query.metrics[0], query.source))
-    if not query.rank and (query.dimensions[0].grain or query.dimensions[0] in DATE_PARTS):  # in order of time
-        return
-    label, value = rows[0][:2]
-    if value is None:
+    place, lowest = query.groupings, bool(query.rank and not query.rank.descending)
+    known = [row for row in rows if row[place] is not None]
+    if not known:
         yield say["no_figure"].format(metric=name)
         return
-    leader = say["lowest" if query.rank and not query.rank.descending else "highest"].format(
-        metric=name, label=say["no_label"] if label is None else _cell(label, columns[0]), value=_cell(value, columns[1])
+    if (
+        query.grain
+        or any(each.grain or each in DATE_PARTS for each in query.dimensions)
+        or (query.rank and query.rank.per)
+    ):
+        if not all(re.fullmatch(r"-?[\d.]+(e[-+]?\d+)?", str(row[place]), re.IGNORECASE) for row in known):
+            return  # its rows are not in order of the figure, which is no number
+        known.sort(key=lambda row: Decimal(str(row[place])), reverse=not lowest)
+    first, *others = known
+    labels = (say["no_label"] if first[n] is None else _cell(first[n], columns[n]) for n in range(place))
+    leader = say["lowest" if lowest else "highest"].format(
+        metric=name, label=", ".join(labels), value=_cell(first[place], columns[place])
     )
-    share = 1 + len(query.metrics)
-    if query.calculations[:1] == (Calculation.SHARE,) and not query.compare and rows[0][share] is not None:
-        leader = say["with_share"].format(leader=leader, percent=_cell(rows[0][share], columns[share]))
-    yield say["tied"].format(leader=leader) if tied or (len(rows) > 1 and rows[1][1] == value) else leader
+    share = place + len(query.metrics)
+    if query.calculations[:1] == (Calculation.SHARE,) and place == 1 and first[share] is not None:
+        leader = say["with_share"].format(leader=leader, percent=_cell(first[share], columns[share]))
+    yield say["tied"].format(leader=leader) if tied or (others and others[0][place] == first[place]) else leader
 
 
 def _things(query: MetricQuery | RecordQuery, language: Language) -> str:
@@ -114,7 +133,11 @@ def _things(query: MetricQuery | RecordQuery, language: Language) -> str:
 def _groups(groups: Sequence[DimensionInfo | Grain], source: SourceInfo, language: Language) -> str:
     weeks = language.answer["weeks"].format(day=WEEKDAYS[source.calendar.week_start - 1])
     return ", ".join(
-        weeks if each is Grain.WEEK else language.answer[each] if isinstance(each, Grain) else language.label(each, source)
+        weeks
+        if each is Grain.WEEK
+        else language.answer[each]
+        if isinstance(each, Grain)
+        else language.label(each, source)
         for each in groups
     )
 
@@ -154,7 +177,9 @@ def _share(query: MetricQuery, language: Language) -> str:
     say, source = language.answer, query.source
     if query.share_of is not None:
         part = [each for each in query.filters if each not in query.share_of]
-        names = (language.label(f.dimension, source) if isinstance(f, Filter) else language.term_label(f.term) for f in part)
+        names = (
+            language.label(f.dimension, source) if isinstance(f, Filter) else language.term_label(f.term) for f in part
+        )
         return say["share_of"].format(part=as_text(", ".join(names)))
     within = whole_groups(query)
     return say["shares_within"].format(group=as_text(_groups(within, source, language))) if within else say["shares"]

@@ -29,6 +29,7 @@ class When(NamedTuple):
     period: Period
     ends: tuple[Period, ...] = ()  # of a range, whose change is that from the first to the last
     open: bool = False  # it runs on to today, or back to the beginning
+    last: Grain | None = None  # if it was called "last month" or the like
 
 
 class Part(NamedTuple):
@@ -155,12 +156,15 @@ class DateReader:
         tomorrow = self.today + DAY
         for end, templates, fields in self._points(start):
             if period := templates.period(fields, self.today, self.calendar):
-                yield end, When(period)
+                unit, back = templates.relative.get(fields.get("relative", ""), (None, 0))
+                yield end, When(period, last=unit if back == 1 else None)
             elif part := templates.part(fields):
                 yield end, part
         for templates in _TEMPLATES:
             for match in self._matches(templates.rolling, start):
-                length = LENGTH[Grain(templates.units[match["unit"]].unit)] * templates.number(match.groupdict().get("n", "1"))
+                length = LENGTH[Grain(templates.units[match["unit"]].unit)] * templates.number(
+                    match.groupdict().get("n", "1")
+                )
                 yield match.end(), When(Period(self.today - length + DAY, tomorrow))
             for match in self._matches(templates.to_date, start):
                 grain = templates.units.get(match["unit"]) or _INITIALS[match["unit"]]
@@ -171,9 +175,13 @@ class DateReader:
                 for before, after in forms:
                     yield from self._open(start, side, before, after)
 
-    def _open(self, start: int, side: str, before: re.Pattern[str], after: re.Pattern[str]) -> Iterator[tuple[int, When]]:
+    def _open(
+        self, start: int, side: str, before: re.Pattern[str], after: re.Pattern[str]
+    ) -> Iterator[tuple[int, When]]:
         for end, templates, fields in self._points_after(before, start):
-            if (point := templates.period(fields, self.today, self.calendar)) and (closed := after.match(self.text, end)):
+            if (point := templates.period(fields, self.today, self.calendar)) and (
+                closed := after.match(self.text, end)
+            ):
                 edge = point.start if side in ("since", "before") else point.end
                 if side in ("until", "before"):
                     yield closed.end(), When(Period(None, edge), open=True)

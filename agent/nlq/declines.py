@@ -18,12 +18,13 @@ from agent.nlq.segmenter import Scanner
 from agent.nlq.suggestions import offer
 from agent.nlq.tokens import Role
 from catalog.semantic.query import Filter, MetricQuery
-from catalog.text.normalize import spell
+from catalog.text.normalize import plural, spell
 from governance.access import Access
 from governance.metrics.queries import MetricRunner, may_see_values
 
 MAX_CHOICES = 4
 _MAX_TRIED = 24
+_NEGATIONS = {"un", "non", "non ", "in", "im", "dis", "de", "no ", "미", "비", "불", "무"}
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Declined:
     unknown: list[str]  # the words that were not understood, as they were typed
     reasons: list[str]  # Markdown
     choices: list[str]  # each is certified, and keeps every part of the question
-    tables: list[tuple[str, int]]  # by source and id: those whose stored values the choices may show
+    tables: list[int]  # the ids of those whose stored values the choices may show
 
 
 def explain(
@@ -61,7 +62,7 @@ def explain(
         reasons = [_("I did not understand %(words)s.") % {"words": marked}]
     else:
         reasons = _reasons(access, parsed, words, today)
-    tables = {(each.source.name, each.dimension.table_id) for each in stored if choices}
+    tables = {each.dimension.table_id for each in stored if choices}
     return Declined(unknown, reasons, choices, sorted(tables))
 
 
@@ -84,7 +85,9 @@ def _reasons(access: Access, parsed: Parsed, language: Language, today: date) ->
     return [_("I know each word, but not what they ask for together.")] if parsed.scanner.typed else []
 
 
-def _corrected(access: Access, scanner: Scanner, runs: list[list[int]], stored: Sequence[values.Stored]) -> Iterator[str]:
+def _corrected(
+    access: Access, scanner: Scanner, runs: list[list[int]], stored: Sequence[values.Stored]
+) -> Iterator[str]:
     """Yield the message with a name that resembles each run of unknown words in its place."""
     if sum(map(len, runs)) > values.MAX_UNKNOWN_WORDS:
         return
@@ -102,7 +105,7 @@ def _names(access: Access, scanner: Scanner) -> Iterator[str]:
         for metric in source.offered_metrics:
             yield from (metric.name, *metric.synonyms)
         for dimension in source.dimensions:
-            yield from (dimension.name, *dimension.synonyms)
+            yield from (form for name in (dimension.name, *dimension.synonyms) for form in {name, plural(name)})
             if dimension.values and may_see_values(access, source, dimension):
                 yield from (name for value, names in dimension.values.items() for name in (value, *names))
         yield from (name for term in access.terms if term.source == source.name for name in (term.name, *term.synonyms))
@@ -128,7 +131,14 @@ def _repairs(
                     score = max(score, values.RESEMBLANCE)
                 # "Net sales" is no misspelling of "sales".
                 drops = spell(name).text in spell(phrase).text and len(phrase) - len(name) > phrase.isascii()
-                if score >= values.RESEMBLANCE and not drops and all(values.is_part_of(w, name) or w in name for w in kept):
+                # Nor is "shipped" one of "unshipped", or "배송" of "미배송".
+                shorter, longer = sorted([spell(name).text, spell(phrase).text], key=len)
+                drops |= longer.endswith(shorter) and longer.removesuffix(shorter) in _NEGATIONS
+                if (
+                    score >= values.RESEMBLANCE
+                    and not drops
+                    and all(values.is_part_of(w, name) or w in name for w in kept)
+                ):
                     scored.append((-score, first, last, name + rest))
     return [(first, last, text) for _score, first, last, text in sorted(set(scored))[:MAX_CHOICES]]
 
@@ -153,7 +163,9 @@ def _specified(parsed: Parsed, language: Language, today: date) -> Iterator[str]
         else:
             texts = [language.names([each.name, *each.synonyms])[0] for each in word.token.meaning]
         yield from (" ".join([*typed[:first], text + rest, *typed[last + 1 :]]) for text in texts)
-    if not scanner.said(Role.METRIC) and scanner.said(Role.TOP, Role.MOST):  # "top 5 customers": by what?
+    if all(word.token.implied for word in scanner.said(Role.METRIC)) and scanner.said(
+        Role.TOP, Role.MOST
+    ):  # "top 5 customers": by what?
         for source in scanner.lexicon.sources.values():
             for metric in source.offered_metrics:
                 name = language.label(metric, source)
@@ -161,7 +173,12 @@ def _specified(parsed: Parsed, language: Language, today: date) -> Iterator[str]
 
 
 def _choices(
-    access: Access, parsed: Parsed, rewritten: Iterator[str], stored: Sequence[values.Stored], language: str, today: date
+    access: Access,
+    parsed: Parsed,
+    rewritten: Iterator[str],
+    stored: Sequence[values.Stored],
+    language: str,
+    today: date,
 ) -> list[str]:
     lexicon = parsed.scanner.lexicon
     readings = sorted((each for each in parsed.readings.queries if isinstance(each, MetricQuery)), key=_order)

@@ -95,6 +95,7 @@ class Slots:
     by_metric: bool = False
     loose: bool = False  # it may mean the rows just shown, or all: "ascending", "and orders?"
     dates_last: bool = False  # a date stands directly before "비교", or alone after "compare"
+    per_thing: bool = False  # "per customer", which may divide by their number
     negates_verb: bool = False
     sides: bool = False  # it lists things that are alike, which a comparison needs
 
@@ -122,7 +123,7 @@ class Slots:
         setattr(self, slot, value)
 
 
-# The notation: a role in capitals, a rule in small letters, and ? * + | ( ) ^ $ (?= (?! (?<! as in a regular expression.
+# The notation: a role in capitals, a rule in small letters, and the operators of a regular expression.
 
 _RULES = {
     "and": "COMMA? AND | COMMA",
@@ -166,7 +167,9 @@ def _only(tokens: Iterable[Token], *roles: Role) -> list[Token]:
 # Dates are taken out first, as they may stand in the middle of any other phrase.
 
 
-@production("(ORIGIN (?= time TO) | BETWEEN | VERSUS)? time ((and | VERSUS | AGAINST | TO) time)* (AGAINST | BY_SUFFIX)?", _TIME)
+@production(
+    "(ORIGIN (?= time TO) | BETWEEN | VERSUS)? time ((and | VERSUS | AGAINST | TO) time)* (AGAINST | BY_SUFFIX)?", _TIME
+)
 @production("OVER", _TIME)
 def dates(slots: Slots, tokens: Tokens) -> None:
     slots.times.append(list(tokens))
@@ -195,7 +198,7 @@ def _divide(slots: Slots, tokens: Tokens, above: Wanted, below: Wanted) -> None:
 
 
 @production("BY? metric PER metric")
-@production("BY? metric (SHARE | PERCENT)+ (ORIGIN | VERSUS)? metric")
+@production("BY? metric (SHARE | PERCENT)+ (ORIGIN | VERSUS | EVERY)? metric")
 @production("RATIO metric (TO | VERSUS) metric")
 @production("metric TO metric RATIO")
 @production("metric metric AGAINST share")
@@ -206,7 +209,7 @@ def ratio(slots: Slots, tokens: Tokens) -> None:
 
 @production("metric PER_SUFFIX metric")
 @production("metric (AGAINST | AMONG)? metric share+")
-@production("(SHARE | PERCENT) metric metric")
+@production("(SHARE | PERCENT) EVERY? metric metric")
 def ratio_with_divisor_first(slots: Slots, tokens: Tokens) -> None:
     """주문 건당 매출; 매출 대비 운송비 비율; what percentage of orders are late orders"""
     require(slots.korean or tokens[0].role in SHARES)
@@ -271,10 +274,11 @@ def inclusion(slots: Slots, tokens: Tokens) -> None:
 
 
 @production("by? group (and group)* BY_SUFFIX (AND (?= group BY_SUFFIX))?")
-@production("by group (and by? group)*")
+@production("by group (and by? group)* (?! BY_SUFFIX | and group BY_SUFFIX)")
 @production("BY? GRAIN BY_SUFFIX?")
 def groups(slots: Slots, tokens: Tokens) -> None:
     """by country and genre; 국가별; monthly"""
+    slots.per_thing |= tokens[0].role is Role.PER and tokens[1].counted
     slots.groups += _only(tokens, Role.DIMENSION, Role.UNIT, Role.GRAIN)
 
 
@@ -315,7 +319,7 @@ def ranking(slots: Slots, tokens: Tokens) -> None:
     how_many(slots, tokens)
 
 
-@production("COUNT_OF DIMENSION | DIMENSION COUNT")
+@production("COUNT_OF DIMENSION (OR $)? | DIMENSION COUNT")
 def count_of_subject(slots: Slots, tokens: Tokens) -> None:
     """how many artists; 거래처가 몇 곳"""
     slots.once("subject", _only(tokens, Role.DIMENSION)[0])
@@ -338,6 +342,11 @@ def how_many(slots: Slots, tokens: Tokens) -> None:
         require(number.unit == "count" or (len(tokens) > 1 and not number.unit))
         require(1 <= number.meaning <= MAX_RANK and Decimal(number.meaning) % 1 == 0)
         slots.once("number", number)
+
+
+@production("(?<= SHARE | PERCENT) EVERY (?= METRIC)")
+def whole(slots: Slots, tokens: Tokens) -> None:
+    """what share of all orders"""
 
 
 @production("BY? share+")
@@ -391,6 +400,7 @@ _METRIC = re.compile(_pattern("metric"))
 _QUALIFIED = re.compile(_pattern("(?<! BY | PER) DIMENSION VALUE | VALUE DIMENSION (?! BY_SUFFIX)"))
 _COMPARED_DATE = re.compile(_pattern("time AND? COMPARE | ^ COMPARE time $"))
 _NEGATED_VERB = re.compile(_pattern("EXCEPT VERB"))
+_NOUNS = (Role.METRIC, Role.DIMENSION, Role.VALUE, Role.TOTAL_OF, Role.ENTITY)
 # These stand anywhere. The resolver accounts for each.
 _MARKS = {
     *(Role.ONLY, Role.AGAIN, Role.ALSO, Role.DATA, Role.TREND, Role.LISTING, Role.WHO, Role.HAVE, Role.COMPARE),
@@ -402,6 +412,8 @@ _MARKS = {
 def fill(segmentation: Tokens, *, korean: bool) -> Slots:
     """Raise `UnreadableError` if a token is left over, or a slot is filled twice."""
     require(segmentation)
+    if len(segmentation) > 1 and segmentation[0].role is Role.NOW and segmentation[1].role not in _NOUNS:
+        segmentation = [Token(Role.AGAIN), *segmentation[1:]]  # "now by employee"
     slots = Slots({token.role for token in segmentation}, korean)
     verbs = {token.meaning for token in _only(segmentation, Role.VERB)}
     require(len(verbs - {"happen"}) < 2)
@@ -447,7 +459,9 @@ def _merge_qualifiers(tokens: list[Token]) -> list[Token]:
     while match := _QUALIFIED.search(_letters(tokens), position):
         position, pair = match.start() + 1, tokens[match.start() : match.end()]
         (dimension,), (value,) = _only(pair, Role.DIMENSION), _only(pair, Role.VALUE)
-        meant: tuple[Any, ...] = tuple(f for f in value.meaning if isinstance(f, Filter) and f.dimension in dimension.meaning)
+        meant: tuple[Any, ...] = tuple(
+            f for f in value.meaning if isinstance(f, Filter) and f.dimension in dimension.meaning
+        )
         if not meant and _only(tokens[match.end() : match.end() + 1], Role.EXCEPT_SUFFIX):  # 단종 제품 빼고
             tables = {each.table_id for each in dimension.meaning}
             meant = tuple(f for f in value.meaning if not isinstance(f, Filter) and tables & set(f.term.reads))
@@ -488,6 +502,7 @@ def _settle_subject(slots: Slots) -> None:
         if each not in idle:
             slots.once("subject", each)
     slots.nouns = idle
+    require(not (slots.per_thing and len(slots.groups) > 1))
     require(len([each for each in slots.groupings if each.role is not Role.DIMENSION]) < 2)
 
 

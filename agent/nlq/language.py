@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
@@ -11,7 +12,7 @@ from typing import Any
 from catalog.info import DimensionInfo, EntityInfo, MetricInfo, SourceInfo, TermInfo, derived
 from catalog.semantic.calendar import Grain
 from catalog.semantic.compiler import Label
-from catalog.text.normalize import is_plural, plural, spell
+from catalog.text.normalize import is_plural, plural, spell, squeeze
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +20,7 @@ class Language:
     script: str  # a pattern that finds its letters; empty for the language of all other text
     counting: str  # a pattern that finds the names of metrics that count things
     counted: Sequence[str]  # patterns that find, in such a name, the noun that is counted
+    verb_forms: Mapping[str, str]  # a pattern for such a noun -> its verb
     never_values: Sequence[str]  # words that ask for what no metric gives, even if a record bears that name
     endings: Mapping[str, str]  # what `{name}` stands for in a word
     variants: Mapping[str, str]  # a pattern for a name -> other ways to say that name
@@ -76,7 +78,8 @@ class Language:
         return self.names([term.name, *term.synonyms])[0]
 
     def value_label(self, dimension: DimensionInfo, value: str) -> str:
-        return self.names([*dimension.values.get(value, ()), value])[0]
+        names = dimension.values.get(value, ())
+        return self.names([value, *names] if sum(map(str.islower, value)) > 2 else [*names, value])[0]
 
 
 LANGUAGES = {
@@ -116,6 +119,20 @@ def counted_nouns(metric: MetricInfo) -> set[str]:
     return nouns
 
 
+def counted_verbs(nouns: Iterable[str]) -> set[str]:
+    """Return the verbs of the events that these nouns name: "rented" for "rentals"."""
+    forms = ((noun, *form) for noun in nouns for form in language_of(noun).verb_forms.items())
+    return {found.expand(verb) for noun, pattern, verb in forms if (found := re.fullmatch(pattern, noun))}
+
+
+def _places() -> dict[str, list[str]]:
+    places = defaultdict(list)
+    for language in LANGUAGES.values():
+        for place, others in language.places.items():
+            places[place] += expand([others])
+    return {squeeze(name): [place, *others] for place, others in places.items() for name in (place, *others)}
+
+
 def variants(name: str) -> Iterator[str]:
     yield name
     for pattern, templates in language_of(name).variants.items():
@@ -129,3 +146,6 @@ def expand(patterns: Iterable[str]) -> Iterator[str]:
         parts = re.split(r"\(([^()]*\|[^()]*)\)", pattern)
         choices = [part.split("|") if index % 2 else [part] for index, part in enumerate(parts)]
         yield from map("".join, product(*choices))
+
+
+PLACES = _places()  # by each name of a place, all of its names

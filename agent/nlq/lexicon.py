@@ -5,13 +5,13 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agent.nlq.language import LANGUAGES, Language, counted_nouns, variants
+from agent.nlq.language import LANGUAGES, PLACES, Language, counted_nouns, counted_verbs, variants
 from agent.nlq.tokens import Role, Token
 from catalog.info import Calendar, DimensionInfo, SourceInfo, TermInfo, derived
 from catalog.semantic.calendar import Grain
 from catalog.semantic.names import MONTH_OF_YEAR, WEEKDAY
 from catalog.semantic.query import Filter, Op, Rank, TermFilter
-from catalog.text.normalize import FULL_STOPS, is_plural, plural, spell
+from catalog.text.normalize import FULL_STOPS, is_plural, plural, spell, squeeze
 from governance.access import Access
 
 
@@ -30,7 +30,9 @@ class Lexicon:
     def with_unknown(self, names: Iterable[str]) -> "Lexicon":
         """Let these stand where an entity does, meaning only themselves."""
         spelled = {spell(name).text: name for name in names}
-        return self._with({text: [Token(Role.ENTITY, (name,))] for text, name in spelled.items() if text not in self.names})
+        return self._with(
+            {text: [Token(Role.ENTITY, (name,))] for text, name in spelled.items() if text not in self.names}
+        )
 
     def with_values(self, found: Mapping[str, tuple[Filter, ...]]) -> "Lexicon":
         """Add the stored values that some words of one question were found to be."""
@@ -103,6 +105,12 @@ def _by_spelling(entries: Iterable[tuple[Iterable[str], Token]]) -> dict[str, li
 _BARE = {"": Token(Role.NUMBER)}
 WORDS = _by_spelling(entry for language in LANGUAGES.values() for entry in _words(language))
 PARTICLES = _by_spelling(entry for language in LANGUAGES.values() for entry in _particles(language))
+# A name of these would be taken for the word. A verb or a noun of the language, such as "spend", may well be a name.
+_LOOSE = {
+    *(Role.VERB, Role.UNITS, Role.MONEY, Role.WHO, Role.NONE, Role.DIMENSION, Role.VALUE, Role.CHANGE, Role.SHARE),
+    *(Role.RATIO, Role.PERCENT, Role.NEW),
+}
+RESERVED = frozenset(word for word, tokens in WORDS.items() if not {each.role for each in tokens} <= _LOOSE)
 # What may follow a number in digits.
 COUNTERS = (
     _BARE
@@ -134,8 +142,12 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
         if not name.isupper():
             ordinary |= forms
     nouns: dict[str, dict[Any, None]] = defaultdict(dict)
+    verbs: dict[str, dict[Any, None]] = defaultdict(dict)
     for metric in (metric for info in sources.values() for metric in info.offered_metrics):
-        for noun in counted_nouns(metric):
+        own = counted_nouns(metric)
+        for verb in counted_verbs(own) - WORDS.keys() if metric.date_column else ():
+            verbs[verb][metric] = None
+        for noun in own:
             if (noun, Role.METRIC) not in meanings:
                 nouns[noun][metric] = None
     names = defaultdict(list)
@@ -144,6 +156,8 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
         names[form].append(Token(role, tuple(found), _plurality(form), counted=counted))
     for form, found in nouns.items():
         names[form].append(Token(Role.METRIC, tuple(found), _plurality(form), implied=True))
+    for form in verbs.keys() - names.keys():
+        names[form].append(Token(Role.METRIC, tuple(verbs[form]), implied=True, unit="verb"))
     codes = frozenset(names.keys() & WORDS.keys() - ordinary - nouns.keys())
     return Lexicon(sources, dict(names), codes, frozenset(split_first), max(map(len, [*names, *WORDS])))
 
@@ -165,7 +179,9 @@ def _names(source: SourceInfo, terms: Iterable[TermInfo]) -> Iterator[tuple[str,
         for name in (dimension.name, *dimension.synonyms):
             yield from ((variant, Role.DIMENSION, dimension) for variant in variants(name))
         for value in dimension.values:
-            for name in value_names(dimension, value):
+            own = value_names(dimension, value)
+            # A code such as UK or US may be anything.
+            for name in (*own, *(other for each in own if len(each) > 3 for other in PLACES.get(squeeze(each), ()))):
                 yield name, Role.VALUE, Filter(dimension, (value,))
     for term in terms:
         if term.condition and term.source == source.name:

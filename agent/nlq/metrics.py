@@ -47,8 +47,11 @@ def counts_rows(metric: MetricInfo, source: SourceInfo) -> bool:
 
 def is_head_count(metric: MetricInfo, source: SourceInfo) -> bool:
     """Whether it counts those who stay, such as members, by the day on which each arrived."""
-    return bool(metric.date_column) and not metric.kind and not metric.balance and (
-        is_a(metric, "population") and not is_a(metric, "arrivals") and counts_rows(metric, source)
+    return (
+        bool(metric.date_column)
+        and not metric.kind
+        and not metric.balance
+        and (is_a(metric, "population") and not is_a(metric, "arrivals") and counts_rows(metric, source))
     )
 
 
@@ -144,7 +147,7 @@ def _unnamed(slots: Slots, source: SourceInfo) -> Sequence[MetricInfo]:
         # "How much did we spend" is about costs, and "what did our staff earn" about pay.
         fitting = _involves(slots, "buyer") if slots.verb == "spend" else not slots.has(*COUNTS) or slots.counted
         return revenue if fitting and "count" not in bounds else ()
-    if slots.verb == "use":
+    if slots.verb == "use" or (slots.verb == "buy" and not _involves(slots, "buyer")):  # we may be the buyers
         return ()
     if slots.has(Role.MONEY, Role.HOW_MUCH) or bounds - {"", "count"}:
         return revenue

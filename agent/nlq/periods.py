@@ -38,6 +38,13 @@ def read_dates(slots: Slots, today: date, calendar: Calendar, previous: MetricQu
         return Dates(month=Filter(MONTH_OF_YEAR, tuple(sorted(str(part.first + n) for n in range(part.months)))))
     require(not (named and slots.has(Role.ALL_YEARS)))
     periods = _periods(slots, named, before)
+    lasts = [each.meaning for each in named if each.role is Role.PERIOD and each.meaning.last]
+    if compares and len(lasts) == 1 and (len(periods) == 2 or (before and _is_compared_with(slots))):
+        # Beside 2020, "last year" may be 2019.
+        other = next((each for each in periods if each != lasts[0].period), before)
+        require(other and other.start and other.start >= lasts[0].period.end)
+        if lasts[0].last is Grain.YEAR and other and _unit(other, calendar) is not Grain.YEAR:
+            return Dates(other, Compare.PREVIOUS_YEAR)
     if relative:
         (word,) = relative.values()
         require(len(periods) < 2)
@@ -49,8 +56,8 @@ def read_dates(slots: Slots, today: date, calendar: Calendar, previous: MetricQu
         return _listed(slots, periods, today, calendar)
     if periods and _is_compared_with(slots):
         # "Monthly sales vs last year", or as a follow-up "compared with 2023".
-        require(before and not slots.metrics)
-        assert before
+        if not before or slots.metrics:
+            raise UnreadableError
         return _compared(before, periods[0])
     period = periods[0] if periods else None
     if slots.has(Role.CHANGE):
@@ -94,7 +101,9 @@ def _periods(slots: Slots, named: list[Token], before: Period | None) -> list[Pe
 def _unit(period: Period, calendar: Calendar) -> Grain | None:
     """Return the grain of which it is exactly one period."""
     start = period.start
-    fitting = (g for g in Grain if start and start_of(start, g, calendar) == start and g.span.after(start) == period.end)
+    fitting = (
+        g for g in Grain if start and start_of(start, g, calendar) == start and g.span.after(start) == period.end
+    )
     return next(fitting, None)
 
 
@@ -141,7 +150,12 @@ def _listed(slots: Slots, periods: list[Period], today: date, calendar: Calendar
     if run and _unit(periods[0], calendar) and not (slots.has(Role.CHANGE, Role.AGAINST) or slots.share):
         # "This month vs last month" must not set a few days against a whole month.
         later = periods[-1]
-        if compares and not slots.grain and len(periods) == 2 and (later.start or today) <= today < (later.end or today):
+        if (
+            compares
+            and not slots.grain
+            and len(periods) == 2
+            and (later.start or today) <= today < (later.end or today)
+        ):
             return Dates(later, Compare.PREVIOUS_PERIOD)
         return Dates(run[0], grain=run[1])
     require(compares and len(periods) == 2)

@@ -107,9 +107,17 @@ class _Resolver:
             metrics = [metric for each in slots.dimensions[-1] for metric in sold(each, self.source)]
             require(metrics and not slots.metrics)
             slots.metrics, slots.subject, slots.counted = [Wanted(Token(Role.METRIC, tuple(metrics)))], None, False
+        if slots.verb in ("sell", "buy") and len(slots.metrics) == 1 and slots.metrics[0].word.implied:
+            # After such a verb, "tracks" are those that were sold, and not those in the catalog.
+            (wanted,) = slots.metrics
+            tables = {each.table_id for each in wanted.candidates}
+            named = [d for d in self.source.dimensions if d.table_id in tables and d.key_column]
+            if metrics := tuple(metric for each in named for metric in sold(each, self.source)):
+                slots.metrics = [wanted._replace(word=wanted.word._replace(meaning=metrics))]
         if self._lists():
             yield from self._records()
         elif not self._refines(previous):
+            require(not slots.has(Role.ALSO) or len(slots.metrics) > 1)
             yield from self._figures(None)
         elif isinstance(previous, MetricQuery) and previous.source is self.source:
             yield from self._figures(previous)
@@ -182,7 +190,7 @@ class _Resolver:
 
     def _figures(self, previous: MetricQuery | None) -> Iterator[MetricQuery]:
         slots = self.slots
-        require(not slots.absence or (slots.subject and len(slots.metrics) == 1))
+        require(not slots.absence or (slots.subject and len(slots.metrics) == 1 and not slots.rank))
         dates = read_dates(slots, self.today, self.source.calendar, previous)
         for change in chain(self._about_entities(previous), self._combinations(previous)):
             with suppress(UnreadableError):
@@ -268,7 +276,10 @@ class _Resolver:
             if previous and not said:
                 return query
             # "US rock share" does not say which is the part.
-            apart = all(abs(a.first - b.last) != 1 or b.last < word.place - 1 or a.lead is Role.ORIGIN for (a, _), (b, _) in product(pairs, pairs))
+            apart = all(
+                abs(a.first - b.last) != 1 or b.last < word.place - 1 or a.lead is Role.ORIGIN
+                for (a, _), (b, _) in product(pairs, pairs)
+            )
             part = said if len(said) == 1 else pointed
             require(not said or (len(part) == 1 and apart))
             return replace(query, share_of=tuple(f for f in said if f not in part)) if said else query
@@ -395,9 +406,10 @@ class _Resolver:
         """Raise `UnreadableError` if a word of the question has found no place in the query."""
         slots, source, rank = self.slots, self.source, query.rank
         tables = [] if query.scope else fact_tables(query.metrics, source)
+        origin = ", ".join(each.name for each in query.metrics)
         require(not slots.path or any([path.table_id] == tables for path in slots.path))
         require(not (query.reached or rank) if query.scope else self._is_about_its_entity(tables))
-        require(all(each.stand_ins or self._reached(tables, [each], query.metrics[0].name) for each in query.reached))
+        require(all(each.stand_ins or self._reached(tables, [each], origin) for each in query.reached))
         require(len(set(query.dimensions)) == len(query.dimensions))
         if query.dated or query.compare or any(each in names.DATE_PARTS for each in query.reached):
             undated = [each for each in query.metrics if not is_dated(each, source)]
@@ -414,7 +426,11 @@ class _Resolver:
         if query.compare:  # "grew the most" ranks by the change, and "grew by over 100" tests it
             require(not (rank or query.thresholds or query.calculations))
         if Calculation.SHARE in query.calculations:
-            require(len(query.dimensions) < 2 and not query.thresholds and not (dates.grain and not query.filters and not query.dimensions))
+            require(
+                len(query.dimensions) < 2
+                and not query.thresholds
+                and not (dates.grain and not query.filters and not query.dimensions)
+            )
         if rank:
             self._check_rank(query)
 
@@ -438,7 +454,11 @@ class _Resolver:
             require(not (sized and (wanted.word.implied or wanted.word.plural)))
             if wanted.word.implied:
                 require(wanted.word.plural is not False or slots.bounds)
-                require(query.groupings or query.dated or slots.share or len(slots.metrics) > 1 or slots.has(Role.AGAIN))
+                require(
+                    query.groupings or query.dated or slots.share or len(slots.metrics) > 1 or slots.has(Role.AGAIN)
+                )
+        verbs = any(each.word.unit == "verb" for each in slots.metrics)
+        require(not verbs or (slots.rank and subject) or slots.bounds)
         require(not slots.by_metric or subject or not slots.metrics or self._refines(query))
         if not subject:
             return
@@ -490,7 +510,9 @@ class _Resolver:
                 else:
                     scope = previous.scope if previous and previous.metrics[0].kind is kind else None
                 if scope:
-                    yield MetricQuery(source, tuple(dict.fromkeys(metrics)), (), slots.grain, rank=slots.rank, scope=scope)
+                    yield MetricQuery(
+                        source, tuple(dict.fromkeys(metrics)), (), slots.grain, rank=slots.rank, scope=scope
+                    )
 
     def _scope(self, kind: EntityKindInfo) -> Scope | None:
         if self.slots.every:
@@ -542,8 +564,13 @@ class _Resolver:
         require(subject.role is Role.DIMENSION and (slots.counted or not slots.has(*COUNTS)))
         active = slots.metrics or slots.verb not in ("", "happen")
         if slots.metrics and not slots.absence:  # "customers with orders", but not "customer sales"
-            require(slots.has(Role.WITH, Role.VERB) or (slots.has(Role.HAVE) and slots.korean) or slots.counted)
-        require(all((each.word.place < subject.place) == slots.korean or slots.has(Role.AMONG) for each in slots.metrics))
+            if slots.metrics[0].word.unit == "verb":
+                require(not slots.counted)  # "how many films were rented" may count each rental
+            else:
+                require(slots.has(Role.WITH, Role.VERB) or (slots.has(Role.HAVE) and slots.korean) or slots.counted)
+        require(
+            all((each.word.place < subject.place) == slots.korean or slots.has(Role.AMONG) for each in slots.metrics)
+        )
         if not active:
             require(not (slots.absence or dates.period or slots.verb or (slots.counted and subject.counted)))
             asked = slots.counted or slots.has(Role.LISTING, Role.WHO, Role.HAVE)
@@ -561,8 +588,7 @@ class _Resolver:
         if slots.metrics:
             tiers = [[each for (each,) in metric_choices(slots, source) if self._leaves_rows(each)]]
         else:
-            require(slots.verb != "spend" or is_a(dimension, "buyer"))
-            concepts = ("orders", "units", "revenue") if slots.verb in ("buy", "use") else ("units", "revenue")
+            concepts = ("orders", "units", "revenue") if slots.verb in ("buy", "use", "spend") else ("units", "revenue")
             tiers = [list(metrics_that_are(source, each)) for each in concepts]
         for metrics in tiers:
             found = []
@@ -573,7 +599,11 @@ class _Resolver:
                 elif self._reached(tables, [dimension], metric.name):
                     for filters in self._filter_choices(tables, metric.name):
                         # Of a dimension on the facts' own table, a filter is about the facts.
-                        own = [f for f in filters if dimension.table_id not in tables and is_about(f, source, dimension.table_id)]
+                        own = [
+                            f
+                            for f in filters
+                            if dimension.table_id not in tables and is_about(f, source, dimension.table_id)
+                        ]
                         others = _merged([each for each in filters if each not in own])
                         activity = MetricQuery(source, (metric,), filters=others, period=period)
                         found.append(replace(listing, filters=_merged(own), activity=activity))
@@ -584,12 +614,17 @@ class _Resolver:
     def _own_rows(self, period: Period | None) -> Iterator[RecordQuery]:
         """ "List the late orders" and "기업 고객 명단" name a table's rows by their count, or by a glossary term."""
         slots, source = self.slots, self.source
+        require(not any(each.word.unit == "verb" for each in slots.metrics))
         require(not slots.absence and (slots.metrics or not (period or slots.verb)))
         meant: list[tuple[int, MetricInfo | None]]
         if slots.metrics:
-            meant = [(m.table_id, m) for (m, *_) in metric_choices(slots, source) if m.aggregate and counts_rows(m, source)]
+            meant = [
+                (m.table_id, m) for (m, *_) in metric_choices(slots, source) if m.aggregate and counts_rows(m, source)
+            ]
         else:
-            terms = [f.term for each in slots.conditions for f in each.choices if isinstance(f, TermFilter) and not f.negated]
+            terms = [
+                f.term for each in slots.conditions for f in each.choices if isinstance(f, TermFilter) and not f.negated
+            ]
             meant = [(pk, None) for term in terms if len(term.reads) == 1 for pk in term.reads if pk in source.tables]
         for table_id, metric in meant:
             table = source.tables[table_id]
@@ -616,7 +651,9 @@ class _Resolver:
         for filters in self._filter_choices([subject.table_id], subject.name):
             narrowed = [each for each in filters if not each.negated]
             kept = [each for each in previous.filters if not _is_on(each, narrowed)]
-            require(not (kept and narrowed) or slots.has(Role.ONLY) or all(_is_on(f, previous.filters) for f in narrowed))
+            require(
+                not (kept and narrowed) or slots.has(Role.ONLY) or all(_is_on(f, previous.filters) for f in narrowed)
+            )
             counted = previous.counted or slots.has(*COUNTS)
             yield replace(previous, filters=_merged([*kept, *filters]), activity=activity, counted=counted)
 

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from datetime import date
+from itertools import pairwise
 
 from agent.nlq.metrics import aggregation, counts
 from agent.nlq.resolver import Query, passes_zero
@@ -30,7 +31,7 @@ def run(query: Query, runner: MetricRunner, today: date) -> tuple[QueryResult, b
     found = runner.figures(query, today)
     if grain and adds_up and not (rank or query.thresholds or query.compare or found.truncated):
         starts = _starts(found)
-        if any(grain.span.after(start) != following for start, following in zip(starts, starts[1:], strict=False)):
+        if any(grain.span.after(start) != following for start, following in pairwise(starts)):
             filled = aside.figures(replace(query, period=_spanning(starts, grain, query.period), fill=True), today)
             found = found if filled.truncated else filled
     tied = False

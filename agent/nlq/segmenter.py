@@ -99,6 +99,8 @@ class Scanner:
             yield found.end(), Token(Role.NUMBER, number, unit=_CURRENCIES[sign])
             return
         for counter, token in COUNTERS.items():
+            if not counter and self.text.startswith("%", found.end()):
+                continue  # "top 5%" is no top 5
             for written in {counter, f" {counter}"} if counter else {""}:
                 if self.text.startswith(written, found.end()):
                     yield found.end() + len(written), token._replace(meaning=number)
@@ -112,7 +114,7 @@ class Scanner:
                 edge
                 for word in words
                 # A steward's "order total" is that name, and not "order" beside a word that adds nothing.
-                if not (word.token.role in _SLIGHT and (word.end <= name_end or word.end <= own_name_end))
+                if not (word.token.role in _SLIGHT and (word.end <= name_end or word.end < own_name_end))
                 # "3개 국가" is not "3개국" with a particle, which would lose the grouping.
                 if not (word.token.things and self._cuts_a_name(word))
                 for edge in self._endings(word)
@@ -131,7 +133,9 @@ class Scanner:
     def _endings(self, word: Word) -> Iterator[Edge]:
         end, token = word.end, word.token
         tokens = () if token.role is Role.FILLER else (token,)
-        cost = len(tokens) * (_IMPLIED_COST if token.implied else _COST)
+        # A filler that is also a name, as IN may be, is no simpler than the name.
+        weighs = tokens or any(each.end == end and each.token.role in NAMES for each in self.words[word.start])
+        cost = (_IMPLIED_COST if token.implied else _COST) if weighs else 0
         yield Edge(word, self.after_space(end), tokens, cost)
         if end not in self.gaps:
             for stop in range(end + 1, min(len(self.text), end + _LONGEST_PARTICLE) + 1):

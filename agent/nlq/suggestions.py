@@ -5,7 +5,6 @@ from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
 from datetime import date
 from itertools import chain, islice, product, zip_longest
-from typing import Any
 
 from django.utils import timezone
 
@@ -21,7 +20,6 @@ from catalog.semantic.definitions import dimensions_of, fact_tables, is_dated
 from catalog.semantic.expressions import Aggregation, aggregation_of
 from catalog.semantic.joins import routes_to
 from catalog.semantic.query import Filter, MetricQuery, Rank, Scope
-from catalog.semantic.requests import store_query
 from catalog.text.normalize import plural
 from governance.access import Access
 from governance.metrics.queries import may_see_values
@@ -216,8 +214,16 @@ def _starters(lexicon: Lexicon, among: Collection[MetricInfo] = ()) -> Iterator[
     return _in_turn(
         *(
             _in_turn(
-                *(shapes_of(source, m, turn) for turn, m in enumerate(_plain_first(source), offset) if m in among or not among),
-                (_on_role(source, metric, Scope(everyone=True)) for metric in source.role_metrics if metric in among or not among),
+                *(
+                    shapes_of(source, m, turn)
+                    for turn, m in enumerate(_plain_first(source), offset)
+                    if m in among or not among
+                ),
+                (
+                    _on_role(source, metric, Scope(everyone=True))
+                    for metric in source.role_metrics
+                    if metric in among or not among
+                ),
             )
             for offset, source in enumerate(lexicon.sources.values())
         )

@@ -96,7 +96,7 @@ class Token(NamedTuple):
     meaning: Any = None  # for a name: a tuple of all that it may stand for
     plural: bool | None = None  # unknown for a Korean noun
     things: str = ""  # for a number with a counter: a pattern that finds the names of what it can count
-    unit: str = ""  # of a number: "count", "%" or a currency; of a ranking word: "size" or "merit"
+    unit: str = ""  # of a number: "count", "%" or a currency; of a ranking word: "size" or "merit"; or "verb"
     implied: bool = False  # a noun that stands for the metric that counts it: "customers" for "customer count"
     counted: bool = False  # a dimension whose name also stands for a metric
     place: int = 0

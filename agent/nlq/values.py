@@ -8,7 +8,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
-from agent.nlq.language import LANGUAGES, expand
+from agent.nlq.language import LANGUAGES, PLACES, expand
 from agent.nlq.lexicon import PARTICLES
 from agent.nlq.segmenter import Scanner
 from agent.nlq.tokens import Role
@@ -40,19 +40,7 @@ def _key(text: str) -> str:
     return compose("".join(letters)).replace(" ", "").replace("-", "").replace("’", "'")
 
 
-def _place_names() -> dict[str, list[str]]:
-    places = defaultdict(list)
-    for language in LANGUAGES.values():
-        for place, others in language.places.items():
-            places[place] += expand([others])
-    return {_key(name): [place, *others] for place, others in places.items() for name in (place, *others)}
-
-
-_PLACES = _place_names()
-
-
 class Stored(NamedTuple):
-    source: SourceInfo
     dimension: DimensionInfo
     value: str
 
@@ -84,7 +72,7 @@ def exact(scanner: Scanner, places: Sequence[int], stored: Iterable[Stored]) -> 
     found = {}
     for phrase in phrases(scanner, places):
         spellings = defaultdict(set)
-        for key in {_key(phrase), *map(_key, _PLACES.get(_key(phrase), ()))}:
+        for key in {_key(phrase), *map(_key, PLACES.get(_key(phrase), ()))}:
             for each in by_key.get(key, ()):
                 spellings[each.dimension].add(each.value)
         if spellings:
@@ -110,7 +98,7 @@ def look_up(runner: MetricRunner, scanner: Scanner, places: Sequence[int], *, lo
         return []
     patterns = set()
     for forms in words:
-        patterns |= {_key(name) for form in forms for name in _PLACES.get(_key(form), ()) if name.isascii()}
+        patterns |= {_key(name) for form in forms for name in PLACES.get(_key(form), ()) if name.isascii()}
         key = _key(forms[-1])
         if len(key.encode()) > 3:
             half = max(3 if key.isascii() else 2, len(key) // 2)
@@ -131,7 +119,7 @@ def look_up(runner: MetricRunner, scanner: Scanner, places: Sequence[int], *, lo
             return []  # the question is then declined, as it would be without the look-up
         if result.truncated:
             return []
-        found += (Stored(source, dimensions[int(str(place))], str(value)) for place, value in result.rows)
+        found += (Stored(dimensions[int(str(place))], str(value)) for place, value in result.rows)
     return found
 
 
@@ -151,12 +139,15 @@ def _searched(runner: MetricRunner, scanner: Scanner) -> Iterator[tuple[SourceIn
             continue
         reached = {each for metric in own for each in dimensions_of(source, metric)}
         tables = runner.access.policy(source.name).tables
-        yield source, [
-            each
-            for each in source.dimensions
-            if (each in reached or not own or scanner.said(Role.VERB)) and column_of(each, source).kind is Kind.TEXT
-            if tables[each.table_id].masked.isdisjoint(column.name for column in dimension_reads(each, source))
-        ]
+        yield (
+            source,
+            [
+                each
+                for each in source.dimensions
+                if (each in reached or not own or scanner.said(Role.VERB)) and column_of(each, source).kind is Kind.TEXT
+                if tables[each.table_id].masked.isdisjoint(column.name for column in dimension_reads(each, source))
+            ],
+        )
 
 
 def _sql(source: SourceInfo, dimensions: Sequence[DimensionInfo], patterns: Sequence[str]) -> str:

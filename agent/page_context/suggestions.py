@@ -49,5 +49,5 @@ def certified_questions(access: Access, context: PageContext, language: str, sou
     # They will be asked of all sources, so each must have one reading among them all.
     listed = metrics_by_table(context.source).get(context.table.id, ()) if context.table else context.source.metrics
     metrics = [each for each in listed if not each.input_only]
-    offers = (nlq.nearest(access, metric.name, language, limit=2) for metric in metrics[:COMMANDS])
+    offers = (nlq.about(access, metric.name, language, limit=2) for metric in metrics[:COMMANDS])
     return list(dict.fromkeys(question for offer in offers for question in offer))

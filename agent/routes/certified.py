@@ -54,5 +54,11 @@ def _certify(turn: Turn, context: ToolContext) -> nlq.Certified | None:
     unmatched = plan_scope(access, turn.message, turn.source).unmatched
     unknown = unmatched if unmatched and not llm.active_model() else ()
     return nlq.certify(
-        access, turn.message, today=today, source=turn.source, previous=previous, unknown=unknown, runner=context.metrics()
+        access,
+        turn.message,
+        today=today,
+        source=turn.source,
+        previous=previous,
+        unknown=unknown,
+        runner=context.metrics(),
     )

@@ -34,6 +34,7 @@ from catalog.text.normalize import SUBJECT_PARTICLE
 from catalog.text.words import terms
 from fewshot.examples.retrieval import nearest_examples
 from governance.access import Access, Fingerprint
+from governance.models import Role
 
 Answer = tuple[str, list[Citation], Fingerprint]
 
@@ -193,7 +194,7 @@ def _decline(context: ToolContext, journal: Journal) -> None:
         journal.depend_on(access.fingerprint(table for example in examples for table in example.needs))
         journal.cite(*map(citation, examples))
         journal.paragraph(_("You can also open an approved example that is like your question, and run it."))
-    if context.actor.user.is_admin:
+    if context.actor.has_role(Role.ADMIN):
         journal.paragraph(_("For open questions, connect a model under **Admin → Models**."))
     others = nlq.about(access, turn.message, turn.language, source=turn.source)
     if (page := read_context(access, turn.context)).source:

@@ -42,7 +42,7 @@ class Output:
 
     name: str
     # time, dimension or metric; or what is added for a metric: earlier, change, change_percent, share, running_total,
-    # total or earlier_total
+    # total or earlier_total; or count, for the number of rows
     role: str
     of: MetricInfo | DimensionInfo | Grain
     format: Format | None = None
@@ -63,9 +63,17 @@ def compile_query(query: MetricQuery, today: date, extent: Extent, label: Label 
     select = compiler.select()
     overlapping = list(dict.fromkeys(compiler.overlapping))
     outputs = list(compiler.outputs.values())
+    if query.counted:
+        return replace(count_of(select, outputs[0].of, compiler.statement), timing=compiler.plan.timing)
     return Compiled(
         compiler.statement.sql(select), outputs, compiler.statement.reads, compiler.plan.timing, overlapping
     )
+
+
+def count_of(select: Select, of: MetricInfo | DimensionInfo | Grain, statement: Statement) -> Compiled:
+    """Return the number of its rows."""
+    rows, count = statement.add("listed", replace(select, order_by=[])), Output(_("Count"), "count", of, Format())
+    return Compiled(statement.sql(Select({count.name: "COUNT(*)"}, rows.name)), [count], statement.reads)
 
 
 def unique_name(name: str, others: Iterable[Output]) -> str:

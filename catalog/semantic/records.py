@@ -1,10 +1,12 @@
 """A list of records: the products that are discontinued, or the customers who never ordered."""
 
+from collections.abc import Mapping
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 from django.utils.translation import gettext as _
-from pydantic import Field
+from pydantic import Field, ValidationError
 
 from catalog.errors import Invalid
 from catalog.info import DimensionInfo, SourceInfo, TableInfo, derived
@@ -15,7 +17,7 @@ from catalog.semantic.formulas import Measure
 from catalog.semantic.joins import routes_to
 from catalog.semantic.planner import too_large
 from catalog.semantic.query import MAX_DIMENSIONS, MAX_FILTERS, Filter, MetricQuery, RecordQuery, RowFilter
-from catalog.semantic.requests import Dates, Name, Names, Reader, Vocabulary, read_period
+from catalog.semantic.requests import Dates, Name, Names, Reader, Vocabulary, read_period, write_query
 from catalog.semantic.scan import Scan, fold, folds
 from catalog.semantic.select import Cte, Statement
 
@@ -54,6 +56,28 @@ def read_records(request: RecordRequest, vocabulary: Vocabulary, today: date) ->
         raise Invalid(_("To keep those whose figure passes a limit, ask for the metric by that dimension."))
     activity = MetricQuery(source, (metric,), filters=rows, period=period)
     return RecordQuery(source, dimensions, own.filters(about_them)[0], activity, absent=bool(request.without))
+
+
+def store_records(query: RecordQuery) -> dict[str, Any]:
+    """As `store_query`."""
+    source, subject = query.source, query.dimensions[0]
+    activity = query.activity or MetricQuery(source, ())
+    stored = write_query(replace(activity, filters=(*query.filters, *activity.filters)), by_id=True)
+    if metrics := stored.pop("metric", None):
+        stored["without" if query.absent else "having"] = metrics[0]
+    listed = map(names.id_of, query.dimensions) if subject.id else [source.short_name(source.tables[subject.table_id])]
+    return stored | {"list": list(listed), "counted": query.counted}
+
+
+def restore_records(stored: Mapping[str, Any], vocabulary: Vocabulary, today: date) -> RecordQuery | None:
+    """As `restore_query`."""
+    request = {key: value for key, value in stored.items() if key != "counted"}
+    sources = [each for each in vocabulary.sources if each.name == stored["source"]]
+    try:
+        query = read_records(RecordRequest.model_validate(request), replace(vocabulary, sources=sources), today)
+    except (Invalid, ValidationError):
+        return None
+    return replace(query, counted=stored["counted"])
 
 
 def _subject(name: str, vocabulary: Vocabulary) -> tuple[SourceInfo, tuple[DimensionInfo, ...]]:

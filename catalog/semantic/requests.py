@@ -400,6 +400,8 @@ def _dates(period: Period | None) -> dict[str, str]:
 def store_query(query: MetricQuery) -> dict[str, Any]:
     """For the next message of a thread to refine. It holds ids, so it outlives a renaming."""
     stored = write_query(query, by_id=True)
+    if query.counted:
+        stored["counted"] = True
     if scope := query.scope:
         stored["scope"] = [[entity.key for entity in scope.entities], list(scope.unknown), scope.everyone]
     return stored
@@ -407,12 +409,12 @@ def store_query(query: MetricQuery) -> dict[str, Any]:
 
 def restore_query(stored: Mapping[str, Any], vocabulary: Vocabulary, today: date) -> MetricQuery | None:
     """Return nothing if a part of it is gone, or is no longer the asker's to name."""
-    request = {key: value for key, value in stored.items() if key != "scope"}
+    request = {key: value for key, value in stored.items() if key not in ("scope", "counted")}
     sources = [each for each in vocabulary.sources if each.name == stored["source"]]
     try:
         query = read_query(MetricRequest.model_validate(request), replace(vocabulary, sources=sources), today)
         if "scope" not in stored:
-            return query
+            return replace(query, counted="counted" in stored)
         (keys, unknown, everyone), entities = stored["scope"], {each.key: each for each in query.source.entities}
         return replace(query, scope=Scope(tuple(entities[key] for key in keys), tuple(unknown), everyone))
     except (Invalid, KeyError, ValidationError):

@@ -51,9 +51,14 @@ def vocabulary_of(access: Access, source: str | None = None) -> Vocabulary:
     return Vocabulary(sources, tuple(access.terms), lambda source, dimension: may_see_values(access, source, dimension))
 
 
-def check_runnable(access: Access, query: MetricQuery, today: date) -> None:
+def check_runnable(access: Access, query: MetricQuery | RecordQuery, today: date) -> None:
     """Raise what running it would raise before any word to the source."""
-    _require_clear(access.policy(query.source.name), compile_query(query, today, Extent(today, today)))
+    compiled = (
+        compile_records(query, today)
+        if isinstance(query, RecordQuery)
+        else compile_query(query, today, Extent(today, today))
+    )
+    _require_clear(access.policy(query.source.name), compiled)
 
 
 @dataclass(frozen=True)
@@ -79,7 +84,7 @@ class MetricRunner:
         notes = [*_about_time(query, compiled.timing, ends), *_about_rows(query, compiled, policy)]
         unfinished = _unfinished(query, compiled.timing)
         described = _described(found, compiled, query.source, unfinished)
-        return replace(described, caveats=[*found.caveats, *notes], query=write_query(query))
+        return replace(described, caveats=[*found.caveats, *notes], query=None if query.counted else write_query(query))
 
     def records(self, query: RecordQuery, today: date | None = None) -> QueryResult:
         today = today or timezone.localdate()

@@ -4,7 +4,7 @@ from datetime import date
 from itertools import count
 
 from catalog.info import ColumnInfo, DimensionInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo
-from catalog.semantic.query import MetricQuery
+from catalog.semantic.query import Filter, RecordQuery
 from catalog.sql.types import Kind
 from governance.access.effective import Access
 from governance.guard.policy import Policy, Rule, TablePolicy
@@ -58,18 +58,38 @@ def access_to(*sources, **rules):
     )
 
 
-def summary(query: MetricQuery):
+def _condition(given):
+    text = f"{given.dimension.name}={'|'.join(given.values)}" if isinstance(given, Filter) else given.term.name
+    return "not " * given.negated + text
+
+
+def _days(period):
+    return f"{period.start or ''}..{period.last}"
+
+
+def summary(query):
     """A reading on one line, as the cases state it."""
+    if isinstance(query, RecordQuery):
+        subject = query.dimensions[0]
+        listed = subject.name if subject.id else query.source.tables[subject.table_id].name
+        parts = [f"{'count' if query.counted else 'list'} {listed}", *map(_condition, query.filters)]
+        parts += [f"{'without' if query.absent else 'with'} {summary(query.activity)}"] if query.activity else []
+        return ", ".join(parts)
     parts = [" + ".join(each.name for each in query.metrics)]
     parts += [f"by {each.name}" for each in query.dimensions] + [f"by {query.grain}"] * bool(query.grain)
-    parts += [f"{each.dimension.name}={'|'.join(each.values)}" for each in query.filters]
+    parts += map(_condition, query.filters)
+    parts += [f"{each.metric.name}{each.op}{each.value:f}" for each in query.thresholds]
     if query.period:
-        parts.append(f"{query.period.start}..{query.period.last}")
+        parts.append(_days(query.period))
     if query.compare:
-        parts.append(query.compare)
+        parts.append(query.compare if isinstance(query.compare, str) else f"against {_days(query.compare)}")
+    parts += query.calculations
+    if query.share_of is not None:
+        parts.append(f"of {' '.join(map(_condition, query.share_of)) or 'all'}")
     if query.rank:
         parts.append(f"{'top' if query.rank.descending else 'bottom'} {query.rank.limit or 'all'}")
-    return ", ".join(parts)
+        parts += [f"per {each if isinstance(each, str) else each.name}" for each in query.rank.per]
+    return ", ".join(parts + ["counted"] * query.counted)
 
 
 regions = table("regions", "id:integer name")

@@ -99,7 +99,7 @@ def test_no_jumble_of_words_raises_or_hides_an_unknown_word():
     for _ in range(1000):
         picked = chance.choices(words, k=chance.randint(1, 5))
         reading_of(chance.choice(["", " "]).join(picked), previous=previous)
-        picked.insert(chance.randint(0, len(picked)), chance.choice(["not", "except", "제외", "않은", "!=", ">"]))
+        picked.insert(chance.randint(0, len(picked)), chance.choice(["neither", "unless", "못한", "!=", "≠"]))
         assert reading_of(" ".join(picked), previous=previous) == ""
 
 

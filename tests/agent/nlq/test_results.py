@@ -58,11 +58,11 @@ def test_groups_add_up_to_the_total_under_a_row_filter(asker):
     assert rows(actor, "sales in Europe") == [(None,)]
 
 
-def test_namesakes_stay_apart_nulls_rank_last_and_ties_go_by_key(asker):
+def test_namesakes_stay_apart_nothing_ranks_lowest_and_ties_go_by_key(asker):
     actor = asker()
     ranked = [(pk and NATIONS[pk][0], amount) for pk, amount in highest_first(totals(lambda order: order.nation_id))]
     assert rows(actor, "top 9 nations by sales") == [*ranked, ("Laos", None)]
-    assert rows(actor, "bottom 9 nations by sales") == [*reversed(ranked), ("Laos", None)]
+    assert rows(actor, "bottom 9 nations by sales") == [("Laos", 0), *reversed(ranked)]
     assert rows(actor, "top 2 nations by orders") == [("Korea", 28), ("France", 28)]
     assert rows(actor, "bottom 3 nations by orders") == [("Laos", 1), ("Congo", 27), ("Congo", 27)]
 

@@ -156,4 +156,4 @@ def test_pages_and_suggestions_cope_with_every_kind(taxi, client):
     assert "(fares - upkeep) / fares" in client.get("/catalog", {"view": "metrics"}, follow=True).text
     assert client_of(taxi.ana).get(f"/api/v1/sources/{Source.objects.get().pk}/proposals").status_code == 200
     assert "Monthly margin" in nlq.suggestions(access_of(taxi.ana), "en", limit=20)
-    assert nlq.nearest(access_of(taxi.ana), "margin by origin or so", "en")
+    assert nlq.about(access_of(taxi.ana), "margin by origin or so", "en")

@@ -1,6 +1,6 @@
 import pytest
 
-from agent.nlq import certify, follow_ups, nearest, suggestions
+from agent.nlq import about, certify, explain, follow_ups, suggestions
 from governance.guard.policy import Rule
 from tests.agent.nlq.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, summary
 
@@ -27,30 +27,48 @@ def test_suggestions_begin_with_dated_sums_by_near_dimensions():
 
 def test_suggestions_keep_to_the_source_and_to_what_the_user_may_see():
     assert suggestions(EVERYTHING, "en", source="crm") == suggestions(access_to(CRM), "en")
-    assert suggestions(access_to(), "en") == nearest(access_to(), "sales", "en") == []
+    assert suggestions(access_to(), "en") == about(access_to(), "sales", "en") == []
     masked = access_to(SHOP, orders=Rule(masks={"total": "full"}))
     assert not [each for each in readings(suggestions(masked, "en", limit=20), masked) if "order total" in each]
 
 
 @pytest.mark.parametrize(
-    ("message", "language", "first"),
+    ("message", "language", "choices"),
     [
         ("revenue", "en", {"Revenue in shop", "Campaign revenue"}),
         ("마케팅", "ko", {"광고비", "클릭 수"}),
         ("sales in Georgia", "en", {"Order total for Georgia city", "Order total for Georgia state"}),
-        ("why did sales by country drop in 2024?", "en", {"Order total by nation in 2024"}),
-        ("top 3 contries by shipmnts", "en", {"Top 3 nations by shipments"}),
-        ("2024년 국가별 매출이 왜 줄었어?", "ko", {"2024년 국가별 주문 총액"}),
+        ("top 3 contries by shipmnts", "en", {"top 3 countries by shipments"}),
+        ("salse excluding Asia", "en", {"sales excluding Asia"}),
+        ("국가별 매츨 상위 3개", "ko", {"국가별 매출 상위 3개"}),
+        ("sales in March", "en", {"sales in March 2026", "sales in March 2025"}),
+        # Each of these would drop or reverse a part of the question.
+        ("why did sales by country drop in 2024?", "en", set()),
+        ("sales anywhere save Asia", "en", set()),
+        ("unfulfilled orders", "en", set()),
+        ("미완료 주문 수", "ko", set()),
     ],
 )
-def test_nearest_questions_begin_with_the_readings_or_the_understood_parts(message, language, first):
-    offered = nearest(EVERYTHING, message, language)
-    assert set(offered[: len(first)]) == first
-    assert len(set(readings(offered))) == 4
+def test_a_decline_offers_only_choices_that_keep_the_whole_question(message, language, choices):
+    assert set(explain(EVERYTHING, message, language, today=TODAY).choices) == choices
+
+
+@pytest.mark.parametrize(
+    ("message", "reason"),
+    [
+        ("gross profit by country", "I did not understand **gross profit**."),
+        ("order total by genre", "No join leads from **order total** to **genre**."),
+        ("monthly customer count", "**customer count** has no date, so I can give it only as it is now."),
+        ("revenue", "The question can be read in more than one way."),
+        ("by country", "The question names no metric."),
+    ],
+)
+def test_a_decline_says_what_was_not_understood(message, reason):
+    assert explain(EVERYTHING, message, "en", today=TODAY).reasons == [reason]
 
 
 def test_a_message_with_nothing_known_still_gets_questions():
-    assert nearest(EVERYTHING, "x" * 4000, "en") == suggestions(EVERYTHING, "en", limit=4)
+    assert about(EVERYTHING, "x" * 4000, "en") == suggestions(EVERYTHING, "en", limit=4)
 
 
 @pytest.mark.parametrize("language", ["en", "ko"])
@@ -67,7 +85,7 @@ def test_follow_ups_are_one_step_from_the_answer(language):
 def test_value_names_are_not_offered_to_someone_filtered_or_masked(rule):
     access = access_to(SHOP, regions=rule)
     offered = follow_ups(access, certify(access, "sales by nation", today=TODAY), "en", limit=20)
-    offered += nearest(access, "why are sales in Asia low", "en", limit=20)
+    offered += about(access, "why are sales in Asia low", "en", limit=20)
     if asked := certify(access, "sales by nation in Asia", today=TODAY):
         assert follow_ups(access, asked, "en") == offered[:3]
     assert offered

@@ -15,7 +15,7 @@ def text(message, rows, language="en", access=EVERYTHING):
     certified = certify(access, message, today=TODAY)
     columns = [MetricColumn("group", Kind.TEXT, "dimension")] * certified.query.groupings
     columns.append(MetricColumn("figure", Kind.DECIMAL, "metric", asdict(Format())))
-    return certified.text(SimpleNamespace(columns=columns, rows=rows), language)
+    return certified.text(SimpleNamespace(columns=columns, rows=rows, truncated=False), language)
 
 
 def test_the_answer_gives_the_leader_and_the_whole_reading():
@@ -25,7 +25,7 @@ def test_the_answer_gives_the_leader_and_the_whole_reading():
         "- Metric: order total (source: shop)\n"
         "- Grouped by: nation\n"
         "- Only region: ASIA\n"
-        "- Dates: 2026-06-01 to 2026-06-30, both included\n"
+        "- Dates: 2026-06-01 to 2026-06-30, both included (by placed)\n"
         "- Ranking: top 2; ties at the cut-off are left out"
     )
 
@@ -33,7 +33,7 @@ def test_the_answer_gives_the_leader_and_the_whole_reading():
 def test_a_korean_answer_uses_korean_names():
     assert text("어제 아시아 매출", [["9007199254740993"]], "ko") == (
         "주문 총액: **9,007,199,254,740,993**\n\n질문을 이렇게 읽었습니다.\n\n"
-        "- 지표: 주문 총액 (소스: shop)\n- 지역 조건: 아시아\n- 날짜: 2026-07-15"
+        "- 지표: 주문 총액 (소스: shop)\n- 지역 조건: 아시아\n- 날짜: 2026-07-15 (placed 기준)"
     )
 
 
@@ -47,7 +47,7 @@ def test_a_korean_answer_uses_korean_names():
         ("sales by nation", [["KOREA", None]], "order total: no value, as no matching row holds one."),
         ("sales by nation", [[None, 3], ["KOREA", 2]], "Highest order total: (no value), with **3**"),
         ("bottom 2 nations by sales", [["A", -1], ["B", -1]], "Lowest order total: A, with **-1** (tied)"),
-        ("monthly sales", [["2024-01-01", 1], ["2024-02-01", 2]], "How the question was read:"),
+        ("monthly sales", [["2024-01-01", 1], ["2024-02-01", 2]], "2024\\-02-01: order total: **2**"),
     ],
 )
 def test_the_headline_says_only_what_the_result_holds(message, rows, headline):

@@ -44,7 +44,8 @@ def test_a_certified_question_makes_no_model_call(shop, model):
 def test_without_a_model_other_questions_are_declined_with_what_can_be_asked(shop):
     turn = ask(shop.omar, "Why did sales fall?")
     assert (turn["status"], turn["route"], turn["results"]) == ("done", "none", [])
-    assert "STEWARD_MODEL" in turn["text"]
+    assert "I did not understand **Why**." in turn["text"]
+    assert "Admin" not in turn["text"]
     assert turn["suggestions"]
     assert {ask(shop.omar, question)["route"] for question in turn["suggestions"]} == {"certified"}
 
