@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from django.utils import timezone
 
 from agent.nlq.dates import DateReader
-from agent.nlq.lexicon import RESERVED
+from agent.nlq.lexicon import WORDS
 from catalog.info import EntityInfo, EntityKindInfo, SourceInfo, derived
 from catalog.search.names import NameIndex
 from catalog.text.normalize import ANY_PARTICLE, PARTICLES, decompose, fold, plain_forms, plural, squeeze
@@ -71,7 +71,7 @@ class Word(NamedTuple):
 
 
 _LISTS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
-_WORDS = {word: Tag.KNOWN for phrase in RESERVED for word in phrase.split()} | {
+_WORDS = {word: Tag.KNOWN for phrase in WORDS for word in phrase.split()} | {
     word: Tag[tag.upper()] for tag, words in reversed(_LISTS["words"].items()) for word in words
 }
 _PARTICLES = {word: Tag[tag.upper()] for word, tag in PARTICLES.items()}

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from agent.markdown import as_text
 from agent.nlq import values
 from agent.nlq.language import Language, language_named
-from agent.nlq.lexicon import WORDS, lexicon_of
+from agent.nlq.lexicon import MEANINGS, lexicon_of
 from agent.nlq.questions import Parsed, only_reading, parse, why_not_run
 from agent.nlq.resolver import Query, read
 from agent.nlq.segmenter import Scanner
@@ -111,7 +111,9 @@ def _names(access: Access, scanner: Scanner) -> Iterator[str]:
         yield from (name for term in access.terms if term.source == source.name for name in (term.name, *term.synonyms))
     # A word that negates or compares is never guessed at.
     slight = {Role.FILLER, Role.GRAIN, Role.UNIT, Role.RUNNING, Role.PERCENT, Role.AVERAGE, Role.COMPARE}
-    yield from (word for word, tokens in WORDS.items() if len(word) > 3 and tokens[0].role in slight and word.isascii())
+    yield from (
+        word for word, tokens in MEANINGS.items() if len(word) > 3 and tokens[0].role in slight and word.isascii()
+    )
 
 
 def _repairs(

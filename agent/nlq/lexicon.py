@@ -103,14 +103,14 @@ def _by_spelling(entries: Iterable[tuple[Iterable[str], Token]]) -> dict[str, li
 
 
 _BARE = {"": Token(Role.NUMBER)}
-WORDS = _by_spelling(entry for language in LANGUAGES.values() for entry in _words(language))
+MEANINGS = _by_spelling(entry for language in LANGUAGES.values() for entry in _words(language))
 PARTICLES = _by_spelling(entry for language in LANGUAGES.values() for entry in _particles(language))
 # A name of these would be taken for the word. A verb or a noun of the language, such as "spend", may well be a name.
 _LOOSE = {
     *(Role.VERB, Role.UNITS, Role.MONEY, Role.WHO, Role.NONE, Role.DIMENSION, Role.VALUE, Role.CHANGE, Role.SHARE),
     *(Role.RATIO, Role.PERCENT, Role.NEW),
 }
-RESERVED = frozenset(word for word, tokens in WORDS.items() if not {each.role for each in tokens} <= _LOOSE)
+WORDS = frozenset(word for word, tokens in MEANINGS.items() if not {each.role for each in tokens} <= _LOOSE)
 # What may follow a number in digits.
 COUNTERS = (
     _BARE
@@ -145,7 +145,7 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
     verbs: dict[str, dict[Any, None]] = defaultdict(dict)
     for metric in (metric for info in sources.values() for metric in info.offered_metrics):
         own = counted_nouns(metric)
-        for verb in counted_verbs(own) - WORDS.keys() if metric.date_column else ():
+        for verb in counted_verbs(own) - MEANINGS.keys() if metric.date_column else ():
             verbs[verb][metric] = None
         for noun in own:
             if (noun, Role.METRIC) not in meanings:
@@ -158,8 +158,8 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
         names[form].append(Token(Role.METRIC, tuple(found), _plurality(form), implied=True))
     for form in verbs.keys() - names.keys():
         names[form].append(Token(Role.METRIC, tuple(verbs[form]), implied=True, unit="verb"))
-    codes = frozenset(names.keys() & WORDS.keys() - ordinary - nouns.keys())
-    return Lexicon(sources, dict(names), codes, frozenset(split_first), max(map(len, [*names, *WORDS])))
+    codes = frozenset(names.keys() & MEANINGS.keys() - ordinary - nouns.keys())
+    return Lexicon(sources, dict(names), codes, frozenset(split_first), max(map(len, [*names, *MEANINGS])))
 
 
 def _names(source: SourceInfo, terms: Iterable[TermInfo]) -> Iterator[tuple[str, Role, Any]]:

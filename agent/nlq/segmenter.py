@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from agent.nlq.dates import DateReader, Part
 from agent.nlq.language import LANGUAGES
-from agent.nlq.lexicon import COUNTERS, PARTICLES, WORDS, Lexicon
+from agent.nlq.lexicon import COUNTERS, MEANINGS, PARTICLES, Lexicon
 from agent.nlq.tokens import NAMES, Role, Token
 from catalog.text.normalize import FULL_STOPS, plain_forms, spell
 
@@ -80,7 +80,7 @@ class Scanner:
             if names and start + 1 in self.gaps and len(piece) > 1 and piece not in lexicon.split_first:
                 names = ()
             yield from ((end, token) for token in names)
-            for token in WORDS.get(piece, ()):
+            for token in MEANINGS.get(piece, ()):
                 # In "top 2000 customers", 2000 is no year.
                 if token.role in (Role.TOP, Role.MOST) and _YEAR_OR_COUNT.match(text, end):
                     continue

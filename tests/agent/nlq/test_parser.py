@@ -6,7 +6,7 @@ import unicodedata
 import pytest
 
 from agent.nlq import certify
-from agent.nlq.lexicon import PARTICLES, WORDS, lexicon_of
+from agent.nlq.lexicon import MEANINGS, PARTICLES, lexicon_of
 from governance.guard.policy import Rule
 from tests.agent.nlq.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, dimension, metric, source, summary, table
 from tests.support.paths import FIXTURES
@@ -94,7 +94,7 @@ def test_names_that_overlap_endlessly_are_declined_without_listing_every_reading
 
 def test_no_jumble_of_words_raises_or_hides_an_unknown_word():
     chance = random.Random(7)
-    words = [*WORDS, *PARTICLES, *[*lexicon_of(EVERYTHING, "").names, "5", "2024", "2024년", "3월", "last", "~"] * 8]
+    words = [*MEANINGS, *PARTICLES, *[*lexicon_of(EVERYTHING, "").names, "5", "2024", "2024년", "3월", "last", "~"] * 8]
     previous = stored("sales by nation")
     for _ in range(1000):
         picked = chance.choices(words, k=chance.randint(1, 5))
