@@ -1,7 +1,7 @@
 """A steward's review of the proposals: list them, accept some, and try the result."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
 from django.db import transaction
 from django.utils.translation import gettext as _
@@ -21,12 +21,14 @@ from agent.onboarding.proposals import (
 )
 from catalog import snapshot
 from catalog.errors import Conflict, Invalid, NotFound
-from catalog.info import SourceInfo, TableInfo
+from catalog.info import Format, SourceInfo, TableInfo
 from catalog.models import Column, Dimension, Join, Metric, Source
+from catalog.semantic.inspection import Inspector
 from catalog.text.normalize import spell
 from governance import curation
 from governance.access import access_of
 from governance.actors import Actor, require_role, require_steward_of
+from governance.metrics.checks import SECONDS_IN_A_SAVE
 from governance.models import Grant, Role
 
 
@@ -56,8 +58,9 @@ def tables_of(actor: Actor, source: Source, search: str = "") -> list[TableInfo]
 
 def list_proposals(actor: Actor, source: Source, table_ids: Iterable[int]) -> list[Proposal]:
     # Retired and suspended metrics count too: someone has ruled on them.
-    metrics = Metric.objects.filter(table__source=source).values_list("table_id", "aggregate")
-    return propose(described(actor, source), table_ids, {(pk, plain_sql(sql)) for pk, sql in metrics})
+    metrics = Metric.objects.filter(table__source=source).values_list("table_id", "aggregate", "date_column")
+    defined = {(pk, plain_sql(sql), bool(date)) for pk, sql, date in metrics}
+    return propose(described(actor, source), table_ids, defined)
 
 
 @transaction.atomic
@@ -73,6 +76,7 @@ def accept(actor: Actor, source: Source, chosen: Mapping[str, str]) -> list[Prop
     if len(accepted) < len(chosen):
         raise Conflict(_("Some of these are no longer proposed, so nothing was saved. Review the list again."))
     _rename(info, [each for each in accepted if each.kind != JOIN], chosen)
+    _require_fractions(info, accepted)
     joins = {each.definition for each in accepted if each.kind == JOIN}
     with curation.as_invalid(), curation.batch():
         for each in accepted:
@@ -85,6 +89,20 @@ def accept(actor: Actor, source: Source, chosen: Mapping[str, str]) -> list[Prop
             except Invalid as error:
                 raise Invalid(f"{each.name or each.definition}: {error.message}") from error
     return accepted
+
+
+def _require_fractions(source: SourceInfo, proposals: list[Proposal]) -> None:
+    """A column called `discount` may hold 0.15, 15 or an amount, and only its rows can tell."""
+    inspector = Inspector(source, SECONDS_IN_A_SAVE)
+    assumed = [(each, each.figure.fraction) for each in proposals if each.figure and each.figure.fraction]
+    for proposal, column in assumed:
+        if not inspector.holds_fractions(proposal.table.id, column):
+            names = ", ".join(each.name for each, other in assumed if (each.table, other) == (proposal.table, column))
+            message = _(
+                "%(column)s holds numbers outside 0 to 1, so it is not a fraction of the price."
+                " Untick these, and define them yourself: %(names)s"
+            )
+            raise Invalid(message % {"column": column, "names": names})
 
 
 def _rename(source: SourceInfo, proposals: list[Proposal], names: Mapping[str, str]) -> None:
@@ -110,9 +128,16 @@ def _curated(proposal: Proposal) -> Join | Dimension | Metric:
         return Join(table_id=table.id, target_id=join.target_id, **ends)
     if proposal.kind == DIMENSION:
         key = column(table, proposal.key_column) if proposal.key_column else None
-        return Dimension(column=column(table, proposal.definition), key_column=key, **names)
+        dimension = Dimension(table_id=table.id, key_column=key, via=list(proposal.via), **names)
+        if proposal.definition in table.column_named:
+            dimension.column = column(table, proposal.definition)
+        else:
+            dimension.expression = proposal.definition
+        return dimension
     date = column(*proposal.date) if proposal.date else None
-    return Metric(table_id=table.id, aggregate=proposal.definition, date_column=date, **names)
+    shown = asdict(proposal.figure.format if proposal.figure else Format())
+    shown["format_style"] = shown.pop("style")
+    return Metric(table_id=table.id, aggregate=proposal.definition, date_column=date, **names, **shown)
 
 
 def trial(actor: Actor, source: Source, language: str) -> Trial:

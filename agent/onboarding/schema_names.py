@@ -16,8 +16,6 @@ from catalog.sql.types import DATED, NUMERIC, Kind
 from catalog.text.normalize import HANGUL
 from catalog.text.words import spaced
 
-# Reads the names of tables and columns as words, whether they are snake_case, CamelCase, run together or Korean.
-
 
 @dataclass(frozen=True)
 class Word:
@@ -30,7 +28,7 @@ class Word:
 Words = tuple[Word, ...]
 
 _SECTIONS = tomllib.loads(Path(__file__).with_name("words.toml").read_text(encoding="utf-8"))
-_SHORT, _PHRASES = _SECTIONS.pop("short"), _SECTIONS.pop("phrases")
+_SHORT, _PHRASES, _SYNONYMS = map(_SECTIONS.pop, ("short", "phrases", "synonyms"))
 _KNOWN = {
     text: Word(text, english, korean.partition(", ")[0], sense)
     for sense, entries in _SECTIONS.items()
@@ -125,6 +123,11 @@ def translated(words: Words) -> str:
     return text
 
 
+def synonyms(phrase: str) -> list[str]:
+    """Return what else people call it, in both languages."""
+    return list(filter(None, _SYNONYMS.get(phrase, "").split(", ")))
+
+
 def qualified(noun: Words, words: Words) -> Words:
     """Put the table's noun first, and no word twice: `order item` and `item price` give `order item price`."""
     said = set(meanings(noun))
@@ -153,6 +156,17 @@ class Shape:
     def key(self) -> list[ColumnInfo]:
         return [column for column in self.table.columns if column.primary_key]
 
+    @cached_property
+    def holds_people(self) -> bool:
+        return self.noun[-1].sense == "person" or any(map(_is_of_a_person, self.words.values()))
+
+    @cached_property
+    def is_lasting(self) -> bool:
+        """Whether its rows are things that stay, such as members or products, rather than events."""
+        if self.noun[-1].sense in ("event", "part", "repeated"):
+            return False
+        return self.holds_people or self.noun[-1].sense == "thing" or bool(label_of(self))
+
 
 def _spelling(*words: Words) -> str:
     return "".join(text for each in words for text in meanings(each))
@@ -163,7 +177,7 @@ class Shapes:
         tables = list(source.tables.values())
         names = without_prefix([table.name for table in tables])
         self.of = {table.id: Shape(table, noun_of(name)) for table, name in zip(tables, names, strict=True)}
-        self._nouns = Counter(_spelling(shape.noun) for shape in self.of.values())
+        self._nouns = Counter(_spelling(shape.noun) for pk, shape in self.of.items() if pk not in self.copies)
         self.declared: dict[int, list[JoinInfo]] = defaultdict(list)
         for join in source.joins:
             if join.target_id in self.of:
@@ -189,6 +203,20 @@ class Shapes:
             _spelling(words) for words in (key, full, full[1:]) if words[1:] or (words and not words[0].sense)
         }:
             self._by_key[spelling].append(shape)
+
+    @cached_property
+    def copies(self) -> set[int]:
+        """The views beside real tables, and the partitions and backups, which extend a like table's name."""
+        tables = [shape.table for shape in self.of.values()]
+        layouts = defaultdict(set)
+        for table in tables:
+            layouts[table.name].add(frozenset(table.column_named))
+        found = {table.id for table in tables if table.is_view} if not all(t.is_view for t in tables) else set()
+        for table in tables:
+            stems = (table.name[: cut.start()] for cut in re.finditer("_", table.name))
+            if any(frozenset(table.column_named) in layouts.get(stem, ()) for stem in stems):
+                found.add(table.id)
+        return found
 
     def is_a_noun(self, words: Words) -> bool:
         return _spelling(words) in self._nouns
@@ -242,19 +270,30 @@ def shapes_of(source: SourceInfo) -> Shapes:
 
 # What a column is good for, going by its name and type: grouping, adding up, averaging or dating.
 
-STRONG_DATE = 2
+STRONG_DATE = 2  # such as `created_at`
+PLAIN_DATE = 3  # just `date`
 
 
 def label_of(shape: Shape) -> ColumnInfo | None:
-    """Return the column that names each row, unless the rows are people."""
-    if shape.noun[-1].sense == "person" or any(_is_of_a_person(words) for words in shape.words.values()):
-        return None
+    """Return the column that names each row."""
     noun = set(meanings(shape.noun))
-    for column, words in shape.words.items():
-        rest = {*meanings(words)} - noun
-        if column.kind is Kind.TEXT and not column.personal_mask and rest <= {"name", "title", "label"}:
-            return column
-    return None
+    texts = {column: {*meanings(words)} - noun for column, words in shape.words.items() if column.kind is Kind.TEXT}
+    if shape.holds_people:
+        namings = [{"name", "full"}, {"company", "name"}, {"user", "name"}, {"nickname"}]
+        namings = namings[:1] if name_parts(shape) else namings
+        texts = {column: rest for column, rest in texts.items() if rest & {"name", "nickname"}}
+    else:
+        namings = [{"name", "title", "label"}, {"company", "name"}]
+        namings += [{"description"}] * (shape.noun[-1].sense == "category")
+    return next((column for naming in namings for column, rest in texts.items() if rest <= naming), None)
+
+
+def name_parts(shape: Shape) -> list[ColumnInfo]:
+    """Return the columns of a person's first and last names, or nothing unless the table has both."""
+    found = {" ".join(meanings(words)[-2:]): column for column, words in shape.words.items() if not words[2:]}
+    first = found.get("first name") or found.get("given name")
+    last = found.get("last name") or found.get("family name") or found.get("surname")
+    return [first, last] if first and last else []
 
 
 def _is_of_a_person(words: Words) -> bool:
@@ -270,7 +309,9 @@ def is_category(column: ColumnInfo, words: Words) -> bool:
         return True
     if len(words) > 1 and words[-1].english in ("name", "code"):
         words = words[:-1]
-    if column.kind is Kind.INTEGER:
+    if meanings(words) == ["job", "title"]:
+        return True
+    if column.kind is Kind.INTEGER and not {"reorder", "stock", "inventory"} & {*meanings(words)}:
         return words[-1].english in ("year", "status", "type", "tier", "grade", "level", "priority")
     return column.kind in (Kind.TEXT, Kind.OTHER) and words[-1].sense == "category" and "of" not in meanings(words)
 
@@ -319,5 +360,5 @@ def _date_rank(shape: Shape, column: ColumnInfo, words: Words) -> int:
         return 0
     event = meanings(tuple(word for word in words if word.sense != "time"))
     if all(any(text.startswith(noun.removesuffix("e")) for noun in meanings(shape.noun)) for text in event):
-        return 4 if event else 3
+        return 4 if event else PLAIN_DATE
     return STRONG_DATE if "beginning" in senses(words) else 1

@@ -84,6 +84,9 @@ class Inspector:
         present = " AND ".join(f"{name} IS NOT NULL" for name in names)
         return self._any(target.id, f"{present} GROUP BY {', '.join(names)} HAVING COUNT(*) > 1")
 
+    def holds_fractions(self, table_id: int, column: str) -> bool:
+        return not self._any(table_id, f"{quote_name(column)} NOT BETWEEN 0 AND 1")
+
     def spelling_varies(self, place: Column) -> bool:
         """Whether a text column has outer spaces, or one value in several cases."""
         if self.source.tables[place.table_id].column_named[place.name].kind is not Kind.TEXT:

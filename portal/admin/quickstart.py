@@ -74,9 +74,9 @@ def quick_start(request: HttpRequest, steward: Actor, source: Source) -> HttpRes
             "proposal": each,
             "table": info.short_name(each.table),
             "name": chosen.get(each.id) or each.name,
-            "ticked": each.id in chosen if given else not each.caution,
+            "ticked": each.id in chosen if given else each.ticked,
         }
-        for each in proposals[:PROPOSALS_LISTED]
+        for each in sorted(proposals, key=lambda each: not each.ticked)[:PROPOSALS_LISTED]
     ]
     titles = {METRIC: _("Metrics"), DIMENSION: _("Dimensions"), JOIN: _("Joins")}
     return show(

@@ -30,7 +30,9 @@ class ProposalSerializer(serializers.Serializer[Any]):
     definition = serializers.CharField()
     key_column = serializers.CharField()
     date_column = serializers.CharField()
+    via = serializers.ListField(child=serializers.CharField())
     caution = serializers.CharField()
+    ticked = serializers.BooleanField(help_text="Whether the quick start ticks it.")
 
 
 class TableProposalsSerializer(serializers.Serializer[Any]):
