@@ -19,7 +19,7 @@ from catalog.info import JoinInfo, MetricInfo, SourceInfo
 from catalog.semantic.aggregates import plain_text
 from catalog.semantic.definitions import Column
 from catalog.semantic.expressions import parse_fragment
-from catalog.semantic.stored_dates import ISO, UNREADABLE, DateColumn, UnreadableDates, find_layouts
+from catalog.semantic.stored_dates import ISO, UNREADABLE, DateColumn, UnreadableDates, find_layouts, looks_like_day
 from catalog.sql.types import Kind
 
 SAMPLED_DATES = 200  # of those that the layouts found so far leave unread
@@ -30,6 +30,7 @@ _STATISTICS = (exp.Avg, exp.Median, exp.Stddev, exp.StddevPop, exp.StddevSamp, e
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)
 _CLEANING = (exp.Nullif, exp.Replace, exp.Trim)
 Key = TypeVar("Key")
+Answers = dict[str, list[list[Any]]]  # by SQL
 
 
 class Operand(NamedTuple):
@@ -56,6 +57,14 @@ def operands_of(metric: MetricInfo, source: SourceInfo) -> Iterator[Operand]:
             yield Operand(Column(metric.table_id, column.name), value.sql(dialect_of(source).name), summed)
 
 
+def extremes_of(metric: MetricInfo, source: SourceInfo) -> Iterator[Column]:
+    """The text columns whose least or greatest value it takes."""
+    tree = parse_fragment(plain_text(metric.aggregate, source), source, source.tables[metric.table_id])
+    for column in tree.find_all(exp.Column):
+        if column.meta["kind"] is Kind.TEXT and isinstance(_user_of(column), exp.Min | exp.Max):
+            yield Column(metric.table_id, column.name)
+
+
 def _user_of(value: exp.Expr) -> exp.Expr | None:
     """The nearest expression that does more with the value than pass it on."""
     while isinstance(value.parent, exp.Paren | exp.Coalesce | exp.Distinct) or (
@@ -71,9 +80,13 @@ class Inspector:
     def __init__(self, source: SourceInfo, seconds: float, cancellation: Cancellation | None = None) -> None:
         self.source, self.engine = source, ENGINES[source.engine]
         self.queries = 0  # that reached the source
-        self._seconds, self._left = seconds, seconds
+        self.answers: Answers = {}
         self._cancellation = cancellation or Cancellation()
-        self._answers: dict[str, list[list[Any]]] = {}
+        self.allow(seconds)
+
+    def allow(self, seconds: float) -> None:
+        """Set how long its queries may take from now on, together."""
+        self._seconds = self._left = seconds
 
     def repeats(self, join: JoinInfo) -> bool:
         target = self.source.tables[join.target_id]
@@ -105,6 +118,25 @@ class Inspector:
             return False
         filled = f" AND TRIM({operand.sql}) <> ''" if operand.may_be_blank else ""
         return self._any(table_id, test.format(operand.sql) + filled)
+
+    def missorts(self, place: Column) -> bool:
+        """Whether a text column holds only numbers, and their lengths differ."""
+        name, dates = quote_name(place.name), self.engine.dates
+        length = self.engine.spelling.length.format(f"TRIM({name})")
+        is_other = dates.matches.format(name, "'*[^0-9., ]*'" if dates.globs else "'[^0-9., ]'")
+        [[shortest, longest, others]] = self._run(
+            f"SELECT MIN({length}), MAX({length}), MAX(CASE WHEN {is_other} THEN 1 ELSE 0 END)"
+            f" FROM {table_sql(self.source, self.source.tables[place.table_id])} WHERE {length} > 0"
+        )
+        return shortest != longest and not int(others)
+
+    def looks_dated(self, place: Column) -> bool:
+        """Whether the first values of a text column include a day. It spares the others a full reading."""
+        name, spelling = quote_name(place.name), self.engine.spelling
+        text = spelling.text(name, Kind.TEXT)
+        rows = f"{table_sql(self.source, self.source.tables[place.table_id])} WHERE {spelling.length.format(text)} > 0"
+        values = self._run(f"SELECT SUBSTR({text}, 1, 60) FROM {rows} {spelling.limit(SAMPLED_DATES)}")
+        return any(looks_like_day(str(value)) for (value,) in values)
 
     def date_layouts(self, place: Column, order: str = "") -> tuple[str, ...]:
         """Return none for an empty or typed column. Raise `UnreadableDates` unless every value can be read."""
@@ -153,17 +185,17 @@ class Inspector:
         return bool(self._run(f"SELECT 1 FROM {table} WHERE {condition} {self.engine.spelling.limit(1)}"))
 
     def _run(self, sql: str) -> list[list[Any]]:
-        if sql not in self._answers:
+        if sql not in self.answers:
             if self._left <= 0:
                 raise timed_out(Limits(0, self._seconds))
             query, began = GuardedQuery(sql, has_bare_tables=True), time.monotonic()
             limits = Limits(SAMPLED_DATES, min(self._left, SECONDS_A_QUERY))
             try:
-                self._answers[sql] = engine_for(self.source.url).run(query, limits, self._cancellation).rows
+                self.answers[sql] = engine_for(self.source.url).run(query, limits, self._cancellation).rows
                 self.queries += 1
             except (QueryFailed, TimedOut):
                 self.queries += 1
                 raise
             finally:
                 self._left -= time.monotonic() - began
-        return self._answers[sql]
+        return self.answers[sql]

@@ -1,15 +1,19 @@
 """Small queries that ask how the data is stored, and how far it goes."""
 
+from dataclasses import replace
 from datetime import date
 from typing import NamedTuple
 
-from catalog.info import MetricInfo
+from catalog.engines import ENGINES
+from catalog.info import DimensionInfo, MetricInfo, SourceInfo
 from catalog.semantic.compiler import Compiled
 from catalog.semantic.names import DATE_PARTS
 from catalog.semantic.planner import Extent, plan_query
 from catalog.semantic.query import MetricQuery
-from catalog.semantic.scan import Scan
+from catalog.semantic.scan import Scan, column_of
 from catalog.semantic.select import Statement
+from catalog.semantic.stored_dates import DateColumn
+from catalog.sql.types import Kind
 
 
 class ExtentProbe(NamedTuple):
@@ -17,6 +21,20 @@ class ExtentProbe(NamedTuple):
 
     compiled: Compiled
     columns: list[str]
+
+
+def unreadable_probe(dimension: DimensionInfo, source: SourceInfo) -> Compiled | None:
+    """A query that has a row if an expression that is grouped by date gives something that cannot be read as one."""
+    if not (dimension.expression and dimension.grain):
+        return None
+    scan = Scan(statement := Statement(source), dimension.table_id)
+    stored = DateColumn(scan.value(replace(dimension, grain="")), column_of(dimension, source), source)
+    if stored.typed:
+        return None
+    scan.where.append(stored.unreadable)
+    if stored.column.kind is Kind.OTHER and ENGINES[source.engine].dates.typed:  # it may be a timestamp with a zone
+        scan.where.append(f"{stored.day} IS NULL")
+    return Compiled(f"{scan.select({'found': '1'})}\n{statement.spelling.limit(1)}", [], statement.reads)
 
 
 def extent_probe(query: MetricQuery, today: date) -> ExtentProbe | None:

@@ -273,6 +273,11 @@ def find_layouts(name: str, unread: Callable[[tuple[str, ...]], Sequence[str]], 
     return layouts_found
 
 
+def looks_like_day(value: str) -> bool:
+    layouts = _layouts_of(value.rstrip(), "dmy", told=False)
+    return any(each == ZONED or (each.isupper() and "D" in each) for each in layouts)
+
+
 def _layouts_of(value: str, order: str, *, told: bool) -> list[str]:
     if re.match(_YEAR_ONE[0], value) or not re.search(_MAY_BE_DATE[0], value):
         return []

@@ -5,12 +5,13 @@ collection stays hidden until it is added below. Anything else, such as a metric
 """
 
 from collections.abc import Callable, Iterable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from catalog.errors import Invalid
 from catalog.info import ColumnInfo, DimensionInfo, EntityInfo, MetricInfo, SourceInfo, TableInfo, derived
-from catalog.semantic.definitions import Column
+from catalog.semantic.definitions import Column, measures_of, on_tables
 from catalog.semantic.dependencies import dimension_reads, metric_reads
 from catalog.semantic.entities import bound_metrics
 from governance.guard.policy import Policy
@@ -32,6 +33,13 @@ def visible_source(policy: Policy) -> SourceInfo:
 
     shows_metric = partial(shows_all, metric_reads)
 
+    def shows_formula(metric: MetricInfo) -> bool:
+        """Like the metrics on entities that it is built on, it is shown to whoever sees it for one entity."""
+        return bool(metric.formula) and any(
+            (reads := _reads_for(metric, entity, source)) and all(shows(pk, [name]) for pk, name in reads)
+            for entity in source.entities
+        )
+
     return SourceInfo(
         id=source.id,
         name=source.name,
@@ -42,12 +50,25 @@ def visible_source(policy: Policy) -> SourceInfo:
         calendar=source.calendar,
         tables=tables,
         joins=tuple(j for j in source.joins if shows(j.table_id, j.columns) and shows(j.target_id, j.target_columns)),
-        metrics=tuple(filter(shows_metric, source.metrics)),
+        metrics=tuple(each for each in source.metrics if shows_metric(each) or shows_formula(each)),
         dimensions=tuple(each for each in source.dimensions if shows_all(dimension_reads, each)),
         entities=_visible_entities(source.entities, tables),
         role_metrics=tuple(m for m in source.role_metrics if any(map(shows_metric, bound_metrics(m, source)))),
         paths=tuple(path for path in source.paths if path.table_id in tables),
     )
+
+
+@derived(maxsize=8192)
+def _reads_for(metric: MetricInfo, entity: EntityInfo, source: SourceInfo) -> frozenset[Column]:
+    """Empty unless it can be computed for this entity, and has no condition, which could name another."""
+    try:
+        measures = measures_of(metric, source)
+        if any(each.conditions or each.conversion for each in measures) or not any(m.metric.kind for m in measures):
+            return frozenset()
+        alone = replace(source, entities=(entity,))
+        return metric_reads(metric, alone) if all(on_tables(m.metric, alone) for m in measures) else frozenset()
+    except Invalid:
+        return frozenset()
 
 
 @derived(maxsize=20_000)  # users who see the same columns share one copy

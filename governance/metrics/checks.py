@@ -4,13 +4,14 @@ What the compiler can allow for is stored: how a column holds dates, and whether
 other fault refuses the save or, at a sync, is sent with `checked`. A check that gets no answer decides nothing.
 """
 
+import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import connection, transaction
@@ -29,7 +30,7 @@ from catalog.models import Dimension, Entity, EntityTable, Join, Metric, Revisio
 from catalog.semantic.compiler import compile_query
 from catalog.semantic.definitions import Column, inputs_of, measures_of, on_tables
 from catalog.semantic.dependencies import dimension_reads, metric_reads
-from catalog.semantic.inspection import Inspector, operands_of
+from catalog.semantic.inspection import Answers, Inspector, extremes_of, operands_of
 from catalog.semantic.planner import Extent
 from catalog.semantic.query import MetricQuery
 from catalog.semantic.references import sql_in
@@ -43,8 +44,11 @@ from governance.curation import Rule, batches
 from governance.models import AuditRecord
 
 # How long the checks may wait on a source. What is left then is finished in the background.
-SECONDS_IN_A_SAVE = 10  # short, because the save's transaction stays open so that a fault can still refuse it
+SECONDS_IN_A_SAVE = 10
 SECONDS_IN_A_SYNC = 30
+SECONDS_UNDER_LOCKS = 0.5  # after which `without_long_locks` rolls the save back and waits outside it
+
+T = TypeVar("T")
 
 Definition = Metric | Dimension | Join
 # The fields that bear on a check. Changing any other needs none.
@@ -204,8 +208,11 @@ class _Check:
         self._require_present(reads)
         if not (row.grain or row.exact):
             self.findings.varies[row.pk] = self._is_text(row) and any(map(self.inspector.spelling_varies, reads))
-        if row.column and (row.grain or row.column.kind in DATED):
-            fault = self._dates(Column(row.table_id, row.column.name), "column")
+        if not row.column:  # the dates of an expression are checked in each query, under the asker's grants
+            return None
+        place = Column(row.table_id, row.column.name)
+        if row.grain or row.column.kind in DATED or (self._is_text(row) and self.inspector.looks_dated(place)):
+            fault = self._dates(place, "column")
             return fault if row.grain else None  # without one, its values are shown as they are stored
         return None
 
@@ -226,6 +233,12 @@ class _Check:
                         " the source, or clean them in the aggregate, as in NULLIF(REPLACE(amount, ',', ''), 'n/a')."
                     )
                     return Fault(operand.column, _sql_field(row), message, {"column": self._name(operand.column)})
+            if column := next(filter(self.inspector.missorts, extremes_of(each, self.source)), None):
+                message = _(
+                    "%(column)s holds numbers as text, in which 9 comes after 10, so the figure would be wrong."
+                    " Convert them in the aggregate, as in MAX(CAST(amount AS DECIMAL(18, 2)))."
+                )
+                return Fault(column, _sql_field(row), message, {"column": self._name(column)})
             date_field = "formula" if row.formula else "role_date_column" if row.kind_id else "date_column"
             if each.date_column and (fault := self._dates(Column(*each.date), date_field)):
                 return fault
@@ -305,10 +318,11 @@ def check_definitions(
     actor: Actor, source: Source, seconds: float = SECONDS_IN_A_SYNC, cancellation: Cancellation | None = None
 ) -> Findings:
     """Check all its definitions. Where you can, call it outside any transaction."""
-    if connection.in_atomic_block:
-        seconds = min(seconds, SECONDS_IN_A_SAVE)
     check = _Check(source, seconds, cancellation)
-    findings = check.run(check.definitions)
+    if connection.in_atomic_block:
+        findings = _run_in_save(actor, source, check, check.definitions)
+    else:
+        findings = check.run(check.definitions)
     with transaction.atomic():
         Source.lock(source.pk)
         was, now = (
@@ -355,6 +369,63 @@ def audited() -> Iterator[None]:
 
 
 @dataclass
+class _Attempts:
+    """What the attempts at one save share."""
+
+    seconds_left: float  # to wait between them
+    began: float = 0  # the latest
+    answers: dict[str, Answers] = field(default_factory=lambda: defaultdict(dict))  # by the source's URL
+
+
+class _SlowSource(Exception):
+    def __init__(self, finish: Callable[[float], None]) -> None:
+        self.finish = finish  # runs the rest of the check, given its seconds
+
+
+_attempts: ContextVar[_Attempts | None] = ContextVar("attempts", default=None)
+
+
+def without_long_locks(save: Callable[[], T]) -> T:
+    """Call `save`, which must be one transaction that can be repeated, and hold its locks only briefly.
+
+    A save holds the audit trail's lock, which every query needs. So if the source is slow to answer a check, the save
+    is rolled back, the check is finished outside it, and the save is repeated with the answers at hand.
+    """
+    token = _attempts.set(attempts := _Attempts(SECONDS_IN_A_SAVE))
+    try:
+        while True:
+            attempts.began = time.monotonic()
+            try:
+                return save()
+            except _SlowSource as slow:
+                paused = time.monotonic()
+                slow.finish(attempts.seconds_left)
+                attempts.seconds_left -= max(time.monotonic() - paused, 1)  # at least 1, so that the attempts end
+    finally:
+        _attempts.reset(token)
+
+
+def _run_in_save(actor: Actor, source: Source, check: _Check, definitions: Sequence[Definition]) -> Findings:
+    if (attempts := _attempts.get()) is None:
+        check.inspector.allow(SECONDS_IN_A_SAVE)
+        return check.run(definitions)
+    # Repeating a long save would hold the locks for longer than waiting as long again does.
+    patience = max(SECONDS_UNDER_LOCKS, time.monotonic() - attempts.began)
+    check.inspector.answers = attempts.answers[source.url]
+    check.inspector.allow(min(patience, SECONDS_IN_A_SAVE))
+    findings = check.run(definitions)
+    if findings.finished or findings.worth_retrying or attempts.seconds_left <= 0:
+        return findings
+
+    def finish(seconds: float) -> None:
+        check.inspector.allow(seconds)
+        check.findings = Findings()
+        _record(actor, source, check.run(definitions))
+
+    raise _SlowSource(finish)
+
+
+@dataclass
 class _Saved:
     """The definitions of one source that a transaction has written. Calling it checks them together."""
 
@@ -365,7 +436,7 @@ class _Saved:
 
     def __call__(self) -> Iterator[batches.Fault]:
         check = _Check(self.source, SECONDS_IN_A_SAVE)
-        findings = check.run(check.affected_by(list(self.objects)))
+        findings = _run_in_save(self.actor, self.source, check, check.affected_by(list(self.objects)))
         refused = {each: fault for each, fault in findings.faults.items() if each in self.objects}
         if self.keep_faulty or not refused:
             _store(self.actor, self.source, findings)

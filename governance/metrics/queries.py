@@ -1,6 +1,6 @@
 """Runs a metric query or a list of records through the gateway, and says what its reader must know of the figures."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from typing import Any
@@ -17,7 +17,7 @@ from catalog.semantic.calendar import ALL_TIME, DAY, FIRST_DAY, LAST_DAY, Grain,
 from catalog.semantic.compiler import Compiled, Label, Output, compile_query, own_name
 from catalog.semantic.dependencies import dimension_reads
 from catalog.semantic.planner import Extent, Timing, measures_in
-from catalog.semantic.probes import extent_probe
+from catalog.semantic.probes import extent_probe, unreadable_probe
 from catalog.semantic.query import Filter, MetricQuery, Op, RecordQuery
 from catalog.semantic.records import compile_records
 from catalog.semantic.requests import Reader, Vocabulary, write_query
@@ -76,6 +76,7 @@ class MetricRunner:
         _require_clear(policy, compiled)
         rate_limit.require_room(self.actor)
         self._require_known_values(query, today)
+        self._require_readable(query.source, query.reached)
         extent, ends = self._extent(query, today)
         if extent != Extent(today, today) and (query.dated or extent.last):
             compiled = compile_query(query, today, extent, self.label)
@@ -90,8 +91,10 @@ class MetricRunner:
         today = today or timezone.localdate()
         compiled = compile_records(query, today, self.label)
         _require_clear(self.access.policy(query.source.name), compiled)
+        rate_limit.require_room(self.actor)
+        filtered = (each.dimension for each in query.filters if isinstance(each, Filter))
+        self._require_readable(query.source, (*query.dimensions, *filtered))
         if query.activity:
-            rate_limit.require_room(self.actor)
             self._extent(query.activity, today)
         return _described(self._run(query.source, compiled, self.actor), compiled, query.source)
 
@@ -113,6 +116,16 @@ class MetricRunner:
             if not self._run(query.source, listing).rows:
                 reader = Reader(query.source, query.metrics, vocabulary_of(self.access))
                 raise reader.unknown_value(dimension, value, list(dimension.values))
+
+    def _require_readable(self, source: SourceInfo, dimensions: Iterable[DimensionInfo]) -> None:
+        """No save checks an expression's values: the verdict would tell a steward about rows outside their grants."""
+        for dimension in dict.fromkeys(dimensions):
+            if (probe := unreadable_probe(dimension, source)) and self._run(source, probe).rows:
+                message = _(
+                    "%(dimension)s gives values that cannot be read as dates. A steward can have its expression give"
+                    " a date or YYYY-MM-DD, or define it on a column."
+                )
+                raise Invalid(message % {"dimension": dimension.name}, code="unreadable_dates")
 
     def _extent(self, query: MetricQuery, today: date) -> tuple[Extent, list[tuple[str, date]]]:
         """Return that of all its data, and the last day of each date column."""

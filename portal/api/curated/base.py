@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from django.db.models import Model, QuerySet
@@ -10,11 +11,13 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import filters, mixins, serializers, viewsets
 from rest_framework.permissions import SAFE_METHODS
 from rest_framework.request import Request
+from rest_framework.response import Response
 
 from catalog.fields import Level, NamesField
 from governance import curation
 from governance.actors import Actor, EntryPoint, require_role
 from governance.curation.fields import Resource
+from governance.metrics import checks
 from portal.http.context import actor_of
 
 LEVEL_NAMES = [level.name.lower() for level in Level]
@@ -150,5 +153,11 @@ class SyncedViewSet(mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[Any])
 
 
 class CuratedViewSet(mixins.CreateModelMixin, mixins.DestroyModelMixin, SyncedViewSet):
+    def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        return checks.without_long_locks(partial(super().create, request, *args, **kwargs))
+
+    def update(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+        return checks.without_long_locks(partial(super().update, request, *args, **kwargs))
+
     def perform_destroy(self, instance: Model) -> None:
         curation.delete(self.actor, instance)

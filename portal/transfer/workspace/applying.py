@@ -46,8 +46,8 @@ def plan_file(actor: Actor, path: Path) -> Plan:
 def apply_plan(actor: Actor, plan: Plan) -> Outcome:
     """Apply all of it, or raise `Invalid` with the place and change nothing."""
     try:
-        with checks.audited(), transaction.atomic():
-            return _apply(actor, plan)
+        with checks.audited():
+            return checks.without_long_locks(partial(transaction.atomic(_apply), actor, plan))
     except StewardError:
         access.record_sampling(actor, plan.readings)
         raise
@@ -55,11 +55,16 @@ def apply_plan(actor: Actor, plan: Plan) -> Outcome:
 
 def dry_run_plan(actor: Actor, plan: Plan) -> Outcome:
     """Apply it and take it all back, with its audit records."""
-    try:
-        with checks.audited(), transaction.atomic():
-            outcome = _apply(actor, plan)
-            transaction.set_rollback(True)
+
+    @transaction.atomic
+    def dry_run() -> Outcome:
+        outcome = _apply(actor, plan)
+        transaction.set_rollback(True)
         return outcome
+
+    try:
+        with checks.audited():
+            return checks.without_long_locks(dry_run)
     finally:
         access.record_sampling(actor, plan.readings)
 

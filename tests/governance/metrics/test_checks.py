@@ -1,6 +1,7 @@
 """Definitions are checked against the data as it is stored, when they are saved and at each sync."""
 
 import json
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,11 +13,15 @@ from django.db import connection
 from django.urls import reverse
 from django.utils import translation
 
+from catalog.engines.base import timed_out
+from catalog.engines.sqlite.adapter import SQLite
 from catalog.errors import Invalid
 from catalog.models import Column, Dimension, Join, Metric, Source, Table
 from governance import curation
+from governance.access.effective import access_of
+from governance.actors import Actor, EntryPoint
 from governance.metrics import checks
-from governance.models import AuditRecord
+from governance.models import AuditRecord, User
 from governance.sources.services import sync_source
 from governance.workbench import jobs, schema_changes
 from governance.workbench.lineage import lineage_of
@@ -239,6 +244,34 @@ def test_each_entity_table_has_its_own_date_layouts(store):
     assert states()["takings"] == "suspended"
 
 
+def test_a_formula_on_entities_is_shown_to_whoever_sees_its_inputs_for_one(store):
+    store.sync("CREATE TABLE old (amount INTEGER); INSERT INTO old VALUES (9), (3)")
+    on_brand = {"source": "s", "kind": "brand"}
+    store.define(
+        users=[{"name": "olga"}],
+        grants=[{"user": "olga", "source": "s", "table": "old"}],
+        entity_kinds=[{"source": "s", "name": "brand"}],
+        entities=[
+            on_brand | {"key": t, "name": t, "tables": {"facts": t} | ({"only": "stores"} if t == "sales" else {})}
+            for t in ("sales", "old")
+        ],
+        role_metrics=[
+            on_brand | {"name": "takings", "role": "facts", "aggregate": "SUM(amount)"},
+            on_brand | {"name": "tickets", "role": "facts", "aggregate": "COUNT(*)"},
+            on_brand | {"name": "views", "role": "only", "aggregate": "COUNT(*)"},
+        ],
+        metrics=[
+            formula("basket", "takings / tickets"),
+            formula("yield", "takings / views"),
+            formula("part", "takings / revenue"),
+        ],
+    )
+    olga = Actor(User.objects.get(username="olga"), EntryPoint.REST)
+    assert [each.name for each in access_of(olga).sources["s"].metrics] == ["basket"]
+    answer = client_of(olga).post("/api/v1/metrics/query", {"metric": "basket", "group_by": "brand"}, format="json")
+    assert answer.json()["rows"] == [["old", 6]]
+
+
 def test_a_refusal_over_rest_names_the_field_and_its_reading_stays_on_record(store):
     before = AuditRecord.objects.filter(event="definitions_checked").count()
     body = {"name": "x", "table": Table.objects.get(name="sales").pk, "aggregate": "SUM(note)"}
@@ -266,6 +299,57 @@ def test_checks_that_run_out_of_time_are_finished_in_the_background(store, monke
     monkeypatch.undo()
     jobs.run_job(str(Job.objects.get(kind="definition_check").pk), 0)
     assert Column.objects.get(name="stamp").date_layouts == ["epoch_ms"]
+
+
+@pytest.mark.parametrize("way", ["file", "rest", "admin"])
+@pytest.mark.parametrize("aggregate", ["SUM(clicks)", "SUM(note)"])
+def test_a_save_waits_for_a_slow_source_outside_its_transaction(store, monkeypatch, client, way, aggregate):
+    outside, depths, run = len(connection.atomic_blocks), [], SQLite.run
+
+    def slow(engine, query, limits, cancellation):
+        if "AS NUMERIC" in query.sql and ("clicks" in query.sql or "note" in query.sql):
+            if len(connection.atomic_blocks) > outside:
+                raise timed_out(limits)
+            depths.append(len(connection.atomic_blocks))
+        return run(engine, query, limits, cancellation)
+
+    monkeypatch.setattr(SQLite, "run", slow)
+    sales = Table.objects.get(name="sales")
+    fields = {"name": "x", "table": sales.pk, "aggregate": aggregate}
+    if way == "file":
+        with suppress(Invalid):
+            store.define(metrics=[metric("x", aggregate)])
+    elif way == "rest":
+        client_of(store.root).post("/api/v1/metrics", fields, format="json")
+    else:
+        client.force_login(store.root.user)
+        client.post(reverse("admin:catalog_metric_add"), fields | {"format_style": "number"})
+    assert depths == [outside]
+    assert Metric.objects.filter(name="x").count() == (aggregate == "SUM(clicks)")
+    assert not Job.objects.filter(kind="definition_check").exists()
+    records = AuditRecord.objects.filter(event="definitions_checked")
+    assert sum(json.loads(each.details)["faults"] for each in records) == (aggregate == "SUM(note)")
+
+
+@EVERY_ENGINE
+def test_text_is_compared_as_the_days_numbers_and_names_that_it_holds(store):
+    store.sync("UPDATE stores SET city = CASE code WHEN 1 THEN 'ÉVRY' WHEN 2 THEN 'évry' ELSE city END")
+    store.define(
+        metrics=[metric("last city", "MAX(city)", table="stores")],
+        dimensions=[
+            dimension("opened", "stores", column="opened"),
+            dimension("cut", "stores", expression="SUBSTR(opened, 1, 10)", grain="year"),
+            dimension("short", "stores", expression="SUBSTR(opened, 3, 8)", grain="year"),
+        ],
+    )
+    for condition, total in {"opened>=2020-03-01": 1400, "opened=2020-01-05": 100, "city=Évry": 500}.items():
+        assert float(store.ask("revenue", filters=[condition])[0][0]) == total
+    assert figures(store.ask("revenue", group_by=["cut"])) == {"2020-01-01": 500, "2021-01-01": 1000, None: 1600}
+    for query in ({"group_by": ["short"]}, {"filters": ["short=2020-01-01"]}):
+        assert "short gives values that cannot be read as dates" in store.ask("revenue", **query)
+    store.sync("UPDATE sales SET note = '900' WHERE store = 1")
+    with pytest.raises(Invalid, match="numbers as text"):
+        store.define(metrics=[metric("largest", "MAX(note)")])
 
 
 def test_an_upgrade_checks_what_is_stored(store):
