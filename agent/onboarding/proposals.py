@@ -40,6 +40,7 @@ JOIN, DIMENSION, METRIC = "join", "dimension", "metric"
 _LONGEST_NAME = 100
 _VAGUE = [[word] for word in ("total", "amount", "count", "type", "kind", "level", "flag", "source", "result")]
 _BUYERS = {"customer", "client", "buyer", "member", "user", "guest", "subscriber"}
+_GOODS = {"product", "part", "book", "track", "song", "album", "game", "car"}
 _LOCAL = {"city", "state", "province", "district", "region"}
 
 
@@ -161,6 +162,7 @@ def _with_revenue(source: SourceInfo, shapes: Shapes, found: list[Proposal]) -> 
     for each in found:
         if each.figure and each.figure.known_as and each.table.id in sales:
             _call(each, each.figure.known_as, leads=True)
+    _name_parties(source, shapes, found, sales)
     added = []
     has_average = any(each.figure and each.figure.known_as == "average order value" for each in found)
     for join in (join for join in source.joins if join.table_id in sales and len(join.columns) == 1):
@@ -177,6 +179,18 @@ def _with_revenue(source: SourceInfo, shapes: Shapes, found: list[Proposal]) -> 
             new = replace(revenue, definition=sql, figure=ratio, wordings=[], aliases=(), preferred=False)
             added.append(_call(new, "average order value", leads=True))
     return sorted([*found, *added], key=lambda each: not (each.figure and each.preferred))
+
+
+def _name_parties(source: SourceInfo, shapes: Shapes, found: list[Proposal], sales: list[int]) -> None:
+    """The employee on a sale is its salesperson, and the units on a line of books are "books sold"."""
+    for join in (join for join in source.joins if join.table_id in sales and join.target_id in shapes.of):
+        noun = shapes.of[join.target_id].noun
+        for each in found:
+            if each.table.id == join.target_id and each.key_column and noun[-1].english in ("employee", "staff"):
+                each.aliases = [*each.aliases, "salesperson", *synonyms("salesperson")]
+            elif each.table.id == join.table_id and each.figure and each.figure.known_as == "units sold":
+                goods = [written(noun), *_other_names(noun)] if noun[-1].english in _GOODS else []
+                each.aliases = [*each.aliases, *(f"{plural(name)} sold" for name in goods if not is_korean(name))]
 
 
 def _call(proposal: Proposal, name: str, *, leads: bool) -> Proposal:
@@ -415,7 +429,8 @@ def _counting(nouns: list[str], lasting: bool) -> list[str]:
     def ways(noun: str) -> list[str]:
         if is_korean(noun):
             return [f"{noun} 수", *[f"{noun} 건수"] * (not lasting)]  # 건 counts events
-        pluralizes = not re.search(r"[^s]s |(ed|ly)$", noun)  # `payments received` does not
+        # "Suppliers in Japan" asks for a list of them, and `payments received` has no plural.
+        pluralizes = not lasting and not re.search(r"[^s]s |(ed|ly)$", noun)
         return [f"{noun} count", *[plural(noun)] * pluralizes]
 
     return [name for noun in nouns for name in ways(noun)]

@@ -156,6 +156,12 @@ def test_a_shared_name_goes_to_the_customer_and_a_synonym_never_takes_a_table_s_
     assert called("orders", *tables).table.name == "orders"
 
 
+def test_only_events_are_counted_under_their_bare_plural():
+    tables = ["suppliers id* name:t", "orders id* supplier_id"]
+    assert called("orders", *tables).name == "Order count"
+    assert not called("suppliers", *tables)
+
+
 def test_each_way_to_a_table_gets_a_dimension():
     found = proposals("airports id* name:t", "flights id* origin_airport_id destination_airport_id")
     assert {each.name: each.via for each in found if each.kind == "dimension"} == {

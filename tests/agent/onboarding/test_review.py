@@ -40,6 +40,7 @@ def test_an_admin_goes_from_the_first_sync_to_a_certified_answer(bakery, client)
         "도시별 매출": [["Oslo", 16], ["Bergen", 10]],
         "average order value": [[13]],
         "how many customers": [[2]],
+        "products sold in 2025": [[5]],
         "new customers in 2023": [[1]],
     }.items():
         assert ask(bakery.root, question)["results"][0]["rows"] == expected
