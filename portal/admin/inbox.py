@@ -16,6 +16,7 @@ from unfold.widgets import UnfoldAdminSelectWidget, UnfoldAdminTextInputWidget
 from agent.feedback import ratings
 from agent.feedback.inbox import Order, State, close_turns, read_inbox
 from agent.feedback.permissions import ReviewerAccess
+from agent.feedback.synonyms import accept_synonym, proposed_synonyms
 from agent.feedback.traces import open_trace
 from agent.memory import repeated_repairs
 from agent.models.traces import Concern, Rating
@@ -123,6 +124,11 @@ class FilterForm(forms.Form):
 
 @admin_page(Role.STEWARD)
 def inbox_page(request: HttpRequest, steward: Actor) -> HttpResponse:
+    if "synonym" in request.POST:
+        added = accept_synonym(steward, request.POST.get("synonym", ""))
+        message = gettext("%(word)s is now a synonym of %(name)s.")
+        messages.success(request, message % {"word": added.word, "name": added.definition.name})
+        return redirect(reverse("inbox", query=request.GET))
     if request.method == "POST":
         close_turns(steward, **InboxClosingSerializer.read({"turn_ids": request.POST.get("turns", "").split()}))
         messages.success(request, gettext("Marked as dealt with. If it is asked in vain again, the group reopens."))
@@ -140,6 +146,7 @@ def inbox_page(request: HttpRequest, steward: Actor) -> HttpResponse:
         filtered=filters.keys() - {"state", "order"},
         listed=requested_page(request, inbox.groups, GROUPS_SHOWN),
         partial=inbox.partial,
+        synonyms=proposed_synonyms(steward)[:GROUPS_SHOWN],
         repairs=repeated_repairs(steward),
     )
 

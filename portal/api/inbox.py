@@ -5,7 +5,7 @@ from uuid import UUID
 
 from rest_framework import serializers
 
-from agent.feedback import inbox, ratings, traces
+from agent.feedback import inbox, ratings, synonyms, traces
 from agent.memory import repeated_repairs
 from agent.models.traces import Concern, Rating
 from governance.actors import require_role
@@ -57,6 +57,16 @@ class InboxClosingSerializer(Body):
 
 class InboxClosedSerializer(Body):
     closed = serializers.IntegerField()
+
+
+class ProposedSynonymSerializer(Body):
+    id = serializers.CharField()
+    word = serializers.CharField()
+    source = serializers.CharField(source="source.name")  # type: ignore[assignment]
+    kind = serializers.CharField(help_text="metric or dimension.")
+    name = serializers.CharField(source="definition.name")
+    askers = serializers.IntegerField()
+    turn_ids = serializers.ListField(child=serializers.UUIDField(), help_text="Close these to dismiss it.")
 
 
 class RepeatedRepairSerializer(Body):
@@ -143,6 +153,18 @@ def list_repairs(call: Call) -> list[Any]:
     """List the mistakes that the model keeps making and repairing. For stewards."""
     require_role(call.actor, Role.STEWARD)
     return call.page(repeated_repairs(call.actor))
+
+
+@api.get("inbox/synonyms", lists=ProposedSynonymSerializer)
+def list_synonyms(call: Call) -> list[synonyms.Synonym]:
+    """List the words that were not understood, each with what people then chose. For stewards."""
+    return call.page(synonyms.proposed_synonyms(call.actor))
+
+
+@api.post("inbox/synonyms/<str:synonym_id>/accept", returns=ProposedSynonymSerializer)
+def accept_synonym(call: Call, synonym_id: str) -> object:
+    """Add the word to the synonyms of its metric or dimension, and close its turns."""
+    return synonyms.accept_synonym(call.actor, synonym_id)
 
 
 @api.post("inbox/close", body=InboxClosingSerializer, returns=InboxClosedSerializer)
