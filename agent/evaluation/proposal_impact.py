@@ -3,6 +3,7 @@
 The parser and the retrieval that answer questions also decide which cases are affected.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
 
@@ -22,6 +23,8 @@ from catalog.errors import Conflict, NotFound, StewardError
 from catalog.fields import Level
 from catalog.info import derived
 from catalog.search.names import NameIndex
+from catalog.semantic.definitions import inputs_of
+from catalog.semantic.query import MetricQuery, RecordQuery
 from fewshot.evaluation.cases import visible_cases
 from fewshot.examples import services
 from fewshot.examples.retrieval import Withheld
@@ -34,6 +37,7 @@ from governance.actors import Actor
 from governance.approvals import metric_proposals
 from governance.approvals.kinds import kind_of
 from governance.gateway import rate_limit
+from governance.metrics.queries import check_runnable
 from governance.models import ApprovalRequest
 from governance.workbench import jobs
 from governance.workbench.models.jobs import Job
@@ -72,13 +76,27 @@ def _is_key_of(proposal: _Proposal, case: EvaluationCase) -> bool:
     return Withheld(case).covers(proposal.after, example, show(proposal.after, example, []))
 
 
+def _metric_ids(answer: nlq.Certified) -> Iterator[int]:
+    query = answer.query.activity if isinstance(answer.query, RecordQuery) else answer.query
+    for metric in query.metrics if query else ():
+        yield from (each.id for each in (metric, *inputs_of(metric, answer.query.source)))
+
+
+def _sql(access: Access, answer: nlq.Certified, today: date) -> str:
+    """An answer about entities has SQL for each of them, which only a change to its metric alters."""
+    if isinstance(answer.query, MetricQuery) and answer.query.scope:
+        return ""
+    return check_runnable(access, answer.query, today).sql
+
+
 @derived(maxsize=8192)  # a page that follows a comparison asks again every second or two
 def _reaches(proposal: _Proposal, question: str, source: str) -> bool:
     sides = (proposal.before, proposal.after)
     before, after = (nlq.certify(access, question, today=proposal.today, source=source) for access in sides)
     if before and after:  # no model is asked, so nothing is retrieved
-        used = [metric.id for metric in (*before.query.metrics, *after.query.metrics) if not metric.role]
-        return before.sql != after.sql or (proposal.kind == metric_proposals.KIND and proposal.id in used)
+        if proposal.kind == metric_proposals.KIND and proposal.id in {*_metric_ids(before), *_metric_ids(after)}:
+            return True
+        return _sql(proposal.before, before, proposal.today) != _sql(proposal.after, after, proposal.today)
     if before or after:
         return True
     inquiries = (Inquiry(access, question, proposal.today, proposal.ceiling, source) for access in sides)

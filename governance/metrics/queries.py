@@ -51,14 +51,15 @@ def vocabulary_of(access: Access, source: str | None = None) -> Vocabulary:
     return Vocabulary(sources, tuple(access.terms), lambda source, dimension: may_see_values(access, source, dimension))
 
 
-def check_runnable(access: Access, query: MetricQuery | RecordQuery, today: date) -> None:
-    """Raise what running it would raise before any word to the source."""
+def check_runnable(access: Access, query: MetricQuery | RecordQuery, today: date) -> Compiled:
+    """Raise what running it would raise before any word to the source. The SQL takes the data to end today."""
     compiled = (
         compile_records(query, today)
         if isinstance(query, RecordQuery)
         else compile_query(query, today, Extent(today, today))
     )
     _require_clear(access.policy(query.source.name), compiled)
+    return compiled
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from tests.browser.driving import clipboard
 from tests.support.model_server import Fail, sql
 
 TOP_NATIONS = """
-    SELECT n_name, SUM(o_totalprice)::TEXT FROM orders JOIN customer ON c_custkey = o_custkey
+    SELECT n_name, SUM(o_totalprice) FROM orders JOIN customer ON c_custkey = o_custkey
     JOIN nation ON n_nationkey = c_nationkey GROUP BY 1 ORDER BY SUM(o_totalprice) DESC LIMIT 5
 """
 
@@ -27,7 +27,7 @@ def ask_for(chat, scripted, query):
 )
 def test_a_question_gets_the_right_table_and_a_chart(new_chat, demo, tmp_path, locale, question, badge):
     with closing(duckdb.connect(shutil.copy(demo.home / "demo/tpch.duckdb", tmp_path))) as source:
-        expected = [list(row) for row in source.execute(TOP_NATIONS).fetchall()]
+        expected = [[name, f"${total:,}"] for name, total in source.execute(TOP_NATIONS).fetchall()]
     chat = new_chat(locale=locale).open()
     chat.ask(question)
     assert chat.rows() == expected

@@ -176,7 +176,7 @@ def _latest_checks(rules: list[QualityRule], among: QuerySet[QualityRule]) -> di
     latest = {check.rule_id: check for check in checks.filter(current=True)}
     failures = {check.rule_id: check for check in checks.verdicts().filter(status=Status.FAILED)}
     owners = granted_access({rule.owner_id for rule in rules if rule.owner_id})
-    latest = {}
+    counting = {}
     for rule in rules:
         if (check := latest.get(rule.pk)) is None:
             continue
@@ -184,8 +184,8 @@ def _latest_checks(rules: list[QualityRule], among: QuerySet[QualityRule]) -> di
             failure = failures.get(rule.pk) if all(map(is_there, rule.columns)) else None
             check = failure or QualityCheck(rule=rule, status=Status.UNCHECKED, at=check.at)
             check.obstacle = obstacle
-        latest[rule.pk] = check
-    return latest
+        counting[rule.pk] = check
+    return counting
 
 
 def _unnamed(actor: Actor, rules: list[QualityRule]) -> set[int]:

@@ -2,15 +2,15 @@
 
 from contextlib import closing, contextmanager
 from importlib import import_module
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import pytest
-from django.apps import apps
 
 from catalog.errors import Invalid, QueryFailed, Refused, StewardError
 from catalog.info import ColumnInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.models import Metric, Revision, Source, Table
-from catalog.semantic.expressions import check_metric
+from catalog.semantic.dependencies import metric_reads
 from catalog.sql.types import Kind
 from governance.gateway import run_query
 from governance.gateway.placeholders import Placeholders
@@ -75,7 +75,7 @@ def test_sql_that_hangs_on_the_servers_mode_is_refused_with_the_reason(condition
         bound_row_filter(condition, SHOP, SALES, {})
     for parts in (("SUM(amount)", condition), (f"SUM(CASE WHEN {condition} THEN amount END)", "")):
         with pytest.raises(Invalid, match=reason):
-            check_metric(MetricInfo(1, "sales", 1, *parts), SHOP)
+            metric_reads(MetricInfo(1, "sales", 1, *parts), SHOP)
 
 
 @pytest.mark.parametrize(
@@ -97,7 +97,7 @@ def test_double_quotes_that_can_only_make_names_pass(sql):
 
 @pytest.mark.parametrize("aggregate", ['SUM("amount")', 'AVG("amount")', 'SUM("amount" * "code")'])
 def test_the_quick_starts_metrics_pass(aggregate):
-    check_metric(MetricInfo(1, "sales", 1, aggregate), SHOP)
+    metric_reads(MetricInfo(1, "sales", 1, aggregate), SHOP)
 
 
 def test_upgrading_suspends_the_ambiguous_metrics_of_mysql_sources(db):
@@ -105,7 +105,8 @@ def test_upgrading_suspends_the_ambiguous_metrics_of_mysql_sources(db):
         table = Table.objects.create(source=Source.objects.create(name=engine, engine=engine), name="sales")
         for name, condition in (("plain", "a OR b"), ("bars", "a || b")):
             Metric.objects.create(name=f"{engine} {name}", table=table, aggregate='SUM("amount")', filter=condition)
-    import_module("catalog.migrations.0005_suspend_ambiguous_metrics").suspend(apps, None)
+    then = SimpleNamespace(get_model=lambda app, name: Metric)  # role metrics had a model of their own
+    import_module("catalog.migrations.0005_suspend_ambiguous_metrics").suspend(then, None)
     assert [metric.name for metric in Metric.objects.filter(state=Metric.State.SUSPENDED)] == ["mysql bars"]
 
 
