@@ -11,11 +11,13 @@ from agent import llm
 from agent.journal import leases
 from agent.journal.writer import Journal, Superseded
 from agent.models import Turn
+from agent.routes.built import answer_built
 from agent.routes.cached import answer_from_cache
 from agent.routes.calls import AwaitingConfirmation
 from agent.routes.certified import answer_certified
 from agent.routes.command import run_command
 from agent.routes.fallback import answer_without_model
+from agent.routes.page_table import describe_page_table
 from agent.tool_registry import ToolContext
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError
@@ -70,7 +72,7 @@ def _by_model(context: ToolContext, journal: Journal) -> bool:
 
 
 # Each returns whether it has answered the turn. If none has, Steward does what it can without a model.
-ROUTES = (_by_command, answer_certified, answer_from_cache, _by_model)
+ROUTES = (answer_built, _by_command, answer_certified, answer_from_cache, _by_model, describe_page_table)
 
 
 def _answer(actor: Actor, journal: Journal, cancellation: Cancellation) -> None:

@@ -35,7 +35,8 @@ class Question:
     source: str = ""
     context: Mapping[str, object] = field(default_factory=dict)
     idempotency_key: str = ""
-    command: Mapping[str, Any] = field(default_factory=dict)  # `{tool, arguments}`, to run it with no model
+    # `{tool, arguments}`, to run it with no model. With `built`, the arguments are a query from the query builder.
+    command: Mapping[str, Any] = field(default_factory=dict)
 
 
 def start_turn(actor: Actor, question: Question) -> Turn:
@@ -72,7 +73,8 @@ def _accept(actor: Actor, question: Question, message: str) -> Turn:
         for waiting in thread.turns.select_for_update().filter(status=Turn.Status.WAITING):
             close_card(actor, waiting, Action.Status.CANCELLED)
     else:
-        title = TOOLS[question.command["tool"]].title if question.command else " ".join(message.split())
+        from_menu = question.command and not question.command.get("built")
+        title = TOOLS[question.command["tool"]].title if from_menu else " ".join(message.split())
         thread = Thread.objects.create(user=actor.user, title=Truncator(str(title)).chars(TITLE_LENGTH))
     turn = Turn.objects.create(
         thread=thread,

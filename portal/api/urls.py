@@ -5,6 +5,7 @@ from rest_framework.routers import SimpleRouter
 from portal.api import (
     account,
     approvals,
+    builder,
     catalog,
     changes,
     chat,
@@ -59,6 +60,7 @@ urlpatterns = [
     *lineage.api.urls,
     *marts.api.urls,
     *metrics.api.urls,
+    *builder.api.urls,
     *onboarding.api.urls,
     *oversight.api.urls,
     *quality.api.urls,

@@ -26,6 +26,7 @@ class Page(NamedTuple):
 GROUPS: dict[StrOrPromise, list[Page]] = {
     "": [
         Page("chat", _("Chat"), "forum"),
+        Page("explore", _("Explore"), "query_stats"),
         Page("editor", _("SQL editor"), "terminal"),
         Page("catalog", _("Catalog"), "table"),
         Page("marts", _("Data marts"), "storefront"),

@@ -11,14 +11,14 @@ from agent.models import Thread
 
 @login_required
 @never_cache
-def chat(request: HttpRequest) -> HttpResponse:
+def chat(request: HttpRequest, template: str = "pages/chat.html") -> HttpResponse:
     """The page is a shell: its scripts read the conversation through REST and the websocket."""
     if thread_id := request.GET.get("thread"):
         try:
             get_object_or_404(Thread, pk=thread_id, user=request.user)
         except ValidationError as error:
             raise Http404 from error
-    return render(request, "pages/chat.html", {"max_chars": settings.STEWARD_MAX_MESSAGE_CHARS})
+    return render(request, template, {"max_chars": settings.STEWARD_MAX_MESSAGE_CHARS})
 
 
 @login_required

@@ -20,6 +20,7 @@ from portal.pages import (
 urlpatterns = [
     path("", RedirectView.as_view(pattern_name="chat")),
     path("ai/chat", chat.chat, name="chat"),
+    path("explore", chat.chat, {"template": "pages/explore.html"}, name="explore"),
     path("ai/panel", chat.panel, name="panel"),
     path("login", login.Login.as_view(), name="login"),
     path("logout", login.Logout.as_view(), name="logout"),

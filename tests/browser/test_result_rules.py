@@ -16,6 +16,14 @@ CHARTS = {
     "four-digit codes": ("shop:text n:integer", [["1001", 1], ["1002", 5], ["1003", 2]], "bar of n"),
     "single value": ("total:decimal", [["12.50"]], "figures"),
     "single year": ("year:integer", [[2024]], None),
+    **{
+        f"{name} is no amount": (f"name:text {name}:integer", [["a", 202401], ["b", 202402]], None)
+        for name in ("사번", "학번", "ym", "base_ym", "기준년월", "입사월", "emp_no", "dept_cd")
+    },
+    **{
+        f"{name} is an amount": (f"name:text {name}:integer", [["a", 9], ["b", 2]], f"bar of {name}")
+        for name in ("매출", "근속년수", "gym", "전월")
+    },
     "only ids": ("name:text o_custkey:integer", [["a", 1], ["b", 2]], None),
     "repeated labels": ("name:text n:integer", [["a", 1], ["a", 2], ["b", 3]], None),
     "repeated days": ("day:date n:integer", [["2024-01-01", 1], ["2024-01-01", 2], ["2024-01-02", 3]], None),

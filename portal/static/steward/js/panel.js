@@ -20,12 +20,12 @@ function pageContext() {
   return giver ? contextIn(giver.search) : { page: document.title.split(/ [·|] /)[0].trim() };
 }
 
-function show({ focus }) {
+function show({ focus, asking = false }) {
   if (narrow.matches) panel.showModal();
   else panel.open = true; // show() would take the focus
   toggle.ariaExpanded = true;
   shared.set("docked", !narrow.matches);
-  whenLoaded = () => assistant().show(pageContext(), { focus: focus && panel.open });
+  whenLoaded = () => assistant().show(pageContext(), { focus: focus && panel.open, asking });
   if (assistant()) whenLoaded();
   else frame.contentWindow.location.replace(frame.dataset.src);
 }
@@ -59,7 +59,7 @@ addEventListener("click", (event) => {
   if (!clicked || event.ctrlKey || event.metaKey || event.shiftKey) return;
   event.preventDefault();
   opener = link = clicked;
-  show({ focus: true });
+  show({ focus: true, asking: true });
 });
 
 // A click on the backdrop is one on the dialog itself, which its content otherwise covers.

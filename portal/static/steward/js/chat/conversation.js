@@ -16,10 +16,14 @@ const LOOK_AGAIN = 15_000;
 
 const messagesUrl = (threadId) => `${AGENT}/threads/${threadId}/messages?defer=true`;
 
+// The editor's SQL and its error change as the user works on one problem.
+const subjectOf = (context) => JSON.stringify({ ...context, sql: undefined, error: undefined });
+
 /** One thread at a time, drawn inside `root`. It knows nothing of the page around it, nor of the address bar. */
 export class Conversation {
   threadId = null;
   context = null; // about the user's page; it goes with every question
+  opening = null; // what an empty conversation shows in place of the suggested questions
   #welcome = el("div", { class: "welcome" });
   #turns = el("div", { class: "turns" });
   #connection = el("div", { class: "connection", role: "status" });
@@ -67,6 +71,11 @@ export class Conversation {
     return thread ? threadId : null;
   }
 
+  /** Whether the open thread's last question in this tab was asked about the same page and thing. */
+  isAbout(context) {
+    return this.shared.get(`subject.${this.threadId}`) === subjectOf(context);
+  }
+
   /** It holds at once. Its chip and its suggestions follow once it has stayed the same for `pause` milliseconds. */
   setContext(context, pause = 0) {
     this.context = context;
@@ -107,6 +116,12 @@ export class Conversation {
     this.#start({ message, context: this.context ?? undefined });
   };
 
+  /** Run a query from the builder. Its caption stands in the thread as the question. */
+  build = (query, caption) => {
+    if (this.#running || this.#loading) toast(gettext("This chat is still answering. Wait for it, or stop it."), 4000);
+    else this.#start({ message: caption, query });
+  };
+
   #useTool(tool) {
     if (Object.keys(tool.schema.properties).length === 0) this.#run(tool.name, {});
     else this.#openForm(tool.name);
@@ -135,7 +150,9 @@ export class Conversation {
     const key = crypto.getRandomValues(new Uint32Array(4)).join("-");
     const [thread, source] = [this.threadId ?? undefined, this.composer.source || undefined];
     this.#send({ ...request, thread_id: thread, source, idempotency_key: key });
-    this.composer.focus();
+    // From a new turn, Tab leads to its chips. The message box would bring up a phone's keyboard.
+    if (request.query) this.#running.focus();
+    else this.composer.focus();
   }
 
   #send(frame) {
@@ -153,7 +170,7 @@ export class Conversation {
     };
     const refused = (error) => {
       this.outbox.set(threadId, null);
-      if (frame.message) this.#giveBack(threadId, frame.message);
+      if (frame.message && !frame.query) this.#giveBack(threadId, frame.message);
       if (visit !== this.#visit) return;
       view.element.remove();
       this.#setRunning(null);
@@ -172,6 +189,7 @@ export class Conversation {
     this.threadId = threadId;
     this.shared.set("thread", threadId);
     this.drafts.set(threadId, this.composer.text);
+    this.shared.set(`subject.${threadId}`, subjectOf(this.context));
     this.socket.listen(turnId, seq, (event) => this.#advance(view, event));
     if (this.#stopWanted) this.#stop();
   }
@@ -206,6 +224,7 @@ export class Conversation {
   #add(turn) {
     const view = new TurnView(turn, {
       ask: this.ask,
+      build: this.build,
       openForm: (name, given) => this.#openForm(name, given),
       decide: (...decision) => {
         this.composer.focus();
@@ -261,10 +280,7 @@ export class Conversation {
     this.composer.chip = context && contextChip(checked, () => this.#removeContext());
     if (offered.error) return;
     if (this.composer.sourceNames.length === 0) this.composer.sources = offered.sources;
-    fill(
-      this.#welcome,
-      welcome(offered, this.ask, (tool, given) => this.#run(tool, given)),
-    );
+    fill(this.#welcome, this.opening ?? welcome(offered, this.ask, (tool, given) => this.#run(tool, given)));
   }
 
   #removeContext() {

@@ -19,8 +19,9 @@ export function applyEvent(turn, event) {
 }
 
 /** A turn that has been asked, and has nothing to show yet. */
-export function newTurn({ message, tool, arguments: given }) {
+export function newTurn({ message, tool, arguments: given, query }) {
   const asked = tool ? { message: `/${tool}`, command: { tool, arguments: given } } : { message, command: null };
+  if (query) asked.command = { tool: "query_metric", arguments: query, built: true };
   const empty = { steps: [], actions: [], results: [], caveats: [], citations: [], suggestions: [] };
   return { ...asked, status: "running", text: "", ...empty };
 }

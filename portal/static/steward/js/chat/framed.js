@@ -14,11 +14,13 @@ window.assistant = {
     return conversation.context;
   },
 
-  async show(context, { focus }) {
+  /** With `asking`, the user pressed Ask AI, so a chat about something else does not go on. */
+  async show(context, { focus, asking }) {
     conversation.setContext(context);
     if (focus) window.focus();
     opened ??= conversation.sharedThread().then((threadId) => conversation.open(threadId));
     await opened;
+    if (asking && conversation.threadId && !conversation.isAbout(context)) conversation.open(null);
     if (focus) conversation.composer.focus();
   },
 

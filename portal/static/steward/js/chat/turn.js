@@ -1,3 +1,4 @@
+import { Builder } from "../builder/builder.js";
 import { copy } from "../lib/clipboard.js";
 import { button, el, fill, icon, iconButton, notice } from "../lib/dom.js";
 import { gettext } from "../lib/i18n.js";
@@ -34,18 +35,20 @@ export class TurnView {
   #feedback = el("div", { class: "feedback" });
   #steps = el("details", { class: "steps" });
   #text = el("div", { class: "prose" });
+  #chips = el("div");
   #caveats = el("div", { class: "caveats" });
   #results = el("div", { class: "results" });
   #action = el("div");
   #ending = el("div", { class: "ending" });
   #cards = new Map();
+  #builder = null;
 
-  /** `handlers` are ask(message), openForm(tool, arguments) and decide(turn id, action id, approve). */
+  /** `handlers` are ask(message), build(query, caption), openForm(tool, arguments) and decide(turn, action, approve). */
   constructor(turn, handlers) {
     this.handlers = handlers;
     this.element = el(
       "article",
-      { class: "turn" },
+      { class: "turn", tabindex: -1 },
       heading(turn),
       // How far to trust it comes before the tables, which may fill the screen.
       el(
@@ -55,6 +58,7 @@ export class TurnView {
         this.#feedback,
         this.#steps,
         this.#text,
+        this.#chips,
         this.#caveats,
         this.#results,
         this.#action,
@@ -72,8 +76,22 @@ export class TurnView {
     if (turn.steps !== before.steps) drawSteps(this.#steps, turn.steps);
     if (turn.text !== before.text) renderMarkdown(this.#text, turn.text);
     if (turn.results !== before.results) this.#drawResults();
+    this.#drawBuilder();
     if (turn.actions[0]?.id !== before.actions?.[0]?.id) this.#drawAction();
     if (turn.status !== before.status || turn.seq !== before.seq) this.#drawOutcome();
+  }
+
+  focus() {
+    this.element.focus({ preventScroll: true });
+  }
+
+  #drawBuilder() {
+    const { status, route, results, withheld } = this.turn;
+    const query = status === "done" && route === "certified" && !withheld && results.length === 1 && results[0].query;
+    if (!query) this.#builder = null;
+    else if (!this.#builder) this.#builder = new Builder(query, this.handlers.build);
+    if (this.#chips.firstChild !== (this.#builder?.element ?? null)) fill(this.#chips, this.#builder?.element);
+    if (query) foldReading(this.#text);
   }
 
   #drawAction() {
@@ -86,7 +104,11 @@ export class TurnView {
     const kept = new Set(this.turn.results.map((result) => result.id));
     for (const [id, card] of this.#cards) if (!kept.has(id)) card.remove();
     for (const result of this.turn.results) {
-      if (!this.#cards.has(result.id)) this.#cards.set(result.id, this.#results.appendChild(resultCard(result)));
+      if (this.#cards.has(result.id)) continue;
+      // A query that came from a tool call may hold a model's placeholders for personal values.
+      const builder = this.turn.steps.length === 0 && isDrillable(result.query) && new Builder(result.query, this.handlers.build);
+      const onDrill = builder && ((row) => builder.drill(row));
+      this.#cards.set(result.id, this.#results.appendChild(resultCard(result, { onDrill })));
     }
   }
 
@@ -116,8 +138,9 @@ export class TurnView {
   #retryButton() {
     const { message, withheld, command } = this.turn;
     const reopen = () => this.handlers.openForm(command.tool, command.arguments);
-    if (command) return button("edit_note", gettext("Open the form"), reopen);
     const again = withheld ? gettext("Run again") : gettext("Try again");
+    if (command?.built) return button("refresh", again, () => this.handlers.build(command.arguments, message));
+    if (command) return button("edit_note", gettext("Open the form"), reopen);
     return message !== "" && button("refresh", again, () => this.handlers.ask(message));
   }
 
@@ -126,7 +149,7 @@ export class TurnView {
     if (status === "running") return el("p", { class: "working" }, gettext("Working on it…"));
     if (message === "" || endsWithClosedCard(this.turn)) return null;
     if (status === "cancelled") return el("span", { class: "badge" }, icon("stop_circle"), gettext("Stopped"));
-    if (status === "waiting" || withheld || this.turn.command) return null;
+    if (status === "waiting" || withheld || isFromMenu(this.turn)) return null;
     if (status === "failed" || !ROUTES[route]) return feedbackButtons(this.turn, this.#feedback);
     const [symbol, name, meaning] = ROUTES[route];
     return [
@@ -138,8 +161,23 @@ export class TurnView {
   }
 }
 
+function isFromMenu({ command }) {
+  return command && !command.built;
+}
+
+function isDrillable(query) {
+  return Boolean(query?.metric && (query.group_by || query.grain));
+}
+
+/** The chips say how the question was read, so the list that ends a certified answer is folded away. */
+function foldReading(prose) {
+  const list = prose.querySelector(":scope > p + ul:last-child");
+  const title = list?.previousElementSibling;
+  if (list) title.replaceWith(el("details", { class: "reading" }, el("summary", {}, title.textContent.replace(/:$/, "")), list));
+}
+
 function heading(turn) {
-  if (turn.message) return el("h2", { class: turn.command ? "question command" : "question" }, turn.message);
+  if (turn.message) return el("h2", { class: isFromMenu(turn) ? "question command" : "question" }, turn.message);
   return el("h2", { class: "from-steward" }, icon("notifications"), gettext("Notice from Steward"));
 }
 

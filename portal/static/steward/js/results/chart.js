@@ -66,13 +66,23 @@ class ResultChart extends HTMLElement {
     const drawing = plan.steps
       ? waterfall(plan.steps, figures, colour)
       : configuration(plan, plan.series(measure), figures, colour);
+    if (this.onDrill && !plan.steps) Object.assign(drawing.options, this.#drilling(canvas));
     this.#chart = new Chart(canvas, drawing);
+  }
+
+  #drilling(canvas) {
+    const onClick = (event, marks, chart) => {
+      // Several lines have a point at the same date, and the one nearest to the pointer is meant.
+      const [mark] = marks.toSorted((a, b) => Math.abs(a.element.y - event.y) - Math.abs(b.element.y - event.y));
+      if (mark) this.onDrill(chart.data.datasets[mark.datasetIndex].data[mark.index].point.row);
+    };
+    return { onClick, onHover: (_, marks) => (canvas.style.cursor = marks.length > 0 ? "pointer" : "") };
   }
 }
 customElements.define("result-chart", ResultChart);
 
-export function resultChart(plan, columns) {
-  return Object.assign(el("result-chart", { "data-type": plan.type }), { plan, columns });
+export function resultChart(plan, columns, onDrill) {
+  return Object.assign(el("result-chart", { "data-type": plan.type }), { plan, columns, onDrill });
 }
 
 function configuration({ type, axis }, series, figures, colour) {

@@ -8,9 +8,12 @@ import { exportStatus, FORMATS, startExport } from "./export.js";
 import { isFigures, planChart } from "./shape.js";
 import { resultTable } from "./table.js";
 
-/** One query's answer: a chart if one suits, the table, the SQL and the download. A tool's listing has no SQL. */
-export function resultCard(result, { inEditor = false } = {}) {
-  if (result.deferred) return deferredCard(result);
+/**
+ * One query's answer: a chart if one suits, the table, the SQL and the download. A tool's listing has no SQL.
+ * `onDrill` is called with the row of a bar, point or table row that is clicked.
+ */
+export function resultCard(result, { inEditor = false, onDrill = null } = {}) {
+  if (result.deferred) return deferredCard(result, onDrill);
   const count = result.rows.length;
   const queried = result.sql !== "";
   const plan = queried && planChart(result);
@@ -28,19 +31,19 @@ export function resultCard(result, { inEditor = false } = {}) {
       result.id && button("download", "CSV", () => download(result).catch(toastError), "quiet"),
     ),
     result.truncated && !inEditor && cutOff(result), // the editor has a caveat and its own buttons for this
-    plan && resultChart(plan, result.columns),
-    resultTable(result),
+    plan && resultChart(plan, result.columns, onDrill),
+    resultTable(result, onDrill),
     count === 0 && !result.truncated && el("p", { class: "no-rows muted" }, gettext("No rows match.")),
     queried && el("details", { class: "sql" }, el("summary", {}, "SQL"), el("pre", {}, result.sql)),
   );
 }
 
 /** A large result is fetched once it is scrolled to, so that opening a long thread does not load them all. */
-function deferredCard({ id }) {
+function deferredCard({ id }, onDrill) {
   const holder = el("div", { class: "deferred" });
   const load = async () => {
     try {
-      fill(holder, resultCard(await get(`${AGENT}/results/${id}`))).classList.remove("deferred");
+      fill(holder, resultCard(await get(`${AGENT}/results/${id}`), { onDrill })).classList.remove("deferred");
     } catch (error) {
       fill(holder, notice("danger", "error", error.message), button("refresh", gettext("Try again"), load));
     }

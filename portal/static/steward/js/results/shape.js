@@ -19,7 +19,7 @@ export function isFigures({ columns, rows }) {
 
 /**
  * Return null, or {type, measures, first, series}: the positions of the columns that can be drawn, the one to start
- * with, and a function from such a position to [{name, points: [{label, at, value}]}].
+ * with, and a function from such a position to [{name, points: [{label, at, value, row}]}].
  * One measure is drawn at a time, because two on one axis would suggest a common unit.
  * The parts of a change are a waterfall, whose plan has `steps` in place of `series`.
  */
@@ -62,6 +62,7 @@ function lines(columns, rows, time, name) {
     label: dateLabel(row[time], columns[time]),
     at: instant(row[time]),
     value: row[measure],
+    row,
     unfinished: row[time] === columns[time].unfinished,
   });
   const trace = (group, measure) => group.map((row) => point(row, measure)).sort((a, b) => a.at - b.at);
@@ -74,7 +75,7 @@ function lines(columns, rows, time, name) {
 function bars(columns, rows, positions) {
   const labels = rows.map((row) => positions.map((index) => cellText(row[index], columns[index])).join(" · "));
   if (rows.length > MAX_BARS || !distinct(labels)) return null;
-  const points = (measure) => rows.map((row, at) => ({ label: labels[at], at, value: row[measure] }));
+  const points = (measure) => rows.map((row, at) => ({ label: labels[at], at, value: row[measure], row }));
   return { type: "bar", series: (measure) => [{ name: "", points: points(measure) }] };
 }
 

@@ -1,13 +1,15 @@
-import { el, fill, icon } from "../lib/dom.js";
-import { gettext } from "../lib/i18n.js";
+import { el, fill, icon, iconButton } from "../lib/dom.js";
+import { format, gettext } from "../lib/i18n.js";
 import { displayed, tidy } from "./display.js";
+import { tiedRows } from "./ties.js";
 import { digitGroups, isMeasure, isNumeric, sortRows, textOf } from "./values.js";
 
 const BATCH = 100; // rows drawn at a time, as the reader scrolls
 const NEXT_ORDER = { none: "ascending", ascending: "descending", descending: "none" };
 
 /** A result's rows. Columns go by position, since two may share a name. */
-export function resultTable({ columns, rows }) {
+export function resultTable({ columns, rows, query }, onDrill) {
+  const tied = tiedRows({ columns, rows, query });
   const measures = columns.map(isMeasure);
   const body = el("tbody");
   const headers = columns.map(header);
@@ -46,9 +48,21 @@ export function resultTable({ columns, rows }) {
     return td;
   }
 
+  function line(row) {
+    const tr = el("tr", {}, row.map(cell));
+    if (tied.has(row)) tr.cells[columns.findIndex(({ role }) => role === "metric")].dataset.tied = gettext("tied");
+    if (!onDrill) return tr;
+    const name = format(gettext("Drill into %(row)s"), { row: tr.cells[0].textContent });
+    tr.cells[0].prepend(iconButton("zoom_in", name, () => onDrill(row)));
+    tr.className = "drills";
+    // Dragging across a cell selects its text.
+    tr.addEventListener("click", ({ target }) => !target.closest("button") && getSelection().isCollapsed && onDrill(row));
+    return tr;
+  }
+
   function drawMore() {
     const drawn = body.rows.length;
-    body.append(...ordered.slice(drawn, drawn + BATCH).map((row) => el("tr", {}, row.map(cell))));
+    body.append(...ordered.slice(drawn, drawn + BATCH).map(line));
   }
 
   function drawMoreNearEnd() {

@@ -4,8 +4,16 @@ import { language } from "../lib/i18n.js";
 const NUMERIC = new Set(["integer", "decimal", "float"]);
 const PLAIN_NUMBER = /^(-?\d+)(?:\.(\d+))?$/;
 // Numbers that name something, rather than count or measure it.
-const NAMING =
-  /(^| )(id|no|number|code|zip|phone|rank|year|quarter|month|week|day|hour|date|dt|ymd|yyyy\w*)$|key$|(번호|코드|순위|연도|년도|일자|날짜)$|^(년|월|일|주|분기)$/;
+const NAMING = new RegExp(
+  [
+    /(^| )(id|uid|no|nbr|number|code|cd|seq|sku|isbn|zip|zipcode|postcode|phone|tel|rank)$|key$|^(emp|dept)no$/,
+    /(^| )(year|yr|fy|quarter|qtr|month|week|day|hour|date|dt|period|ym|yq|ymd|yymm(dd)?|yyyy\w*|yearmonth)$/,
+    /(번호|코드|순위|아이디|식별자|[사학군순품지]번|[연년]도|[연년]월일?|일자|날짜|회차|주차)$/,
+    /(^| |기준|입사|가입|주문|등록|정산|마감)(년|월|일|주|분기)$/,
+  ]
+    .map(({ source }) => source)
+    .join("|"),
+);
 const RATE = /(^| )(per|this|last) /;
 const collator = new Intl.Collator(language, { numeric: true });
 

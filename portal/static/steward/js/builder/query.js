@@ -1,0 +1,146 @@
+// A metric query as the builder edits it, and the words for its parts.
+import { send } from "../lib/api.js";
+import { format, gettext } from "../lib/i18n.js";
+
+/**
+ * @typedef {{start_date?: string, end_date?: string, period?: string}} Dates
+ * @typedef {Dates & {source?: string, metric: string[], group_by?: string[], grain?: string, filters?: string[],
+ *   compare?: string | Dates, calculate?: string[], share_of?: string[], top?: number, bottom?: number, sort?: string,
+ *   per?: string[], fill?: boolean}} Query
+ * @typedef {{name: string, label: string, source?: string}} Part
+ * @typedef {{label: string, texts: string[], dimension: string | null, values: Part[], negated: boolean}} Filter
+ * @typedef {{query: Query, metrics: Part[], groups: Part[], filters: Filter[], dated: boolean, fiscal: boolean,
+ *   metric_choices: Part[], dimension_choices: Part[]}} Reading
+ */
+
+/** @type {Record<string, string>} */
+export const GRAINS = {
+  day: gettext("Day"),
+  week: gettext("Week"),
+  month: gettext("Month"),
+  quarter: gettext("Quarter"),
+  year: gettext("Year"),
+  fiscal_quarter: gettext("Fiscal quarter"),
+  fiscal_year: gettext("Fiscal year"),
+};
+/** @type {Record<string, string>} */
+export const PERIODS = {
+  today: gettext("Today"),
+  yesterday: gettext("Yesterday"),
+  "last 7 days": gettext("Last 7 days"),
+  "last 30 days": gettext("Last 30 days"),
+  "this month": gettext("This month"),
+  "last month": gettext("Last month"),
+  "this quarter": gettext("This quarter"),
+  "last quarter": gettext("Last quarter"),
+  "this year": gettext("This year"),
+  "last year": gettext("Last year"),
+  "this fiscal year": gettext("This fiscal year"),
+  "last fiscal year": gettext("Last fiscal year"),
+};
+/** @type {Record<string, string>} */
+export const COMPARISONS = {
+  previous_period: gettext("The period before"),
+  previous_year: gettext("A year earlier"),
+};
+/** @type {Record<string, string>} */
+export const CALCULATIONS = {
+  share: gettext("Share of total"),
+  running_total: gettext("Running total"),
+  total: gettext("Total"),
+};
+export const NO_DATES = { period: undefined, start_date: undefined, end_date: undefined };
+export const NO_RANK = { top: undefined, bottom: undefined, sort: undefined, per: undefined };
+
+/**
+ * Ask the server what a query's parts are called, and what else fits it.
+ * @param {Query} [query]
+ * @returns {Promise<Reading>}
+ */
+export function read(query) {
+  return send("/api/v1/metrics/choices", "POST", { query });
+}
+
+/**
+ * Apply a change, and drop what depended on a part that is now gone, such as a ranking with no groups.
+ * @param {Query} before
+ * @param {Partial<Query>} change
+ * @returns {Query}
+ */
+export function changed(before, change) {
+  const query = { ...before, ...change };
+  const groups = [...(query.group_by ?? []), ...(query.grain ? [query.grain] : [])];
+  query.per = query.per?.map((name) => (name === before.grain ? (query.grain ?? name) : name));
+  query.per = groups.length > 1 ? query.per?.filter((name) => groups.includes(name)) : undefined;
+  if (!query.grain && !datesText(query)) query.compare = undefined;
+  if (groups.length === 0) {
+    const isPart = query.share_of && query.filters?.length;
+    Object.assign(query, NO_RANK, { fill: undefined, calculate: isPart ? query.calculate : undefined });
+  }
+  if (!query.calculate?.length) query.share_of = undefined;
+  query.share_of = query.share_of?.filter((text) => query.filters?.includes(text));
+  return query;
+}
+
+/**
+ * The filters with one dimension's list of values replaced.
+ * @param {Query} query
+ * @param {{dimension: string, values: string[], negated: boolean}} chosen
+ * @param {Filter} [replaced]
+ */
+export function filtersWith(query, { dimension, values, negated }, replaced) {
+  const kept = (query.filters ?? []).filter((text) => !replaced?.texts.includes(text));
+  return [...kept, ...values.map((value) => `${negated ? "not " : ""}${dimension}=${value}`)];
+}
+
+/**
+ * @param {Record<string, string>} labels
+ * @param {Reading} reading
+ * @returns {Part[]}
+ */
+export function offered(labels, { fiscal }) {
+  const parts = Object.entries(labels).map(([name, label]) => ({ name, label }));
+  return parts.filter(({ name }) => fiscal || !name.includes("fiscal"));
+}
+
+/** @param {Dates} dates */
+export function datesText({ period, start_date: start, end_date: end }) {
+  if (period) return PERIODS[period] ?? period;
+  if (start && end) return start === end ? start : `${start} – ${end}`;
+  if (start) return format(gettext("From %(day)s"), { day: start });
+  return end ? format(gettext("Until %(day)s"), { day: end }) : "";
+}
+
+/** @param {Query} query */
+export function compareText({ compare }) {
+  return typeof compare === "string" ? (COMPARISONS[compare] ?? compare) : datesText(compare ?? {});
+}
+
+/** @param {Reading} reading */
+export function rankText({ query: { top, bottom, sort, per = [] }, groups }) {
+  let rank = sort && (sort === "ascending" ? gettext("Lowest first") : gettext("Highest first"));
+  if (top) rank = format(gettext("Top %(count)s"), { count: top });
+  if (bottom) rank = format(gettext("Bottom %(count)s"), { count: bottom });
+  const within = per.map((name) => groups.find((group) => group.name === name)?.label ?? GRAINS[name]).join(", ");
+  return rank && within ? format(gettext("%(rank)s in each %(groups)s"), { rank, groups: within }) : (rank ?? "");
+}
+
+/**
+ * The query in a line, which stands in the thread where a typed question would.
+ * @param {Reading} reading
+ */
+export function caption(reading) {
+  const { query, metrics, groups, filters } = reading;
+  const by = [...(query.grain ? [GRAINS[query.grain]] : []), ...groups.map(({ label }) => label)].join(", ");
+  const parts = [
+    metrics.map(({ label }) => label).join(", "),
+    by && format(gettext("by %(groups)s"), { groups: by }),
+    ...filters.map(({ label }) => label),
+    datesText(query),
+    query.compare && format(gettext("Compared with: %(period)s"), { period: compareText(query) }),
+    ...(query.calculate ?? []).map((name) => CALCULATIONS[name]),
+    rankText(reading),
+  ];
+  const letters = [...parts.filter(Boolean).join(" · ")];
+  return letters.slice(0, 200).join("") + (letters.length > 200 ? "…" : "");
+}
