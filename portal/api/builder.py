@@ -24,36 +24,36 @@ api = Routes("query")
 Json = dict[str, Any]
 
 
-class DraftSerializer(Body):
+class QueryDraftSerializer(Body):
     query = serializers.DictField(required=False, help_text="A metric query. Without one, every metric is listed.")
 
 
-class PartSerializer(Body):
+class QueryPartSerializer(Body):
     name = serializers.CharField(help_text="As a query has it.")
     label = serializers.CharField(help_text="In the caller's language.")  # type: ignore[assignment]
 
 
-class MetricChoiceSerializer(PartSerializer):
+class MetricChoiceSerializer(QueryPartSerializer):
     source = serializers.CharField()  # type: ignore[assignment]
 
 
-class FilterSerializer(Body):
+class QueryFilterSerializer(Body):
     label = serializers.CharField()  # type: ignore[assignment]
     texts = serializers.ListField(child=serializers.CharField(), help_text="Its entries in the query's `filters`.")
     dimension = serializers.CharField(allow_null=True, help_text="Set if it keeps or leaves out a list of values.")
-    values = PartSerializer(many=True)
+    values = QueryPartSerializer(many=True)
     negated = serializers.BooleanField()
 
 
-class ChoicesSerializer(Body):
+class QueryChoicesSerializer(Body):
     query = serializers.DictField(allow_null=True, help_text="The query, with the names that the other fields use.")
-    metrics = PartSerializer(many=True)
-    groups = PartSerializer(many=True)
-    filters = FilterSerializer(many=True)
+    metrics = QueryPartSerializer(many=True)
+    groups = QueryPartSerializer(many=True)
+    filters = QueryFilterSerializer(many=True)
     dated = serializers.BooleanField(help_text="Whether it can have a period or a grain.")
     fiscal = serializers.BooleanField(help_text="Whether the fiscal year differs from the calendar year.")
     metric_choices = MetricChoiceSerializer(many=True)
-    dimension_choices = PartSerializer(many=True)
+    dimension_choices = QueryPartSerializer(many=True)
 
 
 class ValueSearchSerializer(Body):
@@ -63,7 +63,7 @@ class ValueSearchSerializer(Body):
 
 
 class ValuesSerializer(Body):
-    values = PartSerializer(many=True)
+    values = QueryPartSerializer(many=True)
     more = serializers.BooleanField()
 
 
@@ -75,7 +75,7 @@ class DrillSerializer(Body):
     )
 
 
-@api.post("metrics/choices", body=DraftSerializer, returns=ChoicesSerializer, operation_id="metrics_choices")
+@api.post("metrics/choices", body=QueryDraftSerializer, returns=QueryChoicesSerializer, operation_id="metrics_choices")
 def choices(call: Call) -> Json:
     """Name the parts of a metric query, and list the metrics and dimensions that fit it. No query runs."""
     access = access_of(call.actor)
@@ -102,7 +102,7 @@ def values(call: Call) -> Json:
     return {"values": [_value(query.source, dimension, value) for value in found], "more": more}
 
 
-@api.post("metrics/drill", body=DrillSerializer, returns=ChoicesSerializer, operation_id="metrics_drill")
+@api.post("metrics/drill", body=DrillSerializer, returns=QueryChoicesSerializer, operation_id="metrics_drill")
 def drill(call: Call) -> Json:
     """Narrow a metric query to one row of its result, and list what that can be grouped by. No query runs."""
     access = access_of(call.actor)
