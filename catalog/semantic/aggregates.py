@@ -6,9 +6,9 @@ from decimal import Decimal
 
 from sqlglot import exp
 
-from catalog.engines import dialect_of, spelling_of
+from catalog.engines import ENGINES, dialect_of, spelling_of
 from catalog.engines.base import quote_name
-from catalog.errors import Invalid
+from catalog.errors import Invalid, QueryFailed, Refused, StewardError
 from catalog.info import MetricInfo, SourceInfo, TableInfo, derived
 from catalog.semantic.additivity import why_not_additive
 from catalog.semantic.expressions import check_metric, is_aggregate_call, parse_fragment
@@ -73,7 +73,15 @@ def aggregate_of(metric: MetricInfo, source: SourceInfo) -> Aggregate:
 
 def plain_text(sql: str, source: SourceInfo) -> str:
     """Without comments or a semicolon, so that more SQL can follow it."""
-    return tokenize(sql, dialect_of(source))[0].strip().rstrip(";").strip()
+    try:
+        return tokenize(sql, dialect_of(source))[0].strip().rstrip(";").strip()
+    except (QueryFailed, Refused) as error:
+        fault: StewardError = error
+    try:
+        ENGINES[source.engine].check_unambiguous(sql)  # its reason says more than a syntax error does
+    except QueryFailed as error:
+        fault = error
+    raise Invalid(fault.message) from fault
 
 
 def _qualified(text: str, columns: Sequence[exp.Column], table: TableInfo) -> str:
