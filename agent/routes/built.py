@@ -1,13 +1,16 @@
 """Answers a metric query that was put together in the query builder. Like a certified question, it needs no model."""
 
 from django.utils import timezone
+from django.utils.translation import gettext as _
 
 from agent.journal.writer import Journal
 from agent.models import Turn
 from agent.nlq.answers import headlines
-from agent.nlq.language import language_named
+from agent.nlq.language import Language, language_named
 from agent.tool_registry import ToolContext
+from catalog.semantic.query import MetricQuery, Op
 from catalog.semantic.requests import MetricRequest, read_query, store_query
+from governance.gateway import QueryResult
 from governance.metrics.queries import vocabulary_of
 
 
@@ -21,6 +24,21 @@ def answer_built(context: ToolContext, journal: Journal) -> bool:
     journal.set(route=Turn.Route.CERTIFIED)
     found = context.metrics(language.labels(query.source)).figures(query, today)
     journal.result(found)
+    if missing := _entities_without_rows(query, found, language):
+        journal.doubt(_("This answer has no figures for: %(targets)s.") % {"targets": ", ".join(missing)})
     journal.text("\n\n".join(headlines(query, found, language)))
     journal.conclude(Turn.Confidence.HIGH, reading=store_query(query))
     return True
+
+
+def _entities_without_rows(query: MetricQuery, found: QueryResult, language: Language) -> list[str]:
+    """Those that were asked for by name and grouped by. A missing row must not pass for a 0."""
+    if query.rank or query.thresholds or found.truncated:
+        return []
+    missing = []
+    for each in query.dimension_filters:
+        if each.dimension.kind and each.dimension in query.dimensions and each.op is Op.EQ and not each.negated:
+            shown = {row[bool(query.grain) + query.dimensions.index(each.dimension)] for row in found.rows}
+            labels = (language.entity_label(entity) for entity in query.source.entities if entity.key in each.values)
+            missing += [label for label in labels if label not in shown]
+    return missing

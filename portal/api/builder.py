@@ -14,6 +14,7 @@ from catalog.semantic.definitions import fact_tables, is_dated
 from catalog.semantic.display import cell_text
 from catalog.semantic.query import Filter, MetricQuery, Op, RowFilter, TermFilter, Threshold
 from catalog.semantic.requests import MetricRequest, Reader, read_query, write_query
+from catalog.text.normalize import fold
 from governance.access import Access, access_of
 from governance.metrics import exploring
 from governance.metrics.queries import vocabulary_of
@@ -93,12 +94,14 @@ def values(call: Call) -> Json:
     access = access_of(call.actor)
     query = _read(call.body["query"], access)
     dimension = Reader(query.source, query.metrics, vocabulary_of(access)).dimension(call.body["dimension"])
+    contains = call.body.get("contains", "")
     if dimension.kind:
-        keys = (each.key for each in query.source.entities if each.kind is dimension.kind)
+        entities = (each for each in query.source.entities if each.kind is dimension.kind)
+        keys = (each.key for each in entities if any(fold(contains) in fold(name) for name in each.names))
         return {"values": [_value(query.source, dimension, key) for key in keys], "more": False}
     if not (dimension.table_id and exploring.is_clear(access, query.source, dimension)):
         raise Invalid(_("The values of %(dimension)s cannot be listed for you.") % {"dimension": dimension.name})
-    found, more = exploring.values_of(call.actor, query.source, dimension, call.body.get("contains", ""))
+    found, more = exploring.values_of(call.actor, query.source, dimension, contains)
     return {"values": [_value(query.source, dimension, value) for value in found], "more": more}
 
 

@@ -230,3 +230,9 @@ def test_a_metric_on_entities_is_grouped_ranked_and_compared_by_the_tool(arcade)
     best = command(arcade.ana, "query_metric", metric="AU", group_by=["game"], top=1)
     assert rows(best) == [["Moon Rabbit", 2]]
     assert ["AU", "game"] in [[row[0], row[7]] for row in rows(command(arcade.ana, "list_metrics"))]
+
+
+def test_a_built_query_names_the_entities_that_have_no_rows(arcade):
+    query = {"metric": "AU", "group_by": ["game"], "filters": ["game=moon", "game=tide"], "period": "yesterday"}
+    turn = ask(arcade.ana, "AU", command={"tool": "query_metric", "arguments": query, "built": True})
+    assert "This answer has no figures for: Moon Rabbit, Tide Knights." in turn["caveats"]
