@@ -1,7 +1,7 @@
 """Says why a question is not certified, and offers the whole questions that it may have meant."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from itertools import groupby, islice, product
 from typing import Any
@@ -10,10 +10,12 @@ from django.utils.translation import gettext as _
 
 from agent.markdown import as_text
 from agent.nlq import values
+from agent.nlq.connections import Query
 from agent.nlq.language import Language, language_named
 from agent.nlq.lexicon import MEANINGS, lexicon_of
-from agent.nlq.questions import Parsed, only_reading, parse, why_not_run
-from agent.nlq.resolver import Query, read
+from agent.nlq.metrics import metrics_that_are
+from agent.nlq.questions import Parsed, namesakes, only_reading, parse, why_not_run
+from agent.nlq.resolver import read
 from agent.nlq.segmenter import Scanner
 from agent.nlq.suggestions import offer
 from agent.nlq.tokens import Role
@@ -70,6 +72,12 @@ def _reasons(access: Access, parsed: Parsed, language: Language, today: date) ->
     readings = parsed.readings
     if len(readings.queries) > 1:
         return [_("The question can be read in more than one way.")]
+    if readings.queries and (shared := namesakes(query := next(iter(readings.queries)), parsed.scanner.lexicon)):
+        names = {
+            "dimension": as_text(language.label(shared[0].dimension, query.source)),
+            "name": as_text(shared[0].values[0]),
+        }
+        return [_("More than one %(dimension)s is called **%(name)s**.") % names]
     if readings.queries:
         return [as_text(why_not_run(access, next(iter(readings.queries)), today))]
     if readings.undated:
@@ -169,7 +177,8 @@ def _specified(parsed: Parsed, language: Language, today: date) -> Iterator[str]
         Role.TOP, Role.MOST
     ):  # "top 5 customers": by what?
         for source in scanner.lexicon.sources.values():
-            for metric in source.offered_metrics:
+            usual = (each for concept in ("revenue", "units", "orders") for each in metrics_that_are(source, concept))
+            for metric in dict.fromkeys([*usual, *source.offered_metrics]):
                 name = language.label(metric, source)
                 yield language.question["ranked_by"].format(question=scanner.message.rstrip("?.! "), metric=name)
 
@@ -184,6 +193,7 @@ def _choices(
 ) -> list[str]:
     lexicon = parsed.scanner.lexicon
     readings = sorted((each for each in parsed.readings.queries if isinstance(each, MetricQuery)), key=_order)
+    readings = [replace(q, dimensions=(*q.dimensions, *(f.dimension for f in namesakes(q, lexicon)))) for q in readings]
     worded = offer(access, readings, language, lexicon, MAX_CHOICES)
     if readings and len(worded) == min(len(parsed.readings.queries), MAX_CHOICES):
         return worded
@@ -192,7 +202,7 @@ def _choices(
     for text in islice(rewritten, _MAX_TRIED):
         scanner = Scanner(text, lexicon, today)
         if named := values.exact(scanner, scanner.unknown(), stored):
-            scanner = Scanner(text, lexicon := lexicon.with_values(named), today)
+            scanner = Scanner(text, lexicon := lexicon.with_values(named, values.shared(stored)), today)
         if certified := only_reading(access, scanner, today):
             found.setdefault(certified.query, text)
         else:  # a choice must stand alone, as the next message follows the decline

@@ -197,7 +197,7 @@ def _divide(slots: Slots, tokens: Tokens, above: Wanted, below: Wanted) -> None:
     slots.marks.discard(Role.AGAINST)
 
 
-@production("BY? metric PER metric")
+@production("BY? metric (PER | DIVIDED) metric")
 @production("BY? metric (SHARE | PERCENT)+ (ORIGIN | VERSUS | EVERY)? metric")
 @production("RATIO metric (TO | VERSUS) metric")
 @production("metric TO metric RATIO")
@@ -216,7 +216,7 @@ def ratio_with_divisor_first(slots: Slots, tokens: Tokens) -> None:
     _divide(slots, tokens, *reversed(_wanted(tokens)))
 
 
-@production("by? metric ((and | VERSUS | WITH) metric (?! PER METRIC | PER_SUFFIX))* BY_SUFFIX?")
+@production("by? metric ((and | VERSUS | WITH) metric (?! PER METRIC | PER_SUFFIX | DIVIDED))* BY_SUFFIX?")
 def metrics(slots: Slots, tokens: Tokens) -> None:
     """sales and orders; by sales; 매출 기준"""
     require(tokens[0].role is not Role.PER)
@@ -516,7 +516,6 @@ def _is_described(word: Token, slots: Slots) -> bool:
 
 def _settle_ranking(slots: Slots) -> None:
     subject, rank, limit = slots.subject, slots.rank, slots.limit
-    require(not (slots.number and slots.number.things) or slots.dimensions or slots.has(Role.WHO))
     if slots.has(Role.SORT_BY) and not limit:
         rank = rank or Rank(descending=True)
         slots.loose = True

@@ -22,6 +22,7 @@ class Lexicon:
     codes: frozenset[str]  # names such as IN or ON, which count only in capitals
     split_first: frozenset[str]  # names with a space after their first syllable
     longest: int
+    shared: frozenset[tuple[DimensionInfo, str]] = frozenset()  # stored values that several members bear
 
     @property
     def calendar(self) -> Calendar:
@@ -34,13 +35,15 @@ class Lexicon:
             {text: [Token(Role.ENTITY, (name,))] for text, name in spelled.items() if text not in self.names}
         )
 
-    def with_values(self, found: Mapping[str, tuple[Filter, ...]]) -> "Lexicon":
+    def with_values(
+        self, found: Mapping[str, tuple[Filter, ...]], shared: frozenset[tuple[DimensionInfo, str]]
+    ) -> "Lexicon":
         """Add the stored values that some words of one question were found to be."""
         added = {}
         for name, filters in found.items():
             known = self.names.get(text := spell(name).text, [])
             added[text] = [*(each for each in known if each.role is not Role.VALUE), Token(Role.VALUE, filters)]
-        return self._with(added)
+        return replace(self._with(added), shared=self.shared | shared)
 
     def _with(self, added: dict[str, list[Token]]) -> "Lexicon":
         longest = max([self.longest, *map(len, added)])

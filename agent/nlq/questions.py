@@ -9,16 +9,17 @@ from django.utils import translation
 
 from agent.nlq import values
 from agent.nlq.answers import headlines, how_read
+from agent.nlq.connections import Query, Readings
 from agent.nlq.language import Language, language_named, language_of
 from agent.nlq.lexicon import Lexicon, lexicon_of
-from agent.nlq.resolver import Query, Readings, read
+from agent.nlq.resolver import read
 from agent.nlq.segmenter import Scanner
 from agent.nlq.tokens import Role
 from catalog.errors import StewardError
 from catalog.info import PathInfo
 from catalog.semantic.compiler import Label
 from catalog.semantic.definitions import fact_tables
-from catalog.semantic.query import MetricQuery
+from catalog.semantic.query import Filter, MetricQuery
 from catalog.semantic.records import restore_records, store_records
 from catalog.semantic.requests import Vocabulary, restore_query, store_query
 from governance.access import Access
@@ -85,7 +86,7 @@ def parse(
         return Parsed(scanner, readings, before)
     stored = values.look_up(runner, scanner, places)
     if found := values.exact(scanner, places, stored):
-        scanner = Scanner(message, lexicon.with_values(found), today)
+        scanner = Scanner(message, lexicon.with_values(found, values.shared(stored)), today)
         again = read(scanner, today, before)
         readings = replace(again, unjoined=again.unjoined or readings.unjoined)
     return Parsed(scanner, readings, before, stored)
@@ -122,9 +123,19 @@ def _chosen(access: Access, scanner: Scanner, readings: set[Query], today: date)
         figures = [each for each in readings if each.source is home and isinstance(each, MetricQuery)]
         on_its_table: set[Query] = {each for each in figures if fact_tables(each.metrics, home) == [path.table_id]}
         readings = on_its_table or {each for each in readings if each.source is home}
-    if len(readings) != 1 or why_not_run(access, query := next(iter(readings)), today):
+    if len(readings) != 1:
+        return None
+    (query,) = readings
+    if namesakes(query, scanner.lexicon) or why_not_run(access, query, today):
         return None
     return Certified(query, language_of(scanner.message), scanner.lexicon, path)
+
+
+def namesakes(query: Query, lexicon: Lexicon) -> list[Filter]:
+    """Return the filters that would add up several members of one name, such as two customers called Smith."""
+    filters = query.dimension_filters if isinstance(query, MetricQuery) else ()
+    merged = (each for each in filters if each.dimension not in query.dimensions and not each.negated)
+    return [each for each in merged if any((each.dimension, value) in lexicon.shared for value in each.values)]
 
 
 def why_not_run(access: Access, query: Query, today: date) -> str:

@@ -4,8 +4,9 @@ from dataclasses import replace
 from datetime import date
 from itertools import pairwise
 
+from agent.nlq.connections import Query
+from agent.nlq.figures import passes_zero
 from agent.nlq.metrics import aggregation, counts
-from agent.nlq.resolver import Query, passes_zero
 from catalog.semantic.calendar import Grain, Period
 from catalog.semantic.expressions import Aggregation
 from catalog.semantic.query import MetricQuery, RecordQuery

@@ -42,6 +42,7 @@ class Role(Enum):
     BY = auto()
     BY_SUFFIX = auto()  # 별
     PER = auto()
+    DIVIDED = auto()
     PER_SUFFIX = auto()  # 당
     EVERY = auto()
     ORIGIN = auto()  # from

@@ -43,6 +43,7 @@ def _key(text: str) -> str:
 class Stored(NamedTuple):
     dimension: DimensionInfo
     value: str
+    bearers: int  # how many of its members are called so
 
 
 def stems(typed: str) -> list[str]:
@@ -78,6 +79,10 @@ def exact(scanner: Scanner, places: Sequence[int], stored: Iterable[Stored]) -> 
         if spellings:
             found[phrase] = tuple(Filter(each, tuple(sorted(values))) for each, values in spellings.items())
     return found
+
+
+def shared(stored: Iterable[Stored]) -> frozenset[tuple[DimensionInfo, str]]:
+    return frozenset((each.dimension, each.value) for each in stored if each.bearers > 1)
 
 
 def resemblance(typed: str, name: str) -> float:
@@ -119,7 +124,7 @@ def look_up(runner: MetricRunner, scanner: Scanner, places: Sequence[int], *, lo
             return []  # the question is then declined, as it would be without the look-up
         if result.truncated:
             return []
-        found += (Stored(dimensions[int(str(place))], str(value)) for place, value in result.rows)
+        found += (Stored(dimensions[int(str(place))], str(value), int(str(n))) for place, value, n in result.rows)
     return found
 
 
@@ -157,5 +162,7 @@ def _sql(source: SourceInfo, dimensions: Sequence[DimensionInfo], patterns: Sequ
         value = scan.value(dimension, ())
         squeezed = f"REPLACE(REPLACE(LOWER({value}), ' ', ''), '-', '')"
         scan.where.append(" OR ".join(f"{squeezed} LIKE {statement.spelling.string(each)}" for each in patterns))
-        selects.append(scan.select({"place": str(place), "value": value}, distinct=True))
+        bearers = f"COUNT(DISTINCT {scan.column(dimension.key_column, ())})" if dimension.key_column else "1"
+        select = scan.select({"place": str(place), "value": value, "bearers": bearers})
+        selects.append(replace(select, group_by=[value]))
     return "\nUNION ALL\n".join(map(str, selects))

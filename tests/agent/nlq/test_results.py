@@ -6,6 +6,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from agent.nlq import certify
+from agent.nlq.results import run
 from governance.access.effective import access_of
 from governance.metrics.queries import MetricRunner
 from tests.agent.nlq.catalogs import TODAY
@@ -115,3 +116,15 @@ def test_days_are_those_of_the_workspaces_time_zone(asker, settings):
         for grain, start in STARTS.items():
             expected = totals(lambda order, start=start: start(day(order)).isoformat())
             assert rows(actor, f"zoned sales by {grain}") == sorted(expected.items())
+
+
+def test_stored_values_are_looked_up_and_rows_counted_on_every_engine(asker):
+    actor = asker()
+    runner = MetricRunner(actor, access_of(actor))
+
+    def answer(question):
+        return run(certify(runner.access, question, today=TODAY, runner=runner).query, runner, TODAY)[0].rows
+
+    assert answer("orders in laos") == [[1]]
+    assert answer("how many nations have exactly 1 order") == [[1]]
+    assert answer("how many regions") == [[len(REGIONS)]]

@@ -1,0 +1,117 @@
+"""Finds which of the things that bear a name can be reached from a table, and notes those that cannot."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from datetime import date
+from itertools import product
+from math import prod
+
+from agent.nlq.grammar import COUNTS, Slots
+from agent.nlq.metrics import (
+    MAX_COMBINATIONS,
+    AmbiguousError,
+)
+from agent.nlq.tokens import Role, Token
+from catalog.errors import Invalid
+from catalog.info import DimensionInfo, MetricInfo, SourceInfo
+from catalog.semantic import names
+from catalog.semantic.joins import routes_from, routes_to
+from catalog.semantic.query import (
+    Filter,
+    MetricQuery,
+    Op,
+    RecordQuery,
+    RowFilter,
+    TermFilter,
+)
+from catalog.semantic.records import is_about
+
+Query = MetricQuery | RecordQuery
+
+
+@dataclass
+class Readings:
+    queries: set[Query] = field(default_factory=set)
+    # Why a question that is well formed has none.
+    unjoined: list[tuple[str, str]] = field(default_factory=list)  # a metric's name, and that of what it cannot reach
+    undated: list[MetricInfo] = field(default_factory=list)
+
+
+@dataclass
+class Connector:
+    """One reading of a question, against one source."""
+
+    slots: Slots
+    source: SourceInfo
+    today: date
+    found: Readings
+
+    def refines(self, previous: Query | None) -> bool:
+        slots = self.slots
+        named = slots.metrics or (slots.verb and slots.verb != "happen") or (slots.has(*COUNTS) and slots.conditions)
+        if not named or slots.has(Role.AGAIN) or ((slots.rank or slots.bounds) and not slots.groupings):
+            return True
+        alone = not (slots.groupings or slots.conditions or slots.times)
+        return bool(previous) and alone and slots.has(Role.ONLY, Role.ALSO)
+
+    def reached(self, tables: Sequence[int], meant: Sequence[DimensionInfo], origin: str) -> list[DimensionInfo]:
+        """A dimension behind a bridge table is meant only if no namesake is nearer."""
+        source = self.source
+        own = [each for each in meant if each in names.DATE_PARTS or each.table_id in source.tables]
+        found = [each for each in own if not each.table_id or all(routes_to(source, pk, each) for pk in tables)]
+        direct = [d for d in found if d.via or all(d.table_id in routes_from(source, pk) for pk in tables)]
+        if own and not found and len(tables) > 1:
+            with suppress(Invalid):  # each table may have its own dimension of that name
+                return [names.find_dimension(source, tables, own[0].name)]
+        if own and not found:
+            self.found.unjoined.append((origin, own[0].name))
+        return direct or found
+
+    def _reached_filters(self, tables: Sequence[int], meant: Sequence[RowFilter], origin: str) -> list[RowFilter]:
+        values = [each for each in meant if isinstance(each, Filter)]
+        reached = self.reached(tables, [each.dimension for each in values], origin)
+        found: list[RowFilter] = [each for each in values if each.dimension in reached]
+        found += [replace(values[0], dimension=each) for each in reached if each.stand_ins]
+        for each in (each for each in meant if isinstance(each, TermFilter) and each.term.source == self.source.name):
+            if all(pk in routes_from(self.source, table) for table in tables for pk in each.term.reads):
+                found.append(each)
+            else:
+                self.found.unjoined.append((origin, each.term.name))
+        return found
+
+    def filter_choices(self, tables: Sequence[int], origin: str) -> Iterator[tuple[RowFilter, ...]]:
+        """Yield a filter for each condition, in their order."""
+        choices = [self._reached_filters(tables, each.choices, origin) for each in self.slots.conditions]
+        if prod(map(len, choices)) > MAX_COMBINATIONS:
+            raise AmbiguousError
+        for chosen in product(*choices):
+            kept = [each.dimension for each in chosen if isinstance(each, Filter) and not each.negated]
+            # Two values of one dimension with no "and" are no list: "서울에서 도쿄".
+            if len(set(kept)) == len(kept) and all(self._describes(noun, chosen) for noun in self.slots.nouns):
+                yield chosen
+
+    def _describes(self, noun: Token, filters: Sequence[RowFilter]) -> bool:
+        beside = zip(self.slots.conditions, filters, strict=True)
+        return any(
+            each.table_id in self.source.tables and is_about(given, self.source, each.table_id)
+            for condition, given in beside
+            if noun.place in (condition.first - 1, condition.last + 1)
+            for each in noun.meaning
+        )
+
+
+def is_on(given: RowFilter, others: Sequence[RowFilter]) -> bool:
+    return isinstance(given, Filter) and any(isinstance(f, Filter) and f.dimension is given.dimension for f in others)
+
+
+def merged(filters: Sequence[RowFilter]) -> tuple[RowFilter, ...]:
+    """Values that are left out of one dimension make one filter."""
+    left_out: dict[DimensionInfo, set[str]] = {}
+    others = []
+    for each in filters:
+        if isinstance(each, Filter) and each.negated and each.op is Op.EQ:
+            left_out.setdefault(each.dimension, set()).update(each.values)
+        else:
+            others.append(each)
+    return (*others, *(Filter(each, tuple(sorted(values)), negated=True) for each, values in left_out.items()))

@@ -1,0 +1,155 @@
+"""Reads a question as a list of records: those that pass a condition, or have or lack some activity."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from agent.nlq.connections import Connector, is_on, merged
+from agent.nlq.grammar import COMPARISONS, COUNTS, TOTALS, require
+from agent.nlq.language import is_a
+from agent.nlq.metrics import (
+    aggregation,
+    counts_rows,
+    is_head_count,
+    metric_choices,
+    metrics_that_are,
+)
+from agent.nlq.periods import Dates, read_dates
+from agent.nlq.tokens import Role
+from catalog.info import MetricInfo
+from catalog.semantic.calendar import Period
+from catalog.semantic.definitions import fact_tables, is_dated
+from catalog.semantic.expressions import Aggregation
+from catalog.semantic.query import (
+    MetricQuery,
+    RecordQuery,
+    TermFilter,
+)
+from catalog.semantic.records import is_about, rows_of
+
+# These ask for figures, and so for no list.
+_FIGURES = (
+    *(Role.AVERAGE, Role.RUNNING, Role.CHANGE, Role.TREND, Role.NEW, Role.MONEY, Role.HOW_MUCH, Role.HOW_FAR),
+    *(Role.OVER, Role.DATA, Role.SORT_BY, *COMPARISONS),
+)
+
+
+class Lists(Connector):
+    def is_asked(self) -> bool:
+        slots = self.slots
+        if slots.groups or slots.rank or slots.bounds or slots.share or slots.by_metric or slots.number:
+            return False
+        if slots.entities or slots.every or slots.path or slots.has(*_FIGURES):
+            return False
+        if slots.absence and slots.metrics:
+            return any(m.table_id in self.source.tables and self._leaves_rows(m) for m in slots.metrics[0].candidates)
+        return bool(slots.subject) or (slots.has(Role.LISTING, Role.WHO) and not slots.has(*COUNTS, *TOTALS))
+
+    def _leaves_rows(self, metric: MetricInfo) -> bool:
+        """Whether to have any of it is to have a row."""
+        events = is_a(metric, "revenue") or is_a(metric, "units")
+        return aggregation(metric, self.source) is Aggregation.COUNT or (events and is_dated(metric, self.source))
+
+    def queries(self) -> Iterator[RecordQuery]:
+        slots, source = self.slots, self.source
+        dates = read_dates(slots, self.today, source.calendar, None)
+        require(len(slots.metrics) < 2 and dates == Dates(dates.period) and not slots.has(Role.AGAIN, *TOTALS[::2]))
+        require(not any(each.over for each in slots.metrics))
+        if not slots.subject:
+            yield from self._own_rows(dates.period)
+            return
+        subject = slots.subject
+        require(subject.role is Role.DIMENSION and (slots.counted or not slots.has(*COUNTS)))
+        active = slots.metrics or slots.verb not in ("", "happen")
+        if slots.metrics and not slots.absence:  # "customers with orders", but not "customer sales"
+            if slots.metrics[0].word.unit == "verb":
+                require(not slots.counted)  # "how many films were rented" may count each rental
+            else:
+                require(slots.has(Role.WITH, Role.VERB) or (slots.has(Role.HAVE) and slots.korean) or slots.counted)
+        require(
+            all((each.word.place < subject.place) == slots.korean or slots.has(Role.AMONG) for each in slots.metrics)
+        )
+        if not active:
+            require(not (slots.absence or dates.period or slots.verb or (slots.counted and subject.counted)))
+            asked = slots.counted or slots.has(Role.LISTING, Role.WHO, Role.HAVE)
+            require(asked or (slots.conditions and subject.plural is not False and not slots.has(Role.ONLY)))
+        for dimension in (each for each in subject.meaning if each.table_id in source.tables):
+            listing = RecordQuery(source, (dimension,), absent=bool(slots.absence), counted=slots.counted)
+            if active:
+                yield from self._with_activity(listing, dates.period)
+            else:
+                choices = self.filter_choices([dimension.table_id], dimension.name)
+                yield from (replace(listing, filters=merged(filters)) for filters in choices)
+
+    def _with_activity(self, listing: RecordQuery, period: Period | None) -> Iterator[RecordQuery]:
+        slots, source, (dimension,) = self.slots, self.source, listing.dimensions
+        if slots.metrics:
+            tiers = [[each for (each,) in metric_choices(slots, source) if self._leaves_rows(each)]]
+        else:
+            concepts = ("orders", "units", "revenue") if slots.verb in ("buy", "use", "spend") else ("units", "revenue")
+            tiers = [list(metrics_that_are(source, each)) for each in concepts]
+        for metrics in tiers:
+            found = []
+            for metric in metrics:
+                tables = fact_tables([metric], source)
+                if period and not is_dated(metric, source):
+                    self.found.undated.append(metric)
+                elif self.reached(tables, [dimension], metric.name):
+                    for filters in self.filter_choices(tables, metric.name):
+                        # Of a dimension on the facts' own table, a filter is about the facts.
+                        own = [
+                            f
+                            for f in filters
+                            if dimension.table_id not in tables and is_about(f, source, dimension.table_id)
+                        ]
+                        others = merged([each for each in filters if each not in own])
+                        activity = MetricQuery(source, (metric,), filters=others, period=period)
+                        found.append(replace(listing, filters=merged(own), activity=activity))
+            if found:
+                yield from found
+                return
+
+    def _own_rows(self, period: Period | None) -> Iterator[RecordQuery]:
+        """ "List the late orders" and "기업 고객 명단" name a table's rows by their count, or by a glossary term."""
+        slots, source = self.slots, self.source
+        require(not any(each.word.unit == "verb" for each in slots.metrics))
+        require(not slots.absence and (slots.metrics or not (period or slots.verb)))
+        meant: list[tuple[int, MetricInfo | None]]
+        if slots.metrics:
+            meant = [
+                (m.table_id, m) for (m, *_) in metric_choices(slots, source) if m.aggregate and counts_rows(m, source)
+            ]
+        else:
+            terms = [
+                f.term for each in slots.conditions for f in each.choices if isinstance(f, TermFilter) and not f.negated
+            ]
+            meant = [(pk, None) for term in terms if len(term.reads) == 1 for pk in term.reads if pk in source.tables]
+        for table_id, metric in meant:
+            table = source.tables[table_id]
+            keyed = tuple(d for d in source.dimensions if d.table_id == table_id and d.key_column and not d.via)
+            require(keyed or not slots.has(Role.WHO))
+            require(not (metric and period) or (metric and metric.date_column and not is_head_count(metric, source)))
+            activity = MetricQuery(source, (metric,), period=period) if metric and (period or metric.filter) else None
+            for filters in self.filter_choices([table_id], table.name):
+                yield RecordQuery(source, keyed[:1] or rows_of(table), merged(filters), activity)
+
+    def refined(self, previous: RecordQuery) -> Iterator[RecordQuery]:
+        """what about France? in 2024? how many?"""
+        slots, source, activity = self.slots, self.source, previous.activity
+        allowed = {Role.AGAIN, Role.AND, Role.OR, Role.COMMA, Role.ONLY, Role.VALUE, Role.ORIGIN, Role.PERIOD}
+        if slots.marks - allowed - {Role.EXCEPT, Role.EXCEPT_SUFFIX, Role.HAVE, *COUNTS}:
+            return
+        require(slots.conditions or slots.times or slots.has(*COUNTS))
+        dates = read_dates(slots, self.today, source.calendar, activity)
+        require(dates == Dates(dates.period) and (activity or not dates.period))
+        if activity and dates.period:
+            require(is_dated(activity.metrics[0], source))
+            activity = replace(activity, period=dates.period)
+        subject = previous.dimensions[0]
+        for filters in self.filter_choices([subject.table_id], subject.name):
+            narrowed = [each for each in filters if not each.negated]
+            kept = [each for each in previous.filters if not is_on(each, narrowed)]
+            require(
+                not (kept and narrowed) or slots.has(Role.ONLY) or all(is_on(f, previous.filters) for f in narrowed)
+            )
+            counted = previous.counted or slots.has(*COUNTS)
+            yield replace(previous, filters=merged([*kept, *filters]), activity=activity, counted=counted)
