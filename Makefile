@@ -36,6 +36,7 @@ bench: .venv/.development
 	$(BIN)/python -m benchmarks.gold
 	$(BIN)/python -m benchmarks.conformance
 	$(BIN)/python -m benchmarks.compiling
+	$(BIN)/python -m benchmarks.parsing
 	$(BIN)/python -m benchmarks.tpch
 	$(BIN)/python -m benchmarks.retrieval
 	$(BIN)/python -m benchmarks.tool_selection

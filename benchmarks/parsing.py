@@ -1,9 +1,9 @@
-"""Times the question parser on a catalog of 1,000 metrics and dimensions: `python -m benchmarks.parsing`."""
+"""Measures the question parser's CPU time on a catalog of 1,000 metrics and dimensions: `python -m benchmarks.parsing`."""
 
 import random
 from datetime import date
 from statistics import median, quantiles
-from time import perf_counter
+from time import process_time
 
 from benchmarks.reader import start
 
@@ -40,9 +40,9 @@ def main() -> None:
     lexicon = lexicon_of(access_to(source("s", tables, [], metrics + more[0], dimensions + more[1])), "")
 
     def timed(question: str) -> tuple[float, int]:
-        began = perf_counter()
+        began = process_time()
         readings = read(Scanner(question, lexicon, today), today).queries
-        return (perf_counter() - began) * 1000, len(readings)
+        return (process_time() - began) * 1000, len(readings)
 
     runs = [
         timed(question.format(metric=m.name, dimension=d.name, value=next(iter(d.values))))

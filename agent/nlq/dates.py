@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator, Mapping
 from datetime import date
+from itertools import chain
 from typing import NamedTuple
 
 from dateutil.relativedelta import relativedelta
@@ -142,6 +143,17 @@ class Templates:
 
 
 _TEMPLATES = [Templates(language) for language in LANGUAGES.values()]
+# Most places begin no date, which this one pattern tells sooner than all of them in turn.
+_BEGINNING = re.compile(
+    "|".join(
+        re.sub(r"\?P<\w+>", "?:", pattern.pattern)
+        for each in _TEMPLATES
+        for pattern in chain(
+            each.points, each.rolling, each.to_date, (parts[0] for parts in chain(each.ranges, *each.open.values()))
+        )
+        if pattern.pattern
+    )
+)
 
 
 class DateReader:
@@ -153,10 +165,12 @@ class DateReader:
 
     def at(self, start: int) -> Iterator[tuple[int, When | Part]]:
         """Yield the end and the meaning of each phrase that begins here."""
+        if not _BEGINNING.match(self.text, start):
+            return
         tomorrow = self.today + DAY
         for end, templates, fields in self._points(start):
             if period := templates.period(fields, self.today, self.calendar):
-                unit, back = templates.relative.get(fields.get("relative", ""), (None, 0))
+                unit, back = templates.relative.get("".join(fields.values()), (None, 0))
                 yield end, When(period, last=unit if back == 1 else None)
             elif part := templates.part(fields):
                 yield end, part

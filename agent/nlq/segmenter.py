@@ -16,7 +16,7 @@ from catalog.text.normalize import FULL_STOPS, plain_forms, spell
 
 MAX_LENGTH = 300  # characters; nothing made only of vocabulary is longer
 MAX_TOKENS = 32
-MAX_SEGMENTATIONS = 200
+MAX_SEGMENTATIONS = 100
 
 Segmentation = tuple[Token, ...]
 

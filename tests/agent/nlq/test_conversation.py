@@ -2,6 +2,7 @@
 
 import pytest
 
+from governance.actors import Actor, EntryPoint
 from governance.models import User
 from tests.support.asking import ask, load_workspace
 from tests.support.shop import sqlite_url
@@ -45,9 +46,10 @@ def club(db, tmp_path):
                 {"name": "member", "table": "members", "column": "name", "key_column": "id"},
                 {"name": "city", "table": "members", "column": "city"},
             ),
-        }
+        },
+        tmp_path,
     )
-    return {user.username: user for user in User.objects.all()}
+    return {user.username: Actor(user, EntryPoint.REST) for user in User.objects.all()}
 
 
 def rows(turn):
