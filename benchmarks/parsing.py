@@ -1,4 +1,4 @@
-"""Measures the question parser's CPU time on a catalog of 1,000 metrics and dimensions: `python -m benchmarks.parsing`."""
+"""Measures the question parser's CPU time with 1,000 metrics and dimensions: `python -m benchmarks.parsing`."""
 
 import random
 from datetime import date

@@ -213,4 +213,6 @@ def _choices(
 
 
 def _order(query: MetricQuery) -> str:
-    return str(([each.name for each in (*query.metrics, *query.reached)], query.grain, query.period))
+    return str(
+        ([each.name for each in query.metrics], [each.name for each in query.reached], query.grain, query.period)
+    )

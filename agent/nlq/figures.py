@@ -136,7 +136,7 @@ class Figures(Connector):
                 abs(a.first - b.last) != 1 or b.last < word.place - 1 or a.lead is Role.ORIGIN
                 for (a, _), (b, _) in product(pairs, pairs)
             )
-            part = said if len(said) == 1 else pointed
+            part: list[RowFilter] = list(said) if len(said) == 1 else pointed
             require(not said or (len(part) == 1 and apart))
             return replace(query, share_of=tuple(f for f in said if f not in part)) if said else query
         group = min(each.place for each in slots.groupings if each.role is Role.DIMENSION)

@@ -482,10 +482,10 @@ def _settle_metrics(slots: Slots) -> None:
     elif slots.metric_phrases > 1:  # "sales orders"
         require(slots.bounds or (slots.has(Role.COMMA, Role.AND) and any(each.over for each in slots.metrics)))
     slots.metrics = list(named.values())
-    for each in slots.conditions:  # "excluding US rock" may leave out less than it seems to
-        neighbour = each.first - 1 if slots.korean else each.last + 1
+    for given in slots.conditions:  # "excluding US rock" may leave out less than it seems to
+        neighbour = given.first - 1 if slots.korean else given.last + 1
         beside = (other for other in slots.conditions if neighbour in (other.first, other.last))
-        require(not each.negated or all(other.negated or other.lead is not Role.VALUE for other in beside))
+        require(not given.negated or all(other.negated or other.lead is not Role.VALUE for other in beside))
 
 
 def _settle_subject(slots: Slots) -> None:

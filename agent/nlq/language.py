@@ -126,7 +126,7 @@ def counted_verbs(nouns: Iterable[str]) -> set[str]:
 
 
 def _places() -> dict[str, list[str]]:
-    places = defaultdict(list)
+    places: dict[str, list[str]] = defaultdict(list)
     for language in LANGUAGES.values():
         for place, others in language.places.items():
             places[place] += expand([others])

@@ -26,7 +26,7 @@ class Dates:
 def read_dates(slots: Slots, today: date, calendar: Calendar, previous: MetricQuery | None) -> Dates:
     """`previous` is the query that the question refines. Raise `UnreadableError` unless the dates say one thing."""
     points = [token for phrase in slots.times for token in phrase if token.role in _POINTS]
-    grain = slots.grain or (previous and previous.grain)
+    grain = slots.grain or (previous.grain if previous else None)
     before = previous.period if previous else None
     compares = slots.has(*COMPARISONS, Role.CHANGE, Role.OVER)
     named = [each for each in points if each.role not in _RELATIVE]
@@ -85,7 +85,7 @@ def _periods(slots: Slots, named: list[Token], before: Period | None) -> list[Pe
         return list(whens[0].ends)  # "from 2024 to 2025"
     if len(whens) == len(named):
         return [each.period for each in whens]
-    known = [each.period for each in whens] or [before]
+    known: list[Period | None] = [each.period for each in whens] or [before]
     years = {day.year if day else None for each in known for day in ((each.start, each.last) if each else (None,))}
     year = years.pop()
     require(year and not years)

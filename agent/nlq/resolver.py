@@ -75,8 +75,8 @@ class _Resolver(Connector):
             (wanted,) = slots.metrics
             tables = {each.table_id for each in wanted.candidates}
             named = [d for d in self.source.dimensions if d.table_id in tables and d.key_column]
-            if metrics := tuple(metric for each in named for metric in sold(each, self.source)):
-                slots.metrics = [wanted._replace(word=wanted.word._replace(meaning=metrics))]
+            if meant := tuple(metric for each in named for metric in sold(each, self.source)):
+                slots.metrics = [wanted._replace(word=wanted.word._replace(meaning=meant))]
         if lists.is_asked():
             yield from lists.queries()
         elif not self.refines(previous):

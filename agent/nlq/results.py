@@ -48,5 +48,5 @@ def _starts(result: QueryResult) -> list[date]:
 
 def _spanning(starts: list[date], grain: Grain, asked: Period | None) -> Period:
     """Before the data begins and after it ends, a period is unknown rather than empty."""
-    start = max(filter(None, [min(starts), asked and asked.start]))
+    start = max(min(starts), (asked.start if asked else None) or date.min)
     return Period(start, grain.span.after(max(starts))).until(asked.end if asked else None)

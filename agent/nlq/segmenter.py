@@ -136,6 +136,8 @@ class Scanner:
         # A filler that is also a name, as IN may be, is no simpler than the name.
         weighs = tokens or any(each.end == end and each.token.role in NAMES for each in self.words[word.start])
         cost = (_IMPLIED_COST if token.implied else _COST) if weighs else 0
+        if token.role is Role.HAVE:  # "do we have" is also three fillers, which would lose it
+            cost = -1
         yield Edge(word, self.after_space(end), tokens, cost)
         if end not in self.gaps:
             for stop in range(end + 1, min(len(self.text), end + _LONGEST_PARTICLE) + 1):

@@ -73,7 +73,7 @@ def test_a_stored_value_needs_no_curation(club):
 def test_a_near_miss_or_several_matches_are_offered_and_one_click_answers(club, question, answers):
     turn = ask(club["ana"], question)
     assert rows(turn) is None
-    assert [rows(ask(club["ana"], each, thread_id=turn["thread_id"])) for each in turn["suggestions"]] == answers
+    assert [rows(ask(club["ana"], each, turn)) for each in turn["suggestions"]] == answers
 
 
 def test_a_value_outside_the_askers_rows_looks_like_one_that_does_not_exist(club):
@@ -108,7 +108,7 @@ def test_a_period_that_has_only_begun_is_not_the_lowest(club):
 
 
 def test_a_follow_up_to_a_declined_question_does_not_refine_the_one_before(club):
-    thread = {"thread_id": ask(club["ana"], "revenue by city")["thread_id"]}
-    assert rows(ask(club["ana"], "top 1", **thread)) == [["Seoul", 150]]
-    assert rows(ask(club["ana"], "profit by city", **thread)) is None
-    assert rows(ask(club["ana"], "in 2024", **thread)) is None
+    thread = ask(club["ana"], "revenue by city")
+    assert rows(ask(club["ana"], "top 1", thread)) == [["Seoul", 150]]
+    assert rows(ask(club["ana"], "profit by city", thread)) is None
+    assert rows(ask(club["ana"], "in 2024", thread)) is None
