@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import connection, transaction
@@ -48,6 +48,7 @@ SECONDS_IN_A_SAVE = 10
 SECONDS_IN_A_SYNC = 30
 SECONDS_UNDER_LOCKS = 0.5  # after which `without_long_locks` rolls the save back and waits outside it
 
+P = ParamSpec("P")
 T = TypeVar("T")
 
 Definition = Metric | Dimension | Join
@@ -385,7 +386,7 @@ class _SlowSource(Exception):
 _attempts: ContextVar[_Attempts | None] = ContextVar("attempts", default=None)
 
 
-def without_long_locks(save: Callable[[], T]) -> T:
+def without_long_locks(save: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
     """Call `save`, which must be one transaction that can be repeated, and hold its locks only briefly.
 
     A save holds the audit trail's lock, which every query needs. So if the source is slow to answer a check, the save
@@ -396,7 +397,7 @@ def without_long_locks(save: Callable[[], T]) -> T:
         while True:
             attempts.began = time.monotonic()
             try:
-                return save()
+                return save(*args, **kwargs)
             except _SlowSource as slow:
                 paused = time.monotonic()
                 slow.finish(attempts.seconds_left)

@@ -1,7 +1,6 @@
 """Admin pages whose reads are narrowed, and whose writes are made, by the curation service."""
 
 from collections.abc import Mapping
-from functools import partial
 from typing import Any
 
 from django import forms
@@ -147,7 +146,7 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
-            return checks.without_long_locks(partial(super().changeform_view, request, *args, **kwargs))
+            return checks.without_long_locks(super().changeform_view, request, *args, **kwargs)
         except ValidationError as error:
             # Django expects saving to succeed. All is rolled back by now, so bind the form again, with the errors.
             request.rejection = error  # type: ignore[attr-defined]

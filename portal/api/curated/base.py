@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from functools import partial
 from typing import Any
 
 from django.db.models import Model, QuerySet
@@ -154,10 +153,10 @@ class SyncedViewSet(mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[Any])
 
 class CuratedViewSet(mixins.CreateModelMixin, mixins.DestroyModelMixin, SyncedViewSet):
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return checks.without_long_locks(partial(super().create, request, *args, **kwargs))
+        return checks.without_long_locks(super().create, request, *args, **kwargs)
 
     def update(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return checks.without_long_locks(partial(super().update, request, *args, **kwargs))
+        return checks.without_long_locks(super().update, request, *args, **kwargs)
 
     def perform_destroy(self, instance: Model) -> None:
         curation.delete(self.actor, instance)

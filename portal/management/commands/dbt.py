@@ -39,9 +39,11 @@ class Command(StewardCommand):
                 manifest = dbt.read_manifest(stream)
             with checks.audited():
                 if apply:
-                    plan, saved = dbt.import_manifest(actor, found, manifest, replace=replace)
+                    plan, saved = checks.without_long_locks(
+                        dbt.import_manifest, actor, found, manifest, replace=replace
+                    )
                 else:
-                    plan, saved = dbt.preview_manifest(actor, found, manifest), 0
+                    plan, saved = checks.without_long_locks(dbt.preview_manifest, actor, found, manifest), 0
         except OSError as error:
             raise CommandError(printable(str(error))) from None
         except StewardError as error:

@@ -47,7 +47,7 @@ def apply_plan(actor: Actor, plan: Plan) -> Outcome:
     """Apply all of it, or raise `Invalid` with the place and change nothing."""
     try:
         with checks.audited():
-            return checks.without_long_locks(partial(transaction.atomic(_apply), actor, plan))
+            return checks.without_long_locks(transaction.atomic(_apply), actor, plan)
     except StewardError:
         access.record_sampling(actor, plan.readings)
         raise
