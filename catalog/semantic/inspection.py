@@ -20,7 +20,7 @@ from catalog.semantic.aggregates import plain_text
 from catalog.semantic.definitions import Column
 from catalog.semantic.expressions import parse_fragment
 from catalog.semantic.stored_dates import ISO, UNREADABLE, DateColumn, UnreadableDates, find_layouts, looks_like_day
-from catalog.sql.types import Kind
+from catalog.sql.types import NUMERIC, Kind
 
 SAMPLED_DATES = 200  # of those that the layouts found so far leave unread
 STATEMENTS_A_QUERY = 40
@@ -91,11 +91,31 @@ class Inspector:
     def repeats(self, join: JoinInfo) -> bool:
         target = self.source.tables[join.target_id]
         key = {column.name for column in target.columns if column.primary_key}
-        if key and key <= set(join.target_columns):
-            return False
-        names = [quote_name(name) for name in sorted(join.target_columns)]
-        present = " AND ".join(f"{name} IS NOT NULL" for name in names)
-        return self._any(target.id, f"{present} GROUP BY {', '.join(names)} HAVING COUNT(*) > 1")
+        own, pairs = self.source.tables[join.table_id], sorted(zip(join.target_columns, join.columns, strict=True))
+        names = [quote_name(name) for name, _referring in pairs]
+        # Text that is compared with a number is converted, and '1' and '01' are then one key.
+        compared = [
+            self._as_number(quote_name(name))
+            if target.column_named[name].kind is Kind.TEXT and own.column_named[referring].kind in NUMERIC
+            else quote_name(name)
+            for name, referring in pairs
+        ]
+        if compared != names and self._repeat(target.id, compared):
+            return True
+        return not (key and key <= set(join.target_columns)) and self._repeat(target.id, names)
+
+    def _repeat(self, table_id: int, keys: Sequence[str]) -> bool:
+        present = " AND ".join(f"{key} IS NOT NULL" for key in keys)
+        return self._any(table_id, f"{present} GROUP BY {', '.join(keys)} HAVING COUNT(*) > 1")
+
+    def _as_number(self, text: str) -> str:
+        """NULL unless it is a whole number."""
+        matches, trimmed = self.engine.dates.matches.format, f"TRIM({text})"
+        if self.engine.dates.globs:
+            test = f"{trimmed} <> '' AND NOT " + matches(trimmed, "'*[^0-9]*'")
+        else:
+            test = matches(trimmed, "'^[0-9]{1,38}$'")
+        return f"CASE WHEN {test} THEN CAST({trimmed} AS DECIMAL(38, 0)) END"
 
     def holds_fractions(self, table_id: int, column: str) -> bool:
         return not self._any(table_id, f"{quote_name(column)} NOT BETWEEN 0 AND 1")

@@ -352,6 +352,15 @@ def test_text_is_compared_as_the_days_numbers_and_names_that_it_holds(store):
         store.define(metrics=[metric("largest", "MAX(note)")])
 
 
+@pytest.mark.parametrize("store", ["sqlite", "duckdb", "mysql"], indirect=True)
+def test_a_text_key_repeats_if_two_spellings_are_one_number(store):
+    store.sync("CREATE TABLE codes (code VARCHAR(5) PRIMARY KEY); INSERT INTO codes VALUES ('1'), ('02')")
+    store.define(joins=[join("sales", "store", "codes", "code")], dimensions=[dimension("tag", "codes", column="code")])
+    assert figures(store.ask("revenue", group_by=["tag"])) == {"1": 100, "02": 400, None: 2600}
+    store.sync("INSERT INTO codes VALUES ('01')")
+    assert "count rows twice" in store.ask("revenue", group_by=["tag"])
+
+
 def test_an_upgrade_checks_what_is_stored(store):
     databases.change(store.url, REPEAT)
     migration = import_module("governance.workbench.migrations.0007_check_definitions")
