@@ -217,6 +217,7 @@ def _by_each_way(source: SourceInfo, shapes: Shapes, facts: list[int], proposal:
             buyers = way.role[-1].english in _BUYERS
             each = replace(each, wordings=[_both(words)], plain=names if buyers else (), preferred=buyers, aliases=())
             each.plain_aliases = [*proposal.aliases, *proposal.plain_aliases]
+            each.useful &= buyers or not (shapes.is_a_noun(way.role) and words[-1].english in _LOCAL)
             is_person = proposal.key_column and shapes.of[proposal.table.id].holds_people
             if is_person and "role" not in senses(way.role) and not shapes.is_a_noun(way.role):
                 each.aliases = _both(way.role)  # "by seller" needs no "employee" after it
@@ -298,7 +299,7 @@ def _of_table(source: SourceInfo, shapes: Shapes, table_id: int) -> list[Proposa
     lasting = shape.is_lasting and not (sureness == schema_names.PLAIN_DATE and len(shape.key) != 1)
     metric = replace(dated, date=None, join=None) if lasting else dated
     figures = figures_of(shape, [column for column in free if not column.primary_key])
-    is_lookup = shape.noun[-1].sense == "category" and not figures
+    is_lookup = not figures and (shape.noun[-1].sense == "category" or spell(written(shape.noun)).text in WORDS)
     is_link = len(joins) > 1 and all(column.kind in DATED for column in free) and shape.noun[-1].sense != "event"
     if not is_lookup and not is_link:
         others = [

@@ -276,6 +276,8 @@ PLAIN_DATE = 3  # just `date`
 
 def label_of(shape: Shape) -> ColumnInfo | None:
     """Return the column that names each row."""
+    if shape.noun[-1].sense == "private":  # a table of addresses or e-mails
+        return None
     noun = set(meanings(shape.noun))
     texts = {column: {*meanings(words)} - noun for column, words in shape.words.items() if column.kind is Kind.TEXT}
     if shape.holds_people:

@@ -73,6 +73,7 @@ def test_a_second_way_between_two_tables_is_cautioned():
 def test_private_details_and_free_text_make_no_dimensions():
     table = "customers id* name:p notes:t gender:t city:p address_type:t bio:t country:t"
     assert list(of("dimension", table)) == ["name", "country"]
+    assert not of("dimension", "addresses id* address:t")
 
 
 @pytest.mark.parametrize(
@@ -180,11 +181,12 @@ def test_views_partitions_lookups_and_links_add_no_ticked_noise():
         "payments_2024_01 id* amount genre_id",
         "genres id* name:t",
         "us_states id* name:t",
+        "months id* name:t",
         "v_payment_list id category:t price",
         "v_store_totals store:t total_sales",
     )
     assert {each.name for each in found if each.ticked and each.name} == {"Payment count", "Payment amount", "Genre"}
-    assert {each.table.name for each in found if not each.ticked} == {"us_states", "v_store_totals"}
+    assert {each.table.name for each in found if not each.ticked} == {"us_states", "months", "v_store_totals"}
 
 
 @pytest.mark.parametrize(
