@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from difflib import SequenceMatcher
+from itertools import chain
 from uuid import UUID
 
 from django.db import transaction
@@ -74,7 +75,7 @@ def _replacements(
     names = [
         (form, source, each)
         for source in sources
-        for each in (*source.offered_metrics, *source.dimensions)
+        for each in chain[Definition](source.offered_metrics, source.dimensions)
         for name in (each.name, *each.synonyms)
         for form in {name.casefold(), plural(name).casefold()}
     ]

@@ -34,7 +34,7 @@ class Figure:
 
 def figures_of(shape: Shape, columns: Sequence[ColumnInfo]) -> list[Figure]:
     """`columns` are those that are neither keys nor references."""
-    found = []
+    found: list[Figure] = []
     for column in columns:
         words = tuple(word for word in shape.words[column] if word.text not in _CURRENCIES)
         if words and (function := schema_names.function_for(column, words)):
