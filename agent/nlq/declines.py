@@ -88,7 +88,7 @@ def _reasons(access: Access, parsed: Parsed, language: Language, today: date) ->
         return [_("No join leads from **%(origin)s** to **%(target)s**.") % {"origin": origin, "target": target}]
     if parsed.scanner.said(Role.PART) and not parsed.scanner.said(Role.PERIOD):
         return [_("Say which year you mean.")]
-    if parsed.scanner.typed and not parsed.scanner.said(Role.METRIC):
+    if parsed.scanner.typed and not (parsed.previous or parsed.scanner.said(Role.METRIC)):
         return [_("The question names no metric.")]
     return [_("I know each word, but not what they ask for together.")] if parsed.scanner.typed else []
 

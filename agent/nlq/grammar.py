@@ -216,7 +216,7 @@ def ratio_with_divisor_first(slots: Slots, tokens: Tokens) -> None:
     _divide(slots, tokens, *reversed(_wanted(tokens)))
 
 
-@production("by? metric ((and | VERSUS | WITH) metric (?! PER METRIC | PER_SUFFIX | DIVIDED))* BY_SUFFIX?")
+@production("by? metric ((and | VERSUS) metric (?! PER METRIC | PER_SUFFIX | DIVIDED))* BY_SUFFIX?")
 def metrics(slots: Slots, tokens: Tokens) -> None:
     """sales and orders; by sales; 매출 기준"""
     require(tokens[0].role is not Role.PER)

@@ -158,7 +158,9 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
         counted = role is Role.DIMENSION and (form in nouns or (form, Role.METRIC) in meanings)
         names[form].append(Token(role, tuple(found), _plurality(form), counted=counted))
     for form, found in nouns.items():
-        names[form].append(Token(Role.METRIC, tuple(found), _plurality(form), implied=True))
+        names[form].append(
+            Token(Role.METRIC, tuple(found), _plurality(form), implied=True, counted=(form, Role.DIMENSION) in meanings)
+        )
     for form in verbs.keys() - names.keys():
         names[form].append(Token(Role.METRIC, tuple(verbs[form]), implied=True, unit="verb"))
     codes = frozenset(names.keys() & MEANINGS.keys() - ordinary - nouns.keys())

@@ -20,6 +20,7 @@ from catalog.semantic.calendar import Period
 from catalog.semantic.definitions import fact_tables, is_dated
 from catalog.semantic.expressions import Aggregation
 from catalog.semantic.query import (
+    Filter,
     MetricQuery,
     RecordQuery,
     TermFilter,
@@ -102,6 +103,10 @@ class Lists(Connector):
                             if dimension.table_id not in tables and is_about(f, source, dimension.table_id)
                         ]
                         others = merged([each for each in filters if each not in own])
+                        # Those who "bought A and B" may have bought both, and those who "bought only A" nothing else.
+                        several = any(isinstance(each, Filter) and each.values[1:] for each in others)
+                        require(not slots.has(Role.ONLY) or not (others or period))
+                        require(not (several and slots.has(Role.AND)) or listing.absent)
                         activity = MetricQuery(source, (metric,), filters=others, period=period)
                         found.append(replace(listing, filters=merged(own), activity=activity))
             if found:

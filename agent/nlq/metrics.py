@@ -97,6 +97,9 @@ def _meanings(wanted: Wanted, slots: Slots, source: SourceInfo) -> Iterator[tupl
         return
     if slots.has(Role.AVERAGE):
         metrics = [each for each in metrics if re.match(r"(round\()?avg\(", each.aggregate, re.IGNORECASE)]
+    if slots.share and not slots.has(Role.SHARE, Role.CHANGE, Role.OVER):
+        # "Percent of late orders by shipper" may be of each shipper's own orders.
+        metrics = [each for each in metrics if not each.filter]
     if slots.has(Role.MONEY):
         metrics = [each for each in metrics if not counts(each, source)]
     if slots.has(Role.DATA):  # "marketing data" asks for all of a table's metrics of that name, side by side
@@ -108,6 +111,8 @@ def _meanings(wanted: Wanted, slots: Slots, source: SourceInfo) -> Iterator[tupl
 def _named(wanted: Wanted, slots: Slots, source: SourceInfo) -> list[MetricInfo]:
     if wanted.word.role is Role.UNITS:  # with no verb and no dates, they may be those in stock
         return list(metrics_that_are(source, "units")) if slots.verb or slots.times or slots.by_metric else []
+    if wanted.word.counted and wanted.aggregations == ANY and slots.has(Role.AGAIN, Role.ALSO):
+        return []  # "what about products?" may ask to group by them
     found = [each for each in wanted.candidates if each in _own(source) and fits(each, source, wanted)]
     return [each for each in found if not wanted.word.implied or counts(each, source)]
 
@@ -146,6 +151,7 @@ def _unnamed(slots: Slots, source: SourceInfo) -> Sequence[MetricInfo]:
     if slots.verb == "earn" or slots.verb == "spend":
         # "How much did we spend" is about costs, and "what did our staff earn" about pay.
         fitting = _involves(slots, "buyer") if slots.verb == "spend" else not slots.has(*COUNTS) or slots.counted
+        fitting = fitting and not _involves(slots, "seller")
         return revenue if fitting and "count" not in bounds else ()
     if slots.verb == "use" or (slots.verb == "buy" and not _involves(slots, "buyer")):  # we may be the buyers
         return ()

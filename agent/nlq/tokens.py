@@ -99,5 +99,5 @@ class Token(NamedTuple):
     things: str = ""  # for a number with a counter: a pattern that finds the names of what it can count
     unit: str = ""  # of a number: "count", "%" or a currency; of a ranking word: "size" or "merit"; or "verb"
     implied: bool = False  # a noun that stands for the metric that counts it: "customers" for "customer count"
-    counted: bool = False  # a dimension whose name also stands for a metric
+    counted: bool = False  # its name stands both for a dimension and for a metric
     place: int = 0
