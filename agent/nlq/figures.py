@@ -176,10 +176,7 @@ class Figures(Connector):
     def _unsaid(self, query: MetricQuery) -> Iterator[MetricQuery]:
         """Add what goes without saying. Where that could be several things, yield each."""
         slots, source, period = self.slots, self.source, query.period
-        low = (query.rank and not query.rank.descending) or any(map(passes_zero, query.thresholds))
-        adds_up = not query.scope and all(aggregation(m, source) is not Aggregation.OTHER for m in query.metrics)
-        # Those who have nothing have the fewest.
-        query = replace(query, fill=bool(low and adds_up and query.dimensions))
+        query = replace(query, fill=needs_empty_members(query))
         heads = [not query.scope and is_head_count(each, source) for each in query.metrics]
         require(not slots.has(Role.NEW) or (all(heads) and query.dated))
         if any(heads) and query.dated and not slots.has(Role.NEW) and (slots.metrics or slots.times):
@@ -390,6 +387,14 @@ class Figures(Connector):
             any(not isinstance(e, str) and e.supported and set(tables) <= set(e.tables.values()) for e in name)
             for name in self.slots.entities
         )
+
+
+def needs_empty_members(query: MetricQuery) -> bool:
+    """Those who have nothing have the fewest. An entity with no rows is the exception: its figure is unknown."""
+    low = (query.rank and not query.rank.descending) or any(map(passes_zero, query.thresholds))
+    adds_up = all(aggregation(each, query.source) is not Aggregation.OTHER for each in query.metrics)
+    on_entities = query.scope or any(each.kind for each in query.dimensions)
+    return bool(low and adds_up and query.dimensions and not on_entities)
 
 
 def passes_zero(test: Threshold) -> bool:

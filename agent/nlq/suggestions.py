@@ -105,11 +105,18 @@ def suggestions(access: Access, language: str, *, source: str = "", limit: int =
     return offer(access, _starters(lexicon), language, lexicon, limit)
 
 
-def about(access: Access, message: str, language: str, *, source: str = "", limit: int = 4) -> list[str]:
-    """Return questions about the metrics that the message names, and then any. They keep none of its conditions."""
+def about(
+    access: Access, message: str, language: str, *, source: str = "", limit: int = 4, otherwise: Sequence[str] = ()
+) -> list[str]:
+    """Return questions about the metrics that the message names, and then any. They keep none of its conditions.
+
+    If it names no metric, the questions in `otherwise` are preferred.
+    """
     lexicon = lexicon_of(access, source)
     scanner = Scanner(message, lexicon, timezone.localdate())
     named = dict.fromkeys(metric for word in scanner.said(Role.METRIC) for metric in word.token.meaning)
+    if otherwise and not named:
+        return list(otherwise[:limit])
     queries = chain(_starters(lexicon, named), _starters(lexicon)) if named else _starters(lexicon)
     return offer(access, queries, language, lexicon, limit)
 

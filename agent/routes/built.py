@@ -1,12 +1,16 @@
 """Answers a metric query that was put together in the query builder. Like a certified question, it needs no model."""
 
+from dataclasses import replace
+
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from agent.journal.writer import Journal
 from agent.models import Turn
-from agent.nlq.answers import headlines
+from agent.nlq.answers import headlines, how_read
+from agent.nlq.figures import needs_empty_members
 from agent.nlq.language import Language, language_named
+from agent.nlq.results import run
 from agent.tool_registry import ToolContext
 from catalog.semantic.query import MetricQuery, Op
 from catalog.semantic.requests import MetricRequest, read_query, store_query
@@ -20,13 +24,14 @@ def answer_built(context: ToolContext, journal: Journal) -> bool:
         return False
     request, today = MetricRequest.model_validate(turn.command["arguments"]), timezone.localdate(turn.created_at)
     query = read_query(request, vocabulary_of(context.access, request.source or context.source), today)
+    query = replace(query, fill=query.fill or needs_empty_members(query))
     language = language_named(turn.language)
     journal.set(route=Turn.Route.CERTIFIED)
-    found = context.metrics(language.labels(query.source)).figures(query, today)
+    found, tied = run(query, context.metrics(language.labels(query.source)), today)
     journal.result(found)
     if missing := _entities_without_rows(query, found, language):
         journal.doubt(_("This answer has no figures for: %(targets)s.") % {"targets": ", ".join(missing)})
-    journal.text("\n\n".join(headlines(query, found, language)))
+    journal.text("\n\n".join([*headlines(query, found, language, tied=tied), how_read(query, language, None)]))
     journal.conclude(Turn.Confidence.HIGH, reading=store_query(query))
     return True
 

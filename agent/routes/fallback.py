@@ -196,9 +196,9 @@ def _decline(context: ToolContext, journal: Journal) -> None:
         journal.paragraph(_("You can also open an approved example that is like your question, and run it."))
     if context.actor.has_role(Role.ADMIN):
         journal.paragraph(_("For open questions, connect a model under **Admin → Models**."))
-    others = nlq.about(access, turn.message, turn.language, source=turn.source)
-    if (page := read_context(access, turn.context)).source:
-        others = certified_questions(access, page, turn.language, turn.source)[: len(others)] or others
+    page = read_context(access, turn.context)
+    on_page = certified_questions(access, page, turn.language, turn.source) if page.source else []
+    others = nlq.about(access, turn.message, turn.language, source=turn.source, otherwise=on_page)
     if others := list(dict.fromkeys([*similar_questions(access, turn, examples=False), *others])):
         journal.paragraph(_("Below are other questions that I can answer."))
     journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE, suggestions=others)

@@ -97,6 +97,18 @@ def test_a_built_query_is_a_certified_turn_that_a_typed_message_refines(people):
     assert ask(people.omar, "by name", after=built)["results"][0]["rows"] == [["Ada", 100]]
 
 
+def test_a_built_ranking_from_the_bottom_counts_those_who_have_nothing(people):
+    built = build(people.omar, SALES | {"group_by": ["name"], "end_date": "2024-01-31", "bottom": 1})
+    assert built["results"][0]["rows"][0][1] == 0
+    assert "(tied)" in built["text"]
+
+
+def test_a_decline_on_a_page_offers_the_metric_that_was_named_or_else_the_pages(people):
+    page = {"page": "catalog", "catalog": "shop", "table": "marker_payroll"}
+    assert "sales" in ask(people.omar, "forecast sales with a neural network", context=page)["suggestions"][0].lower()
+    assert "Pay" in ask(people.omar, "write a poem", context=page)["suggestions"][0]
+
+
 def test_a_built_query_cannot_name_a_hidden_metric(people):
     built = build(people.mina, {"metric": ["pay"]})
     assert (built["status"], built["error"]["code"]) == ("failed", "unknown_metric")

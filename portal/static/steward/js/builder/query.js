@@ -68,14 +68,14 @@ export function read(query) {
  * @returns {Query}
  */
 export function changed(before, change) {
-  const query = { ...before, ...change };
+  const query = { ...before, ...change, fill: undefined }; // the server decides anew whether empty groups count
   const groups = [...(query.group_by ?? []), ...(query.grain ? [query.grain] : [])];
   query.per = query.per?.map((name) => (name === before.grain ? (query.grain ?? name) : name));
   query.per = groups.length > 1 ? query.per?.filter((name) => groups.includes(name)) : undefined;
   if (!query.grain && !datesText(query)) query.compare = undefined;
   if (groups.length === 0) {
     const isPart = query.share_of && query.filters?.length;
-    Object.assign(query, NO_RANK, { fill: undefined, calculate: isPart ? query.calculate : undefined });
+    Object.assign(query, NO_RANK, { calculate: isPart ? query.calculate : undefined });
   }
   if (!query.calculate?.length) query.share_of = undefined;
   query.share_of = query.share_of?.filter((text) => query.filters?.includes(text));
