@@ -180,13 +180,15 @@ def _names(source: SourceInfo, terms: Iterable[TermInfo]) -> Iterator[tuple[str,
     for metric in source.offered_metrics:
         for name in (metric.name, *metric.synonyms):
             yield from ((variant, Role.METRIC, metric) for variant in variants(name))
+    listed = {squeeze(name) for each in source.dimensions for value in each.values for name in value_names(each, value)}
     for dimension in source.dimensions:
         for name in (dimension.name, *dimension.synonyms):
             yield from ((variant, Role.DIMENSION, dimension) for variant in variants(name))
         for value in dimension.values:
             own = value_names(dimension, value)
-            # A code such as UK or US may be anything.
-            for name in (*own, *(other for each in own if len(each) > 3 for other in PLACES.get(squeeze(each), ()))):
+            # A place has its usual names too, unless a steward gave one to another value. A code may be anything.
+            others = (other for each in own if len(each) > 3 for other in PLACES.get(squeeze(each), ()))
+            for name in (*own, *(other for other in others if squeeze(other) not in listed)):
                 yield name, Role.VALUE, Filter(dimension, (value,))
     for term in terms:
         if term.condition and term.source == source.name:
