@@ -14,14 +14,16 @@ INSERT INTO sales VALUES (1, '1998-01-01', 0.10, 1000.5, '1 day'), (2, '1998-03-
 """
 START = """
 import json
-from governance.actors import Actor, EntryPoint
+from django.apps import apps
+from governance import actors
 from governance.gateway import run_query
 from governance.models import User
-from governance.workbench import jobs, marts, saved_queries
-from governance.workbench.models.queries import SavedQuery
-ann = Actor(User.objects.get(username="ann"), EntryPoint.COMMAND, metered=False)
+SavedQuery = apps.get_model("workbench.SavedQuery")
+door = (getattr(actors, "Door", None) or actors.EntryPoint).COMMAND  # both releases run this
+ann = actors.Actor(User.objects.get(username="ann"), door, metered=False)
 """
 BUILD = """
+from governance.workbench import jobs, marts, saved_queries
 marts.create_mart(ann, "매출", "data", "SELECT * FROM sales", key_columns=["id"], change_column="month")
 job = jobs.Job.objects.get(kind="mart_refresh")
 jobs.run_job(str(job.pk), job.attempt)
