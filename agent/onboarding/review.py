@@ -20,7 +20,7 @@ from agent.onboarding.proposals import (
     propose,
 )
 from catalog import snapshot
-from catalog.errors import Conflict, Invalid, NotFound
+from catalog.errors import Conflict, Invalid, NotFound, TimedOut
 from catalog.info import Format, SourceInfo, TableInfo
 from catalog.models import Column, Dimension, Join, Metric, Source
 from catalog.semantic.inspection import Inspector
@@ -63,20 +63,28 @@ def list_proposals(actor: Actor, source: Source, table_ids: Iterable[int]) -> li
     return propose(described(actor, source), table_ids, defined)
 
 
-@transaction.atomic
 def accept(actor: Actor, source: Source, chosen: Mapping[str, str]) -> list[Proposal]:
     """Save them all or none. `chosen` gives each proposal's id and its name, or "" for the name proposed."""
-    Source.lock(source.pk)  # so that what is read next still holds when it is written
-    info = described(actor, source)
+    _require_fractions(described(actor, source), _chosen(actor, source, chosen))  # it reads rows, so it holds no lock
+    return _save(actor, source, chosen)
+
+
+def _chosen(actor: Actor, source: Source, chosen: Mapping[str, str]) -> list[Proposal]:
     tables = {key.partition("-")[0] for key in chosen}
     if not 0 < len(tables) <= TABLES_AT_ONCE:
         raise Invalid(_("Choose at least one proposal, from at most %(limit)d tables.") % {"limit": TABLES_AT_ONCE})
-    offered = list_proposals(actor, source, (pk for pk in info.tables if str(pk) in tables))
+    offered = list_proposals(actor, source, (pk for pk in described(actor, source).tables if str(pk) in tables))
     accepted = sorted((each for each in offered if each.id in chosen), key=lambda each: each.kind != JOIN)
     if len(accepted) < len(chosen):
         raise Conflict(_("Some of these are no longer proposed, so nothing was saved. Review the list again."))
+    return accepted
+
+
+@transaction.atomic
+def _save(actor: Actor, source: Source, chosen: Mapping[str, str]) -> list[Proposal]:
+    Source.lock(source.pk)  # so that what is read next still holds when it is written
+    info, accepted = described(actor, source), _chosen(actor, source, chosen)
     _rename(info, [each for each in accepted if each.kind != JOIN], chosen)
-    _require_fractions(info, accepted)
     joins = {each.definition for each in accepted if each.kind == JOIN}
     with curation.as_invalid(), curation.batch():
         for each in accepted:
@@ -96,7 +104,11 @@ def _require_fractions(source: SourceInfo, proposals: list[Proposal]) -> None:
     inspector = Inspector(source, SECONDS_IN_A_SAVE)
     assumed = [(each, each.figure.fraction) for each in proposals if each.figure and each.figure.fraction]
     for proposal, column in assumed:
-        if not inspector.holds_fractions(proposal.table.id, column):
+        try:
+            holds = inspector.holds_fractions(proposal.table.id, column)
+        except TimedOut:  # the query stops at the first row that is no fraction, and met none in all that time
+            return
+        if not holds:
             names = ", ".join(each.name for each, other in assumed if (each.table, other) == (proposal.table, column))
             message = _(
                 "%(column)s holds numbers outside 0 to 1, so it is not a fraction of the price."
