@@ -26,6 +26,7 @@ CELLS_REPEATED = 4
 def compute_metrics(context: ToolContext, plan: ScopePlan, query: MetricQuery, **facts: str) -> Findings:
     """`query` has metrics on one role. Each target's result names the target in its first column."""
     language, source = language_named(translation.get_language()), query.source
+    assert query.metrics[0].kind
     kind = entity_dimension(query.metrics[0].kind)
 
     def compute(context: ToolContext, task: Task) -> Outcome:

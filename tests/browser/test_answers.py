@@ -117,11 +117,16 @@ def test_a_failed_turn_gives_its_reason_and_can_be_tried_again(chat, scripted):
     expect(chat.text).to_have_text("Once upon a time.")
 
 
-def test_an_answer_withheld_after_a_change_of_access_can_be_run_again(new_chat, demo):
+def test_an_answer_withheld_after_a_change_of_access_can_be_run_again(request, new_chat, demo):
     chat = new_chat("regional").open()
     chat.ask("order count by region")
     assert chat.rows()[0][0] == "ASIA"
-    demo.apply({"users": [{"name": "regional", "groups": ["regional-analysts"], "attributes": {"region": "EUROPE"}}]})
+
+    def move_to(region):
+        demo.apply({"users": [{"name": "regional", "groups": ["regional-analysts"], "attributes": {"region": region}}]})
+
+    request.addfinalizer(lambda: move_to("ASIA"))  # other tests share the demo
+    move_to("EUROPE")
     chat.page.reload()
     expect(chat.button("Run again")).to_be_visible()
     expect(chat.last).not_to_contain_text("ASIA")
