@@ -7,7 +7,7 @@ from datetime import date
 from itertools import product
 from math import prod
 
-from agent.nlq.grammar import COUNTS, Slots
+from agent.nlq.grammar import COUNTS, Condition, Slots, require
 from agent.nlq.metrics import (
     MAX_COMBINATIONS,
     AmbiguousError,
@@ -88,8 +88,50 @@ class Connector:
         for chosen in product(*choices):
             kept = [each.dimension for each in chosen if isinstance(each, Filter) and not each.negated]
             # Two values of one dimension with no "and" are no list: "서울에서 도쿄".
-            if len(set(kept)) == len(kept) and all(self._describes(noun, chosen) for noun in self.slots.nouns):
+            fitting = len(set(kept)) == len(kept) and not any(_contradicts(*pair) for pair in product(chosen, chosen))
+            fitting = fitting and not any(map(self._may_be_about_a_group, self.slots.conditions, chosen))
+            if fitting and all(self._describes(noun, chosen) for noun in self.slots.nouns):
                 yield chosen
+
+    def _may_be_about_a_group(self, condition: Condition, given: RowFilter) -> bool:
+        """In "suppliers in Peru", the country is not the customer's if suppliers have one too."""
+        if not isinstance(given, Filter):
+            return False
+        own, slots = given.dimension, self.slots
+        if own.column.casefold() not in map(str.casefold, (own.name, *own.synonyms)):
+            return False  # two columns that are called "name" need not hold the same kind of thing
+        beside = condition.last + 1 if slots.korean else condition.first - 1
+        words = (each for each in slots.groupings if each.plural is not False or each is slots.subject)
+        described = (each for each in words if each.role is Role.DIMENSION and each.place == beside)
+        tables = {d.table_id for each in described for d in each.meaning if d.key_column}
+        return own.table_id not in tables and any(
+            each.table_id in tables and each.column == own.column for each in self.source.dimensions
+        )
+
+    def kept_filters(self, before: Sequence[RowFilter], said: Sequence[RowFilter]) -> tuple[RowFilter, ...]:
+        """Return what is left of the previous question's filters beside those of a follow-up."""
+        kept: list[RowFilter] = []
+        for old in before:
+            if not isinstance(old, Filter):
+                reversed_ = any(_contradicts(old, new) for new in said)
+                require(not (reversed_ and self.slots.has(Role.REMOVE)))
+                kept += [old] * (not reversed_)
+                continue
+            own = [new for new in said if isinstance(new, Filter) and new.dimension is old.dimension]
+            left_out = {value for new in own for value in new.values}
+            if not own:
+                kept.append(old)
+            elif not all(new.negated for new in own):
+                continue
+            elif old.negated:  # "what about excluding Asia?" may leave out that too, or that instead
+                require(not self.slots.has(Role.AGAIN))
+                kept.append(old)
+            else:  # after "sales in Asia", "excluding Asia" asks for the rest, and "excluding Europe" is unclear
+                require(old.op is Op.EQ and left_out <= set(old.values))
+                rest = tuple(value for value in old.values if value not in left_out)
+                require(rest or not self.slots.has(Role.REMOVE))  # "remove Asia" may only lift the filter
+                kept += [replace(old, values=rest)] * bool(rest)
+        return tuple(kept)
 
     def _describes(self, noun: Token, filters: Sequence[RowFilter]) -> bool:
         beside = zip(self.slots.conditions, filters, strict=True)
@@ -99,6 +141,14 @@ class Connector:
             if noun.place in (condition.first - 1, condition.last + 1)
             for each in noun.meaning
         )
+
+
+def _contradicts(one: RowFilter, other: RowFilter) -> bool:
+    if one.negated == other.negated:
+        return False
+    if isinstance(one, Filter) and isinstance(other, Filter):
+        return one.dimension is other.dimension and not set(one.values).isdisjoint(other.values)
+    return replace(one, negated=other.negated) == other
 
 
 def is_on(given: RowFilter, others: Sequence[RowFilter]) -> bool:

@@ -202,8 +202,7 @@ class Figures(Connector):
         require(slots.metrics or not slots.has(Role.AVERAGE, Role.MONEY, Role.NEW, Role.WHO, *TOTALS))
         require(slots.metrics or not slots.has(*COUNTS))
         require(not (slots.has(Role.ALSO) and (slots.conditions or slots.times)))  # it may add, or ask again
-        narrowed = {f.dimension for f in change.filters if isinstance(f, Filter) and not f.negated}
-        kept = tuple(f for f in previous.filters if not (isinstance(f, Filter) and f.dimension in narrowed))
+        kept = self.kept_filters(previous.filters, change.filters)
         added = [f for f in change.filters if not f.negated and not is_on(f, previous.filters)]
         if added and any(not each.negated for each in kept) and not slots.has(Role.ONLY):
             raise AmbiguousError  # after "sales in France", "what about Asia?" may add a filter or replace one
@@ -224,7 +223,10 @@ class Figures(Connector):
             change = replace(change, dimensions=dimensions, grain=grain)
             if change.rank and rank:
                 change = replace(change, rank=replace(change.rank, per=rank.per))
-        thresholds = change.thresholds or previous.thresholds
+        # A name that had a row for each of its bearers may be that of several, who would now be added up.
+        ungrouped = {each for each in previous.dimensions if each.key_column} - set(change.dimensions)
+        require(not any(isinstance(f, Filter) and not f.negated and f.dimension in ungrouped for f in kept))
+        thresholds = self._thresholds_after(previous, change)
         require(all(each.metric in change.metrics for each in thresholds))
         require(previous.share_of is None or not added)
         filters = merged(kept + change.filters)
@@ -239,6 +241,15 @@ class Figures(Connector):
             share_of=self._whole(previous, change, filters),
             counted=change.counted or (previous.counted and not change.groupings),
         )
+
+    def _thresholds_after(self, previous: MetricQuery, change: MetricQuery) -> tuple[Threshold, ...]:
+        """After "over 10", "over 20" moves the limit, and "only those under 50" adds one."""
+        said = {(each.metric, passes_zero(each)) for each in change.thresholds}
+        kept = tuple(each for each in previous.thresholds if (each.metric, passes_zero(each)) not in said)
+        if not (said and kept) or self.slots.has(Role.ONLY):
+            return kept + change.thresholds
+        require(self.slots.has(Role.AGAIN) and not self.slots.loose)
+        return change.thresholds
 
     def _whole(
         self, previous: MetricQuery, change: MetricQuery, filters: tuple[RowFilter, ...]
@@ -272,6 +283,13 @@ class Figures(Connector):
         stands = (not is_dated(m, source) or m.balance or is_head_count(m, source) for m in query.metrics)
         require(not slots.has(Role.NOW) or all(stands) or any(isinstance(f, TermFilter) for f in query.filters))
         require(not (slots.has(Role.ALL_YEARS) and query.grain not in (None, Grain.YEAR)))
+        # "Sales and freight combined" may be one figure.
+        amounts = [each for each in query.metrics if not counts(each, source)]
+        require(len(amounts) < 2 or len(slots.metrics) < 2 or not slots.has(Role.SUM, Role.SUM_OF))
+        # In "Asia's freight as a % of total sales", the filter may be on one side only.
+        require(
+            not (slots.conditions and any(w.percent and w.over and w.over.aggregations != ANY for w in slots.metrics))
+        )
         self._check_weekdays(query)
         self._check_subject(query)
         require(query.groupings or not query.thresholds)
@@ -338,6 +356,9 @@ class Figures(Connector):
         require(not (slots.has(Role.DIRECTION) and query.grain and not slots.has(Role.SORT_BY)))
         if slots.ranking and slots.ranking.unit == "merit":  # the best of a cost is the lowest
             require(any(is_a(query.metrics[0], each) for each in ("revenue", "units", "orders", "gain")))
+        if slots.ranking and slots.ranking.unit == "length":  # of a sum, the longest may be a single one
+            require(is_a(query.metrics[0], "duration"))
+            require(aggregation(query.metrics[0], self.source) is Aggregation.OTHER)
         if things := slots.number and slots.number.things:  # "지역별 매출 상위 3개국" counts countries, not regions
             ranked = [each for each in query.dimensions if each not in rank.per]
             require(any(re.search(things, name) for each in ranked for name in (each.name, *each.synonyms)))

@@ -349,15 +349,20 @@ def whole(slots: Slots, tokens: Tokens) -> None:
     """what share of all orders"""
 
 
+@production("^ EVERY (?= VALUE $)")
+def every_record(slots: Slots, tokens: Tokens) -> None:
+    """list all rabbits"""
+    require(slots.has(Role.LISTING) and not slots.has(Role.VERB))
+
+
 @production("BY? share+")
 def share(slots: Slots, tokens: Tokens) -> None:
     slots.share = slots.share or tokens[-1]._replace(place=tokens[0].place)
 
 
-@production("NONE+ | EXCEPT (?= metric)")
+@production("NONE | EXCEPT (?= metric)")
 def absence(slots: Slots, tokens: Tokens) -> None:
     """with no orders; never sold; 한 번도 안 팔린"""
-    require(len(tokens) == 1 or slots.korean)
     slots.once("absence", tokens[0])
 
 
@@ -400,12 +405,16 @@ _METRIC = re.compile(_pattern("metric"))
 _QUALIFIED = re.compile(_pattern("(?<! BY | PER) DIMENSION VALUE | VALUE DIMENSION (?! BY_SUFFIX)"))
 _COMPARED_DATE = re.compile(_pattern("time AND? COMPARE | ^ COMPARE time $"))
 _NEGATED_VERB = re.compile(_pattern("EXCEPT VERB"))
+# Dates and marks are taken out before the rest is read, which would pass their negation on to the next word.
+_MISPLACED_NEGATION = re.compile(
+    _pattern("EXCEPT (ORIGIN | BETWEEN)? time | EXCEPT (ONLY | NEW | NOW | CHANGE) | (time | NEW) EXCEPT_SUFFIX")
+)
 _NOUNS = (Role.METRIC, Role.DIMENSION, Role.VALUE, Role.TOTAL_OF, Role.ENTITY)
 # These stand anywhere. The resolver accounts for each.
 _MARKS = {
     *(Role.ONLY, Role.AGAIN, Role.ALSO, Role.DATA, Role.TREND, Role.LISTING, Role.WHO, Role.HAVE, Role.COMPARE),
     *(Role.AVERAGE, Role.RUNNING, Role.CHANGE, Role.NEW, Role.NOW, Role.ALL_TIME, Role.ALL_YEARS),
-    *(Role.VERB, Role.MONEY, Role.HOW_MUCH, Role.HOW_FAR),
+    *(Role.VERB, Role.MONEY, Role.HOW_MUCH, Role.HOW_FAR, Role.NOT_ONCE, Role.COMPARATIVE),
 }
 
 
@@ -415,6 +424,10 @@ def fill(segmentation: Tokens, *, korean: bool) -> Slots:
     if len(segmentation) > 1 and segmentation[0].role is Role.NOW and segmentation[1].role not in _NOUNS:
         segmentation = [Token(Role.AGAIN), *segmentation[1:]]  # "now by employee"
     slots = Slots({token.role for token in segmentation}, korean)
+    if slots.has(Role.REMOVE):
+        segmentation = [Token(Role.EXCEPT) if each.role is Role.REMOVE else each for each in segmentation]
+        slots.marks.add(Role.EXCEPT)
+    require(not _MISPLACED_NEGATION.search(_letters(segmentation)))
     verbs = {token.meaning for token in _only(segmentation, Role.VERB)}
     require(len(verbs - {"happen"}) < 2)
     slots.verb = min(verbs - {"happen"} or verbs, default="")
@@ -426,11 +439,15 @@ def fill(segmentation: Tokens, *, korean: bool) -> Slots:
         for each, following in zip(segmentation, [*segmentation[1:], None], strict=True)
         if each.role not in _MARKS and not (each.role is Role.AND and following and following.role is Role.COMPARE)
     ]
-    tokens = _merge_qualifiers(_reduce(slots, tokens, _TIME))
+    tokens = _merge_qualifiers(_merge_honorifics(_reduce(slots, tokens, _TIME)))
     require(not _reduce(slots, [token._replace(place=place) for place, token in enumerate(tokens)], _PHRASES))
     _settle_metrics(slots)
     _settle_subject(slots)
     _settle_ranking(slots)
+    require(slots.absence or not slots.has(Role.NOT_ONCE))
+    if slots.has(Role.COMPARATIVE):  # "which stores had higher sales in May than in June" asks for some of them
+        require(slots.has(Role.VERSUS) and slots.metrics and not slots.has(Role.LISTING, Role.WHO, Role.AGAIN))
+        require(not (slots.groupings or slots.nouns or slots.bounds))
     return slots
 
 
@@ -451,6 +468,20 @@ def _reduce(slots: Slots, tokens: Tokens, productions: Productions) -> list[Toke
             left.append(tokens[position])
             position += 1
     return left
+
+
+def _merge_honorifics(tokens: list[Token]) -> list[Token]:
+    """An honorific says that the value before it is the name of one member, and not, say, a city."""
+    kept: list[Token] = []
+    for token in tokens:
+        if token.role is Role.HONORIFIC:
+            require(kept and kept[-1].role is Role.VALUE)
+            named = tuple(f for f in kept[-1].meaning if isinstance(f, Filter) and f.dimension.key_column)
+            require(named)
+            kept[-1] = kept[-1]._replace(meaning=named)
+        else:
+            kept.append(token)
+    return kept
 
 
 def _merge_qualifiers(tokens: list[Token]) -> list[Token]:

@@ -22,6 +22,8 @@ class Language:
     counted: Sequence[str]  # patterns that find, in such a name, the noun that is counted
     verb_forms: Mapping[str, str]  # a pattern for such a noun -> its verb
     never_values: Sequence[str]  # words that ask for what no metric gives, even if a record bears that name
+    pointing: str  # a pattern that finds the words that point at the answer before
+    unclear: str  # a pattern that finds phrases that mean more than their words do
     endings: Mapping[str, str]  # what `{name}` stands for in a word
     variants: Mapping[str, str]  # a pattern for a name -> other ways to say that name
     concepts: Mapping[str, str]  # patterns for the names of what verbs are about, such as revenue

@@ -111,7 +111,7 @@ PARTICLES = _by_spelling(entry for language in LANGUAGES.values() for entry in _
 # A name of these would be taken for the word. A verb or a noun of the language, such as "spend", may well be a name.
 _LOOSE = {
     *(Role.VERB, Role.UNITS, Role.MONEY, Role.WHO, Role.NONE, Role.DIMENSION, Role.VALUE, Role.CHANGE, Role.SHARE),
-    *(Role.RATIO, Role.PERCENT, Role.NEW),
+    *(Role.RATIO, Role.PERCENT, Role.NEW, Role.NOT_ONCE, Role.HONORIFIC, Role.COMPARATIVE),
 }
 WORDS = frozenset(word for word, tokens in MEANINGS.items() if not {each.role for each in tokens} <= _LOOSE)
 # What may follow a number in digits.
@@ -163,6 +163,16 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
         )
     for form in verbs.keys() - names.keys():
         names[form].append(Token(Role.METRIC, tuple(verbs[form]), implied=True, unit="verb"))
+    for (form, role), found in meanings.items():  # "cats", unless that is another word
+        kinds = tuple(f for f in found if isinstance(f, Filter) and not f.dimension.key_column)
+        if (
+            kinds
+            and len(form) > 2
+            and form in ordinary
+            and (many := plural(form)) not in names
+            and many not in MEANINGS
+        ):
+            names[many].append(Token(role, kinds, plural=True))
     codes = frozenset(names.keys() & MEANINGS.keys() - ordinary - nouns.keys())
     return Lexicon(sources, dict(names), codes, frozenset(split_first), max(map(len, [*names, *MEANINGS])))
 

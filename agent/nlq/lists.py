@@ -107,6 +107,8 @@ class Lists(Connector):
                         several = any(isinstance(each, Filter) and each.values[1:] for each in others)
                         require(not slots.has(Role.ONLY) or not (others or period))
                         require(not (several and slots.has(Role.AND)) or listing.absent)
+                        # "Bought A but not B" leaves out those who bought B, which no test of one row can do.
+                        require(listing.absent or len({each.negated for each in others}) < 2)
                         activity = MetricQuery(source, (metric,), filters=others, period=period)
                         found.append(replace(listing, filters=merged(own), activity=activity))
             if found:
@@ -128,6 +130,12 @@ class Lists(Connector):
                 f.term for each in slots.conditions for f in each.choices if isinstance(f, TermFilter) and not f.negated
             ]
             meant = [(pk, None) for term in terms if len(term.reads) == 1 for pk in term.reads if pk in source.tables]
+            if len(slots.conditions) == 1 and (kind := slots.conditions[0]).plural and not (kind.negated or terms):
+                # "List the rabbits" names a kind of the table's members.
+                kinds = [f.dimension for f in kind.choices if isinstance(f, Filter) and not f.dimension.key_column]
+                keyed_tables = {each.table_id for each in source.dimensions if each.key_column and not each.via}
+                require(kind.lead is Role.VALUE)
+                meant = [(each.table_id, None) for each in kinds if each.table_id in keyed_tables]
         for table_id, metric in meant:
             table = source.tables[table_id]
             keyed = tuple(d for d in source.dimensions if d.table_id == table_id and d.key_column and not d.via)
@@ -141,7 +149,7 @@ class Lists(Connector):
         """what about France? in 2024? how many?"""
         slots, source, activity = self.slots, self.source, previous.activity
         allowed = {Role.AGAIN, Role.AND, Role.OR, Role.COMMA, Role.ONLY, Role.VALUE, Role.ORIGIN, Role.PERIOD}
-        if slots.marks - allowed - {Role.EXCEPT, Role.EXCEPT_SUFFIX, Role.HAVE, *COUNTS}:
+        if slots.marks - allowed - {Role.EXCEPT, Role.REMOVE, Role.EXCEPT_SUFFIX, Role.HAVE, *COUNTS}:
             return
         require(slots.conditions or slots.times or slots.has(*COUNTS))
         dates = read_dates(slots, self.today, source.calendar, activity)
@@ -152,7 +160,7 @@ class Lists(Connector):
         subject = previous.dimensions[0]
         for filters in self.filter_choices([subject.table_id], subject.name):
             narrowed = [each for each in filters if not each.negated]
-            kept = [each for each in previous.filters if not is_on(each, narrowed)]
+            kept = self.kept_filters(previous.filters, filters)
             require(
                 not (kept and narrowed) or slots.has(Role.ONLY) or all(is_on(f, previous.filters) for f in narrowed)
             )

@@ -22,11 +22,15 @@ from catalog.semantic.query import (
     MetricQuery,
     RecordQuery,
 )
+from catalog.text.normalize import plain_forms
 
 
 def read(scanner: Scanner, today: date, previous: Query | None = None) -> Readings:
     """Return every distinct reading of the simplest segmentations that have any."""
-    found, korean = Readings(), bool(language_of(scanner.text).script)
+    found, language = Readings(), language_of(scanner.text)
+    if re.search(language.unclear, plain_forms(scanner.message), re.IGNORECASE):
+        return found
+    korean, points = bool(language.script), re.search(language.pointing, scanner.text)
     asks = scanner.message.rstrip().endswith("?")
     with suppress(AmbiguousError):
         for tier in scanner.segmentations():
@@ -36,9 +40,10 @@ def read(scanner: Scanner, today: date, previous: Query | None = None) -> Readin
                 with suppress(UnreadableError):
                     slots = fill(segmentation, korean=korean)
                     # "And Europe" may add to the values. As a question, it asks about Europe.
-                    require(asks or not (segmentation[0].role is Role.AND and slots.conditions))
+                    require(asks or slots.has(Role.ONLY) or not (segmentation[0].role is Role.AND and slots.conditions))
                     if source in (slots.source or [source]):
                         resolver = _Resolver(slots, source, today, found)
+                        require(not (points and slots.metrics) or resolver.keeps_the_rows(previous))
                         (weaker if resolver.is_weak else queries).update(list(resolver.queries(previous)))
             if queries or weaker:
                 found.queries = queries or weaker
@@ -53,6 +58,11 @@ class _Resolver(Connector):
     def is_weak(self) -> bool:
         """Whether it is meant only if no metric is: "customers in Seoul" as a list, or a path's name alone."""
         return not (self.slots.metrics or self.slots.verb or self.slots.has(Role.LISTING, Role.WHO))
+
+    def keeps_the_rows(self, previous: Query | None) -> bool:
+        """Whether "orders for those" would be about the rows just shown. Another metric has another top five."""
+        ranked = isinstance(previous, MetricQuery) and previous.rank and previous.rank.limit
+        return bool(previous) and self.refines(previous) and (not ranked or self.slots.has(Role.ALSO))
 
     def queries(self, previous: Query | None) -> Iterator[Query]:
         slots = self.slots

@@ -22,6 +22,8 @@ Segmentation = tuple[Token, ...]
 
 # A segmentation with fewer tokens is tried first, so that a steward's "customer count" is that name.
 _COST, _IMPLIED_COST, _SLACK = 10, 11, 13
+# What "for", "from" or "to" costs together with a value.
+_BEFORE_A_PLACE = {Role.FILLER: _COST, Role.ORIGIN: 2 * _COST, Role.TO: 2 * _COST}
 _SCALES = {word: scale for each in LANGUAGES.values() for word, scale in each.numbers["scales"].items()}
 _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₩": "KRW"}
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|[1-9]\d{0,14}|0(?!\d))(?:\.\d{1,6})?"
@@ -57,8 +59,8 @@ class Scanner:
         self.gaps, self.cuts = spelled.gaps, spelled.cuts()
         self.lexicon = lexicon
         self.dates = DateReader(self.text, today, lexicon.calendar)
-        capitals = re.findall(r"[A-Z]+(?![a-z])", plain_forms(self.message))
-        self.uncapitalised = lexicon.codes - set(map(str.lower, capitals))
+        self.capitals = set(map(str.lower, re.findall(r"[A-Z]+(?![a-z])", plain_forms(self.message))))
+        self.uncapitalised = lexicon.codes - self.capitals
 
     @cached_property
     def words(self) -> dict[int, list[Word]]:
@@ -84,6 +86,8 @@ class Scanner:
                 # In "top 2000 customers", 2000 is no year.
                 if token.role in (Role.TOP, Role.MOST) and _YEAR_OR_COUNT.match(text, end):
                     continue
+                if token.role is Role.AND and piece == "+" and text[:start].rstrip()[-1:].isdigit():
+                    continue  # "2024+" is no list
                 if not any(name.role is token.role or token.role is Role.UNITS for name in names):
                     yield end, token
         yield from self._numbers(start)
@@ -136,6 +140,13 @@ class Scanner:
         # A filler that is also a name, as IN may be, is no simpler than the name.
         weighs = tokens or any(each.end == end and each.token.role in NAMES for each in self.words[word.start])
         cost = (_IMPLIED_COST if token.implied else _COST) if weighs else 0
+        if not weighs and (name := self._value_at_the_end(word)):
+            # "Show US sales" names the country, and "sales from us" may: so it costs what its two words would.
+            if name in self.capitals:
+                return
+            if word.start:  # a question may begin with "show us"
+                leads = (each.token.role for each in self.words[word.start] if each.end < end)
+                cost = max((_BEFORE_A_PLACE.get(role, 0) for role in leads), default=0)
         if token.role is Role.HAVE:  # "do we have" is also three fillers, which would lose it
             cost = -1
         yield Edge(word, self.after_space(end), tokens, cost)
@@ -144,6 +155,12 @@ class Scanner:
                 for particle in PARTICLES.get(self.text[end:stop], ()):
                     more = () if particle.role is Role.FILLER else (particle,)
                     yield Edge(word, stop, tokens + more, cost + _COST * len(more))
+
+    def _value_at_the_end(self, word: Word) -> str:
+        """Return the last word of a phrase, if by itself it is a value."""
+        lead, _, last = self.text[word.start : word.end].rpartition(" ")
+        alone = self.words.get(word.end - len(last), ()) if lead else ()
+        return last if any(each.token.role is Role.VALUE and each.end == word.end for each in alone) else ""
 
     def after_space(self, position: int) -> int:
         return position + self.text.startswith(" ", position)

@@ -55,8 +55,11 @@ class Role(Enum):
     AGAINST = auto()  # 대비, which follows what is compared with
     AMONG = auto()  # 중
     EXCEPT = auto()
+    REMOVE = auto()  # as EXCEPT, but it may also be said of a filter
     EXCEPT_SUFFIX = auto()  # 제외
     NONE = auto()  # no, never, 없는
+    NOT_ONCE = auto()  # 한 번도, which only stresses a negation
+    HONORIFIC = auto()  # 선생님
     # What is asked of a metric.
     TOTAL_OF = auto()
     COUNT_OF = auto()  # how many
@@ -70,6 +73,7 @@ class Role(Enum):
     RUNNING = auto()
     CHANGE = auto()
     COMPARE = auto()
+    COMPARATIVE = auto()  # higher
     TREND = auto()
     NEW = auto()
     # What is asked about, where no metric is named.
@@ -97,7 +101,7 @@ class Token(NamedTuple):
     meaning: Any = None  # for a name: a tuple of all that it may stand for
     plural: bool | None = None  # unknown for a Korean noun
     things: str = ""  # for a number with a counter: a pattern that finds the names of what it can count
-    unit: str = ""  # of a number: "count", "%" or a currency; of a ranking word: "size" or "merit"; or "verb"
+    unit: str = ""  # of a number: "count", "%" or a currency; of a ranking word: "size", "merit" or "length"; or "verb"
     implied: bool = False  # a noun that stands for the metric that counts it: "customers" for "customer count"
     counted: bool = False  # its name stands both for a dimension and for a metric
     place: int = 0

@@ -163,6 +163,13 @@ def answer_without_model(context: ToolContext, journal: Journal) -> None:
         _decline(context, journal)
 
 
+def _offer_examples(access: Access, journal: Journal) -> None:
+    if examples := nearest_examples(access, journal.turn.message, journal.turn.source):
+        journal.depend_on(access.fingerprint(table for example in examples for table in example.needs))
+        journal.cite(*map(citation, examples))
+        journal.paragraph(_("You can also open an approved example that is like your question, and run it."))
+
+
 def _decline(context: ToolContext, journal: Journal) -> None:
     turn, access = journal.turn, context.access
     if not access.sources:
@@ -183,6 +190,7 @@ def _decline(context: ToolContext, journal: Journal) -> None:
     journal.depend_on(access.fingerprint(declined.tables))
     if declined.choices:
         journal.paragraph(" ".join([*declined.reasons, _("Did you mean one of the questions below?")]))
+        _offer_examples(access, journal)
         journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE, suggestions=declined.choices)
         return
     general = _(
@@ -190,10 +198,7 @@ def _decline(context: ToolContext, journal: Journal) -> None:
         "curated metrics, dimensions and dates."
     )
     journal.paragraph(" ".join([general, *declined.reasons]))
-    if examples := nearest_examples(access, turn.message, turn.source):
-        journal.depend_on(access.fingerprint(table for example in examples for table in example.needs))
-        journal.cite(*map(citation, examples))
-        journal.paragraph(_("You can also open an approved example that is like your question, and run it."))
+    _offer_examples(access, journal)
     if context.actor.has_role(Role.ADMIN):
         journal.paragraph(_("For open questions, connect a model under **Admin → Models**."))
     page = read_context(access, turn.context)

@@ -101,6 +101,20 @@ def narrowed(query: MetricQuery, cells: Sequence[str | None]) -> MetricQuery:
     return MetricQuery(query.source, query.metrics, filters=tuple(filters), period=period, compare=compare)
 
 
+def require_one_member(actor: Actor, query: MetricQuery, cells: Sequence[str | None]) -> None:
+    """A filter is on a label, so it would add up the rows of all the members that bear it."""
+    source = query.source
+    for dimension, cell in zip(query.dimensions, cells[bool(query.grain) :], strict=True):
+        for meant in (dimension.stand_ins.values() or [dimension]) if dimension.key_column else ():
+            statement, own = Statement(source), replace(meant, via=(), stand_ins={})
+            scan = Scan(statement, own.table_id)
+            scan.where.append(scan.condition(Filter(own, (), Op.NULL) if cell is None else Filter(own, (cell,))))
+            select = scan.select({"members": f"COUNT(DISTINCT {scan.column(own.key_column, ())})"})
+            if int(str(run_query(actor, source.name, statement.sql(select)).rows[0][0])) > 1:
+                message = _("More than one %(dimension)s has this row's name, so you cannot drill into it.")
+                raise Invalid(message % {"dimension": dimension.name}, code="shared_label")
+
+
 def _day(cell: str | None) -> date:
     try:
         if FIRST_DAY <= (day := date.fromisoformat((cell or "")[:10])) <= LAST_DAY:

@@ -107,9 +107,12 @@ def values(call: Call) -> Json:
 
 @api.post("metrics/drill", body=DrillSerializer, returns=QueryChoicesSerializer, operation_id="metrics_drill")
 def drill(call: Call) -> Json:
-    """Narrow a metric query to one row of its result, and list what that can be grouped by. No query runs."""
-    access = access_of(call.actor)
-    return _described(exploring.narrowed(_read(call.body["query"], access), call.body["cells"]), access)
+    """Narrow a metric query to one row of its result, and list what that can be grouped by."""
+    access, cells = access_of(call.actor), call.body["cells"]
+    query = _read(call.body["query"], access)
+    narrowed = exploring.narrowed(query, cells)
+    exploring.require_one_member(call.actor, query, cells)
+    return _described(narrowed, access)
 
 
 def _read(given: Json, access: Access) -> MetricQuery:

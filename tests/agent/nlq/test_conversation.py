@@ -4,7 +4,7 @@ import pytest
 
 from governance.actors import Actor, EntryPoint
 from governance.models import User
-from tests.support.asking import ask, load_workspace
+from tests.support.asking import apply_workspace, ask, client_of, load_workspace
 from tests.support.shop import sqlite_url
 
 SCRIPT = """
@@ -112,3 +112,30 @@ def test_a_follow_up_to_a_declined_question_does_not_refine_the_one_before(club)
     assert rows(ask(club["ana"], "top 1", thread)) == [["Seoul", 150]]
     assert rows(ask(club["ana"], "profit by city", thread)) is None
     assert rows(ask(club["ana"], "in 2024", thread)) is None
+
+
+def test_namesakes_are_not_added_up_by_drilling_down_or_regrouping(club):
+    def drill(name):
+        body = {"query": {"source": "club", "metric": ["revenue"], "group_by": ["member"]}, "cells": [name]}
+        return client_of(club["ana"]).post("/api/v1/metrics/drill", body, format="json").json()
+
+    assert drill("Zoë Park")["query"]["filters"] == ["member=Zoë Park"]
+    assert "More than one member" in drill("Smith")["message"]
+    apart = ask(club["ana"], "revenue by member for Smith")
+    assert rows(apart) == [["Smith", 70], ["Smith", 30]]
+    assert rows(ask(club["ana"], "by city", apart)) is None
+
+
+def test_an_honorific_says_that_a_person_is_meant(club):
+    for question in ("Lyon 선생님 매출", "Lyon님의 매출"):
+        assert "member" in ask(club["ana"], question)["text"]
+    assert rows(ask(club["ana"], "Zoë Park 선생님 매출")) == [[150]]
+
+
+def test_an_approved_example_is_offered_beside_the_choices(club, tmp_path):
+    question = "revenue for Smith"
+    sql = "SELECT SUM(fee) FROM rentals WHERE member = 2"
+    apply_workspace({"examples": [{"source": "club", "question": f"net {question}", "sql": sql}]}, tmp_path)
+    turn = ask(club["ana"], question)
+    assert turn["suggestions"]
+    assert [each["title"] for each in turn["citations"]] == [f"net {question}"]

@@ -8,7 +8,19 @@ import pytest
 from agent.nlq import certify
 from agent.nlq.lexicon import MEANINGS, PARTICLES, lexicon_of
 from governance.guard.policy import Rule
-from tests.agent.nlq.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, dimension, metric, source, summary, table
+from tests.agent.nlq.catalogs import (
+    CRM,
+    EVERYTHING,
+    SHOP,
+    TODAY,
+    access_to,
+    dimension,
+    join,
+    metric,
+    source,
+    summary,
+    table,
+)
 from tests.support.paths import FIXTURES
 
 CASES = tomllib.loads((FIXTURES / "certified/questions.toml").read_text(encoding="utf-8"))
@@ -145,3 +157,34 @@ def test_no_near_miss_is_read_like_its_twin():
     readings = [(reading_of(pair["a"], access), reading_of(pair["b"], access)) for pair in pairs if not pair["same"]]
     assert [first for first, second in readings if first and first == second] == []
     assert sum(all(pair) for pair in readings) >= 20  # so that declining everything does not pass
+
+
+def test_words_that_depend_on_the_catalog():
+    pets = table("pets", "id:integer name species country wait:integer")
+    vets = table("vets", "id:integer name country")
+    access = access_to(
+        source(
+            "s",
+            [pets, vets],
+            [join(pets, "id", vets)],
+            [metric(pets, "fees", "SUM(wait)"), metric(pets, "wait time|대기 시간", "AVG(wait)")],
+            [
+                dimension(pets, "pet", "name", "id"),
+                dimension(pets, "species|종", "species", Cat=""),
+                dimension(pets, "country", "country", US=""),
+                dimension(vets, "vet", "name", "id"),
+                dimension(vets, "office", "country"),
+            ],
+        )
+    )
+    for message, reading in {
+        "show US fees": "fees, country=US",
+        "fees from US": "fees, country=US",
+        "show us fees": "fees",
+        "fees for us": "",
+        "list all cats": "list pet, species=Cat",
+        "대기 시간 제일 긴 종": "wait time, by species, top 1",
+        "which species has the longest fees": "",
+        "fees by vets in the US": "",
+    }.items():
+        assert reading_of(message, access) == reading, message
