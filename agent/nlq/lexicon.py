@@ -45,6 +45,15 @@ class Lexicon:
             added[text] = [*(each for each in known if each.role is not Role.VALUE), Token(Role.VALUE, filters)]
         return replace(self._with(added), shared=self.shared | shared)
 
+    def without(self, hidden: set[Filter]) -> "Lexicon":
+        """Forget these values, under all their names."""
+        names = {}
+        for text, tokens in self.names.items():
+            left = (t._replace(meaning=tuple(m for m in t.meaning if m not in hidden)) for t in tokens)
+            if known := [token for token in left if token.meaning]:
+                names[text] = known
+        return replace(self, names=names)
+
     def _with(self, added: dict[str, list[Token]]) -> "Lexicon":
         longest = max([self.longest, *map(len, added)])
         return replace(self, names={**self.names, **added}, split_first=self.split_first.union(added), longest=longest)

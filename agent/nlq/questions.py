@@ -75,6 +75,8 @@ def parse(
     if previous:
         before = (restore_records if "list" in previous else restore_query)(previous, vocabulary, today)
     scanner = Scanner(message, lexicon, today)
+    if runner and (hidden := values.unseen(runner, scanner)):  # so that they look like values that do not exist
+        scanner = Scanner(message, lexicon := lexicon.without(hidden), today)
     readings = read(scanner, today, before)
     if readings.queries or not runner:
         return Parsed(scanner, readings, before)

@@ -22,7 +22,7 @@ from catalog.semantic.select import Statement
 from catalog.sql.types import Kind
 from catalog.text.normalize import compose, decompose, fold
 from governance.gateway import run_query
-from governance.metrics.queries import MetricRunner
+from governance.metrics.queries import MetricRunner, may_see_values
 
 MAX_UNKNOWN_WORDS = 6
 MAX_VALUE_WORDS = 7
@@ -126,6 +126,31 @@ def look_up(runner: MetricRunner, scanner: Scanner, places: Sequence[int], *, lo
             return []
         found += (Stored(dimensions[int(str(place))], str(value), int(str(n))) for place, value, n in result.rows)
     return found
+
+
+def unseen(runner: MetricRunner, scanner: Scanner) -> set[Filter]:
+    """Return the question's listed values that are in none of the asker's rows, where those are not all the rows."""
+    tokens = (word.token for words in scanner.words.values() for word in words if word.token.role is Role.VALUE)
+    named = {each for token in tokens for each in token.meaning if isinstance(each, Filter)}
+    return {
+        each
+        for source in scanner.lexicon.sources.values()
+        for each in named
+        if each.dimension.table_id in source.tables and not may_see_values(runner.access, source, each.dimension)
+        if not _has_row(runner, source, each)
+    }
+
+
+def _has_row(runner: MetricRunner, source: SourceInfo, given: Filter) -> bool:
+    statement, own = Statement(source), replace(given.dimension, via=(), stand_ins={})
+    scan = Scan(statement, own.table_id)
+    try:
+        scan.where.append(scan.condition(replace(given, dimension=own)))
+        select = replace(scan.select({"found": "1"}), limit=statement.spelling.limit(1))
+        actor = replace(runner.actor, metered=False)
+        return bool(run_query(actor, source.name, statement.sql(select), cancellation=runner.cancellation).rows)
+    except StewardError:
+        return False
 
 
 def _pattern(key: str) -> str:

@@ -2,6 +2,7 @@
 
 import pytest
 
+from catalog.models import Dimension
 from governance.actors import Actor, EntryPoint
 from governance.models import User
 from tests.support.asking import apply_workspace, ask, client_of, load_workspace
@@ -80,6 +81,18 @@ def test_a_value_outside_the_askers_rows_looks_like_one_that_does_not_exist(club
     hidden, missing = (ask(club["ben"], f"revenue for {city}") for city in ("Seoul", "Quito"))
     assert hidden["text"].replace("Seoul", "Quito") == missing["text"]
     assert (hidden["results"], hidden["suggestions"]) == ([], missing["suggestions"])
+
+
+def test_so_does_one_that_a_steward_has_listed(club):
+    city = Dimension.objects.get(name="city")
+    city.values.create(value="Seoul", names=["the capital"])
+    city.values.create(value="Oslo", names=["up north"])
+    for question in ("revenue for {}", "revenue excluding {}", "members in {}", "{} 매출"):
+        hidden, missing = (ask(club["ben"], question.format(each)) for each in ("Seoul", "Quito"))
+        assert hidden["text"].replace("Seoul", "Quito") == missing["text"]
+        assert (hidden["results"], hidden["suggestions"]) == ([], missing["suggestions"])
+    assert rows(ask(club["ben"], "member count up north")) == [[2]]
+    assert rows(ask(club["ana"], "revenue for the capital")) == [[150]]
 
 
 def test_a_head_count_is_not_the_days_arrivals(club):
