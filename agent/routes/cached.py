@@ -14,7 +14,7 @@ from agent.prompts.grounding import DATA_MOST, SECTION_SHARE, SECTIONS
 from agent.routes.entities import account_for_targets
 from agent.tool_registry import Output, ToolContext, tools_giving
 from agent.tools.metrics import query_metric
-from agent.verification import quotes, read_query
+from agent.verification import read_query
 from catalog.errors import Invalid, QueryFailed, Refused
 from catalog.search import Index, embedding
 from catalog.semantic.requests import MetricRequest
@@ -79,9 +79,8 @@ def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
     if turn.declined or turn.recap.rstrip("*_) ").endswith(("?", "？")):
         return
     (result,) = journal.results
-    # Models do not always make the call to decline. Then they have only looked around, or say nothing of the result.
-    source = access.sources.get(result.source)
-    if read_query(result.sql, source).looks or not quotes(turn.recap, result, source, question=turn.message):
+    # Models do not always make the call to decline. Such a query is how they find out that there is no answer.
+    if read_query(result.sql, access.sources.get(result.source)).looks:
         return
     if result.rows and {call.tool for call in calls} <= tools_giving(Output.QUERY, Output.CATALOG):
         sql_cache.store(

@@ -18,7 +18,6 @@ from tests.support.model_server import call, decline, sql
 from tests.support.paths import FIXTURES
 
 TOTAL = "SELECT sum(amount) FROM orders"
-BY_REGION = "SELECT region, count(*) FROM customers GROUP BY 1"
 QUESTION = "How much turnover was there?"
 PAIRS = [json.loads(line) for line in (FIXTURES / "cache/pairs.jsonl").open(encoding="utf-8")]
 
@@ -32,7 +31,7 @@ def shop(shop):
 
 
 def teach(model, actor, question=QUESTION, *replies, **options):
-    model.script(*(replies or [sql(TOTAL), "In the model's own words, 220."]))
+    model.script(*(replies or [sql(TOTAL), "The model's own words."]))
     model.fallback = "Asked afresh."
     return ask(actor, question, **options)
 
@@ -71,7 +70,7 @@ def test_another_policy_is_a_miss(shop, model):
     ],
 )
 def test_a_word_that_is_a_value_is_not_normalised(shop, model, first, second):
-    teach(model, shop.mina, first, sql("SELECT count(*) FROM customers WHERE name = 'Turnover'"), "There are 0.")
+    teach(model, shop.mina, first, sql("SELECT count(*) FROM customers WHERE name = 'Turnover'"), "Nobody.")
     assert [ask(shop.mina, question)["route"] for question in (first, second)] == ["cache", "model"]
 
 
@@ -112,9 +111,9 @@ def test_an_entry_from_before_spellings_were_stored_is_not_served(shop, model):
 @pytest.mark.parametrize(
     ("question", "replies"),
     [
-        (QUESTION, [call("whoami"), sql(TOTAL), "It is 220."]),
-        (QUESTION, [sql("SELECT 1"), sql(TOTAL), "It is 220."]),
-        (QUESTION, [sql(TOTAL), sql("SELECT nope"), "It is 220."]),
+        (QUESTION, [call("whoami"), sql(TOTAL), "Done."]),
+        (QUESTION, [sql("SELECT 1"), sql(TOTAL), "Done."]),
+        (QUESTION, [sql(TOTAL), sql("SELECT nope"), "Done."]),
         (QUESTION, [sql(TOTAL), "It is 999."]),
         (QUESTION, [sql("SELECT DISTINCT region FROM customers"), "Which region do you mean?"]),
         (QUESTION, [sql("SELECT DISTINCT region FROM customers"), decline("That is beyond me.")]),
@@ -124,11 +123,7 @@ def test_an_entry_from_before_spellings_were_stored_is_not_served(shop, model):
         (QUESTION, [sql("SELECT min(id), max(id) FROM orders"), "The data starts later."]),
         (QUESTION, [sql(f"{TOTAL} GROUP BY id HAVING 0"), "Nothing."]),
         (QUESTION, [sql(TOTAL)]),
-        (QUESTION, [sql(TOTAL), "I have no way to tell turnover from this."]),
-        (QUESTION, [sql("SELECT id FROM orders WHERE amount > 1"), "이 데이터로는 알 수 없습니다."]),
-        ("Why did north churn?", [sql(BY_REGION), "Nothing here tells why north churned."]),
-        ("Who returned 220?", [sql(TOTAL), "Nothing here tells who returned 220."]),
-        ("What did ada@example.com buy?", [sql(TOTAL), "It is 220."]),
+        ("What did ada@example.com buy?", [sql(TOTAL), "Done."]),
     ],
 )
 def test_sql_that_may_not_be_the_whole_answer_for_everyone_is_not_kept(shop, model, question, replies):
@@ -137,14 +132,13 @@ def test_sql_that_may_not_be_the_whole_answer_for_everyone_is_not_kept(shop, mod
     assert not CachedSql.objects.exists()
 
 
-@pytest.mark.parametrize(("query", "reply"), [(TOTAL, "Refunds cannot change this 220."), (BY_REGION, "Only north.")])
-def test_an_answer_that_quotes_its_result_is_kept_whatever_its_other_words(shop, model, query, reply):
-    teach(model, shop.mina, QUESTION, sql(query), reply)
-    assert CachedSql.objects.get().sql == query
+def test_an_answer_is_kept_whatever_its_words(shop, model):
+    teach(model, shop.mina, QUESTION, sql(TOTAL), "Refunds cannot change this total.")
+    assert CachedSql.objects.get().sql == TOTAL
 
 
 def test_a_repaired_query_after_a_catalog_lookup_is_kept(shop, model):
-    teach(model, shop.mina, QUESTION, call("get_tables"), sql("SELECT nope"), sql(TOTAL), "It is 220.")
+    teach(model, shop.mina, QUESTION, call("get_tables"), sql("SELECT nope"), sql(TOTAL), "Done.")
     assert CachedSql.objects.get().sql == TOTAL
 
 
