@@ -35,7 +35,7 @@ import json
 from django.test import Client
 from governance.actors import Actor
 from governance.models import User
-from governance.tokens import create_token
+from governance.identity.api_tokens import create_token
 browser = Client()
 browser.force_login(User.objects.get(username="root"))
 tokens = [create_token(Actor.operator(), user, "benchmark")[1] for user in User.objects.filter(groups__name="north")]

@@ -26,7 +26,7 @@ PLANT = f"""
 from django.contrib.auth.models import Group
 from catalog.models import Vector
 from governance.models import User
-from governance.tokens import create_token
+from governance.identity.api_tokens import create_token
 from governance.actors import Actor
 Vector.objects.create(digest="v", numbers=bytes(range(256)))
 Group.objects.create(pk=70, name="gone").delete()

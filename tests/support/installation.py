@@ -81,7 +81,9 @@ class Installation(AbstractContextManager):
         return self.log.read_text(encoding="utf-8", errors="replace")
 
     def client(self, token):
-        return httpx.Client(base_url=f"{self.url}/api/v1", headers={"Authorization": f"Bearer {token}"}, timeout=90)
+        limits = httpx.Limits(keepalive_expiry=1)  # by default both sides close an idle connection after five seconds
+        headers = {"Authorization": f"Bearer {token}"}
+        return httpx.Client(base_url=f"{self.url}/api/v1", headers=headers, timeout=90, limits=limits)
 
     def __exit__(self, *error):
         for process in self.processes:

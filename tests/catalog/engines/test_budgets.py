@@ -120,7 +120,7 @@ def test_a_crash_fails_that_query_alone_and_leaves_no_folder(request):
 def test_a_worker_ends_with_a_server_that_is_killed(request, tmp_path):
     url = create(request, "sqlite")
     script = (
-        "import django, sys, threading; django.setup(); from tests.engines.databases import run\n"
+        "import django, sys, threading; django.setup(); from tests.catalog.engines.databases import run\n"
         "from catalog.engines.workers import pool; run(sys.argv[1], 'SELECT 1'); [worker] = pool._idle\n"
         "threading.Timer(0.5, print, [worker.folder]).start(); run(*sys.argv[1:])"
     )
