@@ -2,6 +2,7 @@
 
 import re
 import socket
+import subprocess
 import tempfile
 import time
 from pathlib import Path
@@ -30,8 +31,7 @@ def start(home: Path, command: str, variables: dict[str, str], *, idle: float = 
         browser.get(steward.url).raise_for_status()
         seconds = time.perf_counter() - began
         time.sleep(idle)
-        threads = Path(f"/proc/{process.pid}/task").iterdir()
-        children = [pid for thread in threads for pid in (thread / "children").read_text().split()]
+        children = subprocess.run(["pgrep", "-P", str(process.pid)], capture_output=True, text=True).stdout.split()
         return seconds, resident(process.pid, "VmRSS") + sum(resident(pid, "RssAnon") for pid in children)
 
 

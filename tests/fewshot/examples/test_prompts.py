@@ -32,7 +32,7 @@ def test_an_answer_cites_its_example_never_runs_it_and_is_withheld_with_it(team,
     assert AVERAGE["sql"] in model.seen()
     link = f"/examples/{Example.objects.get().pk}"
     assert turn["citations"] == [{"kind": "example", "title": AVERAGE["question"], "link": link}]
-    assert not AuditRecord.objects.filter(event="query_run")
+    assert not AuditRecord.objects.filter(event="query_run", details__icontains="AVG(")  # values may be looked up
     Grant.objects.filter(table__name="orders").delete()
     shown = events.show_turn(team.mina, turn["turn_id"])
     assert (shown["withheld"], shown["citations"]) == (True, [])

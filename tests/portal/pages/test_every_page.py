@@ -32,7 +32,7 @@ ROLES = ["user", "steward", "admin"]
 # By the lowest role that opens them. A name in braces is one of `things`, which an empty installation lacks.
 PAGES = {
     "user": """
-        ai/chat ai/panel account requests docs docs/tasks examples/{example} api/v1/docs sql-editor
+        ai/chat ai/panel explore account requests docs docs/tasks examples/{example} api/v1/docs sql-editor
         catalog catalog?catalog={source}&table=orders catalog?catalog={source}&view=graph
         lineage lineage?catalog={source}&table=orders quality quality?catalog={source}&table=orders schema-changes
         marts marts/new marts/cdc marts/{mart} marts/{mart}/edit pipelines pipelines/mart_refresh:{mart}
