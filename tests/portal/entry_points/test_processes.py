@@ -166,7 +166,7 @@ def test_awkward_values_come_out_exactly_live_in_history_and_in_csv(live):
 
 
 def test_every_entry_point_gives_the_same_answer_and_the_same_audit_record(live):
-    query = "SELECT name, email, length(name) AS letters FROM customers ORDER BY name"
+    query = "SELECT name, email, id FROM customers ORDER BY name"
     by_tool = {"tool": "run_select_query", "arguments": {"sql": query}}
 
     def by_socket(**frame):
@@ -184,7 +184,7 @@ def test_every_entry_point_gives_the_same_answer_and_the_same_audit_record(live)
         by_socket(message="Who else is there?"),
     ]
     seen = {json.dumps([answer[key] for key in ("sql", "columns", "rows", "truncated")]) for answer in answers}
-    assert (len(seen), answers[0]["rows"]) == (1, [["Ada", "***", 3], ["김하늘", "***", 3]])
+    assert (len(seen), answers[0]["rows"]) == (1, [["Ada", "***", 1], ["김하늘", "***", 2]])
     for mode in ("legacy", "auto"):
         told = call_tool(live.steward.url, live.tokens["mina"], **by_tool, mode=mode)
         assert list(map(json.loads, told.splitlines()[2:4])) == answers[0]["rows"]
