@@ -17,7 +17,7 @@ from django.utils.crypto import salted_hmac
 from catalog.engines import dialect_of
 from catalog.models import Revision
 from catalog.sql.tokens import tokenize
-from catalog.text.normalize import MONTHS
+from catalog.text.normalize import SHORT_MONTHS
 from fewshot.models import CachedSql
 from fewshot.question_key import exact_words, normalise
 from governance.access import Access, Fingerprint
@@ -29,11 +29,10 @@ _RELATIVE = re.compile(
     r"|to date|[ymq]td)\b|오늘|어제|그제|그저께|내일|지금|현재|"
     r"이번|지난|저번|다음|최근|요즘|올해|금[년월주일]|작년|[전당][년월주일]|내년|이달"
 )
-_MONTHS = [name[:3] for name in MONTHS]
 _YEAR = r"(?<![\d.])((?:19|20)\d\d)"
 _IN_SQL = re.compile(rf"{_YEAR}(?:[-/]?(\d\d)(?:[-/]?(\d\d))?)?(?!\d)")
 _NUMERIC = re.compile(rf"{_YEAR}(?:(?:[-./]|년) ?(\d\d?)(?![\d분])(?:(?:[-./]|월) ?(\d\d?)(?!\d))?)?(?!\d)")
-_WORDED = re.compile(rf"\b({'|'.join(_MONTHS)})[a-z]*\.? (?:(\d\d?)(?:st|nd|rd|th)?,? )?{_YEAR}")
+_WORDED = re.compile(rf"\b({'|'.join(SHORT_MONTHS)})[a-z]*\.? (?:(\d\d?)(?:st|nd|rd|th)?,? )?{_YEAR}")
 
 
 def depends_on_today(question: str, sql: str) -> bool:
@@ -51,7 +50,7 @@ def depends_on_today(question: str, sql: str) -> bool:
 
 def _bounds(question: str) -> Iterator[date]:
     """Yield the first day, the last day and the day after of each year, month or day that it names."""
-    worded = [(year, str(_MONTHS.index(month) + 1), day) for month, day, year in _WORDED.findall(question)]
+    worded = [(year, str(SHORT_MONTHS.index(month) + 1), day) for month, day, year in _WORDED.findall(question)]
     for year, month, day in [*_NUMERIC.findall(question), *worded]:
         with suppress(ValueError):
             start = date(int(year), int(month or 1), int(day or 1))

@@ -6,7 +6,7 @@ from datetime import date
 from itertools import pairwise, product, starmap
 from typing import NamedTuple
 
-from catalog.text.normalize import MONTH_NAME, MONTHS
+from catalog.text.normalize import MONTH_NAME, MONTHS, SHORT_MONTHS
 
 YEAR = re.compile(r"(?<!\d)(?:19|20)\d\d(?!\d)")
 
@@ -87,7 +87,7 @@ def period_of(cell: object, column: str = "", *, first: bool = False) -> Period 
     parts = found.groupdict()
     year, quarter, month, day, week = (int(parts.get(name) or 0) for name in Period._fields)
     if name := parts.get("name"):
-        month = [each[:3] for each in MONTHS].index(name[:3]) + 1
+        month = SHORT_MONTHS.index(name[:3]) + 1
     return Period(year, quarter or (month + 2) // 3, month, day, week)
 
 

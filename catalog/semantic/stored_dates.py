@@ -23,6 +23,7 @@ from catalog.errors import Invalid
 from catalog.info import ColumnInfo, SourceInfo
 from catalog.semantic.calendar import FIRST_DAY, Grain, Period
 from catalog.sql.types import DATED, NUMERIC, Kind
+from catalog.text.normalize import SHORT_MONTHS
 
 ISO = "iso"  # every value begins YYYY-MM-DD and has no zone, so the text sorts as its days do
 ZONED = "zoned"  # ISO text that ends in Z or an offset
@@ -61,7 +62,6 @@ COUNTERS = {
         for unit, scale in {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}.items()
     },
 }
-MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 
 # Each part of a layout, as a regular expression and as a GLOB pattern. SQLite's DATE refuses what the latter lets by.
 _PARTS = {
@@ -233,7 +233,7 @@ class DateColumn:
         for part in _PART.finditer(layout):
             cut = f"SUBSTR({self._text}, {part.start() + 1}, {len(part[0])})"
             if part[0] == "NNN":
-                months = " ".join(f"WHEN '{name}' THEN '{number:02}'" for number, name in enumerate(MONTHS, 1))
+                months = " ".join(f"WHEN '{name}' THEN '{number:02}'" for number, name in enumerate(SHORT_MONTHS, 1))
                 pieces["M"] = [f"CASE LOWER({cut}) {months} END"]
             elif part[0] == "YY":
                 pieces["Y"] = [f"CASE WHEN {cut} < '70' THEN '20' ELSE '19' END", cut]
@@ -286,7 +286,7 @@ def _layouts_of(value: str, order: str, *, told: bool) -> list[str]:
     digits = re.fullmatch(r"([0-9]+)(\.[0-9]*)?", value)
     if digits and (layout := _digits_layout(digits[1], bool(digits[2]), order if told else "")):
         return [layout]
-    gap, month = r"([^0-9:]{1,8}?)", f"(?i:({'|'.join(MONTHS)}))"
+    gap, month = r"([^0-9:]{1,8}?)", f"(?i:({'|'.join(SHORT_MONTHS)}))"
     if named := re.match(rf"[0-9]{{4}}{gap}{month}([^0-9]*)([0-9])?", value):
         template = f"YYYY{'?' * len(named[1])}NNN{'?' * len(named[3])}" + "{D}*" * bool(named[4])
     elif named := re.match(rf"([^0-9]*?)([0-9]{{1,2}}{gap})?{month}([^0-9]*)([0-9]{{1,2}}[^0-9]+)?[0-9]{{4}}", value):

@@ -81,6 +81,7 @@ def is_plural(noun: str) -> bool:
 
 
 MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
+SHORT_MONTHS = [name[:3] for name in MONTHS]
 MONTH_NAME = "|".join(f"{name[:3]}(?:{name[3:]})?" for name in MONTHS)  # a pattern: in full, or three letters
 
 # Korean particles, which are written directly after a word. The patterns go from the fewest to the most.

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from catalog.fields import Level
 from catalog.models import Calendar, Column, Join, Table
 from catalog.models.schema import MART_STORE
+from catalog.text.normalize import MONTHS
 from fewshot.examples.resources import EXAMPLE
 from fewshot.examples.services import import_example
 from fewshot.models import ExampleSettings
@@ -22,7 +23,6 @@ from governance.curation.lookup import Index, columns_of, fold
 from governance.curation.resources import JOIN
 from portal.transfer.workspace.run import Entries, Export, Run, at, filled, level_name
 from portal.transfer.workspace.schema import (
-    MONTHS,
     WEEKDAYS,
     CalendarEntry,
     Entry,

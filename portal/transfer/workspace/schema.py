@@ -24,13 +24,13 @@ from pydantic import (
 )
 
 from catalog.fields import Level, NamesField
+from catalog.text.normalize import MONTHS
 from fewshot.examples.resources import EXAMPLE
 from governance.curation import fields as declared
 from governance.curation.resources import JOIN, SECTIONS
 from governance.guard.policy import Attribute
 from governance.workbench.quality.resources import QUALITY_RULE
 
-MONTHS = "january february march april may june july august september october november december".split()  # noqa: SIM905
 WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 
 
