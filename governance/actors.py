@@ -33,20 +33,20 @@ class EntryPoint(StrEnum):
 @dataclass(frozen=True)
 class Actor:
     user: User
-    door: EntryPoint
+    entry_point: EntryPoint
     request_id: str = field(default_factory=current_or_new)
     metered: bool = True  # false for scheduled work, and within a tool call that has been counted already
     by_token: bool = False  # a program showed an API token, where a person would have a login
 
     @classmethod
-    def operator(cls, door: EntryPoint = EntryPoint.COMMAND) -> "Actor":
+    def operator(cls, entry_point: EntryPoint = EntryPoint.COMMAND) -> "Actor":
         """Steward itself, or whoever runs a command on its server: an admin with no account, and so with no grants."""
-        return cls(User(username="(operator)", role=Role.ADMIN), door)
+        return cls(User(username="(operator)", role=Role.ADMIN), entry_point)
 
     @classmethod
-    def stranger(cls, door: EntryPoint) -> "Actor":
+    def stranger(cls, entry_point: EntryPoint) -> "Actor":
         """Someone who has not logged in."""
-        return cls(User(username="(anonymous)"), door)
+        return cls(User(username="(anonymous)"), entry_point)
 
     def as_operator(self) -> "Actor":
         """For what this request sets off, but must not end with this person's account."""

@@ -21,7 +21,7 @@ from agent.turns.services import language_of
 from catalog.cancellation import Cancellation
 from catalog.errors import Unavailable
 from catalog.text.normalize import compose
-from fewshot.evaluation.answer_keys import UNUSABLE, Reader
+from fewshot.evaluation.answer_keys import UNUSABLE, KeyRunner
 from fewshot.evaluation.comparison import Difference, Table, compare
 from fewshot.examples import retrieval
 from fewshot.models import EvaluationCase
@@ -60,15 +60,15 @@ class Outcome:
 
 def try_case(actor: Actor, case: EvaluationCase, *, cancellation: Cancellation, setup: Setup | None = None) -> Outcome:
     """Ask as `actor`, on this thread and outside any transaction. Raise `Unavailable` in an outage, or `Cancelled`."""
-    actor = replace(actor, door=EntryPoint.EVALUATION, metered=False)
+    actor = replace(actor, entry_point=EntryPoint.EVALUATION, metered=False)
     policy = access_of(actor).policies.get(case.source.name)
     if policy is None:
         return Outcome(Verdict.BAD_KEY, "unknown_source")
-    reader = Reader(actor, policy.source, cancellation)
+    key_runner = KeyRunner(actor, policy.source, cancellation)
     keys, faults = {}, []
     for sql in case.gold_sql:
         try:
-            key = reader.key(sql)
+            key = key_runner.key(sql)
             if _masked(sql, policy):
                 faults.append(MASKED)
             else:
@@ -89,7 +89,7 @@ def try_case(actor: Actor, case: EvaluationCase, *, cancellation: Cancellation, 
         seconds = time.monotonic() - began
         cancellation.check()
         _require_uninterrupted(turn, watched)
-        outcome = _score(turn, keys, reader, policy)
+        outcome = _score(turn, keys, key_runner, policy)
         if outcome.verdict == Verdict.WRONG and MASKED in faults and _masked(outcome.sql, policy):
             outcome = replace(outcome, verdict=Verdict.BAD_KEY, reason=MASKED)  # it may be the masked alternative
     finally:
@@ -114,7 +114,7 @@ def _open_turn(actor: Actor, case: EvaluationCase) -> Turn:
         message=message,
         source=case.source.name,
         language=language_of(case.question),
-        door=actor.door,
+        door=actor.entry_point,
         request_id=actor.request_id,
         lease_until=timezone.now() + timedelta(seconds=settings.STEWARD_TURN_TIMEOUT) + ABANDONED_AFTER,
     )
@@ -138,7 +138,7 @@ def _require_uninterrupted(turn: Turn, watched: evaluation_context.Trial) -> Non
         raise Unavailable(_("A question could not be answered, for a reason that is not the answer's."), code=code)
 
 
-def _score(turn: Turn, keys: dict[str, Table], reader: Reader, policy: Policy) -> Outcome:
+def _score(turn: Turn, keys: dict[str, Table], key_runner: KeyRunner, policy: Policy) -> Outcome:
     if turn.status == Turn.Status.FAILED:
         return Outcome(Verdict.FAILED, turn.error_code)
     if turn.status == Turn.Status.WAITING:
@@ -150,9 +150,9 @@ def _score(turn: Turn, keys: dict[str, Table], reader: Reader, policy: Policy) -
         return Outcome(Verdict.WRONG, "answered", result.template)
     answer = Table([column["type"] for column in result.columns], result.rows, result.truncated)
     # SQL that personal values were put into is not run again: the audit trail would then hold them.
-    if result.truncated and result.sql == result.template and result.source == reader.source.name:
+    if result.truncated and result.sql == result.template and result.source == key_runner.source.name:
         with suppress(*UNUSABLE):
-            answer = reader.whole(result.sql)
+            answer = key_runner.whole(result.sql)
     # Any query can find nothing. To be right in that, it has at least to have looked where the key does.
     fitting = [key for sql, key in keys.items() if not key.empty or _reads_tables_of(sql, result, policy)]
     if not fitting:

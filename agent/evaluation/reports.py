@@ -16,7 +16,7 @@ from fewshot.evaluation.cases import quotes_unseen_data, within_reach
 from fewshot.evaluation.comparison import Difference
 from fewshot.models import EvaluationCase
 from governance.access import Access, Fingerprint, On, access_of
-from governance.access.quoting import Reader, whole_tables
+from governance.access.quoting import Redactor, whole_tables
 from governance.actors import Actor
 from governance.models import Role
 
@@ -188,7 +188,7 @@ def _tally(name: str, results: Sequence[EvaluationResult]) -> Tally:
 
 def _lines(actor: Actor, run: EvaluationRun, results: Iterable[EvaluationResult]) -> list[Line]:
     reader = actor.user if actor.user.pk else run.user  # the operator can ask as anyone
-    access = access_of(Actor(reader, actor.door)) if reader else Access({})
+    access = access_of(Actor(reader, actor.entry_point)) if reader else Access({})
     return [
         Line(
             id=result.label,
@@ -214,16 +214,16 @@ def _without_unseen_values(
     actor: Actor, access: Access, results: Iterable[EvaluationResult]
 ) -> Iterator[EvaluationResult]:
     """A question names the values that its key looks for. The operator has the database itself."""
-    reader = Reader(actor)
+    redactor = Redactor(actor)
     own = EvaluationCase.objects.filter(written_by=actor.user.pk or 0).values_list("source", "gold_sql")
     written = {(source_id, *keys) for source_id, keys in own}
     for result in results:
         theirs = not actor.user.pk or (result.source_id, *result.gold_sql) in written
-        if not theirs and quotes_unseen_data(reader, access, result.source_id, result.gold_sql):
-            result, source = copy(result), reader.source(result.source_id)
-            result.question = reader.without_values(result.question, source)
-            result.gold_sql = [reader.without_constants(sql, source) for sql in result.gold_sql]
-            result.sql = result.sql and reader.without_constants(result.sql, source)
+        if not theirs and quotes_unseen_data(redactor, access, result.source_id, result.gold_sql):
+            result, source = copy(result), redactor.source(result.source_id)
+            result.question = redactor.without_values(result.question, source)
+            result.gold_sql = [redactor.without_constants(sql, source) for sql in result.gold_sql]
+            result.sql = result.sql and redactor.without_constants(result.sql, source)
         yield result
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from agent.journal.writer import Journal
 from agent.models import Result, Turn
-from agent.models.traces import Concern
+from agent.models.traces import InboxItem
 from catalog.search.tables import LEADERS, Located, table_search
 from governance.access import Access, On, granted_access
 from governance.actors import EntryPoint
@@ -23,8 +23,8 @@ _SMALL_TALK = re.compile(
 def file_turn(journal: Journal, **signal: Any) -> None:
     turn = journal.turn
     if is_question(turn) and (kind := outcome_of(turn, journal.results)):
-        concern = concern_about(turn, kind, journal.results, journal.access)
-        journal.defer_write(lambda: Concern.objects.bulk_create([concern], ignore_conflicts=True))
+        item = inbox_item_for(turn, kind, journal.results, journal.access)
+        journal.defer_write(lambda: InboxItem.objects.bulk_create([item], ignore_conflicts=True))
 
 
 def is_question(turn: Turn) -> bool:
@@ -34,31 +34,31 @@ def is_question(turn: Turn) -> bool:
     )
 
 
-def outcome_of(turn: Turn, results: Sequence[Result]) -> Concern.Kind | None:
+def outcome_of(turn: Turn, results: Sequence[Result]) -> InboxItem.Kind | None:
     """Tell a turn that has just ended without an answer. Only the model's route costs a query."""
     if turn.status == Turn.Status.FAILED:
-        return Concern.Kind.FAILED
+        return InboxItem.Kind.FAILED
     if turn.status != Turn.Status.DONE or turn.route in (Turn.Route.CERTIFIED, Turn.Route.CACHE):
         return None
     if turn.route == Turn.Route.NONE:
-        return Concern.Kind.DECLINED if turn.confidence == Turn.Confidence.LOW else None
+        return InboxItem.Kind.DECLINED if turn.confidence == Turn.Confidence.LOW else None
     if not results and not turn.actions.exists():
         errors = list(turn.tool_calls.values_list("error_code", flat=True))
         if errors and errors[-1]:
-            return Concern.Kind.FAILED
+            return InboxItem.Kind.FAILED
         # With no tool, an answer can still come from the glossary, from the page or from earlier in the thread.
         if not (errors or turn.follows or turn.context or any(each["kind"] == "term" for each in turn.citations)):
-            return Concern.Kind.DECLINED
-    return Concern.Kind.DECLINED if turn.declined == Turn.Decline.UNANSWERABLE else None
+            return InboxItem.Kind.DECLINED
+    return InboxItem.Kind.DECLINED if turn.declined == Turn.Decline.UNANSWERABLE else None
 
 
-def concern_about(turn: Turn, kind: Concern.Kind, results: Collection[Result], access: Access | None) -> Concern:
+def inbox_item_for(turn: Turn, kind: InboxItem.Kind, results: Collection[Result], access: Access | None) -> InboxItem:
     """It belongs to all that it read. If it read nothing: to all that its words match, or else all its asker sees."""
     access = access or granted_access([turn.user_id]).get(turn.user_id) or Access({})
     everything = {pk: Located(s, table) for s in access.sources.values() for pk, table in s.tables.items()}
     named = set(On.TABLE.ids(turn.fingerprint))
     if not named <= everything.keys():  # its asker has lost some of them since, so only admins can be sure to qualify
-        return Concern(turn=turn, kind=kind, sources="", level=turn.level)
+        return InboxItem(turn=turn, kind=kind, sources="", level=turn.level)
     guessed: list[int] = []
     possible: Collection[int] = ()
     if not any(result.sql for result in results):
@@ -69,7 +69,7 @@ def concern_about(turn: Turn, kind: Concern.Kind, results: Collection[Result], a
     about = [everything[pk] for pk in {*named, *possible}]
     levels = [turn.level, *(result.level for result in results), *(table.level for _source, table in about)]
     levels += [column.level for pk in possible for column in everything[pk].table.columns]
-    return Concern(
+    return InboxItem(
         turn=turn,
         kind=kind,
         sources=",".join(map(str, sorted({source.id for source, _table in about}))),

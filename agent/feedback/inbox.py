@@ -21,13 +21,13 @@ from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 
 from agent.feedback.permissions import ReviewerAccess, withheld_words
-from agent.models.traces import Concern, Rating
+from agent.models.traces import InboxItem, Rating
 from catalog.errors import NotFound
 from catalog.search import embedding
 from catalog.text.normalize import CASE_PARTICLE
 from catalog.text.words import terms
 from governance import audit
-from governance.access.quoting import Reader, without
+from governance.access.quoting import Redactor, without
 from governance.actors import Actor, require_role
 from governance.models import Role
 from governance.pii.detector import redact
@@ -127,7 +127,7 @@ class Entry:
 
     @property
     def label(self) -> str:
-        return str((Rating.Reason(self.reason) if self.reason else Concern.Kind(self.kind)).label)
+        return str((Rating.Reason(self.reason) if self.reason else InboxItem.Kind(self.kind)).label)
 
 
 @dataclass(frozen=True)
@@ -192,9 +192,9 @@ def read_inbox(
     if source:
         pk = next((each.id for each in reviewer.sources.values() if each.name == source), 0)
         wanted &= Q(sources__regex=f"(^|,){pk}(,|$)")
-    concerns = reviewer.concerns().filter(wanted).order_by("-at")
+    filed = reviewer.inbox_items().filter(wanted).order_by("-at")
     # Twice what is shown, so that a personal value on the edge is still whole when it is looked for.
-    rows = concerns.annotate(asked=Left("turn__message", 2 * QUESTION_CHARS)).values_list(
+    rows = filed.annotate(asked=Left("turn__message", 2 * QUESTION_CHARS)).values_list(
         *("tables", "turn_id", "kind", "at", "closed_at", "closed_by", "turn__user__username", "asked"),
         *("turn__rating__reason", "turn__rating__comment"),
     )
@@ -204,7 +204,7 @@ def read_inbox(
         for tables, *row, why, comment in [*opened, *closed]
         if reviewer.clears(tables)
     ]
-    words = withheld_words(Reader(actor), [entry.turn_id for entry in entries])
+    words = withheld_words(Redactor(actor), [entry.turn_id for entry in entries])
     entries = [replace(e, comment=without(words[e.turn_id], e.comment), withheld=words[e.turn_id]) for e in entries]
     # Searched as it is shown: a match on the stored text would confirm a guess at a personal value.
     for word in q.casefold().split():
@@ -222,7 +222,7 @@ def count_open(actor: Actor) -> int:
     """Turns, not groups, and no more than the inbox reads."""
     require_role(actor, Role.STEWARD)
     reviewer = ReviewerAccess(actor)
-    opened = reviewer.concerns().filter(closed_at=None).order_by("-at").values_list("tables", flat=True)
+    opened = reviewer.inbox_items().filter(closed_at=None).order_by("-at").values_list("tables", flat=True)
     return sum(map(reviewer.clears, opened[:OPEN_MOST]))
 
 
@@ -231,10 +231,10 @@ def close_turns(actor: Actor, turn_ids: Collection[UUID]) -> int:
     """Mark them as dealt with. By their ids, so that a turn that came after the reviewer looked stays open."""
     require_role(actor, Role.STEWARD)
     reviewer = ReviewerAccess(actor)
-    found = reviewer.concerns().filter(pk__in=turn_ids).values_list("pk", "tables")
+    found = reviewer.inbox_items().filter(pk__in=turn_ids).values_list("pk", "tables")
     if not (theirs := [pk for pk, tables in found if reviewer.clears(tables)]):
         raise NotFound(_("These turns are no longer in your inbox. Reload it."))
-    still_open = Concern.objects.filter(pk__in=theirs, closed_at=None)
+    still_open = InboxItem.objects.filter(pk__in=theirs, closed_at=None)
     if count := still_open.update(closed_at=timezone.now(), closed_by=actor.user.username):
         audit.record(actor, audit.Event.FEEDBACK_CLOSED, count=count, turns=theirs[:TURNS_SHOWN])
     return count

@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from agent.models import Result, Turn
 from agent.models.chat import Event
-from agent.models.traces import Concern
+from agent.models.traces import InboxItem
 from catalog import snapshot
 from catalog.engines import dialect_of
 from catalog.errors import StewardError
@@ -26,7 +26,7 @@ from fewshot.models import Example
 from governance import curation
 from governance.access import Clearance, On, access_of
 from governance.access.dependencies import Dependency
-from governance.access.quoting import Reader, words_of
+from governance.access.quoting import Redactor, words_of
 from governance.actors import Actor
 from governance.guard.statement import parse
 from governance.models import Role
@@ -41,12 +41,12 @@ class ReviewerAccess:
         stewarded = set(actor.stewarded_sources().values_list("pk", flat=True))
         self.sources: dict[int, SourceInfo] = {s.id: s for s in self.catalog.sources.values() if s.id in stewarded}
 
-    def concerns(self) -> QuerySet[Concern]:
+    def inbox_items(self) -> QuerySet[InboxItem]:
         """A steward's are those whose every source is theirs, within their clearance. Check `clears` as well."""
         if self.admin:
-            return Concern.objects.all()
+            return InboxItem.objects.all()
         theirs = "|".join(map(str, [0, *self.sources]))  # no source has the id 0
-        return Concern.objects.filter(self.clearance.covering(), sources__regex=f"^({theirs})(,({theirs}))*$")
+        return InboxItem.objects.filter(self.clearance.covering(), sources__regex=f"^({theirs})(,({theirs}))*$")
 
     def clears(self, tables: list[int]) -> bool:
         """A table's level may have been raised since."""
@@ -89,7 +89,7 @@ class ReviewerAccess:
 _STRING = re.compile(r"'((?:[^']|'')*)")
 
 
-def withheld_words(reader: Reader, turn_ids: Collection[UUID]) -> dict[UUID, set[str]]:
+def withheld_words(redactor: Redactor, turn_ids: Collection[UUID]) -> dict[UUID, set[str]]:
     """For each turn, the words of the values in its queries on tables that the reader does not see in full."""
     calls = Event.objects.filter(turn__in=turn_ids, type="tool_call").values_list("turn", "turn__source", "data")
     queries = set(Result.objects.filter(turn__in=turn_ids).exclude(sql="").values_list("turn", "source", "sql"))
@@ -98,14 +98,14 @@ def withheld_words(reader: Reader, turn_ids: Collection[UUID]) -> dict[UUID, set
             queries.add((turn, str(call["arguments"].get("source") or picked), str(sql)))
     words: dict[UUID, set[str]] = defaultdict(set)
     for turn, name, sql in queries:
-        source = reader.source(name)
-        if (found := _values(tuple(reader.among(source)), sql)) and not reader.sees_constants(sql, source):
+        source = redactor.source(name)
+        if (found := _values(tuple(redactor.among(source)), sql)) and not redactor.sees_constants(sql, source):
             words[turn] |= found
     # Retention has removed their SQL, so any word but a name from the catalog may be a value.
     emptied = Turn.objects.filter(pk__in=turn_ids, results_removed=True)
-    for turn, question, tables in emptied.values_list("pk", "message", "concern__tables"):
-        if not reader.sees_tables(tables or ()):
-            words[turn] |= words_of(question) - words_of(reader.without_values(question, None))
+    for turn, question, tables in emptied.values_list("pk", "message", "inbox_item__tables"):
+        if not redactor.sees_tables(tables or ()):
+            words[turn] |= words_of(question) - words_of(redactor.without_values(question, None))
     return words
 
 

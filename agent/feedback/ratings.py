@@ -8,11 +8,11 @@ from uuid import UUID
 from django.db import transaction
 from django.utils.translation import gettext as _
 
-from agent.feedback.filing import concern_about, is_question
+from agent.feedback.filing import inbox_item_for, is_question
 from agent.feedback.inbox import FILLER
 from agent.feedback.permissions import ReviewerAccess
 from agent.models import Turn
-from agent.models.traces import Concern, Rating
+from agent.models.traces import InboxItem, Rating
 from agent.turns.events import is_withheld
 from agent.turns.services import get_turn
 from agent.verification.output_filter import storable
@@ -101,13 +101,13 @@ def rate_turn(actor: Actor, turn_id: UUID, *, helpful: bool, reason: str = "", c
 
 def _file(turn: Turn, access: Access) -> None:
     if is_question(turn):
-        concern_about(turn, Concern.Kind.THUMBS_DOWN, list(turn.results.defer("rows")), access).save()
+        inbox_item_for(turn, InboxItem.Kind.THUMBS_DOWN, list(turn.results.defer("rows")), access).save()
 
 
 def _withdraw(turn: Turn) -> None:
-    filed = Concern.objects.filter(turn=turn)
+    filed = InboxItem.objects.filter(turn=turn)
     if turn.status == Turn.Status.FAILED:
-        filed.update(kind=Concern.Kind.FAILED)
+        filed.update(kind=InboxItem.Kind.FAILED)
     else:
         filed.delete()
 

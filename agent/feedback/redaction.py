@@ -24,7 +24,7 @@ from catalog.errors import StewardError
 from catalog.info import SourceInfo
 from catalog.sql.tokens import Edit, Token, splice, tokenize
 from fewshot.examples import analysis
-from governance.access.quoting import GAP, Reader, name_words, sql_words, without, words_of
+from governance.access.quoting import GAP, Redactor, name_words, sql_words, without, words_of
 from governance.guard.statement import parse
 from governance.pii.detector import redact
 
@@ -146,13 +146,13 @@ _VALUES = re.compile(rf"(?m)(?<={VALUES} ).*$")
 
 
 def for_reviewer(reviewer: ReviewerAccess, turn: Turn, trace: Trace, whole: Json) -> Json:
-    values = withheld_words(Reader(reviewer.actor), [turn.pk])[turn.pk]
+    values = withheld_words(Redactor(reviewer.actor), [turn.pk])[turn.pk]
     question = without(values, redact(turn.message))
     parts = [_part(reviewer, part) for part in trace.system]
     hidden = [part["text"] for part, text in zip(trace.system, parts, strict=True) if text != part["text"]]
     mask = Mask(reviewer, question, parts, hidden, values)
     catalog = reviewer.catalog.sources
-    home = catalog.get(turn.source) or next((s for s in catalog.values() if s.id in turn.concern.source_ids), None)
+    home = catalog.get(turn.source) or next((s for s in catalog.values() if s.id in turn.inbox_item.source_ids), None)
     if home and turn.route == Turn.Route.CERTIFIED and home.id in reviewer.sources:
         mask.trust_definitions(home)
 

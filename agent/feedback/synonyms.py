@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from agent.feedback.inbox import OPEN_MOST, close_turns
 from agent.feedback.permissions import ReviewerAccess
 from agent.models import Turn
-from agent.models.traces import Concern
+from agent.models.traces import InboxItem
 from agent.nlq.lexicon import WORDS
 from catalog.errors import Conflict
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
@@ -52,7 +52,7 @@ def proposed_synonyms(actor: Actor) -> list[Synonym]:
     require_role(actor, Role.STEWARD)
     reviewer = ReviewerAccess(actor)
     later = Turn.objects.filter(thread=OuterRef("turn__thread"), created_at__gt=OuterRef("turn__created_at"))
-    declined = reviewer.concerns().filter(kind=Concern.Kind.DECLINED, closed_at=None).order_by("-at")
+    declined = reviewer.inbox_items().filter(kind=InboxItem.Kind.DECLINED, closed_at=None).order_by("-at")
     rows = declined.annotate(chosen=Subquery(later.order_by("created_at").values("message")[:1])).values_list(
         "turn_id", "turn__user", "turn__message", "turn__suggestions", "turn__source", "chosen", "tables"
     )

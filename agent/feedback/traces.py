@@ -28,7 +28,7 @@ def open_trace(actor: Actor, turn_id: UUID) -> Json:
     turn = Turn.objects.exclude(door=EntryPoint.EVALUATION).select_related("user").filter(pk=turn_id).first()
     own = turn is not None and turn.user_id == actor.user.pk
     reviewer = ReviewerAccess(actor) if turn and not own and actor.has_role(Role.STEWARD) else None
-    listed = reviewer and reviewer.concerns().filter(pk=turn_id).first()
+    listed = reviewer and reviewer.inbox_items().filter(pk=turn_id).first()
     if turn is None or not (own or (reviewer and listed and reviewer.clears(listed.tables))):
         raise NotFound(_("There is no such turn."))
 

@@ -159,7 +159,7 @@ class SeenEvent(models.Model):
         return self.digest
 
 
-class Errand(models.Model):
+class OutboxItem(models.Model):
     """Work at an outside service, which is tried again until it is done or given up."""
 
     due_at = models.DateTimeField(null=True, db_index=True)  # of the next try; none if there is nothing to do
@@ -170,7 +170,7 @@ class Errand(models.Model):
         abstract = True
 
 
-class Fix(Errand):
+class Fix(OutboxItem):
     """What one analysis proposed. A later analysis makes another, so a decision is always about what was shown."""
 
     class State(models.TextChoices):
@@ -223,7 +223,7 @@ class Fix(Errand):
         return sentences[self.request.status] % {"reviewer": self.request.reviewer}
 
 
-class SlackMessage(Errand):
+class SlackMessage(OutboxItem):
     incident = models.OneToOneField(Incident, models.CASCADE, primary_key=True, related_name="slack_message")
     channel = models.CharField(max_length=100, blank=True)  # set before posting: with no ts, it may be there
     ts = models.CharField(max_length=32, blank=True)  # Slack's id for it, once it is posted

@@ -83,7 +83,7 @@ class Repeated:
 
 def remember(context: ToolContext, failure: Failure, result: QueryResult) -> bool:
     """Say whether the query that gave `result` is a repair of the failed one, and if so keep the difference."""
-    if context.actor.door == EntryPoint.EVALUATION or not failure.mendable:
+    if context.actor.entry_point == EntryPoint.EVALUATION or not failure.mendable:
         return False
     first, second = _read(context, failure.sql, failure.source), _read(context, result.template, result.source)
     if not (first and second) or first[0] is not second[0]:

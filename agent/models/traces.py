@@ -55,7 +55,7 @@ class Rating(models.Model):
         return str(self.pk)
 
 
-class Concern(models.Model):
+class InboxItem(models.Model):
     """A turn in the inbox. Without this row, nobody but its asker can see anything of a turn."""
 
     class Kind(models.TextChoices):
@@ -63,7 +63,7 @@ class Concern(models.Model):
         FAILED = "failed", _("Failed")
         DECLINED = "declined", _("Declined")
 
-    turn = models.OneToOneField(Turn, models.CASCADE, primary_key=True, related_name="concern")
+    turn = models.OneToOneField(Turn, models.CASCADE, primary_key=True, related_name="inbox_item")
     kind = models.CharField(max_length=16, choices=Kind)
     at = models.DateTimeField(default=timezone.now)
     # Ids in order, as "1,4". Not a relation: deleting one source must not hand the turn to the other's stewards.
@@ -74,6 +74,7 @@ class Concern(models.Model):
     closed_by = models.CharField(max_length=150, blank=True)
 
     class Meta:
+        db_table = "agent_concern"
         indexes = [
             models.Index(fields=["-at"], condition=Q(closed_at=None), name="open_concerns"),
             models.Index(fields=["-at"], condition=Q(closed_at__isnull=False), name="closed_concerns"),

@@ -10,7 +10,7 @@ from django.utils.translation import gettext as _
 
 from agent.journal.results import read_rows, without_rows
 from agent.models import Action, Event, Result, Turn
-from agent.models.traces import Concern
+from agent.models.traces import InboxItem
 from agent.turns.services import get_turn
 from governance.access import Access, access_of
 from governance.actors import Actor
@@ -22,7 +22,7 @@ SMALL_BYTES = 64 * 1024
 
 def show_turns(actor: Actor, turns: Sequence[Turn], *, defer: bool = False) -> list[Json]:
     """With `defer`, only small results come with their rows."""
-    prefetch_related_objects(list(turns), "events", "concern")
+    prefetch_related_objects(list(turns), "events", "inbox_item")
     return _turns(turns, access_of(actor), SMALL_BYTES if defer else None)
 
 
@@ -142,9 +142,9 @@ def _assemble(turn: Turn, events: list[Event], results: dict[str, Json], *, with
 
 def _in_inbox(turn: Turn) -> bool:
     sure = turn.confidence == Turn.Confidence.HIGH and turn.helpful is not False  # spares a certified answer the query
-    if sure or Turn.concern.is_cached(turn):
-        return not sure and hasattr(turn, "concern")
-    return bool(select(Concern, "WHERE turn_id = %s", turn.pk))
+    if sure or Turn.inbox_item.is_cached(turn):
+        return not sure and hasattr(turn, "inbox_item")
+    return bool(select(InboxItem, "WHERE turn_id = %s", turn.pk))
 
 
 def steps_of(turn: Turn) -> list[Json]:

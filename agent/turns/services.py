@@ -84,7 +84,7 @@ def _accept(actor: Actor, question: Question, message: str) -> Turn:
         context=dict(question.context),
         command=dict(question.command),
         language=translation.get_language() if question.command else language_of(message),
-        door=actor.door,
+        door=actor.entry_point,
         request_id=actor.request_id,
         idempotency_key=question.idempotency_key,
         follows=question.thread_id is not None,

@@ -19,7 +19,7 @@ UNUSABLE = (Invalid, QueryFailed, Refused, TimedOut)  # the SQL's own faults, un
 
 
 @dataclass(frozen=True)
-class Reader:
+class KeyRunner:
     actor: Actor
     source: SourceInfo
     cancellation: Cancellation

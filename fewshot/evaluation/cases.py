@@ -23,7 +23,7 @@ from fewshot.models import EvaluationCase, EvaluationSet, Example
 from governance import curation
 from governance.access import Access, Clearance, access_of
 from governance.access.clearance import stewarded_by
-from governance.access.quoting import Reader, open_policy
+from governance.access.quoting import Redactor, open_policy
 from governance.actors import Actor, require_role
 from governance.guard import guard
 from governance.models import Role
@@ -108,12 +108,12 @@ def runnable_cases(actor: Actor) -> QuerySet[EvaluationCase]:
     return cases if actor.has_role(Role.ADMIN) else cases.filter(within_reach(actor, cases))
 
 
-def quotes_unseen_data(reader: Reader, access: Access, source_id: int, keys: Iterable[str]) -> bool:
+def quotes_unseen_data(redactor: Redactor, access: Access, source_id: int, keys: Iterable[str]) -> bool:
     """The rule for an example's values holds for a key's too."""
-    source = reader.source(source_id)
+    source = redactor.source(source_id)
     for sql in keys:
         if source is None or (example := _as_example(source, sql)) is None:
-            if not reader.sees_source(source):
+            if not redactor.sees_source(source):
                 return True
         elif example.reading.has_values and isinstance(show(access, example, list(example.entities)), ExclusionReason):
             return True
@@ -129,9 +129,9 @@ def _as_example(source: SourceInfo, sql: str) -> ExampleInfo | None:
 
 
 def _withheld(actor: Actor) -> Q:
-    reader, access = Reader(actor), access_of(actor)
+    redactor, access = Redactor(actor), access_of(actor)
     others = EvaluationCase.objects.exclude(written_by=actor.user.pk).values_list("pk", "source", "gold_sql")
-    return Q(pk__in=[pk for pk, source_id, keys in others if quotes_unseen_data(reader, access, source_id, keys)])
+    return Q(pk__in=[pk for pk, source_id, keys in others if quotes_unseen_data(redactor, access, source_id, keys)])
 
 
 @transaction.atomic

@@ -27,7 +27,7 @@ _BEFORE_COUNT = frozenset({"limit", "offset", "first", "next", "top"})
 _TEXT_OR_COMMENT = re.compile(r"""(?s)(?:['"$#]|--|/\*).*""")
 
 
-class Reader:
+class Redactor:
     """Make one for each request: it holds the reader's access as it was then."""
 
     def __init__(self, actor: Actor) -> None:

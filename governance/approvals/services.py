@@ -14,7 +14,7 @@ from django.utils.translation import gettext as _
 from catalog.errors import Conflict, Invalid, NotFound, Refused, StewardError
 from governance import audit
 from governance.access.clearance import stewarded_by
-from governance.access.quoting import Reader, without, words_of
+from governance.access.quoting import Redactor, without, words_of
 from governance.actors import Actor, inactive_account
 from governance.approvals.kinds import KINDS, Review, kind_of
 from governance.curation import as_invalid
@@ -41,10 +41,10 @@ def reviewable(actor: Actor) -> QuerySet[ApprovalRequest]:
 
 def as_shown(actor: Actor, requests: Iterable[ApprovalRequest]) -> list[ApprovalRequest]:
     """For display. A copy stands in for each request whose SQL has constants that the actor may not read."""
-    reader, shown = Reader(actor), []
+    redactor, shown = Redactor(actor), []
     for request in requests:
-        sql, source = request.after.get("sql"), reader.source(request.source_id)
-        if sql and request.requester_id != actor.user.pk and (bare := reader.sql(sql, source)) != sql:
+        sql, source = request.after.get("sql"), redactor.source(request.source_id)
+        if sql and request.requester_id != actor.user.pk and (bare := redactor.sql(sql, source)) != sql:
             withheld = partial(without, words_of(sql) - words_of(bare))
             request = copy.copy(request)
             request.after = request.after | {"sql": bare}
@@ -86,7 +86,7 @@ def _left_to(actor: Actor, requests: set[int]) -> set[int]:
     """Those of the requests that nobody else can review."""
     others = User.objects.filter(is_active=True).exclude(role=Role.USER).exclude(pk=actor.user.pk)
     for user in others if requests else ():
-        theirs = reviewable(Actor(user, actor.door)).filter(pk__in=requests)
+        theirs = reviewable(Actor(user, actor.entry_point)).filter(pk__in=requests)
         if not (requests := requests.difference(theirs.values_list("pk", flat=True))):
             break
     return requests

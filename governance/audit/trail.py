@@ -75,7 +75,7 @@ def record(
 
 def append(actor: Actor, entry: AuditRecord) -> AuditRecord:
     """It filters nothing: use `record` for anything that holds someone's words."""
-    entry.actor, entry.door, entry.request_id = actor.user.username, actor.door.value, actor.request_id
+    entry.actor, entry.door, entry.request_id = actor.user.username, actor.entry_point.value, actor.request_id
     with transaction.atomic(savepoint=False):
         ((entry.number, previous),) = fetch(_TAKE_NUMBER)
         entry.at = timezone.now()

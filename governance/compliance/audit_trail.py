@@ -20,7 +20,7 @@ from catalog.fields import Level
 from catalog.info import SourceInfo
 from catalog.models import Document, Term
 from governance import curation
-from governance.access.quoting import GAP, Reader
+from governance.access.quoting import GAP, Redactor
 from governance.actors import Actor, require_role
 from governance.audit.events import Event
 from governance.audit.trail import batches, record
@@ -51,7 +51,7 @@ _MAY_QUOTE = Q(
 
 class Showing:
     def __init__(self, actor: Actor) -> None:
-        self._actor, self._reader = actor, Reader(actor)
+        self._actor, self._redactor = actor, Redactor(actor)
         self._texts = lru_cache(maxsize=4096)(self._without_data)  # most queries are run many times
 
     def record(self, record: AuditRecord) -> AuditRecord:
@@ -83,8 +83,8 @@ class Showing:
     def _without_data(
         self, event: str, source_id: int | None, object_type: str, name: str, text: str
     ) -> tuple[str, str]:
-        reader, details = self._reader, json.loads(text)
-        source = reader.source(next(iter(_found(details, "source")), source_id))
+        redactor, details = self._redactor, json.loads(text)
+        source = redactor.source(next(iter(_found(details, "source")), source_id))
         if self._sees(details, source, source_id):
             return name, text
         request = object_type == _REQUEST and details.get("kind", "example") == "example"
@@ -93,17 +93,17 @@ class Showing:
         if event == Event.REQUEST_REFUSED:
             shown["reason"] = _refusal(details)
         if by_question:
-            name = reader.without_values(name, source)
+            name = redactor.without_values(name, source)
         return name, text if shown == details else json.dumps(shown, ensure_ascii=False)
 
     def _sees(self, details: dict[str, Any], source: SourceInfo | None, source_id: int | None) -> bool:
         if source_id is not None and not (source and source.id == source_id):
             return False  # it was deleted, and another may have its name
         if source and "sql" in details and (names := details.get("tables")):
-            return self._reader.sees_tables([table.id if (table := source.find_table(n)) else 0 for n in names])
+            return self._redactor.sees_tables([table.id if (table := source.find_table(n)) else 0 for n in names])
         if queries := [sql for key in _SQL for sql in _found(details, key)]:
-            return all(self._reader.sees_constants(sql, source) for sql in queries)
-        return self._reader.sees_source(source)
+            return all(self._redactor.sees_constants(sql, source) for sql in queries)
+        return self._redactor.sees_source(source)
 
     def _value(self, value: Any, source: SourceInfo | None, object_type: str, prose: Collection[str]) -> Any:
         if not isinstance(value, dict):
@@ -113,9 +113,9 @@ class Showing:
             # Admins write grants, and read them in full on their own pages.
             row_filter = (key, object_type) == (_ROW_FILTER, "governance.grant")
             if key in _SQL or (row_filter and not self._actor.has_role(Role.ADMIN)):
-                shown[key] = _each_text(item, lambda sql: self._reader.without_constants(sql, source))
+                shown[key] = _each_text(item, lambda sql: self._redactor.without_constants(sql, source))
             elif key in prose:
-                shown[key] = _each_text(item, lambda text: self._reader.without_values(text, source))
+                shown[key] = _each_text(item, lambda text: self._redactor.without_values(text, source))
             elif key == _ARGUMENTS and isinstance(item, dict):
                 shown[key] = self._value(item, source, object_type, item.keys() - _NAMING_ARGUMENTS)
             else:

@@ -94,7 +94,7 @@ def view_as(actor: Actor, user: User, search: str = "") -> View:
                 openings[policy.source.name, name].append(opening)
             idle += _above_clearance(grant, policy, user)
     tables = [SeenTable(source, name, found) for (source, name), found in sorted(openings.items())]
-    store = access_of(Actor(user, actor.door)).sources.get(MART_STORE) if user.is_active else None
+    store = access_of(Actor(user, actor.entry_point)).sources.get(MART_STORE) if user.is_active else None
     marts = [table.name for table in store.tables.values()] if store else []
     return View(tables, idle, [name for name in marts if search.casefold() in f"{MART_STORE}.{name}".casefold()])
 
@@ -130,7 +130,7 @@ def rewrite_as(actor: Actor, user: User, source: str, sql: str) -> Rewrite:
     """Return what the gateway would make of this user's query, or the very words with which it would refuse it."""
     require_role(actor, Role.ADMIN)
     try:
-        guarded = guard(sql, access_of(Actor(user, actor.door)).policy(source))
+        guarded = guard(sql, access_of(Actor(user, actor.entry_point)).policy(source))
         found = Rewrite(guarded.query.sql, guarded.filtered, sorted({*guarded.masked_shown, *guarded.masked_computed}))
     except StewardError as error:
         found = Rewrite(code=error.code, message=error.message)

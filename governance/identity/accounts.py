@@ -72,7 +72,7 @@ def setup_is_open(token: str) -> bool:
 
 
 @transaction.atomic
-def set_up_admin(door: EntryPoint, token: str, username: str, password: str) -> User:
+def set_up_admin(entry_point: EntryPoint, token: str, username: str, password: str) -> User:
     """Create the first admin, or give a password to one that a workspace file made without any."""
     if not setup_is_open(token):
         raise Refused(_("This set-up link has expired or was already used."))
@@ -82,11 +82,11 @@ def set_up_admin(door: EntryPoint, token: str, username: str, password: str) -> 
     _refuse_password(user)
     user.set_password(password)
     user.save()
-    audit.record(Actor(user, door), audit.Event.ADMIN_SET_UP, user)
+    audit.record(Actor(user, entry_point), audit.Event.ADMIN_SET_UP, user)
     return user
 
 
-def record_failed_login(door: EntryPoint, typed_name: str) -> None:
+def record_failed_login(entry_point: EntryPoint, typed_name: str) -> None:
     # People type passwords into the name field, so only a real user's name is kept.
     user = User.objects.filter(username=typed_name).first()
-    audit.record(Actor.stranger(door), audit.Event.LOGIN_FAILED, user)
+    audit.record(Actor.stranger(entry_point), audit.Event.LOGIN_FAILED, user)

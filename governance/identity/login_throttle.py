@@ -21,7 +21,7 @@ ACCOUNTS_AN_ADDRESS = 10  # an office shares one address
 REFUSED_ENTRIES = 50  # the most that are audited in one window
 
 
-def count_attempt(door: EntryPoint, typed_name: str, address: str) -> None:
+def count_attempt(entry_point: EntryPoint, typed_name: str, address: str) -> None:
     """Call it before checking the password, and outside any transaction. It counts as failed until `forgive`."""
     if not (limit := settings.STEWARD_LOGIN_ATTEMPTS):
         return
@@ -39,7 +39,7 @@ def count_attempt(door: EntryPoint, typed_name: str, address: str) -> None:
     # Once a lockout: strangers must not be able to fill a trail that cannot be emptied.
     if LoginAttempt.objects.filter(pk=recent[by][0].pk, reported=False).update(reported=True):
         user = None if "\0" in typed_name else User.objects.filter(username=_name(typed_name)).first()
-        audit.record(Actor.stranger(door), audit.Event.LOGIN_THROTTLED, user, by=by, address=attempt.address)
+        audit.record(Actor.stranger(entry_point), audit.Event.LOGIN_THROTTLED, user, by=by, address=attempt.address)
     seconds = math.ceil((recent[by][-1].at + WINDOW - now).total_seconds())
     message = _("Too many logins have failed. Try again in %(minutes)d min, or ask an admin for a link.")
     raise TooMany(message % {"minutes": math.ceil(seconds / 60)}, retry_after=seconds, code="login_throttled")
@@ -50,21 +50,21 @@ def forgive(user: User) -> None:
     LoginAttempt.objects.filter(account=_key(user.username)).delete()
 
 
-def record_refused_entry(door: EntryPoint, code: str, address: str) -> None:
+def record_refused_entry(entry_point: EntryPoint, code: str, address: str) -> None:
     """For a bad token or origin. Once a window for each address: strangers must not be able to fill the trail."""
     details = {"code": code, "address": _network(address)}
-    if _is_news(door, details):  # asked without the lock first, so that a flood holds nobody up
+    if _is_news(entry_point, details):  # asked without the lock first, so that a flood holds nobody up
         with transaction.atomic():
             AuditHead.objects.select_for_update().get_or_create(pk=1)
-            if _is_news(door, details):
-                audit.record(Actor.stranger(door), audit.Event.ENTRY_REFUSED, None, source_id=None, **details)
+            if _is_news(entry_point, details):
+                audit.record(Actor.stranger(entry_point), audit.Event.ENTRY_REFUSED, None, source_id=None, **details)
 
 
-def _is_news(door: EntryPoint, details: dict[str, str]) -> bool:
+def _is_news(entry_point: EntryPoint, details: dict[str, str]) -> bool:
     latest = AuditRecord.objects.filter(event=audit.Event.ENTRY_REFUSED)[:REFUSED_ENTRIES]
     since = timezone.now() - WINDOW
     recent = [(each.door, json.loads(each.details)) for each in latest if each.at > since]
-    return len(recent) < REFUSED_ENTRIES and (door, details) not in recent
+    return len(recent) < REFUSED_ENTRIES and (entry_point, details) not in recent
 
 
 def _name(typed_name: str) -> str:

@@ -29,9 +29,9 @@ class Person:
     role: Role | None  # none if roles are not the provider's to give
 
 
-def admit(door: EntryPoint, person: Person) -> User:
+def admit(entry_point: EntryPoint, person: Person) -> User:
     """Return their user, made at the first login, or record a refusal and raise it. Call it outside any transaction."""
-    provider = replace(Actor.stranger(door), user=User(username="(single sign-on)", role=Role.ADMIN))
+    provider = replace(Actor.stranger(entry_point), user=User(username="(single sign-on)", role=Role.ADMIN))
     user = None
     try:
         user = _user_of(provider, person)
@@ -44,7 +44,7 @@ def admit(door: EntryPoint, person: Person) -> User:
             raise Refused(_("Your account has been deactivated. Ask an admin."), code="deactivated")
     except Refused as error:
         details = {"code": error.code, "issuer": person.issuer, "sub": person.subject, "name": person.name}
-        audit.record(Actor.stranger(door), audit.Event.LOGIN_FAILED, user, source_id=None, **details)
+        audit.record(Actor.stranger(entry_point), audit.Event.LOGIN_FAILED, user, source_id=None, **details)
         raise
     return user
 

@@ -188,7 +188,7 @@ def new_job(actor: Actor) -> dict[str, Any]:
     """The fields by which a job remembers who asked for it."""
     return {
         "user": actor.user if actor.user.pk else None,
-        "door": actor.door.value,
+        "door": actor.entry_point.value,
         "request_id": actor.request_id,
         "language": translation.get_language(),
         "lease_until": lease_end(),

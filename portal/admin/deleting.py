@@ -46,7 +46,7 @@ UNLISTED = {
     "workbench.SchemaChange_grants",
 }
 TITLES = {  # of those whose own plural name would not do
-    "agent.Concern": _("questions in the inbox"),
+    "agent.InboxItem": _("questions in the inbox"),
     "agent.DraftRun": _("drafting runs"),
     "agent.EvaluationResult": _("evaluation results"),
     "agent.McpCall": _("MCP calls"),

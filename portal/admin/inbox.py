@@ -19,7 +19,7 @@ from agent.feedback.permissions import ReviewerAccess
 from agent.feedback.synonyms import accept_synonym, proposed_synonyms
 from agent.feedback.traces import open_trace
 from agent.memory import repeated_repairs
-from agent.models.traces import Concern, Rating
+from agent.models.traces import InboxItem, Rating
 from catalog.errors import Invalid
 from catalog.models.knowledge import NAME_CHARS
 from fewshot.models import SQL_CHARS
@@ -102,7 +102,7 @@ class FilterForm(forms.Form):
     q = forms.CharField(
         label=gettext_lazy("Question"), max_length=200, required=False, widget=UnfoldAdminTextInputWidget
     )
-    kind = _choice(gettext_lazy("Outcome"), [ANY, *Concern.Kind.choices])
+    kind = _choice(gettext_lazy("Outcome"), [ANY, *InboxItem.Kind.choices])
     reason = _choice(
         gettext_lazy("Reason"), [ANY, *(each for each in Rating.Reason.choices if each[0] not in Rating.PRAISE)]
     )

@@ -33,7 +33,7 @@ class QualityRuleForm(CuratedForm):
         }
 
     def clean(self) -> dict[str, Any]:
-        """Drop what was typed for another kind, whose fields are out of sight by now."""
+        """Drop what was typed for another kind, whose fields are hidden by now."""
         for name, kind in QualityRule.SETTINGS.items():
             if kind != self.cleaned_data.get("kind"):
                 self.errors.pop(name, None)

@@ -56,7 +56,7 @@ class DoorFilter(EventFilter):
     parameter_name = "door"
 
     def lookups(self, request: HttpRequest, model_admin: Any) -> list[tuple[str, Any]]:
-        return [(door.value, door.value) for door in EntryPoint]
+        return [(each.value, each.value) for each in EntryPoint]
 
 
 class ActorFilter(TextFilter):

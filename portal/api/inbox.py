@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from agent.feedback import inbox, ratings, synonyms, traces
 from agent.memory import repeated_repairs
-from agent.models.traces import Concern, Rating
+from agent.models.traces import InboxItem, Rating
 from governance.actors import require_role
 from governance.models import Role
 from portal.api.approvals import ApprovalSerializer
@@ -20,7 +20,7 @@ api = Routes("feedback")
 
 class InboxFilterSerializer(Body):
     state = serializers.ChoiceField(inbox.State.choices, required=False)
-    kind = serializers.ChoiceField(Concern.Kind.choices, required=False)
+    kind = serializers.ChoiceField(InboxItem.Kind.choices, required=False)
     reason = serializers.ChoiceField(Rating.Reason.choices, required=False)
     source = serializers.CharField(max_length=64, required=False)  # type: ignore[assignment]
     q = serializers.CharField(max_length=200, required=False, help_text="Words in the question.")
@@ -32,7 +32,7 @@ class InboxTurnSerializer(Body):
     turn_id = serializers.UUIDField()
     question = serializers.CharField()
     asker = serializers.CharField()
-    kind = serializers.ChoiceField(Concern.Kind.choices)
+    kind = serializers.ChoiceField(InboxItem.Kind.choices)
     reason = serializers.CharField()
     comment = serializers.CharField()
     at = serializers.DateTimeField()

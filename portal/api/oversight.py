@@ -219,7 +219,7 @@ class RecordSerializer(serializers.ModelSerializer[AuditRecord]):
 class RecordFilter(Body):
     event = serializers.ChoiceField(Event.values, required=False)
     actor = serializers.CharField(required=False)
-    door = serializers.ChoiceField([door.value for door in EntryPoint], required=False)
+    door = serializers.ChoiceField([each.value for each in EntryPoint], required=False)
     request_id = serializers.CharField(required=False)
     source_id = serializers.IntegerField(required=False, min_value=0, max_value=MAX_ID)
     object_type = serializers.CharField(required=False, help_text="Such as catalog.column.")

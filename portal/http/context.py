@@ -24,11 +24,11 @@ STATUSES = {
 }
 
 
-def actor_of(request: HttpRequest, door: EntryPoint) -> Actor:
+def actor_of(request: HttpRequest, entry_point: EntryPoint) -> Actor:
     """Return the logged-in user as an actor, with one request id for the whole request."""
-    actor = Actor(cast(User, request.user), door)
+    actor = Actor(cast(User, request.user), entry_point)
     request_id = request.META.setdefault("steward.request_id", actor.request_id)
-    return Actor(actor.user, door, request_id, by_token=getattr(request, "auth", None) is not None)
+    return Actor(actor.user, entry_point, request_id, by_token=getattr(request, "auth", None) is not None)
 
 
 def absolute_url(request: HttpRequest, path: str) -> str:

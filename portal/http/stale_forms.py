@@ -36,9 +36,9 @@ def inputs_of(form: BaseForm, row: str = "") -> dict[str, Input]:
     """`form` is unbound. `row` tells it from the page's other forms."""
     inputs: dict[str, Input] = {}
     for bound in form:
-        reader = _Reader(", ".join(filter(None, [row, str(capfirst(bound.label))])))
-        reader.feed(bound.as_widget())
-        inputs |= reader.inputs
+        parser = _InputParser(", ".join(filter(None, [row, str(capfirst(bound.label))])))
+        parser.feed(bound.as_widget())
+        inputs |= parser.inputs
     return inputs
 
 
@@ -102,7 +102,7 @@ def _digest(values: Iterable[str]) -> str:
     return hashlib.sha256(json.dumps(plain).encode()).hexdigest()[:12]
 
 
-class _Reader(HTMLParser):
+class _InputParser(HTMLParser):
     """Finds the inputs in a widget's HTML."""
 
     def __init__(self, label: str) -> None:

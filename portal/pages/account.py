@@ -40,7 +40,7 @@ class PasswordForm(PasswordChangeForm):
     def clean_old_password(self) -> str:
         """It counts as a login, or whoever finds a browser left open could guess at it for ever."""
         try:
-            login_throttle.count_attempt(self.actor.door, self.actor.user.username, self.address)
+            login_throttle.count_attempt(self.actor.entry_point, self.actor.user.username, self.address)
             password = super().clean_old_password()
         except TooMany as error:
             self.throttled = error

@@ -228,7 +228,7 @@ SPECTACULAR_SETTINGS = {
         "JobStatusEnum": "governance.workbench.models.jobs.Job.Status",
         "QualityRuleKindEnum": "governance.workbench.models.quality.QualityRule.Kind",
         "QualityStatusEnum": "governance.workbench.models.quality.Status",
-        "ConcernKindEnum": "agent.models.traces.Concern.Kind",
+        "ConcernKindEnum": "agent.models.traces.InboxItem.Kind",
         "RatingReasonEnum": "agent.models.traces.Rating.Reason",
         "ApprovalStatusEnum": "governance.approvals.services.Status",
     },

@@ -89,9 +89,9 @@ def _imports(tree: Tree, layout: Layout, paths: list[str]) -> set[str]:
     """One step. Callers are on the stack already; what made a bad value has returned, and is among the imports."""
     imported = {file for path, text in tree.texts(paths) for file in layout.imported_by(path, text)}
     # A package's index file mostly re-exports names from its other files.
-    doors = [path for path in imported if posixpath.basename(path).partition(".")[0] in ("__init__", "index")]
-    for door, text in tree.texts(doors):
-        imported.update(file for file in layout.imported_by(door, text) if file.startswith(posixpath.dirname(door)))
+    indexes = [path for path in imported if posixpath.basename(path).partition(".")[0] in ("__init__", "index")]
+    for index, text in tree.texts(indexes):
+        imported.update(file for file in layout.imported_by(index, text) if file.startswith(posixpath.dirname(index)))
     return imported
 
 

@@ -6,25 +6,25 @@ from django.conf import settings
 from django.db.models import F
 from django.utils import timezone, translation
 
-from agent.incidents.models import Errand, Fix, Incident, SlackMessage
+from agent.incidents.models import Fix, Incident, OutboxItem, SlackMessage
 from governance.actors import Actor, EntryPoint
 from governance.runtime.links import Link
 from governance.workbench import jobs
 
-JOBS: dict[type[Errand], str] = {Fix: "pull_request", SlackMessage: "slack_message"}
+JOBS: dict[type[OutboxItem], str] = {Fix: "pull_request", SlackMessage: "slack_message"}
 FIRST_PAUSE, LONGEST_PAUSE = 60, 3600  # seconds
 
 
-def start(actor: Actor, errand: Errand) -> None:
+def start(actor: Actor, item: OutboxItem) -> None:
     # It is Steward's work, in Steward's language: it must not end with the account of whoever caused it.
     with translation.override(settings.LANGUAGE_CODE):
-        jobs.start(actor.as_operator(), JOBS[type(errand)], key=str(errand.pk))
+        jobs.start(actor.as_operator(), JOBS[type(item)], key=str(item.pk))
 
 
 def resume_due() -> None:
     for model in JOBS:
-        for errand in list(model._default_manager.filter(due_at__lte=timezone.now()).only("pk")):
-            start(Actor.operator(EntryPoint.SCHEDULE), errand)
+        for item in list(model._default_manager.filter(due_at__lte=timezone.now()).only("pk")):
+            start(Actor.operator(EntryPoint.SCHEDULE), item)
 
 
 def next_try(tries: int, asked_for: float = 0) -> datetime:

@@ -22,7 +22,7 @@ from governance.access.clearance import stewarded_by
 from governance.access.mart_exposure import Lapse, columns_read, is_partial, lapse, reads_masks
 from governance.access.mart_masks import Masks, shown_masks
 from governance.access.marts import BuiltMart, store_of
-from governance.access.quoting import Reader
+from governance.access.quoting import Redactor
 from governance.actors import Actor
 from governance.guard.policy import Policy
 from governance.models import ApprovalRequest
@@ -115,7 +115,7 @@ def describe(actor: Actor, marts: Iterable[Mart]) -> list[MartView]:
     store = access_of(actor).policies.get(MART_STORE)
     closed = _closed(found)
     followed = {pipeline.subject.key: pipeline for pipeline in pipelines.list_pipelines(actor, REFRESH)}
-    reader, views = Reader(actor), []
+    redactor, views = Redactor(actor), []
     for mart in found:
         pipeline = followed.get(str(mart.pk))
         view = MartView(
@@ -124,7 +124,7 @@ def describe(actor: Actor, marts: Iterable[Mart]) -> list[MartView]:
             state=_state(mart, closed),
             closed_because=str(closed[mart.pk].label) if mart.pk in closed and mart.refreshed_at else "",
             mine=mart.owner_id == actor.user.pk,
-            definition=_definition(reader, mart) if pipeline else None,
+            definition=_definition(redactor, mart) if pipeline else None,
             pipeline=pipeline,
             **(_contents(mart, store) if store and mart.table_id in store.tables else {}),
         )
@@ -135,12 +135,12 @@ def describe(actor: Actor, marts: Iterable[Mart]) -> list[MartView]:
 _PLAIN = ("id", "name", "description", "level", "shared", "incremental", "refreshed_at", "rebuilt_at")
 
 
-def _definition(reader: Reader, mart: Mart) -> Mart:
+def _definition(redactor: Redactor, mart: Mart) -> Mart:
     """A steward gets the constants of its SQL only if their own grants show its inputs in full."""
-    if mart.owner_id == reader.actor.user.pk:
+    if mart.owner_id == redactor.actor.user.pk:
         return mart
     shown = copy.copy(mart)
-    shown.sql = reader.sql(mart.sql, reader.source(mart.source_id))
+    shown.sql = redactor.sql(mart.sql, redactor.source(mart.source_id))
     return shown
 
 

@@ -250,7 +250,7 @@ def caveats_for(access: Access) -> dict[int, str]:
 
 
 def _of_marts(store: SourceInfo, rules: Sequence[Any]) -> dict[int, str]:
-    """A mart holds what its owner saw, so their sight counts. Its readers may not know the input's name."""
+    """A mart holds what its owner saw, so the owner's access counts. Its readers may not know the input's name."""
     marts = [mart for mart in built_marts(snapshot.current()) if mart.table_id in store.tables]
     owners = granted_access({mart.owner_id for mart in marts})
     failing = {owner: set(map(str, _failing(access, rules))) for owner, access in owners.items()}

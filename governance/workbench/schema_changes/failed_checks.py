@@ -25,8 +25,8 @@ State = Breakage.State
 def record_findings(actor: Actor, source: Source, findings: Findings, **signal: Any) -> None:
     kinds = {kind.model: kind.name for kind in KINDS.values()}
     listed: dict[tuple[str, int], list[Breakage]] = defaultdict(list)
-    standing = Breakage.objects.filter(change__table__source=source, state__in=(State.OPEN, State.REVIEWED))
-    for breakage in standing.select_related("change"):
+    unresolved = Breakage.objects.filter(change__table__source=source, state__in=(State.OPEN, State.REVIEWED))
+    for breakage in unresolved.select_related("change"):
         listed[breakage.kind, breakage.object_id].append(breakage)
     changes: dict[str, SchemaChange] = {}  # one for each reason, however many definitions it breaks
     for definition, fault in findings.verdicts.items():

@@ -145,7 +145,7 @@ def test_an_outage_within_a_tool_is_no_verdict(score):
 
 
 def test_a_dead_workers_turn_is_unlisted_and_swept_away_not_answered(shop):
-    case_runner._open_turn(case_runner.replace(shop.omar, door=case_runner.EntryPoint.EVALUATION), case(COUNT))
+    case_runner._open_turn(case_runner.replace(shop.omar, entry_point=case_runner.EntryPoint.EVALUATION), case(COUNT))
     assert not threads.find_threads(shop.omar)
     Turn.objects.update(lease_until=timezone.now())
     leases.sweep(lambda *turn: pytest.fail("It was queued."))

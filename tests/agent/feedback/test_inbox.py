@@ -10,7 +10,7 @@ from agent.feedback.filing import is_question
 from agent.feedback.inbox import group_numbers
 from agent.feedback.ratings import rate_turn
 from agent.models import Turn
-from agent.models.traces import Concern, Rating, Trace
+from agent.models.traces import InboxItem, Rating, Trace
 from agent.turns import threads
 from catalog.models import Table
 from catalog.search import embedding
@@ -44,7 +44,7 @@ def test_embeddings_join_questions_that_share_no_word(db, monkeypatch):
 def test_the_largest_group_is_first_and_a_new_occurrence_reopens_one_that_was_dealt_with(team, client):
     for question in ("refunds last month", "Refunds last month?", "weather", "Hello there!", "안녕하세요~", "sales"):
         ask(team.mina, question)
-    ask(replace(team.mina, door=EntryPoint.MCP), "weather")
+    ask(replace(team.mina, entry_point=EntryPoint.MCP), "weather")
     assert not is_question(Turn(message="weather", door=EntryPoint.EVALUATION))
     assert listed(team.sora) == [("Refunds last month?", 2), ("weather", 1)]
     assert listed(team.sora, order="newest")[0] == ("weather", 1)
@@ -83,7 +83,7 @@ def test_a_models_refusal_and_its_unrepaired_query_are_filed_but_its_answer_is_n
     model.script("There is no such data.", sql("SELECT nope FROM orders"), "Sorry.", sql("SELECT 1 FROM orders"), "Ok.")
     for question in ("weather", "late parcels", "some orders"):
         ask(team.mina, question)
-    assert dict(Concern.objects.values_list("turn__message", "kind")) == {
+    assert dict(InboxItem.objects.values_list("turn__message", "kind")) == {
         "weather": "declined",
         "late parcels": "failed",
     }
@@ -94,8 +94,8 @@ def test_a_turn_with_a_result_is_filed_by_the_models_signal_and_not_by_its_words
     model.script(look, decline("Beats me."), look, "I cannot find a late one.", look, decline("Which?", "ambiguous"))
     for question in ("weather", "late parcels", "some orders"):
         ask(team.mina, question)
-    assert dict(Concern.objects.values_list("turn__message", "kind")) == {"weather": "declined"}
-    trace = client_of(team.root).get(f"{TURNS}/{Concern.objects.get().turn_id}/trace")
+    assert dict(InboxItem.objects.values_list("turn__message", "kind")) == {"weather": "declined"}
+    trace = client_of(team.root).get(f"{TURNS}/{InboxItem.objects.get().turn_id}/trace")
     assert (trace.status_code, b"Beats me" in trace.content) == (200, False)
 
 
@@ -132,6 +132,6 @@ def test_a_deleted_thread_takes_its_trace_rating_and_place_in_the_inbox(team, mo
     model.script("I don't know.")
     turn = ask(team.mina, "weather")
     rate_turn(team.mina, turn["turn_id"], helpful=False, comment="Why not?")
-    assert [kept.objects.count() for kept in (Trace, Rating, Concern)] == [1, 1, 1]
+    assert [kept.objects.count() for kept in (Trace, Rating, InboxItem)] == [1, 1, 1]
     threads.delete_thread(team.mina, turn["thread_id"])
-    assert [kept.objects.count() for kept in (Trace, Rating, Concern)] == [0, 0, 0]
+    assert [kept.objects.count() for kept in (Trace, Rating, InboxItem)] == [0, 0, 0]

@@ -55,7 +55,7 @@ def later():
 
 def test_only_the_services_approvers_find_and_decide_a_fix_in_the_queue(people, service, client):
     fix = announced(service)
-    steward = Actor(User.objects.create(username="steward", role="steward", clearance=3), people.admin.door)
+    steward = Actor(User.objects.create(username="steward", role="steward", clearance=3), people.admin.entry_point)
     for other in (people.viewer, people.outsider, steward):
         assert client_of(other).get("/api/v1/approvals").json()["count"] == 0
         assert client_of(other).post(f"/api/v1/approvals/{fix.pk}/approve", {}, "json").status_code == 404

@@ -121,7 +121,7 @@ def test_a_fix_is_given_only_within_grants_ceiling_and_schema(team):
 def test_another_query_and_an_evaluation_leave_nothing_and_the_memory_is_bounded(team, monkeypatch):
     assert not repair(team.omar, WRONG, "SELECT SUM(id) FROM customers")
     assert not repair(team.omar, "SELECT revenue FROM orders", "SELECT * FROM orders")
-    assert not repair(replace(team.omar, door=EntryPoint.EVALUATION), WRONG, RIGHT)
+    assert not repair(replace(team.omar, entry_point=EntryPoint.EVALUATION), WRONG, RIGHT)
     assert not Repair.objects.exists()
     monkeypatch.setattr(repairs, "KEPT", 2)
     for name in ("revenue", "total", "price"):

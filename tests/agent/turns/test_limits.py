@@ -42,7 +42,7 @@ def test_a_tool_call_that_runs_a_query_counts_once_and_the_limit_ends_the_turn(s
 
 
 def test_unmetered_work_is_neither_limited_nor_counted(shop):
-    job = Actor(shop.mina.user, shop.mina.door, metered=False)
+    job = Actor(shop.mina.user, shop.mina.entry_point, metered=False)
     for actor in [job] * 4 + [shop.mina] * 3:
         gateway.run_query(actor, "shop", "SELECT 1")
     with pytest.raises(TooMany):

@@ -11,7 +11,7 @@ from catalog.models import Source, Table
 from fewshot.examples.services import propose_example
 from fewshot.models import Example
 from governance import curation, gateway
-from governance.access.quoting import Reader
+from governance.access.quoting import Redactor
 from governance.audit.verification import verify
 from governance.models import ApprovalRequest, AuditRecord, Grant
 from portal.admin.base import admin_url
@@ -204,5 +204,5 @@ def test_a_reader_keeps_their_own_constants(team):
 )
 def test_only_the_language_and_the_catalogs_names_are_kept(team, written, shown):
     grant(team.sam, hide=[] if "JOIN" in written or "dropped" in written else ["audit_note"])
-    reader = Reader(team.sam)
+    reader = Redactor(team.sam)
     assert reader.sql(written, reader.source("shop")) == shown

@@ -124,7 +124,7 @@ def test_the_pages_take_no_more_queries_for_more_people_and_records(shop):
         user = User.objects.create(username=f"user{number}")
         user.groups.add(Group.objects.get(name="everything"))
         ModelUse.objects.create(user=user, model=f"openai:{number}", input_tokens=1, output_tokens=1)
-        run_query(Actor(user, shop.omar.door), "shop", "SELECT email FROM customers")
+        run_query(Actor(user, shop.omar.entry_point), "shop", "SELECT email FROM customers")
 
     def queries():
         with CaptureQueriesContext(connection) as captured:

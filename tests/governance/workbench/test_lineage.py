@@ -86,7 +86,7 @@ def test_a_column_is_followed_through_a_mart_in_both_directions(built):
     }
 
 
-def test_no_door_names_what_the_viewer_may_not_see(built, client):
+def test_no_entry_point_names_what_the_viewer_may_not_see(built, client):
     source, customers = Source.objects.get(name="shop"), Table.objects.get(name="customers")
     Metric.objects.create(name="marker notes", table=customers, aggregate="COUNT(audit_note)")
     for question, sql in {

@@ -1,6 +1,7 @@
 """The shared store: one schema of a PostgreSQL database.
 
-A build is one transaction, from its first staged row, and nothing outlives that: a pooler would lose it or lend it out.
+A build is one transaction, from its first staged row, and no session state outlives it: a pooler would lose that
+state or give it to another client.
 """
 
 import threading

@@ -31,7 +31,7 @@ const CONFIDENCE = {
 /** A question and its answer. Only the parts that changed are drawn again, so sorting and focus outlive the stream. */
 export class TurnView {
   turn = {};
-  #standing = el("header");
+  #header = el("header");
   #feedback = el("div", { class: "feedback" });
   #steps = el("details", { class: "steps" });
   #text = el("div", { class: "prose" });
@@ -54,7 +54,7 @@ export class TurnView {
       el(
         "div",
         { class: "answer" },
-        this.#standing,
+        this.#header,
         this.#feedback,
         this.#steps,
         this.#text,
@@ -116,7 +116,7 @@ export class TurnView {
     const { status, withheld, caveats, citations, suggestions } = this.turn;
     const retry = withheld || status === "failed" || status === "cancelled";
     this.#text.className = `prose ${withheld ? "notice" : status === "failed" ? "notice danger" : ""}`;
-    fill(this.#standing, this.#badges());
+    fill(this.#header, this.#badges());
     fill(
       this.#caveats,
       caveats.length > 0 &&
