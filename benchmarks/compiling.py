@@ -17,8 +17,8 @@ ROUNDS = 2  # after one that warms both up
 
 def main() -> None:
     start()
-    from catalog.semantic.compiler import compile_query
-    from catalog.semantic.planner import Extent
+    from catalog.semantic.compiler import compile_plan
+    from catalog.semantic.planner import Extent, plan_query
     from catalog.semantic.probes import extent_probe
     from catalog.semantic.requests import MetricRequest, read_query
     from governance.access import access_of
@@ -36,8 +36,8 @@ def main() -> None:
     def compile_time(asked: dict[str, Any]) -> float:
         began = time.process_time()
         query = read_query(MetricRequest(**asked), vocabulary, today)
-        extent_probe(query, today)
-        compile_query(query, today, extent)
+        extent_probe(plan := plan_query(query, today, extent))
+        compile_plan(plan)
         return time.process_time() - began
 
     python = install_peer("metricflow-0.214.0", ["metricflow==0.214.0"])

@@ -1,7 +1,7 @@
 """Certifies a question: checks that it has exactly one meaning, which the asker may run."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import Any, NamedTuple
 
@@ -17,7 +17,7 @@ from agent.nlq.segmenter import Scanner
 from agent.nlq.tokens import Role
 from catalog.errors import StewardError
 from catalog.info import PathInfo
-from catalog.semantic.compiler import Label
+from catalog.semantic.compiler import Compiled, Label, own_name
 from catalog.semantic.definitions import fact_tables
 from catalog.semantic.query import Filter, MetricQuery
 from catalog.semantic.records import restore_records, store_records
@@ -33,6 +33,7 @@ class Certified:
     language: Language  # the question's, in which the result's columns are named
     lexicon: Lexicon  # with the stored values that the question named
     default_path: PathInfo | None = None  # if that chose among several readings
+    compiled: Compiled | None = field(default=None, compare=False)  # with `label`, in the active language
 
     @property
     def source(self) -> str:
@@ -128,9 +129,14 @@ def _chosen(access: Access, scanner: Scanner, readings: set[Query], today: date)
     if len(readings) != 1:
         return None
     (query,) = readings
-    if namesakes(query, scanner.lexicon) or why_not_run(access, query, today):
+    if namesakes(query, scanner.lexicon):
         return None
-    return Certified(query, language_of(scanner.message), scanner.lexicon, path)
+    language = language_of(scanner.message)
+    try:
+        compiled = _checked(access, query, today, language.labels(query.source))
+    except StewardError:
+        return None
+    return Certified(query, language, scanner.lexicon, path, compiled)
 
 
 def namesakes(query: Query, lexicon: Lexicon) -> list[Filter]:
@@ -142,8 +148,13 @@ def namesakes(query: Query, lexicon: Lexicon) -> list[Filter]:
 
 def why_not_run(access: Access, query: Query, today: date) -> str:
     try:
-        if not (isinstance(query, MetricQuery) and query.scope):  # each target has a state of its own
-            check_runnable(access, query, today)
+        _checked(access, query, today)
     except StewardError as error:
         return str(error)
     return ""
+
+
+def _checked(access: Access, query: Query, today: date, label: Label = own_name) -> Compiled | None:
+    if isinstance(query, MetricQuery) and query.scope:  # each target has a state of its own
+        return None
+    return check_runnable(access, query, today, label)

@@ -8,16 +8,17 @@ from agent.nlq.connections import Query
 from agent.nlq.figures import passes_zero
 from agent.nlq.metrics import aggregation, counts
 from catalog.semantic.calendar import Grain, Period
+from catalog.semantic.compiler import Compiled
 from catalog.semantic.expressions import Aggregation
 from catalog.semantic.query import MetricQuery, RecordQuery
 from governance.gateway import QueryResult
 from governance.metrics.queries import MetricRunner
 
 
-def run(query: Query, runner: MetricRunner, today: date) -> tuple[QueryResult, bool]:
+def run(query: Query, runner: MetricRunner, today: date, compiled: Compiled | None = None) -> tuple[QueryResult, bool]:
     """Return the result, and whether a row that a ranking of one left out equals the row that it kept."""
     if isinstance(query, RecordQuery):
-        return runner.records(query, today), False
+        return runner.records(query, today, compiled), False
     rank, grain = query.rank, query.grain if not query.dimensions else None
     aside = replace(runner, actor=replace(runner.actor, metered=False))  # one question counts once
     adds_up = all(aggregation(each, query.source) is not Aggregation.OTHER for each in query.metrics)
@@ -28,8 +29,8 @@ def run(query: Query, runner: MetricRunner, today: date) -> tuple[QueryResult, b
         unfinished = getattr(every.columns[0], "unfinished", None)
         starts = [each for each in _starts(every) if str(each) != unfinished]
         if starts and not every.truncated:
-            query = replace(query, period=_spanning(starts, grain, query.period), fill=adds_up)
-    found = runner.figures(query, today)
+            query, compiled = replace(query, period=_spanning(starts, grain, query.period), fill=adds_up), None
+    found = runner.figures(query, today, compiled)
     if grain and adds_up and not (rank or query.thresholds or query.compare or found.truncated):
         starts = _starts(found)
         if any(grain.span.after(start) != following for start, following in pairwise(starts)):

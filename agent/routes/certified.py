@@ -31,7 +31,8 @@ def answer_certified(context: ToolContext, journal: Journal) -> bool:
         if not any(result.rows for result in findings.results):
             confidence = Turn.Confidence.LOW
     else:
-        found, tied = run(answer.query, context.metrics(answer.label), timezone.localdate(turn.created_at))
+        today = timezone.localdate(turn.created_at)
+        found, tied = run(answer.query, context.metrics(answer.label), today, answer.compiled)
         journal.result(found)
         journal.text(answer.text(found, turn.language, tied=tied))
     journal.conclude(

@@ -20,7 +20,7 @@ from catalog.semantic.calendar import Grain
 from catalog.semantic.definitions import MetricBy, formula_of, on_tables
 from catalog.semantic.empty_rows import EmptyRows
 from catalog.semantic.formulas import Measure
-from catalog.semantic.planner import Extent, Plan, Slot, Timing, needs_whole, plan_query, whole_groups
+from catalog.semantic.planner import Extent, Plan, Slot, needs_whole, plan_query, whole_groups
 from catalog.semantic.query import Calculation, MetricQuery, Op
 from catalog.semantic.scan import folds, has_own_key, negation
 from catalog.semantic.select import Cte, Select, Statement
@@ -53,21 +53,23 @@ class Compiled:
     sql: str
     columns: list[Output]
     reads: Mapping[int, set[str]]  # the columns that it reads, by table id
-    timing: Timing | None = None
+    plan: Plan | None = None  # of a metric query
     overlapping: Sequence[DimensionInfo] = ()  # a row can be in several of their groups
 
 
 def compile_query(query: MetricQuery, today: date, extent: Extent, label: Label = own_name) -> Compiled:
-    """Raise `Invalid` if the query has no single meaning. `extent` is what `probes.extent_sql` found."""
-    compiler = _Compiler(Statement(query.source), plan_query(query, today, extent), label)
+    """Raise `Invalid` if the query has no single meaning. `extent` is what `probes.extent_probe` found."""
+    return compile_plan(plan_query(query, today, extent), label)
+
+
+def compile_plan(plan: Plan, label: Label = own_name) -> Compiled:
+    compiler = _Compiler(Statement(plan.query.source), plan, label)
     select = compiler.select()
     overlapping = list(dict.fromkeys(compiler.overlapping))
     outputs = list(compiler.outputs.values())
-    if query.counted:
-        return replace(count_of(select, outputs[0].of, compiler.statement), timing=compiler.plan.timing)
-    return Compiled(
-        compiler.statement.sql(select), outputs, compiler.statement.reads, compiler.plan.timing, overlapping
-    )
+    if plan.query.counted:
+        return replace(count_of(select, outputs[0].of, compiler.statement), plan=plan)
+    return Compiled(compiler.statement.sql(select), outputs, compiler.statement.reads, plan, overlapping)
 
 
 def count_of(select: Select, of: MetricInfo | DimensionInfo | Grain, statement: Statement) -> Compiled:

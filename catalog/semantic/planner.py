@@ -82,6 +82,23 @@ class Plan:
     slots: list[Slot]
     branches: list[Branch]
 
+    @property
+    def measures(self) -> list[Measure]:
+        return [measure for branch in self.branches for measure in branch.measures.values()]
+
+    @property
+    def makes_periods(self) -> bool:
+        """Whether the result can have periods in which the data has no rows."""
+        return self.query.fill or any(each.window or each.shifts or each.metric.every_period for each in self.measures)
+
+    @property
+    def depends_on_extent(self) -> bool:
+        """Whether the SQL changes with the days on which the data begins and ends."""
+        return self.makes_periods or bool(self.query.compare)
+
+    def with_extent(self, extent: Extent) -> "Plan":
+        return replace(self, timing=_timing(self.query, self.timing.today, extent))
+
 
 def plan_query(query: MetricQuery, today: date, extent: Extent) -> Plan:
     check_query(query)

@@ -1,15 +1,13 @@
 """Small queries that ask how the data is stored, and how far it goes."""
 
 from dataclasses import replace
-from datetime import date
 from typing import NamedTuple
 
 from catalog.engines import ENGINES
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
 from catalog.semantic.compiler import Compiled
 from catalog.semantic.names import DATE_PARTS
-from catalog.semantic.planner import Extent, plan_query
-from catalog.semantic.query import MetricQuery
+from catalog.semantic.planner import Plan
 from catalog.semantic.scan import Scan, column_of
 from catalog.semantic.select import Statement
 from catalog.semantic.stored_dates import DateColumn
@@ -37,10 +35,9 @@ def unreadable_probe(dimension: DimensionInfo, source: SourceInfo) -> Compiled |
     return Compiled(f"{scan.select({'found': '1'})}\n{statement.spelling.limit(1)}", [], statement.reads)
 
 
-def extent_probe(query: MetricQuery, today: date) -> ExtentProbe | None:
+def extent_probe(plan: Plan) -> ExtentProbe | None:
     """Return nothing if the query has no use for its data's dates."""
-    branches, period = plan_query(query, today, Extent()).branches, query.period
-    measures = [measure for branch in branches for measure in branch.measures.values()]
+    query, period, measures = plan.query, plan.query.period, plan.measures
     if not (
         query.dated
         or any(each in DATE_PARTS for each in query.reached)
@@ -49,11 +46,7 @@ def extent_probe(query: MetricQuery, today: date) -> ExtentProbe | None:
         return None
     closed = period and period.start and period.end
     # A calendar must fit the facts. Otherwise the date's own table will do, and it is often much smaller.
-    exact = bool(
-        query.grain
-        and not closed
-        and any(query.fill or m.window or m.shifts or m.metric.every_period for m in measures)
-    )
+    exact = bool(query.grain and not closed and plan.makes_periods)
     metrics = {m for measure in measures for m in (measure.metric, measure.aggregated) if m.date_column}
     dated = {(each.table_id if exact else each.date[0], each.date) for each in metrics}
     statement, selects, columns = Statement(query.source), [], []

@@ -14,9 +14,9 @@ from catalog.errors import Invalid, Refused
 from catalog.info import DimensionInfo, SourceInfo
 from catalog.semantic import names
 from catalog.semantic.calendar import ALL_TIME, DAY, FIRST_DAY, LAST_DAY, Grain, end_of, start_of
-from catalog.semantic.compiler import Compiled, Label, Output, compile_query, own_name
+from catalog.semantic.compiler import Compiled, Label, Output, compile_plan, compile_query, own_name
 from catalog.semantic.dependencies import dimension_reads
-from catalog.semantic.planner import Extent, Timing, measures_in
+from catalog.semantic.planner import Extent, Plan, Timing, measures_in, plan_query
 from catalog.semantic.probes import extent_probe, unreadable_probe
 from catalog.semantic.query import Filter, MetricQuery, Op, RecordQuery
 from catalog.semantic.records import compile_records
@@ -51,12 +51,12 @@ def vocabulary_of(access: Access, source: str | None = None) -> Vocabulary:
     return Vocabulary(sources, tuple(access.terms), lambda source, dimension: may_see_values(access, source, dimension))
 
 
-def check_runnable(access: Access, query: MetricQuery | RecordQuery, today: date) -> Compiled:
+def check_runnable(access: Access, query: MetricQuery | RecordQuery, today: date, label: Label = own_name) -> Compiled:
     """Raise what running it would raise before any word to the source. The SQL takes the data to end today."""
     compiled = (
-        compile_records(query, today)
+        compile_records(query, today, label)
         if isinstance(query, RecordQuery)
-        else compile_query(query, today, Extent(today, today))
+        else compile_query(query, today, Extent(today, today), label)
     )
     _require_clear(access.policy(query.source.name), compiled)
     return compiled
@@ -70,33 +70,35 @@ class MetricRunner:
     placeholders: Placeholders | None = None
     label: Label = own_name
 
-    def figures(self, query: MetricQuery, today: date | None = None) -> QueryResult:
-        """A dated query first asks how far the data goes. Only the query itself counts towards the rate limit."""
+    def figures(self, query: MetricQuery, today: date | None = None, compiled: Compiled | None = None) -> QueryResult:
+        """A dated query first asks how far the data goes. Only the query itself counts towards the rate limit.
+
+        `compiled` is what `check_runnable` returned, if the caller has called it with the same arguments.
+        """
         today, policy = today or timezone.localdate(), self.access.policy(query.source.name)
-        compiled = compile_query(query, today, Extent(today, today), self.label)
-        _require_clear(policy, compiled)
+        compiled = compiled or check_runnable(self.access, query, today, self.label)
+        assert compiled.plan
         rate_limit.require_room(self.actor)
         self._require_known_values(query, today)
         self._require_readable(query.source, query.reached)
-        extent, ends = self._extent(query, today)
-        if extent != Extent(today, today) and (query.dated or extent.last):
-            compiled = compile_query(query, today, extent, self.label)
-        assert compiled.timing
+        extent, ends = self._extent(plan := compiled.plan)
+        if extent != plan.timing.extent and (query.dated or extent.last):
+            plan = plan.with_extent(extent)
+            compiled = compile_plan(plan, self.label) if plan.depends_on_extent else compiled
         found = self._run(query.source, compiled, self.actor)
-        notes = [*_about_time(query, compiled.timing, ends), *_about_rows(query, compiled, policy)]
-        unfinished = _unfinished(query, compiled.timing)
+        notes = [*_about_time(query, plan.timing, ends), *_about_rows(query, compiled, policy)]
+        unfinished = _unfinished(query, plan.timing)
         described = _described(found, compiled, query.source, unfinished)
         return replace(described, caveats=[*found.caveats, *notes], query=None if query.counted else write_query(query))
 
-    def records(self, query: RecordQuery, today: date | None = None) -> QueryResult:
+    def records(self, query: RecordQuery, today: date | None = None, compiled: Compiled | None = None) -> QueryResult:
         today = today or timezone.localdate()
-        compiled = compile_records(query, today, self.label)
-        _require_clear(self.access.policy(query.source.name), compiled)
+        compiled = compiled or check_runnable(self.access, query, today, self.label)
         rate_limit.require_room(self.actor)
         filtered = (each.dimension for each in query.filters if isinstance(each, Filter))
         self._require_readable(query.source, (*query.dimensions, *filtered))
         if query.activity:
-            self._extent(query.activity, today)
+            self._extent(plan_query(query.activity, today, Extent()))
         return _described(self._run(query.source, compiled, self.actor), compiled, query.source)
 
     def _run(self, source: SourceInfo, compiled: Compiled, actor: Actor | None = None) -> QueryResult:
@@ -128,11 +130,11 @@ class MetricRunner:
                 )
                 raise Invalid(message % {"dimension": dimension.name}, code="unreadable_dates")
 
-    def _extent(self, query: MetricQuery, today: date) -> tuple[Extent, list[tuple[str, date]]]:
+    def _extent(self, plan: Plan) -> tuple[Extent, list[tuple[str, date]]]:
         """Return that of all its data, and the last day of each date column."""
-        if not (probe := extent_probe(query, today)):
+        if not (probe := extent_probe(plan)):
             return Extent(), []
-        found, firsts, ends = self._run(query.source, probe.compiled), [], []
+        found, firsts, ends = self._run(plan.query.source, probe.compiled), [], []
         for place, first, last, unreadable in found.rows:
             column = probe.columns[int(str(place))]
             if unreadable and int(str(unreadable)):

@@ -1,12 +1,14 @@
 """Certified SQL, through the gateway on each engine, against values computed in Python."""
 
 from datetime import UTC, date
+from unittest.mock import patch
 from zoneinfo import ZoneInfo
 
 import pytest
 
 from agent.nlq import certify
 from agent.nlq.results import run
+from catalog.semantic import compiler, planner
 from governance.access.effective import access_of
 from governance.metrics.queries import MetricRunner
 from tests.agent.nlq.catalogs import TODAY
@@ -128,3 +130,21 @@ def test_stored_values_are_looked_up_and_rows_counted_on_every_engine(asker):
     assert answer("orders in laos") == [[1]]
     assert answer("how many nations have exactly 1 order") == [[1]]
     assert answer("how many regions") == [[len(REGIONS)]]
+
+
+@pytest.mark.parametrize(
+    ("question", "compilations"),
+    [("sales by month", 1), ("sales in 2024 compared with the previous year", 2)],
+    ids=["plain", "compared"],
+)
+def test_a_certified_question_is_planned_once(asker, question, compilations):
+    """It is compiled again only if its SQL depends on where the data ends."""
+    runner = MetricRunner(actor := asker(), access_of(actor))
+    with (
+        patch.object(planner, "check_query", wraps=planner.check_query) as planned,
+        patch.object(compiler, "_Compiler", wraps=compiler._Compiler) as compiled,
+    ):
+        certified = certify(runner.access, question, today=TODAY)
+        found = runner.figures(certified.query, TODAY, certified.compiled)
+    assert (planned.call_count, compiled.call_count) == (1, compilations)
+    assert found.rows == runner.figures(certified.query, TODAY).rows != []
