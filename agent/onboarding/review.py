@@ -8,17 +8,9 @@ from django.utils.translation import gettext as _
 
 from agent.nlq import suggestions
 from agent.nlq.lexicon import WORDS
-from agent.onboarding.proposals import (
-    DIMENSION,
-    JOIN,
-    TABLES_AT_ONCE,
-    Proposal,
-    join_in_words,
-    name_key,
-    names_in_use,
-    plain_sql,
-    propose,
-)
+from agent.onboarding.candidates import DIMENSION, JOIN, Proposal, join_in_words
+from agent.onboarding.proposals import TABLES_AT_ONCE, plain_sql, propose
+from agent.onboarding.unique_names import name_key, names_in_use
 from catalog import snapshot
 from catalog.errors import Conflict, Invalid, NotFound, TimedOut
 from catalog.info import Format, SourceInfo, TableInfo
@@ -28,7 +20,7 @@ from catalog.text.normalize import spell
 from governance import curation
 from governance.access import access_of
 from governance.actors import Actor, require_role, require_steward_of
-from governance.metrics.checks import SECONDS_IN_A_SAVE
+from governance.metrics.retries import SECONDS_IN_A_SAVE
 from governance.models import Grant, Role
 
 

@@ -4,14 +4,12 @@ What the compiler can allow for is stored: how a column holds dates, and whether
 other fault refuses the save or, at a sync, is sent with `checked`. A check that gets no answer decides nothing.
 """
 
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence, Set
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple
 
 from django.core.exceptions import NON_FIELD_ERRORS, ValidationError
 from django.db import connection, transaction
@@ -30,7 +28,7 @@ from catalog.models import Dimension, Entity, EntityTable, Join, Metric, Revisio
 from catalog.semantic.compiler import compile_query
 from catalog.semantic.definitions import Column, inputs_of, measures_of, on_tables
 from catalog.semantic.dependencies import dimension_reads, metric_reads
-from catalog.semantic.inspection import Answers, Inspector, extremes_of, operands_of
+from catalog.semantic.inspection import Inspector, extremes_of, operands_of
 from catalog.semantic.planner import Extent
 from catalog.semantic.query import MetricQuery
 from catalog.semantic.references import sql_in
@@ -41,15 +39,10 @@ from catalog.sql.types import DATED, Kind
 from governance import audit, curation, guard
 from governance.actors import Actor
 from governance.curation import Rule, batches
+from governance.metrics import retries
 from governance.models import AuditRecord
 
-# How long the checks may wait on a source. What is left then is finished in the background.
-SECONDS_IN_A_SAVE = 10
-SECONDS_IN_A_SYNC = 30
-SECONDS_UNDER_LOCKS = 0.5  # after which `without_long_locks` rolls the save back and waits outside it
-
-P = ParamSpec("P")
-T = TypeVar("T")
+SECONDS_IN_A_SYNC = 30  # that the checks may wait on a source; what is left then is finished in the background
 
 Definition = Metric | Dimension | Join
 # The fields that bear on a check. Changing any other needs none.
@@ -354,66 +347,12 @@ def require_holds(actor: Actor, metric: Metric) -> None:
         _store(actor, metric.source, replace(findings, verdicts={}))
 
 
-_recorded: ContextVar[list[Callable[[], None]] | None] = ContextVar("recorded", default=None)
-
-
-@contextmanager
-def audited() -> Iterator[None]:
-    """Use it outside the transaction. A check has read the source even if its save is then refused or rolled back."""
-    token = _recorded.set(restorers := list[Callable[[], None]]())
-    try:
-        yield
-    finally:
-        _recorded.reset(token)
-        for restore in restorers:
-            restore()
-
-
-@dataclass
-class _Attempts:
-    """What the attempts at one save share."""
-
-    seconds_left: float  # to wait between them
-    began: float = 0  # the latest
-    answers: dict[str, Answers] = field(default_factory=lambda: defaultdict(dict))  # by the source's URL
-
-
-class _SlowSource(Exception):
-    def __init__(self, finish: Callable[[float], None]) -> None:
-        self.finish = finish  # runs the rest of the check, given its seconds
-
-
-_attempts: ContextVar[_Attempts | None] = ContextVar("attempts", default=None)
-
-
-def without_long_locks(save: Callable[P, T], *args: P.args, **kwargs: P.kwargs) -> T:
-    """Call `save`, which must be one transaction that can be repeated, and hold its locks only briefly.
-
-    A save holds the audit trail's lock, which every query needs. So if the source is slow to answer a check, the save
-    is rolled back, the check is finished outside it, and the save is repeated with the answers at hand.
-    """
-    token = _attempts.set(attempts := _Attempts(SECONDS_IN_A_SAVE))
-    try:
-        while True:
-            attempts.began = time.monotonic()
-            try:
-                return save(*args, **kwargs)
-            except _SlowSource as slow:
-                paused = time.monotonic()
-                slow.finish(attempts.seconds_left)
-                attempts.seconds_left -= max(time.monotonic() - paused, 1)  # at least 1, so that the attempts end
-    finally:
-        _attempts.reset(token)
-
-
 def _run_in_save(actor: Actor, source: Source, check: _Check, definitions: Sequence[Definition]) -> Findings:
-    if (attempts := _attempts.get()) is None:
-        check.inspector.allow(SECONDS_IN_A_SAVE)
+    if (attempts := retries.current.get()) is None:
+        check.inspector.allow(retries.SECONDS_IN_A_SAVE)
         return check.run(definitions)
-    # Repeating a long save would hold the locks for longer than waiting as long again does.
-    patience = max(SECONDS_UNDER_LOCKS, time.monotonic() - attempts.began)
     check.inspector.answers = attempts.answers[source.url]
-    check.inspector.allow(min(patience, SECONDS_IN_A_SAVE))
+    check.inspector.allow(attempts.patience)
     findings = check.run(definitions)
     if findings.finished or findings.worth_retrying or attempts.seconds_left <= 0:
         return findings
@@ -423,7 +362,7 @@ def _run_in_save(actor: Actor, source: Source, check: _Check, definitions: Seque
         check.findings = Findings()
         _record(actor, source, check.run(definitions))
 
-    raise _SlowSource(finish)
+    raise retries.SlowSource(finish)
 
 
 @dataclass
@@ -436,7 +375,7 @@ class _Saved:
     objects: dict[Model, Model] = field(default_factory=dict)  # finds the caller's own instance
 
     def __call__(self) -> Iterator[batches.Fault]:
-        check = _Check(self.source, SECONDS_IN_A_SAVE)
+        check = _Check(self.source, retries.SECONDS_IN_A_SAVE)
         findings = _run_in_save(self.actor, self.source, check, check.affected_by(list(self.objects)))
         refused = {each: fault for each, fault in findings.faults.items() if each in self.objects}
         if self.keep_faulty or not refused:
@@ -492,8 +431,7 @@ def _record(actor: Actor, source: Source, findings: Findings) -> None:
             record()
 
     entry = record()
-    if (restorers := _recorded.get()) is not None:
-        restorers.append(restore)
+    retries.on_audited_exit(restore)
 
 
 def register_rules() -> None:

@@ -19,7 +19,7 @@ from unfold.widgets import UnfoldAdminTextareaWidget
 from catalog import fields
 from governance import curation
 from governance.curation.fields import Resource
-from governance.metrics import checks
+from governance.metrics import retries
 from portal.admin.base import StewardAdmin, actor, admin_url
 from portal.admin.stale_forms import bring_up_to_date, stored_inputs
 from portal.http import stale_forms
@@ -146,7 +146,7 @@ class CuratedAdmin(CuratedReads, StewardAdmin):
 
     def changeform_view(self, request: HttpRequest, *args: Any, **kwargs: Any) -> HttpResponse:
         try:
-            return checks.without_long_locks(super().changeform_view, request, *args, **kwargs)
+            return retries.without_long_locks(super().changeform_view, request, *args, **kwargs)
         except ValidationError as error:
             # Django expects saving to succeed. All is rolled back by now, so bind the form again, with the errors.
             request.rejection = error  # type: ignore[attr-defined]

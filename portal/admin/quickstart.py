@@ -14,13 +14,14 @@ from django.utils.translation import gettext as _
 from unfold.widgets import UnfoldAdminFileFieldWidget
 
 from agent.onboarding import dbt, review
-from agent.onboarding.proposals import DIMENSION, JOIN, METRIC, TABLES_AT_ONCE
+from agent.onboarding.candidates import DIMENSION, JOIN, METRIC
+from agent.onboarding.proposals import TABLES_AT_ONCE
 from agent.turns import services
 from catalog.errors import Conflict, Invalid, NotFound
 from catalog.models import Column, Source
 from governance import audit
 from governance.actors import Actor
-from governance.metrics import checks
+from governance.metrics import retries
 from governance.models import Role
 from governance.sources.personal_columns import flagged_columns, rule_on_flags
 from portal.admin.base import View, actor, admin_page, show
@@ -60,7 +61,7 @@ def quick_start(request: HttpRequest, steward: Actor, source: Source) -> HttpRes
     chosen = {key.removeprefix("name-"): str(given[key]) for key in given if key.startswith("name-")}
     if request.method == "POST":
         try:
-            accepted = checks.without_long_locks(review.accept, steward, source, chosen)
+            accepted = retries.without_long_locks(review.accept, steward, source, chosen)
         except (Invalid, Conflict) as error:  # shown with the ticks and names as they were sent
             messages.error(request, error.message)
         else:
@@ -141,14 +142,14 @@ def dbt_import(request: HttpRequest, steward: Actor, source: Source) -> HttpResp
         manifest = dbt.read_manifest(request.FILES["manifest"])  # type: ignore[arg-type]
         if previewed := request.POST.get("previewed"):
             replace = "replace" in request.POST
-            plan, saved = checks.without_long_locks(
+            plan, saved = retries.without_long_locks(
                 dbt.import_manifest, steward, source, manifest, replace=replace, previewed=previewed
             )
             messages.success(request, _("Imported from dbt. Changes: %(count)d.") % {"count": saved})
             if plan.postponed:
                 messages.warning(request, plan.remainder)
             return redirect("quickstart", source.pk)
-        plan = checks.without_long_locks(dbt.preview_manifest, steward, source, manifest)
+        plan = retries.without_long_locks(dbt.preview_manifest, steward, source, manifest)
     groups = (
         [(action, [each for each in plan.entries if each.action is action]) for action in dbt.Action] if plan else []
     )

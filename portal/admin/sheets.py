@@ -16,7 +16,7 @@ from django.utils.translation import gettext_lazy as _
 from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminSelectWidget
 
 from catalog.errors import Invalid
-from governance.metrics import checks
+from governance.metrics import retries
 from portal.admin.base import actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin
 from portal.http.uploads import ENCODINGS
@@ -84,7 +84,7 @@ class SheetAdmin(CuratedAdmin):
             try:
                 data = upload.read((MAX_MEGABYTES << 20) + 1)
                 contents = read_file(self.sheet, data, form.cleaned_data["encoding"])
-                report = checks.without_long_locks(
+                report = retries.without_long_locks(
                     import_rows, actor(request), self.sheet, contents.rows, file=upload.name
                 )
                 return self._preview(request, form, report, upload.name, ignored=contents.ignored)
@@ -100,7 +100,7 @@ class SheetAdmin(CuratedAdmin):
         except signing.BadSignature:
             messages.error(request, _("The preview has expired, and nothing was imported. Upload the file again."))
             return redirect(request.path)
-        report = checks.without_long_locks(
+        report = retries.without_long_locks(
             import_rows, actor(request), self.sheet, [Row(*row) for row in rows], file=file, agreed=digest
         )
         if not report.saved:

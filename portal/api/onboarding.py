@@ -15,7 +15,7 @@ from agent.onboarding.proposals import TABLES_AT_ONCE
 from catalog.errors import NotFound
 from catalog.models import Source
 from governance.actors import Actor, require_role
-from governance.metrics import checks
+from governance.metrics import retries
 from governance.models import Role
 from portal.api.pagination import Pages
 from portal.api.routes import Call, Routes
@@ -110,7 +110,7 @@ def accept(call: Call, source_id: int) -> object:
     """Accept these proposals, all or none."""
     source = review.stewarded_source(call.actor, pk=source_id)
     names = {each["id"]: each["name"] for each in call.body["proposals"]}
-    return {"accepted": checks.without_long_locks(review.accept, call.actor, source, names)}
+    return {"accepted": retries.without_long_locks(review.accept, call.actor, source, names)}
 
 
 @api.get("sources/<int:source_id>/questions", returns=QuestionsToTrySerializer)
@@ -130,9 +130,9 @@ def import_dbt(call: Call, source_id: int) -> object:
     source, options = review.stewarded_source(call.actor, pk=source_id), call.body
     manifest = dbt.read_manifest(options.pop("manifest"))
     if options.pop("apply"):
-        plan, saved = checks.without_long_locks(dbt.import_manifest, call.actor, source, manifest, **options)
+        plan, saved = retries.without_long_locks(dbt.import_manifest, call.actor, source, manifest, **options)
     else:
-        plan, saved = checks.without_long_locks(dbt.preview_manifest, call.actor, source, manifest), 0
+        plan, saved = retries.without_long_locks(dbt.preview_manifest, call.actor, source, manifest), 0
     shown = {"saved": saved, "fingerprint": plan.fingerprint, "counts": plan.counts, "entries": plan.entries}
     return shown | {"postponed": plan.postponed}
 

@@ -12,7 +12,7 @@ from django.views import defaults
 from catalog.errors import Refused
 from governance import audit
 from governance.actors import EntryPoint
-from governance.metrics import checks
+from governance.metrics import retries
 from governance.models import AuditRecord
 from governance.runtime import disk
 from governance.runtime.db import DATABASE_DOWN
@@ -24,7 +24,7 @@ ENTRY_POINTS = {"admin": EntryPoint.ADMIN, "api": EntryPoint.REST}  # by the fir
 
 def record_refusals(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
-        with checks.audited():
+        with retries.audited():
             response = get_response(request)
         if response.status_code == 403 and request.user.is_authenticated:
             actor = actor_of(request, ENTRY_POINTS.get(request.path_info.split("/")[1], EntryPoint.PAGE))

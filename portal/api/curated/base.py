@@ -16,7 +16,7 @@ from catalog.fields import Level, NamesField
 from governance import curation
 from governance.actors import Actor, EntryPoint, require_role
 from governance.curation.fields import Resource
-from governance.metrics import checks
+from governance.metrics import retries
 from portal.http.context import actor_of
 
 LEVEL_NAMES = [level.name.lower() for level in Level]
@@ -153,10 +153,10 @@ class SyncedViewSet(mixins.UpdateModelMixin, viewsets.ReadOnlyModelViewSet[Any])
 
 class CuratedViewSet(mixins.CreateModelMixin, mixins.DestroyModelMixin, SyncedViewSet):
     def create(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return checks.without_long_locks(super().create, request, *args, **kwargs)
+        return retries.without_long_locks(super().create, request, *args, **kwargs)
 
     def update(self, request: Request, *args: Any, **kwargs: Any) -> Response:
-        return checks.without_long_locks(super().update, request, *args, **kwargs)
+        return retries.without_long_locks(super().update, request, *args, **kwargs)
 
     def perform_destroy(self, instance: Model) -> None:
         curation.delete(self.actor, instance)

@@ -8,7 +8,7 @@ from django.utils.translation import gettext as _
 from agent.onboarding import dbt, review
 from catalog.errors import StewardError
 from governance.actors import Actor
-from governance.metrics import checks
+from governance.metrics import retries
 from portal.http.context import record_if_refusal
 from portal.management.base import StewardCommand
 from portal.management.server import migrate
@@ -37,13 +37,13 @@ class Command(StewardCommand):
             found = review.stewarded_source(actor, name=printable(source))
             with file.open("rb") as stream:
                 manifest = dbt.read_manifest(stream)
-            with checks.audited():
+            with retries.audited():
                 if apply:
-                    plan, saved = checks.without_long_locks(
+                    plan, saved = retries.without_long_locks(
                         dbt.import_manifest, actor, found, manifest, replace=replace
                     )
                 else:
-                    plan, saved = checks.without_long_locks(dbt.preview_manifest, actor, found, manifest), 0
+                    plan, saved = retries.without_long_locks(dbt.preview_manifest, actor, found, manifest), 0
         except OSError as error:
             raise CommandError(printable(str(error))) from None
         except StewardError as error:

@@ -11,7 +11,7 @@ from catalog.models import Source
 from governance import curation
 from governance.actors import Actor, require_role
 from governance.curation.resources import SECTIONS
-from governance.metrics import checks
+from governance.metrics import retries
 from governance.models import AuditRecord, Grant, Role, User
 from governance.workbench.quality.resources import QUALITY_RULE
 from portal.transfer.workspace import access, curated, operations
@@ -46,8 +46,8 @@ def plan_file(actor: Actor, path: Path) -> Plan:
 def apply_plan(actor: Actor, plan: Plan) -> Outcome:
     """Apply all of it, or raise `Invalid` with the place and change nothing."""
     try:
-        with checks.audited():
-            return checks.without_long_locks(transaction.atomic(_apply), actor, plan)
+        with retries.audited():
+            return retries.without_long_locks(transaction.atomic(_apply), actor, plan)
     except StewardError:
         access.record_sampling(actor, plan.readings)
         raise
@@ -63,8 +63,8 @@ def dry_run_plan(actor: Actor, plan: Plan) -> Outcome:
         return outcome
 
     try:
-        with checks.audited():
-            return checks.without_long_locks(dry_run)
+        with retries.audited():
+            return retries.without_long_locks(dry_run)
     finally:
         access.record_sampling(actor, plan.readings)
 

@@ -1,6 +1,7 @@
 import pytest
 
-from agent.onboarding.proposals import name_key, propose
+from agent.onboarding.proposals import propose
+from agent.onboarding.unique_names import name_key
 from catalog.info import ColumnInfo, Format, JoinInfo, SourceInfo, TableInfo
 from catalog.sql.types import Kind
 

@@ -1,6 +1,6 @@
 import pytest
 
-from catalog.engines.postgresql.adapter import amount_of
+from catalog.engines.postgresql.loaders import amount_of
 from tests.catalog.engines.databases import create, run
 
 

@@ -130,7 +130,7 @@ def test_oracle_that_never_answers_a_sign_in():
 
 
 def test_steward_hangs_up_on_a_stopped_postgresql_backend(postgres, monkeypatch):
-    monkeypatch.setattr("catalog.engines.postgresql.adapter.CANCEL_SECONDS", 0.1)
+    monkeypatch.setattr("catalog.engines.postgresql.connections.CANCEL_SECONDS", 0.1)
     url = postgres.create()
     [[backend]] = run(url, "SELECT pg_backend_pid()").rows
     before = set(threading.enumerate())
@@ -181,7 +181,7 @@ def test_a_query_waits_for_another_clients_connection_until_its_limit_or_stop(li
 
 
 def test_an_idle_connection_is_given_up_for_other_clients(limited, monkeypatch):
-    monkeypatch.setattr("catalog.engines.postgresql.adapter.IDLE_SECONDS", 0.1)
+    monkeypatch.setattr("catalog.engines.postgresql.connections.IDLE_SECONDS", 0.1)
     url, connect = limited
     run(url, "SELECT 1")
     with connect() as other, other.cursor() as cursor:

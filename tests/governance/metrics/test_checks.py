@@ -20,7 +20,7 @@ from catalog.models import Column, Dimension, Join, Metric, Source, Table
 from governance import curation
 from governance.access.effective import access_of
 from governance.actors import Actor, EntryPoint
-from governance.metrics import checks
+from governance.metrics import retries
 from governance.models import AuditRecord, User
 from governance.sources.services import sync_source
 from governance.workbench import jobs, schema_changes
@@ -294,7 +294,7 @@ def test_a_source_that_is_down_blocks_no_edit_and_is_checked_when_it_is_back(sto
 
 
 def test_checks_that_run_out_of_time_are_finished_in_the_background(store, monkeypatch):
-    monkeypatch.setattr(checks, "SECONDS_IN_A_SAVE", 0)
+    monkeypatch.setattr(retries, "SECONDS_IN_A_SAVE", 0)
     store.define(metrics=[metric("stamped", "SUM(amount)", date_column="stamp")])
     monkeypatch.undo()
     jobs.run_job(str(Job.objects.get(kind="definition_check").pk), 0)

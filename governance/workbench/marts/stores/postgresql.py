@@ -14,7 +14,8 @@ from django.conf import settings
 from catalog.cancellation import Cancellation
 from catalog.engines import engine_for
 from catalog.engines.base import Limits, quote_name
-from catalog.engines.postgresql.adapter import PostgreSQL, hang_up
+from catalog.engines.postgresql.adapter import PostgreSQL
+from catalog.engines.postgresql.connections import hang_up
 from catalog.errors import StewardError
 from catalog.sql.types import Kind, Subtype
 from governance.access.marts import SCHEMA
