@@ -18,6 +18,7 @@ from catalog.info import DocumentInfo, derived
 from catalog.search import Hit, Index
 from catalog.text.normalize import SUBJECT_PARTICLE, fold
 from governance.access import Access
+from governance.access.clearance import may_send
 from governance.runtime.links import Link
 
 logger = logging.getLogger(__name__)
@@ -63,7 +64,7 @@ def searchable(passage: Passage) -> str:
 
 
 def library_of(access: Access, ceiling: int = Level.RESTRICTED) -> Library:
-    return _library(tuple(document for document in access.documents if document.level <= ceiling), _manual())
+    return _library(tuple(document for document in access.documents if may_send(ceiling, document.level)), _manual())
 
 
 @derived(maxsize=32)

@@ -17,8 +17,8 @@ from agent.llm import evaluation_context
 from agent.models import ChatModel
 from catalog.cancellation import Cancellation
 from catalog.errors import Invalid, StewardError, Unavailable
-from catalog.fields import Level
 from governance import audit, curation
+from governance.access.clearance import ceiling_named, may_send
 from governance.actors import Actor, require_role
 from governance.models import Role
 from governance.runtime.db import select
@@ -78,7 +78,7 @@ def standbys(model: ChatModel) -> list[ChatModel]:
         return []
     # Not STEWARD_MODEL: whoever enabled a model in admin has replaced that one.
     others = [*_enabled(), *filter(None, [_fallback()])]
-    return [each for each in others if each.ceiling >= model.ceiling and address(each) != address(model)]
+    return [each for each in others if may_send(each.ceiling, model.ceiling) and address(each) != address(model)]
 
 
 def _enabled() -> list[ChatModel]:
@@ -130,8 +130,7 @@ def _from_environment(spec: str, url: str, ceiling: str, context: int | None = N
     if not spec:
         return None
     provider, _colon, name = spec.partition(":")
-    level = Level.__members__.get(ceiling.upper(), Level.PUBLIC)  # a typo opens nothing
-    return ChatModel(provider=provider, name=name, base_url=url, context_tokens=context, ceiling=level)
+    return ChatModel(provider=provider, name=name, base_url=url, context_tokens=context, ceiling=ceiling_named(ceiling))
 
 
 def check_model(actor: Actor, model: ChatModel) -> str:

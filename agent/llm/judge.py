@@ -12,6 +12,7 @@ from agent import llm
 from agent.llm import tokens
 from catalog.cancellation import Cancellation
 from catalog.errors import TimedOut, TooMany, Unavailable
+from governance.access.clearance import may_send
 from governance.actors import Actor
 from governance.pii.detector import redact
 
@@ -57,7 +58,7 @@ def judge(actor: Actor, task: str, material: Mapping[str, str], *, level: int, c
     model = llm.judge_model()
     if model is None:
         return Judgement(reason=no_judge())
-    if level > model.ceiling:
+    if not may_send(model.ceiling, level):
         return Judgement(reason=_("This is above the judge's security ceiling."))
 
     from pydantic_ai import ModelRequest, SystemPromptPart, UserPromptPart  # takes a second to load

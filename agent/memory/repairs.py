@@ -21,6 +21,7 @@ from catalog.errors import QueryFailed, StewardError
 from catalog.fields import Level
 from catalog.info import SourceInfo, TableInfo
 from governance.access import Clearance
+from governance.access.clearance import may_send
 from governance.access.policies import digest
 from governance.actors import Actor, EntryPoint
 from governance.gateway import QueryResult, RevealingError
@@ -171,7 +172,7 @@ def _fits(repair: Repair, source: SourceInfo, ceiling: int) -> bool:
         table = source.tables.get(int(pk))
         if table is None or not set(names) <= table.column_named.keys():
             return False
-        if max([table.level, *(table.column_named[name].level for name in names)]) > ceiling:
+        if not may_send(ceiling, table.level, *(table.column_named[name].level for name in names)):
             return False
     return True
 

@@ -2,13 +2,12 @@
 
 from dataclasses import asdict, dataclass, is_dataclass
 
-from django.conf import settings
-
 from agent.llm import tokens
 from agent.models import Result
 from catalog.errors import StewardError
 from catalog.info import Format
 from catalog.semantic.display import Column, cell_text, marked
+from governance.access.clearance import may_send
 from governance.gateway import RevealingError
 from governance.gateway.placeholders import Placeholders
 
@@ -39,7 +38,7 @@ class Disclosure:
 
     def allows(self, level: int) -> bool:
         """Whether stored values of this security level may be sent."""
-        return settings.STEWARD_SEND_VALUES and level <= self.ceiling
+        return may_send(self.ceiling, level, has_values=True)
 
     def result(self, result: Result, budget: int) -> str:
         total = len(result.rows)

@@ -7,8 +7,6 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import TypedDict
 
-from django.conf import settings
-
 from agent.models.chat import Citation
 from catalog.fields import Level
 from catalog.info import EntityInfo, SourceInfo
@@ -47,11 +45,6 @@ class Inquiry:
     def source_needs(self) -> list[str]:
         """For a `Part` that can name anything in the sources."""
         return [On.SOURCE.key(source.id) for source in self.sources]
-
-    @property
-    def values_up_to(self) -> int:
-        """The highest security level whose values, curated ones too, the model may be sent."""
-        return self.ceiling if settings.STEWARD_SEND_VALUES else -1
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo, derived
 from catalog.search.tables import Located, metrics_by_table, table_search
 from catalog.semantic.dependencies import dimension_reads
 from governance.access import Access, On
+from governance.access.clearance import ceiling_for_values, may_send
 from governance.access.mart_masks import shown_masks
 from governance.pii.detector import redact
 
@@ -37,7 +38,7 @@ def describe_data(inquiry: Inquiry, *, first: Sequence[int], budget: int, spare:
     remaining = chain(relevant, (located for located in search.tables.values() if located not in relevant))
     for located in remaining:
         heading = [] if located.source in sections else [_heading(located.source)]
-        text = _table(inquiry.access, *located, inquiry.values_up_to)
+        text = _table(inquiry.access, *located, ceiling_for_values(inquiry.ceiling))
         cost = sum(map(tokens.count, [*heading, text]))
         if cost <= room:
             source, table = located
@@ -90,7 +91,7 @@ def _table(access: Access, source: SourceInfo, table: TableInfo, values_up_to: i
     for dimension in source.dimensions:
         if dimension.table_id == table.id:
             read = [table.column_named[each.name] for each in dimension_reads(dimension, source)]
-            private = any(each.personal_mask or max(table.level, each.level) > values_up_to for each in read)
+            private = any(each.personal_mask or not may_send(values_up_to, table.level, each.level) for each in read)
             restricted = not policy.shows_in_full(each.name for each in read)
             named = [] if private or restricted else list(dimension.values.items())[:VALUES_SHOWN]
             values = ", ".join(_names(f"'{value}'", names) for value, names in named)

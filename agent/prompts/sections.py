@@ -16,6 +16,7 @@ from catalog.search.terms import term_search
 from fewshot.examples.retrieval import Candidate, candidates
 from fewshot.examples.selectors import ExclusionReason, VisibleExample
 from governance.access import Access
+from governance.access.clearance import may_send
 
 RELATED = 3  # terms that the question does not name, but may mean
 
@@ -24,7 +25,7 @@ def terms_section(inquiry: Inquiry, budget: int) -> Evidence:
     search = term_search(inquiry.access.terms)
 
     def usable(term: TermInfo) -> bool:
-        return term.level <= inquiry.ceiling and (not inquiry.source or term.source in ("", inquiry.source))
+        return may_send(inquiry.ceiling, term.level) and (not inquiry.source or term.source in ("", inquiry.source))
 
     named = list(filter(usable, search.named_in(inquiry.question)))
     related = [term for term in search.matches(inquiry.question) if usable(term) and term not in named][:RELATED]
@@ -78,7 +79,7 @@ def judge(inquiry: Inquiry, budget: int) -> Iterator[Candidate]:
     places, budget = MOST, budget - tokens.count(HEADING)
     for candidate in candidates(inquiry.access, inquiry.question, inquiry.source, inquiry.target):
         if isinstance(example := candidate.outcome, VisibleExample):
-            if example.level > (inquiry.values_up_to if example.has_values else inquiry.ceiling):
+            if not may_send(inquiry.ceiling, example.level, has_values=example.has_values):
                 candidate = replace(candidate, outcome=ExclusionReason.CEILING)
             elif not places:
                 candidate = replace(candidate, outcome=ExclusionReason.OUTRANKED)

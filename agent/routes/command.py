@@ -19,6 +19,7 @@ from agent.tool_registry import Findings, Plan, ToolContext
 from agent.tools.listings import listing
 from catalog.errors import StewardError
 from catalog.fields import Level
+from governance.access.clearance import ceiling_named, may_send
 from governance.actors import EntryPoint
 from governance.gateway import QueryResult
 from governance.gateway.placeholders import Placeholders
@@ -31,7 +32,7 @@ _DIGEST = re.compile(r"_A[0-9A-F]{9}")  # how a placeholder ends
 
 
 def ceiling() -> Level:
-    return Level.__members__.get(settings.STEWARD_MCP_CEILING.upper(), Level.PUBLIC)  # a typo opens nothing
+    return ceiling_named(settings.STEWARD_MCP_CEILING)
 
 
 def disclosure_for(token_id: int | None) -> Disclosure:
@@ -78,7 +79,7 @@ class Teller:
     def _findings(self, findings: Findings) -> str:
         """Without their doubts, which are written for the user, and may quote an engine."""
         self._notes = [note for result in findings.results for note in self._journal.caveats_of(result)]
-        if findings.level > self._disclosure.ceiling:
+        if not may_send(self._disclosure.ceiling, findings.level):
             return ABOVE_CEILING.format(link=self._link)
         said = self.describe(findings.value)
         return "\n".join([said, *self._caveats(note for note in findings.caveats if note not in said)])

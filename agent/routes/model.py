@@ -38,6 +38,7 @@ from catalog.cancellation import Cancellation
 from catalog.errors import Refused, StewardError, TimedOut
 from catalog.info import derived
 from governance.access import Access, access_of
+from governance.access.clearance import may_send
 from governance.actors import Actor
 from governance.gateway import RevealingError, access_changed
 from governance.gateway.placeholders import Placeholders
@@ -135,7 +136,7 @@ class Conversation:
         self.journal.cite(*prompt.evidence.citations)
 
     def _resume(self) -> None:
-        if self.turn.fingerprint and self.turn.level > self.model.ceiling:
+        if self.turn.fingerprint and not may_send(self.model.ceiling, self.turn.level):
             raise Refused(_("The model changed while this was being answered. Ask again."), code="model_changed")
         self.replies = list(self.turn.replies.all())
         self.calls = {done.call: done for done in self.turn.tool_calls.all()}

@@ -7,6 +7,7 @@ from agent.text2sql.nl2sql import Draft
 from agent.tool_registry import Findings, ToolContext
 from catalog.errors import Refused
 from catalog.fields import Level
+from governance.access.clearance import may_send
 from governance.gateway import select_ai
 from governance.gateway.placeholders import Placeholders
 
@@ -28,7 +29,7 @@ def answer(context: ToolContext, source: str, question: str, draft: Draft | None
 
 
 def show_prompt(context: ToolContext, source: str, question: str) -> Findings:
-    if context.ceiling < Level.RESTRICTED:  # the profile may hold tables of any level
+    if not may_send(context.ceiling, Level.RESTRICTED):  # the profile may hold tables of any level
         raise Refused(_("Select AI's prompt may name restricted tables. Run this tool yourself, from the chat's menu."))
     prompt = select_ai.show_prompt(context.actor, source, question, _placeholders(context), context.cancellation)
     fingerprint = context.access.catalog_fingerprint

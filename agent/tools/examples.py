@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Annotated, Any
 
-from django.conf import settings
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from pydantic import Field
@@ -27,6 +26,7 @@ from fewshot.examples.selectors import ExclusionReason, VisibleExample, examples
 from fewshot.models import NOTE_CHARS, QUESTION_CHARS, SQL_CHARS, Example, ExampleSettings
 from governance import curation
 from governance.access import Access
+from governance.access.clearance import may_send
 from governance.models import Role
 from governance.runtime.links import Link
 
@@ -199,8 +199,7 @@ def show_prompt(context: ToolContext, question: Question, source: SourceName = N
 
 def _may_list(context: ToolContext, example: VisibleExample) -> bool:
     """A model can call these too, and then the context has its ceiling and its placeholders."""
-    withheld = example.has_values and context.placeholders and not settings.STEWARD_SEND_VALUES
-    return example.level <= context.ceiling and not withheld
+    return may_send(context.ceiling, example.level, has_values=bool(example.has_values and context.placeholders))
 
 
 def _prompts(context: ToolContext, question: str) -> Iterator[tuple[EntityInfo | None, nl2sql.SqlPrompt]]:

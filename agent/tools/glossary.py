@@ -13,6 +13,7 @@ from catalog.models import Term
 from catalog.models.knowledge import LIST_ITEMS, NAME_CHARS, TEXT_CHARS
 from catalog.search.terms import term_search
 from catalog.text.normalize import tidy
+from governance.access.clearance import may_send
 from governance.approvals import glossary
 from governance.models import ApprovalRequest
 from governance.models.approvals import REASON_CHARS
@@ -39,7 +40,7 @@ def search_glossary(
     context: ToolContext, query: Annotated[str, Field(description="Leave it out to list every term.")] | None = None
 ) -> Findings:
     """Look up what business terms mean, with their synonyms and SQL conditions."""
-    terms = tuple(term for term in context.access.terms if term.level <= context.ceiling)
+    terms = tuple(term for term in context.access.terms if may_send(context.ceiling, term.level))
     if wanted := tidy(query or "").casefold():
         exact = [term for term in terms if wanted in map(str.casefold, (term.name, *term.synonyms))]
         terms = tuple(dict.fromkeys(exact + term_search(terms).matches(query or "")))[:MATCHES]

@@ -2,7 +2,6 @@
 
 from typing import Annotated, Any
 
-from django.conf import settings
 from django.utils import timezone
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
@@ -12,6 +11,7 @@ from agent.tool_registry import Findings, Output, ToolContext, tool
 from agent.tools.catalog import locate
 from agent.tools.listings import listing_fingerprint
 from catalog.fields import Level
+from governance.access.clearance import may_send
 from governance.workbench.lineage import Dependent, Edge, lineage_of
 from governance.workbench.schema_changes import Impact, Viewer
 
@@ -27,7 +27,7 @@ def get_lineage(context: ToolContext, table: Name, column: Name | None = None, s
     levels: list[int] = [Level.PUBLIC]
 
     def may_name(dependent: Dependent) -> bool:
-        if allowed := dependent.level <= context.ceiling and (settings.STEWARD_SEND_VALUES or not dependent.has_values):
+        if allowed := may_send(context.ceiling, dependent.level, has_values=dependent.has_values):
             levels.append(dependent.level)
         return allowed
 

@@ -10,6 +10,7 @@ from pydantic import Field
 from agent.tool_registry import Findings, Notice, Output, Tier, ToolContext, source_of, tool
 from agent.tools.listings import listing_fingerprint
 from catalog.models.schema import MART_STORE
+from governance.access.clearance import Clearance
 from governance.gateway import cut_off_caveat
 from governance.runtime.links import Link
 from governance.workbench import marts
@@ -55,7 +56,7 @@ def create_data_mart(
 @tool(gettext_lazy("List data marts"), Output.OTHER, offered={"marts": 1, "cdc": 1})
 def list_marts(context: ToolContext) -> Findings:
     """List the data marts that the user owns, reads or stewards: state, sharing, schedule and last refresh."""
-    theirs = marts.visible(context.actor).filter(level__lte=context.ceiling)
+    theirs = marts.visible(context.actor).filter(Clearance(context.ceiling).covering())
     found = marts.describe(context.actor, theirs[:LISTED])
     notices = marts.notices_for(context.actor).count()
     told = _("You have notices of marts that were closed, deleted or made private. Read them on the Data marts page.")

@@ -10,6 +10,7 @@ from pydantic import Field
 
 from agent.tool_registry import Findings, Output, Plan, Tier, ToolContext, tool
 from catalog.errors import Invalid, NotFound
+from governance.access.clearance import may_send
 from governance.access.dependencies import role_fingerprint
 from governance.runtime.links import Link
 from governance.workbench import pipelines
@@ -72,7 +73,7 @@ def run_pipeline(context: ToolContext, pipeline: Named) -> Plan:
 
 
 def _readable(context: ToolContext) -> list[Pipeline]:
-    return [each for each in pipelines.list_pipelines(context.actor) if each.subject.level <= context.ceiling]
+    return [each for each in pipelines.list_pipelines(context.actor) if may_send(context.ceiling, each.subject.level)]
 
 
 def _named(context: ToolContext, name: str) -> list[Pipeline]:

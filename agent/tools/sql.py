@@ -26,6 +26,7 @@ from catalog.info import SourceInfo
 from catalog.sql.tokens import MAX_LENGTH
 from catalog.sql.types import Kind
 from governance import gateway
+from governance.access.clearance import may_send
 from governance.gateway import QueryResult
 from governance.gateway.functions import find_function, near_names
 from governance.guard import guard
@@ -143,7 +144,7 @@ def list_saved_queries(
     for place, saved in enumerate(editor.find(context.actor, query).order_by("-updated_at")):
         level, read = _reach(context, saved) if place < WITH_SQL else (Level.RESTRICTED, set())
         sql = _("Not shown here. Open it in the editor.")
-        if level <= context.ceiling:
+        if may_send(context.ceiling, level):
             sql = saved.sql
             levels.append(level)
             tables |= read

@@ -1,5 +1,6 @@
-"""Compares security levels with what a person is cleared for."""
+"""Compares security levels with a person's clearance and with a model's ceiling."""
 
+from django.conf import settings
 from django.db.models import Q
 
 from catalog.fields import Level
@@ -33,3 +34,18 @@ def stewarded_by(actor: Actor, *, or_no_source: bool = False) -> Q:
     """Match the rows that belong to one of the actor's sources and are within their clearance."""
     sources = Q(source__in=actor.stewarded_sources())
     return (sources | Q(source=None) if or_no_source else sources) & Clearance.to_manage(actor).covering()
+
+
+def may_send(ceiling: int, *levels: int, has_values: bool = False) -> bool:
+    """Whether a model or MCP client with this ceiling may get text of these levels, which may quote stored values."""
+    return Clearance(ceiling_for_values(ceiling) if has_values else ceiling).covers(*levels)
+
+
+def ceiling_for_values(ceiling: int) -> int:
+    """The ceiling for stored values, curated ones too. It is below every level if STEWARD_SEND_VALUES is off."""
+    return ceiling if settings.STEWARD_SEND_VALUES else -1
+
+
+def ceiling_named(name: str) -> Level:
+    """Read a setting. An unknown name gives the lowest level, so that a typo opens nothing."""
+    return Level.__members__.get(name.upper(), Level.PUBLIC)

@@ -25,6 +25,7 @@ from agent.llm.judge import judge
 from catalog.errors import Cancelled, StewardError
 from catalog.search import Index
 from governance import audit
+from governance.access.clearance import may_send
 from governance.actors import Actor, EntryPoint
 from governance.models import ApprovalRequest
 from governance.workbench.jobs import Work
@@ -117,7 +118,7 @@ def _investigate(
     if model is None:
         outcome.no_fix = _("No model is set, so there is no analysis. An admin can set one.")
         return
-    if level > model.ceiling:
+    if not may_send(model.ceiling, level):
         outcome.no_fix = _("This service is above the model's security ceiling, so nothing was sent to it.")
         return
 

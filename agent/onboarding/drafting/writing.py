@@ -17,6 +17,7 @@ from catalog.errors import Unavailable
 from catalog.models import Column, Dimension, Metric, Source, Table, Term
 from catalog.text.normalize import squeeze, tidy
 from governance import curation
+from governance.access.clearance import may_send
 from governance.actors import Actor
 from governance.approvals import glossary
 from governance.models import ApprovalRequest
@@ -81,7 +82,7 @@ class Curated:
         return [
             each
             for each in subjects_of(table)
-            if each.level <= ceiling
+            if may_send(ceiling, each.level)
             and each.name not in self.drafted
             and not (each.description and each.name in self.named)
         ]

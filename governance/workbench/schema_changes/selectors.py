@@ -12,6 +12,7 @@ from django.utils import timezone
 
 from catalog.fields import Level
 from governance.access import access_of
+from governance.access.clearance import may_send
 from governance.actors import Actor
 from governance.models import Grant
 from governance.workbench.lineage import KINDS
@@ -118,7 +119,7 @@ class Viewer:
             things = known.filter(pk__in=listed.filter(kind=kind.name).values("object_id"))
             for thing in things.select_related("owner") if kind.private else things:
                 level = getattr(thing, "level", Level.PUBLIC)
-                unsendable = self.ceiling is not None and (kind.quotes_values or level > self.ceiling)
+                unsendable = self.ceiling is not None and (kind.quotes_values or not may_send(self.ceiling, level))
                 named = (f"#{thing.pk}", Level.PUBLIC) if unsendable else (str(thing), level)
                 names[kind.name, thing.pk] = (*named, thing.owner.username if kind.private else "")
         return [
