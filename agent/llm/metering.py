@@ -6,7 +6,7 @@ It also adapts a conversation that one model began so that another can continue 
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import pydantic
 from pydantic_ai import (
@@ -17,12 +17,14 @@ from pydantic_ai import (
     ToolCallPart,
     ToolDefinition,
     ToolReturnPart,
+    exceptions,
 )
 
 from agent.llm import budgets, tokens
-from agent.llm.failover import Failover
+from agent.llm.failover import ABOUT_THE_REQUEST, Failover
 from agent.llm.providers import context_size
 from agent.llm.streaming import ask
+from agent.llm.structured import JsonFormat, json_object
 from agent.llm.tokens import context_too_small, room_in
 from agent.models import ChatModel
 from catalog.cancellation import Cancellation
@@ -94,13 +96,14 @@ def ask_as(
     *,
     spent: budgets.TurnTokens,
     cancellation: Cancellation,
+    output: JsonFormat | None = None,
 ) -> ModelResponse:
     """Ask `model`, or if it is down a standby whose context holds the request."""
 
     def attempt(asked: ChatModel) -> ModelResponse:
         if asked is not model and tokens.of_messages(messages) + tokens.of_tools(tools) > room_in(context_size(asked)):
             raise context_too_small(context_size(asked))
-        return ask_one(actor, asked, messages, tools, spent=spent, cancellation=cancellation)
+        return ask_one(actor, asked, messages, tools, spent=spent, cancellation=cancellation, output=output)
 
     return Failover(actor, model).run(attempt)
 
@@ -114,6 +117,7 @@ def ask_one(
     spent: budgets.TurnTokens,
     cancellation: Cancellation,
     on_text: Callable[[str, bool], None] = lambda text, last: None,
+    output: JsonFormat | None = None,
 ) -> ModelResponse:
     """As `streaming.ask`. Where the provider reports no usage, or the call ends early, an estimate counts."""
     sent, written, charged = tokens.of_messages(messages) + tokens.of_tools(tools), 0, False
@@ -129,7 +133,9 @@ def ask_one(
             spent.require(sent + written)
 
     try:
-        response = ask(model, readable_by(model, messages), tools, cancellation=cancellation, on_text=counting)
+        response = ask(
+            model, readable_by(model, messages), tools, cancellation=cancellation, on_text=counting, output=output
+        )
         sent = response.usage.input_tokens or sent
         written = response.usage.output_tokens or tokens.of_messages([response])
     except StewardError as error:
@@ -140,6 +146,38 @@ def ask_one(
             budgets.record_use(actor, model, sent, written)
             spent.spend(sent + written)
     return signed(response, model)
+
+
+def ask_json(
+    actor: Actor,
+    model: ChatModel,
+    messages: Sequence[ModelMessage],
+    schema: dict[str, Any],
+    *,
+    name: str,
+    spent: budgets.TurnTokens,
+    cancellation: Cancellation,
+    max_tokens: int,
+) -> dict[str, Any] | None:
+    """Return the reply, or None if it is no JSON object. Not every server enforces `schema`, so check the values."""
+
+    def attempt(output: JsonFormat) -> dict[str, Any] | None:
+        try:
+            return json_object(
+                ask_as(actor, model, messages, [], spent=spent, cancellation=cancellation, output=output)
+            )
+        except StewardError as error:
+            if error.code in ANSWERED:
+                return None
+            cause = error.__cause__
+            if output.plain or not (
+                isinstance(cause, exceptions.ModelHTTPError) and cause.status_code in ABOUT_THE_REQUEST
+            ):
+                raise
+        # A model's name does not tell whether the server behind a base URL takes a schema or a temperature.
+        return attempt(replace(output, plain=True))
+
+    return attempt(JsonFormat(name, schema, max_tokens))
 
 
 Shape = TypeVar("Shape", bound=pydantic.BaseModel)

@@ -24,6 +24,7 @@ from pydantic_ai.models import ModelRequestParameters
 
 from agent import event_loop
 from agent.llm.providers import client_for
+from agent.llm.structured import JsonFormat
 from agent.models import ChatModel
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError, TimedOut, Unavailable
@@ -41,6 +42,7 @@ def ask(
     *,
     cancellation: Cancellation,
     on_text: Callable[[str, bool], None] = lambda text, last: None,
+    output: JsonFormat | None = None,
 ) -> ModelResponse:
     """Return the whole reply, or raise an error that a user can act on.
 
@@ -53,8 +55,11 @@ def ask(
 
     async def request() -> ModelResponse:
         nonlocal heard_at
-        parameters = ModelRequestParameters(function_tools=list(tools))
-        async with model_request_stream(client, messages, model_request_parameters=parameters) as stream:
+        parameters = output.parameters(client) if output else ModelRequestParameters(function_tools=list(tools))
+        options = output.settings(client) if output else None
+        async with model_request_stream(
+            client, messages, model_settings=options, model_request_parameters=parameters
+        ) as stream:
             async for event in stream:
                 heard_at = time.monotonic()
                 if isinstance(event, PartStartEvent) and isinstance(event.part, TextPart):

@@ -43,11 +43,16 @@ def decline(message="The data does not say.", reason="unanswerable"):
 
 
 class ModelServer(AbstractContextManager):
-    """Answers with the queued replies in turn, then with `fallback`. A reply may be a function of the request."""
+    """Answers with the queued replies in turn, then with `fallback`. A reply may be a function of the request.
+
+    A request for the `word_meanings` schema is kept apart, and takes its reply from `meanings`, where a dict is JSON.
+    """
 
     def __init__(self, fallback=None):
         self.replies = deque()
         self.requests = []
+        self.meanings = deque()
+        self.meaning_requests = []
         self.fallback = fallback or Fail(400, "the script has no more replies")
         self.http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.http.model = self
@@ -58,16 +63,24 @@ class ModelServer(AbstractContextManager):
     def script(self, *replies):
         self.replies = deque(replies)
         self.requests = []
+        self.meaning_requests = []
 
     def answer(self, request):
-        self.requests.append(request)
-        reply = self.replies.popleft() if self.replies else self.fallback
+        formats = [request.get("response_format", {}).get("json_schema", {})]
+        formats += [tool["function"] for tool in request.get("tools", [])]
+        if any(each.get("name") == "word_meanings" for each in formats):
+            self.meaning_requests.append(request)
+            reply = self.meanings.popleft() if self.meanings else {}
+        else:
+            self.requests.append(request)
+            reply = self.replies.popleft() if self.replies else self.fallback
         reply = reply(request) if callable(reply) else reply
+        reply = json.dumps(reply, ensure_ascii=False) if isinstance(reply, dict) else reply
         return Say(reply) if isinstance(reply, str) else reply
 
     def seen(self):
         """All that was sent to the model, as one text."""
-        return json.dumps(self.requests, ensure_ascii=False)
+        return json.dumps([*self.meaning_requests, *self.requests], ensure_ascii=False)
 
     def __exit__(self, *error):
         self.http.shutdown()
