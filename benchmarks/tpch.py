@@ -27,7 +27,6 @@ from benchmarks.reader import start
 from tests.support.programs import postgres_server
 
 CASES = tomllib.loads(Path(__file__).with_suffix(".toml").read_text())
-DATABASE = CACHE / "tpch-1.duckdb"
 TABLES = ("region", "nation", "customer", "part", "orders", "lineitem")
 JOINS = {
     "lineitem.l_orderkey": "orders.o_orderkey",
@@ -59,27 +58,28 @@ METRICS = {
 AIM = 1.2
 
 
-def generate() -> None:
-    if DATABASE.exists():
-        return
+def generate(scale: float) -> Path:
+    if (path := CACHE / f"tpch-{scale:g}.duckdb").exists():
+        return path
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
-        program, draft = Path(sys.executable).with_name("tpchgen-cli"), Path(folder, DATABASE.name)
-        subprocess.run([program, "parquet", "--quiet", "--tables", ",".join(TABLES), "-o", folder], check=True)
+        program, draft = Path(sys.executable).with_name("tpchgen-cli"), Path(folder, path.name)
+        options = ["--quiet", "--scale-factor", str(scale), "--tables", ",".join(TABLES), "-o", folder]
+        subprocess.run([program, "parquet", *options], check=True)
         with duckdb.connect(draft) as database:
             for table in TABLES:  # no case reads the comments, which take the longest to load
                 columns = "COLUMNS(lambda name: name NOT LIKE '%comment')"
                 database.execute(f"CREATE TABLE {table} AS SELECT {columns} FROM '{folder}/{table}.parquet'")
-        draft.replace(DATABASE)
+        return draft.replace(path)
 
 
 @contextmanager
-def connected(engine: str, folder: Path) -> Iterator[tuple[str, Any]]:
+def connected(engine: str, path: Path, folder: Path) -> Iterator[tuple[str, Any]]:
     """Yield the source's URL, and a connection to it on the driver."""
-    with duckdb.connect(DATABASE, read_only=True) as database:
+    with duckdb.connect(path, read_only=True) as database:
         if engine == "duckdb":
             database.execute("SET enable_progress_bar = false")
-            yield f"duckdb:///{DATABASE}", database
+            yield f"duckdb:///{path}", database
             return
         with postgres_server() as server, psycopg.connect(url := server.create(), autocommit=True) as connection:
             for table in TABLES:
@@ -171,13 +171,14 @@ def main() -> None:
     parser.add_argument("--engines", nargs="+", choices=["duckdb", "postgresql"], default=["duckdb", "postgresql"])
     parser.add_argument("--cases", nargs="+", choices=list(CASES), default=list(CASES))
     parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--scale", type=float, default=1)
     options = parser.parse_args()
     start()
     from tests.support.asking import apply_workspace, client_of
 
-    generate()
+    path = generate(options.scale)
     for engine in options.engines:
-        with tempfile.TemporaryDirectory() as folder, connected(engine, Path(folder)) as (url, connection):
+        with tempfile.TemporaryDirectory() as folder, connected(engine, path, Path(folder)) as (url, connection):
             client = client_of(apply_workspace(workspace(engine, url), Path(folder)).analyst)
             for name in options.cases:
                 measure(name, engine, connection, client, options.rounds)
