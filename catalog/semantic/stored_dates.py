@@ -53,10 +53,12 @@ class Counter(NamedTuple):
     most: int
     per_second: int = 0
     origin: date | None = None  # of one that counts days
+    at_origin: float = 0  # its value as that day begins
 
 
 COUNTERS = {
     "spreadsheet_days": Counter(20_000, 90_000, origin=date(1899, 12, 30)),
+    "julian_days": Counter(2_435_000, 2_505_000, origin=date(1970, 1, 1), at_origin=2_440_587.5),
     **{
         f"epoch_{unit}": Counter(10**8 * scale, 5 * 10**9 * scale, scale)
         for unit, scale in {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}.items()
@@ -219,7 +221,8 @@ class DateColumn:
                 cases.append(f"WHEN {self._fits(layout)} THEN {from_iso.format(self._iso_text(layout))}")
                 continue
             if counter.origin:
-                days = f"CAST(FLOOR({number}) AS INTEGER)"
+                elapsed = f"{number} - {counter.at_origin}" if counter.at_origin else number
+                days = f"CAST(FLOOR({elapsed}) AS INTEGER)"
                 day = dates.add_days.format(dates.literal.format(counter.origin), days)
             else:
                 # Trino rounds a quotient to as many decimal places as the divisor has.

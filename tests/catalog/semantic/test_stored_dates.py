@@ -80,6 +80,7 @@ DAYS = {
         [(each.date() - date(1899, 12, 30)).days + each.hour / 24 for each in MOMENTS],
         "",
     ),
+    "julian": ("DECIMAL(12, 4)", [each.toordinal() + 1_721_424.5 + each.hour / 24 for each in MOMENTS], ""),
     "utc": text("{:%FT%TZ}", "{:%FT%T.000Z}", "{:%F %T UTC}", zone=UTC),
     "offsets": text("{:%FT%T}-05:00", "{:%F %T}-05", "{:%FT%T%z}", zone=timezone(timedelta(hours=-5))),
     "mixed": text("{:%F}", "{:%Y.%m.%d}", "{:%Y%m%d}", "{:%Y년 %-m월 %-d일}", "{:%FT%T}+09:00", "{:%d %b %Y}"),
