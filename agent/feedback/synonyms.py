@@ -1,5 +1,6 @@
 """Proposes a synonym where someone's word was not understood, and they then chose one of the offered questions."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -91,7 +92,9 @@ def _replacements(
             for name, source, each in names:
                 particle = new.removeprefix(name)
                 if particle != new and not any(map(str.isascii, particle)) and old.endswith(particle):
-                    found.add((old.removesuffix(particle), source, each))
+                    # The chosen question may have dropped a topic particle along with the word.
+                    word = old.removesuffix(particle) if particle else re.sub("(?<=..)[은는]$", "", old)
+                    found.add((word, source, each))
             if found:
                 break
         longest = [each for each in found if len(each[0]) == max(len(word) for word, *_rest in found)]

@@ -1,5 +1,6 @@
 """Says why a question is not certified, and offers the whole questions that it may have meant."""
 
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
@@ -16,9 +17,10 @@ from agent.nlq.lexicon import MEANINGS, lexicon_of
 from agent.nlq.metrics import metrics_that_are
 from agent.nlq.questions import Parsed, namesakes, only_reading, parse, why_not_run
 from agent.nlq.resolver import read
-from agent.nlq.segmenter import Scanner
+from agent.nlq.segmenter import Scanner, Word
 from agent.nlq.suggestions import offer
 from agent.nlq.tokens import Role
+from catalog.semantic.definitions import dimensions_of
 from catalog.semantic.query import Filter, MetricQuery
 from catalog.text.normalize import plural, spell
 from governance.access import Access
@@ -27,6 +29,7 @@ from governance.metrics.queries import MetricRunner, may_see_values
 MAX_CHOICES = 4
 _MAX_TRIED = 24
 _NEGATIONS = {"un", "non", "non ", "in", "im", "dis", "de", "no ", "미", "비", "불", "무"}
+_ENDING = re.compile(r"(?:별로?)?[,.?!]*$")
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Declined:
     reasons: list[str]  # Markdown
     choices: list[str]  # each is certified, and keeps every part of the question
     tables: list[int]  # the ids of those whose stored values the choices may show
+    others: list[str]  # if there is no choice: the question with another metric or dimension for its unknown word
 
 
 def explain(
@@ -65,7 +69,10 @@ def explain(
     else:
         reasons = _reasons(access, parsed, words, today)
     tables = {each.dimension.table_id for each in stored if choices}
-    return Declined(unknown, reasons, choices, sorted(tables))
+    others = []
+    if reasons and len(runs) == 1 and not choices:
+        others = _choices(access, parsed, _substituted(scanner, runs[0], words), (), language, today)
+    return Declined(unknown, reasons, choices, sorted(tables), others)
 
 
 def _reasons(access: Access, parsed: Parsed, language: Language, today: date) -> list[str]:
@@ -83,14 +90,61 @@ def _reasons(access: Access, parsed: Parsed, language: Language, today: date) ->
     if readings.undated:
         name = as_text(language.names([readings.undated[0].name, *readings.undated[0].synonyms])[0])
         return [_("**%(metric)s** has no date, so I can give it only as it is now.") % {"metric": name}]
-    if readings.unjoined:
-        origin, target = map(as_text, readings.unjoined[0])
+    if unjoined := readings.unjoined or list(_in_other_sources(parsed.scanner, language)):
+        origin, target = map(as_text, unjoined[0])
         return [_("No join leads from **%(origin)s** to **%(target)s**.") % {"origin": origin, "target": target}]
     if parsed.scanner.said(Role.PART) and not parsed.scanner.said(Role.PERIOD):
         return [_("Say which year you mean.")]
     if parsed.scanner.typed and not (parsed.previous or parsed.scanner.said(Role.METRIC)):
         return [_("The question names no metric.")]
     return [_("I know each word, but not what they ask for together.")] if parsed.scanner.typed else []
+
+
+def _in_other_sources(scanner: Scanner, language: Language) -> Iterator[tuple[str, str]]:
+    """Yield the names of a metric and a dimension of the message that no one source has."""
+
+    def labels(word: Word) -> dict[str, str]:
+        return {
+            source.name: language.label(each, source)
+            for source in scanner.lexicon.sources.values()
+            for each in word.token.meaning
+            if each in source.all_metrics or each in source.dimensions
+        }
+
+    metrics = (labels(word) for word in scanner.said(Role.METRIC) if not word.token.implied)
+    for metric, dimension in product(metrics, map(labels, scanner.said(Role.DIMENSION))):
+        if metric and dimension and not metric.keys() & dimension.keys():
+            yield min(metric.values()), min(dimension.values())
+
+
+def _substituted(scanner: Scanner, run: list[int], language: Language) -> Iterator[str]:
+    """Yield the message with each metric or dimension in place of words that stand where one would."""
+    typed, first, last = [each[0] for each in scanner.typed], run[0], run[-1]
+    ending = "".join(_ENDING.findall(typed[last]))
+    before = typed[first - 1].lower() if first else ""
+    sources = scanner.lexicon.sources.values()
+    if any(not word.token.implied for word in scanner.said(Role.METRIC)):
+        if before in ("by", "per") or ending.startswith("별"):
+            meant = {each for word in scanner.said(Role.METRIC) for each in word.token.meaning}
+            names = [
+                language.label(d, s) for s in sources for m in s.metrics if m in meant for d in dimensions_of(s, m)
+            ]
+        else:
+            names = []
+    else:
+        # Beside a noun, as in "churned customers", they say which ones, and no metric takes their place.
+        beside = [scanner.typed[place] for place in (first - 1, last + 1) if 0 <= place < len(typed)]
+        nouns = scanner.said(Role.METRIC, Role.DIMENSION)
+        qualifies = any(w.start <= start < w.end for w in nouns for text, start, _end in beside if "별" not in text)
+        names = [] if qualifies else list(_metric_names(scanner, language))
+    yield from (" ".join([*typed[:first], name + ending, *typed[last + 1 :]]) for name in dict.fromkeys(names))
+
+
+def _metric_names(scanner: Scanner, language: Language) -> Iterator[str]:
+    """Of each source, those that people usually ask for come first."""
+    for source in scanner.lexicon.sources.values():
+        usual = (each for concept in ("revenue", "units", "orders") for each in metrics_that_are(source, concept))
+        yield from (language.label(metric, source) for metric in dict.fromkeys([*usual, *source.offered_metrics]))
 
 
 def _corrected(
@@ -176,11 +230,12 @@ def _specified(parsed: Parsed, language: Language, today: date) -> Iterator[str]
     if all(word.token.implied for word in scanner.said(Role.METRIC)) and scanner.said(
         Role.TOP, Role.MOST
     ):  # "top 5 customers": by what?
-        for source in scanner.lexicon.sources.values():
-            usual = (each for concept in ("revenue", "units", "orders") for each in metrics_that_are(source, concept))
-            for metric in dict.fromkeys([*usual, *source.offered_metrics]):
-                name = language.label(metric, source)
-                yield language.question["ranked_by"].format(question=scanner.message.rstrip("?.! "), metric=name)
+        for name in _metric_names(scanner, language):
+            yield language.question["ranked_by"].format(question=scanner.message.rstrip("?.! "), metric=name)
+    if len(sources := {each.source.name for each in parsed.readings.queries}) > 1:
+        for source in sorted(sources):
+            parts = [scanner.message.rstrip("?.! "), language.question["source"].format(source)]
+            yield " ".join(reversed(parts) if language.script else parts)
 
 
 def _choices(

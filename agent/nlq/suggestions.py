@@ -14,11 +14,12 @@ from agent.nlq.metrics import is_head_count
 from agent.nlq.questions import Certified, only_reading
 from agent.nlq.segmenter import Scanner
 from agent.nlq.tokens import Role
-from catalog.info import DimensionInfo, MetricInfo, SourceInfo, derived
+from catalog.info import NO_TABLE, DimensionInfo, MetricInfo, SourceInfo, derived
 from catalog.semantic.calendar import DAY, Grain, Period
 from catalog.semantic.definitions import dimensions_of, fact_tables, is_dated
 from catalog.semantic.expressions import Aggregation, aggregation_of
 from catalog.semantic.joins import routes_to
+from catalog.semantic.names import DATE_PARTS
 from catalog.semantic.query import Filter, MetricQuery, Rank, Scope
 from catalog.text.normalize import plural
 from governance.access import Access
@@ -43,7 +44,7 @@ def wordings(query: MetricQuery, language: Language) -> Iterator[str]:
     # A proper name stands alone ("for Asia"), while a common word needs its dimension ("for urgent priority").
     common = any(name.islower() for names in choices[len(things) :] for name in names)
     manners = dict.fromkeys([common, False, bool(query.filters)])
-    for group in (preferred, others):
+    for group in (preferred[:1], preferred[1:], others):
         for source, qualified, names in product(("", query.source.name), manners, group):
             yield _question(query, language, names, source, qualified)
 
@@ -139,18 +140,27 @@ def _follow_ups(access: Access, certified: Certified, language: str, limit: int,
     query = MetricQuery(query.source, query.metrics, query.dimensions, query.grain, seen, query.period, query.rank)
     dimensions = _groupings(query.source, query.metrics[0])
     unused = [dimension for dimension in dimensions if dimension not in query.reached]
-    valued = [dimension for dimension in unused if dimension.values and not query.filters]
+    valued = [dimension for dimension in unused if dimension.values and not (query.filters or _fixes(dimension, query))]
     valued.sort(key=lambda dimension: len(dimension.values) == 1)  # a lone named value is a special case
     period = query.period
     short = period and period.start and period.end and (period.end - period.start).days <= 31
     grain = next(each for each in (Grain.DAY if short else Grain.MONTH, Grain.WEEK) if each is not query.grain)
+    rankable = query.dimensions and not (query.rank or set(query.dimensions) & set(DATE_PARTS))
     steps = _in_turn(
-        [replace(query, rank=_TOP_FIVE)] if query.dimensions and not query.rank else [],
+        [replace(query, rank=_TOP_FIVE)] if rankable else [],
         (replace(query, filters=(Filter(dimension, (min(dimension.values),)),)) for dimension in valued),
         [replace(query, dimensions=(), grain=grain, rank=None)],
         (replace(query, dimensions=(dimension,), grain=None) for dimension in unused),
     )
     return offer(access, steps, language, lexicon, limit)
+
+
+def _fixes(dimension: DimensionInfo, query: MetricQuery) -> bool:
+    """Whether one of its values may leave one group, as a nation does of sales by region."""
+    others = (each for each in query.dimensions if each.table_id not in (NO_TABLE, dimension.table_id))
+    routes = (route for each in others for route in routes_to(query.source, dimension.table_id, each))
+    is_lookup = dimension.table_id not in fact_tables(query.metrics, query.source)
+    return is_lookup and any(not any(join.backward for join in route) for route in routes)
 
 
 def _other_scopes(query: MetricQuery) -> Iterator[MetricQuery]:

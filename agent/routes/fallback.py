@@ -197,13 +197,14 @@ def _decline(context: ToolContext, journal: Journal) -> None:
         "I can't answer that. No model is connected, so I answer only questions that are made entirely of "
         "curated metrics, dimensions and dates."
     )
-    journal.paragraph(" ".join([general, *declined.reasons]))
+    for paragraph in [*declined.reasons, general]:  # the cause first, as the rest is the same every time
+        journal.paragraph(paragraph)
     _offer_examples(access, journal)
     if context.actor.has_role(Role.ADMIN):
         journal.paragraph(_("For open questions, connect a model under **Admin → Models**."))
     page = read_context(access, turn.context)
     on_page = certified_questions(access, page, turn.language, turn.source) if page.source else []
-    others = nlq.about(access, turn.message, turn.language, source=turn.source, otherwise=on_page)
+    others = declined.others or nlq.about(access, turn.message, turn.language, source=turn.source, otherwise=on_page)
     if others := list(dict.fromkeys([*similar_questions(access, turn, examples=False), *others])):
         journal.paragraph(_("Below are other questions that I can answer."))
     journal.conclude(Turn.Confidence.LOW, route=Turn.Route.NONE, suggestions=others)

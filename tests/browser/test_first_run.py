@@ -4,6 +4,7 @@ import httpx
 from playwright.sync_api import expect
 
 from tests.browser.driving import Chat, clipboard, log_in
+from tests.support import shop
 from tests.support.installation import Installation
 
 PASSWORD = "correct horse battery"
@@ -59,3 +60,19 @@ def test_from_the_setup_link_to_an_invited_user_with_a_token(new_page, tmp_path)
         page.get_by_role("dialog").get_by_role("button", name="Revoke").click()
         expect(page.get_by_text("The token was revoked.")).to_be_visible()
         assert httpx.get(**call).status_code == 401
+
+
+def test_with_no_model_a_typo_is_marked_and_one_click_answers(new_page, tmp_path):
+    with Installation(tmp_path).migrated() as steward:
+        applied = steward.apply(shop.workspace(shop.sqlite_url(tmp_path / "shop.db"))).stdout
+        steward.serve()
+        page = new_page(steward.url)
+        page.goto(re.search(r"omar .*?(/invitation/\S+)", applied)[1])
+        choose_password(page)
+        page.wait_for_url("**/ai/chat")
+        chat = Chat(page)
+        chat.ask("salse by region")
+        expect(chat.text.locator("strong")).to_have_text("salse")
+        chat.button("sales by region").dblclick()
+        expect(chat.last.locator(".badge")).to_have_text("Certified")
+        expect(chat.turns).to_have_count(2)

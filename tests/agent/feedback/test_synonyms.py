@@ -41,8 +41,14 @@ def test_the_proposal_is_the_whole_name_without_its_particle(team, synonym, ques
 
 
 def test_another_question_after_a_decline_proposes_nothing(team):
-    ask(team.mina, "sales by region", after=ask(team.mina, "profit by region"))
+    ask(team.mina, "sales per region", after=ask(team.mina, "profit by region"))
     assert proposed(team.sora) == []
+
+
+@pytest.mark.parametrize(("question", "word"), [("takings by region", "takings"), ("지역별 벌이는?", "벌이")])
+def test_a_word_that_resembles_no_name_is_proposed_too(team, question, word):
+    choose(team.mina, question)
+    assert proposed(team.sora) == [(word, "sales", 1)]
 
 
 def test_only_the_sources_steward_sees_or_accepts_it(team):

@@ -59,12 +59,34 @@ def test_a_decline_offers_only_choices_that_keep_the_whole_question(message, lan
         ("gross profit by country", "I did not understand **gross profit**."),
         ("order total by genre", "No join leads from **order total** to **genre**."),
         ("monthly customer count", "**customer count** has no date, so I can give it only as it is now."),
+        ("clicks by genre", "No join leads from **clicks** to **genre**."),
         ("revenue", "The question can be read in more than one way."),
         ("by country", "The question names no metric."),
     ],
 )
 def test_a_decline_says_what_was_not_understood(message, reason):
     assert explain(EVERYTHING, message, "en", today=TODAY).reasons == [reason]
+
+
+@pytest.mark.parametrize(
+    ("message", "language", "offered"),
+    [
+        ("takings by nation last month", "en", "order total by nation last month"),
+        ("top 3 nations by takings", "en", "top 3 nations by order total"),
+        ("sales by homeland in 2024", "en", "sales by nation in 2024"),
+        ("국가별 벌이는?", "ko", "국가별 주문 총액?"),
+        ("churned customers by nation", "en", None),
+        ("doubtful sales by nation", "en", None),
+    ],
+)
+def test_other_questions_keep_all_but_the_unknown_word(message, language, offered):
+    others = explain(EVERYTHING, message, language, today=TODAY).others
+    assert offered in others if offered else others == []
+
+
+def test_a_follow_up_does_not_narrow_a_grouping_to_one_row():
+    offered = follow_ups(EVERYTHING, certify(EVERYTHING, "sales by region", today=TODAY), "en", limit=20)
+    assert not [each for each in readings(offered) if "nation=" in each]
 
 
 def test_a_message_with_nothing_known_still_gets_questions():
