@@ -11,6 +11,7 @@ from catalog.semantic.calendar import Grain, Period
 from catalog.semantic.compiler import Compiled
 from catalog.semantic.expressions import Aggregation
 from catalog.semantic.query import MetricQuery, RecordQuery
+from catalog.semantic.records import write_records
 from governance.gateway import QueryResult
 from governance.metrics.queries import MetricRunner
 
@@ -18,7 +19,8 @@ from governance.metrics.queries import MetricRunner
 def run(query: Query, runner: MetricRunner, today: date, compiled: Compiled | None = None) -> tuple[QueryResult, bool]:
     """Return the result, and whether a row that a ranking of one left out equals the row that it kept."""
     if isinstance(query, RecordQuery):
-        return runner.records(query, today, compiled), False
+        found = runner.records(query, today, compiled)
+        return replace(found, query=None if query.counted else write_records(query)), False
     rank, grain = query.rank, query.grain if not query.dimensions else None
     aside = replace(runner, actor=replace(runner.actor, metered=False))  # one question counts once
     adds_up = all(aggregation(each, query.source) is not Aggregation.OTHER for each in query.metrics)

@@ -1,4 +1,4 @@
-"""Answers a metric query that was put together in the query builder. Like a certified question, it needs no model."""
+"""Answers a query that was put together in the query builder. Like a certified question, it needs no model."""
 
 from dataclasses import replace
 
@@ -12,7 +12,8 @@ from agent.nlq.figures import needs_empty_members
 from agent.nlq.language import Language, language_named
 from agent.nlq.results import run
 from agent.tool_registry import ToolContext
-from catalog.semantic.query import MetricQuery, Op
+from catalog.semantic.query import MetricQuery, Op, RecordQuery
+from catalog.semantic.records import RecordRequest, read_records, store_records
 from catalog.semantic.requests import MetricRequest, read_query, store_query
 from governance.gateway import QueryResult
 from governance.metrics.queries import vocabulary_of
@@ -22,17 +23,24 @@ def answer_built(context: ToolContext, journal: Journal) -> bool:
     turn = journal.turn
     if not turn.command.get("built"):
         return False
-    request, today = MetricRequest.model_validate(turn.command["arguments"]), timezone.localdate(turn.created_at)
-    query = read_query(request, vocabulary_of(context.access, request.source or context.source), today)
-    query = replace(query, fill=query.fill or needs_empty_members(query))
+    given, today = turn.command["arguments"], timezone.localdate(turn.created_at)
+    vocabulary = vocabulary_of(context.access, given.get("source") or context.source)
+    query: MetricQuery | RecordQuery
+    if "list" in given:
+        query = read_records(RecordRequest.model_validate(given), vocabulary, today)
+        reading = store_records(query)
+    else:
+        query = read_query(MetricRequest.model_validate(given), vocabulary, today)
+        query = replace(query, fill=query.fill or needs_empty_members(query))
+        reading = store_query(query)
     language = language_named(turn.language)
     journal.set(route=Turn.Route.CERTIFIED)
     found, tied = run(query, context.metrics(language.labels(query.source)), today)
     journal.result(found)
-    if missing := _entities_without_rows(query, found, language):
+    if isinstance(query, MetricQuery) and (missing := _entities_without_rows(query, found, language)):
         journal.doubt(_("This answer has no figures for: %(targets)s.") % {"targets": ", ".join(missing)})
     journal.text("\n\n".join([*headlines(query, found, language, tied=tied), how_read(query, language, None)]))
-    journal.conclude(Turn.Confidence.HIGH, reading=store_query(query))
+    journal.conclude(Turn.Confidence.HIGH, reading=reading)
     return True
 
 

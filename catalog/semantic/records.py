@@ -58,15 +58,21 @@ def read_records(request: RecordRequest, vocabulary: Vocabulary, today: date) ->
     return RecordQuery(source, dimensions, own.filters(about_them)[0], activity, absent=bool(request.without))
 
 
-def store_records(query: RecordQuery) -> dict[str, Any]:
-    """As `store_query`."""
+def write_records(query: RecordQuery, *, by_id: bool = False) -> dict[str, Any]:
+    """As `write_query`."""
     source, subject = query.source, query.dimensions[0]
     activity = query.activity or MetricQuery(source, ())
-    stored = write_query(replace(activity, filters=(*query.filters, *activity.filters)), by_id=True)
-    if metrics := stored.pop("metric", None):
-        stored["without" if query.absent else "having"] = metrics[0]
-    listed = map(names.id_of, query.dimensions) if subject.id else [source.short_name(source.tables[subject.table_id])]
-    return stored | {"list": list(listed), "counted": query.counted}
+    filters = (*query.filters, *activity.filters)
+    written = write_query(replace(activity, dimensions=query.dimensions, filters=filters), by_id=by_id)
+    if metrics := written.pop("metric", None):
+        written["without" if query.absent else "having"] = metrics[0]
+    listed = written.pop("group_by")
+    return written | {"list": listed if subject.id else [source.short_name(source.tables[subject.table_id])]}
+
+
+def store_records(query: RecordQuery) -> dict[str, Any]:
+    """As `store_query`."""
+    return write_records(query, by_id=True) | {"counted": query.counted}
 
 
 def restore_records(stored: Mapping[str, Any], vocabulary: Vocabulary, today: date) -> RecordQuery | None:

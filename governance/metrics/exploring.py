@@ -1,6 +1,6 @@
 """What a query builder needs: the parts that fit a query, a dimension's values, and the query behind one row."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from datetime import date
 from functools import cache
@@ -14,7 +14,8 @@ from catalog.semantic import names
 from catalog.semantic.calendar import ALL_TIME, FIRST_DAY, LAST_DAY, Period, end_of
 from catalog.semantic.definitions import dimensions_of, fact_tables, is_dated, measures_of
 from catalog.semantic.dependencies import dimension_reads
-from catalog.semantic.query import Compare, Filter, MetricQuery, Op
+from catalog.semantic.joins import routes_to
+from catalog.semantic.query import Compare, Filter, MetricQuery, Op, RecordQuery
 from catalog.semantic.scan import Scan, column_of
 from catalog.semantic.select import Statement
 from catalog.text.normalize import fold
@@ -28,28 +29,45 @@ VALUES_LISTED = 100
 def is_clear(access: Access, source: SourceInfo, dimension: DimensionInfo) -> bool:
     """Whether no column that it reads is masked for this user."""
     tables = access.policy(source.name).tables
-    return not any(name in tables[pk].masked for pk, name in dimension_reads(dimension, source))
+    reads = (read for each in dimension.stand_ins.values() or [dimension] for read in dimension_reads(each, source))
+    return not any(name in tables[pk].masked for pk, name in reads)
 
 
-def fitting_dimensions(access: Access, query: MetricQuery) -> list[DimensionInfo]:
-    """Those that all of its metrics can be grouped and filtered by."""
-    first, *others = (dimensions_of(query.source, metric) for metric in query.metrics)
-    reached = [{each.name for each in theirs} for theirs in others]
-    shared = (each for each in first if all(each.name in theirs for theirs in reached))
-    kinds = {each.metric.kind for metric in query.metrics for each in measures_of(metric, query.source)}
+def fitting_dimensions(access: Access, query: MetricQuery | RecordQuery) -> list[DimensionInfo]:
+    """Those that all of its metrics can be grouped and filtered by, or that describe what it lists."""
+    source = query.source
+    if isinstance(query, RecordQuery):
+        home = query.dimensions[0].table_id
+        routes = {each: routes_to(source, home, each)[0] for each in names.dimensions_at(source, home)}
+        return [d for d in routes if not any(join.backward for join in routes[d]) and is_clear(access, source, d)]
+    tables = fact_tables(query.metrics, source)
+    # By its bare name, each table may have a dimension of its own.
+    found = (
+        _meant(source, tables, names.reference(each, source)) or _meant(source, tables, each.name)
+        for each in dimensions_of(source, query.metrics[0])
+    )
+    kinds = {each.metric.kind for metric in query.metrics for each in measures_of(metric, source)}
     entities = [names.entity_dimension(kind) for kind in kinds if kind and len(kinds) == 1]
-    return [*entities, *(each for each in shared if is_clear(access, query.source, each))]
+    return [*entities, *(each for each in dict.fromkeys(found) if each and is_clear(access, source, each))]
+
+
+def _meant(source: SourceInfo, table_ids: Collection[int], name: str) -> DimensionInfo | None:
+    try:
+        return names.find_dimension(source, table_ids, name)
+    except Invalid:
+        return None
 
 
 def fitting_metrics(query: MetricQuery) -> list[MetricInfo]:
     """Those that keep its groups, filters and dates, so that choosing one drops no part of the question."""
-    source, needed = query.source, {each.name for each in query.reached if each.table_id}
+    source = query.source
+    needed = {names.reference(each, source) for each in query.reached if each.table_id}
     dated = query.dated or any(each in names.DATE_PARTS for each in query.reached)
     kinds = {each.kind for each in query.reached if each.kind}
 
     @cache
     def reaches(table_id: int) -> bool:
-        return needed <= {each.name for each in names.dimensions_at(source, table_id)}
+        return all(_meant(source, [table_id], name) for name in needed)
 
     def fits(metric: MetricInfo) -> bool:
         tables = fact_tables([metric], source)

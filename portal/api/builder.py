@@ -1,5 +1,7 @@
-"""The calls behind the query builder. Each takes a metric query, as a result's `query` has it."""
+"""The calls behind the query builder. Each takes a metric query or a list of records, as a result's `query` has it."""
 
+from collections import Counter
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from django.utils import timezone, translation
@@ -12,7 +14,8 @@ from catalog.info import DimensionInfo, MetricInfo, SourceInfo
 from catalog.semantic import names
 from catalog.semantic.definitions import fact_tables, is_dated
 from catalog.semantic.display import cell_text
-from catalog.semantic.query import Filter, MetricQuery, Op, RowFilter, TermFilter, Threshold
+from catalog.semantic.query import Filter, MetricQuery, Op, RecordQuery, RowFilter, TermFilter, Threshold
+from catalog.semantic.records import RecordRequest, read_records, write_records
 from catalog.semantic.requests import MetricRequest, Reader, read_query, write_query
 from catalog.text.normalize import fold
 from governance.access import Access, access_of
@@ -23,10 +26,14 @@ from portal.api.serializers import Body, parsed
 
 api = Routes("query")
 Json = dict[str, Any]
+Part = MetricInfo | DimensionInfo
+Label = Callable[[Part], str]
 
 
 class QueryDraftSerializer(Body):
-    query = serializers.DictField(required=False, help_text="A metric query. Without one, every metric is listed.")
+    query = serializers.DictField(
+        required=False, help_text="A metric query or a list. Without one, every metric is listed."
+    )
 
 
 class QueryPartSerializer(Body):
@@ -49,7 +56,7 @@ class QueryFilterSerializer(Body):
 class QueryChoicesSerializer(Body):
     query = serializers.DictField(allow_null=True, help_text="The query, with the names that the other fields use.")
     metrics = QueryPartSerializer(many=True)
-    groups = QueryPartSerializer(many=True)
+    groups = QueryPartSerializer(many=True, help_text="Of a list of records, what is listed.")
     filters = QueryFilterSerializer(many=True)
     dated = serializers.BooleanField(help_text="Whether it can have a period or a grain.")
     fiscal = serializers.BooleanField(help_text="Whether the fiscal year differs from the calendar year.")
@@ -82,8 +89,7 @@ def choices(call: Call) -> Json:
     access = access_of(call.actor)
     if given := call.body.get("query"):
         return _described(_read(given, access), access)
-    offered = ((source, each) for source in access.sources.values() for each in source.offered_metrics)
-    metrics = [_metric_choice(each, source) for source, each in offered if fact_tables([each], source)]
+    metrics = [choice for source in access.sources.values() for choice in _all_metrics(source)]
     empty: Json = {"metrics": [], "groups": [], "filters": [], "dimension_choices": []}
     return empty | {"query": None, "dated": False, "fiscal": False, "metric_choices": metrics}
 
@@ -93,7 +99,8 @@ def values(call: Call) -> Json:
     """List the first 100 values of a dimension that contain a text, read live under the caller's grants."""
     access = access_of(call.actor)
     query = _read(call.body["query"], access)
-    dimension = Reader(query.source, query.metrics, vocabulary_of(access)).dimension(call.body["dimension"])
+    metrics, home = (query.metrics, 0) if isinstance(query, MetricQuery) else ((), query.dimensions[0].table_id)
+    dimension = Reader(query.source, metrics, vocabulary_of(access), home).dimension(call.body["dimension"])
     contains = call.body.get("contains", "")
     if dimension.kind:
         entities = (each for each in query.source.entities if each.kind is dimension.kind)
@@ -109,13 +116,20 @@ def values(call: Call) -> Json:
 def drill(call: Call) -> Json:
     """Narrow a metric query to one row of its result, and list what that can be grouped by."""
     access, cells = access_of(call.actor), call.body["cells"]
-    query = _read(call.body["query"], access)
+    query = _read_metrics(call.body["query"], access)
     narrowed = exploring.narrowed(query, cells)
     exploring.require_one_member(call.actor, query, cells)
     return _described(narrowed, access)
 
 
-def _read(given: Json, access: Access) -> MetricQuery:
+def _read(given: Json, access: Access) -> MetricQuery | RecordQuery:
+    if "list" not in given:
+        return _read_metrics(given, access)
+    request = parsed(RecordRequest, given)
+    return read_records(request, vocabulary_of(access, request.source), timezone.localdate())
+
+
+def _read_metrics(given: Json, access: Access) -> MetricQuery:
     request = parsed(MetricRequest, given)
     return read_query(request, vocabulary_of(access, request.source), timezone.localdate())
 
@@ -124,29 +138,61 @@ def _language() -> Language:
     return language_named(translation.get_language())
 
 
-def _described(query: MetricQuery, access: Access) -> Json:
-    source, written = query.source, write_query(query)
+def _labels(source: SourceInfo, parts: Iterable[Part]) -> Label:
+    """Those that would be called the same are told apart by their tables."""
+    plain = {each: _language().label(each, source) for each in parts}
+    uses = Counter((type(each), text.casefold()) for each, text in plain.items())
 
-    def parts(given: list[str], things: tuple[MetricInfo | DimensionInfo, ...]) -> list[Json]:
-        pairs = zip(given, things, strict=True)
-        return [{"name": name, "label": _language().label(thing, source)} for name, thing in pairs]
+    def label(part: Part) -> str:
+        text = plain.get(part) or _language().label(part, source)
+        if uses[type(part), text.casefold()] < 2 or part.table_id not in source.tables:
+            return text
+        return f"{text} ({source.short_name(source.tables[part.table_id])})"
 
-    dimensions = tuple(exploring.fitting_dimensions(access, query))
-    conditions: list[RowFilter | Threshold] = [*query.filters, *query.thresholds]
+    return label
+
+
+def _described(query: MetricQuery | RecordQuery, access: Access) -> Json:
+    source, dimensions = query.source, exploring.fitting_dimensions(access, query)
+    label = _labels(source, [*source.offered_metrics, *dimensions])
+    dimensions.sort(key=lambda each: fold(label(each)))
+
+    def parts(given: Iterable[str], things: Iterable[Part]) -> list[Json]:
+        return [{"name": name, "label": label(thing)} for name, thing in zip(given, things, strict=True)]
+
+    conditions: list[RowFilter | Threshold]
+    if isinstance(query, MetricQuery):
+        written, metrics, others = write_query(query), query.metrics, exploring.fitting_metrics(query)
+        conditions, groups = [*query.filters, *query.thresholds], parts(written.get("group_by", []), query.dimensions)
+        named = written["metric"]
+    else:
+        activity = query.activity or MetricQuery(source, ())
+        written, metrics, others = write_records(query), activity.metrics, []
+        conditions, listed = [*query.filters, *activity.filters], written["list"]
+        groups = (
+            parts(listed, query.dimensions) if query.dimensions[0].id else [{"name": listed[0], "label": listed[0]}]
+        )
+        named = write_query(activity).get("metric", [])
     return {
         "query": written,
-        "metrics": parts(written["metric"], query.metrics),
-        "groups": parts(written.get("group_by", []), query.dimensions),
-        "filters": [_filter(each, query) for each in conditions],
-        "dated": all(is_dated(metric, source) for metric in query.metrics),
+        "metrics": parts(named, metrics),
+        "groups": groups,
+        "filters": [_filter(each, source, label) for each in conditions],
+        "dated": bool(metrics) and all(is_dated(metric, source) for metric in metrics),
         "fiscal": source.calendar.fiscal_year_start != 1,
-        "metric_choices": [_metric_choice(each, source) for each in exploring.fitting_metrics(query)],
+        "metric_choices": _metric_choices(others, source, label),
         "dimension_choices": parts([names.reference(each, source) for each in dimensions], dimensions),
     }
 
 
-def _metric_choice(metric: MetricInfo, source: SourceInfo) -> Json:
-    return {"name": names.reference(metric, source), "label": _language().label(metric, source), "source": source.name}
+def _all_metrics(source: SourceInfo) -> list[Json]:
+    metrics = [each for each in source.offered_metrics if fact_tables([each], source)]
+    return _metric_choices(metrics, source, _labels(source, metrics))
+
+
+def _metric_choices(metrics: Iterable[MetricInfo], source: SourceInfo, label: Label) -> list[Json]:
+    ordered = sorted(metrics, key=lambda each: fold(label(each)))
+    return [{"name": names.reference(each, source), "label": label(each), "source": source.name} for each in ordered]
 
 
 def _value(source: SourceInfo, dimension: DimensionInfo, value: str) -> Json:
@@ -158,25 +204,24 @@ def _value(source: SourceInfo, dimension: DimensionInfo, value: str) -> Json:
     return {"name": value, "label": shown or _language().value_label(dimension, value)}
 
 
-def _filter(given: RowFilter | Threshold, query: MetricQuery) -> Json:
-    source, label = query.source, _language().label
+def _filter(given: RowFilter | Threshold, source: SourceInfo, label: Label) -> Json:
     if isinstance(given, Threshold):
-        alone = MetricQuery(source, query.metrics, thresholds=(given,))
+        alone = MetricQuery(source, (), thresholds=(given,))
     else:
-        alone = MetricQuery(source, query.metrics, filters=(given,))
+        alone = MetricQuery(source, (), filters=(given,))
     dimension, listed = None, []
     match given:
         case TermFilter(term):
             text = term.name
         case Threshold(metric, op, value):
-            text = f"{label(metric, source)} {op} {value:,f}"
+            text = f"{label(metric)} {op} {value:,f}"
         case Filter(op=Op.NULL | Op.NOT_NULL):
             message = _("%(dimension)s has no value") if given.op is Op.NULL else _("%(dimension)s has a value")
-            text = message % {"dimension": label(given.dimension, source)}
+            text = message % {"dimension": label(given.dimension)}
         case Filter():
             listed = [_value(source, given.dimension, each) for each in given.values]
             sign = ":" if given.op is Op.EQ else f" {given.op}"
-            text = f"{label(given.dimension, source)}{sign} {', '.join(each['label'] for each in listed)}"
+            text = f"{label(given.dimension)}{sign} {', '.join(each['label'] for each in listed)}"
             if given.op is Op.EQ:
                 dimension = names.reference(given.dimension, source)
     return {

@@ -13,6 +13,7 @@ from agent.models.traces import COMMENT_CHARS, Rating
 from agent.tool_registry import Tool
 from agent.turns.services import Question
 from catalog.errors import Invalid
+from catalog.semantic.records import RecordRequest
 from catalog.semantic.requests import MetricRequest
 from catalog.sql.types import Kind
 from fewshot.models import NOTE_CHARS, QUESTION_CHARS
@@ -79,7 +80,7 @@ class QuestionSerializer(Body):
     message = serializers.CharField(required=False)
     tool = serializers.CharField(required=False, max_length=100, help_text="Runs this tool, in place of a message.")
     arguments = serializers.DictField(required=False, help_text="The tool's.")
-    query = serializers.DictField(required=False, help_text="A metric query to answer. The message is its caption.")
+    query = serializers.DictField(required=False, help_text="A metric query or a list. The message is its caption.")
     thread_id = serializers.UUIDField(required=False, allow_null=True)
     source = serializers.CharField(max_length=64, required=False, allow_blank=True, allow_null=True)  # type: ignore[assignment]
     context = ContextField()  # type: ignore[assignment]
@@ -89,8 +90,9 @@ class QuestionSerializer(Body):
         if ("message" in body) == ("tool" in body) or {"query", "tool"} <= body.keys():
             raise serializers.ValidationError(_("Give either a message or a tool."))
         if "query" in body:
-            query = parsed(MetricRequest, body.pop("query")).model_dump(mode="json", exclude_unset=True)
-            body["command"] = {"tool": "query_metric", "arguments": query, "built": True}
+            tool, form = ("list_records", RecordRequest) if "list" in body["query"] else ("query_metric", MetricRequest)
+            query = parsed(form, body.pop("query")).model_dump(mode="json", exclude_unset=True)
+            body["command"] = {"tool": tool, "arguments": query, "built": True}
         command = {"tool": body.pop("tool", ""), "arguments": body.pop("arguments", {})}
         return body if "message" in body else body | {"message": f"/{command['tool']}", "command": command}
 

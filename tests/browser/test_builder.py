@@ -37,6 +37,25 @@ def test_an_answer_is_changed_by_its_chips_drilled_into_and_refined_by_typing(ch
     expect(chat.last.locator("[data-tied]").first).to_be_visible()
 
 
+def test_a_list_is_changed_by_its_chips(chat):
+    chat.ask("customers with no orders")
+    answered(chat, "customers with no orders", 1)
+    choose(chat, "Filter With no order count", "With any order count")
+    answered(chat, "List: customer · With any order count", 2)
+    choose(chat, "Add: Filter", "nation")
+    chat.form.get_by_label("JAPAN").check()
+    chat.button("Apply").click()
+    answered(chat, "List: customer · With any order count · nation: JAPAN", 3)
+    chat.last.get_by_role("button", name="Add: Period").click()
+    chat.form.get_by_label("First day").fill("1996-02-01")
+    chat.form.get_by_label("Last day").fill("1996-02-29")
+    chat.button("Apply").click()
+    answered(chat, "List: customer · With any order count · nation: JAPAN · February 1996", 4)
+    listed = chat.rows()
+    chat.ask("order count by customer for Japan in February 1996")
+    assert listed == sorted(row[:1] for row in chat.rows())
+
+
 def test_explore_on_a_phone_offers_only_the_values_of_the_users_own_rows(new_chat):
     chat = new_chat("regional", own_tab=True)
     page = chat.page
@@ -64,7 +83,7 @@ def test_explore_on_a_phone_offers_only_the_values_of_the_users_own_rows(new_cha
     answered(chat, "order total · by Year · nation: CHINA · From 1995-01-01 · Compared with: A year earlier", 5)
     chat.last.get_by_role("button", name="Drill into 1996").press("Enter")
     chat.form.get_by_role("button", name="Quarter").click()
-    expect(chat.last.locator(".question")).to_contain_text("by Quarter · nation: CHINA · 1996-01-01 – 1996-12-31")
+    expect(chat.last.locator(".question")).to_contain_text("by Quarter · nation: CHINA · 1996 ·")
     assert len(chat.rows()) == 4
     chat.last.get_by_role("button", name="Add: Ranking").click()
     chat.form.get_by_label("Number of rows").fill("1")

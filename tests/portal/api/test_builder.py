@@ -47,6 +47,42 @@ def test_choices_are_those_that_the_user_may_use_and_that_keep_the_rest_of_the_q
     assert names(post(people.mina, "choices", query=SALES)["dimension_choices"]) == ["name", "region"]
 
 
+def test_namesakes_are_told_apart_and_each_choice_runs(tmp_path):
+    workspace = shop.workspace(shop.sqlite_url(tmp_path / "shop.db"))
+    for table in ("orders", "customers"):
+        workspace["metrics"].append({"name": "size", "source": "shop", "table": table, "aggregate": "COUNT(*)"})
+    for table in ("orders", "customers", "marker_payroll"):
+        workspace["dimensions"].append({"name": "number", "source": "shop", "table": table, "column": "id"})
+    workspace["metrics"].append({"name": "pay", "source": "shop", "table": "marker_payroll", "aggregate": "COUNT(*)"})
+    omar = load_workspace(workspace, tmp_path).omar
+
+    def labels(parts):
+        return sorted(part["label"] for part in parts)
+
+    assert labels(post(omar, "choices")["metric_choices"]) == ["pay", "sales", "size (customers)", "size (orders)"]
+    query = SALES | {"group_by": ["customers.number"]}
+    found = post(omar, "choices", query=query)
+    assert labels(found["groups"]) == ["number (customers)"]
+    assert labels(found["dimension_choices"]) == ["number (customers)", "number (orders)", "region"]
+    assert names(found["metric_choices"]) == ["customers.size", "orders.size", "sales"]  # pay has another "number"
+    for metric in names(found["metric_choices"]):
+        assert post(omar, "query", **query | {"metric": [metric]})["rows"]
+    assert names(post(omar, "choices", query={"metric": ["sales", "pay"]})["dimension_choices"]) == ["number"]
+
+
+def test_a_list_of_records_is_changed_like_a_metric_query(people):
+    query = ask(people.mina, "list the names")["results"][0]["query"]
+    assert query == {"source": "shop", "list": ["name"]}
+    query |= {"without": "sales", "end_date": "2024-01-31", "filters": ["region=north"]}
+    found = post(people.mina, "choices", query=query)
+    assert (found["query"], names(found["metrics"]), found["dated"]) == (query, ["sales"], True)
+    assert names(found["dimension_choices"]) == ["name", "region"]
+    assert names(post(people.mina, "values", query=query, dimension="region")["values"]) == ["north"]
+    built = build(people.mina, query)
+    assert (built["route"], built["results"][0]["rows"]) == ("certified", [["김하늘"]])
+    assert ask(people.mina, "how many?", after=built)["results"][0]["rows"] == [[1]]
+
+
 def test_filters_are_worded_in_the_users_language(people):
     query = SALES | {"group_by": ["name"], "filters": ["region=north", "region=south", "sales>1000"]}
     filters = post(people.omar, "choices", "ko", query=query)["filters"]

@@ -1,4 +1,4 @@
-// A metric query as a row of chips. A change is not made in place: it is run, and its answer has chips of its own.
+// A query as a row of chips. A change is not made in place: it is run, and its answer has chips of its own.
 import { send } from "../lib/api.js";
 import { button, el, fill, icon, iconButton, notice } from "../lib/dom.js";
 import { format, gettext } from "../lib/i18n.js";
@@ -129,6 +129,26 @@ export class Builder {
     const isGrouped = groups.length > 0 || Boolean(query.grain);
     const calculation = gettext("Calculation");
     const [editPeriod, editRank] = [() => pickPeriod(reading), () => pickRank(query)];
+    const conditions = [
+      ...filters.map((each) => {
+        const dimension = reading.dimension_choices.find(({ name }) => name === each.dimension);
+        const removal = { filters: query.filters?.filter((text) => !each.texts.includes(text)) };
+        return chip(filter, each.label, dimension ? () => editValues(query, dimension, each) : null, removal);
+      }),
+      dates ? chip(period, dates, editPeriod, queries.NO_DATES) : null,
+    ];
+    const additions = [
+      reading.dimension_choices.length > 0 && add(filter, () => addFilter(reading)),
+      dated && !dates && add(period, editPeriod),
+    ];
+    if (query.list) {
+      return [
+        ...groups.map(({ label }) => chip(gettext("List"), label, null, undefined)),
+        ...metrics.map((each) => chip(filter, queries.activityText(each, !query.having), () => editActivity(each), undefined)),
+        ...conditions,
+        ...additions,
+      ];
+    }
     return [
       ...metrics.map(({ name, label }) => {
         const removal = metrics.length > 1 ? { metric: replaced(query.metric, name) } : undefined;
@@ -140,12 +160,7 @@ export class Builder {
         const removal = { group_by: replaced(query.group_by, name) };
         return chip(group, label, () => editGroup(reading, removal), removal);
       }),
-      ...filters.map((each) => {
-        const dimension = reading.dimension_choices.find(({ name }) => name === each.dimension);
-        const removal = { filters: query.filters?.filter((text) => !each.texts.includes(text)) };
-        return chip(filter, each.label, dimension ? () => editValues(query, dimension, each) : null, removal);
-      }),
-      dates ? chip(period, dates, editPeriod, queries.NO_DATES) : null,
+      ...conditions,
       query.compare && chip(compare, queries.compareText(query), editCompare, { compare: undefined }),
       ...(query.calculate ?? []).map((name) =>
         chip(calculation, queries.CALCULATIONS[name], null, { calculate: replaced(query.calculate, name) }),
@@ -153,8 +168,7 @@ export class Builder {
       ranking ? chip(rank, ranking, editRank, queries.NO_RANK) : null,
       reading.metric_choices.length > metrics.length && add(metric, () => editMetric(reading)),
       groupings(reading).length > 0 && add(group, () => editGroup(reading, {})),
-      reading.dimension_choices.length > 0 && add(filter, () => addFilter(reading)),
-      dated && !dates && add(period, editPeriod),
+      ...additions,
       Boolean(dates || query.grain) && !query.compare && add(compare, editCompare),
       isGrouped && !ranking && add(rank, editRank),
     ];
@@ -227,6 +241,13 @@ async function editValues(query, dimension, filter) {
   const chosen = await pickValues(query, dimension, filter);
   if (!chosen || (chosen.values.length === 0 && !filter)) return;
   return { filters: queries.filtersWith(query, chosen, filter) };
+}
+
+/** @param {Part} metric */
+async function editActivity(metric) {
+  const choices = ["having", "without"].map((name) => ({ name, label: queries.activityText(metric, name === "without") }));
+  const chosen = await pickOne(gettext("Filter"), choices);
+  return chosen && { having: undefined, without: undefined, [chosen.name]: metric.name };
 }
 
 async function editCompare() {

@@ -1,12 +1,14 @@
-// A metric query as the builder edits it, and the words for its parts.
+// A metric query or a list of records as the builder edits it, and the words for its parts.
 import { send } from "../lib/api.js";
 import { format, gettext } from "../lib/i18n.js";
+import { periodText } from "../results/display.js";
 
 /**
  * @typedef {{start_date?: string, end_date?: string, period?: string}} Dates
  * @typedef {Dates & {source?: string, metric: string[], group_by?: string[], grain?: string, filters?: string[],
  *   compare?: string | Dates, calculate?: string[], share_of?: string[], top?: number, bottom?: number, sort?: string,
- *   per?: string[], fill?: boolean}} Query
+ *   per?: string[], fill?: boolean, list?: string[], having?: string, without?: string}} Query
+ *   A list of records has `list` in place of `metric`.
  * @typedef {{name: string, label: string, source?: string}} Part
  * @typedef {{label: string, texts: string[], dimension: string | null, values: Part[], negated: boolean}} Filter
  * @typedef {{query: Query, metrics: Part[], groups: Part[], filters: Filter[], dated: boolean, fiscal: boolean,
@@ -68,6 +70,7 @@ export function read(query) {
  * @returns {Query}
  */
 export function changed(before, change) {
+  if (before.list) return { ...before, ...change };
   const query = { ...before, ...change, fill: undefined }; // the server decides anew whether empty groups count
   const groups = [...(query.group_by ?? []), ...(query.grain ? [query.grain] : [])];
   query.per = query.per?.map((name) => (name === before.grain ? (query.grain ?? name) : name));
@@ -106,9 +109,31 @@ export function offered(labels, { fiscal }) {
 /** @param {Dates} dates */
 export function datesText({ period, start_date: start, end_date: end }) {
   if (period) return PERIODS[period] ?? period;
-  if (start && end) return start === end ? start : `${start} – ${end}`;
+  if (start && end) return start === end ? start : (periodName(start, end) ?? `${start} – ${end}`);
   if (start) return format(gettext("From %(day)s"), { day: start });
   return end ? format(gettext("Until %(day)s"), { day: end }) : "";
+}
+
+/**
+ * The name of the month, quarter or year that these days make up, if they do.
+ * @param {string} start
+ * @param {string} end
+ */
+function periodName(start, end) {
+  const [year, month, day] = start.split("-").map(Number);
+  const whole = Object.entries({ month: 1, quarter: 3, year: 12 }).find(
+    ([, months]) => day === 1 && (month - 1) % months === 0 && Date.parse(end) === Date.UTC(year, month - 1 + months, 0),
+  );
+  return whole && periodText(start, whole[0]);
+}
+
+/**
+ * What the listed records have, or lack.
+ * @param {Part} metric
+ * @param {boolean} lacking
+ */
+export function activityText({ label }, lacking) {
+  return format(lacking ? gettext("With no %(metric)s") : gettext("With any %(metric)s"), { metric: label });
 }
 
 /** @param {Query} query */
@@ -132,9 +157,11 @@ export function rankText({ query: { top, bottom, sort, per = [] }, groups }) {
 export function caption(reading) {
   const { query, metrics, groups, filters } = reading;
   const by = [...(query.grain ? [GRAINS[query.grain]] : []), ...groups.map(({ label }) => label)].join(", ");
+  const subject = query.list
+    ? [format(gettext("List: %(things)s"), { things: by }), ...metrics.map((each) => activityText(each, !query.having))]
+    : [metrics.map(({ label }) => label).join(", "), by && format(gettext("by %(groups)s"), { groups: by })];
   const parts = [
-    metrics.map(({ label }) => label).join(", "),
-    by && format(gettext("by %(groups)s"), { groups: by }),
+    ...subject,
     ...filters.map(({ label }) => label),
     datesText(query),
     query.compare && format(gettext("Compared with: %(period)s"), { period: compareText(query) }),

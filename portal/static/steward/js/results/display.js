@@ -114,7 +114,7 @@ function figureText(exact, tidied, { style, currency, decimals, unit, compact },
  * @param {string} text
  * @param {string} period
  */
-function periodText(text, period) {
+export function periodText(text, period) {
   // 2024 began on a Monday.
   if (period === "weekday") return weekday.format(Date.UTC(2024, 0, Number(text)));
   if (period === "month_of_year") return monthName.format(Date.UTC(2024, Number(text) - 1));
