@@ -166,6 +166,7 @@ class CachedSql(models.Model):
     sql = models.TextField()
     query = models.JSONField(null=True)  # the metric query that it was compiled from, which is run in its place
     fingerprint = models.JSONField()  # only a user for whom it matches gets the entry
+    with_reply_of = models.UUIDField(null=True)  # a turn, if the SQL is served only together with that turn's reply
     expires_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:

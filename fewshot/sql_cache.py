@@ -8,6 +8,7 @@ import re
 from collections.abc import Iterator
 from contextlib import suppress
 from datetime import date, timedelta
+from uuid import UUID
 
 from dateutil.relativedelta import relativedelta
 from django.db.models import Q
@@ -80,6 +81,7 @@ def store(
     sql: str,
     fingerprint: Fingerprint,
     query: dict[str, object] | None = None,
+    with_reply_of: UUID | None = None,
 ) -> None:
     tonight = midnight(timezone.localdate() + timedelta(days=1))
     CachedSql.objects.create(
@@ -89,6 +91,7 @@ def store(
         source=source,
         sql=sql,
         query=query,
+        with_reply_of=with_reply_of,
         fingerprint=fingerprint | access.catalog_fingerprint,
         expires_at=tonight if depends_on_today(question, sql) else None,
     )

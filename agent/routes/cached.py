@@ -1,6 +1,7 @@
 """Which turns feed the SQL cache, and which it answers."""
 
 from collections.abc import Collection
+from uuid import UUID
 
 from django.conf import settings
 from django.utils import timezone
@@ -8,13 +9,13 @@ from django.utils.translation import gettext as _
 
 from agent import llm
 from agent.journal.writer import Journal
-from agent.models import ToolCall, Turn
+from agent.models import Result, ToolCall, Turn
 from agent.prompts.evidence import Inquiry
 from agent.prompts.grounding import DATA_MOST, SECTION_SHARE, SECTIONS
 from agent.routes.entities import account_for_targets
 from agent.tool_registry import Output, ToolContext, tools_giving
 from agent.tools.metrics import query_metric
-from agent.verification import read_query
+from agent.verification import quotes, read_query
 from catalog.errors import Invalid, QueryFailed, Refused
 from catalog.search import Index, embedding
 from catalog.semantic.requests import MetricRequest
@@ -33,7 +34,7 @@ def _cacheable(turn: Turn) -> bool:
 
 
 def answer_from_cache(context: ToolContext, journal: Journal) -> bool:
-    """Run the stored SQL again, as this user. None of the model's words are replayed: they were about other rows."""
+    """Run the stored SQL again, as this user."""
     turn = journal.turn
     entry = sql_cache.look_up(context.access, turn.message, turn.source) if _cacheable(turn) else None
     if entry is None:
@@ -48,15 +49,28 @@ def answer_from_cache(context: ToolContext, journal: Journal) -> bool:
     except (QueryFailed, Refused, Invalid):
         entry.delete()
         return False
+    reply = _reply_to(entry.with_reply_of, found.rows, turn.language) if entry.with_reply_of else ""
+    if reply is None:
+        entry.delete()
+        return False
     journal.set(route=Turn.Route.CACHE)
     journal.result(found)
     journal.text(
         _("A model wrote this SQL for the same question earlier. It has just been run again, with your access.")
     )
+    if reply:
+        journal.text("\n\n" + _("The rows are the same as then, when the model said:") + f"\n\n{reply}")
     _cite_evidence(context, journal)
     account_for_targets(context.access, journal)
     journal.conclude(Turn.Confidence.MEDIUM)
     return True
+
+
+def _reply_to(turn_id: UUID, rows: object, language: str) -> str | None:
+    """The turn's reply, if it is still stored and was written about these very rows."""
+    turns = {"turn": turn_id, "turn__status": Turn.Status.DONE, "turn__language": language}
+    earlier = Result.objects.filter(**turns).select_related("turn").first()
+    return earlier.turn.text if earlier and earlier.rows == rows else None
 
 
 def _cite_evidence(context: ToolContext, journal: Journal) -> None:
@@ -80,7 +94,8 @@ def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
         return
     (result,) = journal.results
     # Models do not always make the call to decline. Such a query is how they find out that there is no answer.
-    if read_query(result.sql, access.sources.get(result.source)).looks:
+    source = access.sources.get(result.source)
+    if read_query(result.sql, source).looks:
         return
     if result.rows and {call.tool for call in calls} <= tools_giving(Output.QUERY, Output.CATALOG):
         sql_cache.store(
@@ -91,6 +106,8 @@ def remember(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
             sql=result.sql,
             fingerprint=turn.fingerprint,
             query=result.query if result.sql == result.template else None,  # a placeholder ends with its thread
+            # "Here they are" and "This cannot tell" both quote nothing, so the next asker has to read which it was.
+            with_reply_of=None if quotes(turn.recap, result, source, question=turn.message) else turn.pk,
         )
 
 

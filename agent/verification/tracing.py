@@ -11,7 +11,7 @@ from agent.verification.cells import is_cell, is_count, is_misused, is_rank, ove
 from agent.verification.figures import Figure, figures_in, plain, spelt_out
 from agent.verification.periods import YEAR
 from agent.verification.queries import read_query
-from agent.verification.sentences import Reading
+from agent.verification.sentences import Reading, names_in
 from agent.verification.tables import Table
 from agent.verification.wording import Claim
 from catalog.info import SourceInfo
@@ -72,6 +72,18 @@ class Facts:
             # Having been said before does not free a figure from the row that it belongs to.
             return not any(is_misused(reading, claim) for reading in readings)
         return spans_tables(readings, claim)
+
+
+def quotes(reply: str, result: Result, source: SourceInfo | None, *, question: str) -> bool:
+    """Whether the reply gives a figure or a label of the result, other than one that the question has."""
+    table = Table(result, read_query(result.sql, source), {})
+    text, asked = (spelt_out(plain(each)) for each in (reply, question))
+    given = {figure.value for figure in figures_in(asked)}
+    claims = [Claim(figure, text) for figure in figures_in(text) if figure.value not in given]
+    reading = Reading(table, text, reply, claims)
+    labels = (text[each.start : each.end] for each in names_in(table, text, reply) if each.rows)
+    quoted = any(reading.cells[claim] or _gives(reading, claim) for claim in claims)
+    return quoted or any(label not in asked for label in labels)
 
 
 def _gives(reading: Reading, claim: Claim) -> bool:

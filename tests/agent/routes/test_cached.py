@@ -4,8 +4,9 @@ from datetime import timedelta
 import pytest
 from django.utils import timezone
 
+from agent.models import Thread
 from catalog.fields import Level
-from catalog.models import Table, Term
+from catalog.models import Source, Table, Term
 from fewshot import sql_cache
 from fewshot.models import CachedSql
 from fewshot.sql_cache import depends_on_today
@@ -13,6 +14,7 @@ from governance.access.effective import access_of
 from governance.actors import Actor, EntryPoint
 from governance.audit import Event
 from governance.models import AuditRecord, User
+from tests.catalog.engines.databases import change
 from tests.support.asking import ask, client_of
 from tests.support.model_server import call, decline, sql
 from tests.support.paths import FIXTURES
@@ -31,7 +33,7 @@ def shop(shop):
 
 
 def teach(model, actor, question=QUESTION, *replies, **options):
-    model.script(*(replies or [sql(TOTAL), "The model's own words."]))
+    model.script(*(replies or [sql(TOTAL), "In the model's own words, 220."]))
     model.fallback = "Asked afresh."
     return ask(actor, question, **options)
 
@@ -135,6 +137,25 @@ def test_sql_that_may_not_be_the_whole_answer_for_everyone_is_not_kept(shop, mod
 def test_an_answer_is_kept_whatever_its_words(shop, model):
     teach(model, shop.mina, QUESTION, sql(TOTAL), "Refunds cannot change this total.")
     assert CachedSql.objects.get().sql == TOTAL
+
+
+@pytest.mark.parametrize("reply", ["Nothing here tells turnover.", "이 데이터로는 알 수 없습니다.", "Here it is."])
+def test_sql_whose_reply_quotes_nothing_is_served_only_with_that_reply(shop, model, reply):
+    teach(model, shop.mina, QUESTION, sql(TOTAL), reply)
+    turn = ask(colleague("north"), QUESTION)
+    assert (turn["route"], turn["text"].endswith(reply), len(model.requests)) == ("cache", True, 2)
+
+
+@pytest.mark.parametrize(("reply", "route"), [("Nothing here tells.", "model"), ("It is 220.", "cache")])
+@pytest.mark.parametrize("event", ["rows_changed", "thread_deleted"])
+def test_such_sql_is_not_served_once_its_reply_no_longer_applies(shop, model, reply, route, event):
+    teach(model, shop.mina, QUESTION, sql(TOTAL), reply)
+    if event == "rows_changed":
+        change(Source.objects.get(name="shop").url, "UPDATE orders SET amount = amount + 1")
+    else:
+        Thread.objects.all().delete()
+    turn = ask(shop.mina, QUESTION)
+    assert (turn["route"], reply in turn["text"]) == (route, False)
 
 
 def test_a_repaired_query_after_a_catalog_lookup_is_kept(shop, model):
