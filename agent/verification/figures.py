@@ -8,6 +8,7 @@ from decimal import Decimal
 from catalog.text.normalize import MONTH_NAME, plain_forms
 
 MONTH = f"{MONTH_NAME}|sept"
+SLACK = Decimal("0.005")  # the share by which a value may be on the wrong side of "over" or "nearly", through rounding
 
 _KOREAN_GROUPS = {"조": 10**12, "억": 10**8, "만": 10**4}
 _KOREAN_DIGITS = {"천": 1000, "백": 100, "십": 10}
@@ -59,6 +60,7 @@ _NOT_FIGURES = re.compile(
     re.VERBOSE,
 )
 _HEDGE = re.compile(r"(?:about|around|roughly|approximately|nearly|almost|under|약|대략|거의|(?<!\w)~)\W*$")
+_CEILING = re.compile(r"(?:\b(?:nearly|almost|under)|거의)\W*$")
 _FLOOR = re.compile(r"\b(?:over|above|more than|at least|exceed(?:s|ed|ing)?)\W*$")
 _FLOOR_AFTER = re.compile(r" ?[가-힣]{0,3} ?(?:넘|이상|초과|보다 많)|\+| or more")
 _RANK = re.compile(r"(?:#|\bno\. ?|\b(?:top|bottom|rank)[ -]|[상하]위 ?|^\| ?)$")  # the last is a table's first cell
@@ -91,9 +93,12 @@ class Figure:
     like_year: bool = False  # four bare digits
     start: int = 0
     end: int = 0
+    ceiling: bool = False  # "nearly 500"
 
     def states(self, exact: Decimal) -> bool:
         over = abs(exact) - self.value
+        if (self.floor and -over > self.value * SLACK) or (self.ceiling and over > self.value * SLACK):
+            return False
         return abs(over) <= self.step / 2 or (self.abridged and 0 <= over < self.step)
 
 
@@ -142,11 +147,15 @@ def figures_in(text: str) -> Iterator[Figure]:
             step = Decimal(5) if hedged and step == 1 and value % 5 == 0 else step
         elif step >= 1 and (hedged or (len(significant.digits) >= 2 and zeros >= 2)):
             step = max(step, Decimal(10) ** zeros)  # "1,200" may be rounded, and so may "about 20"
+        scaled = bool(found["korean"] or found["scale"] or found["word_scale"])
+        if scaled and not hedged:
+            step = min(step, value / 10)  # "2 million" is within 5%, as any figure with two digits is
         abridged = floor or (bool(found["korean"] or found["scale"]) and len(significant.digits) >= 2)
         rank = bool(found["rank"] or _RANK.search(*before)) and value == int(value) and not found["percent"]
         money = bool(_MONEY_BEFORE.search(*before) or _MONEY_AFTER.match(text, found.end())) and text[0] != "|"
         like_year = len(found[0]) == 4 and found[0].isdigit() and not money
-        yield Figure(value, step, bool(found["percent"]), rank, abridged, floor, money, like_year, *found.span())
+        percent, ceiling = bool(found["percent"]), bool(_CEILING.search(*before))
+        yield Figure(value, step, percent, rank, abridged, floor, money, like_year, *found.span(), ceiling)
 
 
 def unit_in(name: str) -> Decimal | None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from itertools import pairwise
 
 from agent.verification import wording
-from agent.verification.figures import Figure, ends_in, places_in, plain
+from agent.verification.figures import ends_in, figures_in, places_in, plain
 from agent.verification.tables import NO_ROW, TIME, Row, Table
 from agent.verification.wording import Claim
 from catalog.text.normalize import COMMON_PARTICLE
@@ -65,7 +65,7 @@ def mentions_in(table: Table, sentence: str, original: str) -> list[Mention]:
     shared = max((each.start for each in found if len(each.rows) == len(table.rows) and each.facet != TIME), default=0)
     absent = [
         each
-        for each in _absent(table, sentence, original)
+        for each in _absent(table, sentence, original, found)
         if each.start >= shared and not any(known.start < each.end and each.start < known.end for known in found)
     ]
     return [
@@ -75,11 +75,17 @@ def mentions_in(table: Table, sentence: str, original: str) -> list[Mention]:
     ]
 
 
-def _absent(table: Table, sentence: str, original: str) -> Iterator[Mention]:
+def _absent(table: Table, sentence: str, original: str, found: Sequence[Mention]) -> Iterator[Mention]:
     """The names that the sentence gives a figure to, and that no row has."""
     written = re.sub(r"[\\*`]", "", original)
     sure = set(map(plain, wording.row_names(written)))
-    # A Korean topic may as well be a measure, so it counts only if it is a listed value.
+    named = {at for each in found for at in each.rows}
+    for subject in wording.korean_subjects(sentence) if len(table.parts) > 1 else ():
+        figures = (each for each in figures_in(sentence) if each.start == subject.end() - 1)
+        holders = {at for figure in figures for at, _place in table.cells_stating(figure)}
+        if holders and holders <= table.parts - named:  # it is given the figure of a row that goes unnamed
+            sure.add(subject[1])
+    # Any other Korean topic may as well be a measure, so it counts only if it is a listed value.
     for name in sure.union(wording.KOREAN_TOPIC.findall(sentence)):
         facet, start = table.facet_lacking(name, listed_only=name not in sure), sentence.find(name)
         if facet is not None and start >= 0:
@@ -200,7 +206,7 @@ class Reading:
         self.mentions = mentions_in(table, sentence, original)
         amounts = [each for each in claims if not (each.figure.rank or self.is_name(each) or self.is_row_count(each))]
         self.owners = dict(zip(amounts, owners_of(sentence, amounts, self.mentions), strict=True))
-        self.cells = {claim: list(self._cells(claim.figure)) for claim in claims}  # each as its row and column
+        self.cells = {claim: list(table.cells_stating(claim.figure)) for claim in claims}  # each as its row and column
 
     def is_name(self, claim: Claim) -> bool:
         """As the 12 of "store 12" is."""
@@ -270,13 +276,6 @@ class Reading:
                 bases.setdefault(table.earlier(rows, year=True), len(times) < 2)
             if period or not year:
                 bases.setdefault(table.earlier(rows, year=False), len(times) < 2)
-
-    def _cells(self, figure: Figure) -> Iterator[tuple[int, int]]:
-        for at, row in enumerate(self.table.rows):
-            for place, cell in row.items():
-                column = self.table.columns[place]
-                if column.states_rate(figure, cell) if figure.percent else column.states(figure, cell):
-                    yield at, place
 
     @cached_property
     def _by_facet(self) -> Owners:

@@ -137,6 +137,14 @@ class Table:
     def cells(self, rows: Collection[int], place: int) -> list[Decimal]:
         return [self.rows[at][place] for at in rows if at in self.parts and place in self.rows[at]]
 
+    def cells_stating(self, figure: Figure) -> Iterator[tuple[int, int]]:
+        """Yield the row and the column of each cell that the figure could be."""
+        for at, row in enumerate(self.rows):
+            for place, cell in row.items():
+                column = self.columns[place]
+                if column.states_rate(figure, cell) if figure.percent else column.states(figure, cell):
+                    yield at, place
+
     def earlier(self, rows: Collection[int], *, year: bool) -> frozenset[int]:
         """The same rows a year before, or in as many periods just before theirs."""
         own = {self.periods[at] for at in rows}

@@ -171,6 +171,16 @@ _PERIOD_OR_MEASURE = _any(
     r"매출|판매|실적|[금총]액|수익|이익|건수|\d[년월일분]",
 )
 KOREAN_TOPIC = re.compile(r"(?<!\w)(\w{2,}?)(?:의 \w+)?[은는이가] (?:약 )?\d")
+# Korean has no capitals, so a word in these places is a name only if it is not a measure, a period or a pronoun.
+_KOREAN_SUBJECTS = [
+    re.compile(r"^\W*([가-힣]{2,}?)(?:(?:의? [가-힣]+)?[은는이가] |에서는? | ?[:|(] ?)(?:약 )?\W?\d"),
+    re.compile(r"(?:가장 [가-힣]+ [가-힣]+|\d위)[은는] ([가-힣]{2,}?)(?:(?:으?로|이며|이고),? | ?\()(?:약 )?\W?\d"),
+]
+_NO_KOREAN_NAME = re.compile(
+    r"^(?:[이그저](?:곳|것|쪽|들|중|때|는)|여기|거기|해당|가장|제일|다음|나머지|전체|전사|선두|꼴찌|최[고대다저소근종상하]"
+    r"|[상하]위|중[앙간]|평균|[총합첫]|누적|현재|지난|이번|올해|오늘|어제|결과|참고)"
+    r"|(?:[값액수량율률비가금치계익차위째]|규모|비중|비용|인원|시간|기간|차이|범위|기준|합|주문|재고|수준)$"
+)
 
 
 @dataclass(frozen=True)
@@ -277,6 +287,12 @@ def is_base(sentence: str, start: int, end: int, *, timed: bool) -> bool:
     """Whether the name at this place is what another is compared with."""
     before = sentence[max(0, start - REACH) : start]
     return bool(_BASE_BEFORE.search(before) or _BASE_AFTER.match(sentence, end) or (timed and _SINCE.search(before)))
+
+
+def korean_subjects(sentence: str) -> list[re.Match[str]]:
+    """Each match has what may be a row's name, as in "대구의 매출은 900", and ends on its figure's first digit."""
+    found = (each for pattern in _KOREAN_SUBJECTS for each in pattern.finditer(sentence))
+    return [each for each in found if not (_NO_KOREAN_NAME.search(each[1]) or _PERIOD_OR_MEASURE.search(each[1]))]
 
 
 def row_names(written: str) -> list[str]:

@@ -105,6 +105,69 @@ def test_answers_as_models_phrase_them_pass_unless_a_figure_is_invented(case):
     assert (alarms, misses) == ([], [])
 
 
+@pytest.mark.parametrize(
+    ("total", "right", "wrong"),
+    [
+        (1_700_000, "1.7 million|about 2 million|nearly 2M|약 2백만 원|170만 원", "2 million|$2M|two million|2백만 원"),
+        (1_700_000, "over 1 million|100만 원 이상", "over 2 million|2,000,000|200만 원 이상"),
+        (2_300_000, "over 2 million|roughly 2 million", "2 million|nearly 2 million|under 2M|거의 2백만 원"),
+        (1_980_000, "2 million|2백만 원", "1 million"),
+    ],
+)
+def test_one_digit_stands_for_a_distant_amount_only_with_a_hedge_that_fits(total, right, wrong):
+    given = result("sales:integer", [[total]])
+    assert [each for each in f"{right}|{wrong}".split("|") if supported(f"Sales: {each}.", given)] == right.split("|")
+
+
+CITIES = result("도시:text 매출:integer", [["서울", 900], ["부산", 220], ["광주", 130]])
+BRANCHES = result("branch:text sales:integer", [["강남점", 900], ["판교점", 220], ["분당점", 130]])
+
+
+@pytest.mark.parametrize(
+    ("given", "name", "others"), [(CITIES, "서울", ["부산", "대구"]), (BRANCHES, "강남점", ["판교점", "잠실점"])]
+)
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "{}은 900입니다.",
+        "{}이 900원으로 가장 많습니다.",
+        "{}의 매출은 900원입니다.",
+        "{} 매출은 900원입니다.",
+        "{}에서 900원을 기록했습니다.",
+        "매출이 가장 높은 곳은 {}으로, 900원입니다.",
+        "매출이 가장 높은 곳은 {}(900원)입니다.",
+        "- **{}**: 900원",
+        "| {} | 900 |",
+    ],
+)
+def test_a_korean_sentence_gives_a_rows_figure_to_no_other_name(given, name, others, sentence):
+    assert [each for each in [name, *others] if supported(sentence.format(each), given)] == [name]
+
+
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "최댓값은 900입니다.",
+        "최고 매출은 900원입니다.",
+        "가장 높은 값은 900입니다.",
+        "1위 도시의 매출은 900원입니다.",
+        "이곳의 매출은 900원입니다.",
+        "해당 지역의 매출은 900원입니다.",
+        "합계는 1,250원입니다.",
+        "전체 매출은 1,250원입니다.",
+        "회사의 매출은 1,250원입니다.",
+        "서울의 판매고는 900원입니다.",
+        "서울특별시는 900원입니다.",
+        "서울이 1위입니다. 규모는 900원입니다.",
+        "서울과 부산의 차이는 680원입니다.",
+        "매출은 130원에서 900원 사이입니다.",
+        "| 합계 | 1,250 |",
+    ],
+)
+def test_a_korean_subject_that_is_no_rows_name_is_not_taken_for_one(sentence):
+    assert supported(sentence, CITIES)
+
+
 def test_invented_percentages_fail_although_free_arithmetic_would_justify_most():
     chance = random.Random(7)
     rows = [[f"item {name}", chance.randint(100, 999)] for name in "abcdefghijklmnopqrstuvwxyz"]
