@@ -18,6 +18,8 @@ Name = tuple[str, str]  # a table's schema and name
 
 TABLE_FIELDS = ["is_view", "comment", "present"]
 COLUMN_FIELDS = ["position", "type", "kind", "nullable", "primary_key", "comment", "present", "sampling"]
+# These only serve to recognise a rename. A table that was rebuilt as it was has not changed.
+TRACES = {Table: ["identity", "row_digests"], Column: ["identity"]}
 BATCH = 500
 
 # Sent in the transaction of a sync, other than a source's first, that changed a table. It carries `source`, its
@@ -112,7 +114,7 @@ def _store_foreign_keys(source: Source, tables: dict[Name, Table], found: dict[N
 
 
 def _table(found: FoundTable | None) -> dict[str, Any] | None:
-    return None if found is None else {"is_view": found.is_view, "comment": found.comment, "identity": found.identity}
+    return found and {field: getattr(found, field) for field in ("is_view", "comment", *TRACES[Table])}
 
 
 def _column(found: FoundColumn, position: int) -> dict[str, Any]:
@@ -125,15 +127,15 @@ def _store(
     """Give each row what the source says, or mark it as gone. Return the names of the tables that this changed."""
     changed, written = set(), []
     for name, row, values in rows:
-        before, identity = [getattr(row, field) for field in fields], row.identity
+        before, traces = ([getattr(row, field) for field in each] for each in (fields, TRACES[model]))
         for field, value in {**(values or {}), "present": values is not None}.items():
             setattr(row, field, value)
         if differs := before != [getattr(row, field) for field in fields]:
             changed.add(name)
-        if differs or identity != row.identity:  # a table that was rebuilt as it was has not changed
+        if differs or traces != [getattr(row, field) for field in TRACES[model]]:
             written.append(row)
     new, old = [row for row in written if row.pk is None], [row for row in written if row.pk is not None]
     model._default_manager.bulk_create(new, batch_size=BATCH)
     # Only these fields: someone may be curating a row's others right now.
-    model._default_manager.bulk_update(old, [*fields, "identity"], batch_size=BATCH)
+    model._default_manager.bulk_update(old, [*fields, *TRACES[model]], batch_size=BATCH)
     return changed

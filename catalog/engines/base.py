@@ -110,6 +110,7 @@ class FoundTable:
     parents: list[tuple[str, str]] = field(default_factory=list)  # the tables that it inherits from, however remotely
     partitions: list[tuple[str, str]] = field(default_factory=list)  # these are not listed as tables
     generated: dict[str, str] = field(default_factory=dict)  # the SQL of each column that is computed from others
+    row_digests: list[str] = field(default_factory=list)  # see `sampling.with_row_digests`
 
 
 @dataclass(frozen=True)

@@ -1,13 +1,17 @@
 """Reads a bounded sample of values, as text and under no policy. Errors are those of `Engine.run`."""
 
-from collections.abc import Callable, Sequence
+import time
+from collections import Counter
+from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
+from django.utils.crypto import salted_hmac
+
 from catalog.cancellation import Cancellation
-from catalog.engines.base import Engine, FoundTable, GuardedQuery, Limits, quote_name, quote_text
-from catalog.errors import QueryFailed, TimedOut
+from catalog.engines.base import Engine, FoundTable, GuardedQuery, Limits, Schema, quote_name, quote_text
+from catalog.errors import Invalid, QueryFailed, TimedOut
 from catalog.sql.types import Kind
 
 FIRST_ROWS = 500  # read whole
@@ -16,6 +20,8 @@ VALUES = 200  # kept of those, for each column and pattern
 CHARACTERS = 2000
 SECONDS = 30
 SECONDS_FOR_THE_END = 10
+DIGESTED_ROWS = 10
+SECONDS_FOR_DIGESTS = 30  # for all of a source's tables together
 
 Values = dict[str, set[str]]  # by column
 
@@ -30,6 +36,34 @@ def column_names(engine: Engine, schema: str, table: str, seconds: float, cancel
     """Those that the table has right now, in order. No row is read."""
     query = GuardedQuery(f"SELECT * FROM {engine.spelling.table(schema, table)} WHERE 1 = 0")
     return [column.name for column in engine.run(query, Limits(1, seconds), cancellation).columns]
+
+
+def with_row_digests(engine: Engine, schema: Schema, digested: Collection[frozenset[str]]) -> Schema:
+    """Digest the first rows of tables that have the same columns as another, and no identity to tell them apart.
+
+    If two of them swap names, only their rows show it. The digests are keyed, so they reveal no value.
+    `digested` has the columns of those that were digested before: one may since have replaced the other.
+    """
+    deadline = time.monotonic() + SECONDS_FOR_DIGESTS
+
+    def design(table: FoundTable) -> frozenset[str]:
+        return frozenset(column.name.casefold() for column in table.columns)
+
+    def digests(table: FoundTable) -> list[str]:
+        alike = designs[design(table)] > 1 or design(table) in digested
+        if table.is_view or table.identity or not alike or (left := deadline - time.monotonic()) < 1:
+            return []
+        columns = ", ".join(map(quote_name, sorted((column.name for column in table.columns), key=str.casefold)))
+        rows = f"{engine.spelling.table(table.schema, table.name)} {engine.spelling.limit(DIGESTED_ROWS)}"
+        query, limits = GuardedQuery(f"SELECT {columns} FROM {rows}"), Limits(DIGESTED_ROWS, min(left, 5))
+        try:
+            read = engine.run(query, limits, Cancellation()).rows
+        except (TimedOut, QueryFailed, Invalid):  # one locked or unreadable table must not stop the sync
+            return []
+        return sorted({salted_hmac("steward.rows", repr(row), algorithm="sha256").hexdigest()[:16] for row in read})
+
+    designs = Counter(design(table) for table in schema.tables if not table.is_view)
+    return replace(schema, tables=[replace(table, row_digests=digests(table)) for table in schema.tables])
 
 
 def first_rows(engine: Engine, batch: Sequence[Wanted]) -> list[tuple[Values, bool]]:

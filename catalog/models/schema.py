@@ -63,6 +63,7 @@ class Table(models.Model):
     schema = models.CharField(_("schema"), max_length=255)
     name = models.CharField(_("name"), max_length=255)
     identity = models.TextField(blank=True, default="", editable=False)  # from the engine; a rename keeps it
+    row_digests = models.JSONField(blank=True, default=list, editable=False)  # where there is no identity
     is_view = models.BooleanField(_("view"), default=False)
     present = models.BooleanField(_("in the source"), default=True)
     comment = models.TextField(_("comment in the source"), blank=True)

@@ -68,6 +68,21 @@ def table_origins(
         if pk in now:
             twins[old.names].append(old)
     yield from ((new, old, Reason.COPY) for new in arrived if not new.table.is_view for old in twins[new.names])
+    yield from ((new, old, Reason.SUCCESSOR) for new, old in _with_anothers_rows(were, now))
+
+
+def _with_anothers_rows(were: Mapping[int, Layout], now: Mapping[int, Layout]) -> Iterator[tuple[Layout, Layout]]:
+    """Yield each table that kept its name but begins with rows that another had, with that one."""
+    holders = defaultdict(set)
+    for pk, old in were.items():
+        for digest in old.table.row_digests:
+            holders[digest].add(pk)
+    for pk in now.keys() & were.keys():
+        are, own = set(now[pk].table.row_digests), set(were[pk].table.row_digests)
+        for other in {other for digest in are - own for other in holders[digest]}:
+            theirs = set(were[other].table.row_digests)
+            if not are & (own - theirs):  # with rows that only it had, it is still itself
+                yield now[pk], were[other]
 
 
 def _resembles(new: Layout, old: Layout) -> bool:

@@ -11,6 +11,7 @@ from django.utils.translation import gettext as _
 from catalog.engines import ENGINES, engine_for, engine_name
 from catalog.engines.base import Schema
 from catalog.engines.files import FileEngine
+from catalog.engines.sampling import with_row_digests
 from catalog.errors import StewardError
 from catalog.models import Column, Source
 from catalog.sync import Name, SyncReport, read_schema, store_schema
@@ -47,8 +48,15 @@ def survey_source(url: str, known: Source | None) -> Survey:
     """Do all of a sync that waits on the source. Call it outside any transaction."""
     schema = marts.without_marts(read_schema(url))
     marts.refuse_store_file(engine_for(url))
+    schema = with_row_digests(engine_for(url), schema, _digested(known))
     views = read_views(schema, ENGINES[engine_name(url)].dialect.name)
     return Survey(schema, personal_columns.sample_new_columns(url, schema, known), views)
+
+
+def _digested(source: Source | None) -> set[frozenset[str]]:
+    if not (source and source.pk and source.tables.exclude(row_digests=[]).exists()):
+        return set()
+    return {each.names for each in layouts(source).values() if each.table.present and each.table.row_digests}
 
 
 def sync_source(actor: Actor, source: Source, survey: Survey | None = None) -> SyncReport:
@@ -75,7 +83,7 @@ def _sample_anew(actor: Actor, source: Source, stored: Source | None) -> None:
     if stored and stored.url != source.url:
         known = Column.objects.filter(table__source=stored)
         known.update(sampling=Column.Sampling.DUE, identity="")
-        stored.tables.update(identity="")
+        stored.tables.update(identity="", row_digests=[])
         known.filter(personal=Column.Personal.NO).update(personal=Column.Personal.FLAGGED)
         transaction.on_commit(lambda: _sample_if_due(actor, source))
 

@@ -91,6 +91,9 @@ def swap(one, other):
 
 SWAP_TABLES = "ALTER TABLE deals RENAME TO t; ALTER TABLE notes RENAME TO deals; ALTER TABLE t RENAME TO notes;"
 CHANGES = {
+    "tables_swapped": [SWAP_TABLES],
+    "swapped_with_an_empty_table": ["DELETE FROM notes", SWAP_TABLES],
+    "swapped_and_written_to": [f"{SWAP_TABLES} INSERT INTO notes VALUES (2, 'x'); INSERT INTO deals VALUES (3, 'y')"],
     "rename": [rename("salary", "pay", "who", "label")],
     "rename_twice": [rename("salary", "pay"), rename("pay", "wage")],
     "swap": [swap("salary", "bonus") + swap("who", "home")],
@@ -135,8 +138,6 @@ ONLY = {
     ],
     ("postgresql", "schema"): ["CREATE SCHEMA old; ALTER TABLE deals SET SCHEMA old; ALTER TABLE crew SET SCHEMA old"],
     ("postgresql", "retyped"): [rename("salary", "pay") + "ALTER TABLE crew ALTER pay TYPE text"],
-    ("postgresql", "tables_swapped"): [SWAP_TABLES],
-    ("sqlite", "tables_swapped"): [SWAP_TABLES],
     ("postgresql", "odd_views"): [
         "CREATE MATERIALIZED VIEW m AS SELECT row_to_json(c)::text AS doc FROM crew c;"
         "CREATE VIEW n AS SELECT part FROM crew, unnest(ARRAY[who]) AS part;"
@@ -145,7 +146,7 @@ ONLY = {
     ],
 }
 CASES = {(engine, name): scripts for engine in ENGINES for name, scripts in CHANGES.items()} | ONLY
-QUICK = {*ONLY, *(("sqlite", name) for name in CHANGES)}
+QUICK = {*ONLY, ("postgresql", "tables_swapped"), ("duckdb", "tables_swapped"), *(("sqlite", name) for name in CHANGES)}
 
 
 @pytest.mark.parametrize(
@@ -244,13 +245,20 @@ def test_a_revealed_name_does_not_reveal_the_column_that_takes_it(site):
     assert site.leaks() == {}
 
 
-@pytest.mark.parametrize("engine", ["sqlite", "postgresql"])
+@pytest.mark.parametrize("engine", ["sqlite", "postgresql", "duckdb"])
 @pytest.mark.parametrize("script", [SWAP_TABLES, "DROP TABLE notes; ALTER TABLE deals RENAME TO notes"])
 def test_a_grant_does_not_open_another_table_that_takes_the_name(site, engine, script):
     grant = site.grant("notes")
     site.alter(script)
     assert "Held data" in closed_grants([grant])[grant.pk]
     assert site.read("notes") is None
+
+
+@pytest.mark.parametrize("engine", ["duckdb"])
+def test_new_rows_in_tables_with_the_same_columns_are_no_swap(site, engine):
+    site.protect()
+    site.alter("INSERT INTO notes VALUES (2, 'more')", "UPDATE notes SET deal = 5; UPDATE deals SET deal = 5")
+    assert (site.waiting(), len(site.read("notes"))) == ({}, 2)
 
 
 def test_a_granted_view_does_not_begin_to_show_a_hidden_column(site):
