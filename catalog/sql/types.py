@@ -32,7 +32,7 @@ DATED = frozenset({Kind.DATE, Kind.TIMESTAMP, Kind.TIMESTAMPTZ})
 class Subtype:
     """What a kind leaves unsaid of how a result's column sorts, compares or is indexed. A mart needs it."""
 
-    name: Literal["real", "timetz", "oid", "enum", "array"]
+    name: Literal["real", "timetz", "oid", "enum", "array", "inet", "text_enum"]  # the last compares as text
     item: Kind | None = None  # of an array, unless the driver cannot read its items
     labels: tuple[str, ...] = ()  # of an enum, in order. They are data, so they go into no catalog or answer.
 

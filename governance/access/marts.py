@@ -138,4 +138,9 @@ def mart_caveats(source: str, guarded: Guarded) -> list[str]:
     if inexact := sorted(c.name for _table, c in guarded.columns if c.kind is Kind.DECIMAL and c.description):
         message = _("The mart could not keep every digit of these decimals: %(columns)s.")
         caveats.append(message % {"columns": ", ".join(inexact)})
+    # And any other only if it sorts unlike its source's.
+    described = (c for _table, c in guarded.columns if c.kind is not Kind.DECIMAL and c.description)
+    if unsorted := sorted(c.name for c in described if c.type in guarded.query.compared_types):
+        message = _("The mart sorts these columns by letter, unlike their source: %(columns)s.")
+        caveats.append(message % {"columns": ", ".join(unsorted)})
     return caveats

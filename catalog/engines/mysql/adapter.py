@@ -33,7 +33,7 @@ from catalog.engines.mysql.ambiguity import PIECE, check_unambiguous
 from catalog.engines.mysql.dialect import DATES, DIALECT, KEPT_MODES, SQL_MODE
 from catalog.engines.mysql.functions import MANUAL
 from catalog.engines.mysql.introspection import NO_SUCH_FUNCTION, read_builtins, read_schema
-from catalog.engines.mysql.types import read_value, result_kind
+from catalog.engines.mysql.types import read_value, result_kind, subtype_of
 from catalog.engines.servers import (
     CATALOG_LIMITS,
     CONNECT_SECONDS,
@@ -124,7 +124,7 @@ class MySQL(ServerEngine):
                 [read_value(field, kind, value) for field, kind, value in zip(fields, kinds, row, strict=True)]
                 for row in iter(result._read_rowdata_packet_unbuffered, None)
             )
-            yield Cursor(rows, lambda: columns)
+            yield Cursor(rows, lambda: columns, lambda: dict(enumerate(map(subtype_of, fields))))
 
     @explain_call
     def explain(self, query: GuardedQuery, limits: Limits, cancellation: Cancellation) -> list[PlanStep]:

@@ -8,11 +8,12 @@ from django.utils.translation import gettext as _
 
 from catalog.engines.cells import read_text
 from catalog.errors import QueryFailed
-from catalog.sql.types import DATED, Kind
+from catalog.sql.types import DATED, Kind, Subtype
 
 BINARY = 63  # the character set of what is not text
 BIT = 16  # a type's code
 COMPUTED = 128  # the flag BINARY, which MariaDB gives to a BIT that is not stored
+LISTED = 256 | 2048  # the flags ENUM and SET
 # For each kind, the declared types and the protocol's codes for them.
 TYPES = {
     Kind.TEXT: (
@@ -43,6 +44,10 @@ def declared_kind(type_: str) -> Kind:
 def result_kind(field: Any) -> Kind:
     kind = CODES.get(field.type_code, Kind.OTHER)
     return Kind.BYTES if kind is Kind.TEXT and field.charsetnr == BINARY else kind
+
+
+def subtype_of(field: Any) -> Subtype | None:
+    return Subtype("text_enum") if field.flags & LISTED else None
 
 
 def read_value(field: Any, kind: Kind, value: Any) -> Any:

@@ -54,7 +54,13 @@ ENUMS_AND_ARRAYS = """
 SELECT oid, typtype = 'e', ARRAY(SELECT enumlabel::text FROM pg_enum WHERE enumtypid = t.oid ORDER BY enumsortorder)
 FROM pg_type AS t WHERE oid = ANY (%s::oid[]) AND (typtype = 'e' OR typcategory = 'A')
 """
-SUBTYPES = {"float4": Subtype("real"), "timetz": Subtype("timetz"), "oid": Subtype("oid")}
+SUBTYPES = {
+    "float4": Subtype("real"),
+    "timetz": Subtype("timetz"),
+    "oid": Subtype("oid"),
+    "inet": Subtype("inet"),
+    "cidr": Subtype("inet"),
+}
 
 
 def subtypes_of(connection: "Connection", ids: list[int]) -> Subtypes:

@@ -21,6 +21,7 @@ _INTERVALS = {
     re.compile(r"^(-?)(\d+) (\d+:)"): r"\1\2 days \1\3",
     re.compile(r"[+,]"): "",
 }
+BY_LETTER = "It sorts by letter here, unlike in its source."
 
 
 class Store(ABC):
@@ -78,13 +79,14 @@ class Store(ABC):
         match self._subtypes.get(column):
             case Subtype("array", Kind() as item):
                 return f"{self._plain_type(column, Kind.TEXT if item is Kind.BYTES else item)}[]"
-            case Subtype("real" | "timetz" | "enum" as name):
+            case Subtype("real" | "timetz" | "enum" | "inet" as name):
                 return name
         return self._plain_type(column, kind)
 
     def caveat(self, column: str, kind: Kind) -> str:
         """How the column differs from the source's, if it does. It goes to models, so it is not translated."""
-        return ""
+        # As a store's enum it would sort right, but `=`, `<`, `min` and `max` would go wrong, and figures with them.
+        return BY_LETTER if self._subtypes.get(column) == Subtype("text_enum") else ""
 
     def begin_staging(self, names: Sequence[str]) -> None:
         self._run(f"CREATE TEMPORARY TABLE {STAGED} ({', '.join(f'{quote_name(name)} text' for name in names)})")

@@ -7,8 +7,9 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager, suppress
+from ipaddress import ip_interface
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,10 +21,11 @@ from catalog.engines.base import quote_name, quote_text
 from catalog.engines.duckdb.marts import file_of, files_in
 from catalog.errors import Invalid
 from catalog.sql.types import Kind, Subtype
-from governance.workbench.marts.stores.base import STAGED, Layout, Store, unstorable, unwritable
+from governance.workbench.marts.stores.base import BY_LETTER, STAGED, Layout, Store, unstorable, unwritable
 
 DIGITS = 38  # of a decimal. With 18 or fewer, DuckDB would refuse a product that is longer than that.
 SUM_DIGITS = 7  # left free in a column that has to be rounded, so that ten million of its values can be added
+ADDRESSES = 10_000  # in an enum, whose labels every query reads
 _DRAFT = ".mart-draft-"
 _CONFIG = {"autoinstall_known_extensions": False, "autoload_known_extensions": False, "memory_limit": "512MB"}
 _TYPES = {kind: kind.name for kind in Kind} | {
@@ -55,6 +57,7 @@ class DuckDBStore(Store):
         self._lock = FileLock(settings.STEWARD_HOME / "marts.lock")
         self._decimals: dict[str, tuple[str, str]] = {}  # column -> its type and its caveat
         self._timestamps: dict[str, str] = {}
+        self._unsorted: set[str] = set()
 
     @classmethod
     @contextmanager
@@ -81,6 +84,19 @@ class DuckDBStore(Store):
 
     def names(self) -> list[str]:
         return list(files_in(settings.STEWARD_HOME))
+
+    def declare(self, subtypes: Mapping[str, Subtype], collations: Mapping[str, str]) -> None:
+        """DuckDB has no type for network addresses, but an enum of them sorts as they do."""
+        declared = dict(subtypes)
+        for column in (column for column, subtype in subtypes.items() if subtype.name == "inet"):
+            name = quote_name(column)
+            rows = self._ask(f"DISTINCT {name}", f"{STAGED} WHERE {name} IS NOT NULL LIMIT {ADDRESSES + 1}")
+            del declared[column]
+            if len(rows) > ADDRESSES:
+                self._unsorted.add(column)
+            elif rows:
+                declared[column] = Subtype("enum", labels=tuple(sorted((text for (text,) in rows), key=_inet_order)))
+        super().declare(declared, collations)
 
     def replace(self, name: str, layout: Layout, keys: Sequence[str] = ()) -> int | None:
         old, new = (f"{file}.main.{quote_name(name)}" for file in ("earlier", "built"))
@@ -116,7 +132,9 @@ class DuckDBStore(Store):
         return self._timestamps[column] if kind is Kind.TIMESTAMP else _TYPES[kind]
 
     def caveat(self, column: str, kind: Kind) -> str:
-        return self._decimal(column)[1] if kind is Kind.DECIMAL else ""
+        if column in self._unsorted:
+            return BY_LETTER
+        return self._decimal(column)[1] if kind is Kind.DECIMAL else super().caveat(column, kind)
 
     def holds(self, column: str, kind: Kind) -> bool:
         """Whether every staged value of the column is one of the kind."""
@@ -132,7 +150,9 @@ class DuckDBStore(Store):
         return self._types(table)
 
     def _types(self, table: str) -> list[tuple[str, str]]:
-        return [column[:2] for column in self._run(f"DESCRIBE {table}").fetchall()]
+        """Without an enum's labels: enums that differ in them are compared as text."""
+        described = self._run(f"DESCRIBE {table}").fetchall()
+        return [(name, "ENUM" if type_.startswith("ENUM(") else type_) for name, type_, *_rest in described]
 
     def _decimal(self, column: str) -> tuple[str, str]:
         if column not in self._decimals:
@@ -166,6 +186,11 @@ class DuckDBStore(Store):
 
     def _ask(self, aggregates: str, rows: str = STAGED) -> Any:
         return self._run(f"SELECT {aggregates} FROM {rows}").fetchall()
+
+
+def _inet_order(text: str) -> tuple[int, int, int, int]:
+    address = ip_interface(text)
+    return address.version, int(address.network.network_address), address.network.prefixlen, int(address)
 
 
 def _decimal_type(column: str, whole: int, places: int, odd: bool) -> tuple[str, str]:

@@ -235,6 +235,45 @@ def test_text_ignores_case_and_accents_where_its_source_does(db, request, tmp_pa
     assert marts.show(ann, pk).changed_rows == 1
 
 
+ADDRESSES = "10.0.0.9 10.0.0.10 9.1.1.1 10.0.0.0/8 10.200.0.1/8 10.0.0.0/24 ::1 2001:db8::/32 ::ffff:1.2.3.4"
+
+
+def test_network_addresses_sort_as_in_their_source(db, request, tmp_path, store):
+    rows = ", ".join(f"({n}, '{text}', network('{text}'), NULL)" for n, text in enumerate(ADDRESSES.split()))
+    script = f"CREATE TABLE t (id int, ip inet, net cidr, unused inet); INSERT INTO t VALUES {rows}"
+    ann, url = owner_of(request, tmp_path, "postgresql", script)
+    pk = build(ann, "m", "SELECT * FROM t", "data", key_columns=["id"], change_column="id")
+    queries = ["id, ip FROM {} ORDER BY ip", "id FROM {} ORDER BY net DESC, id", "min(ip), max(ip) FROM {}"]
+    queries += ["id FROM {} WHERE ip IN ('9.1.1.1', '8.8.8.8')", "count(unused) FROM {}"]
+    later = "id FROM {} WHERE ip > '10.0.0.9' ORDER BY id"
+    for sql in (f"SELECT {each}" for each in queries + [later] * (store == "postgresql")):
+        assert read(ann, sql.format("m")) == run_query(ann, "data", sql.format("t")).rows, sql
+    if store == "duckdb":
+        with pytest.raises(QueryFailed, match="by letter"):
+            read(ann, f"SELECT {later.format('m')}")
+    change(url, "UPDATE t SET ip = '8.8.8.8' WHERE id = 0")
+    refresh(ann, pk)
+    assert marts.show(ann, pk).changed_rows == 1
+
+
+def test_answers_say_when_the_embedded_store_has_too_many_addresses_to_sort(db, request, tmp_path, store):
+    script = "CREATE TABLE t AS SELECT inet '10.0.0.0' + n AS ip FROM generate_series(0, 10000) AS n"
+    ann, _url = owner_of(request, tmp_path, "postgresql", script)
+    build(ann, "m", "SELECT * FROM t", "data")
+    assert bool(run_query(ann, "@marts", "SELECT max(ip) FROM m").caveats) == (store == "duckdb")
+
+
+@pytest.mark.slow
+def test_mysqls_enums_compare_as_in_their_source_and_answers_say_that_they_sort_otherwise(db, request, tmp_path, store):
+    script = "CREATE TABLE t (id int, p enum('low', 'mid', 'high')); INSERT INTO t VALUES (1, 1), (2, 2), (3, 3)"
+    ann, _url = owner_of(request, tmp_path, "mysql", script)
+    build(ann, "m", "SELECT * FROM t", "data")
+    for sql in ("SELECT min(p), max(p) FROM {}", "SELECT id FROM {} WHERE p > 'low' OR p = 'HIGH' ORDER BY id"):
+        assert read(ann, sql.format("m")) == run_query(ann, "data", sql.format("t")).rows, sql
+    told = [run_query(ann, "@marts", f"SELECT p, id FROM m ORDER BY {key}").caveats for key in ("p", "1", "id")]
+    assert ["by letter" in str(caveats) for caveats in told] == [True, True, False]
+
+
 def test_every_engines_spelling_of_an_interval_is_read_alike(db, store):
     spelt = {"-3 04:05:06.000": -273906, "-1 day, 23:00:00": -3600, "-1 days +02:00:00": -79200, "-0-2": -5184000}
     with open_store() as opened:
