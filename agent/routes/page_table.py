@@ -33,7 +33,9 @@ def describe_page_table(context: ToolContext, journal: Journal) -> bool:
     if not (page.source and page.table):
         return False
     name = page.source.short_name(page.table)
-    columns = get_columns(context, name, page.source.name)
+    listed = get_columns(context, name, page.source.name)
+    # The side panel is narrow, so what a column means comes right after its name.
+    columns = [{"column": each["column"], "description": each["description"], **each} for each in listed]
     rows, fingerprint = [list(column.values()) for column in columns], context.access.catalog_fingerprint
     journal.result(listing(context, list(columns[0]), rows, levels=[Level.RESTRICTED], fingerprint=fingerprint))
     names = {"table": as_text(name), "source": as_text(page.source.name)}
