@@ -11,6 +11,7 @@ from agent.nlq.grammar import COUNTS, Condition, Slots, require
 from agent.nlq.metrics import (
     MAX_COMBINATIONS,
     AmbiguousError,
+    counts_rows,
 )
 from agent.nlq.tokens import Role, Token
 from catalog.errors import Invalid
@@ -53,7 +54,7 @@ class Connector:
         if not named or slots.has(Role.AGAIN) or ((slots.rank or slots.bounds) and not slots.groupings):
             return True
         alone = not (slots.groupings or slots.conditions or slots.times)
-        return bool(previous) and alone and slots.has(Role.ONLY, Role.ALSO)
+        return bool(previous) and alone and (slots.by_metric or slots.has(Role.ONLY, Role.ALSO))
 
     def reached(self, tables: Sequence[int], meant: Sequence[DimensionInfo], origin: str) -> list[DimensionInfo]:
         """A dimension behind a bridge table is meant only if no namesake is nearer."""
@@ -90,7 +91,7 @@ class Connector:
             # Two values of one dimension with no "and" are no list: "서울에서 도쿄".
             fitting = len(set(kept)) == len(kept) and not any(_contradicts(*pair) for pair in product(chosen, chosen))
             fitting = fitting and not any(map(self._may_be_about_a_group, self.slots.conditions, chosen))
-            if fitting and all(self._describes(noun, chosen) for noun in self.slots.nouns):
+            if fitting and all(self._describes(noun, chosen, tables) for noun in self.slots.nouns):
                 yield chosen
 
     def _may_be_about_a_group(self, condition: Condition, given: RowFilter) -> bool:
@@ -122,6 +123,7 @@ class Connector:
             if not own:
                 kept.append(old)
             elif not all(new.negated for new in own):
+                require(not (old.negated and self.slots.loose))  # after "without Asia", "and Europe?" may leave it out
                 continue
             elif old.negated:  # "what about excluding Asia?" may leave out that too, or that instead
                 require(not self.slots.has(Role.AGAIN))
@@ -133,13 +135,17 @@ class Connector:
                 kept += [replace(old, values=rest)] * bool(rest)
         return tuple(kept)
 
-    def _describes(self, noun: Token, filters: Sequence[RowFilter]) -> bool:
+    def _describes(self, noun: Token, filters: Sequence[RowFilter], tables: Sequence[int]) -> bool:
         beside = zip(self.slots.conditions, filters, strict=True)
+        meant = [each for each in noun.meaning if each.table_id in self.source.tables]
+        if noun.role is Role.METRIC:
+            meant = [each for each in meant if not each.filter and counts_rows(each, self.source)]
+            meant = [each for each in meant if all(each.table_id in routes_from(self.source, pk) for pk in tables)]
         return any(
-            each.table_id in self.source.tables and is_about(given, self.source, each.table_id)
+            is_about(given, self.source, each.table_id)
             for condition, given in beside
             if noun.place in (condition.first - 1, condition.last + 1)
-            for each in noun.meaning
+            for each in meant
         )
 
 

@@ -197,6 +197,13 @@ class DateReader:
                 closed := after.match(self.text, end)
             ):
                 edge = point.start if side in ("since", "before") else point.end
+                if side == "until" and point.start and fields.keys() & _MONTHS_IN:
+                    # "올해 6월까지" counts from January, and "2024년 6월까지" may.
+                    relative = fields["year"] in templates.relative
+                    if relative or not (before.pattern or "day" in fields):
+                        yield closed.end(), When(Period(date(point.start.year, 1, 1), edge))
+                    if relative:
+                        continue
                 if side in ("until", "before"):
                     yield closed.end(), When(Period(None, edge), open=True)
                 elif edge and edge <= self.today:

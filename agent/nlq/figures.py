@@ -10,12 +10,13 @@ from math import prod
 
 from agent.nlq.connections import Connector, is_on, merged
 from agent.nlq.grammar import ANY, COMPARISONS, COUNTS, TOTALS, Bound, UnreadableError, require
-from agent.nlq.language import is_a
+from agent.nlq.language import is_a, units_of
 from agent.nlq.metrics import (
     MAX_COMBINATIONS,
     AmbiguousError,
     aggregation,
     counts,
+    counts_arrivals,
     fits,
     is_head_count,
     metric_choices,
@@ -94,6 +95,8 @@ class Figures(Connector):
                 value /= 100
             elif unit == "count":
                 require(counts(metric, source) or metric.ratio or is_a(metric, "stock"))
+            elif unit.islower():  # "over 2 hours" says nothing of a figure in minutes
+                require(units_of(metric) == {unit})
             elif unit:  # "orders over $100" tests each order
                 require(not counts(metric, source) and metric.format.currency in ("", unit))
             yield Threshold(metric, bound.op, value)
@@ -153,13 +156,15 @@ class Figures(Connector):
     def _with_sides(self, query: MetricQuery, dates: Dates) -> MetricQuery:
         """Values that are compared get a row each. A comparison names all its sides."""
         slots = self.slots
+        sides = [f.dimension for f in query.dimension_filters if len(f.values) > 1 and not f.negated]
         if not slots.has(*COMPARISONS) or dates.compare or dates.grain:
-            listed = any(isinstance(f, Filter) and len(f.values) > 1 and not f.negated for f in query.filters)
-            require(not (slots.has(*COMPARISONS) and listed and slots.sides))
-            return query
-        grouped = (slots.groupings or slots.every) and not slots.has(Role.VERSUS, Role.AGAINST)
-        require(slots.sides or (grouped and not slots.conditions))
-        sides = [f.dimension for f in query.filters if isinstance(f, Filter) and len(f.values) > 1 and not f.negated]
+            require(not (slots.has(*COMPARISONS) and sides and slots.sides))
+            # In "the breakdown by month for Asia and Europe", it is the months that are apart.
+            if not slots.has(Role.APART) or slots.groups:
+                return query
+        else:
+            grouped = (slots.groupings or slots.every) and not slots.has(Role.VERSUS, Role.AGAINST)
+            require(slots.sides or (grouped and not slots.conditions))
         return replace(query, dimensions=tuple(dict.fromkeys([*query.dimensions, *sides])))
 
     def _with_calculations(self, query: MetricQuery, change: MetricQuery) -> MetricQuery:
@@ -178,7 +183,8 @@ class Figures(Connector):
         slots, source, period = self.slots, self.source, query.period
         query = replace(query, fill=needs_empty_members(query))
         heads = [not query.scope and is_head_count(each, source) for each in query.metrics]
-        require(not slots.has(Role.NEW) or (all(heads) and query.dated))
+        arrivals = all(head or counts_arrivals(each, source) for head, each in zip(heads, query.metrics, strict=True))
+        require(not slots.has(Role.NEW) or (arrivals and query.dated))
         if any(heads) and query.dated and not slots.has(Role.NEW) and (slots.metrics or slots.times):
             whole = slots.has(Role.HAVE, *TOTALS) or (slots.has(Role.RUNNING) and not query.grain)
             if query.grain or query.compare or not all(heads):
@@ -198,15 +204,20 @@ class Figures(Connector):
     def _refined(self, previous: MetricQuery, change: MetricQuery, dates: Dates) -> MetricQuery:
         """A follow-up changes only the part of the previous question that it names."""
         slots, rank = self.slots, previous.rank
-        require(slots.marks - {Role.AGAIN, Role.AND, Role.COMMA, Role.ONLY, Role.ALSO, *_IDLE})
+        require(
+            slots.marks - {Role.AGAIN, Role.AND, Role.COMMA, Role.ONLY, Role.ALSO, Role.INSTEAD, Role.WHICH, *_IDLE}
+        )
         require(slots.metrics or not slots.has(Role.AVERAGE, Role.MONEY, Role.NEW, Role.WHO, *TOTALS))
         require(slots.metrics or not slots.has(*COUNTS))
         require(not (slots.has(Role.ALSO) and (slots.conditions or slots.times)))  # it may add, or ask again
+        listed = any(each.values[1:] and not each.negated for each in previous.dimension_filters)
+        require(listed or slots.marks - {Role.AGAIN, Role.APART})
         kept = self.kept_filters(previous.filters, change.filters)
         added = [f for f in change.filters if not f.negated and not is_on(f, previous.filters)]
         if added and any(not each.negated for each in kept) and not slots.has(Role.ONLY):
             raise AmbiguousError  # after "sales in France", "what about Asia?" may add a filter or replace one
         loose = slots.loose and not (slots.times or slots.conditions or slots.groupings or slots.limit)
+        loose = loose and not slots.has(Role.TOP, Role.MOST)
         if (kept and slots.has(*TOTALS)) or (loose and rank and rank.limit):
             raise AmbiguousError  # "what about all sales?" may lift the filters, and "ascending" keep the same top five
         if previous.compare and change.period and not (dates.grain or dates.compare):
@@ -214,6 +225,10 @@ class Figures(Connector):
         if slots.limit and not change.rank:
             require(rank)
             rank = rank and replace(rank, limit=slots.limit)
+        if rank and change.rank and not change.rank.limit and slots.has(Role.TOP) and not slots.has(Role.ORDER):
+            change = replace(change, rank=replace(change.rank, limit=rank.limit))  # after a top five, "and the bottom?"
+        if slots.has(Role.INSTEAD) and change.groupings and previous.groupings == 1:
+            previous = replace(previous, dimensions=(), grain=None)
         if slots.has(Role.ALSO):
             metrics = tuple(dict.fromkeys(previous.metrics + change.metrics))
             change = replace(change, metrics=metrics, dimensions=previous.dimensions + change.dimensions)

@@ -86,6 +86,7 @@ class Slots:
     entities: list[tuple[EntityInfo | str, ...]] = field(default_factory=list)  # text, for a name that is nobody's
     every: tuple[EntityKindInfo, ...] = ()
     verb: str = ""
+    date_columns: list[tuple[str, ...]] = field(default_factory=list)  # of each verb that is named after some
     ranking: Token | None = None
     rank: Rank | None = None
     number: Token | None = None  # how many to rank
@@ -96,7 +97,6 @@ class Slots:
     loose: bool = False  # it may mean the rows just shown, or all: "ascending", "and orders?"
     dates_last: bool = False  # a date stands directly before "비교", or alone after "compare"
     per_thing: bool = False  # "per customer", which may divide by their number
-    negates_verb: bool = False
     sides: bool = False  # it lists things that are alike, which a comparison needs
 
     def has(self, *roles: Role) -> bool:
@@ -131,7 +131,7 @@ _RULES = {
     "group": "DIMENSION | UNIT",
     "metric": "(TOTAL_OF | COUNT_OF | SUM_OF)* (METRIC | UNITS) (COUNT | SUM)?",
     "share": "SHARE | PERCENT | RATIO",
-    "values": "VALUE ((and | COMMA? OR | VERSUS) ORIGIN? VALUE)*",
+    "values": "VALUE ((and | COMMA? OR | VERSUS) (ORIGIN | AT)? VALUE)*",
     "time": "PERIOD | PART | EARLIER | SAME_EARLIER",
     "entity": "ORIGIN? KIND? ENTITY KIND?",
 }
@@ -201,6 +201,7 @@ def _divide(slots: Slots, tokens: Tokens, above: Wanted, below: Wanted) -> None:
 @production("BY? metric (SHARE | PERCENT)+ (ORIGIN | VERSUS | EVERY)? metric")
 @production("RATIO metric (TO | VERSUS) metric")
 @production("metric TO metric RATIO")
+@production("metric metric DIVIDED (?! metric)")
 @production("metric metric AGAINST share")
 def ratio(slots: Slots, tokens: Tokens) -> None:
     """sales per order; freight as a percentage of sales; the ratio of freight to sales"""
@@ -242,18 +243,17 @@ def continuation(slots: Slots, tokens: Tokens) -> None:
     slots.loose = True
 
 
-@production("(EVERY DIMENSION)? EXCEPT ORIGIN? values")
+@production("(EVERY DIMENSION)? EXCEPT (ORIGIN | AT)? values")
 @production("values EXCEPT_SUFFIX")
 def exclusion(slots: Slots, tokens: Tokens) -> None:
     """excluding Asia and France; all carriers except DHL; 아시아 빼고"""
     require(not _only(tokens, Role.VERSUS))
-    require(not (slots.verb and slots.negates_verb))  # "did not buy Chai" is an absence
     for value in _only(tokens, Role.VALUE):
         choices = tuple(replace(each, negated=True) for each in value.meaning)
         slots.conditions.append(Condition(choices, tokens[0].place, tokens[-1].place, tokens[0].role, True, True))
 
 
-@production("(ORIGIN | BY | TO | WITH)? values AMONG?")
+@production("(ORIGIN | BY | TO | WITH | AT)? values AMONG?")
 def inclusion(slots: Slots, tokens: Tokens) -> None:
     """A list is of one dimension: "Asia and France" does not ask for rows that are in both."""
     names = _only(tokens, Role.VALUE)
@@ -326,11 +326,11 @@ def count_of_subject(slots: Slots, tokens: Tokens) -> None:
     slots.counted = True
 
 
-@production("(ORIGIN | TO | EVERY)? NUMBER? DIMENSION AMONG? | (?<! NUMBER) UNIT")
+@production("(ORIGIN | TO | EVERY)? NUMBER? DIMENSION (AMONG | EVERY $)? | (?<! NUMBER) UNIT")
 @production("(?<= TOP NUMBER | MOST NUMBER) UNIT")
 def noun(slots: Slots, tokens: Tokens) -> None:
     """which country; five cities"""
-    require(tokens[0].role is not Role.EVERY or not slots.metrics)  # "sales of all countries" may be one figure
+    require(not (_only(tokens, Role.EVERY) and slots.metrics))  # "sales of all countries" may be one figure
     slots.nouns += _only(tokens, Role.DIMENSION, Role.UNIT)
     how_many(slots, tokens)
 
@@ -404,35 +404,42 @@ def stray_aggregate(slots: Slots, tokens: Tokens) -> None:
 _METRIC = re.compile(_pattern("metric"))
 _QUALIFIED = re.compile(_pattern("(?<! BY | PER) DIMENSION VALUE | VALUE DIMENSION (?! BY_SUFFIX)"))
 _COMPARED_DATE = re.compile(_pattern("time AND? COMPARE | ^ COMPARE time $"))
+_BEFORE_WHICH = re.compile(_pattern("COMMA LISTING"))
+_SPLIT_SUPERLATIVE = re.compile(_pattern("SUPERLATIVE VALUE? (metric | MONEY | AVERAGE)+ TOP"))
+_METRIC_OF_EACH = re.compile(_pattern("VALUE METRIC (AND | VERSUS) VALUE METRIC"))
 _NEGATED_VERB = re.compile(_pattern("EXCEPT VERB"))
 # Dates and marks are taken out before the rest is read, which would pass their negation on to the next word.
 _MISPLACED_NEGATION = re.compile(
     _pattern("EXCEPT (ORIGIN | BETWEEN)? time | EXCEPT (ONLY | NEW | NOW | CHANGE) | (time | NEW) EXCEPT_SUFFIX")
 )
 _NOUNS = (Role.METRIC, Role.DIMENSION, Role.VALUE, Role.TOTAL_OF, Role.ENTITY)
+# The productions know only the broader role. The narrower stays among the marks.
+_BROADER = {Role.REMOVE: Role.EXCEPT, Role.DIFFERENCE: Role.CHANGE, Role.INSTEAD: Role.AGAIN, Role.WHICH: Role.LISTING}
 # These stand anywhere. The resolver accounts for each.
 _MARKS = {
     *(Role.ONLY, Role.AGAIN, Role.ALSO, Role.DATA, Role.TREND, Role.LISTING, Role.WHO, Role.HAVE, Role.COMPARE),
     *(Role.AVERAGE, Role.RUNNING, Role.CHANGE, Role.NEW, Role.NOW, Role.ALL_TIME, Role.ALL_YEARS),
-    *(Role.VERB, Role.MONEY, Role.HOW_MUCH, Role.HOW_FAR, Role.NOT_ONCE, Role.COMPARATIVE),
+    *(Role.VERB, Role.MONEY, Role.HOW_MUCH, Role.HOW_FAR, Role.NOT_ONCE, Role.COMPARATIVE, Role.APART),
 }
 
 
 def fill(segmentation: Tokens, *, korean: bool) -> Slots:
     """Raise `UnreadableError` if a token is left over, or a slot is filled twice."""
     require(segmentation)
-    if len(segmentation) > 1 and segmentation[0].role is Role.NOW and segmentation[1].role not in _NOUNS:
-        segmentation = [Token(Role.AGAIN), *segmentation[1:]]  # "now by employee"
+    segmentation = _in_usual_order(list(segmentation))
     slots = Slots({token.role for token in segmentation}, korean)
-    if slots.has(Role.REMOVE):
-        segmentation = [Token(Role.EXCEPT) if each.role is Role.REMOVE else each for each in segmentation]
-        slots.marks.add(Role.EXCEPT)
+    segmentation = [Token(_BROADER[each.role]) if each.role in _BROADER else each for each in segmentation]
+    if negated := _NEGATED_VERB.search(_letters(segmentation)):  # "not sold" is an absence
+        segmentation[negated.start()] = Token(Role.NONE)
+    slots.marks |= {token.role for token in segmentation}
+    if pause := _BEFORE_WHICH.search(_letters(segmentation)):  # "in each year, which city" is no list of groups
+        segmentation[pause.start()] = Token(Role.WITH)
     require(not _MISPLACED_NEGATION.search(_letters(segmentation)))
     verbs = {token.meaning for token in _only(segmentation, Role.VERB)}
     require(len(verbs - {"happen"}) < 2)
     slots.verb = min(verbs - {"happen"} or verbs, default="")
+    slots.date_columns = [token.columns for token in segmentation if token.columns]
     slots.dates_last = bool(_COMPARED_DATE.search(_letters(segmentation)))
-    slots.negates_verb = bool(_NEGATED_VERB.search(_letters(segmentation)))
     joins = {Role.WITH, Role.TO} if slots.has(Role.COMPARE) else set()
     tokens = [
         Token(Role.VERSUS) if each.role in joins else each
@@ -441,14 +448,32 @@ def fill(segmentation: Tokens, *, korean: bool) -> Slots:
     ]
     tokens = _merge_qualifiers(_merge_honorifics(_reduce(slots, tokens, _TIME)))
     require(not _reduce(slots, [token._replace(place=place) for place, token in enumerate(tokens)], _PHRASES))
+    described = _take_described_rows(slots)
     _settle_metrics(slots)
     _settle_subject(slots)
+    slots.nouns += described
     _settle_ranking(slots)
     require(slots.absence or not slots.has(Role.NOT_ONCE))
+    # In "who bought tea did not buy in May", the negation is of one verb only.
+    require(not slots.absence or len([each for each in _only(segmentation, Role.VERB) if each.meaning != "happen"]) < 2)
     if slots.has(Role.COMPARATIVE):  # "which stores had higher sales in May than in June" asks for some of them
         require(slots.has(Role.VERSUS) and slots.metrics and not slots.has(Role.LISTING, Role.WHO, Role.AGAIN))
         require(not (slots.groupings or slots.nouns or slots.bounds))
     return slots
+
+
+def _in_usual_order(tokens: list[Token]) -> list[Token]:
+    """Rewrite some turns of phrase as those that the productions know."""
+    if len(tokens) > 1 and tokens[0].role is Role.NOW and tokens[1].role not in _NOUNS:
+        tokens[0] = Token(Role.AGAIN)  # "now by employee"
+    if split := _SPLIT_SUPERLATIVE.search(_letters(tokens)):  # 가장 매출이 높은
+        tokens[split.end() - 1] = tokens[split.end() - 1]._replace(role=Role.MOST)
+        del tokens[split.start()]
+    twice = _METRIC_OF_EACH.search(_letters(tokens))  # "Asia sales and Europe sales"
+    if twice and tokens[twice.start() + 1] == tokens[twice.end() - 1]:
+        del tokens[twice.start() + 1]
+        tokens.insert(0, Token(Role.COMPARE))
+    return tokens
 
 
 def _letters(tokens: Tokens) -> str:
@@ -501,6 +526,20 @@ def _merge_qualifiers(tokens: list[Token]) -> list[Token]:
     return tokens
 
 
+def _take_described_rows(slots: Slots) -> list[Token]:
+    """In "revenue from cancelled orders", the orders only say what the condition is about."""
+    if len(slots.metrics) != 2 or slots.metric_phrases != 2 or slots.bounds or slots.absence or slots.share:
+        return []
+    rows = slots.metrics[0 if slots.korean else 1]
+    is_noun = (rows.word.implied or rows.word.plural) and rows == Wanted(rows.word) and rows.word.role is Role.METRIC
+    follows = any(each.last + 1 == rows.word.place and each.lead is not Role.WITH for each in slots.conditions)
+    if not (is_noun and follows) or slots.has(Role.COMMA, Role.AGAINST):
+        return []
+    slots.metrics.remove(rows)
+    slots.metric_phrases -= 1
+    return [rows.word]
+
+
 def _settle_metrics(slots: Slots) -> None:
     strays = [each for each in slots.metrics if each.word.role in _FITS]
     named: dict[object, Wanted] = {}
@@ -513,6 +552,9 @@ def _settle_metrics(slots: Slots) -> None:
     elif slots.metric_phrases > 1:  # "sales orders"
         require(slots.bounds or (slots.has(Role.COMMA, Role.AND) and any(each.over for each in slots.metrics)))
     slots.metrics = list(named.values())
+    if len(named) > 1 and slots.has(Role.TOTAL_OF) and slots.metrics[0].aggregations == ANY:
+        # In "Asia's sales and total orders", the filter may be on the first alone.
+        require(all(each.first > slots.metrics[0].word.place for each in slots.conditions))
     for given in slots.conditions:  # "excluding US rock" may leave out less than it seems to
         neighbour = given.first - 1 if slots.korean else given.last + 1
         beside = (other for other in slots.conditions if neighbour in (other.first, other.last))
@@ -554,7 +596,7 @@ def _settle_ranking(slots: Slots) -> None:
         slots.loose = not limit
         require(not subject or slots.by_metric)  # "국가 내림차순" sorts by name
     if rank is None:
-        require(not limit or slots.marks <= {Role.NUMBER, Role.ONLY})
+        require(not limit or slots.marks <= {Role.NUMBER, Role.ONLY, Role.AGAIN, Role.INSTEAD})
         require(subject or not slots.by_metric or not slots.groups)
     elif limit is None and slots.has(Role.TOP, Role.MOST) and not slots.has(Role.ORDER):
         # "Highest sales by country" may ask for each country's largest sale.

@@ -23,6 +23,7 @@ class Language:
     verb_forms: Mapping[str, str]  # a pattern for such a noun -> its verb
     never_values: Sequence[str]  # words that ask for what no metric gives, even if a record bears that name
     pointing: str  # a pattern that finds the words that point at the answer before
+    elliptical: str  # a pattern that finds a question that is cut short, as one that follows another is
     unclear: str  # a pattern that finds phrases that mean more than their words do
     endings: Mapping[str, str]  # what `{name}` stands for in a word
     variants: Mapping[str, str]  # a pattern for a name -> other ways to say that name
@@ -108,6 +109,20 @@ def is_a(thing: MetricInfo | DimensionInfo, concept: str) -> bool:
     """Whether one of its names is what people usually call that concept."""
     names = (thing.name, *thing.synonyms)
     return any(re.fullmatch(language_of(name).concepts[concept], name, re.IGNORECASE) for name in names)
+
+
+def units_of(metric: MetricInfo) -> set[str]:
+    """Return the units that its names, description or format mention, or else its SQL: "minutes" for `wait_minutes`."""
+    for text in (" ".join([metric.name, *metric.synonyms, metric.description, metric.format.unit]), metric.aggregate):
+        found = {
+            unit
+            for language in LANGUAGES.values()
+            for unit, pattern in language.numbers["measures"].items()
+            if re.search(pattern, text.replace("_", " "), re.IGNORECASE)
+        }
+        if found or re.search(r"[*/]", metric.aggregate):  # arithmetic may convert the column's unit
+            return found
+    return set()
 
 
 def counted_nouns(metric: MetricInfo) -> set[str]:

@@ -1,5 +1,6 @@
 """Every word that one user's questions may be made of: the catalog's names, and each language's own words."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -49,7 +50,10 @@ class Lexicon:
         """Forget these values, under all their names."""
         names = {}
         for text, tokens in self.names.items():
-            left = (t._replace(meaning=tuple(m for m in t.meaning if m not in hidden)) for t in tokens)
+            left = (
+                t._replace(meaning=tuple(m for m in t.meaning if m not in hidden)) if t.role is Role.VALUE else t
+                for t in tokens
+            )
             if known := [token for token in left if token.meaning]:
                 names[text] = known
         return replace(self, names=names)
@@ -120,7 +124,7 @@ PARTICLES = _by_spelling(entry for language in LANGUAGES.values() for entry in _
 # A name of these would be taken for the word. A verb or a noun of the language, such as "spend", may well be a name.
 _LOOSE = {
     *(Role.VERB, Role.UNITS, Role.MONEY, Role.WHO, Role.NONE, Role.DIMENSION, Role.VALUE, Role.CHANGE, Role.SHARE),
-    *(Role.RATIO, Role.PERCENT, Role.NEW, Role.NOT_ONCE, Role.HONORIFIC, Role.COMPARATIVE),
+    *(Role.RATIO, Role.PERCENT, Role.NEW, Role.NOT_ONCE, Role.HONORIFIC, Role.COMPARATIVE, Role.DIFFERENCE, Role.APART),
 }
 WORDS = frozenset(word for word, tokens in MEANINGS.items() if not {each.role for each in tokens} <= _LOOSE)
 # What may follow a number in digits.
@@ -172,6 +176,9 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
         )
     for form in verbs.keys() - names.keys():
         names[form].append(Token(Role.METRIC, tuple(verbs[form]), implied=True, unit="verb"))
+    for form, columns in _date_verbs(sources.values()).items():
+        if form not in names and form not in MEANINGS:
+            names[form].append(Token(Role.VERB, "happen", columns=tuple(columns)))
     for (form, role), found in meanings.items():  # "cats", unless that is another word
         kinds = tuple(f for f in found if isinstance(f, Filter) and not f.dimension.key_column)
         if (
@@ -184,6 +191,15 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
             names[many].append(Token(role, kinds, plural=True))
     codes = frozenset(names.keys() & MEANINGS.keys() - ordinary - nouns.keys())
     return Lexicon(sources, dict(names), codes, frozenset(split_first), max(map(len, [*names, *MEANINGS])))
+
+
+def _date_verbs(sources: Iterable[SourceInfo]) -> dict[str, list[str]]:
+    """If tickets are dated by `opened_on`, "tickets opened in May" says no more than "tickets in May"."""
+    verbs = defaultdict(list)
+    for column in {metric.date_column for source in sources for metric in source.offered_metrics}:
+        if found := re.fullmatch("([a-z]{3,}ed)_?(on|at|date|time)", column.lower()):
+            verbs[found[1]].append(column)
+    return verbs
 
 
 def _names(source: SourceInfo, terms: Iterable[TermInfo]) -> Iterator[tuple[str, Role, Any]]:

@@ -71,7 +71,7 @@ class Lists(Connector):
         )
         if not active:
             require(not (slots.absence or dates.period or slots.verb or (slots.counted and subject.counted)))
-            asked = slots.counted or slots.has(Role.LISTING, Role.WHO, Role.HAVE)
+            asked = slots.counted or slots.has(Role.LISTING, Role.WHO, Role.HAVE, Role.EVERY)
             require(asked or (slots.conditions and subject.plural is not False and not slots.has(Role.ONLY)))
         for dimension in (each for each in subject.meaning if each.table_id in source.tables):
             listing = RecordQuery(source, (dimension,), absent=bool(slots.absence), counted=slots.counted)
@@ -149,7 +149,7 @@ class Lists(Connector):
         """what about France? in 2024? how many?"""
         slots, source, activity = self.slots, self.source, previous.activity
         allowed = {Role.AGAIN, Role.AND, Role.OR, Role.COMMA, Role.ONLY, Role.VALUE, Role.ORIGIN, Role.PERIOD}
-        if slots.marks - allowed - {Role.EXCEPT, Role.REMOVE, Role.EXCEPT_SUFFIX, Role.HAVE, *COUNTS}:
+        if slots.marks - allowed - {Role.EXCEPT, Role.REMOVE, Role.INSTEAD, Role.EXCEPT_SUFFIX, Role.HAVE, *COUNTS}:
             return
         require(slots.conditions or slots.times or slots.has(*COUNTS))
         dates = read_dates(slots, self.today, source.calendar, activity)

@@ -19,6 +19,7 @@ from catalog.semantic.query import Filter, TermFilter
 from catalog.text.normalize import plural, spell
 
 MAX_COMBINATIONS = 500
+_JOINING_DATE = re.compile("join|sign(ed)?_?up|hire|since|가입|입사", re.IGNORECASE)
 
 
 class AmbiguousError(Exception):
@@ -51,8 +52,14 @@ def is_head_count(metric: MetricInfo, source: SourceInfo) -> bool:
         bool(metric.date_column)
         and not metric.kind
         and not metric.balance
-        and (is_a(metric, "population") and not is_a(metric, "arrivals") and counts_rows(metric, source))
+        and (is_a(metric, "population") or bool(_JOINING_DATE.search(metric.date_column)))
+        and not (is_a(metric, "arrivals") or is_a(metric, "activity"))
+        and counts_rows(metric, source)
     )
+
+
+def counts_arrivals(metric: MetricInfo, source: SourceInfo) -> bool:
+    return bool(metric.date_column) and is_a(metric, "arrivals") and not metric.filter and counts_rows(metric, source)
 
 
 @derived(maxsize=256)
@@ -99,7 +106,7 @@ def _meanings(wanted: Wanted, slots: Slots, source: SourceInfo) -> Iterator[tupl
         metrics = [each for each in metrics if re.match(r"(round\()?avg\(", each.aggregate, re.IGNORECASE)]
     if slots.share and not slots.has(Role.SHARE, Role.CHANGE, Role.OVER):
         # "Percent of late orders by shipper" may be of each shipper's own orders.
-        metrics = [each for each in metrics if not each.filter]
+        metrics = [each for each in metrics if not (each.filter and counts(each, source))]
     if slots.has(Role.MONEY):
         metrics = [each for each in metrics if not counts(each, source)]
     if slots.has(Role.DATA):  # "marketing data" asks for all of a table's metrics of that name, side by side
@@ -110,7 +117,8 @@ def _meanings(wanted: Wanted, slots: Slots, source: SourceInfo) -> Iterator[tupl
 
 def _named(wanted: Wanted, slots: Slots, source: SourceInfo) -> list[MetricInfo]:
     if wanted.word.role is Role.UNITS:  # with no verb and no dates, they may be those in stock
-        return list(metrics_that_are(source, "units")) if slots.verb or slots.times or slots.by_metric else []
+        were_sold = slots.verb or slots.times or slots.by_metric or any(each.over for each in slots.metrics)
+        return list(metrics_that_are(source, "units")) if were_sold else []
     if wanted.word.counted and wanted.aggregations == ANY and slots.has(Role.AGAIN, Role.ALSO):
         return []  # "what about products?" may ask to group by them
     found = [each for each in wanted.candidates if each in _own(source) and fits(each, source, wanted)]
@@ -128,6 +136,8 @@ def _goes_with_verb(metric: MetricInfo, slots: Slots, source: SourceInfo) -> boo
     if not slots.verb:
         return True
     if not is_dated(metric, source) or is_head_count(metric, source):
+        return False
+    if any(metric.date_column not in columns for columns in slots.date_columns):
         return False
     concepts = {"sell": ("revenue", "units"), "buy": ("revenue", "units", "orders"), "use": ()}.get(slots.verb)
     if slots.verb == "spend":
@@ -171,8 +181,14 @@ def _unnamed(slots: Slots, source: SourceInfo) -> Sequence[MetricInfo]:
 def _counting_term(slots: Slots, source: SourceInfo) -> list[MetricInfo]:
     """ "How many large orders" counts the orders that the glossary calls large."""
     terms = [f.term for each in slots.conditions if not each.negated for f in each.choices if isinstance(f, TermFilter)]
-    if not (terms and slots.has(*COUNTS)):
+    if not slots.has(*COUNTS):
         return []
+    if kinds := [f for each in slots.conditions if each.plural and each.lead is Role.VALUE for f in each.choices]:
+        # "How many cats" counts the rows that have a species.
+        tables = {f.dimension.table_id for f in kinds if isinstance(f, Filter) and not f.dimension.key_column}
+        whole = (m for m in source.metrics if m.table_id in tables and not m.filter and not m.input_only)
+        if found := [m for m in whole if counts_rows(m, source) and slots.conditions[0].first == 1 and not slots.verb]:
+            return found
     return [
         metric
         for term in terms

@@ -61,6 +61,7 @@ def read_dates(slots: Slots, today: date, calendar: Calendar, previous: MetricQu
         return _compared(before, periods[0])
     period = periods[0] if periods else None
     if slots.has(Role.CHANGE):
+        require(not slots.has(Role.DIFFERENCE) or (grain and not slots.sides))  # it may be between two countries
         whole = period or before
         require(grain or (whole and _unit(whole, calendar)))
         require(not (named and named[0].role is Role.PERIOD and named[0].meaning.open))  # "growth since 2020"
@@ -92,6 +93,11 @@ def _periods(slots: Slots, named: list[Token], before: Period | None) -> list[Pe
     assert year
     whole = Part(1, 12).of(year)
     periods = [each.meaning.of(year) if each.role is Role.PART else each.meaning.period for each in named]
+    if before and before.start and not whens and before != whole:  # after December, "January" may be the next one
+        edges = [(before.end, each.start) for each in periods] + [(each.end, before.start) for each in periods]
+        require(
+            _unit(before, Calendar()) is None or named[0].meaning.months > 3 or (whole.end, whole.start) not in edges
+        )
     if whole in periods:  # "Q1 sales in 2024"
         require(len(slots.times) == 2)
         slots.times = [phrase for phrase in slots.times if any(each.role is Role.PART for each in phrase)]

@@ -26,6 +26,8 @@ from governance.access import Access
 from governance.gateway import QueryResult
 from governance.metrics.queries import MetricRunner, check_runnable
 
+_ALSO_NAMES = (Role.CHANGE, Role.RUNNING, Role.TREND, Role.NEW, Role.DATA, Role.MONEY)
+
 
 @dataclass(frozen=True)
 class Certified:
@@ -79,12 +81,17 @@ def parse(
     if runner and (hidden := values.unseen(runner, scanner)):  # so that they look like values that do not exist
         scanner = Scanner(message, lexicon := lexicon.without(hidden), today)
     readings = read(scanner, today, before)
-    if readings.queries or not runner:
+    if not runner:
         return Parsed(scanner, readings, before)
-    places = scanner.unknown()
-    if not places and readings.unjoined:  # a value that a steward named on one dimension may be stored in another
+    # "Growth" may be the name of a plan. If the question can be read without that, only a capital suggests it.
+    starts = {word.start for word in scanner.said(*_ALSO_NAMES)}
+    alike = [n for n, (typed, start, _) in enumerate(scanner.typed) if start in starts]
+    places = [n for n in alike if scanner.typed[n][0].istitle()] if readings.queries else scanner.unknown()
+    # A value that a steward named on one dimension may be stored in another: "German suppliers".
+    if not (places or readings.queries) and (readings.unjoined or _describes_a_noun(scanner)):
         spans = [range(word.start, word.end) for word in scanner.said(Role.VALUE)]
         places = [place for place, (_, start, _) in enumerate(scanner.typed) if any(start in span for span in spans)]
+    places = places if readings.queries else sorted({*places, *alike})
     if not (places and (before or scanner.said(Role.METRIC, Role.DIMENSION, Role.VERB))):
         return Parsed(scanner, readings, before)
     stored = values.look_up(runner, scanner, places)
@@ -93,6 +100,12 @@ def parse(
         again = read(scanner, today, before)
         readings = replace(again, unjoined=again.unjoined or readings.unjoined)
     return Parsed(scanner, readings, before, stored)
+
+
+def _describes_a_noun(scanner: Scanner) -> bool:
+    nouns = {each.table_id for word in scanner.said(Role.DIMENSION) for each in word.token.meaning if each.key_column}
+    filters = (each for word in scanner.said(Role.VALUE) for each in word.token.meaning if isinstance(each, Filter))
+    return any(nouns - {each.dimension.table_id} for each in filters)
 
 
 def certify(

@@ -3,16 +3,18 @@
 import re
 from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import replace
 from datetime import date
 from itertools import chain, product
 
 from agent.nlq.connections import Connector, Query, Readings
 from agent.nlq.figures import Figures
-from agent.nlq.grammar import UnreadableError, Wanted, fill, require
+from agent.nlq.grammar import COUNTS, UnreadableError, Wanted, fill, require
 from agent.nlq.language import language_of
 from agent.nlq.lists import Lists
 from agent.nlq.metrics import (
     AmbiguousError,
+    counts_arrivals,
     dimensions_that_are,
     sold,
 )
@@ -32,6 +34,7 @@ def read(scanner: Scanner, today: date, previous: Query | None = None) -> Readin
         return found
     korean, points = bool(language.script), re.search(language.pointing, scanner.text)
     asks = scanner.message.rstrip().endswith("?")
+    elliptical = re.search(language.elliptical, scanner.message.strip(), re.IGNORECASE)
     with suppress(AmbiguousError):
         for tier in scanner.segmentations():
             queries: set[Query] = set()
@@ -39,16 +42,26 @@ def read(scanner: Scanner, today: date, previous: Query | None = None) -> Readin
             for segmentation, source in product(tier, scanner.lexicon.sources.values()):
                 with suppress(UnreadableError):
                     slots = fill(segmentation, korean=korean)
+                    require(slots.metrics or not slots.date_columns)
+                    if segmentation[-1].role is Role.AGAIN and not previous and (slots.conditions or slots.times):
+                        slots.marks.discard(Role.AGAIN)  # "3월 매출 어때?" may begin a conversation
                     # "And Europe" may add to the values. As a question, it asks about Europe.
                     require(asks or slots.has(Role.ONLY) or not (segmentation[0].role is Role.AND and slots.conditions))
                     if source in (slots.source or [source]):
                         resolver = _Resolver(slots, source, today, found)
                         require(not (points and slots.metrics) or resolver.keeps_the_rows(previous))
-                        (weaker if resolver.is_weak else queries).update(list(resolver.queries(previous)))
+                        # After a top five, "of those, only Asia" asks for no new top five.
+                        require(not (points and slots.conditions and _is_cut_off(previous)))
+                        meant = list(resolver.continued(previous)) if elliptical else []
+                        (weaker if resolver.is_weak else queries).update(meant or list(resolver.queries(previous)))
             if queries or weaker:
                 found.queries = queries or weaker
                 break
     return found
+
+
+def _is_cut_off(query: Query | None) -> bool:
+    return bool(isinstance(query, MetricQuery) and query.rank and query.rank.limit)
 
 
 class _Resolver(Connector):
@@ -61,8 +74,15 @@ class _Resolver(Connector):
 
     def keeps_the_rows(self, previous: Query | None) -> bool:
         """Whether "orders for those" would be about the rows just shown. Another metric has another top five."""
-        ranked = isinstance(previous, MetricQuery) and previous.rank and previous.rank.limit
-        return bool(previous) and self.refines(previous) and (not ranked or self.slots.has(Role.ALSO))
+        return bool(previous) and self.refines(previous) and (not _is_cut_off(previous) or self.slots.has(Role.ALSO))
+
+    def continued(self, previous: Query | None) -> Iterator[Query]:
+        """After "sales in Asia in 2024", "how many orders?" and "주문 수는?" are about Asia in 2024."""
+        slots = self.slots
+        bare = slots.metrics and slots.marks <= {Role.METRIC, Role.HOW_MUCH, *COUNTS}
+        if bare and isinstance(previous, MetricQuery) and previous.source is self.source:
+            slots = replace(slots, marks=slots.marks | {Role.AGAIN}, loose=True)
+            yield from Figures(slots, self.source, self.today, self.found).queries(previous)
 
     def queries(self, previous: Query | None) -> Iterator[Query]:
         slots = self.slots
@@ -70,6 +90,7 @@ class _Resolver(Connector):
         figures, lists = Figures(*parts), Lists(*parts)
         self._name_who()
         self._name_counted()
+        self._name_arrivals()
         if isinstance(previous, RecordQuery) and previous.source is self.source and self.refines(None):
             yield from lists.refined(previous)
         if slots.path and not slots.metrics and not slots.has(Role.AGAIN) and not (previous and slots.has(Role.ONLY)):
@@ -88,6 +109,9 @@ class _Resolver(Connector):
             if meant := tuple(metric for each in named for metric in sold(each, self.source)):
                 slots.metrics = [wanted._replace(word=wanted.word._replace(meaning=meant))]
         if lists.is_asked():
+            # After an answer, "which product?" asks about it, and not for all products.
+            bare = slots.marks <= {Role.WHICH, Role.LISTING, Role.DIMENSION, Role.METRIC}
+            require(not (previous and slots.has(Role.WHICH) and bare))
             yield from lists.queries()
         elif not self.refines(previous):
             require(not slots.has(Role.ALSO) or len(slots.metrics) > 1)
@@ -103,6 +127,14 @@ class _Resolver(Connector):
             meant = [dimensions_that_are(self.source, each) for each in concepts]
             require(all(meant))
             slots.subject = Token(Role.DIMENSION, tuple(chain(*meant)), place=99 if slots.korean else -1)
+
+    def _name_arrivals(self) -> None:
+        """ "How many owners joined" is the metric that counts the new rows of the owners' table."""
+        slots = self.slots
+        if slots.has(Role.NEW) and slots.counted and slots.subject and not slots.metrics:
+            tables = {each.table_id for each in slots.subject.meaning if each.key_column}
+            meant = tuple(m for m in self.source.metrics if m.table_id in tables and counts_arrivals(m, self.source))
+            slots.metrics, slots.subject, slots.counted = [Wanted(Token(Role.METRIC, meant))], None, False
 
     def _name_counted(self) -> None:
         """ "상위 5개국" names its subject by a counter."""

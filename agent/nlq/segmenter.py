@@ -9,7 +9,7 @@ from itertools import groupby
 from typing import NamedTuple
 
 from agent.nlq.dates import DateReader, Part
-from agent.nlq.language import LANGUAGES
+from agent.nlq.language import LANGUAGES, is_a
 from agent.nlq.lexicon import COUNTERS, MEANINGS, PARTICLES, Lexicon
 from agent.nlq.tokens import NAMES, Role, Token
 from catalog.text.normalize import FULL_STOPS, plain_forms, spell
@@ -29,9 +29,10 @@ _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₩": "KRW"}
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|[1-9]\d{0,14}|0(?!\d))(?:\.\d{1,6})?"
 _SCALE = "|".join(sorted(_SCALES, key=len, reverse=True))
 _NUMBER = re.compile(rf"([{''.join(_CURRENCIES)}])?({_DIGITS})(?: ?({_SCALE})(?![a-z]))?")
+_LESSER = re.compile(rf" ?([1-9]\d{{0,3}})({_SCALE})(?![a-z])")
 _YEAR_OR_COUNT = re.compile(r" ?\d{4}")
 _LONGEST_PARTICLE = max(map(len, PARTICLES))
-_SLIGHT = {Role.FILLER, Role.WITH, Role.LISTING, Role.DATA, Role.TOTAL_OF, Role.SUM_OF, Role.SUM, Role.NEW}
+_SLIGHT = {Role.FILLER, Role.WITH, Role.LISTING, Role.WHICH, Role.DATA, Role.TOTAL_OF, Role.SUM_OF, Role.SUM, Role.NEW}
 
 
 class Word(NamedTuple):
@@ -99,6 +100,9 @@ class Scanner:
             return
         sign, digits, scale = found.groups()
         number = Decimal(digits.replace(",", "")) * _SCALES.get(scale, 1)
+        while scale and (more := _LESSER.match(self.text, found.end())) and _SCALES[more[2]] < _SCALES[scale]:
+            found, scale = more, more[2]  # 1만 5천
+            number += int(more[1]) * _SCALES[scale]
         if sign:
             yield found.end(), Token(Role.NUMBER, number, unit=_CURRENCIES[sign])
             return
@@ -111,7 +115,7 @@ class Scanner:
 
     @cached_property
     def edges(self) -> dict[int, list[Edge]]:
-        edges, name_end = {}, 0
+        edges, name_end, counter_ends = {}, 0, set[int]()
         for start, words in self.words.items():
             own_name_end = max((word.end for word in words if word.token.role in NAMES), default=0)
             edges[start] = [
@@ -119,10 +123,15 @@ class Scanner:
                 for word in words
                 # A steward's "order total" is that name, and not "order" beside a word that adds nothing.
                 if not (word.token.role in _SLIGHT and (word.end <= name_end or word.end < own_name_end))
+                # In "3곳" and "몇 곳", 곳 says what is counted.
+                if not (word.token.role is Role.FILLER and word.end in counter_ends)
+                # "Make it monthly" is not about making money.
+                if not (word.token.role is Role.VERB and any(each.token.role is Role.AGAIN for each in words))
                 # "3개 국가" is not "3개국" with a particle, which would lose the grouping.
                 if not (word.token.things and self._cuts_a_name(word))
                 for edge in self._endings(word)
             ]
+            counter_ends |= {word.end for word in words if word.token.things or word.token.role is Role.COUNT}
             if start == 0 or not self._is_attached(start):
                 name_end = max(name_end, own_name_end)
         return edges
@@ -147,6 +156,8 @@ class Scanner:
             if word.start:  # a question may begin with "show us"
                 leads = (each.token.role for each in self.words[word.start] if each.end < end)
                 cost = max((_BEFORE_A_PLACE.get(role, 0) for role in leads), default=0)
+        if token.implied and self.text.endswith("per ", 0, word.start) and is_a(token.meaning[0], "population"):
+            cost = _COST  # "sales per customer" is as likely to be one figure as a row for each
         if token.role is Role.HAVE:  # "do we have" is also three fillers, which would lose it
             cost = -1
         yield Edge(word, self.after_space(end), tokens, cost)

@@ -35,6 +35,7 @@ class Role(Enum):
     # Ranking.
     TOP = auto()
     MOST = auto()  # highest
+    SUPERLATIVE = auto()  # 가장, which may stand apart from its adjective
     ORDER = auto()  # highest first
     DIRECTION = auto()  # descending, which does not say by what
     SORT_BY = auto()
@@ -46,6 +47,7 @@ class Role(Enum):
     PER_SUFFIX = auto()  # 당
     EVERY = auto()
     ORIGIN = auto()  # from
+    AT = auto()  # at, via: only before a value
     TO = auto()
     AND = auto()
     OR = auto()
@@ -72,7 +74,9 @@ class Role(Enum):
     RATIO = auto()
     RUNNING = auto()
     CHANGE = auto()
+    DIFFERENCE = auto()  # as CHANGE, but it may be between things other than periods
     COMPARE = auto()
+    APART = auto()  # respectively, 각각
     COMPARATIVE = auto()  # higher
     TREND = auto()
     NEW = auto()
@@ -84,11 +88,13 @@ class Role(Enum):
     HOW_FAR = auto()  # 얼마나, which does not say in what
     WHO = auto()
     HAVE = auto()  # do we have
-    LISTING = auto()  # list, which
+    LISTING = auto()  # list
+    WHICH = auto()  # as LISTING, but it may ask about the answer before
     DATA = auto()
     # Follow-ups.
     ONLY = auto()
     AGAIN = auto()  # what about
+    INSTEAD = auto()  # as AGAIN, but something must give way
     ALSO = auto()
     FILLER = auto()
 
@@ -101,7 +107,8 @@ class Token(NamedTuple):
     meaning: Any = None  # for a name: a tuple of all that it may stand for
     plural: bool | None = None  # unknown for a Korean noun
     things: str = ""  # for a number with a counter: a pattern that finds the names of what it can count
-    unit: str = ""  # of a number: "count", "%" or a currency; of a ranking word: "size", "merit" or "length"; or "verb"
+    unit: str = ""  # of a number: "count", "%", "days", "USD"; of a ranking word: "size", "merit", "length"; or "verb"
     implied: bool = False  # a noun that stands for the metric that counts it: "customers" for "customer count"
     counted: bool = False  # its name stands both for a dimension and for a metric
+    columns: tuple[str, ...] = ()  # for a verb such as "opened": the date columns that are named after it
     place: int = 0

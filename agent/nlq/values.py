@@ -3,8 +3,8 @@
 import re
 import unicodedata
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from catalog.semantic.definitions import dimensions_of
 from catalog.semantic.dependencies import dimension_reads
 from catalog.semantic.query import Filter
 from catalog.semantic.scan import Scan, column_of
-from catalog.semantic.select import Statement
+from catalog.semantic.select import Select, Statement
 from catalog.sql.types import Kind
 from catalog.text.normalize import compose, decompose, fold
 from governance.gateway import run_query
@@ -26,8 +26,11 @@ from governance.metrics.queries import MetricRunner, may_see_values
 
 MAX_UNKNOWN_WORDS = 6
 MAX_VALUE_WORDS = 7
-MAX_QUERIES = 3
+MAX_BATCHES = 3
 DIMENSIONS_PER_QUERY = 25
+FIRST_ROWS = 20_000  # a table with more is large
+SCAN_SECONDS = 2  # for a search of large tables that may well find nothing
+MAX_SCANNED_WORDS = 3
 RESEMBLANCE = 0.8
 
 _NEVER = {word for each in LANGUAGES.values() for word in expand(each.never_values)}
@@ -61,8 +64,15 @@ def phrases(scanner: Scanner, places: Sequence[int]) -> Iterator[str]:
             if any(first <= place <= last for place in places):
                 for stem in stems(words[last]):
                     phrase = " ".join([*words[first:last], stem]).lstrip(_AROUND)
-                    if phrase not in _NEVER:  # in capitals, it is a name
+                    if _may_be_stored(scanner, phrase, last):
                         yield phrase
+
+
+def _may_be_stored(scanner: Scanner, phrase: str, place: int) -> bool:
+    """A word such as "high" is a value only with a capital, or before a dimension's name: "high priority"."""
+    following = scanner.words.get(scanner.after_space(scanner.typed[place][2]), ())
+    nouns = (each for word in following if word.token.role is Role.DIMENSION for each in word.token.meaning)
+    return phrase not in _NEVER or any(each.table_id and not each.key_column for each in nouns)
 
 
 def exact(scanner: Scanner, places: Sequence[int], stored: Iterable[Stored]) -> dict[str, tuple[Filter, ...]]:
@@ -97,12 +107,36 @@ def is_part_of(typed: str, name: str) -> bool:
 
 def look_up(runner: MetricRunner, scanner: Scanner, places: Sequence[int], *, loosely: bool = False) -> list[Stored]:
     """Return the values that may hold these words; none if that takes too many queries, or finds too many."""
-    words = [stems(scanner.typed[place][0]) for place in places]
-    words = [each for each in words if each and each[-1] not in _NEVER]
-    if not words or len(places) > MAX_UNKNOWN_WORDS:
+    patterns = _patterns(scanner, places, loosely=loosely)
+    batches = [
+        _Search(runner, source, dimensions[start : start + DIMENSIONS_PER_QUERY])
+        for source, dimensions in (_searched(runner, scanner) if patterns else ())
+        for start in range(0, len(dimensions), DIMENSIONS_PER_QUERY)
+    ]
+    if len(batches) > MAX_BATCHES:
         return []
+    try:
+        found = [each for batch in batches for each in batch.in_first_rows(patterns)]
+        large = [batch for batch in batches if batch.large and not loosely]
+        if not large:
+            return found
+        matches = [each for filters in exact(scanner, places, found).values() for each in filters]
+        spellings = {value for each in matches for value in each.values} | _spellings(scanner, places)
+        # A match is certified only if no other dimension holds it, which is worth the time that the answer would take.
+        seconds = None if matches else SCAN_SECONDS
+        found += [each for batch in large for each in batch.equal_to(sorted(spellings), seconds)]
+        missing = [place for place in places if not exact(scanner, [place], found)]
+        if missing and missing[-1] - missing[0] < MAX_SCANNED_WORDS:  # more are rarely one name
+            found += [each for batch in large for each in batch.in_all_rows(patterns)]
+    except (StewardError, _TooManyError):
+        return []  # the question is then declined, as it would be without the look-up
+    return found
+
+
+def _patterns(scanner: Scanner, places: Sequence[int], *, loosely: bool) -> list[str]:
+    words = {place: stems(scanner.typed[place][0]) for place in places} if len(places) <= MAX_UNKNOWN_WORDS else {}
     patterns = set()
-    for forms in words:
+    for forms in (each for place, each in words.items() if each and _may_be_stored(scanner, each[-1], place)):
         patterns |= {_key(name) for form in forms for name in PLACES.get(_key(form), ()) if name.isascii()}
         key = _key(forms[-1])
         if len(key.encode()) > 3:
@@ -110,22 +144,13 @@ def look_up(runner: MetricRunner, scanner: Scanner, places: Sequence[int], *, lo
             patterns |= {f"%{_pattern(part)}%" for part in ([key[:half], key[-half:]] if loosely else [key])}
         else:  # a short word is in too many values, unless it is nearly all of one
             patterns |= {_pattern(_key(phrase)) for phrase in phrases(scanner, places) if phrase.count(" ") < 3}
-    batches = [
-        (source, dimensions[start : start + DIMENSIONS_PER_QUERY])
-        for source, dimensions in _searched(runner, scanner)
-        for start in range(0, len(dimensions), DIMENSIONS_PER_QUERY)
-    ]
-    found: list[Stored] = []
-    for source, dimensions in batches if len(batches) <= MAX_QUERIES else ():
-        actor, sql = replace(runner.actor, metered=False), _sql(source, dimensions, sorted(patterns))
-        try:
-            result = run_query(actor, source.name, sql, cancellation=runner.cancellation)
-        except StewardError:
-            return []  # the question is then declined, as it would be without the look-up
-        if result.truncated:
-            return []
-        found += (Stored(dimensions[int(str(place))], str(value), int(str(n))) for place, value, n in result.rows)
-    return found
+    return sorted(patterns)
+
+
+def _spellings(scanner: Scanner, places: Sequence[int]) -> set[str]:
+    """The usual ways to store what was typed."""
+    names = (name for phrase in phrases(scanner, places) for name in (phrase, *PLACES.get(_key(phrase), ())))
+    return {form for name in names for form in (name, name.lower(), name.upper(), name.title())}
 
 
 def unseen(runner: MetricRunner, scanner: Scanner) -> set[Filter]:
@@ -180,14 +205,70 @@ def _searched(runner: MetricRunner, scanner: Scanner) -> Iterator[tuple[SourceIn
         )
 
 
-def _sql(source: SourceInfo, dimensions: Sequence[DimensionInfo], patterns: Sequence[str]) -> str:
-    statement, selects = Statement(source), []
-    for place, dimension in enumerate(dimensions):
-        scan = Scan(statement, dimension.table_id)
-        value = scan.value(dimension, ())
-        squeezed = f"REPLACE(REPLACE(LOWER({value}), ' ', ''), '-', '')"
-        scan.where.append(" OR ".join(f"{squeezed} LIKE {statement.spelling.string(each)}" for each in patterns))
-        bearers = f"COUNT(DISTINCT {scan.column(dimension.key_column, ())})" if dimension.key_column else "1"
-        select = scan.select({"place": str(place), "value": value, "bearers": bearers})
-        selects.append(replace(select, group_by=[value]))
-    return "\nUNION ALL\n".join(map(str, selects))
+class _TooManyError(Exception):
+    """The result was cut off, so a match may have a rival that is not in it."""
+
+
+@dataclass
+class _Search:
+    """One query at a time, over some dimensions of one source."""
+
+    runner: MetricRunner
+    source: SourceInfo
+    dimensions: Sequence[DimensionInfo]
+    large: set[int] = field(default_factory=set)  # the ids of the tables that `in_first_rows` did not finish
+
+    def in_first_rows(self, patterns: Sequence[str]) -> list[Stored]:
+        """These are all the rows of a small table, and hold the common values of a large one."""
+        statement, selects, sizes = Statement(self.source), [], {}
+        for place, dimension in enumerate(self.dimensions):
+            rows = replace(_column(statement, dimension), limit=statement.spelling.limit(FIRST_ROWS + 1))
+            first = statement.add("first_rows", rows)
+            rows = Select(first.columns(rows.columns), first.name)
+            selects.append(_matching(place, rows, _like(statement, first["value"], patterns)))
+            size = {"place": str(place), "value": "NULL", "bearers": "COUNT(*)"}
+            sizes[dimension.table_id] = Select(size, first.name)
+        found = self._run(statement, [*selects, *sizes.values()], None)
+        self.large = {each.dimension.table_id for each in found if not each.value and each.bearers > FIRST_ROWS}
+        return [each for each in found if each.value]
+
+    def equal_to(self, spellings: Sequence[str], seconds: float | None) -> list[Stored]:
+        """The column is compared as it is stored, so that an index or a warehouse's statistics serve."""
+        statement = Statement(self.source)
+        listed = ", ".join(statement.spelling.literal(each, Kind.TEXT) for each in spellings)
+        return self._in_large(statement, lambda value: f"{value} IN ({listed})", seconds)
+
+    def in_all_rows(self, patterns: Sequence[str]) -> list[Stored]:
+        statement = Statement(self.source)
+        return self._in_large(statement, lambda value: _like(statement, value, patterns), SCAN_SECONDS)
+
+    def _in_large(self, statement: Statement, test: Callable[[str], str], seconds: float | None) -> list[Stored]:
+        columns = {n: _column(statement, each) for n, each in enumerate(self.dimensions) if each.table_id in self.large}
+        selects = [_matching(place, rows, test(rows.columns["value"])) for place, rows in columns.items()]
+        return self._run(statement, selects, seconds)
+
+    def _run(self, statement: Statement, selects: Sequence[Select], seconds: float | None) -> list[Stored]:
+        found = statement.add("found", *selects)
+        sql = statement.sql(Select(found.columns(selects[0].columns), found.name))
+        actor = replace(self.runner.actor, metered=False)
+        result = run_query(actor, self.source.name, sql, cancellation=self.runner.cancellation, timeout=seconds)
+        if result.truncated:
+            raise _TooManyError
+        return [Stored(self.dimensions[int(str(at))], str(value or ""), int(str(n))) for at, value, n in result.rows]
+
+
+def _column(statement: Statement, dimension: DimensionInfo) -> Select:
+    scan = Scan(statement, dimension.table_id)
+    key = {"member": scan.column(dimension.key_column)} if dimension.key_column else {}
+    return scan.select({"value": scan.value(dimension), **key})
+
+
+def _matching(place: int, rows: Select, test: str) -> Select:
+    value, member = rows.columns["value"], rows.columns.get("member")
+    columns = {"place": str(place), "value": value, "bearers": f"COUNT(DISTINCT {member})" if member else "1"}
+    return Select(columns, rows.source, [test], [value])
+
+
+def _like(statement: Statement, value: str, patterns: Sequence[str]) -> str:
+    squeezed = f"REPLACE(REPLACE(LOWER({value}), ' ', ''), '-', '')"
+    return " OR ".join(f"{squeezed} LIKE {statement.spelling.string(each)}" for each in patterns)

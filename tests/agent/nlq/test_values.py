@@ -1,0 +1,21 @@
+from unittest.mock import Mock
+
+from agent.nlq import certify, values
+from governance.access import access_of
+from governance.metrics.queries import MetricRunner
+from tests.agent.nlq.catalogs import TODAY
+
+
+def test_a_large_table_is_scanned_only_for_a_value_that_is_spelled_unusually(asker, monkeypatch):
+    actor = asker()
+    runner = MetricRunner(actor, access_of(actor))
+    monkeypatch.setattr(values, "run_query", spy := Mock(wraps=values.run_query))
+    for question, first_rows, queries in [
+        ("orders in la-os", 100, 1),
+        ("orders in laos", 0, 2),
+        ("orders in la-os", 0, 3),
+    ]:
+        spy.reset_mock()
+        monkeypatch.setattr(values, "FIRST_ROWS", first_rows)
+        (found,) = certify(runner.access, question, today=TODAY, runner=runner).query.filters
+        assert ([each.upper() for each in found.values], spy.call_count) == (["LAOS"], queries)
