@@ -16,6 +16,7 @@ from governance.models import User
 from governance.runtime.db import instances, select
 from governance.runtime.leases import Leases, lease_end
 
+QUEUE_SECONDS = 300  # a slow model may need longer for a turn, but a worker should not to take it
 _CLAIM = """
     UPDATE agent_turn SET attempt = attempt + 1, starts = starts + 1, sweeps = 0, lease_until = %s
     WHERE id = %s AND status = 'running' AND attempt = %s RETURNING {columns}
@@ -42,7 +43,7 @@ def sweep(enqueue: Callable[[UUID, int], None]) -> None:
         if turn.door == EntryPoint.EVALUATION:  # its run asks the question afresh
             Thread.objects.filter(pk=turn.thread_id).delete()
             continue
-        if turn.sweeps * settings.STEWARD_LEASE_SECONDS < settings.STEWARD_TURN_TIMEOUT:
+        if turn.sweeps * settings.STEWARD_LEASE_SECONDS < min(settings.STEWARD_TURN_TIMEOUT, QUEUE_SECONDS):
             enqueue(turn.pk, turn.attempt)
             continue
         with translation.override(turn.language), suppress(Superseded):

@@ -40,6 +40,7 @@ class Journal:
         self.results: list[Result] = []  # those added here; a resumed attempt adds the earlier ones
         self.access: Access | None = None  # the asker's, once the turn is being answered
         self.failed_query: Failure | None = None  # the model's last, until it has repaired it
+        self.looked_up: QueryResult | None = None  # the model's last look-up of values
         self._status = turn.status
         self._events: list[Event] = []
         self._results: list[Result] = []
@@ -87,7 +88,24 @@ class Journal:
 
     def result(self, found: QueryResult) -> Result:
         found = fit(found, self.results)
-        result = Result(
+        result = self._unsaved(found)
+        self._results.append(result)
+        self.results.append(result)
+        if found.doubtful or self.repeats_in(found):
+            self.doubt()
+        self.depend_on(found.fingerprint)
+        self.caveats(*self.caveats_of(found))
+        self.event("result", result_id=str(result.pk))
+        return result
+
+    def look_up(self, found: QueryResult) -> Result:
+        """Note values that the model reads on its way to an answer. They are neither shown nor stored."""
+        self.looked_up = found
+        self.depend_on(found.fingerprint)
+        return self._unsaved(found)
+
+    def _unsaved(self, found: QueryResult) -> Result:
+        return Result(
             turn=self.turn,
             source=found.source,
             sql=found.sql,
@@ -100,14 +118,6 @@ class Journal:
             template=found.template,
             query=found.query,
         )
-        self._results.append(result)
-        self.results.append(result)
-        if found.doubtful or self.repeats_in(found):
-            self.doubt()
-        self.depend_on(found.fingerprint)
-        self.caveats(*self.caveats_of(found))
-        self.event("result", result_id=str(result.pk))
-        return result
 
     def caveats_of(self, found: QueryResult) -> list[str]:
         """Its own, and one for each table that it read and that fails a quality rule."""

@@ -1,7 +1,9 @@
 """Budgets of model tokens: each turn's, and the optional daily one."""
 
 import threading
+from dataclasses import dataclass
 from datetime import timedelta
+from typing import TYPE_CHECKING
 
 from django.conf import settings
 from django.db.models import F, Sum
@@ -12,6 +14,25 @@ from agent.models import ChatModel, ModelUse
 from catalog.errors import StewardError, TooMany
 from governance.actors import Actor
 from governance.compliance.periods import midnight
+
+if TYPE_CHECKING:
+    from pydantic_ai import ModelResponse
+
+
+@dataclass
+class Usage:
+    """One call's tokens. They are estimates until the provider reports them, which it may never do."""
+
+    sent: int = 0
+    written: int = 0
+    cache_read: int = 0  # of those sent
+    cache_write: int = 0
+    charged: bool = False  # a request that is turned away costs nothing
+
+    def report(self, response: "ModelResponse") -> None:
+        given = response.usage
+        self.sent, self.written = given.input_tokens or self.sent, given.output_tokens or self.written
+        self.cache_read, self.cache_write = given.cache_read_tokens, given.cache_write_tokens
 
 
 class TurnTokens:
@@ -44,7 +65,7 @@ def require_budget(actor: Actor) -> None:
         raise TooMany(message % {"budget": budget}, retry_after=int(wait.total_seconds()) + 1, code="token_budget")
 
 
-def record_use(actor: Actor, model: ChatModel, input_tokens: int, output_tokens: int) -> None:
+def record_use(actor: Actor, model: ChatModel, usage: Usage) -> None:
     ModelUse.objects.create(
-        user_id=actor.user.pk, model=str(model), input_tokens=input_tokens, output_tokens=output_tokens
+        user_id=actor.user.pk, model=str(model), input_tokens=usage.sent, output_tokens=usage.written
     )

@@ -5,7 +5,7 @@ from typing import TypeVar
 
 from pydantic_ai import exceptions
 
-from agent.llm import endpoints
+from agent.llm import endpoints, errors
 from agent.llm.endpoints import standbys
 from agent.models import ChatModel
 from catalog.errors import StewardError
@@ -67,6 +67,8 @@ class Failover:
 def _is_outage(error: StewardError) -> bool:
     match error.code, error.__cause__:
         case "model_timeout" | "model_rate_limited", _:
+            return True
+        case "model_unavailable", cause if errors.lacks_credit(cause):  # Anthropic says so with a 400
             return True
         case "model_unavailable", exceptions.ModelHTTPError(status_code=status):
             return status not in ABOUT_THE_REQUEST

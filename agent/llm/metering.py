@@ -3,7 +3,7 @@
 It also adapts a conversation that one model began so that another can continue it, and asks for structured output.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -14,17 +14,19 @@ from pydantic_ai import (
     ModelRequest,
     ModelResponse,
     TextPart,
+    ThinkingPart,
     ToolCallPart,
     ToolDefinition,
     ToolReturnPart,
     exceptions,
 )
 
-from agent.llm import budgets, tokens
+from agent.llm import budgets, errors, tokens
 from agent.llm.failover import ABOUT_THE_REQUEST, Failover
 from agent.llm.providers import context_size
-from agent.llm.streaming import ask
+from agent.llm.streaming import NOBODY, Listener, ask
 from agent.llm.structured import JsonFormat, json_object
+from agent.llm.text_calls import SqlBlocks
 from agent.llm.tokens import context_too_small, room_in
 from agent.models import ChatModel
 from catalog.cancellation import Cancellation
@@ -32,6 +34,7 @@ from catalog.errors import StewardError
 from governance.actors import Actor
 
 CUT = "The rest of this output was cut to make room. The user sees all of it."
+CALL_AGAIN = "Your tool call could not be read. Send it again, with valid JSON as its arguments."
 
 
 def signed(response: ModelResponse, model: ChatModel) -> ModelResponse:
@@ -57,7 +60,7 @@ def readable_by(model: ChatModel, messages: Sequence[ModelMessage]) -> list[Mode
 
 
 def shortened(steps: Sequence[ModelMessage], budget: int) -> list[ModelMessage]:
-    """Cut the tool outputs that were written for a larger context."""
+    """Cut each tool output to `budget` tokens."""
 
     def cut(part: ToolReturnPart) -> ToolReturnPart:
         lines = str(part.content).split("\n")
@@ -70,6 +73,14 @@ def shortened(steps: Sequence[ModelMessage], budget: int) -> list[ModelMessage]:
         else step
         for step in steps
     ]
+
+
+def without_reasoning(message: ModelMessage) -> ModelMessage:
+    """Reasoning that a provider signed stays, as it rejects a call that comes back without it."""
+    if isinstance(message, ModelRequest):
+        return message
+    kept = (p for p in message.parts if not isinstance(p, ThinkingPart) or p.signature or p.provider_details)
+    return replace(message, parts=list(kept))
 
 
 def _author(model: ChatModel) -> str:
@@ -85,7 +96,7 @@ def _answering(request: ModelRequest, ids: dict[str, str]) -> ModelRequest:
     )
 
 
-ANSWERED = {"model_empty", "model_refused", "model_cut_off"}  # failures that a provider charges for
+ANSWERED = {"model_empty", "model_refused", "model_cut_off", "model_malformed"}  # the model is up, but of no use
 
 
 def ask_as(
@@ -97,13 +108,14 @@ def ask_as(
     spent: budgets.TurnTokens,
     cancellation: Cancellation,
     output: JsonFormat | None = None,
+    sql: SqlBlocks | None = None,
 ) -> ModelResponse:
     """Ask `model`, or if it is down a standby whose context holds the request."""
 
     def attempt(asked: ChatModel) -> ModelResponse:
         if asked is not model and tokens.of_messages(messages) + tokens.of_tools(tools) > room_in(context_size(asked)):
             raise context_too_small(context_size(asked))
-        return ask_one(actor, asked, messages, tools, spent=spent, cancellation=cancellation, output=output)
+        return ask_one(actor, asked, messages, tools, spent=spent, cancellation=cancellation, output=output, sql=sql)
 
     return Failover(actor, model).run(attempt)
 
@@ -116,36 +128,46 @@ def ask_one(
     *,
     spent: budgets.TurnTokens,
     cancellation: Cancellation,
-    on_text: Callable[[str, bool], None] = lambda text, last: None,
+    listener: Listener = NOBODY,
     output: JsonFormat | None = None,
+    sql: SqlBlocks | None = None,
 ) -> ModelResponse:
-    """As `streaming.ask`. Where the provider reports no usage, or the call ends early, an estimate counts."""
-    sent, written, charged = tokens.of_messages(messages) + tokens.of_tools(tools), 0, False
-    cancellation.check()
-    budgets.require_budget(actor)
-    spent.require(sent)
+    """As `streaming.ask`, with one more try after a malformed call or an overload in the middle of a reply."""
 
-    def counting(text: str, last: bool) -> None:
-        nonlocal written
-        written += tokens.count(text) if text else 0
-        on_text(text, last)
-        if not last:
-            spent.require(sent + written)
+    def attempt(sent: Sequence[ModelMessage]) -> ModelResponse:
+        usage = budgets.Usage(sent=tokens.of_messages(sent) + tokens.of_tools(tools))
+        cancellation.check()
+        budgets.require_budget(actor)
+        spent.require(usage.sent)
 
+        def within_budget(text: str, last: bool) -> None:
+            listener.text(text, last)
+            if not last:
+                spent.require(usage.sent + usage.written)
+
+        try:
+            watched = replace(listener, text=within_budget)
+            response = ask(
+                model, sent, tools, cancellation=cancellation, listener=watched, usage=usage, output=output, sql=sql
+            )
+        finally:
+            if usage.charged:
+                budgets.record_use(actor, model, usage)
+                spent.spend(usage.sent + usage.written)
+        return signed(response, model)
+
+    messages = readable_by(model, messages)
     try:
-        response = ask(
-            model, readable_by(model, messages), tools, cancellation=cancellation, on_text=counting, output=output
-        )
-        sent = response.usage.input_tokens or sent
-        written = response.usage.output_tokens or tokens.of_messages([response])
+        return attempt(messages)
     except StewardError as error:
-        charged = error.code in ANSWERED
-        raise
-    finally:
-        if written or charged:
-            budgets.record_use(actor, model, sent, written)
-            spent.spend(sent + written)
-    return signed(response, model)
+        if error.code == "model_malformed":
+            # At temperature 0 the same request would get the same reply. Some servers take no user's message
+            # straight after a tool's.
+            messages += [ModelResponse([TextPart("(unreadable)")]), ModelRequest.user_text_prompt(CALL_AGAIN)]
+        elif not errors.overloaded_midway(error.__cause__):
+            raise
+    listener.reset()
+    return attempt(messages)
 
 
 def ask_json(

@@ -3,7 +3,9 @@
 import os
 from functools import lru_cache
 
+from django.conf import settings
 from django.utils.translation import gettext as _
+from pydantic_ai import ModelSettings
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model
 
@@ -14,6 +16,8 @@ Provider = ChatModel.Provider
 OLLAMA_URL = "http://localhost:11434"
 OLLAMA_CONTEXT = 4096  # Ollama's default on most machines; past it, it drops messages without an error
 UNKNOWN_CONTEXT = 16_384
+PATIENCE = 5  # times STEWARD_MODEL_TIMEOUT
+SDK_TIMEOUT = 600
 
 
 def client_for(model: ChatModel) -> Model:
@@ -35,6 +39,19 @@ def context_size(model: ChatModel) -> int:
     if model.provider == Provider.OLLAMA:
         return OLLAMA_CONTEXT
     return client_for(model).context_window or UNKNOWN_CONTEXT
+
+
+def patience() -> float:
+    """The seconds for which a model may send nothing while it loads, reads the prompt or thinks."""
+    return float(settings.STEWARD_MODEL_TIMEOUT * PATIENCE)
+
+
+def settings_for(model: ChatModel) -> ModelSettings:
+    options = ModelSettings(timeout=patience() + 1) if patience() >= SDK_TIMEOUT else ModelSettings()
+    if model.provider == Provider.OLLAMA:
+        # Left to itself, its OpenAI route samples at temperature 1, and writes on past the end of the context.
+        options |= {"temperature": 0, "max_tokens": context_size(model) // 2}
+    return options
 
 
 @lru_cache(maxsize=8)

@@ -9,6 +9,8 @@ from pydantic_ai import ModelResponse, ModelSettings, ToolDefinition
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
 
+from agent.llm import tokens
+
 THINKING_TOKENS = 4096  # providers count a model's thinking against the reply's limit
 # A model whose profile has one of these rejects or ignores a temperature.
 FIXED_SAMPLING = (
@@ -36,17 +38,21 @@ class JsonFormat:
         output = OutputObjectDefinition(self.schema, name=self.name)
         return ModelRequestParameters(output_mode="native", output_object=output)
 
+    def overrun_by(self, text: str) -> bool:
+        """A grammar lets a model write white space for ever, and the server's limit has room for thinking."""
+        return text.lstrip().startswith("{") and tokens.count(text) > 3 * self.max_tokens  # the count runs high
+
     def settings(self, client: Model) -> ModelSettings:
         if self.plain:
             return {}
         settings = ModelSettings(max_tokens=self.max_tokens + THINKING_TOKENS)
         if client.system == "ollama":  # on a CPU, thinking would take minutes
-            return settings | {"temperature": 0, "extra_body": {"reasoning_effort": "none"}}
+            return settings | {"extra_body": {"reasoning_effort": "none"}}
         return settings if any(map(client.profile.get, FIXED_SAMPLING)) else settings | {"temperature": 0}
 
 
 def json_object(response: ModelResponse) -> dict[str, Any] | None:
-    text = (response.text or "").rpartition("</think>")[2].strip().removeprefix("```json").strip("`")
+    text = (response.text or "").strip().removeprefix("```json").strip("`")
     for given in [*(call.args_as_json_str() for call in response.tool_calls), text]:
         with suppress(ValueError, RecursionError):
             if isinstance(value := json.loads(given), dict):

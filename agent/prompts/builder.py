@@ -26,7 +26,7 @@ from pydantic_ai import (
 )
 
 from agent.journal.results import read_rows, without_rows
-from agent.llm import tokens
+from agent.llm import metering, tokens
 from agent.llm.tokens import context_too_small, room_in
 from agent.models import Result, Turn
 from agent.page_context import PageContext, read_context
@@ -228,10 +228,16 @@ def _size_of(tool: Tool) -> int:
 
 
 def trimmed(steps: Sequence[ModelMessage], free: int) -> list[ModelMessage]:
-    """Drop the oldest tool outputs until the steps fit, if they can. The model's own replies go back unchanged."""
+    """Until the steps fit, if they can, drop reasoning, then the oldest tool outputs, then the end of the newest."""
     steps = list(steps)
+    for position, step in enumerate(steps):
+        if tokens.of_messages(steps) > free:
+            steps[position] = metering.without_reasoning(step)
     for position, step in enumerate(steps[:-1]):
         if tokens.of_messages(steps) > free and isinstance(step, ModelRequest):
             outputs = [part for part in step.parts if isinstance(part, ToolReturnPart)]
             steps[position] = ModelRequest([ToolReturnPart(o.tool_name, DROPPED, o.tool_call_id) for o in outputs])
+    if steps and tokens.of_messages(steps) > free:
+        left = free - tokens.of_messages([*steps[:-1], *metering.shortened(steps[-1:], 0)])
+        steps[-1:] = metering.shortened(steps[-1:], left // len(steps[-1].parts))
     return steps

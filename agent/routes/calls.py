@@ -16,7 +16,19 @@ from agent import memory
 from agent.journal.writer import Journal
 from agent.markdown import as_text
 from agent.models import Action, Result, ToolCall, Turn
-from agent.tool_registry import TOOLS, Findings, Notice, Plan, Tier, Tool, ToolContext, find_tool, source_of
+from agent.tool_registry import (
+    TOOLS,
+    Findings,
+    Notice,
+    Output,
+    Plan,
+    Tier,
+    Tool,
+    ToolContext,
+    find_tool,
+    source_of,
+    tools_giving,
+)
 from agent.tools.sql import run_select_query
 from agent.verification.output_filter import storable
 from catalog.errors import Cancelled, StewardError, TooMany
@@ -153,7 +165,10 @@ def _record(
     """Show the outcome to the user in the runtime's own words, and store it with its audit record."""
     failure = outcome if isinstance(outcome, StewardError) else None
     tables: list[Result] = []
+    is_step = call.tool in tools_giving(Output.VALUES) and not journal.turn.command
     match outcome:
+        case QueryResult() if is_step:
+            outcome = journal.look_up(outcome)
         case QueryResult():
             outcome = journal.result(outcome)
         case Findings():
@@ -173,7 +188,7 @@ def _record(
             journal.caveats(_("A requested change was not made: %(reason)s") % {"reason": storable(outcome.message)})
     said = describe(outcome)
     done = ToolCall(turn=journal.turn, call=call.id, tool=call.tool, output="\n".join([said, *map(describe, tables)]))
-    done.quotable = "" if failure or isinstance(outcome, Result) else said
+    done.quotable = "" if failure or (isinstance(outcome, Result) and not is_step) else said
     done.error_code = failure.code if failure else ""
     journal.event("tool_result", call=call.id, ok=failure is None, error=failure and storable(failure.message))
 

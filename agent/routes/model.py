@@ -3,6 +3,7 @@
 An answer's confidence and caveats come from what happened, so the model's words cannot hide a failure.
 """
 
+import re
 import time
 from collections.abc import Collection
 from functools import cache, partial
@@ -20,6 +21,8 @@ from agent.llm import budgets, metering
 from agent.llm.failover import Failover
 from agent.llm.metering import ask_one
 from agent.llm.providers import context_size
+from agent.llm.streaming import Listener
+from agent.llm.text_calls import SqlBlocks
 from agent.models import ChatModel, Reply, Result, ToolCall, Turn
 from agent.page_context import read_context
 from agent.prompts.builder import Prompt
@@ -30,7 +33,7 @@ from agent.routes.cached import similar_questions
 from agent.routes.calls import Call, run_call
 from agent.routes.entities import account_for_targets
 from agent.routes.trace_recorder import Recorder
-from agent.tool_registry import Findings, Output, Tool, ToolContext, tools_for, tools_giving
+from agent.tool_registry import SQL_TOOL, Findings, Output, Tool, ToolContext, tools_for, tools_giving
 from agent.tools.selection import select_tools
 from agent.verification import Facts
 from agent.verification.output_filter import Screen, storable
@@ -50,6 +53,8 @@ def answering_tools() -> set[str]:
 
 def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> None:
     queries = [call for call in calls if call.tool in answering_tools() | tools_giving(Output.VALUES)]
+    if journal.looked_up and not journal.results and not journal.turn.declined:  # the values are the answer
+        journal.result(journal.looked_up)
     succeeded = {call.tool for call in calls if not call.error_code}
     # A failure before the last query was open to repair. A look at a column's values repairs nothing.
     answers = [call for call in queries if call.tool in answering_tools()] or queries
@@ -71,6 +76,13 @@ def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
 
 CALLS_PER_STEP = 10
 AVOID_REPEATS = "Unless that is meant, query again: aggregate before joining, or filter with EXISTS."
+_ABOUT_SQL = re.compile(r"(?<![a-z])sql(?![a-z])|\b(an?|the|this|that|my) (\w+ )?query\b|쿼리|질의문", re.I)
+_FOR_DATA = re.compile(r"^\W*(please )?(run|execute|how many|how much)\b|실행\s?해|돌려\s?(줘|주|봐)", re.I)
+
+
+def _wants_sql(turn: Turn) -> bool:
+    """Whether SQL in a reply is what the user asked for, rather than a query that the model failed to run."""
+    return bool(turn.context.get("sql") or _ABOUT_SQL.search(turn.message)) and not _FOR_DATA.search(turn.message)
 
 
 @cache
@@ -95,6 +107,7 @@ class Conversation:
         self.facts.add(self.turn.message)
         self.replies: list[Reply] = []
         self.calls: dict[str, ToolCall] = {}
+        self.ran: list[str] = []  # the model's queries that gave a result
         self.recorder = Recorder(journal, self.prompt, model, resumed=self.turn.route == Turn.Route.MODEL)
         if self.turn.route == Turn.Route.MODEL:
             self._resume()
@@ -147,7 +160,7 @@ class Conversation:
         self._take_back_text()
 
     def _take_back_text(self) -> None:
-        """A reply that broke off has shown text that will not be written the same way again."""
+        """A reply has shown text that turned out to be reasoning, or has broken off and will be written anew."""
         if len(self.turn.text) > self.turn.kept_text:
             self.journal.set(text=self.turn.text[: self.turn.kept_text])
             self.journal.event("reset", text=self.turn.text)
@@ -158,7 +171,16 @@ class Conversation:
             raise StewardError(message % {"limit": settings.STEWARD_TURN_STEPS}, code="step_limit")
         if step:
             self._check_access()
-        response = self.failover.run(partial(self._request, step, steps))
+        try:
+            response = self.failover.run(partial(self._request, step, steps))
+        except StewardError as error:
+            if error.code != "model_empty" or not (self.journal.results or self.journal.looked_up):
+                raise
+            if not self.turn.text:
+                self.journal.text(_("Here is the result."))
+            return ModelResponse([])
+        finally:
+            self.journal.set(tokens=self.tokens.spent)
         if len(response.tool_calls) > CALLS_PER_STEP:
             message = _("The model asked for more than %(limit)d tools at once. Try a narrower question.")
             raise StewardError(message % {"limit": CALLS_PER_STEP}, code="step_limit")
@@ -203,6 +225,12 @@ class Conversation:
                 if released:
                     self.journal.save()
 
+        def on_reset() -> None:
+            nonlocal screen
+            self._take_back_text()
+            self.journal.save()
+            screen = self._screen()
+
         response = ask_one(
             self.actor,
             self.answering,
@@ -210,9 +238,9 @@ class Conversation:
             self.prompt.tools,
             spent=self.tokens,
             cancellation=self.cancellation,
-            on_text=on_text,
+            listener=Listener(on_text, on_reset),
+            sql=None if _wants_sql(self.turn) else SqlBlocks(SQL_TOOL, self.ran),
         )
-        self.journal.set(tokens=self.tokens.spent)
         self._note_screened(screen)
         return response
 
@@ -250,6 +278,8 @@ class Conversation:
                 self.calls[call.id] = run_call(context, self.journal, call, self._describe)
             self.journal.set(tokens=self.tokens.spent)
             self.facts.add(*self.journal.results[known:], self.calls[call.id].quotable)
+        if call.tool == SQL_TOOL and not self.calls[call.id].error_code:
+            self.ran.append(str(call.shown_arguments["sql"]))
         return str(self.calls[call.id].output)
 
     def _describe(self, outcome: object) -> str:
@@ -260,7 +290,7 @@ class Conversation:
         elif isinstance(outcome, Result | RevealingError):
             if self.disclosure.allows(outcome.level):
                 self.journal.set(level=max(self.turn.level, outcome.level))
-            elif isinstance(outcome, Result):
+            elif outcome in self.journal.results:
                 self.journal.caveats(_("The model was not shown this result's values, so rely on the table."))
         if isinstance(outcome, StewardError):
             return self.disclosure.error(outcome)

@@ -1,6 +1,5 @@
 """Has the model write one query for one question, outside the chat's loop, and runs it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 
@@ -25,9 +24,6 @@ from governance.gateway.placeholders import Placeholders
 from governance.guard import guard
 
 TARGET_MOST = 2500  # tokens of evidence for one target, whose own tables come first: a plan may have dozens
-_SQL_IN_TEXT = re.compile(
-    r"```(?:sql)?\s*((?:SELECT|WITH)\b.*?)```|\A\s*(SELECT\b.*|WITH\b.*\bSELECT\b.*)", re.I | re.S
-)
 
 
 @dataclass(frozen=True)
@@ -165,6 +161,7 @@ def _write(
     from pydantic_ai import ModelRequest, SystemPromptPart, UserPromptPart
 
     from agent.llm.metering import ask_as
+    from agent.llm.text_calls import SqlBlocks
     from agent.prompts.builder import definition_of
 
     context, question, tool = prompt.context, prompt.inquiry.question, TOOLS[SQL_TOOL]
@@ -175,13 +172,17 @@ def _write(
     note_prompt(prompt.parts, question)
     messages = [ModelRequest([SystemPromptPart(prompt.system), UserPromptPart(question)])]
     response = ask_as(
-        context.actor, model, messages, [definition_of(tool)], spent=context.tokens, cancellation=context.cancellation
+        context.actor,
+        model,
+        messages,
+        [definition_of(tool)],
+        spent=context.tokens,
+        cancellation=context.cancellation,
+        sql=SqlBlocks(SQL_TOOL),
     )
     if response.tool_calls:
         arguments = tool.validate(response.tool_calls[0].args or {})
         return arguments["sql"], arguments["source"] or ""
-    if found := _SQL_IN_TEXT.search(response.text or ""):  # smaller models write it out instead of calling the tool
-        return (found[1] or found[2]).strip(), ""
     if failed:
         raise failed[1]
     # Its own words are left out: they have passed no check, and may hold a figure with no query behind it.

@@ -22,6 +22,8 @@ class Say:
     rest: str = ""
     refusal: str = ""
     cut: bool = False  # end the stream without a finish reason
+    reasoning: str = ""  # sent first, as `reasoning_content`
+    error: dict | None = None  # sent in place of the finish reason
 
 
 @dataclass
@@ -108,6 +110,8 @@ class Handler(BaseHTTPRequestHandler):
 
     def stream(self, reply):
         self.chunk({"role": "assistant"})
+        if reply.reasoning:
+            self.chunk({"reasoning_content": reply.reasoning})
         self.say(reply.text)
         if reply.hold:
             self.wfile.flush()
@@ -119,7 +123,9 @@ class Handler(BaseHTTPRequestHandler):
             function = {"name": name, "arguments": arguments if isinstance(arguments, str) else json.dumps(arguments)}
             tool_call = {"index": index, "id": f"call_{uuid.uuid4().hex[:8]}", "type": "function", "function": function}
             self.chunk({"tool_calls": [tool_call]})
-        if not reply.cut:
+        if reply.error:
+            self.write(f"data: {json.dumps({'error': reply.error})}\n\n")
+        elif not reply.cut:
             self.chunk({}, reply.finish or ("tool_calls" if reply.calls else "stop"))
             self.write("data: [DONE]\n\n")
 

@@ -40,7 +40,7 @@ ROOM_MOST = 32_000  # tokens a request; each step sends them all again
 CAUSE_CHARS, TARGET_CHARS = 2000, 200
 SUBMIT = "submit_analysis"
 # After these, the model may still conclude from what it has read.
-CUT_SHORT = {"analysis_timeout", "context_too_small", "token_limit", "model_empty", "model_cut_off"}
+CUT_SHORT = {"analysis_timeout", "context_too_small", "token_limit", "model_empty", "model_cut_off", "model_malformed"}
 
 
 @dataclass

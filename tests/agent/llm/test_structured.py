@@ -33,7 +33,7 @@ def test_the_schema_is_the_response_format_and_not_part_of_the_prompt(shop, mode
 
 
 def test_a_reasoning_model_gets_no_temperature(shop, model, settings):
-    settings.STEWARD_MODEL = "openai:o3"
+    settings.STEWARD_MODEL = "openai:gpt-5.5"
     assert meanings(shop) == {}
     assert "temperature" not in model.meaning_requests[0]
 
