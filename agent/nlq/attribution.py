@@ -206,7 +206,12 @@ def explain_change(
         calculations=(Calculation.TOTAL,),
         rank=Rank(descending=True, limit=shown + 1, by_change=True),
     )
-    result = MetricRunner(actor, access, cancellation, placeholders, language.labels(info)).figures(compared)
+    try:
+        result = MetricRunner(actor, access, cancellation, placeholders, language.labels(info)).figures(compared)
+    except Invalid as error:
+        if error.code == "repeating_key":  # one of the reasons why parts do not add up, which share a code
+            raise Invalid(error.message, code="not_additive") from error
+        raise
     sql = " ".join([found.formula, *(each.metric.aggregate for each in measures_of(found, info))])
     with localcontext(prec=DIGITS):
         totals, parts = tables(result, shown, str(before), str(after), rounds=bool(_ROUNDS.search(sql)))

@@ -148,6 +148,7 @@ class Spelling:
     cast_to_text: str = "CAST({} AS TEXT)"
     other_casts_to_text: Mapping[Kind, str] = field(default_factory=dict)
     length: str = "LENGTH({})"  # in characters
+    lower: str = "LOWER({})"  # for letters beyond ASCII too
     joins_text: str = ""  # the function that does, where `||` does not
     real: str = "1.0"  # a factor that makes a division keep its whole fraction
     no_number: str = "NULL"  # a NULL that a UNION takes for a number
@@ -156,6 +157,10 @@ class Spelling:
     # Where SUM takes text for 0 without complaint: a condition that holds for a value that is not a number.
     not_a_number: str = ""
     backslash: str = ""  # SQL that gives one, where a string may not hold it
+
+    def fold(self, text: str) -> str:
+        """SQL for what the spellings of one value have in common."""
+        return self.lower.format(f"TRIM({text})")
 
     def schema_parts(self, schema: str) -> list[str]:
         return schema.split(".", 1) if self.has_catalogs else [schema]

@@ -1,8 +1,9 @@
 """A metric's aggregate as SQL. Its text is edited, never printed from a tree: that turns SQLite's `mod()` into `%`."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
+from itertools import accumulate
 
 from sqlglot import exp
 
@@ -26,6 +27,11 @@ class Percentile:
     fraction: Decimal
     discrete: bool
 
+    @property
+    def sql(self) -> str:
+        function = "PERCENTILE_DISC" if self.discrete else "PERCENTILE_CONT"
+        return f"{function}({self.fraction}) WITHIN GROUP (ORDER BY {self.value})"
+
 
 @dataclass(frozen=True, eq=False)
 class Aggregate:
@@ -35,7 +41,7 @@ class Aggregate:
     why_not_additive: str  # empty if the figures of any groups add up to that of all their rows
     rolls_up: bool  # and adding those up loses nothing to rounding or to NULL
     numeric: bool
-    percentile: Percentile | None
+    percentiles: tuple[Percentile, ...]  # each stands in `sql` as its own `sql`
 
 
 @derived(maxsize=4096)
@@ -51,12 +57,8 @@ def aggregate_of(metric: MetricInfo, source: SourceInfo) -> Aggregate:
     if len(calls) > 1:
         # Or SUM(a) - SUM(b) is NULL for a group that has no b, and its a is lost.
         sql = splice(sql, [Edit(a.start, z.end, f"COALESCE({sql[a.start : z.end]}, 0)") for a, _where, z in calls])
-    percentile = _percentile(tree, sql, source)
-    rounds = percentile and not percentile.discrete and any(each.meta["kind"] is Kind.DECIMAL for each in columns)
-    if percentile and rounds:  # DuckDB would cut the mean of two decimals to their scale: 17.7 for 17.75
-        percentile = replace(percentile, value=f"({percentile.value}) * 1e0")
-    if percentile and (rounds or not isinstance(tree, exp.WithinGroup)):
-        sql = f"PERCENTILE_CONT({percentile.fraction}) WITHIN GROUP (ORDER BY {percentile.value})"
+    percentiles = dict(_percentiles(sql, source, table)) if tree.find(exp.Median, exp.WithinGroup) else {}
+    sql = splice(sql, [Edit(start, end, each.sql) for (start, end), each in percentiles.items()])
     extreme = isinstance(call, exp.Min | exp.Max | exp.Sum | exp.Avg) and isinstance(call.this, exp.Column)
     return Aggregate(
         sql,
@@ -67,7 +69,7 @@ def aggregate_of(metric: MetricInfo, source: SourceInfo) -> Aggregate:
         numeric=not extreme
         or call.this.meta["kind"] in NUMERIC
         or (isinstance(call, exp.Sum | exp.Avg) and call.this.meta["kind"] is not Kind.INTERVAL),
-        percentile=percentile,
+        percentiles=tuple(percentiles.values()),
     )
 
 
@@ -142,19 +144,56 @@ def _end_of_operand(tokens: Sequence[Token], place: int) -> int:
         place += 1
 
 
-def _percentile(tree: exp.Expr, sql: str, source: SourceInfo) -> Percentile | None:
-    """Recognise MEDIAN(x) and PERCENTILE_CONT(0.9) WITHIN GROUP (ORDER BY x), which some engines lack."""
-    tokens = tokenize(sql, dialect_of(source))[1]
-    if tokens[0].key == "median" and closing(tokens, 1) == len(tokens) - 1:
-        return Percentile(sql[tokens[2].start : tokens[-1].start], Decimal("0.5"), discrete=False)
-    if tokens[0].key not in ("percentile_cont", "percentile_disc") or not isinstance(tree, exp.WithinGroup):
+def _percentile_at(tokens: Sequence[Token], place: int) -> tuple[Decimal, int, int] | None:
+    """Recognise MEDIAN(x) and PERCENTILE_CONT(0.9) WITHIN GROUP (ORDER BY x), which some engines lack.
+
+    Return the fraction, the place at which x starts and the place after it. `tokens` ends with `END`.
+    """
+    keys = [token.key for token in tokens[place : place + 9]]
+    if tokens[place].kind != "word" or tokens[place - 1].key == "." or keys[1] != "(":
         return None
-    after_fraction = " ".join(token.key for token in tokens[3:9])
-    if tokens[2].kind != "number" or after_fraction != ") within group ( order by":
+    if keys[0] == "median" and keys[2] not in ("distinct", "all"):
+        fraction, start, end = Decimal("0.5"), place + 2, closing(tokens, place + 1)
+    elif (
+        keys[0] in ("percentile_cont", "percentile_disc")
+        and tokens[place + 2].kind == "number"
+        and " ".join(keys[3:]) == ") within group ( order by"
+    ):
+        fraction, start, end = Decimal(tokens[place + 2].text), place + 9, closing(tokens, place + 6)
+    else:
         return None
-    if tokens[-2].key in ("asc", "desc", "first", "last"):
-        return None
-    return Percentile(sql[tokens[9].start : tokens[-1].start], Decimal(tokens[2].text), tokens[0].key.endswith("disc"))
+    last = tokens[end - 1].key
+    return None if last in ("desc", "first", "last") else (fraction, start, end - (last == "asc"))
+
+
+def without_percentiles(aggregate: str, source: SourceInfo) -> str:
+    """Put MAX for each that the compiler writes itself, so that the guard can judge the rest on any engine."""
+    text = plain_text(aggregate, source)
+    tokens, edits = [*tokenize(text, dialect_of(source))[1], END], []
+    if not is_balanced(tokens):
+        return aggregate
+    for place, token in enumerate(tokens):
+        if found := _percentile_at(tokens, place):
+            _fraction, start, end = found
+            edits.append(Edit(token.start, tokens[start].start, "MAX("))
+            edits += [Edit(tokens[end].start, tokens[end].end, "")] if tokens[end].key == "asc" else []
+    return splice(text, edits)
+
+
+def _percentiles(sql: str, source: SourceInfo, table: TableInfo) -> Iterator[tuple[tuple[int, int], Percentile]]:
+    """Yield each with the span of its call."""
+    tokens = [*tokenize(sql, dialect_of(source))[1], END]
+    for first, where, last in _calls(sql, source, table):
+        if not (found := _percentile_at(tokens, [each.start for each in tokens].index(first.start))):
+            continue
+        (fraction, start, end), discrete = found, first.key == "percentile_disc"
+        value = sql[tokens[start].start : tokens[end].start].strip()
+        columns = parse_fragment(value, source, table).find_all(exp.Column)
+        if not discrete and any(each.meta["kind"] is Kind.DECIMAL for each in columns):
+            value = f"({value}) * 1e0"  # DuckDB would cut the mean of two decimals to their scale: 17.7 for 17.75
+        if where:
+            value = f"CASE WHEN {sql[where.end : last.start].strip()} THEN {value} END"
+        yield (first.start, last.end), Percentile(value, fraction, discrete)
 
 
 @derived(maxsize=4096)
@@ -201,6 +240,11 @@ def _calls(aggregate: str, source: SourceInfo, table: TableInfo) -> Iterator[tup
             where, last = tokens[last + 3], closing(tokens, last + 2)
         yield first, where, tokens[last]
         place = last
+
+
+def is_balanced(tokens: Sequence[Token]) -> bool:
+    depths = [0, *accumulate((token.key == "(") - (token.key == ")") for token in tokens)]
+    return min(depths) == depths[-1] == 0
 
 
 def closing(tokens: Sequence[Token], place: int) -> int:

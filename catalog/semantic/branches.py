@@ -8,8 +8,8 @@ from itertools import pairwise
 from catalog.engines.base import quote_name
 from catalog.info import EntityInfo
 from catalog.semantic import names
-from catalog.semantic.aggregates import Aggregate, aggregate_of, filtered
-from catalog.semantic.calendar import ALL_TIME, DAY, Grain, Period, start_of, start_sql
+from catalog.semantic.aggregates import Aggregate, Percentile, aggregate_of, filtered
+from catalog.semantic.calendar import ALL_TIME, DAY, Grain, Period, end_of, start_of, start_sql
 from catalog.semantic.definitions import MetricBy, conditions_of
 from catalog.semantic.formulas import Conversion, Measure
 from catalog.semantic.planner import Branch, Plan, Slot
@@ -96,7 +96,7 @@ class BranchWriter:
 
     def _picks_rows(self) -> bool:
         """Whether rows are chosen or numbered before they are aggregated."""
-        return bool(self.lead.conversion or self.lead.metric.balance or self._aggregate(self.lead).percentile)
+        return bool(self.lead.conversion or self.lead.metric.balance or self._aggregate(self.lead).percentiles)
 
     def _group(self) -> None:
         query, entity = self.plan.query, self.branch.entity
@@ -227,8 +227,9 @@ class BranchWriter:
             return self._conversions(self.lead.conversion, values, read)
         if self.lead.metric.balance:
             return self._balance(values)
-        if self._aggregate(self.lead).percentile and not self.statement.spelling.has_percentiles:
-            return self._percentiles()
+        if self._missing_percentiles():
+            rows = self.statement.add("measured", self.scan.select(self.keys | self._columns_read(self.scan)))
+            return self._over(rows, self.scan.table.name, values)
         return self.scan.select(self.keys | values, list(self.keys.values()))
 
     def _columns_read(self, scan: Scan) -> dict[str, str]:
@@ -240,6 +241,9 @@ class BranchWriter:
         named = Cte(quote_name(table))
         keys = named.columns(self.keys)
         where = [f"{named[chosen]} = 1"] if chosen else []
+        if self._missing_percentiles():
+            rows, values = self._numbered(Select(keys, f"{rows.name} {named.name}", where), named, values)
+            where = []
         return Select(keys | values, f"{rows.name} {named.name}", where, list(keys.values()))
 
     def _balance(self, values: dict[str, str]) -> Select:
@@ -257,32 +261,40 @@ class BranchWriter:
         )
         return self._over(rows, self.scan.table.name, values, "_place")
 
-    def _percentiles(self) -> Select:
-        """Number each group's values in order, and take the one at the wanted place or the mean of its neighbours."""
-        wanted = {self.slot_names[slot]: self._aggregate(m).percentile for slot, m in self.branch.measures.items()}
-        value = next(each.value for each in wanted.values() if each)
-        rows = self.statement.add("measured", self.scan.select(self.keys | {"_value": value}))
-        within = partition([rows[name] for name in self.keys])
-        columns = rows.columns([*self.keys, "_value"]) | {
-            "_place": f"ROW_NUMBER() OVER ({within}ORDER BY {self.statement.spelling.order(rows['_value'])})",
-            "_count": f"COUNT({rows['_value']}) OVER ({within.strip()})",
-        }
-        ordered, values = self.statement.add("ordered", Select(columns, rows.name)), {}
-        value, place, count = (Cte('"ordered_values"')[name] for name in ("_value", "_place", "_count"))
-        for name, percentile in wanted.items():
-            assert percentile
-            away = f"ABS({place} - 1 - {percentile.fraction} * ({count} - 1))"
-            values[name] = f"SUM(CASE WHEN {away} < 1 THEN {value} * (1 - {away}) END)"
-            if percentile.discrete:
-                values[name] = f"MIN(CASE WHEN {place} >= {percentile.fraction} * {count} - 1e-9 THEN {value} END)"
-        return self._over(ordered, "ordered_values", values)
+    def _missing_percentiles(self) -> list[Percentile]:
+        """Those that the engine has no function for."""
+        measures = () if self.statement.spelling.has_percentiles else self.branch.measures.values()
+        return list(dict.fromkeys(each for measure in measures for each in self._aggregate(measure).percentiles))
+
+    def _numbered(self, groups: Select, named: Cte, values: dict[str, str]) -> tuple[Cte, dict[str, str]]:
+        """Number each group's values in order. A percentile is the one at its place, or the mean of its neighbours."""
+        wanted, within = self._missing_percentiles(), partition(list(groups.columns.values()))
+        read = {name for measure in self.branch.measures.values() for name in self._aggregate(measure).columns}
+        columns, ordered = groups.columns | named.columns(sorted(read)), list(dict.fromkeys(p.value for p in wanted))
+        for each in wanted:
+            value, place, count = (f"_{name}_{ordered.index(each.value) + 1}" for name in ("value", "place", "count"))
+            columns |= {
+                value: each.value,
+                place: f"ROW_NUMBER() OVER ({within}ORDER BY {self.statement.spelling.order(f'({each.value})')})",
+                count: f"COUNT({each.value}) OVER ({within.strip()})",
+            }
+            value, place, count = named[value], named[place], named[count]
+            away = f"ABS({place} - 1 - {each.fraction} * ({count} - 1))"
+            figure = f"SUM(CASE WHEN {away} < 1 THEN {value} * (1 - {away}) END)"
+            if each.discrete:
+                figure = f"MIN(CASE WHEN {place} >= {each.fraction} * {count} - 1e-9 THEN {value} END)"
+            values = {name: sql.replace(each.sql, figure) for name, sql in values.items()}
+        return self.statement.add("ordered", replace(groups, columns=columns)), values
 
     def _conversions(self, conversion: Conversion, values: dict[str, str], read: Period) -> Select:
         later = Scan(self.statement, conversion.converted.metric.table_id, self.figures)
         later.metric = conversion.converted.metric
         later.where += map(later.fragment, conditions_of(conversion.converted, self.source))
         end = conversion.span.after_end(read.last) + DAY if read.last and conversion.span else None
-        later.where += later.date().within(Period(read.start, end))
+        start, grain, calendar = read.start, conversion.grain, self.source.calendar
+        if grain:
+            start, end = start and start_of(start, grain, calendar), end and end_of(end - DAY, grain, calendar)
+        later.where += later.date().within(Period(start, end))
         mine, theirs = self.scan.date(), later.date()
         timed = (mine.column.kind, mine.layouts) == (theirs.column.kind, theirs.layouts) and (
             mine.column.kind in (Kind.TIMESTAMP, Kind.TIMESTAMPTZ) or mine.column is theirs.column
@@ -291,7 +303,8 @@ class BranchWriter:
 
         def events(scan: Scan, side: int) -> dict[str, str]:
             keys = {link: scan.key(pair[side]) for link, pair in zip(links, conversion.keys, strict=True)}
-            return keys | {"_date": scan.date().day, "_moment": scan.date().moment if timed else scan.date().day}
+            day = start_sql(scan.date().local, grain, calendar, self.dates) if grain else scan.date().day
+            return keys | {"_date": day, "_moment": scan.date().moment if timed and not grain else day}
 
         base = self.statement.add("base_events", self.scan.select(self.keys | events(self.scan, 0)))
         read_columns, columns = self._columns_read(later), events(later, 1)

@@ -12,7 +12,7 @@ from datetime import date
 
 from django.utils.translation import gettext as _
 
-from catalog.info import DimensionInfo, EntityInfo, Format, MetricInfo
+from catalog.info import DimensionInfo, EntityInfo, Format, JoinInfo, MetricInfo
 from catalog.semantic import names
 from catalog.semantic.aggregates import aggregate_of
 from catalog.semantic.branches import PERIOD, BranchWriter, key_name, label_name, partition
@@ -55,6 +55,7 @@ class Compiled:
     reads: Mapping[int, set[str]]  # the columns that it reads, by table id
     plan: Plan | None = None  # of a metric query
     overlapping: Sequence[DimensionInfo] = ()  # a row can be in several of their groups
+    joins: Sequence[JoinInfo] = ()  # it is right only if their target keys do not repeat
 
 
 def compile_query(query: MetricQuery, today: date, extent: Extent, label: Label = own_name) -> Compiled:
@@ -69,13 +70,15 @@ def compile_plan(plan: Plan, label: Label = own_name) -> Compiled:
     outputs = list(compiler.outputs.values())
     if plan.query.counted:
         return replace(count_of(select, outputs[0].of, compiler.statement), plan=plan)
-    return Compiled(compiler.statement.sql(select), outputs, compiler.statement.reads, plan, overlapping)
+    statement = compiler.statement
+    return Compiled(statement.sql(select), outputs, statement.reads, plan, overlapping, list(statement.joins))
 
 
 def count_of(select: Select, of: MetricInfo | DimensionInfo | Grain, statement: Statement) -> Compiled:
     """Return the number of its rows."""
     rows, count = statement.add("listed", replace(select, order_by=[])), Output(_("Count"), "count", of, Format())
-    return Compiled(statement.sql(Select({count.name: "COUNT(*)"}, rows.name)), [count], statement.reads)
+    sql = statement.sql(Select({count.name: "COUNT(*)"}, rows.name))
+    return Compiled(sql, [count], statement.reads, joins=list(statement.joins))
 
 
 def unique_name(name: str, others: Iterable[Output]) -> str:

@@ -1,13 +1,15 @@
 """Makes the rows for periods and members that have no facts: for `fill`, and for a metric with `every_period`."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import date
 
 from catalog.info import DimensionInfo, EntityInfo
 from catalog.semantic.branches import PERIOD
 from catalog.semantic.calendar import DAY, ONE_DAY, Grain, Span, start_of, start_sql
+from catalog.semantic.definitions import Fragment, conditions_of
+from catalog.semantic.formulas import Measure
 from catalog.semantic.joins import Route, end_of
 from catalog.semantic.names import DATE_PARTS
 from catalog.semantic.planner import Plan
@@ -17,6 +19,11 @@ from catalog.semantic.select import Cte, Select, Statement
 from catalog.semantic.timeline import calendar
 
 Keys = tuple[Cte, list[str]]  # and the columns that it gives
+
+
+def _is_about_days(condition: Fragment) -> bool:
+    named = [part for part in condition if not isinstance(part, str)]
+    return bool(named) and all(part in DATE_PARTS for part in named)
 
 
 @dataclass
@@ -41,14 +48,19 @@ class EmptyRows:
             return branches
         selects = []
         for branch, select in zip(self.plan.branches, branches, strict=True):
-            wanted = any(each.metric.every_period for each in branch.measures.values())
+            wanted = [each for each in branch.measures.values() if each.metric.every_period]
             shown = not (branch.whole or branch.earlier)
-            selects += self._with_every_period(select, query.grain) if wanted and shown else [select]
+            selects += self._with_every_period(select, query.grain, wanted) if wanted and shown else [select]
         return selects
 
-    def _with_every_period(self, select: Select, grain: Grain) -> list[Select]:
-        """A period that has no group at all gets one row, with no member."""
-        periods, missing = self._periods(grain), []
+    def _with_every_period(self, select: Select, grain: Grain, measures: Sequence[Measure]) -> list[Select]:
+        """A period that has no group at all gets one row, with no member, unless a filter leaves out all its days."""
+        own = [list(filter(_is_about_days, conditions_of(each, self.source))) for each in measures]
+        if all(own) or self._day_filters():
+            periods = self._from_days([], own if all(own) else [])[0]
+        else:
+            periods = self._periods(grain)
+        missing = []
         if self.query.dimensions:
             found = self.statement.add("found", select)
             select = Select(found.columns(select.columns), found.name)
@@ -74,18 +86,26 @@ class EmptyRows:
         """Weekdays and months of the year come from the period's own days, so that a first quarter has no April."""
         query, grain = self.query, self.query.grain
         parts = [each for each in query.dimensions if each in DATE_PARTS]
-        filters = [each for each in query.filters if isinstance(each, Filter) and each.dimension in DATE_PARTS]
-        if grain and not (parts or filters):
+        if grain and not (parts or self._day_filters()):
             yield self._periods(grain), [PERIOD]
         elif grain or parts:
-            days = self.statement.add("days", calendar(self.statement, *self._days_for_date_parts(), ONE_DAY))
-            scan = Scan(self.statement, self.plan.branches[0].lead.metric.table_id)
-            scan.day = days["day"]
-            columns = {self.groups[each][0]: scan.value(each) for each in parts}
-            if grain:
-                columns[PERIOD] = start_sql(scan.day, grain, self.source.calendar, self.statement.dates)
-            select = Select(columns, days.name, list(map(scan.condition, filters)), distinct=True)
-            yield self.statement.add("periods", select), list(columns)
+            yield self._from_days(parts)
+
+    def _day_filters(self) -> list[Filter]:
+        return [each for each in self.query.filters if isinstance(each, Filter) and each.dimension in DATE_PARTS]
+
+    def _from_days(self, parts: Sequence[DimensionInfo], any_of: Sequence[Sequence[Fragment]] = ()) -> Keys:
+        """The periods and date parts of the days that pass the query's filters, and one of these sets of conditions."""
+        days = self.statement.add("days", calendar(self.statement, *self._days_for_date_parts(), ONE_DAY))
+        scan = Scan(self.statement, self.plan.branches[0].lead.metric.table_id)
+        scan.day = days["day"]
+        columns = {self.groups[each][0]: scan.value(each) for each in parts}
+        if grain := self.query.grain:
+            columns[PERIOD] = start_sql(scan.day, grain, self.source.calendar, self.statement.dates)
+        where = list(map(scan.condition, self._day_filters()))
+        if any_of:
+            where.append(f"({' OR '.join(' AND '.join(map(scan.fragment, each)) for each in any_of)})")
+        return self.statement.add("periods", Select(columns, days.name, where, distinct=True)), list(columns)
 
     def _days_for_date_parts(self) -> tuple[date, date]:
         """With no grain, one year's days have them all."""

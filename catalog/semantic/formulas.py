@@ -5,7 +5,6 @@ A formula names other metrics, and may call the functions in `_FUNCTIONS`.
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
@@ -15,7 +14,7 @@ from catalog.engines import dialect_of
 from catalog.errors import Invalid
 from catalog.info import NO_TABLE, ColumnInfo, DimensionInfo, MetricInfo, SourceInfo, TableInfo
 from catalog.semantic import names
-from catalog.semantic.aggregates import closing, plain_text, real_division
+from catalog.semantic.aggregates import closing, is_balanced, plain_text, real_division
 from catalog.semantic.calendar import Grain, Span
 from catalog.semantic.expressions import is_aggregate_call, parse_fragment
 from catalog.sql.dialect import words
@@ -43,6 +42,7 @@ class Conversion(NamedTuple):
     converted: "Measure"
     keys: tuple[tuple[DimensionInfo, DimensionInfo], ...]  # as the base and as `converted` reach each
     span: Span | None
+    grain: Grain | None = None  # events in one such period count as simultaneous
 
 
 @dataclass(frozen=True)
@@ -134,11 +134,6 @@ def _is_name(token: Token) -> bool:
     return token.is_name and token.key not in _KEYWORDS
 
 
-def _is_balanced(tokens: Sequence[Token]) -> bool:
-    depths = [0, *accumulate((token.key == "(") - (token.key == ")") for token in tokens)]
-    return min(depths) == depths[-1] == 0
-
-
 @dataclass(frozen=True)
 class _Parser:
     metric: MetricInfo
@@ -147,7 +142,7 @@ class _Parser:
     expand: Callable[[MetricInfo], Formula]
 
     def read(self, given: Sequence[Token]) -> Formula:
-        if not _is_balanced(given):
+        if not is_balanced(given):
             raise syntax_error(self.text)
         tokens, template, place = [*given, END], "", 0
         operands: list[Formula] = []
@@ -224,7 +219,9 @@ class _Parser:
 
     def conversions(self, formula: Formula, arguments: Arguments) -> Formula:
         base, converted = self._events(formula), self._events(self.read(arguments[0]))
-        spans = [Span.read(self._word(each)) for each in arguments[1:] if each[0].kind == "string"]
+        times = [self._word(each) for each in arguments[1:] if each[0].kind == "string"]
+        grains = [Grain(each) for each in times if each in list(Grain)]
+        spans = [Span.read(each) for each in times if each not in grains]
         keys = []
         for key in (each for each in arguments[1:] if each[0].kind != "string"):
             here, _equals, there = name_of(key).partition(" = ")
@@ -234,9 +231,10 @@ class _Parser:
                     names.dimension_at(self.source, converted.metric.table_id, there or here),
                 )
             )
-        if not keys or len(spans) > 1:
+        if not keys or len(spans) > 1 or len(grains) > 1:
             raise _misused("conversions")
-        return (replace(base, conversion=Conversion(converted, tuple(keys), spans[0] if spans else None)),)
+        conversion = Conversion(converted, tuple(keys), next(iter(spans), None), next(iter(grains), None))
+        return (replace(base, conversion=conversion),)
 
     def conversion_rate(self, formula: Formula, arguments: Arguments) -> Formula:
         return divided(self.conversions(formula, arguments), formula, self.source)

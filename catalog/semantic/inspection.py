@@ -74,6 +74,37 @@ def _user_of(value: exp.Expr) -> exp.Expr | None:
     return value.parent
 
 
+def repeat_tests(join: JoinInfo, source: SourceInfo) -> Iterator[str]:
+    """Each follows WHERE in a query on the target, which then has a row if the key repeats. A primary key cannot."""
+    own, target = source.tables[join.table_id], source.tables[join.target_id]
+    primary = {column.name for column in target.columns if column.primary_key}
+    pairs = sorted(zip(join.target_columns, join.columns, strict=True))
+    names = [quote_name(name) for name, _referring in pairs]
+    # Text that is compared with a number is converted, and '1' and '01' are then one key.
+    compared = [
+        _as_number(quote_name(name), source)
+        if target.column_named[name].kind is Kind.TEXT and own.column_named[referring].kind in NUMERIC
+        else quote_name(name)
+        for name, referring in pairs
+    ]
+    doubtful = [compared] if compared != names else []
+    if not (primary and primary <= set(join.target_columns)):
+        doubtful.append(names)
+    for keys in doubtful:
+        present = " AND ".join(f"{key} IS NOT NULL" for key in keys)
+        yield f"{present} GROUP BY {', '.join(keys)} HAVING COUNT(*) > 1"
+
+
+def _as_number(text: str, source: SourceInfo) -> str:
+    """NULL unless it is a whole number."""
+    dates, trimmed = ENGINES[source.engine].dates, f"TRIM({text})"
+    if dates.globs:
+        test = f"{trimmed} <> '' AND NOT " + dates.matches.format(trimmed, "'*[^0-9]*'")
+    else:
+        test = dates.matches.format(trimmed, "'^[0-9]{1,38}$'")
+    return f"CASE WHEN {test} THEN CAST({trimmed} AS DECIMAL(38, 0)) END"
+
+
 class Inspector:
     """Its methods raise what `Engine.run` does, and `TimedOut` once its time is up. It runs no query twice."""
 
@@ -89,33 +120,7 @@ class Inspector:
         self._seconds = self._left = seconds
 
     def repeats(self, join: JoinInfo) -> bool:
-        target = self.source.tables[join.target_id]
-        key = {column.name for column in target.columns if column.primary_key}
-        own, pairs = self.source.tables[join.table_id], sorted(zip(join.target_columns, join.columns, strict=True))
-        names = [quote_name(name) for name, _referring in pairs]
-        # Text that is compared with a number is converted, and '1' and '01' are then one key.
-        compared = [
-            self._as_number(quote_name(name))
-            if target.column_named[name].kind is Kind.TEXT and own.column_named[referring].kind in NUMERIC
-            else quote_name(name)
-            for name, referring in pairs
-        ]
-        if compared != names and self._repeat(target.id, compared):
-            return True
-        return not (key and key <= set(join.target_columns)) and self._repeat(target.id, names)
-
-    def _repeat(self, table_id: int, keys: Sequence[str]) -> bool:
-        present = " AND ".join(f"{key} IS NOT NULL" for key in keys)
-        return self._any(table_id, f"{present} GROUP BY {', '.join(keys)} HAVING COUNT(*) > 1")
-
-    def _as_number(self, text: str) -> str:
-        """NULL unless it is a whole number."""
-        matches, trimmed = self.engine.dates.matches.format, f"TRIM({text})"
-        if self.engine.dates.globs:
-            test = f"{trimmed} <> '' AND NOT " + matches(trimmed, "'*[^0-9]*'")
-        else:
-            test = matches(trimmed, "'^[0-9]{1,38}$'")
-        return f"CASE WHEN {test} THEN CAST({trimmed} AS DECIMAL(38, 0)) END"
+        return any(self._any(join.target_id, each) for each in repeat_tests(join, self.source))
 
     def holds_fractions(self, table_id: int, column: str) -> bool:
         return not self._any(table_id, f"{quote_name(column)} NOT BETWEEN 0 AND 1")
@@ -127,7 +132,7 @@ class Inspector:
         name, length = quote_name(place.name), self.engine.spelling.length.format
         # By length, because some collations ignore trailing spaces.
         padded = f"MAX({length(name)} - {length(f'TRIM({name})')}) > 0"
-        groups = f"GROUP BY LOWER(TRIM({name})) HAVING MIN({name}) <> MAX({name}) OR {padded}"
+        groups = f"GROUP BY {self.engine.spelling.fold(name)} HAVING MIN({name}) <> MAX({name}) OR {padded}"
         return self._any(place.table_id, f"{name} IS NOT NULL {groups}")
 
     def holds_text(self, operand: Operand) -> bool:

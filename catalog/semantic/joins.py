@@ -1,6 +1,6 @@
 """The routes from a metric's table to others. They follow many-to-one joins, so that no row is counted twice.
 
-A route may also cross one bridge table, against its join. The planner then counts each fact once for each member.
+A route may also enter one bridge or child table, against its join. Each fact is then counted once for each member.
 """
 
 from collections import defaultdict, deque
@@ -77,13 +77,17 @@ def route_to(source: SourceInfo, table_id: int, dimension: DimensionInfo) -> Rou
         raise Invalid(message % (names | {"ways": ways}), code="ambiguous_join")
     for join in routes[0]:
         if join.repeats and not join.backward:
-            message = _(
-                "Several rows of %(table)s have the same %(key)s, so a join to it would count rows twice."
-                " Correct the data or the join, and sync the source."
-            )
-            key = {"table": source.tables[join.target_id].name, "key": ", ".join(join.target_columns)}
-            raise Invalid(message % key, code="repeating_key")
+            raise repeating_key(join, source)
     return routes[0]
+
+
+def repeating_key(join: JoinInfo, source: SourceInfo) -> Invalid:
+    message = _(
+        "Several rows of %(table)s have the same %(key)s, so a join to it would count rows twice."
+        " Correct the data or the join, and sync the source."
+    )
+    key = {"table": source.tables[join.target_id].name, "key": ", ".join(join.target_columns)}
+    return Invalid(message % key, code="repeating_key")
 
 
 def end_of(route: Route, start: int) -> int:
@@ -145,6 +149,25 @@ def _bridged(source: SourceInfo, table_id: int, target_id: int) -> list[Route]:
         if bridge not in routes_from(source, table_id)
         for onward in routes_from(source, bridge).get(target_id, ())
         for into in _crossings(source, table_id, bridge)
+    ] or _into_child(source, table_id, target_id)
+
+
+def _into_child(source: SourceInfo, table_id: int, child_id: int) -> list[Route]:
+    """The routes to a table that details its parent's rows, as order lines do.
+
+    One with dates and a key of its own, as a customer's orders have, holds events instead: a period could mean either
+    table's dates. One that has several parents is entered only from a parent itself, and not from a sibling.
+    """
+    child = source.tables.get(child_id)
+    if not child or child_id in routes_from(source, table_id):
+        return []
+    key = {column.name for column in child.columns if column.primary_key}
+    has_events = any(each.date_column and each.date[0] == child_id for each in source.metrics)
+    has_one_parent = sum(join.table_id == child_id for join in source.joins) == 1
+    return [
+        route
+        for route in _crossings(source, table_id, child_id)
+        if (len(route) == 1 or has_one_parent) and (not has_events or set(route[-1].target_columns) < key)
     ]
 
 

@@ -240,10 +240,10 @@ def _entities(
 def _shape(measure: Measure, query: MetricQuery) -> Hashable:
     """Measures of one shape can be computed in one pass over their table."""
     metric = measure.metric
-    percentile = aggregate_of(measure.aggregated, query.source).percentile
+    ordered = frozenset(each.value for each in aggregate_of(measure.aggregated, query.source).percentiles)
     shape = metric.table_id, (query.dated or measure.window) and metric.date, measure.shifts
-    if measure.window or measure.conversion or metric.balance or percentile:  # their conditions choose rows first
-        own = metric.date, metric.filter, metric.balance, metric.balance_per, percentile and percentile.value
+    if measure.window or measure.conversion or metric.balance or ordered:  # their conditions choose rows first
+        own = metric.date, metric.filter, metric.balance, metric.balance_per, ordered
         return shape, own, measure.conditions, measure.window, measure.conversion
     return shape
 

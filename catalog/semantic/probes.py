@@ -1,11 +1,13 @@
 """Small queries that ask how the data is stored, and how far it goes."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
 from catalog.engines import ENGINES
-from catalog.info import DimensionInfo, MetricInfo, SourceInfo
+from catalog.info import DimensionInfo, JoinInfo, MetricInfo, SourceInfo
 from catalog.semantic.compiler import Compiled
+from catalog.semantic.inspection import repeat_tests
 from catalog.semantic.names import DATE_PARTS
 from catalog.semantic.planner import Plan
 from catalog.semantic.scan import Scan, column_of
@@ -33,6 +35,17 @@ def unreadable_probe(dimension: DimensionInfo, source: SourceInfo) -> Compiled |
     if stored.column.kind is Kind.OTHER and ENGINES[source.engine].dates.typed:  # it may be a timestamp with a zone
         scan.where.append(f"{stored.day} IS NULL")
     return Compiled(f"{scan.select({'found': '1'})}\n{statement.spelling.limit(1)}", [], statement.reads)
+
+
+def repeats_probe(joins: Sequence[JoinInfo], source: SourceInfo) -> Compiled | None:
+    """A query that gives the place of each join whose target key repeats. It reads only the targets' keys."""
+    statement, selects = Statement(source), []
+    tests = {(join.target_id, test): place for place, join in enumerate(joins) for test in repeat_tests(join, source)}
+    for (table_id, test), place in tests.items():
+        scan = Scan(statement, table_id)
+        scan.where.append(test)
+        selects.append(f"SELECT {place} FROM (\n{scan.select({'found': '1'})}\n{statement.spelling.limit(1)}\n) q")
+    return Compiled("\nUNION ALL\n".join(selects), [], statement.reads) if selects else None
 
 
 def extent_probe(plan: Plan) -> ExtentProbe | None:

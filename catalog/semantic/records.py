@@ -18,7 +18,7 @@ from catalog.semantic.joins import routes_to
 from catalog.semantic.planner import too_large
 from catalog.semantic.query import MAX_DIMENSIONS, MAX_FILTERS, Filter, MetricQuery, RecordQuery, RowFilter
 from catalog.semantic.requests import Dates, Name, Names, Reader, Vocabulary, read_period, write_query
-from catalog.semantic.scan import Scan, fold, folds
+from catalog.semantic.scan import Scan, folds
 from catalog.semantic.select import Cte, Statement
 
 MAX_COLUMNS = 12  # of a table whose own rows are listed
@@ -147,11 +147,11 @@ def compile_records(query: RecordQuery, today: date, label: Label = own_name) ->
     if query.counted:
         return count_of(select, subject, statement)
     select.order_by = [statement.spelling.order(sql) for sql in reversed(members[0])]
-    return Compiled(statement.sql(select), outputs, statement.reads)
+    return Compiled(statement.sql(select), outputs, statement.reads, joins=list(statement.joins))
 
 
 def _identity(scan: Scan, dimension: DimensionInfo) -> str:
-    return fold(scan.key(dimension)) if folds(dimension) else scan.key(dimension)
+    return scan.statement.spelling.fold(scan.key(dimension)) if folds(dimension) else scan.key(dimension)
 
 
 def _active(activity: MetricQuery, subject: DimensionInfo, statement: Statement, today: date) -> Cte:

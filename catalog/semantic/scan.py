@@ -71,10 +71,6 @@ def column_of(dimension: DimensionInfo, source: SourceInfo) -> ColumnInfo:
     return ColumnInfo(dimension.name, kind=next(fitting, Kind.OTHER))
 
 
-def fold(sql: str) -> str:
-    return f"LOWER(TRIM({sql}))"
-
-
 def negation(condition: str) -> str:
     """Unlike NOT, it holds where the condition is NULL."""
     return f"CASE WHEN {condition} THEN 1 ELSE 0 END = 0"
@@ -110,6 +106,7 @@ class Scan:
             while alias.casefold() in map(str.casefold, self._aliases.values()):
                 alias += "_"
             self._aliases[route] = alias
+            self.statement.joins[join] = None
             on = " AND ".join(f"{a} = {self.column(b, route)}" for a, b in zip(own, join.target_columns, strict=True))
             self._joins.append(f"LEFT JOIN {self._table(join.target_id, alias)}\n  ON {on}")
         self.statement.reads[end_of(route, self.table.id)].add(name)
@@ -247,8 +244,9 @@ class Scan:
             return Member(self.column(dimension.key_column, route), value)
         if folds(dimension):
             spellings = self._spellings(dimension)
-            self.join(spellings, f"{spellings['folded']} = {fold(value)}")
-            return Member(fold(value), spellings["spelling"])
+            folded = self.statement.spelling.fold(value)
+            self.join(spellings, f"{spellings['folded']} = {folded}")
+            return Member(folded, spellings["spelling"])
         return Member(value, value)
 
     def _spellings(self, dimension: DimensionInfo) -> Cte:
@@ -256,7 +254,7 @@ class Scan:
         scan = Scan(self.statement, dimension.table_id)
         text = f"TRIM({scan.value(dimension)})"
         counts = self.statement.add("spelling_counts", scan.select({"spelling": text, "rows": "COUNT(*)"}, [text]))
-        folded = f"LOWER({counts['spelling']})"
+        folded = self.statement.spelling.lower.format(counts["spelling"])
         place = f"ROW_NUMBER() OVER (PARTITION BY {folded} ORDER BY {counts['rows']} DESC, {counts['spelling']})"
         columns = {"folded": folded, "spelling": counts["spelling"], "place": place}
         ranked = self.statement.add("spelling_ranks", Select(columns, counts.name))
@@ -317,7 +315,8 @@ class Scan:
         small, literal = dict(sorted(small.items())[:MAX_FOLDED_LETTERS]), self.statement.spelling.literal
         for capital, letter in small.items():
             sql = f"REPLACE({sql}, {literal(capital, Kind.TEXT)}, {literal(letter, Kind.TEXT)})"
-        return fold(sql), [fold(literal(each.translate(str.maketrans(small)), Kind.TEXT)) for each in values]
+        texts = (literal(each.translate(str.maketrans(small)), Kind.TEXT) for each in values)
+        return f"LOWER(TRIM({sql}))", [f"LOWER(TRIM({each}))" for each in texts]
 
     def _is_exact(self, dimension: DimensionInfo, column: ColumnInfo) -> bool:
         """A key is compared as it is stored, so that its index serves."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from catalog.engines import ENGINES, dialect_of
 from catalog.engines.base import quote_name
-from catalog.info import SourceInfo
+from catalog.info import JoinInfo, SourceInfo
 
 
 @dataclass
@@ -57,6 +57,7 @@ class Statement:
         self.spelling, self.dates = ENGINES[source.engine].spelling, ENGINES[source.engine].dates
         self.no_table = dialect_of(source).no_table.upper() if dialect_of(source).only_words else ""
         self.reads: defaultdict[int, set[str]] = defaultdict(set)  # by table id
+        self.joins: dict[JoinInfo, None] = {}  # those that it trusts to find one row at most
         self._ctes: dict[str, Cte] = {}  # by their SQL
 
     def add(self, name: str, *selects: Select) -> Cte:

@@ -14,6 +14,7 @@ from catalog import snapshot
 from catalog.errors import Conflict, StewardError
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo, derived
 from catalog.models import Dimension, EntityKind, Join, Metric, Revision, Source
+from catalog.semantic.aggregates import without_percentiles
 from catalog.semantic.definitions import row_fragment
 from catalog.semantic.dependencies import metric_reads
 from catalog.semantic.entities import bound_metrics
@@ -113,7 +114,7 @@ def _check_aggregate(metric: Metric, source: SourceInfo) -> None:
         if not (bound := list(bound_metrics(bound[0], supported))):
             raise ValidationError({"role": _("No supported entity of this kind has a table in this role.")})
     with _on("aggregate"):
-        guard.check_fragment(metric.aggregate, source)
+        guard.check_fragment(without_percentiles(metric.aggregate, source), source)
     if metric.filter and "metric_by" not in metric.filter.lower():  # that one is no SQL until its names are known
         with _on("filter"):
             guard.check_fragment(metric.filter, source)

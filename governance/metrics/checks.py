@@ -25,6 +25,7 @@ from catalog.errors import Cancelled, Invalid, QueryFailed, StewardError, TimedO
 from catalog.info import JoinInfo, MetricInfo, SourceInfo
 from catalog.models import Column as ColumnRow
 from catalog.models import Dimension, Entity, EntityTable, Join, Metric, Revision, Source
+from catalog.semantic.aggregates import without_percentiles
 from catalog.semantic.compiler import compile_query
 from catalog.semantic.definitions import Column, inputs_of, measures_of, on_tables
 from catalog.semantic.dependencies import dimension_reads, metric_reads
@@ -176,7 +177,8 @@ class _Check:
         """A query that uses it, with a table that it is about. It holds no SQL that the guard would refuse."""
         if isinstance(definition, Metric) and (metric := self.metrics.get(definition.pk)):
             today, table_id = timezone.localdate(), self._reads(metric)[0].table_id
-            aggregates = (each.aggregate for each in (metric, *inputs_of(metric, self.source)) if each.aggregate)
+            parts = (metric, *inputs_of(metric, self.source))
+            aggregates = (without_percentiles(each.aggregate, self.source) for each in parts if each.aggregate)
             for fragment in (*aggregates, *sql_in(metric, self.source)):
                 guard.check_fragment(fragment, self.source)
             for each in on_tables(metric, self.source):

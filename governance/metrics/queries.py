@@ -16,8 +16,9 @@ from catalog.semantic import names
 from catalog.semantic.calendar import ALL_TIME, DAY, FIRST_DAY, LAST_DAY, Grain, end_of, start_of
 from catalog.semantic.compiler import Compiled, Label, Output, compile_plan, compile_query, own_name
 from catalog.semantic.dependencies import dimension_reads
+from catalog.semantic.joins import repeating_key
 from catalog.semantic.planner import Extent, Plan, Timing, measures_in, plan_query
-from catalog.semantic.probes import extent_probe, unreadable_probe
+from catalog.semantic.probes import extent_probe, repeats_probe, unreadable_probe
 from catalog.semantic.query import Filter, MetricQuery, Op, RecordQuery
 from catalog.semantic.records import compile_records
 from catalog.semantic.requests import Reader, Vocabulary, write_query
@@ -81,6 +82,7 @@ class MetricRunner:
         rate_limit.require_room(self.actor)
         self._require_known_values(query, today)
         self._require_readable(query.source, query.reached)
+        self._require_unique_keys(query.source, compiled)
         extent, ends = self._extent(plan := compiled.plan)
         if extent != plan.timing.extent and (query.dated or extent.last):
             plan = plan.with_extent(extent)
@@ -97,6 +99,7 @@ class MetricRunner:
         rate_limit.require_room(self.actor)
         filtered = (each.dimension for each in query.filters if isinstance(each, Filter))
         self._require_readable(query.source, (*query.dimensions, *filtered))
+        self._require_unique_keys(query.source, compiled)
         if query.activity:
             self._extent(plan_query(query.activity, today, Extent()))
         return _described(self._run(query.source, compiled, self.actor), compiled, query.source)
@@ -129,6 +132,11 @@ class MetricRunner:
                     " a date or YYYY-MM-DD, or define it on a column."
                 )
                 raise Invalid(message % {"dimension": dimension.name}, code="unreadable_dates")
+
+    def _require_unique_keys(self, source: SourceInfo, compiled: Compiled) -> None:
+        """A key that the source does not enforce may have come to repeat since the last sync."""
+        if (probe := repeats_probe(compiled.joins, source)) and (rows := self._run(source, probe).rows):
+            raise repeating_key(compiled.joins[int(str(rows[0][0]))], source)
 
     def _extent(self, plan: Plan) -> tuple[Extent, list[tuple[str, date]]]:
         """Return that of all its data, and the last day of each date column."""

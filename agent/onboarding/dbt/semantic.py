@@ -212,7 +212,7 @@ class _Translator:
         self.done: dict[str, bool] = {}  # by metric: whether it was translated
         self.open: list[str] = []  # the metrics being translated, each an input of the one before
         self.used: set[str] = set()  # measures
-        self.coarse: set[str] = set()  # metrics whose dates are weeks, months or longer
+        self.coarse: dict[str, Grain] = {}  # of the metrics whose dates are weeks, months or longer
         for model in models:
             with self._or_skip(model.name):
                 self.tables[model.name] = table_of(model.node_relation)
@@ -372,8 +372,9 @@ class _Translator:
             raise Invalid(_("Steward does not know the aggregation %(name)s.") % {"name": given.agg})
         time = given.agg_time_dimension or model.defaults.get("agg_time_dimension") or ""
         day = self._required_column(model, model.dimensions, time) if time else ""
-        if any(d.name == time and d.type_params.get("time_granularity") in list(Grain)[1:] for d in model.dimensions):
-            self.coarse.add(named.name)
+        unit = next((each.type_params.get("time_granularity") for each in model.dimensions if each.name == time), "")
+        if str(unit).lower() in list(Grain)[1:]:
+            self.coarse[named.name] = Grain(str(unit).lower())
         if balance := given.non_additive_dimension:
             if self._required_column(model, model.dimensions, balance.name) != day:
                 raise Invalid(_("Its first or last value is taken by another date than the metric's own."))
@@ -421,8 +422,8 @@ class _Translator:
                 ),
                 *([_span(steps.window)] if steps.window else []),
             ]
-            if self.coarse.intersection(self.made.inputs[metric.name]):
-                raise Invalid(_("Its events are dated by the month or the week, which does not tell their order."))
+            if grains := [self.coarse[name] for name in self.made.inputs[metric.name] if name in self.coarse]:
+                arguments.append(_grain(max(grains, key=list(Grain).index)))
             function = "conversions" if steps.calculation.lower() == "conversions" else "conversion_rate"
             return f"{function}({', '.join(arguments)})"
         raise Invalid(_("Steward does not know the metric type %(name)s.") % {"name": metric.type})

@@ -65,7 +65,7 @@ class SQLite(FileEngine):
     manual = MANUAL
     dates = DATES
     # In a comparison with a number, SQLite converts only text that is wholly a number.
-    spelling = Spelling(not_a_number="CAST({0} AS NUMERIC) <> {0}")
+    spelling = Spelling(not_a_number="CAST({0} AS NUMERIC) <> {0}", lower="UNICODE_LOWER(CAST({} AS BLOB))")
     highlighting = {"base": "SQLite"}
     holds_pattern = "{value} GLOB '*' || {pattern} || '*'"
     row_address = "rowid"
@@ -105,6 +105,7 @@ class SQLite(FileEngine):
     def builtins(self) -> list[Builtin]:
         kinds = {"a": "aggregate", "w": "window", "s": "scalar"}
         with closing(sqlite3.connect(":memory:")) as connection:  # a file holds no functions
+            _define_unicode_lower(connection)
             listed = connection.execute("SELECT DISTINCT name, type, narg FROM pragma_function_list").fetchall()
         return [Builtin(name, kinds[kind], "..." if n < 0 else ", ".join(["value"] * n)) for name, kind, n in listed]
 
@@ -129,6 +130,7 @@ class SQLite(FileEngine):
         with self._open(patience=min(limits.timeout / 2, 5)) as connection:
             connection.execute(f"PRAGMA hard_heap_limit = {settings.STEWARD_QUERY_MEMORY_MB * 2**20}")
             connection.setlimit(sqlite3.SQLITE_LIMIT_LENGTH, MAX_FETCHED_BYTES)
+            _define_unicode_lower(connection)
             connection.set_authorizer(_authorize)
             try:
                 # Until its cursor is closed, a half-read query keeps the file locked against its owner's writer.
@@ -156,6 +158,20 @@ class SQLite(FileEngine):
                 yield connection
         except sqlite3.Error as error:
             raise self._unavailable(error) from None
+
+
+def _define_unicode_lower(connection: sqlite3.Connection) -> None:
+    """SQLite's LOWER knows only ASCII. It is not replaced, because the file's indexes and views may depend on it.
+
+    Text can be given as a blob, since Python fails the query for an argument that is not valid UTF-8.
+    """
+    (encoding,) = connection.execute("PRAGMA encoding").fetchone()
+
+    def lower(value: str | bytes | float | None) -> str | None:
+        text = value.decode(encoding, "replace") if isinstance(value, bytes) else value
+        return None if text is None else str(text).lower()
+
+    connection.create_function("unicode_lower", 1, lower, deterministic=True)
 
 
 def _step(depth: int, detail: str) -> PlanStep:

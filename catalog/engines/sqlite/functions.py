@@ -4,13 +4,14 @@ from catalog.sql.dialect import words
 from catalog.sql.manual import COMMON_FORMS, Manual, Page, forms, named
 
 TABLE_FUNCTIONS = words("json_each json_tree jsonb_each jsonb_tree")
+# The adapter defines unicode_lower.
 OWN_FUNCTIONS = words("""
     char date datetime glob group_concat hex ifnull iif instr json json_array json_array_length json_extract
     json_group_array json_group_object json_insert json_object json_patch json_quote json_remove json_replace json_set
     json_type json_valid julianday like likelihood likely log2 printf quote randomblob soundex strftime time total
-    typeof unicode unixepoch unlikely zeroblob
+    typeof unicode unicode_lower unixepoch unlikely zeroblob
 """)
-# Steward defines no functions, so on an older SQLite these are simply missing.
+# On an older SQLite these are simply missing.
 NEWER_FUNCTIONS = words("""
     concat concat_ws if json_error_position json_pretty jsonb jsonb_array jsonb_extract jsonb_group_array
     jsonb_group_object jsonb_insert jsonb_object jsonb_patch jsonb_remove jsonb_replace jsonb_set median octet_length

@@ -132,6 +132,18 @@ def test_spellings_dates_and_quotients_are_right_as_stored(store):
 
 
 @EVERY_ENGINE
+def test_a_key_that_repeats_since_the_last_sync_doubles_nothing(store):
+    store.define(metrics=[metric("southern", "SUM(amount)", filter="city = 'Busan'")])
+    databases.change(store.url, REPEAT)
+    assert "would count rows twice" in store.ask("revenue", group_by=["city"])
+    assert "would count rows twice" in store.ask("revenue", filters=["city=Seoul"])
+    assert "would count rows twice" in store.ask("southern")
+    assert list(figures(store.ask("revenue")).values()) == [3100]
+    databases.change(store.url, "DELETE FROM stores WHERE code = 1 AND opened IS NULL")
+    assert figures(store.ask("revenue", group_by=["city"])) == {"Seoul": 1500, "Busan": 1600}
+
+
+@EVERY_ENGINE
 def test_a_key_that_comes_to_repeat_stops_its_join_until_it_holds_again(store):
     store.define(metrics=[metric("capital", "SUM(amount)", filter="city = 'Busan'"), formula("half", "capital / 2")])
     store.sync(REPEAT)
@@ -195,6 +207,93 @@ def test_text_in_a_column_of_numbers_suspends_and_only_stewards_learn_why(store)
     revenue.aggregate = "SUM(NULLIF(amount, '1,000 SECRET'))"
     curation.save(store.root, revenue)
     assert (store.ask("revenue"), waiting(store)) == ([[3100]], {})
+
+
+@pytest.mark.parametrize("store", ["sqlite", "duckdb"], indirect=True)
+def test_spellings_that_differ_in_the_case_of_any_letter_form_one_group(store):
+    store.sync("UPDATE stores SET city = CASE code WHEN 1 THEN 'ÉVRY' WHEN 4 THEN 'Évora' ELSE 'évry' END")
+    assert figures(store.ask("revenue", group_by=["city"])) == {"évry": 1500, "Évora": 1600}
+
+
+def test_text_that_is_not_unicode_is_still_grouped(store):
+    store.sync("UPDATE stores SET city = CAST(x'42ff' AS TEXT) WHERE code = 4")
+    assert figures(store.ask("revenue", group_by=["city"])) == {"Seoul": 1500, "B\ufffd": 1600}
+
+
+@EVERY_ENGINE
+def test_a_percentile_can_stand_anywhere_in_an_aggregate(store):
+    quartile = "PERCENTILE_CONT({}) WITHIN GROUP (ORDER BY amount ASC)".format
+    expected = {
+        "MEDIAN(amount) / 100": 7,
+        f"{quartile(0.75)} - {quartile(0.25)}": 825,
+        "(MEDIAN(amount) - MEDIAN(clicks)) / COUNT(*)": 171.875,
+        "MAX(amount) - PERCENTILE_DISC(0.5) WITHIN GROUP (ORDER BY amount + 1)": 1199,
+    }
+    closing = metric("closing", "MEDIAN(amount) * 2", date_column="sold", balance="last")
+    store.define(metrics=[closing, *(metric(f"m{n}", each) for n, each in enumerate(expected))])
+    assert list(map(float, store.ask("m0", "m1", "m2", "m3")[0])) == pytest.approx(list(expected.values()))
+    assert figures(store.ask("m0", group_by=["city"])) == {"Seoul": 4, "Busan": 16}
+    assert figures(store.ask("closing", grain="month", end_date="2024-02-29")) == {
+        "2024-01-01": 200,
+        "2024-02-01": 2000,
+    }
+
+
+def test_a_percentile_can_have_a_filter_clause(store):
+    store.define(metrics=[metric("viewed", "MEDIAN(amount) FILTER (WHERE views > 0) + COUNT(*)")])
+    assert store.ask("viewed") == [[404]]
+
+
+def test_a_dimension_of_a_child_table_counts_each_parent_once_for_each_member(store):
+    store.sync(
+        "CREATE TABLE lines (id INTEGER PRIMARY KEY, sale INTEGER, colour TEXT);"
+        "INSERT INTO lines VALUES (1, 1, 'red'), (2, 1, 'red'), (3, 1, 'blue'), (4, 2, 'red')"
+    )
+    store.define(
+        joins=[join("lines", "sale", "sales", "store")], dimensions=[dimension("colour", "lines", column="colour")]
+    )
+    body = {"metric": "revenue", "group_by": ["colour"]}
+    answer = client_of(store.una).post("/api/v1/metrics/query", body, format="json").json()
+    assert figures(answer["rows"]) == {"red": 500, "blue": 100, None: 2600}
+    assert "The groups overlap" in str(answer["caveats"])
+    assert store.ask("revenue", filters=["colour=red", "colour=blue"]) == [[500]]
+
+
+@pytest.mark.parametrize(("key", "reached"), [("sale, line", True), ("line", False)])
+def test_a_child_with_dated_metrics_is_reached_if_its_key_includes_its_parents(store, key, reached):
+    store.sync(
+        f"CREATE TABLE lines (sale INTEGER, line INTEGER, mode TEXT, shipped DATE, PRIMARY KEY ({key}));"
+        "INSERT INTO lines VALUES (1, 1, 'air', '2024-02-01'), (1, 2, 'air', '2024-02-02')"
+    )
+    store.define(
+        joins=[join("lines", "sale", "sales", "store")],
+        dimensions=[dimension("mode", "lines", column="mode")],
+        metrics=[metric("shipments", "COUNT(*)", table="lines", date_column="shipped")],
+    )
+    answer = store.ask("revenue", filters=["mode=air"])
+    assert answer == [[100]] if reached else "No join leads" in answer
+
+
+def test_periods_that_a_filter_leaves_out_get_no_empty_row(store):
+    late = metric("late", "SUM(amount)", date_column="sold", filter="metric_time >= '2024-02-10'", every_period=True)
+    store.define(metrics=[late])
+    months = {"grain": "month", "start_date": "2024-01-01", "end_date": "2024-04-30"}
+    assert store.ask("late", **months) == [["2024-02-01", 1000], ["2024-03-01", None], ["2024-04-01", None]]
+    assert store.ask("late", filters=["month_of_year<4"], **months) == [["2024-02-01", 1000], ["2024-03-01", None]]
+
+
+def test_events_in_one_period_of_a_conversions_grain_are_simultaneous(store):
+    store.sync("CREATE TABLE renewals (store INTEGER, month DATE); INSERT INTO renewals VALUES (3, '2024-02-01')")
+    store.define(
+        joins=[join("renewals", "store", "stores", "code")],
+        dimensions=[dimension("code", "stores", column="code")],
+        metrics=[
+            metric("renewed", "COUNT(*)", table="renewals", date_column="month"),
+            formula("by day", "conversions(revenue, renewed, code, '1 month')"),
+            formula("by month", "conversions(revenue, renewed, code, '1 month', 'month')"),
+        ],
+    )
+    assert store.ask("by day", "by month", start_date="2024-02-15", end_date="2024-02-29") == [[0, 1]]
 
 
 def test_a_new_spelling_of_dates_is_refused_until_a_sync_learns_it(store):
@@ -357,7 +456,9 @@ def test_a_text_key_repeats_if_two_spellings_are_one_number(store):
     store.sync("CREATE TABLE codes (code VARCHAR(5) PRIMARY KEY); INSERT INTO codes VALUES ('1'), ('02')")
     store.define(joins=[join("sales", "store", "codes", "code")], dimensions=[dimension("tag", "codes", column="code")])
     assert figures(store.ask("revenue", group_by=["tag"])) == {"1": 100, "02": 400, None: 2600}
-    store.sync("INSERT INTO codes VALUES ('01')")
+    databases.change(store.url, "INSERT INTO codes VALUES ('01')")
+    assert "count rows twice" in store.ask("revenue", group_by=["tag"])
+    store.sync("")
     assert "count rows twice" in store.ask("revenue", group_by=["tag"])
 
 
