@@ -1,3 +1,5 @@
+import gc
+
 import pytest
 from django.db import connection
 from django.urls import reverse
@@ -24,6 +26,11 @@ def pytest_collection_modifyitems(items):
             item.add_marker(pytest.mark.slow)
         if WAREHOUSES & words:
             item.add_marker(pytest.mark.slow)
+
+
+def pytest_collection_finish():
+    """The modules and tests live as long as the run, so the garbage collector need not walk them again."""
+    gc.freeze()
 
 
 @pytest.fixture(scope="session")

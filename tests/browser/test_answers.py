@@ -20,10 +20,12 @@ def ask_for(chat, scripted, query):
     chat.ask("run my odd query")
 
 
-@pytest.mark.quick
 @pytest.mark.parametrize(
     ("locale", "question", "badge"),
-    [("en-US", "top 5 nations by order total", "Certified"), ("ko-KR", "국가별 주문 총액 상위 5개", "인증됨")],
+    [
+        pytest.param("en-US", "top 5 nations by order total", "Certified", marks=pytest.mark.quick),
+        ("ko-KR", "국가별 주문 총액 상위 5개", "인증됨"),
+    ],
 )
 def test_a_question_gets_the_right_table_and_a_chart(new_chat, demo, tmp_path, locale, question, badge):
     with closing(duckdb.connect(shutil.copy(demo.home / "demo/tpch.duckdb", tmp_path))) as source:

@@ -21,6 +21,8 @@ from governance.audit.pruning import cut
 from governance.audit.verification import verify
 from governance.models import User
 
+pytestmark = pytest.mark.slow
+
 RELEASED = [
     ("agent", "0001_initial"),
     ("catalog", "0001_initial"),

@@ -7,6 +7,8 @@ import pytest
 from tests.support.installation import Installation
 from tests.support.programs import free_port
 
+pytestmark = pytest.mark.slow
+
 
 def test_with_no_settings_it_is_private_and_offers_a_set_up_link(tmp_path):
     with Installation(tmp_path) as steward:
@@ -20,7 +22,6 @@ def test_with_no_settings_it_is_private_and_offers_a_set_up_link(tmp_path):
             other.bind(("127.0.0.2", steward.port))  # would fail if the server held every address
 
 
-@pytest.mark.slow
 def test_commands_fail_with_a_sentence(tmp_path):
     down = Installation(tmp_path, DATABASE_URL=f"postgresql://u:hunter2@127.0.0.1:{free_port()}/steward")
     with socket.create_server(("127.0.0.1", 0)) as taken:

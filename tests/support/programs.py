@@ -94,7 +94,8 @@ class Postgres(Server):
         """Make a new database, run the script in it and return its URL."""
         name = f"db_{uuid.uuid4().hex[:12]}"
         with psycopg.connect(self.url(), autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            strategy = " STRATEGY FILE_COPY" * (connection.info.server_version >= 150000)  # a third quicker
+            connection.execute(f"CREATE DATABASE {name}{strategy}")
         if script:
             with psycopg.connect(self.url(name)) as connection:
                 connection.execute(script)

@@ -26,7 +26,7 @@ NORTH = "customer_id IN (SELECT id FROM customers WHERE region = :region)"
 
 def sqlite_url(path, script=SCRIPT):
     with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(script)
+        connection.executescript(f"PRAGMA synchronous = OFF; {script}")
     return f"sqlite:///{path}"
 
 

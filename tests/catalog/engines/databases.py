@@ -11,6 +11,7 @@ from catalog.cancellation import Cancellation
 from catalog.engines import ENGINES, GuardedQuery, Limits, engine_for, engine_name
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
 from tests.support import warehouses
+from tests.support.shop import sqlite_url
 
 LIVE_ENGINES = [name for name, engine in ENGINES.items() if engine.verified]
 LIMITS = Limits(max_rows=1000, timeout=60)
@@ -25,6 +26,13 @@ def create(request, engine, script=""):
     url = f"{engine}:///{request.getfixturevalue('tmp_path_factory').mktemp(engine)}/db_{uuid.uuid4().hex[:8]}.{engine}"
     change(url, script or "CREATE TABLE first (a INTEGER); DROP TABLE first")
     return url
+
+
+def create_for_test(request, engine, script):
+    """As `create`, but SQLite's file is in the test's own folder, so that `build_once` can reuse a fixture's rows."""
+    if engine == "sqlite":
+        return sqlite_url(request.getfixturevalue("tmp_path") / "source.db", script)
+    return create(request, engine, script)
 
 
 def change(url, script):

@@ -19,7 +19,7 @@ from tests.catalog.engines.databases import LIMITS, counting, create, endless, r
 from tests.support.programs import wait_until
 
 NUMBERS = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < {})"
-slow = pytest.mark.slow
+pytestmark = pytest.mark.slow  # most of them end a worker process, and start another
 
 
 @pytest.fixture(autouse=True)
@@ -27,26 +27,21 @@ def _small_budgets(settings):
     settings.STEWARD_QUERY_MEMORY_MB, settings.STEWARD_QUERY_DISK_MB = 128, 200
 
 
-def greedy(engine, sql, *marks):
-    return pytest.param(engine, sql, marks=marks)
-
-
 @pytest.mark.parametrize(
     ("engine", "sql"),
     [
-        greedy("duckdb", "SELECT length(string_agg(a::TEXT || b, ',')) FROM range(90000) s(a), range(90000) t(b)"),
-        greedy("duckdb", "SELECT length(repeat('x', 2000000000 + i)) FROM range(3) t(i)", slow),
-        greedy("duckdb", "SELECT length(repeat('x', 2000000000))", slow),
-        greedy("duckdb", "SELECT len(range(500000000 + i)) FROM range(3) t(i)", slow),
-        greedy("duckdb", "SELECT len(list(a + b)) FROM range(90000) s(a), range(90000) t(b)", slow),
-        greedy("duckdb", "SELECT median(a * b) FROM range(90000) s(a), range(90000) t(b)", slow),
-        greedy("duckdb", "SELECT lpad(i::TEXT, 1000000, 'x') FROM range(5000) t(i)", slow),
-        greedy("sqlite", "SELECT " + ", ".join(["zeroblob(30000000)"] * 10)),
-        greedy("sqlite", "SELECT " + " + ".join(f"length(hex(zeroblob({30_000_000 + n})))" for n in range(10)), slow),
-        greedy(
+        ("duckdb", "SELECT length(string_agg(a::TEXT || b, ',')) FROM range(90000) s(a), range(90000) t(b)"),
+        ("duckdb", "SELECT length(repeat('x', 2000000000 + i)) FROM range(3) t(i)"),
+        ("duckdb", "SELECT length(repeat('x', 2000000000))"),
+        ("duckdb", "SELECT len(range(500000000 + i)) FROM range(3) t(i)"),
+        ("duckdb", "SELECT len(list(a + b)) FROM range(90000) s(a), range(90000) t(b)"),
+        ("duckdb", "SELECT median(a * b) FROM range(90000) s(a), range(90000) t(b)"),
+        ("duckdb", "SELECT lpad(i::TEXT, 1000000, 'x') FROM range(5000) t(i)"),
+        ("sqlite", "SELECT " + ", ".join(["zeroblob(30000000)"] * 10)),
+        ("sqlite", "SELECT " + " + ".join(f"length(hex(zeroblob({30_000_000 + n})))" for n in range(10))),
+        (
             "sqlite",
             f"{NUMBERS.format(10**9)} SELECT " + ", ".join(f"group_concat(i + {n})" for n in range(9)) + " FROM n",
-            slow,
         ),
     ],
 )
@@ -65,7 +60,6 @@ def sorting(engine, rows):
     return f"{NUMBERS.format(rows)} SELECT max(c) FROM (SELECT count(*) AS c FROM n GROUP BY i || hex(zeroblob(500)))"
 
 
-@slow
 @pytest.mark.parametrize("engine", ["duckdb", "sqlite"])
 def test_a_large_sort_goes_to_disk_up_to_its_limit(request, settings, engine):
     url = create(request, engine)
@@ -76,7 +70,6 @@ def test_a_large_sort_goes_to_disk_up_to_its_limit(request, settings, engine):
         run(url, sorting(engine, 3_000_000))
 
 
-@slow
 def test_queries_that_fit_only_one_at_a_time_all_get_their_answer(request):
     url = create(request, "sqlite")
     sql = f"{NUMBERS.format(1_200_000)} SELECT length(group_concat(printf('%039d', i))) FROM n"
@@ -116,7 +109,6 @@ def test_a_crash_fails_that_query_alone_and_leaves_no_folder(request):
     assert (worker.folder.exists(), run(url, "SELECT 1", LIMITS).rows) == (False, [[1]])
 
 
-@slow
 def test_a_worker_ends_with_a_server_that_is_killed(request, tmp_path):
     url = create(request, "sqlite")
     script = (

@@ -14,7 +14,8 @@ from governance import curation
 from governance.curation.grants import closed_grants
 from governance.models import AuditRecord, Grant, User
 from governance.sources import services as sources
-from tests.portal.admin.world import SHOP, build_world, column, database, last_record, table
+from tests.portal.admin.world import SHOP, build_world, column, last_record, table
+from tests.support.shop import sqlite_url
 
 
 @pytest.fixture
@@ -49,7 +50,7 @@ def test_a_change_is_audited_with_before_and_after_and_no_change_is_not(world):
 
 
 def test_secrets_are_audited_only_as_changed(world):
-    world.shop.url = database(world.folder / "moved.db", SHOP)
+    world.shop.url = sqlite_url(world.folder / "moved.db", SHOP)
     curation.save(world.admin, world.shop)
     assert last_record()[1] == {"before": {}, "after": {"url": "changed"}}
     world.user.user.set_password("correct horse")
@@ -159,7 +160,7 @@ def test_a_restriction_that_a_whole_source_grant_would_cancel_is_rejected(world,
 def test_a_sync_closes_a_grant_whose_column_was_renamed(world):
     grant = Grant(group=world.group, source=world.shop, table=table("customers"), hide=["note"])
     curation.save(world.admin, grant)
-    database(world.folder / "shop.db", "ALTER TABLE customers RENAME note TO memo")
+    sqlite_url(world.folder / "shop.db", "ALTER TABLE customers RENAME note TO memo")
     sources.sync_source(world.admin, world.shop)
     assert closed_grants(Grant.objects.all()) == {grant.pk: "customers has no column named note."}
 

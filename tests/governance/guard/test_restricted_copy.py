@@ -20,6 +20,7 @@ from tests.catalog.engines.databases import LIVE_ENGINES, change, create, run
 from tests.governance.guard.support import multiset
 
 SEEDS, QUERIES = range(8), 14
+QUICK_SEEDS = SEEDS[:3]
 TYPES = {"id": "INTEGER", "n": "INTEGER", "area": "TEXT", "note": "TEXT"}
 VALUES = {
     "n": [None, 0, 1, 2, 3, 1234567890],
@@ -148,12 +149,18 @@ def grantee(source, seed, rules):
     return Actor(user, EntryPoint.REST)
 
 
-@pytest.mark.parametrize("engine", LIVE_ENGINES)
-def test_the_gateway_gives_what_a_restricted_copy_gives(db, request, engine):
+@pytest.mark.parametrize(
+    ("engine", "seeds"),
+    [
+        *((engine, QUICK_SEEDS) for engine in LIVE_ENGINES),
+        # Each of Trino's queries takes a good part of a second.
+        *(pytest.param(engine, SEEDS, marks=pytest.mark.slow) for engine in LIVE_ENGINES if engine != "trino"),
+    ],
+)
+def test_the_gateway_gives_what_a_restricted_copy_gives(db, request, engine, seeds):
     url = create(request, engine, "".join(table_script(table, TYPES, rows) for table, rows in ROWS.items()))
     source, answered = Source.objects.create(name="s", url=url), 0
     store_schema(source, read_schema(url))
-    seeds = SEEDS[:3] if engine == "trino" else SEEDS  # each of its queries takes a good part of a second
     change(url, "".join(world(seed)[1] for seed in seeds))
     for seed, actor in [(seed, grantee(source, seed, world(seed)[0])) for seed in seeds]:
         rules, _, queries = world(seed)

@@ -16,9 +16,10 @@ from governance.models import AuditRecord, Grant, User
 from governance.sources.hold_rulings import listed_holds, rule_on_holds
 from governance.sources.personal_columns import rule_on
 from governance.sources.services import sync_source
-from tests.catalog.engines.databases import change, create
+from tests.catalog.engines.databases import change, create_for_test
 from tests.portal.admin.world import column, table
 from tests.support.asking import client_of
+from tests.support.snapshots import build_once
 
 SCRIPT = """
 CREATE TABLE crew (id INTEGER, who VARCHAR(20), salary INTEGER, bonus INTEGER, region VARCHAR(20), home VARCHAR(20));
@@ -29,6 +30,9 @@ CREATE TABLE notes (deal INTEGER, terms VARCHAR(20));
 INSERT INTO notes VALUES (1, 'plain');
 """
 ENGINES = ["sqlite", "duckdb", "postgresql", "mysql"]
+EVERY_ENGINE = pytest.mark.parametrize(
+    "engine", ["sqlite", *(pytest.param(engine, marks=pytest.mark.slow) for engine in ENGINES[1:])]
+)
 
 
 class Site(SimpleNamespace):
@@ -68,16 +72,18 @@ class Site(SimpleNamespace):
 
 
 @pytest.fixture
-def site(request, db):
+def site(request, db, tmp_path):
     params = request.node.callspec.params if hasattr(request.node, "callspec") else {}
-    people = {
-        role: Actor(User.objects.create_user(role, role=role), EntryPoint.ADMIN)
-        for role in ("admin", "steward", "user")
-    }
-    source = Source(name="hr", url=create(request, params.get("engine", "sqlite"), SCRIPT))
-    curation.save(people["admin"], source, relations={"stewards": [people["steward"].user]})
-    sync_source(people["admin"], source)
-    return Site(source=source, **people)
+    url = create_for_test(request, params.get("engine", "sqlite"), SCRIPT)
+
+    def build():
+        users = {role: User.objects.create_user(role, role=role) for role in ("admin", "steward", "user")}
+        admin = Actor(users["admin"], EntryPoint.ADMIN)
+        sync_source(admin, curation.save(admin, Source(name="hr", url=url), relations={"stewards": [users["steward"]]}))
+
+    build_once(url.replace(str(tmp_path), ""), tmp_path, build)
+    people = {user.username: Actor(user, EntryPoint.ADMIN) for user in User.objects.all()}
+    return Site(source=Source.objects.get(name="hr"), **people)
 
 
 def rename(*names, of="crew"):
@@ -146,7 +152,7 @@ ONLY = {
     ],
 }
 CASES = {(engine, name): scripts for engine in ENGINES for name, scripts in CHANGES.items()} | ONLY
-QUICK = {*ONLY, ("postgresql", "tables_swapped"), ("duckdb", "tables_swapped"), *(("sqlite", name) for name in CHANGES)}
+QUICK = {("postgresql", "child"), ("duckdb", "tables_swapped"), *(key for key in CASES if key[0] == "sqlite")}
 
 
 @pytest.mark.parametrize(
@@ -166,7 +172,7 @@ def test_what_was_protected_stays_so_until_it_is_released(site, engine, case):
     assert site.waiting() == {}
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@EVERY_ENGINE
 def test_changes_that_touch_nothing_protected_hold_nothing(site, engine):
     site.protect()
     site.alter(
@@ -179,7 +185,7 @@ def test_changes_that_touch_nothing_protected_hold_nothing(site, engine):
     assert sorted(site.read("v")) == [["north", 1], ["south", 1]]
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@EVERY_ENGINE
 def test_each_renamed_column_has_its_own_origins_protection(site, engine):
     site.protect()
     change(site.source.url, rename("salary", "pay", "who", "label"))
@@ -203,7 +209,7 @@ def test_a_grant_hides_and_masks_the_successor_too(site, engine, case):
     assert site.leaks() == {}
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@EVERY_ENGINE
 @pytest.mark.parametrize("case", ["swap", "hand_on", "rename_and_add_again"])
 def test_names_that_were_traded_show_nothing_before_the_sync(site, engine, case):
     site.protect()
@@ -211,7 +217,7 @@ def test_names_that_were_traded_show_nothing_before_the_sync(site, engine, case)
     assert site.leaks() == {}
 
 
-@pytest.mark.parametrize("engine", ENGINES)
+@EVERY_ENGINE
 def test_before_the_sync_a_harmless_change_stops_no_query_and_a_filters_swap_does(site, engine):
     site.grant("crew", hide=["salary"], rows="region = 'north'")
     change(site.source.url, "ALTER TABLE crew ADD extra INTEGER; ALTER TABLE crew DROP COLUMN salary")

@@ -2,13 +2,14 @@ import pytest
 
 from catalog.models import Column, PersonalColumn
 from portal.admin.base import admin_url
-from tests.portal.admin.world import column, database, last_record
+from tests.portal.admin.world import column, last_record
 from tests.support.asking import client_of, command, confirm
+from tests.support.shop import sqlite_url
 
 
 @pytest.fixture
 def world(world, client):
-    database(world.folder / "shop.db", "UPDATE customers SET note = 'call 010-2345-6789'")
+    sqlite_url(world.folder / "shop.db", "UPDATE customers SET note = 'call 010-2345-6789'")
     Column.objects.filter(name="payroll_boss").update(personal="flagged")
     client.force_login(world.steward.user)
     return world

@@ -12,8 +12,9 @@ from governance.sources import services as sources
 from governance.sources.sampling import judge
 from governance.workbench import pipelines
 from governance.workbench.models.jobs import Schedule
-from tests.portal.admin.world import column, database
+from tests.portal.admin.world import column
 from tests.support.jobs import run_jobs
+from tests.support.shop import sqlite_url
 
 NAMED = {
     "person_name": """actor.first_name customer.LastName t.surname t.fname t.full_name customers.name customer.c_name
@@ -76,7 +77,7 @@ def test_business_codes_are_not_personal(name, values, kinds):
 def test_a_plain_user_reads_no_name_address_or_birth_date(world):
     script = """CREATE TABLE staff (first_name TEXT, address TEXT, city TEXT, phone TEXT, dob DATE, lot_no TEXT);
         INSERT INTO staff VALUES ('Mary', '47 Elm Drive', 'Sasebo', '28303384290', '1990-01-01', '240315-0000007')"""
-    database(world.folder / "shop.db", script)
+    sqlite_url(world.folder / "shop.db", script)
     sources.sync_source(world.admin, world.shop)
     Grant.objects.create(user=world.user.user, source=world.shop)
     rows = gateway.run_query(world.user, "shop", "SELECT * FROM staff").rows
@@ -85,7 +86,7 @@ def test_a_plain_user_reads_no_name_address_or_birth_date(world):
 
 def test_every_source_is_rescanned_daily(world):
     assert pipelines.get_pipeline(world.steward, f"pii_scan:{world.shop.pk}").when == "daily 03:00"
-    database(world.folder / "shop.db", "UPDATE customers SET note = '900101-1234568' WHERE id = 2")
+    sqlite_url(world.folder / "shop.db", "UPDATE customers SET note = '900101-1234568' WHERE id = 2")
     Schedule.objects.update(next_at=timezone.now() - timedelta(seconds=1))
     pipelines.start_due()
     run_jobs()

@@ -17,7 +17,8 @@ from governance.sources import personal_columns
 from governance.sources import services as sources
 from governance.sources.personal_columns import rescan
 from governance.sources.sampling import judge, sample
-from tests.portal.admin.world import SHOP, column, database, table
+from tests.portal.admin.world import SHOP, column, table
+from tests.support.shop import sqlite_url
 
 LONG = """
 CREATE TABLE "긴 ""표" AS WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 3000)
@@ -36,7 +37,7 @@ INSERT INTO short VALUES ('{"to": "ada@example.com"}', 'plain');
 def test_late_rare_and_sparse_values_are_found_and_ids_and_amounts_are_not(request, tmp_path, monkeypatch, engine):
     monkeypatch.setattr(sampling, "SEARCHED_ROWS", 1000)
     if engine == "sqlite":
-        url = database(tmp_path / "long.db", LONG.replace("1020000000 + i", "CAST(1020000000 + i AS INTEGER)"))
+        url = sqlite_url(tmp_path / "long.db", LONG.replace("1020000000 + i", "CAST(1020000000 + i AS INTEGER)"))
     elif engine == "duckdb":
         duckdb.connect(tmp_path / "long.duckdb").execute(LONG).close()
         url = f"duckdb:///{tmp_path}/long.duckdb"
@@ -78,7 +79,7 @@ def test_a_columns_name_is_the_label_of_its_values(name, values, kinds):
 
 
 def change(world, script):
-    database(world.folder / "shop.db", script)
+    sqlite_url(world.folder / "shop.db", script)
     sources.sync_source(world.admin, world.shop)
 
 
@@ -163,7 +164,7 @@ def test_a_new_url_is_masked_until_it_has_been_sampled_which_follows_at_once(wor
         Source.objects.get(name="shop"),
         personal_columns.sample_new_columns(world.shop.url, read_schema(world.shop.url), None),
     )
-    world.shop.url = database(world.folder / "moved.db", SHOP.replace("late payer", "ada@example.com"))
+    world.shop.url = sqlite_url(world.folder / "moved.db", SHOP.replace("late payer", "ada@example.com"))
 
     def read():
         return gateway.run_query(world.user, "shop", "SELECT region, note FROM customers LIMIT 1").rows

@@ -11,8 +11,9 @@ from governance.identity.api_tokens import create_token, token_user
 from governance.models import ApiToken, AuditRecord, Grant, User
 from governance.sources import services as sources
 from portal.admin.base import admin_url
-from tests.portal.admin.world import SHOP, column, database, last_record, table
+from tests.portal.admin.world import SHOP, column, last_record, table
 from tests.support.programs import free_port
+from tests.support.shop import sqlite_url
 
 PERSON = {"role": "user", "clearance": 1, "is_active": "on"}
 MODEL = {"provider": "openai", "name": "m", "ceiling": 1, "priority": 1, "enabled": "on"}
@@ -46,7 +47,7 @@ def test_an_empty_installation_gets_a_queryable_source_through_forms_alone(db, c
         body = {"source": "shop", "sql": "SELECT * FROM customers"}
         return client.post("/api/v1/query", body, content_type="application/json").json()
 
-    client.post(next_step(), {"name": "shop", "url": database(tmp_path / "shop.db", SHOP), "_save": ""})
+    client.post(next_step(), {"name": "shop", "url": sqlite_url(tmp_path / "shop.db", SHOP), "_save": ""})
     source = Source.objects.get()
     assert admin_url(Source, "sync", source.pk) in client.get(next_step()).text
     page = client.post(admin_url(Source, "sync", source.pk), follow=True)
@@ -135,7 +136,7 @@ def test_saving_a_grant_as_it_is_shown_changes_nothing(world, client):
 
 def test_a_grant_that_a_sync_closed_is_flagged(world, client):
     grant = Grant.objects.create(group=world.group, source=world.shop, table=table("customers"), hide=["note"])
-    database(world.folder / "shop.db", "ALTER TABLE customers RENAME note TO memo")
+    sqlite_url(world.folder / "shop.db", "ALTER TABLE customers RENAME note TO memo")
     assert "warning" in dict(notes(client.post(admin_url(Source, "sync", world.shop.pk), follow=True)))
     page = client.get(admin_url(Grant, state="closed"))
     assert list(page.context["cl"].result_list) == [grant]

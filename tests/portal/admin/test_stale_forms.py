@@ -8,8 +8,9 @@ from governance.sources import services as sources
 from governance.workbench import pipelines
 from portal.admin.base import admin_url
 from portal.admin.curated import CuratedAdmin, CuratedInline
-from tests.portal.admin.world import SHOP, column, database, table
+from tests.portal.admin.world import SHOP, column, table
 from tests.support.forms import form_on
+from tests.support.shop import sqlite_url
 
 
 def opened(client, obj):
@@ -113,7 +114,7 @@ def test_an_edit_made_while_a_source_connects_is_not_undone(world, transactional
         connect(source)
 
     monkeypatch.setattr(sources, "_connect_if_new", slowly)
-    assert "“newer”" in told(client.post(url, form | {"url": database(world.folder / "other.db", SHOP)}))
+    assert "“newer”" in told(client.post(url, form | {"url": sqlite_url(world.folder / "other.db", SHOP)}))
     assert Source.objects.get(name="shop").description == "newer"
 
 

@@ -1,8 +1,6 @@
 """Two synced sources and one person of each role, for the tests of curation and its two entry points."""
 
 import json
-import sqlite3
-from contextlib import closing
 from types import SimpleNamespace
 
 from django.contrib.auth.models import Group
@@ -12,6 +10,7 @@ from governance import curation
 from governance.actors import Actor, EntryPoint
 from governance.models import AuditRecord, Grant, User
 from governance.sources.services import sync_source
+from tests.support.shop import sqlite_url
 from tests.support.snapshots import build_once
 
 ROLES = ("admin", "steward", "user")
@@ -25,12 +24,6 @@ INSERT INTO orders VALUES (1, 1, 30, '2025-01-02'), (2, 2, 50, '2025-01-03');
 PAYROLL = """
 CREATE TABLE payroll_staff (payroll_id INTEGER PRIMARY KEY, payroll_boss INTEGER REFERENCES payroll_staff);
 """
-
-
-def database(path, script):
-    with closing(sqlite3.connect(path)) as connection:
-        connection.executescript(script)
-    return f"sqlite:///{path}"
 
 
 def table(name):
@@ -47,7 +40,7 @@ def last_record():
 
 
 def build_world(folder):
-    urls = {name: database(folder / f"{name}.db", script) for name, script in (("shop", SHOP), ("payroll", PAYROLL))}
+    urls = {name: sqlite_url(folder / f"{name}.db", script) for name, script in (("shop", SHOP), ("payroll", PAYROLL))}
     build_once("world", folder, lambda: _fill(urls))
     return SimpleNamespace(
         **{user.username: Actor(user, EntryPoint.ADMIN) for user in User.objects.filter(username__in=ROLES)},

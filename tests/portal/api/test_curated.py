@@ -7,7 +7,8 @@ from rest_framework.test import APIClient
 from agent.models import ChatModel
 from governance.identity.api_tokens import create_token
 from governance.models import AuditRecord, Grant, User
-from tests.portal.admin.world import SHOP, build_world, column, database, last_record, table
+from tests.portal.admin.world import SHOP, build_world, column, last_record, table
+from tests.support.shop import sqlite_url
 
 CATALOG = ["sources", "tables", "columns", "joins", "metrics", "dimensions", "value-names"]
 ADMINS_ONLY = ["grants", "users", "groups", "models"]
@@ -49,7 +50,7 @@ def test_a_steward_writes_only_within_their_source(world):
 
 def test_a_source_is_connected_granted_and_queried_through_rest_alone(world):
     call = api(world.admin)
-    created = call("post", "sources", name="copy", url=database(world.folder / "hush.db", SHOP))
+    created = call("post", "sources", name="copy", url=sqlite_url(world.folder / "hush.db", SHOP))
     source = created.json()["id"]
     assert call("post", f"sources/{source}/test").json() == {"message": "Connected to copy."}
     assert call("post", f"sources/{source}/sync").status_code == 200

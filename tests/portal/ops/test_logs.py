@@ -1,5 +1,7 @@
 import sys
 
+import pytest
+
 from tests.support.installation import Installation
 
 SCRIPT = """
@@ -28,6 +30,7 @@ logging.error("/login?next=%2Finvitation%2FMQ%2F" + "hush")
 """
 
 
+@pytest.mark.slow
 def test_errors_reach_standard_error_without_personal_data_or_tokens(tmp_path):
     steward = Installation(tmp_path)
     steward.command = [sys.executable, "-c", SCRIPT]

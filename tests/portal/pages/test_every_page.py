@@ -151,6 +151,7 @@ def test_an_address_that_is_not_listed_here_is_no_page(people, client):
     assert forgotten == []
 
 
+@pytest.mark.slow
 def test_every_page_of_an_empty_installation_opens_for_its_roles(people, client):
     for actor in people.values():
         for language in ("en", "ko"):

@@ -76,7 +76,13 @@ def values_of(result, places):
 
 @pytest.mark.parametrize(
     ("engine", "store"),
-    [("postgresql", "duckdb"), ("postgresql", "postgresql"), ("duckdb", "duckdb"), ("sqlite", "duckdb")],
+    [
+        ("postgresql", "duckdb"),
+        *(
+            pytest.param(*pair, marks=pytest.mark.slow)
+            for pair in [("postgresql", "postgresql"), ("duckdb", "duckdb"), ("sqlite", "duckdb")]
+        ),
+    ],
     indirect=["store"],
 )
 def test_after_any_changes_a_refreshed_mart_answers_any_query_as_its_source_does(db, request, tmp_path, engine, store):
