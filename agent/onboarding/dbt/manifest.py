@@ -12,7 +12,7 @@ from django.utils.translation import gettext as _
 from pydantic import BaseModel, Field, ValidationError
 from pydantic_core import from_json
 
-from agent.onboarding.dbt.semantic import Aggregation, Element, Metric, SemanticModel
+from agent.onboarding.dbt.semantic_schema import Aggregation, Element, Metric, SemanticModel
 from catalog.errors import Invalid, NotFound
 from catalog.models import Column, Source, Table
 
