@@ -12,7 +12,7 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "portal.settings")
 django = get_asgi_application()
 
 from portal.mcp.entry import PATH, mcp  # noqa: E402
-from portal.ops import edge  # noqa: E402 (these need the apps, which the line above loads)
+from portal.ops import middleware  # noqa: E402 (these need the apps, which the line above loads)
 from portal.websocket import websocket  # noqa: E402
 
 
@@ -21,4 +21,6 @@ async def http(scope: Any, receive: Any, send: Any) -> None:
     await (mcp if scope["path"].removesuffix("/") == PATH and not redirected else django)(scope, receive, send)
 
 
-application = edge.with_request_id(edge.behind_proxy(ProtocolTypeRouter({"http": http, "websocket": websocket})))
+application = middleware.with_request_id(
+    middleware.behind_proxy(ProtocolTypeRouter({"http": http, "websocket": websocket}))
+)

@@ -79,10 +79,10 @@ def score_job(work: jobs.Work) -> None:
     if example is None or _key(example) != work.job.key:
         return
     described = describe(example, snapshot.current().sources[example.source.name])
-    if described.reading.has_values and not settings.STEWARD_SEND_VALUES:
+    if described.analysis.has_values and not settings.STEWARD_SEND_VALUES:
         judgement = Judgement(reason=_("Its SQL holds values, which are not sent to models."))
     else:
-        level = described.reading.level
+        level = described.analysis.level
         judgement = judge(work.actor, TASK, _material(described), level=level, cancellation=work.cancellation)
     with work.committing():
         now = Example.objects.select_for_update(no_key=True).filter(pk=example.pk).first()
@@ -93,15 +93,15 @@ def score_job(work: jobs.Work) -> None:
 
 def _material(example: ExampleInfo) -> dict[str, str]:
     source, lines = example.source, []
-    for table in (source.tables[pk] for pk in example.reading.columns):
+    for table in (source.tables[pk] for pk in example.analysis.columns):
         lines.append(f"{source.short_name(table)} {table.description}")
-        within = (column for column in table.columns if column.level <= example.reading.level)
+        within = (column for column in table.columns if column.level <= example.analysis.level)
         lines += (f"- {column.name} {column.type} {column.description}" for column in within)
     return {
         "question": without_personal_values(example.question, example),
         "note": without_personal_values(example.note, example),
         "dialect": source.engine,
-        "sql": example.reading.sql([]),
+        "sql": example.analysis.sql([]),
         "tables": "\n".join(map(str.strip, lines)),
     }
 

@@ -43,8 +43,8 @@ def thread_link(site: str, turn: Turn) -> str:
     return site + Link.CHAT.to(turn.thread_id)
 
 
-class Teller:
-    """Words the outcome of one turn's call. Run the tool with its `context`."""
+class McpResponder:
+    """Describes the outcome of one turn's call to an MCP client. Run the tool with its `context`."""
 
     def __init__(self, context: ToolContext, journal: Journal) -> None:
         self._journal, self._call = journal, McpCall.objects.get(turn=journal.turn)
@@ -99,16 +99,16 @@ def run_command(context: ToolContext, journal: Journal) -> None:
     turn = journal.turn
     call = Call("0.0", turn.command["tool"], turn.command["arguments"])
     # A client is answered when its card opens. What follows is for the user who confirmed.
-    teller = Teller(context, journal) if turn.door == EntryPoint.MCP and not turn.actions.exists() else None
-    context = teller.context if teller else context
+    responder = McpResponder(context, journal) if turn.door == EntryPoint.MCP and not turn.actions.exists() else None
+    context = responder.context if responder else context
 
     def show(outcome: object) -> str:
         value = outcome.value if isinstance(outcome, Findings) else outcome
         if isinstance(value, list | dict):
             quoted = outcome.fingerprint if isinstance(outcome, Findings) else {}
             journal.result(_table(context, value if isinstance(value, list) else [value], quoted))
-        if teller:
-            return teller.describe(outcome)
+        if responder:
+            return responder.describe(outcome)
         return outcome.message if isinstance(outcome, StewardError) else ""
 
     if turn.last_seq == 1:

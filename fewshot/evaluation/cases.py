@@ -115,7 +115,7 @@ def quotes_unseen_data(redactor: Redactor, access: Access, source_id: int, keys:
         if source is None or (example := _as_example(source, sql)) is None:
             if not redactor.sees_source(source):
                 return True
-        elif example.reading.has_values and isinstance(show(access, example, list(example.entities)), ExclusionReason):
+        elif example.analysis.has_values and isinstance(show(access, example, list(example.entities)), ExclusionReason):
             return True
     return False
 

@@ -84,7 +84,7 @@ class Naming:
 
 
 @dataclass(frozen=True)
-class Reading:
+class SqlAnalysis:
     text: str  # without comments
     columns: Mapping[int, frozenset[str]]  # all that it reads, by table id
     computed: Mapping[int, frozenset[str]]  # those that it filters, joins, groups, sorts or calculates on
@@ -100,7 +100,7 @@ class Reading:
         return "\n".join(line.rstrip() for line in lines if line.strip())
 
 
-def read_sql(sql: str, source: SourceInfo) -> Reading:
+def read_sql(sql: str, source: SourceInfo) -> SqlAnalysis:
     """Raise a `StewardError` unless someone with every grant could run it."""
     level = guard(sql, open_policy(source)).level
     statement = parse(sql, dialect_of(source))
@@ -137,7 +137,9 @@ def read_sql(sql: str, source: SourceInfo) -> Reading:
             personal[token.start, token.end] = text.strip("%")
         has_values |= is_value
     namings = tuple(_namings(statement, resolver))
-    return Reading(statement.text, dict(columns), dict(computed), level, namings, bool(constants), has_values, personal)
+    return SqlAnalysis(
+        statement.text, dict(columns), dict(computed), level, namings, bool(constants), has_values, personal
+    )
 
 
 def _namings(statement: Statement, resolver: Resolver) -> Iterator[Naming]:

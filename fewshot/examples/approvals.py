@@ -63,11 +63,11 @@ def _meaning(example: ExampleInfo) -> str:
     """Its SQL, whatever its layout, case, quoting and aliases, and the order of its conditions."""
     source, dialect = example.source, dialect_of(example.source).name
     schema: dict[str, dict[str, dict[str, str]]] = {}
-    for table in (source.tables[pk] for pk in example.reading.columns):
+    for table in (source.tables[pk] for pk in example.analysis.columns):
         columns = {exp.to_identifier(name, quoted=True).sql(dialect): "text" for name in table.column_named}
         schema.setdefault(f'"{table.schema}"', {})[exp.to_identifier(table.name, quoted=True).sql(dialect)] = columns
     try:
-        tree = sqlglot.parse_one(example.reading.text, dialect)
+        tree = sqlglot.parse_one(example.analysis.text, dialect)
         tree = qualify(tree, dialect, db=source.default_schema, schema=dict(schema), canonicalize_table_aliases=True)
         if isinstance(tree, exp.Select):
             _drop_output_names(tree)
@@ -75,7 +75,7 @@ def _meaning(example: ExampleInfo) -> str:
             _put_in_order(node)
         return tree.sql(dialect)
     except SqlglotError:  # the guard reads more than sqlglot can qualify
-        return " ".join(example.reading.text.split())
+        return " ".join(example.analysis.text.split())
 
 
 def _drop_output_names(select: exp.Select) -> None:
@@ -126,9 +126,9 @@ def _review(reviewer: Actor, request: ApprovalRequest, options: Options) -> Revi
         effects.append(_("It guides SQL on other entities too, by these roles: %(roles)s.") % {"roles": roles})
     elif example.entities and request.payload["portable"]:
         warnings.append(_("It cannot guide other entities: it reads or names several, or its SQL names its own."))
-    if example.reading.has_values:
+    if example.analysis.has_values:
         warnings.append(_("Its SQL holds values, so it is kept from people who see only some rows of its tables."))
-    if example.reading.personal:
+    if example.analysis.personal:
         warnings.append(_("Its SQL holds personal values. Readers and models get it without them."))
     return Review(effects, warnings)
 

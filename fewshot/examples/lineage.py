@@ -60,7 +60,7 @@ def _shown(actor: Actor, access: Access) -> Iterator[Dependent]:
         for example in examples_of(policy.source).values():
             shown = show(access, example, list(example.entities)) if example.state == State.APPROVED else None
             if isinstance(shown, VisibleExample):
-                trace, link = trace_sql(example.reading.text, policy.source), Link.EXAMPLE.to(shown.id)
+                trace, link = trace_sql(example.analysis.text, policy.source), Link.EXAMPLE.to(shown.id)
                 yield Dependent(shown.id, shown.question, trace, link, level=shown.level, has_values=shown.has_values)
 
 

@@ -40,7 +40,7 @@ class Withheld:
     everything: bool = False
 
     def covers(self, access: Access, example: ExampleInfo, shown: VisibleExample | ExclusionReason) -> bool:
-        forms = [(example.question, example.reading.text)]
+        forms = [(example.question, example.analysis.text)]
         if isinstance(shown, VisibleExample):  # as it reads once it is applied to another entity
             forms.append((shown.question, shown.sql))
         asked = {normalise(text, access.terms) for text in (self.case.question, self.case.message)}

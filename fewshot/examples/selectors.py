@@ -18,7 +18,7 @@ from catalog.info import EntityInfo, SourceInfo, TableInfo, derived
 from catalog.search.names import NameIndex
 from catalog.sql.tokens import Edit
 from catalog.text.normalize import squeeze
-from fewshot.examples.analysis import PERSONAL, Naming, Reading, read_sql
+from fewshot.examples.analysis import PERSONAL, Naming, SqlAnalysis, read_sql
 from fewshot.models import Example
 from governance.access import Access
 from governance.guard.policy import Restriction
@@ -33,7 +33,7 @@ class ExampleInfo:
     question: str
     note: str
     state: str
-    reading: Reading
+    analysis: SqlAnalysis
     entities: tuple[EntityInfo, ...]  # those whose own tables it reads
     roles: Mapping[int, str]  # table id -> logical role; empty unless it can guide SQL on other entities
 
@@ -65,14 +65,14 @@ def examples_of(source: SourceInfo) -> Mapping[int, ExampleInfo]:
 
 
 def describe(example: Example, source: SourceInfo) -> ExampleInfo:
-    reading = read_sql(example.sql, source)
-    owners = {pk: [each for each in source.entities if pk in each.tables.values()] for pk in reading.columns}
+    analysis = read_sql(example.sql, source)
+    owners = {pk: [each for each in source.entities if pk in each.tables.values()] for pk in analysis.columns}
     # A table that several entities share tells nothing of which one the example is about.
     entities = tuple(dict.fromkeys(found[0] for found in owners.values() if len(found) == 1))
     roles = {}
-    if example.portable and len(entities) == 1 and _is_general(example, reading, source, entities[0]):
-        roles = {pk: role for role, pk in entities[0].tables.items() if pk in reading.columns}
-    return ExampleInfo(example.pk, source, example.question, example.note, example.state, reading, entities, roles)
+    if example.portable and len(entities) == 1 and _is_general(example, analysis, source, entities[0]):
+        roles = {pk: role for role, pk in entities[0].tables.items() if pk in analysis.columns}
+    return ExampleInfo(example.pk, source, example.question, example.note, example.state, analysis, entities, roles)
 
 
 @derived(maxsize=256)
@@ -86,9 +86,9 @@ def any_of(names: Iterable[str]) -> re.Pattern[str]:
     return re.compile(rf"(?<![a-z0-9])(?:{'|'.join(spellings)})(?![a-z0-9])", re.IGNORECASE)
 
 
-def _is_general(example: Example, reading: Reading, source: SourceInfo, entity: EntityInfo) -> bool:
+def _is_general(example: Example, analysis: SqlAnalysis, source: SourceInfo, entity: EntityInfo) -> bool:
     """Whether renaming its tables, and the entity in its prose, leaves nothing that is about one entity."""
-    rest = reading.sql([Edit(naming.start, naming.end, "_") for naming in reading.namings])
+    rest = analysis.sql([Edit(naming.start, naming.end, "_") for naming in analysis.namings])
     tables = [source.tables[pk] for role, pk in entity.tables.items() if pk in source.tables]
     own = [source.short_name(table) for table in tables if table.name.casefold() not in entity.tables]
     if any_of([*entity.names, *own]).search(rest):
@@ -154,10 +154,10 @@ def show(access: Access, example: ExampleInfo, wanted: list[EntityInfo]) -> Visi
 
 
 def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> VisibleExample | ExclusionReason:
-    reading, source = example.reading, access.sources[example.source.name]
+    analysis, source = example.analysis, access.sources[example.source.name]
     moved = {pk: target.tables.get(role) for pk, role in example.roles.items()} if target else {}
-    level, places = reading.level, {}
-    for pk, names in reading.columns.items():
+    level, places = analysis.level, {}
+    for pk, names in analysis.columns.items():
         table = source.tables.get(moved.get(pk, pk) or 0)
         columns = [column for name in names if table and (column := table.find_column(name))]
         if table is None or len(columns) < len(names) or not access.clearance.covers(level):
@@ -168,14 +168,14 @@ def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> Vi
     # Its constants come from its own tables, and are read as being about the target's: both must be in full view.
     for pk, place in places.items():
         for seen in (pk, place):
-            found = access.restriction(seen, _spelt(source.tables.get(seen), reading.computed.get(pk, ())))
-            if reading.has_values and found & (Restriction.HIDDEN | Restriction.FILTERED):
+            found = access.restriction(seen, _spelt(source.tables.get(seen), analysis.computed.get(pk, ())))
+            if analysis.has_values and found & (Restriction.HIDDEN | Restriction.FILTERED):
                 return ExclusionReason.VALUES
-            if reading.has_constants and Restriction.MASKED in found:
+            if analysis.has_constants and Restriction.MASKED in found:
                 return ExclusionReason.VALUES
 
-    renamed = (naming for naming in reading.namings if places[naming.table_id] != naming.table_id)
-    sql = reading.sql([_rename(naming, source, places[naming.table_id]) for naming in renamed])
+    renamed = (naming for naming in analysis.namings if places[naming.table_id] != naming.table_id)
+    sql = analysis.sql([_rename(naming, source, places[naming.table_id]) for naming in renamed])
     return VisibleExample(
         id=example.id,
         source=source.name,
@@ -185,10 +185,10 @@ def _show(access: Access, example: ExampleInfo, target: EntityInfo | None) -> Vi
         entity=target.key if target else "",
         roles={source.short_name(source.tables[places[pk]]): role for pk, role in example.roles.items()},
         tables=tuple(places.values()),
-        needs=(*places.values(), *(places if reading.has_values else ())),
+        needs=(*places.values(), *(places if analysis.has_values else ())),
         level=level,
-        has_values=reading.has_values,
-        redacted=bool(reading.personal) or redact(sql) != sql,
+        has_values=analysis.has_values,
+        redacted=bool(analysis.personal) or redact(sql) != sql,
     )
 
 
@@ -206,7 +206,7 @@ def _rename(naming: Naming, source: SourceInfo, table_id: int) -> Edit:
 
 
 def without_personal_values(text: str, example: ExampleInfo) -> str:
-    values = [value for value in example.reading.personal.values() if len(value) > 1]
+    values = [value for value in example.analysis.personal.values() if len(value) > 1]
     return any_of(values).sub(PERSONAL, redact(text)) if values else redact(text)
 
 

@@ -184,7 +184,7 @@ def require_sound(example: Example) -> None:
 
 def _check(example: Example) -> None:
     try:
-        example.level = describe(example, snapshot.describe(example.source)).reading.level
+        example.level = describe(example, snapshot.describe(example.source)).analysis.level
     except StewardError as error:
         raise ValidationError({"sql": error.message}) from error
 
@@ -207,14 +207,14 @@ def _validate(actor: Actor, example: Example, stored: Example | None) -> None:
 def _stewarded(actor: Actor) -> Q:
     covers, sources = Clearance.to_manage(actor).covers, snapshot.current().sources.values()
     # A table's level may have been raised since the example was saved.
-    raised = [pk for source in sources for pk, each in examples_of(source).items() if not covers(each.reading.level)]
+    raised = [pk for source in sources for pk, each in examples_of(source).items() if not covers(each.analysis.level)]
     return stewarded_by(actor) & ~Q(pk__in=raised)
 
 
 def _withheld(actor: Actor) -> Q:
     """Those that someone else wrote, with values from data that the actor's grants do not show."""
     access, sources = access_of(actor), snapshot.current().sources.values()
-    valued = (each for source in sources for each in examples_of(source).values() if each.reading.has_values)
+    valued = (each for source in sources for each in examples_of(source).values() if each.analysis.has_values)
     unseen = {str(each.id) for each in valued if isinstance(show(access, each, list(each.entities)), ExclusionReason)}
     # The latest request is its last writer's. One from a workspace file has none: it is configuration, like a metric.
     requests = ApprovalRequest.objects.filter(kind=KIND, object_id__in=unseen).order_by("pk")

@@ -99,7 +99,7 @@ def serve(listener: socket.socket) -> None:
         lifespan="off",
         log_config=None,
         access_log=False,
-        proxy_headers=False,  # portal/ops/edge.py reads them
+        proxy_headers=False,  # portal/ops/middleware.py reads them
         ws_max_size=MAX_FRAME_BYTES,
         ws_per_message_deflate=False,
         timeout_graceful_shutdown=2,

@@ -152,7 +152,7 @@ INSTALLED_APPS = [
 MIDDLEWARE = [
     "portal.ops.health.answer_probes",
     "portal.http.csp.content_policy",
-    "portal.ops.edge.keep_method_in_redirect",
+    "portal.ops.middleware.keep_method_in_redirect",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",

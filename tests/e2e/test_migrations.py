@@ -157,7 +157,8 @@ def test_role_metrics_namesakes_and_readings_carry_over(empty):
         {"metrics": [3], "scope": [[], [], True]},
     )
     for number, reading in enumerate(readings):
-        make("agent.Turn", thread=thread, user=user, message=number, status="done", reading=plain | reading)
+        turn = make("agent.Turn", thread=thread, user=user, message=number, status="done", reading=plain | reading)
+    make("agent.Concern", turn=turn, kind="declined", level=1)
 
     executor = MigrationExecutor(empty)
     executor.migrate(executor.loader.graph.leaf_nodes())
@@ -172,6 +173,7 @@ def test_role_metrics_namesakes_and_readings_carry_over(empty):
     kept = ("synonyms", "kind", "role", "filter", "role_date_column", "date_format")
     assert Metric.objects.values_list(*kept).get(pk=7) == (["방문"], kind.pk, "r", "r <> ''", "day", "yyyymmdd")
     assert Dimension.objects.get().table_id == table.pk
+    assert Turn.objects.get(pk=turn.pk).inbox_item.kind == "declined"
     breakages = apps.get_model("workbench.Breakage").objects.values_list("kind", "object_id")
     assert list(breakages) == [("metric", 8), ("metric", 2)]
 

@@ -43,7 +43,7 @@ _RELATIVE_FILE = re.compile(r"(?P<scheme>\w+:///)(?P<path>[^/:].*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
-class Reading:
+class SurveyedSource:
     """A source as it was read, before the transaction."""
 
     entry: SourceEntry
@@ -51,7 +51,7 @@ class Reading:
     survey: Survey
 
 
-def read_source(run: Run, entry: SourceEntry, folder: Path) -> Reading:
+def read_source(run: Run, entry: SourceEntry, folder: Path) -> SurveyedSource:
     run.define((Source, entry.name.casefold()))
     known = run.sources.find(entry.name, "name")
     if entry.url:
@@ -64,21 +64,21 @@ def read_source(run: Run, entry: SourceEntry, folder: Path) -> Reading:
         survey = survey_source(url, known)
     except StewardError as error:
         raise ValidationError({"url": error.message}) from None
-    return Reading(entry, url, survey)
+    return SurveyedSource(entry, url, survey)
 
 
-def record_sampling(actor: Actor, readings: list[Reading]) -> None:
+def record_sampling(actor: Actor, surveyed: list[SurveyedSource]) -> None:
     """For a file that was not applied: its sources were read all the same, and no sync's record will say so."""
-    for reading in readings:
-        if sampled := len(reading.survey.verdicts):
-            audit.record(actor, audit.Event.SOURCE_SAMPLED, source=reading.entry.name, sampled=sampled, applied=False)
+    for each in surveyed:
+        if sampled := len(each.survey.verdicts):
+            audit.record(actor, audit.Event.SOURCE_SAMPLED, source=each.entry.name, sampled=sampled, applied=False)
 
 
-def apply_source(run: Run, reading: Reading) -> Source:
-    name = reading.entry.name
+def apply_source(run: Run, surveyed: SurveyedSource) -> Source:
+    name = surveyed.entry.name
     source = run.sources.find(name, "name") or run.sources.add(name, Source(name=name))
-    run.save(source, reading.entry.given("description", "select_ai_profile", "functions") | {"url": reading.url})
-    sync_source(run.actor, source, reading.survey)
+    run.save(source, surveyed.entry.given("description", "select_ai_profile", "functions") | {"url": surveyed.url})
+    sync_source(run.actor, source, surveyed.survey)
     source.refresh_from_db()
     return source
 

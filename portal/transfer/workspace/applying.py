@@ -23,7 +23,7 @@ from portal.transfer.workspace.schema import Workspace
 @dataclass(frozen=True)
 class Plan:
     workspace: Workspace
-    readings: list[access.Reading]
+    surveyed: list[access.SurveyedSource]
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ def apply_plan(actor: Actor, plan: Plan) -> Outcome:
         with retries.audited():
             return retries.without_long_locks(transaction.atomic(_apply), actor, plan)
     except StewardError:
-        access.record_sampling(actor, plan.readings)
+        access.record_sampling(actor, plan.surveyed)
         raise
 
 
@@ -66,14 +66,14 @@ def dry_run_plan(actor: Actor, plan: Plan) -> Outcome:
         with retries.audited():
             return retries.without_long_locks(dry_run)
     finally:
-        access.record_sampling(actor, plan.readings)
+        access.record_sampling(actor, plan.surveyed)
 
 
 def _apply(actor: Actor, plan: Plan) -> Outcome:
     workspace, run = plan.workspace, Run(actor)
     earlier = AuditRecord.objects.order_by("number").values_list("number", flat=True).last() or 0
 
-    synced = run.each("sources", plan.readings, access.apply_source)
+    synced = run.each("sources", plan.surveyed, access.apply_source)
     users = access.apply_users(run, workspace.users)
     run.each("sources", workspace.sources, access.apply_stewards)
     run.each("tables", workspace.tables, curated.apply_table)

@@ -28,7 +28,7 @@ from governance.workbench.lineage import lineage_of
 from governance.workbench.models.changes import SchemaChange
 from governance.workbench.models.jobs import Job
 from tests.catalog.engines import databases
-from tests.support.asking import apply_workspace, client_of
+from tests.support.asking import apply_workspace, client_of, load_workspace
 
 SCRIPT = """
 CREATE TABLE stores (code INTEGER, city VARCHAR(20), opened VARCHAR(20));
@@ -63,9 +63,9 @@ def join(table, column, target, key):
 
 @pytest.fixture
 def store(request, db, tmp_path):
-    url = databases.create(request, getattr(request, "param", "sqlite"), SCRIPT)
+    url = databases.create_for_test(request, getattr(request, "param", "sqlite"), SCRIPT)
     base = {"sources": [{"name": "s", "url": url}]}
-    people = apply_workspace(
+    people = load_workspace(
         base
         | {
             "users": [{"name": "root", "role": "admin"}, {"name": "una", "role": "user"}],

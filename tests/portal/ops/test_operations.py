@@ -26,7 +26,7 @@ from governance.audit.secret_key import adopt_key, require_key
 from governance.models import Heartbeat, KeyMark
 from governance.runtime import request_id as request_ids
 from portal.cli import Utility
-from portal.ops import edge, health, heartbeat, logs, status
+from portal.ops import health, heartbeat, logs, middleware, status
 from portal.runtime.celery import app
 from portal.settings import variables
 from tests.support.asking import ask, client_of
@@ -56,7 +56,7 @@ def test_only_a_trusted_proxy_names_the_client_or_calls_a_request_plain(settings
         await send({"type": "http.response.body", "body": f"{scope['scheme']} {scope['client'][0]}".encode()})
 
     headers = {"X-Forwarded-For": "198.51.100.1, 203.0.113.9"} | ({"X-Forwarded-Proto": said} if said else {})
-    client = httpx.AsyncClient(transport=httpx.ASGITransport(edge.behind_proxy(echo), client=(peer, 1)))
+    client = httpx.AsyncClient(transport=httpx.ASGITransport(middleware.behind_proxy(echo), client=(peer, 1)))
     assert async_to_sync(client.get)(f"http://{host}/a", headers=headers).text == expected
 
 
