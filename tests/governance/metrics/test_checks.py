@@ -41,7 +41,9 @@ INSERT INTO sales VALUES
     (1, 100, 10, 100, '2024.01.31', 1706702400000, 'SECRET'), (2, 400, 15, 100, '2024.02.01', 1706788800000, '1,200'),
     (3, 1000, 20, 100, '2024.02.29', 1709208000000, '5'), (4, 1600, 0, 0, '', 0, NULL)
 """
-EVERY_ENGINE = pytest.mark.parametrize("store", ["sqlite", "duckdb", "postgresql", "mysql"], indirect=True)
+EVERY_ENGINE = pytest.mark.parametrize(
+    "store", ["sqlite", pytest.param("duckdb", marks=pytest.mark.slow), "postgresql", "mysql"], indirect=True
+)
 REPEAT = "INSERT INTO stores VALUES (1, 'Seoul', NULL)"
 
 

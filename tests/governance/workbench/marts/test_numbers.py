@@ -190,7 +190,7 @@ SAME = [
 ]
 
 
-@pytest.mark.parametrize("zone", ["UTC", "Asia/Seoul"])
+@pytest.mark.parametrize("zone", [pytest.param("UTC", marks=pytest.mark.slow), "Asia/Seoul"])
 def test_money_intervals_and_zoned_times_keep_their_meaning(db, request, tmp_path, settings, store, zone):
     settings.TIME_ZONE = zone
     ann, _url = owner_of(request, tmp_path, "postgresql", CALLS)
