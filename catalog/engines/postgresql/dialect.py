@@ -1,7 +1,7 @@
 """PostgreSQL's SQL: how the guard parses it, and how dates are written in it."""
 
 from catalog.engines.postgresql.functions import ALL_FUNCTIONS, RECENT_FUNCTIONS
-from catalog.sql.dates import DateSql
+from catalog.sql.dates import UNITS, DateSql
 from catalog.sql.dialect import DOLLAR_STRING, ESCAPED_STRING, KEYWORDS, QUOTED_NAME, STRING, Dialect, words
 
 DIALECT = Dialect(
@@ -37,4 +37,10 @@ DIALECT = Dialect(
 )
 
 
-DATES = DateSql(matches="{} ~ {}", from_epoch="CAST(TO_TIMESTAMP({}) AT TIME ZONE {} AS DATE)")
+DATES = DateSql(
+    matches="{} ~ {}",
+    from_epoch="CAST(TO_TIMESTAMP({}) AT TIME ZONE {} AS DATE)",
+    # DATE_TRUNC would take a date for a timestamp with a zone, and look up the zone's rules for every row.
+    start_of={unit: f"CAST(DATE_TRUNC('{unit}', CAST({{0}} AS TIMESTAMP)) AS DATE)" for unit in UNITS}
+    | {"day": "CAST({0} AS DATE)"},
+)
