@@ -33,7 +33,7 @@ _MAX_WORDINGS = 8  # tried for one query
 def wordings(query: MetricQuery, language: Language) -> Iterator[str]:
     """Yield ways to ask it, plainest first: other names, and the source's, may tell it from a namesake."""
     things: list[MetricInfo | DimensionInfo] = [*query.metrics, *query.dimensions]
-    choices = [[thing.name, *thing.synonyms] for thing in things]
+    choices = [_spoken([thing.name, *thing.synonyms]) for thing in things]
     for each in query.filters:
         if isinstance(each, Filter):
             choices += [list(value_names(each.dimension, value)) for value in each.values]
@@ -47,6 +47,12 @@ def wordings(query: MetricQuery, language: Language) -> Iterator[str]:
     for group in (preferred[:1], preferred[1:], others):
         for source, qualified, names in product(("", query.source.name), manners, group):
             yield _question(query, language, names, source, qualified)
+
+
+def _spoken(names: Sequence[str]) -> list[str]:
+    """Identifiers become words, and one such as dbt's `customer__region` comes after its synonyms."""
+    ordered = sorted(names, key=lambda name: "__" in name)
+    return list(dict.fromkeys([*(name if "__" in name else name.replace("_", " ") for name in ordered), *ordered]))
 
 
 def _question(query: MetricQuery, language: Language, names: Sequence[str], source: str, qualified: bool) -> str:

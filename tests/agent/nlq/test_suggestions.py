@@ -2,7 +2,7 @@ import pytest
 
 from agent.nlq import about, certify, explain, follow_ups, suggestions
 from governance.guard.policy import Rule
-from tests.agent.nlq.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, summary
+from tests.agent.nlq.catalogs import CRM, EVERYTHING, SHOP, TODAY, access_to, dimension, metric, source, summary, table
 
 
 def readings(questions, access=EVERYTHING, **options):
@@ -17,6 +17,14 @@ def test_suggestions_are_distinct_questions_that_certify(language):
 def test_suggestions_use_names_in_the_asked_language():
     assert suggestions(EVERYTHING, "en", limit=2) == ["Top 5 customers by order total", "Monthly ad spend"]
     assert suggestions(EVERYTHING, "ko", limit=2) == ["고객별 주문 총액 상위 5개", "월별 광고비"]
+
+
+def test_suggestions_say_identifiers_as_words():
+    orders = table("orders", "id:integer total:integer kind")
+    names = [metric(orders, "order_total", "SUM(total)")], [dimension(orders, "order__sales_kind|sales_kind", "kind")]
+    assert suggestions(access_to(source("dbt", [orders], [], *names)), "en", limit=1) == [
+        "Top 5 sales kinds by order total"
+    ]
 
 
 def test_suggestions_begin_with_dated_sums_by_near_dimensions():
