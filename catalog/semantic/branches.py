@@ -146,6 +146,9 @@ class BranchWriter:
         # A branch has only the groups that have rows on its days. A comparison of totals shows every group anyway.
         marked = tests if whole.keys and (grain or not self.plan.query.compare) else []
         found = {f"_has_{n}": f"MAX(CASE WHEN {test} THEN 1 END)" for n, test in enumerate(marked) if test}
+        # A period is picked by one of its dates: DuckDB would push a test of the period itself down to every row.
+        if grain and any(read != ALL_TIME and not test for read, test in zip(reads, tests, strict=True)):
+            found["_date"] = f"MIN({stored.sql})"
         column_for = {sql: name for name, sql in reversed(values.items())}
         columns = whole.keys | {name: sql for sql, name in column_for.items()} | found
         sums, selects = self.statement.add("sums", whole.scan.select(columns, list(whole.keys.values()))), []
@@ -158,8 +161,7 @@ class BranchWriter:
             if f"_has_{n}" in found:
                 select.where.append(f"{sums[f'_has_{n}']} = 1")
             elif grain:
-                bounds = ((test, day) for test, day in ((">=", read.start), ("<", read.end)) if day)
-                select.where += [f"{sums[PERIOD]} {test} {self.dates.literal.format(day)}" for test, day in bounds]
+                select.where += replace(stored, sql=sums["_date"]).within(read)
             selects.append(select)
         return selects
 
