@@ -20,7 +20,7 @@ class ExtentProbe(NamedTuple):
     """Each row is a date column's place in `columns`, its first day, its last, and whether a value cannot be read."""
 
     compiled: Compiled
-    columns: list[str]
+    columns: list[DateColumn]
 
 
 def unreadable_probe(dimension: DimensionInfo, source: SourceInfo) -> Compiled | None:
@@ -70,6 +70,6 @@ def extent_probe(plan: Plan) -> ExtentProbe | None:
         days = {"first": stored.extreme("MIN") if exact else "NULL", "last": stored.extreme("MAX")}
         unreadable = f"MAX(CASE WHEN {stored.unreadable} THEN 1 ELSE 0 END)" if stored.unreadable else "0"
         selects.append(scan.select({"place": str(place), **days, "unreadable": unreadable}))
-        columns.append(name)
+        columns.append(stored)
     sql = "\nUNION ALL\n".join(map(str, selects))
     return ExtentProbe(Compiled(sql, [], statement.reads), columns) if selects else None

@@ -142,9 +142,11 @@ class MetricRunner:
         """Return that of all its data, and the last day of each date column."""
         if not (probe := extent_probe(plan)):
             return Extent(), []
-        found, firsts, ends = self._run(plan.query.source, probe.compiled), [], []
+        source = plan.query.source
+        found, firsts, lasts, ends = self._run(source, probe.compiled), [], [], []
         for place, first, last, unreadable in found.rows:
-            column = probe.columns[int(str(place))]
+            stored = probe.columns[int(str(place))]
+            column = stored.column.name
             if unreadable and int(str(unreadable)):
                 message = _(
                     "%(column)s holds values that cannot be read as dates, so figures by date would leave rows out."
@@ -152,8 +154,10 @@ class MetricRunner:
                 )
                 raise Invalid(message % {"column": column}, code="unreadable_dates")
             firsts += [_day(first)] if first else []
-            ends += [(column, _day(last))] if last else []
-        extent = Extent(min(firsts, default=None), max((day for _column, day in ends), default=None))
+            lasts += [_day(last)] if last else []
+            # In a column of months, the last one stands for all its days.
+            ends += [(column, end_of(_day(last), stored.finest, source.calendar) - DAY)] if last else []
+        extent = Extent(min(firsts, default=None), max(lasts, default=None))
         return extent, [] if found.personal else sorted(set(ends))
 
 
