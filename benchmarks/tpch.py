@@ -59,7 +59,7 @@ AIM = 1.2
 
 
 def generate(scale: float) -> Path:
-    if (path := CACHE / f"tpch-{scale:g}.duckdb").exists():
+    if (path := CACHE / f"tpch-keyed-{scale:g}.duckdb").exists():
         return path
     CACHE.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=CACHE) as folder:
@@ -69,8 +69,18 @@ def generate(scale: float) -> Path:
         with duckdb.connect(draft) as database:
             for table in TABLES:  # no case reads the comments, which take the longest to load
                 columns = "COLUMNS(lambda name: name NOT LIKE '%comment')"
-                database.execute(f"CREATE TABLE {table} AS SELECT {columns} FROM '{folder}/{table}.parquet'")
+                rows = f"SELECT {columns} FROM '{folder}/{table}.parquet'"
+                described = database.execute(f"DESCRIBE {rows}").fetchall()
+                declared = ", ".join(f"{name} {kind} NOT NULL {key_of(table, name)}" for name, kind, *_ in described)
+                database.execute(f"CREATE TABLE {table} ({declared}); INSERT INTO {table} {rows}")
         return draft.replace(path)
+
+
+def key_of(table: str, column: str) -> str:
+    """As TPC-H's specification declares them."""
+    if target := JOINS.get(f"{table}.{column}"):
+        return "REFERENCES {} ({})".format(*target.split("."))
+    return "PRIMARY KEY" if f"{table}.{column}" in JOINS.values() else ""
 
 
 @contextmanager
@@ -103,6 +113,7 @@ def workspace(engine: str, url: str) -> dict[str, Any]:
         "joins": [
             source | {"table": table, "columns": [column], "target": target, "target_columns": [key]}
             for table, column, target, key in (f"{own}.{other}".split(".") for own, other in JOINS.items())
+            if engine != "duckdb"  # where the sync finds them
         ],
         "dimensions": [
             source | {"name": name} | dict(zip(("table", "column"), place.split("."), strict=True))

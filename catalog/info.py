@@ -227,6 +227,7 @@ class SourceInfo:
     types: tuple[OwnType, ...] = ()
     holds: tuple[HoldInfo, ...] = ()
     calendar: Calendar = Calendar()
+    complete_joins: frozenset[JoinInfo] = frozenset()  # they are certain to find a row for every row
 
     def short_name(self, table: TableInfo) -> str:
         return table.name if table.schema == self.default_schema else f"{table.schema}.{table.name}"

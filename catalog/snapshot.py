@@ -11,6 +11,7 @@ from django.core.exceptions import ValidationError
 from django.db.models import Q
 
 from catalog import info
+from catalog.engines import ENGINES
 from catalog.fields import Level
 from catalog.info import (
     NO_TABLE,
@@ -96,13 +97,15 @@ def describe(source: Source, states: Sequence[str] = (Metric.State.IN_USE,)) -> 
     stored = Metric.objects.filter(Q(kind=None) | Q(kind__in=kinds), source=source, state__in=states)
     metrics = [_metric(metric, kinds.get(metric.kind_id or 0)) for metric in stored.select_related("date_column")]
     holds = Hold.objects.filter(Q(binds_grants=True) | Q(closes_grants=True), table__source=source)
+    bare, joins = _bare(source, tables), {row: describe_join(row) for row in Join.objects.filter(table__source=source)}
     return replace(
-        _bare(source, tables),
+        bare,
         description=source.description,
         url=source.url,
         select_ai_profile=source.select_ai_profile,
         holds=tuple(map(describe_hold, holds.select_related("table", "column", "origin_column"))),
-        joins=tuple(map(describe_join, Join.objects.filter(table__source=source))),
+        joins=tuple(joins.values()),
+        complete_joins=frozenset(join for row, join in joins.items() if _is_complete(row, bare)),
         metrics=tuple(metric for metric in metrics if not metric.kind),
         dimensions=tuple(
             describe_dimension(dimension)
@@ -250,6 +253,13 @@ def describe_hold(hold: Hold) -> HoldInfo:
         binds_grants=hold.binds_grants,
         closes_grants=hold.closes_grants,
     )
+
+
+def _is_complete(join: Join, source: SourceInfo) -> bool:
+    """Whether it is a foreign key that the source enforces, on columns that are never NULL."""
+    if join.curated or not ENGINES[source.engine].enforces_foreign_keys or join.table_id not in source.tables:
+        return False
+    return {column.name for column in source.tables[join.table_id].columns if not column.nullable} >= set(join.columns)
 
 
 def describe_join(join: Join) -> JoinInfo:

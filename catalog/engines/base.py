@@ -148,6 +148,7 @@ class Spelling:
     cast_to_text: str = "CAST({} AS TEXT)"
     other_casts_to_text: Mapping[Kind, str] = field(default_factory=dict)
     length: str = "LENGTH({})"  # in characters
+    trim: str = "TRIM({})"  # of tabs and line ends too, which imports from CSV leave behind
     lower: str = "LOWER({})"  # for letters beyond ASCII too
     joins_text: str = ""  # the function that does, where `||` does not
     real: str = "1.0"  # a factor that makes a division keep its whole fraction
@@ -160,7 +161,7 @@ class Spelling:
 
     def fold(self, text: str) -> str:
         """SQL for what the spellings of one value have in common."""
-        return self.lower.format(f"TRIM({text})")
+        return self.lower.format(self.trim.format(text))
 
     def schema_parts(self, schema: str) -> list[str]:
         return schema.split(".", 1) if self.has_catalogs else [schema]
@@ -208,6 +209,7 @@ class Engine(ABC):
     spelling: ClassVar[Spelling] = Spelling()
     verified: ClassVar[bool] = True  # the tests run on the engine itself
     has_select_ai: ClassVar[bool] = False
+    enforces_foreign_keys: ClassVar[bool] = False  # always: none can be turned off, or left unchecked for old rows
 
     # For sampling.
     holds_pattern: ClassVar[str]  # SQL that tests whether {value} holds {pattern}

@@ -131,7 +131,7 @@ class Inspector:
             return False
         name, length = quote_name(place.name), self.engine.spelling.length.format
         # By length, because some collations ignore trailing spaces.
-        padded = f"MAX({length(name)} - {length(f'TRIM({name})')}) > 0"
+        padded = f"MAX({length(name)} - {length(self.engine.spelling.trim.format(name))}) > 0"
         groups = f"GROUP BY {self.engine.spelling.fold(name)} HAVING MIN({name}) <> MAX({name}) OR {padded}"
         return self._any(place.table_id, f"{name} IS NOT NULL {groups}")
 

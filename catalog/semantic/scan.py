@@ -108,7 +108,8 @@ class Scan:
             self._aliases[route] = alias
             self.statement.joins[join] = None
             on = " AND ".join(f"{a} = {self.column(b, route)}" for a, b in zip(own, join.target_columns, strict=True))
-            self._joins.append(f"LEFT JOIN {self._table(join.target_id, alias)}\n  ON {on}")
+            kind = "JOIN" if self.source.complete_joins.issuperset(route) else "LEFT JOIN"  # the first can be faster
+            self._joins.append(f"{kind} {self._table(join.target_id, alias)}\n  ON {on}")
         self.statement.reads[end_of(route, self.table.id)].add(name)
         return f"{quote_name(self._aliases[route])}.{quote_name(name)}"
 
@@ -252,7 +253,7 @@ class Scan:
     def _spellings(self, dimension: DimensionInfo) -> Cte:
         """The most common spelling of each value."""
         scan = Scan(self.statement, dimension.table_id)
-        text = f"TRIM({scan.value(dimension)})"
+        text = self.statement.spelling.trim.format(scan.value(dimension))
         counts = self.statement.add("spelling_counts", scan.select({"spelling": text, "rows": "COUNT(*)"}, [text]))
         folded = self.statement.spelling.lower.format(counts["spelling"])
         place = f"ROW_NUMBER() OVER (PARTITION BY {folded} ORDER BY {counts['rows']} DESC, {counts['spelling']})"
@@ -303,12 +304,12 @@ class Scan:
         else:
             literals = [self._literal(each, column.kind, dimension) for each in given.values]
             if column.kind is Kind.TEXT and given.op in (Op.EQ, Op.NE) and not self._is_exact(dimension, column):
-                value, literals = self._caseless(value, given.values)
+                value, literals = self._caseless(value, given.values, padded=dimension.spelling_varies)
         if len(literals) > 1:
             return f"{value} IN ({', '.join(literals)})"
         return f"{value} {'<>' if given.op is Op.NE else given.op} {literals[0]}"
 
-    def _caseless(self, sql: str, values: Sequence[str]) -> tuple[str, list[str]]:
+    def _caseless(self, sql: str, values: Sequence[str], *, padded: bool) -> tuple[str, list[str]]:
         """Fold both sides of a comparison. LOWER knows only ASCII on SQLite, and under PostgreSQL's C collation."""
         letters = (each for each in "".join(values).lower() if not each.isascii() and each.upper().lower() == each)
         small = {each.upper(): each for each in letters if each.upper() != each}
@@ -316,7 +317,8 @@ class Scan:
         for capital, letter in small.items():
             sql = f"REPLACE({sql}, {literal(capital, Kind.TEXT)}, {literal(letter, Kind.TEXT)})"
         texts = (literal(each.translate(str.maketrans(small)), Kind.TEXT) for each in values)
-        return f"LOWER(TRIM({sql}))", [f"LOWER(TRIM({each}))" for each in texts]
+        trim = (self.statement.spelling.trim if padded else "TRIM({})").format
+        return f"LOWER({trim(sql)})", [f"LOWER({trim(each)})" for each in texts]
 
     def _is_exact(self, dimension: DimensionInfo, column: ColumnInfo) -> bool:
         """A key is compared as it is stored, so that its index serves."""

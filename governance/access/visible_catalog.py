@@ -40,6 +40,7 @@ def visible_source(policy: Policy) -> SourceInfo:
             for entity in source.entities
         )
 
+    joins = tuple(j for j in source.joins if shows(j.table_id, j.columns) and shows(j.target_id, j.target_columns))
     return SourceInfo(
         id=source.id,
         name=source.name,
@@ -49,7 +50,8 @@ def visible_source(policy: Policy) -> SourceInfo:
         functions=source.functions,
         calendar=source.calendar,
         tables=tables,
-        joins=tuple(j for j in source.joins if shows(j.table_id, j.columns) and shows(j.target_id, j.target_columns)),
+        joins=joins,
+        complete_joins=source.complete_joins & {j for j in joins if not policy.tables[j.target_id].filtered},
         metrics=tuple(each for each in source.metrics if shows_metric(each) or shows_formula(each)),
         dimensions=tuple(each for each in source.dimensions if shows_all(dimension_reads, each)),
         entities=_visible_entities(source.entities, tables),

@@ -114,7 +114,10 @@ class DuckDB(FileEngine):
     dialect = DIALECT
     manual = MANUAL
     dates = DATES
-    spelling = Spelling(has_percentiles=True)
+    spelling = Spelling(
+        has_percentiles=True, trim="TRIM({}, ' ' || CHR(9) || CHR(10) || CHR(13) || CHR(160) || CHR(12288))"
+    )
+    enforces_foreign_keys = True
     highlighting = {
         "base": "PostgreSQL",
         "keywords": "qualify pivot unpivot asof positional anti semi exclude try_cast",

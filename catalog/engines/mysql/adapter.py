@@ -74,6 +74,7 @@ class MySQL(ServerEngine):
         nulls_last="({key}) IS NULL, {key}{direction}",
         filters_aggregates=False,
         length="CHAR_LENGTH({})",
+        trim="REGEXP_REPLACE({}, '^[[:space:]]+|[[:space:]]+$', '')",
         joins_text="CONCAT",
         real="1e0",
         not_a_number="{0} NOT REGEXP '^ *[-+]?([0-9]+[.]?[0-9]*|[.][0-9]+)([eE][-+]?[0-9]+)? *$'",

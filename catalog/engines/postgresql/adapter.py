@@ -69,7 +69,9 @@ class PostgreSQL(ServerEngine):
     dialect = DIALECT
     manual = MANUAL
     dates = DATES
-    spelling = Spelling(no_number="CAST(NULL AS INTEGER)", has_percentiles=True)
+    spelling = Spelling(
+        no_number="CAST(NULL AS INTEGER)", has_percentiles=True, trim="BTRIM({}, ' ' || CHR(9) || CHR(10) || CHR(13))"
+    )
     highlighting = {"base": "PostgreSQL"}
     holds_pattern = '{value} COLLATE "C" ~ {pattern}'
     row_address = "ctid"

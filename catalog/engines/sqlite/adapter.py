@@ -65,7 +65,11 @@ class SQLite(FileEngine):
     manual = MANUAL
     dates = DATES
     # In a comparison with a number, SQLite converts only text that is wholly a number.
-    spelling = Spelling(not_a_number="CAST({0} AS NUMERIC) <> {0}", lower="UNICODE_LOWER(CAST({} AS BLOB))")
+    spelling = Spelling(
+        trim="TRIM({}, CHAR(32, 9, 10, 13, 160, 12288))",
+        not_a_number="CAST({0} AS NUMERIC) <> {0}",
+        lower="UNICODE_LOWER(CAST({} AS BLOB))",
+    )
     highlighting = {"base": "SQLite"}
     holds_pattern = "{value} GLOB '*' || {pattern} || '*'"
     row_address = "rowid"
