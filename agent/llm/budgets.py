@@ -67,5 +67,10 @@ def require_budget(actor: Actor) -> None:
 
 def record_use(actor: Actor, model: ChatModel, usage: Usage) -> None:
     ModelUse.objects.create(
-        user_id=actor.user.pk, model=str(model), input_tokens=usage.sent, output_tokens=usage.written
+        user_id=actor.user.pk,
+        model=str(model),
+        input_tokens=usage.sent,
+        output_tokens=usage.written,
+        cache_read_tokens=usage.cache_read,
+        cache_write_tokens=usage.cache_write,
     )

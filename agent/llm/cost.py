@@ -23,6 +23,8 @@ from governance.actors import Actor, require_role
 from governance.compliance.periods import Period
 from governance.models import QueryTime, Role
 
+CLAUDE_CACHE_RATES = Decimal("0.1"), Decimal("1.25")  # of the input price: a read, and a write for five minutes
+
 
 def list_prices(actor: Actor) -> QuerySet[ModelPrice]:
     require_role(actor, Role.ADMIN)
@@ -37,7 +39,12 @@ def known_models(actor: Actor) -> list[str]:
 
 
 def set_price(
-    actor: Actor, model: str, input_price: Decimal, output_price: Decimal, since: date | None = None
+    actor: Actor,
+    model: str,
+    input_price: Decimal,
+    output_price: Decimal,
+    since: date | None = None,
+    cached_price: Decimal | None = None,
 ) -> ModelPrice:
     """It replaces one of the same day. Without a day, a model's first covers its past, and others start today."""
     prices = list_prices(actor).filter(model=model)
@@ -48,7 +55,7 @@ def set_price(
         first_use = ModelUse.objects.filter(model=model).aggregate(at=Min("at"))["at"]
         since = timezone.localdate(None if prices.exists() else first_use)
     price = prices.filter(since=since).first() or ModelPrice(model=model, since=since)
-    price.input_price, price.output_price = input_price, output_price
+    price.input_price, price.output_price, price.cached_price = input_price, output_price, cached_price
     with curation.as_invalid():
         return curation.save(actor, price)
 
@@ -144,13 +151,22 @@ def _model_lines(chosen: Q) -> Iterator[Line]:
     for each in ModelPrice.objects.order_by("-since"):
         prices[each.model].append(each)
     days = ModelUse.objects.filter(chosen).annotate(day=TruncDate("at")).values_list("day", "user__username", "model")
-    for day, user, model, calls, sent, written in days.annotate(Count("pk"), Sum("input_tokens"), Sum("output_tokens")):
+    sums = map(Sum, ["input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens"])
+    for day, user, model, calls, sent, written, read, stored in days.annotate(Count("pk"), *sums):
         line = Line(day, _name(user), model, calls, sent, written)
         if price := next((each for each in prices[model] if each.since <= day), None):
-            line.priced = (sent * price.input_price + written * price.output_price).scaleb(-6)
+            line.priced = (_input_cost(price, sent, read, stored) + written * price.output_price).scaleb(-6)
         else:
             line.unpriced_tokens = line.tokens
         yield line
+
+
+def _input_cost(price: ModelPrice, sent: int, read: int, stored: int) -> Decimal:
+    """Of the tokens `sent`, some were `read` from the provider's cache and some `stored` in it."""
+    claude = price.model.startswith("anthropic:") or "claude" in price.model.lower()
+    read_rate, store_rate = CLAUDE_CACHE_RATES if claude else (1, 1)
+    cached_price = price.input_price * read_rate if price.cached_price is None else price.cached_price
+    return (sent - read - stored + stored * store_rate) * price.input_price + read * cached_price
 
 
 def _name(username: str | None) -> str:

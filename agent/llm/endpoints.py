@@ -134,10 +134,11 @@ def _from_environment(spec: str, url: str, ceiling: str, context: int | None = N
 
 
 def check_model(actor: Actor, model: ChatModel) -> str:
-    """Ask the model to call a tool, as every answer will need it to. Return a sentence that says it did."""
+    """Ask the model to call a tool, as every answer will need it to, and to follow a schema. Say what works."""
     # Imported here, as wherever a model is used: it takes a second that an installation without one need not spend.
     from pydantic_ai import ModelRequest, ToolDefinition
 
+    from agent.llm.providers import context_size
     from agent.llm.streaming import ask
 
     require_role(actor, Role.ADMIN)
@@ -152,7 +153,30 @@ def check_model(actor: Actor, model: ChatModel) -> str:
         error.audited = True
         raise
     audit.record(actor, audit.Event.MODEL_TESTED, model, ok=True)
-    return _("%(model)s answered, and can use tools.") % {"model": model}
+    tools = _("%(model)s answered, and can use tools.") % {"model": model}
+    schemas = _("It follows JSON schemas.") if _follows_schemas(model) else _("It did not follow a JSON schema.")
+    context = (
+        _("Its context size is set to %(size)s tokens.")
+        if model.context_tokens
+        else _("Steward assumes a context size of %(size)s tokens. If the server has another, enter it.")
+    )
+    return " ".join([tools, schemas, context % {"size": f"{context_size(model):,}"}])
+
+
+def _follows_schemas(model: ChatModel) -> bool:
+    """Only the schema tells the answer, so a server that ignores it cannot pass."""
+    from pydantic_ai import ModelRequest
+
+    from agent.llm.streaming import ask
+    from agent.llm.structured import JsonFormat, json_object
+
+    schema = {"type": "object", "properties": {"word": {"type": "string", "enum": ["pong"]}}, "required": ["word"]}
+    messages = [ModelRequest.user_text_prompt("This is a connection test. Answer in JSON.")]
+    try:
+        reply = ask(model, messages, [], cancellation=Cancellation(), output=JsonFormat("ping", schema, 50))
+    except StewardError:
+        return False
+    return (json_object(reply) or {}).get("word") == "pong"
 
 
 # The base URL is shown and audited, so it has no room for a password or a key.

@@ -13,7 +13,10 @@ class ChatModel(models.Model):
     class Provider(models.TextChoices):
         ANTHROPIC = "anthropic", "Anthropic"
         OPENAI = "openai", _("OpenAI or compatible")
+        RESPONSES = "openai-responses", _("OpenAI's Responses API (Azure, gateways)")
         GOOGLE = "google", "Google Gemini"
+        VERTEX = "vertex", "Google Vertex AI"
+        BEDROCK = "bedrock", "Amazon Bedrock"
         OLLAMA = "ollama", "Ollama"
 
     provider = models.CharField(_("provider"), max_length=16, choices=Provider)
@@ -61,6 +64,8 @@ class ModelUse(models.Model):
     model = models.CharField(max_length=220)
     input_tokens = models.PositiveIntegerField()
     output_tokens = models.PositiveIntegerField()
+    cache_read_tokens = models.PositiveIntegerField(default=0, db_default=0)  # both are part of `input_tokens`
+    cache_write_tokens = models.PositiveIntegerField(default=0, db_default=0)
 
     class Meta:
         indexes = [models.Index(fields=["user", "at"])]
@@ -77,6 +82,9 @@ class ModelPrice(models.Model):
     # Twelve digits come back exactly from SQLite too, which stores a float.
     input_price = models.DecimalField(_("input"), max_digits=12, decimal_places=6, validators=[MinValueValidator(0)])
     output_price = models.DecimalField(_("output"), max_digits=12, decimal_places=6, validators=[MinValueValidator(0)])
+    cached_price = models.DecimalField(
+        _("cached input"), max_digits=12, decimal_places=6, validators=[MinValueValidator(0)], null=True, blank=True
+    )
 
     class Meta:
         ordering = ["model", "-since"]

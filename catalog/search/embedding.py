@@ -103,7 +103,7 @@ class Embedder:
             self.loaded = True
         except Exception as error:  # the hub, the tokenizer and ONNX Runtime each have their own
             self.failed = True
-            reason = " ".join(str(error).split())[:300]
+            reason = " ".join(str(error).split())[:600]
             logger.warning("Search is by keyword only: the embedding model %s did not load. %s", self.name, reason)
 
 
@@ -171,15 +171,24 @@ def _open(name: str) -> "TextEmbedding":
     from fastembed.common.model_description import ModelSource, PoolingType
     from loguru import logger as fastembed_logger
 
-    fastembed_logger.disable("fastembed")
+    # It logs why a download failed, and then raises an error that does not say.
+    causes: list[str] = []
+    fastembed_logger.configure(handlers=[{"sink": causes.append, "level": "ERROR", "format": "{message}"}])
     folder = Path(name).expanduser()
-    if name.lower() not in (known["model"].lower() for known in TextEmbedding.list_supported_models()):
+    listed = {known["model"].lower(): known["sources"]["hf"] for known in TextEmbedding.list_supported_models()}
+    if name.lower() not in listed:
         files = sorted(folder.rglob("*.onnx"), key=lambda file: len(file.name)) if folder.is_dir() else []
         file = str(files[0].relative_to(folder)) if files else "onnx/model.onnx"
         TextEmbedding.add_custom_model(name, PoolingType.MEAN, True, ModelSource(hf=name), dim=0, model_file=file)
-    return TextEmbedding(
-        name,
-        cache_dir=str(settings.STEWARD_HOME / "models"),
-        threads=1,  # a bulk leaves the other cores to questions
-        specific_model_path=str(folder) if folder.is_dir() else None,
-    )
+    try:
+        return TextEmbedding(
+            name,
+            cache_dir=str(settings.STEWARD_HOME / "models"),
+            threads=1,  # a bulk leaves the other cores to questions
+            specific_model_path=str(folder) if folder.is_dir() else None,
+        )
+    except ValueError as error:
+        if not causes:
+            raise
+        cause = causes[0].replace("Falling back to other sources.", "")
+        raise OSError(f"Its repository is {listed.get(name.lower()) or name}. {cause}") from error

@@ -15,6 +15,8 @@ from portal.admin.base import Operation, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm
 from portal.http.fields import SecretInput
 
+CLOUD_KEYS = _("For Vertex AI, the key can be a service account's JSON. For Bedrock, it can be ACCESS_KEY_ID:SECRET.")
+
 
 class ChatModelForm(CuratedForm):
     api_key = forms.CharField(
@@ -40,7 +42,7 @@ class ChatModelAdmin(CuratedAdmin):
     form = ChatModelForm
     operations = [Operation("test", _("Test"), "cable")]
     fieldsets = [
-        (None, {"fields": ["provider", "name", "base_url", "api_key", "enabled", "judges"]}),
+        (None, {"fields": ["provider", "name", "base_url", "api_key", "enabled", "judges"], "description": CLOUD_KEYS}),
         (_("Limits and order"), {"fields": ["ceiling", "context_tokens", "priority"]}),
     ]
     list_display = ["name", "provider", "base_url", "ceiling", "priority", "state"]

@@ -53,6 +53,7 @@ class PriceForm(forms.Form):
     model = forms.ChoiceField(label=_("Model"), widget=UnfoldAdminSelectWidget)
     input_price = forms.DecimalField(label=_("Input price"), **_PRICE)
     output_price = forms.DecimalField(label=_("Output price"), **_PRICE)
+    cached_price = forms.DecimalField(label=_("Cached input (optional)"), required=False, **_PRICE)
     since = forms.DateField(label=_("From (optional)"), required=False, widget=DayInput)
 
     def __init__(self, models: list[str], data: Any = None) -> None:

@@ -80,6 +80,7 @@ class PriceSerializer(Body):
     model = serializers.CharField(max_length=220, help_text="As provider:name.")
     input_price = serializers.DecimalField(**_PRICE)
     output_price = serializers.DecimalField(**_PRICE)
+    cached_price = serializers.DecimalField(required=False, allow_null=True, **_PRICE)
     since = serializers.DateField(required=False, help_text="Today; for a model's first price, its first use.")
 
 

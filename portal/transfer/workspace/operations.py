@@ -69,7 +69,8 @@ def apply_price(run: Run, entry: PriceEntry) -> None:
 
 def export_prices(export: Export) -> Entries:
     for price in ModelPrice.objects.order_by("model", "since"):
-        amounts = {key: f"{getattr(price, key).normalize():f}" for key in ("input_price", "output_price")}
+        given = {key: getattr(price, key) for key in ("input_price", "output_price", "cached_price")}
+        amounts = {key: f"{amount.normalize():f}" for key, amount in given.items() if amount is not None}
         yield {"model": price.model, "since": price.since, **amounts}
 
 

@@ -276,6 +276,7 @@ class PriceEntry(Entry):
     since: Day
     input_price: Decimal
     output_price: Decimal
+    cached_price: Decimal | None = None
 
 
 class RetentionEntry(Entry):
