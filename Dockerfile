@@ -5,7 +5,7 @@ WORKDIR /src
 COPY requirements.txt .
 RUN /opt/steward/bin/pip install --no-cache-dir --requirement requirements.txt
 COPY . .
-RUN /opt/steward/bin/pip install --no-cache-dir --constraint requirements.txt '.[mysql,oracle,trino]'
+RUN /opt/steward/bin/pip install --no-cache-dir --constraint requirements.txt '.[bedrock,mysql,oracle,trino]'
 
 FROM python:3.11-slim-trixie
 # Git reads the repositories of incidents.
