@@ -114,7 +114,7 @@ def _store_foreign_keys(source: Source, tables: dict[Name, Table], found: dict[N
 
 
 def _table(found: FoundTable | None) -> dict[str, Any] | None:
-    return found and {field: getattr(found, field) for field in ("is_view", "comment", *TRACES[Table])}
+    return {field: getattr(found, field) for field in ("is_view", "comment", *TRACES[Table])} if found else None
 
 
 def _column(found: FoundColumn, position: int) -> dict[str, Any]:

@@ -14,7 +14,7 @@ from catalog.errors import Invalid, NotFound
 from governance import audit
 from governance.access import access_of
 from governance.actors import Actor
-from governance.workbench.lineage import Lineage, lineage_of
+from governance.workbench.lineage import Lineage, Node, lineage_of
 from governance.workbench.lineage.graph import USES
 from governance.workbench.schema_changes import Decision, Viewer, review
 from portal.http.context import requested_page
@@ -50,10 +50,11 @@ def _graph(shown: Lineage) -> dict[str, Any]:
             {
                 "id": node.id,
                 "label": node.name,
-                "detail": node.label if node.source in ("", shown.source) else f"{node.label} · {node.source}",
+                "detail": _detail(node, shown),
                 "kind": node.kind,
                 "href": node.link,
                 "focus": node == shown.focus,
+                "broken": node.broken,
             }
             for node in shown.nodes
         ],
@@ -62,6 +63,12 @@ def _graph(shown: Lineage) -> dict[str, Any]:
             for edge in shown.upstream + shown.downstream
         ],
     }
+
+
+def _detail(node: Node, shown: Lineage) -> str:
+    if node.broken:
+        return _("Broken by a schema change")
+    return node.label if node.source in ("", shown.source) else f"{node.label} · {node.source}"
 
 
 PAGE_SIZE = 50

@@ -12,7 +12,7 @@ const ARROW_KEYS = { ArrowLeft: [1, 0], ArrowRight: [-1, 0], ArrowUp: [0, 1], Ar
 let drawn = 0;
 
 /**
- * Replace the element's contents. A node is {id, label, detail?, kind?, href?, focus?}, and an edge is
+ * Replace the element's contents. A node is {id, label, detail?, kind?, href?, focus?, broken?}, and an edge is
  * {from, to, label?, dashed?}. An edge with an end that is not among the nodes is left out.
  */
 export function drawGraph(element, { nodes, edges }) {
@@ -93,6 +93,7 @@ function box({ node, title, detail, x, y, width, height }) {
       class: node.focus ? "graph-node focus" : "graph-node",
       transform: `translate(${x - width / 2} ${y - height / 2})`,
       "data-kind": node.kind,
+      "data-broken": node.broken ? "" : null,
       "aria-label": name,
       "aria-current": node.focus ? "true" : null,
       ...(node.href ? { href: node.href } : { tabindex: 0, role: "img" }),

@@ -59,3 +59,10 @@ def test_a_second_change_lists_it_again_and_losing_every_input_does_not_hide_it(
         ["regional_sales"]
     ] * 3
     assert [node.name for node in lineage_of(shop.stella, "shop").broken] == ["regional_sales"]
+
+
+def test_the_drawn_graph_marks_a_broken_mart(shop, broken, client):
+    client.force_login(shop.stella.user)
+    nodes = client.get("/lineage?catalog=shop&table=orders").context["graph"]["nodes"]
+    marked = [(node["label"], node["detail"]) for node in nodes if node["broken"]]
+    assert marked == [("regional_sales", "Broken by a schema change")]
