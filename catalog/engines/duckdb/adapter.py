@@ -74,7 +74,7 @@ def confined_to(*files: Path) -> "DuckDBPyConnection":
     return connection
 
 
-class Reader:
+class ConfinedDatabase:
     """A confined database for one file."""
 
     def __init__(self, path: Path, inode: int) -> None:
@@ -133,7 +133,7 @@ class DuckDB(FileEngine):
     def __init__(self, url: str) -> None:
         super().__init__(url)
         self._lock = threading.Lock()
-        self._reader: Reader | None = None
+        self._database: ConfinedDatabase | None = None
 
     def check(self) -> None:
         with self._open():
@@ -191,35 +191,35 @@ class DuckDB(FileEngine):
 
         inode, path = self._find_file().st_ino, self.path.resolve()
         with self._lock:
-            reader = self._reader
+            database = self._database
             try:
-                if reader is None or (reader.path, reader.inode) != (path, inode):
-                    reader = self._reader = Reader(path, inode)
-                if not reader.cursors:
-                    reader.attach()
-                cursor = reader.connection.cursor()
-                cursor.execute(f"SET search_path = {quote_text(reader.search_path)}")
+                if database is None or (database.path, database.inode) != (path, inode):
+                    database = self._database = ConfinedDatabase(path, inode)
+                if not database.cursors:
+                    database.attach()
+                cursor = database.connection.cursor()
+                cursor.execute(f"SET search_path = {quote_text(database.search_path)}")
             except duckdb.Error as error:
-                self._reader = None
+                self._database = None
                 if isinstance(error, duckdb.OutOfMemoryException):
                     raise over_budget(MEMORY) from None
                 cause = str(error).partition("\n")[0].replace(str(path), self.path.name).rstrip(".!")
                 raise self._unavailable(
                     _("another program is writing to it") if "set lock" in cause else cause
                 ) from None
-            reader.cursors += 1
+            database.cursors += 1
         try:
-            yield cursor, reader.catalog
+            yield cursor, database.catalog
         finally:
             cursor.close()
             with self._lock:
-                reader.cursors -= 1
+                database.cursors -= 1
                 try:
-                    if not reader.cursors:
-                        reader.detach()
+                    if not database.cursors:
+                        database.detach()
                 except duckdb.Error:  # an internal error has made the whole database unusable
-                    reader.connection.close()
-                    self._reader = None
+                    database.connection.close()
+                    self._database = None
 
 
 def _fetch(cursor: "DuckDBPyConnection", relation: "DuckDBPyRelation", sql: str, limits: Limits) -> Cursor:
