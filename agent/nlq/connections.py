@@ -12,6 +12,7 @@ from agent.nlq.metrics import (
     MAX_COMBINATIONS,
     AmbiguousError,
     counts_rows,
+    is_selective,
 )
 from agent.nlq.tokens import Role, Token
 from catalog.errors import Invalid
@@ -83,31 +84,30 @@ class Connector:
 
     def filter_choices(self, tables: Sequence[int], origin: str) -> Iterator[tuple[RowFilter, ...]]:
         """Yield a filter for each condition, in their order."""
-        choices = [self._reached_filters(tables, each.choices, origin) for each in self.slots.conditions]
+        reached = ((each, self._reached_filters(tables, each.choices, origin)) for each in self.slots.conditions)
+        choices = [self._about_the_group(condition, filters) for condition, filters in reached]
         if prod(map(len, choices)) > MAX_COMBINATIONS:
             raise AmbiguousError
         for chosen in product(*choices):
             kept = [each.dimension for each in chosen if isinstance(each, Filter) and not each.negated]
             # Two values of one dimension with no "and" are no list: "서울에서 도쿄".
             fitting = len(set(kept)) == len(kept) and not any(_contradicts(*pair) for pair in product(chosen, chosen))
-            fitting = fitting and not any(map(self._may_be_about_a_group, self.slots.conditions, chosen))
             if fitting and all(self._describes(noun, chosen, tables) for noun in self.slots.nouns):
                 yield chosen
 
-    def _may_be_about_a_group(self, condition: Condition, given: RowFilter) -> bool:
-        """In "suppliers in Peru", the country is not the customer's if suppliers have one too."""
-        if not isinstance(given, Filter):
-            return False
-        own, slots = given.dimension, self.slots
-        if own.column.casefold() not in map(str.casefold, (own.name, *own.synonyms)):
-            return False  # two columns that are called "name" need not hold the same kind of thing
+    def _about_the_group(self, condition: Condition, filters: list[RowFilter]) -> list[RowFilter]:
+        """In "suppliers in Peru", the country is nobody else's if suppliers have one too."""
+        slots = self.slots
         beside = condition.last + 1 if slots.korean else condition.first - 1
         words = (each for each in slots.groupings if each.plural is not False or each is slots.subject)
         described = (each for each in words if each.role is Role.DIMENSION and each.place == beside)
         tables = {d.table_id for each in described for d in each.meaning if d.key_column}
-        return own.table_id not in tables and any(
-            each.table_id in tables and each.column == own.column for each in self.source.dimensions
-        )
+        # Two columns that are called "name" need not hold the same kind of thing.
+        meant = (each.dimension for each in filters if isinstance(each, Filter))
+        columns = {d.column for d in meant if d.column.casefold() in map(str.casefold, (d.name, *d.synonyms))}
+        if any(each.table_id in tables and each.column in columns for each in self.source.dimensions):
+            return [each for each in filters if isinstance(each, Filter) and each.dimension.table_id in tables]
+        return filters
 
     def kept_filters(self, before: Sequence[RowFilter], said: Sequence[RowFilter]) -> tuple[RowFilter, ...]:
         """Return what is left of the previous question's filters beside those of a follow-up."""
@@ -139,7 +139,7 @@ class Connector:
         beside = zip(self.slots.conditions, filters, strict=True)
         meant = [each for each in noun.meaning if each.table_id in self.source.tables]
         if noun.role is Role.METRIC:
-            meant = [each for each in meant if not each.filter and counts_rows(each, self.source)]
+            meant = [each for each in meant if not is_selective(each) and counts_rows(each, self.source)]
             meant = [each for each in meant if all(each.table_id in routes_from(self.source, pk) for pk in tables)]
         return any(
             is_about(given, self.source, each.table_id)

@@ -99,6 +99,8 @@ class Figures(Connector):
                 require(units_of(metric) == {unit})
             elif unit:  # "orders over $100" tests each order
                 require(not counts(metric, source) and metric.format.currency in ("", unit))
+            # "Sales by month over 2024" is about that year.
+            require(unit or not (slots.groups and bound.op is Op.GT and 1970 <= value <= self.today.year + 1))
             yield Threshold(metric, bound.op, value)
 
     def _tested(self, bound: Bound, metrics: Sequence[MetricInfo]) -> MetricInfo:
@@ -308,6 +310,7 @@ class Figures(Connector):
         self._check_weekdays(query)
         self._check_subject(query)
         require(query.groupings or not query.thresholds)
+        require(not (query.thresholds and Calculation.RUNNING_TOTAL in query.calculations))  # it may test the total
         require(not query.counted or (query.thresholds and query.groupings == 1 and not rank))
         if query.compare:  # "grew the most" ranks by the change, and "grew by over 100" tests it
             require(not (rank or query.thresholds or query.calculations))

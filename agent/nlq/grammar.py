@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from decimal import Decimal
 from typing import Any, NamedTuple
 
+from agent.nlq.language import is_a
 from agent.nlq.tokens import Role, Token
 from catalog.info import DimensionInfo, EntityInfo, EntityKindInfo, MetricInfo, PathInfo, SourceInfo
 from catalog.semantic.calendar import Grain
@@ -217,6 +218,13 @@ def ratio_with_divisor_first(slots: Slots, tokens: Tokens) -> None:
     _divide(slots, tokens, *reversed(_wanted(tokens)))
 
 
+@production("(?<! METRIC) PER_ROW metric")
+def per_row(slots: Slots, tokens: Tokens) -> None:
+    """건당 운임"""
+    slots.metrics += [each._replace(over=Wanted(tokens[0])) for each in _wanted(tokens)]
+    slots.metric_phrases += 1
+
+
 @production("by? metric ((and | VERSUS) metric (?! PER METRIC | PER_SUFFIX | DIVIDED))* BY_SUFFIX?")
 def metrics(slots: Slots, tokens: Tokens) -> None:
     """sales and orders; by sales; 매출 기준"""
@@ -269,6 +277,8 @@ def inclusion(slots: Slots, tokens: Tokens) -> None:
         slots.marks |= {Role.COMPARE} if tokens[0].role is Role.BY else set()
         # The rows would be single days, where two kinds of day were asked for.
         require(not slots.has(*COMPARISONS) or all(len(f.values) == len(names) for f in choices))
+    if opposite := {Role.ORIGIN: "destination", Role.TO: "departure"}.get(tokens[0].role):  # "flights from Seoul"
+        choices = [each for each in choices if not (isinstance(each, Filter) and is_a(each.dimension, opposite))]
     condition = Condition(tuple(choices), tokens[0].place, tokens[-1].place, tokens[0].role, plural=names[0].plural)
     slots.conditions.append(condition)
 
@@ -500,6 +510,8 @@ def _merge_honorifics(tokens: list[Token]) -> list[Token]:
     kept: list[Token] = []
     for token in tokens:
         if token.role is Role.HONORIFIC:
+            if kept and kept[-1].role is Role.DIMENSION:  # 기사님
+                continue
             require(kept and kept[-1].role is Role.VALUE)
             named = tuple(f for f in kept[-1].meaning if isinstance(f, Filter) and f.dimension.key_column)
             require(named)

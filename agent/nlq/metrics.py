@@ -46,6 +46,11 @@ def counts_rows(metric: MetricInfo, source: SourceInfo) -> bool:
     return aggregation(metric, source) is Aggregation.COUNT and "distinct" not in metric.aggregate.lower()
 
 
+def is_selective(metric: MetricInfo) -> bool:
+    """Whether it is of some special rows, such as the late orders, and not of all but the void ones."""
+    return bool(metric.filter) and not re.fullmatch(r"\S+ *((<>|!=) *'[^']*'|NOT IN *\([^()]*\))", metric.filter, re.I)
+
+
 def is_head_count(metric: MetricInfo, source: SourceInfo) -> bool:
     """Whether it counts those who stay, such as members, by the day on which each arrived."""
     return (
@@ -97,7 +102,12 @@ def _meanings(wanted: Wanted, slots: Slots, source: SourceInfo) -> Iterator[tupl
     metrics = [each for each in _named(wanted, slots, source) if _goes_with_verb(each, slots, source)]
     if wanted.over:
         # "Per" divides by a number of things. A ratio of averages is no average.
-        for above, below in product(metrics, _named(wanted.over, slots, source)):
+        pairs = list(product(metrics, _named(wanted.over, slots, source)))
+        if wanted.over.word.role is Role.PER_ROW:  # a row that takes its date from another may be only a line of it
+            rows = [each for each in source.offered_metrics if each.table_id and counts_rows(each, source)]
+            pairs = [(a, b) for a, b in product(metrics, rows) if (a.date, a.filter) == (b.date, b.filter)]
+            pairs = [(a, b) for a, b in pairs if a is not b and a.table_id == b.table_id == a.date[0]]
+        for above, below in pairs:
             adds_up = Aggregation.OTHER not in (aggregation(above, source), aggregation(below, source))
             if adds_up and (counts(below, source) or not slots.has(Role.PER_SUFFIX, Role.PER) or wanted.percent):
                 yield (_as_percent(ratio_of(above, below)) if wanted.percent else ratio_of(above, below),)
@@ -106,7 +116,7 @@ def _meanings(wanted: Wanted, slots: Slots, source: SourceInfo) -> Iterator[tupl
         metrics = [each for each in metrics if re.match(r"(round\()?avg\(", each.aggregate, re.IGNORECASE)]
     if slots.share and not slots.has(Role.SHARE, Role.CHANGE, Role.OVER):
         # "Percent of late orders by shipper" may be of each shipper's own orders.
-        metrics = [each for each in metrics if not (each.filter and counts(each, source))]
+        metrics = [each for each in metrics if not (is_selective(each) and counts(each, source))]
     if slots.has(Role.MONEY):
         metrics = [each for each in metrics if not counts(each, source)]
     if slots.has(Role.DATA):  # "marketing data" asks for all of a table's metrics of that name, side by side

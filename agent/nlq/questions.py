@@ -91,7 +91,7 @@ def parse(
     if not (places or readings.queries) and (readings.unjoined or _describes_a_noun(scanner)):
         spans = [range(word.start, word.end) for word in scanner.said(Role.VALUE)]
         places = [place for place, (_, start, _) in enumerate(scanner.typed) if any(start in span for span in spans)]
-    places = places if readings.queries else sorted({*places, *alike})
+    places = sorted({*places, *scanner.pieced(), *(() if readings.queries else alike)})
     if not (places and (before or scanner.said(Role.METRIC, Role.DIMENSION, Role.VERB))):
         return Parsed(scanner, readings, before)
     stored = values.look_up(runner, scanner, places)

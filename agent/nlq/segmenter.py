@@ -29,6 +29,7 @@ _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₩": "KRW"}
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|[1-9]\d{0,14}|0(?!\d))(?:\.\d{1,6})?"
 _SCALE = "|".join(sorted(_SCALES, key=len, reverse=True))
 _NUMBER = re.compile(rf"([{''.join(_CURRENCIES)}])?({_DIGITS})(?: ?({_SCALE})(?![a-z]))?")
+_MYRIAD = 10_000
 _LESSER = re.compile(rf" ?([1-9]\d{{0,3}})({_SCALE})(?![a-z])")
 _YEAR_OR_COUNT = re.compile(r" ?\d{4}")
 _LONGEST_PARTICLE = max(map(len, PARTICLES))
@@ -100,9 +101,16 @@ class Scanner:
             return
         sign, digits, scale = found.groups()
         number = Decimal(digits.replace(",", "")) * _SCALES.get(scale, 1)
-        while scale and (more := _LESSER.match(self.text, found.end())) and _SCALES[more[2]] < _SCALES[scale]:
-            found, scale = more, more[2]  # 1만 5천
-            number += int(more[1]) * _SCALES[scale]
+        last = number
+        while scale and (more := _LESSER.match(self.text, found.end())):  # 1만 5천
+            if _SCALES[scale] < _MYRIAD <= _SCALES[more[2]] < 1000 * _MYRIAD:  # in 1천5백만, 만 multiplies both
+                number += last * (_MYRIAD - 1)
+            elif _SCALES[more[2]] >= _SCALES[scale]:
+                break
+            found, scale, last = more, more[2], Decimal(more[1]) * _SCALES[more[2]]
+            number += last
+        if scale and _SCALES[scale] < _MYRIAD and number - last >= _MYRIAD**2:
+            return  # 1억 5천 may leave out its 만
         if sign:
             yield found.end(), Token(Role.NUMBER, number, unit=_CURRENCIES[sign])
             return
@@ -221,6 +229,17 @@ class Scanner:
             if ways:
                 best[start] = min(ways, key=len)
         return list(best.get(0, range(len(self.typed))))
+
+    def pieced(self) -> list[int]:
+        """Return the places in `typed` of those that begin with two words of one syllable, as 대전 and 안산 do."""
+        slight = (Role.FILLER, Role.BY_SUFFIX, Role.NUMBER)
+        short = {
+            start
+            for start, words in self.words.items()
+            if words and all(word.end == start + 1 and word.token.role not in slight for word in words)
+        }
+        starts = ((place, start) for place, (typed, start, _) in enumerate(self.typed) if not typed[:2].isascii())
+        return [place for place, start in starts if {start, start + 1} <= short and start + 1 not in self.gaps]
 
     def said(self, *roles: Role) -> list[Word]:
         """Return the words of these roles that begin where a typed word does."""

@@ -45,6 +45,7 @@ class Role(Enum):
     PER = auto()
     DIVIDED = auto()
     PER_SUFFIX = auto()  # 당
+    PER_ROW = auto()  # 건당, with no word for what is counted
     EVERY = auto()
     ORIGIN = auto()  # from
     AT = auto()  # at, via: only before a value

@@ -188,3 +188,42 @@ def test_words_that_depend_on_the_catalog():
         "fees by vets in the US": "",
     }.items():
         assert reading_of(message, access) == reading, message
+
+
+def test_a_place_beside_a_group_that_has_places_is_not_another_tables():
+    pets, vets = table("pets", "id:integer country born"), table("vets", "id:integer name country")
+    dimensions = [
+        dimension(pets, "country", "country", Peru=""),
+        dimension(pets, "origin", "born", Peru=""),
+        dimension(vets, "vet", "name", "id"),
+        dimension(vets, "office", "country"),
+    ]
+    access = access_to(
+        source("s", [pets, vets], [join(pets, "id", vets)], [metric(pets, "fees", "SUM(id)")], dimensions)
+    )
+    assert reading_of("top 3 vets in Peru by fees", access) == ""
+
+
+def test_words_that_depend_on_the_columns():
+    riders = table("riders", "id:integer name joined_on:date")
+    rides = table("rides", "id:integer started_at:date ride_minutes:integer fare:decimal here there")
+    metrics = [
+        metric(riders, "riders", "COUNT(*)", date_column="joined_on"),
+        metric(rides, "rides", "COUNT(*)", date_column="started_at"),
+        metric(rides, "fares|요금", "SUM(fare)", date_column="started_at"),
+        metric(rides, "ride time", "AVG(ride_minutes)", date_column="started_at"),
+    ]
+    ends = [dimension(rides, "origin", "here", Oslo=""), dimension(rides, "destination", "there", Oslo="", Rome="")]
+    access = access_to(source("s", [riders, rides], metrics=metrics, dimensions=ends))
+    for message, reading in {
+        "how many riders do we have today": "riders, ..2026-07-16",
+        "how many riders joined today": "riders, 2026-07-16..2026-07-16",
+        "rides started today": "rides, 2026-07-16..2026-07-16",
+        "riders started today": "",
+        "months with ride time over 20 minutes": "ride time, by month, ride time>20",
+        "months with ride time over 2 hours": "",
+        "fares from Oslo to Rome": "fares, origin=Oslo, destination=Rome",
+        "fares from Rome": "",
+        "건당 요금": "fares / rides",
+    }.items():
+        assert reading_of(message, access) == reading, message
