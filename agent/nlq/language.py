@@ -42,6 +42,7 @@ class Language:
     answer: Mapping[str, str]
     states: Mapping[str, str]
     question: Mapping[str, str]
+    gaps: Mapping[str, Any]
 
     def forms(self, patterns: Iterable[str]) -> Iterator[str]:
         """Spell out each choice and each ending."""
