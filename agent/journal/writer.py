@@ -30,6 +30,11 @@ class Superseded(Exception):
     """The turn was stopped or deleted, or a later attempt has taken it over."""
 
 
+def _spells(values: QueryResult, sql: str) -> bool:
+    """Whether the SQL has one of the values as a literal."""
+    return any("'{}'".format(str(row[0]).replace("'", "''")) in sql for row in values.rows)
+
+
 class Journal:
     """Collects events and changes, and stores them together."""
 
@@ -41,6 +46,7 @@ class Journal:
         self.access: Access | None = None  # the asker's, once the turn is being answered
         self.failed_query: Failure | None = None  # the model's last, until it has repaired it
         self.looked_up: QueryResult | None = None  # the model's last look-up of values
+        self._deferred: QueryResult | None = None
         self._status = turn.status
         self._events: list[Event] = []
         self._results: list[Result] = []
@@ -87,6 +93,9 @@ class Journal:
         self.set(fingerprint=fingerprint | self.turn.fingerprint)
 
     def result(self, found: QueryResult) -> Result:
+        if self._deferred and _spells(self._deferred, found.sql):
+            self._deferred = None
+        self.show_deferred()
         found = fit(found, self.results)
         result = self._unsaved(found)
         self._results.append(result)
@@ -103,6 +112,18 @@ class Journal:
         self.looked_up = found
         self.depend_on(found.fingerprint)
         return self._unsaved(found)
+
+    def defer(self, found: QueryResult) -> Result:
+        """Hold back a list of values. It is an answer, unless the next query shows that it was a look-up."""
+        self.show_deferred()
+        self._deferred = found
+        self.depend_on(found.fingerprint)
+        return self._unsaved(found)
+
+    def show_deferred(self) -> None:
+        found, self._deferred = self._deferred, None
+        if found:
+            self.result(found)
 
     def _unsaved(self, found: QueryResult) -> Result:
         return Result(
@@ -136,6 +157,7 @@ class Journal:
         return self._table_caveats(self.access) if self.access else {}
 
     def end(self, status: Turn.Status, **fields: Any) -> None:
+        self.show_deferred()
         self.set(status=status, finished_at=timezone.now(), lease_until=None, **fields)
         self.event("done")
 

@@ -76,7 +76,7 @@ def explain(error: BaseException, *, began: bool, waited: float) -> StewardError
         case exceptions.ModelOverloadedError():
             message = _("The model's provider is overloaded. Wait a moment and ask again.")
         case exceptions.ModelHTTPError(status_code=status) if status < 500:
-            message = _("The model's provider rejected the request (%(status)d). An admin can find why in the log.")
+            message = _("The model's provider answered with an error (%(status)d). The log has the cause.")
             message %= {"status": status}
         case exceptions.ModelHTTPError(status_code=status):
             message = _("The model's provider answered with an error (%(status)d). Please ask again.")

@@ -107,7 +107,7 @@ def _openai(name: str, url: str | None, key: str | None, *, responses: bool) -> 
             openai_chat_supports_max_completion_tokens=False,
         )
     chat = OpenAIChatModel(name, provider=endpoint, profile=profile)
-    refuses_tools = ("openai_chat_function_tools_require_reasoning_off", "openai_reasoning_enabled_by_default")
+    refuses_tools = ("openai_chat_function_tools_require_reasoning_off", "thinking_enabled_by_default")
     if responses or all(map(chat.profile.get, refuses_tools)):
         return OpenAIResponsesModel(name, provider=endpoint, settings={"extra_body": {"store": False}})
     return chat

@@ -203,6 +203,9 @@ class Prompt:
         """Return the request that follows `steps`. Old turns go first, then old tool outputs; never the question."""
         free = self._room - tokens.of_messages([self._system, self._question])
         steps = trimmed(steps, free)
+        if steps and tokens.of_messages(steps) > free:  # the newest outputs share what is left
+            left = free - tokens.of_messages([*steps[:-1], *metering.shortened(steps[-1:], 0)])
+            steps[-1:] = metering.shortened(steps[-1:], left // len(steps[-1].parts))
         free -= tokens.of_messages(steps)
         if free < 0:
             raise context_too_small(self._context_size)
@@ -228,7 +231,7 @@ def _size_of(tool: Tool) -> int:
 
 
 def trimmed(steps: Sequence[ModelMessage], free: int) -> list[ModelMessage]:
-    """Until the steps fit, if they can, drop reasoning, then the oldest tool outputs, then the end of the newest."""
+    """Until the steps fit, if they can, drop the model's reasoning and then the oldest tool outputs."""
     steps = list(steps)
     for position, step in enumerate(steps):
         if tokens.of_messages(steps) > free:
@@ -237,7 +240,4 @@ def trimmed(steps: Sequence[ModelMessage], free: int) -> list[ModelMessage]:
         if tokens.of_messages(steps) > free and isinstance(step, ModelRequest):
             outputs = [part for part in step.parts if isinstance(part, ToolReturnPart)]
             steps[position] = ModelRequest([ToolReturnPart(o.tool_name, DROPPED, o.tool_call_id) for o in outputs])
-    if steps and tokens.of_messages(steps) > free:
-        left = free - tokens.of_messages([*steps[:-1], *metering.shortened(steps[-1:], 0)])
-        steps[-1:] = metering.shortened(steps[-1:], left // len(steps[-1].parts))
     return steps

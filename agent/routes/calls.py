@@ -17,6 +17,7 @@ from agent.journal.writer import Journal
 from agent.markdown import as_text
 from agent.models import Action, Result, ToolCall, Turn
 from agent.tool_registry import (
+    SQL_TOOL,
     TOOLS,
     Findings,
     Notice,
@@ -33,6 +34,7 @@ from agent.tools.sql import run_select_query
 from agent.verification.output_filter import storable
 from catalog.errors import Cancelled, StewardError, TooMany
 from governance import audit
+from governance.access.clearance import may_send
 from governance.gateway import QueryResult, RevealingError, rate_limit
 from governance.guard import guard
 from governance.models import Role
@@ -169,6 +171,8 @@ def _record(
     match outcome:
         case QueryResult() if is_step:
             outcome = journal.look_up(outcome)
+        case QueryResult() if call.tool == SQL_TOOL and not journal.turn.command and _lists_values(context, outcome):
+            outcome = journal.defer(outcome)
         case QueryResult():
             outcome = journal.result(outcome)
         case Findings():
@@ -199,6 +203,12 @@ def _record(
 
     journal.checkpoint(write)
     return done
+
+
+def _lists_values(context: ToolContext, found: QueryResult) -> bool:
+    """Whether the model may have asked for them only to learn their spelling."""
+    distinct = len(found.columns) == 1 and found.sql.upper().split()[:2] == ["SELECT", "DISTINCT"]
+    return distinct and may_send(context.ceiling, found.level, has_values=True)
 
 
 def show_findings(journal: Journal, findings: Findings) -> list[Result]:

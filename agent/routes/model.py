@@ -53,6 +53,7 @@ def answering_tools() -> set[str]:
 
 def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> None:
     queries = [call for call in calls if call.tool in answering_tools() | tools_giving(Output.VALUES)]
+    journal.show_deferred()
     if journal.looked_up and not journal.results and not journal.turn.declined:  # the values are the answer
         journal.result(journal.looked_up)
     succeeded = {call.tool for call in calls if not call.error_code}
@@ -152,8 +153,10 @@ class Conversation:
         if self.turn.fingerprint and not may_send(self.model.ceiling, self.turn.level):
             raise Refused(_("The model changed while this was being answered. Ask again."), code="model_changed")
         self.replies = list(self.turn.replies.all())
-        self.calls = {done.call: done for done in self.turn.tool_calls.all()}
         self.journal.results += self.turn.results.all()
+        if not self.journal.results:  # values that were looked up are not stored, and may be the answer
+            self.turn.tool_calls.filter(tool__in={SQL_TOOL, *tools_giving(Output.VALUES)}, error_code="").delete()
+        self.calls = {done.call: done for done in self.turn.tool_calls.all()}
         for result in self.journal.results:  # so that the placeholders in its outputs are known again
             self.disclosure.result(result, self.prompt.output_budget)
         self.facts.add(*self.journal.results, *(done.quotable for done in self.calls.values()))
@@ -174,6 +177,7 @@ class Conversation:
         try:
             response = self.failover.run(partial(self._request, step, steps))
         except StewardError as error:
+            self.journal.show_deferred()
             if error.code != "model_empty" or not (self.journal.results or self.journal.looked_up):
                 raise
             if not self.turn.text:
@@ -295,6 +299,8 @@ class Conversation:
         if isinstance(outcome, StewardError):
             return self.disclosure.error(outcome)
         if isinstance(outcome, Result):
+            if outcome not in self.journal.results:  # a look-up
+                self.facts.add(outcome)
             told = self.disclosure.result(outcome, self.prompt.output_budget)
             caveat = self.disclosure.placeholders.hide(self.journal.repeats_in(outcome))
             return f"{told}\n{caveat} {AVOID_REPEATS}" if caveat else told

@@ -5,8 +5,8 @@ import threading
 
 import pytest
 
-from agent.llm import text_calls
-from agent.llm.metering import CALL_AGAIN
+from agent.llm import text_calls, tokens
+from agent.llm.metering import CALL_AGAIN, CUT
 from agent.llm.text_calls import SqlBlocks
 from agent.models import ModelUse, Turn
 from agent.turns.events import events_after
@@ -139,6 +139,31 @@ def test_a_look_up_is_a_table_only_when_it_is_the_answer(shop, model):
     model.script(look_up, "These are the regions.")
     [result] = ask(shop.mina, "Which ones exist?")["results"]
     assert result["rows"][0][0] in tool_outputs(model.requests[1])[0]
+
+
+def test_distinct_values_are_a_step_if_the_next_query_uses_one(shop, model):
+    regions = sql("SELECT DISTINCT region FROM customers")
+    model.script(regions, sql("SELECT count(*) FROM customers WHERE region = 'south'"), "Counted.")
+    assert ["DISTINCT" in result["sql"] for result in ask(shop.omar, "Count those down south")["results"]] == [False]
+    model.script(regions, sql(TOTAL), "Both are above.")
+    assert ["DISTINCT" in result["sql"] for result in ask(shop.omar, "Give me both")["results"]] == [True, False]
+    model.script(regions, "")
+    turn = ask(shop.omar, "Which ones exist?")
+    assert (turn["status"], len(turn["results"])) == ("done", 1)
+
+
+def test_the_newest_output_is_cut_if_nothing_else_makes_room(shop, model, settings):
+    settings.STEWARD_MODEL = "ollama:qwen3"
+    rows = "WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < 50) "
+    rows += "SELECT i, 'a long label for each row' FROM n"
+
+    def fill_the_context(request):
+        room = 3 * (3277 - tokens.count(json.dumps([request["messages"], request["tools"]])))
+        return Say("x" * (room - 600), calls=sql(rows).calls)
+
+    model.script(fill_the_context, "Listed.")
+    assert ask(shop.omar, "List them")["status"] == "done"
+    assert tool_outputs(model.requests[1])[0].endswith(CUT)
 
 
 def test_reasoning_is_dropped_before_it_overflows_a_small_context(shop, model, settings):
