@@ -143,7 +143,7 @@ def _vertex(name: str, url: str | None, key: str | None) -> Model:
     try:
         if key and key.startswith("{"):
             scopes = ["https://www.googleapis.com/auth/cloud-platform"]
-            account = Credentials.from_service_account_info(json.loads(key), scopes=scopes)  # type: ignore[no-untyped-call]
+            account = Credentials.from_service_account_info(json.loads(key), scopes=scopes)
             project, key = account.project_id, None
         if name.startswith("claude"):
             from anthropic import AsyncAnthropicVertex
