@@ -55,7 +55,8 @@ class Output(Enum):
 class Offer(StrEnum):
     """The questions for which a model is offered a tool, whether or not their words match its description."""
 
-    ALWAYS = auto()
+    DATA = auto()  # those about the data, which get these tools and no others
+    ALWAYS = auto()  # all the rest
     TARGETS = auto()  # those that name entities: the scope plan tells the model to call it
     EXPLANATIONS = auto()  # those that ask how to do something, or what it means
 

@@ -16,7 +16,7 @@ from agent.feedback.permissions import ReviewerAccess, withheld_words
 from agent.models import Turn
 from agent.models.traces import Trace
 from agent.prompts.builder import ERROR_WORDS
-from agent.prompts.evidence import InnerPrompt, Part
+from agent.prompts.evidence import InnerPrompt, Part, transcript
 from agent.prompts.schema import VALUES
 from agent.tool_registry import TOOLS
 from catalog.engines import dialect_of
@@ -42,7 +42,7 @@ class Mask:
     def __init__(
         self, reviewer: ReviewerAccess, question: str, shown: Iterable[str], hidden: Iterable[str], values: set[str]
     ) -> None:
-        """`shown` and `hidden` are the parts of the system prompt that the reviewer may see, and may not.
+        """`shown` and `hidden` are the parts of the prompt that the reviewer may see, and may not.
 
         `values` are words that are withheld wherever they come from.
         """
@@ -149,8 +149,8 @@ def for_reviewer(reviewer: ReviewerAccess, turn: Turn, trace: Trace, whole: Json
     values = withheld_words(Redactor(reviewer.actor), [turn.pk])[turn.pk]
     question = without(values, redact(turn.message))
     parts = [_part(reviewer, part) for part in trace.system]
-    hidden = [part["text"] for part, text in zip(trace.system, parts, strict=True) if text != part["text"]]
-    mask = Mask(reviewer, question, parts, hidden, values)
+    hidden = [part["text"] for part, shown in zip(trace.system, parts, strict=True) if shown != part]
+    mask = Mask(reviewer, question, [part["text"] for part in parts], hidden, values)
     catalog = reviewer.catalog.sources
     home = catalog.get(turn.source) or next((s for s in catalog.values() if s.id in turn.inbox_item.source_ids), None)
     if home and turn.route == Turn.Route.CERTIFIED and home.id in reviewer.sources:
@@ -195,33 +195,31 @@ def for_reviewer(reviewer: ReviewerAccess, turn: Turn, trace: Trace, whole: Json
     }
 
 
-def _part(reviewer: ReviewerAccess, part: Part) -> str:
+def _part(reviewer: ReviewerAccess, part: Part) -> Part:
     if not reviewer.sees(part["needs"], part["level"]):
-        return GAP
-    return _VALUES.sub(GAP, part["text"]) if part["table"] and not reviewer.sees_values(part["table"]) else part["text"]
+        return {**part, "text": GAP}
+    if part["table"] and not reviewer.sees_values(part["table"]):
+        return {**part, "text": _VALUES.sub(GAP, part["text"])}
+    return part
 
 
-def _prompt(parts: list[str], question: str, trace: Trace, turn: Turn) -> list[Json]:
-    if not parts:
-        return []
-    earlier = [{"role": "user", "text": GAP}] if trace.history else []
+def _prompt(parts: list[Part], question: str, trace: Trace, turn: Turn) -> list[Json]:
+    earlier = [("user", GAP)] if trace.history else []
     page = f"\n\nPage context: {GAP}" if turn.context else ""
-    return [_system(parts), *earlier, {"role": "user", "text": question + page}]
+    return _messages(parts, earlier, question + page) if parts else []
 
 
 def _inner(reviewer: ReviewerAccess, mask: Mask, prompts: list[InnerPrompt]) -> list[list[Json]]:
     """For a blind step only, or what was retrieved could follow from data. A repair's question quotes an error."""
     return [
-        [
-            _system([_part(reviewer, part) for part in sent["system"]]),
-            {"role": "user", "text": mask.error(sent["question"], blind=False)},
-        ]
+        _messages([_part(reviewer, part) for part in sent["system"]], [], mask.error(sent["question"], blind=False))
         for sent in prompts
     ]
 
 
-def _system(parts: list[str]) -> Json:
-    return {"role": "system", "text": re.sub(rf"(?:\n\n{GAP})+", f"\n\n{GAP}", "\n\n".join(parts))}
+def _messages(parts: list[Part], history: list[tuple[str, str]], question: str) -> list[Json]:
+    said = transcript(parts, history, question)
+    return [{"role": role, "text": re.sub(rf"(?:\n\n{GAP})+", f"\n\n{GAP}", text)} for role, text in said]
 
 
 def _call(mask: Mask, call: Json, source: SourceInfo | None, blind: bool, plain: bool) -> Json:

@@ -11,7 +11,7 @@ from agent.feedback.permissions import ReviewerAccess
 from agent.feedback.redaction import for_reviewer
 from agent.models import Turn
 from agent.models.traces import Rating, Trace
-from agent.prompts.evidence import Part
+from agent.prompts.evidence import Part, transcript
 from agent.turns.events import is_withheld, steps_of
 from catalog.errors import NotFound
 from fewshot.examples.selectors import ExclusionReason
@@ -96,8 +96,7 @@ def _whole(turn: Turn, trace: Trace, access: Access) -> Json:
 
 
 def _messages(system: list[Part], question: str, history: Iterable[tuple[str, str]] = ()) -> list[Json]:
-    said = [("system", "\n\n".join(part["text"] for part in system)), *history, ("user", question)]
-    return [{"role": role, "text": text} for role, text in said]
+    return [{"role": role, "text": text} for role, text in transcript(system, history, question)]
 
 
 def _steps(turn: Turn, trace: Trace) -> list[Json]:

@@ -19,7 +19,7 @@ class Trace(models.Model):
     model = models.CharField(max_length=200)
     plan = ExactJSONField(default=dict)
     retrieved = ExactJSONField(default=list)
-    system = ExactJSONField(default=list)  # the system prompt, as `Part`s
+    system = ExactJSONField(default=list)  # the instructions and the grounding, as `Part`s
     history = ExactJSONField(default=list)  # the earlier turns that the first request held, as [role, text]
     question = ExactJSONField(default=str)  # as it was sent: with placeholders, and the page's context
     steps = ExactJSONField(default=list)  # each request to the model and each tool call, with what it cost

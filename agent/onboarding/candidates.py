@@ -7,10 +7,13 @@ from dataclasses import dataclass, field, replace
 from django.utils.translation import gettext as _
 
 from agent.nlq.lexicon import WORDS
-from agent.onboarding import schema_names
 from agent.onboarding.figures import Figure, figures_of
 from agent.onboarding.join_paths import role_of
-from agent.onboarding.schema_names import (
+from catalog.engines import ENGINES
+from catalog.engines.base import quote_name
+from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
+from catalog.search import schema_names
+from catalog.search.schema_names import (
     Shape,
     Shapes,
     Words,
@@ -23,9 +26,6 @@ from agent.onboarding.schema_names import (
     words_of,
     written,
 )
-from catalog.engines import ENGINES
-from catalog.engines.base import quote_name
-from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo
 from catalog.semantic.joins import routes_from
 from catalog.sql.types import DATED
 from catalog.text.normalize import plural, spell

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 
 from django.utils.translation import gettext as _
 
-from agent.onboarding import schema_names
-from agent.onboarding.schema_names import Shape, Words, is_korean, meanings, senses, words_of
 from catalog.engines.base import quote_name
 from catalog.info import ColumnInfo, Format
+from catalog.search import schema_names
+from catalog.search.schema_names import Shape, Words, is_korean, meanings, senses, words_of
 from catalog.sql.types import NUMERIC, Kind
 
 _SALES = {"order", "invoice", "sale", "sales", "receipt", "booking", "line", "lineitem"}

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from itertools import combinations
 from typing import NamedTuple
 
-from agent.onboarding.schema_names import Shapes, Words, meanings
 from catalog.info import DimensionInfo, JoinInfo, SourceInfo
+from catalog.search.schema_names import Shapes, Words, meanings
 from catalog.semantic.joins import Route, routes_from, routes_to
 
 _MOST_STEPS = 3

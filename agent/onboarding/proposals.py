@@ -18,7 +18,10 @@ from agent.onboarding.candidates import (
 )
 from agent.onboarding.figures import NAMED_REVENUE, records_sales
 from agent.onboarding.join_paths import ways_to
-from agent.onboarding.schema_names import (
+from agent.onboarding.unique_names import give_aliases, give_name, give_plain_name, name_key, names_in_use
+from catalog.engines.base import quote_name
+from catalog.info import SourceInfo
+from catalog.search.schema_names import (
     Shapes,
     is_korean,
     meanings,
@@ -29,9 +32,6 @@ from agent.onboarding.schema_names import (
     words_of,
     written,
 )
-from agent.onboarding.unique_names import give_aliases, give_name, give_plain_name, name_key, names_in_use
-from catalog.engines.base import quote_name
-from catalog.info import SourceInfo
 from catalog.semantic.joins import routes_from
 from catalog.text.normalize import plural
 

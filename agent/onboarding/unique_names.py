@@ -13,10 +13,10 @@ from agent.onboarding.candidates import (
     METRIC,
     Proposal,
 )
-from agent.onboarding.schema_names import (
+from catalog.info import DimensionInfo, MetricInfo, SourceInfo
+from catalog.search.schema_names import (
     is_korean,
 )
-from catalog.info import DimensionInfo, MetricInfo, SourceInfo
 from catalog.text.normalize import plural, spell
 
 _LONGEST_NAME = 100

@@ -1,7 +1,13 @@
 """Builds a model's request from the thread's earlier turns, the question and the user's page.
 
-It trims the request to the model's context, because a server that trims may drop the question. The page is quoted as
-data, after the question.
+Servers reuse what they have read of a request's start, so the most stable text comes first:
+
+1. The system message and the tools, which are the same for every question about the data.
+2. The sources and their tables. These open the first user message, because Ollama puts the tools after all system text.
+3. The earlier turns.
+4. Notes for this question (terms, examples, stored values, the date), the question, and the page, quoted as data.
+
+It trims the request to the model's context, because a server that trims may drop the question.
 """
 
 import re
@@ -31,9 +37,9 @@ from agent.llm.tokens import context_too_small, room_in
 from agent.models import Result, Turn
 from agent.page_context import PageContext, read_context
 from agent.prompts.disclosure import Disclosure
-from agent.prompts.evidence import Evidence, Inquiry, part_of
+from agent.prompts.evidence import Evidence, Inquiry, part_of, placed, preceded, text_at
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, ground
-from agent.prompts.instructions import DECLINE, instructions
+from agent.prompts.instructions import DECLINE, FIND_TOOLS, RULES, turn_instructions
 from agent.tool_registry import SQL_TOOL, Tool
 from catalog.errors import StewardError
 from catalog.fields import Level
@@ -148,10 +154,12 @@ def _without_values(error: str, sql: str) -> str:
 
 
 TOOLS_SHARE = 0.25
+FOUND_SHARE = 0.5  # of the room that the first request leaves, for the tools that the model asks for
 PAGE_SHARE = 0.4
 OUTPUT_SHARE, OUTPUT_MOST = 0.2, 4000
 RECALLED_OUTPUT_MOST = 600
 DROPPED = "This output was dropped to make room. Call the tool again if you need it."
+_LIMITS = ("minLength", "maxLength", "minItems", "pattern")
 
 
 class Prompt:
@@ -162,15 +170,15 @@ class Prompt:
         room = room_in(context_size)
         sizes = list(accumulate(map(_size_of, tools)))
         offered = max(bisect(sizes, room * TOOLS_SHARE), 1)
-        self.tools = [*map(definition_of, tools[:offered]), DECLINE]
-        self._room = room - sizes[offered - 1] - tokens.of_tools([DECLINE])
+        self.tools = self._own_tools = [*map(definition_of, tools[:offered]), DECLINE, FIND_TOOLS]
+        self._room = room - tokens.of_tools(self.tools)
         self.output_budget = min(int(room * OUTPUT_SHARE), OUTPUT_MOST)
 
         self._page = quote_page(access, read_context(access, turn.context), disclosure, int(room * PAGE_SHARE))
-        self._question = ModelRequest([UserPromptPart(disclosure.placeholders.hide(turn.message + self._page.text))])
+        self.question = disclosure.placeholders.hide(turn.message + self._page.text)
         self._history = recall(turn, access, disclosure, min(self.output_budget, RECALLED_OUTPUT_MOST))
-        rules = instructions(turn)
-        free = self._room - tokens.count(rules) - tokens.of_messages([self._question])
+        closing = turn_instructions(turn)
+        free = self._room - sum(tokens.count(text) + tokens.PART_OVERHEAD for text in (RULES, closing, self.question))
         recent = On.TABLE.ids(self._history[0].fingerprint) if self._history else []
         self.inquiry = Inquiry(
             access,
@@ -182,8 +190,11 @@ class Prompt:
         )
         self.budget = min(int(free * DATA_SHARE), DATA_MOST)
         self.evidence = ground(self.inquiry, self.budget)
-        self.parts = [part_of(rules), *self.evidence.parts]
-        self._system = ModelRequest([SystemPromptPart(f"{rules}\n\n{self.evidence.text}")])
+        self.parts = [part_of(RULES), *self.evidence.parts, *placed("notes", [part_of(closing)])]
+        self._opening, self._notes = text_at("opening", self.parts), text_at("notes", self.parts)
+        asked = preceded(self.question, self._opening, self._notes)
+        self._spare = self._room - tokens.count(RULES) - tokens.count(asked) - 3 * tokens.PART_OVERHEAD
+        self._found_size = 0
 
     @property
     def fingerprint(self) -> Fingerprint:
@@ -199,30 +210,53 @@ class Prompt:
     def facts(self) -> list[Result | str]:
         return [self.evidence.quotable, *(fact for recalled in self._history for fact in recalled.facts)]
 
+    def offer(self, found: Sequence[Tool]) -> list[str]:
+        """Add as many as fit, in place of those that were found before. Return the names that can now be called."""
+        own = {tool.name for tool in self._own_tools}
+        new = [tool for tool in found if tool.name not in own]
+        new = new[: max(bisect(list(accumulate(map(_size_of, new))), self._spare * FOUND_SHARE), 1)]
+        self.tools, self._found_size = [*self._own_tools, *map(definition_of, new)], sum(map(_size_of, new))
+        return [tool.name for tool in found if tool.name in own or tool in new]
+
     def messages(self, steps: Sequence[ModelMessage]) -> list[ModelMessage]:
         """Return the request that follows `steps`. Old turns go first, then old tool outputs; never the question."""
-        free = self._room - tokens.of_messages([self._system, self._question])
+        free = self._spare - self._found_size
         steps = trimmed(steps, free)
         if steps and tokens.of_messages(steps) > free:  # the newest outputs share what is left
             left = free - tokens.of_messages([*steps[:-1], *metering.shortened(steps[-1:], 0)])
             steps[-1:] = metering.shortened(steps[-1:], left // len(steps[-1].parts))
-        free -= tokens.of_messages(steps)
-        if free < 0:
+        if tokens.of_messages(steps) > free:
             raise context_too_small(self._context_size)
+        system, user = ModelRequest([SystemPromptPart(RULES)]), ModelRequest.user_text_prompt
+        if not (history := self.history(steps)):
+            return [system, user(preceded(self.question, self._opening, self._notes)), *steps]
+        first, *rest = history
+        (asked,) = first.parts
+        assert isinstance(asked, UserPromptPart)
+        opening = user(preceded(str(asked.content), self._opening))
+        return [system, opening, *rest, user(preceded(self.question, self._notes)), *steps]
+
+    def history(self, steps: Sequence[ModelMessage]) -> list[ModelMessage]:
+        """Return the latest turns that fit beside `steps`."""
+        free = self._spare - self._found_size - tokens.of_messages(steps)
         history: list[ModelMessage] = []
         for recalled in self._history:
             free -= tokens.of_messages(recalled.messages)
             if free < 0:
                 break
             history[:0] = recalled.messages
-        return [self._system, *history, self._question, *steps]
+        return history
 
 
 @cache
 def definition_of(tool: Tool) -> ToolDefinition:
-    return ToolDefinition(
-        name=tool.name, description=tool.description, parameters_json_schema=tool.schema, strict=False
-    )
+    """Without what only costs tokens: the runtime checks limits itself, and an empty default says nothing."""
+    properties = {
+        name: {key: value for key, value in field.items() if key not in _LIMITS and value not in ("", [], False)}
+        for name, field in tool.schema["properties"].items()
+    }
+    schema = {"type": "object", "properties": properties, "required": tool.schema.get("required", [])}
+    return ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=schema, strict=False)
 
 
 @cache

@@ -1,29 +1,54 @@
 """The inputs and results of retrieving context for a question, and the prompts that tools send, for the trace."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from datetime import date
-from typing import TypedDict
+from typing import Literal, NotRequired, TypedDict
 
 from agent.models.chat import Citation
 from catalog.fields import Level
 from catalog.info import EntityInfo, SourceInfo
 from governance.access import Access, Fingerprint, On
 
+Place = Literal["opening", "notes"]  # before the thread's first question, or before its newest
+
 
 class Part(TypedDict):
-    """A paragraph of the system prompt, and what a reader of its trace must be allowed to see."""
+    """A paragraph of a prompt, and what a reader of its trace must be allowed to see."""
 
     text: str
     needs: list[str]  # the keys of its dependencies
     level: int
     table: int | None  # the one that it describes
+    place: NotRequired[Place]  # in a chat's request. Without one, it is in the system message.
 
 
 def part_of(text: str, *needs: str, level: int = Level.PUBLIC, table: int | None = None) -> Part:
     return Part(text=text, needs=list(needs), level=level, table=table)
+
+
+def placed(place: Place, parts: Iterable[Part]) -> list[Part]:
+    return [{**part, "place": place} for part in parts]
+
+
+def text_at(place: Place | None, parts: Iterable[Part]) -> str:
+    return "\n\n".join(part["text"] for part in parts if part.get("place") == place)
+
+
+def preceded(question: str, *texts: str) -> str:
+    """Join them into one message, because some chat templates refuse two of the user's in a row."""
+    return "\n\n".join([*filter(None, texts), f"Question: {question}"]) if any(texts) else question
+
+
+def transcript(parts: Sequence[Part], history: Iterable[tuple[str, str]], question: str) -> list[tuple[str, str]]:
+    """Return the role and text of each message of a first request."""
+    system, opening, notes = text_at(None, parts), text_at("opening", parts), text_at("notes", parts)
+    if not (earlier := list(history)):
+        return [("system", system), ("user", preceded(question, opening, notes))]
+    (role, first), *rest = earlier
+    return [("system", system), (role, preceded(first, opening)), *rest, ("user", preceded(question, notes))]
 
 
 @dataclass(frozen=True)
@@ -84,5 +109,7 @@ def gathering() -> Iterator[list[InnerPrompt]]:
 
 
 def note_prompt(system: Sequence[Part], question: str) -> None:
+    """A tool sends all its parts as one system message, so they have no place."""
     if (sent := _sent.get()) is not None and len(sent) < KEPT:
-        sent.append(InnerPrompt(system=list(system), question=question))
+        parts = [part_of(each["text"], *each["needs"], level=each["level"], table=each["table"]) for each in system]
+        sent.append(InnerPrompt(system=parts, question=question))

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from agent.llm import tokens
-from agent.prompts.evidence import Evidence, Inquiry, Part, part_of
+from agent.prompts.evidence import Evidence, Inquiry, Part, part_of, placed
 from agent.prompts.schema import describe_data
 from agent.prompts.sections import examples_section, paths_section, scope_section, terms_section
 from governance.access import On
@@ -17,17 +17,17 @@ SECTIONS: tuple[Section, ...] = (
     terms_section,
     examples_section,
 )
-DATA_SHARE, DATA_MOST = 0.6, 8000  # of a prompt's free room, and in tokens
+DATA_SHARE, DATA_MOST = 0.7, 8000  # of a prompt's free room, and in tokens
 SECTION_SHARE = 0.2  # at most; the tables get what the sections leave
 
 
 def ground(inquiry: Inquiry, budget: int, sections: tuple[Section, ...] = SECTIONS) -> Evidence:
     parts = [section(inquiry, int(budget * SECTION_SHARE)) for section in sections]
-    written = [_part(inquiry, part) for part in parts if part.text]
+    written = placed("notes", (_part(inquiry, part) for part in parts if part.text))
     first = [*(table for part in parts for table in part.tables), *inquiry.recent]
     spare = next((part.spare for part in parts if part.spare), None)
-    budget -= sum(tokens.count(part["text"]) for part in written)
-    written[:0] = describe_data(inquiry, first=first, spare=spare, budget=budget)
+    taken = sum(tokens.count(part["text"]) for part in written)
+    written[:0] = describe_data(inquiry, first=first, spare=spare, budget=budget, taken=taken)
     return Evidence(
         text="\n\n".join(part["text"] for part in written),
         parts=written,

@@ -15,7 +15,6 @@ from django.utils.translation import gettext as _
 from pydantic import TypeAdapter
 from pydantic_ai import ModelMessage, ModelRequest, ModelResponse, ToolReturnPart
 
-from agent.entities import Kind, plan_scope
 from agent.journal.writer import Journal
 from agent.llm import budgets, metering
 from agent.llm.failover import Failover
@@ -27,14 +26,14 @@ from agent.models import ChatModel, Reply, Result, ToolCall, Turn
 from agent.page_context import read_context
 from agent.prompts.builder import Prompt
 from agent.prompts.disclosure import Disclosure
-from agent.prompts.instructions import DECLINE, read_decline, stock_message
+from agent.prompts.instructions import DECLINE, FIND_TOOLS, read_decline, stock_message
 from agent.routes import cached
 from agent.routes.cached import similar_questions
 from agent.routes.calls import Call, run_call
 from agent.routes.entities import account_for_targets
 from agent.routes.trace_recorder import Recorder
 from agent.tool_registry import SQL_TOOL, Findings, Output, Tool, ToolContext, tools_for, tools_giving
-from agent.tools.selection import select_tools
+from agent.tools.selection import find_tools, tools_to_offer
 from agent.verification import Facts
 from agent.verification.output_filter import Screen, storable
 from catalog.cancellation import Cancellation
@@ -76,6 +75,7 @@ def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
 
 
 CALLS_PER_STEP = 10
+TASK_CHARS = 500
 AVOID_REPEATS = "Unless that is meant, query again: aggregate before joining, or filter with EXISTS."
 _ABOUT_SQL = re.compile(r"(?<![a-z])sql(?![a-z])|\b(an?|the|this|that|my) (\w+ )?query\b|쿼리|질의문", re.I)
 _FOR_DATA = re.compile(r"^\W*(please )?(run|execute|how many|how much)\b|실행\s?해|돌려\s?(줘|주|봐)", re.I)
@@ -103,6 +103,7 @@ class Conversation:
         self.tokens = budgets.TurnTokens(self.turn.tokens)
         self.disclosure = Disclosure(model.ceiling, Placeholders(str(self.turn.thread_id)))
         self.context_size = context_size(model)
+        self.useful = [tool for tool in tools_for(actor) if tool.useful(access)]
         self.prompt = Prompt(self.turn, access, self._tools(), self.context_size, self.disclosure)
         self.facts = Facts(timezone.localdate(self.turn.created_at), _value_names(access), access.sources)
         self.facts.add(self.turn.message)
@@ -135,12 +136,18 @@ class Conversation:
         conclude(self.access, self.journal, self.calls.values())
 
     def _tools(self) -> list[Tool]:
-        useful = [tool for tool in tools_for(self.actor) if tool.useful(self.access)]
         earlier = Turn.objects.filter(thread=self.turn.thread_id, route=Turn.Route.MODEL).exclude(pk=self.turn.pk)
         previous = earlier.values_list("tools", flat=True).last() if self.turn.follows else None
-        targeted = plan_scope(self.access, self.turn.message, self.turn.source).kind is not Kind.NONE
         page = read_context(self.access, self.turn.context).name
-        return select_tools(useful, self.turn.message, previous or [], targeted=targeted, page=page)
+        return tools_to_offer(
+            self.useful, self.access, self.turn.message, previous or [], source=self.turn.source, page=page
+        )
+
+    def _find_tools(self, call: Call) -> str:
+        found = find_tools(self.useful, str(call.shown_arguments.get("task", ""))[:TASK_CHARS])
+        names = self.prompt.offer(found or find_tools(self.useful, self.turn.message))
+        self.journal.set(tools=[tool.name for tool in self.prompt.tools])
+        return f"You can now call: {', '.join(names)}." if names else "No tool fits. Try other words, or decline."
 
     def _note_prompt(self) -> None:
         prompt = self.prompt
@@ -190,7 +197,7 @@ class Conversation:
             raise StewardError(message % {"limit": CALLS_PER_STEP}, code="step_limit")
         if response.tool_calls:  # a last reply needs no checkpoint: it is stored as the turn's end
             for call in _calls(step, response):
-                if call.tool != DECLINE.name:
+                if call.tool not in (DECLINE.name, FIND_TOOLS.name):
                     call.announce(self.journal)
             message = _responses().dump_json(response).decode()
             self.journal.checkpoint(Reply(turn=self.turn, step=step, message=message).save)
@@ -202,7 +209,7 @@ class Conversation:
         if self.context_size < context_size(self.model):
             steps = metering.shortened(steps, self.prompt.output_budget)
         messages = self.prompt.messages(steps)
-        with self.recorder.request(step, messages, self.tokens):
+        with self.recorder.request(step, self.tokens):
             return self._stream(messages)
 
     def _hand_over(self, model: ChatModel) -> None:
@@ -265,6 +272,8 @@ class Conversation:
         self.journal.set(recap=recap, withheld_sentences=self.turn.withheld_sentences + screen.withheld)
 
     def _output(self, call: Call) -> str:
+        if call.tool == FIND_TOOLS.name:
+            return self._find_tools(call)
         if call.id not in self.calls:
             self._check_time()
             context = ToolContext(

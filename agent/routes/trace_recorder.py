@@ -4,12 +4,10 @@ The trace is stored with the turn's own writes, never by itself.
 """
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from itertools import islice
 from typing import Any, TypedDict
-
-from pydantic_ai import ModelMessage
 
 from agent.entities import plan_scope
 from agent.journal.writer import Journal
@@ -90,7 +88,7 @@ ROLES = {"user-prompt": "user", "tool-return": "tool"}
 
 
 class Recorder:
-    """A step is `blind` if the model had been sent nothing but the system prompt, the question and plain errors."""
+    """A step is `blind` if the model had been sent no stored value: only the catalog, the question and plain errors."""
 
     def __init__(self, journal: Journal, prompt: Prompt, model: ChatModel, *, resumed: bool) -> None:
         self._journal, self._prompt, self._model = journal, prompt, str(model)[:200]
@@ -99,9 +97,9 @@ class Recorder:
         self._plain = False
 
     @contextmanager
-    def request(self, step: int, messages: Sequence[ModelMessage], tokens: TurnTokens) -> Iterator[None]:
+    def request(self, step: int, tokens: TurnTokens) -> Iterator[None]:
         if not step:
-            self._begin(messages)
+            self._begin()
         began, spent = time.monotonic(), tokens.spent
         try:
             yield
@@ -124,9 +122,9 @@ class Recorder:
         about_sql = isinstance(outcome, QueryFailed | Refused | Invalid | NotFound)
         self._plain = about_sql and not isinstance(outcome, RevealingError)
 
-    def _begin(self, messages: Sequence[ModelMessage]) -> None:
+    def _begin(self) -> None:
         turn, prompt, access = self._journal.turn, self._prompt, self._prompt.inquiry.access
-        *history, (_role, question) = (_spoken(part) for message in messages[1:] for part in message.parts)
+        history = [_spoken(part) for message in prompt.history([]) for part in message.parts]
         self._blind &= not history
         plan = plan_scope(access, turn.message, turn.source)
         self._trace = Trace(
@@ -136,7 +134,7 @@ class Recorder:
             retrieved=retrieved(prompt.inquiry, prompt.evidence, prompt.budget),
             system=prompt.parts,
             history=_latest(history),
-            question=_cut(question),
+            question=_cut(prompt.question),
             steps=self._trace.steps if self._trace else [],
             fingerprint={On.CATALOG.key(): access.catalog_fingerprint[On.CATALOG.key()]},
         )

@@ -35,7 +35,7 @@ def has_dimensions(access: Access) -> bool:
     return any(source.dimensions for source in access.sources.values())
 
 
-@tool(gettext_lazy("Compute a metric"), Output.QUERY, useful=has_metrics, offered={Offer.ALWAYS: 4})
+@tool(gettext_lazy("Compute a metric"), Output.QUERY, useful=has_metrics, offered={Offer.DATA: 2, Offer.ALWAYS: 4})
 def query_metric(context: ToolContext, request: MetricRequest) -> QueryResult:
     """Compute a curated metric by its name. Prefer it to SQL when one fits. The user sees the result as a table."""
     query = read_query(request, vocabulary_of(context.access, request.source or context.source), timezone.localdate())

@@ -1,4 +1,8 @@
-"""Chooses the tools to offer a model for a question. A long list costs tokens, and small models pick worse from it."""
+"""Chooses the tools to offer a model. A long list costs tokens, and small models pick worse from it.
+
+All of a user's questions about the data get the same few tools, so that a server can cache them. Other requests get
+the tools that match their words.
+"""
 
 import re
 from collections import Counter
@@ -8,19 +12,25 @@ from typing import NamedTuple
 
 from agent.documents.bilingual import concepts, covered, with_english
 from agent.documents.library import asked
+from agent.entities import Kind, plan_scope
 from agent.llm import tokens
 from agent.tool_registry import SQL_TOOL, Offer, Tier, Tool, by_priority, offered_for
+from catalog.info import derived
 from catalog.search import Index
+from catalog.search.tables import TableSearch, table_search
 from catalog.text.words import spaced, terms
+from governance.access import Access
 
 SHARE = 0.36  # of the tools' text, up to which weaker matches and the best ones' relatives are offered
 MATCHES = 6  # that are offered whatever their size
 SURE_WORDS, SURE_SIMILARITY = 2, 0.55  # one tool must share that many words with the question, or be that close
 SUBJECT_TOOLS = 4  # a word of so few tools, in the name or title of one, is their subject and enough by itself
+FOUND = 4  # tools that one search by the model adds, before those that their descriptions name
 SHORT_BYTES = 16  # in UTF-8, where a Hangul syllable says about as much as its three bytes of English
 # The search leaves this word out, yet it tells a question about people's rights and doings from one about data.
 _WHO = re.compile(r"\bwho\b|누가|누구", re.IGNORECASE)
 _INQUIRY = re.compile(r"^(?:what|which|who|where|when|why|how m)|얼마|몇|어디|언제|무슨|어떤|뭐|왜", re.IGNORECASE)
+_QUANTITY = re.compile(r"(?i)\b(?:how m(?:any|uch)|average|total|top \d|most|highest|lowest)\b|몇|평균|합계|가장|상위")
 
 
 class Described(NamedTuple):
@@ -28,6 +38,63 @@ class Described(NamedTuple):
     words: dict[Tool, set[str]]
     subjects: dict[Tool, set[str]]
     sizes: dict[str, int]
+
+
+def tools_to_offer(
+    tools: Sequence[Tool],
+    access: Access,
+    question: str,
+    previous: Sequence[str],
+    *,
+    source: str = "",
+    page: str = "",
+) -> list[Tool]:
+    """Return them most needed first. `previous` names those that the thread's last turn was offered."""
+    tools = by_priority(tools)
+    for_entities = offered_for(Offer.TARGETS, tools) if any(s.entities for s in access.sources.values()) else []
+    first, *others = offered_for(Offer.DATA, tools)
+    fixed = [first, *for_entities, *others]
+    targeted = plan_scope(access, question, source).kind is not Kind.NONE
+    continues = bool(previous) and not {tool.name for tool in tools if tool not in fixed}.intersection(previous)
+    rest = tuple(tool for tool in tools if tool not in fixed)
+    if not offered_for(page, tools) and _is_about_data(question, access, rest, likely=targeted or continues):
+        return fixed
+    return select_tools(tools, question, previous, targeted=targeted, page=page)
+
+
+def _is_about_data(question: str, access: Access, others: tuple[Tool, ...], *, likely: bool) -> bool:
+    """Whether the catalog explains its words at least as well as any tool does.
+
+    A wrong yes costs one request, in which the model finds its tool.
+    """
+    if (form := asked(question)) and form.how_to:
+        return False
+    wanted, described, known = concepts(question), _described(others), _catalog_words(access)
+    of_data = [concept for concept in wanted if covered([concept], known)]
+    rest = [concept for concept in wanted if concept not in of_data]
+    for tool in others:
+        words = described.words[tool]
+        lead = covered(wanted, words) - (len(of_data) - covered(of_data, words))
+        if (lead > 0 and covered(rest, described.subjects[tool])) or covered(rest, words) > len(of_data) + 2:
+            return False
+    return bool(likely or of_data or _QUANTITY.search(question) or _search(access).matches(question))
+
+
+def _search(access: Access) -> TableSearch:
+    return table_search(tuple(access.sources.values()), access.terms)
+
+
+@derived(maxsize=64)
+def _catalog_words(access: Access) -> frozenset[str]:
+    return frozenset(word for text in _search(access).index.embedded for word in terms(text))
+
+
+def find_tools(tools: Sequence[Tool], task: str) -> list[Tool]:
+    """Return those that fit a task that the model has named, the best first."""
+    named = {tool.name: tool for tool in by_priority(tools)}
+    hits = _described(tuple(named.values())).texts.search(with_english(task), FOUND)
+    names = [*re.findall(r"\w+", task), *_with_companions([hit.item.name for hit in hits], named)]
+    return [named[name] for name in dict.fromkeys(names) if name in named]
 
 
 def select_tools(
@@ -38,10 +105,7 @@ def select_tools(
     targeted: bool = False,
     page: str = "",
 ) -> list[Tool]:
-    """Return them most needed first. `previous` names those that the thread's last turn was offered.
-
-    A `targeted` question names entities. `page` is the name of the one that the user is on.
-    """
+    """Choose by relevance. A `targeted` question names entities. `page` is the name of the one that the user is on."""
     tools = by_priority(tools)
     named = {tool.name: tool for tool in tools}
     core, for_targets, explaining, on_page = (

@@ -42,7 +42,7 @@ SOURCES_ASKED = 5
 WITH_SQL = 50  # each must be parsed to learn its level
 
 
-@tool(gettext_lazy("Run a SQL query"), Output.QUERY, offered={Offer.ALWAYS: 1})
+@tool(gettext_lazy("Run a SQL query"), Output.QUERY, offered={Offer.DATA: 1, Offer.ALWAYS: 1})
 def run_select_query(context: ToolContext, sql: Select, source: SourceName = None) -> QueryResult:
     """Run a read-only SQL query. The user sees its result as a table."""
     if source:

@@ -23,7 +23,7 @@ def test_a_thumbs_down_becomes_an_example_that_guides_the_next_prompt_until_it_i
         scripted.script(sql("SELECT COUNT(*) FROM nation", source="tpch"), "That many.")
         chat = new_chat().open()
         chat.ask(question)
-        return chat, scripted.requests[-1]["messages"][0]["content"]
+        return chat, scripted.requests[-1]["messages"][1]["content"]
 
     chat, prompt = prompt_of_asking()
     assert mended not in prompt

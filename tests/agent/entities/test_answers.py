@@ -95,7 +95,7 @@ def test_the_model_writes_sql_for_each_target_from_the_whole_question(transactio
 
     model.script(call("fewshot_nl2sql", question="Moon Rabbit only"), write, write, "All is well.")
     turn = ask(arcade.ana, question)
-    assert "## Scope plan: MULTI" in model.requests[0]["messages"][0]["content"]
+    assert "## Scope plan: MULTI" in model.requests[0]["messages"][1]["content"]
     assert (turn["route"], turn["confidence"], rows(turn)) == ("model", "low", [[4]])
     assert [
         turn["text"].count(state)
@@ -181,7 +181,7 @@ def test_tokens_spent_inside_a_tool_count_towards_the_turns_limit(arcade, model,
 @pytest.mark.parametrize(
     ("question", "needed"),
     [
-        ("which windfall was largest", {"search_catalog", "get_columns"}),
+        ("which windfall was largest", {"find_tools"}),
         ("who plays 달토끼 most", {"entity_metric_lookup", "fewshot_nl2sql"}),
     ],
 )
@@ -192,12 +192,13 @@ def test_a_small_context_keeps_the_tools_that_its_prompt_names(arcade, model, mo
     assert needed <= {tool["function"]["name"] for tool in model.requests[0]["tools"]}
 
 
-def test_a_table_that_the_question_names_is_described_before_the_default_paths(arcade, model, tmp_path):
+def test_a_table_that_the_question_names_is_described_before_the_default_paths(arcade, model, tmp_path, monkeypatch):
+    monkeypatch.setattr("agent.prompts.schema._all_of", lambda *given, remarks: [])  # as in a large catalog
     term = {"name": "windfall", "definition": "Money not planned for.", "source": "arcade", "tables": ["plan"]}
     apply_workspace({"glossary": [term]}, tmp_path)
     model.script("Done.")
     ask(arcade.ana, "which windfall was largest")
-    described = model.requests[0]["messages"][0]["content"].split("TABLE ")[1:3]
+    described = model.requests[0]["messages"][1]["content"].split("TABLE ")[1:3]
     assert [text.split()[0].strip('"') for text in described] == ["plan", "books"]
 
 

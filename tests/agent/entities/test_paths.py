@@ -26,7 +26,7 @@ def test_sql_that_fits_two_sources_runs_on_the_default_and_says_so(arcade, model
     model.script(sql("SELECT amount FROM books"), "Done.")
     turn = ask(arcade.ana, "how are we doing")
     assert (rows(turn), "손익계산서" in turn["caveats"][0]) == ([[700]], True)
-    assert model.requests[0]["messages"][0]["content"].split("TABLE ")[1].startswith("books")
+    assert "books" in model.requests[0]["messages"][1]["content"].partition("## Default path")[2]
 
 
 def test_admin_adds_an_entity_with_its_tables_or_not_at_all(arcade, client):

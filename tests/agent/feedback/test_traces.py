@@ -112,7 +112,7 @@ def test_a_reviewer_reads_sql_that_was_written_before_any_data_and_reruns_it_und
     trace = open_trace(team.sora, turn["turn_id"])
     assert trace["steps"][0]["calls"][0]["error"]["message"] == turn["steps"][0]["error"]
     assert trace["queries"] == [{"source": "shop", "sql": written}]
-    assert "TABLE orders" in trace["prompt"][0]["text"]
+    assert "TABLE orders" in trace["prompt"][1]["text"]
     assert client_of(team.sora).post("/api/v1/query", trace["queries"][0], format="json").json()["rows"] == [[70]]
 
 

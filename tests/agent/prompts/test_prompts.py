@@ -1,28 +1,74 @@
 import json
 
+import pytest
+
 from agent.llm import tokens
 from tests.support import shop as shop_data
 from tests.support.asking import apply_workspace, ask, tool_outputs
 from tests.support.model_server import call, sql
 
 
-def system_prompt(request):
-    return request["messages"][0]["content"]
+def opening(request):
+    return request["messages"][1]["content"]
+
+
+def offered(request):
+    return [tool["function"]["name"] for tool in request["tools"]]
 
 
 def test_the_first_prompt_holds_the_dialect_tables_joins_and_metrics(shop, model):
     model.script("Hello.")
     ask(shop.mina, "Who ordered most?")
-    prompt = system_prompt(model.requests[0])
+    prompt = opening(model.requests[0])
     for expected in (
         "Source shop (SQLite)",
         "TABLE orders",
         "amount INTEGER",
-        "customer_id = customers.id",
+        "customer_id INTEGER REFERENCES customers(id)",
         "SUM(amount)",
     ):
         assert expected in prompt
-    assert "email TEXT -- (masked)" in prompt
+    assert "email TEXT /* masked */" in prompt
+
+
+def test_questions_about_the_data_share_their_system_message_tools_and_tables(shop, model):
+    model.fallback = "Hello."
+    first = ask(shop.omar, "Which customers have no email?")
+    ask(shop.omar, "가장 큰 주문은 언제였어?")
+    ask(shop.omar, "and the others?", after=first)
+    starts = [(each["messages"][0], each["tools"], opening(each).rpartition(");")[0]) for each in model.requests]
+    assert starts == starts[:1] * 3
+    assert offered(model.requests[0]) == ["run_select_query", "query_metric", "decline", "find_tools"]
+    assert opening(model.requests[0]).endswith("\n\nQuestion: Which customers have no email?")
+    assert len(tokens.compact([model.requests[0]["messages"], model.requests[0]["tools"]])) < 5000
+
+
+@pytest.mark.parametrize("size", [4096, 100_000])
+def test_the_model_finds_a_tool_that_it_was_not_offered(shop, model, settings, size):
+    settings.STEWARD_MODEL_CONTEXT = size
+    model.script(call("find_tools", task="lineage of a table"), call("get_lineage", table="orders"), "Nothing.")
+    turn = ask(shop.omar, "What feeds orders?")
+    assert ["get_lineage" in offered(request) for request in model.requests] == [False, True, True]
+    assert tool_outputs(model.requests[1])[0].startswith("You can now call: get_lineage")
+    assert (turn["status"], [step["tool"] for step in turn["steps"]]) == ("done", ["get_lineage"])
+
+
+def test_a_small_context_holds_every_table_of_a_small_source_and_remarks_on_those_asked_about(
+    db, tmp_path, model, settings
+):
+    settings.STEWARD_MODEL_CONTEXT = 4096
+    columns = ", ".join(f"detail_{n} VARCHAR(40)" for n in range(8))
+    script = "".join(f"CREATE TABLE ledger_{n} (id INTEGER PRIMARY KEY, order_id INT, {columns});" for n in range(7))
+    workspace = shop_data.workspace(shop_data.sqlite_url(tmp_path / "shop.db", script + shop_data.SCRIPT))
+    workspace["tables"] += [
+        {"source": "shop", "table": f"ledger_{n}", "description": f"Kept by {name}. " + "It is long. " * 50}
+        for n, name in enumerate(["Avery", "Blake", "Casey", "Drew", "Ellis", "Flynn", "Gray"])
+    ]
+    model.script("Hello.")
+    ask(apply_workspace(workspace, tmp_path).omar, "How many entries has the ledger of Flynn?")
+    prompt = opening(model.requests[0])
+    assert (prompt.count("CREATE TABLE"), "Kept by Flynn" in prompt, "Kept by Gray" in prompt) == (10, True, False)
+    assert "order_id INT REFERENCES orders(id) /* inferred */, detail_0 VARCHAR," in prompt
 
 
 def test_nothing_hidden_reaches_the_model_through_the_prompt_or_any_catalog_tool(shop, model):
@@ -59,7 +105,7 @@ def test_a_long_thread_is_trimmed_to_the_context_from_its_oldest_turn(shop, mode
     for number in range(8):
         turn = ask(shop.omar, f"question-{number}", after=turn)
     request = model.requests[-1]
-    asked = [m["content"] for m in request["messages"] if m["role"] == "user"]
+    asked = [m["content"].rpartition(" ")[2] for m in request["messages"] if m["role"] == "user"]
     assert asked[-2:] == ["question-6", "question-7"]
     assert "question-0" not in asked
     assert tokens.count(tokens.compact([request["messages"], request["tools"]])) < 4096
@@ -79,9 +125,9 @@ def test_in_a_large_catalog_the_prompt_holds_the_tables_asked_about_and_what_the
     omar = apply_workspace(shop_data.workspace(url), tmp_path).omar
     model.script("Hello.")
     ask(omar, "가장 큰 매출은 언제였어?")
-    prompt = system_prompt(model.requests[0])
+    prompt = opening(model.requests[0])
     assert prompt.index("TABLE orders") < prompt.index("TABLE customers") < prompt.index("TABLE ledger")
-    assert "more tables (use search_catalog" in prompt
+    assert "more tables (find_tools has search_catalog" in prompt
 
 
 def test_sql_without_a_source_goes_to_the_one_that_has_its_tables_and_is_never_guessed(db, tmp_path, model):

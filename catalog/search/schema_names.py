@@ -263,7 +263,7 @@ def _alike(column: ColumnInfo, key: ColumnInfo) -> bool:
     return _KEY_KINDS.get(column.kind, column.kind) == _KEY_KINDS.get(key.kind, key.kind)
 
 
-@derived(maxsize=8)
+@derived(maxsize=64)
 def shapes_of(source: SourceInfo) -> Shapes:
     return Shapes(source)
 
