@@ -8,6 +8,7 @@ class Link(Enum):
     """Beside each is what `to` takes."""
 
     CHAT = auto()  # optionally a thread's id
+    WHY = auto()  # a metric request as JSON, the period that changed, and optionally the one to compare it with
     REQUESTS = auto()
     DOCUMENT = auto()  # a slug, or nothing for the list
     EXAMPLE = auto()  # its id, and optionally the key of the entity to apply it to

@@ -1,10 +1,13 @@
 """The URL of each page that the lower layers link to."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Mapping
+from typing import Any
 
 from django.db.models import Model
 from django.urls import reverse
 
+from catalog.semantic.calendar import Period
 from governance.runtime.links import Link
 
 
@@ -16,8 +19,23 @@ def _admin(model: type[Model], page: str) -> str:
     return f"admin:{model._meta.app_label}_{model._meta.model_name}_{page}"
 
 
+def _why(request: Mapping[str, Any], after: Period, before: Period | None = None) -> str:
+    """The chat page runs `explain_change` with these arguments, as whoever opens the link."""
+    metric, filters = request["metric"], request.get("filters")
+    arguments = {
+        "source": request.get("source"),
+        "metric": metric if isinstance(metric, str) else metric[0],
+        "filters": [filters] if isinstance(filters, str) else filters,
+    }
+    for side, period in (("before", before), ("after", after)):
+        arguments |= {f"{side}_start": period.start, f"{side}_end": period.last} if period else {}
+    given = {name: value for name, value in arguments.items() if value}
+    return _url("chat", why=json.dumps(given, default=str, ensure_ascii=False, separators=(",", ":")))
+
+
 BUILDERS: dict[Link, Callable[..., str]] = {
     Link.CHAT: lambda thread=None: _url("chat", thread=thread),
+    Link.WHY: _why,
     Link.REQUESTS: lambda: _url("requests"),
     Link.DOCUMENT: lambda slug="": _url("document", slug) if slug else _url("documents"),
     Link.EXAMPLE: lambda pk, entity="": _url("example", pk, entity=entity),

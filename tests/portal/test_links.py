@@ -1,11 +1,21 @@
+from datetime import date
+from urllib.parse import quote
+
 import pytest
 
 from catalog.models import Table, Term
+from catalog.semantic.calendar import Period
 from governance.runtime.links import Link
 
 CASES = [
     (Link.CHAT, [], "/ai/chat"),
     (Link.CHAT, ["t1"], "/ai/chat?thread=t1"),
+    (
+        Link.WHY,
+        [{"metric": ["sales"], "filters": "team=R&D", "grain": "day"}, Period(date(2024, 3, 1), date(2024, 4, 1))],
+        "/ai/chat?why="
+        + quote('{"metric":"sales","filters":["team=R&D"],"after_start":"2024-03-01","after_end":"2024-03-31"}'),
+    ),
     (Link.REQUESTS, [], "/requests"),
     (Link.DOCUMENT, [], "/docs"),
     (Link.DOCUMENT, ["marts"], "/docs/marts"),
