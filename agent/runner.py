@@ -63,16 +63,24 @@ def _by_command(context: ToolContext, journal: Journal) -> bool:
     return bool(journal.turn.command)
 
 
+def _from_metrics(context: ToolContext, journal: Journal) -> bool:
+    if model := llm.active_model():
+        from agent.routes.from_metrics import answer_from_metrics  # imports pydantic-ai, which takes a second
+
+        return answer_from_metrics(context, journal, model)
+    return False
+
+
 def _by_model(context: ToolContext, journal: Journal) -> bool:
     if model := llm.active_model():
-        from agent.routes.model import Conversation  # imports pydantic-ai, which takes a second
+        from agent.routes.model import Conversation
 
         Conversation(context.actor, context.access, journal, model, context.cancellation).run()
     return bool(model)
 
 
 # Each returns whether it has answered the turn. If none has, Steward does what it can without a model.
-ROUTES = (answer_built, _by_command, answer_certified, answer_from_cache, _by_model, describe_page_table)
+ROUTES = (answer_built, _by_command, answer_certified, answer_from_cache, _from_metrics, _by_model, describe_page_table)
 
 
 def _answer(actor: Actor, journal: Journal, cancellation: Cancellation) -> None:

@@ -38,7 +38,7 @@ def outcome_of(turn: Turn, results: Sequence[Result]) -> InboxItem.Kind | None:
     """Tell a turn that has just ended without an answer. Only the model's route costs a query."""
     if turn.status == Turn.Status.FAILED:
         return InboxItem.Kind.FAILED
-    if turn.status != Turn.Status.DONE or turn.route in (Turn.Route.CERTIFIED, Turn.Route.CACHE):
+    if turn.status != Turn.Status.DONE or turn.route in (Turn.Route.CERTIFIED, Turn.Route.METRICS, Turn.Route.CACHE):
         return None
     if turn.route == Turn.Route.NONE:
         return InboxItem.Kind.DECLINED if turn.confidence == Turn.Confidence.LOW else None

@@ -55,6 +55,7 @@ class Turn(models.Model):
 
     class Route(models.TextChoices):
         CERTIFIED = "certified"
+        METRICS = "metrics"
         CACHE = "cache"
         MODEL = "model"
         NONE = "none"

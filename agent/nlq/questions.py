@@ -115,24 +115,19 @@ def certify(
     today: date,
     source: str = "",
     previous: Mapping[str, Any] | None = None,
-    unknown: Sequence[str] = (),
     runner: MetricRunner | None = None,
 ) -> Certified | None:
-    """Return nothing unless every word is understood and the whole has one reading that this user may run.
-
-    `unknown` are names that stand for entities and are none. The query's scope lists them.
-    """
-    lexicon = lexicon_of(access, source)
-    parsed = parse(access, message, lexicon.with_unknown(unknown) if unknown else lexicon, today, previous, runner)
-    return _chosen(access, parsed.scanner, parsed.readings.queries, today)
+    """Return nothing unless every word is understood and the whole has one reading that this user may run."""
+    parsed = parse(access, message, lexicon_of(access, source), today, previous, runner)
+    return certified(access, parsed.scanner, parsed.readings.queries, today)
 
 
 def only_reading(access: Access, scanner: Scanner, today: date, previous: Query | None = None) -> Certified | None:
     """As `certify`, with no look-up."""
-    return _chosen(access, scanner, read(scanner, today, previous).queries, today)
+    return certified(access, scanner, read(scanner, today, previous).queries, today)
 
 
-def _chosen(access: Access, scanner: Scanner, readings: set[Query], today: date) -> Certified | None:
+def certified(access: Access, scanner: Scanner, readings: set[Query], today: date) -> Certified | None:
     path = None
     if len(readings) > 1 and access.default_path:
         home, path = access.default_path

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from difflib import SequenceMatcher
@@ -31,6 +31,7 @@ DIMENSIONS_PER_QUERY = 25
 FIRST_ROWS = 20_000  # a table with more is large
 SCAN_SECONDS = 2  # for a search of large tables that may well find nothing
 MAX_SCANNED_WORDS = 3
+FEW_VALUES = 15
 RESEMBLANCE = 0.8
 
 _NEVER = {word for each in LANGUAGES.values() for word in expand(each.never_values)}
@@ -47,6 +48,10 @@ class Stored(NamedTuple):
     dimension: DimensionInfo
     value: str
     bearers: int  # how many of its members are called so
+
+    @property
+    def filter(self) -> Filter:
+        return Filter(self.dimension, (self.value,))
 
 
 def stems(typed: str) -> list[str]:
@@ -133,6 +138,23 @@ def look_up(runner: MetricRunner, scanner: Scanner, places: Sequence[int], *, lo
     return found
 
 
+def few_values(runner: MetricRunner, source: SourceInfo, dimensions: Sequence[DimensionInfo]) -> list[Stored]:
+    """Return the values of those that have only a few in their first rows, such as a status or a region."""
+    search = _Search(
+        runner, source, [each for each in dimensions if _is_readable(runner, source, each)][:DIMENSIONS_PER_QUERY]
+    )
+    try:
+        return search.few() if search.dimensions else []
+    except (StewardError, _TooManyError):
+        return []
+
+
+def _is_readable(runner: MetricRunner, source: SourceInfo, dimension: DimensionInfo) -> bool:
+    masked = runner.access.policy(source.name).tables[dimension.table_id].masked
+    read = (column.name for column in dimension_reads(dimension, source))
+    return column_of(dimension, source).kind is Kind.TEXT and masked.isdisjoint(read)
+
+
 def _patterns(scanner: Scanner, places: Sequence[int], *, loosely: bool) -> list[str]:
     words = {place: stems(scanner.typed[place][0]) for place in places} if len(places) <= MAX_UNKNOWN_WORDS else {}
     patterns = set()
@@ -193,16 +215,8 @@ def _searched(runner: MetricRunner, scanner: Scanner) -> Iterator[tuple[SourceIn
         if (metrics or nouns) and not own and nouns.isdisjoint(source.dimensions):
             continue
         reached = {each for metric in own for each in dimensions_of(source, metric)}
-        tables = runner.access.policy(source.name).tables
-        yield (
-            source,
-            [
-                each
-                for each in source.dimensions
-                if (each in reached or not own or scanner.said(Role.VERB)) and column_of(each, source).kind is Kind.TEXT
-                if tables[each.table_id].masked.isdisjoint(column.name for column in dimension_reads(each, source))
-            ],
-        )
+        meant = (each for each in source.dimensions if each in reached or not own or scanner.said(Role.VERB))
+        yield source, [each for each in meant if _is_readable(runner, source, each)]
 
 
 class _TooManyError(Exception):
@@ -231,6 +245,19 @@ class _Search:
         found = self._run(statement, [*selects, *sizes.values()], None)
         self.large = {each.dimension.table_id for each in found if not each.value and each.bearers > FIRST_ROWS}
         return [each for each in found if each.value]
+
+    def few(self) -> list[Stored]:
+        statement, selects = Statement(self.source), []
+        for place, dimension in enumerate(self.dimensions):
+            rows = replace(_column(statement, dimension), limit=statement.spelling.limit(FIRST_ROWS))
+            first = statement.add("first_rows", rows)
+            listed = _matching(place, Select(first.columns(rows.columns), first.name), f"{first['value']} IS NOT NULL")
+            some = statement.add("listed", replace(listed, limit=statement.spelling.limit(FEW_VALUES + 1)))
+            selects.append(Select(some.columns(listed.columns), some.name))
+        found = self._run(statement, selects, SCAN_SECONDS)
+        sizes = Counter(each.dimension for each in found)
+        few = (each for each in found if each.value.strip() and sizes[each.dimension] <= FEW_VALUES)
+        return sorted(few, key=lambda each: each.value)
 
     def equal_to(self, spellings: Sequence[str], seconds: float | None) -> list[Stored]:
         """The column is compared as it is stored, so that an index or a warehouse's statistics serve."""

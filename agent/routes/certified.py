@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from django.utils import timezone
 
@@ -11,18 +12,27 @@ from agent.journal.writer import Journal
 from agent.models import Turn
 from agent.nlq.answers import how_read
 from agent.nlq.language import language_named
+from agent.nlq.lexicon import lexicon_of
+from agent.nlq.questions import Certified, Parsed, certified, parse
 from agent.nlq.results import run
 from agent.routes.calls import show_findings
 from agent.text2sql.entity_answers import compute_metrics
 from agent.tool_registry import ToolContext
 from catalog.semantic.query import MetricQuery
 
+_parsed: WeakKeyDictionary[Journal, Parsed] = WeakKeyDictionary()
+
 
 def answer_certified(context: ToolContext, journal: Journal) -> bool:
-    turn, confidence = journal.turn, Turn.Confidence.HIGH
-    if not (answer := _certify(turn, context)):
-        return False
-    journal.set(route=Turn.Route.CERTIFIED)
+    parsed, today = parsed_question(context, journal), timezone.localdate(journal.turn.created_at)
+    if answer := certified(context.access, parsed.scanner, parsed.readings.queries, today):
+        journal.set(route=Turn.Route.CERTIFIED)
+        show_answer(context, journal, answer, Turn.Confidence.HIGH)
+    return bool(answer)
+
+
+def show_answer(context: ToolContext, journal: Journal, answer: Certified, confidence: Turn.Confidence) -> None:
+    turn = journal.turn
     if isinstance(answer.query, MetricQuery) and answer.query.scope:
         plan = plan_of_query(context.access, turn.message, answer.query)
         findings = compute_metrics(replace(context, source=answer.source), plan, answer.query)
@@ -38,7 +48,6 @@ def answer_certified(context: ToolContext, journal: Journal) -> bool:
     journal.conclude(
         confidence, reading=answer.reading, suggestions=nlq.follow_ups(context.access, answer, turn.language)
     )
-    return True
 
 
 def previous_reading(turn: Turn) -> dict[str, Any] | None:
@@ -48,18 +57,14 @@ def previous_reading(turn: Turn) -> dict[str, Any] | None:
     return last[1] or None if last and last[0] == Turn.Status.DONE else None
 
 
-def _certify(turn: Turn, context: ToolContext) -> nlq.Certified | None:
-    access, previous = context.access, previous_reading(turn)
-    today = timezone.localdate(turn.created_at)
-    # A name that is no entity's may mean something else, which a model can tell. Without one, the rest is answered.
-    unmatched = plan_scope(access, turn.message, turn.source).unmatched
-    unknown = unmatched if unmatched and not llm.active_model() else ()
-    return nlq.certify(
-        access,
-        turn.message,
-        today=today,
-        source=turn.source,
-        previous=previous,
-        unknown=unknown,
-        runner=context.metrics(),
-    )
+def parsed_question(context: ToolContext, journal: Journal) -> Parsed:
+    """Each route gets the same one, as parsing may look up stored values."""
+    if journal not in _parsed:
+        turn, access = journal.turn, context.access
+        lexicon = lexicon_of(access, turn.source)
+        # A name that is no entity's may mean something else, which a model can tell. Without one, the rest is answered.
+        if (unmatched := plan_scope(access, turn.message, turn.source).unmatched) and not llm.active_model():
+            lexicon = lexicon.with_unknown(unmatched)
+        today = timezone.localdate(turn.created_at)
+        _parsed[journal] = parse(access, turn.message, lexicon, today, previous_reading(turn), context.metrics())
+    return _parsed[journal]

@@ -15,6 +15,11 @@ const ROUTES = {
     gettext("Certified"),
     gettext("Built from definitions that a steward curated, with no model."),
   ],
+  metrics: [
+    "function",
+    gettext("From metrics"),
+    gettext("Built from definitions that a steward curated. A model matched some of your words to them."),
+  ],
   cache: [
     "history",
     gettext("Reused query"),
@@ -87,7 +92,8 @@ export class TurnView {
 
   #drawBuilder() {
     const { status, route, results, withheld } = this.turn;
-    const query = status === "done" && route === "certified" && !withheld && results.length === 1 && results[0].query;
+    const parsed = route === "certified" || route === "metrics";
+    const query = status === "done" && parsed && !withheld && results.length === 1 && results[0].query;
     if (!query) this.#builder = null;
     else if (!this.#builder) this.#builder = new Builder(query, this.handlers.build);
     if (this.#chips.firstChild !== (this.#builder?.element ?? null)) fill(this.#chips, this.#builder?.element);

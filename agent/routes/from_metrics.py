@@ -1,0 +1,160 @@
+"""Answers a question that the parser knows most of. One short model call names the rest, and the parser reads it."""
+
+import time
+from collections.abc import Sequence
+from datetime import date
+
+from django.utils import timezone
+from django.utils.translation import gettext as _
+from pydantic_ai import ModelRequest, SystemPromptPart, UserPromptPart
+
+from agent import nlq
+from agent.entities import Kind, plan_scope
+from agent.journal.writer import Journal
+from agent.llm.budgets import TurnTokens
+from agent.llm.metering import ask_json
+from agent.llm.providers import context_size
+from agent.llm.tokens import room_in
+from agent.markdown import as_text
+from agent.models import ChatModel, Turn
+from agent.models.traces import Trace
+from agent.nlq import values
+from agent.nlq.gaps import Gap, Meaning, asks_for_more, filled, gaps_in, is_name_of, with_each_value, word_for
+from agent.nlq.language import language_named
+from agent.nlq.questions import Parsed
+from agent.page_context import read_context
+from agent.prompts import meanings
+from agent.prompts.evidence import Inquiry
+from agent.prompts.meanings import Choice, Vocabulary
+from agent.routes.certified import parsed_question, show_answer
+from agent.tool_registry import SQL_TOOL, Offer, ToolContext, offered_for, tools_for
+from agent.tools.selection import tools_to_offer
+from catalog.info import DimensionInfo
+from governance.access import On
+from governance.pii import detector
+
+VOCABULARY_SHARE, VOCABULARY_MOST = 0.5, 3000  # of the model's room, and in tokens
+TOKENS_PER_GAP = 50
+SOURCES_WITH_VALUES = 3  # each costs a query
+
+
+def answer_from_metrics(context: ToolContext, journal: Journal, model: ChatModel) -> bool:
+    turn, today = journal.turn, timezone.localdate(journal.turn.created_at)
+    parsed = parsed_question(context, journal)
+    if not ((gaps := gaps_in(parsed.scanner)) and _may_be_metric_question(context, turn, parsed)):
+        return False
+    vocabulary = _vocabulary(context, turn, model, today)
+    reply, trace = _ask(context, journal, model, vocabulary, gaps)
+    choices = vocabulary.choices(reply, gaps)
+    entries = [each.entry for each in choices]
+    if not choices or meanings.CALCULATION in entries:
+        return False
+    if absent := [gap for gap, entry in zip(gaps, entries, strict=True) if entry == meanings.ABSENT]:
+        others = nlq.about(context.access, turn.message, turn.language, source=turn.source)
+        text = _("I could not match %(words)s to anything in your data.") % {"words": _marked(absent)}
+        _ask_back(journal, trace, text, Turn.Decline.UNANSWERABLE, others)
+        return True
+
+    meant = [vocabulary.entries.get(entry) for entry in entries]
+    if any(asks_for_more(choice.term, each) for choice, each in zip(choices, meant, strict=True)):
+        return False
+    if found := filled(context.access, parsed, gaps, meant, today):
+        journal.set(route=Turn.Route.METRICS)
+        journal.defer_write(trace.save)
+        for gap, choice, meaning in zip(gaps, choices, meant, strict=True):
+            _say_how_read(journal, gap, choice, meaning)
+        show_answer(context, journal, found.answer, Turn.Confidence.MEDIUM)
+        return True
+
+    # A choice must stand alone, as the next message follows this one.
+    stored, alone = (
+        [e for e in vocabulary.entries.values() if isinstance(e, values.Stored)],
+        parsed._replace(previous=None),
+    )
+    tried = (filled(context.access, alone, gaps, each, today) for each in with_each_value(meant, stored))
+    if questions := [each.question for each in tried if each][: values.FEW_VALUES]:
+        journal.depend_on(
+            context.access.fingerprint(each.table_id for each in meant if isinstance(each, DimensionInfo))
+        )
+        _ask_back(journal, trace, _("Did you mean one of the questions below?"), Turn.Decline.AMBIGUOUS, questions)
+    return bool(questions)
+
+
+def _may_be_metric_question(context: ToolContext, turn: Turn, parsed: Parsed) -> bool:
+    """The tool loop has the other tools, placeholders for personal values, the editor's SQL and plans for entities."""
+    page, tools = read_context(context.access, turn.context), tools_for(context.actor)
+    return (
+        any(source.offered_metrics for source in parsed.scanner.lexicon.sources.values())
+        and not detector.find(turn.message)
+        and not page.text("sql")
+        and all(
+            tool in [*offered_for(Offer.DATA, tools), *offered_for(Offer.TARGETS, tools)]
+            for tool in tools_to_offer(tools, context.access, turn.message, [SQL_TOOL], source=turn.source)
+        )
+        and plan_scope(context.access, turn.message, turn.source).kind is Kind.NONE
+        and not (turn.follows and _was_declined(turn))
+    )
+
+
+def _was_declined(turn: Turn) -> bool:
+    return Turn.objects.filter(thread=turn.thread_id, message=turn.message).exclude(declined="").exists()
+
+
+def _vocabulary(context: ToolContext, turn: Turn, model: ChatModel, today: date) -> Vocabulary:
+    inquiry = Inquiry(context.access, turn.message, today, model.ceiling, turn.source)
+    stored = []
+    for source in [each for each in inquiry.sources if each.dimensions][:SOURCES_WITH_VALUES]:
+        sendable = [each for each in source.dimensions if meanings.may_list(source, each, model.ceiling)]
+        stored += values.few_values(context.metrics(), source, sendable)
+    budget = min(int(room_in(context_size(model)) * VOCABULARY_SHARE), VOCABULARY_MOST)
+    return meanings.vocabulary(inquiry, stored, budget)
+
+
+def _ask(
+    context: ToolContext, journal: Journal, model: ChatModel, vocabulary: Vocabulary, gaps: Sequence[Gap]
+) -> tuple[dict[str, object], Trace]:
+    turn, began = journal.turn, time.monotonic()
+    system, question = "\n\n".join(part["text"] for part in vocabulary.system), meanings.request_for(turn.message, gaps)
+    spent = TurnTokens(before := turn.tokens)
+    reply = ask_json(
+        context.actor,
+        model,
+        [ModelRequest([SystemPromptPart(system), UserPromptPart(question)])],
+        vocabulary.schema(gaps),
+        name="word_meanings",
+        spent=spent,
+        cancellation=context.cancellation,
+        max_tokens=TOKENS_PER_GAP * len(gaps),
+    )
+    journal.set(tokens=spent.spent)
+    name, seconds = str(model)[:200], round(time.monotonic() - began, 3)
+    return reply or {}, Trace(
+        turn=turn,
+        model=name,
+        system=vocabulary.system,
+        question=question,
+        steps=[{"step": 0, "model": name, "tokens": spent.spent - before, "seconds": seconds, "blind": True}],
+        fingerprint={On.CATALOG.key(): context.access.catalog_fingerprint[On.CATALOG.key()]},
+    )
+
+
+def _say_how_read(journal: Journal, gap: Gap, choice: Choice, meaning: Meaning) -> None:
+    """A weak model picks some entry for any word. It is believed where its own term for the word names that entry."""
+    words = {"words": gap.phrase, "name": word_for(meaning, language_named(journal.turn.language))}
+    if meaning is None:
+        journal.doubt(_("“%(words)s” was taken to add nothing to the question.") % words)
+    elif is_name_of(choice.term, meaning):
+        journal.caveats(_("“%(words)s” was taken to mean “%(name)s”.") % words)
+    else:
+        journal.doubt(_("“%(words)s” was taken to mean “%(name)s”, which may not be the same.") % words)
+
+
+def _marked(gaps: Sequence[Gap]) -> str:
+    return ", ".join(f"**{as_text(gap.phrase)}**" for gap in gaps)
+
+
+def _ask_back(journal: Journal, trace: Trace, text: str, reason: Turn.Decline, questions: list[str]) -> None:
+    journal.defer_write(trace.save)
+    journal.paragraph(text)
+    journal.paragraph(_("To have the model try with its own SQL, send the same question again."))
+    journal.conclude(Turn.Confidence.LOW, route=Turn.Route.MODEL, declined=reason, suggestions=questions)
