@@ -77,7 +77,8 @@ def _confine() -> None:
 def _end_with_parent() -> None:
     """Standard input ends when the parent does, however that dies."""
     os.read(0, 1)
-    shutil.rmtree(settings.QUERY_FOLDER, ignore_errors=True)  # type: ignore[misc]
+    if settings.configured:  # the parent may end before it has sent the settings
+        shutil.rmtree(settings.QUERY_FOLDER, ignore_errors=True)  # type: ignore[misc]
     os._exit(0)
 
 
