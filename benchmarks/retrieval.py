@@ -1,4 +1,7 @@
-"""Measures how well tables are found for the public benchmarks' questions, and how fast a question is grounded."""
+"""Measures how well tables are found for the public benchmarks' questions, and how fast a question is grounded.
+
+Arguments name the embedding models to measure, as STEWARD_EMBEDDING_MODEL does.
+"""
 
 # ruff: noqa: E402
 import json
@@ -55,10 +58,11 @@ def pooled(suffix: str = "") -> Iterator[SourceInfo]:
 
 def ready(sources: Sequence[SourceInfo]) -> TableSearch:
     search = table_search(tuple(sources), ())
+    search.name_words.prepare()
     if vectors := search.index.prepare():
         vectors.embedder.jobs.join()
         if vectors.embedder.failed:
-            sys.exit(f"{MODEL} could not be loaded.")
+            sys.exit(f"{vectors.embedder.name} could not be loaded.")
     return search
 
 
@@ -107,10 +111,13 @@ def main() -> None:
     if not DATA.exists():
         sys.exit(f"The public benchmarks are not in {DATA}.")
     questions = [question for suite in SUITES for question in lines(DATA / suite / "questions.jsonl")]
-    for model in ("none", MODEL):
+    by_id = {question["id"]: question for question in questions}
+    translated = [by_id[each["id"]] | each for each in lines(DATA / "korean" / "translations.jsonl")]
+    for model in sys.argv[1:] or ("none", MODEL):
         settings.STEWARD_EMBEDDING_MODEL = model
         print("Keywords only" if model == "none" else f"With {model}")
         print(f"  all gold tables in the top 5 / 10, {len(questions)} questions: {recall(questions)} (aim 91.2 / 97.1)")
+        print(f"  the same for {len(translated)} questions in Korean: {recall(translated)} (aim 90 in the top 10)")
         print(f"  right Korean table first: {korean()} (aim 76)")
         print(f"  grounding over {grounding(questions)} (aim 50)", flush=True)
 

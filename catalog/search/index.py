@@ -71,9 +71,12 @@ class Index(Generic[Item]):
         self._vectors: embedding.Vectors | None = None
         self._asking = threading.Lock()
 
-    def search(self, query: str, limit: int | None = None) -> list[Hit[Item]]:
-        """Return the best first: every item once vectors are there, and until then those that share a word."""
-        bm25 = self._keywords.scores(query)
+    def search(self, query: str, limit: int | None = None, *, keywords: str = "") -> list[Hit[Item]]:
+        """Return the best first: every item once vectors are there, and until then those that share a word.
+
+        `keywords` count as words of the query, but are not embedded with it.
+        """
+        bm25 = self._keywords.scores(f"{query} {keywords}")
         fused = _reciprocal_ranks(bm25) * (bm25 > 0)
         vectors = self.prepare()
         cosines = vectors.similarities(query) if vectors and query.strip() else None

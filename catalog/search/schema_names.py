@@ -12,6 +12,7 @@ from pathlib import Path
 import inflection
 
 from catalog.info import ColumnInfo, JoinInfo, SourceInfo, TableInfo, derived
+from catalog.search.names import NameIndex
 from catalog.sql.types import DATED, NUMERIC, Kind
 from catalog.text.normalize import HANGUL
 from catalog.text.words import spaced
@@ -38,10 +39,16 @@ _KNOWN = {
 _KNOWN |= {short: _KNOWN[full] for short, full in _SHORT.items()}
 _LAYERS = {"t", "tb", "tbl", "dim", "fct", "fact", "stg", "ref", "v", "vw"}
 _KOREAN = re.compile(f"[{HANGUL}]")
+_ENGLISH = NameIndex((text, word.english) for text, word in _KNOWN.items() if len(text) > 1 and _KOREAN.search(text))
 
 
 def is_korean(text: str) -> bool:
     return bool(_KOREAN.search(text))
+
+
+def english_for(text: str) -> list[str]:
+    """Return the English for the listed Korean words in a sentence."""
+    return [english for mention in _ENGLISH.mentions(text) for english in mention.items]
 
 
 @lru_cache(maxsize=100_000)
