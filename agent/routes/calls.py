@@ -19,6 +19,7 @@ from agent.models import Action, Result, ToolCall, Turn
 from agent.tool_registry import (
     SQL_TOOL,
     TOOLS,
+    AmbiguousSource,
     Findings,
     Notice,
     Output,
@@ -31,6 +32,7 @@ from agent.tool_registry import (
     tools_giving,
 )
 from agent.tools.sql import run_select_query
+from agent.verification import Departure, departure
 from agent.verification.output_filter import storable
 from catalog.errors import Cancelled, StewardError, TooMany
 from governance import audit
@@ -88,7 +90,13 @@ def run_call(context: ToolContext, journal: Journal, call: Call, describe: Calla
 def _query(
     context: ToolContext, journal: Journal, call: Call, arguments: dict[str, Any], describe: Callable[[Any], str]
 ) -> ToolCall:
-    """A model's own SQL. If it fails the model is told of earlier repairs, and its own repair is kept."""
+    """A model's own SQL. If it fails the model is told of earlier repairs, and its own repair is kept.
+
+    SQL that departs from a metric's definition is sent back once in a turn. After that it runs, with a caveat.
+    """
+    departed = _departure(context, journal.turn, arguments)
+    if departed and not journal.turn.tool_calls.filter(error_code=departed.error.code).exists():
+        raise departed.error
     try:
         found = run_select_query(context, **arguments)
     except StewardError as error:
@@ -97,10 +105,18 @@ def _query(
             raise
         journal.failed_query, advice = failure, memory.recall(context, failure)
         return _record(context, journal, call, error, lambda outcome: describe(outcome) + advice)
-    done = _record(context, journal, call, found, describe)
+    done = _record(context, journal, call, departed.marked(found) if departed else found, describe)
     if journal.failed_query and memory.remember(context, journal.failed_query, found):
         journal.failed_query = None
     return done
+
+
+def _departure(context: ToolContext, turn: Turn, arguments: dict[str, Any]) -> Departure | None:
+    try:
+        name = arguments["source"] or source_of(context, arguments["sql"])
+    except AmbiguousSource as error:
+        name = context.access.default_path[0].name if context.access.default_path else error.sources[0]
+    return departure(context.access, name, arguments["sql"], turn.message, follows=turn.follows)
 
 
 def _admit(context: ToolContext, journal: Journal, call: Call) -> tuple[Tool, dict[str, Any]]:

@@ -23,6 +23,7 @@ _CONDITIONS = (exp.Predicate, exp.Where, exp.Having, exp.Qualify, exp.Interval)
 _CUTS = re.compile(r"\b(?:limit|offset|fetch|qualify|rownum)\b", re.IGNORECASE)
 _SUMMARISES = re.compile(r"\b(?:distinct|avg|min|max|over)\b|/", re.IGNORECASE)
 _RATES = re.compile(r"pct|percent|rate|ratio|share|margin|discount|\b100\b|[율률]", re.IGNORECASE)
+UNREADABLE = (SqlglotError, RecursionError, AttributeError, LookupError, TypeError, ValueError)  # sqlglot trips on some
 _RANKS = (exp.RowNumber, exp.Rank, exp.DenseRank)
 
 
@@ -64,7 +65,7 @@ def read_query(sql: str, source: SourceInfo | None) -> Query:
     """Of SQL that has run."""
     try:
         return _read(sqlglot.parse_one(sql, dialect=dialect_of(source).name if source else None), source)
-    except (SqlglotError, RecursionError, AttributeError, LookupError, TypeError, ValueError):  # sqlglot trips on some
+    except UNREADABLE:
         measure = Measure.SUMMARY if _SUMMARISES.search(sql) else Measure.AMOUNT
         return Query(unknown=Output(measure), skips=bool(_CUTS.search(sql)))
 
@@ -72,11 +73,7 @@ def read_query(sql: str, source: SourceInfo | None) -> Query:
 def _read(tree: exp.Expr, source: SourceInfo | None) -> Query:
     values, constants = _constants(tree)
     names = " ".join(each.name for each in tree.find_all(exp.Identifier, exp.Literal))
-    tables = _name_tables(tree, source)
-    schema: dict[str, object] = {
-        name: {column.name.lower(): "unknown" for column in table.columns} for name, table in tables.items()
-    }
-    root = build_scope(qualify(tree, schema=schema, validate_qualify_columns=False, quote_identifiers=False))
+    root, tables = resolve_columns(tree, source)
     if root is None or not isinstance(root.expression, exp.Query):
         return Query()
     selects = list(tree.find_all(exp.Select))
@@ -101,6 +98,15 @@ def _read(tree: exp.Expr, source: SourceInfo | None) -> Query:
         looks=_looks(tree),
         repeated=tuple(sorted({source.short_name(table) for table in keys.repeated(root)})) if source else (),
     )
+
+
+def resolve_columns(tree: exp.Expr, source: SourceInfo | None) -> tuple[Scope | None, dict[str, TableInfo]]:
+    """Give each column of the tree its table. Return the outermost scope, and the stored tables by their new names."""
+    tables = _name_tables(tree, source)
+    schema: dict[str, object] = {
+        name: {column.name.lower(): "unknown" for column in table.columns} for name, table in tables.items()
+    }
+    return build_scope(qualify(tree, schema=schema, validate_qualify_columns=False, quote_identifiers=False)), tables
 
 
 def _looks(tree: exp.Expr) -> bool:
