@@ -41,7 +41,9 @@ def run_turn(turn_id: UUID, attempt: int) -> None:
 
 def answer_turn(turn: Turn, cancellation: Cancellation) -> None:
     """For a turn that no other worker can take."""
-    actor = Actor(turn.user, EntryPoint(turn.door), turn.request_id, metered=turn.door != EntryPoint.EVALUATION)
+    assistant = not turn.command or turn.door == EntryPoint.MCP  # a person chooses any other command
+    metered = turn.door != EntryPoint.EVALUATION
+    actor = Actor(turn.user, EntryPoint(turn.door), turn.request_id, metered=metered, assistant=assistant)
     with translation.override(turn.language), suppress(Superseded, AwaitingConfirmation):
         journal = Journal(turn, quality.caveats_for)
         try:

@@ -38,6 +38,7 @@ class TableInfo:
     is_view: bool = False
     description: str = ""
     level: int = Level.INTERNAL
+    hide_from_assistant: bool = False
 
     @cached_property
     def column_named(self) -> Mapping[str, ColumnInfo]:
@@ -223,6 +224,7 @@ class SourceInfo:
     role_metrics: tuple[MetricInfo, ...] = ()
     paths: tuple[PathInfo, ...] = ()
     select_ai_profile: str = ""
+    instructions: str = ""  # a steward's, for the model
     functions: tuple[str, ...] = ()  # its own, that an admin has allowed
     types: tuple[OwnType, ...] = ()
     holds: tuple[HoldInfo, ...] = ()

@@ -101,6 +101,7 @@ def describe(source: Source, states: Sequence[str] = (Metric.State.IN_USE,)) -> 
     return replace(
         bare,
         description=source.description,
+        instructions=source.instructions.values_list("text", flat=True).first() or "",
         url=source.url,
         select_ai_profile=source.select_ai_profile,
         holds=tuple(map(describe_hold, holds.select_related("table", "column", "origin_column"))),
@@ -170,6 +171,7 @@ def _tables(source: Source, **only: object) -> dict[int, TableInfo]:
             is_view=table.is_view,
             description=table.description or table.comment,
             level=table.level,
+            hide_from_assistant=table.hide_from_assistant,
         )
         for table in tables
     }

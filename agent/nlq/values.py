@@ -155,6 +155,18 @@ def _is_readable(runner: MetricRunner, source: SourceInfo, dimension: DimensionI
     return column_of(dimension, source).kind is Kind.TEXT and masked.isdisjoint(read)
 
 
+def in_columns(
+    runner: MetricRunner, scanner: Scanner, places: Sequence[int], source: SourceInfo, columns: Sequence[DimensionInfo]
+) -> list[Stored]:
+    """As `look_up`, in the first rows of columns that need not be curated, and in one short query."""
+    search = _Search(runner, source, columns[:DIMENSIONS_PER_QUERY])
+    patterns = _patterns(scanner, places, loosely=False)
+    try:
+        return search.in_first_rows(patterns, SCAN_SECONDS) if patterns and columns else []
+    except (StewardError, _TooManyError):
+        return []
+
+
 def _patterns(scanner: Scanner, places: Sequence[int], *, loosely: bool) -> list[str]:
     words = {place: stems(scanner.typed[place][0]) for place in places} if len(places) <= MAX_UNKNOWN_WORDS else {}
     patterns = set()
@@ -232,7 +244,7 @@ class _Search:
     dimensions: Sequence[DimensionInfo]
     large: set[int] = field(default_factory=set)  # the ids of the tables that `in_first_rows` did not finish
 
-    def in_first_rows(self, patterns: Sequence[str]) -> list[Stored]:
+    def in_first_rows(self, patterns: Sequence[str], seconds: float | None = None) -> list[Stored]:
         """These are all the rows of a small table, and hold the common values of a large one."""
         statement, selects, sizes = Statement(self.source), [], {}
         for place, dimension in enumerate(self.dimensions):
@@ -242,7 +254,7 @@ class _Search:
             selects.append(_matching(place, rows, _like(statement, first["value"], patterns)))
             size = {"place": str(place), "value": "NULL", "bearers": "COUNT(*)"}
             sizes[dimension.table_id] = Select(size, first.name)
-        found = self._run(statement, [*selects, *sizes.values()], None)
+        found = self._run(statement, [*selects, *sizes.values()], seconds)
         self.large = {each.dimension.table_id for each in found if not each.value and each.bearers > FIRST_ROWS}
         return [each for each in found if each.value]
 

@@ -20,6 +20,7 @@ from itertools import accumulate
 
 from django.utils import timezone
 from pydantic_ai import (
+    CachePoint,
     ModelMessage,
     ModelRequest,
     ModelResponse,
@@ -40,11 +41,13 @@ from agent.prompts.disclosure import Disclosure
 from agent.prompts.evidence import Evidence, Inquiry, part_of, placed, preceded, text_at
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, ground
 from agent.prompts.instructions import DECLINE, FIND_TOOLS, RULES, turn_instructions
+from agent.prompts.stored import stored_section
 from agent.tool_registry import SQL_TOOL, Tool
 from catalog.errors import StewardError
 from catalog.fields import Level
 from governance.access import Access, Fingerprint, On
 from governance.guard import guard
+from governance.metrics.queries import MetricRunner
 
 RECALLED_TURNS = 10
 
@@ -156,6 +159,7 @@ def _without_values(error: str, sql: str) -> str:
 TOOLS_SHARE = 0.25
 FOUND_SHARE = 0.5  # of the room that the first request leaves, for the tools that the model asks for
 PAGE_SHARE = 0.4
+STORED_SHARE, STORED_MOST = 0.07, 300
 OUTPUT_SHARE, OUTPUT_MOST = 0.2, 4000
 RECALLED_OUTPUT_MOST = 600
 DROPPED = "This output was dropped to make room. Call the tool again if you need it."
@@ -164,8 +168,9 @@ _LIMITS = ("minLength", "maxLength", "minItems", "pattern")
 
 class Prompt:
     def __init__(
-        self, turn: Turn, access: Access, tools: Sequence[Tool], context_size: int, disclosure: Disclosure
+        self, turn: Turn, runner: MetricRunner, tools: Sequence[Tool], context_size: int, disclosure: Disclosure
     ) -> None:
+        access = runner.access
         self._context_size = context_size
         room = room_in(context_size)
         sizes = list(accumulate(map(_size_of, tools)))
@@ -190,7 +195,8 @@ class Prompt:
         )
         self.budget = min(int(free * DATA_SHARE), DATA_MOST)
         self.evidence = ground(self.inquiry, self.budget)
-        self.parts = [part_of(RULES), *self.evidence.parts, *placed("notes", [part_of(closing)])]
+        self.stored = stored_section(self.inquiry, runner, min(int(free * STORED_SHARE), STORED_MOST))
+        self.parts = [part_of(RULES), *self.evidence.parts, *placed("notes", [*self.stored.parts, part_of(closing)])]
         self._opening, self._notes = text_at("opening", self.parts), text_at("notes", self.parts)
         asked = preceded(self.question, self._opening, self._notes)
         self._spare = self._room - tokens.count(RULES) - tokens.count(asked) - 3 * tokens.PART_OVERHEAD
@@ -200,11 +206,11 @@ class Prompt:
     def fingerprint(self) -> Fingerprint:
         """Of the curated text and the earlier results that the model sees, and so may quote."""
         earlier = {key: value for recalled in self._history for key, value in recalled.fingerprint.items()}
-        return self.evidence.fingerprint | self._page.fingerprint | earlier
+        return self.evidence.fingerprint | self.stored.fingerprint | self._page.fingerprint | earlier
 
     @property
     def level(self) -> int:
-        return max([self.evidence.level, self._page.level, *(recalled.level for recalled in self._history)])
+        return max(self.evidence.level, self.stored.level, self._page.level, *(each.level for each in self._history))
 
     @property
     def facts(self) -> list[Result | str]:
@@ -218,8 +224,11 @@ class Prompt:
         self.tools, self._found_size = [*self._own_tools, *map(definition_of, new)], sum(map(_size_of, new))
         return [tool.name for tool in found if tool.name in own or tool in new]
 
-    def messages(self, steps: Sequence[ModelMessage]) -> list[ModelMessage]:
-        """Return the request that follows `steps`. Old turns go first, then old tool outputs; never the question."""
+    def messages(self, steps: Sequence[ModelMessage], *, mark_cache: bool = False) -> list[ModelMessage]:
+        """Return the request that follows `steps`. Old turns go first, then old tool outputs; never the question.
+
+        `mark_cache` is for a provider that caches only up to a mark: the tables then outlast the question.
+        """
         free = self._spare - self._found_size
         steps = trimmed(steps, free)
         if steps and tokens.of_messages(steps) > free:  # the newest outputs share what is left
@@ -227,14 +236,17 @@ class Prompt:
             steps[-1:] = metering.shortened(steps[-1:], left // len(steps[-1].parts))
         if tokens.of_messages(steps) > free:
             raise context_too_small(self._context_size)
-        system, user = ModelRequest([SystemPromptPart(RULES)]), ModelRequest.user_text_prompt
-        if not (history := self.history(steps)):
-            return [system, user(preceded(self.question, self._opening, self._notes)), *steps]
-        first, *rest = history
-        (asked,) = first.parts
-        assert isinstance(asked, UserPromptPart)
-        opening = user(preceded(str(asked.content), self._opening))
-        return [system, opening, *rest, user(preceded(self.question, self._notes)), *steps]
+        history, user = self.history(steps), ModelRequest.user_text_prompt
+        if history:
+            (first,) = history[0].parts
+            assert isinstance(first, UserPromptPart)
+            text = preceded(str(first.content), self._opening)
+            later = [*history[1:], user(preceded(self.question, self._notes))]
+        else:
+            text, later = preceded(self.question, self._opening, self._notes), []
+        marked: list[str | CachePoint] = [self._opening, CachePoint(), text.removeprefix(self._opening)]
+        opening = UserPromptPart(marked if mark_cache else text)
+        return [ModelRequest([SystemPromptPart(RULES)]), ModelRequest([opening]), *later, *steps]
 
     def history(self, steps: Sequence[ModelMessage]) -> list[ModelMessage]:
         """Return the latest turns that fit beside `steps`."""

@@ -133,6 +133,8 @@ def _listed(located: Located) -> str:
 def _heading(source: SourceInfo) -> Part:
     engine = ENGINES[source.engine]
     lines = [f"## Source {source.name} ({engine.label})", redact(source.description), engine.prompt_notes]
+    if source.instructions:
+        lines.append(f"Follow these rules of its steward:\n{redact(source.instructions)}")
     return part_of("\n".join(filter(None, lines)), On.SOURCE.key(source.id))
 
 

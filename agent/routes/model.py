@@ -44,6 +44,7 @@ from governance.access.clearance import may_send
 from governance.actors import Actor
 from governance.gateway import RevealingError, access_changed
 from governance.gateway.placeholders import Placeholders
+from governance.metrics.queries import MetricRunner
 
 
 def answering_tools() -> set[str]:
@@ -103,8 +104,9 @@ class Conversation:
         self.tokens = budgets.TurnTokens(self.turn.tokens)
         self.disclosure = Disclosure(model.ceiling, Placeholders(str(self.turn.thread_id)))
         self.context_size = context_size(model)
+        self.runner = MetricRunner(actor, access, cancellation)
         self.useful = [tool for tool in tools_for(actor) if tool.useful(access)]
-        self.prompt = Prompt(self.turn, access, self._tools(), self.context_size, self.disclosure)
+        self.prompt = Prompt(self.turn, self.runner, self._tools(), self.context_size, self.disclosure)
         self.facts = Facts(timezone.localdate(self.turn.created_at), _value_names(access), access.sources)
         self.facts.add(self.turn.message)
         self.replies: list[Reply] = []
@@ -208,7 +210,7 @@ class Conversation:
             self._hand_over(model)
         if self.context_size < context_size(self.model):
             steps = metering.shortened(steps, self.prompt.output_budget)
-        messages = self.prompt.messages(steps)
+        messages = self.prompt.messages(steps, mark_cache=model.provider == ChatModel.Provider.ANTHROPIC)
         with self.recorder.request(step, self.tokens):
             return self._stream(messages)
 
@@ -217,7 +219,7 @@ class Conversation:
         self._check_access()
         size = min(context_size(model), context_size(self.model))
         if size != self.context_size:
-            self.prompt = Prompt(self.turn, self.access, self._tools(), size, self.disclosure)
+            self.prompt = Prompt(self.turn, self.runner, self._tools(), size, self.disclosure)
             self._note_prompt()
         self.answering, self.context_size = model, size
         self.journal.set(tokens=self.tokens.spent)

@@ -21,7 +21,7 @@ from agent.prompts.grounding import SECTION_SHARE
 from agent.tool_registry import SQL_TOOL
 from catalog.errors import Invalid, NotFound, QueryFailed, Refused
 from catalog.search import Hit
-from catalog.search.tables import RANKED, table_search
+from catalog.search.tables import table_search
 from catalog.search.terms import term_search
 from fewshot.examples.selectors import ExclusionReason, VisibleExample, examples_of, show
 from governance.access import On
@@ -50,7 +50,7 @@ def retrieved(inquiry: Inquiry, evidence: Evidence, budget: int) -> list[Found]:
 
 def _tables(inquiry: Inquiry, described: list[int]) -> Iterator[Found]:
     search = table_search(tuple(inquiry.sources), inquiry.access.terms)
-    hits = {hit.item: hit for hit in search.index.search(inquiry.question, RANKED)}
+    hits = {hit.item: hit for hit in search.search(inquiry.question)}
     for pk in dict.fromkeys([*(pk for pk, hit in hits.items() if hit.related), *described]):
         source, table = search.tables[pk]
         name = f"{source.name}: {source.short_name(table)}"
@@ -93,7 +93,7 @@ class Recorder:
     def __init__(self, journal: Journal, prompt: Prompt, model: ChatModel, *, resumed: bool) -> None:
         self._journal, self._prompt, self._model = journal, prompt, str(model)[:200]
         self._trace = Trace.objects.filter(turn=journal.turn).first() if resumed else None
-        self._blind = not resumed and not journal.turn.context
+        self._blind = not (resumed or journal.turn.context or prompt.stored.text)
         self._plain = False
 
     @contextmanager

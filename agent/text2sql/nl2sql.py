@@ -14,7 +14,8 @@ from agent.prompts.disclosure import Disclosure
 from agent.prompts.evidence import Evidence, Inquiry, Part, note_prompt, part_of
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, SECTIONS, Section, ground
 from agent.prompts.instructions import sql_instructions
-from agent.tool_registry import SQL_TOOL, TOOLS, ToolContext
+from agent.tool_registry import SQL_TOOL, TOOLS, ToolContext, source_of
+from agent.verification import Departure, departure
 from catalog.errors import Cancelled, Invalid, QueryFailed, StewardError, TimedOut, TooMany, Unavailable
 from catalog.fields import Level
 from catalog.info import EntityInfo
@@ -71,6 +72,7 @@ def sql_prompt(
     from agent.llm.providers import UNKNOWN_CONTEXT, context_size
     from agent.llm.tokens import ANSWER_SHARE, context_too_small
 
+    context = replace(context, actor=replace(context.actor, assistant=True), access=context.access.for_assistant)
     placeholders = context.placeholders or Placeholders(context.actor.request_id)
     ceiling = min(context.ceiling, model.ceiling) if model else context.ceiling
     source = _source_of(context, target) if target else context.source
@@ -110,6 +112,7 @@ def write_and_run(
         if model is None:
             message = _("No model is connected, so no SQL can be written. An admin can connect one.")
             raise Unavailable(message, code="no_model")
+        asked = question
         if draft:
             question += f"\n\nStart from this query, and change only what is needed.\n{draft.sql}"
         prompt = sql_prompt(context, question, model, target=target, sections=sections)
@@ -119,6 +122,8 @@ def write_and_run(
         sql, source = _write(prompt, model, failed=("", fault) if fault else None)
         attempt = replace(attempt, sql=sql)
         try:
+            if departed := _departure(context, sql, source, asked):
+                raise departed.error
             return replace(attempt, result=_run(context, sql, source, target))
         except (Cancelled, TimedOut, TooMany, Unavailable):  # other SQL would fare no better
             raise
@@ -128,12 +133,17 @@ def write_and_run(
         attempt = replace(attempt, sql=sql)
         result = _run(context, sql, source, target)
         memory.remember(context, failure, result)
-        return replace(attempt, result=result)
+        departed = _departure(context, sql, source, asked)
+        return replace(attempt, result=departed.marked(result) if departed else result)
     except Cancelled:
         raise
     except StewardError as error:
         evaluation_context.note_error(error)
         return replace(attempt, error=error)
+
+
+def _departure(context: ToolContext, sql: str, source: str, question: str) -> Departure | None:
+    return departure(context.access, context.source or source or source_of(context, sql), sql, question)
 
 
 def _fault_of(context: ToolContext, sql: str) -> StewardError | None:

@@ -15,9 +15,9 @@ from agent.documents.library import asked
 from agent.entities import Kind, plan_scope
 from agent.llm import tokens
 from agent.tool_registry import SQL_TOOL, Offer, Tier, Tool, by_priority, offered_for
-from catalog.info import derived
 from catalog.search import Index
-from catalog.search.tables import TableSearch, table_search
+from catalog.search.schema_names import english_for
+from catalog.search.tables import table_search
 from catalog.text.words import spaced, terms
 from governance.access import Access
 
@@ -31,6 +31,9 @@ SHORT_BYTES = 16  # in UTF-8, where a Hangul syllable says about as much as its 
 _WHO = re.compile(r"\bwho\b|누가|누구", re.IGNORECASE)
 _INQUIRY = re.compile(r"^(?:what|which|who|where|when|why|how m)|얼마|몇|어디|언제|무슨|어떤|뭐|왜", re.IGNORECASE)
 _QUANTITY = re.compile(r"(?i)\b(?:how m(?:any|uch)|average|total|top \d|most|highest|lowest)\b|몇|평균|합계|가장|상위")
+_ABOUT_THE_CATALOG = re.compile(
+    r"(?i)\b(?:tables?|columns?|schemas?|sql|sources?)\b|테이블|컬럼|스키마|쿼리|소스|sql[을로이]"
+)
 
 
 class Described(NamedTuple):
@@ -69,24 +72,22 @@ def _is_about_data(question: str, access: Access, others: tuple[Tool, ...], *, l
     """
     if (form := asked(question)) and form.how_to:
         return False
-    wanted, described, known = concepts(question), _described(others), _catalog_words(access)
-    of_data = [concept for concept in wanted if covered([concept], known)]
+    search = table_search(tuple(access.sources.values()), access.terms)
+    wanted, described = concepts(question), _described(others)
+    of_data = [concept for concept in wanted if covered([concept], search.words)]
     rest = [concept for concept in wanted if concept not in of_data]
+    counts = bool(_QUANTITY.search(question))
+    if _ABOUT_THE_CATALOG.search(question) and len(of_data) + counts < 4:
+        return False
     for tool in others:
         words = described.words[tool]
         lead = covered(wanted, words) - (len(of_data) - covered(of_data, words))
-        if (lead > 0 and covered(rest, described.subjects[tool])) or covered(rest, words) > len(of_data) + 2:
+        subjects = described.subjects[tool] - {"search"}  # 찾아줘 (find) ends many questions about data
+        if (lead > counts and covered(rest, subjects)) or covered(rest, words) > len(of_data) + counts + 1:
             return False
-    return bool(likely or of_data or _QUANTITY.search(question) or _search(access).matches(question))
-
-
-def _search(access: Access) -> TableSearch:
-    return table_search(tuple(access.sources.values()), access.terms)
-
-
-@derived(maxsize=64)
-def _catalog_words(access: Access) -> frozenset[str]:
-    return frozenset(word for text in _search(access).index.embedded for word in terms(text))
+    # One stray word, such as a column's "name", is in too many other requests.
+    translated = english_for(question) and search.matches(question)
+    return bool(likely or counts or len(of_data) > 1 or covered(of_data, search.subjects) or translated)
 
 
 def find_tools(tools: Sequence[Tool], task: str) -> list[Tool]:

@@ -1,7 +1,7 @@
 from catalog.models.caches import Revision, Vector
 from catalog.models.entities import Entity, EntityKind, EntityTable
 from catalog.models.holds import Hold
-from catalog.models.knowledge import AnalyticPath, Document, Term
+from catalog.models.knowledge import AnalyticPath, Document, Instructions, Term
 from catalog.models.metrics import Calendar, Dimension, Metric, ValueName
 from catalog.models.schema import Column, Join, PersonalColumn, Source, Table
 
@@ -15,6 +15,7 @@ __all__ = [
     "EntityKind",
     "EntityTable",
     "Hold",
+    "Instructions",
     "Join",
     "Metric",
     "PersonalColumn",

@@ -1,4 +1,4 @@
-"""What stewards write down for people and models: the glossary, documents and analytic paths."""
+"""What stewards write down for people and models: the glossary, documents, instructions and analytic paths."""
 
 import json
 from collections.abc import Callable
@@ -20,6 +20,7 @@ from catalog.text.normalize import compose, tidy
 NAME_CHARS = 100
 TEXT_CHARS = 4000
 LIST_ITEMS = 50
+INSTRUCTION_CHARS = 2000
 _STORABLE = ProhibitNullCharactersValidator()
 _TEXT: list[Callable[[str], None]] = [MaxLengthValidator(TEXT_CHARS), _STORABLE]
 
@@ -113,6 +114,26 @@ class Document(models.Model):
         self.text = compose(text).strip()
         if blank := [field for field in ("title", "text") if not getattr(self, field)]:
             raise ValidationError(dict.fromkeys(blank, _("This field cannot be blank.")))
+
+
+class Instructions(models.Model):
+    """Apart from the source itself, which only admins may change."""
+
+    source = models.ForeignKey(Source, models.CASCADE, related_name="instructions", verbose_name=_("source"))
+    text = models.TextField(
+        _("text"),
+        validators=[MaxLengthValidator(INSTRUCTION_CHARS), _STORABLE],
+        help_text=_("Keep it short. The model reads it for everyone who can read any table of this source."),
+    )
+
+    class Meta:
+        ordering = ["source_id"]
+        verbose_name = _("standing instructions")
+        verbose_name_plural = _("standing instructions")
+        constraints = [models.UniqueConstraint(fields=["source"], name="one_instructions_per_source")]
+
+    def __str__(self) -> str:
+        return str(self.source)
 
 
 class AnalyticPath(models.Model):

@@ -69,6 +69,11 @@ class Table(models.Model):
     comment = models.TextField(_("comment in the source"), blank=True)
     description = models.TextField(_("description"), blank=True)
     level = models.SmallIntegerField(_("security level"), choices=Level, default=Level.INTERNAL)
+    hide_from_assistant = models.BooleanField(
+        _("hide from the assistant"),
+        default=False,
+        help_text=_("The chat and MCP clients neither see nor query it. People still can, in the SQL editor."),
+    )
 
     class Meta:
         ordering = ["source_id", "schema", "name"]

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from uuid import UUID
 
@@ -48,6 +48,15 @@ class Access:
     def sources(self) -> Mapping[str, SourceInfo]:
         """The catalog as this user knows it. Build every prompt, list and suggestion from this."""
         return {name: visible_source(policy) for name, policy in self.policies.items()}
+
+    @cached_property
+    def for_assistant(self) -> "Access":
+        """Without the tables that stewards hide from the assistant, and so without all that is built on them."""
+        policies = {}
+        for name, policy in self.policies.items():
+            if tables := {pk: each for pk, each in policy.tables.items() if not each.table.hide_from_assistant}:
+                policies[name] = policy if len(tables) == len(policy.tables) else replace(policy, tables=tables)
+        return self if policies == self.policies else replace(self, policies=policies)
 
     @cached_property
     def tables(self) -> Mapping[int, TableInfo]:
@@ -119,7 +128,7 @@ class Access:
             case On.TABLE:
                 return stored == self._hash(dependency.id)
             case On.CATALOG:
-                return stored == self.catalog_fingerprint[On.CATALOG.key()]
+                return any(stored == each.catalog_fingerprint[On.CATALOG.key()] for each in (self, self.for_assistant))
             case On.TERM:
                 return dependency.id not in self._hidden_terms
             case On.DOCUMENT:
@@ -174,7 +183,8 @@ def access_of(actor: Actor) -> Access:
     offered = [mart for mart in built_marts(own.catalog) if mart.is_for(user_id, own.groups)]
     owners = {user_id: own} | _holdings({mart.owner_id for mart in offered} - {user_id})
     still_open = (mart for mart in offered if mart.owner_id in owners and is_open(mart, owners[mart.owner_id].access()))
-    return own.access(frozenset(mart.terms(user_id) for mart in still_open))
+    access = own.access(frozenset(mart.terms(user_id) for mart in still_open))
+    return access.for_assistant if actor.assistant else access
 
 
 @derived(maxsize=4096)

@@ -47,6 +47,7 @@ def visible_source(policy: Policy) -> SourceInfo:
         engine=source.engine,
         default_schema=source.default_schema,
         description=source.description,
+        instructions=source.instructions,
         functions=source.functions,
         calendar=source.calendar,
         tables=tables,

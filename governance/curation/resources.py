@@ -13,6 +13,7 @@ from catalog.models import (
     Document,
     Entity,
     EntityKind,
+    Instructions,
     Join,
     Metric,
     Term,
@@ -210,5 +211,7 @@ DOCUMENT = Resource(
     key=["title", "source"],
 )
 
+INSTRUCTIONS = Resource(Instructions, "instructions", [Reference("source"), Field("text")], key=["source"])
+
 # Each of these is a section of a workspace file, with no code of its own. They are applied in this order.
-SECTIONS = (ENTITY_KIND, ENTITY, METRIC, ROLE_METRIC, DIMENSION, PATH, TERM, DOCUMENT)
+SECTIONS = (ENTITY_KIND, ENTITY, METRIC, ROLE_METRIC, DIMENSION, PATH, TERM, DOCUMENT, INSTRUCTIONS)

@@ -19,6 +19,7 @@ from catalog.models import (
     Entity,
     EntityKind,
     EntityTable,
+    Instructions,
     Join,
     Metric,
     Source,
@@ -165,6 +166,7 @@ def register_rules() -> None:
             confidential=lambda document: document.level > Level.INTERNAL,
         ),
     )
+    register(Instructions, Rule(Role.STEWARD, "source"))
     # There is one default among all sources, so all are locked.
     every_source = Source.objects.order_by("pk").all
     register(AnalyticPath, Rule(Role.STEWARD, "table__source", lock=every_source, validate_for=_take_over_default))

@@ -1,4 +1,4 @@
-"""The glossary and documents."""
+"""The glossary, documents and standing instructions."""
 
 from pathlib import PurePath
 from typing import Any
@@ -14,7 +14,7 @@ from unfold.widgets import UnfoldAdminFileFieldWidget, UnfoldAdminSelectWidget, 
 from catalog import snapshot
 from catalog.errors import Invalid
 from catalog.fields import Level
-from catalog.models import Document, Term
+from catalog.models import Document, Instructions, Term
 from catalog.models.knowledge import DOCUMENT_CHARS
 from governance.curation import resources
 from portal.admin.base import actor, badge
@@ -151,3 +151,12 @@ class DocumentAdmin(CuratedAdmin):
     def get_changeform_initial_data(self, request: HttpRequest) -> dict[str, Any]:
         level = min(Level.INTERNAL, actor(request).user.clearance)
         return {"level": level} | super().get_changeform_initial_data(request)
+
+
+@admin.register(Instructions)
+class InstructionsAdmin(CuratedAdmin):
+    intro = _("Rules that the model follows in every question on a source, such as “Leave out test accounts”.")
+    resource = resources.INSTRUCTIONS
+    autocomplete_fields = ["source"]
+    list_display = ["source", "text"]
+    search_fields = ["source__name", "text"]

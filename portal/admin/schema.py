@@ -64,9 +64,9 @@ class TableAdmin(CuratedAdmin):
     names_follow = ("source",)
     source_lookup = "source"
     narrowing_lookups = {"source": "source", "table": "source__tables"}
-    fields = ["description", "level"]
+    fields = ["description", "level", "hide_from_assistant"]
     list_display = ["table", "source", "kind", "level", "summary"]
-    list_filter = [SourceFilter, "level", "is_view", "present"]
+    list_filter = [SourceFilter, "level", "is_view", "present", "hide_from_assistant"]
     search_fields = ["name", "schema", "source__name", "description"]
     searched_by_place = True
 

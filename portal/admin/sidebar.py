@@ -19,6 +19,7 @@ from catalog.models import (
     Document,
     Entity,
     EntityKind,
+    Instructions,
     Join,
     Metric,
     PersonalColumn,
@@ -47,6 +48,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
         _("Vocabulary"): {
             Term: "menu_book",
             Document: "description",
+            Instructions: "assignment",
             Metric: "functions",
             Dimension: "category",
             Example: "lightbulb",

@@ -227,7 +227,7 @@ class SuggestionsSerializer(Body):
 @api.post("suggestions", body=PlaceSerializer, returns=SuggestionsSerializer)
 def suggestions(call: Call) -> Response:
     """Questions to ask, and the sources that the caller can read. A POST fits them to a page, and changes nothing."""
-    actor, access = call.actor, access_of(call.actor)
+    actor, access = call.actor, access_of(call.actor).for_assistant
     place = call.body if call.request.method == "POST" else call.query
     context = read_context(access, place.get("context", {}))
     has_model = llm.active_model() is not None

@@ -13,6 +13,7 @@ for prefix, viewset in {
     "metrics": views.Metrics,
     "dimensions": views.Dimensions,
     "value-names": views.ValueNames,
+    "instructions": views.StandingInstructions,
     "paths": views.AnalyticPaths,
     "entity-kinds": views.EntityKinds,
     "entities": views.Entities,

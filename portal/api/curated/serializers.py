@@ -41,7 +41,7 @@ class TableSerializer(CuratedSerializer):
     class Meta:
         model = Table
         read_only_fields = ["id", "source", "schema", "name", "is_view", "present", "comment"]
-        fields = [*read_only_fields, "description", "level"]
+        fields = [*read_only_fields, "description", "level", "hide_from_assistant"]
 
 
 class ColumnSerializer(CuratedSerializer):

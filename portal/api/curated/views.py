@@ -86,6 +86,13 @@ class ValueNames(CuratedViewSet):
     search_fields = ["value"]
 
 
+class StandingInstructions(CuratedViewSet):
+    """What the model is told in every question on a source. A source has at most one text."""
+
+    serializer_class = serializer_for(resources.INSTRUCTIONS)
+    owners = {"source": "source"}
+
+
 class AnalyticPaths(CuratedViewSet):
     """Friendly names for tables. Making one the default takes that from the one that was."""
 

@@ -72,8 +72,11 @@ class Section:
         Where several have the key, their tables tell them apart. Otherwise an entry may move its object to another.
         """
         model = self.resource.model
-        (name,) = (field for field in self.resource.key if not isinstance(field, Reference))
+        name = next((field for field in self.resource.key if not isinstance(field, Reference)), None)
         scope = tuple((field.path, values[field.path]) for field in self.resource.key if field is not name)
+        if name is None:  # its references alone identify it
+            run.define((model, frozenset(scope)), self.resource.key[0].key)
+            return model.objects.filter(*scope).first()
         if (by := self.resource.told_apart_by) and (
             has_namesake or self._index(scope, name).count(values[name.path]) > 1
         ):
@@ -205,7 +208,7 @@ def export_calendar(export: Export) -> dict[str, str]:
 def apply_table(run: Run, entry: TableEntry) -> None:
     table = run.table_of(entry)
     run.define(table, "table")
-    run.save(table, entry.given("description", "level"))
+    run.save(table, entry.given("description", "level", "hide_from_assistant"))
     columns = columns_of(table)
     for name, described in entry.columns.items():
         column = columns.get(name, "columns")
@@ -238,7 +241,8 @@ def export_tables(export: Export) -> Entries:
         )
     for table in curatable.select_related("source").order_by("source__name", "schema", "name"):
         level = None if table.level == Level.INTERNAL else level_name(table.level)
-        if curated := filled(description=table.description, level=level, columns=columns[table.pk]):
+        own = filled(description=table.description, level=level, hide_from_assistant=table.hide_from_assistant or None)
+        if curated := own | filled(columns=columns[table.pk]):
             if table.present:
                 yield {"source": table.source.name, "table": table.short_name, **curated}
             else:

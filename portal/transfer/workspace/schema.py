@@ -216,6 +216,7 @@ class ColumnEntry(Entry):
 class TableEntry(OnTable):
     description: Description = ""
     level: LevelName = Level.INTERNAL
+    hide_from_assistant: bool = False
     columns: dict[
         Name, Annotated[ColumnEntry, BeforeValidator(lambda v: {"description": v} if isinstance(v, str) else v)]
     ] = {}

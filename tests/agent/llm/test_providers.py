@@ -164,6 +164,8 @@ def test_anthropics_prompt_is_cached_and_priced_as_such(shop):
     assert all(
         "cache_control" in blocks[-1] for blocks in (body["tools"], body["system"], body["messages"][-1]["content"])
     )
+    tables, _question = body["messages"][0]["content"]
+    assert ("cache_control" in tables, "CREATE TABLE" in tables["text"]) == (True, True)
     cost.set_price(shop.root, "anthropic:claude-next", Decimal(1000), Decimal(0))
     assert cost.summarise(shop.root, Period.of()).total.cost == "0.235"  # 10 + 1,000 * 0.1 + 100 * 1.25
     cost.set_price(shop.root, "anthropic:claude-next", Decimal(1000), Decimal(0), cached_price=Decimal(0))

@@ -16,6 +16,7 @@ from catalog.models import (
     Document,
     Entity,
     EntityKind,
+    Instructions,
     Join,
     Metric,
     PersonalColumn,
@@ -34,6 +35,7 @@ from tests.portal.admin.world import column, last_record, table
 
 STEWARDS_READ = [Source, Table, Column, Join, Metric, Dimension, Term, Document, Example, ApprovalRequest, AuditRecord]
 STEWARDS_READ += [
+    Instructions,
     AnalyticPath,
     EntityKind,
     Entity,
@@ -152,6 +154,7 @@ def add_rows(world, n):
     Grant.objects.create(user=user, source=source, table=made, hide=["gone"])
     Term.objects.create(name="t", definition="d", source=source)
     Example.objects.create(source=source, question="q", sql="SELECT id FROM t")
+    Instructions.objects.create(source=source, text="t")
     Document.objects.create(title="t", text="d", source=source)
     request_access(Actor(user, EntryPoint.PAGE), "shop", "orders", "To count them.")
     ChatModel.objects.create(provider="openai", name="m")
