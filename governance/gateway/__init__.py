@@ -4,6 +4,7 @@ from governance.gateway.engines import query_finished
 from governance.gateway.permits import REFUSED_SQL_KEPT, access_changed
 from governance.gateway.queries import check_query, explain_query, run_query, stream_query
 from governance.gateway.results import Explained, QueryResult, RevealingError, Stream, cut_off_caveat
+from governance.gateway.reuse import reusing_results
 
 __all__ = [
     "REFUSED_SQL_KEPT",
@@ -16,6 +17,7 @@ __all__ = [
     "cut_off_caveat",
     "explain_query",
     "query_finished",
+    "reusing_results",
     "run_query",
     "stream_query",
 ]

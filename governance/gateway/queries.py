@@ -6,7 +6,7 @@ from contextlib import closing, contextmanager
 from django.conf import settings
 
 from catalog.cancellation import Cancellation
-from catalog.engines import Limits, Rows
+from catalog.engines import Engine, Limits, Rows
 from governance import audit
 from governance.actors import Actor
 from governance.gateway.engines import engine_under, refuse_if_drifted
@@ -14,6 +14,7 @@ from governance.gateway.explain import plan_as_told
 from governance.gateway.permits import Permit, permit_for
 from governance.gateway.placeholders import Placeholders
 from governance.gateway.results import Explained, QueryResult, Stream, caveats_of
+from governance.gateway.reuse import once
 from governance.guard import Guarded
 from governance.runtime.db import release_connection
 
@@ -33,8 +34,7 @@ def run_query(
     limits = Limits(settings.STEWARD_MAX_ROWS, timeout or settings.STEWARD_QUERY_TIMEOUT)
     cancellation = cancellation or Cancellation()
     with engine_under(permit, audit.Event.QUERY_RUN, cancellation) as engine:
-        refuse_if_drifted(engine, permit, limits, cancellation)
-        found = engine.run(guarded.query, limits, cancellation)
+        found = once(permit, lambda: _run(engine, permit, limits, cancellation))
         permit.check()
 
     names = [column.name for column in found.columns]
@@ -93,6 +93,11 @@ def explain_query(
 def check_query(actor: Actor, source: str, sql: str) -> Guarded:
     """Count and refuse as running `sql` would, without a word to the source: for work that is to run later."""
     return permit_for(actor, source, sql).guarded
+
+
+def _run(engine: Engine, permit: Permit, limits: Limits, cancellation: Cancellation) -> Rows:
+    refuse_if_drifted(engine, permit, limits, cancellation)
+    return engine.run(permit.guarded.query, limits, cancellation)
 
 
 def _batches(permit: Permit, limits: Limits, cancellation: Cancellation) -> Generator[Rows, None, None]:

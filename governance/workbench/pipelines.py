@@ -7,7 +7,7 @@ import logging
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime
+from datetime import UTC, datetime, time
 
 from celery import shared_task
 from cronsim import CronSim, CronSimError
@@ -17,6 +17,7 @@ from django.db.models.functions import RowNumber
 from django.db.models.signals import pre_delete
 from django.dispatch import receiver
 from django.utils import timezone, translation
+from django.utils.dates import WEEKDAYS
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy
 from django_stubs_ext import StrOrPromise
@@ -33,17 +34,48 @@ from governance.workbench.models.jobs import Job, Schedule
 from governance.workbench.models.translated import in_any_language
 
 MAX_CHARS = 100
-_WORDS = {"매시간": "hourly", "매일": "daily", "매주": "weekly", "매월": "monthly"}
-_DAYS = {"daily": "* * *", "weekly": "* * 1", "monthly": "1 * *"}
-_PLAIN = re.compile(r"(daily|weekly|monthly)(?: (?:at )?([01]?[0-9]|2[0-3]):([0-5][0-9]))?")
+_WORDS = {"매시간": "hourly", "매일": "daily", "평일": "weekdays", "매주": "weekly", "매월": "monthly"}
 USUAL_HOUR = 3
+LAST_DAY_OF_EVERY_MONTH = 28
+_WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
+_PLAIN = re.compile(
+    rf"""(?P<every> daily | weekdays | weekly | monthly )
+    (?: (?<=weekly) [ ] (?P<weekday> {"|".join(_WEEKDAYS)} ) | (?<=monthly) [ ] (?P<day> 2[0-8] | 1[0-9] | [1-9] ) )?
+    (?: [ ] (?:at[ ])? (?P<hour> [01]?[0-9] | 2[0-3] ) : (?P<minute> [0-5][0-9] ) )?""",
+    re.VERBOSE,
+)
+
+
+@dataclass(frozen=True)
+class Plain:
+    """A schedule that is written in words, such as `weekly friday 09:00`."""
+
+    every: str
+    at: time
+    day: int = 1  # of the week, from Monday, or of the month
+
+    @classmethod
+    def read(cls, when: str) -> "Plain | None":
+        if not (found := _PLAIN.fullmatch(when)):
+            return None
+        day = _WEEKDAYS.index(found["weekday"]) + 1 if found["weekday"] else int(found["day"] or 1)
+        return cls(found["every"], time(int(found["hour"] or USUAL_HOUR), int(found["minute"] or 0)), day)
+
+    @property
+    def cron(self) -> str:
+        days = {"daily": "* * *", "weekdays": "* * 1-5", "weekly": f"* * {self.day % 7}", "monthly": f"{self.day} * *"}
+        return f"{self.at.minute} {self.at.hour} {days[self.every]}"
+
+    def __str__(self) -> str:
+        day = [] if self.day == 1 else [_WEEKDAYS[self.day - 1] if self.every == "weekly" else str(self.day)]
+        return " ".join([self.every, *day, f"{self.at:%H:%M}"])
 
 
 def tidy(typed: str) -> str:
     """Return the form that is stored: `hourly`, `daily 03:00` and the like, a cron line, or "" for none."""
     when = " ".join(_WORDS.get(word, word) for word in typed.casefold().split())
-    if plain := _PLAIN.fullmatch(when):
-        return f"{plain[1]} {int(plain[2] or USUAL_HOUR):02}:{plain[3] or '00'}"
+    if plain := Plain.read(when):
+        return str(plain)
     if when:
         next_after(when, timezone.now())
     return when
@@ -51,8 +83,8 @@ def tidy(typed: str) -> str:
 
 def next_after(when: str, moment: datetime) -> datetime:
     line = "0 * * * *" if when == "hourly" else when
-    if plain := _PLAIN.fullmatch(when):
-        line = f"{int(plain[3])} {int(plain[2])} {_DAYS[plain[1]]}"
+    if plain := Plain.read(when):
+        line = plain.cron
     try:
         if len(line) > MAX_CHARS or len(line.split()) != 5:  # a sixth field would be seconds
             raise CronSimError
@@ -66,13 +98,15 @@ def next_after(when: str, moment: datetime) -> datetime:
 
 
 def describe(when: str) -> str:
-    if plain := _PLAIN.fullmatch(when):
+    if plain := Plain.read(when):
         sentences = {
             "daily": _("Every day at %(time)s"),
-            "weekly": _("Every Monday at %(time)s"),
-            "monthly": _("On the 1st of each month at %(time)s"),
+            "weekdays": _("Monday to Friday at %(time)s"),
+            "weekly": _("Every %(weekday)s at %(time)s"),
+            "monthly": _("On day %(day)d of each month at %(time)s"),
         }
-        return sentences[plain[1]] % {"time": f"{plain[2]}:{plain[3]}"}
+        parts = {"time": f"{plain.at:%H:%M}", "day": plain.day, "weekday": WEEKDAYS.get(plain.day - 1)}
+        return sentences[plain.every] % parts
     return {"": _("Only on request"), "hourly": _("Every hour")}.get(when, when)
 
 

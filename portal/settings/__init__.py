@@ -9,7 +9,7 @@ import django_stubs_ext
 
 from portal.settings import sso
 from portal.settings.admin_theme import UNFOLD  # noqa: F401
-from portal.settings.variables import address, choice, env, networks, number, secret_key, whole, zone
+from portal.settings.variables import address, choice, env, mail_server, networks, number, secret_key, whole, zone
 
 django_stubs_ext.monkeypatch()
 PORTAL = Path(__file__).resolve().parents[1]
@@ -84,6 +84,17 @@ os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # ONNX Runtime, which embeds, would report to Microsoft
 os.environ.setdefault("PYDANTIC_AI_NO_VERSION_CHECK", "1")
 os.environ.setdefault("PYDANTIC_AI_NO_BANNER", "1")
+
+# Notifications
+
+STEWARD_EMAIL_URL = address("STEWARD_EMAIL_URL", "smtp", "smtps", "smtp+tls")
+vars().update(mail_server("STEWARD_EMAIL_URL", urlsplit(STEWARD_URL).hostname))
+STEWARD_EMAIL_CEILING = env.str("STEWARD_EMAIL_CEILING", "internal")
+STEWARD_SLACK_TOKEN = os.environ.get("STEWARD_SLACK_TOKEN", "")
+STEWARD_SLACK_URL = address("STEWARD_SLACK_URL", "https", "http") or "https://slack.com/api/"
+STEWARD_SLACK_CEILING = env.str("STEWARD_SLACK_CEILING", "internal")
+if (STEWARD_EMAIL_URL or STEWARD_SLACK_TOKEN) and not STEWARD_URL:
+    raise SystemExit("E-mail and Slack need STEWARD_URL too, for the links in their messages.")
 
 # Storage and workers
 

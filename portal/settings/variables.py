@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from ipaddress import ip_network
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 from zoneinfo import ZoneInfo
 
 import environ
@@ -48,6 +48,27 @@ def address(name: str, *schemes: str) -> str:
         if value and urlsplit(value).scheme not in schemes:
             raise ValueError
     return value
+
+
+def mail_server(name: str, own_host: str | None) -> dict[str, object]:
+    """Django's settings for SMTP. django-environ would take `smtps` for STARTTLS, and send a password in the clear."""
+    if not env.str(name, ""):
+        return {}
+    with _expecting(name, "a URL such as smtp+tls://user:password@mail.example.com:587?from=steward@example.com"):
+        url = urlsplit(env.str(name))
+        user, options = unquote(url.username or ""), dict(parse_qsl(url.query.replace("+", "%2B")))
+        sender = options.pop("from", user if "@" in user else f"steward@{own_host}")
+        if options or not (url.hostname and "@" in sender and sender.isprintable()):
+            raise ValueError
+        return {
+            "EMAIL_HOST": url.hostname,
+            "EMAIL_PORT": url.port or {"smtp": 25, "smtp+tls": 587, "smtps": 465}[url.scheme],
+            "EMAIL_HOST_USER": user,
+            "EMAIL_HOST_PASSWORD": unquote(url.password or ""),
+            "EMAIL_USE_SSL": url.scheme == "smtps",
+            "EMAIL_USE_TLS": url.scheme == "smtp+tls" or (url.scheme == "smtp" and bool(url.password)),
+            "DEFAULT_FROM_EMAIL": sender if "<" in sender else f"Steward <{sender}>",
+        }
 
 
 def networks(name: str) -> str:

@@ -34,6 +34,11 @@ def fall_due():
         ("daily at 6:30", "daily 06:30", "02-01 06:30"),
         ("매주 09:00", "weekly 09:00", "02-03 09:00"),
         ("monthly", "monthly 03:00", "02-01 03:00"),
+        ("weekdays 8:00", "weekdays 08:00", "02-03 08:00"),
+        ("weekly Sunday at 9:00", "weekly sunday 09:00", "02-02 09:00"),
+        ("weekly monday", "weekly 03:00", "02-03 03:00"),
+        ("monthly 28 18:00", "monthly 28 18:00", "02-28 18:00"),
+        ("monthly 1:30", "monthly 01:30", "02-01 01:30"),
         ("0  6 * * MON-FRI", "0 6 * * mon-fri", "02-03 06:00"),
     ],
 )
@@ -43,7 +48,7 @@ def test_a_schedule_is_read_in_the_workspaces_zone(settings, typed, stored, next
     assert f"{timezone.localtime(pipelines.next_after(stored, FRIDAY_NOON_IN_SEOUL)):%m-%d %H:%M}" == next_run
 
 
-@pytest.mark.parametrize("typed", ["often", "daily 25:00", "* * * * * *", "0 0 30 2 *", "*/0 * * * *", "² * * * *"])
+@pytest.mark.parametrize("typed", ["often", "monthly 31", "daily friday", "daily 25:00", "* * * * * *", "0 0 30 2 *", "*/0 * * * *", "² * * * *"])
 def test_what_is_no_schedule_is_refused(typed):
     with pytest.raises(Invalid, match="no schedule"):
         pipelines.tidy(typed)
