@@ -37,6 +37,7 @@ class Actor:
     request_id: str = field(default_factory=current_or_new)
     metered: bool = True  # false for scheduled work, and within a tool call that has been counted already
     by_token: bool = False  # a program showed an API token, where a person would have a login
+    quoting: bool = False  # they run someone else's query, whose constants may not be theirs to read
     assistant: bool = False  # the assistant acts for the user, without the tables that are hidden from it
 
     @classmethod

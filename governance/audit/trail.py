@@ -19,6 +19,8 @@ from governance.models import AuditRecord, User
 from governance.pii.detector import PersonalKind, find
 from governance.runtime.db import fetch
 
+QUOTING = "shared_query"  # in the details of a query that its actor did not write
+
 
 def redacted(value: Any) -> Any:
     """Filter each text of a JSON value by itself, so that the structure and the SQL around a finding stay whole."""
@@ -60,6 +62,7 @@ def record(
     actor: Actor, event: Event, subject: models.Model | None = None, *, source_id: int | None = None, **details: Any
 ) -> AuditRecord:
     """Call it last in the transaction that makes the change: it holds the trail's lock until the commit."""
+    details |= {QUOTING: True} if actor.quoting else {}
     details = redacted(json.loads(json.dumps(details, cls=DjangoJSONEncoder)))
     entry = AuditRecord(
         event=event.value,

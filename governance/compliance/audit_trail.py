@@ -23,7 +23,7 @@ from governance import curation
 from governance.access.quoting import GAP, Redactor
 from governance.actors import Actor, require_role
 from governance.audit.events import Event
-from governance.audit.trail import batches, record
+from governance.audit.trail import QUOTING, batches, record
 from governance.models import AuditRecord, Role
 
 # Details are withheld by their key, at any depth, so that a new event is covered if it uses the same names.
@@ -32,7 +32,7 @@ _PROSE = ("question", "note", "instructions", "q")  # the last is a search
 _ARGUMENTS, _ROW_FILTER = "arguments", "rows"
 _NAMING_ARGUMENTS = frozenset({"source", "catalog", "schema", "table", "column", "user", "event", "format"})
 # Their names are questions, or describe a private query.
-_NAMED_BY_QUESTION = ("fewshot.example", "fewshot.evaluationcase", "workbench.savedquery")
+_NAMED_BY_QUESTION = ("fewshot.example", "fewshot.evaluationcase", "workbench.savedquery", "workbench.board")
 _REQUEST = "governance.approvalrequest"
 # Whoever changes, deletes or approves something need not have written it.
 _QUOTES_OTHERS = frozenset(
@@ -59,7 +59,7 @@ class Showing:
         shown = copy.copy(record)
         user = self._actor.user
         own = record.actor == user.username and record.at >= user.date_joined
-        if not own or record.event in _QUOTES_OTHERS:
+        if not own or record.event in _QUOTES_OTHERS or f'"{QUOTING}": true' in record.details:
             shown.object_name, shown.details = self._texts(
                 record.event, record.source_id, record.object_type, record.object_name, record.details
             )

@@ -13,6 +13,7 @@ class Link(Enum):
     DOCUMENT = auto()  # a slug, or nothing for the list
     EXAMPLE = auto()  # its id, and optionally the key of the entity to apply it to
     INCIDENT = auto()  # its id
+    BOARD = auto()  # its id
     MART = auto()  # its id
     PIPELINE = auto()  # its id
     SAVED_QUERY = auto()  # its id

@@ -57,6 +57,8 @@ TITLES = {  # of those whose own plural name would not do
     "guardian.GroupObjectPermission": _("roles on sources and services"),
     "guardian.UserObjectPermission": _("roles on sources and services"),
     "incidents.Fix": _("proposed fixes"),
+    "workbench.Board_groups": _("shares of boards"),
+    "workbench.Board_users": _("shares of boards"),
     "workbench.EditorRun": _("queries in the editor's history"),
     "workbench.Export": _("exports and editor results"),
     "workbench.Job": _("job runs"),

@@ -5,10 +5,10 @@ from rest_framework.response import Response
 
 from catalog.semantic.records import RecordRequest, read_records
 from catalog.semantic.requests import MetricRequest, read_query
-from governance.access import Access, On, access_of
+from governance.access import Access, access_of
 from governance.gateway import QueryResult
 from governance.metrics.queries import MetricRunner, vocabulary_of
-from governance.workbench import quality
+from governance.workbench.quality import all_caveats
 from portal.api.routes import Call, Routes
 from portal.api.serializers import QueryResultSerializer, parsed
 
@@ -29,12 +29,6 @@ def records(call: Call) -> Response:
     request, access = parsed(RecordRequest, call.request.data), access_of(call.actor)
     asked = read_records(request, vocabulary_of(access, request.source), timezone.localdate())
     return _answer(MetricRunner(call.actor, access).records(asked), access)
-
-
-def all_caveats(found: QueryResult, access: Access) -> list[str]:
-    """Its own, and one for each table that it read and that fails a quality rule."""
-    failures = (text for pk, text in quality.caveats_for(access).items() if On.TABLE.key(pk) in found.fingerprint)
-    return [*found.caveats, *failures]
 
 
 def _answer(found: QueryResult, access: Access) -> Response:

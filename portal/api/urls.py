@@ -5,6 +5,7 @@ from rest_framework.routers import SimpleRouter
 from portal.api import (
     account,
     approvals,
+    boards,
     builder,
     catalog,
     changes,
@@ -50,6 +51,7 @@ router.register("services", incidents.Services, basename="services")
 urlpatterns = [
     path("ai/agent/", include([*chat.api.urls, *chat.thread_api.urls])),
     *account.api.urls,
+    *boards.api.urls,
     *catalog.api.urls,
     *changes.api.urls,
     *editor.api.urls,

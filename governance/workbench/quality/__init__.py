@@ -12,9 +12,27 @@ from governance.workbench import pipelines
 from governance.workbench.models.quality import QualityRule
 from governance.workbench.quality import checks
 from governance.workbench.quality.checks import run_checks
-from governance.workbench.quality.selectors import Score, TableReport, add_trends, caveats_for, reports_for, scores_for
+from governance.workbench.quality.selectors import (
+    Score,
+    TableReport,
+    add_trends,
+    all_caveats,
+    caveats_for,
+    reports_for,
+    scores_for,
+)
 
-__all__ = ["Score", "TableReport", "add_trends", "caveats_for", "register", "reports_for", "run_checks", "scores_for"]
+__all__ = [
+    "Score",
+    "TableReport",
+    "add_trends",
+    "all_caveats",
+    "caveats_for",
+    "register",
+    "reports_for",
+    "run_checks",
+    "scores_for",
+]
 
 
 def _forget(instance: Source, **signal: Any) -> None:

@@ -21,9 +21,10 @@ from django.utils.translation import ngettext
 from catalog import snapshot
 from catalog.info import SourceInfo
 from catalog.models.schema import MART_STORE
-from governance.access import Access, access_of, granted_access
+from governance.access import Access, On, access_of, granted_access
 from governance.access.marts import built_marts
 from governance.actors import Actor
+from governance.gateway import QueryResult
 from governance.runtime.db import fetch
 from governance.workbench.models.quality import Obstacle, QualityCheck, QualityRule, Status
 from governance.workbench.quality.checks import foreseen_obstacle
@@ -247,6 +248,12 @@ def caveats_for(access: Access) -> dict[int, str]:
     message = _("%(table)s failed its latest data quality check, so figures from it may be wrong.")
     caveats = {pk: message % {"table": name} for pk, name in _failing(access, rules).items()}
     return caveats | _of_marts(access.sources[MART_STORE], rules) if rules and MART_STORE in access.sources else caveats
+
+
+def all_caveats(found: QueryResult, access: Access) -> list[str]:
+    """Its own, and one for each table that it read and that fails a quality rule."""
+    failures = (text for pk, text in caveats_for(access).items() if On.TABLE.key(pk) in found.fingerprint)
+    return [*found.caveats, *failures]
 
 
 def _of_marts(store: SourceInfo, rules: Sequence[Any]) -> dict[int, str]:

@@ -1,0 +1,5 @@
+"""Boards, and the sharing of answers. docs/boards.md describes them."""
+
+from governance.workbench.boards.lineage import register
+
+__all__ = ["register"]
