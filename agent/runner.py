@@ -18,6 +18,7 @@ from agent.routes.certified import answer_certified
 from agent.routes.command import run_command
 from agent.routes.fallback import answer_without_model
 from agent.routes.page_table import describe_page_table
+from agent.routes.why import answer_why
 from agent.tool_registry import ToolContext
 from catalog.cancellation import Cancellation
 from catalog.errors import StewardError
@@ -82,7 +83,16 @@ def _by_model(context: ToolContext, journal: Journal) -> bool:
 
 
 # Each returns whether it has answered the turn. If none has, Steward does what it can without a model.
-ROUTES = (answer_built, _by_command, answer_certified, answer_from_cache, _from_metrics, _by_model, describe_page_table)
+ROUTES = (
+    answer_built,
+    _by_command,
+    answer_why,
+    answer_certified,
+    answer_from_cache,
+    _from_metrics,
+    _by_model,
+    describe_page_table,
+)
 
 
 def _answer(actor: Actor, journal: Journal, cancellation: Cancellation) -> None:

@@ -40,7 +40,7 @@ def _cell(value: object, column: ResultColumn) -> str:
     return text if shown.get("format") and re.fullmatch(r"-?[$€£¥₩]?[\d,.]+[\w%]*", text) else as_text(text)
 
 
-def _leading(name: str) -> str:
+def leading(name: str) -> str:
     """A sentence can begin with a name, where "1. " or "- " would begin a list."""
     return re.sub(r"^(\d*)([-+.)])", r"\1\\\2", as_text(name))
 
@@ -55,17 +55,17 @@ def headlines(
     elif isinstance(query, RecordQuery) or query.counted or query.thresholds:
         count = int(str(rows[0][0])) if query.counted else len(rows)
         phrase = say["count_at_least" if result.truncated else "count"]
-        yield phrase.format(things=_leading(plural(_things(query, language))), count=f"{count:,}")
+        yield phrase.format(things=leading(plural(_things(query, language))), count=f"{count:,}")
     elif not query.groupings:
         yield from (_figure(query, place, rows[0], columns, language) for place in range(len(query.metrics)))
     elif query.rank or query.dimensions:
         yield from _leader(query, rows, columns, language, tied) if not result.truncated or not query.grain else ()
     elif query.groupings == 1 and query.grain and not result.truncated:
-        label = _leading(
+        label = leading(
             marked(cell_text(rows[-1][0], asdict(columns[0])) or str(rows[-1][0]), rows[-1][0], asdict(columns[0]))
         )
         if query.calculations == (Calculation.RUNNING_TOTAL,) and not query.compare:
-            name, place = _leading(language.label(query.metrics[0], query.source)), 1 + len(query.metrics)
+            name, place = leading(language.label(query.metrics[0], query.source)), 1 + len(query.metrics)
             yield say["running"].format(metric=name, label=label, value=_cell(rows[-1][place], columns[place]))
         elif not query.scope:
             yield say["in_period"].format(label=label, sentence=_figure(query, 0, rows[-1][1:], columns[1:], language))
@@ -76,7 +76,7 @@ def _figure(
 ) -> str:
     say, count, value = language.answer, len(query.metrics), row[place]
     parts = {
-        "metric": _leading(language.label(query.metrics[place], query.source)),
+        "metric": leading(language.label(query.metrics[place], query.source)),
         "value": _cell(value, columns[place]),
     }
     figure = say["no_figure" if value is None else "figure"].format(**parts)
@@ -98,7 +98,7 @@ def _figure(
 def _leader(
     query: MetricQuery, rows: Sequence[Sequence[Any]], columns: Sequence[ResultColumn], language: Language, tied: bool
 ) -> Iterator[str]:
-    say, name = language.answer, _leading(language.label(query.metrics[0], query.source))
+    say, name = language.answer, leading(language.label(query.metrics[0], query.source))
     place, lowest = query.groupings, bool(query.rank and not query.rank.descending)
     known = [row for row in rows if row[place] is not None]
     if not known:

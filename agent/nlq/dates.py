@@ -31,6 +31,7 @@ class When(NamedTuple):
     ends: tuple[Period, ...] = ()  # of a range, whose change is that from the first to the last
     open: bool = False  # it runs on to today, or back to the beginning
     last: Grain | None = None  # if it was called "last month" or the like
+    to_date: Grain | None = None  # if it was called "month to date" or the like
 
 
 class Part(NamedTuple):
@@ -182,7 +183,7 @@ class DateReader:
                 yield match.end(), When(Period(self.today - length + DAY, tomorrow))
             for match in self._matches(templates.to_date, start):
                 grain = templates.units.get(match["unit"]) or _INITIALS[match["unit"]]
-                yield match.end(), When(Period(start_of(self.today, grain, self.calendar), tomorrow))
+                yield match.end(), When(Period(start_of(self.today, grain, self.calendar), tomorrow), to_date=grain)
             for before, between, after in templates.ranges:
                 yield from self._ranges(start, before, between, after)
             for side, forms in templates.open.items():

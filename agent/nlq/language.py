@@ -43,6 +43,7 @@ class Language:
     states: Mapping[str, str]
     question: Mapping[str, str]
     gaps: Mapping[str, Any]
+    why: Mapping[str, Any]
 
     def forms(self, patterns: Iterable[str]) -> Iterator[str]:
         """Spell out each choice and each ending."""

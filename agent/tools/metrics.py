@@ -1,16 +1,14 @@
 """Tools for curated metrics. They use the same typed query and compiler as certified answers."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
-from datetime import date
-from typing import Annotated, Any
+from typing import Any
 
-from django.utils import timezone
+from django.utils import timezone, translation
 from django.utils.translation import gettext_lazy
-from pydantic import Field
 
-from agent.nlq import attribution
-from agent.nlq.language import language_of
+from agent.nlq.changes.answers import Explanation
+from agent.nlq.changes.attribution import ChangeRequest, explain_request
+from agent.nlq.language import language_named, language_of
 from agent.tool_registry import Findings, Offer, Output, Priority, ToolContext, tool
 from catalog.info import Format, MetricInfo, SourceInfo
 from catalog.semantic.definitions import dimensions_of, fact_tables, is_dated, measures_of, why_not_summed
@@ -23,8 +21,10 @@ from governance.metrics.queries import vocabulary_of
 
 CHANGE_LAYOUT = (
     "The first table has the totals. The second has the parts, which add up to them; the user sees it as a waterfall."
-    " They show where the change happened, not what caused it."
+    " They show where the change happened, not what caused it. A third table ranks the dimensions that were tried."
 )
+RATIO_LAYOUT = "Each part is rate (the member's own ratio moved) plus mix (its weight in the denominator did)."
+NO_PARTS = "The tables compare the periods. They hold no parts of the change, so give no group a share of it."
 
 
 def has_metrics(access: Access) -> bool:
@@ -80,28 +80,10 @@ def _described(access: Access, source: SourceInfo, metric: MetricInfo) -> dict[s
 
 
 @tool(gettext_lazy("Explain a change"), Output.ANSWER, useful=has_metrics)
-def explain_change(
-    context: ToolContext,
-    metric: str,
-    dimension: str,
-    before_start: date,
-    before_end: Annotated[date, Field(description="The last day included.")],
-    after_start: date,
-    after_end: Annotated[date, Field(description="The last day included.")],
-    filters: Annotated[Sequence[str], Field(description='Each is "dimension=value".')] = (),
-    source: str | None = None,
-) -> Findings:
+def explain_change(context: ToolContext, request: ChangeRequest) -> Findings:
     """Explain why a curated metric rose or fell between two periods: split the increase or drop by a dimension."""
-    change = attribution.explain_change(
-        context.actor,
-        metric,
-        dimension,
-        attribution.Days(before_start, before_end),
-        attribution.Days(after_start, after_end),
-        filters=filters,
-        source=source or context.source,
-        cancellation=context.cancellation,
-        placeholders=context.placeholders,
-    )
-    said = " ".join([CHANGE_LAYOUT, *change.caveats])
-    return Findings(said, [change.totals, change.parts], caveats=change.caveats, report=change.reading)
+    change = explain_request(context, request)
+    explanation = Explanation(change, language_named(translation.get_language()), timezone.localdate())
+    caveats = explanation.caveats()
+    layout = [CHANGE_LAYOUT, *[RATIO_LAYOUT] * change.is_ratio] if change.breakdowns else [NO_PARTS, change.fault]
+    return Findings(" ".join([*layout, *caveats]), explanation.results(), caveats=caveats, report=explanation.text())

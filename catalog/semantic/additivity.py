@@ -10,7 +10,7 @@ from catalog.semantic.expressions import is_aggregate_call
 
 def why_not_additive(node: exp.Expr) -> str:
     """Return a sentence, or "" if it adds up."""
-    if _is_constant(node):
+    if is_constant(node):
         return "" if _is_zero(node) else _("It holds a fixed amount, which would be counted once for every part.")
     match node:
         case exp.Paren() | exp.Neg() | exp.Filter() | exp.Round():
@@ -21,9 +21,9 @@ def why_not_additive(node: exp.Expr) -> str:
             return why_not_additive(node.this)
         case exp.Add() | exp.Sub():
             return why_not_additive(node.left) or why_not_additive(node.right)
-        case exp.Mul() | exp.Div() | exp.IntDiv() if _is_constant(node.right):
+        case exp.Mul() | exp.Div() | exp.IntDiv() if is_constant(node.right):
             return why_not_additive(node.left)
-        case exp.Mul() if _is_constant(node.left):
+        case exp.Mul() if is_constant(node.left):
             return why_not_additive(node.right)
         case exp.Div() | exp.IntDiv():
             return _("It is a ratio, and the parts' ratios do not add up to the ratio of the whole.")
@@ -43,7 +43,7 @@ def _call_fault(node: exp.Expr) -> str:
     return _("It is not made only of sums and counts that are added, subtracted or scaled.")
 
 
-def _is_constant(node: exp.Expr) -> bool:
+def is_constant(node: exp.Expr) -> bool:
     return not any(map(is_aggregate_call, node.walk()))
 
 

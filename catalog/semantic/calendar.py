@@ -50,6 +50,13 @@ class Span:
                 return span
         raise Invalid(_("%(text)s is not a length of time, such as '7 days' or '1 year'.") % {"text": text})
 
+    @classmethod
+    def between(cls, start: date, end: date, *, in_days: bool = False) -> "Span":
+        """In months if both are the first of one."""
+        if start.day == end.day == 1 and not in_days:
+            return cls(months=(end.year - start.year) * 12 + end.month - start.month)
+        return cls(days=(end - start).days)
+
     def __mul__(self, times: int) -> "Span":
         return Span(self.months * times, self.days * times)
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import NamedTuple
 
 from django.utils.translation import gettext as _
@@ -43,6 +44,13 @@ class MetricBy(NamedTuple):
     metric: MetricInfo
     here: DimensionInfo  # as the row reaches it
     there: DimensionInfo  # as the metric does
+
+
+@dataclass(frozen=True, eq=False)
+class Operand(MetricInfo):
+    """A made-up metric that is a piece of another's formula, such as its denominator."""
+
+    expanded: Formula = ()
 
 
 # SQL, cut at the names in it.
@@ -109,6 +117,8 @@ def _expanded(metric: MetricInfo, source: SourceInfo) -> tuple[Formula, frozense
 
 
 def _expand(metric: MetricInfo, source: SourceInfo, above: tuple[MetricInfo, ...], inputs: set[MetricInfo]) -> Formula:
+    if isinstance(metric, Operand):
+        return metric.expanded
     if metric in above:
         cycle = " → ".join(each.name for each in (*above[above.index(metric) :], metric))
         raise Invalid(_("A metric cannot be built on itself: %(cycle)s.") % {"cycle": cycle}, code="metric_cycle")

@@ -273,16 +273,10 @@ def _lag(query: MetricQuery, period: Period, today: date) -> Span:
     if isinstance(query.compare, Period):
         if not (period.start and query.compare.start):
             raise Invalid(_("To compare two periods, give each a start date."), code="invalid_period")
-        return _between(query.compare.start, period.start, in_days=query.grain in (Grain.DAY, Grain.WEEK))
+        return Span.between(query.compare.start, period.start, in_days=query.grain in (Grain.DAY, Grain.WEEK))
     if query.grain:
         return query.grain.span
     if period.relative.endswith(" to date"):
         return Grain(period.relative.removesuffix(" to date").replace(" ", "_")).span
     assert period.start
-    return _between(period.start, period.end or max(today, period.start) + DAY)
-
-
-def _between(start: date, end: date, *, in_days: bool = False) -> Span:
-    if start.day == end.day == 1 and not in_days:
-        return Span(months=(end.year - start.year) * 12 + end.month - start.month)
-    return Span(days=(end - start).days)
+    return Span.between(period.start, period.end or max(today, period.start) + DAY)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import asdict, dataclass, replace
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils import timezone
 from django.utils.translation import gettext as _
@@ -41,6 +41,13 @@ class MetricColumn(ResultColumn):
     unfinished: str | None = None  # the period that is not over yet, or in which the data ends
 
 
+class Reach(NamedTuple):
+    """How far a query's data goes."""
+
+    extent: Extent
+    ends: list[tuple[str, date]]  # the last day of each date column, unless one is personal
+
+
 def may_see_values(access: Access, source: SourceInfo, dimension: DimensionInfo) -> bool:
     """Value names describe rows, which a row filter or a mask may keep from this user."""
     table = access.policies[source.name].tables[dimension.table_id]
@@ -71,10 +78,17 @@ class MetricRunner:
     placeholders: Placeholders | None = None
     label: Label = own_name
 
-    def figures(self, query: MetricQuery, today: date | None = None, compiled: Compiled | None = None) -> QueryResult:
+    def figures(
+        self,
+        query: MetricQuery,
+        today: date | None = None,
+        compiled: Compiled | None = None,
+        reach: Reach | None = None,
+    ) -> QueryResult:
         """A dated query first asks how far the data goes. Only the query itself counts towards the rate limit.
 
-        `compiled` is what `check_runnable` returned, if the caller has called it with the same arguments.
+        `compiled` is what `check_runnable` returned, if the caller has called it with the same arguments. `reach`
+        saves asking again for a second query on the same metrics.
         """
         today, policy = today or timezone.localdate(), self.access.policy(query.source.name)
         compiled = compiled or check_runnable(self.access, query, today, self.label)
@@ -83,7 +97,8 @@ class MetricRunner:
         self._require_known_values(query, today)
         self._require_readable(query.source, query.reached)
         self._require_unique_keys(query.source, compiled)
-        extent, ends = self._extent(plan := compiled.plan)
+        plan = compiled.plan
+        extent, ends = reach or self.reach(plan)
         if extent != plan.timing.extent and (query.dated or extent.last):
             plan = plan.with_extent(extent)
             compiled = compile_plan(plan, self.label) if plan.depends_on_extent else compiled
@@ -101,7 +116,7 @@ class MetricRunner:
         self._require_readable(query.source, (*query.dimensions, *filtered))
         self._require_unique_keys(query.source, compiled)
         if query.activity:
-            self._extent(plan_query(query.activity, today, Extent()))
+            self.reach(plan_query(query.activity, today, Extent()))
         return _described(self._run(query.source, compiled, self.actor), compiled, query.source)
 
     def _run(self, source: SourceInfo, compiled: Compiled, actor: Actor | None = None) -> QueryResult:
@@ -138,10 +153,9 @@ class MetricRunner:
         if (probe := repeats_probe(compiled.joins, source)) and (rows := self._run(source, probe).rows):
             raise repeating_key(compiled.joins[int(str(rows[0][0]))], source)
 
-    def _extent(self, plan: Plan) -> tuple[Extent, list[tuple[str, date]]]:
-        """Return that of all its data, and the last day of each date column."""
+    def reach(self, plan: Plan) -> Reach:
         if not (probe := extent_probe(plan)):
-            return Extent(), []
+            return Reach(Extent(), [])
         source = plan.query.source
         found, firsts, lasts, ends = self._run(source, probe.compiled), [], [], []
         for place, first, last, unreadable in found.rows:
@@ -158,7 +172,7 @@ class MetricRunner:
             # In a column of months, the last one stands for all its days.
             ends += [(column, end_of(_day(last), stored.finest, source.calendar) - DAY)] if last else []
         extent = Extent(min(firsts, default=None), max(lasts, default=None))
-        return extent, [] if found.personal else sorted(set(ends))
+        return Reach(extent, [] if found.personal else sorted(set(ends)))
 
 
 def _day(cell: object) -> date:

@@ -1,9 +1,13 @@
 """Explaining why a metric changed."""
 
+from django.utils import timezone, translation
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from agent.nlq import attribution
+from agent.nlq.changes.answers import Explanation
+from agent.nlq.changes.attribution import ChangeRequest, explain_request
+from agent.nlq.language import language_named
+from agent.tool_registry import ToolContext
 from governance.access import access_of
 from portal.api.curated.base import KnownFields
 from portal.api.metrics import all_caveats
@@ -15,11 +19,14 @@ api = Routes()
 
 class ChangeQuestionSerializer(KnownFields, Body):
     metric = serializers.CharField(max_length=200)
-    dimension = serializers.CharField(max_length=200)
-    before_start = serializers.DateField()
-    before_end = serializers.DateField(help_text="The last day included.")
-    after_start = serializers.DateField()
-    after_end = serializers.DateField(help_text="The last day included.")
+    dimension = serializers.CharField(
+        max_length=200, required=False, help_text="By default, the one that explains most."
+    )
+    period = serializers.CharField(max_length=200, required=False, help_text="In place of the after dates: last month.")
+    before_start = serializers.DateField(required=False, help_text="By default, the period before the other.")
+    before_end = serializers.DateField(required=False, help_text="The last day included.")
+    after_start = serializers.DateField(required=False, help_text="By default, the last whole month with data.")
+    after_end = serializers.DateField(required=False, help_text="The last day included.")
     filters = serializers.ListField(
         child=serializers.CharField(max_length=500), max_length=100, required=False, help_text="dimension=value"
     )
@@ -27,19 +34,29 @@ class ChangeQuestionSerializer(KnownFields, Body):
 
 
 class ChangeFiguresSerializer(Body):
-    before = serializers.CharField(help_text="An exact decimal, as are the others.")
-    after = serializers.CharField()
-    change = serializers.CharField()
+    before = serializers.CharField(allow_null=True, help_text="An exact decimal, as are the others.")
+    after = serializers.CharField(allow_null=True)
+    change = serializers.CharField(allow_null=True)
 
 
 class ChangePartSerializer(ChangeFiguresSerializer):
     member = serializers.CharField(allow_null=True)
     share_percent = serializers.CharField(allow_null=True, help_text="Of the whole change.")
+    rate = serializers.CharField(required=False, help_text="Of a ratio: what comes from the member's own ratio.")
+    mix = serializers.CharField(required=False, help_text="Of a ratio: what comes from the shift in its weight.")
+
+
+class RankedDimensionSerializer(Body):
+    dimension = serializers.CharField()
+    members = serializers.ListField(child=serializers.CharField(allow_null=True), help_text="Those that stand out.")
+    concentration = serializers.IntegerField()
 
 
 class ExplainedChangeSerializer(ChangeFiguresSerializer):
     change_percent = serializers.CharField(allow_null=True)
-    parts = ChangePartSerializer(many=True)
+    parts = ChangePartSerializer(many=True, help_text="By the first of the dimensions.")
+    dimensions = RankedDimensionSerializer(many=True, help_text="Those that were tried, the best first.")
+    text = serializers.CharField(help_text="The answer in Markdown, with the periods that were compared.")
     sql = serializers.CharField()
     caveats = serializers.ListField(child=serializers.CharField())
 
@@ -47,12 +64,22 @@ class ExplainedChangeSerializer(ChangeFiguresSerializer):
 @api.post("explain-change", body=ChangeQuestionSerializer, returns=ExplainedChangeSerializer)
 def explain_change(call: Call) -> Response:
     """Split a metric's change between two periods by a dimension. The parts add up exactly."""
-    actor, body = call.actor, call.body
-    for side in ("before", "after"):
-        body[side] = attribution.Days(body.pop(f"{side}_start"), body.pop(f"{side}_end"))
-    change = attribution.explain_change(actor, **body)
-    caveats = [*change.caveats, *all_caveats(change.parts, access_of(actor))]
+    access = access_of(call.actor)
+    change = explain_request(ToolContext(call.actor, access), ChangeRequest(**call.body))
+    explanation = Explanation(change, language_named(translation.get_language()), timezone.localdate())
+    first, *others = explanation.results()
     figures = ("before", "after", "change")
-    parts = [dict(zip(("member", *figures, "share_percent"), row, strict=True)) for row in change.parts.rows]
-    totals = dict(zip((*figures, "change_percent"), change.totals.rows[0], strict=True))
-    return Response(totals | {"parts": parts, "sql": change.parts.sql, "caveats": caveats})
+    names = ("member", *figures, "share_percent", "rate", "mix")
+    return Response(
+        dict(zip((*figures, "change_percent"), explanation.totals(), strict=True))
+        | {
+            "parts": [dict(zip(names, row, strict=False)) for row in others[0].rows] if change.breakdowns else [],
+            "dimensions": [
+                {"dimension": each.name, "members": [p.label for p in split.movers], "concentration": split.score}
+                for each, split, _found in change.breakdowns
+            ],
+            "text": explanation.text(),
+            "sql": first.sql,
+            "caveats": [*explanation.caveats(), *all_caveats(first, access)],
+        }
+    )

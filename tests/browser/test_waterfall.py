@@ -24,7 +24,7 @@ def test_a_change_is_a_waterfall_live_and_from_history(chat, scripted):
     periods = {"before_start": "1994-01-01", "before_end": "1994-12-31"}
     periods |= {"after_start": "1995-01-01", "after_end": "1995-12-31"}
     scripted.script(call("explain_change", metric="order count", dimension="nation", **periods), "See the chart.")
-    chat.ask("Why did the order count change from 1994 to 1995?")
+    chat.ask("Look into the order count of 1994 and 1995 for me")
     canvas = chat.last.locator("result-chart[data-type=waterfall] canvas")
     expect(canvas).to_be_visible()
     first, *steps, last = bars = canvas.evaluate(BARS)

@@ -1,19 +1,23 @@
 from datetime import date
 from decimal import Decimal
+from fractions import Fraction
 
 import pytest
 
-from agent.nlq.attribution import Days, explain_change
+from agent.nlq.changes.answers import Explanation
+from agent.nlq.changes.attribution import ChangeRequest, explain_request
+from agent.nlq.language import LANGUAGES
+from agent.tool_registry import ToolContext
 from catalog import snapshot
 from catalog.errors import StewardError
 from catalog.info import MetricInfo
 from catalog.models import Column, Dimension, Join, Metric
 from catalog.semantic.definitions import why_not_summed
+from governance.access import access_of
 from tests.agent.nlq.store import NATIONS, ORDERS, totals
 from tests.support.asking import ask, client_of, command
 from tests.support.model_server import call
 
-JANUARY, MARCH = Days(date(2024, 1, 1), date(2024, 1, 31)), Days(date(2024, 3, 1), date(2024, 3, 31))
 ARGUMENTS = {
     "metric": "sales",
     "dimension": "region",
@@ -30,11 +34,17 @@ def add_metric(name, aggregate):
     Metric.objects.create(name=name, table=day.table, aggregate=aggregate, date_column=day)
 
 
+def tables(actor, metric, dimension, **options):
+    request = ChangeRequest(**ARGUMENTS | {"metric": metric, "dimension": dimension} | options)
+    change = explain_request(ToolContext(actor, access_of(actor)), request)
+    return [each.rows for each in Explanation(change, LANGUAGES["en"], date(2025, 1, 1)).results()]
+
+
 def split(actor, metric, dimension, **options):
     """Return the totals and the parts, having checked that they add up, down and across."""
-    change = explain_change(actor, metric, dimension, JANUARY, MARCH, **options)
-    whole = [Decimal(cell) for cell in change.totals.rows[0][:3]]
-    parts = [(row[0], *map(Decimal, row[1:4])) for row in change.parts.rows]
+    (totals,), rows = tables(actor, metric, dimension, **options)
+    whole = [Decimal(cell) for cell in totals[:3]]
+    parts = [(row[0], *map(Decimal, row[1:4])) for row in rows]
     assert [sum(part[place] for part in parts) for place in (1, 2, 3)] == whole
     assert all(after - before == moved for _label, before, after, moved in parts)
     return whole[:2], parts
@@ -86,6 +96,30 @@ def test_the_parts_add_up_on_every_engine(store, asker, settings):
     assert (whole, len(parts)) == (sales, 3)
 
 
+def test_a_ratio_is_split_into_rate_and_mix_on_every_engine(store, asker):
+    add_metric("mean", "AVG(amount * 1.0000000)")
+    add_metric("per order", "SUM(amount) / COUNT(*)")
+    add_metric("guarded", "CASE WHEN COUNT(*) > 0 THEN ROUND(100 * (SUM(amount) / NULLIF(COUNT(*), 0)), 0) END")
+    Metric.objects.create(name="shortfall", source=store, formula="1 - sales / orders")
+    actor = asker()
+
+    def months(keep):
+        return list(zip(monthly(lambda order: order.amount, keep), monthly(lambda order: 1, keep), strict=True))
+
+    (n0, d0), (n1, d1) = months(lambda order: True)
+    aisles = [months(lambda order, aisle=aisle: order.aisle == aisle) for aisle in (1, 2)]
+    rate = sum(Fraction(b, d1) * (Fraction(a, b) - Fraction(*before)) for before, (a, b) in aisles)
+    change = Fraction(n1, d1) - Fraction(n0, d0)
+    for metric, scale in {"mean": 1, "per order": 1, "sales / orders": 1, "guarded": 100, "shortfall": -1}.items():
+        (totals,), rows = tables(actor, metric, "aisle")
+        assert sum(Decimal(row[3]) for row in rows) == Decimal(totals[1]) - Decimal(totals[0]), metric
+        assert all(Decimal(row[5]) + Decimal(row[6]) == Decimal(row[3]) for row in rows)
+        effects = [sum(float(row[place]) for row in rows if row[0] != "(rounding)") for place in (5, 6)]
+        assert effects == pytest.approx([scale * rate, scale * (change - rate)], abs=0.05), metric
+    (totals,), rows = tables(actor, "paid share", "nation")
+    assert sum(Decimal(row[3]) for row in rows) == Decimal(totals[2])
+
+
 @on_sqlite
 def test_only_sums_and_counts_add_up(store):
     source = snapshot.describe(store)
@@ -114,9 +148,12 @@ def test_what_cannot_be_split_is_declined(asker):
     join = Join.objects.get(target__name="nations")
     join.target_columns = ["region_id"]
     join.save()
+    add_metric("buyers", "COUNT(DISTINCT nation_id)")
     client = client_of(asker())
     for arguments, code in [
-        ({"metric": "paid share"}, "not_additive"),
+        ({"metric": "buyers", "dimension": "aisle"}, "not_additive"),
+        ({"period": "last month"}, "invalid_period"),
+        ({"filters": ["sales>5"]}, "invalid"),
         ({"dimension": "nation"}, "not_additive"),  # the join repeats rows
         ({"after_start": "2024-01-31"}, "invalid_period"),
         ({"before_end": "2023-12-31"}, "invalid_period"),
@@ -148,7 +185,7 @@ def test_a_model_may_quote_the_figures_and_no_others(asker, model):
         f" {region} moved by {moved:,}, which is {abs(moved / change):.0%} of the change."
     )
     model.script(call("explain_change", **ARGUMENTS), f"{true} Europe lost 123,456.")
-    turn = ask(actor, "Why did sales change between January and March 2024?")
+    turn = ask(actor, "Look into the sales of January and March 2024 for me")
     assert true in turn["text"]
     assert "123,456" not in turn["text"]
     marks = [(each["role"], Decimal(each["total"])) for each in turn["results"][1]["columns"][1:4]]

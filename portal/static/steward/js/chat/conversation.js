@@ -123,7 +123,7 @@ export class Conversation {
   };
 
   #useTool(tool) {
-    if (Object.keys(tool.schema.properties).length === 0) this.#run(tool.name, {});
+    if (Object.keys(tool.schema.properties).length === 0) this.run(tool.name, {});
     else this.#openForm(tool.name);
   }
 
@@ -135,11 +135,12 @@ export class Conversation {
       sources: this.composer.sourceNames,
       problem,
       onEdit: (filled) => this.forms.set(name, filled),
-      onRun: (filled) => this.#run(name, filled),
+      onRun: (filled) => this.run(name, filled),
     });
   }
 
-  #run(tool, given) {
+  /** Run a tool, as the "/" menu does. */
+  run(tool, given) {
     const busy = gettext("This chat is still answering. Wait for it, or stop it.");
     if (this.#running || this.#loading) this.#openForm(tool, given, busy);
     else this.#start({ tool, arguments: given });
@@ -280,7 +281,7 @@ export class Conversation {
     this.composer.chip = context && contextChip(checked, () => this.#removeContext());
     if (offered.error) return;
     if (this.composer.sourceNames.length === 0) this.composer.sources = offered.sources;
-    fill(this.#welcome, this.opening ?? welcome(offered, this.ask, (tool, given) => this.#run(tool, given)));
+    fill(this.#welcome, this.opening ?? welcome(offered, this.ask, (tool, given) => this.run(tool, given)));
   }
 
   #removeContext() {

@@ -1,6 +1,7 @@
 // The chat page: ties the conversation and the thread list to the address bar and the heading.
 import { AGENT, get } from "../lib/api.js";
 import { gettext } from "../lib/i18n.js";
+import { toast } from "../lib/toast.js";
 import { contextIn } from "./address.js";
 import { Conversation } from "./conversation.js";
 import { ThreadList, threadUrl } from "./threads.js";
@@ -31,15 +32,27 @@ function setContext(context) {
   conversation.shared.set("context", context); // for a reload
 }
 
-/** A link with a context starts a chat about it. With nothing in the address, the panel's chat goes on. */
+/** The arguments in a link that asks why a metric changed, such as an alert's, or null. */
+function whyIn(search) {
+  try {
+    return JSON.parse(new URLSearchParams(search).get("why"));
+  } catch {
+    toast(gettext("This link is incomplete. Ask your question here instead."), 6000);
+    return null;
+  }
+}
+
+/** A link with a context or a "why" starts a chat about it. With nothing in the address, the panel's chat goes on. */
 async function start() {
   const linked = contextIn(location.search);
+  const why = whyIn(location.search);
   const named = new URLSearchParams(location.search).get("thread");
-  const threadId = named || (linked ? null : await conversation.sharedThread());
+  const threadId = named || (linked || why ? null : await conversation.sharedThread());
   const goesOn = threadId === conversation.shared.get("thread");
   setContext(linked ?? (goesOn ? conversation.shared.get("context") : null));
   history.replaceState(null, "", threadUrl(threadId));
   conversation.open(threadId);
+  if (why) conversation.run("explain_change", why);
   markThread();
 }
 
