@@ -42,7 +42,7 @@ from agent.prompts.evidence import Evidence, Inquiry, part_of, placed, preceded,
 from agent.prompts.grounding import DATA_MOST, DATA_SHARE, ground
 from agent.prompts.instructions import DECLINE, FIND_TOOLS, RULES, turn_instructions
 from agent.prompts.stored import stored_section
-from agent.tool_registry import SQL_TOOL, Tool
+from agent.tool_registry import SQL_TOOL, Offer, Tool
 from catalog.errors import StewardError
 from catalog.fields import Level
 from governance.access import Access, Fingerprint, On
@@ -175,7 +175,9 @@ class Prompt:
         room = room_in(context_size)
         sizes = list(accumulate(map(_size_of, tools)))
         offered = max(bisect(sizes, room * TOOLS_SHARE), 1)
-        self.tools = self._own_tools = [*map(definition_of, tools[:offered]), DECLINE, FIND_TOOLS]
+        one_source = bool(turn.source) or len(access.sources) == 1
+        own = (definition_of(tool, one_source=one_source) for tool in tools[:offered])
+        self.tools = self._own_tools = [*own, DECLINE, FIND_TOOLS]
         self._room = room - tokens.of_tools(self.tools)
         self.output_budget = min(int(room * OUTPUT_SHARE), OUTPUT_MOST)
 
@@ -261,11 +263,15 @@ class Prompt:
 
 
 @cache
-def definition_of(tool: Tool) -> ToolDefinition:
-    """Without what only costs tokens: the runtime checks limits itself, and an empty default says nothing."""
+def definition_of(tool: Tool, *, one_source: bool = False) -> ToolDefinition:
+    """Without what only costs tokens: the runtime checks limits itself, and an empty default says nothing.
+
+    Where there is only one source to query, a weak model would make up a name for it.
+    """
     properties = {
         name: {key: value for key, value in field.items() if key not in _LIMITS and value not in ("", [], False)}
         for name, field in tool.schema["properties"].items()
+        if not (one_source and name == "source" and Offer.DATA in tool.offered)
     }
     schema = {"type": "object", "properties": properties, "required": tool.schema.get("required", [])}
     return ToolDefinition(name=tool.name, description=tool.description, parameters_json_schema=schema, strict=False)

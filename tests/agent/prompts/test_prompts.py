@@ -150,3 +150,11 @@ def test_a_zero_from_a_guessed_spelling_comes_with_a_warning_to_the_model(shop, 
     model.script(sql(count.format("Northern")), sql(count.format("north")), "Two.")
     ask(shop.omar, "How many are Northern?")
     assert ["Nothing matched" in output for output in tool_outputs(model.requests[2])] == [True, False]
+
+
+def test_a_model_is_not_asked_to_name_the_only_source(shop, model):
+    model.script("Hello.")
+    ask(shop.omar, "how many orders are there?")
+    tools = {each["function"]["name"]: each["function"]["parameters"] for each in model.requests[0]["tools"]}
+    assert list(tools["run_select_query"]["properties"]) == ["sql"]
+    assert "source" not in tools["query_metric"]["properties"]
