@@ -94,8 +94,9 @@ def vocabulary(inquiry: Inquiry, stored: Sequence[Stored], budget: int) -> Vocab
     conditions = [
         t for t in inquiry.access.terms if t.condition and t.source in sources and may_send(inquiry.ceiling, t.level)
     ]
-    things: list[MetricInfo | DimensionInfo | TermInfo]
-    things = [*(each for s in sources.values() for each in (*s.offered_metrics, *s.dimensions)), *conditions]
+    things: list[MetricInfo | DimensionInfo | TermInfo] = [*conditions]
+    for source in sources.values():
+        things += [*source.offered_metrics, *source.dimensions]
     lines = {each: _line(each, [value for value in stored if value.dimension is each]) for each in things}
     columns = list(_columns(inquiry.sources))
     complete = sum(map(tokens.count, [*lines.values(), *columns])) <= budget
@@ -118,7 +119,7 @@ def vocabulary(inquiry: Inquiry, stored: Sequence[Stored], budget: int) -> Vocab
     exits = [
         f"Operators: {', '.join(operators)}",
         f"{PADDING}: a greeting or a courtesy",
-        f"{CALCULATION}: anything else"
+        f"{CALCULATION}: a task, or anything else"
         + (f" that can be worked out from these columns: {'; '.join(columns)}" if complete else ""),
         *[f"{ABSENT}: anything else. A related entry is not the same."] * complete,
     ]

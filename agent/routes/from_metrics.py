@@ -9,6 +9,7 @@ from django.utils.translation import gettext as _
 from pydantic_ai import ModelRequest, SystemPromptPart, UserPromptPart
 
 from agent import nlq
+from agent.documents.library import asked
 from agent.entities import Kind, plan_scope
 from agent.journal.writer import Journal
 from agent.llm.budgets import TurnTokens
@@ -27,8 +28,8 @@ from agent.prompts import meanings
 from agent.prompts.evidence import Inquiry
 from agent.prompts.meanings import Choice, Vocabulary
 from agent.routes.certified import parsed_question, show_answer
-from agent.tool_registry import SQL_TOOL, Offer, ToolContext, offered_for, tools_for
-from agent.tools.selection import tools_to_offer
+from agent.tool_registry import ToolContext, tools_for
+from agent.tools.selection import names_a_tool
 from catalog.info import DimensionInfo
 from governance.access import On
 from governance.pii import detector
@@ -41,7 +42,7 @@ SOURCES_WITH_VALUES = 3  # each costs a query
 def answer_from_metrics(context: ToolContext, journal: Journal, model: ChatModel) -> bool:
     turn, today = journal.turn, timezone.localdate(journal.turn.created_at)
     parsed = parsed_question(context, journal)
-    if not ((gaps := gaps_in(parsed.scanner)) and _may_be_metric_question(context, turn, parsed)):
+    if not ((gaps := gaps_in(parsed.scanner)) and _may_be_metric_question(context, turn, parsed, gaps)):
         return False
     vocabulary = _vocabulary(context, turn, model, today)
     reply, trace = _ask(context, journal, model, vocabulary, gaps)
@@ -80,17 +81,14 @@ def answer_from_metrics(context: ToolContext, journal: Journal, model: ChatModel
     return bool(questions)
 
 
-def _may_be_metric_question(context: ToolContext, turn: Turn, parsed: Parsed) -> bool:
+def _may_be_metric_question(context: ToolContext, turn: Turn, parsed: Parsed, gaps: Sequence[Gap]) -> bool:
     """The tool loop has the other tools, placeholders for personal values, the editor's SQL and plans for entities."""
-    page, tools = read_context(context.access, turn.context), tools_for(context.actor)
     return (
         any(source.offered_metrics for source in parsed.scanner.lexicon.sources.values())
         and not detector.find(turn.message)
-        and not page.text("sql")
-        and all(
-            tool in [*offered_for(Offer.DATA, tools), *offered_for(Offer.TARGETS, tools)]
-            for tool in tools_to_offer(tools, context.access, turn.message, [SQL_TOOL], source=turn.source)
-        )
+        and not read_context(context.access, turn.context).text("sql")
+        and not ((form := asked(turn.message)) and form.how_to)
+        and not any(names_a_tool(gap.phrase, tools_for(context.actor)) for gap in gaps)
         and plan_scope(context.access, turn.message, turn.source).kind is Kind.NONE
         and not (turn.follows and _was_declined(turn))
     )

@@ -90,6 +90,16 @@ def _is_about_data(question: str, access: Access, others: tuple[Tool, ...], *, l
     return bool(likely or counts or len(of_data) > 1 or covered(of_data, search.subjects) or translated)
 
 
+def names_a_tool(words: str, tools: Sequence[Tool]) -> bool:
+    """Whether a tool that does not answer from the data has most of them in its text, and one as its subject."""
+    others = tuple(tool for tool in by_priority(tools) if Offer.DATA not in tool.offered)
+    wanted, described = concepts(words), _described(others)
+    return any(
+        covered(wanted, described.subjects[tool]) and covered(wanted, described.words[tool]) * 2 > len(wanted)
+        for tool in others
+    )
+
+
 def find_tools(tools: Sequence[Tool], task: str) -> list[Tool]:
     """Return those that fit a task that the model has named, the best first."""
     named = {tool.name: tool for tool in by_priority(tools)}

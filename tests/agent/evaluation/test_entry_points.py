@@ -87,7 +87,7 @@ def test_a_run_stops_in_an_outage_and_resumes_without_repeating_a_case(shop, mai
     assert "How many orders came" not in model.seen()
     assert [line["verdict"] for line in api.get(f"{url}/results").json()["results"]] == ["right", "wrong", "right"]
     total = api.get(f"{url}/report").json()["total"]
-    assert (total["accuracy"], total["wrong"], total["calls"]) == (2 / 3, 1, 5)
+    assert (total["accuracy"], total["wrong"], total["calls"]) == (2 / 3, 1, 6)  # one call was about unknown words
     assert api.post(f"{url}/resume").status_code == 409
 
 

@@ -158,6 +158,7 @@ def test_a_model_that_was_not_shown_everything_cannot_say_that_the_data_lacks_it
         "sales for ada@example.com",
         "how do I export sales by territory?",
         "write a haiku",
+        "create a mart of sales by region",
     ],
 )
 def test_other_messages_cost_no_such_call(shop, model, question):
