@@ -23,21 +23,23 @@ class Page(NamedTuple):
     useful: Callable[[Actor], bool] = lambda actor: True
 
 
+DATA_TOOLS = _("Data tools")  # for people who write SQL; the sidebar folds this group away
 GROUPS: dict[StrOrPromise, list[Page]] = {
     "": [
         Page("chat", _("Chat"), "forum"),
         Page("explore", _("Explore"), "query_stats"),
-        Page("editor", _("SQL editor"), "terminal"),
         Page("catalog", _("Catalog"), "table"),
-        Page("marts", _("Data marts"), "storefront"),
     ],
-    _("Monitor"): [
+    DATA_TOOLS: [
+        Page("editor", _("SQL editor"), "terminal"),
+        Page("marts", _("Data marts"), "storefront"),
         Page("quality", _("Quality"), "verified"),
         Page("lineage", _("Lineage"), "account_tree"),
         Page("pipelines", _("Pipelines"), "schedule"),
         Page("schema_changes", _("Schema changes"), "difference"),
         Page("cdc", _("CDC"), "sync"),
         Page("incidents", _("Incidents"), "bug_report", useful=lambda actor: services_seen_by(actor).exists()),
+        Page("api-docs", _("API docs"), "code"),
     ],
     _("Govern"): [
         Page("admin:index", _("Admin"), "shield_person", Role.STEWARD),
@@ -51,7 +53,6 @@ GROUPS: dict[StrOrPromise, list[Page]] = {
         Page("documents", _("Documents"), "menu_book"),
         Page("requests", _("My requests"), "approval"),
         Page("account", _("Account"), "person"),
-        Page("api-docs", _("API docs"), "code"),
     ],
 }
 

@@ -8,10 +8,11 @@ from django.urls import reverse
 from agent.incidents.delivery import review
 from agent.incidents.models import Incident, SlackMessage
 from governance.actors import EntryPoint
+from governance.models import Role
 from governance.workbench import marts
 from portal.admin.page_context import context_of
 from portal.http.context import actor_of
-from portal.http.navigation import navigation
+from portal.http.navigation import DATA_TOOLS, navigation
 
 register = template.Library()
 
@@ -31,8 +32,14 @@ def admin_ask_ai(context: template.Context) -> dict[str, Any]:
 
 @register.inclusion_tag("pages/nav.html", takes_context=True)
 def sidebar_links(context: template.RequestContext) -> dict[str, Any]:
-    notices = marts.notices_for(actor_of(context.request, EntryPoint.PAGE)).count()
-    return {"groups": navigation(context.request), "waiting": context["approvals_waiting"], "mart_notices": notices}
+    actor, groups = actor_of(context.request, EntryPoint.PAGE), navigation(context.request)
+    return {
+        "groups": groups,
+        "folding": str(DATA_TOOLS),
+        "unfolded": actor.has_role(Role.STEWARD) or any(link.current for link in groups[str(DATA_TOOLS)]),
+        "waiting": context["approvals_waiting"],
+        "mart_notices": marts.notices_for(actor).count(),
+    }
 
 
 @register.simple_tag

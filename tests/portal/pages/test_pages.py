@@ -96,6 +96,19 @@ def test_the_sidebar_links_admin_for_staff(client, role, linked):
     assert ('href="/admin/"' in client.get("/ai/chat").text) == linked
 
 
+@pytest.mark.parametrize(
+    ("role", "path", "unfolded"),
+    [(Role.USER, "/ai/chat", False), (Role.USER, "/lineage", True), (Role.STEWARD, "/ai/chat", True)],
+)
+def test_the_engineering_pages_are_folded_away_for_a_user(client, role, path, unfolded):
+    client.force_login(User.objects.create_user("someone", role=role))
+    before, _mark, rest = client.get(path).text.partition('<details id="data-tools"')
+    folded = rest.partition("</details>")[0]
+    assert folded.startswith(" open>") == unfolded
+    assert all(f'href="{each}"' in folded for each in ("/sql-editor", "/lineage", "/pipelines", "/cdc"))
+    assert all(f"</i>{each}</a>" in before for each in ("Chat", "Explore", "Catalog"))
+
+
 def test_errors_have_pages_of_their_own(as_mina):
     assert "You cannot open this page" in as_mina.get("/admin/", follow=True).text
     assert "There is nothing here" in as_mina.get("/nowhere").text

@@ -20,6 +20,16 @@ if (menu) {
   });
 }
 
+// The sidebar's data tools stay as this browser last left them, unless the page is one of them.
+const tools = /** @type {HTMLDetailsElement | null} */ (document.getElementById("data-tools"));
+if (tools) {
+  const chosen = localStorage.getItem("steward.dataTools");
+  if (chosen && !tools.querySelector("[aria-current]")) tools.open = chosen === "open";
+  tools.firstElementChild.addEventListener("click", () => {
+    localStorage.setItem("steward.dataTools", tools.open ? "closed" : "open"); // the click has yet to toggle it
+  });
+}
+
 for (const button of document.querySelectorAll("[data-copy]")) {
   button.addEventListener("click", () => copy(document.getElementById(button.dataset.copy).textContent));
 }
