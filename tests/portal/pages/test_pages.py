@@ -105,7 +105,7 @@ def test_the_engineering_pages_are_folded_away_for_a_user(client, role, path, un
     before, _mark, rest = client.get(path).text.partition('<details id="data-tools"')
     folded = rest.partition("</details>")[0]
     assert folded.startswith(" open>") == unfolded
-    assert all(f'href="{each}"' in folded for each in ("/sql-editor", "/lineage", "/pipelines", "/cdc"))
+    assert all(f"</i>{each}</a>" in folded for each in ("SQL editor", "Lineage", "Pipelines", "CDC"))
     assert all(f"</i>{each}</a>" in before for each in ("Chat", "Explore", "Catalog"))
 
 
