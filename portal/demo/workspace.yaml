@@ -306,6 +306,25 @@ metrics:
     formula: '"marketing spend" / clicks'
     format: currency
     currency: KRW
+  - name: rolling conversions
+    synonyms: [전환 이동합]
+    description: Conversions in the 7 days up to each date. 그날까지 7일 동안의 전환 수.
+    source: crm
+    formula: rolling(conversions, '7 days')
+  - name: budget used
+    synonyms: [예산 집행액]
+    description: Advertising cost since the start of the year. 연초부터 쓴 광고비.
+    source: crm
+    formula: since_start_of("marketing spend", 'year')
+    format: currency
+    currency: KRW
+    compact: true
+  - name: click momentum
+    synonyms: [클릭 모멘텀]
+    description: The change in clicks on the same days a week earlier. 일주일 전 같은 요일 대비 클릭 수 증감률.
+    source: crm
+    formula: clicks / ago(clicks, '7 days') - 1
+    format: percent
   - name: member count
     synonyms: [회원 수, 가입자 수, 회원, 가입자, 신규 회원, 신규 가입자, members, number of members, sign-ups, signups, new members]
     description: The number of members, by sign-up date. 가입일 기준 회원 수.

@@ -153,7 +153,32 @@ class TestLoadedDemo:
                 questions += [
                     f"{of} for {name}" for value, names in dimension.values.items() for name in (value, *names)
                 ]
+        questions = [f"{each} yesterday" if each.endswith(("momentum", "모멘텀")) else each for each in questions]
         assert [each for each in questions if not certify(access, each, today=date(2026, 7, 15))] == []
+
+    def test_its_metrics_that_look_back_in_time(self, folder):
+        def total(column, first, last):
+            sql = f"SELECT SUM({column}) FROM marketing_daily WHERE day BETWEEN '2025-{first}' AND '2025-{last}'"
+            return read(folder / "crm.sqlite3", sql)[0][0]
+
+        assert ask("analyst", "rolling conversions on 2025-03-10") == [[total("conversions", "03-04", "03-10")]]
+        assert ask("analyst", "budget used in March 2025") == [[total("spend", "01-01", "03-31")]]
+        momentum = total("clicks", "03-10", "03-10") / total("clicks", "03-03", "03-03") - 1
+        assert ask("analyst", "click momentum on 2025-03-10") == [[pytest.approx(momentum)]]
+
+    @pytest.mark.parametrize("user", ["analyst", "regional"])
+    @pytest.mark.parametrize(
+        "question",
+        [
+            "Why did sales fall in February 1997?",
+            "7월 매출이 왜 줄었어?",
+            "Why did CTR change last month?",
+            "why did average order value change in 1997",
+        ],
+    )
+    def test_a_change_is_explained_in_parts_that_add_up(self, user, question):
+        totals, parts, *_ranking = (result["rows"] for result in asking.ask(actor(user), question)["results"])
+        assert sum(Decimal(row[3]) for row in parts) == Decimal(totals[0][2]) != 0
 
     def test_the_regional_analyst_meets_hidden_and_masked_columns(self):
         assert run_query(actor("regional"), "tpch", "SELECT DISTINCT c_phone FROM customer").rows == [["***"]]

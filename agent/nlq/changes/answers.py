@@ -26,6 +26,7 @@ from governance.gateway import QueryResult
 from governance.metrics.queries import MetricColumn
 
 UNTRIED_NAMED = 8
+MOST_DECIMALS = 6
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,16 @@ class Explanation:
         after, before = found.rows[0][:2] if found.rows else (None, None)
         return None if before is None or after is None else Pair(number(before), number(after))
 
+    @cached_property
+    def step_format(self) -> dict[str, Any]:
+        """A ratio's change gets two significant digits, or its parts could all read as 0.0%."""
+        shown, change = self.metric.format, self.whole and self.whole.change
+        if not (change and self.change.is_ratio) or (shown.style == "number" and shown.decimals is None):
+            return self.format
+        needed = 1 - change.adjusted() - 2 * (shown.style == "percent")
+        usual = self._figure(ZERO).count("0") - 1  # as in $0.00
+        return self.format | {"decimals": min(needed, MOST_DECIMALS)} if needed > usual else self.format
+
     # Tables.
 
     def totals(self) -> list[str | None]:
@@ -76,14 +87,18 @@ class Explanation:
         found, whole, ratio = best.found, best.split.whole, self.change.is_ratio
         names = {"before": _days(self.change.before), "after": _days(self.change.after)}
         names["change"] = _("Part of the change") if ratio else pgettext("in a figure", "Change")
-        marked = zip(names.items(), (*whole, whole.change), strict=True)
-        figures = [ChangeColumn(name, Kind.DECIMAL, role, _text(total), self.format) for (role, name), total in marked]
+        formats = self.format, self.format, self.step_format
+        marked = zip(names.items(), (*whole, whole.change), formats, strict=True)
+        figures = [ChangeColumn(name, Kind.DECIMAL, role, _text(total), shown) for (role, name), total, shown in marked]
         personal = any(found.personal)  # a place other than 0, which is the member's
         headings = names["before"], names["after"], pgettext("in a figure", "Change")
         totals = replace(
             found,
             columns=[
-                *(MetricColumn(name, Kind.DECIMAL, "total", self.format) for name in headings),
+                *(
+                    MetricColumn(name, Kind.DECIMAL, "total", shown)
+                    for name, shown in zip(headings, formats, strict=True)
+                ),
                 ResultColumn(_("Change (%)"), Kind.DECIMAL),
             ],
             rows=[list(self.totals())],
@@ -99,7 +114,7 @@ class Explanation:
         ]
         if ratio:
             effects = _("Rate effect"), _("Mix effect")
-            columns += [MetricColumn(name, Kind.DECIMAL, "effect", self.format) for name in effects]
+            columns += [MetricColumn(name, Kind.DECIMAL, "effect", self.step_format) for name in effects]
             columns += [ResultColumn(name, Kind.DECIMAL) for name in (_("Weight before (%)"), _("Weight after (%)"))]
 
         def row(part: Part) -> list[object]:
@@ -152,7 +167,7 @@ class Explanation:
                 "The periods differ in length (days: %(before)d and %(after)d), which may explain some of the change."
             )
             caveats.append(message % {"before": before, "after": after})
-        if (self.change.after.start or self.today) > self.today:
+        if (self.change.after.last or self.today) >= self.today:
             caveats.append(_("The second period has not ended yet, so its figures may be incomplete."))
         return caveats
 
@@ -185,6 +200,7 @@ class Explanation:
         if self._is_beyond_data:
             message = _("The data ends on %(day)s, before %(period)s, so there is no change to explain.")
             yield message % {"day": change.data_ends, "period": _period(change.after)}
+            yield _("Leave out the period to see the last whole month that has data.")
             return
         if change.data_ends:
             covered = (change.data_ends + DAY - start).days
@@ -240,6 +256,8 @@ class Explanation:
                 size = _percent(sum((each.weight for each in split.movers), ZERO), Decimal(1))
                 message = _("That is %(share)s of the change, from members that made up %(size)s of the whole before.")
                 yield message % {"share": f"{share}%", "size": f"{size}%"}
+                if Decimal(share) > 100:
+                    yield _("The others together moved the other way.")
         elif any(each.change for each in split.parts):
             yield _("By %(dimension)s, no member stands out from the others for its size.") % said
         if self.change.is_ratio:
@@ -272,13 +290,13 @@ class Explanation:
     def _member(self, part: Part) -> str:
         return self.language.answer["no_label"] if part.label is None else part.label
 
-    def _figure(self, figure: Decimal) -> str:
+    def _figure(self, figure: Decimal, shown: dict[str, Any] | None = None) -> str:
         text = _text(figure)
-        return as_text(cell_text(text, {"type": "decimal", "format": self.format}) or text)
+        return as_text(cell_text(text, {"type": "decimal", "format": shown or self.format}) or text)
 
     def _step(self, change: Decimal) -> str:
         """With its sign. The difference of two percentages is in points."""
-        text = "+" * (change > 0) + self._figure(change)
+        text = "+" * (change > 0) + self._figure(change, self.step_format)
         is_percentage = text.endswith("%")
         return _("%(number)s points") % {"number": text.removesuffix("%")} if is_percentage else text
 

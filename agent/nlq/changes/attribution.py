@@ -34,7 +34,7 @@ from catalog.sql.types import DATED
 from governance.gateway import QueryResult, rate_limit
 from governance.metrics.queries import MetricRunner, Reach, check_runnable, vocabulary_of
 
-DIMENSIONS_TRIED = 8
+DIMENSIONS_TRIED = 12
 MEMBERS_READ = 500  # of each dimension; they decide its rank
 MEMBERS_SHOWN = 12  # those that changed most; the rest are one part
 DIGITS = 1000  # Decimal would otherwise round sums to 28 digits
@@ -212,7 +212,7 @@ def _label(cell: object) -> str | None:
 def _candidates(
     runner: MetricRunner, query: MetricQuery, today: date, prefer: Sequence[DimensionInfo]
 ) -> list[DimensionInfo]:
-    """Those that this user can group by. Categories come before the likes of customers, and near tables before far."""
+    """Those that this user can group by. Categories come before the likes of customers, then the nearest."""
     source, tables = query.source, fact_tables(query.metrics, query.source)
     fixed = {f.dimension for f in query.dimension_filters if f.op is Op.EQ and len(f.values) == 1 and not f.negated}
 
@@ -224,15 +224,18 @@ def _candidates(
             if not (dimension in fixed or overlaps(grouped)):
                 yield dimension
 
+    def is_key(dimension: DimensionInfo) -> bool:
+        key = [column.name for column in source.tables[dimension.table_id].columns if column.primary_key]
+        return key == [dimension.key_column or dimension.column]
+
     def says_nothing(dimension: DimensionInfo) -> bool:
         """Each date, and each row's own id, is in one period only."""
-        key = [column.name for column in source.tables[dimension.table_id].columns if column.primary_key]
         dated = {each.metric.date[0] for each in measures_of(query.metrics[0], source)}
-        is_row = dimension.table_id in {*tables, *dated} and key == [dimension.key_column or dimension.column]
+        is_row = dimension.table_id in {*tables, *dated} and is_key(dimension)
         return bool(dimension.grain or column_of(dimension, source).kind in DATED or is_row)
 
     def order(dimension: DimensionInfo) -> tuple[bool, bool, int]:
-        is_record = bool(dimension.key_column and not dimension.values)
+        is_record = bool(dimension.key_column or is_key(dimension)) and not dimension.values
         return dimension not in prefer, is_record, len(routes_to(source, tables[0], dimension)[0])
 
     reached = sorted((each for each in dimensions_of(source, query.metrics[0]) if not says_nothing(each)), key=order)

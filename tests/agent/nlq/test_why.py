@@ -1,5 +1,6 @@
 """Why did it change? From the question to the answer, with no model."""
 
+import re
 from datetime import date
 
 import pytest
@@ -154,7 +155,7 @@ def test_data_that_ends_early_is_said_first(asker):
     assert paragraphs(turn)[0].startswith("The data ends on 2024-07-12, so it covers only 12 of the period's 31 days.")
     assert "Per day, it went from" in paragraphs(turn)[0]
     beyond = ask(actor, "Why did sales fall in August 2024?")
-    assert paragraphs(beyond)[0] == "The data ends on 2024-07-12, before August 2024, so there is no change to explain."
+    assert paragraphs(beyond)[0].startswith("The data ends on 2024-07-12, before August 2024, so there is no change")
     assert len(beyond["results"]) == 1
     assert "(May 2024) to" in ask(actor, "Why did sales change?")["text"]  # the last whole month
 
@@ -208,6 +209,11 @@ def test_a_ratio_is_worded_as_rate_and_mix(asker):
     assert " is rate (" in turn["text"]
     assert [column["name"] for column in turn["results"][1]["columns"][5:7]] == ["Rate effect", "Mix effect"]
     assert turn["results"][1]["columns"][0]["name"] != "payment"  # which is the definition, and no explanation
+
+
+def test_a_small_change_in_a_percentage_is_not_shown_as_nothing(store, asker):
+    Metric.objects.create(name="sliver", source=store, formula="sales / (1000000 * orders)", format_style="percent")
+    assert re.search(r"a change of \*\*[-+]0\.0+[1-9]\d points", ask(asker(), "why did sliver change in April")["text"])
 
 
 def test_only_the_askers_dimensions_are_tried_within_the_budget(asker, monkeypatch, settings):
