@@ -292,7 +292,7 @@ class AmbiguousSource(Invalid):
 def source_of(context: ToolContext, sql: str) -> str:
     """Return the one source that the SQL can mean. Where several have its tables, guessing could be wrong."""
     names = [source.name for source in context.sources(None)]
-    fitting = []
+    fitting: dict[str, frozenset[int]] = {}
     for name in names if len(names) > 1 else []:
         try:
             tables = guard(sql, context.access.policy(name)).tables
@@ -300,11 +300,12 @@ def source_of(context: ToolContext, sql: str) -> str:
             continue
         if not tables:
             return name
-        fitting.append(name)
+        if not any(tables == read for read in fitting.values()):  # a small upload is in its source and among the marts
+            fitting[name] = tables
     if len(fitting) > 1:
-        raise AmbiguousSource(fitting)
+        raise AmbiguousSource(list(fitting))
     if fitting:
-        return fitting[0]
+        return next(iter(fitting))
     # None takes it. The gateway refuses and audits it, for the source whose tables it mentions most.
     words = sql.casefold()
     sources = context.access.sources

@@ -5,7 +5,7 @@ They compare by identity, so whatever is derived from one can be cached for as l
 Those caches are emptied with the snapshot, or they would keep it alive.
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, lru_cache
 from typing import Any, TypeVar, cast
@@ -27,6 +27,17 @@ class ColumnInfo:
     level: int = Level.PUBLIC  # its own; the table's applies as well
     personal_mask: str = ""  # "full" or "partial" if the column holds personal data
     date_layouts: tuple[str, ...] = ()  # how it stores dates as text or numbers, once that has been checked
+    grain: str = ""  # of a sheet's dates: the period that each one is the first day of
+
+
+@dataclass(frozen=True, eq=False)
+class SheetInfo:
+    """The rows of a small uploaded sheet, by column. The guard writes them into the queries that read it."""
+
+    cells: Mapping[str, Sequence[str | None]] = field(repr=False)
+    kinds: Mapping[str, Kind]
+    grains: Mapping[str, str]  # of the columns of dates
+    formats: "Mapping[str, Format]"  # of the columns that were written with % or a currency
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,6 +50,7 @@ class TableInfo:
     description: str = ""
     level: int = Level.INTERNAL
     hide_from_assistant: bool = False
+    sheet: SheetInfo | None = None  # if it is no table of the source, but an upload that is set among them
 
     @cached_property
     def column_named(self) -> Mapping[str, ColumnInfo]:
@@ -102,6 +114,8 @@ class MetricInfo:
     role: str = ""  # with `kind`, in place of a table: it is computed on each entity's table in this logical role
     kind: "EntityKindInfo | None" = None
     ratio: "tuple[MetricInfo, MetricInfo] | None" = None  # of one that a query makes up, as `a / b`
+    uploaded: bool = False  # it is a column of a sheet, and no steward defined it
+    target_of: int | None = None  # the id of the metric that such a column is named after
 
     @property
     def date(self) -> tuple[int, str]:

@@ -60,6 +60,11 @@ def headlines(
         yield from (_figure(query, place, rows[0], columns, language) for place in range(len(query.metrics)))
     elif query.rank or query.dimensions:
         yield from _leader(query, rows, columns, language, tied) if not result.truncated or not query.grain else ()
+    elif any(each.uploaded for each in query.metrics) and (paired := [row for row in rows if None not in row]):
+        # A sheet's periods need not end where the data does, so it is the last one with every figure.
+        label, figures = leading(_cell(paired[-1][0], columns[0])), paired[-1][1:]
+        sentences = (_figure(query, place, figures, columns[1:], language) for place in range(len(query.metrics)))
+        yield say["in_period"].format(label=label, sentence=", ".join(sentences))
     elif query.groupings == 1 and query.grain and not result.truncated:
         label = leading(
             marked(cell_text(rows[-1][0], asdict(columns[0])) or str(rows[-1][0]), rows[-1][0], asdict(columns[0]))

@@ -38,6 +38,7 @@ class Readings:
     # Why a question that is well formed has none.
     unjoined: list[tuple[str, str]] = field(default_factory=list)  # a metric's name, and that of what it cannot reach
     undated: list[MetricInfo] = field(default_factory=list)
+    not_in_sheet: list[tuple[str, str]] = field(default_factory=list)  # a sheet's name, and a dimension's
 
 
 @dataclass
@@ -68,13 +69,15 @@ class Connector:
                 return [names.find_dimension(source, tables, own[0].name)]
         if own and not found:
             self.found.unjoined.append((origin, own[0].name))
+            lacking = (source.tables[pk] for pk in tables if not routes_to(source, pk, own[0]))
+            self.found.not_in_sheet += [(table.name, own[0].name) for table in lacking if table.sheet]
         return direct or found
 
     def _reached_filters(self, tables: Sequence[int], meant: Sequence[RowFilter], origin: str) -> list[RowFilter]:
         values = [each for each in meant if isinstance(each, Filter)]
         reached = self.reached(tables, [each.dimension for each in values], origin)
         found: list[RowFilter] = [each for each in values if each.dimension in reached]
-        found += [replace(values[0], dimension=each) for each in reached if each.stand_ins]
+        found += [replace(values[0], dimension=each) for each in reached if each not in [f.dimension for f in values]]
         for each in (each for each in meant if isinstance(each, TermFilter) and each.term.source == self.source.name):
             if all(pk in routes_from(self.source, table) for table in tables for pk in each.term.reads):
                 found.append(each)

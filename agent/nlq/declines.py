@@ -21,6 +21,7 @@ from agent.nlq.segmenter import Scanner, Word
 from agent.nlq.suggestions import offer
 from agent.nlq.tokens import Role
 from catalog.semantic.definitions import dimensions_of
+from catalog.semantic.joins import not_in_sheet
 from catalog.semantic.query import Filter, MetricQuery
 from catalog.text.normalize import plural, spell
 from governance.access import Access
@@ -90,6 +91,8 @@ def _reasons(access: Access, parsed: Parsed, language: Language, today: date) ->
     if readings.undated:
         name = as_text(language.names([readings.undated[0].name, *readings.undated[0].synonyms])[0])
         return [_("**%(metric)s** has no date, so I can give it only as it is now.") % {"metric": name}]
+    if readings.not_in_sheet:
+        return [as_text(not_in_sheet(*readings.not_in_sheet[0]).message)]
     if unjoined := readings.unjoined or list(_in_other_sources(parsed.scanner, language)):
         origin, target = map(as_text, unjoined[0])
         return [_("No join leads from **%(origin)s** to **%(target)s**.") % {"origin": origin, "target": target}]

@@ -38,6 +38,7 @@ from catalog.semantic.query import (
     TermFilter,
     Threshold,
 )
+from catalog.semantic.sheets import span_of_sheets
 
 MAX_DAILY_TREND = 31 * DAY
 # By themselves, these change nothing in the question before.
@@ -184,6 +185,8 @@ class Figures(Connector):
         """Add what goes without saying. Where that could be several things, yield each."""
         slots, source, period = self.slots, self.source, query.period
         query = replace(query, fill=needs_empty_members(query))
+        if not (query.dated or slots.has(Role.ALL_TIME)) and all(is_dated(each, source) for each in query.metrics):
+            query = replace(query, period=span_of_sheets(query))  # not this year's target beside all years' revenue
         heads = [not query.scope and is_head_count(each, source) for each in query.metrics]
         arrivals = all(head or counts_arrivals(each, source) for head, each in zip(heads, query.metrics, strict=True))
         require(not slots.has(Role.NEW) or (arrivals and query.dated))

@@ -417,6 +417,7 @@ _COMPARED_DATE = re.compile(_pattern("time AND? COMPARE | ^ COMPARE time $"))
 _BEFORE_WHICH = re.compile(_pattern("COMMA LISTING"))
 _SPLIT_SUPERLATIVE = re.compile(_pattern("SUPERLATIVE VALUE? (metric | MONEY | AVERAGE)+ TOP"))
 _METRIC_OF_EACH = re.compile(_pattern("VALUE METRIC (AND | VERSUS) VALUE METRIC"))
+_AGAINST_A_METRIC = re.compile(_pattern("METRIC AGAINST"))
 _NEGATED_VERB = re.compile(_pattern("EXCEPT VERB"))
 # Dates and marks are taken out before the rest is read, which would pass their negation on to the next word.
 _MISPLACED_NEGATION = re.compile(
@@ -483,7 +484,19 @@ def _in_usual_order(tokens: list[Token]) -> list[Token]:
     if twice and tokens[twice.start() + 1] == tokens[twice.end() - 1]:
         del tokens[twice.start() + 1]
         tokens.insert(0, Token(Role.COMPARE))
-    return tokens
+    return _beside_target(tokens)
+
+
+def _beside_target(tokens: list[Token]) -> list[Token]:
+    """ "매출 목표 대비" and "목표 대비 매출" are "매출 vs 목표". Between other metrics, 대비 may ask for a ratio."""
+    metrics, against = _only(tokens, Role.METRIC), _AGAINST_A_METRIC.search(_letters(tokens))
+    targets = [token for token in metrics if all(each.uploaded for each in token.meaning)]
+    if not (against and len(metrics) == 2 and targets) or _only(tokens, *SHARES):
+        return tokens
+    metrics.remove(targets[-1])
+    rest = [token for place, token in enumerate(tokens) if token is not targets[-1] and place != against.end() - 1]
+    after = rest.index(metrics[0]) + 1
+    return [*rest[:after], Token(Role.VERSUS), targets[-1], *rest[after:]]
 
 
 def _letters(tokens: Tokens) -> str:

@@ -62,7 +62,7 @@ class Language:
             return self.answer[thing.name]
         peers: Sequence[MetricInfo | DimensionInfo]
         peers = source.metrics if isinstance(thing, MetricInfo) else source.dimensions
-        others = [peer for peer in peers if peer.table_id == thing.table_id and peer is not thing]
+        others = [peer for peer in peers if peer.table_id == thing.table_id and peer.id != thing.id]
         shared = {name for other in others for name in (other.name, *other.synonyms)}
         return self.names([thing.name, *(name for name in thing.synonyms if name not in shared)])[0]
 

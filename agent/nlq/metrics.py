@@ -95,7 +95,14 @@ def metric_choices(slots: Slots, source: SourceInfo) -> list[tuple[MetricInfo, .
     if prod(map(len, named)) > MAX_COMBINATIONS:
         raise AmbiguousError
     choices = [tuple(dict.fromkeys(chain(*chosen))) for chosen in product(*named)]
+    choices = [each for each in choices if all(_has_its_actual(metric, each) for metric in each)]
     return [each for each in choices if len({metric.table_id for metric in each} - {NO_TABLE}) < 2] or choices
+
+
+def _has_its_actual(metric: MetricInfo, chosen: tuple[MetricInfo, ...]) -> bool:
+    """In "orders vs target", the target is not that of revenue."""
+    actuals = [each.id for each in chosen if not (each.uploaded or each.ratio)]
+    return not (metric.target_of and actuals) or metric.target_of in actuals
 
 
 def _meanings(wanted: Wanted, slots: Slots, source: SourceInfo) -> Iterator[tuple[MetricInfo, ...]]:

@@ -15,7 +15,7 @@ from catalog.engines import ENGINES, dialect_of, spelling_of, table_sql
 from catalog.engines.base import quote_name
 from catalog.errors import Invalid, NotFound
 from catalog.info import ColumnInfo, SourceInfo, TableInfo
-from catalog.search.tables import Located, table_search
+from catalog.search.tables import Located, each_once, table_search
 from catalog.semantic.aggregates import plain_text
 from catalog.semantic.scan import column_of
 from catalog.sql.types import Kind
@@ -120,7 +120,7 @@ def locate(context: ToolContext, name: str, source: str | None) -> Located:
     found = [each for each in tables if each.source.short_name(each.table) == wanted] or [
         each for each, spellings in spelled if wanted.casefold() in map(str.casefold, spellings)
     ]
-    if len(found) > 1:
+    if len(found := each_once(found)) > 1:
         choices = ", ".join(f"{each.source.name}: {each.source.short_name(each.table)}" for each in found)
         message = _("Several tables are named %(table)s. Say which: %(choices)s.")
         raise Invalid(message % {"table": name, "choices": choices}, code="ambiguous_table")

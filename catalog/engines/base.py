@@ -158,6 +158,7 @@ class Spelling:
     # Where SUM takes text for 0 without complaint: a condition that holds for a value that is not a number.
     not_a_number: str = ""
     backslash: str = ""  # SQL that gives one, where a string may not hold it
+    has_values: bool = True  # whether `VALUES (1), (2)` is a query; if not, a row is selected from DUAL
 
     def fold(self, text: str) -> str:
         """SQL for what the spellings of one value have in common."""
@@ -188,6 +189,15 @@ class Spelling:
     def literal(self, text: str, kind: Kind) -> str:
         """Write a value, given as a cell shows it, so that it can be compared with a column of this kind."""
         return self.casts_from_text.get(kind, "{}").format(self.string(text))
+
+    def rows(self, names: Sequence[str], typed: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+        """Write a query that gives these rows of constants. `typed` has a constant of each column's type."""
+        header = ", ".join(f"{value} AS {quote_name(name)}" for name, value in zip(names, typed, strict=True))
+        if self.has_values:
+            values = ", ".join(f"({', '.join(row)})" for row in rows)
+            return f"SELECT {header} WHERE 1 = 0 UNION ALL VALUES {values}"
+        selects = (f"SELECT {', '.join(row)} FROM DUAL" for row in rows)
+        return " UNION ALL ".join([f"SELECT {header} FROM DUAL WHERE 1 = 0", *selects])
 
     def string(self, text: str) -> str:
         """Write text for a query that will pass the guard."""

@@ -31,13 +31,23 @@ class Located(NamedTuple):
     table: TableInfo
 
 
+def each_once(tables: Iterable[Located]) -> list[Located]:
+    """A small upload is among the marts and in its source. It is shown where it can be joined."""
+    found = list(tables)
+    sheets = {each.table.id for each in found if each.table.sheet}
+    return [each for each in found if each.table.sheet or each.table.id not in sheets]
+
+
 class TableSearch:
     def __init__(self, sources: Iterable[SourceInfo], terms: Iterable[TermInfo] = ()) -> None:
         self.tables: dict[int, Located] = {}
         self._neighbours: dict[int, set[int]] = defaultdict(set)
         names: dict[int, list[str]] = defaultdict(list)
         for source in sources:
-            self.tables |= {table.id: Located(source, table) for table in source.tables.values()}
+            # A small upload is also among the marts, but can be joined only in its source.
+            self.tables |= {
+                pk: Located(source, t) for pk, t in source.tables.items() if t.sheet or pk not in self.tables
+            }
             for join in source.joins:
                 self._neighbours[join.table_id].add(join.target_id)
                 self._neighbours[join.target_id].add(join.table_id)

@@ -24,6 +24,7 @@ from catalog.semantic.planner import Extent, Plan, Slot, needs_whole, plan_query
 from catalog.semantic.query import Calculation, MetricQuery, Op
 from catalog.semantic.scan import folds, has_own_key, negation
 from catalog.semantic.select import Cte, Select, Statement
+from catalog.semantic.sheets import check_sheets, format_in, matched_by_label
 
 WHOLE = "_whole"
 PERCENT = Format(decimals=1, unit="%")
@@ -60,7 +61,9 @@ class Compiled:
 
 def compile_query(query: MetricQuery, today: date, extent: Extent, label: Label = own_name) -> Compiled:
     """Raise `Invalid` if the query has no single meaning. `extent` is what `probes.extent_probe` found."""
-    return compile_plan(plan_query(query, today, extent), label)
+    plan = plan_query(matched_by_label(query), today, extent)
+    check_sheets(plan.query, [plan.timing.period, *filter(None, [plan.timing.earlier])])
+    return compile_plan(plan, label)
 
 
 def compile_plan(plan: Plan, label: Label = own_name) -> Compiled:
@@ -194,6 +197,7 @@ class _Compiler:
             value, empty = columns[self.slot_names[Slot(part, earlier)]], part.aggregated.empty_value
             aggregates = [aggregate_of(each, self.source) for each in self._aggregated(part)]
             is_zero = all(each.counts or (zeros and each.numeric and not each.why_not_additive) for each in aggregates)
+            is_zero &= not part.metric.uploaded  # a month that has no target does not have one of 0
             if empty is None and is_zero and not part.metric.balance and not value.upper().startswith("COUNT("):
                 empty = 0
             sql += (
@@ -208,7 +212,7 @@ class _Compiler:
             self._output(shown, self.label(grouping), "time" if isinstance(grouping, Grain) else "dimension", grouping)
         for place, metric in enumerate(query.metrics, 1):
             columns[f"metric_{place}"] = self.figure(metric, slots)
-            self._output(f"metric_{place}", self.label(metric), "metric", metric, metric.format)
+            self._output(f"metric_{place}", self.label(metric), "metric", metric, format_in(query, metric))
         for place, metric in enumerate(query.metrics * bool(query.compare), 1):
             now, before = columns[f"metric_{place}"], self.figure(metric, slots, earlier=True)
             change = f"({now}) - ({before})"

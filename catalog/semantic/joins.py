@@ -47,6 +47,7 @@ def routes_from(source: SourceInfo, table_id: int) -> Mapping[int, list[Route]]:
 def routes_to(source: SourceInfo, table_id: int, dimension: DimensionInfo) -> list[Route]:
     """Return every route by which the dimension could be meant. It can be used if there is exactly one."""
     routes: list[Route] = [()]
+    dimension = dimension.stand_ins.get(table_id, dimension)
     for step in dimension.via:
         routes = [
             (*route, *more) for route in routes for more in _step(source, end_of(route, table_id), step, dimension)
@@ -66,6 +67,8 @@ def route_to(source: SourceInfo, table_id: int, dimension: DimensionInfo) -> Rou
     """Raise `Invalid` unless there is one route, and it can be trusted."""
     routes = routes_to(source, table_id, dimension)
     names = {"dimension": dimension.name, "table": source.tables[table_id].name}
+    if not routes and source.tables[table_id].sheet:
+        raise not_in_sheet(names["table"], dimension.name)
     if not routes:
         raise Invalid(_("No join leads from %(table)s to %(dimension)s.") % names, code="unreachable_dimension")
     if len(routes) > 1:
@@ -79,6 +82,11 @@ def route_to(source: SourceInfo, table_id: int, dimension: DimensionInfo) -> Rou
         if join.repeats and not join.backward:
             raise repeating_key(join, source)
     return routes[0]
+
+
+def not_in_sheet(sheet: str, dimension: str) -> Invalid:
+    message = _("The sheet %(sheet)s has no column named %(dimension)s, so its figures cannot be split by that.")
+    return Invalid(message % {"sheet": sheet, "dimension": dimension}, code="unreachable_dimension")
 
 
 def repeating_key(join: JoinInfo, source: SourceInfo) -> Invalid:

@@ -11,7 +11,7 @@ from django.utils.translation import gettext as _
 from catalog.errors import Invalid
 from catalog.info import NO_TABLE, DimensionInfo, EntityKindInfo, MetricInfo, SourceInfo, TermInfo, derived
 from catalog.semantic.calendar import Grain
-from catalog.semantic.joins import Route, route_to, routes_to
+from catalog.semantic.joins import Route, not_in_sheet, route_to, routes_to
 from catalog.text.normalize import spell
 
 Named = TypeVar("Named", bound=MetricInfo | DimensionInfo | TermInfo)
@@ -77,7 +77,9 @@ def reference(thing: MetricInfo | DimensionInfo, source: SourceInfo) -> str:
     """A name that finds it and no namesake."""
     things = source.all_metrics if isinstance(thing, MetricInfo) else source.dimensions
     rivals = best(bearers(things, thing.name), thing.name)
-    if len(rivals) > 1 and thing in rivals and thing.table_id in source.tables:
+    # Whoever a query is shared with may have a sheet of their own with this heading.
+    uploaded = isinstance(thing, MetricInfo) and thing.uploaded
+    if (uploaded or (len(rivals) > 1 and thing in rivals)) and thing.table_id in source.tables:
         return f"{source.short_name(source.tables[thing.table_id])}.{thing.name}"
     return thing.name
 
@@ -112,6 +114,8 @@ def dimension_at(source: SourceInfo, table_id: int, name: str) -> DimensionInfo:
         return found[0]
     if len(bearing) == 1 and routes_to(source, table_id, bearing[0]):
         route_to(source, table_id, bearing[0])  # says which ways there are
+    if bearing and not found and source.tables[table_id].sheet:
+        raise not_in_sheet(source.tables[table_id].name, bearing[0].name)
     choices = nearest(name, (reference(each, source) for each in found or dimensions_at(source, table_id)))
     details = {"name": name[:100], "table": source.tables[table_id].name, "choices": choices}
     if bearing and not found:
@@ -125,6 +129,11 @@ def dimension_at(source: SourceInfo, table_id: int, name: str) -> DimensionInfo:
 
 def find_dimension(source: SourceInfo, table_ids: Collection[int], name: str) -> DimensionInfo:
     """The metrics of several tables may each have their own dimension of this name."""
+    sheets = [pk for pk in table_ids if pk in source.tables and source.tables[pk].sheet]
+    if sheets and (others := [pk for pk in table_ids if pk not in sheets]):  # a sheet's column serves every namesake
+        found = find_dimension(source, others, name)
+        if all(pk in found.stand_ins for pk in sheets):
+            return found
     meant = tuple((pk, dimension_at(source, pk, name)) for pk in table_ids)
     return meant[0][1] if len({each for _pk, each in meant}) == 1 else _conformed(meant)
 
@@ -175,6 +184,7 @@ def _variant(dimension: DimensionInfo, name: str, before: tuple[str, ...], grain
 @derived(maxsize=1024)
 def _conformed(meant: tuple[tuple[int, DimensionInfo], ...]) -> DimensionInfo:
     """Their members are matched by key if all have one, and otherwise by what is shown."""
+    meant = tuple((pk, each.stand_ins.get(pk, each)) for pk, each in meant)
     every = [each for _pk, each in meant]
     keyed, varies = all(each.key_column for each in every), any(each.spelling_varies for each in every)
     stand_ins = {pk: replace(each, key_column=each.key_column * keyed, spelling_varies=varies) for pk, each in meant}

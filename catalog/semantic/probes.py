@@ -61,6 +61,7 @@ def extent_probe(plan: Plan) -> ExtentProbe | None:
     # A calendar must fit the facts. Otherwise the date's own table will do, and it is often much smaller.
     exact = bool(query.grain and not closed and plan.makes_periods)
     metrics = {m for measure in measures for m in (measure.metric, measure.aggregated) if m.date_column}
+    metrics = {each for each in metrics if not each.uploaded} or metrics  # targets run on past the end of the data
     dated = {(each.table_id if exact else each.date[0], each.date) for each in metrics}
     statement, selects, columns = Statement(query.source), [], []
     for place, (table_id, (date_table_id, name)) in enumerate(sorted(dated)):

@@ -108,6 +108,8 @@ class DateColumn:
     @property
     def finest(self) -> Grain:
         """A column of months cannot tell days."""
+        if self.column.grain:
+            return Grain(self.column.grain)
         coarse = [each for each in self.layouts if each.isupper() and "D" not in each]
         if not coarse:
             return Grain.DAY

@@ -23,6 +23,7 @@ from governance.access.dependencies import Dependency, Fingerprint, On
 from governance.access.mart_exposure import lapse
 from governance.access.marts import BuiltMart, built_marts, store_of
 from governance.access.policies import GrantTerms, build_policy, digest, policy_hash
+from governance.access.sheets import with_sheets
 from governance.access.visible_catalog import visible_source
 from governance.actors import Actor, inactive_account
 from governance.guard.policy import Policy, Restriction
@@ -241,7 +242,8 @@ def _access(
     sources = (source for name, source in catalog.sources.items() if name != MART_STORE)  # no grant opens a mart
     policies = [build_policy(source, terms, json.loads(attributes), clearance) for source in sources]
     if marts and (store := store_of(catalog)):
-        policies.append(build_policy(store, marts, {}, clearance))
+        stored = build_policy(store, marts, {}, clearance)
+        policies = [*(with_sheets(each, stored, built_marts(catalog)) for each in policies if each.tables), stored]
     return Access(
         {policy.source.name: policy for policy in policies if policy.tables},
         catalog.terms,

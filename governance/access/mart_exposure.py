@@ -67,6 +67,8 @@ def columns_read(table: Input) -> set[str]:
 
 def lapse(built: Exposure, policy: Policy | None) -> Lapse | None:
     """Nothing if `policy` shows just the same of what the mart reads. The other columns are of no account."""
+    if not built["inputs"]:  # an upload
+        return None
     levels, remarked = [0], False
     for pk, table in built["inputs"].items():
         if policy is None or (seen := policy.tables.get(int(pk))) is None:

@@ -16,7 +16,7 @@ from catalog.engines.base import Schema
 from catalog.engines.duckdb.marts import files_in
 from catalog.engines.files import FileEngine
 from catalog.errors import Conflict, Invalid, StewardError
-from catalog.info import SourceInfo, derived
+from catalog.info import SheetInfo, SourceInfo, derived
 from catalog.models.schema import MART_STORE
 from catalog.snapshot import Snapshot
 from catalog.sql.types import Kind
@@ -95,6 +95,7 @@ class BuiltMart:
     unapproved: frozenset[str]  # columns that came after its sharing was approved
     partial: bool  # built under a row filter
     masked: bool  # built from masked values
+    sheet: SheetInfo | None = None  # its rows, if it is a small upload
 
     def is_for(self, user_id: int, groups: Set[int]) -> bool:
         return user_id == self.owner_id or user_id in self.users or not self.groups.isdisjoint(groups)

@@ -76,7 +76,8 @@ def _reads_for(metric: MetricInfo, entity: EntityInfo, source: SourceInfo) -> fr
 
 @derived(maxsize=20_000)  # users who see the same columns share one copy
 def _visible_table(table: TableInfo, columns: tuple[ColumnInfo, ...]) -> TableInfo:
-    return TableInfo(table.id, table.schema, table.name, columns, table.is_view, table.description, table.level)
+    about = table.is_view, table.description, table.level
+    return TableInfo(table.id, table.schema, table.name, columns, *about, sheet=table.sheet)  # cells that they may see
 
 
 def _visible_entities(entities: tuple[EntityInfo, ...], tables: Mapping[int, TableInfo]) -> tuple[EntityInfo, ...]:

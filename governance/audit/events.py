@@ -42,6 +42,7 @@ class Event(models.TextChoices):
     QUERY_EXPLAINED = "query_explained", _("Query explained")
     EXPORT_REQUESTED = "export_requested", _("Export requested")
     MART_BUILT = "mart_built", _("Mart built")
+    MART_UPLOADED = "mart_uploaded", _("Spreadsheet uploaded")
     MART_SHARED = "mart_shared", _("Mart shared")
     MART_UNSHARED = "mart_unshared", _("Mart made private")
     MART_CLOSED = "mart_closed", _("Mart closed")

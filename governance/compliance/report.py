@@ -255,8 +255,8 @@ def _covered(actor: Actor, source: str = "") -> Sources:
     )
     sources = {each.id: each for name, each in catalog.sources.items() if each.id in own and source in ("", name)}
     if sources and (store := catalog.sources.get(MART_STORE)):
-        inputs = {str(pk) for each in sources.values() for pk in each.tables}
-        made = {mart.table_id for mart in built_marts(catalog) if not inputs.isdisjoint(mart.exposure["inputs"])}
+        names = {each.name for each in sources.values()}
+        made = {mart.table_id for mart in built_marts(catalog) if mart.input_source in names}
         sources[store.id] = replace(store, tables={pk: table for pk, table in store.tables.items() if pk in made})
     return sources
 

@@ -46,7 +46,7 @@ def refuse_if_drifted(engine: Engine, permit: Permit, limits: Limits, cancellati
     source = permit.policy.source
     for seen in (permit.policy.tables[pk] for pk in permit.guarded.tables if source.name != MART_STORE):
         table = seen.table
-        if table.is_view or not any(rule.hidden or rule.masks or rule.rows for rule in seen.rules):
+        if table.is_view or table.sheet or not any(rule.hidden or rule.masks or rule.rows for rule in seen.rules):
             continue
         traded = []
         with suppress(QueryFailed):  # the account may be granted only some columns
@@ -120,7 +120,8 @@ def _told(error: StewardError, permit: Permit) -> StewardError:
         return outage_as_told(permit.actor, permit.policy.source.name, error)
     if isinstance(error, DataError) and guarded.fails_unseen:
         return _without_values(error)
-    if isinstance(error, DataError) or (bound and isinstance(error, QueryFailed)):
+    has_cells = any(permit.policy.tables[pk].table.sheet for pk in guarded.tables)  # an engine quotes the SQL
+    if isinstance(error, DataError) or ((bound or has_cells) and isinstance(error, QueryFailed)):
         personal = bound or any(permit.policy.tables[pk].personal for pk in guarded.tables)
         return RevealingError(error.message, permit.fingerprint, guarded.level, personal=personal)
     return error

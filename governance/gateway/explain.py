@@ -47,8 +47,8 @@ def plan_as_told(
 
 
 def _sees_all(seen: TablePolicy) -> bool:
-    """A view's plan is of the tables behind it."""
-    return seen.shows_in_full() and not seen.table.is_view
+    """A view's plan is of the tables behind it, and a sheet's may quote its cells."""
+    return seen.shows_in_full() and not (seen.table.is_view or seen.table.sheet)
 
 
 def _outline(node: exp.Expr, depth: int) -> Iterator[PlanStep]:

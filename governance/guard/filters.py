@@ -80,8 +80,9 @@ def index_tables(source: SourceInfo, tables: Iterable[TableInfo]) -> Tables:
 
 
 @derived(maxsize=16)
-def all_tables(source: SourceInfo) -> Tables:
-    return index_tables(source, source.tables.values())
+def all_tables(source: SourceInfo, *, sheets: bool = False) -> Tables:
+    """Uploads are left out unless asked for: one must never pass for a table that a row filter reads."""
+    return index_tables(source, (table for table in source.tables.values() if sheets or not table.sheet))
 
 
 @derived(maxsize=4096)

@@ -1,12 +1,14 @@
 """Puts the policy into the user's text. Each table becomes a CTE, and the rest stays as it was typed."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from datetime import date
+from decimal import Decimal
 from itertools import count
 
 from sqlglot import exp
 
-from catalog.engines import dialect_of, spelling_of, table_sql
+from catalog.engines import ENGINES, dialect_of, spelling_of, table_sql
 from catalog.engines.base import quote_name
 from catalog.info import ColumnInfo, SourceInfo, derived
 from catalog.sql.dialect import Dialect, lower
@@ -46,7 +48,28 @@ def _select(policy: Policy, table_id: int) -> tuple[str, str]:
     seen, source = policy.tables[table_id], policy.source
     rows = [rule.rows and bound_row_filter(rule.rows, source, seen.table, policy.attributes) for rule in seen.rules]
     cells = ", ".join(f"{_cell(seen, column, rows, source)} AS {quote_name(column.name)}" for column in seen.columns)
-    return f"SELECT {cells} FROM {table_sql(source, seen.table)}", _any_of(rows)
+    stored = _sheet_rows(seen, source) if seen.table.sheet else table_sql(source, seen.table)
+    return f"SELECT {cells} FROM {stored}", _any_of(rows)
+
+
+def _sheet_rows(seen: TablePolicy, source: SourceInfo) -> str:
+    """An uploaded sheet is not in the source, so its rows go there as constants."""
+    assert seen.table.sheet
+    spelling, day = spelling_of(source), ENGINES[source.engine].dates.literal.format
+    typed, columns = [], []
+    for column in seen.columns:
+        write: Callable[[str], str]
+        if column.kind is Kind.TEXT or column.name in seen.masked:
+            write, sample = spelling.string, "x"
+        elif column.kind is Kind.DATE:
+            write, sample = lambda cell: day(date.fromisoformat(cell)), "2000-01-01"
+        else:  # with a large one, so that an engine does not choose integers of 32 bits
+            write, sample = lambda cell: f"{Decimal(cell):f}", "10000000000"
+        typed.append(write(sample))
+        null = f"NULLIF({typed[-1]}, {typed[-1]})"  # a column of plain NULLs would have no type
+        columns.append([null if cell is None else write(cell) for cell in seen.table.sheet.cells[column.name]])
+    rows = spelling.rows([column.name for column in seen.columns], typed, list(zip(*columns, strict=True)))
+    return f"({rows}) {quote_name(seen.table.name)}"
 
 
 def _any_of(conditions: Sequence[str]) -> str:

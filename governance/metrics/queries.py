@@ -23,6 +23,7 @@ from catalog.semantic.query import Filter, MetricQuery, Op, RecordQuery
 from catalog.semantic.records import compile_records
 from catalog.semantic.requests import Reader, Vocabulary, write_query
 from catalog.semantic.scan import column_of
+from catalog.semantic.sheets import sheet_caveats
 from catalog.sql.types import Kind
 from governance.access import Access
 from governance.actors import Actor
@@ -103,7 +104,7 @@ class MetricRunner:
             plan = plan.with_extent(extent)
             compiled = compile_plan(plan, self.label) if plan.depends_on_extent else compiled
         found = self._run(query.source, compiled, self.actor)
-        notes = [*_about_time(query, plan.timing, ends), *_about_rows(query, compiled, policy)]
+        notes = [*_about_time(query, plan.timing, ends), *_about_rows(query, compiled, policy), *sheet_caveats(query)]
         unfinished = _unfinished(query, plan.timing)
         described = _described(found, compiled, query.source, unfinished)
         return replace(described, caveats=[*found.caveats, *notes], query=None if query.counted else write_query(query))

@@ -14,7 +14,7 @@ from catalog.engines.sampling import Values, Wanted, first_rows, search_ends
 from catalog.errors import StewardError, Unavailable
 from catalog.models import Column
 from catalog.sql.types import NUMERIC, Kind
-from governance.pii.column_names import names_a_code
+from governance.pii.column_names import kind_by_name, names_a_code
 from governance.pii.detector import PersonalKind, find
 
 Place = tuple[str, str, str]  # a column's schema, table and name
@@ -99,6 +99,14 @@ def _read(engine: Engine, batch: Sequence[Wanted]) -> Iterator[tuple[Wanted, Val
 def _stop_if_down(engine: Engine, error: StewardError) -> None:
     if isinstance(error, Unavailable):  # a foreign table whose own server is down says so too
         engine.check()
+
+
+def holds_personal_data(table: str, column: str, kind: Kind, cells: Iterable[str | None]) -> bool:
+    """For a column whose cells are at hand, as an upload's are."""
+    if kind_by_name(table, column, kind):
+        return True
+    is_read = kind is Kind.TEXT or (kind in NUMERIC and _named(column, _NUMBER_WORDS))
+    return is_read and bool(judge(column, set(filter(None, cells))).kinds)
 
 
 def judge(name: str, values: Collection[str]) -> Verdict:

@@ -13,7 +13,7 @@ from catalog.errors import Invalid, NotFound
 from catalog.fields import Level
 from catalog.info import ColumnInfo, JoinInfo, MetricInfo, SourceInfo, TermInfo, derived
 from catalog.search import Index
-from catalog.search.tables import Located, metrics_by_table, table_search
+from catalog.search.tables import Located, each_once, metrics_by_table, table_search
 from catalog.search.terms import term_search
 from catalog.text.normalize import compose
 from governance.access import access_of
@@ -116,7 +116,7 @@ class Browser:
 
     def find_tables(self) -> list[Located]:
         """By name; in a search, those whose name holds the text and then the best matches. `describe` a page."""
-        tables = [each for source in self._sources for each in _by_name(source)]
+        tables = each_once(each for source in self._sources for each in _by_name(source))
         if not self._query:
             return tables
         text = self._query.casefold()
@@ -194,7 +194,7 @@ class Browser:
 
     def _locate(self, name: str) -> Located:
         """A hidden table looks like one that does not exist."""
-        found = [Located(source, table) for source in self._sources if (table := source.find_table(name))]
+        found = each_once(Located(source, table) for source in self._sources if (table := source.find_table(name)))
         if len(found) > 1:
             message = _("Several sources have these tables. Name one of them: %(sources)s.")
             raise Invalid(message % {"sources": ", ".join(each.source.name for each in found)}, code="ambiguous_source")

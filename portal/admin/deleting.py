@@ -67,6 +67,7 @@ TITLES = {  # of those whose own plural name would not do
     "workbench.Mart_users": _("shares of data marts"),
     "workbench.QualityCheck": _("quality check results"),
     "workbench.Schedule": _("pipeline schedules"),
+    "workbench.Upload": _("uploaded spreadsheets"),
 }
 VISIBLE = {Mart: marts.visible, Incident: selectors.visible}  # of those that are shown outside the admin site
 PIPELINES = {Source: [maintenance.SYNC, maintenance.PII_SCAN, checks.PIPELINE], Mart: [marts.REFRESH]}

@@ -3,14 +3,19 @@
 from typing import Any
 
 from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
 from rest_framework.response import Response
 
+from catalog.fields import Level
 from governance.workbench import marts, pipelines
+from governance.workbench.marts import uploads
 from governance.workbench.marts.selectors import MartView
-from governance.workbench.models.marts import Cause
+from governance.workbench.models.marts import Cause, ColumnType
 from portal.api.jobs import JobSerializer
 from portal.api.routes import Call, Routes
 from portal.api.serializers import Body
+from portal.http.uploads import ENCODINGS
+from portal.transfer.sheets.columns import read_upload
 
 api = Routes("marts")
 
@@ -43,6 +48,7 @@ class MartSerializer(serializers.Serializer[Any]):
     closed_because = serializers.CharField(help_text="Empty unless it is closed.")
     shared = serializers.BooleanField()
     incremental = serializers.BooleanField()
+    uploaded = serializers.BooleanField()
     refreshed_at = serializers.DateTimeField(allow_null=True)
     columns = MartColumnSerializer(many=True, help_text="Empty unless the caller can query it now.")
     masks = serializers.DictField(
@@ -98,6 +104,58 @@ class MartNoticeSerializer(serializers.Serializer[Any]):
     text = serializers.CharField(source="*")
     by = serializers.CharField(help_text="Who deleted it or made it private.")
     at = serializers.DateTimeField()
+
+
+class UploadSerializer(Body):
+    file = serializers.FileField(help_text="CSV or XLSX.")
+    name = serializers.CharField(required=False, help_text="The table's. The default is the file's.")
+    source = serializers.CharField(required=False, max_length=64, help_text="Needed if the caller has several.")  # type: ignore[assignment]
+    level = serializers.ChoiceField(Level.choices, required=False)
+    encoding = serializers.ChoiceField(list(ENCODINGS), required=False)
+    worksheet = serializers.IntegerField(required=False, min_value=1)
+    decimal_mark = serializers.ChoiceField([".", ","], required=False)
+    date_order = serializers.ChoiceField(["dmy", "mdy"], required=False)
+    types = serializers.JSONField(required=False, help_text=f"By column name: {', '.join(ColumnType.values)}.")
+
+    def validate_types(self, given: object) -> object:
+        return serializers.DictField(child=serializers.ChoiceField(ColumnType.values)).run_validation(given)
+
+
+class UploadColumnSerializer(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    type = serializers.CharField()
+
+
+class UploadPreviewSerializer(serializers.Serializer[Any]):
+    columns = UploadColumnSerializer(many=True)
+    first_rows = serializers.ListField(child=serializers.ListField(child=serializers.CharField(allow_null=True)))
+    rows = serializers.IntegerField(source="count")
+    small = serializers.BooleanField(help_text="Whether it can be used together with the source's tables.")
+    notes = serializers.ListField(child=serializers.CharField())
+    problems = serializers.ListField(child=serializers.CharField(), help_text="It cannot be saved while it has any.")
+
+
+class UploadedSerializer(serializers.Serializer[Any]):
+    mart = MartSerializer()
+    contents = UploadPreviewSerializer()
+
+
+MULTIPART = {"parser_classes": [MultiPartParser]}
+
+
+@api.post("uploads/preview", body=UploadSerializer, returns=UploadPreviewSerializer, view=MULTIPART)
+def preview_upload(call: Call) -> uploads.Contents:
+    """How a spreadsheet would be read. Nothing is stored."""
+    return read_upload(call.actor, **{key: call.body[key] for key in call.body.keys() - {"source", "level"}})[1]
+
+
+@api.post("uploads", body=UploadSerializer, returns=UploadedSerializer, status=202, view=MULTIPART)
+def upload(call: Call) -> object:
+    """Save a spreadsheet as a private mart, and start its build. It replaces the caller's upload of that name."""
+    placed = {key: call.body.pop(key) for key in call.body.keys() & {"source", "level"}}
+    name, contents = read_upload(call.actor, **call.body)
+    mart = uploads.save_upload(call.actor, name, contents, **placed)
+    return {"mart": marts.show(call.actor, mart.pk), "contents": contents}
 
 
 @api.get("marts", lists=MartSerializer)

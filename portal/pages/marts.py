@@ -10,14 +10,17 @@ from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
+from django.utils.translation import get_language, gettext_lazy
 from django.utils.translation import gettext as _
-from django.utils.translation import gettext_lazy
 from django.views.decorators.http import require_POST
 
+from agent.nlq.language import language_named
 from catalog.engines.base import quote_name
 from catalog.errors import Refused
 from catalog.fields import Level
 from catalog.models.schema import MART_STORE
+from catalog.semantic.names import dimensions_at
+from catalog.semantic.sheets import date_column
 from governance.access import access_of
 from governance.access.mart_masks import in_the_clear
 from governance.actors import Actor
@@ -26,6 +29,7 @@ from governance.models.approvals import REASON_CHARS
 from governance.workbench import jobs, marts, pipelines
 from governance.workbench.marts.selectors import lock_own
 from governance.workbench.marts.services import DESCRIPTION_CHARS
+from governance.workbench.marts.uploads import SMALL_CHARS, SMALL_ROWS
 from governance.workbench.models.marts import CLOSINGS, Mart
 from portal.http import stale_forms
 from portal.http.context import requested_page
@@ -155,6 +159,8 @@ def _edit(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     mart = marts.show(actor, pk)
     if not (mart.mine and mart.pipeline):
         raise Refused(_("Only the mart's owner can do that."))
+    if mart.uploaded:
+        return redirect(reverse("upload", query={"name": mart.name}))
     stored = {name: getattr(mart.definition, name) for name in MartForm.base_fields if name != "schedule"}
     stored["schedule"] = mart.pipeline.when
     form = stale_forms.bind(request.POST, lambda sent: MartForm(sent, initial=stored))
@@ -188,6 +194,7 @@ def detail(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
         "level": Level(mart.level).label,
         "editor": reverse("editor", query={"source": MART_STORE, "sql": f"SELECT * FROM {quote_name(mart.name)}"}),
         "run": run,
+        **(_about_sheet(actor, mart) if mart.uploaded else {}),
         "error": jobs.error_for(actor, run) or run.summary if run and run.status == run.Status.FAILED else "",
         "readers": readers,
         "asked": asked,
@@ -195,6 +202,22 @@ def detail(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
         "may_delete": mart.mine or actor.has_role(Role.ADMIN),
     }
     return render(request, "pages/mart.html", context)
+
+
+def _about_sheet(actor: Actor, mart: marts.MartView) -> dict[str, Any]:
+    """What the user can ask about it, if it is among the tables of one of their sources."""
+    for source in access_of(actor).sources.values():
+        if (table := source.find_table(mart.name)) and table.sheet:
+            language = language_named(get_language())
+            sql = f"SELECT * FROM {quote_name(mart.name)}"
+            return {
+                "beside": source.name,
+                "figures": [language.label(each, source) for each in source.metrics if each.table_id == table.id],
+                "dimensions": [language.label(each, source) for each in dimensions_at(source, table.id)],
+                "dated_by": date_column(table),
+                "editor": reverse("editor", query={"source": source.name, "sql": sql}),
+            }
+    return {"limits": {"rows": SMALL_ROWS, "characters": SMALL_CHARS}}
 
 
 @require_POST

@@ -15,6 +15,7 @@ from portal.pages import (
     pipelines,
     quality,
     requests,
+    uploads,
 )
 
 urlpatterns = [
@@ -37,6 +38,7 @@ urlpatterns = [
     *catalog.urlpatterns,
     *editor.urlpatterns,
     *lineage.urlpatterns,
+    *uploads.urlpatterns,
     *marts.urlpatterns,
     *pipelines.urlpatterns,
     *quality.urlpatterns,

@@ -73,6 +73,7 @@ class MySQL(ServerEngine):
     spelling = Spelling(
         nulls_last="({key}) IS NULL, {key}{direction}",
         filters_aggregates=False,
+        has_values=False,
         length="CHAR_LENGTH({})",
         trim="REGEXP_REPLACE({}, '^[[:space:]]+|[[:space:]]+$', '')",
         joins_text="CONCAT",

@@ -74,6 +74,7 @@ class Oracle(ServerEngine):
         bare_name=r"[A-Za-z가-힣][A-Za-z0-9_가-힣]*",
         row_limit="FETCH FIRST {} ROWS ONLY",
         filters_aggregates=False,
+        has_values=False,
         cast_to_text="TO_CHAR({})",
         other_casts_to_text={Kind.TEXT: "{}", Kind.BYTES: "RAWTOHEX({})", Kind.JSON: "JSON_SERIALIZE({})"},
         casts_from_text={

@@ -93,7 +93,7 @@ def _own_queries(actor: Actor, access: Access) -> Iterator[Dependent]:
 
 
 def _marts(source: SourceInfo) -> Traces:
-    for pk, sql, exposure in Mart.objects.filter(source=source.id).values_list("pk", "sql", "exposure"):
+    for pk, sql, exposure in Mart.objects.filter(source=source.id).exclude(sql="").values_list("pk", "sql", "exposure"):
         trace = trace_sql(sql, source)
         if not trace.tables:
             trace = _as_built(exposure)
@@ -122,7 +122,7 @@ def _known_marts(actor: Actor, access: Access) -> Iterator[Dependent]:
     for mart in known:
         built = tables.get(mart.table_id or 0)
         outputs = tuple(column.name for column in built.columns) if built else ()
-        source = inputs.get(mart.source_id) if mart.pk in inspectable else None
+        source = inputs.get(mart.source_id) if mart.pk in inspectable and not mart.uploaded else None
         trace = _trace_mart(mart.sql, source, owners.get(mart.owner_id), outputs) if source else Trace()
         unmended = mart.pk in broken_at and (not mart.refreshed_at or mart.refreshed_at < broken_at[mart.pk])
         broken_in = source.id if source and (unmended or not trace.tables) else None

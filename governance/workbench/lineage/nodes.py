@@ -61,7 +61,7 @@ def trace_sql(sql: str, source: SourceInfo, outputs: tuple[str, ...] = ()) -> Tr
     """`outputs` names the result's columns, in order. SQL that does not fit the source depends on nothing."""
     dialect = dialect_of(source)
     try:
-        resolver = Resolver(parse(sql, dialect), all_tables(source))
+        resolver = Resolver(parse(sql, dialect), all_tables(source, sheets=True))
     except StewardError:
         return Trace()
     feeds = _places(origins(resolver.result.outputs))

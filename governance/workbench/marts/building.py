@@ -1,6 +1,7 @@
-"""The refresh: rows come through the gateway as the owner, wait in the store, and are swapped in by one commit."""
+"""The refresh: rows come through the gateway as the owner or from an upload, wait in the store, and are swapped in."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -16,12 +17,13 @@ from catalog.models import Revision
 from catalog.sql.types import Kind, Subtype
 from governance import approvals, audit
 from governance.access import Fingerprint, access_of
-from governance.access.mart_exposure import exposure_of, within, without_additions
+from governance.access.mart_exposure import Exposure, exposure_of, within, without_additions
 from governance.access.policies import digest
 from governance.gateway import Stream, access_changed, run_query, stream_query
 from governance.guard import Guarded, guard
 from governance.guard.policy import Policy
 from governance.guard.scopes import Origin
+from governance.sources.sampling import holds_personal_data
 from governance.workbench.jobs import Work
 from governance.workbench.marts import increments, listing, sharing
 from governance.workbench.marts.collations import collations_of
@@ -48,6 +50,77 @@ class Build:
     work: Work
     mart: Mart  # as it was when the build began
     store: Store
+
+    @contextmanager
+    def _publishing(
+        self,
+        layout: dict[str, Kind],
+        exposure: Exposure,
+        origins: Mapping[str, set[Origin]],
+        rows: int,
+        changed_rows: int | None = None,
+    ) -> Iterator[Mart]:
+        """Commit the store's new table together with its record, to which the block may add."""
+        if self.mart.table and self.mart.exposure != exposure:
+            # The store commits just before we do. Were we to die between, the new rows must not pass for the old.
+            with self.work.committing():
+                listing.unlist(self._locked())
+        with self.work.committing():
+            mart = self._locked()
+            changed = mart.exposure != exposure
+            mart.exposure, mart.level = exposure, exposure["level"]
+            mart.rows, mart.changed_rows, mart.refreshed_at = rows, changed_rows, timezone.now()
+            if changed_rows is None:
+                mart.rebuilt_at = mart.refreshed_at
+            listing.enlist(mart, self.store, layout)
+            yield mart
+            mart.save()
+            if changed:
+                self._review_sharing(mart, origins)
+            self._commit(mart)
+
+    def _locked(self) -> Mart:
+        mart = lock(Mart.objects.all(), self.mart.pk)
+        if mart.sql != self.mart.sql:  # an edit stops the job too, but rows must never pass for another query's
+            raise Cancelled(_("Stopped."))
+        return mart
+
+    def _review_sharing(self, mart: Mart, origins: Mapping[str, set[Origin]]) -> None:
+        Revision.bump()
+        approved = mart.approved_exposure
+        read = {name: {(table.id, column.name) for table, column in found} for name, found in origins.items()}
+        if mart.shared and not within(without_additions(mart.exposure, approved, read), approved):
+            sharing.make_private(self.work.actor, mart, Cause.WIDER)
+        approvals.close(self.work.actor, pending(mart.pk))
+
+    def _commit(self, mart: Mart) -> None:
+        incremental = mart.changed_rows is not None
+        self.work.finish(in_any_language(lambda: _("Incremental refresh.") if incremental else _("Full refresh.")))
+        details = {"rows": mart.rows, "incremental": incremental}
+        audit.record(self.work.actor, audit.Event.MART_BUILT, mart, source_id=mart.source_id, **details)
+        self.store.commit()
+
+
+class UploadBuild(Build):
+    def run(self) -> None:
+        """Another upload stops this job, so that it cannot commit."""
+        upload, name = self.mart.uploads.latest("pk"), self.mart.name
+        sheet = upload.sheet()
+        layout = dict(sheet.kinds)
+        personal = [each for each, kind in layout.items() if holds_personal_data(name, each, kind, sheet.cells[each])]
+        exposure = Exposure(level=upload.level, columns=list(layout), personal=personal, inputs={})
+        self.store.begin_staging(list(layout))
+        self.store.stage(zip(*upload.cells, strict=True), list(layout.values()))
+        self.store.lock(name)
+        self.store.replace(name, layout)
+        with self._publishing(layout, exposure, {each: set() for each in layout}, len(upload.cells[0])) as mart:
+            mart.uploads.filter(pk__lt=upload.pk).delete()
+            mart.uploads.filter(pk=upload.pk).update(built=True)
+            Revision.bump()  # each process has a copy of a small sheet's rows
+
+
+@dataclass(frozen=True)
+class QueryBuild(Build):
     policy: Policy
     guarded: Guarded
     fingerprint: Fingerprint
@@ -69,20 +142,8 @@ class Build:
         self.store.lock(self.mart.name)
         comparable = self.mart.table and self.mart.basis == self.basis
         changed_rows = self.store.replace(self.mart.name, layout, self.mart.key_columns if comparable else ())
-        if self.mart.table and self.mart.exposure != exposure:
-            # The store commits just before we do. Were we to die between, the new rows must not pass for the old.
-            with self.work.committing():
-                listing.unlist(self._locked())
-        with self.work.committing():
-            mart = self._locked()
-            changed = mart.exposure != exposure
-            mart.exposure, mart.level = exposure, exposure["level"]
-            mart.rows, mart.changed_rows = staged.count, changed_rows
-            listing.enlist(mart, self.store, layout)
-            self._save(mart, staged)
-            if changed:
-                self._review_sharing(mart, origins)
-            self._commit(mart)
+        with self._publishing(layout, exposure, origins, staged.count, changed_rows) as mart:
+            mart.watermark, mart.basis = staged.watermark, self.basis
 
     def _stage(self) -> Staged:
         mart, count, watermark = self.mart, 0, None
@@ -148,43 +209,20 @@ class Build:
         if self.mart.incremental and not self.store.keys_are_sound(layout, self.mart.key_columns):
             raise increments.unsound_keys(self.mart.key_columns)
 
-    def _locked(self) -> Mart:
-        mart = lock(Mart.objects.all(), self.mart.pk)
-        if mart.sql != self.mart.sql:  # an edit stops the job too, but rows must never pass for another query's
-            raise Cancelled(_("Stopped."))
-        return mart
-
-    def _save(self, mart: Mart, staged: Staged) -> None:
-        mart.watermark, mart.basis, mart.refreshed_at = staged.watermark, self.basis, timezone.now()
-        if mart.changed_rows is None:
-            mart.rebuilt_at = mart.refreshed_at
-        mart.save()
-
-    def _review_sharing(self, mart: Mart, origins: Mapping[str, set[Origin]]) -> None:
-        Revision.bump()
-        approved = mart.approved_exposure
-        read = {name: {(table.id, column.name) for table, column in found} for name, found in origins.items()}
-        if mart.shared and not within(without_additions(mart.exposure, approved, read), approved):
-            sharing.make_private(self.work.actor, mart, Cause.WIDER)
-        approvals.close(self.work.actor, pending(mart.pk))
-
-    def _commit(self, mart: Mart) -> None:
-        incremental = mart.changed_rows is not None
-        self.work.finish(in_any_language(lambda: _("Incremental refresh.") if incremental else _("Full refresh.")))
-        details = {"rows": mart.rows, "incremental": incremental}
-        audit.record(self.work.actor, audit.Event.MART_BUILT, mart, source_id=mart.source_id, **details)
-        self.store.commit()
-
 
 def refresh_job(work: Work) -> None:
     mart = Mart.objects.select_related("source", "table").filter(pk=work.job.key, owner=work.actor.user.pk).first()
     if mart is None:
         raise no_such_mart()
+    if mart.uploaded:
+        with open_store(work.cancellation) as store:
+            UploadBuild(work, mart, store).run()
+        return
     access = access_of(work.actor)
     policy = access.policy(mart.source.name)
     guarded = guard(mart.sql, policy)
     with open_store(work.cancellation) as store:
-        Build(work, mart, store, policy, guarded, access.fingerprint(guarded.tables)).run()
+        QueryBuild(work, mart, store, policy, guarded, access.fingerprint(guarded.tables)).run()
 
 
 def sweep_job(work: Work) -> None:

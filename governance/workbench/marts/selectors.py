@@ -29,7 +29,7 @@ from governance.models import ApprovalRequest
 from governance.workbench import pipelines
 from governance.workbench.marts.increments import moment
 from governance.workbench.models.jobs import UNFINISHED, Job
-from governance.workbench.models.marts import Cause, Mart
+from governance.workbench.models.marts import Cause, Mart, Upload
 
 REFRESH = "mart_refresh"
 
@@ -69,6 +69,7 @@ class MartView:
     shared: bool
     mine: bool
     incremental: bool
+    uploaded: bool
     refreshed_at: datetime | None
     rebuilt_at: datetime | None
     closed_because: str
@@ -132,12 +133,12 @@ def describe(actor: Actor, marts: Iterable[Mart]) -> list[MartView]:
     return views
 
 
-_PLAIN = ("id", "name", "description", "level", "shared", "incremental", "refreshed_at", "rebuilt_at")
+_PLAIN = ("id", "name", "description", "level", "shared", "incremental", "uploaded", "refreshed_at", "rebuilt_at")
 
 
 def _definition(redactor: Redactor, mart: Mart) -> Mart:
     """A steward gets the constants of its SQL only if their own grants show its inputs in full."""
-    if mart.owner_id == redactor.actor.user.pk:
+    if mart.owner_id == redactor.actor.user.pk or mart.uploaded:
         return mart
     shown = copy.copy(mart)
     shown.sql = redactor.sql(mart.sql, redactor.source(mart.source_id))
@@ -203,6 +204,7 @@ def built() -> Iterator[BuiltMart]:
         users[mart_id].add(user_id)
     for mart_id, group_id in Mart.groups.through.objects.values_list("mart", "group"):
         groups[mart_id].add(group_id)
+    sheets = {upload.mart_id: upload.sheet() for upload in Upload.objects.filter(built=True, small=True)}
     for mart in Mart.objects.select_related("table", "source"):
         if mart.table:
             yield BuiltMart(
@@ -218,6 +220,7 @@ def built() -> Iterator[BuiltMart]:
                 unapproved=frozenset(mart.unapproved_columns),
                 partial=is_partial(mart.exposure),
                 masked=reads_masks(mart.exposure),
+                sheet=sheets.get(mart.pk),
             )
 
 

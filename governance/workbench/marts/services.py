@@ -50,32 +50,37 @@ def create_mart(
     change_column: str = "",
 ) -> Mart:
     """Check all that can be checked without the source, and queue the first build."""
-    actor = _counted(actor)
+    actor = counted(actor)
     require_store()
-    mart = Mart(name=_checked_name(actor, name), owner=actor.user, sql=sql, description=description)
+    mart = Mart(name=checked_name(actor, name), owner=actor.user, sql=sql, description=description)
     mart.key_columns, mart.change_column = list(key_columns), change_column
     _tidy(mart)
     _check_query(actor, mart, source)
     pipelines.tidy(schedule)
-    if Mart.objects.filter(owner=actor.user).count() >= MAX_MARTS:
-        message = _("You have %(limit)d marts, which is the limit. Delete one first.")
-        raise Conflict(message % {"limit": MAX_MARTS}, code="too_many_marts")
     with transaction.atomic():
-        try:
-            with transaction.atomic():
-                mart.save()
-        except IntegrityError:
-            message = _("The name %(name)s is taken. Choose another.")
-            raise Conflict(message % {"name": mart.name}, code="name_taken") from None
-        audit.record(actor, audit.Event.OBJECT_CREATED, mart, source_id=mart.source_id, after=_values(mart))
+        add_mart(actor, mart)
         pipelines.set_schedule(actor, _pipeline(mart), schedule)
         pipelines.run_now(actor, _pipeline(mart))
     return mart
 
 
+def add_mart(actor: Actor, mart: Mart) -> None:
+    """Call it in a transaction."""
+    if Mart.objects.filter(owner=actor.user).count() >= MAX_MARTS:
+        message = _("You have %(limit)d marts, which is the limit. Delete one first.")
+        raise Conflict(message % {"limit": MAX_MARTS}, code="too_many_marts")
+    try:
+        with transaction.atomic():
+            mart.save()
+    except IntegrityError:
+        message = _("The name %(name)s is taken. Choose another.")
+        raise Conflict(message % {"name": mart.name}, code="name_taken") from None
+    audit.record(actor, audit.Event.OBJECT_CREATED, mart, source_id=mart.source_id, after=_values(mart))
+
+
 def change_mart(actor: Actor, pk: int, *, schedule: str | None = None, **fields: Any) -> None:
     """`fields` are some of `_EDITED`. New SQL closes the mart, ends its sharing and starts a build."""
-    actor = _counted(actor)
+    actor = counted(actor)
     with transaction.atomic():
         mart = lock_own(actor, pk)
         before = _values(mart)
@@ -83,7 +88,10 @@ def change_mart(actor: Actor, pk: int, *, schedule: str | None = None, **fields:
             setattr(mart, name, fields.get(name, before[name]))
         _tidy(mart)
         after = {name: value for name, value in _values(mart).items() if value != before[name]}
-        if redefined := bool(after.keys() - {"description"}):
+        redefined = bool(after.keys() - {"description"})
+        if not before["sql"] and (redefined or schedule):
+            raise Invalid(_("An uploaded table has no SQL or schedule. To change it, upload the file again."))
+        if redefined:
             _check_query(actor, mart, mart.source.name)
         if "sql" in after:
             listing.unlist(mart)
@@ -102,18 +110,18 @@ def change_mart(actor: Actor, pk: int, *, schedule: str | None = None, **fields:
         if schedule is not None and pipelines.tidy(schedule) != pipelines.get_pipeline(actor, _pipeline(mart)).when:
             pipelines.set_schedule(actor, _pipeline(mart), schedule)
         if redefined:
-            _start_anew(actor, mart)
+            start_anew(actor, mart)
 
 
 def refresh_mart(actor: Actor, pk: int, *, full: bool = False) -> jobs.Job:
     """Return the refresh that is under way, or else a new one. `full` makes an incremental mart write every row."""
-    actor = _counted(actor)
+    actor = counted(actor)
     with transaction.atomic():
         mart = lock_own(actor, pk)
         if not (full and mart.incremental):
             return pipelines.run_now(actor, _pipeline(mart))
         Mart.objects.filter(pk=pk).update(basis="")
-        return _start_anew(actor, mart)
+        return start_anew(actor, mart)
 
 
 @transaction.atomic
@@ -136,7 +144,7 @@ def clear_away(instance: Mart, origin: Any, **signal: Any) -> None:
         workbench_jobs.start(Actor.operator(EntryPoint.SCHEDULE), SWEEP)
 
 
-def _counted(actor: Actor) -> Actor:
+def counted(actor: Actor) -> Actor:
     rate_limit.count_call(actor)
     return replace(actor, metered=False)
 
@@ -145,7 +153,7 @@ def _pipeline(mart: Mart) -> str:
     return f"{REFRESH}:{mart.pk}"
 
 
-def _start_anew(actor: Actor, mart: Mart) -> jobs.Job:
+def start_anew(actor: Actor, mart: Mart) -> jobs.Job:
     for job in running(mart.pk):
         workbench_jobs.stop(actor, job)
     return pipelines.run_now(actor, _pipeline(mart))
@@ -155,7 +163,7 @@ def _values(mart: Mart) -> dict[str, Any]:
     return {name: getattr(mart, name) for name in _EDITED}
 
 
-def _checked_name(actor: Actor, typed: str) -> str:
+def checked_name(actor: Actor, typed: str) -> str:
     name = compose(typed.strip().lower())
     if not _NAME.fullmatch(name) or len(name.encode()) > NAME_BYTES:
         message = _(
@@ -185,13 +193,19 @@ def _tidy(mart: Mart) -> None:
 def _check_query(actor: Actor, mart: Mart, source: str) -> None:
     """Give the mart its source, and the level of what it would read."""
     if source == MART_STORE:
-        message = _("A mart cannot be built on other marts. Write its query on the tables that they come from.")
-        raise Invalid(message, code="mart_on_mart")
+        raise _mart_on_mart()
     policy = access_of(actor).policy(source)
     guarded = guard(mart.sql, policy)
+    if any(policy.tables[pk].table.sheet for pk in guarded.tables):
+        raise _mart_on_mart()
     if not guarded.tables:
         raise Invalid(_("A mart's query must read at least one table."), code="no_input")
     mart.source_id, mart.level = policy.source.id, guarded.level
+
+
+def _mart_on_mart() -> Invalid:
+    message = _("A mart cannot be built on other marts. Write its query on the tables that they come from.")
+    return Invalid(message, code="mart_on_mart")
 
 
 # Keeps a mart closed until it is rebuilt. A change of policy closes it at once, but an undo would open it again.

@@ -55,7 +55,9 @@ def request_sharing(
         reason=reason,
         payload=asked,
         before=_audience(mart) if mart.shared else {},
-        after=asked | {"reveal": in_the_clear(mart.table_id, asked["reveal"]), "sql": mart.sql},
+        after=asked
+        | {"reveal": in_the_clear(mart.table_id, asked["reveal"])}
+        | ({} if mart.uploaded else {"sql": mart.sql}),
         source_id=mart.source_id,
         level=mart.level,
     )

@@ -27,6 +27,8 @@ def review(mart: Mart, groups: Sequence[Group], users: Sequence[User], reveal: S
 
     holds = _("Every row of the mart, now and after each refresh, with the columns %(columns)s.")
     effects = [holds % {"columns": ", ".join(exposure["columns"])}]
+    if mart.uploaded:
+        effects.append(_("It is a spreadsheet that its owner uploaded, and can replace without another approval."))
     effects += [sentence for each in exposure["inputs"].values() for sentence in _taken_from(each)]
     if masked := [name for name in exposure["personal"] if name not in reveal]:
         effects.append(

@@ -4,7 +4,10 @@ from django.utils.translation import gettext
 from django.utils.translation import gettext_lazy as _
 
 from catalog.fields import Level, NamesField
+from catalog.info import Format, SheetInfo
 from catalog.models import Source, Table
+from catalog.semantic.calendar import Grain
+from catalog.sql.types import Kind
 from governance.models import User
 
 
@@ -44,7 +47,7 @@ class Mart(models.Model):
     description = models.TextField(_("description"), blank=True)
     owner = models.ForeignKey(User, models.CASCADE, related_name="marts", verbose_name=_("owner"))
     source = models.ForeignKey(Source, models.CASCADE, related_name="marts", verbose_name=_("source"))  # its input
-    sql = models.TextField(_("SQL"))
+    sql = models.TextField(_("SQL"))  # none if it was uploaded
     key_columns = NamesField(_("key columns"))  # these two, if it is refreshed incrementally
     change_column = models.CharField(_("change column"), max_length=255, blank=True)
     level = models.SmallIntegerField(_("security level"), choices=Level, default=Level.INTERNAL)
@@ -79,6 +82,10 @@ class Mart(models.Model):
         return self.name
 
     @property
+    def uploaded(self) -> bool:
+        return not self.sql
+
+    @property
     def incremental(self) -> bool:
         return bool(self.change_column)
 
@@ -91,6 +98,51 @@ class Mart(models.Model):
         """Those that a refresh has added since its sharing was approved. Only its owner reads them."""
         approved = (self.approved_exposure or self.exposure).get("columns", [])
         return [name for name in self.exposure.get("columns", []) if name not in approved]
+
+
+class ColumnType(models.TextChoices):
+    """Of an uploaded column. Those of dates are named as grains are, and hold each period's first day."""
+
+    TEXT = "text", _("Text")
+    NUMBER = "number", _("Number")
+    PERCENT = "percent", _("Percent")
+    DAY = "day", _("Date")
+    WEEK = "week", _("Week")
+    MONTH = "month", _("Month")
+    QUARTER = "quarter", _("Quarter")
+    YEAR = "year", _("Year")
+
+
+class Upload(models.Model):
+    """The cells that a mart is built from. A mart has one that is built and, while it is being replaced, the next."""
+
+    mart = models.ForeignKey(Mart, models.CASCADE, related_name="uploads")
+    file_name = models.CharField(max_length=255)
+    level = models.SmallIntegerField(choices=Level)
+    columns = models.JSONField()  # each {name, type, corrected, currency}
+    cells = models.JSONField()  # a list of text for each column
+    small = models.BooleanField()  # enough to go into a source's query
+    built = models.BooleanField(default=False)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return self.file_name
+
+    def sheet(self) -> SheetInfo:
+        types = {column["name"]: column["type"] for column in self.columns}
+        cells = dict(zip(types, self.cells, strict=True))
+        grains = {name: type_ for name, type_ in types.items() if type_ in list(Grain)}
+
+        def kind(name: str) -> Kind:
+            if name in grains or types[name] == ColumnType.TEXT:
+                return Kind.DATE if name in grains else Kind.TEXT
+            return Kind.DECIMAL if any("." in cell for cell in cells[name] if cell) else Kind.INTEGER
+
+        formats = {each["name"]: Format("currency", each["currency"]) for each in self.columns if each["currency"]}
+        formats |= {name: Format("percent") for name, type_ in types.items() if type_ == ColumnType.PERCENT}
+        return SheetInfo(cells, {name: kind(name) for name in types}, grains, formats)
 
 
 class MartNotice(models.Model):

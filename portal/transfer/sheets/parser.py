@@ -6,7 +6,9 @@ import re
 import zipfile
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from decimal import Decimal
 from difflib import get_close_matches
+from functools import partial
 from itertools import islice, zip_longest
 from typing import Any
 
@@ -48,9 +50,7 @@ class Contents:
 
 def read_file(sheet: Sheet, data: bytes, encoding: str) -> Contents:
     """Raise `Invalid` for what is wrong with the whole file. A row's own faults are left on the row."""
-    if len(data) > MAX_MEGABYTES << 20:
-        message = _("The file is larger than %(limit)d MB. Split it.")
-        raise Invalid(message % {"limit": MAX_MEGABYTES}, code="too_large")
+    check_length(data)
     headings = sheet.headings()
     workbook = is_workbook(data)
     readings = worksheets(data) if workbook else csv_readings(data, encoding)
@@ -121,6 +121,12 @@ def _row(line: Line, keys: list[str], edited: set[str]) -> Row:
 # From bytes to lines of text cells, numbered as a spreadsheet shows them.
 
 
+def check_length(data: bytes) -> None:
+    if len(data) > MAX_MEGABYTES << 20:
+        message = _("The file is larger than %(limit)d MB. Split it.")
+        raise Invalid(message % {"limit": MAX_MEGABYTES}, code="too_large")
+
+
 def plain(cell: str) -> str:
     return compose(re.sub("\r\n?", "\n", cell)).strip()
 
@@ -162,14 +168,16 @@ def too_many_rows() -> Invalid:
     return Invalid(_("The file has more than %(limit)d rows. Split it.") % {"limit": MAX_ROWS}, code="too_large")
 
 
-def worksheets(data: bytes) -> list[Iterator[Line]]:
-    """Those that are not hidden."""
+def worksheets(data: bytes, *, as_shown: bool = False) -> list[Iterator[Line]]:
+    """Those that are not hidden. `as_shown` gives formulas' results, and keeps a format's % and leading zeros."""
     import openpyxl  # slow to import
 
     try:
         _check_size(zipfile.ZipFile(io.BytesIO(data)))
-        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, keep_links=False)
-        return [iter(_worksheet_lines(sheet)) for sheet in book.worksheets if sheet.sheet_state == "visible"]
+        load = partial(openpyxl.load_workbook, read_only=True, keep_links=False)
+        book, results = load(io.BytesIO(data)), load(io.BytesIO(data), data_only=True) if as_shown else None
+        visible = (sheet for sheet in book.worksheets if sheet.sheet_state == "visible")
+        return [iter(_worksheet_lines(sheet, results and results[sheet.title])) for sheet in visible]
     except Invalid:
         raise
     except Exception:  # openpyxl has no error of its own for a damaged file
@@ -185,13 +193,42 @@ def _check_size(archive: zipfile.ZipFile) -> None:
         raise too_many_rows()
 
 
-def _worksheet_lines(sheet: Any) -> list[Line]:
+def _worksheet_lines(sheet: Any, results: Any) -> list[Line]:
+    """`results` is the same worksheet with saved results for its formulas, if cells are wanted as they are shown."""
     from openpyxl.cell.read_only import EmptyCell
 
-    rows = enumerate(sheet.iter_rows(max_row=EXCEL_ROWS, max_col=MAX_COLUMNS), 1)
-    lines = list(_limited((n, list(map(_text, row))) for n, row in rows if set(map(type, row)) - {EmptyCell}))
-    _spread_merged_cells(sheet, lines)
+    def read(worksheet: Any) -> list[Line]:
+        rows = enumerate(worksheet.iter_rows(max_row=EXCEL_ROWS, max_col=MAX_COLUMNS), 1)
+        text = _shown if results else _text
+        return list(_limited((n, list(map(text, row))) for n, row in rows if set(map(type, row)) - {EmptyCell}))
+
+    lines = read(sheet)
+    formulas = [(n, cells, at) for n, cells in lines for at, cell in enumerate(cells) if is_formula(cell)]
+    if results and formulas:
+        saved = dict(read(results))
+        # Excel saves a result with each formula, so among others a missing one is empty text. A script saves none.
+        found = [saved[n][at] if n in saved else "" for n, _cells, at in formulas]
+        for (_n, cells, at), result in zip(formulas, found, strict=True) if any(found) else ():
+            cells[at] = result
+    _spread_merged_cells(sheet, lines := [line for line in lines if any(line[1])])
     return lines
+
+
+def is_formula(cell: str) -> bool:
+    return isinstance(cell, Converted) and cell.startswith("=")
+
+
+def _shown(cell: Any) -> str:
+    if cell.value is None or cell.data_type not in "nd":
+        return _text(cell)
+    if cell.data_type == "d":
+        return Converted(str(cell.value).removesuffix(" 00:00:00"))
+    value = Decimal(
+        f"{cell.value:.15g}" if isinstance(cell.value, float) else cell.value
+    )  # as many digits as Excel has
+    if "%" in re.sub(r'"[^"]*"|\\.', "", cell.number_format):  # a quoted or escaped % does not multiply
+        return Converted(f"{value.scaleb(2):f}%")
+    return Converted(f"{value:f}".zfill(len(cell.number_format) if re.fullmatch("0+", cell.number_format) else 0))
 
 
 def _text(cell: Any) -> str:
