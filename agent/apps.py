@@ -18,12 +18,14 @@ class AgentConfig(AppConfig):
         from agent.journal.writer import turn_finishing
         from agent.llm import endpoints, evaluation_context
         from agent.models import ModelPrice, ModelUse
+        from agent.nlq.language import LANGUAGES
         from agent.onboarding import drafting
         from agent.turns import notices, threads
         from fewshot.evaluation import cases
         from governance import approvals
         from governance.curation import Rule, register
         from governance.workbench import jobs
+        from governance.workbench.delivery.runs import LABELS
 
         endpoints.register_rules()
         register(ModelPrice, Rule())
@@ -33,6 +35,7 @@ class AgentConfig(AppConfig):
         post_save.connect(evaluation_context.note_use, ModelUse)
         cases.register_rules()
         jobs.register(runs.KIND, runs.work_on)
+        LABELS.update({code: language.labels for code, language in LANGUAGES.items()})
         drafting.register()
         proposal_review.register()
         for module in iter_modules(tools.__path__):

@@ -32,7 +32,13 @@ _PROSE = ("question", "note", "instructions", "q")  # the last is a search
 _ARGUMENTS, _ROW_FILTER = "arguments", "rows"
 _NAMING_ARGUMENTS = frozenset({"source", "catalog", "schema", "table", "column", "user", "event", "format"})
 # Their names are questions, or describe a private query.
-_NAMED_BY_QUESTION = ("fewshot.example", "fewshot.evaluationcase", "workbench.savedquery", "workbench.board")
+_NAMED_BY_QUESTION = (
+    "fewshot.example",
+    "fewshot.evaluationcase",
+    "workbench.savedquery",
+    "workbench.alert",
+    "workbench.board",
+)
 _REQUEST = "governance.approvalrequest"
 # Whoever changes, deletes or approves something need not have written it.
 _QUOTES_OTHERS = frozenset(

@@ -5,6 +5,7 @@ from django.contrib.auth.hashers import UNUSABLE_PASSWORD_PREFIX
 from django.contrib.auth.tokens import default_token_generator
 from django.core import signing
 from django.db import transaction
+from django.dispatch import Signal
 from django.utils.translation import gettext as _
 
 from catalog.errors import Conflict, Refused
@@ -13,6 +14,7 @@ from governance.actors import Actor, EntryPoint, require_role
 from governance.models import AuditRecord, Role, User
 
 SETUP_SALT = "steward.setup"
+invited = Signal()  # sent with `user`, in the transaction that makes their link
 
 
 def uses_provider(user: User) -> bool:
@@ -27,12 +29,14 @@ def _refuse_password(user: User) -> None:
         raise Conflict(message % {"user": user.username}, code="single_sign_on")
 
 
+@transaction.atomic
 def invite_user(actor: Actor, user: User) -> str:
     """Return a token that sets this user's password. It expires, and dies when they set one or log in."""
     require_role(actor, Role.ADMIN)
     if not user.is_active:
         raise Conflict(_("%(user)s is not active. Activate the account first.") % {"user": user.username})
     _refuse_password(user)
+    invited.send(User, user=user)
     audit.record(actor, audit.Event.USER_INVITED, user)
     return default_token_generator.make_token(user)
 

@@ -10,6 +10,9 @@ class Link(Enum):
     CHAT = auto()  # optionally a thread's id
     WHY = auto()  # a metric request as JSON, the period that changed, and optionally the one to compare it with
     REQUESTS = auto()
+    ALERTS = auto()
+    UNSUBSCRIBE = auto()  # a signed token
+    INVITATION = auto()  # a user's id, and the token that sets their password
     DOCUMENT = auto()  # a slug, or nothing for the list
     EXAMPLE = auto()  # its id, and optionally the key of the entity to apply it to
     INCIDENT = auto()  # its id

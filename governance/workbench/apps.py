@@ -4,7 +4,7 @@ from django.apps import AppConfig
 from django.utils.translation import gettext_lazy as _
 
 # Each has a `register()` for its jobs, pipelines, curation rules and approval kinds.
-MODULES = ("maintenance", "exports", "marts", "quality", "lineage", "schema_changes", "boards")
+MODULES = ("maintenance", "exports", "marts", "quality", "lineage", "schema_changes", "boards", "delivery")
 
 
 class WorkbenchConfig(AppConfig):

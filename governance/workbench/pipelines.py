@@ -121,6 +121,7 @@ class Subject:
     may_run: bool  # and schedule, and stop
     source_id: int | None = None  # its stewards read the audit records
     level: int = Level.PUBLIC  # the security level of its name
+    private: bool = False  # its name is its owner's own words, and stays out of the audit trail
 
 
 @dataclass(frozen=True)
@@ -185,6 +186,11 @@ def get_pipeline(actor: Actor, pipeline_id: str) -> Pipeline:
     raise NotFound(_("No such pipeline is available to you."))
 
 
+def of_subjects(kind: str, subjects: Iterable[Subject]) -> list[Pipeline]:
+    """The caller checks who may see them."""
+    return _laid_out([(_kinds[kind], subject) for subject in subjects])
+
+
 def _laid_out(pairs: list[tuple[Kind, Subject]]) -> list[Pipeline]:
     these = Q(kind__in={kind.name for kind, _subject in pairs}, key__in={subject.key for _kind, subject in pairs})
     schedules = {(each.kind, each.key): each for each in Schedule.objects.filter(these).select_related("user")}
@@ -204,7 +210,7 @@ def _runnable(actor: Actor, pipeline_id: str) -> Pipeline:
 
 
 def _record(actor: Actor, event: audit.Event, pipeline: Pipeline, **details: object) -> None:
-    names = {"pipeline": pipeline.id, "name": pipeline.subject.name}
+    names = {"pipeline": pipeline.id} | ({} if pipeline.subject.private else {"name": pipeline.subject.name})
     audit.record(actor, event, None, source_id=pipeline.subject.source_id, **names, **details)
 
 

@@ -3,6 +3,7 @@
 from portal.admin import (  # noqa: F401
     approvals,
     chat_models,
+    deliveries,
     evaluation,
     examples,
     grants,

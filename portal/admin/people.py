@@ -23,6 +23,7 @@ from governance.compliance.view_as import rewrite_as, view_as
 from governance.identity.accounts import uses_provider
 from governance.identity.api_tokens import revoke_token
 from governance.models import ApiToken, Identity, Role, User
+from governance.workbench.delivery.channels import mail
 from portal.admin.base import Operation, ReadOnlyAdmin, actor, admin_url, badge
 from portal.admin.curated import CuratedAdmin, CuratedForm, CuratedInline
 from portal.http.context import absolute_url, requested_page
@@ -96,7 +97,7 @@ class UserAdmin(CuratedAdmin):
         (None, {"fields": ["username", "email", "role", "stewarded_sources", "is_active"]}),
         (_("Access to data"), {"fields": ["groups", "attributes", "clearance"]}),
         (_("Limits"), {"fields": ["daily_tokens"]}),
-        (_("Incidents"), {"fields": ["slack_id"]}),
+        ("Slack", {"fields": ["slack_id"]}),
     ]
     list_display = ["username", "role", "group_names", "clearance", "state", "last_login"]
     list_filter = ["role", "is_active", "groups"]
@@ -162,7 +163,8 @@ class UserAdmin(CuratedAdmin):
         # A page of its own: as a message, the link would be kept in a cookie.
         link = absolute_url(request, invitation_path(actor(request), user))
         days = settings.PASSWORD_RESET_TIMEOUT // (24 * 3600)
-        return self.page(request, "invitation", title=_("Set-password link"), invited=user, link=link, days=days)
+        context = {"invited": user, "link": link, "days": days, "mailed": mail.reaches(user)}
+        return self.page(request, "invitation", title=_("Set-password link"), **context)
 
 
 class GroupForm(CuratedForm):

@@ -31,6 +31,7 @@ from fewshot.models import EvaluationSet, Example, ExampleSettings
 from governance import approvals
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, User
 from governance.sources.hold_rulings import listed_holds
+from governance.workbench.models.delivery import Delivery
 from governance.workbench.models.quality import QualityRule
 from portal.admin.base import actor, admin_url
 from portal.http.navigation import admin_groups
@@ -61,6 +62,7 @@ def sidebar(request: HttpRequest) -> list[dict[str, Any]]:
             Calendar: "calendar_month",
             ExampleSettings: "tune",
             Service: "dns",
+            Delivery: "send",
             AuditRecord: "history",
         },
     }

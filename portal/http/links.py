@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Model
 from django.urls import reverse
+from django.utils.http import urlsafe_base64_encode
 
 from catalog.semantic.calendar import Period
 from governance.runtime.links import Link
@@ -37,6 +38,9 @@ BUILDERS: dict[Link, Callable[..., str]] = {
     Link.CHAT: lambda thread=None: _url("chat", thread=thread),
     Link.WHY: _why,
     Link.REQUESTS: lambda: _url("requests"),
+    Link.ALERTS: lambda: _url("alerts"),
+    Link.UNSUBSCRIBE: lambda token: _url("unsubscribe", token),
+    Link.INVITATION: lambda pk, token: _url("invitation", urlsafe_base64_encode(str(pk).encode()), token),
     Link.DOCUMENT: lambda slug="": _url("document", slug) if slug else _url("documents"),
     Link.EXAMPLE: lambda pk, entity="": _url("example", pk, entity=entity),
     Link.INCIDENT: lambda pk: _url("incident", pk),

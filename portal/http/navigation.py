@@ -29,6 +29,7 @@ GROUPS: dict[StrOrPromise, list[Page]] = {
         Page("chat", _("Chat"), "forum"),
         Page("explore", _("Explore"), "query_stats"),
         Page("catalog", _("Catalog"), "table"),
+        Page("notifications", _("Notifications"), "notifications"),
     ],
     DATA_TOOLS: [
         Page("editor", _("SQL editor"), "terminal"),

@@ -11,8 +11,8 @@ from types import TracebackType
 from governance.pii.detector import redact
 from governance.runtime.request_id import logged_with
 
-# These links are as good as a password. They are also found percent-encoded, in the `next` of another link.
-_LINK = re.compile(r"((?:/|%2F)(?:setup|invitation)(?:/|%2F))[\w:%/-]+", re.IGNORECASE)
+# These links act for a user with no login. They are also found percent-encoded, in the `next` of another link.
+_LINK = re.compile(r"((?:/|%2F)(?:setup|invitation|unsubscribe)(?:/|%2F))[\w:%/-]+", re.IGNORECASE)
 
 
 class Plain(logging.Formatter):

@@ -10,6 +10,8 @@ from django.contrib.auth.forms import AuthenticationForm, BaseUserCreationForm, 
 from django.core.exceptions import PermissionDenied
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.utils import translation
+from django.views import i18n
 from django.views.decorators.cache import never_cache
 from django.views.decorators.debug import sensitive_post_parameters
 
@@ -18,6 +20,7 @@ from governance import audit
 from governance.actors import Actor, EntryPoint
 from governance.identity import accounts, login_throttle
 from governance.models import User
+from governance.workbench.delivery import recipients
 from portal.http.context import actor_of
 
 REFUSAL = "sso_refusal"  # in the session: why single sign-on has just failed
@@ -26,7 +29,16 @@ REFUSAL = "sso_refusal"  # in the session: why single sign-on has just failed
 def log_in(request: HttpRequest, user: User, **details: Any) -> None:
     auth.login(request, user, "django.contrib.auth.backends.ModelBackend")
     login_throttle.forgive(user)
+    recipients.remember_language(user, translation.get_language())
     audit.record(actor_of(request, EntryPoint.PAGE), audit.Event.USER_LOGGED_IN, **details)
+
+
+def set_language(request: HttpRequest) -> HttpResponse:
+    """Django's view, and the user's notifications follow their choice."""
+    chosen = request.POST.get("language", "")
+    if isinstance(request.user, User) and chosen in dict(settings.LANGUAGES):
+        recipients.remember_language(request.user, chosen)
+    return i18n.set_language(request)
 
 
 class Login(views.LoginView):

@@ -1,6 +1,6 @@
 from django.urls import path
 from django.views.generic import RedirectView
-from django.views.i18n import JavaScriptCatalog, set_language
+from django.views.i18n import JavaScriptCatalog
 
 from portal.pages import (
     account,
@@ -12,6 +12,7 @@ from portal.pages import (
     lineage,
     login,
     marts,
+    notifications,
     pipelines,
     quality,
     requests,
@@ -40,10 +41,11 @@ urlpatterns = [
     *lineage.urlpatterns,
     *uploads.urlpatterns,
     *marts.urlpatterns,
+    *notifications.urlpatterns,
     *pipelines.urlpatterns,
     *quality.urlpatterns,
     *incidents.urlpatterns,
-    path("language", set_language, name="set_language"),
+    path("language", login.set_language, name="set_language"),
     path("translations.js", JavaScriptCatalog.as_view(packages=["portal"]), name="translations"),
     # The admin's own pages for these three would leave no audit record.
     path("admin/login/", login.admin_login),

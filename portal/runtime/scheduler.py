@@ -10,7 +10,7 @@ from django.conf import settings
 from django.db import connection
 
 from agent.incidents.analysis.job import settle_abandoned
-from agent.incidents.delivery import outbox
+from agent.incidents.delivery import outbox as incident_outbox
 from agent.incidents.intake.receiving import start_waiting
 from agent.journal import leases
 from agent.tasks import enqueue
@@ -19,6 +19,7 @@ from fewshot import sql_cache
 from governance.runtime import disk
 from governance.runtime.db import DATABASE_DOWN, release_connection, restarted_within
 from governance.workbench import editor, jobs, marts
+from governance.workbench.delivery import inbox, outbox
 
 logger = logging.getLogger(__name__)
 WATCH_INTERVAL = 0.2  # seconds from pressing Stop, in any process, to the query being interrupted
@@ -29,6 +30,7 @@ PERIODIC_TASKS = (
     marts.close_lapsed,
     start_waiting,
     settle_abandoned,
+    incident_outbox.resume_due,
     outbox.resume_due,
     confirmations.expire_actions,
     sql_cache.discard_ended,
@@ -42,7 +44,7 @@ def start() -> None:
     _repeat(WATCH_INTERVAL, _renewing(jobs.watch, renewal))
     _repeat(renewal, _sweep)
     _repeat(renewal, *PERIODIC_TASKS)
-    _repeat(TIDY_INTERVAL, editor.discard_unlisted_jobs)
+    _repeat(TIDY_INTERVAL, editor.discard_unlisted_jobs, inbox.discard_unused_content)
     if pool := getattr(connection, "pool", None):
         # After a restart every idle connection is dead, and a request would pause longer after each that it finds.
         _repeat(POOL_INTERVAL, pool.check)

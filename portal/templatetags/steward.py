@@ -10,6 +10,7 @@ from agent.incidents.models import Incident, SlackMessage
 from governance.actors import EntryPoint
 from governance.models import Role
 from governance.workbench import marts
+from governance.workbench.delivery import inbox
 from portal.admin.page_context import context_of
 from portal.http.context import actor_of
 from portal.http.navigation import DATA_TOOLS, navigation
@@ -35,6 +36,7 @@ def sidebar_links(context: template.RequestContext) -> dict[str, Any]:
     actor, groups = actor_of(context.request, EntryPoint.PAGE), navigation(context.request)
     return {
         "groups": groups,
+        "unread": inbox.count_unread(actor),
         "folding": str(DATA_TOOLS),
         "unfolded": actor.has_role(Role.STEWARD) or any(link.current for link in groups[str(DATA_TOOLS)]),
         "waiting": context["approvals_waiting"],

@@ -29,8 +29,10 @@ class Handler(BaseHTTPRequestHandler):
     wbufsize = -1
 
     def do_POST(self):
-        body = self.rfile.read(int(self.headers.get("Content-Length", 0))).decode()
-        sent = dict(parse_qsl(body)) if "form" in self.headers.get("Content-Type", "") else json.loads(body or "null")
+        sent = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        if not self.path.startswith("/upload/"):
+            is_form = "form" in self.headers.get("Content-Type", "")
+            sent = dict(parse_qsl(sent.decode())) if is_form else json.loads(sent or "null")
         self.server.service.calls.append(f"{self.command} {self.path}")
         if answer := self.server.service.answer(self.command, self.path, self.headers, sent):
             status, body, *extra = answer
@@ -58,6 +60,8 @@ class Slack(StandIn):
         super().__init__()
         self.messages = {}  # by ts, as they stand
         self.replies = []
+        self.uploads = {}  # each file's bytes, by its id
+        self.files = []  # those that were shared, as (channel, title, bytes)
         self.faults = []  # answers to give first, or functions of doing the call
         self.settings = {
             "slack_url": f"{self.url}/api/",
@@ -74,8 +78,20 @@ class Slack(StandIn):
         if path.startswith("/actions/"):
             self.replies.append(sent)
             return 200, {"ok": True}
+        if path.startswith("/upload/"):
+            self.uploads[path.removeprefix("/upload/")] = sent
+            return 200, "OK"
         if headers["Authorization"] != f"Bearer {self.TOKEN}":
             return 200, {"ok": False, "error": "invalid_auth"}
+        if path == "/api/conversations.open":
+            return 200, {"ok": True, "channel": {"id": f"D{sent['users']}"}}
+        if path == "/api/files.getUploadURLExternal":
+            file_id = f"F{len(self.calls)}"
+            return 200, {"ok": True, "file_id": file_id, "upload_url": f"{self.url}/upload/{file_id}"}
+        if path == "/api/files.completeUploadExternal":
+            files = json.loads(sent["files"])
+            self.files += [(sent["channel_id"], each["title"], self.uploads[each["id"]]) for each in files]
+            return 200, {"ok": True, "files": files}
         if path == "/api/conversations.history":
             found = [each | {"ts": ts} for ts, each in self.messages.items() if float(ts) > float(sent["oldest"])]
             return 200, {"ok": True, "messages": [{"ts": "1.0", "text": "Hello"}, *found]}

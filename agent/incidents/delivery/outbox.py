@@ -1,7 +1,5 @@
 """Only jobs call Slack and GitHub. Each call is stored first, so an outage or a crash loses nothing."""
 
-from datetime import datetime, timedelta
-
 from django.conf import settings
 from django.db.models import F
 from django.utils import timezone, translation
@@ -12,7 +10,6 @@ from governance.runtime.links import Link
 from governance.workbench import jobs
 
 JOBS: dict[type[OutboxItem], str] = {Fix: "pull_request", SlackMessage: "slack_message"}
-FIRST_PAUSE, LONGEST_PAUSE = 60, 3600  # seconds
 
 
 def start(actor: Actor, item: OutboxItem) -> None:
@@ -25,11 +22,6 @@ def resume_due() -> None:
     for model in JOBS:
         for item in list(model._default_manager.filter(due_at__lte=timezone.now()).only("pk")):
             start(Actor.operator(EntryPoint.SCHEDULE), item)
-
-
-def next_try(tries: int, asked_for: float = 0) -> datetime:
-    """Back off, and wait at least as many seconds as the other side has asked for."""
-    return timezone.now() + timedelta(seconds=max(min(FIRST_PAUSE * 2 ** (tries - 1), LONGEST_PAUSE), asked_for))
 
 
 def refresh_message(actor: Actor, incident: Incident) -> None:

@@ -19,6 +19,7 @@ from agent.incidents.models import Fix, Service
 from catalog.errors import Cancelled, Conflict, Invalid, NotFound, Refused, StewardError, TimedOut, TooMany, Unavailable
 from governance import audit
 from governance.runtime.db import DATABASE_DOWN
+from governance.workbench.delivery.outbox import next_try
 from governance.workbench.jobs import Work
 
 QUOTE_CHARS = 4000
@@ -83,7 +84,7 @@ def deliver(work: Work) -> None:
     if fix is None:
         return
     fix.tries += 1
-    opening.update(tries=fix.tries, due_at=outbox.next_try(fix.tries))
+    opening.update(tries=fix.tries, due_at=next_try(fix.tries))
     try:
         url = _open(work, fix)
     except (Cancelled, *DATABASE_DOWN):
@@ -105,7 +106,7 @@ def deliver(work: Work) -> None:
 def _fail(work: Work, fix: Fix, error: StewardError) -> None:
     outcome: dict[str, Any]
     if isinstance(error, TooMany | Unavailable | TimedOut) and fix.tries < MAX_TRIES:
-        outcome = {"due_at": outbox.next_try(fix.tries, error.retry_after if isinstance(error, TooMany) else 0)}
+        outcome = {"due_at": next_try(fix.tries, error.retry_after if isinstance(error, TooMany) else 0)}
     else:
         outcome = {"due_at": None, "state": Fix.State.STALE if error.code == "stale_fix" else Fix.State.FAILED}
     with work.committing():

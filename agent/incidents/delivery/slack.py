@@ -3,29 +3,36 @@
 Text from an error, a user or a model is filtered and escaped, and goes in as plain text or inside a code block.
 """
 
-import html
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
-from http.client import HTTPException
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from django.utils.translation import gettext as _
 
-from agent.incidents.delivery import outbox
 from agent.incidents.delivery.outbox import incident_url
 from agent.incidents.delivery.review import current_fix
 from agent.incidents.intake import scrubbing
 from agent.incidents.models import Fix, Incident, SlackMessage
 from catalog.errors import StewardError, TooMany, Unavailable
 from governance.models.approvals import REASON_CHARS
+from governance.workbench.delivery.channels.slack import (
+    HEADER_CHARS,
+    SECTION_CHARS,
+    Block,
+    client_for,
+    client_options,
+    escaped,
+    link,
+    markup,
+    plain,
+    reaching,
+    reason_of,
+    start_of,
+)
+from governance.workbench.delivery.outbox import MAX_TRIES, next_try
 from governance.workbench.jobs import Work
 
-Block = dict[str, Any]
-
 ACCEPT, REJECT, EXPLAIN, RETRY, REASON = "accept", "reject", "explain", "retry", "reason"
-SECTION_CHARS, HEADER_CHARS = 3000, 150  # Slack's limits
 PROSE_CHARS, NOTE_CHARS = 2000, 700
 DIFF_SECTIONS = 2
 _FENCED = "```\n{}\n```"
@@ -34,20 +41,16 @@ _FENCED = "```\n{}\n```"
 def message_for(incident: Incident) -> dict[str, Any]:
     """The arguments for posting or updating it."""
     heading = _("Incident %(id)d in %(service)s") % {"id": incident.pk, "service": incident.service.name}
-    header = {"type": "header", "block_id": header_id(incident), "text": _plain(heading, HEADER_CHARS)}
+    header = {"type": "header", "block_id": header_id(incident), "text": plain(heading, HEADER_CHARS)}
     blocks = [header, _section(incident.title)]
     if fix := current_fix(incident):
         blocks += [*_proposal(fix), *_status(fix)]
     else:
         blocks += _analysis(incident)
     if url := incident_url(incident.pk):
-        blocks.append(_link(url, _("Open the incident in Steward")))
+        blocks.append(link(url, _("Open the incident in Steward")))
     # Slack reads `text` as markup, for notifications, so it holds none of the error's or the model's words.
     return {"text": escaped(heading), "blocks": blocks, "parse": "none", "link_names": False}
-
-
-def escaped(text: str) -> str:
-    return html.escape(text, quote=False)
 
 
 def header_id(incident: Incident) -> str:
@@ -80,10 +83,10 @@ def _diff(diff: str) -> list[Block]:
     rest = escaped(re.sub("`(?=`)", "`\u200b", diff.rstrip("\n")))
     blocks: list[Block] = []
     while rest and len(blocks) < DIFF_SECTIONS:
-        piece = _start_of(rest, SECTION_CHARS - len(_FENCED))
+        piece = start_of(rest, SECTION_CHARS - len(_FENCED))
         if piece != rest and "\n" in piece:
             piece = piece[: piece.rindex("\n") + 1]
-        blocks.append(_markup(_FENCED.format(piece.removesuffix("\n"))))
+        blocks.append(markup(_FENCED.format(piece.removesuffix("\n"))))
         rest = rest[len(piece) :]
     if rest:
         blocks.append(_section(_("The diff goes on. Read all of it in Steward before you decide.")))
@@ -101,7 +104,7 @@ def _status(fix: Fix) -> list[Block]:
     if fix.unexplained:
         blocks += [_reason_field(fix), {"type": "actions", "elements": [_button(fix, EXPLAIN, _("Add the reason"))]}]
     if fix.pull_url:
-        blocks.append(_link(fix.pull_url, _("Open the pull request")))
+        blocks.append(link(fix.pull_url, _("Open the pull request")))
     elif fix.state == Fix.State.PATCH:
         blocks.append(_section(_("Download the patch from the incident's page in Steward.")))
     elif fix.accepted:
@@ -116,51 +119,27 @@ def _reason_field(fix: Fix) -> Block:
         "type": "input",
         "block_id": reason_block_id(fix.pk),
         "optional": True,
-        "label": _plain(_("Reason for rejecting")),
+        "label": plain(_("Reason for rejecting")),
         "element": {"type": "plain_text_input", "action_id": REASON, "max_length": REASON_CHARS},
     }
 
 
 def _button(fix: Fix, action: str, label: str, **style: str) -> Block:
-    return {"type": "button", "action_id": action, "text": _plain(label), "value": str(fix.pk), **style}
+    return {"type": "button", "action_id": action, "text": plain(label), "value": str(fix.pk), **style}
 
 
 def _titled(title: str, text: str, limit: int = PROSE_CHARS) -> list[Block]:
-    return [_markup(f"*{escaped(title)}*"), _section(text, limit)] if text.strip() else []
-
-
-def _link(url: str, label: str) -> Block:
-    return _markup(f"<{escaped(url).replace('|', '%7C')}|{escaped(label)}>")
-
-
-def _markup(text: str) -> Block:
-    return {"type": "section", "text": {"type": "mrkdwn", "text": text, "verbatim": True}}
+    return [markup(f"*{escaped(title)}*"), _section(text, limit)] if text.strip() else []
 
 
 def _section(text: str, limit: int = PROSE_CHARS) -> Block:
-    return {"type": "section", "text": _plain(scrubbing.scrub(text), limit)}
-
-
-def _plain(text: str, limit: int = PROSE_CHARS) -> Block:
-    text = escaped(text.strip()) or "…"
-    return {
-        "type": "plain_text",
-        "text": text if len(text) <= limit else f"{_start_of(text, limit - 1)}…",
-        "emoji": False,
-    }
-
-
-def _start_of(text: str, limit: int) -> str:
-    """Cut escaped text, but not through an escape."""
-    return re.sub(r"&[a-z]*\Z", "", text[:limit])
+    return {"type": "section", "text": plain(scrubbing.scrub(text), limit)}
 
 
 if TYPE_CHECKING:
     from slack_sdk import WebClient
 
 REPLY = "slack_reply"
-MAX_TRIES = 30  # about a day
-TIMEOUT = 10  # seconds for one call
 HISTORY_PAGES, PAGE_SIZE = 5, 200
 CLOCK_SKEW = 300  # seconds, as for a signature
 GONE = ("message_not_found", "channel_not_found")
@@ -170,12 +149,12 @@ def send(work: Work) -> None:
     due = SlackMessage.objects.filter(pk=int(work.job.key), due_at__isnull=False)
     while message := due.select_related("incident__service").first():
         tries = message.tries + 1
-        due.update(tries=tries, due_at=outbox.next_try(tries))
+        due.update(tries=tries, due_at=next_try(tries))
         try:
             _show(message)
         except StewardError as error:
             asked_for = error.retry_after if isinstance(error, TooMany) else 0
-            due.update(error=error.message, due_at=outbox.next_try(tries, asked_for) if tries < MAX_TRIES else None)
+            due.update(error=error.message, due_at=next_try(tries, asked_for) if tries < MAX_TRIES else None)
             raise
         with work.committing():
             if due.filter(version=message.version).update(due_at=None, tries=0, error=""):
@@ -184,17 +163,16 @@ def send(work: Work) -> None:
 
 
 def _show(message: SlackMessage) -> None:
-    from slack_sdk import WebClient
     from slack_sdk.errors import SlackApiError
 
     service = message.incident.service
     if not (service.slack_channel and service.slack_token):
         return
-    client = WebClient(service.slack_token, f"{service.slack_url.rstrip('/')}/", **_options())
+    client = client_for(service.slack_token, service.slack_url)
     content = message_for(message.incident)
     # Written even if the job is no longer this worker's: a message that exists must not be posted again.
     stored = SlackMessage.objects.filter(pk=message.pk)
-    with _reaching_slack():
+    with reaching(_refused):
         if message.channel and not message.ts:
             message.ts = _posted_already(client, message)
             stored.filter(ts="").update(ts=message.ts)
@@ -203,7 +181,7 @@ def _show(message: SlackMessage) -> None:
                 client.chat_update(channel=message.channel, ts=message.ts, **content)
                 return
             except SlackApiError as error:
-                if _code(error) not in GONE:
+                if reason_of(error) not in GONE:
                     raise
         stored.update(channel=service.slack_channel, ts="")
         posted = client.chat_postMessage(
@@ -233,52 +211,12 @@ def _posted_already(client: "WebClient", message: SlackMessage) -> str:
 def reply(work: Work) -> None:
     from slack_sdk import WebhookClient
 
-    client = WebhookClient(work.job.arguments["url"], **_options())
+    client = WebhookClient(work.job.arguments["url"], **client_options())
     text = escaped(work.job.arguments["text"])
-    with _reaching_slack():
+    with reaching(_refused):
         answer = client.send(text=text, response_type="ephemeral", replace_original=False)
     if answer.status_code != 200:
         raise _refused(str(answer.status_code))
-
-
-def _options() -> dict[str, Any]:
-    from slack_sdk.http_retry.builtin_handlers import RateLimitErrorRetryHandler
-
-    class ShortWaits(RateLimitErrorRetryHandler):
-        """The SDK sleeps through a limit. A long one would hold a worker, and is left to the next try."""
-
-        def _can_retry(self, *, response: Any = None, **rest: Any) -> bool:
-            return super()._can_retry(response=response, **rest) and _asked_wait(response.headers) <= TIMEOUT
-
-    # Not the usual handler for broken connections: what it sends again may have arrived.
-    return {"timeout": TIMEOUT, "retry_handlers": [ShortWaits()]}
-
-
-def _asked_wait(headers: dict[str, Any]) -> int:
-    """The SDK gives a header as a list in one place, and as text in another."""
-    given = next((value for name, value in headers.items() if name.lower() == "retry-after"), "")
-    seconds = "".join(given)
-    return int(seconds) if seconds.isdecimal() else 0
-
-
-@contextmanager
-def _reaching_slack() -> Iterator[None]:
-    from slack_sdk.errors import SlackApiError
-
-    try:
-        yield
-    except SlackApiError as error:
-        if error.response.status_code == 429:
-            wait = _asked_wait(error.response.headers)
-            raise TooMany(_("Slack's rate limit has been reached."), retry_after=wait) from None
-        raise _refused(_code(error)) from None
-    except (OSError, HTTPException):
-        raise Unavailable(_("Slack could not be reached."), code="slack_unavailable") from None
-
-
-def _code(error: Any) -> str:
-    answer = error.response.data  # a proxy's may be anything
-    return str((isinstance(answer, dict) and answer.get("error")) or error.response.status_code)[:80]
 
 
 def _refused(reason: str) -> Unavailable:

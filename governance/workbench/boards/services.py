@@ -20,6 +20,7 @@ from governance.models import Role, User
 from governance.workbench.boards import questions, tiles
 from governance.workbench.boards.questions import Query, Selection
 from governance.workbench.models.boards import GRID_COLUMNS, NAME_CHARS, TEXT_CHARS, TITLE_CHARS, Board, Tile
+from governance.workbench.models.delivery import Alert
 
 MOST_BOARDS = 500  # for each person
 MOST_TILES = 40  # on a board, all of which count as one call towards the rate limit
@@ -62,7 +63,7 @@ def get_tile(board: Board, tile_id: int) -> Tile:
     raise NotFound(_("This tile is no longer on the board."))
 
 
-def readers(board: Board) -> QuerySet[User]:
+def readers(board: Board | Alert) -> QuerySet[User]:
     """Everyone who can open it now, its owner too."""
     members = User.objects.filter(groups__in=board.groups.all()).values("pk")
     named = Q(pk=board.owner_id) | Q(pk__in=board.users.values("pk")) | Q(pk__in=members)
@@ -235,10 +236,7 @@ def share(
     """Each list that is given replaces the one before. Sharing opens no data, so it needs no approval."""
     board = get_own(actor, board_id)
     before = audience(board)
-    if users is not None:
-        board.users.set(_named(User.objects.all(), "username", users, _("There is no user named %(names)s.")))
-    if groups is not None:
-        board.groups.set(_named(Group.objects.all(), "name", groups, _("There is no group named %(names)s.")))
+    set_audience(board, users=users, groups=groups)
     if (after := audience(board)) != before:
         audit.record(actor, audit.Event.OBJECT_CHANGED, board, before=before, after=after)
     return board
@@ -254,11 +252,19 @@ def change_sharing(
     return share(actor, board_id, **{key: [*names, *add.get(key, ())] for key, names in kept.items()})
 
 
-def audience(board: Board) -> dict[str, list[str]]:
+def audience(board: Board | Alert) -> dict[str, list[str]]:
     return {
         "users": sorted(board.users.values_list("username", flat=True)),
         "groups": sorted(board.groups.values_list("name", flat=True)),
     }
+
+
+def set_audience(board: Board | Alert, *, users: Sequence[str] | None, groups: Sequence[str] | None) -> None:
+    """The caller checks permissions, and audits it."""
+    if users is not None:
+        board.users.set(_named(User.objects.all(), "username", users, _("There is no user named %(names)s.")))
+    if groups is not None:
+        board.groups.set(_named(Group.objects.all(), "name", groups, _("There is no group named %(names)s.")))
 
 
 def _named(among: QuerySet[Any], field: str, names: Sequence[str], unknown: str) -> list[Any]:

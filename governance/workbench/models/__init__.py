@@ -1,1 +1,1 @@
-from governance.workbench.models import boards, changes, jobs, marts, quality, queries  # noqa: F401
+from governance.workbench.models import boards, changes, delivery, jobs, marts, quality, queries  # noqa: F401

@@ -14,7 +14,7 @@ from governance.curation.resources import SECTIONS
 from governance.metrics import retries
 from governance.models import AuditRecord, Grant, Role, User
 from governance.workbench.quality.resources import QUALITY_RULE
-from portal.transfer.workspace import access, curated, operations
+from portal.transfer.workspace import access, curated, delivery, operations
 from portal.transfer.workspace.parser import read_workspace
 from portal.transfer.workspace.run import Run
 from portal.transfer.workspace.schema import Workspace
@@ -88,6 +88,8 @@ def _apply(actor: Actor, plan: Plan) -> Outcome:
     curated.Section(QUALITY_RULE).apply(run, workspace.quality_rules)
     run.each("prices", workspace.prices, operations.apply_price)
     run.each("retention", workspace.retention, operations.apply_retention)
+    run.each("subscriptions", workspace.subscriptions, delivery.apply_subscription)
+    run.each("alerts", workspace.alerts, delivery.apply_alert)
     run.each("schedules", workspace.schedules, operations.apply_schedule)  # last: a first rule sets a schedule too
 
     records = AuditRecord.objects.filter(number__gt=earlier, request_id=actor.request_id)

@@ -36,7 +36,8 @@ def differences(records: Iterable[AuditRecord]) -> Iterator[str]:
             yield f"{_SIGNS[record.event]} {kind} {record.object_name}"
             yield from (f"    {line}" for line in _fields(details.get("before", {}), details.get("after", {})))
         elif record.event == Event.PIPELINE_SCHEDULED:
-            names = {"pipeline": details["pipeline"].partition(":")[0], "name": details["name"]}
+            kind, _colon, key = details["pipeline"].partition(":")
+            names = {"pipeline": kind, "name": details.get("name", f"#{key}")}
             yield f"{_sign(record)} {_('schedule %(pipeline)s: %(name)s') % names}"
             yield f"    when: {' → '.join(json.dumps(details[side]) for side in ('before', 'after') if details[side])}"
         elif record.event == Event.USE_SUSPENDED:

@@ -11,7 +11,7 @@ from governance.actors import Actor, require_role
 from governance.curation.resources import SECTIONS
 from governance.models import Role
 from governance.workbench.quality.resources import QUALITY_RULE
-from portal.transfer.workspace import access, curated, operations
+from portal.transfer.workspace import access, curated, delivery, operations
 from portal.transfer.workspace.run import Entries, Export
 
 EXPORTERS: dict[str, Callable[[Export], Entries | dict[str, str] | float]] = {
@@ -29,6 +29,8 @@ EXPORTERS: dict[str, Callable[[Export], Entries | dict[str, str] | float]] = {
     "prices": operations.export_prices,
     "retention": operations.export_retention,
     "schedules": operations.export_schedules,
+    "subscriptions": delivery.export_subscriptions,
+    "alerts": delivery.export_alerts,
 }
 
 

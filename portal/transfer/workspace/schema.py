@@ -24,11 +24,13 @@ from pydantic import (
 )
 
 from catalog.fields import Level, NamesField
+from catalog.semantic.requests import MetricRequest
 from catalog.text.normalize import MONTHS
 from fewshot.examples.resources import EXAMPLE
 from governance.curation import fields as declared
 from governance.curation.resources import JOIN, SECTIONS
 from governance.guard.policy import Attribute
+from governance.workbench.delivery import alerts, subscriptions
 from governance.workbench.quality.resources import QUALITY_RULE
 
 WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
@@ -297,6 +299,25 @@ class ScheduleEntry(Entry):
         return self
 
 
+class SubscriptionEntry(Entry):
+    board: Name
+    owner: Name
+    schedule: Text = subscriptions.USUAL_SCHEDULE
+    to_readers: bool = False
+
+
+class AlertEntry(Entry):
+    name: Name
+    owner: Name
+    query: MetricRequest
+    grain: Text = ""
+    condition: Name
+    threshold: Decimal | None = None
+    schedule: Text = alerts.USUAL_SCHEDULE
+    users: Names = []
+    groups: Names = []
+
+
 def _declared_sections() -> Any:
     sequence: Any = list
     sections: dict[str, Any] = {each.section: (sequence[entry_type(each)], []) for each in (JOIN, *SECTIONS)}
@@ -316,3 +337,5 @@ class Workspace(_declared_sections()):  # type: ignore[misc]
     prices: list[PriceEntry] = []
     retention: list[RetentionEntry] = []
     schedules: list[ScheduleEntry] = []
+    subscriptions: list[SubscriptionEntry] = []
+    alerts: list[AlertEntry] = []

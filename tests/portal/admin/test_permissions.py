@@ -29,6 +29,7 @@ from governance.actors import Actor, EntryPoint
 from governance.approvals.access_requests import request_access
 from governance.identity.api_tokens import create_token
 from governance.models import ApiToken, ApprovalRequest, AuditRecord, Grant, User
+from governance.workbench.models.delivery import Delivery, Notification
 from governance.workbench.models.quality import QualityRule
 from portal.admin.base import admin_url
 from tests.portal.admin.world import column, last_record, table
@@ -44,7 +45,7 @@ STEWARDS_READ += [
     EvaluationCase,
     EvaluationRun,
 ]
-ADMINS_ONLY = [Calendar, Grant, User, Group, ApiToken, ChatModel, ExampleSettings, Service]
+ADMINS_ONLY = [Calendar, Grant, User, Group, ApiToken, ChatModel, ExampleSettings, Service, Delivery]
 KOREAN = {"Accept-Language": "ko"}
 
 
@@ -166,6 +167,7 @@ def add_rows(world, n):
     run = cases.runs.create(name=cases.name, user=user, started_by=world.admin.user)
     run.results.create(source=source, question="q", level=0)
     Service.objects.create(name=f"v{n}", repository="/absent")
+    Notification.objects.create(user=user, kind="alert", key="k", title="t").deliveries.create(channel="email")
 
 
 @pytest.mark.slow

@@ -1,6 +1,7 @@
 """Every page, for each role and language, empty and with data. admin/test_permissions.py has the models' own."""
 
 import re
+from decimal import Decimal
 from uuid import UUID
 
 import pytest
@@ -12,6 +13,7 @@ from django.utils import translation
 from agent.incidents.models import Service
 from agent.models import ModelPrice, ModelUse
 from catalog.models import Column, Document, Metric, Source, Table, Term
+from catalog.semantic.requests import MetricRequest
 from fewshot.models import Example
 from governance import curation
 from governance.actors import Actor, EntryPoint
@@ -21,6 +23,8 @@ from governance.identity.api_tokens import create_token
 from governance.models import Grant, User
 from governance.sources.services import sync_source
 from governance.workbench import editor, marts, pipelines, quality
+from governance.workbench.boards import services as boards
+from governance.workbench.delivery import alerts, inbox, subscriptions
 from governance.workbench.models.marts import Mart
 from governance.workbench.models.quality import QualityRule
 from tests.support.asking import ask
@@ -35,8 +39,10 @@ PAGES = {
         ai/chat ai/panel explore account requests docs docs/tasks examples/{example} api/v1/docs sql-editor
         catalog catalog?catalog={source}&table=orders catalog?catalog={source}&view=graph
         lineage lineage?catalog={source}&table=orders quality quality?catalog={source}&table=orders schema-changes
-        marts marts/new marts/cdc marts/{mart} marts/{mart}/edit pipelines pipelines/mart_refresh:{mart}
+        marts marts/new marts/upload marts/cdc marts/{mart} marts/{mart}/edit pipelines pipelines/mart_refresh:{mart}
         incidents incidents/{incident} traces/{turn}
+        notifications notifications/{notification} notifications/alerts notifications/alerts/new
+        notifications/alerts/{alert} notifications/subscriptions notifications/subscriptions/boards/{subscribed}
     """,
     "steward": """
         admin/ admin/diagnostics/ admin/compliance/ admin/inbox/ admin/quick-start/{source_id}/
@@ -48,7 +54,7 @@ PAGES = {
     "admin": "admin/cost/ admin/retention/ admin/mcp/ admin/status/ admin/governance/user/{user}/access/",
 }
 NOT_HERE = re.compile(
-    r"""(admin/)?(login|logout|password_change).* | invitation/.* | setup/.*  # for visitors: test_pages.py
+    r"""(admin/)?(login|logout|password_change).* | invitation/.* | setup/.* | unsubscribe/.*  # for visitors
     | api/v1/(?!docs).* | language | translations.js  # these and the next give no HTML
     | docs/images/.* | .*/(export|patch|columns)\b.*
     | admin/(search|autocomplete|jsi18n|r)/.* | admin/\(.* | admin/\w+/\w+/(add/|<path:object_id>.*)?  # Django's own
@@ -100,6 +106,8 @@ def add_rows(people, folder, n):
         )
         request_access(actor, "s0", f"other{n}", "To count them.")
         create_token(actor, actor.user, f"t{n}")
+        alerts.save(actor, query=MetricRequest(metric=[f"m{n}"]), condition="above", threshold=Decimal(0))
+        subscriptions.subscribe(actor, (boards.owned(actor).first() or boards.create(actor, name="weekly")).pk)
     turn = ask(people["user"], f"Why is the sky {n} blue?", source="s0")
     pipelines.set_schedule(root, f"sync:{source.pk}", "daily")
     for name in {"s0", source.name}:
@@ -122,6 +130,8 @@ def visit(client, actor, language, things=None):
     if things:
         client.get("/lineage")  # reads the changed catalog, grants and examples, once for all pages
         things = things | {"mart": Mart.objects.filter(owner=actor.user).earliest("pk").pk}
+        things["alert"], things["notification"] = alerts.visible(actor)[0].pk, inbox.own(actor).last().pk
+        things["subscribed"] = subscriptions.visible(actor)[0].board_id
     for lowest, pages in PAGES.items():
         for page in pages.split():
             if "{" in page and not things:

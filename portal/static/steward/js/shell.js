@@ -34,12 +34,13 @@ for (const button of document.querySelectorAll("[data-copy]")) {
   button.addEventListener("click", () => copy(document.getElementById(button.dataset.copy).textContent));
 }
 
-for (const form of document.querySelectorAll("form[data-confirm]")) {
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    if (await confirmDanger(form.dataset.confirm, form.dataset.consequence, event.submitter.textContent)) form.submit();
-  });
-}
+// On the document, because live.js replaces forms.
+document.addEventListener("submit", async (event) => {
+  const form = event.target;
+  if (!form.dataset.confirm) return;
+  event.preventDefault();
+  if (await confirmDanger(form.dataset.confirm, form.dataset.consequence, event.submitter.textContent)) form.submit();
+});
 
 // The computer may be shared, so whoever has just logged out leaves no drafts behind.
 const left = document.cookie.match(/(?:^|; )steward_left=(\d+)/)?.[1];

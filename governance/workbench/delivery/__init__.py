@@ -1,0 +1,8 @@
+"""Subscriptions and alerts, the inbox, and delivery by e-mail and Slack."""
+
+
+def register() -> None:
+    from governance.workbench.delivery import alerts, inbox, notices, outbox, subscriptions
+
+    for module in (alerts, inbox, notices, outbox, subscriptions):
+        module.register()

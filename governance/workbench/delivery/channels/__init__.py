@@ -1,0 +1,1 @@
+"""The ways out of Steward. Only a job uses them, through `delivery.outbox`."""
