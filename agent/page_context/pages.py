@@ -28,6 +28,10 @@ PAGES = {
             ("sql", _("How could this SQL run faster?")),
         ),
     ),
+    "board": Page(
+        _("Board"),
+        (("board_id", _("Summarise this board")), ("board_id", _("What stands out on this board?"))),
+    ),
     "catalog": Page(
         _("Catalog"),
         (

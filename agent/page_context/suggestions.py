@@ -10,7 +10,8 @@ from governance.access import Access
 from governance.actors import Actor
 
 MOST, COMMANDS = 6, 3
-_KEYS = {"source": "catalog", "table": "table", "column": "column", "sql": "sql"}  # a tool's argument -> the context's
+# A tool's argument -> the context's key.
+_KEYS = {"source": "catalog"} | {key: key for key in ("table", "column", "sql", "board_id", "dates", "board_filters")}
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Iterator
 from typing import Any
+from uuid import UUID
 
 from django.http import StreamingHttpResponse
 from django.utils import translation
@@ -14,12 +15,12 @@ from rest_framework.utils.encoders import JSONEncoder
 from agent.nlq.language import language_named
 from agent.turns import pinning
 from catalog.semantic.records import RecordRequest
-from catalog.semantic.requests import MetricRequest
+from catalog.semantic.requests import Dates, MetricRequest
 from catalog.sql.tokens import MAX_LENGTH
 from governance.access import access_of
 from governance.actors import Actor
 from governance.workbench.boards import running, services, sharing, tiles
-from governance.workbench.boards.questions import Selection
+from governance.workbench.boards.questions import Chosen, Selection, written
 from governance.workbench.models.boards import (
     GRID_COLUMNS,
     MAX_HEIGHT,
@@ -70,7 +71,9 @@ class TileSerializer(TilePlaceSerializer):
 
 class BoardDetailSerializer(BoardSerializer):
     dates = serializers.DictField(help_text="The `period`, or the `start_date` and `end_date`, that it opens with.")
-    filtered = serializers.BooleanField(help_text="Whether it opens with filters. The results say which.")
+    filters = serializers.ListField(
+        child=serializers.CharField(), allow_null=True, help_text="For its owner. Others get them with the results."
+    )
     can_mark_official = serializers.BooleanField()
     tiles = TileSerializer(many=True)
 
@@ -104,6 +107,12 @@ class NewTileSerializer(TileChangeSerializer):
     source = serializers.CharField(max_length=64, required=False)  # type: ignore[assignment]
     sql = serializers.CharField(max_length=MAX_LENGTH, trim_whitespace=False, required=False)
     result_id = serializers.UUIDField(required=False, help_text="Of one of the caller's answers, for its query.")
+
+
+class TileDraftSerializer(Body):
+    title = serializers.CharField()
+    refines = serializers.BooleanField(help_text="The title is a follow-up that says too little by itself.")
+    query = serializers.DictField(allow_null=True, help_text="With a relative period, if the question had one.")
 
 
 class LayoutSerializer(Body):
@@ -146,7 +155,9 @@ class SelectionSerializer(Body):
     start_date = serializers.DateField(required=False)
     end_date = serializers.DateField(required=False)
     filter = serializers.ListField(
-        child=serializers.CharField(allow_blank=True), required=False, help_text="dimension=value, or blank for none."
+        child=serializers.CharField(allow_blank=True, max_length=1000),
+        required=False,
+        help_text="dimension=value, or blank for none.",
     )
     tile = serializers.IntegerField(required=False, help_text="Run only this one.")
 
@@ -185,6 +196,13 @@ def create_board(call: Call) -> Json:
 def share_answer(call: Call) -> Json:
     """Get the one-tile board by which an answer or a query is shared. Nobody reads it until it is given readers."""
     return _detail(call.actor, services.board_of_answer(call.actor, **_contents(call)))
+
+
+@api.get("boards/answers/<uuid:result_id>", returns=TileDraftSerializer)
+def draft_tile(call: Call, result_id: UUID) -> Json:
+    """What pinning one of the caller's answers would store."""
+    draft = pinning.draft_of(call.actor, result_id)
+    return {"title": draft.title, "refines": draft.refines, "query": draft.query and written(draft.query)}
 
 
 @api.get("boards/readers", query=ReaderSearchSerializer, returns=AudienceSerializer)
@@ -294,8 +312,8 @@ def stream_results(call: Call, board_id: int) -> StreamingHttpResponse:
 def _reading(call: Call, board_id: int, **options: Any) -> tuple[running.Reading, list[Tile]]:
     board, sent = services.get(call.actor, board_id), call.request.query_params
     given = {key: sent[key] or None for key in ("period", "start_date", "end_date") if key in sent}
-    chosen = parsed(Selection, given | {"filters": [text for text in call.query.get("filter", ()) if text]})
-    chosen = Selection.model_construct({*given, *["filters"] * ("filter" in sent)}, **dict(chosen))
+    filters = [text for text in call.query.get("filter", ()) if text] if "filter" in sent else None
+    chosen = Chosen(parsed(Dates, given) if given else None, filters)
     one = call.query.get("tile")
     asked = list(board.tiles.select_related("source")) if one is None else [services.get_tile(board, one)]
     return running.Reading.of(call.actor, board, chosen, **options), asked
@@ -306,7 +324,7 @@ def _contents(call: Call) -> Json:
     if "query" in contents:
         contents["query"] = parsed(RecordRequest if "list" in contents["query"] else MetricRequest, contents["query"])
     if result_id := contents.pop("result_id", None):
-        contents = pinning.tile_of(call.actor, result_id, contents.pop("chart", None)) | contents
+        contents = pinning.draft_of(call.actor, result_id).contents() | contents
     return contents
 
 
@@ -325,7 +343,7 @@ def _summary(actor: Actor, board: Board) -> Json:
 def _detail(actor: Actor, board: Board) -> Json:
     return _summary(actor, board) | {
         "dates": {key: value for key, value in board.selection.items() if key != "filters"},
-        "filtered": "filters" in board.selection,
+        "filters": board.selection.get("filters", []) if board.owner_id == actor.user.pk else None,
         "can_mark_official": services.can_mark_official(actor, board),
         "tiles": list(map(_tile, tiles.previews(actor, board))),
     }

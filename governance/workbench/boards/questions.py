@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from datetime import date
-from typing import Any
+from typing import Any, NamedTuple
 
 from django.utils.translation import gettext as _
 
@@ -27,9 +27,10 @@ from catalog.semantic.requests import (
     store_query,
     write_query,
 )
-from governance.access import Access
+from governance.access import Access, access_of
 from governance.access.clearance import Clearance
 from governance.access.quoting import open_policy
+from governance.actors import Actor, EntryPoint
 from governance.guard import Guarded, guard
 from governance.metrics.queries import check_runnable, vocabulary_of
 from governance.workbench.models.boards import Tile
@@ -38,7 +39,7 @@ Query = MetricQuery | RecordQuery
 
 
 class Selection(Dates):
-    """A board's filters: a period, and values of dimensions as `region=Asia`."""
+    """A board's filters: a period, and values of dimensions as `region=Asia` or `not region=Asia`."""
 
     filters: Names = []
 
@@ -50,7 +51,7 @@ class Selection(Dates):
     def by_dimension(self) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         for text in self.filters:
-            found.setdefault(text.partition("=")[0].strip(), []).append(text)
+            found.setdefault(text.partition("=")[0].removeprefix("not ").strip(), []).append(text)
         return found
 
     def check(self, today: date) -> None:
@@ -68,6 +69,17 @@ class Selection(Dates):
 
     def stored(self) -> dict[str, Any]:
         return self.model_dump(mode="json", exclude_defaults=True)
+
+
+class Chosen(NamedTuple):
+    """What a reader has chosen in place of a board's own period and filters. None keeps the board's."""
+
+    dates: Dates | None = None
+    filters: list[str] | None = None
+
+    def over(self, saved: Selection) -> Selection:
+        filters = saved.filters if self.filters is None else self.filters
+        return saved.model_copy(update={**dict(self.dates or {}), "filters": filters})
 
 
 @dataclass(frozen=True)
@@ -116,21 +128,33 @@ def question_of(access: Access, tile: Tile, today: date) -> Question:
     """Raise unless this reader could ask it. The error names nothing of the tile."""
     if question := _resolved(access, tile, today):
         return question
-    if as_written(tile, today):
+    if as_written(tile, today) or _runs_for_owner(tile, today):
         raise Refused(_("You do not have access to the data of this tile."), code="tile_hidden")
     raise Conflict(_("This tile uses a metric, table or column that has changed or is gone."), code="tile_broken")
+
+
+def _runs_for_owner(tile: Tile, today: date) -> bool:
+    """It may read an uploaded sheet, which is a table of its source only for the sheet's readers."""
+    owner = tile.board.owner
+    return owner.is_active and bool(_resolved(access_of(Actor(owner, EntryPoint.PAGE)), tile, today))
 
 
 def as_written(tile: Tile, today: date, source: SourceInfo | None = None) -> Question | None:
     """For a reader from whom nothing is hidden, over `source` or else the catalog. Show none of it to anyone."""
     catalog = snapshot.current()
     source = source or catalog.sources.get(tile.source.name if tile.source else "")
-    return _resolved(_open_access(catalog, source), tile, today) if source else None
+    return _resolved(_open_access(catalog, (source,)), tile, today) if source else None
+
+
+def open_access() -> Access:
+    """Of a reader from whom nothing is hidden. It is for checking a tile, and never for running one."""
+    catalog = snapshot.current()
+    return _open_access(catalog, tuple(catalog.sources.values()))
 
 
 @derived(maxsize=64)
-def _open_access(catalog: snapshot.Snapshot, source: SourceInfo) -> Access:
-    return Access({source.name: open_policy(source)}, catalog.terms, Clearance(max(Level)))
+def _open_access(catalog: snapshot.Snapshot, sources: tuple[SourceInfo, ...]) -> Access:
+    return Access({source.name: open_policy(source) for source in sources}, catalog.terms, Clearance(max(Level)))
 
 
 def _resolved(access: Access, tile: Tile, today: date) -> Question | None:

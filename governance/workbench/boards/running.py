@@ -30,10 +30,11 @@ from governance.metrics.queries import MetricRunner
 from governance.runtime.db import release_connection
 from governance.workbench import quality
 from governance.workbench.boards.constants import Hidden, hidden_in, redacted
-from governance.workbench.boards.questions import Question, Selection, filtered, question_of, written
+from governance.workbench.boards.questions import Chosen, Question, Selection, filtered, question_of, written
 from governance.workbench.models.boards import Board, Tile
 
 AT_ONCE = 12
+AS_SAVED = Chosen()
 Labels = Callable[[SourceInfo], Label]
 
 
@@ -68,14 +69,11 @@ class Reading:
     cancellation: Cancellation = field(default_factory=Cancellation)
 
     @classmethod
-    def of(cls, actor: Actor, board: Board, chosen: Selection | None = None, **options: Any) -> "Reading":
-        """Count it once towards the rate limit. The period and the filters of `chosen`, if set, replace the board's."""
-        saved, given = Selection.model_validate(board.selection), chosen.model_fields_set if chosen else set()
-        dates = chosen if chosen and given - {"filters"} else saved
-        filters = chosen.filters if chosen and "filters" in given else saved.filters
-        selection = dates.model_copy(update={"filters": filters})
+    def of(cls, actor: Actor, board: Board, chosen: Chosen = AS_SAVED, **options: Any) -> "Reading":
+        """Count it once towards the rate limit."""
+        selection = chosen.over(Selection.model_validate(board.selection))
         reader = replace(actor, metered=False, quoting=actor.user.pk != board.owner_id)
-        reading = cls(reader, board, selection, "filters" in given, **options)
+        reading = cls(reader, board, selection, chosen.filters is not None, **options)
         selection.check(reading.today)
         rate_limit.count_call(actor)
         return reading
@@ -106,8 +104,9 @@ class Reading:
             pending = [pool.submit(copy_context().run, on_own_thread, tile) for tile in asking]
             try:
                 yield from (each.result() for each in as_completed(pending))
-            finally:
-                self.cancellation.request()  # if the reader has left, nobody waits for the rest
+            except GeneratorExit:  # the reader has left, and nobody waits for the rest
+                self.cancellation.request()
+                raise
 
     def run_tile(self, tile: Tile, access: Access) -> Outcome:
         with translation.override(self.language):
@@ -136,7 +135,7 @@ class Reading:
             result=found,
             notes=list(question.notes),
             filters=[
-                f"{names.reference(each.dimension, question.source)}={hidden.value(value)}"
+                f"{'not ' * each.negated}{names.reference(each.dimension, question.source)}={hidden.value(value)}"
                 for each in question.applied
                 for value in each.values
             ],
@@ -174,7 +173,7 @@ class Reading:
         return QueryFailed(message)
 
 
-def run_board(actor: Actor, board: Board, chosen: Selection | None = None, **options: Any) -> list[Outcome]:
+def run_board(actor: Actor, board: Board, chosen: Chosen = AS_SAVED, **options: Any) -> list[Outcome]:
     """Return the outcomes of all its tiles, in order. `options` are fields of `Reading`."""
     return Reading.of(actor, board, chosen, **options).in_order(list(board.tiles.select_related("source")))
 

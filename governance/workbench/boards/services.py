@@ -6,6 +6,7 @@ from typing import Any
 from django.contrib.auth.models import Group
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.forms import model_to_dict
 from django.utils import timezone
 from django.utils.translation import gettext as _
 
@@ -14,8 +15,9 @@ from catalog.models.schema import MART_STORE
 from catalog.semantic.records import RecordRequest
 from catalog.semantic.requests import MetricRequest
 from governance import audit
-from governance.access import access_of
-from governance.actors import Actor
+from governance.access import Access, access_of
+from governance.actors import Actor, require_role
+from governance.charts.spec import Chart
 from governance.models import Role, User
 from governance.workbench.boards import questions, tiles
 from governance.workbench.boards.questions import Query, Selection
@@ -85,6 +87,45 @@ def _create(actor: Actor, name: str) -> Board:
 
 
 @transaction.atomic
+def define(
+    actor: Actor,
+    owner: User,
+    name: str,
+    *,
+    contents: Sequence[Tile],
+    selection: Selection,
+    users: Sequence[User],
+    groups: Sequence[Group],
+    official_by: User | None,
+) -> Board:
+    """Make the owner's board of this name as a workspace file has it. If it is so already, nothing is recorded."""
+    require_role(actor, Role.ADMIN)
+    selection.check(timezone.localdate())
+    found = Board.objects.filter(owner=owner, name=_name(name)).order_by("pk").first()
+    board = found or Board.objects.create(owner=owner, name=_name(name))
+
+    def facts() -> Json:
+        return _board_facts(board) | audience(board) | {"official": board.official_by and board.official_by.username}
+
+    def stored(of: Iterable[Tile]) -> list[Json]:
+        return [model_to_dict(each, exclude=["id", "board"]) for each in sorted(of, key=lambda t: (t.y, t.x))]
+
+    before, differs = facts(), stored(board.tiles.all()) != stored(contents)
+    if differs:
+        board.tiles.all().delete()
+        board.tiles.set(contents, bulk=False)
+    board.selection, board.official_by = selection.stored(), official_by
+    board.users.set(users)
+    board.groups.set(groups)
+    after = facts() | ({"tiles": len(contents)} if differs else {})
+    if not found or after != before:
+        board.save()
+        event = audit.Event.OBJECT_CHANGED if found else audit.Event.OBJECT_CREATED
+        audit.record(actor, event, board, before=before if found else {}, after=after)
+    return board
+
+
+@transaction.atomic
 def change(actor: Actor, board_id: int, *, name: str | None = None, selection: Selection | None = None) -> Board:
     board = get_own(actor, board_id)
     before = _board_facts(board)
@@ -107,17 +148,17 @@ def delete(actor: Actor, board_id: int) -> None:
 
 @transaction.atomic
 def add_tile(actor: Actor, board_id: int, **contents: Any) -> Tile:
-    """Put it in the first free place, unless it is given one. `contents` are as for `new_tile`."""
+    """Put it after the others. `contents` are as for `new_tile`."""
     board = get_own(actor, board_id)
     if not board.name:
         raise Conflict(_("A shared answer has one tile. Give it a name to make it a board."), code="not_a_board")
-    return _add(actor, board, new_tile(actor, **contents), placed="y" in contents)
+    return _add(actor, board, new_tile(access_of(actor), **contents))
 
 
 @transaction.atomic
 def board_of_answer(actor: Actor, **contents: Any) -> Board:
     """Return the one-tile board by which an answer or a saved query is shared. Asked twice, it is the same one."""
-    tile = new_tile(actor, **contents)
+    tile = new_tile(access_of(actor), **contents)
     list(User.objects.filter(pk=actor.user.pk).select_for_update(no_key=True).values("pk"))  # requests take turns
     for other in Tile.objects.filter(board__owner=actor.user, board__name="", title=tile.title, source=tile.source_id):
         if (other.query, other.sql) == (tile.query, tile.sql):
@@ -127,7 +168,7 @@ def board_of_answer(actor: Actor, **contents: Any) -> Board:
 
 
 def new_tile(
-    actor: Actor,
+    access: Access,
     *,
     title: str = "",
     query: MetricRequest | RecordRequest | Query | None = None,
@@ -137,13 +178,15 @@ def new_tile(
     chart: Json | None = None,
     **place: int,
 ) -> Tile:
-    """Return it unsaved. The actor must be able to run what it asks."""
+    """Return it unsaved. `access` must allow what it asks."""
     if sum(map(bool, (query, sql, text))) != 1 or (sql and not source):
         raise Invalid(_("Give a tile a query, or a source and SQL, or text."))
-    tile = Tile(title=_title(title, required=not text), sql=sql, text=_text(text), chart=_chart(chart))
+    tile = Tile(
+        title=_title(title, required=not text), sql=sql, text=_text(text), chart=Chart.parse(chart).json_value()
+    )
     size = TEXT_SIZE
     if not text:
-        access, today = access_of(actor), timezone.localdate()
+        today = timezone.localdate()
         if isinstance(query, MetricRequest | RecordRequest):
             query = questions.read_request(access, query.model_copy(update={"source": query.source or source}), today)
         question = questions.checked(access, query.source.name if query else source, query or sql, today)
@@ -154,13 +197,12 @@ def new_tile(
     return tile
 
 
-def _add(actor: Actor, board: Board, tile: Tile, *, placed: bool = False) -> Tile:
+def _add(actor: Actor, board: Board, tile: Tile) -> Tile:
     others = list(board.tiles.all())
     if len(others) >= MOST_TILES:
         message = _("A board can have at most %(limit)d tiles. Remove one, or start another board.")
         raise Invalid(message % {"limit": MOST_TILES}, code="too_many_tiles")
-    if not placed:
-        tile.x, tile.y = next_place(others, tile)
+    tile.x, tile.y = next_place(others, tile)
     tile.board = board
     tile.save()
     _changed(actor, board, tile=tile.pk, after=_tile_facts(tile))
@@ -195,7 +237,7 @@ def change_tile(
             raise Invalid(_("Give a tile a query, or a source and SQL, or text."))
         tile.text = _text(changes["text"])
     if "chart" in changes:
-        tile.chart = _chart(changes["chart"])
+        tile.chart = Chart.parse(changes["chart"]).json_value()
     tile.save()
     if (after := _tile_facts(tile)) != before:
         _changed(actor, board, tile=tile.pk, before=before, after=after)
@@ -336,7 +378,3 @@ def _text(text: str) -> str:
     if len(text) > TEXT_CHARS or "\0" in text:
         raise Invalid(_("A text tile can have at most %(limit)d characters.") % {"limit": TEXT_CHARS})
     return text
-
-
-def _chart(chart: Json | None) -> Json | None:
-    return chart or None

@@ -65,10 +65,10 @@ def request_access(actor: Actor, board_id: int, tile_id: int, reason: str) -> No
     tile = services.get_tile(board, tile_id)
     if not reason.strip():
         raise Invalid(_("Say what you need the data for."), code="reason_required")
-    question = as_written(tile, timezone.localdate()) if tiles.preview(actor, tile, access).error else None
-    if question is None:
+    error, question = tiles.preview(actor, tile, access).error, as_written(tile, timezone.localdate())
+    if not error or error.code != "tile_hidden":
         raise Conflict(_("More access would not change this tile. Reload the board."), code="wrong_state")
-    if question.source.name == MART_STORE:
+    if question is None or question.source.name == MART_STORE:
         message = _("No grant opens this tile. Ask %(owner)s to share the data behind it with you.")
         raise Conflict(message % {"owner": board.owner.username}, code="managed_source")
     columns = defaultdict(list)

@@ -14,7 +14,7 @@ from governance.curation.resources import SECTIONS
 from governance.metrics import retries
 from governance.models import AuditRecord, Grant, Role, User
 from governance.workbench.quality.resources import QUALITY_RULE
-from portal.transfer.workspace import access, curated, delivery, operations
+from portal.transfer.workspace import access, boards, curated, delivery, operations
 from portal.transfer.workspace.parser import read_workspace
 from portal.transfer.workspace.run import Run
 from portal.transfer.workspace.schema import Workspace
@@ -86,6 +86,7 @@ def _apply(actor: Actor, plan: Plan) -> Outcome:
     run.each("services", workspace.services, operations.apply_service)
     unlisted = access.apply_grants(run, workspace.grants)
     curated.Section(QUALITY_RULE).apply(run, workspace.quality_rules)
+    run.each("boards", workspace.boards, boards.apply_board)
     run.each("prices", workspace.prices, operations.apply_price)
     run.each("retention", workspace.retention, operations.apply_retention)
     run.each("subscriptions", workspace.subscriptions, delivery.apply_subscription)

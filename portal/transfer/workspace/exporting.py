@@ -11,7 +11,7 @@ from governance.actors import Actor, require_role
 from governance.curation.resources import SECTIONS
 from governance.models import Role
 from governance.workbench.quality.resources import QUALITY_RULE
-from portal.transfer.workspace import access, curated, delivery, operations
+from portal.transfer.workspace import access, boards, curated, delivery, operations
 from portal.transfer.workspace.run import Entries, Export
 
 EXPORTERS: dict[str, Callable[[Export], Entries | dict[str, str] | float]] = {
@@ -26,6 +26,7 @@ EXPORTERS: dict[str, Callable[[Export], Entries | dict[str, str] | float]] = {
     "example_threshold": lambda export: ExampleSettings.current().threshold,
     "services": operations.export_services,
     "quality_rules": curated.Section(QUALITY_RULE).export,
+    "boards": boards.export_boards,
     "prices": operations.export_prices,
     "retention": operations.export_retention,
     "schedules": operations.export_schedules,

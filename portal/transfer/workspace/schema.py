@@ -30,7 +30,9 @@ from fewshot.examples.resources import EXAMPLE
 from governance.curation import fields as declared
 from governance.curation.resources import JOIN, SECTIONS
 from governance.guard.policy import Attribute
+from governance.workbench.boards.services import MOST_TILES
 from governance.workbench.delivery import alerts, subscriptions
+from governance.workbench.models.boards import GRID_COLUMNS, MAX_HEIGHT, MAX_ROW
 from governance.workbench.quality.resources import QUALITY_RULE
 
 WEEKDAYS = ["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
@@ -318,6 +320,32 @@ class AlertEntry(Entry):
     groups: Names = []
 
 
+class TileEntry(Entry):
+    title: Text = ""
+    query: dict[str, Any] | None = None
+    source: Text = ""
+    sql: str = ""
+    text: str = ""
+    chart: dict[str, Any] | None = None
+    x: int = Field(0, ge=0, lt=GRID_COLUMNS)
+    y: int = Field(0, ge=0, le=MAX_ROW)
+    width: int = Field(1, ge=1, le=GRID_COLUMNS)
+    height: int = Field(1, ge=1, le=MAX_HEIGHT)
+
+
+class BoardEntry(Entry):
+    name: Name
+    owner: Name
+    users: Names = []
+    groups: Names = []
+    official_by: Text = ""
+    period: Name | None = None
+    start_date: Day | None = None
+    end_date: Day | None = None
+    filters: Names = []
+    tiles: list[TileEntry] = Field([], max_length=MOST_TILES)
+
+
 def _declared_sections() -> Any:
     sequence: Any = list
     sections: dict[str, Any] = {each.section: (sequence[entry_type(each)], []) for each in (JOIN, *SECTIONS)}
@@ -334,6 +362,7 @@ class Workspace(_declared_sections()):  # type: ignore[misc]
     grants: list[GrantEntry] = []
     services: list[ServiceEntry] = []
     quality_rules: list[QualityRuleEntry] = []
+    boards: list[BoardEntry] = []
     prices: list[PriceEntry] = []
     retention: list[RetentionEntry] = []
     schedules: list[ScheduleEntry] = []

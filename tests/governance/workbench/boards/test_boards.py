@@ -49,6 +49,7 @@ def test_a_failing_tile_leaves_the_others(threads, office):
         {"title": "No source", "sql": "SELECT 1"},
         {"title": "Write", "source": "shop", "sql": "DELETE FROM orders"},
         {"title": "Hidden", "query": {"metric": "marker_pay"}},
+        {"title": "Bad chart", "query": {"metric": "sales"}, "chart": {"y": 3}},
         PAYROLL,
     ],
 )
