@@ -24,7 +24,7 @@ from catalog.semantic.planner import Extent, Plan, Slot, needs_whole, plan_query
 from catalog.semantic.query import Calculation, MetricQuery, Op
 from catalog.semantic.scan import folds, has_own_key, negation
 from catalog.semantic.select import Cte, Select, Statement
-from catalog.semantic.sheets import check_sheets, format_in, matched_by_label
+from catalog.semantic.sheets import check_sheets, format_in, matched_by_label, sheet_metrics
 
 WHOLE = "_whole"
 PERCENT = Format(decimals=1, unit="%")
@@ -157,6 +157,9 @@ class _Compiler:
         parts = self.statement.add("parts", *(replace(each, columns=blanks | each.columns) for each in selects))
         spellings = [self.groups[each][1] for each in self.query.dimensions if folds(each)]  # two tables may differ
         columns = parts.columns(keys) | {name: f"MIN({parts[name]})" for name in spellings}
+        for key, shown in self.groups.values():
+            if shown in spellings and len(self.groups) > 1:  # a member is spelt alike in all its rows
+                columns[shown] = f"MIN({columns[shown]}) OVER (PARTITION BY {parts[key]})"
         for slot, name in self.slot_names.items():
             columns[name] = f"{'SUM' if self._spans_entities(slot) else 'MAX'}({parts[name]})"
         return Select(columns, parts.name, [], [parts[name] for name in keys if name not in spellings])
@@ -197,7 +200,8 @@ class _Compiler:
             value, empty = columns[self.slot_names[Slot(part, earlier)]], part.aggregated.empty_value
             aggregates = [aggregate_of(each, self.source) for each in self._aggregated(part)]
             is_zero = all(each.counts or (zeros and each.numeric and not each.why_not_additive) for each in aggregates)
-            is_zero &= not part.metric.uploaded  # a month that has no target does not have one of 0
+            # A month without a target does not have one of 0, and one that only a target reaches has no sales yet.
+            is_zero &= not sheet_metrics(self.query)
             if empty is None and is_zero and not part.metric.balance and not value.upper().startswith("COUNT("):
                 empty = 0
             sql += (

@@ -28,7 +28,7 @@ _TARGETS = (
     ("goal", "목표"),
     ("quota", "목표"),
 )
-_TARGET = re.compile("|".join(rf"\b{english}s?\b|{korean}[액치]?" for english, korean in _TARGETS))
+TARGET = re.compile("|".join(rf"\b{english}s?\b|{korean}[액치]?" for english, korean in _TARGETS))
 _NO_SUM = re.compile(r"\b(percent|pct|rate|ratio|avg|average|price)\b|평균|[율률]|단가")
 _NO_FIGURE = re.compile(r"(^|_)(id|key|no)$|^(column_[0-9]+|month|quarter|week|월|분기|순번)$")
 
@@ -41,7 +41,7 @@ def with_sheet(source: SourceInfo, table: TableInfo, known: SourceInfo, listed: 
     """
     assert table.sheet
     dated = date_column(table)
-    metrics, own, stand_ins = [], [], {}
+    metrics, own, stand_ins = [], [], dict[int, DimensionInfo]()
     for place, column in enumerate(table.columns):
         if column.personal_mask or column.kind is Kind.DATE or column.name not in table.sheet.cells:
             continue
@@ -105,20 +105,18 @@ def _metric(pk: int, column: ColumnInfo, table: TableInfo, source: SourceInfo, d
     assert table.sheet
     heading, title = _words(column.name), _words(table.name)
     # Beside a column that is called "target", the others of a sheet of targets are something else.
-    headed = any(_TARGET.search(_words(each.name)) for each in table.columns if each.kind in NUMERIC)
-    word = _TARGET.search(heading if headed else title)
+    headed = any(TARGET.search(_words(each.name)) for each in table.columns if each.kind in NUMERIC)
+    word = TARGET.search(heading if headed else title)
     pair = next((pair for pair in _TARGETS if word and word[0].startswith(pair)), ())
     generic = list(dict.fromkeys([*pair, *(_TARGETS[0] if "목표" in pair else ())]))
     # What "revenue target" is the target of. Its title may say, as in "revenue targets 2024".
-    rests = (re.sub(r"\b[0-9]+년?\b", "", _TARGET.sub(" ", text)).strip() for text in (heading, title))
+    rests = (re.sub(r"\b[0-9]+년?\b", "", TARGET.sub(" ", text)).strip() for text in (heading, title))
     of = next((each for rest in rests for each in names.metrics_named(source, rest) if rest and word), None)
     subjects = (of.name, *of.synonyms) if of else ()
     pairs = ((subject, each) for subject in subjects for each in generic if subject.isascii() == each.isascii())
     synonyms = [*(f"{a} {b}" for both in pairs for a, b in (both, both[::-1])), *generic]
-    taken = (*source.all_metrics, *source.dimensions)
-    free = [
-        name for name in ([heading] if _TARGET.search(heading) else []) + synonyms if not names.bearers(taken, name)
-    ]
+    taken: tuple[MetricInfo | DimensionInfo, ...] = (*source.all_metrics, *source.dimensions)
+    free = [name for name in ([heading] if TARGET.search(heading) else []) + synonyms if not names.bearers(taken, name)]
     name = heading if heading in free else f"{title} {heading}"
     written = table.sheet.formats.get(column.name, Format())
     adds_up = not (written.style == "percent" or _NO_SUM.search(heading) or (of and why_not_summed(of, source)))
@@ -159,7 +157,7 @@ def periods_of(metric: MetricInfo, source: SourceInfo) -> list[Period]:
 def format_in(query: MetricQuery, metric: MetricInfo) -> Format:
     """A plain "target" is shown as the one metric that it stands beside, so that a chart gives them one axis."""
     actuals = [each for each in query.metrics if not (each.uploaded or each.ratio)]
-    is_plain = metric.uploaded and metric.format == Format() and any(map(_TARGET.fullmatch, metric.synonyms))
+    is_plain = metric.uploaded and metric.format == Format() and any(map(TARGET.fullmatch, metric.synonyms))
     return (
         actuals[0].format if is_plain and len(actuals) == 1 and actuals[0].format.style != "percent" else metric.format
     )
@@ -271,7 +269,8 @@ def sheet_caveats(query: MetricQuery) -> Iterator[str]:
         starts, ends = {each.start for each in own}, {each.end for each in own}
         # The days on which its figures begin or stop.
         edges = (day for day in starts ^ ends if day and (asked.start or date.min) < day < (asked.end or date.max))
-        if any(not query.grain or day != start_of(day, query.grain, source.calendar) for day in edges):
+        compared = query.dated or not all(each.uploaded for each in query.metrics)
+        if compared and any(not query.grain or day != start_of(day, query.grain, source.calendar) for day in edges):
             message = _("%(metric)s covers only part of the time: the sheet's figures run from %(first)s to %(last)s.")
             if len(starts ^ ends) > 2:
                 message = _(

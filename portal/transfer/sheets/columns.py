@@ -106,6 +106,9 @@ class _Column:
         dated = max((list(filter(None, self._dates(order, expected=named))) for order in ("dmy", "mdy")), key=len)
         if 2 * len(dated) > len(self.filled):
             return _period_of(dated)
+        if named and self.filled and all(when(cell, year=2000, expected=True) for cell in self.filled):
+            message = _("%(column)s names no year, so it is not read as dates. Add the year to its cells.")
+            self.contents.notes.append(message % {"column": self.name})
         if _OF_CODES.search(self.name) or names_a_code(self.name) or any(map(_CODE.fullmatch, self.filled)):
             return ColumnType.TEXT
         if not self.filled or 2 * sum(is_number(cell) or is_formula(cell) for cell in self.filled) <= len(self.filled):
@@ -173,7 +176,7 @@ class _Column:
         found, doubt = self._reading(lambda order: self._dates(order, expected=True), orders)
         if doubt is not None:
             self._problem(doubt, _("“%(value)s” may have the day first or the month first. Choose the order of dates."))
-        months, days = Grain(type_).span.months, []
+        months, days = Grain(type_).span.months, list[str | None]()
         for each in found:
             if not each or each.grain.span.months not in (0, months):  # a quarter among months may be their total
                 days.append(None)

@@ -9,6 +9,7 @@ from itertools import dropwhile, islice, takewhile
 from django.utils.translation import gettext as _
 
 from catalog.errors import Invalid
+from catalog.semantic.sheets import TARGET
 from portal.transfer.sheets import parser
 from portal.transfer.sheets.cells import NO_VALUE, number, when
 from portal.transfer.sheets.parser import MAX_COLUMNS, MAX_ROWS, TITLE_ROWS, Converted, Line
@@ -58,7 +59,12 @@ def find_table(data: bytes, encoding: str, worksheet: int | None = None) -> Grid
     if not grid.lines:
         raise Invalid(_("The table has no rows of data."), code="no_rows")
     _fill_merged_labels(grid)
-    _unpivot(grid)
+    _unpivot(grid, word[0] if (word := TARGET.search(titles.lower())) else "amount")
+    seen: dict[tuple[str, ...], int] = {}
+    if twins := [row for row, cells in grid.lines if seen.setdefault(tuple(cells), row) != row]:
+        grid.notes.append(
+            _("These rows repeat an earlier one, and are counted too: %(rows)s.") % {"rows": _some(twins)}
+        )
     return grid
 
 
@@ -128,7 +134,7 @@ def _periods(cells: Sequence[str], year: int | None) -> list[int]:
 
 
 def _header_place(lines: Sequence[Line]) -> int | None:
-    """It is the fullest row above the first row of data, and of two such rows the lower."""
+    """It is the fullest row above the first row of data."""
     rows = [cells for _number, cells in lines[: 2 * TITLE_ROWS]]
     usual = max(Counter(map(_filled, rows)).items(), key=lambda pair: (pair[0] > 1, pair[1], pair[0]), default=(0, 0))[
         0
@@ -143,7 +149,12 @@ def _header_place(lines: Sequence[Line]) -> int | None:
         elif filled > fullest and _periods(cells, None):
             return place
         elif fullest >= max(usual - 1, min(usual, 2)):
-            return max(candidates, key=lambda each: (candidates[each], each))
+            header = max(candidates, key=lambda each: (candidates[each], each))
+            # Of two as full, the upper is a title unless the lower may be data, as "north, TBD" is.
+            dated = any(when(cell) or when(cell, "mdy") for cell in cells if cell)
+            while not dated and candidates.get(header - 1) == fullest and lines[header - 1][0] + 1 == lines[header][0]:
+                header -= 1
+            return header
     first = next((place for place, filled in candidates.items() if filled >= usual), None)  # of a table of text
     return first if first is None or len(candidates) > 1 else None
 
@@ -245,14 +256,14 @@ def _fill_merged_labels(grid: Grid) -> None:
             grid.notes.append(message % {"column": grid.header[place]})
 
 
-def _unpivot(grid: Grid) -> None:
+def _unpivot(grid: Grid, figures: str) -> None:
     """A column for each month becomes a row for each."""
     if not (periods := _periods(grid.header, grid.year)):
         return
     labels = [place for place in range(periods[0]) if not _TOTAL.fullmatch(grid.header[place])]
     if len(grid.lines) * len(periods) > MAX_ROWS:
         raise parser.too_many_rows()
-    grid.notes.append(_("The columns of periods became rows, with their figures under “amount”."))
+    grid.notes.append(_("The columns of periods became rows, with their figures under “%(name)s”.") % {"name": figures})
     if others := [heading for place, heading in enumerate(grid.header) if place not in (*labels, *periods)]:
         grid.notes.append(_("These columns were left out: %(columns)s.") % {"columns": ", ".join(others)})
     grid.lines = [
@@ -260,4 +271,4 @@ def _unpivot(grid: Grid) -> None:
         for row, cells in grid.lines
         for period in periods
     ]
-    grid.header = [*(grid.header[place] for place in labels), "period", "amount"]
+    grid.header = [*(grid.header[place] for place in labels), "period", figures]

@@ -85,6 +85,8 @@ def test_a_target_stands_beside_its_metric(shop):
     assert plain(figures(shop.omar, "revenue vs target by month")) == BY_MONTH
     by_region = [[region.lower(), *rest] for region, *rest in plain(figures(shop.omar, "revenue vs target by region"))]
     assert by_region == [["south", 900, 1300], ["north", 220, 250]]
+    filled = query(shop.omar, metric=["revenue", "target"], group_by="region", grain="month", fill=True)["rows"]
+    assert (len(filled), len({row[1] for row in filled})) == (6, 2)
     assert plain(run_query(shop.omar, "shop", JOINED).rows) == [["North", 2, 13_000_000_000]]
 
 
@@ -132,6 +134,13 @@ def test_what_the_sheet_cannot_give_is_declined_with_the_reason(shop):
 def test_a_target_keeps_the_currency_that_it_was_written_in(shop):
     upload(shop.omar, 'month,target\n2024-01,"₩1,234"\n')
     assert "January 2024: revenue: **100**, target: **₩1,234**" in ask(shop.omar, "revenue vs target by month")["text"]
+
+
+def test_a_month_that_only_the_target_reaches_has_no_actual(shop):
+    upload(shop.omar, TARGETS + "Apr 2024,North,140\n")
+    turn = ask(shop.omar, "revenue vs target by month")
+    assert turn["results"][0]["rows"][-1] == ["2024-04-01", None, 140]
+    assert turn["text"].startswith("March 2024 (so far): revenue: **900**, target: **800**")
 
 
 def test_a_rate_is_given_only_row_by_row(shop):

@@ -112,6 +112,16 @@ def test_a_month_takes_the_year_beside_it():
     assert table("year,month,target\n2024,12,5\n2025,1,6\n")[1][1] == ("2025-01-01", "2025-01-01", "6")
 
 
+def test_a_word_among_the_figures_is_not_taken_for_a_heading():
+    assert read("region,target\nnorth,TBD\nsouth,5\neast,6\n").problems[0].startswith("Row 2, target:")
+
+
+def test_the_preview_tells_of_repeated_rows_and_of_months_without_a_year():
+    repeated, undated = read("month,target\nJan,5\nJan,5\n").notes
+    assert repeated.endswith("counted too: 3.")
+    assert undated.startswith("month names no year")
+
+
 def test_a_company_may_be_called_total():
     assert len(table("company,country,target\nShell,UK,5\nTotal,France,6\n")[1]) == 2
 
