@@ -15,6 +15,7 @@ from agent.routes.built import answer_built
 from agent.routes.cached import answer_from_cache
 from agent.routes.calls import AwaitingConfirmation
 from agent.routes.certified import answer_certified
+from agent.routes.charts import answer_with_chart, note_chart
 from agent.routes.command import run_command
 from agent.routes.fallback import answer_without_model
 from agent.routes.page_table import describe_page_table
@@ -86,6 +87,7 @@ def _by_model(context: ToolContext, journal: Journal) -> bool:
 ROUTES = (
     answer_built,
     _by_command,
+    answer_with_chart,
     answer_why,
     answer_certified,
     answer_from_cache,
@@ -101,6 +103,7 @@ def _answer(actor: Actor, journal: Journal, cancellation: Cancellation) -> None:
         raise StewardError(_("This answer was interrupted again and again. Please ask again."), code="interrupted")
     access = journal.access = access_of(actor)
     context = ToolContext(actor, access, turn.source, cancellation)
+    note_chart(journal)
     routes = (_by_model,) if turn.route == Turn.Route.MODEL else ROUTES  # a resumed model turn stays the model's
     if not any(route(context, journal) for route in routes):
         answer_without_model(context, journal)

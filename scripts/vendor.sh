@@ -17,10 +17,22 @@ export { Compartment, EditorState } from "@codemirror/state";
 export { drawSelection, EditorView, highlightActiveLineGutter, keymap, lineNumbers, placeholder } from "@codemirror/view";
 export { classHighlighter } from "@lezer/highlight";
 JS
+bundle --outfile=$to/vega.js <<'JS'
+export { parse, View } from "vega";
+export { expressionInterpreter } from "vega-interpreter";
+JS
+
+# The font of the charts that the server draws. Its package is too large to install for one file.
+fonts=governance/charts/fonts
+packed=$(npm pack --silent "pretendard@$npm_package_config_pretendard")
+tar -xzOf "$packed" package/dist/public/static/Pretendard-Regular.otf >$fonts/Pretendard-Regular.otf
+tar -xzOf "$packed" package/dist/LICENSE.txt >$fonts/LICENSE.txt
+rm "$packed"
 
 # The libraries, and the packages that are bundled into them.
 for name in markdown-it entities linkify-it mdurl punycode.js uc.micro markdown-it-cjk-friendly get-east-asian-width \
-    $(cd node_modules && echo @dagrejs/* @codemirror/* @lezer/* @marijn/*) crelt style-mod w3c-keyname; do
+    $(cd node_modules && echo @dagrejs/* @codemirror/* @lezer/* @marijn/*) crelt style-mod w3c-keyname \
+    $(cd node_modules && echo vega vega-* d3-*) delaunator internmap robust-predicates topojson-client; do
     printf '==== %s ====\n\n' $name
     cat node_modules/$name/[Ll][Ii][Cc][Ee][Nn][Ss][Ee]*
     echo

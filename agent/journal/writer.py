@@ -41,6 +41,8 @@ class Journal:
     def __init__(self, turn: Turn, table_caveats: Callable[[Access], dict[int, str]] = lambda access: {}) -> None:
         """`table_caveats` gives what an answer must say of a table that it reads, by the table's id."""
         self.turn = turn
+        self.question = turn.message  # for the parser: without the words that ask for a chart
+        self.chart: dict[str, Any] | None = None  # what those words ask for
         self._table_caveats = table_caveats
         self.results: list[Result] = []  # those added here; a resumed attempt adds the earlier ones
         self.access: Access | None = None  # the asker's, once the turn is being answered
@@ -98,14 +100,17 @@ class Journal:
         self.show_deferred()
         found = fit(found, self.results)
         result = self._unsaved(found)
-        self._results.append(result)
-        self.results.append(result)
+        self.add(result)
         if found.doubtful or self.repeats_in(found):
             self.doubt()
-        self.depend_on(found.fingerprint)
         self.caveats(*self.caveats_of(found))
-        self.event("result", result_id=str(result.pk))
         return result
+
+    def add(self, result: Result) -> None:
+        self._results.append(result)
+        self.results.append(result)
+        self.depend_on(result.fingerprint)
+        self.event("result", result_id=str(result.pk))
 
     def look_up(self, found: QueryResult) -> Result:
         """Note values that the model reads on its way to an answer. They are neither shown nor stored."""
@@ -138,6 +143,7 @@ class Journal:
             personal=found.personal,
             template=found.template,
             query=found.query,
+            chart=self.chart if found.sql else None,
         )
 
     def caveats_of(self, found: QueryResult) -> list[str]:

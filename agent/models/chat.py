@@ -204,6 +204,8 @@ class Result(models.Model):
     columns = ExactJSONField()
     rows = ExactJSONField()
     query = ExactJSONField(null=True)  # the metric query that it was compiled from
+    chart = ExactJSONField(null=True)  # the one that was asked for or edited, as `governance.charts.spec.Chart`
+    title = models.TextField(blank=True)  # the question that it answers, if that is not its turn's message
     truncated = models.BooleanField()
     level = models.SmallIntegerField()
     personal = ExactJSONField()  # the places of the columns that a model gets only as placeholders

@@ -13,6 +13,7 @@ from django.utils.translation import gettext as _
 from pydantic_core import to_jsonable_python
 
 from agent import memory
+from agent.journal.charts import drawing_of, last_result, show_as
 from agent.journal.writer import Journal
 from agent.markdown import as_text
 from agent.models import Action, Result, ToolCall, Turn
@@ -37,6 +38,7 @@ from agent.verification.output_filter import storable
 from catalog.errors import Cancelled, StewardError, TooMany
 from governance import audit
 from governance.access.clearance import may_send
+from governance.charts.spec import Chart, Unfit
 from governance.gateway import QueryResult, RevealingError, rate_limit
 from governance.guard import guard
 from governance.models import Role
@@ -193,6 +195,8 @@ def _record(
             outcome = journal.result(outcome)
         case Findings():
             tables = show_findings(journal, outcome)
+        case Chart():
+            outcome = _draw(context, journal, outcome)
         case RevealingError():
             journal.depend_on(outcome.fingerprint)
         case Notice(text, link):
@@ -219,6 +223,17 @@ def _record(
 
     journal.checkpoint(write)
     return done
+
+
+def _draw(context: ToolContext, journal: Journal, chart: Chart) -> str:
+    result = last_result(journal, context.access)
+    drawing = drawing_of(result, chart)
+    if drawing.unfit and not may_send(context.ceiling, result.level):  # the reason names its columns
+        raise Unfit(_("The result cannot be drawn that way."))
+    if drawing.unfit:
+        raise Unfit(drawing.unfit)
+    show_as(journal, result, chart)
+    return "The user sees the chart."
 
 
 def _lists_values(context: ToolContext, found: QueryResult) -> bool:

@@ -63,8 +63,8 @@ def parsed_question(context: ToolContext, journal: Journal) -> Parsed:
         turn, access = journal.turn, context.access
         lexicon = lexicon_of(access, turn.source)
         # A name that is no entity's may mean something else, which a model can tell. Without one, the rest is answered.
-        if (unmatched := plan_scope(access, turn.message, turn.source).unmatched) and not llm.active_model():
+        if (unmatched := plan_scope(access, journal.question, turn.source).unmatched) and not llm.active_model():
             lexicon = lexicon.with_unknown(unmatched)
         today = timezone.localdate(turn.created_at)
-        _parsed[journal] = parse(access, turn.message, lexicon, today, previous_reading(turn), context.metrics())
+        _parsed[journal] = parse(access, journal.question, lexicon, today, previous_reading(turn), context.metrics())
     return _parsed[journal]

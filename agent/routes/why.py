@@ -17,7 +17,7 @@ def answer_why(context: ToolContext, journal: Journal) -> bool:
     turn, today = journal.turn, timezone.localdate(journal.turn.created_at)
     previous = previous_reading(turn)
     question = read_question(
-        context.access, turn.message, today=today, source=turn.source, previous=previous, runner=context.metrics()
+        context.access, journal.question, today=today, source=turn.source, previous=previous, runner=context.metrics()
     )
     if not question:
         return False

@@ -33,7 +33,7 @@ def show_turn(actor: Actor, turn_id: UUID) -> Json:
 def show_result(result: Result, rows: list[list[object]] | None) -> Json:
     """One without `rows` is also `truncated`, so that a client which knows nothing of deferring is not misled."""
     shown = {"id": str(result.pk), **{name: getattr(result, name) for name in ("source", "sql", "columns")}}
-    shown |= {"query": result.query} if result.query else {}
+    shown |= {name: value for name in ("query", "chart", "title") if (value := getattr(result, name))}
     if rows is None:
         return shown | {"rows": [], "truncated": True, "deferred": True}
     return shown | {"rows": rows, "truncated": result.truncated}

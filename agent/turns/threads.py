@@ -18,6 +18,7 @@ from catalog.errors import NotFound, Refused
 from governance import audit, retention
 from governance.access import access_of
 from governance.actors import Actor, EntryPoint
+from governance.charts.spec import Chart
 
 TITLE_LENGTH = 80
 
@@ -68,6 +69,10 @@ def get_result(actor: Actor, result_id: UUID) -> Result:
     if not access_of(actor).matches(result.fingerprint):
         raise Refused(_("Your access has changed since this result was stored. Run it again."), code="result_withheld")
     return result
+
+
+def set_chart(actor: Actor, result_id: UUID, chart: Chart) -> None:
+    Result.objects.filter(pk=get_result(actor, result_id).pk).update(chart=chart.json_value())
 
 
 def export_result(actor: Actor, result_id: UUID) -> Result:

@@ -187,7 +187,7 @@ def _of_measures(plan: Plan, rows: dict[int, list[int]]) -> list[Series]:
         colour = GREY if each.column.role in ("earlier", "bound") else COLOURS[place]
         right = plan.type not in (ChartType.STACKED_BAR, ChartType.AREA) and not share_axis([plan.y[0], each])
         series.append(Series(each.name, each, colour, _cells(each, rows), right))
-    if (second := [each.measure for each in series if each.right]) and plan.type is not ChartType.FIGURE:
-        if not share_axis(second):
-            raise Unfit(_("These amounts have different units, so they cannot share an axis."))
+    second = [each.measure for each in series if each.right]
+    if second and plan.type is not ChartType.FIGURE and not share_axis(second):
+        raise Unfit(_("These amounts have different units, so they cannot share an axis."))
     return series

@@ -165,7 +165,7 @@ def donut(grid: Grid) -> Json:
 
 
 def pivot(plan: Plan, grid: Grid) -> Json:
-    """Rows of cells, each with its text, its `heat` from 0 to 1, and the result's `row`. Totals only where they hold."""
+    """Rows of cells, each with its text, its `heat` from 0 to 1, and the result's `row`. Totals are sums."""
     measure = plan.y[0]
     most = max(abs(cell.value or 0) for series in grid.series for cell in series.cells.values()) or 1
 

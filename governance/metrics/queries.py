@@ -11,10 +11,11 @@ from django.utils.translation import gettext as _
 from catalog.cancellation import Cancellation
 from catalog.engines import ResultColumn
 from catalog.errors import Invalid, Refused
-from catalog.info import DimensionInfo, SourceInfo
+from catalog.info import DimensionInfo, MetricInfo, SourceInfo
 from catalog.semantic import names
 from catalog.semantic.calendar import ALL_TIME, DAY, FIRST_DAY, LAST_DAY, Grain, end_of, start_of
 from catalog.semantic.compiler import Compiled, Label, Output, compile_plan, compile_query, own_name
+from catalog.semantic.definitions import why_not_summed
 from catalog.semantic.dependencies import dimension_reads
 from catalog.semantic.joins import repeating_key
 from catalog.semantic.planner import Extent, Plan, Timing, measures_in, plan_query
@@ -40,6 +41,7 @@ class MetricColumn(ResultColumn):
     format: dict[str, Any] | None = None  # of a figure, the fields of `Format`
     period: str = ""  # what its values stand for: a grain, weekday or month_of_year
     unfinished: str | None = None  # the period that is not over yet, or in which the data ends
+    additive: bool | None = None  # whether a figure's rows add up to a whole, so that a chart may stack them
 
 
 class Reach(NamedTuple):
@@ -204,10 +206,16 @@ def _described(
         is_open = output.role == "time" and any(row[place] == str(unfinished) for row in found.rows)
         shown = asdict(output.format) if output.format else None
         kind = Kind.DATE if period in list(Grain) else kind
-        columns.append(
-            MetricColumn(output.name, kind, output.role, shown, period, str(unfinished) if is_open else None)
-        )
+        open_period, additive = str(unfinished) if is_open else None, _is_additive(output, compiled, source)
+        columns.append(MetricColumn(output.name, kind, output.role, shown, period, open_period, additive))
     return replace(found, columns=columns)
+
+
+def _is_additive(output: Output, compiled: Compiled, source: SourceInfo) -> bool | None:
+    if not isinstance(output.of, MetricInfo):
+        return None
+    summed = output.role in ("metric", "earlier", "change")
+    return summed and not compiled.overlapping and not why_not_summed(output.of, source)
 
 
 def _period(output: Output) -> str:

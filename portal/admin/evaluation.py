@@ -1,6 +1,5 @@
 """Evaluation runs and their reports."""
 
-import json
 from typing import Any
 
 from django.contrib import admin, messages
@@ -11,6 +10,10 @@ from django.utils.translation import gettext_lazy as _
 
 from agent.evaluation import reports, runs
 from agent.models.evaluation import EvaluationRun, Verdict
+from catalog.info import Format
+from governance.charts.drawing import vega_json
+from governance.charts.fields import Column
+from governance.charts.spec import Chart, ChartType
 from governance.models import Role
 from governance.workbench import jobs
 from portal.admin.base import PAGE_SIZE, Operation, ReadOnlyAdmin, actor, badge
@@ -19,16 +22,6 @@ from portal.http.context import requested_page
 
 State = EvaluationRun.State
 TONES = {State.RUNNING: "info", State.UNFINISHED: "warning", State.DONE: "success"}
-_TICKS = {"color": "#8b93a1", "maxTicksLimit": 6, "maxRotation": 0}
-_CHART = {
-    "animation": False,
-    "maintainAspectRatio": False,
-    "plugins": {"legend": {"display": False}},
-    "scales": {
-        "x": {"grid": {"display": False}, "ticks": _TICKS, "offset": True},
-        "y": {"min": 0, "max": 100, "grid": {}, "ticks": _TICKS},
-    },
-}
 
 
 @admin.register(EvaluationRun)
@@ -97,19 +90,10 @@ class RunAdmin(ReadOnlyAdmin):
         return f"{run.right / run.cases:.1%} ({run.right}/{run.cases})" if run.cases else "-"
 
 
-def _trend(counted: list[Any]) -> dict[str, str]:
-    shown = [run for run in counted if run.cases]
-    bounds = [reports.wilson(run.right, run.cases) for run in shown]
-
-    def line(label: str, shares: list[float], **style: Any) -> dict[str, Any]:
-        return {"label": label, "data": [round(100 * share, 1) for share in shares], "clip": False, **style}
-
-    faint = {"borderColor": "#8b93a1", "borderDash": [4, 4], "borderWidth": 1, "pointRadius": 0}
-    strong = dict.fromkeys(["borderColor", "backgroundColor"], "var(--color-primary-500)")
-    datasets = [
-        line(gettext("Accuracy"), [run.right / run.cases for run in shown], pointRadius=4, **strong),
-        line(gettext("At least"), [low for low, _high in bounds], **faint),
-        line(gettext("At most"), [high for _low, high in bounds], **faint),
+def _trend(counted: list[Any]) -> str:
+    rows = [
+        (f"#{run.pk}", run.right / run.cases, *reports.wilson(run.right, run.cases)) for run in counted if run.cases
     ]
-    data = {"labels": [f"#{run.pk}" for run in shown], "datasets": datasets}
-    return {"data": json.dumps(data), "options": json.dumps(_CHART)}
+    lines = {gettext("Accuracy"): "metric", gettext("At least"): "bound", gettext("At most"): "bound"}
+    shares = [Column(name=name, type="float", role=role, format=Format("percent")) for name, role in lines.items()]
+    return vega_json([Column(name="", type="text"), *shares], rows, Chart(type=ChartType.LINE, y=(1, 2, 3)))

@@ -1,6 +1,5 @@
 """The cost, retention and compliance pages."""
 
-import json
 from collections.abc import Callable
 from typing import Any
 
@@ -16,6 +15,9 @@ from agent.llm import cost
 from catalog.models.schema import MART_STORE
 from governance import compliance, retention
 from governance.actors import Actor
+from governance.charts.drawing import vega_json
+from governance.charts.fields import Column
+from governance.charts.spec import Chart, ChartType
 from governance.models import Role
 from governance.workbench import pipelines
 from governance.workbench.maintenance import PIPELINE
@@ -31,15 +33,6 @@ _PRICE: dict[str, Any] = {
     "max_digits": 12,
     "decimal_places": 6,
     "widget": UnfoldAdminDecimalFieldWidget,
-}
-_CHART = {
-    "animation": False,
-    "maintainAspectRatio": False,
-    "plugins": {"legend": {"display": False}},
-    "scales": {
-        "x": {"grid": {"display": False}, "ticks": {"maxTicksLimit": 5, "maxRotation": 0, "color": "#8b93a1"}},
-        "y": {"beginAtZero": True, "grid": {}, "ticks": {"maxTicksLimit": 5, "color": "#8b93a1"}},
-    },
 }
 
 
@@ -107,11 +100,11 @@ def charts(summary: cost.Summary) -> list[dict[str, Any]]:
     total, days = summary.total, {line.day: line for line in summary.by("day")}
 
     def chart(title: Any, measure: Callable[[cost.Line], float], digits: str) -> dict[str, Any]:
-        bars = {"label": str(title), "backgroundColor": "var(--color-primary-500)", "maxBarThickness": 24}
-        values = [measure(days.get(day, cost.Line())) for day in summary.period.days]
-        data = {"labels": [f"{day:%m-%d}" for day in summary.period.days], "datasets": [bars | {"data": values}]}
-        shown = {"data": json.dumps(data), "options": json.dumps(_CHART)} if any(values) else {}
-        return {"title": title, "total": measure(total), "digits": digits, **shown}
+        rows = [(day.isoformat(), measure(days.get(day, cost.Line()))) for day in summary.period.days]
+        kind = "integer" if digits == "g" else "float"
+        columns = [Column(name="", type="date", role="time"), Column(name=str(title), type=kind, role="metric")]
+        vega = vega_json(columns, rows, Chart(type=ChartType.BAR)) if any(value for _day, value in rows) else ""
+        return {"title": title, "total": measure(total), "digits": digits, "vega": vega}
 
     return [
         chart(_("Cost"), lambda line: float(line.priced), "") | {"line": total},

@@ -26,7 +26,9 @@ from agent.tool_registry import tools_for
 from agent.turns import confirmations, events, services, threads
 from governance.access import access_of
 from governance.actors import Actor
+from governance.charts.spec import Chart
 from governance.runtime.db import DATABASE_DOWN, release_connection
+from portal.api.charts import ChartSerializer
 from portal.api.pagination import LongPages
 from portal.api.routes import DOWNLOAD, Call, Routes
 from portal.api.serializers import (
@@ -185,6 +187,12 @@ def get_result(call: Call, result_id: UUID) -> Response:
     """Read a stored result with all its rows."""
     result = threads.get_result(call.actor, result_id)
     return Response(events.show_result(result, result.rows))
+
+
+@thread_api.put("results/<uuid:result_id>/chart", body=ChartSerializer)
+def set_chart(call: Call, result_id: UUID) -> None:
+    """Keep a chart with a stored result."""
+    threads.set_chart(call.actor, result_id, Chart.parse(call.body.get("chart")))
 
 
 @thread_api.get("results/<uuid:result_id>/csv", view=DOWNLOAD, responses={(200, "text/csv"): OpenApiTypes.STR})

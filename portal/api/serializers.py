@@ -152,6 +152,7 @@ class ResultColumnSerializer(Body):
     format = FormatSerializer(required=False, allow_null=True, help_text="How to show a figure.")
     period = serializers.CharField(required=False, help_text="A grain, weekday or month_of_year.")
     unfinished = serializers.DateField(required=False, allow_null=True, help_text="The period that is incomplete.")
+    additive = serializers.BooleanField(required=False, allow_null=True, help_text="Whether its rows can be added up.")
 
 
 class ResultSerializer(Body):
@@ -169,6 +170,8 @@ class QueryResultSerializer(ResultSerializer):
 class StoredResultSerializer(ResultSerializer):
     id = serializers.UUIDField()
     deferred = serializers.BooleanField(required=False, help_text="Its rows are left out. Read them by its `id`.")
+    chart = serializers.DictField(required=False, help_text="The chart that was asked for or edited, if any.")
+    title = serializers.CharField(required=False, help_text="Its question, if an earlier message asked that.")
     source = serializers.CharField()  # type: ignore[assignment]
 
 

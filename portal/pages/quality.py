@@ -1,19 +1,26 @@
 """The quality page: each table's score, and one table's trend and rules."""
 
 from collections import Counter
+from collections.abc import Sequence
 
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.urls import path, reverse
 from django.utils import timezone
+from django.utils.translation import gettext as _
 from django.views.decorators.http import require_POST
 
+from catalog.info import Format
 from governance.access import access_of
 from governance.actors import Actor
+from governance.charts.drawing import vega_json
+from governance.charts.fields import Column
+from governance.charts.spec import Chart, ChartType
 from governance.models import Role
 from governance.workbench import pipelines, quality
 from governance.workbench.models.quality import Status
 from governance.workbench.quality.checks import PIPELINE
+from governance.workbench.quality.selectors import Point
 from portal.http.context import requested_page
 from portal.pages.outcomes import page, reporting
 
@@ -42,7 +49,7 @@ def scores(request: HttpRequest, actor: Actor) -> HttpResponse:
         "curates": actor.has_role(Role.STEWARD),
     }
     if table and len(reports) == 1:
-        trend = [[timezone.localtime(at).isoformat(), percent] for at, percent in reports[0].trend]
+        trend = _trend(reports[0].trend)
         return render(request, "pages/quality_table.html", context | {"report": reports[0], "trend": trend})
     return render(request, "pages/quality.html", context)
 
@@ -65,3 +72,10 @@ def run(request: HttpRequest, actor: Actor) -> HttpResponse:
 
 
 urlpatterns = [path("quality", scores, name="quality"), path("quality/run", run, name="quality_run")]
+
+
+def _trend(scores: Sequence[Point]) -> str:
+    by_time = {f"{timezone.localtime(at):%Y-%m-%d %H:%M:%S}": percent for at, percent in scores}
+    score = Column(name=_("Score"), type="float", role="metric", format=Format(unit="%"))
+    columns = [Column(name="", type="timestamp", role="time"), score]
+    return vega_json(columns, list(by_time.items()), Chart(type=ChartType.LINE, zero=False)) if len(scores) > 1 else ""

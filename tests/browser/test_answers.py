@@ -34,7 +34,7 @@ def test_a_question_gets_the_right_table_and_a_chart(new_chat, demo, tmp_path, l
     chat.ask(question)
     assert chat.rows() == expected
     expect(chat.last.locator(".badge")).to_have_text(badge)
-    expect(chat.last.locator("result-chart[data-type=bar] canvas")).to_be_visible()
+    expect(chat.last.locator("result-chart[data-type=bar] svg")).to_be_visible()
     expect(chat.page.locator("#threads [aria-current]")).to_have_text(question)
 
 

@@ -23,7 +23,7 @@ def test_an_answer_is_changed_by_its_chips_drilled_into_and_refined_by_typing(ch
     expect(chat.last.locator(".badge")).to_have_text("Certified")
     region, orders = chat.rows()[0]
 
-    chat.last.locator("canvas").dblclick(position={"x": 300, "y": 14})
+    chat.last.locator("[aria-roledescription=bar]").first.dblclick()
     expect(chat.form).to_be_visible()
     chat.form.get_by_role("button", name="nation", exact=True).click()
     answered(chat, f"order count · by nation · region: {region}", 3)

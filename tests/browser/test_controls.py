@@ -16,7 +16,7 @@ def test_only_a_plain_enter_sends(chat):
     expect(chat.turns).to_have_count(0)
     chat.box.press("Enter")
     expect(chat.last.locator(".question")).to_have_text("월별 매출")
-    expect(chat.last.locator("result-chart[data-type=line] canvas")).to_be_visible()
+    expect(chat.last.locator("result-chart[data-type=line] svg")).to_be_visible()
 
 
 def test_an_overlong_message_stays_in_the_composer(chat):

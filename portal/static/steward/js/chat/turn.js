@@ -110,11 +110,17 @@ export class TurnView {
     const kept = new Set(this.turn.results.map((result) => result.id));
     for (const [id, card] of this.#cards) if (!kept.has(id)) card.remove();
     for (const result of this.turn.results) {
-      if (this.#cards.has(result.id)) continue;
+      // A model may choose the chart after the rows have been shown.
+      const [shown, chart] = [this.#cards.get(result.id), JSON.stringify(result.chart ?? null)];
+      if (shown && (shown.dataset.chart === chart || shown.querySelector(".chart-controls:not([hidden])"))) continue;
       // A query that came from a tool call may hold a model's placeholders for personal values.
       const builder = this.turn.steps.length === 0 && isDrillable(result.query) && new Builder(result.query, this.handlers.build);
       const onDrill = builder && ((row) => builder.drill(row));
-      this.#cards.set(result.id, this.#results.appendChild(resultCard(result, { onDrill })));
+      const card = resultCard(result, { onDrill, title: this.turn.message });
+      card.dataset.chart = chart;
+      if (shown) shown.replaceWith(card);
+      else this.#results.append(card);
+      this.#cards.set(result.id, card);
     }
   }
 

@@ -23,7 +23,7 @@ const plain = (text, options) =>
   new Intl.NumberFormat("en", { useGrouping: false, signDisplay: "negative", ...options }).format(numeral(text));
 
 /**
- * The whole text of a cell, for a chart or a label.
+ * The whole text of a cell, for a label.
  * @param {unknown} value
  * @param {Column} column
  */
@@ -75,22 +75,11 @@ export function tidy(value, column) {
 }
 
 /**
- * For an axis, whose round numbers need no decimals.
- * @param {number} number
- * @param {Column} column
- */
-export function tickText(number, { format }) {
-  const shown = { style: "number", unit: "", ...format, decimals: null, compact: true };
-  return figureText(number, String(number), shown, { maximumSignificantDigits: 6 });
-}
-
-/**
  * @param {number | string} exact
  * @param {string} tidied
  * @param {Format} format
- * @param {Intl.NumberFormatOptions} [digits]
  */
-function figureText(exact, tidied, { style, currency, decimals, unit, compact }, digits) {
+function figureText(exact, tidied, { style, currency, decimals, unit, compact }) {
   const korean = language.startsWith("ko");
   const money = style === "currency" && currency;
   const won = korean && money === "KRW";
@@ -105,7 +94,7 @@ function figureText(exact, tidied, { style, currency, decimals, unit, compact },
   else if (places !== null) Object.assign(options, { minimumFractionDigits: places, maximumFractionDigits: places });
   else if (!money) options.minimumFractionDigits = Math.min(20, tidied.split(".")[1]?.length ?? 0);
   const number = scaled || places !== null || money ? exact : tidied;
-  const text = new Intl.NumberFormat(language, { ...options, ...digits }).format(numeral(number)).replace("US$", "$");
+  const text = new Intl.NumberFormat(language, options).format(numeral(number)).replace("US$", "$");
   // A Korean counter and a percent sign stand directly after the number.
   return text + (won ? "원" : "") + (/^[a-z]/i.test(unit) ? ` ${unit}` : unit);
 }

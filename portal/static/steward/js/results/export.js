@@ -11,6 +11,14 @@ export function startExport(source, sql, kind) {
   return send(EXPORTS, "POST", { source, sql, format: kind });
 }
 
+/** Download a file that is named after a question. */
+export function saveFile(blob, title, extension) {
+  const words = title.replace(/[\p{C}\s/\\:*?"<>|.]+/gu, " ").trim();
+  const href = URL.createObjectURL(blob);
+  el("a", { href, download: `${[...words].slice(0, 70).join("").trim() || "steward"}.${extension}` }).click();
+  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
 /** A line that follows an export: its progress with Cancel, then its download link or its error. */
 export function exportStatus(started) {
   const line = el("div", { class: "export-status" });

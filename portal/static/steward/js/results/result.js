@@ -4,19 +4,32 @@ import { button, el, fill, icon, notice } from "../lib/dom.js";
 import { format, gettext, ngettext } from "../lib/i18n.js";
 import { toastError } from "../lib/toast.js";
 import { resultChart } from "./chart.js";
-import { exportStatus, FORMATS, startExport } from "./export.js";
-import { isFigures, planChart } from "./shape.js";
-import { resultTable } from "./table.js";
+import { exportStatus, FORMATS, saveFile, startExport } from "./export.js";
+import { isFigures, resultTable } from "./table.js";
 
 /**
  * One query's answer: a chart if one suits, the table, the SQL and the download. A tool's listing has no SQL.
- * `onDrill` is called with the row of a bar, point or table row that is clicked.
+ * @param {any} result
+ * @param {object} [options]
+ * @param {any} [options.chart] the saved spec, or null for the automatic chart
+ * @param {((spec: any) => unknown) | null} [options.onChart] stores the spec that the reader has edited
+ * @param {((row: any[]) => void) | null} [options.onDrill] is given the row of a bar, point or table row that is clicked
+ * @param {boolean} [options.bare] only the chart, or else the table, filling the parent element
+ * @param {string} [options.title] the question, which names downloaded files
+ * @param {any} [options.actions] more buttons for the header
+ * @param {boolean} [options.inEditor]
  */
-export function resultCard(result, { inEditor = false, onDrill = null } = {}) {
-  if (result.deferred) return deferredCard(result, onDrill);
+export function resultCard(result, options = {}) {
+  if (result.deferred) return deferredCard(result, options);
+  const { chart = result.chart ?? null, onDrill = null, bare = false, actions = [], inEditor = false } = options;
+  const onChart = options.onChart ?? (result.id && !bare ? (spec) => keepChart(result, spec) : null);
+  const title = result.title || options.title || result.columns.map(({ name }) => name).join(", ");
   const count = result.rows.length;
   const queried = result.sql !== "";
-  const plan = queried && planChart(result);
+  const none = () => el("p", { class: "no-rows muted" }, gettext("No rows match."));
+  const otherwise = bare ? () => (count > 0 ? resultTable(result, onDrill) : none()) : null;
+  const drawn = (queried || bare) && resultChart(result, { chart, onChart, onDrill, title, otherwise });
+  if (bare) return el("div", { class: "bare-result" }, drawn.element, onChart && drawn.edit);
   return el(
     "section",
     { class: queried && isFigures(result) ? "result figures" : "result" },
@@ -28,22 +41,24 @@ export function resultCard(result, { inEditor = false, onDrill = null } = {}) {
       el("span", { class: "muted" }, format(ngettext("%(count)s row", "%(count)s rows", count), { count })),
       queried && !inEditor && editorLink(result),
       queried && button("content_copy", gettext("Copy SQL"), () => copy(result.sql), "quiet"),
-      result.id && button("download", "CSV", () => download(result).catch(toastError), "quiet"),
+      result.id && button("download", "CSV", () => download(result, title).catch(toastError), "quiet"),
+      drawn && [drawn.image, drawn.edit],
+      actions,
     ),
     result.truncated && !inEditor && cutOff(result), // the editor has a caveat and its own buttons for this
-    plan && resultChart(plan, result.columns, onDrill),
+    drawn && drawn.element,
     resultTable(result, onDrill),
-    count === 0 && !result.truncated && el("p", { class: "no-rows muted" }, gettext("No rows match.")),
+    count === 0 && !result.truncated && none(),
     queried && el("details", { class: "sql" }, el("summary", {}, "SQL"), el("pre", {}, result.sql)),
   );
 }
 
 /** A large result is fetched once it is scrolled to, so that opening a long thread does not load them all. */
-function deferredCard({ id }, onDrill) {
+function deferredCard({ id }, options) {
   const holder = el("div", { class: "deferred" });
   const load = async () => {
     try {
-      fill(holder, resultCard(await get(`${AGENT}/results/${id}`), { onDrill })).classList.remove("deferred");
+      fill(holder, resultCard(await get(`${AGENT}/results/${id}`), options)).classList.remove("deferred");
     } catch (error) {
       fill(holder, notice("danger", "error", error.message), button("refresh", gettext("Try again"), load));
     }
@@ -81,9 +96,11 @@ function cutOff({ source, sql, rows }) {
 }
 
 // Fetched rather than linked, so that a refusal is a message and not a broken file.
-async function download(result) {
-  const response = await request(`${AGENT}/results/${result.id}/csv`);
-  const href = URL.createObjectURL(await response.blob());
-  el("a", { href, download: `${result.source || "steward"}-${result.id.slice(0, 8)}.csv` }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+async function download({ id }, title) {
+  saveFile(await (await request(`${AGENT}/results/${id}/csv`)).blob(), title, "csv");
+}
+
+function keepChart(result, chart) {
+  result.chart = chart;
+  return request(`${AGENT}/results/${result.id}/chart`, "PUT", { chart });
 }

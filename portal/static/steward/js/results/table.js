@@ -1,11 +1,21 @@
 import { el, fill, icon, iconButton } from "../lib/dom.js";
 import { format, gettext } from "../lib/i18n.js";
-import { displayed, tidy } from "./display.js";
+import { cellText, displayed, tidy } from "./display.js";
 import { tiedRows } from "./ties.js";
 import { digitGroups, isMeasure, isNumeric, sortRows, textOf } from "./values.js";
 
 const BATCH = 100; // rows drawn at a time, as the reader scrolls
 const NEXT_ORDER = { none: "ascending", ascending: "descending", descending: "none" };
+const MAX_FIGURES = 4;
+const MAX_FIGURE_CHARS = 36; // more would be cut off at that size
+
+/** Whether the table is one row of a few amounts, which is set large. A comparison gets a chart of its change. */
+export function isFigures({ columns, rows }) {
+  if (rows.length !== 1 || columns.length > MAX_FIGURES || !columns.every(isMeasure)) return false;
+  if (columns.some(({ role }) => role === "earlier")) return false;
+  const texts = rows[0].map((value, index) => cellText(value, columns[index]));
+  return texts.join("").replaceAll(",", "").length <= MAX_FIGURE_CHARS;
+}
 
 /** A result's rows. Columns go by position, since two may share a name. */
 export function resultTable({ columns, rows, query }, onDrill) {

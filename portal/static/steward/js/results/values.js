@@ -3,7 +3,7 @@ import { language } from "../lib/i18n.js";
 
 const NUMERIC = new Set(["integer", "decimal", "float"]);
 const PLAIN_NUMBER = /^(-?\d+)(?:\.(\d+))?$/;
-// Numbers that name something, rather than count or measure it.
+// Numbers that name something, rather than count or measure it. Charts have the same rule, in fields.py.
 const NAMING = new RegExp(
   [
     /(^| )(id|uid|no|nbr|number|code|cd|seq|sku|isbn|zip|zipcode|postcode|phone|tel|rank)$|key$|^(emp|dept)no$/,

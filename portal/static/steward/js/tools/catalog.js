@@ -23,6 +23,7 @@ const LABELS = new Map(
     grain: gettext("Time unit"),
     group_by: gettext("Group by"),
     having: gettext("That have"),
+    limit: gettext("Limit"),
     list: gettext("What to list"),
     metric: gettext("Metric"),
     name: gettext("Name"),
@@ -32,6 +33,7 @@ const LABELS = new Map(
     query: gettext("Search words"),
     reason: gettext("Reason"),
     schema: gettext("Schema"),
+    series: gettext("Colour by"),
     share_of: gettext("Share of"),
     sort: gettext("Sort order"),
     source: gettext("Source"),
@@ -41,7 +43,11 @@ const LABELS = new Map(
     table: gettext("Table"),
     tables: gettext("Tables"),
     top: gettext("Highest rows"),
+    type: gettext("Chart type"),
     without: gettext("That have no"),
+    x: gettext("Axis"),
+    y: gettext("Column to chart"),
+    zero: gettext("Start at zero"),
   }),
 );
 let loaded;
