@@ -86,16 +86,17 @@ class ResultChart extends HTMLElement {
   }
 
   /**
-   * @param {MouseEvent} event
+   * @param {MouseEvent | null} event null when the view ends
    * @param {any} item
    * @param {Tip | null} tip
    */
-  #point({ clientX, clientY }, item, tip) {
+  #point(event, item, tip) {
     const box = this.#tooltip;
     this.classList.toggle("drills", Boolean(tip) && this.#drills(item));
     if (!box.isConnected) return;
     box.togglePopover(Boolean(tip));
-    if (!tip) return;
+    if (!tip || !event) return;
+    const { clientX, clientY } = event;
     const lines = tip.lines.flatMap(([name, amount, colour]) => {
       const swatch = el("i");
       swatch.style.background = colour;
