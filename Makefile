@@ -34,6 +34,7 @@ bench: .venv/.development
 	$(BIN)/python -m benchmarks.recovery --outage 40
 	$(BIN)/python -m benchmarks.row_filter
 	$(BIN)/python -m benchmarks.board
+	$(BIN)/python -m benchmarks.subscription
 	$(BIN)/python -m benchmarks.gold
 	$(BIN)/python -m benchmarks.prompts
 	$(BIN)/python -m benchmarks.conformance

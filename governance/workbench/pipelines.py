@@ -234,8 +234,8 @@ def stop_run(actor: Actor, pipeline_id: str) -> Job:
 
 
 @transaction.atomic
-def set_schedule(actor: Actor, pipeline_id: str, when: str) -> Pipeline:
-    """From now on it runs as `actor`. An empty `when` ends the schedule."""
+def set_schedule(actor: Actor, pipeline_id: str, when: str, *, by: Actor | None = None) -> Pipeline:
+    """From now on it runs as `actor`. An empty `when` ends the schedule. `by` is on record in their place."""
     pipeline, when = _runnable(actor, pipeline_id), tidy(when)
     kind, key = pipeline.kind.name, pipeline.subject.key
     schedule = None
@@ -250,7 +250,7 @@ def set_schedule(actor: Actor, pipeline_id: str, when: str) -> Pipeline:
     else:
         Schedule.objects.filter(kind=kind, key=key).delete()
     if when or pipeline.when:
-        _record(actor, audit.Event.PIPELINE_SCHEDULED, pipeline, before=pipeline.when, after=when)
+        _record(by or actor, audit.Event.PIPELINE_SCHEDULED, pipeline, before=pipeline.when, after=when)
     return Pipeline(pipeline.kind, pipeline.subject, schedule, pipeline.last_run)
 
 

@@ -81,6 +81,9 @@ class UserForm(CuratedForm):
             "username": _("Letters, digits and @ . + - _"),
             "role": _("Users ask. Stewards also curate their sources. Admins manage everything. No role grants rows."),
             "clearance": _("Tables and columns above this level stay hidden, whatever is granted."),
+            "slack_id": _(
+                "Whoever has this id in Slack gets this user's notifications, and accepts and rejects fixes as them."
+            ),
             "is_active": _("Turn it off to stop their logins and tokens but keep their threads."),
         }
 

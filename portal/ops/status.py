@@ -18,6 +18,8 @@ from governance.actors import Actor, require_role
 from governance.models import Role
 from governance.models.operations import Heartbeat
 from governance.runtime.db import release_connection
+from governance.workbench.delivery.recipients import CHANNELS
+from governance.workbench.models.delivery import Channel, Delivery
 from portal.ops import health, heartbeat
 from portal.ops.health import Probe, faults
 
@@ -31,6 +33,7 @@ class Kind(models.TextChoices):
     MODEL = "model", gettext_lazy("Model")
     JUDGE = "judge", gettext_lazy("Judge")
     EMBEDDINGS = "embeddings", gettext_lazy("Embeddings")
+    DELIVERY = "delivery", gettext_lazy("Notifications")
     SOURCE = "source", gettext_lazy("Sources")
 
 
@@ -51,6 +54,7 @@ LABELS = {
     (Kind.PROCESS, heartbeat.AWAITED_QUEUE): gettext_lazy("Query workers"),
     (Kind.PROCESS, heartbeat.JOBS): gettext_lazy("Job workers"),
     (Kind.PROCESS, heartbeat.BEAT): gettext_lazy("Scheduler (beat)"),
+    **{(Kind.DELIVERY, name): label for name, label in Channel.choices},
 }
 
 
@@ -75,6 +79,7 @@ def status(actor: Actor) -> list[Part]:
         *(_role(role, processes) for role in heartbeat.ROLES),
         *_models(),
         _embeddings(processes),
+        *map(_channel, Channel),
         *_sources(actor, processes),
     ]
     asked = [(part, part.probe) for part in parts if part.probe]
@@ -135,6 +140,15 @@ def _embeddings(processes: list[Heartbeat]) -> Part:
     if settings.STEWARD_EMBEDDING_MODEL.casefold() == "none" and states <= {"off"}:
         return Part(Kind.EMBEDDINGS, "", State.OFF, _("Search is by keyword only."))
     return part() if states == {"loaded"} else part(State.WAITING, _("Not every worker has loaded it."))
+
+
+def _channel(channel: Channel) -> Part:
+    """It goes by the latest message, as there is no way to ask without sending one."""
+    part = partial(Part, Kind.DELIVERY, channel.value)
+    if not CHANNELS[channel].is_set_up():
+        return part(State.OFF)
+    tried = Delivery.objects.filter(channel=channel, tries__gt=0).exclude(status=Delivery.Status.SKIPPED).first()
+    return part(State.DOWN, tried.error) if tried and tried.error and tried.status != Delivery.Status.SENT else part()
 
 
 def _sources(actor: Actor, processes: list[Heartbeat]) -> list[Part]:

@@ -114,7 +114,9 @@ class ScheduleForm(forms.Form):
 
     every = forms.ChoiceField(label=gettext_lazy("How often"), required=False)
     weekday = forms.TypedChoiceField(
-        label=gettext_lazy("Day"), coerce=int, choices=[(number + 1, name) for number, name in WEEKDAYS.items()]
+        label=gettext_lazy("Day of the week"),
+        coerce=int,
+        choices=[(number + 1, name) for number, name in WEEKDAYS.items()],
     )
     day = forms.TypedChoiceField(
         label=gettext_lazy("Day of the month"),
@@ -186,7 +188,9 @@ def subscribe(request: HttpRequest, actor: Actor, board_id: int) -> HttpResponse
     if form.is_valid():
         with reporting_on(form, request):
             to_readers = form.cleaned_data.get("to_readers", False)
-            subscriptions.subscribe(actor, board_id, schedule=form.schedule, to_readers=to_readers)
+            saved = subscriptions.subscribe(actor, board_id, schedule=form.schedule, to_readers=to_readers)
+            if not to_readers:  # they may have unsubscribed from it earlier
+                recipients.set_subscribed(actor, saved, True)
             messages.success(request, _("The subscription is saved."))
             return redirect("subscriptions")
     others = [each for each in views if not each.mine and each.subscribed and each.pipeline.when]

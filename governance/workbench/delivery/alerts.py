@@ -121,16 +121,18 @@ def save(
     schedule: str = USUAL_SCHEDULE,
     users: Sequence[str] = (),
     groups: Sequence[str] = (),
-    declared: bool = False,
+    by: Actor | None = None,
 ) -> Alert:
-    """Make an alert, or replace all of one. If what it watches is new, it starts afresh and is checked at once."""
+    """Make an alert, or replace all of one. If what it watches is new, it starts afresh and is checked at once.
+
+    `by` is who is on record for it, if they act for the owner, as a workspace file does.
+    """
     alert = get_own(actor, pk) if pk is not None else Alert(owner=actor.user)
     before, schedule = _facts(alert) if pk else {}, pipelines.tidy(schedule)
     watched = _watched(access_of(actor), query, grain, condition)
     alert.source_id, alert.query = watched.source.id, store_query(replace(watched, grain=None))
     alert.grain, alert.condition, alert.threshold = watched.grain or "", condition, _threshold(condition, threshold)
     alert.name = " ".join(name.split()) or checks.rule_text(alert, watched)[:NAME_CHARS]
-    alert.declared |= declared
     if len(alert.name) > NAME_CHARS or "\0" in alert.name:
         raise Invalid(_("Give the alert a name of at most %(limit)d characters.") % {"limit": NAME_CHARS})
     afresh = _definition(alert) != before.get("arguments")
@@ -150,10 +152,10 @@ def save(
     boards.set_audience(alert, users=users, groups=groups)
     after = _facts(alert)
     (alert.states.all() if afresh else alert.states.exclude(user__in=recipients.addressed(alert))).delete()
-    runs.schedule(actor, alert, schedule)
+    runs.schedule(actor, alert, schedule, by)
     if after != before:
         event = audit.Event.OBJECT_CHANGED if pk else audit.Event.OBJECT_CREATED
-        audit.record(actor, event, alert, **({"before": before} if pk else {}), after=after)
+        audit.record(by or actor, event, alert, **({"before": before} if pk else {}), after=after)
         if schedule:
             jobs.start(actor, Alert.KIND, key=str(alert.pk))
     return alert

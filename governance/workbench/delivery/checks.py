@@ -57,6 +57,8 @@ class _Reading:
 
 
 def serve(run: runs.Run[Alert], reader: Actor) -> bool:
+    # Its state is what keeps an alert from repeating itself, so a run that was put off may have news once more.
+    run = replace(run, key=f"{Alert.KIND}:{run.work.job.pk}")
     alert, access = run.origin, access_of(reader)
     reader = replace(reader, quoting=reader.user.pk != alert.owner_id)
     question, reading, problem = None, None, ""

@@ -91,7 +91,8 @@ def _run(work: jobs.Work, model: type[Origin], serve: Callable[[Run[Origin], Act
     if not (origin := stored.first()):
         raise NotFound(_("It has been deleted."))
     first_job = origin.postponed_run or str(work.job.pk)
-    run = Run(work, origin, f"{model.KIND}:{first_job}", patient=origin.postponed < MOST_POSTPONEMENTS)
+    patient = origin.postponed < MOST_POSTPONEMENTS and bool(schedule_of(origin))  # its schedule is what repeats it
+    run = Run(work, origin, f"{model.KIND}:{first_job}", patient)
     users, notified, put_off = list(recipients.subscribed(origin)), 0, False
     with reusing_results():
         for done, user in enumerate(users):
@@ -123,10 +124,10 @@ def require_room(made: Subscription | Alert) -> None:
         raise Invalid(message % {"limit": MOST_OWNED}, code="too_many")
 
 
-def schedule(actor: Actor, origin: Subscription | Alert, when: str) -> None:
+def schedule(actor: Actor, origin: Subscription | Alert, when: str, by: Actor | None) -> None:
     """An empty `when` pauses it."""
     if pipelines.tidy(when) != schedule_of(origin):
-        pipelines.set_schedule(actor, origin.pipeline_id, when)
+        pipelines.set_schedule(actor, origin.pipeline_id, when, by=by)
 
 
 def schedule_of(origin: Subscription | Alert) -> str:

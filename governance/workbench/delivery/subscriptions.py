@@ -6,6 +6,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils.translation import gettext as _
 from django.utils.translation import gettext_lazy, ngettext
+from markdown_it import MarkdownIt
 
 from catalog.errors import NotFound, Refused
 from catalog.fields import Level
@@ -16,7 +17,7 @@ from governance.workbench import pipelines
 from governance.workbench.boards import services as boards
 from governance.workbench.boards import tiles
 from governance.workbench.boards.running import Outcome, run_board
-from governance.workbench.delivery import inbox, recipients, runs
+from governance.workbench.delivery import inbox, runs
 from governance.workbench.delivery.channels.letters import Section
 from governance.workbench.models.delivery import Subscription
 from governance.workbench.models.jobs import Job
@@ -50,9 +51,9 @@ def describe(actor: Actor, some: Iterable[Subscription]) -> list[runs.View[Subsc
 
 @transaction.atomic
 def subscribe(
-    actor: Actor, board_id: int, *, schedule: str = USUAL_SCHEDULE, to_readers: bool = False, declared: bool = False
+    actor: Actor, board_id: int, *, schedule: str = USUAL_SCHEDULE, to_readers: bool = False, by: Actor | None = None
 ) -> Subscription:
-    """Each person has one subscription to a board, so calling it again changes that one."""
+    """Each person has one subscription to a board, so calling it again changes that one. `by` is as for an alert."""
     board, schedule = boards.get(actor, board_id), pipelines.tidy(schedule)
     if to_readers and board.owner_id != actor.user.pk:
         raise Refused(_("Only a board's owner can send it to all of its readers."), code="not_owner")
@@ -60,15 +61,13 @@ def subscribe(
     before = {"to_readers": subscription.to_readers}
     if made:
         runs.require_room(subscription)
-    subscription.to_readers, subscription.declared = to_readers, subscription.declared or declared
-    subscription.save(update_fields=["to_readers", "declared"])
-    runs.schedule(actor, subscription, schedule)
+    subscription.to_readers, by = to_readers, by or actor
+    subscription.save(update_fields=["to_readers"])
+    runs.schedule(actor, subscription, schedule, by)
     if made:
-        audit.record(actor, audit.Event.OBJECT_CREATED, subscription, after={"to_readers": to_readers})
+        audit.record(by, audit.Event.OBJECT_CREATED, subscription, after={"to_readers": to_readers})
     elif before["to_readers"] != to_readers:
-        audit.record(actor, audit.Event.OBJECT_CHANGED, subscription, before=before, after={"to_readers": to_readers})
-    if not (to_readers or declared):  # it is for nobody else
-        recipients.set_subscribed(actor, subscription, True)
+        audit.record(by, audit.Event.OBJECT_CHANGED, subscription, before=before, after={"to_readers": to_readers})
     return subscription
 
 
@@ -116,7 +115,7 @@ def _sections(outcomes: list[Outcome]) -> Iterator[Section]:
                 personal=result.personal,
             )
         elif not each.error:
-            yield Section(each.title, each.text)
+            yield Section(each.title, _plain(each.text))
     hidden = sum(1 for each in outcomes if each.error and each.error.code == HIDDEN)
     failed = sum(1 for each in outcomes if each.error) - hidden
     notes = []
@@ -136,6 +135,19 @@ def _sections(outcomes: list[Outcome]) -> Iterator[Section]:
         notes.append(message % {"count": failed})
     if notes:
         yield Section(notes=notes, level=Level.PUBLIC)
+
+
+def _plain(markdown: str) -> str:
+    """A text tile's words without their marks, since a message shows people's text only as text."""
+    lines, bullet = [], ""
+    for token in MarkdownIt("commonmark", {"html": False}).parse(markdown):
+        if token.type == "list_item_open":
+            bullet = f"{token.info}. " if token.info else "• "
+        elif token.content:
+            words = ("\n" if each.type.endswith("break") else each.content for each in token.children or [token])
+            lines.append(bullet + "".join(words).rstrip())
+            bullet = ""
+    return "\n".join(lines)
 
 
 def _names(actor: Actor) -> list[tuple[int, str]]:

@@ -48,7 +48,6 @@ class Migration(migrations.Migration):
             name="Alert",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("declared", models.BooleanField(default=False)),
                 ("postponed", models.PositiveSmallIntegerField(default=0)),
                 ("postponed_run", models.CharField(blank=True, max_length=36)),
                 ("name", models.CharField(max_length=200)),
@@ -221,7 +220,6 @@ class Migration(migrations.Migration):
             name="Subscription",
             fields=[
                 ("id", models.BigAutoField(auto_created=True, primary_key=True, serialize=False, verbose_name="ID")),
-                ("declared", models.BooleanField(default=False)),
                 ("postponed", models.PositiveSmallIntegerField(default=0)),
                 ("postponed_run", models.CharField(blank=True, max_length=36)),
                 ("to_readers", models.BooleanField(default=False)),

@@ -24,7 +24,6 @@ class Recurring(models.Model):
 
     owner = models.ForeignKey(User, models.CASCADE, related_name="+")
     unsubscribed = models.ManyToManyField(User, related_name="+")
-    declared = models.BooleanField(default=False)  # a workspace file made it, so an export writes it
     # While a run is put off because a source is down: how often it has been, and the id of its first job.
     postponed = models.PositiveSmallIntegerField(default=0)
     postponed_run = models.CharField(max_length=36, blank=True)

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from django.core.exceptions import ValidationError
+from django.db.models import Q
 from django.utils.translation import gettext as _
 
 from governance.access import granted_access
@@ -10,6 +11,7 @@ from governance.actors import Actor
 from governance.workbench.boards import services as boards
 from governance.workbench.delivery import alerts, checks, runs, subscriptions
 from governance.workbench.models.delivery import Alert, Subscription
+from portal.transfer.workspace.boards import export_boards
 from portal.transfer.workspace.run import Entries, Export, Run, filled
 from portal.transfer.workspace.schema import AlertEntry, SubscriptionEntry
 
@@ -26,14 +28,14 @@ def apply_subscription(run: Run, entry: SubscriptionEntry) -> None:
         message = _("%(user)s does not have exactly one board named %(name)s.")
         raise ValidationError({"board": message % {"user": owner.user, "name": entry.board}})
     run.define((Subscription, found[0].pk, owner.user.pk), "board")
-    subscriptions.subscribe(owner, found[0].pk, schedule=entry.schedule, to_readers=entry.to_readers, declared=True)
+    subscriptions.subscribe(owner, found[0].pk, schedule=entry.schedule, to_readers=entry.to_readers, by=run.actor)
 
 
 def export_subscriptions(export: Export) -> Entries:
-    """Only those that a file made: the others are their owners' own business."""
-    for each in Subscription.objects.filter(declared=True).select_related("board", "owner"):
-        if not boards.readers(each.board).filter(pk=each.owner_id).exists():
-            export.leave_out(each, _("Its owner no longer has access to it."))
+    """Those that go to a board's readers. What someone gets for themselves alone is their own business."""
+    written = {(each["owner"], each["name"]) for each in export_boards(Export())}
+    for each in Subscription.objects.filter(to_readers=True, owner__is_active=True).select_related("board", "owner"):
+        if (each.owner.username, each.board.name) not in written:
             continue
         names = {"board": each.board.name, "owner": each.owner.username}
         yield names | {"schedule": runs.schedule_of(each), "to_readers": each.to_readers}
@@ -48,12 +50,14 @@ def apply_alert(run: Run, entry: AlertEntry) -> None:
         **{key: getattr(entry, key) for key in ("name", "query", "grain", "condition", "threshold", "schedule")},
         users=[run.user(each, "users").username for each in entry.users],
         groups=[run.group(each, "groups").name for each in entry.groups],
-        declared=True,
+        by=run.actor,
     )
 
 
 def export_alerts(export: Export) -> Entries:
-    for alert in Alert.objects.filter(declared=True).select_related("source", "owner"):
+    """Those that go to other people too."""
+    shared = Alert.objects.filter(Q(users__isnull=False) | Q(groups__isnull=False)).distinct()
+    for alert in shared.select_related("source", "owner"):
         access = granted_access([alert.owner_id]).get(alert.owner_id)
         if not (query := access and checks.query_of(access, alert)):
             export.leave_out(alert, _("Its owner no longer has access to it."))

@@ -211,7 +211,7 @@ def test_the_status_page_translates_its_own_parts_and_not_a_source_of_the_same_n
     client.force_login(shop.root.user)
     page = client.get("/admin/status/", headers={"Accept-Language": "ko"}).text
     names = re.findall(r"<td>([^<]+)</td>", page)
-    assert (names[0], [name for name in names if name.isascii()]) == ("데이터베이스", ["web"])
+    assert (names[0], [name for name in names if name.isascii()]) == ("데이터베이스", ["Slack", "web"])
 
 
 def test_status_does_not_wait_for_a_model_that_hangs_and_asks_it_once(shop, model, monkeypatch):

@@ -235,6 +235,7 @@ def test_a_workspace_file_makes_it_once_and_an_export_leaves_out_peoples_own(sho
     records = AuditRecord.objects.count()
     apply_workspace({"alerts": [entry]}, tmp_path)
     assert AuditRecord.objects.count() == records
+    assert not AuditRecord.objects.filter(actor="omar").exists()
     assert yaml.safe_load(export_workspace(shop.root)[0])["alerts"] == [entry]
     with pytest.raises(Invalid, match=r"alerts\[0\]: No source named shop"):
         apply_workspace({"alerts": [entry | {"owner": "nora"}]}, tmp_path)

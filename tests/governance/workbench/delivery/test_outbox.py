@@ -45,6 +45,7 @@ def test_a_mail_server_that_is_down_is_tried_again_and_that_is_shown(shop, weekl
     client.force_login(shop.root.user)
     listed = client.get("/admin/workbench/delivery/").text
     assert ("could not be reached" in listed, "Monday" in listed) == (True, False)
+    assert "could not be reached" in client.get("/admin/status/").text
     mail.start()
     retry()
     assert (statuses(), len(mail.messages)) == (["sent", "sent"], 2)
@@ -104,12 +105,15 @@ def test_peoples_text_stays_text(shop, mail, slack):
     board = make_board(
         shop.omar, ("<img src=x> *bold*", "SELECT '<a href=//x>y</a> <@U1>' AS \"<th>\", 1 AS n"), name=name
     )
-    boards.add_tile(shop.omar, board.pk, text="<script>alert(1)</script> <http://x|click> " + "&" * 900)
+    boards.add_tile(
+        shop.omar, board.pk, text="## Notes\n- **one**\n\n<script>alert(1)</script> <http://x|click> " + "&" * 900
+    )
     subscriptions.subscribe(shop.omar, board.pk)
     run("subscription")
     [sent] = mail.messages
     assert (sent["Subject"].strip().replace("\u200b", ""), sent["Bcc"]) == (" ".join(name.split()), None)
     assert not re.search(r"<(b>|img|script|a href=//|th>|!channel)", text_of(sent, "html"))
+    assert "Notes\n• one\n<script>" in text_of(sent).replace("\r", "")
     texts = [block["text"] for block in slack.message["blocks"]]
     assert "<" not in slack.message["text"] + "".join(each["text"] for each in texts if each["type"] == "plain_text")
     assert all(each["text"].startswith("<http://127.0.0.1:8000/") for each in texts if each["type"] != "plain_text")
