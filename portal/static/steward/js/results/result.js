@@ -3,6 +3,7 @@ import { copy } from "../lib/clipboard.js";
 import { button, el, fill, icon, notice } from "../lib/dom.js";
 import { format, gettext, ngettext } from "../lib/i18n.js";
 import { toastError } from "../lib/toast.js";
+import { alertAddress } from "./alert.js";
 import { resultChart } from "./chart.js";
 import { exportStatus, FORMATS, saveFile, startExport } from "./export.js";
 import { isFigures, resultTable } from "./table.js";
@@ -43,6 +44,7 @@ export function resultCard(result, options = {}) {
       queried && button("content_copy", gettext("Copy SQL"), () => copy(result.sql), "quiet"),
       result.id && button("download", "CSV", () => download(result, title).catch(toastError), "quiet"),
       drawn && [drawn.image, drawn.edit],
+      alertLink(result),
       actions,
     ),
     result.truncated && !inEditor && cutOff(result), // the editor has a caveat and its own buttons for this
@@ -76,6 +78,11 @@ function deferredCard({ id }, options) {
 function editorLink({ source, sql }) {
   const href = `/sql-editor#${new URLSearchParams({ source, sql })}`;
   return el("a", { class: "button quiet", href, target: "_top" }, icon("terminal"), gettext("Send to editor"));
+}
+
+function alertLink(result) {
+  const href = alertAddress(result);
+  return href ? el("a", { class: "button quiet", href, target: "_top" }, icon("add_alert"), gettext("Alert me")) : [];
 }
 
 function cutOff({ source, sql, rows }) {
