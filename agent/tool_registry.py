@@ -22,7 +22,7 @@ from catalog.errors import Invalid, Refused, StewardError
 from catalog.fields import Level
 from catalog.info import SourceInfo
 from catalog.semantic.compiler import Label, own_name
-from governance.access import Access, Fingerprint
+from governance.access import Access, Fingerprint, access_of
 from governance.actors import Actor
 from governance.gateway import QueryResult, run_query
 from governance.gateway.placeholders import Placeholders
@@ -140,8 +140,11 @@ class Tool:
     # and so must be safe to repeat.
     atomic: bool = True
     destructive: bool = True  # of a tier 2 tool: it may overwrite or delete something, and does not only add
-    # Whether to offer it to a model at all, given what this user can see.
+    # Whether to offer it at all, to a model or in a list, given what this user can see.
     useful: Callable[[Access], bool] = field(default=lambda access: True)
+    # Whether the "/" menu and MCP list it for this user. A model may still call it, to tell them whom to ask.
+    listed: Callable[[Actor, Access], bool] = field(default=lambda actor, access: True)
+    for_models: bool = True  # Steward's own; stewards run the diagnostic tools by name
     # An `Offer` or a page's name -> its place, from 1, among the tools that are offered for that.
     offered: Mapping[str, int] = field(default_factory=dict)
     priority: Priority = Priority.NORMAL
@@ -237,6 +240,8 @@ def tool(
     atomic: bool = True,
     destructive: bool = True,
     useful: Callable[[Access], bool] = lambda access: True,
+    listed: Callable[[Actor, Access], bool] = lambda actor, access: True,
+    for_models: bool = True,
     offered: Mapping[str, int] | None = None,
     priority: Priority = Priority.NORMAL,
 ) -> Callable[[Function], Function]:
@@ -248,7 +253,18 @@ def tool(
         if tier != Tier.RUN and output is not Output.OTHER:
             raise ValueError(f"{function.__name__} does not run at once, so its output must be Output.OTHER.")
         TOOLS[function.__name__] = Tool(
-            function, title, output, tier, role, atomic, destructive, useful, offered or {}, priority
+            function,
+            title,
+            output,
+            tier,
+            role,
+            atomic,
+            destructive,
+            useful,
+            listed,
+            for_models,
+            offered or {},
+            priority,
         )
         return function
 
@@ -257,6 +273,12 @@ def tool(
 
 def tools_for(actor: Actor) -> list[Tool]:
     return by_priority(candidate for candidate in TOOLS.values() if actor.has_role(candidate.role))
+
+
+def listed_tools(actor: Actor) -> list[Tool]:
+    """Those of the user's role that they have something to use on. The others can still be called by name."""
+    access = access_of(actor)
+    return [each for each in tools_for(actor) if each.useful(access) and each.listed(actor, access)]
 
 
 def by_priority(tools: Iterable[Tool]) -> list[Tool]:

@@ -105,7 +105,7 @@ class Conversation:
         self.disclosure = Disclosure(model.ceiling, Placeholders(str(self.turn.thread_id)))
         self.context_size = context_size(model)
         self.runner = MetricRunner(actor, access, cancellation)
-        self.useful = [tool for tool in tools_for(actor) if tool.useful(access)]
+        self.useful = [tool for tool in tools_for(actor) if tool.for_models and tool.useful(access)]
         self.prompt = Prompt(self.turn, self.runner, self._tools(), self.context_size, self.disclosure)
         self.facts = Facts(timezone.localdate(self.turn.created_at), _value_names(access), access.sources)
         self.facts.add(self.turn.message)

@@ -7,6 +7,7 @@ from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.tool_registry import Notice, Offer, Output, Priority, Tier, ToolContext, tool
+from agent.tools.audiences import stewards_a_source
 from catalog import snapshot
 from catalog.errors import NotFound
 from governance.approvals import access_requests
@@ -62,6 +63,7 @@ def whoami(context: ToolContext) -> dict[str, Any]:
     atomic=False,
     priority=Priority.LOW,
     offered={"pii": 4},
+    listed=stewards_a_source,
 )
 def scan_pii(
     context: ToolContext,

@@ -65,7 +65,13 @@ def create_board(
     return Notice(_("The tiles are on the board “%(name)s”.") % {"name": board.name}, Link.BOARD.to(board.pk))
 
 
-@tool(gettext_lazy("Run a board"), Output.ANSWER, offered={"board": 1}, priority=Priority.LOW)
+@tool(
+    gettext_lazy("Run a board"),
+    Output.ANSWER,
+    listed=lambda actor, access: services.visible(actor).exists(),
+    offered={"board": 1},
+    priority=Priority.LOW,
+)
 def read_board(
     context: ToolContext,
     board_id: Annotated[int, Field(ge=1)],

@@ -11,6 +11,7 @@ from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.tool_registry import Offer, Output, Priority, ToolContext, tool
+from agent.tools.audiences import reads_data
 from catalog.engines import ENGINES, dialect_of, spelling_of, table_sql
 from catalog.engines.base import quote_name
 from catalog.errors import Invalid, NotFound
@@ -28,7 +29,7 @@ Listing = list[dict[str, Any]]
 MATCHES = 10
 
 
-@tool(gettext_lazy("Search the catalog"), Output.CATALOG, offered={Offer.ALWAYS: 2})
+@tool(gettext_lazy("Search the catalog"), Output.CATALOG, offered={Offer.ALWAYS: 2}, listed=reads_data)
 def search_catalog(
     context: ToolContext, query: Annotated[str, Field(min_length=1)], source: str | None = None
 ) -> Listing:
@@ -37,7 +38,7 @@ def search_catalog(
     return [_table(match) | {"columns": ", ".join(column.name for column in match.table.columns)} for match in found]
 
 
-@tool(gettext_lazy("List columns"), Output.CATALOG, offered={Offer.ALWAYS: 3, "catalog": 1})
+@tool(gettext_lazy("List columns"), Output.CATALOG, offered={Offer.ALWAYS: 3, "catalog": 1}, listed=reads_data)
 def get_columns(context: ToolContext, table: str, source: str | None = None) -> Listing:
     """List a table's columns with their types and descriptions."""
     home, found = locate(context, table, source)
@@ -55,7 +56,13 @@ def get_columns(context: ToolContext, table: str, source: str | None = None) -> 
     ]
 
 
-@tool(gettext_lazy("List joins"), Output.CATALOG, priority=Priority.HIGH, offered={"catalog": 2, "lineage": 2})
+@tool(
+    gettext_lazy("List joins"),
+    Output.CATALOG,
+    priority=Priority.HIGH,
+    offered={"catalog": 2, "lineage": 2},
+    listed=reads_data,
+)
 def get_relationships(context: ToolContext, table: str | None = None, source: str | None = None) -> Listing:
     """List the many-to-one joins of a table, or of a whole source."""
     only = locate(context, table, source) if table else None
@@ -73,7 +80,13 @@ def get_relationships(context: ToolContext, table: str | None = None, source: st
     ]
 
 
-@tool(gettext_lazy("List tables"), Output.CATALOG, priority=Priority.HIGH, offered={"catalog": 3, "sources": 2})
+@tool(
+    gettext_lazy("List tables"),
+    Output.CATALOG,
+    priority=Priority.HIGH,
+    offered={"catalog": 3, "sources": 2},
+    listed=reads_data,
+)
 def get_tables(context: ToolContext, source: str | None = None, schema: str | None = None) -> Listing:
     """List tables and views."""
     return [
@@ -93,7 +106,7 @@ def get_catalogs(context: ToolContext) -> Listing:
     ]
 
 
-@tool(gettext_lazy("List schemas"), Output.CATALOG, priority=Priority.HIGH)
+@tool(gettext_lazy("List schemas"), Output.CATALOG, priority=Priority.HIGH, listed=reads_data)
 def get_schemas(context: ToolContext, source: str | None = None) -> Listing:
     """List schemas."""
     return [
@@ -140,7 +153,7 @@ class Members(NamedTuple):
     expression: str = ""  # which gives the values, in place of a stored column
 
 
-@tool(gettext_lazy("List a dimension's values"), Output.VALUES, priority=Priority.LOW)
+@tool(gettext_lazy("List a dimension's values"), Output.VALUES, priority=Priority.LOW, listed=reads_data)
 def get_dimension_members(
     context: ToolContext,
     dimension: Annotated[str, Field(min_length=1, max_length=800, description="A dimension, or table.column.")],

@@ -17,6 +17,7 @@ from agent.text2sql.entity_answers import write_sql
 from agent.text2sql.entity_tasks import State
 from agent.text2sql.nl2sql import Draft, write_and_run
 from agent.tool_registry import Findings, Notice, Offer, Output, Priority, Tier, ToolContext, source_of, tool
+from agent.tools.audiences import can_have_sql_written, stewards_a_source
 from catalog.errors import Refused
 from catalog.info import EntityInfo
 from catalog.sql.tokens import MAX_LENGTH
@@ -25,7 +26,6 @@ from fewshot.examples.retrieval import Candidate, nearest_examples
 from fewshot.examples.selectors import ExclusionReason, VisibleExample, examples_of, show
 from fewshot.models import NOTE_CHARS, QUESTION_CHARS, SQL_CHARS, Example, ExampleSettings
 from governance import curation
-from governance.access import Access
 from governance.access.clearance import may_send
 from governance.models import Role
 from governance.runtime.links import Link
@@ -36,7 +36,10 @@ LISTED = 50
 
 
 @tool(
-    gettext_lazy("Answer with new SQL, guided by examples"), Output.ANSWER, offered={Offer.ALWAYS: 5, Offer.TARGETS: 2}
+    gettext_lazy("Answer with new SQL, guided by examples"),
+    Output.ANSWER,
+    offered={Offer.ALWAYS: 5, Offer.TARGETS: 2},
+    listed=can_have_sql_written,
 )
 def fewshot_nl2sql(
     context: ToolContext,
@@ -59,6 +62,7 @@ def fewshot_nl2sql(
     role=Role.STEWARD,
     destructive=False,
     priority=Priority.LOW,
+    listed=stewards_a_source,
 )
 def store_example(
     context: ToolContext,
@@ -111,12 +115,7 @@ def answer(context: ToolContext, question: str, sections: tuple[Section, ...], d
     return replace(findings, value=entries)
 
 
-def _never(access: Access) -> bool:
-    """Stewards run the diagnostic tools by name. A model is not offered them."""
-    return False
-
-
-@tool(gettext_lazy("Search the examples"), Output.OTHER, role=Role.STEWARD, useful=_never, priority=Priority.LOWEST)
+@tool(gettext_lazy("Search the examples"), Output.OTHER, role=Role.STEWARD, for_models=False, priority=Priority.LOWEST)
 def search_examples(context: ToolContext, question: Question, source: SourceName = None) -> Findings:
     """List the approved examples that are like a question, with their similarity."""
     context = within(context, source)
@@ -136,7 +135,7 @@ def search_examples(context: ToolContext, question: Question, source: SourceName
     gettext_lazy("Explain the choice of examples"),
     Output.OTHER,
     role=Role.STEWARD,
-    useful=_never,
+    for_models=False,
     priority=Priority.LOWEST,
 )
 def fewshot_preflight(context: ToolContext, question: Question, source: SourceName = None) -> Findings:
@@ -170,8 +169,9 @@ def fewshot_preflight(context: ToolContext, question: Question, source: SourceNa
     gettext_lazy("Write SQL without examples"),
     Output.ANSWER,
     role=Role.STEWARD,
-    useful=_never,
+    for_models=False,
     priority=Priority.LOWEST,
+    listed=can_have_sql_written,
 )
 def text2sql(context: ToolContext, question: Question, source: SourceName = None) -> Findings:
     """Do as fewshot_nl2sql does, but with no examples in the prompt, for comparison."""
@@ -180,7 +180,7 @@ def text2sql(context: ToolContext, question: Question, source: SourceName = None
     )
 
 
-@tool(gettext_lazy("Show the prompt"), Output.OTHER, role=Role.STEWARD, useful=_never, priority=Priority.LOWEST)
+@tool(gettext_lazy("Show the prompt"), Output.OTHER, role=Role.STEWARD, for_models=False, priority=Priority.LOWEST)
 def show_prompt(context: ToolContext, question: Question, source: SourceName = None) -> Findings:
     """Show exactly what fewshot_nl2sql would send to the model. It runs nothing and calls no model."""
     context = within(context, source)

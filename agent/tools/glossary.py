@@ -13,9 +13,11 @@ from catalog.models import Term
 from catalog.models.knowledge import LIST_ITEMS, NAME_CHARS, TEXT_CHARS
 from catalog.search.terms import term_search
 from catalog.text.normalize import tidy
+from governance.access import Access
 from governance.access.clearance import may_send
+from governance.actors import Actor
 from governance.approvals import glossary
-from governance.models import ApprovalRequest
+from governance.models import ApprovalRequest, Role
 from governance.models.approvals import REASON_CHARS
 from governance.runtime.links import Link
 
@@ -28,6 +30,10 @@ Columns = Annotated[list[str], Field(max_length=LIST_ITEMS, description="Columns
 Condition = Annotated[str, Field(max_length=TEXT_CHARS, description="A SQL condition over its tables.")]
 Reason = Annotated[str, Field(max_length=REASON_CHARS, description="Why, for the reviewer.")]
 Which = Annotated[str, Field(description="Its source, if several terms have this name.")]
+
+
+def _has_terms(actor: Actor, access: Access) -> bool:
+    return bool(access.terms) or actor.has_role(Role.STEWARD)
 
 
 @tool(
@@ -78,7 +84,9 @@ def create_glossary_term(
     return _saved(made, _("The term “%(name)s” was added to the glossary."))
 
 
-@tool(gettext_lazy("Change a glossary term"), Output.OTHER, tier=Tier.CONFIRM, priority=Priority.HIGH)
+@tool(
+    gettext_lazy("Change a glossary term"), Output.OTHER, tier=Tier.CONFIRM, priority=Priority.HIGH, listed=_has_terms
+)
 def update_glossary_term(
     context: ToolContext,
     name: Name,
@@ -99,7 +107,9 @@ def update_glossary_term(
     return _saved(changed, _("The term “%(name)s” was saved."))
 
 
-@tool(gettext_lazy("Delete a glossary term"), Output.OTHER, tier=Tier.CONFIRM, priority=Priority.HIGH)
+@tool(
+    gettext_lazy("Delete a glossary term"), Output.OTHER, tier=Tier.CONFIRM, priority=Priority.HIGH, listed=_has_terms
+)
 def delete_glossary_term(
     context: ToolContext, name: Name, source: Which | None = None, reason: Reason | None = None
 ) -> Notice:

@@ -8,6 +8,7 @@ from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.tool_registry import Findings, Output, ToolContext, tool
+from agent.tools.audiences import reads_or_stewards
 from agent.tools.catalog import locate
 from agent.tools.listings import listing_fingerprint
 from catalog.fields import Level
@@ -19,7 +20,12 @@ LISTED = 100
 Name = Annotated[str, Field(max_length=511, pattern=r"^[^\x00]*$")]
 
 
-@tool(gettext_lazy("Show lineage"), Output.OTHER, offered={"marts": 2, "lineage": 1, "schema-changes": 2})
+@tool(
+    gettext_lazy("Show lineage"),
+    Output.OTHER,
+    offered={"marts": 2, "lineage": 1, "schema-changes": 2},
+    listed=reads_or_stewards,
+)
 def get_lineage(context: ToolContext, table: Name, column: Name | None = None, source: Name | None = None) -> Findings:
     """What a table, mart or column is made from (upstream), and the marts, metrics, saved queries and examples that
     depend on it (downstream). "feeds" passes values on; "uses" only filters, joins or counts."""
@@ -58,7 +64,12 @@ def _edge(direction: str, edge: Edge) -> dict[str, Any]:
     return {key: value for key, value in described.items() if value}
 
 
-@tool(gettext_lazy("Show schema changes"), Output.OTHER, offered={"schema-changes": 1, "sources": 3})
+@tool(
+    gettext_lazy("Show schema changes"),
+    Output.OTHER,
+    offered={"schema-changes": 1, "sources": 3},
+    listed=reads_or_stewards,
+)
 def get_schema_changes(context: ToolContext, source: Name | None = None, table: Name | None = None) -> Findings:
     """Tables and columns that were added, dropped or retyped, newest first, with what each change broke."""
     viewer = Viewer(context.actor, ceiling=context.ceiling)

@@ -53,7 +53,12 @@ def create_data_mart(
     return Notice(sentence % {"name": mart.name}, Link.MART.to(mart.pk))
 
 
-@tool(gettext_lazy("List data marts"), Output.OTHER, offered={"marts": 1, "cdc": 1})
+@tool(
+    gettext_lazy("List data marts"),
+    Output.OTHER,
+    offered={"marts": 1, "cdc": 1},
+    listed=lambda actor, access: marts.visible(actor).exists(),
+)
 def list_marts(context: ToolContext) -> Findings:
     """List the data marts that the user owns, reads or stewards: state, sharing, schedule and last refresh."""
     theirs = marts.visible(context.actor).filter(Clearance(context.ceiling).covering())

@@ -11,6 +11,7 @@ from pydantic import Field
 
 from agent.llm import cost
 from agent.tool_registry import Output, ToolContext, tool
+from agent.tools.audiences import reads_or_stewards
 from agent.tools.listings import listing
 from catalog import snapshot
 from catalog.errors import Invalid, NotFound
@@ -79,7 +80,12 @@ def get_compliance_report(
     return listing(context, *report.table(section, rows), levels=(row.level for row in rows), caveats=notes)
 
 
-@tool(gettext_lazy("List personal data columns"), Output.OTHER, offered={"compliance": 2, "pii": 1})
+@tool(
+    gettext_lazy("List personal data columns"),
+    Output.OTHER,
+    offered={"compliance": 2, "pii": 1},
+    listed=reads_or_stewards,
+)
 def get_pii_columns(context: ToolContext, source: Words = "") -> QueryResult:
     """List the columns marked as personal data (PII), and whether they are masked for the user."""
     found: dict[tuple[str, str, str], dict[str, Any]] = {}

@@ -10,8 +10,10 @@ from pydantic import Field
 
 from agent.tool_registry import Findings, Output, Plan, Tier, ToolContext, tool
 from catalog.errors import Invalid, NotFound
+from governance.access import Access
 from governance.access.clearance import may_send
 from governance.access.dependencies import role_fingerprint
+from governance.actors import Actor
 from governance.runtime.links import Link
 from governance.workbench import pipelines
 from governance.workbench.pipelines import Pipeline
@@ -20,7 +22,20 @@ RUNS_SHOWN = 20
 Named = Annotated[str, Field(min_length=1, max_length=200, description="Its id, or its source's or mart's name.")]
 
 
-@tool(gettext_lazy("List pipelines"), Output.OTHER, offered={"cdc": 2, "pipelines": 1, "dashboard": 4, "sources": 4})
+def _follows_a_pipeline(actor: Actor, access: Access) -> bool:
+    return bool(pipelines.list_pipelines(actor))
+
+
+def _may_run_a_pipeline(actor: Actor, access: Access) -> bool:
+    return any(each.subject.may_run for each in pipelines.list_pipelines(actor))
+
+
+@tool(
+    gettext_lazy("List pipelines"),
+    Output.OTHER,
+    offered={"cdc": 2, "pipelines": 1, "dashboard": 4, "sources": 4},
+    listed=_follows_a_pipeline,
+)
 def list_pipelines(context: ToolContext) -> Findings:
     """List the scheduled jobs (sync, mart refresh, quality, personal data scan, retention) and how each last ran."""
     found = _readable(context)
@@ -38,7 +53,12 @@ def list_pipelines(context: ToolContext) -> Findings:
     return Findings(rows, fingerprint=role_fingerprint(context.actor), level=_level(found))
 
 
-@tool(gettext_lazy("Show a pipeline's runs"), Output.OTHER, offered={"marts": 4, "cdc": 3, "pipelines": 2})
+@tool(
+    gettext_lazy("Show a pipeline's runs"),
+    Output.OTHER,
+    offered={"marts": 4, "cdc": 3, "pipelines": 2},
+    listed=_follows_a_pipeline,
+)
 def get_pipeline_runs(context: ToolContext, pipeline: Named) -> Findings:
     """Give the recent run history of a scheduled job: when, how long, and whether it succeeded or failed."""
     found = _named(context, pipeline)
@@ -56,7 +76,9 @@ def get_pipeline_runs(context: ToolContext, pipeline: Named) -> Findings:
     return Findings(rows[:RUNS_SHOWN], fingerprint=role_fingerprint(context.actor), level=_level(found))
 
 
-@tool(gettext_lazy("Run a pipeline"), Output.OTHER, tier=Tier.PLAN, offered={"pipelines": 3})
+@tool(
+    gettext_lazy("Run a pipeline"), Output.OTHER, tier=Tier.PLAN, offered={"pipelines": 3}, listed=_may_run_a_pipeline
+)
 def run_pipeline(context: ToolContext, pipeline: Named) -> Plan:
     """Plan running a scheduled job now, such as a source's sync or a mart's refresh. A person starts it."""
     found, *others = _named(context, pipeline)

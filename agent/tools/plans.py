@@ -16,7 +16,13 @@ from governance.runtime.links import Link
 PlainName = Annotated[str, Field(max_length=255, pattern=r"^[^:/@=]*$")]
 
 
-@tool(gettext_lazy("Connect a database"), Output.OTHER, tier=Tier.PLAN, priority=Priority.LOW)
+@tool(
+    gettext_lazy("Connect a database"),
+    Output.OTHER,
+    tier=Tier.PLAN,
+    priority=Priority.LOW,
+    listed=lambda actor, access: actor.has_role(Role.ADMIN),
+)
 def create_connector(
     context: ToolContext,
     name: Annotated[PlainName, Field(description="A name for the new source.")] | None = None,
@@ -38,7 +44,13 @@ def create_connector(
     return Plan(steps, Link.NEW_SOURCE.to(name))
 
 
-@tool(gettext_lazy("Delete data"), Output.OTHER, tier=Tier.PLAN, priority=Priority.LOW)
+@tool(
+    gettext_lazy("Delete data"),
+    Output.OTHER,
+    tier=Tier.PLAN,
+    priority=Priority.LOW,
+    listed=lambda actor, access: actor.has_role(Role.STEWARD),
+)
 def delete_data(
     context: ToolContext,
     source: Annotated[PlainName, Field(description="The source's name.")] | None = None,

@@ -5,6 +5,7 @@ from django.utils.translation import gettext_lazy
 from pydantic import Field
 
 from agent.tool_registry import Notice, Output, Tier, ToolContext, tool
+from agent.tools.audiences import reads_or_stewards, stewards_a_source
 from agent.tools.catalog import locate
 from agent.tools.listings import listing
 from governance.gateway import QueryResult
@@ -19,7 +20,7 @@ COLUMNS = (
 QUOTING_VALUES = ("expects", "newest")
 
 
-@tool(gettext_lazy("Show data quality"), Output.OTHER, offered={"quality": 1})
+@tool(gettext_lazy("Show data quality"), Output.OTHER, offered={"quality": 1}, listed=reads_or_stewards)
 def get_quality_scores(context: ToolContext, table: str | None = None, source: str | None = None) -> QueryResult:
     """Show tables' data quality scores, and which checks pass or fail: nulls, duplicates, ranges, stale data."""
     source = source or context.source
@@ -53,6 +54,7 @@ def get_quality_scores(context: ToolContext, table: str | None = None, source: s
     role=Role.STEWARD,
     destructive=False,
     offered={"quality": 2},
+    listed=stewards_a_source,
 )
 def run_quality_checks(context: ToolContext, source: Annotated[str, Field(max_length=64)]) -> Notice:
     """Check a source's data quality rules now, in the background."""

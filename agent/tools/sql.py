@@ -19,6 +19,7 @@ from agent.tool_registry import (
     source_of,
     tool,
 )
+from agent.tools.audiences import reads_data
 from catalog.engines import ENGINES, ResultColumn
 from catalog.errors import Invalid, StewardError, Unavailable
 from catalog.fields import Level
@@ -42,7 +43,7 @@ SOURCES_ASKED = 5
 WITH_SQL = 50  # each must be parsed to learn its level
 
 
-@tool(gettext_lazy("Run a SQL query"), Output.QUERY, offered={Offer.DATA: 1, Offer.ALWAYS: 1})
+@tool(gettext_lazy("Run a SQL query"), Output.QUERY, offered={Offer.DATA: 1, Offer.ALWAYS: 1}, listed=reads_data)
 def run_select_query(context: ToolContext, sql: Select, source: SourceName = None) -> QueryResult:
     """Run a read-only SQL query. The user sees its result as a table."""
     if source:
@@ -58,7 +59,7 @@ def run_select_query(context: ToolContext, sql: Select, source: SourceName = Non
     return replace(found, caveats=[*found.caveats, message % {"source": home.name, "path": path.name}])
 
 
-@tool(gettext_lazy("Explain a query's plan"), Output.OTHER, offered={"sql-editor": 1})
+@tool(gettext_lazy("Explain a query's plan"), Output.OTHER, offered={"sql-editor": 1}, listed=reads_data)
 def explain_query(context: ToolContext, sql: Select, source: SourceName = None) -> Findings:
     """Show a query's execution plan without running it: scans, indexes, joins. Use it to see why SQL is slow."""
     plan = gateway.explain_query(
@@ -84,7 +85,13 @@ def explain_query(context: ToolContext, sql: Select, source: SourceName = None) 
     return Findings({"executed": False, "notes": plan.caveats}, results=[table])
 
 
-@tool(gettext_lazy("Look up a SQL function"), Output.CATALOG, priority=Priority.LOW, offered={"sql-editor": 3})
+@tool(
+    gettext_lazy("Look up a SQL function"),
+    Output.CATALOG,
+    priority=Priority.LOW,
+    offered={"sql-editor": 3},
+    listed=reads_data,
+)
 def lookup_function(
     context: ToolContext, name: Annotated[str, Field(min_length=1, max_length=100)], source: str | None = None
 ) -> list[dict[str, Any]]:
@@ -118,7 +125,14 @@ def _function_on(source: SourceInfo, name: str) -> dict[str, Any]:
     return {"status": "not_allowed", "note": note, **facts, "similar": ", ".join(near_names(source, name))}
 
 
-@tool(gettext_lazy("Save a query"), Output.OTHER, tier=Tier.CONFIRM, destructive=False, offered={"sql-editor": 4})
+@tool(
+    gettext_lazy("Save a query"),
+    Output.OTHER,
+    tier=Tier.CONFIRM,
+    destructive=False,
+    offered={"sql-editor": 4},
+    listed=reads_data,
+)
 def save_query(
     context: ToolContext,
     name: Annotated[str, Field(min_length=1, max_length=NAME_CHARS)],
@@ -134,7 +148,7 @@ def save_query(
     )
 
 
-@tool(gettext_lazy("List my saved queries"), Output.OTHER, offered={"sql-editor": 2})
+@tool(gettext_lazy("List my saved queries"), Output.OTHER, offered={"sql-editor": 2}, listed=reads_data)
 def list_saved_queries(
     context: ToolContext,
     query: Annotated[str, Field(max_length=200, pattern=r"^[^\x00]*$", description="Words in the name or SQL.")] = "",

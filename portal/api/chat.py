@@ -22,7 +22,7 @@ from agent.journal.results import StoredBytes, response_bytes
 from agent.models import Thread, Turn
 from agent.page_context import read_context
 from agent.page_context.suggestions import MOST, certified_questions, commands_for, questions_for
-from agent.tool_registry import tools_for
+from agent.tool_registry import listed_tools, tools_for
 from agent.turns import confirmations, events, services, threads
 from governance.access import access_of
 from governance.actors import Actor
@@ -71,10 +71,14 @@ def confirm(call: Call) -> Response:
     return _turn_when_settled(call, confirmations.decide(call.actor, **call.body).turn_id)
 
 
-@api.get("tools", lists=ToolSerializer, view={"pagination_class": LongPages})
+class ToolChoiceSerializer(Body):
+    all = serializers.BooleanField(default=False, help_text="Also the tools that the caller has nothing to use on.")
+
+
+@api.get("tools", query=ToolChoiceSerializer, lists=ToolSerializer, view={"pagination_class": LongPages})
 def tools(call: Call) -> list[Any]:
-    """List the tools that the caller may run."""
-    return call.page(tools_for(call.actor))
+    """List the tools that the caller can make use of."""
+    return call.page(tools_for(call.actor) if call.query["all"] else listed_tools(call.actor))
 
 
 def _turn_when_settled(call: Call, turn_id: UUID) -> Response:

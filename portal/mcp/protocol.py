@@ -19,7 +19,7 @@ from pydantic import ValidationError
 
 from agent import mcp
 from agent.journal.notify import listening
-from agent.tool_registry import Tier, Tool, tools_for
+from agent.tool_registry import Tier, Tool, listed_tools
 from agent.turns import services
 from catalog.errors import NotFound, Refused, StewardError
 from governance import audit
@@ -95,8 +95,7 @@ async def _watch(caller: Caller, context: ServerRequestContext[Any], call_next: 
 
 
 async def _list_tools(caller: Caller, context: object, params: object) -> types.ListToolsResult:
-    # By role alone: a client keeps the list, and cannot be told when a grant makes another tool useful.
-    return types.ListToolsResult(tools=await caller.run(lambda: list(map(_declared, tools_for(caller.actor)))))
+    return types.ListToolsResult(tools=await caller.run(lambda: list(map(_declared, listed_tools(caller.actor)))))
 
 
 def _declared(tool: Tool) -> types.Tool:

@@ -51,7 +51,8 @@ def test_a_form_sends_only_what_is_filled_and_a_failure_reopens_it(chat):
     expect(chat.form.get_by_label("Group by")).to_have_value("nation\nregion")
 
 
-def test_refused_arguments_stay_in_the_form_and_a_plan_links_to_its_page(chat):
+def test_refused_arguments_stay_in_the_form_and_a_plan_links_to_its_page(new_chat):
+    chat = new_chat("admin").open()
     chat.box.fill("half a thought")
     chat.button("Tools").click()
     chat.options.filter(has_text="Connect a database").click()

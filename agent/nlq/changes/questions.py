@@ -145,7 +145,7 @@ class _Reader:
         return query
 
     def _certified(self, text: str, previous: MetricQuery | None = None) -> MetricQuery | None:
-        stored = previous and store_query(previous)
+        stored = store_query(previous) if previous else None
         found = certify(self.access, text, today=self.today, source=self.source, previous=stored, runner=self.runner)
         return found.query if found and isinstance(found.query, MetricQuery) else None
 
@@ -235,7 +235,7 @@ def _periods_shown(previous: MetricQuery) -> Periods:
         return Periods(period, before)
     if isinstance(before, Period):
         before = Span.between(before.start, period.start) if before.start and period and period.start else None
-    return Periods(None, before, previous.grain, period and period.last)
+    return Periods(None, before, previous.grain, period.last if period else None)
 
 
 def _year_end(previous: MetricQuery | None) -> date | None:

@@ -15,6 +15,7 @@ from agent.turns import events as transcript
 from agent.turns import services as turns
 from catalog.errors import Conflict, Invalid, NotFound, Refused
 from catalog.models import Term
+from governance.actors import Actor, EntryPoint
 from governance.audit import Event
 from governance.models import AuditRecord, Role, User
 from tests.support.asking import ask, client_of, command, confirm, tool_outputs
@@ -145,6 +146,20 @@ def test_a_user_is_offered_and_can_call_only_the_tools_of_their_role(shop, model
     assert (turn["actions"], turn["steps"][0]["ok"]) == ([], False)
     with pytest.raises(Refused):
         command(shop.mina, "scan_pii", source="shop")
+
+
+def test_only_tools_that_a_user_can_make_use_of_are_listed(shop):
+    def listed(actor, query=""):
+        return {tool["name"] for tool in client_of(actor).get(f"/api/v1/ai/agent/tools{query}").json()["results"]}
+
+    newcomer = Actor(User.objects.create(username="newcomer"), EntryPoint.REST)
+    assert {"request_access", "whoami", "search_docs"} <= listed(newcomer)
+    assert {"run_select_query", "get_tables", "query_metric", "get_lineage"}.isdisjoint(listed(newcomer))
+    idle = {"create_connector", "list_incidents", "run_pipeline", "list_marts", "fewshot_nl2sql", "query_plan"}
+    assert "run_select_query" in listed(shop.mina)
+    assert idle <= listed(shop.mina, "?all=true") - listed(shop.mina)
+    assert {"create_connector", "run_pipeline", "show_prompt"} <= listed(shop.root)
+    assert command(shop.mina, "create_connector")["status"] == "done"  # a program that names it still runs it
 
 
 def test_tools_run_from_the_menu_without_a_model(shop):

@@ -16,7 +16,7 @@ from mcp import types
 from agent import mcp as calling
 from agent.models import Action, McpCall, McpClient, Thread, Turn
 from agent.runner import run_turn
-from agent.tool_registry import TOOLS, tools_for
+from agent.tool_registry import TOOLS, listed_tools
 from catalog.fields import Level
 from catalog.models import Column, Metric, Table
 from governance.access.effective import access_of
@@ -83,8 +83,8 @@ def test_old_and_new_clients_get_their_users_tools_and_show_on_the_admin_page(sh
             return (await mcp.list_tools()).tools, await mcp.call_tool("get_tables", {})
 
     tools, tables = use(token_of(shop.mina))
-    assert [tool.name for tool in tools] == [tool.name for tool in tools_for(shop.mina)]
-    assert "show_prompt" not in [tool.name for tool in tools]
+    assert [tool.name for tool in tools] == [tool.name for tool in listed_tools(shop.mina)]
+    assert {"show_prompt", "create_connector", "list_incidents"}.isdisjoint(tool.name for tool in tools)
     assert re.findall(r'"table":"(\w+)"', tables.content[0].text) == ["customers", "orders"]
     assert list(McpClient.objects.values_list("version", "protocol")) == [("1.2", protocol)]
     assert [row[:3] for row in calling.count_calls(shop.root, "user__username")] == [("mina", 2, 1)]
@@ -95,7 +95,8 @@ def test_old_and_new_clients_get_their_users_tools_and_show_on_the_admin_page(sh
 
 
 def test_annotations_follow_what_a_tool_can_do(shop):
-    hints = {tool["name"]: tool["annotations"] for tool in post(token_of(shop.root)).json()["result"]["tools"]}
+    lists = (post(token_of(each)).json()["result"]["tools"] for each in (shop.root, shop.mina))
+    hints = {tool["name"]: tool["annotations"] for tools in lists for tool in tools}
     destructive = {name for name, each in hints.items() if each["destructiveHint"]}
     adding = {name for name, each in hints.items() if not each["readOnlyHint"]} - destructive
     assert destructive >= {"update_glossary_term", "delete_glossary_term", "scan_pii"}
@@ -218,7 +219,7 @@ def test_stewards_own_fault_is_told_without_its_words(shop, monkeypatch, fault, 
     token, client = token_of(shop.mina), {"name": "old", "version": "1"}
     for broken, method, params in [
         ("agent.mcp.start_call", "tools/call", {"name": "whoami"}),
-        ("portal.mcp.protocol.tools_for", "tools/list", {}),
+        ("portal.mcp.protocol.listed_tools", "tools/list", {}),
         (
             "agent.mcp.note_client",
             "initialize",

@@ -50,18 +50,26 @@ const LABELS = new Map(
     zero: gettext("Start at zero"),
   }),
 );
-let loaded;
+const loaded = new Map();
 
-export async function allTools() {
-  loaded ??= list(`${AGENT}/tools`).catch((error) => {
-    loaded = null;
+async function toolsAt(url) {
+  const forget = (error) => {
+    loaded.delete(url);
     throw error;
-  });
-  return (await loaded).items;
+  };
+  if (!loaded.has(url)) loaded.set(url, list(url).catch(forget));
+  return (await loaded.get(url)).items;
 }
 
+/** Those that this user can make use of. */
+export function listedTools() {
+  return toolsAt(`${AGENT}/tools`);
+}
+
+/** A model, or an old chat, may name a tool that the menu does not list. */
 export async function findTool(name) {
-  const tool = (await allTools()).find((candidate) => candidate.name === name);
+  const among = (tools) => tools.find((candidate) => candidate.name === name);
+  const tool = among(await listedTools()) ?? among(await toolsAt(`${AGENT}/tools?all=true`));
   if (!tool) throw new Error(gettext("This tool is not available to you."));
   return tool;
 }

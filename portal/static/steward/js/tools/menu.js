@@ -1,7 +1,7 @@
 import { el, fill } from "../lib/dom.js";
 import { gettext } from "../lib/i18n.js";
 import { toastError } from "../lib/toast.js";
-import { allTools, summary, tierBadge } from "./catalog.js";
+import { listedTools, summary, tierBadge } from "./catalog.js";
 import { searchTools } from "./search.js";
 
 /** The "/" menu. The focus stays in `input`, which passes its keys on. */
@@ -29,7 +29,7 @@ export class ToolMenu {
   async open(typed) {
     if (typed === this.#typed) return; // the end of a composition repeats the text, and must not move the choice
     this.#typed = typed;
-    const tools = await allTools().catch(toastError);
+    const tools = await listedTools().catch(toastError);
     if (typed !== this.#typed) return;
     if (!tools) return this.close();
     this.#matches = searchTools(tools, typed);
