@@ -19,6 +19,7 @@ from governance.access.marts import store_url
 from governance.actors import Actor, EntryPoint
 from governance.models import User
 from governance.workbench import editor, marts, pipelines
+from governance.workbench.delivery import alerts
 from governance.workbench.quality.checks import PIPELINE as QUALITY
 
 SAVED = {
@@ -48,6 +49,8 @@ def start_work() -> None:
         editor.save(analyst, name=name, source="tpch", sql=sql)
     for pipeline in pipelines.list_pipelines(steward, QUALITY):
         pipelines.run_now(steward, pipeline.id)
+    for alert in alerts.visible(steward):
+        alerts.run_now(steward, alert.pk)
     if store_url():
         about = "What winning one customer cost. 전환 1건당 비용."
         marts.create_mart(

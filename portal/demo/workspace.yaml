@@ -561,6 +561,49 @@ quality_rules:
   - {source: crm, table: members, column: grade, kind: accepted_values, values: [VIP, GOLD, SILVER, BASIC], owner: steward}
   - {source: crm, table: marketing_daily, column: spend, kind: not_null, owner: steward}
 
+# Each reader gets these under their own grants: `regional` sees only Asia's nations in the last tile.
+boards:
+  - name: Monday review
+    owner: steward
+    official_by: steward
+    groups: [analysts, regional-analysts, curators]
+    tiles:
+      - title: Conversions last week
+        query: {source: crm, metric: conversions, period: last week, compare: previous_period}
+        width: 4
+        height: 3
+      - title: Click-through rate last week
+        query: {source: crm, metric: click-through rate, period: last week, compare: previous_period}
+        width: 4
+        height: 3
+      - title: Budget used this year
+        query: {source: crm, metric: budget used, period: today}
+        width: 4
+        height: 3
+      - title: Weekly spend by channel
+        query: {source: crm, metric: marketing spend, group_by: channel, grain: week, period: last 12 full weeks}
+        chart: {type: stacked_bar}
+        width: 6
+        height: 6
+      - title: Conversions, rolling 7 days
+        query: {source: crm, metric: rolling conversions, grain: day, period: last 60 days}
+        width: 6
+        height: 6
+      - title: Top nations by sales in 1997
+        query: {source: tpch, metric: sales, group_by: nation, top: 8, start_date: 1997-01-01, end_date: 1997-12-31}
+        width: 12
+        height: 6
+
+alerts:
+  # This one fires: a usual week has about 1,000.
+  - name: Weekly conversions are under target
+    owner: steward
+    query: {source: crm, metric: conversions}
+    grain: week
+    condition: below
+    threshold: 1500
+    groups: [analysts, regional-analysts, curators]
+
 schedules:
   - {pipeline: sync, source: crm, when: daily 02:00}
   - {pipeline: pii_scan, source: crm, when: weekly 02:30}

@@ -22,6 +22,8 @@ from governance.gateway import run_query
 from governance.metrics.queries import MetricRunner
 from governance.models import Grant, User
 from governance.workbench import editor
+from governance.workbench.boards import services as boards
+from governance.workbench.delivery import inbox
 from governance.workbench.models.quality import QualityCheck
 from portal.demo import data
 from portal.demo.loading import load_demo
@@ -186,7 +188,9 @@ class TestLoadedDemo:
             run_query(actor("regional"), "tpch", "SELECT c_acctbal FROM customer")
 
     def test_its_queued_work_fails_one_table_and_puts_no_caveat_on_the_headline(self, stored):
-        assert {(job.kind, job.status) for job in run_jobs()} == {("quality", "done"), ("mart_refresh", "done")}
+        assert {(job.kind, job.status) for job in run_jobs()} == {
+            (kind, "done") for kind in ("quality", "mart_refresh", "alert")
+        }
         failed = QualityCheck.objects.exclude(status="passed").get()
         negative = sum(balance < 0 for (balance,) in stored("s_acctbal", "supplier"))
         assert (failed.rule.column.name, failed.failing_rows) == ("s_acctbal", negative)
@@ -196,6 +200,13 @@ class TestLoadedDemo:
         saved = {query.name: query.sql for query in editor.visible(actor("analyst"))}
         assert [len(run_query(actor("analyst"), "tpch", saved[name]).rows) for name in sorted(saved)] == [7, negative]
         assert run_query(actor("analyst"), "@marts", "SELECT DISTINCT channel FROM acquisition_cost").rows
+
+    def test_everyone_has_its_board_and_is_told_of_its_alert(self):
+        run_jobs()
+        for user in map(actor, USERS):
+            (notification,) = inbox.own(user)
+            assert "under target" in str(notification.title)
+            assert boards.visible(user).get().tiles.count() == 6
 
     def test_the_steward_stewards_every_source(self):
         assert [source.name for source in actor("steward").stewarded_sources()] == ["crm", "games", "tpch"]
