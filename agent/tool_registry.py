@@ -125,6 +125,7 @@ class Findings:
     level: int = Level.PUBLIC  # and their highest security level
     report: str = ""  # Markdown that the runtime shows the user, whatever the model goes on to say
     doubts: Sequence[str] = ()  # caveats that lower the answer's confidence
+    reading: dict[str, Any] = field(default_factory=dict)  # if a user ran the tool: the query that a follow-up refines
 
 
 @dataclass(frozen=True, eq=False)

@@ -107,6 +107,8 @@ def run_command(context: ToolContext, journal: Journal) -> None:
         if isinstance(value, list | dict):
             quoted = outcome.fingerprint if isinstance(outcome, Findings) else {}
             journal.result(_table(context, value if isinstance(value, list) else [value], quoted))
+        if isinstance(outcome, Findings) and outcome.reading:
+            journal.set(reading=outcome.reading)
         if responder:
             return responder.describe(outcome)
         return outcome.message if isinstance(outcome, StewardError) else ""

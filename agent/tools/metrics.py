@@ -14,7 +14,7 @@ from catalog.info import Format, MetricInfo, SourceInfo
 from catalog.semantic.definitions import dimensions_of, fact_tables, is_dated, measures_of, why_not_summed
 from catalog.semantic.dependencies import dimension_reads
 from catalog.semantic.records import RecordRequest, read_records
-from catalog.semantic.requests import MetricRequest, read_query
+from catalog.semantic.requests import MetricRequest, read_query, store_query
 from governance.access import Access
 from governance.gateway import QueryResult
 from governance.metrics.queries import vocabulary_of
@@ -86,4 +86,10 @@ def explain_change(context: ToolContext, request: ChangeRequest) -> Findings:
     explanation = Explanation(change, language_named(translation.get_language()), timezone.localdate())
     caveats = explanation.caveats()
     layout = [CHANGE_LAYOUT, *[RATIO_LAYOUT] * change.is_ratio] if change.breakdowns else [NO_PARTS, change.fault]
-    return Findings(" ".join([*layout, *caveats]), explanation.results(), caveats=caveats, report=explanation.text())
+    return Findings(
+        " ".join([*layout, *caveats]),
+        explanation.results(),
+        caveats=caveats,
+        report=explanation.text(),
+        reading=store_query(change.query),
+    )

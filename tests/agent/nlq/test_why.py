@@ -232,6 +232,7 @@ def test_the_tool_and_rest_find_the_dimension_and_the_earlier_period(asker):
     actor, april = asker(), {"metric": "sales", "after_start": "2024-04-01", "after_end": "2024-04-30"}
     turn = command(actor, "explain_change", **april)
     assert turn["results"][1]["rows"] == ask(actor, "why did sales change in April 2024")["results"][1]["rows"]
+    assert ask(actor, "why did it change by aisle?", turn)["results"][0]["rows"] == turn["results"][0]["rows"]
     answer = client_of(actor).post("/api/v1/explain-change", april, format="json").json()
     assert (answer["before"], len(answer["dimensions"])) == (str(MONTHS[3]), 5)
     assert sum(int(part["change"]) for part in answer["parts"]) == int(answer["change"])
