@@ -1,6 +1,7 @@
 """Field types and choices that the apps share."""
 
 import base64
+import json
 from typing import Any
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -47,6 +48,19 @@ class NamesField(models.JSONField):
         if not isinstance(value, list) or not all(isinstance(name, str) and name.strip() for name in value):
             raise ValidationError(_("Give a list of names, none of them empty."))
         return list(dict.fromkeys(value))
+
+
+class ExactJSONField(models.Field[Any, Any]):
+    """JSON kept as text. PostgreSQL's jsonb would rewrite 1.23e20, reorder keys and reject a NUL character."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def get_prep_value(self, value: Any) -> str:
+        return json.dumps(value, allow_nan=False, separators=(",", ":"))
+
+    def from_db_value(self, value: str, *args: Any) -> Any:
+        return json.loads(value)
 
 
 class Level(models.IntegerChoices):

@@ -1,29 +1,15 @@
 """Threads and turns, with enough stored to replay a turn or to continue it in another process."""
 
-import json
 import uuid
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from django.db import models
 from django.db.models import Q
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from catalog.fields import Level
+from catalog.fields import ExactJSONField, Level
 from governance.models import User
-
-
-class ExactJSONField(models.Field[Any, Any]):
-    """JSON kept as text. PostgreSQL's jsonb would rewrite 1.23e20, reorder keys and reject a NUL character."""
-
-    def get_internal_type(self) -> str:
-        return "TextField"
-
-    def get_prep_value(self, value: Any) -> str:
-        return json.dumps(value, allow_nan=False, separators=(",", ":"))
-
-    def from_db_value(self, value: str, *args: Any) -> Any:
-        return json.loads(value)
 
 
 class Thread(models.Model):

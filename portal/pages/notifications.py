@@ -206,7 +206,7 @@ class NumberField(forms.DecimalField):
 
     widget = forms.TextInput({"inputmode": "decimal", "autocomplete": "off"})
 
-    def to_python(self, value: Any) -> Decimal | None:
+    def to_python(self, value: Any) -> Any:
         whole, point, fraction = (value or "").strip().removesuffix("%").partition(".")
         if all(len(group) == 3 for group in whole.split(",")[1:]):  # 1,5 is not 15
             whole = whole.replace(",", "")
@@ -319,7 +319,7 @@ def edit_alert(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
     if _in_percent(figure, alert.condition):
         threshold = f"{Decimal(f'{threshold}e2'):f}"
     # A name that Steward gave it follows its condition.
-    initial = {"name": "" if alert.name == view.rule else alert.name, "threshold": threshold}
+    initial: dict[str, Any] = {"name": "" if alert.name == view.rule else alert.name, "threshold": threshold}
     initial |= {"grain": alert.grain, "condition": alert.condition, **boards.audience(alert)}
     form = stale_forms.bind(request.POST, lambda sent: AlertForm(sent, [figure], view.pipeline.when, **initial))
     return _saving(request, actor, form, alert)
@@ -328,7 +328,7 @@ def edit_alert(request: HttpRequest, actor: Actor, pk: int) -> HttpResponse:
 def _saving(request: HttpRequest, actor: Actor, form: AlertForm, alert: Alert | None, **context: Any) -> HttpResponse:
     if form.is_valid():
         with reporting_on(form, request):
-            alerts.save(actor, alert and alert.pk, **form.arguments())
+            alerts.save(actor, alert.pk if alert else None, **form.arguments())
             messages.success(request, _("The alert is saved."))
             return redirect("alerts")
     return render(request, "pages/alert_form.html", {"form": form, "alert": alert, **context})

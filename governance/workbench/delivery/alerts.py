@@ -66,7 +66,7 @@ class View(runs.View[Alert]):
 
     @property
     def request(self) -> dict[str, Any] | None:
-        return self.query and checks.request_of(self.query)
+        return checks.request_of(self.query) if self.query else None
 
     @property
     def status(self) -> str:
@@ -155,7 +155,7 @@ def save(
     runs.schedule(actor, alert, schedule, by)
     if after != before:
         event = audit.Event.OBJECT_CHANGED if pk else audit.Event.OBJECT_CREATED
-        audit.record(by or actor, event, alert, **({"before": before} if pk else {}), after=after)
+        audit.record(by or actor, event, alert, before=before, after=after)
         if schedule:
             jobs.start(actor, Alert.KIND, key=str(alert.pk))
     return alert

@@ -78,7 +78,7 @@ def serve(run: runs.Run[Alert], reader: Actor) -> bool:
         # What held under another policy says nothing of this one, and must not be reported as having ended.
         was_firing, had_problem = state.firing and access.matches(state.fingerprint), state.problem not in ("", NO_DATA)
         state.firing = reading.verdict.holds if reading else was_firing and problem != HIDDEN
-        state.period = reading.period and reading.period.start if reading else None
+        state.period = reading.period.start if reading and reading.period else None
         state.problem, state.checked_at = problem or ("" if reading else NO_DATA), timezone.now()
         if question or problem == HIDDEN:
             state.fingerprint = _fingerprint(access, question) if question else {}

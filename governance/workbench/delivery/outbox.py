@@ -9,6 +9,7 @@ import logging
 from contextlib import nullcontext
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import Any
 
 from django.conf import settings
 from django.contrib.auth.tokens import default_token_generator
@@ -90,8 +91,8 @@ class _Sender:
         return Delivery.objects.filter(channel=self.work.job.key).select_related(*related).order_by("pk")
 
     def run(self) -> None:
-        for delivery in list(self.deliveries.filter(status=Status.SENDING)):
-            self._end(delivery, Status.UNCONFIRMED, _("Steward stopped while it was sending the message."))
+        for interrupted in list(self.deliveries.filter(status=Status.SENDING)):
+            self._end(interrupted, Status.UNCONFIRMED, _("Steward stopped while it was sending the message."))
         outage = None
         for pk in list(self.deliveries.filter(due_at__lte=timezone.now()).values_list("pk", flat=True)):
             if not (delivery := self._claim(pk)):
@@ -183,7 +184,7 @@ class _Sender:
         record(self.work.actor, event, delivery.notification, delivery.channel, status=status)
 
 
-def record(actor: Actor, event: audit.Event, notification: Notification, channel: str, **details: str) -> None:
+def record(actor: Actor, event: audit.Event, notification: Notification, channel: str, **details: Any) -> None:
     """The record is in the recipient's name, as their queries are. It holds nothing of what the message says."""
     recipient = Actor(notification.user, EntryPoint.SCHEDULE, actor.request_id)
     audit.record(recipient, event, notification.origin, kind=notification.kind, channel=channel, **details)

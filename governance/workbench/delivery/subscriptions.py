@@ -107,7 +107,7 @@ def _sections(outcomes: list[Outcome]) -> Iterator[Section]:
         if result := each.result:
             yield Section(
                 each.title,
-                " · ".join(filter(None, [each.period and runs.days_text(each.period), *each.filters])),
+                " · ".join(filter(None, [runs.days_text(each.period) if each.period else "", *each.filters])),
                 inbox.rows_of(result),
                 each.chart,
                 [*each.notes, *result.caveats],

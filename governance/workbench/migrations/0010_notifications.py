@@ -5,6 +5,7 @@ import django.utils.timezone
 from django.conf import settings
 from django.db import migrations, models
 
+import catalog.fields
 import governance.workbench.models.translated
 
 
@@ -22,7 +23,7 @@ class Migration(migrations.Migration):
             name="Content",
             fields=[
                 ("digest", models.CharField(max_length=64, primary_key=True, serialize=False)),
-                ("sections", models.JSONField()),
+                ("sections", catalog.fields.ExactJSONField()),
                 ("created_at", models.DateTimeField(default=django.utils.timezone.now)),
             ],
         ),

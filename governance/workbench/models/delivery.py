@@ -7,7 +7,7 @@ from django.db import models
 from django.utils import timezone
 from django.utils.translation import gettext_lazy as _
 
-from catalog.fields import Level
+from catalog.fields import ExactJSONField, Level
 from catalog.models import Source
 from governance.models import User
 from governance.runtime.links import Link
@@ -109,7 +109,7 @@ class Content(models.Model):
     """The figures in a notification. Recipients who got the same ones in one run share a row."""
 
     digest = models.CharField(max_length=64, primary_key=True)
-    sections = models.JSONField()
+    sections = ExactJSONField()
     created_at = models.DateTimeField(default=timezone.now)
 
     def __str__(self) -> str:
