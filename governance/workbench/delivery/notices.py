@@ -3,6 +3,7 @@
 from typing import Any
 from uuid import uuid4
 
+from django.utils import timezone
 from django.utils.translation import gettext as _
 
 from governance import approvals
@@ -31,7 +32,11 @@ def _send_invitation(user: User, **signal: Any) -> None:
     """It goes by e-mail even to someone who has turned that off: an admin has asked for it."""
     if mail.reaches(user):
         title = in_any_language(lambda: _("You were sent a link to choose your password."))
-        notify(user, Notification.Kind.INVITATION, f"invitation:{uuid4()}", title=title, channels=[Channel.EMAIL])
+        fields: dict[str, Any] = {
+            "title": title,
+            "read_at": timezone.now(),
+        }  # by the time that they can see it, it is no news
+        notify(user, Notification.Kind.INVITATION, f"invitation:{uuid4()}", channels=[Channel.EMAIL], **fields)
 
 
 def register() -> None:

@@ -126,13 +126,13 @@ class _Sender:
         return None
 
     def _send(self, delivery: Delivery) -> None:
-        user = delivery.notification.user
+        user, channel = delivery.notification.user, CHANNELS[delivery.channel]
         if obstacle := _obstacle(delivery):
             return self._end(delivery, Status.SKIPPED, obstacle)
         with translation.override(recipients.language_of(user)):
-            letter = self._letter(delivery)
+            message = channel.write(user, self._letter(delivery))
         release_connection()
-        with CHANNELS[delivery.channel].prepared(user, letter) as send:
+        with channel.prepared(message) as send:
             if obstacle := _obstacle(delivery):  # drawing and connecting can take a while
                 return self._end(delivery, Status.SKIPPED, obstacle)
             with self.work.committing():
@@ -140,9 +140,7 @@ class _Sender:
                     return None  # it has been deleted
             delivery.status = Status.SENDING
             release_connection()
-            with translation.override(recipients.language_of(user)):
-                warning = send()
-            return self._end(delivery, Status.SENT, warning)
+            return self._end(delivery, Status.SENT, send())
 
     def _letter(self, delivery: Delivery) -> Letter:
         notification = delivery.notification

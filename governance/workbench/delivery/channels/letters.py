@@ -69,6 +69,8 @@ class Part:
     @property
     def lines(self) -> list[str]:
         """All but its title and its link, for where there are no tables."""
+        if self.why:  # an alert's text has its figures, and its rows are only for the chart
+            return [self.text, *self.notes]
         part = [_("This is part of the table. All of it is in Steward.")] if self.shortened else []
         return list(filter(None, [self.text, *self.row_lines, *part, *self.notes]))
 

@@ -38,9 +38,8 @@ def ceiling() -> str:
 
 
 @contextmanager
-def prepared(user: User, letter: Letter) -> Iterator[Callable[[], str]]:
+def prepared(message: EmailMultiAlternatives) -> Iterator[Callable[[], str]]:
     """Do all that cannot send anything, and yield the function that does."""
-    message = _message(user, letter)
     message.connection = server = EmailBackend(timeout=TIMEOUT)
     try:
         _connect(server)
@@ -81,7 +80,7 @@ def _refusal(code: int, error: OSError) -> StewardError:
     return (Refused if code >= 500 else Unavailable)(message, code="mail_refused")
 
 
-def _message(user: User, letter: Letter) -> EmailMultiAlternatives:
+def write(user: User, letter: Letter) -> EmailMultiAlternatives:
     host = urlsplit(settings.STEWARD_URL).hostname
     headers = {"Message-ID": make_msgid(domain=host), "Auto-Submitted": "auto-generated"}
     if letter.unsubscribe:

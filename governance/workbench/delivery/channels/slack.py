@@ -4,6 +4,7 @@ import html
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from http.client import HTTPException
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import TooMany, Unavailable
 from governance.models import User
-from governance.workbench.delivery.channels.letters import Letter, Part, Unconfirmed
+from governance.workbench.delivery.channels.letters import Letter, Unconfirmed
 
 if TYPE_CHECKING:
     from slack_sdk import WebClient
@@ -111,44 +112,56 @@ def ceiling() -> str:
     return settings.STEWARD_SLACK_CEILING
 
 
+@dataclass(frozen=True)
+class Message:
+    member: str
+    text: str  # for the notification on a phone
+    blocks: list[Block]
+    files: list[dict[str, Any]]
+
+
+def write(user: User, letter: Letter) -> Message:
+    files = [
+        {"file": part.image, "filename": f"chart-{number}.png", "title": escaped(part.title or letter.title)}
+        for number, part in enumerate(letter.parts, 1)
+        if part.image
+    ]
+    return Message(user.slack_id, plain(letter.title)["text"], _blocks(letter), files)
+
+
 @contextmanager
-def prepared(user: User, letter: Letter) -> Iterator[Callable[[], str]]:
+def prepared(message: Message) -> Iterator[Callable[[], str]]:
     """Do all that cannot send anything, and yield the function that does. That returns a warning, or nothing."""
     client = client_for(settings.STEWARD_SLACK_TOKEN, settings.STEWARD_SLACK_URL)
     with reaching(_refused):
-        channel = client.conversations_open(users=user.slack_id)["channel"]["id"]
+        channel = client.conversations_open(users=message.member)["channel"]["id"]
 
     def send() -> str:
-        _post(client, channel, letter)
-        return _attach(client, channel, [part for part in letter.parts if part.image])
+        _post(client, channel, message)
+        return _attach(client, channel, message.files)
 
     yield send
 
 
-def _post(client: "WebClient", channel: str, letter: Letter) -> None:
+def _post(client: "WebClient", channel: str, message: Message) -> None:
     unconfirmed = Unconfirmed(_("Slack did not confirm the message."))
 
     def refused(reason: str) -> Exception:
         # After a server's error, Slack may have done what it was asked to.
         return unconfirmed if re.fullmatch(r"5\d\d|internal_error|fatal_error", reason) else _refused(reason)
 
-    inert = {"mrkdwn": False, "parse": "none", "link_names": False, "unfurl_links": False, "unfurl_media": False}
+    inert: dict[str, Any] = {"mrkdwn": False, "parse": "none", "unfurl_links": False, "unfurl_media": False}
     try:
         with reaching(refused):
-            title = plain(letter.title)["text"]
-            client.chat_postMessage(channel=channel, text=title, blocks=_blocks(letter), **inert)  # type: ignore[arg-type]
+            client.chat_postMessage(channel=channel, text=message.text, blocks=message.blocks, **inert)
     except Unavailable as error:
         raise (unconfirmed if error.code == DOWN else error) from None
 
 
-def _attach(client: "WebClient", channel: str, parts: list[Part]) -> str:
+def _attach(client: "WebClient", channel: str, files: list[dict[str, Any]]) -> str:
     """The message has arrived, so it is not sent again for the sake of its charts."""
     from slack_sdk.errors import SlackClientError
 
-    files = [
-        {"file": part.image, "filename": f"chart-{number}.png", "title": escaped(part.title) or _("Chart")}
-        for number, part in enumerate(parts, 1)
-    ]
     try:
         for start in range(0, len(files), FILES_A_MESSAGE):
             client.files_upload_v2(channel=channel, file_uploads=files[start : start + FILES_A_MESSAGE])

@@ -214,6 +214,7 @@ def test_a_message_is_in_the_language_that_its_reader_last_used(shop, mail, clie
     subscribe_all(shop, BY_REGION)
     run("subscription")
     assert "지역: north · 매출: 220" in text_of(mail.to("mina")[0])
+    assert ">구독 해지<" in text_of(mail.to("mina")[0], "html")
     assert "region: north · sales: 220" in text_of(mail.to("omar")[0])
 
 
