@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from itertools import pairwise
 from typing import Any
 
@@ -212,7 +213,7 @@ def _unit(measure: Field) -> tuple[str, str, str]:
 
 def share_axis(measures: Sequence[Field]) -> bool:
     """Whether they have one unit and are of a size."""
-    sizes = [size for each in measures if (size := max(abs(value or 0) for value in each.amounts))] or [1]
+    sizes = [max(each.sizes) for each in measures if any(each.sizes)] or [Decimal(1)]
     compared = any(each.column.role in ("earlier", "bound") for each in measures)
     return len(set(map(_unit, measures))) == 1 and (compared or max(sizes) <= SAME_AXIS_RATIO * min(sizes))
 

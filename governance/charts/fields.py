@@ -111,6 +111,10 @@ class Field:
         return [amount(cell) for cell in self.cells]
 
     @cached_property
+    def sizes(self) -> list[Decimal]:
+        return [abs(each or Decimal(0)) for each in self.amounts]
+
+    @cached_property
     def is_drawable(self) -> bool:
         """NaN and infinity have no place on an axis, and leaving them out would hide them."""
         known = [each for each, cell in zip(self.amounts, self.cells, strict=True) if cell is not None]
@@ -179,10 +183,12 @@ class Field:
         return "–" if value is None else _formatted(value, self.format)
 
     def short(self, value: Decimal, digits: int = 3) -> str:
-        """At most so many digits, as 1.2M or 120만."""
-        value = Context(prec=digits).normalize(value)
+        """Rounded to about so many digits, as 1.2M or 120만."""
+        places = 4 if (get_language() or "").startswith("ko") else 3  # from one unit of counting to the next
+        # No digit before the point is rounded, as 2,390만 would pass for more exact than it is.
+        value = Context(prec=max(digits, value.adjusted() % places + 1 if abs(value) >= 1 else 0)).normalize(value)
         percent = self.format.style == "percent"
-        large = not percent and abs(value) >= (10_000 if (get_language() or "").startswith("ko") else 1000)
+        large = not percent and abs(value) >= 10**places
         decimals = digits if large else max(0, -int(value.as_tuple().exponent) - 2 * percent)
         return _formatted(value, replace(self.format, compact=large, decimals=decimals))
 

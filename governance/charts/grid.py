@@ -110,9 +110,9 @@ def _of_one_row(plan: Plan) -> Grid:
 
 def _sizes(keys: Sequence[Key | None], measure: Field) -> dict[Key, Decimal]:
     sizes: dict[Key, Decimal] = defaultdict(Decimal)
-    for key, value in zip(keys, measure.amounts, strict=True):
+    for key, size in zip(keys, measure.sizes, strict=True):
         if key is not None:
-            sizes[key] += abs(value or 0)
+            sizes[key] += size
     return sizes
 
 

@@ -20,7 +20,7 @@ def png(
     drawing = draw(result, chart)
     if not drawing.vega or (drawing.type is ChartType.FIGURE and len(result["rows"]) == 1):
         return None
-    spec = drawing.vega | {"width": width, "background": "white", "padding": PADDING}
+    spec: dict[str, Any] = drawing.vega | {"width": width, "background": "white", "padding": PADDING}
     spec["height"] += 2 * PADDING
     if (title or drawing.notes) and drawing.type is not ChartType.FIGURE:  # a figure has its own caption
         spec["title"] = {"text": printable(title), "subtitle": drawing.notes, "limit": width - 2 * PADDING}

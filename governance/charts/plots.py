@@ -12,12 +12,13 @@ from governance.charts import vega
 from governance.charts.choice import MAX_BARS, STACKED, Plan, Shape
 from governance.charts.grid import COLOURS, GREY, MAX_SERIES, Cell, Grid, Place, Series, total
 from governance.charts.spec import ChartType
-from governance.charts.vega import INK, Json, decoration, marks, own, signal
+from governance.charts.vega import FOCUS, INK, Json, decoration, marks, own, signal
 
 ZERO = Decimal(0)
 FALL = COLOURS[3]
 MAX_DOTS = 40  # on a longer line, only the point under the pointer is marked
 _DASHES = signal("datum.unfinished ? [4, 3] : [1, 0]")
+_ROOMY = "room > 520"
 _TIP = signal("data('places')[datum.place].tip")
 
 
@@ -121,7 +122,7 @@ class Plot:
             stroke=own("colour"),
             strokeWidth=signal("datum.unfinished ? 1 : 0.4"),  # so that the smallest amount still shows
             strokeDash=_DASHES,
-            cornerRadius=1.5,
+            opacity=signal(FOCUS),
             tooltip=_TIP,
             description=own("said"),
             ariaRoleDescription="bar",
@@ -134,11 +135,14 @@ class Plot:
             for place, end, exact, short in ends
         ]
         where = {self.along: own("at", "place"), self.across: own("end", "left")}
+        exact, short = (
+            max((vega.text_width(str(each[key])) for each in values), default=0) for key in ("exact", "short")
+        )
         if self.flat:
-            text = signal("room > 520 ? datum.exact : datum.short")
-            return decoration(marks("text", "figures", values, **where, text=text, dx=6, baseline="middle"))
-        widest = max((vega.text_width(str(each["short"])) for each in values), default=0)
-        text = signal(f"(room - 60) / {self.slots} > {widest + 4} ? datum.short : ''")
+            text = signal(f"{_ROOMY} ? datum.exact : datum.short")
+            gutter = {"signals": [{"name": "gutter", "update": f"{_ROOMY} ? {exact + 12} : {short + 12}"}]}
+            return decoration(marks("text", "figures", values, **where, text=text, dx=6, baseline="middle")) | gutter
+        text = signal(f"(room - 60) / {self.slots} > {short + 4} ? datum.short : ''")
         return decoration(marks("text", "figures", values, **where, text=text, dy=-5, align="center", opacity=0.8))
 
     def lines(self, spans: Sequence[Span], *, filled: bool = False, joined: bool = True) -> Iterator[Json]:
@@ -151,10 +155,10 @@ class Plot:
                 runs.append([self._datum(each) | {"unfinished": dashed, "run": len(runs)} for each in points])
         where = {"x": own("at", "place"), "y": self._amount("end")}
         stroke = {"stroke": own("colour"), "strokeWidth": 2, "strokeJoin": "round", "strokeDash": _DASHES}
-        drawn = [vega.mark("line", "run", **where, **stroke)]
+        drawn = [vega.mark("line", "run", **where, **stroke, opacity=signal(FOCUS))]
         if filled:
             tint = {"fill": own("colour"), "fillOpacity": signal("datum.unfinished ? 0.12 : 0.4")}
-            drawn.insert(0, vega.mark("area", "run", **where, y2=self._amount("start"), **tint))
+            drawn.insert(0, vega.mark("area", "run", **where, y2=self._amount("start"), **tint, opacity=signal(FOCUS)))
         facet = {"facet": {"name": "run", "data": "runs", "groupby": "run"}}
         group = {"type": "group", "from": facet, **decoration({"marks": drawn})}
         yield decoration({"data": [{"name": "runs", "values": [p for run in runs for p in run]}], "marks": [group]})
@@ -174,7 +178,7 @@ class Plot:
             fillOpacity=signal("datum.unfinished ? 0.1 : 1"),
             stroke=own("colour"),
             strokeWidth=1.5,
-            opacity=signal("datum.shown ? 1 : 0"),
+            opacity=signal(f"datum.shown ? {FOCUS} : 0"),
             tooltip=_TIP,
             description=own("said"),
             ariaRoleDescription="point",
@@ -326,6 +330,7 @@ def scatter(shape: Shape, plan: Plan) -> Json:
         fillOpacity=signal("datum.unfinished ? 0.1 : 0.65"),
         stroke=own("colour"),
         strokeWidth=1,
+        opacity=signal(FOCUS),
         tooltip=own("tip"),
         description=own("said"),
         ariaRoleDescription="point",

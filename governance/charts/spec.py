@@ -32,11 +32,15 @@ class Chart(pydantic.BaseModel, frozen=True, extra="forbid"):
     """Steward chooses whatever is left out."""
 
     type: ChartType | None = None
-    x: ColumnRef | None = Field(None, description="The column along the axis, or a pivot table's rows.")
-    series: ColumnRef | None = Field(None, description='The column that gets a colour for each value, or "" for none.')
-    y: tuple[ColumnRef, ...] = Field((), max_length=8, description="The columns of amounts to draw.")
-    limit: int | None = Field(None, ge=2, le=50, description='How many members to name before the rest is "Other".')
-    zero: bool = Field(True, description="Whether the axis of a line or a scatter plot includes zero.")
+    x: ColumnRef | None = Field(default=None, description="The column along the axis, or a pivot table's rows.")
+    series: ColumnRef | None = Field(
+        default=None, description='The column that gets a colour for each value, or "" for none.'
+    )
+    y: tuple[ColumnRef, ...] = Field(default=(), max_length=8, description="The columns of amounts to draw.")
+    limit: int | None = Field(
+        default=None, ge=2, le=50, description='How many members to name before the rest is "Other".'
+    )
+    zero: bool = Field(default=True, description="Whether the axis of a line or a scatter plot includes zero.")
 
     @classmethod
     def parse(cls, given: object) -> Self:

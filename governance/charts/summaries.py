@@ -29,7 +29,8 @@ class Figure:
 def figures_of_row(shape: Shape, plan: Plan) -> Iterator[Figure]:
     for measure in plan.y:
         value, earlier = measure.amounts[0], _earlier(shape, measure)
-        yield Figure(measure, measure.name, value, _against_earlier(measure, value, earlier and earlier.amounts[0]))
+        change = _against_earlier(measure, value, earlier.amounts[0]) if earlier else ""
+        yield Figure(measure, measure.name, value, change)
 
 
 def figures_over_time(shape: Shape, grid: Grid) -> Iterator[Figure]:
@@ -146,6 +147,7 @@ def donut(grid: Grid) -> Json:
         innerRadius=signal("radius * 0.62"),
         fill=own("colour"),
         fillOpacity=signal("datum.unfinished ? 0.3 : 1"),
+        opacity=signal(vega.FOCUS),
         tooltip=own("tip"),
         description=own("said"),
         ariaRoleDescription="slice",
@@ -167,10 +169,10 @@ def donut(grid: Grid) -> Json:
 def pivot(plan: Plan, grid: Grid) -> Json:
     """Rows of cells, each with its text, its `heat` from 0 to 1, and the result's `row`. Totals are sums."""
     measure = plan.y[0]
-    most = max(abs(cell.value or 0) for series in grid.series for cell in series.cells.values()) or 1
+    most = max(abs(float(cell.value or 0)) for series in grid.series for cell in series.cells.values()) or 1
 
     def shown(cell: Cell) -> Json:
-        return {"text": measure.text(cell.value), "heat": round(float(abs(cell.value or 0) / most), 2), "row": cell.row}
+        return {"text": measure.text(cell.value), "heat": round(abs(float(cell.value or 0)) / most, 2), "row": cell.row}
 
     def line(label: str, cells: list[Cell], *, sums: bool = False) -> Json:
         drawn = [{"text": measure.text(cell.value)} if sums else shown(cell) for cell in cells]

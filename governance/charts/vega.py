@@ -35,23 +35,29 @@ _CONFIG = {
     "text": {"font": _FONT, "fontSize": 11.5, "fill": INK},
     "title": {"font": _FONT, "subtitleFont": _FONT, "fontSize": 15, "anchor": "start", "frame": "bounds", "offset": 14},
 }
+_SIGNALS = [
+    {"name": "font", "value": "Pretendard"},
+    {"name": "room", "init": "width"},  # the whole picture's, while `width` shrinks to make room for the axes
+    {"name": "gutter", "value": 0},  # kept free on the right, for the amounts beside flat bars
+    {"name": "focus", "value": None},  # the colour that the pointer is on in the legend
+]
+FOCUS = "(!focus || focus == datum.colour ? 1 : 0.15)"
 
 
 def spec(*parts: Json, height: int = HEIGHT) -> Json:
-    """Join parts, each of which has some of the lists `data`, `scales`, `axes`, `legends` and `marks`."""
+    """Join parts, which have some of the lists `signals`, `data`, `scales`, `axes`, `legends` and `marks`."""
     whole: Json = {
         "width": 640,
         "height": height,
         "padding": 4,
         "autosize": {"type": "fit", "contains": "padding"},
         "config": _CONFIG,
-        # `width` shrinks to make room for the axes, and `room` stays the whole picture's.
-        "signals": [{"name": "font", "value": "Pretendard"}, {"name": "room", "init": "width"}],
+        "signals": _SIGNALS,
     }
     for part in parts:
         for name, items in part.items():
             whole[name] = [*whole.get(name, []), *items]
-    return whole
+    return whole | {"signals": list({each["name"]: each for each in whole["signals"]}.values())}  # a part's own wins
 
 
 def signal(expression: str) -> Json:
@@ -93,13 +99,11 @@ def axis(scale: str, orient: str, ticks: dict[float, str], **options: Any) -> Js
 def amount_axis(scale: str, orient: str, measure: Field, ticks: Sequence[Decimal], **options: Any) -> Json:
     """The ticks are worded here, so that they have the metric's format and Korean's 만 and 억."""
     part = axis(scale, orient, {float(each): measure.short(each, 12) for each in ticks}, labelOverlap=True, **options)
-    part["scales"].append(linear(scale, float(ticks[0]), float(ticks[-1]), _extent(orient)))
-    part["axes"][0] = {"grid": True, "labelSeparation": 6, "labelFlush": orient in ("top", "bottom")} | part["axes"][0]
+    flat = orient in ("top", "bottom")
+    extent = [0, signal("max(10, width - gutter)")] if flat else "height"
+    part["scales"].append(linear(scale, float(ticks[0]), float(ticks[-1]), extent))
+    part["axes"][0] = {"grid": True, "labelSeparation": 6, "labelFlush": flat} | part["axes"][0]
     return part
-
-
-def _extent(orient: str) -> str:
-    return "width" if orient in ("top", "bottom") else "height"
 
 
 def round_ticks(values: Iterable[Decimal], *, zero: bool = True, whole: bool = False) -> list[Decimal]:
@@ -128,9 +132,16 @@ def legend(entries: Sequence[tuple[str, str]]) -> Json:
         "fill": "legend_colour",
         "labelLimit": 160,
         "columns": signal(f"clamp(floor((room - 60) / {widest + 28}), 1, {len(entries)})"),
-        "encode": {"labels": {"update": {"text": own("value", "legend_text")}}},
+        "encode": {
+            "labels": {"name": "entry", "interactive": True, "update": {"text": own("value", "legend_text")}},
+            "symbols": {"name": "swatch", "interactive": True},
+        },
     }
-    return {"scales": scales, "legends": [drawn]}
+    pointing = [
+        {"events": "@entry:pointerover, @swatch:pointerover", "update": "scale('legend_colour', datum.value)"},
+        {"events": "@entry:pointerout, @swatch:pointerout", "update": "null"},
+    ]
+    return {"scales": scales, "legends": [drawn], "signals": [{"name": "focus", "value": None, "on": pointing}]}
 
 
 def text_width(text: str) -> int:

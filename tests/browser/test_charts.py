@@ -26,6 +26,8 @@ def test_a_chart_is_asked_for_edited_kept_and_downloaded(chat):
     expect(drawn(chat.last, "line")).to_be_visible()
     chat.ask("as a stacked bar")
     expect(drawn(chat.last, "stacked_bar").locator("[aria-roledescription=bar]")).to_have_count(60)
+    chat.last.locator("result-chart .role-legend-label text").first.hover()
+    expect(chat.last.locator("[aria-roledescription=bar][opacity='1']")).to_have_count(12)
 
     chat.last.get_by_role("button", name="Edit chart").click()
     with chat.page.expect_response("**/chart"):

@@ -178,6 +178,12 @@ def test_korean_axes_count_in_man_and_eok():
     assert ticks == ["0원", "5,000만원", "1억원", "1.5억원", "2억원"]
 
 
+def test_a_rounded_korean_amount_has_no_false_zero():
+    with translation.override("ko"):
+        labels = data(draw(ranking([23_926_000, 6_834_000], metric(shown=KRW))), "figures")
+    assert [each["short"] for each in labels] == ["2,393만원", "683만원"]
+
+
 @pytest.mark.parametrize(
     ("found", "chart", "instead", "reason"),
     [
