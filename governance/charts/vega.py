@@ -111,7 +111,7 @@ def round_ticks(values: Iterable[Decimal], *, zero: bool = True, whole: bool = F
     spanned = [*values, *[Decimal(0)] * zero] or [Decimal(0)]
     low, high = min(spanned), max(spanned)
     if high - low <= abs(high).scaleb(-10):  # closer than a label could tell
-        low, high = (low - abs(low) / 100, high + abs(high) / 100) if high else (low, Decimal(1))
+        low, high = (low - abs(low) / 100, high) if high else (low, Decimal(1))  # 100% gets no 101%
     least = max((high - low) / 5, Decimal(whole))
     step = next(size for factor in (1, 2, 5, 10) if (size := Decimal(factor).scaleb(least.adjusted())) >= least)
     first, last = (low / step).to_integral_value(ROUND_FLOOR), (high / step).to_integral_value(ROUND_CEILING)
