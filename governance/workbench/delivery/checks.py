@@ -68,7 +68,7 @@ def serve(run: runs.Run[Alert], reader: Actor) -> bool:
     except Cancelled:
         raise
     except StewardError as error:
-        if run.patient and runs.is_outage(error):
+        if run.patient and runs.is_passing(error):
             raise runs.Outage from None
         problem = error.code
     with run.work.committing():
@@ -175,7 +175,7 @@ def _report(run: runs.Run[Alert], reader: Actor, access: Access, question: Quest
     fields = {
         "link": Link.ALERTS.to(),
         "level": level,
-        "fingerprint": found.fingerprint | _fingerprint(access, question),
+        "fingerprint": _fingerprint(access, question) | found.fingerprint,
     }
     return run.notify(reader, [section], title=title % {"name": alert.name}, **fields)
 

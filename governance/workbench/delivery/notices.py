@@ -35,7 +35,7 @@ def _send_invitation(user: User, **signal: Any) -> None:
         fields: dict[str, Any] = {
             "title": title,
             "read_at": timezone.now(),
-        }  # by the time that they can see it, it is no news
+        }  # no news by the time they log in
         notify(user, Notification.Kind.INVITATION, f"invitation:{uuid4()}", channels=[Channel.EMAIL], **fields)
 
 

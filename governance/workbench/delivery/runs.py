@@ -32,12 +32,12 @@ MOST_OWNED = 100  # of each kind, for each user
 LABELS: dict[str, Labels] = {}  # what a language calls metrics and dimensions; `agent` fills it in at start-up
 
 
-def is_outage(error: StewardError | None) -> bool:
-    return isinstance(error, Unavailable | TimedOut | TooMany)
+def is_passing(error: StewardError | None) -> bool:
+    return isinstance(error, Unavailable | TimedOut | TooMany) or bool(error and error.code == "access_changed")
 
 
 class Outage(Exception):
-    """A source did not answer for this recipient. The run is repeated shortly, for those whom it has not served."""
+    """This recipient met an error that should pass. The run is repeated shortly, for those whom it has not served."""
 
 
 @dataclass(frozen=True)

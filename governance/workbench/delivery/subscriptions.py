@@ -10,9 +10,12 @@ from markdown_it import MarkdownIt
 
 from catalog.errors import NotFound, Refused
 from catalog.fields import Level
+from catalog.semantic import names
+from catalog.semantic.dependencies import dimension_reads
 from governance import audit
-from governance.access import Fingerprint, access_of
+from governance.access import Access, Fingerprint, access_of
 from governance.actors import Actor
+from governance.gateway import access_changed
 from governance.workbench import pipelines
 from governance.workbench.boards import services as boards
 from governance.workbench.boards import tiles
@@ -86,28 +89,36 @@ def _serve(run: runs.Run[Subscription], reader: Actor) -> bool:
     if inbox.own(reader).filter(key=run.key).exists():
         return True
     board = run.origin.board
-    outcomes = run_board(reader, board, labels=runs.labels())
-    if run.patient and any(runs.is_outage(each.error) for each in outcomes):
+    ran, access = run_board(reader, board, labels=runs.labels()), access_of(reader)
+    # One fingerprint stands for all tiles, so none may be from before a change of access.
+    outcomes = [
+        Outcome(each.id, error=access_changed())
+        if each.result and not access.matches(each.result.fingerprint)
+        else each
+        for each in ran
+    ]
+    if run.patient and any(runs.is_passing(each.error) for each in outcomes):
         raise runs.Outage
     if not any(each.result or (each.error and each.error.code != HIDDEN) for each in outcomes):
         return False  # there is nothing on it for this reader
     fingerprint: Fingerprint = {}
     for each in outcomes:
         fingerprint |= each.result.fingerprint if each.result else {}
-    sections = list(_sections(outcomes))
+    sections = list(_sections(outcomes, access))
     # A shared answer goes by its tile's title.
     level = Level.INTERNAL if board.name else max(each.level for each in sections)
-    name = board.name or outcomes[0].title or tiles.name_of(reader, board)
+    name = board.name or outcomes[0].title or tiles.name_of(reader, board, access)
     with run.work.committing():
         return run.notify(reader, sections, title=name, link=run.origin.link, level=level, fingerprint=fingerprint)
 
 
-def _sections(outcomes: list[Outcome]) -> Iterator[Section]:
+def _sections(outcomes: list[Outcome], access: Access) -> Iterator[Section]:
     for each in outcomes:
         if result := each.result:
+            filters = (_filter_text(text, access, result.source) for text in each.filters)
             yield Section(
                 each.title,
-                " · ".join(filter(None, [runs.days_text(each.period) if each.period else "", *each.filters])),
+                " · ".join(filter(None, [runs.days_text(each.period) if each.period else "", *filters])),
                 inbox.rows_of(result),
                 each.chart,
                 [*each.notes, *result.caveats],
@@ -135,6 +146,14 @@ def _sections(outcomes: list[Outcome]) -> Iterator[Section]:
         notes.append(message % {"count": failed})
     if notes:
         yield Section(notes=notes, level=Level.PUBLIC)
+
+
+def _filter_text(text: str, access: Access, source: str) -> str:
+    """The value of a board's filter is a stored value, and the detector would not find a person's name in it."""
+    name, seen, tables = text.partition("=")[0], access.sources[source], access.policy(source).tables
+    dimensions = (each for each in names.dimensions_named(seen, name) if each.table_id)
+    reads = (column for each in dimensions for column in dimension_reads(each, seen))
+    return f"{name}=[personal]" if any(each.name in tables[each.table_id].personal for each in reads) else text
 
 
 def _plain(markdown: str) -> str:

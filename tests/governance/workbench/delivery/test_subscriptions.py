@@ -14,6 +14,8 @@ from governance import curation, retention
 from governance.models import AuditRecord, User
 from governance.workbench import jobs
 from governance.workbench.boards import services as boards
+from governance.workbench.boards.questions import Selection
+from governance.workbench.boards.running import run_board
 from governance.workbench.delivery import inbox, recipients, subscriptions
 from governance.workbench.models.delivery import Content, Delivery, Notification
 from governance.workbench.models.jobs import Job, Schedule
@@ -92,6 +94,33 @@ def test_figures_that_were_computed_before_access_changed_are_neither_sent_nor_s
     assert (mail.to("mina"), received(shop.mina)[0].withheld, len(mail.to("omar"))) == ([], True, 1)
     assert [word for word in FORBIDDEN if word in delivered_to(shop.mina, mail, slack, client)] == []
     assert {each.status for each in Delivery.objects.filter(notification__user=shop.mina.user)} == {"skipped"}
+
+
+def test_a_grant_that_changes_between_two_tiles_does_not_let_the_earlier_one_through(shop, monkeypatch):
+    def run_across_a_change(reader, board, **options):
+        before = run_board(reader, board, **options)
+        shop.mina.user.groups.set(Group.objects.filter(name="north"))
+        return [before[0], run_board(reader, board, **options)[1]]
+
+    shop.mina.user.groups.set(Group.objects.filter(name="everything"))
+    subscriptions.subscribe(shop.mina, make_board(shop.omar, BY_REGION, BY_REGION).pk)
+    monkeypatch.setattr(subscriptions, "run_board", run_across_a_change)
+    run("subscription")
+    run("subscription")
+    [message] = received(shop.mina)
+    assert [each.result["rows"] for each in message.sections] == [[["north", 220]]] * 2
+
+
+def test_a_boards_filter_on_a_personal_column_is_sent_without_its_value(shop, mail, tmp_path):
+    on = {"source": "shop", "table": "customers"}
+    personal = {"tables": [on | {"columns": {"name": {"personal": True}}}]}
+    apply_workspace(personal | {"dimensions": [on | {"name": "buyer", "column": "name"}]}, tmp_path)
+    board = make_board(shop.omar)
+    boards.change(shop.omar, board.pk, selection=Selection(filters=["buyer=Ada", "region=north"]))
+    subscriptions.subscribe(shop.omar, board.pk)
+    run("subscription")
+    assert "buyer=[personal] · region=north" in text_of(mail.messages[0])
+    assert "Ada" not in all_of(mail.messages[0])
 
 
 def test_each_channel_has_its_own_ceiling(shop, mail, slack, settings):
