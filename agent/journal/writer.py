@@ -74,6 +74,14 @@ class Journal:
             self.set(text=self.turn.text + text)
             self.event("text", text=text)
 
+    def take_back_text(self) -> None:
+        """Remove the text since the last checkpoint, also from the events that a client may replay."""
+        if len(self.turn.text) > self.turn.kept_text:
+            self.set(text=self.turn.text[: self.turn.kept_text])
+            self.event("reset", text=self.turn.text)  # which repeats all that is kept
+            earlier = Event.objects.filter(turn=self.turn, type="text", seq__lt=self.turn.last_seq)
+            self.defer_write(lambda: earlier.update(data={"text": ""}))
+
     def paragraph(self, text: str) -> None:
         self.text(f"\n\n{text}" if self.turn.text else text)
 

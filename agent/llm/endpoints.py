@@ -7,7 +7,7 @@ import re
 import threading
 import time
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from django.conf import settings
 from django.core.exceptions import ValidationError
@@ -16,12 +16,15 @@ from django.utils.translation import gettext as _
 from agent.llm import evaluation_context
 from agent.models import ChatModel
 from catalog.cancellation import Cancellation
-from catalog.errors import Invalid, StewardError, Unavailable
+from catalog.errors import Invalid, StewardError, TimedOut, Unavailable
 from governance import audit, curation
 from governance.access.clearance import ceiling_named, may_send
 from governance.actors import Actor, require_role
 from governance.models import Role
 from governance.runtime.db import select
+
+if TYPE_CHECKING:
+    from pydantic_ai import ModelResponse
 
 REST_SECONDS = 60
 
@@ -138,14 +141,13 @@ def check_model(actor: Actor, model: ChatModel) -> str:
     # Imported here, as wherever a model is used: it takes a second that an installation without one need not spend.
     from pydantic_ai import ModelRequest, ToolDefinition
 
-    from agent.llm.providers import context_size
-    from agent.llm.streaming import ask
+    from agent.llm.providers import context_size, served_context_size
 
     require_role(actor, Role.ADMIN)
     ping = ToolDefinition(name="ping", description="Confirms that tools work.")
     messages = [ModelRequest.user_text_prompt("This is a connection test. Call the ping tool.")]
     try:
-        if not ask(model, messages, [ping], cancellation=Cancellation()).tool_calls:
+        if not _ask_briefly(model, messages, [ping]).tool_calls:
             message = _("The model answered, but did not call the test tool. Steward needs a model that can use tools.")
             raise Unavailable(message, code="model_without_tools")
     except StewardError as error:
@@ -155,25 +157,44 @@ def check_model(actor: Actor, model: ChatModel) -> str:
     audit.record(actor, audit.Event.MODEL_TESTED, model, ok=True)
     tools = _("%(model)s answered, and can use tools.") % {"model": model}
     schemas = _("It follows JSON schemas.") if _follows_schemas(model) else _("It did not follow a JSON schema.")
-    context = (
-        _("Its context size is set to %(size)s tokens.")
-        if model.context_tokens
-        else _("Steward assumes a context size of %(size)s tokens. If the server has another, enter it.")
-    )
-    return " ".join([tools, schemas, context % {"size": f"{context_size(model):,}"}])
+    size, served = context_size(model), served_context_size(model)
+    if served and served != size:
+        context = _(
+            "Its server has a context size of %(served)s tokens, but Steward uses %(size)s. Enter the server's."
+        )
+    elif served:
+        context = _("Its server confirms a context size of %(size)s tokens.")
+    elif model.context_tokens:
+        context = _("Its context size is set to %(size)s tokens.")
+    else:
+        context = _("Steward assumes a context size of %(size)s tokens. If the server has another, enter it.")
+    return " ".join([tools, schemas, context % {"size": f"{size:,}", "served": f"{served or 0:,}"}])
+
+
+def _ask_briefly(model: ChatModel, *request: Any, **options: Any) -> "ModelResponse":
+    """An admin is waiting for the page, so the model does not get the time that it would in a turn."""
+    from agent.llm.streaming import Listener, ask
+
+    deadline = time.monotonic() + settings.STEWARD_MODEL_TIMEOUT
+
+    def check_time(text: str, last: bool) -> None:
+        if not last and time.monotonic() > deadline:
+            message = _("The model did not finish the test in %(seconds)g seconds. If it was loading, test it again.")
+            raise TimedOut(message % {"seconds": settings.STEWARD_MODEL_TIMEOUT}, code="model_timeout")
+
+    return ask(model, *request, cancellation=Cancellation(), listener=Listener(check_time), **options)
 
 
 def _follows_schemas(model: ChatModel) -> bool:
     """Only the schema tells the answer, so a server that ignores it cannot pass."""
     from pydantic_ai import ModelRequest
 
-    from agent.llm.streaming import ask
     from agent.llm.structured import JsonFormat, json_object
 
     schema = {"type": "object", "properties": {"word": {"type": "string", "enum": ["pong"]}}, "required": ["word"]}
     messages = [ModelRequest.user_text_prompt("This is a connection test. Answer in JSON.")]
     try:
-        reply = ask(model, messages, [], cancellation=Cancellation(), output=JsonFormat("ping", schema, 50))
+        reply = _ask_briefly(model, messages, [], output=JsonFormat("ping", schema, 50))
     except StewardError:
         return False
     return (json_object(reply) or {}).get("word") == "pong"

@@ -5,6 +5,7 @@ import os
 import re
 from functools import lru_cache
 from typing import Any
+from urllib.parse import urlsplit
 
 from django.conf import settings
 from django.utils.translation import gettext as _
@@ -12,6 +13,7 @@ from pydantic_ai import ModelSettings
 from pydantic_ai.exceptions import UserError
 from pydantic_ai.models import Model
 
+from agent import event_loop
 from agent.models import ChatModel
 from catalog.errors import Unavailable
 
@@ -23,6 +25,9 @@ FAMILY_CONTEXT = {"claude": 200_000, "gemini": 1_000_000}
 HOSTED_CONTEXT, UNKNOWN_CONTEXT = 128_000, 16_384
 PATIENCE = 5  # times STEWARD_MODEL_TIMEOUT
 SDK_TIMEOUT = 600
+# These open a stream before the model thinks. Gemini does not, and a gateway may hide any server.
+PROMPT_HOSTS = ("api.openai.com", "api.anthropic.com")
+PROBE_SECONDS = 5
 
 
 def client_for(model: ChatModel) -> Model:
@@ -46,6 +51,29 @@ def context_size(model: ChatModel) -> int:
     hosted = not model.base_url and model.provider != Provider.BEDROCK  # which also serves small open models
     by_family = (size for family, size in FAMILY_CONTEXT.items() if family in model.name.lower())
     return client_for(model).context_window or next(by_family, HOSTED_CONTEXT if hosted else UNKNOWN_CONTEXT)
+
+
+def served_context_size(model: ChatModel) -> int | None:
+    """Ask the server. vLLM lists it with each model, and Ollama with each that is loaded."""
+    if model.provider != Provider.OLLAMA and not (model.base_url and model.provider.startswith("openai")):
+        return None
+    from openai import AsyncOpenAI, OpenAIError
+
+    client: Any = client_for(model)
+    sdk: AsyncOpenAI = client.client.with_options(timeout=PROBE_SECONDS, max_retries=0)
+    path, listing, name, size = "/models", "data", "id", "max_model_len"
+    if model.provider == Provider.OLLAMA:
+        path, listing, name, size = str(sdk.base_url.join("../api/ps")), "models", "name", "context_length"
+    try:
+        reply: Any = event_loop.submit(sdk.get(path, cast_to=object)).result()
+        sizes = {each[name].removesuffix(":latest").lower(): each.get(size) for each in reply[listing]}
+        return int(sizes[model.name.removesuffix(":latest").lower()])
+    except (OpenAIError, LookupError, TypeError, ValueError, AttributeError):
+        return None  # most servers do not say
+
+
+def acknowledges_at_once(client: Model) -> bool:
+    return urlsplit(client.base_url or "").hostname in PROMPT_HOSTS
 
 
 def patience() -> float:

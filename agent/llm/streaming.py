@@ -27,7 +27,8 @@ from pydantic_ai.models import ModelRequestParameters
 from agent import event_loop
 from agent.llm import errors, text_calls, tokens
 from agent.llm.budgets import Usage
-from agent.llm.providers import client_for, patience, settings_for
+from agent.llm.endpoints import address
+from agent.llm.providers import acknowledges_at_once, client_for, patience, settings_for
 from agent.llm.structured import JsonFormat
 from agent.llm.text_calls import SqlBlocks
 from agent.models import ChatModel
@@ -52,6 +53,7 @@ class Listener:
 
 
 NOBODY = Listener()
+_reason_in_text: set[str] = set()  # the addresses of models whose last reply began with untagged reasoning
 
 
 def ask(
@@ -70,20 +72,24 @@ def ask(
     pieces: deque[tuple[str, bool]] = deque()  # and whether each is text
     stirred = threading.Event()  # by the first text, or by the end
     heard_at = asked_at = time.monotonic()
-    writing, text, shown = False, "", ""
+    text, shown = "", ""
+    expected = acknowledges_at_once(client)  # whether the server has no reason to be silent now
 
     async def request() -> ModelResponse:
-        nonlocal heard_at, writing
+        nonlocal heard_at, expected
         parameters = output.parameters(client) if output else ModelRequestParameters(function_tools=list(tools))
         options = settings_for(model) | (output.settings(client) if output else {})
         async with model_request_stream(
             client, messages, model_settings=options, model_request_parameters=parameters
         ) as stream:
+            expected = False
             async for event in stream:
                 heard_at = time.monotonic()
                 if piece := _piece(event):
                     pieces.append(piece)
-                    if writing := piece[1]:
+                    # Ollama sends nothing while its model writes a tool call, even after text.
+                    expected = piece[1] and client.system != "ollama"
+                    if piece[1]:
                         stirred.set()
             return stream.get()
 
@@ -108,14 +114,14 @@ def ask(
         release_connection()
         while not wait([pending], BATCH_SECONDS if stirred.wait(QUIET_SECONDS) else 0).done:
             cancellation.check()
-            # Ollama sends nothing while its model writes a tool call, even after text.
-            limit = settings.STEWARD_MODEL_TIMEOUT if writing and client.system != "ollama" else patience()
+            limit = settings.STEWARD_MODEL_TIMEOUT if expected else patience()
             if time.monotonic() - heard_at > limit:
                 raise errors.timed_out(limit)
             collect()
             if output and output.overrun_by(text):
                 raise errors.cut_off()
-            show(text_calls.settled(text), False)
+            reasoning = address(model) in _reason_in_text and text_calls.END_OF_REASONING not in text
+            show("" if reasoning else text_calls.settled(text), False)
             release_connection()
     finally:
         pending.cancel()
@@ -126,6 +132,10 @@ def ask(
         usage.charged = bool(usage.written) or failure.code in {"model_timeout", "model_empty", "model_malformed"}
         raise failure from error
     usage.report(pending.result())
+    if text_calls.END_OF_REASONING in text:
+        _reason_in_text.add(address(model))
+    elif text and not output:  # a schema leaves no room for reasoning
+        _reason_in_text.discard(address(model))
     try:
         response = _answer(pending.result(), text, tools, sql)
     except Unavailable as error:

@@ -169,13 +169,7 @@ class Conversation:
         for result in self.journal.results:  # so that the placeholders in its outputs are known again
             self.disclosure.result(result, self.prompt.output_budget)
         self.facts.add(*self.journal.results, *(done.quotable for done in self.calls.values()))
-        self._take_back_text()
-
-    def _take_back_text(self) -> None:
-        """A reply has shown text that turned out to be reasoning, or has broken off and will be written anew."""
-        if len(self.turn.text) > self.turn.kept_text:
-            self.journal.set(text=self.turn.text[: self.turn.kept_text])
-            self.journal.event("reset", text=self.turn.text)
+        self.journal.take_back_text()
 
     def _ask(self, step: int, steps: list[ModelMessage]) -> ModelResponse:
         if step >= settings.STEWARD_TURN_STEPS:
@@ -215,7 +209,7 @@ class Conversation:
             return self._stream(messages)
 
     def _hand_over(self, model: ChatModel) -> None:
-        self._take_back_text()
+        self.journal.take_back_text()
         self._check_access()
         size = min(context_size(model), context_size(self.model))
         if size != self.context_size:
@@ -240,7 +234,7 @@ class Conversation:
 
         def on_reset() -> None:
             nonlocal screen
-            self._take_back_text()
+            self.journal.take_back_text()
             self.journal.save()
             screen = self._screen()
 

@@ -55,6 +55,7 @@ class ModelServer(AbstractContextManager):
         self.requests = []
         self.meanings = deque()
         self.meaning_requests = []
+        self.pages = {}  # what a GET answers, by path
         self.fallback = fallback or Fail(400, "the script has no more replies")
         self.http = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
         self.http.model = self
@@ -97,6 +98,12 @@ class Handler(BaseHTTPRequestHandler):
     def handle(self):
         with suppress(ConnectionError):
             super().handle()
+
+    def do_GET(self):
+        page = self.server.model.pages.get(self.path)
+        self.begin(404 if page is None else 200, "application/json")
+        self.write(json.dumps(page))
+        self.write("")
 
     def do_POST(self):
         reply = self.server.model.answer(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))

@@ -16,7 +16,7 @@ from agent import llm
 from agent.llm import cost
 from agent.llm.providers import context_size
 from agent.models import ChatModel
-from catalog.errors import Refused, Unavailable
+from catalog.errors import Refused, TimedOut, Unavailable
 from governance.compliance.periods import Period
 from tests.support.asking import ask
 from tests.support.model_server import Say, call, sql
@@ -147,6 +147,35 @@ def test_the_test_button_needs_an_admin_and_a_model_that_calls_tools(shop, model
         llm.check_model(shop.root, llm.active_model())
     with pytest.raises(Refused):
         llm.check_model(shop.mina, llm.active_model())
+
+
+@pytest.mark.parametrize(
+    ("provider", "path", "page", "said"),
+    [
+        (
+            "openai",
+            "/v1/models",
+            {"data": [{"id": "m", "max_model_len": 8192}]},
+            "8,192 tokens, but Steward uses 16,384",
+        ),
+        ("openai", "/v1/models", {"data": [{"id": "m"}]}, "assumes a context size of 16,384"),
+        ("ollama", "/api/ps", {"models": [{"name": "m:latest", "context_length": 4096}]}, "confirms a context size"),
+        ("ollama", "/api/ps", "Ollama is running", "assumes a context size of 4,096"),
+    ],
+)
+def test_the_test_button_asks_the_server_for_its_context_size(shop, model, settings, provider, path, page, said):
+    settings.STEWARD_MODEL, model.pages[path] = f"{provider}:m", page
+    model.script(call("ping"), {"word": "pong"})
+    assert said in llm.check_model(shop.root, llm.active_model())
+
+
+def test_the_test_button_gives_a_model_no_extra_time(shop, model, settings, monkeypatch):
+    settings.STEWARD_MODEL_TIMEOUT = 0.1
+    monkeypatch.setattr("agent.llm.providers.PATIENCE", 1000)
+    model.script(Say(hold=(hold := threading.Event())))
+    with pytest.raises(TimedOut, match=r"did not finish the test in 0\.1 seconds"):
+        llm.check_model(shop.root, llm.active_model())
+    hold.set()
 
 
 def claude_says(text, **cached):

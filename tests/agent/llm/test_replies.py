@@ -105,6 +105,17 @@ def test_reasoning_without_an_opening_tag_is_taken_back(shop, model, monkeypatch
     turn = ask(shop.mina, QUESTION)
     assert text_of(events_after(shop.mina, turn["turn_id"], 0)) == turn["text"] == "It is 220."
     assert (Turn.objects.get().recap, turn["confidence"]) == ("It is 220.", "medium")
+    assert "think" not in str(events_after(shop.mina, turn["turn_id"], 0))
+
+
+def test_a_model_that_reasoned_so_before_is_not_shown_until_it_closes_the_tag(shop, model, monkeypatch):
+    hold, count = threading.Event(), tokens.count
+    monkeypatch.setattr(tokens, "count", lambda text: ("Hmm" in text and hold.set()) or count(text))
+    last = Say("Let me think. Hmm", hold=hold, rest="</think>It is 220.")
+    model.script(Say("I need a query.</think>", calls=sql(TOTAL).calls), last)
+    turn = ask(shop.mina, QUESTION)
+    kinds = [event["type"] for event in events_after(shop.mina, turn["turn_id"], 0)]
+    assert (turn["text"], "reset" in kinds[kinds.index("result") :]) == ("It is 220.", False)
 
 
 @pytest.mark.parametrize("last", ["", "All done.</think>", f"```sql\n{TOTAL}\n```"])
@@ -206,3 +217,12 @@ def test_the_cause_is_named_and_nothing_is_charged(shop, model, failure, said):
     model.fallback = failure
     text = ask(shop.mina, QUESTION)["text"]
     assert (said in text, "ask again" in text, ModelUse.objects.count()) == (True, False, 0)
+
+
+def test_a_hosted_provider_gets_no_extra_time_to_open_its_stream(shop, model, settings, monkeypatch):
+    settings.STEWARD_MODEL_TIMEOUT, hold = 0.1, threading.Event()
+    monkeypatch.setattr("agent.llm.providers.PROMPT_HOSTS", ["127.0.0.1"])
+    model.script(lambda request: hold.wait(300) and "Too late.")
+    turn = ask(shop.mina, QUESTION)
+    hold.set()
+    assert "silent for 0.1 seconds" in turn["text"]
