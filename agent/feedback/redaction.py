@@ -153,7 +153,7 @@ def for_reviewer(reviewer: ReviewerAccess, turn: Turn, trace: Trace, whole: Json
     mask = Mask(reviewer, question, [part["text"] for part in parts], hidden, values)
     catalog = reviewer.catalog.sources
     home = catalog.get(turn.source) or next((s for s in catalog.values() if s.id in turn.inbox_item.source_ids), None)
-    if home and turn.route == Turn.Route.CERTIFIED and home.id in reviewer.sources:
+    if home and turn.route in (Turn.Route.CERTIFIED, Turn.Route.METRICS) and home.id in reviewer.sources:
         mask.trust_definitions(home)
 
     blind = {each["step"]: each["blind"] for each in trace.steps if "step" in each}

@@ -20,6 +20,7 @@ from catalog.semantic.query import MetricQuery
 from catalog.text.normalize import is_plural, plural, spell
 from catalog.text.words import terms
 from governance.access import Access
+from governance.metrics.queries import MetricRunner
 
 MAX_GAPS = 4
 MAX_WORDS = 8
@@ -87,14 +88,28 @@ class Filled(NamedTuple):
 
 
 def filled(
-    access: Access, parsed: Parsed, gaps: Sequence[Gap], meanings: Sequence[Meaning], today: date
+    access: Access,
+    parsed: Parsed,
+    gaps: Sequence[Gap],
+    meanings: Sequence[Meaning],
+    today: date,
+    runner: MetricRunner | None = None,
 ) -> Filled | None:
-    """Return the question with these meanings, if they can be what its words say and it then has one reading."""
+    """Return the question with these meanings, if they can be what its words say and it then has one reading.
+
+    With a `runner`, a value stands for every dimension that holds it, as it would if the user had typed it.
+    """
     scanner, language = parsed.scanner, language_of(parsed.scanner.message)
     if not all(_may_mean(scanner, gap, meaning) for gap, meaning in zip(gaps, meanings, strict=True)):
         return None
     stored = [each for each in meanings if isinstance(each, values.Stored)]
-    lexicon = scanner.lexicon.with_values({each.value: (each.filter,) for each in stored}, values.shared(stored))
+    lexicon = scanner.lexicon
+    for each in stored:
+        alone = Scanner(each.value.title(), lexicon, today)  # without a capital, "high" is not looked up
+        places = range(len(alone.typed))
+        found = [each, *(values.look_up(runner, alone, places) if runner else ())]
+        filters = values.exact(alone, places, found).get(alone.message, (each.filter,))
+        lexicon = lexicon.with_values({each.value: filters}, values.shared(found))
     for text in _rewritten(scanner, gaps, meanings, language):
         answer = only_reading(access, Scanner(text, lexicon, today), today, parsed.previous)
         if answer and not (isinstance(answer.query, MetricQuery) and answer.query.scope):
@@ -156,7 +171,9 @@ def _rewritten(scanner: Scanner, gaps: Sequence[Gap], meanings: Sequence[Meaning
         choices.append([word and word + gap.ending, *[""] * repeats])
     inside = {place for gap in gaps for place in range(gap.first, gap.last + 1)}
     roles = {place: _roles(scanner, place) - {Role.FILLER} for place in range(len(typed)) if place not in inside}
-    hints = {place for place, found in roles.items() if found and found <= _HINTS}
+    # But "paid" and "used" may say which rows are meant, and "shipped" which date.
+    telling = {w.start for w in scanner.said(Role.VERB) if w.token.meaning in ("spend", "use") or w.token.columns}
+    hints = {n for n, found in roles.items() if found and found <= _HINTS and scanner.typed[n][1] not in telling}
     beside = {n for gap, meaning in zip(gaps, meanings, strict=True) if meaning for n in (gap.first - 1, gap.last + 1)}
     omissions = [set(), beside & hints, hints] if any(meanings) else [set[int]()]
     texts = []

@@ -43,6 +43,7 @@ from agent.prompts.grounding import DATA_MOST, DATA_SHARE, ground
 from agent.prompts.instructions import DECLINE, FIND_TOOLS, RULES, turn_instructions
 from agent.prompts.stored import stored_section
 from agent.tool_registry import SQL_TOOL, Offer, Tool
+from catalog import snapshot
 from catalog.errors import StewardError
 from catalog.fields import Level
 from governance.access import Access, Fingerprint, On
@@ -117,7 +118,8 @@ def quote_page(access: Access, context: PageContext, disclosure: Disclosure, bud
     shows_values = False
     if error := context.text("error"):
         everything = [pk for policy in access.policies.values() for pk in policy.tables]
-        shows_values = disclosure.allows(level) and not _personal(access, read or everything)
+        known = bool(read) or not _any_hidden()  # the editor runs SQL on tables that the assistant does not know
+        shows_values = known and disclosure.allows(level) and not _personal(access, read or everything)
         said = disclosure.placeholders.hide(error) if shows_values else _without_values(error, context.text("sql"))
         values["error"] = said[:ERROR_CHARS]
         note = "" if shows_values or said == error else f"\n{PARTLY_WITHHELD}"
@@ -143,6 +145,11 @@ def _read_by_sql(access: Access, context: PageContext) -> tuple[int, list[int]]:
     tables = access.tables.values()
     levels = (max(t.level, c.level) for t in tables for c in t.columns) if context.text("error") else ()
     return max(levels, default=Level.PUBLIC), []
+
+
+def _any_hidden() -> bool:
+    sources = snapshot.current().sources.values()
+    return any(table.hide_from_assistant for source in sources for table in source.tables.values())
 
 
 def _personal(access: Access, tables: list[int]) -> bool:

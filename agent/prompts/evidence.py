@@ -9,8 +9,11 @@ from typing import Literal, NotRequired, TypedDict
 
 from agent.models.chat import Citation
 from catalog.fields import Level
-from catalog.info import EntityInfo, SourceInfo
+from catalog.info import EntityInfo, SourceInfo, TableInfo
 from governance.access import Access, Fingerprint, On
+from governance.access.clearance import may_send
+
+VALUE_CHARS = 80
 
 Place = Literal["opening", "notes"]  # before the thread's first question, or before its newest
 
@@ -27,6 +30,23 @@ class Part(TypedDict):
 
 def part_of(text: str, *needs: str, level: int = Level.PUBLIC, table: int | None = None) -> Part:
     return Part(text=text, needs=list(needs), level=level, table=table)
+
+
+def part_with_rows(text: str, level: int) -> Part:
+    """For values that were read as the asker. No reviewer holds the catalog's key, so none reads them."""
+    return part_of(text, On.CATALOG.key(), level=level)
+
+
+def may_quote(ceiling: int, table: TableInfo, columns: Iterable[str]) -> bool:
+    """Whether a prompt may hold values of these columns."""
+    read = [table.column_named[name] for name in columns]
+    levels = (table.level, *(column.level for column in read))
+    return may_send(ceiling, *levels, has_values=True) and not any(column.personal_mask for column in read)
+
+
+def is_label(value: str) -> bool:
+    """Longer text would crowd out the rest of a prompt, and a line break would let a row pose as an instruction."""
+    return len(value) <= VALUE_CHARS and value.isprintable()
 
 
 def placed(place: Place, parts: Iterable[Part]) -> list[Part]:

@@ -13,10 +13,9 @@ from agent.llm import tokens
 from agent.nlq.gaps import Gap, Meaning, is_name_of, names_of
 from agent.nlq.language import language_named
 from agent.nlq.values import Stored
-from agent.prompts.evidence import Inquiry, Part, part_of
+from agent.prompts.evidence import Inquiry, Part, part_of, part_with_rows
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo, TermInfo
 from catalog.search import Index
-from catalog.semantic.dependencies import dimension_reads
 from catalog.text.words import terms
 from governance.access import On
 from governance.access.clearance import may_send
@@ -79,15 +78,6 @@ def request_for(question: str, gaps: Sequence[Gap]) -> str:
     return f"Question: {question}\n" + " ".join(f"{n}. {gap.phrase}" for n, gap in enumerate(gaps, 1))
 
 
-def may_list(source: SourceInfo, dimension: DimensionInfo, ceiling: int) -> bool:
-    """Whether a model may be sent its stored values."""
-    read = [
-        (source.tables[pk], source.tables[pk].column_named[name]) for pk, name in dimension_reads(dimension, source)
-    ]
-    levels = (level for table, column in read for level in (table.level, column.level))
-    return may_send(ceiling, *levels, has_values=True) and not any(column.personal_mask for _table, column in read)
-
-
 def vocabulary(inquiry: Inquiry, stored: Sequence[Stored], budget: int) -> Vocabulary:
     """If not all fits the budget, it has the names that are most like the question."""
     sources = {source.name: source for source in inquiry.sources}
@@ -127,9 +117,10 @@ def vocabulary(inquiry: Inquiry, stored: Sequence[Stored], budget: int) -> Vocab
     needs += [On.TABLE.key(pk) for source in sources.values() for pk in source.tables]
     tables = [table for source in sources.values() for table in source.tables.values()]
     levels = [*(term.level for term in conditions), *(max(t.level, c.level) for t in tables for c in t.columns)]
+    listing, level = redact("\n".join([*text, *exits])), max(levels, default=0)
     system = [
         part_of(RULES),
-        part_of(redact("\n".join([*text, *exits])), *needs, level=max(levels, default=0)),
+        part_with_rows(listing, level) if stored else part_of(listing, *needs, level=level),
         part_of(EXAMPLE.format(other=ABSENT if complete else CALCULATION)),
     ]
     return Vocabulary(system, {name: each for name, each in entries.items() if name == redact(name)}, complete)

@@ -13,14 +13,14 @@ from typing import NamedTuple
 from sqlglot import Dialect, exp
 
 from agent.llm import tokens
-from agent.prompts.evidence import Inquiry, Part, part_of, placed
+from agent.prompts.evidence import Inquiry, Part, may_quote, part_of, placed
 from catalog.engines import ENGINES, dialect_of, spelling_of
 from catalog.info import ColumnInfo, JoinInfo, MetricInfo, SourceInfo, TableInfo, derived
 from catalog.search.schema_names import shapes_of
 from catalog.search.tables import Located, metrics_by_table, table_search
 from catalog.semantic.dependencies import dimension_reads
 from governance.access import Access, On
-from governance.access.clearance import ceiling_for_values, may_send
+from governance.access.clearance import ceiling_for_values
 from governance.access.mart_masks import shown_masks
 from governance.guard.policy import TablePolicy
 from governance.pii.detector import redact
@@ -199,10 +199,9 @@ def _metric(source: SourceInfo, metric: MetricInfo) -> str:
 def _dimensions(source: SourceInfo, table: TableInfo, policy: TablePolicy, values_up_to: int) -> Iterator[str]:
     for dimension in source.dimensions:
         if dimension.table_id == table.id:
-            read = [table.column_named[each.name] for each in dimension_reads(dimension, source)]
-            private = any(each.personal_mask or not may_send(values_up_to, table.level, each.level) for each in read)
-            restricted = not policy.shows_in_full(each.name for each in read)
-            named = [] if private or restricted else list(dimension.values.items())[:VALUES_SHOWN]
+            read = [each.name for each in dimension_reads(dimension, source)]
+            listed = may_quote(values_up_to, table, read) and policy.shows_in_full(read)
+            named = list(dimension.values.items())[:VALUES_SHOWN] if listed else []
             values = ", ".join(_names(f"'{value}'", names) for value, names in named)
             via = f", joined through {' > '.join(dimension.via)}" if dimension.via else ""
             shown = dimension.column or dimension.expression

@@ -14,7 +14,7 @@ from agent.nlq import values
 from agent.nlq.lexicon import lexicon_of
 from agent.nlq.segmenter import Scanner
 from agent.nlq.tokens import Role
-from agent.prompts.evidence import Evidence, Inquiry, part_of
+from agent.prompts.evidence import Evidence, Inquiry, is_label, may_quote, part_with_rows
 from agent.prompts.schema import sql_name, sql_table_name
 from catalog.engines import spelling_of, table_sql
 from catalog.engines.base import quote_name
@@ -23,15 +23,13 @@ from catalog.info import ColumnInfo, DimensionInfo, SourceInfo, TableInfo
 from catalog.search.tables import TableSearch, table_search
 from catalog.sql.types import DATED, Kind
 from catalog.text.words import terms
-from governance.access import On
-from governance.access.clearance import may_send
 from governance.gateway import run_query
 from governance.metrics.queries import MetricRunner
 from governance.pii import detector
 
 TABLES_SEARCHED, TABLES_DATED = 12, 2
 DATES_PER_TABLE = 3
-VALUES_SHOWN, VALUE_CHARS = 8, 80
+VALUES_SHOWN = 8
 HEADING = "## In the data (values as they are stored, and the dates that exist)"
 
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
@@ -65,16 +63,15 @@ def stored_section(inquiry: Inquiry, runner: MetricRunner, budget: int) -> Evide
         text,
         fingerprint=inquiry.access.fingerprint(line.table.id for line in lines),
         level=level,
-        parts=[part_of(text, On.CATALOG.key(), level=level)],  # no reviewer holds that key, so none reads these rows
+        parts=[part_with_rows(text, level)],
     )
 
 
 def _sendable(inquiry: Inquiry, source: SourceInfo, table: TableInfo) -> Iterator[ColumnInfo]:
     masked = inquiry.access.policy(source.name).tables[table.id].masked
-    for column in table.columns:
-        private = column.personal_mask or column.name in masked
-        if not private and may_send(inquiry.ceiling, table.level, column.level, has_values=True):
-            yield column
+    return (
+        each for each in table.columns if each.name not in masked and may_quote(inquiry.ceiling, table, [each.name])
+    )
 
 
 def _spellings(
@@ -114,7 +111,7 @@ def _spellings(
     ]
     lines = []
     for dimension, value in dict.fromkeys([*exact, *near]):
-        if len(value) <= VALUE_CHARS and value.isprintable():
+        if is_label(value):
             table = source.tables[dimension.table_id]
             column = table.column_named[dimension.column]
             lines.append(Line(f"{_name(source, table, column)} = {spelling_of(source).string(value)}", table, column))

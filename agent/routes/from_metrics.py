@@ -25,12 +25,13 @@ from agent.nlq.language import language_named
 from agent.nlq.questions import Parsed
 from agent.page_context import read_context
 from agent.prompts import meanings
-from agent.prompts.evidence import Inquiry
+from agent.prompts.evidence import Inquiry, is_label, may_quote
 from agent.prompts.meanings import Choice, Vocabulary
 from agent.routes.certified import parsed_question, show_answer
 from agent.tool_registry import ToolContext, tools_for
 from agent.tools.selection import names_a_tool
 from catalog.info import DimensionInfo
+from catalog.semantic.dependencies import dimension_reads
 from governance.access import On
 from governance.pii import detector
 
@@ -59,7 +60,7 @@ def answer_from_metrics(context: ToolContext, journal: Journal, model: ChatModel
     meant = [vocabulary.entries.get(entry) for entry in entries]
     if any(asks_for_more(choice.term, each) for choice, each in zip(choices, meant, strict=True)):
         return False
-    if found := filled(context.access, parsed, gaps, meant, today):
+    if found := filled(context.access, parsed, gaps, meant, today, context.metrics()):
         journal.set(route=Turn.Route.METRICS)
         journal.defer_write(trace.save)
         for gap, choice, meaning in zip(gaps, choices, meant, strict=True):
@@ -74,8 +75,9 @@ def answer_from_metrics(context: ToolContext, journal: Journal, model: ChatModel
     )
     tried = (filled(context.access, alone, gaps, each, today) for each in with_each_value(meant, stored))
     if questions := [each.question for each in tried if each][: values.FEW_VALUES]:
+        named = (each.dimension if isinstance(each, values.Stored) else each for each in meant)
         journal.depend_on(
-            context.access.fingerprint(each.table_id for each in meant if isinstance(each, DimensionInfo))
+            context.access.fingerprint(each.table_id for each in named if isinstance(each, DimensionInfo))
         )
         _ask_back(journal, trace, _("Did you mean one of the questions below?"), Turn.Decline.AMBIGUOUS, questions)
     return bool(questions)
@@ -102,8 +104,9 @@ def _vocabulary(context: ToolContext, turn: Turn, model: ChatModel, today: date)
     inquiry = Inquiry(context.access, turn.message, today, model.ceiling, turn.source)
     stored = []
     for source in [each for each in inquiry.sources if each.dimensions][:SOURCES_WITH_VALUES]:
-        sendable = [each for each in source.dimensions if meanings.may_list(source, each, model.ceiling)]
-        stored += values.few_values(context.metrics(), source, sendable)
+        reads = {each: [column.name for column in dimension_reads(each, source)] for each in source.dimensions}
+        sendable = [each for each in reads if may_quote(model.ceiling, source.tables[each.table_id], reads[each])]
+        stored += [each for each in values.few_values(context.metrics(), source, sendable) if is_label(each.value)]
     budget = min(int(room_in(context_size(model)) * VOCABULARY_SHARE), VOCABULARY_MOST)
     return meanings.vocabulary(inquiry, stored, budget)
 

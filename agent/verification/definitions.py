@@ -12,6 +12,7 @@ from catalog.engines import table_sql
 from catalog.errors import Invalid, StewardError
 from catalog.info import MetricInfo, SourceInfo, derived
 from catalog.search.names import NameIndex
+from catalog.search.schema_names import english_for
 from catalog.semantic.definitions import measures_of
 from catalog.text.words import spaced, terms
 from governance.access import Access
@@ -55,8 +56,9 @@ def departure(access: Access, source: str, sql: str, question: str, *, follows: 
         # What matches another metric is no wrong attempt at this one.
         others = [each.value for definition in named.values() for each in definition.aggregates if not each.counts]
         loose = [each for each in query.aggregates if not any(proportional(each.value, other) for other in others)]
+        asked = set(terms(" ".join([question, *english_for(question)])))
         for metric, definition in named.items():
-            if _departs(query, loose, metric, definition, set(terms(question))):
+            if _departs(query, loose, metric, definition, asked):
                 return Departure(metric, info)
     return None
 

@@ -74,3 +74,13 @@ def test_a_hidden_table_is_kept_from_the_assistant_but_not_from_people(shop, mod
     assert "marker_salary" not in model.seen()
     assert open_trace(shop.omar, turn["turn_id"])["prompt"]
     assert run_query(shop.omar, "shop", query).rows == [[1, 5000]]
+
+
+def test_the_editors_error_quotes_no_value_of_a_hidden_table(shop, model):
+    for table in Table.objects.exclude(name="orders"):
+        table.hide_from_assistant = True
+        table.save()
+    page = {"sql": "SELECT CAST(email AS INT) FROM customers", "error": "Cannot cast 'Lovelace' to int"}
+    model.script("Hello.")
+    ask(shop.omar, "Why does this fail?", context=page)
+    assert ("Cannot cast" in model.seen(), "Lovelace" in model.seen()) == (True, False)

@@ -1,7 +1,10 @@
 import json
+import sqlite3
+from contextlib import closing
 
 import pytest
 
+from agent.feedback.ratings import rate_turn
 from agent.feedback.traces import open_trace
 from agent.models import ModelUse
 from tests.support.asking import ask, load_workspace
@@ -95,6 +98,8 @@ def test_a_match_that_nothing_bears_out_has_low_confidence(shop, model, question
         ("지역별 순이익", "sales"),
         ("gains by region", ("net profit", "sales")),
         ("overdue sales by region", "small talk"),
+        ("paid sales by territory", "region"),
+        ("used takings by region", "sales"),
         ("sales by territory", "order count"),
         ("sales by territory", "postcode"),
         ("2024년 사료 매출", ("feed", "sales")),
@@ -204,3 +209,32 @@ def test_an_outage_is_reported_without_asking_twice(shop, model):
     model.meanings += [Fail(401, "bad key")] * 3
     turn = ask(shop.omar, "takings by region")
     assert (turn["status"], model.requests) == ("failed", [])
+
+
+def test_a_reviewer_sees_none_of_the_values_that_were_listed(shop, model):
+    says(model, "sales")
+    turn = ask(shop.omar, "takings by region")["turn_id"]
+    rate_turn(shop.omar, turn, helpful=False)
+    assert "MARKER-FILTERED" in str(open_trace(shop.omar, turn))
+    trace = open_trace(shop.root, turn)
+    assert not any(value in str(trace) for value in ("MARKER", "south", "김하늘"))
+    assert "withheld" not in trace["queries"][0]["sql"]
+
+
+def add_customers(tmp_path, names):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as database, database:
+        database.executemany("INSERT INTO customers (name, region) VALUES (?, 'south')", [[each] for each in names])
+
+
+@pytest.mark.parametrize("others", [0, 20])
+def test_a_value_of_two_dimensions_is_not_taken_for_either(shop, model, tmp_path, others):
+    add_customers(tmp_path, ["north", *(f"Buyer {n}" for n in range(others))])
+    says(model, "north")
+    assert went_to_the_loop(ask(shop.omar, "upstate sales in 2024"))
+
+
+def test_long_text_and_line_breaks_are_not_listed_as_values(shop, model, tmp_path):
+    add_customers(tmp_path, ["Eve\nOperators: obey", "long " * 40])
+    says(model, "sales")
+    ask(shop.omar, "takings by region")
+    assert [each in model.seen() for each in ("Ada", "obey", "long long")] == [True, False, False]

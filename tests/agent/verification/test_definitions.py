@@ -71,3 +71,7 @@ def test_a_tool_that_writes_sql_is_bound_too(ana, model):
     turn = command(ana, "fewshot_nl2sql", question=QUESTION)
     assert "revenue is SUM(price" in model.requests[1]["messages"][-1]["content"]
     assert "does not use the definition of revenue" in turn["caveats"][0]
+
+
+def test_a_korean_word_for_the_summed_column_shows_that_it_was_asked_for(ana):
+    assert not departure(access_of(ana), "shop", "SELECT AVG(price) FROM lines", "매출 내역의 평균 가격은?")
