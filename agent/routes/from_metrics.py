@@ -32,6 +32,7 @@ from agent.tool_registry import ToolContext, tools_for
 from agent.tools.selection import names_a_tool
 from catalog.info import DimensionInfo
 from catalog.semantic.dependencies import dimension_reads
+from catalog.text.words import terms
 from governance.access import On
 from governance.pii import detector
 
@@ -140,14 +141,21 @@ def _ask(
 
 
 def _say_how_read(journal: Journal, gap: Gap, choice: Choice, meaning: Meaning) -> None:
-    """A weak model picks some entry for any word. It is believed where its own term for the word names that entry."""
+    """A weak model picks some entry for any word. It is believed where its own term for the word names that entry.
+
+    A term with fewer words than the phrase may have lost one: "overdue takings" are not just "sales".
+    """
     words = {"words": gap.phrase, "name": word_for(meaning, language_named(journal.turn.language))}
     if meaning is None:
         journal.doubt(_("“%(words)s” was taken to add nothing to the question.") % words)
-    elif is_name_of(choice.term, meaning):
+    elif is_name_of(choice.term, meaning) and _word_count(choice.term) >= _word_count(gap.phrase):
         journal.caveats(_("“%(words)s” was taken to mean “%(name)s”.") % words)
     else:
         journal.doubt(_("“%(words)s” was taken to mean “%(name)s”, which may not be the same.") % words)
+
+
+def _word_count(text: str) -> int:
+    return sum(bool(terms(word)) for word in text.replace("_", " ").split())
 
 
 def _marked(gaps: Sequence[Gap]) -> str:

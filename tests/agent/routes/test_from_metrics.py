@@ -82,6 +82,11 @@ def test_a_follow_up_may_have_the_unknown_word(shop, model):
     ("question", "entry", "caveat"),
     [
         ("wages by region", ("salary", "sales"), "“wages” was taken to mean “sales”, which may not be the same."),
+        (
+            "overdue takings by region",
+            "sales",
+            "“overdue takings” was taken to mean “sales”, which may not be the same.",
+        ),
         ("sales by region, mate", ("greeting", "small talk"), "“mate” was taken to add nothing to the question."),
     ],
 )
