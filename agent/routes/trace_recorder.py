@@ -100,7 +100,8 @@ class Recorder:
     def request(self, step: int, tokens: TurnTokens) -> Iterator[None]:
         if not step:
             self._begin()
-        began, spent = time.monotonic(), tokens.spent
+        # The first step also counts a call that tried to answer from metrics, so that the steps add up to the turn.
+        began, spent = time.monotonic(), tokens.spent if step else 0
         try:
             yield
             if self._trace:  # after a failover, it began with another

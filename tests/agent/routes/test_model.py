@@ -187,7 +187,7 @@ def test_a_source_that_is_gone_fails_a_certified_turn_clearly(shop, tmp_path):
 
 
 def test_a_fault_of_our_own_still_ends_the_turn(shop, monkeypatch):
-    monkeypatch.setattr("agent.nlq.certify", lambda *args, **options: 1 / 0)
+    monkeypatch.setattr("agent.routes.certified.parse", lambda *args, **options: 1 / 0)
     turn = ask(shop.omar, "sales")
     assert (turn["status"], turn["error"]["code"]) == ("failed", "internal_error")
 
