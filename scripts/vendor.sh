@@ -17,6 +17,8 @@ export { Compartment, EditorState } from "@codemirror/state";
 export { drawSelection, EditorView, highlightActiveLineGutter, keymap, lineNumbers, placeholder } from "@codemirror/view";
 export { classHighlighter } from "@lezer/highlight";
 JS
+echo 'export { GridStack } from "gridstack";' | bundle --outfile=$to/gridstack.js
+cp node_modules/gridstack/dist/gridstack.min.css $to/gridstack.css
 bundle --outfile=$to/vega.js <<'JS'
 export { parse, View } from "vega";
 export { expressionInterpreter } from "vega-interpreter";
@@ -32,7 +34,7 @@ rm "$packed"
 # The libraries, and the packages that are bundled into them.
 for name in markdown-it entities linkify-it mdurl punycode.js uc.micro markdown-it-cjk-friendly get-east-asian-width \
     $(cd node_modules && echo @dagrejs/* @codemirror/* @lezer/* @marijn/*) crelt style-mod w3c-keyname \
-    $(cd node_modules && echo vega vega-* d3-*) delaunator internmap robust-predicates topojson-client; do
+    $(cd node_modules && echo vega vega-* d3-*) delaunator internmap robust-predicates topojson-client gridstack; do
     printf '==== %s ====\n\n' $name
     cat node_modules/$name/[Ll][Ii][Cc][Ee][Nn][Ss][Ee]*
     echo

@@ -34,7 +34,7 @@ class Draft:
         result = self.result
         places = {column["name"]: f"#{place}" for place, column in enumerate(result.columns)}
         asked = {"query": self.query} if self.query else {"source": result.source, "sql": result.sql}
-        return {"title": self.title, "chart": rename_columns(getattr(result, "chart", None), places), **asked}
+        return {"title": self.title, "chart": rename_columns(result.chart, places), **asked}
 
 
 def draft_of(actor: Actor, result_id: UUID) -> Draft:

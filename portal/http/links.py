@@ -44,7 +44,7 @@ BUILDERS: dict[Link, Callable[..., str]] = {
     Link.DOCUMENT: lambda slug="": _url("document", slug) if slug else _url("documents"),
     Link.EXAMPLE: lambda pk, entity="": _url("example", pk, entity=entity),
     Link.INCIDENT: lambda pk: _url("incident", pk),
-    Link.BOARD: lambda pk: f"/boards/{pk}",
+    Link.BOARD: lambda pk: _url("board", pk),
     Link.MART: lambda pk: _url("mart", pk),
     Link.PIPELINE: lambda pk: _url("pipeline", pk),
     Link.SAVED_QUERY: lambda pk: _url("editor", saved=pk),

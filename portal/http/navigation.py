@@ -28,6 +28,7 @@ GROUPS: dict[StrOrPromise, list[Page]] = {
     "": [
         Page("chat", _("Chat"), "forum"),
         Page("explore", _("Explore"), "query_stats"),
+        Page("boards", _("Boards"), "dashboard"),
         Page("catalog", _("Catalog"), "table"),
         Page("notifications", _("Notifications"), "notifications"),
     ],

@@ -4,6 +4,7 @@ from django.views.i18n import JavaScriptCatalog
 
 from portal.pages import (
     account,
+    boards,
     catalog,
     chat,
     editor,
@@ -36,6 +37,7 @@ urlpatterns = [
     path("docs", knowledge.documents, name="documents"),
     path("docs/images/<name>", knowledge.manual_image),
     path("docs/<slug>", knowledge.document, name="document"),
+    *boards.urlpatterns,
     *catalog.urlpatterns,
     *editor.urlpatterns,
     *lineage.urlpatterns,

@@ -162,7 +162,10 @@ def _resolved(access: Access, tile: Tile, today: date) -> Question | None:
     name = tile.source.name
     try:
         if tile.query is None:
-            return checked(access, name, tile.sql, today)
+            # The guard leaves an unknown column to the engine, whose complaint would name it.
+            tables = access.tables
+            lacks_one = any(pk in tables and column not in tables[pk].column_named for pk, column in tile.columns)
+            return None if lacks_one else checked(access, name, tile.sql, today)
         query = restored(access, tile.query | {"source": name}, today)
         return checked(access, name, query, today) if query else None
     except StewardError:

@@ -167,7 +167,10 @@ class Reading:
         """An engine's complaint, or one about a filter's value, can quote the query."""
         if not self.actor.quoting or isinstance(error, TooMany | TimedOut | Unavailable | Cancelled):
             return error
-        if not hidden_in(access, question, self.today, given=question.applied if self.own_filters else ()):
+        if question.query is None and Redactor(self.actor).sees_constants(question.sql, question.source):
+            return error
+        given = question.applied if self.own_filters else ()
+        if question.query and not hidden_in(access, question, self.today, given=given):
             return error
         message = _("This tile failed. The details are withheld, as they could quote values that you may not see.")
         return QueryFailed(message)

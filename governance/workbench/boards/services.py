@@ -21,6 +21,7 @@ from governance.charts.spec import Chart
 from governance.models import Role, User
 from governance.workbench.boards import questions, tiles
 from governance.workbench.boards.questions import Query, Selection
+from governance.workbench.lineage import trace_sql
 from governance.workbench.models.boards import GRID_COLUMNS, NAME_CHARS, TEXT_CHARS, TITLE_CHARS, Board, Tile
 from governance.workbench.models.delivery import Alert
 
@@ -191,6 +192,7 @@ def new_tile(
             query = questions.read_request(access, query.model_copy(update={"source": query.source or source}), today)
         question = questions.checked(access, query.source.name if query else source, query or sql, today)
         tile.source_id, tile.query = question.source.id, query and questions.stored(query)
+        tile.columns = [] if query else sorted(map(list, trace_sql(sql, question.source).needs))
         figures = question.figures
         size = FIGURE_SIZE if figures and figures is query and not figures.groupings else CHART_SIZE
     _move(tile, {"x": 0, "y": 0, "width": size[0], "height": size[1]} | place)

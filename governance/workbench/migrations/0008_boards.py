@@ -52,6 +52,7 @@ class Migration(migrations.Migration):
                 ("title", models.CharField(blank=True, max_length=200, verbose_name="title")),
                 ("query", models.JSONField(null=True)),
                 ("sql", models.TextField(blank=True, verbose_name="SQL")),
+                ("columns", models.JSONField(default=list)),
                 ("text", models.TextField(blank=True)),
                 ("chart", models.JSONField(null=True)),
                 ("x", models.PositiveSmallIntegerField(default=0)),

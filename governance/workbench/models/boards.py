@@ -41,6 +41,7 @@ class Tile(models.Model):
     source = models.ForeignKey(Source, models.CASCADE, null=True, related_name="+")
     query = models.JSONField(null=True)  # by id, so that it outlives a renaming
     sql = models.TextField("SQL", blank=True)
+    columns = models.JSONField(default=list)  # those that the SQL named for its author, as pairs of table id and name
     text = models.TextField(blank=True)
     chart = models.JSONField(null=True)
     x = models.PositiveSmallIntegerField(default=0)

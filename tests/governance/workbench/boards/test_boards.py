@@ -183,7 +183,8 @@ def test_a_steward_marks_a_board_official_until_its_owner_changes_it(office):
 
 
 def test_boards_are_in_lineage_and_a_dropped_column_is_their_owners_to_review(office, tmp_path):
-    BoardCalls.made(office.omar, BY_REGION, users=["mina"])
+    largest = {"title": "Largest", "source": "shop", "sql": "SELECT max(amount) AS amount FROM orders"}
+    board = BoardCalls.made(office.omar, BY_REGION, largest, users=["mina"])
 
     def boards_on_region(actor):
         return [node.name for node in lineage_of(actor, "shop", "customers", "region").nodes if node.kind == "board"]
@@ -194,6 +195,7 @@ def test_boards_are_in_lineage_and_a_dropped_column_is_their_owners_to_review(of
         connection.execute("ALTER TABLE orders DROP COLUMN amount")
     sources.sync_source(office.root, Source.objects.get(name="shop"))
     assert [(each.kind, each.name) for each in Viewer(office.omar).broken()] == [("board", "Weekly review")]
+    assert [tile["error"]["code"] for tile in board.get().json()["tiles"]] == ["tile_broken"] * 2
 
 
 def test_a_deleted_board_is_gone_and_on_record(office):

@@ -31,6 +31,8 @@ REVEALING = [
     {"title": f"Not {SECRET}", "query": {"list": ["customer"], "filters": [f"customer!={SECRET}"]}},
     sql(f"{SECRET}의 주문", f"SELECT count(*) AS \"{SECRET} count\" FROM customers WHERE name = '{SECRET}'")
     | {"chart": {"type": "bar", "y": [f"{SECRET} count"]}},
+    sql("MARKER notes", "SELECT max(audit_note) AS audit_note FROM customers"),
+    sql("MARKER notes", 'SELECT count(*) AS n FROM customers WHERE "audit_note" IS NULL'),
     sql("Echo", f"SELECT '{SECRET}' AS who, 987654 AS spent, 'To ' || '{SECRET}' AS line FROM orders"),
     sql("Values", f"SELECT * FROM (VALUES ('{SECRET}')) AS listed"),
     sql("Label", f"SELECT CASE WHEN name = '{SECRET}' THEN 'yes' ELSE 'not {SECRET}' END AS kind FROM customers"),
@@ -62,7 +64,9 @@ def test_nothing_shared_holds_what_its_reader_could_not_get_by_asking(threads, o
             Showing(reader).record(each).details for each in AuditRecord.objects.filter(actor=reader.user.username)
         ]
         for text in seen:
-            assert not [word for word in ("marker", "filtered ", "987654", "987,654") if word in text.lower()], text
+            assert not [
+                word for word in ("marker", "audit_note", "filtered ", "987654", "987,654") if word in text.lower()
+            ], text
 
 
 def test_each_reader_gets_their_own_rows_until_a_grant_ends(office):

@@ -17,7 +17,7 @@ const MAX_RANK = 1000;
  * @param {(choose: (choice: T) => void) => unknown[]} content
  * @returns {Promise<T | undefined>}
  */
-function pick(title, content) {
+export function pick(title, content) {
   return new Promise((resolve) => {
     /** @type {T | undefined} */
     let chosen;
@@ -140,7 +140,7 @@ function form(apply, ...fields) {
  * @param {string} name
  * @param {HTMLElement} control
  */
-function field(name, control) {
+export function field(name, control) {
   return el("label", { class: "field" }, name, control);
 }
 

@@ -31,6 +31,8 @@ export const PERIODS = {
   yesterday: gettext("Yesterday"),
   "last 7 days": gettext("Last 7 days"),
   "last 30 days": gettext("Last 30 days"),
+  "this week": gettext("This week"),
+  "last week": gettext("Last week"),
   "this month": gettext("This month"),
   "last month": gettext("Last month"),
   "this quarter": gettext("This quarter"),

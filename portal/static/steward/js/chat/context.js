@@ -4,7 +4,7 @@ import { format, gettext } from "../lib/i18n.js";
 /** "Context: <page>", which unfolds to all that goes with a question. `context` is as the server checked it. */
 export function contextChip({ page, context }, onRemove) {
   const { page: _, ...rest } = context;
-  const subject = rest.mart ?? ([rest.table, rest.column].filter(Boolean).join(".") || rest.catalog);
+  const subject = rest.mart ?? rest.board ?? ([rest.table, rest.column].filter(Boolean).join(".") || rest.catalog);
   const label = format(gettext("Context: %(page)s"), { page: [page, subject].filter(Boolean).join(" · ") });
   const values = Object.entries(rest).map(([name, value]) => `${name}: ${value}`);
   return el(

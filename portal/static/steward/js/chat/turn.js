@@ -1,3 +1,4 @@
+import { answerActions } from "../boards/pin.js";
 import { Builder } from "../builder/builder.js";
 import { copy } from "../lib/clipboard.js";
 import { button, el, fill, icon, iconButton, notice } from "../lib/dom.js";
@@ -116,7 +117,7 @@ export class TurnView {
       // A query that came from a tool call may hold a model's placeholders for personal values.
       const builder = this.turn.steps.length === 0 && isDrillable(result.query) && new Builder(result.query, this.handlers.build);
       const onDrill = builder && ((row) => builder.drill(row));
-      const card = resultCard(result, { onDrill, title: this.turn.message });
+      const card = resultCard(result, { onDrill, actions: result.sql ? answerActions(result) : [], title: this.turn.message });
       card.dataset.chart = chart;
       if (shown) shown.replaceWith(card);
       else this.#results.append(card);

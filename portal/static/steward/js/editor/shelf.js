@@ -1,3 +1,5 @@
+import { oneAtATime } from "../boards/forms.js";
+import { pinDialog, savedQueryDraft, share } from "../boards/pin.js";
 import { list, request } from "../lib/api.js";
 import { confirmDanger } from "../lib/dialog.js";
 import { button, el, fill, iconButton } from "../lib/dom.js";
@@ -130,6 +132,8 @@ export class Shelf {
         el("b", {}, query.name),
         about(query.source, query.updated_at),
       ),
+      iconButton("keep", gettext("Pin to a board"), oneAtATime(() => pinDialog(savedQueryDraft(query)))),
+      iconButton("share", gettext("Share"), oneAtATime(() => share(savedQueryDraft(query)))),
       iconButton("edit", gettext("Rename"), () => this.saving.rename(query)),
       iconButton("delete", gettext("Delete"), () => this.saving.delete(query).catch(toastError)),
     );

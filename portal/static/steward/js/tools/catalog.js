@@ -6,12 +6,15 @@ import { gettext } from "../lib/i18n.js";
 const TIERS = { 1: gettext("Runs at once"), 2: gettext("Asks first"), 3: gettext("Plan only") };
 const LABELS = new Map(
   Object.entries({
+    board_filters: gettext("Filters"),
+    board_id: gettext("Board"),
     bottom: gettext("Lowest rows"),
     calculate: gettext("Calculations"),
     columns: gettext("Columns"),
     compare: gettext("Compare with"),
     condition: gettext("Condition"),
     contains: gettext("Contains"),
+    dates: gettext("Period"),
     days: gettext("Days"),
     definition: gettext("Definition"),
     description: gettext("Description"),
@@ -31,6 +34,7 @@ const LABELS = new Map(
     per: gettext("Rank within"),
     period: gettext("Period"),
     query: gettext("Search words"),
+    questions: gettext("Questions"),
     reason: gettext("Reason"),
     schema: gettext("Schema"),
     series: gettext("Colour by"),
