@@ -142,7 +142,7 @@ def test_the_side_panel_and_the_editor_pin_to_the_board_and_an_edited_chart_is_k
     open_board(chat, "From elsewhere", orders("By region", group_by=["region"]))
     tile(page, "By region").get_by_role("button", name="Edit chart").click()
     with page.expect_response("**/tiles/*"):
-        page.get_by_label("Chart type").select_option(label="Donut")
+        page.get_by_label("Chart type").select_option(label="Donut chart")
     page.get_by_role("link", name="Ask AI").click()
     panel = page.frame_locator("#side-panel iframe")
     panel.locator(".composer textarea").fill("order count by priority")

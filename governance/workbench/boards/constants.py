@@ -15,7 +15,7 @@ from sqlglot import exp
 from catalog.engines import dialect_of
 from catalog.errors import StewardError
 from catalog.info import DimensionInfo
-from catalog.semantic.query import Filter, MetricQuery, Op, RecordQuery
+from catalog.semantic.query import Filter, Op, RecordQuery
 from catalog.semantic.records import compile_records
 from catalog.sql.tokens import Token, tokenize
 from catalog.sql.types import Kind
@@ -64,7 +64,7 @@ def hidden_in(
     if question.query is None:
         return _in_sql(access, question, today, run)
     values, names = set[str](), list[str]()
-    for each in _filters(question):
+    for each in question.filters:
         parts = each.dimension.stand_ins.values() or [each.dimension]
         if each in given or all(not d.table_id or may_see_values(access, question.source, d) for d in parts):
             continue
@@ -78,13 +78,6 @@ def hidden_in(
         values |= {f"{limit:f}" for limit in limits}
         names += (f"{limit:,f}" for limit in limits)
     return Hidden(frozenset(values), frozenset(words_of(*values, *names) - name_words(question.source)))
-
-
-def _filters(question: Question) -> list[Filter]:
-    assert question.query
-    figures = question.figures or MetricQuery(question.source, ())
-    every = dict.fromkeys([*question.query.filters, *figures.filters, *(figures.share_of or ())])
-    return [each for each in every if isinstance(each, Filter)]
 
 
 def _sees_all(question: Question) -> bool:

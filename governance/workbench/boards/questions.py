@@ -97,6 +97,13 @@ class Question:
         return self.query.activity if isinstance(self.query, RecordQuery) else self.query
 
     @property
+    def filters(self) -> list[Filter]:
+        """Those on dimensions, in any part of its query."""
+        figures = self.figures or MetricQuery(self.source, ())
+        every = [*(self.query.filters if self.query else ()), *figures.filters, *(figures.share_of or ())]
+        return [each for each in dict.fromkeys(every) if isinstance(each, Filter)]
+
+    @property
     def period(self) -> Period | None:
         return self.figures.period if self.figures else None
 
@@ -218,8 +225,8 @@ def _narrowed(access: Access, question: Question, texts: list[str]) -> tuple[Que
     if thresholds or len(rows) != 1 or not isinstance(taken := rows[0], Filter):
         raise Invalid("")
     # The query's JSON reads two `=` on one dimension as alternatives, and the tile's title names its own value.
-    own = [each for each in query.filters if isinstance(each, Filter) and each.dimension == taken.dimension]
-    if any(each.op is Op.EQ and not each.negated for each in own):
+    # Merging the two would also confirm a reader's guess at a value that is withheld from them.
+    if any(each.dimension == taken.dimension and each.op is Op.EQ for each in question.filters):
         raise Invalid("", code="own_filter")
     if isinstance(query, MetricQuery) and query.share_of is not None:
         query = replace(query, share_of=(*query.share_of, taken))

@@ -128,6 +128,7 @@ class Reading:
         found = replace(found, caveats=quality.all_caveats(found, access))
         if self.actor.quoting:
             found = redacted(found, question, hidden, Redactor(self.actor))
+        shown = (Hidden() if self.own_filters else hidden).value
         return Outcome(
             tile.pk,
             hidden.text(tile.title),
@@ -135,7 +136,7 @@ class Reading:
             result=found,
             notes=list(question.notes),
             filters=[
-                f"{'not ' * each.negated}{names.reference(each.dimension, question.source)}={hidden.value(value)}"
+                f"{'not ' * each.negated}{names.reference(each.dimension, question.source)}={shown(value)}"
                 for each in question.applied
                 for value in each.values
             ],

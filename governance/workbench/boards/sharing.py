@@ -87,7 +87,7 @@ def request_access(actor: Actor, board_id: int, tile_id: int, reason: str) -> No
             approvals.submit(actor, request)
 
 
-def _is_waiting(actor: Actor, asked: dict[str, object]) -> bool:
+def _is_waiting(actor: Actor, asked: object) -> bool:
     """Several tiles can need one table."""
     pending = approvals.mine(actor).filter(kind=access_requests.KIND, status=ApprovalRequest.Status.PENDING)
     return any(each.payload == asked for each in pending)

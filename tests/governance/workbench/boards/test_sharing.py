@@ -102,6 +102,17 @@ def test_a_hidden_value_still_applies_and_the_reader_is_told(office):
     assert board.read_by(office.lee).results()[0]["title"] == "Sales in the south"
 
 
+@pytest.mark.parametrize("own", [f"not customer={SECRET}", f"customer={SECRET}", f"customer!={SECRET}"])
+def test_a_readers_filter_confirms_no_guess_at_a_hidden_value(office, own):
+    board = BoardCalls.made(office.omar, metric(f"About {SECRET}", own), users=["mina"]).read_by(office.mina)
+
+    def seen(guess):
+        (tile,) = board.results(filter=f"not customer={guess}")
+        return json.dumps(tile | {"seconds": 0}).replace(guess, "")
+
+    assert seen(SECRET) == seen("MARKER-OTHER")
+
+
 def test_a_board_that_is_not_shared_does_not_exist_and_readers_change_nothing(office):
     board = BoardCalls.made(office.omar, SALES, users=["mina"])
     tile = f"/tiles/{board.tile_ids[0]}"
