@@ -572,8 +572,8 @@ boards:
         query: {source: crm, metric: conversions, period: last week, compare: previous_period}
         width: 4
         height: 3
-      - title: Click-through rate last week
-        query: {source: crm, metric: click-through rate, period: last week, compare: previous_period}
+      - title: Cost per click last week
+        query: {source: crm, metric: CPC, period: last week, compare: previous_period}
         width: 4
         height: 3
       - title: Budget used this year
