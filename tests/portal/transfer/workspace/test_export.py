@@ -43,7 +43,6 @@ def test_every_section_has_an_exporter_and_every_key_is_in_the_round_trip():
     written = yaml.safe_load(EVERYTHING)
     left_out = {*SECRETS[1:], "select_ai_profile"}  # only an Oracle source can have a profile
     exported_apart = {"metrics": {"kind", "role", "role_date_column"}}  # under role_metrics
-    exported_apart["subscriptions"] = {"board", "owner", "schedule", "to_readers"}  # in test_subscriptions.py
     for section, field in Workspace.model_fields.items():
         if isinstance(field.default, list):
             keys = {key for entry in written[section] for key in entry} | exported_apart.get(section, set())
