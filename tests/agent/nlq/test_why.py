@@ -65,6 +65,7 @@ READINGS = {
     "sales in Asia in March 2024 | why did sales fall?": f"-1 {MARCH} region=ASIA",
     "sales in Asia in March 2024 | why did total sales fall in March?": f"-1 {MARCH}",
     "sales in March 2024 | Why is that?": f"0 {MARCH}",
+    "sales in March 2024 | why did that happen?": f"0 {MARCH}",
     "sales in March 2024 | why so low?": f"-1 {MARCH}",
     "sales in March 2024 | why did it drop in Asia?": f"-1 {MARCH} region=ASIA",
     "sales in March 2024 | why did it change by nation?": f"0 {MARCH} nation",
