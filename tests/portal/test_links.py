@@ -24,6 +24,7 @@ CASES = [
     (Link.DOCUMENT, ["marts"], "/docs/marts"),
     (Link.EXAMPLE, [3, "eu"], "/examples/3?entity=eu"),
     (Link.INCIDENT, [3], "/incidents/3"),
+    (Link.BOARD, [3], "/boards/3"),
     (Link.MART, [3], "/marts/3"),
     (Link.PIPELINE, [3], "/pipelines/3"),
     (Link.SAVED_QUERY, [3], "/sql-editor?saved=3"),

@@ -40,7 +40,7 @@ PAGES = {
         catalog catalog?catalog={source}&table=orders catalog?catalog={source}&view=graph
         lineage lineage?catalog={source}&table=orders quality quality?catalog={source}&table=orders schema-changes
         marts marts/new marts/upload marts/cdc marts/{mart} marts/{mart}/edit pipelines pipelines/mart_refresh:{mart}
-        incidents incidents/{incident} traces/{turn}
+        boards boards/{subscribed} incidents incidents/{incident} traces/{turn}
         notifications notifications/{notification} notifications/alerts notifications/alerts/new
         notifications/alerts/{alert} notifications/subscriptions notifications/subscriptions/boards/{subscribed}
     """,
