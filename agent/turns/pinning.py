@@ -16,7 +16,7 @@ from catalog.errors import Invalid, NotFound
 from governance.access import Access, access_of
 from governance.actors import Actor
 from governance.workbench.boards import questions
-from governance.workbench.boards.running import rename_columns
+from governance.workbench.boards.running import by_position
 from governance.workbench.models.boards import TITLE_CHARS
 
 TURNS_READ = 20  # of a thread, for the words of a period that a follow-up has kept
@@ -32,9 +32,9 @@ class Draft:
     def contents(self) -> dict[str, Any]:
         """As `boards.services.new_tile` takes them."""
         result = self.result
-        places = {column["name"]: f"#{place}" for place, column in enumerate(result.columns)}
+        chart = by_position(result.chart, [column["name"] for column in result.columns])
         asked = {"query": self.query} if self.query else {"source": result.source, "sql": result.sql}
-        return {"title": self.title, "chart": rename_columns(result.chart, places), **asked}
+        return {"title": self.title, "chart": chart, **asked}
 
 
 def draft_of(actor: Actor, result_id: UUID) -> Draft:

@@ -88,7 +88,7 @@ class BoardChangeSerializer(Body):
 class TileChangeSerializer(Body):
     title = serializers.CharField(max_length=TITLE_CHARS, required=False, allow_blank=True)
     text = serializers.CharField(max_length=TEXT_CHARS, required=False)
-    chart = serializers.DictField(required=False, help_text="`{}` is automatic. `#0` names the first column.")
+    chart = serializers.DictField(required=False, help_text="`{}` is automatic.")
 
 
 class ExpectedTileSerializer(Body):

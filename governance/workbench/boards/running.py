@@ -123,7 +123,7 @@ class Reading:
             found = self._ask(question, access)
         except StewardError as error:
             return Outcome(tile.pk, error=self._told(error, question, access), seconds=time.monotonic() - began)
-        chart_columns = [column.name for column in found.columns]
+        chart = by_position(tile.chart, [column.name for column in found.columns])
         hidden = self._hidden(question, access)
         found = replace(found, caveats=quality.all_caveats(found, access))
         if self.actor.quoting:
@@ -132,7 +132,7 @@ class Reading:
         return Outcome(
             tile.pk,
             hidden.text(tile.title),
-            chart=_chart(tile.chart, chart_columns, [column.name for column in found.columns]),
+            chart=chart,
             result=found,
             notes=list(question.notes),
             filters=[
@@ -182,18 +182,16 @@ def run_board(actor: Actor, board: Board, chosen: Chosen = AS_SAVED, **options: 
     return Reading.of(actor, board, chosen, **options).in_order(list(board.tiles.select_related("source")))
 
 
-def _chart(spec: dict[str, Any] | None, own: list[str], shown: list[str]) -> dict[str, Any] | None:
-    """Name the spec's columns as this reader has them. `#0` is the first, whose name depends on the language."""
-    columns = dict(zip(own, shown, strict=True)) | {f"#{place}": name for place, name in enumerate(shown)}
-    return rename_columns(spec, columns)
-
-
-def rename_columns(spec: dict[str, Any] | None, columns: dict[str, str]) -> dict[str, Any] | None:
-    """If the spec has a column that `columns` lacks, only its type is kept."""
+def by_position(spec: dict[str, Any] | None, columns: list[str]) -> dict[str, Any] | None:
+    """Refer to a chart's columns by position: a name depends on the reader's language, and can quote a constant."""
     if not spec:
         return None
+
+    def position(column: str | int) -> str | int:
+        return columns.index(column) if isinstance(column, str) and column else column
+
     try:
-        renamed = {key: columns[spec[key]] for key in ("x", "series") if spec.get(key)}
-        return spec | renamed | ({"y": [columns[name] for name in spec["y"]]} if spec.get("y") else {})
-    except KeyError:
-        return {"type": spec["type"]} if spec.get("type") else None
+        moved = {key: position(spec[key]) for key in ("x", "series") if key in spec}
+        return spec | moved | ({"y": list(map(position, spec["y"]))} if "y" in spec else {})
+    except ValueError:  # the result no longer has that column
+        return {"type": spec["type"]} if "type" in spec else None

@@ -59,6 +59,18 @@ def test_a_tile_that_its_author_could_not_run_is_refused(office, tile):
     assert board.get().json()["tiles"] == []
 
 
+@pytest.mark.parametrize(
+    ("saved", "shown"),
+    [
+        ({"x": "region", "y": ["sales"], "series": ""}, {"x": 0, "y": [1], "series": ""}),
+        ({"x": 0, "y": [1]}, {"x": 0, "y": [1]}),
+        ({"type": "donut", "y": ["gone"]}, {"type": "donut"}),
+    ],
+)
+def test_a_tiles_chart_refers_to_columns_by_position(office, saved, shown):
+    assert BoardCalls.made(office.omar, BY_REGION | {"chart": saved}).results()[0]["chart"] == shown
+
+
 def test_a_tile_outlives_the_renaming_of_its_metric(office):
     board = BoardCalls.made(office.omar, SALES)
     metric = Metric.objects.get(name="sales")

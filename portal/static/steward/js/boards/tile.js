@@ -18,7 +18,7 @@ import { TITLE_CHARS } from "./pin.js";
  * @typedef {{code?: string, message: string}} Problem
  * @typedef {Place & {title?: string, text?: string, error?: Problem}} Tile
  * @typedef {{sql: string, columns: {name: string}[], caveats: string[], query?: Query}} Result
- * @typedef {{type?: string, x?: string, series?: string, y?: string[]}} Chart
+ * @typedef {object} Chart
  * @typedef {{id: number, title?: string, error?: Problem, result?: Result, chart?: Chart | null, source?: string,
  *   dates?: Dates, filters?: string[], notes?: string[], whole?: boolean, seconds?: number}} Outcome
  * @typedef {{url: string, mine: boolean, onRun: (tile: TileView) => void, onEdit: () => Promise<void>,
@@ -85,7 +85,7 @@ export class TileView {
       fill(this.#footer);
       return;
     }
-    const onChart = this.page.mine ? (/** @type {Chart | null} */ chart) => this.#saveChart(chart, result) : undefined;
+    const onChart = this.page.mine ? (/** @type {Chart | null} */ chart) => this.#saveChart(chart) : undefined;
     fill(this.#body, resultCard({ ...result, source: outcome.source }, { bare: true, chart: outcome.chart, onChart, title }));
     const took = format(gettext("%(count)s s"), { count: Math.max(Number(Number(seconds).toFixed(1)), 0.1) });
     fill(
@@ -167,15 +167,10 @@ export class TileView {
     await request(this.url, "DELETE").finally(this.page.onEdit);
   }
 
-  /**
-   * Columns are saved by their place, because their names depend on the reader's language.
-   * @param {Chart | null} chart
-   * @param {Result} result
-   */
-  #saveChart(chart, { columns }) {
-    const place = (/** @type {string | undefined} */ name) => name && `#${columns.findIndex((column) => column.name === name)}`;
-    const saved = chart ? { ...chart, x: place(chart.x), series: place(chart.series), y: chart.y?.map(place) } : {};
-    send(this.url, "PATCH", { chart: saved }).then(this.page.onEdit, toastError);
+  /** @param {Chart | null} chart */
+  #saveChart(chart) {
+    if (this.outcome) this.outcome.chart = chart;
+    send(this.url, "PATCH", { chart: chart ?? {} }).then(this.page.onEdit, toastError);
   }
 }
 
