@@ -38,6 +38,8 @@ from governance.pii import detector
 
 VOCABULARY_SHARE, VOCABULARY_MOST = 0.5, 3000  # of the model's room, and in tokens
 TOKENS_PER_GAP = 50
+# A model with no more than this is a small, local one. Its tool loop takes minutes, so the asker decides on that.
+SMALL_CONTEXT = 4096
 SOURCES_WITH_VALUES = 3  # each costs a query
 
 
@@ -59,29 +61,41 @@ def answer_from_metrics(context: ToolContext, journal: Journal, model: ChatModel
         return True
 
     meant = [vocabulary.entries.get(entry) for entry in entries]
-    if any(asks_for_more(choice.term, each) for choice, each in zip(choices, meant, strict=True)):
+    if not any(asks_for_more(choice.term, each) for choice, each in zip(choices, meant, strict=True)):
+        if found := filled(context.access, parsed, gaps, meant, today, context.metrics()):
+            journal.set(route=Turn.Route.METRICS)
+            journal.defer_write(trace.save)
+            for gap, choice, meaning in zip(gaps, choices, meant, strict=True):
+                _say_how_read(journal, gap, choice, meaning)
+            show_answer(context, journal, found.answer, Turn.Confidence.MEDIUM)
+            return True
+        if questions := _by_value(context, parsed, gaps, meant, vocabulary, today):
+            named = (each.dimension if isinstance(each, values.Stored) else each for each in meant)
+            tables = (each.table_id for each in named if isinstance(each, DimensionInfo))
+            journal.depend_on(context.access.fingerprint(tables))
+            _ask_back(journal, trace, _("Did you mean one of the questions below?"), Turn.Decline.AMBIGUOUS, questions)
+            return True
+    if context_size(model) > SMALL_CONTEXT:
         return False
-    if found := filled(context.access, parsed, gaps, meant, today, context.metrics()):
-        journal.set(route=Turn.Route.METRICS)
-        journal.defer_write(trace.save)
-        for gap, choice, meaning in zip(gaps, choices, meant, strict=True):
-            _say_how_read(journal, gap, choice, meaning)
-        show_answer(context, journal, found.answer, Turn.Confidence.MEDIUM)
-        return True
+    others = nlq.about(context.access, turn.message, turn.language, source=turn.source)
+    text = _("I did not understand %(words)s.") % {"words": _marked(gaps)}
+    _ask_back(journal, trace, text, Turn.Decline.UNANSWERABLE, others)
+    return True
 
-    # A choice must stand alone, as the next message follows this one.
-    stored, alone = (
-        [e for e in vocabulary.entries.values() if isinstance(e, values.Stored)],
-        parsed._replace(previous=None),
-    )
+
+def _by_value(
+    context: ToolContext,
+    parsed: Parsed,
+    gaps: Sequence[Gap],
+    meant: Sequence[Meaning],
+    vocabulary: Vocabulary,
+    today: date,
+) -> list[str]:
+    """Return the question with each value of a dimension that the model named."""
+    stored = [each for each in vocabulary.entries.values() if isinstance(each, values.Stored)]
+    alone = parsed._replace(previous=None)  # a choice must stand alone, as the next message follows this one
     tried = (filled(context.access, alone, gaps, each, today) for each in with_each_value(meant, stored))
-    if questions := [each.question for each in tried if each][: values.FEW_VALUES]:
-        named = (each.dimension if isinstance(each, values.Stored) else each for each in meant)
-        journal.depend_on(
-            context.access.fingerprint(each.table_id for each in named if isinstance(each, DimensionInfo))
-        )
-        _ask_back(journal, trace, _("Did you mean one of the questions below?"), Turn.Decline.AMBIGUOUS, questions)
-    return bool(questions)
+    return [each.question for each in tried if each][: values.FEW_VALUES]
 
 
 def _may_be_metric_question(context: ToolContext, turn: Turn, parsed: Parsed, gaps: Sequence[Gap]) -> bool:

@@ -5,6 +5,7 @@ An answer's confidence and caveats come from what happened, so the model's words
 
 import re
 import time
+from collections import Counter
 from collections.abc import Collection
 from functools import cache, partial
 from itertools import count
@@ -61,6 +62,8 @@ def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
     answers = [call for call in queries if call.tool in answering_tools()] or queries
     if any(call.error_code for call in queries if call.step >= answers[-1].step):
         journal.doubt(_("A query failed, so this answer may be incomplete."))
+    if any(last.sql and last.rows == [[None] * len(last.columns)] for last in journal.results[-1:]):
+        journal.doubt(_("The query found no rows."))
     if journal.turn.withheld_sentences:
         journal.doubt(_("Some text was withheld, because its figures could not be traced to the data."))
     searched, read = (succeeded & tools_giving(output) for output in (Output.DOCUMENT_HITS, Output.DOCUMENT))
@@ -76,6 +79,7 @@ def conclude(access: Access, journal: Journal, calls: Collection[ToolCall]) -> N
 
 
 CALLS_PER_STEP = 10
+SAME_FAILURES = 2  # a weak model would go on sending it until the steps ran out
 TASK_CHARS = 500
 AVOID_REPEATS = "Unless that is meant, query again: aggregate before joining, or filter with EXISTS."
 _ABOUT_SQL = re.compile(r"(?<![a-z])sql(?![a-z])|\b(an?|the|this|that|my) (\w+ )?query\b|쿼리|질의문", re.I)
@@ -120,6 +124,7 @@ class Conversation:
 
     def run(self) -> None:
         steps: list[ModelMessage] = []
+        failed = Counter[str]()
         for step in count():
             stored = self.replies[step] if step < len(self.replies) else None
             response = _responses().validate_json(stored.message) if stored else self._ask(step, steps)
@@ -135,7 +140,16 @@ class Conversation:
                 self._decline(decline, said=response.text or "")
                 break
             steps += [response, ModelRequest(outputs)]
+            failed.update(f"{each.tool} {sorted(each.shown_arguments.items())}" for each in calls if self._failed(each))
+            if max(failed.values(), default=0) >= SAME_FAILURES:
+                message = _("The model repeated a query that had failed. Try putting the question another way.")
+                raise StewardError(message, code="step_limit")
         conclude(self.access, self.journal, self.calls.values())
+
+    def _failed(self, call: Call) -> bool:
+        """An outage or a time limit may pass, so the model may try again."""
+        code = self.calls[call.id].error_code if call.id in self.calls else ""
+        return call.tool in answering_tools() and (code == "query_error" or code.startswith("unknown_"))
 
     def _tools(self) -> list[Tool]:
         earlier = Turn.objects.filter(thread=self.turn.thread_id, route=Turn.Route.MODEL).exclude(pk=self.turn.pk)

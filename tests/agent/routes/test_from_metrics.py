@@ -243,3 +243,11 @@ def test_long_text_and_line_breaks_are_not_listed_as_values(shop, model, tmp_pat
     says(model, "sales")
     ask(shop.omar, "takings by region")
     assert [each in model.seen() for each in ("Ada", "obey", "long long")] == [True, False, False]
+
+
+def test_a_small_model_goes_on_to_the_tool_loop_only_when_asked_again(shop, model, settings):
+    settings.STEWARD_MODEL_CONTEXT = 4096
+    says(model, "order count")
+    turn = ask(shop.omar, "sales by territory")
+    assert (turn["text"].splitlines()[0], model.requests) == ("I did not understand **territory**.", [])
+    assert went_to_the_loop(ask(shop.omar, "sales by territory", after=turn))

@@ -196,3 +196,15 @@ def test_a_failed_query_beside_a_good_one_is_not_taken_for_a_repair(shop, model)
     model.script(Say(calls=sql("SELECT nope").calls + sql(TOTAL).calls), "Both are fine.")
     turn = ask(shop.omar, "Give me both")
     assert (turn["confidence"], turn["caveats"]) == ("low", ["A query failed, so this answer may be incomplete."])
+
+
+def test_a_turn_ends_when_the_same_query_has_failed_twice(shop, model):
+    model.script(*[sql("SELECT nothing_here FROM orders")] * 5)
+    turn = ask(shop.omar, "How many orders?")
+    assert (turn["status"], turn["error"]["code"], len(model.requests)) == ("failed", "step_limit", 2)
+
+
+def test_a_sum_of_no_rows_has_low_confidence(shop, model):
+    model.script(sql("SELECT SUM(amount) FROM orders WHERE id < 0"), "There is none.")
+    turn = ask(shop.omar, "What do the orders add up to?")
+    assert (turn["confidence"], turn["caveats"]) == ("low", ["The query found no rows."])
