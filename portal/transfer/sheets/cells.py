@@ -14,10 +14,20 @@ from catalog.text.normalize import plain_forms
 from portal.transfer.sheets.parser import Converted
 
 NO_VALUE = re.compile(r"(?i:#?n/?a|n\.a\.|nan|null|none|없음|[₩$€£¥]?\s*[-–—]*)")
-_CURRENCY = r"(?:US\$|[₩$€£¥\\]|KRW|USD|EUR|GBP|JPY|원|달러)"  # CP949 has the backslash's code for ₩
+CURRENCY = r"(?:US\$|[₩$€£¥\\]|KRW|USD|EUR|GBP|JPY|원|달러)"  # CP949 has the backslash's code for ₩
 _NUMBER = re.compile(
-    rf"(?P<sign>[-+△▲]?) ?(?P<before>{_CURRENCY})? ?(?P<inner>-?)(?P<digits>[.,]?[0-9][0-9.,' ]*?)"
-    rf"(?P<power>[eE][-+]?[0-9]{{1,2}})? ?(?P<after>{_CURRENCY}|%)?(?P<trailing>-?)"
+    rf"(?P<sign>[-+△▲]?) ?(?P<before>{CURRENCY})? ?(?P<inner>-?)(?P<digits>[.,]?[0-9][0-9.,' ]*?)"
+    rf"(?P<power>[eE][-+]?[0-9]{{1,2}})? ?(?P<after>{CURRENCY}|%)?(?P<trailing>-?)"
+)
+POWERS = {"십": 1, "백": 2, "천": 3, "만": 4, "억": 8, "조": 12, "thousand": 3, "million": 6, "billion": 9}
+POWERS |= {"k": 3, "m": 6, "mn": 6, "mm": 6, "b": 9, "bn": 9}
+# A small "m" may be metres, unless it is of money.
+_ABBREVIATED = re.compile(
+    rf"(?P<figure>.*[0-9]) ?(?P<word>[kKMB]|MM|[mb]n|(?i:thousand|million|billion)|m(?= ?{CURRENCY}))"
+    rf" ?(?P<after>{CURRENCY})?|(?P<money>-?{CURRENCY}.*[0-9])m"
+)
+_IN_KOREAN = re.compile(
+    rf"(?P<before>-? ?{CURRENCY}?) ?(?P<words>[0-9][0-9,. ]*[십백천만억조][0-9,. 십백천만억조]*)(?P<after>{CURRENCY})?"
 )
 _DIGITS = {
     mark: re.compile(
@@ -78,6 +88,7 @@ _WITHOUT_YEAR = {Grain.MONTH: [_NAME, rf"{_M}월"], Grain.QUARTER: [r"q(?P<q>[1-
 class Number(NamedTuple):
     value: Decimal  # 0.12 for 12%
     unit: str  # "%", a currency's code, or nothing
+    scaled: bool = False  # the cell has a scale of its own, as 120만 and 1.2M do
 
 
 class When(NamedTuple):
@@ -88,16 +99,44 @@ class When(NamedTuple):
 def number(cell: str, mark: str = ".") -> Number | None:
     """`mark` is the decimal mark of numbers that are stored as text."""
     text = plain_forms(cell).replace("−", "-").replace("’", "'")
-    if bracketed := re.fullmatch(rf"({_CURRENCY}?) ?\((.+)\)", text):  # as accountants write a negative number
+    if bracketed := re.fullmatch(rf"({CURRENCY}?) ?\((.+)\)", text):  # as accountants write a negative number
         text = f"-{bracketed[1]}{bracketed[2]}"
     mark = "." if isinstance(cell, Converted) else mark
+    if found := _ABBREVIATED.fullmatch(text):
+        plain = number(found["money"] or found["figure"] + (found["after"] or ""), mark)
+        power = POWERS[(found["word"] or "m").lower()]
+        return Number(plain.value.scaleb(power), plain.unit, scaled=True) if plain and not plain.scaled else None
+    if found := _IN_KOREAN.fullmatch(text):
+        value = _korean(found["words"].replace(" ", ""))
+        if value is None or re.fullmatch("[0-9]+ ?조", text):  # 1조 is also the first team
+            return None
+        unit = currency_code(found["after"] or found["before"].strip("- "))
+        return Number(-value if text.startswith("-") else value, unit, scaled=True)
     if not ((found := _NUMBER.fullmatch(text)) and _DIGITS[mark].fullmatch(found["digits"])):
         return None
     if found["sign"] in ("△", "▲") or len(minus := found["sign"].strip("+") + found["inner"] + found["trailing"]) > 1:
         return None  # a triangle is a rise in some reports, and a minus in others
     digits = re.sub(rf"[^0-9{mark}]", "", found["digits"]).replace(",", ".")
     value, unit = Decimal(f"{minus}{digits}{found['power'] or ''}"), found["after"] or found["before"] or ""
-    return Number(value.scaleb(-2) if unit == "%" else value, _SYMBOLS.get(unit, unit))
+    return Number(value.scaleb(-2) if unit == "%" else value, currency_code(unit))
+
+
+def currency_code(symbol: str) -> str:
+    return _SYMBOLS.get(symbol, symbol)
+
+
+def _korean(words: str) -> Decimal | None:
+    """In 1억 2천5백만, each of 조, 억 and 만 multiplies all that stands between it and the one before."""
+    groups = re.fullmatch("(?:([^조억만]+)조)?(?:([^조억만]+)억)?(?:([^조억만]+)만)?([^조억만]+)?", words)
+    if not groups or (groups[4] and not groups[3] and (groups[1] or groups[2])):  # 1억 5천 may leave out its 만
+        return None
+    total = Decimal(0)
+    for group, power in zip(groups.groups(""), (12, 8, 4, 0), strict=True):
+        for digits, word in re.findall("(?=.)([0-9,.]*)([십백천]?)", group):
+            if not (part := number(digits or "1")):
+                return None
+            total += part.value.scaleb(power + POWERS.get(word, 0))
+    return total
 
 
 def when(cell: str, order: str = "dmy", *, year: int | None = None, expected: bool = False) -> When | None:

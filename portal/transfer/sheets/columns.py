@@ -22,8 +22,9 @@ from governance.pii.column_names import names_a_code
 from governance.workbench.marts.shapes import NAME_BYTES, column_names
 from governance.workbench.marts.uploads import Contents, UploadedColumn, corrected_types, upload_named
 from governance.workbench.models.marts import ColumnType
-from portal.transfer.sheets.cells import NO_VALUE, When, number, when
+from portal.transfer.sheets.cells import NO_VALUE, Number, When, number, when
 from portal.transfer.sheets.parser import MAX_MEGABYTES, is_formula
+from portal.transfer.sheets.scales import Scale, scales_in
 from portal.transfer.sheets.tables import Grid, find_table, is_number
 
 MAX_DIGITS, MAX_PLACES = 18, 10  # of a number's whole part and of its fraction
@@ -33,6 +34,10 @@ _OF_TIME = re.compile(
 _OF_YEARS = re.compile(r"year|[년연]도?")
 _OF_CODES = re.compile(r"(^|_)(code|sku|zip|postcode|phone)$|코드$|번호$")
 _CODE = re.compile(r"0[0-9]+|\+?[0-9]{16,}|\+[0-9]{10,}")  # as a number, it would lose a zero, a sign or digits
+_OF_NO_AMOUNT = re.compile(r"(^|_)(id|key|no|rank|percent|pct|rate|ratio)(_|$)|^(순번|순위|column_[0-9]+)$|[율률]")
+_OF_COUNTS = re.compile(
+    r"(^|_)((head)?count|number|qty|quantity|units|volume|orders|customers|users|staff|수)(_|$)|수량|판매량|인원|[건객원문매자]수"
+)
 
 T = TypeVar("T")
 
@@ -78,7 +83,7 @@ def read_table(file: UploadedFile, options: Options) -> Contents:
     for place in (place for place, name in enumerate(names) if _OF_YEARS.fullmatch(name)):
         years = [(found := when(cell, expected=True)) and found.day.year for cell in grid.column(place)]
     for place, name in enumerate(names):
-        column = _Column(name, grid, grid.column(place), years, options, contents)
+        column = _Column(name, grid.header[place], grid, grid.column(place), years, options, contents)
         detected = column.detect()
         chosen = ColumnType(options.types.get(name) or options.earlier_types.get(name) or detected)
         cells = column.read(chosen)
@@ -89,6 +94,7 @@ def read_table(file: UploadedFile, options: Options) -> Contents:
 @dataclass
 class _Column:
     name: str
+    heading: str
     grid: Grid
     cells: list[str]
     years: Sequence[int | None]  # by row, for months that name none
@@ -148,6 +154,8 @@ class _Column:
         elif doubt is not None and "." in self.cells[doubt]:
             message = _("In %(column)s, the point in “%(value)s” was read as the decimal mark.")
             self.contents.notes.append(message % {"column": self.name, "value": self.cells[doubt]})
+        if type_ is ColumnType.NUMBER:
+            found = self._multiplied(found)
         units = {each.unit: place for place, each in reversed(list(enumerate(found))) if each and each.value}
         if len(units.keys() - {""}) > 1 or ("%" in units and "" in units):
             self._problem(max(units.values()), _("“%(value)s” is not in the same unit as the cells above it."))
@@ -160,6 +168,30 @@ class _Column:
         return [
             None if value is None else f"{value + Decimal(0):.{min(max(places, 0), MAX_PLACES)}f}" for value in values
         ]
+
+    def _scales(self) -> list[Scale | None]:
+        """By row. The column's own comes first, then that in a column of units, and then the file's."""
+        grid = self.grid
+        if own := grid.scales.get(self.heading):
+            return [own] * len(self.cells)
+        places = (place for place, heading in enumerate(grid.header) if identifier(heading) in ("unit", "단위"))
+        units = grid.column(place) if (place := next(places, None)) is not None else [""] * len(self.cells)
+        scales = [max(scales_in(f"단위 ({unit})"), default=None) if unit else grid.scale for unit in units]
+        if _OF_TIME.search(self.name) or _OF_NO_AMOUNT.search(self.name):
+            return [None] * len(scales)
+        return [None if each and each.currency and _OF_COUNTS.search(self.name) else each for each in scales]
+
+    def _multiplied(self, found: Sequence[Number | None]) -> list[Number | None]:
+        numbers, powers = list(found), set()
+        for place, (each, scale) in enumerate(zip(found, self._scales(), strict=True)):
+            if each and scale and scale.power and not each.scaled and each.unit != "%":
+                numbers[place] = Number(each.value.scaleb(scale.power), each.unit or scale.currency)
+                powers.add(scale.power)
+        if powers:
+            message = _("%(column)s was multiplied by %(factor)s, which is the unit that the file names.")
+            factors = " / ".join(f"{10**power:,}" for power in sorted(powers))
+            self.contents.notes.append(message % {"column": self.name, "factor": factors})
+        return numbers
 
     def _may_be_european(self, cell: str) -> bool:
         """Whether 1.234 may be over a thousand, or 1,234 under two: semicolons or decimal commas suggest it."""

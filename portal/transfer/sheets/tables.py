@@ -13,6 +13,7 @@ from catalog.semantic.sheets import TARGET
 from portal.transfer.sheets import parser
 from portal.transfer.sheets.cells import NO_VALUE, number, when
 from portal.transfer.sheets.parser import MAX_COLUMNS, MAX_ROWS, TITLE_ROWS, Converted, Line
+from portal.transfer.sheets.scales import Scale, scales_in, split_heading
 
 ROWS_NAMED = 8
 _TOTAL = re.compile(
@@ -21,7 +22,6 @@ _TOTAL = re.compile(
 _EVERYTHING = re.compile(r"(?i)all( \w+)?|overall|company|전체|전사")
 _FOOTNOTE = re.compile(r"(?i)[*※#(]|(notes?|source|출처|자료|주|비고)\s*[:)]|\S+ \S+ \S+ \S")
 _YEAR = re.compile(r"(?<![0-9])(?:19|20)[0-9]{2}(?![0-9]|[-./][0-9]|년 ?[0-9]+월)")
-_SCALE = re.compile(r"(?i)(천|만|억) ?(원|달러)|thousands|millions|'000")
 
 
 @dataclass
@@ -31,6 +31,8 @@ class Grid:
     year: int | None = None  # the one that the titles name
     semicolons: bool = False  # they separate its cells, as where the comma is the decimal mark
     notes: list[str] = field(default_factory=list)  # what was left out or filled in
+    scale: Scale | None = None  # the one that its titles or footnotes name
+    scales: dict[str, Scale] = field(default_factory=dict)  # by heading, of the columns that name their own
 
     def column(self, place: int) -> list[str]:
         return [cells[place] for _number, cells in self.lines]
@@ -50,14 +52,13 @@ def find_table(data: bytes, encoding: str, worksheet: int | None = None) -> Grid
     grid.semicolons = not parser.is_workbook(data) and data.count(b";") >= len(grid.lines)
     if len(grid.lines) > MAX_ROWS:
         raise parser.too_many_rows()
-    if scale := _SCALE.search(" ".join([titles, *header])):
-        message = _("The file says “%(unit)s”. Numbers are kept as written, so multiply them first if they are scaled.")
-        grid.notes.append(message % {"unit": scale[0]})
     _drop_empty_columns(grid)
+    body = grid.lines
     if left_out := [row for row, _cells in lines[:at]] + _drop_totals_and_notes(grid):
         grid.notes.append(_("Left out as titles, totals or notes: row %(rows)s.") % {"rows": _some(left_out)})
     if not grid.lines:
         raise Invalid(_("The table has no rows of data."), code="no_rows")
+    _take_scales(grid, lines[:at], body)
     _fill_merged_labels(grid)
     _unpivot(grid, word[0] if (word := TARGET.search(titles.lower())) else "amount")
     seen: dict[tuple[str, ...], int] = {}
@@ -66,6 +67,26 @@ def find_table(data: bytes, encoding: str, worksheet: int | None = None) -> Grid
             _("These rows repeat an earlier one, and are counted too: %(rows)s.") % {"rows": _some(twins)}
         )
     return grid
+
+
+def _take_scales(grid: Grid, titles: Sequence[Line], body: Sequence[Line]) -> None:
+    """`body` has all the rows under the header, those that were left out too."""
+    kept = {row for row, _cells in grid.lines}
+    rest = [cells for row, cells in body if row not in kept and not any(map(_is_figure, cells))]
+    units = rest.pop(0) if rest and rest[0] is body[0][1] else [""] * len(grid.header)
+    headings = list(map(split_heading, grid.header))
+    grid.header = [heading for heading, _scale in headings]
+    for (heading, own), unit in zip(headings, units, strict=True):
+        if scale := own or split_heading(f"({unit.strip('()[]')})")[1]:
+            grid.scales[heading] = scale
+    about = (cell for cells in (*(cells for _row, cells in titles), *rest) for cell in cells)
+    named = {scale for cell in about for scale in scales_in(cell)}
+    if len({each.power for each in named}) > 1:
+        message = _(
+            "The file names several units. Put each in its column's heading instead, as in “Target (thousands)”."
+        )
+        raise Invalid(message, code="several_units")
+    grid.scale = max(named, default=None)
 
 
 def _some(rows: Sequence[int]) -> str:
@@ -266,6 +287,8 @@ def _unpivot(grid: Grid, figures: str) -> None:
     grid.notes.append(_("The columns of periods became rows, with their figures under “%(name)s”.") % {"name": figures})
     if others := [heading for place, heading in enumerate(grid.header) if place not in (*labels, *periods)]:
         grid.notes.append(_("These columns were left out: %(columns)s.") % {"columns": ", ".join(others)})
+    if scale := grid.scales.get(grid.header[periods[0]]):
+        grid.scales[figures] = scale
     grid.lines = [
         (row, [*(cells[place] for place in labels), grid.header[period], cells[period]])
         for row, cells in grid.lines

@@ -100,12 +100,49 @@ def test_a_column_for_each_month_becomes_rows(header):
         (["2024-01-01", "2024-04-01", "2024-07-01"], "quarter", ["2024-01-01", "2024-04-01", "2024-07-01"]),
         (["13/01/2024", "02/02/2024"], "day", ["2024-01-13", "2024-02-02"]),
         (["2024-01-01", "2024-01-08", "2024-01-15"], "week", ["2024-01-01", "2024-01-08", "2024-01-15"]),
+        (["120만", "1억 2천5백만원", "-1.5억", "3천"], "number", ["1200000", "125000000", "-150000000", "3000"]),
+        (["1.2M", "$3k", "$2m", "(1.5bn)"], "number", ["1200000", "3000", "2000000", "-1500000000"]),
+        (["1조", "2조"], "text", ["1조", "2조"]),
+        (["5m", "10m"], "text", ["5m", "10m"]),
+        (["1억 5천"], "text", ["1억 5천"]),
         (["2023", "2024"], "number", ["2023", "2024"]),
     ],
 )
 def test_a_column_gets_its_type(cells, type_, values):
     types, rows = table("who\twhat\n" + "".join(f"a\t{cell}\n" for cell in cells))
     assert (types[1], [row[1] for row in rows]) == (type_, values)
+
+
+@pytest.mark.parametrize(
+    ("text", "figure"),
+    [
+        ("(단위: 천원)\nregion,target\nnorth,12\n", 12_000),
+        ("단위:백만 원\nregion,target\nnorth,1.5\n", 1_500_000),
+        ("단위: 1000원\nregion,target\nnorth,12\n", 12_000),
+        ("USD in thousands\nregion,target\nnorth,12\n", 12_000),
+        ("region,target (억원)\nnorth,12\n", 1_200_000_000),
+        ("region,Target ($000)\nnorth,12\n", 12_000),
+        ("region,Target ($M)\nnorth,12\n", 12_000_000),
+        ("region,Target in millions\nnorth,12\n", 12_000_000),
+        ("region,target\n,(천원)\nnorth,12\n", 12_000),
+        ("region,target\nnorth,12\n※ 단위: 만원\n", 120_000),
+        ("region,단위,target\nnorth,천원,12\n", 12_000),
+        ("2024 target (천원)\nregion,1월,2월\nnorth,12,13\n", 12_000),
+        ("단위: 천원\nregion,target\nnorth,12만\n", 120_000),
+        ("100억원 달성 계획\nregion,target\nnorth,12\n", 12),
+        ("Road to 5 million\nregion,target\nnorth,12\n", 12),
+    ],
+)
+def test_figures_are_multiplied_by_the_unit_that_the_file_names(text, figure):
+    last = read(text).columns[-1]
+    assert (last.name, last.cells[0]) == ("target", str(figure))
+
+
+def test_a_unit_of_money_is_not_applied_to_counts_rates_or_columns_with_their_own():
+    contents = read("단위: 천원\nno,매출 목표,주문 수,성장률,단가(원)\n1,12,30,5,900\n")
+    assert contents.first_rows == [("1", "12000", "30", "5", "900")]
+    assert contents.columns[1].currency == "KRW"
+    assert contents.notes[-1].startswith("매출_목표 was multiplied by 1,000")
 
 
 def test_a_month_takes_the_year_beside_it():
