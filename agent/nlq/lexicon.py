@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from agent.nlq.language import LANGUAGES, PLACES, Language, counted_nouns, counted_verbs, variants
+from agent.nlq.targets import target_names
 from agent.nlq.tokens import Role, Token
 from catalog.info import Calendar, DimensionInfo, SourceInfo, TermInfo, derived
 from catalog.semantic.calendar import Grain
@@ -174,6 +175,11 @@ def lexicon_of(access: Access, source: str) -> Lexicon:
         names[form].append(
             Token(Role.METRIC, tuple(found), _plurality(form), implied=True, counted=(form, Role.DIMENSION) in meanings)
         )
+    beside: dict[str, dict[Any, None]] = defaultdict(dict)
+    for name, metric in (entry for info in sources.values() for entry in target_names(info)):
+        beside[spell(name).text][metric] = None
+    for form in beside.keys() - names.keys():  # no upload changes what a steward's name means
+        names[form].append(Token(Role.METRIC, tuple(beside[form])))
     for form in verbs.keys() - names.keys():
         names[form].append(Token(Role.METRIC, tuple(verbs[form]), implied=True, unit="verb"))
     for form, columns in _date_verbs(sources.values()).items():

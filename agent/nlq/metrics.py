@@ -138,7 +138,8 @@ def _named(wanted: Wanted, slots: Slots, source: SourceInfo) -> list[MetricInfo]
         return list(metrics_that_are(source, "units")) if were_sold else []
     if wanted.word.counted and wanted.aggregations == ANY and slots.has(Role.AGAIN, Role.ALSO):
         return []  # "what about products?" may ask to group by them
-    found = [each for each in wanted.candidates if each in _own(source) and fits(each, source, wanted)]
+    found = [each for each in wanted.candidates if _own(source) >= set(each.ratio or [each])]
+    found = [each for each in found if fits(each, source, wanted)]
     return [each for each in found if not wanted.word.implied or counts(each, source)]
 
 

@@ -19,6 +19,7 @@ from agent.nlq.metrics import (
     sold,
 )
 from agent.nlq.segmenter import Scanner
+from agent.nlq.targets import with_actual
 from agent.nlq.tokens import Role, Token
 from catalog.semantic.query import (
     MetricQuery,
@@ -41,7 +42,8 @@ def read(scanner: Scanner, today: date, previous: Query | None = None) -> Readin
             weaker: set[Query] = set()
             for segmentation, source in product(tier, scanner.lexicon.sources.values()):
                 with suppress(UnreadableError):
-                    slots = fill(segmentation, korean=korean)
+                    tokens = with_actual(segmentation, source, previous, elliptical=bool(elliptical))
+                    slots = fill(tokens, korean=korean)
                     require(slots.metrics or not slots.date_columns)
                     if segmentation[-1].role is Role.AGAIN and not previous and (slots.conditions or slots.times):
                         slots.marks.discard(Role.AGAIN)  # "3월 매출 어때?" may begin a conversation

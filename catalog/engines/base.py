@@ -159,6 +159,7 @@ class Spelling:
     not_a_number: str = ""
     backslash: str = ""  # SQL that gives one, where a string may not hold it
     has_values: bool = True  # whether `VALUES (1), (2)` is a query; if not, a row is selected from DUAL
+    comparable_text: str = "{}"  # makes a column of constants comparable with text of any character set
 
     def fold(self, text: str) -> str:
         """SQL for what the spellings of one value have in common."""

@@ -76,6 +76,11 @@ def _words(name: str) -> str:
     return name.replace("_", " ")
 
 
+def _qualified(table: TableInfo, column: str) -> str:
+    """MySQL may take a quoted name that stands alone for a string."""
+    return f"{quote_name(table.name)}.{quote_name(column)}"
+
+
 def _dimensions_named(source: SourceInfo, column: str) -> list[DimensionInfo]:
     found = names.bearers(source.dimensions, _words(column)) or names.bearers(source.dimensions, column)
     return [each for each in found if not each.grain]
@@ -86,7 +91,7 @@ def _stand_in(
 ) -> DimensionInfo:
     """The column as the dimension's values: as text if they are, and with a value's name replaced by the value."""
     assert table.sheet
-    spelling, sql = spelling_of(source), quote_name(column.name)
+    spelling, sql = spelling_of(source), _qualified(table, column.name)
     stored = {names.key_of(name): value for value, its in dimension.values.items() for name in its} if named else {}
     cells = sorted({cell for cell in table.sheet.cells[column.name] if cell} - dimension.values.keys())
     meant = {cell: stored[key] for cell in cells if (key := names.key_of(cell)) in stored}
@@ -124,7 +129,7 @@ def _metric(pk: int, column: ColumnInfo, table: TableInfo, source: SourceInfo, d
         pk,
         name,
         table.id,
-        f"{'SUM' if adds_up else 'MAX'}({quote_name(column.name)})",
+        f"{'SUM' if adds_up else 'MAX'}({_qualified(table, column.name)})",
         date_column=dated_by,
         synonyms=tuple(dict.fromkeys([*free, f"{title} {heading}"])),
         format=of.format if of and written == Format() else written,
@@ -136,10 +141,31 @@ def _metric(pk: int, column: ColumnInfo, table: TableInfo, source: SourceInfo, d
 # Queries.
 
 
-def sheet_metrics(query: MetricQuery) -> list[MetricInfo]:
+def _parts(query: MetricQuery) -> list[MetricInfo]:
     named = (*query.metrics, *(each.metric for each in query.thresholds))
-    parts = (part for metric in named for part in metric.ratio or [metric])
-    return [each for each in dict.fromkeys(parts) if each.uploaded]
+    return list(dict.fromkeys(part for metric in named for part in metric.ratio or [metric]))
+
+
+def sheet_metrics(query: MetricQuery) -> list[MetricInfo]:
+    return [each for each in _parts(query) if each.uploaded]
+
+
+def row_by_row(query: MetricQuery, metric: MetricInfo) -> MetricQuery | None:
+    """The actual and the sheet's figure for each of the sheet's periods and members, unless the query shows those."""
+    source = query.source
+    actuals = [each for each in _parts(query) if not each.uploaded and metric.target_of in (None, each.id)]
+    table = source.tables[metric.table_id]
+    linked = [each for each in source.dimensions if table.id in each.stand_ins]
+    grain = Grain(table.column_named[metric.date_column].grain) if metric.date_column else None
+    if not (actuals and linked) or (
+        query.grain is grain and _columns(query.dimensions, table) == _columns(linked, table)
+    ):
+        return None
+    return MetricQuery(source, (actuals[0], metric), tuple(linked), grain, query.filters, period=query.period)
+
+
+def _columns(dimensions: Iterable[DimensionInfo], sheet: TableInfo) -> set[str]:
+    return {each.stand_ins[sheet.id].column for each in dimensions if sheet.id in each.stand_ins}
 
 
 def periods_of(metric: MetricInfo, source: SourceInfo) -> list[Period]:
@@ -191,7 +217,8 @@ def _by_label(dimension: DimensionInfo, source: SourceInfo) -> DimensionInfo:
 
     def labelled(each: DimensionInfo) -> DimensionInfo:
         if as_text and (kind := column_of(each, source).kind) is not Kind.TEXT:
-            each = replace(each, expression=spelling_of(source).text(each.expression or quote_name(each.column), kind))
+            value = each.expression or _qualified(source.tables[each.table_id], each.column)
+            each = replace(each, expression=spelling_of(source).text(value, kind))
         return replace(each, key_column="", spelling_varies=as_text, stand_ins={})
 
     return replace(labelled(dimension), stand_ins={pk: labelled(each) for pk, each in dimension.stand_ins.items()})
@@ -206,7 +233,7 @@ def check_sheets(query: MetricQuery, periods: Sequence[Period]) -> None:
         if any(_is_cut(each, query, bounds) for each in own):
             grain = Grain(table.column_named[metric.date_column].grain)
             raise Invalid(_too_coarse(grain) % {"sheet": table.name}, code="invalid_period")
-        others = [each for each in query.metrics if not (each.uploaded or each.ratio)]
+        others = [each for each in _parts(query) if not each.uploaded]
         beside_no_sum = others and not metric.target_of and all(why_not_summed(each, source) for each in others)
         if (beside_no_sum or not metric.aggregate.startswith("SUM")) and _merges_rows(query, metric):
             message = _(

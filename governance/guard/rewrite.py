@@ -60,13 +60,13 @@ def _sheet_rows(seen: TablePolicy, source: SourceInfo) -> str:
     for column in seen.columns:
         write: Callable[[str], str]
         if column.kind is Kind.TEXT or column.name in seen.masked:
-            write, sample = spelling.string, "x"
+            write, sample = spelling.string, spelling.comparable_text.format("'x'")
         elif column.kind is Kind.DATE:
-            write, sample = lambda cell: day(date.fromisoformat(cell)), "2000-01-01"
+            write, sample = lambda cell: day(date.fromisoformat(cell)), day(date(2000, 1, 1))
         else:  # with a large one, so that an engine does not choose integers of 32 bits
             write, sample = lambda cell: f"{Decimal(cell):f}", "10000000000"
-        typed.append(write(sample))
-        null = f"NULLIF({typed[-1]}, {typed[-1]})"  # a column of plain NULLs would have no type
+        typed.append(sample)
+        null = f"NULLIF({sample}, {sample})"  # a column of plain NULLs would have no type
         columns.append([null if cell is None else write(cell) for cell in seen.table.sheet.cells[column.name]])
     rows = spelling.rows([column.name for column in seen.columns], typed, list(zip(*columns, strict=True)))
     return f"({rows}) {quote_name(seen.table.name)}"

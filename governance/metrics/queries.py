@@ -1,6 +1,7 @@
 """Runs a metric query or a list of records through the gateway, and says what its reader must know of the figures."""
 
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from datetime import date
 from typing import Any, NamedTuple
@@ -24,7 +25,7 @@ from catalog.semantic.query import Filter, MetricQuery, Op, RecordQuery
 from catalog.semantic.records import compile_records
 from catalog.semantic.requests import Reader, Vocabulary, write_query
 from catalog.semantic.scan import column_of
-from catalog.semantic.sheets import sheet_caveats
+from catalog.semantic.sheets import row_by_row, sheet_caveats, sheet_metrics
 from catalog.sql.types import Kind
 from governance.access import Access
 from governance.actors import Actor
@@ -107,6 +108,7 @@ class MetricRunner:
             compiled = compile_plan(plan, self.label) if plan.depends_on_extent else compiled
         found = self._run(query.source, compiled, self.actor)
         notes = [*_about_time(query, plan.timing, ends), *_about_rows(query, compiled, policy), *sheet_caveats(query)]
+        notes += self._about_missing_members(query, today)
         unfinished = _unfinished(query, plan.timing)
         described = _described(found, compiled, query.source, unfinished)
         return replace(described, caveats=[*found.caveats, *notes], query=None if query.counted else write_query(query))
@@ -127,6 +129,34 @@ class MetricRunner:
         return run_query(
             actor, source.name, compiled.sql, cancellation=self.cancellation, placeholders=self.placeholders
         )
+
+    def _about_missing_members(self, query: MetricQuery, today: date) -> Iterator[str]:
+        """A sheet that leaves out a region gives a total for less than the total beside it is for."""
+        for metric in sheet_metrics(query):
+            if not (detail := row_by_row(query, metric)):
+                continue
+            usable: dict[str, DimensionInfo] = {}
+            for each in detail.dimensions:
+                with suppress(Invalid, Refused):  # the actual may not reach it, or it may be masked
+                    check_runnable(self.access, replace(detail, dimensions=(each,)), today)
+                    usable.setdefault(each.stand_ins[metric.table_id].column, each)
+            detail, rows = replace(detail, dimensions=tuple(usable.values())), []
+            with suppress(Invalid):
+                rows = self._run(query.source, check_runnable(self.access, detail, today)).rows if usable else []
+            # A period that the sheet lacks altogether has a caveat of its own.
+            periods = {row[0] for row in rows if row[-1] is not None}
+            covered = (row for row in rows if not detail.grain or row[0] in periods)
+            if any(figure is None and actual and float(str(actual)) for *_keys, actual, figure in covered):
+                message = _(
+                    "%(metric)s has no figure for some values of %(dimension)s that %(actual)s includes, so the two"
+                    " do not cover the same things. Ask by %(dimension)s to see which."
+                )
+                dimensions = ", ".join(map(self.label, detail.dimensions))
+                yield message % {
+                    "metric": metric.name,
+                    "dimension": dimensions,
+                    "actual": self.label(detail.metrics[0]),
+                }
 
     def _require_known_values(self, query: MetricQuery, today: date) -> None:
         """Where a steward has named values, a misspelt one is an error rather than an empty result."""

@@ -74,6 +74,7 @@ class MySQL(ServerEngine):
         nulls_last="({key}) IS NULL, {key}{direction}",
         filters_aggregates=False,
         has_values=False,
+        comparable_text="{} COLLATE utf8mb4_bin",  # it prevails over other collations, which would clash
         length="CHAR_LENGTH({})",
         trim="REGEXP_REPLACE({}, '^[[:space:]]+|[[:space:]]+$', '')",
         joins_text="CONCAT",

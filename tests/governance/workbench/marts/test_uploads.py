@@ -5,6 +5,7 @@ from decimal import Decimal
 import pytest
 from django.core.files.uploadedfile import SimpleUploadedFile
 
+from catalog.models import Source
 from governance import approvals, audit
 from governance.access import access_of
 from governance.gateway import explain_query, run_query
@@ -14,7 +15,7 @@ from governance.workbench import lineage, marts
 from governance.workbench.marts import services
 from governance.workbench.models.jobs import Job
 from governance.workbench.models.marts import Mart, Upload
-from tests.catalog.engines.databases import create_for_test
+from tests.catalog.engines.databases import change, create_for_test
 from tests.governance.workbench.marts.conftest import code_of, read
 from tests.support import shop as shop_data
 from tests.support.asking import ask, client_of, command, load_workspace
@@ -25,7 +26,8 @@ JOINED = (
     "SELECT t.region, count(DISTINCT c.id), max(t.target) * 100000000 FROM targets t"
     " JOIN customers c ON c.region = lower(t.region) GROUP BY t.region"
 )
-ENGINES = pytest.mark.parametrize("shop", ["sqlite", "duckdb", "postgresql"], indirect=True)
+MYSQL = pytest.param("mysql", marks=pytest.mark.slow)
+ENGINES = pytest.mark.parametrize("shop", ["sqlite", "duckdb", "postgresql", MYSQL], indirect=True)
 
 
 @pytest.fixture
@@ -90,6 +92,22 @@ def test_a_target_stands_beside_its_metric(shop):
     assert plain(run_query(shop.omar, "shop", JOINED).rows) == [["North", 2, 13_000_000_000]]
 
 
+@pytest.mark.parametrize("shop", [MYSQL], indirect=True)
+def test_it_meets_a_column_of_any_collation(shop):
+    upload(shop.omar)
+    for collation in "utf8mb4_unicode_520_ci", "utf8mb3_general_ci", "euckr_korean_ci":
+        charset = collation.partition("_")[0]
+        change(
+            Source.objects.get(name="shop").url,
+            f"ALTER TABLE customers CONVERT TO CHARSET {charset} COLLATE {collation}",
+        )
+        assert [row[1:] for row in plain(figures(shop.omar, "revenue vs target by region"))] == [
+            [900, 1300],
+            [220, 250],
+        ]
+        assert plain(run_query(shop.omar, "shop", JOINED).rows) == [["North", 2, 13_000_000_000]]
+
+
 @pytest.mark.parametrize("heading", ["Target", "매출 목표", "Revenue target", "목표(원)", "Revenue"])
 def test_the_usual_questions_find_it_under_the_usual_headings(shop, heading):
     upload(shop.omar, TARGETS.replace("Target", heading))
@@ -117,6 +135,35 @@ def test_a_period_that_the_sheet_covers_in_part_has_a_caveat(shop):
     ]
 
 
+def test_a_region_that_the_sheet_leaves_out_has_a_caveat(shop):
+    upload(shop.omar, "month,region,target\n2024-01,North,1\n2024-02,North,1\n2024-03,North,1\n")
+    warning = "target has no figure for some values of region that revenue includes"
+    for asked, warned in [
+        ({"metric": ["revenue", "target"], "grain": "month"}, True),
+        ({"metric": "revenue / target"}, True),
+        ({"metric": ["revenue", "target"], "filters": ["region=north"]}, False),
+        ({"metric": ["revenue", "target"], "end_date": "2024-02-29"}, False),
+        ({"metric": "target"}, False),
+    ]:
+        assert (warning in str(query(shop.omar, **asked)["caveats"])) == warned, asked
+
+
+def test_the_actual_need_not_be_named(shop):
+    upload(shop.omar, TARGETS.replace("Target", "Revenue target"))
+    for question in "actual vs target by month", "monthly actual revenue vs target", "월별 목표 대비 실적":
+        assert figures(shop.omar, question) == BY_MONTH
+    for question in "2024년 3월 달성률", "2024년 3월 매출 목표 달성률", "target attainment in March 2024":
+        assert figures(shop.omar, question) == [[1.125]]
+    assert ask(shop.omar, "목표 대비는?", ask(shop.omar, "order count by month"))["results"] == []  # it has no target
+
+
+def test_a_follow_up_sets_the_target_beside_the_answer_before(shop):
+    upload(shop.omar)
+    assert ask(shop.omar, "actual vs target")["results"] == []  # the sheet does not say of what
+    for question in "vs target", "목표 대비는?":
+        assert ask(shop.omar, question, ask(shop.omar, "revenue by month"))["results"][0]["rows"] == BY_MONTH
+
+
 def test_what_the_sheet_cannot_give_is_declined_with_the_reason(shop):
     upload(shop.omar)
     for question, reason in {
@@ -128,6 +175,7 @@ def test_what_the_sheet_cannot_give_is_declined_with_the_reason(shop):
     }.items():
         turn = ask(shop.omar, question)
         assert (turn["results"], reason in turn["text"]) == ([], True), turn["text"]
+    assert "cannot be added up" in str(query(shop.omar, metric="basket / target", grain="quarter"))
     assert "has no column named customer" in str(query(shop.omar, metric=["revenue", "target"], group_by="customer"))
 
 
@@ -143,9 +191,10 @@ def test_a_month_that_only_the_target_reaches_has_no_actual(shop):
     assert turn["text"].startswith("March 2024 (so far): revenue: **900**, target: **800**")
 
 
+@ENGINES
 def test_a_rate_is_given_only_row_by_row(shop):
     upload(shop.omar, "month,growth target\n2024-01,12%\n2024-02,8%\n")
-    assert [row[1] for row in figures(shop.omar, "growth target by month")] == [0.12, 0.08]
+    assert [float(row[1]) for row in figures(shop.omar, "growth target by month")] == [0.12, 0.08]
     assert "cannot be added up" in ask(shop.omar, "growth target by year")["text"]
 
 
