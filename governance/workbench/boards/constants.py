@@ -15,6 +15,7 @@ from sqlglot import exp
 from catalog.engines import dialect_of
 from catalog.errors import StewardError
 from catalog.info import DimensionInfo
+from catalog.semantic.dependencies import dimension_reads
 from catalog.semantic.query import Filter, Op, RecordQuery
 from catalog.semantic.records import compile_records
 from catalog.sql.tokens import Token, tokenize
@@ -78,6 +79,21 @@ def hidden_in(
         values |= {f"{limit:f}" for limit in limits}
         names += (f"{limit:,f}" for limit in limits)
     return Hidden(frozenset(values), frozenset(words_of(*values, *names) - name_words(question.source)))
+
+
+def personal_in(access: Access, question: Question) -> Hidden:
+    """The values that it looks for in personal columns. The detector would not find a person's name in a title."""
+    source, tables = question.source, access.policy(question.source.name).tables
+    values, names = set[str](), list[str]()
+    if question.query is None and question.guarded.personal_read:
+        values = {value for value, use in _constants(question) if use is _Use.TEST and any(map(str.isalpha, value))}
+    for each in question.filters:
+        parts = (part for part in (each.dimension, *each.dimension.stand_ins.values()) if part.table_id)
+        reads = (column for part in parts for column in dimension_reads(part, source))
+        if any(column.name in tables[column.table_id].personal for column in reads):
+            values |= set(each.values)
+            names += (name for value in each.values for name in each.dimension.values.get(value, ()))
+    return Hidden(frozenset(values), frozenset(words_of(*values, *names) - name_words(source)))
 
 
 def _sees_all(question: Question) -> bool:

@@ -14,7 +14,7 @@ from catalog.info import Calendar, SourceInfo, derived
 from catalog.semantic import names
 from catalog.semantic.calendar import Period, relative_period
 from catalog.semantic.definitions import is_dated
-from catalog.semantic.query import MAX_FILTERS, Filter, MetricQuery, Op, RecordQuery
+from catalog.semantic.query import MAX_FILTERS, Filter, MetricQuery, Op, RecordQuery, RowFilter
 from catalog.semantic.records import RecordRequest, read_records, restore_records, store_records, write_records
 from catalog.semantic.requests import (
     Dates,
@@ -97,11 +97,16 @@ class Question:
         return self.query.activity if isinstance(self.query, RecordQuery) else self.query
 
     @property
-    def filters(self) -> list[Filter]:
-        """Those on dimensions, in any part of its query."""
+    def conditions(self) -> list[RowFilter]:
+        """The filters on rows, in any part of its query."""
         figures = self.figures or MetricQuery(self.source, ())
         every = [*(self.query.filters if self.query else ()), *figures.filters, *(figures.share_of or ())]
-        return [each for each in dict.fromkeys(every) if isinstance(each, Filter)]
+        return list(dict.fromkeys(every))
+
+    @property
+    def filters(self) -> list[Filter]:
+        """Those on dimensions."""
+        return [each for each in self.conditions if isinstance(each, Filter)]
 
     @property
     def period(self) -> Period | None:
@@ -148,15 +153,18 @@ def _runs_for_owner(tile: Tile, today: date) -> bool:
 
 def as_written(tile: Tile, today: date, source: SourceInfo | None = None) -> Question | None:
     """For a reader from whom nothing is hidden, over `source` or else the catalog. Show none of it to anyone."""
-    catalog = snapshot.current()
-    source = source or catalog.sources.get(tile.source.name if tile.source else "")
-    return _resolved(_open_access(catalog, (source,)), tile, today) if source else None
+    source = source or snapshot.current().sources.get(tile.source.name if tile.source else "")
+    return _resolved(open_access_to(source), tile, today) if source else None
 
 
 def open_access() -> Access:
     """Of a reader from whom nothing is hidden. It is for checking a tile, and never for running one."""
     catalog = snapshot.current()
     return _open_access(catalog, tuple(catalog.sources.values()))
+
+
+def open_access_to(source: SourceInfo) -> Access:
+    return _open_access(snapshot.current(), (source,))
 
 
 @derived(maxsize=64)

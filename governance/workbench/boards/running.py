@@ -20,7 +20,7 @@ from catalog.info import SourceInfo
 from catalog.semantic import names
 from catalog.semantic.calendar import Period
 from catalog.semantic.compiler import Label, own_name
-from catalog.semantic.query import RecordQuery
+from catalog.semantic.query import RecordQuery, TermFilter
 from governance import audit
 from governance.access import Access, access_of
 from governance.access.quoting import Redactor
@@ -29,7 +29,7 @@ from governance.gateway import QueryResult, rate_limit, run_query
 from governance.metrics.queries import MetricRunner
 from governance.runtime.db import release_connection
 from governance.workbench import quality
-from governance.workbench.boards.constants import Hidden, hidden_in, redacted
+from governance.workbench.boards.constants import Hidden, hidden_in, personal_in, redacted
 from governance.workbench.boards.questions import Chosen, Question, Selection, filtered, question_of, written
 from governance.workbench.models.boards import Board, Tile
 
@@ -50,6 +50,7 @@ class Outcome:
     error: StewardError | None = None
     notes: list[str] = field(default_factory=list)  # about the board's filters that it could not take
     filters: list[str] = field(default_factory=list)  # and those on dimensions that it took
+    personal: Hidden = field(default_factory=Hidden)  # what its title and filters must lose to leave Steward
     period: Period | None = None
     whole: bool = False  # its query is shown in full, so the reader can ask it themselves
     seconds: float = 0
@@ -125,7 +126,14 @@ class Reading:
             return Outcome(tile.pk, error=self._told(error, question, access), seconds=time.monotonic() - began)
         chart = by_position(tile.chart, [column.name for column in found.columns])
         hidden = self._hidden(question, access)
-        found = replace(found, caveats=quality.all_caveats(found, access))
+        # A term's name is in the title, and may be more secret than the rows that it picks.
+        terms = [each.term for each in question.conditions if isinstance(each, TermFilter)]
+        found = replace(
+            found,
+            caveats=quality.all_caveats(found, access),
+            level=max([found.level, *(each.level for each in terms)]),
+            fingerprint=found.fingerprint | access.term_fingerprint(terms),
+        )
         if self.actor.quoting:
             found = redacted(found, question, hidden, Redactor(self.actor))
         shown = (Hidden() if self.own_filters else hidden).value
@@ -140,6 +148,7 @@ class Reading:
                 for each in question.applied
                 for value in each.values
             ],
+            personal=personal_in(access, question),
             period=question.period,
             whole=not hidden,
             seconds=time.monotonic() - began,

@@ -10,15 +10,14 @@ from markdown_it import MarkdownIt
 
 from catalog.errors import NotFound, Refused
 from catalog.fields import Level
-from catalog.semantic import names
-from catalog.semantic.dependencies import dimension_reads
 from governance import audit
-from governance.access import Access, Fingerprint, access_of
+from governance.access import Fingerprint, access_of
 from governance.actors import Actor
 from governance.gateway import access_changed
 from governance.workbench import pipelines
 from governance.workbench.boards import services as boards
 from governance.workbench.boards import tiles
+from governance.workbench.boards.constants import Hidden
 from governance.workbench.boards.running import Outcome, run_board
 from governance.workbench.delivery import inbox, runs
 from governance.workbench.delivery.channels.letters import Section
@@ -104,20 +103,20 @@ def _serve(run: runs.Run[Subscription], reader: Actor) -> bool:
     fingerprint: Fingerprint = {}
     for each in outcomes:
         fingerprint |= each.result.fingerprint if each.result else {}
-    sections = list(_sections(outcomes, access))
-    # A shared answer goes by its tile's title.
+    sections = list(_sections(outcomes))
+    # A shared answer goes by its tile's title, but not if the tile failed: nothing then gives the title's level.
     level = Level.INTERNAL if board.name else max(each.level for each in sections)
-    name = board.name or outcomes[0].title or tiles.name_of(reader, board, access)
+    name = board.name or sections[0].title or _("A shared answer")
     with run.work.committing():
         return run.notify(reader, sections, title=name, link=run.origin.link, level=level, fingerprint=fingerprint)
 
 
-def _sections(outcomes: list[Outcome], access: Access) -> Iterator[Section]:
+def _sections(outcomes: list[Outcome]) -> Iterator[Section]:
     for each in outcomes:
         if result := each.result:
-            filters = (_filter_text(text, access, result.source) for text in each.filters)
+            filters = (_filter_text(text, each.personal) for text in each.filters)
             yield Section(
-                each.title,
+                each.personal.text(each.title),
                 " · ".join(filter(None, [runs.days_text(each.period) if each.period else "", *filters])),
                 inbox.rows_of(result),
                 each.chart,
@@ -148,12 +147,9 @@ def _sections(outcomes: list[Outcome], access: Access) -> Iterator[Section]:
         yield Section(notes=notes, level=Level.PUBLIC)
 
 
-def _filter_text(text: str, access: Access, source: str) -> str:
-    """The value of a board's filter is a stored value, and the detector would not find a person's name in it."""
-    name, seen, tables = text.partition("=")[0], access.sources[source], access.policy(source).tables
-    dimensions = (each for each in names.dimensions_named(seen, name) if each.table_id)
-    reads = (column for each in dimensions for column in dimension_reads(each, seen))
-    return f"{name}=[personal]" if any(each.name in tables[each.table_id].personal for each in reads) else text
+def _filter_text(text: str, personal: Hidden) -> str:
+    name, _sign, value = text.partition("=")
+    return f"{name}=[personal]" if value in personal.values else text
 
 
 def _plain(markdown: str) -> str:

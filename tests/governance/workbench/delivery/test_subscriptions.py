@@ -17,6 +17,7 @@ from governance.workbench.boards import services as boards
 from governance.workbench.boards.questions import Selection
 from governance.workbench.boards.running import run_board
 from governance.workbench.delivery import inbox, recipients, subscriptions
+from governance.workbench.models.boards import Board
 from governance.workbench.models.delivery import Content, Delivery, Notification
 from governance.workbench.models.jobs import Job, Schedule
 from portal.transfer.workspace.exporting import export_workspace
@@ -121,6 +122,45 @@ def test_a_boards_filter_on_a_personal_column_is_sent_without_its_value(shop, ma
     run("subscription")
     assert "buyer=[personal] · region=north" in text_of(mail.messages[0])
     assert "Ada" not in all_of(mail.messages[0])
+
+
+def test_a_persons_name_leaves_neither_in_an_exclusion_nor_in_a_title(shop, mail, tmp_path):
+    on = {"source": "shop", "table": "customers"}
+    personal = {"tables": [on | {"columns": {"name": {"personal": True}}}]}
+    apply_workspace(personal | {"dimensions": [on | {"name": "buyer", "column": "name"}]}, tmp_path)
+    tiles = [
+        ("Sales", {"metric": "sales"}),
+        ("김하늘의 매출", {"metric": "sales", "filters": ["buyer=김하늘"]}),
+        ("Rows of Ada", "SELECT count(*) AS n FROM customers WHERE name = 'Ada'"),
+    ]
+    board = make_board(shop.omar, *tiles)
+    boards.change(shop.omar, board.pk, selection=Selection(filters=["not buyer=Ada"]))
+    subscriptions.subscribe(shop.omar, board.pk)
+    run("subscription")
+    sent = text_of(mail.messages[0])
+    assert all(text in sent for text in ("not buyer=[personal]", "…의 매출", "Rows of …"))
+    assert not any(name in all_of(mail.messages[0]) for name in ("Ada", "김하늘"))
+
+
+def test_a_tile_on_a_term_above_the_ceiling_stays_in_steward(shop, mail, tmp_path):
+    User.objects.update(clearance=2)
+    term = {"name": "zanzibar", "source": "shop", "definition": "Large.", "level": "confidential"}
+    apply_workspace({"glossary": [term | {"tables": ["orders"], "condition": "amount > 60"}]}, tmp_path)
+    board = make_board(shop.omar, ("zanzibar sales", {"metric": "sales", "filters": ["zanzibar"]}))
+    subscriptions.subscribe(shop.omar, board.pk)
+    run("subscription")
+    assert "zanzibar" not in all_of(mail.messages[0])
+    assert received(shop.omar)[0].sections[0].title == "zanzibar sales"
+    User.objects.update(clearance=1)
+    assert received(shop.omar)[0].withheld
+
+
+def test_a_shared_answer_that_fails_is_sent_without_its_title(shop, mail):
+    board = make_board(shop.omar, ("MARKER", "SELECT abs(-9223372036854775807 - id) FROM orders"))
+    Board.objects.update(name="")
+    subscriptions.subscribe(shop.omar, board.pk)
+    run("subscription")
+    assert mail.messages[0]["Subject"] == "A shared answer"
 
 
 def test_each_channel_has_its_own_ceiling(shop, mail, slack, settings):
