@@ -34,13 +34,14 @@ def admin_ask_ai(context: template.Context) -> dict[str, Any]:
 @register.inclusion_tag("pages/nav.html", takes_context=True)
 def sidebar_links(context: template.RequestContext) -> dict[str, Any]:
     actor, groups = actor_of(context.request, EntryPoint.PAGE), navigation(context.request)
+    mart_notices = marts.notices_for(actor).count()  # the inbox lists them too, until they are dismissed
     return {
         "groups": groups,
-        "unread": inbox.count_unread(actor),
+        "unread": inbox.count_unread(actor) + mart_notices,
         "folding": str(DATA_TOOLS),
         "unfolded": actor.has_role(Role.STEWARD) or any(link.current for link in groups[str(DATA_TOOLS)]),
         "waiting": context["approvals_waiting"],
-        "mart_notices": marts.notices_for(actor).count(),
+        "mart_notices": mart_notices,
     }
 
 

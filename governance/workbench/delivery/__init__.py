@@ -2,7 +2,7 @@
 
 
 def register() -> None:
-    from governance.workbench.delivery import alerts, inbox, notices, outbox, subscriptions
+    from governance.workbench.delivery import alerts, inbox, lineage, notices, outbox, subscriptions
 
-    for module in (alerts, inbox, notices, outbox, subscriptions):
+    for module in (alerts, inbox, lineage, notices, outbox, subscriptions):
         module.register()

@@ -10,9 +10,11 @@ from django.utils.translation import gettext as _
 
 from catalog.errors import Cancelled, Invalid, Refused, StewardError
 from catalog.fields import Level
+from catalog.info import MetricInfo
 from catalog.semantic.calendar import DAY, Grain, Period, Span, start_of
+from catalog.semantic.compiler import compile_query
 from catalog.semantic.display import Column, cell_text
-from catalog.semantic.planner import Extent, plan_query
+from catalog.semantic.planner import Extent, Plan, plan_query
 from catalog.semantic.query import MetricQuery, TermFilter
 from catalog.semantic.requests import restore_query, write_query
 from governance.access import Access, Fingerprint, access_of
@@ -31,6 +33,8 @@ from governance.workbench.models.delivery import Alert, AlertState, Condition
 
 HIDDEN, NO_DATA = "hidden", "no_data"
 PERIODS_SHOWN = 12  # before the one that is judged
+DAYS_COMPARED = 28  # with the last one of the data
+FULL_DAY = 0.9  # of the rows of the quietest such day
 BOUND_DIGITS = 4  # a usual range is an estimate
 
 
@@ -121,10 +125,11 @@ def _read(run: runs.Run[Alert], reader: Actor, access: Access, question: Questio
     period = compared = None
     if grain := query.grain:
         # With `fill` and no period, the days are those of the facts, and not of a calendar table that they join to.
-        (first, last), ends = runner.reach(plan_query(replace(query, fill=True), today, Extent()))
+        plan = plan_query(replace(query, fill=True), today, Extent())
+        (first, last), ends = runner.reach(plan)
         if not (first and last):
             return None
-        last = min((day for _column, day in ends), default=last)
+        last = _loaded_until(runner, plan, min([today, *(day for _column, day in ends)] if ends else [today, last]))
         # A period is over once both the calendar and the data have passed its end.
         end = start_of(min(today, last + DAY), grain, query.source.calendar)
         if end <= first:
@@ -146,6 +151,30 @@ def _read(run: runs.Run[Alert], reader: Actor, access: Access, question: Questio
     figure, *earlier = map(_number, cells)
     verdict = judge(alert.condition, Decimal(alert.threshold or 0), figure, earlier)
     return _Reading(found, figure, verdict, period, compared) if verdict and figure is not None else None
+
+
+def _loaded_until(runner: MetricRunner, plan: Plan, last: date) -> date:
+    """The last day, up to `last`, whose rows seem to be all there.
+
+    A load that stalls leaves a last day with too few rows, which looks like a fall. So such a day counts only once
+    later rows have come. A row that is dated in the future is no such sign.
+    """
+    source, today, days = plan.query.source, timezone.localdate(), [last]
+    recent = Period(last - DAYS_COMPARED * DAY, today + DAY)
+    metrics = (each for measure in plan.measures for each in (measure.metric, measure.aggregated))
+    for table_id, (dated_in, column) in {(m.table_id, m.date) for m in metrics if m.date_column and not m.uploaded}:
+        rows = MetricInfo(0, "rows", table_id, "COUNT(*)", date_column=column, date_table_id=dated_in)
+        try:
+            sql = compile_query(MetricQuery(source, (rows,), grain=Grain.DAY, period=recent), today, Extent()).sql
+        except Invalid:  # its dates are months or years
+            continue
+        found = run_query(runner.actor, source.name, sql, cancellation=runner.cancellation)
+        counts = {date.fromisoformat(str(day)[:10]): int(str(count)) for day, count in found.rows}
+        latest = max(counts, default=last - DAYS_COMPARED * DAY)
+        newest = counts.pop(latest, 0)
+        usual = [count for day, count in counts.items() if day.weekday() == latest.weekday()] or counts.values()
+        days.append(latest - DAY if newest < FULL_DAY * min(usual, default=0) else latest)
+    return min(days)
 
 
 def _number(cell: object) -> Decimal | None:

@@ -70,8 +70,8 @@ class Lineage:
     @property
     def private_note(self) -> str:
         return ngettext(
-            "%(count)d private mart, board or saved query of someone else also reads it.",
-            "%(count)d private marts, boards or saved queries of other people also read it.",
+            "%(count)d private mart, board, alert or saved query of someone else also reads it.",
+            "%(count)d private marts, boards, alerts or saved queries of other people also read it.",
             self.private,
         ) % {"count": self.private}
 

@@ -5,10 +5,12 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 import yaml
 
+from catalog import snapshot
 from catalog.errors import Conflict, Invalid
 from catalog.models import Metric, Source, Table
 from governance import curation
 from governance.models import AuditRecord, Grant, User
+from governance.workbench import lineage
 from governance.workbench.delivery import alerts
 from governance.workbench.models.delivery import Alert
 from governance.workbench.models.jobs import Schedule
@@ -49,6 +51,31 @@ def test_a_period_that_the_data_has_not_reached_the_end_of_is_not_judged(shop, o
     [message] = received(shop.omar)
     assert message.title == "Alert: Weekly sales falls by 10% or more"
     assert "sales was 500. That is 28.6% less than in the period before (700)." in message.sections[0].text
+
+
+def test_a_day_whose_loading_stalled_is_not_judged_until_later_rows_come(shop, orders):
+    stalled = [*((ago, 100) for ago in range(2, 10) for _ in range(5)), (1, 100)]
+    orders(*stalled)
+    alert = make_alert(shop.omar, "falls", 10, name="Fell")
+    work()
+    assert (alerts.show(shop.omar, alert.pk).state.period, titles(shop.omar)) == (day(2), [])
+    orders(*stalled[:-1], (-30, 100))  # a row that is dated ahead does not make yesterday a day with no sales
+    run("alert")
+    assert (alerts.show(shop.omar, alert.pk).state.period, titles(shop.omar)) == (day(2), [])
+    orders(*stalled, (0, 100))
+    run("alert")
+    assert titles(shop.omar) == ["Alert: Fell"]
+
+
+def test_it_is_in_lineage_for_those_who_have_it_and_needs_its_columns(shop):
+    alert = make_alert(shop.omar, name="Low")
+
+    def downstream(actor):
+        return [edge.end.name for edge in lineage.lineage_of(actor, "shop", "orders").downstream]
+
+    assert ("Low" in downstream(shop.omar), "Low" in downstream(shop.mina)) == (True, False)
+    [(pk, trace)] = lineage.KINDS["alert"].traces(snapshot.current().sources["shop"])
+    assert (pk, {name for _table, name in trace.needs}) == (alert.pk, {"amount", "ordered_on"})
 
 
 def test_the_period_in_which_the_data_begins_is_not_compared_with(shop, orders):
