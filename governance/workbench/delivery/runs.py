@@ -23,7 +23,7 @@ from governance.workbench.boards.running import Labels
 from governance.workbench.delivery import inbox, outbox, recipients
 from governance.workbench.delivery.channels.letters import Section
 from governance.workbench.models.delivery import Alert, Notification, Subscription
-from governance.workbench.models.jobs import Schedule
+from governance.workbench.models.jobs import Job, Schedule
 from governance.workbench.models.translated import in_any_language
 
 Origin = TypeVar("Origin", Subscription, Alert)
@@ -90,6 +90,8 @@ def _run(work: jobs.Work, model: type[Origin], serve: Callable[[Run[Origin], Act
     stored = model.objects.filter(pk=work.job.key)
     if not (origin := stored.first()):
         raise NotFound(_("It has been deleted."))
+    if not _is_retry(origin, work.job):
+        origin.postponed, origin.postponed_run = 0, ""
     first_job = origin.postponed_run or str(work.job.pk)
     patient = origin.postponed < MOST_POSTPONEMENTS and bool(schedule_of(origin))  # its schedule is what repeats it
     run = Run(work, origin, f"{model.KIND}:{first_job}", patient)
@@ -115,6 +117,13 @@ def _run(work: jobs.Work, model: type[Origin], serve: Callable[[Run[Origin], Act
     # An alert's owner is not told for how many it fired: that would say something of their rows.
     message = gettext_lazy("Recipients: %(count)d.")
     return in_any_language(lambda: message % {"count": notified if model is Subscription else len(users)})
+
+
+def _is_retry(origin: Subscription | Alert, job: Job) -> bool:
+    """A retry that was cancelled or paused ends when the next run is due, which those already served must get too."""
+    first = Job.objects.filter(pk=origin.postponed_run).first() if origin.postponed_run else None
+    when = schedule_of(origin)
+    return bool(first and when and job.created_at < pipelines.next_after(when, first.created_at))
 
 
 def require_room(made: Subscription | Alert) -> None:

@@ -18,7 +18,7 @@ from governance.workbench.boards.questions import Selection
 from governance.workbench.boards.running import run_board
 from governance.workbench.delivery import inbox, recipients, subscriptions
 from governance.workbench.models.boards import Board
-from governance.workbench.models.delivery import Content, Delivery, Notification
+from governance.workbench.models.delivery import Content, Delivery, Notification, Subscription
 from governance.workbench.models.jobs import Job, Schedule
 from portal.transfer.workspace.exporting import export_workspace
 from tests.governance.workbench.delivery.conftest import fall_due, make_board, received, run, titles, work
@@ -233,6 +233,18 @@ def test_a_run_is_put_off_while_its_source_is_down_and_then_sent_once(shop, tmp_
     (tmp_path / "away").rename(tmp_path / "shop.db")
     run("subscription")
     assert titles(shop.omar) == titles(shop.mina) == ["Monday review"]
+    run("subscription")
+    assert len(titles(shop.omar)) == 2
+
+
+def test_a_retry_that_never_ran_does_not_cost_its_readers_the_next_run(shop):
+    subscribe_all(shop)
+    [job] = run("subscription")
+    Subscription.objects.update(postponed=1, postponed_run=str(job.pk))
+    run("subscription")
+    assert len(titles(shop.omar)) == 1
+    Subscription.objects.update(postponed=1, postponed_run=str(job.pk))
+    Job.objects.filter(pk=job.pk).update(created_at=timezone.now() - timedelta(days=8))
     run("subscription")
     assert len(titles(shop.omar)) == 2
 
