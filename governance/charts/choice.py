@@ -66,6 +66,11 @@ class Shape:
         ends = [self.in_role("before"), self.in_role("after")]
         return self.in_role("change") in self.measures and all(e and amount(e.column.total) is not None for e in ends)
 
+    @property
+    def is_comparison(self) -> bool:
+        """Whether it has one metric in two periods, for each member of a group."""
+        return bool(self.in_role("earlier")) and len(self.metrics) == 1 and not self.in_role("time")
+
     def find(self, ref: ColumnRef, among: Sequence[Field]) -> Field:
         for each in among:
             if ref in (each.position, each.column.name):
@@ -187,6 +192,8 @@ def _check(shape: Shape, plan: Plan) -> None:
     kind = plan.type
     if kind is ChartType.WATERFALL and shape.is_change:
         return
+    if kind is ChartType.WATERFALL and shape.is_comparison and shape.truncated:
+        raise Unfit(_("A waterfall needs every row, and this result is cut off."))
     if kind is ChartType.FIGURE and not plan.x and shape.count > 1:
         raise Unfit(_("A figure needs one row, or a column of dates."))
     if kind is ChartType.COMBO and len(plan.y) < 2:

@@ -55,6 +55,8 @@ def _draw(shape: Shape, plan: Plan) -> Drawing:
         spec = plots.scatter(shape, plan)
     elif kind is ChartType.WATERFALL and shape.is_change:
         spec = plots.waterfall(*plots.steps_of_change(shape, plan))
+    elif kind is ChartType.WATERFALL and shape.is_comparison and plan.x and plan.y[0] in shape.metrics:
+        spec = plots.waterfall(*plots.steps_of_comparison(shape, plan))
     elif kind is ChartType.FIGURE and not plan.x:
         spec = summaries.figure(list(summaries.figures_of_row(shape, plan)))
     else:

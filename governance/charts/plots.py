@@ -14,6 +14,7 @@ from governance.charts.grid import COLOURS, GREY, MAX_SERIES, Cell, Grid, Place,
 from governance.charts.spec import ChartType
 from governance.charts.vega import FOCUS, INK, Json, decoration, marks, own, signal
 
+MAX_STEPS = 12
 ZERO = Decimal(0)
 FALL = COLOURS[3]
 MAX_DOTS = 40  # on a longer line, only the point under the pointer is marked
@@ -257,6 +258,21 @@ def steps_of_change(shape: Shape, plan: Plan) -> tuple[Grid, list[tuple[str, Dec
     series = Series(change.name, change, COLOURS[0], dict(enumerate(map(Cell, change.amounts))))
     ends = [each for role in ("before", "after") if (each := shape.in_role(role))]
     return Grid(places, [series]), [(each.name, Decimal(str(each.column.total))) for each in ends]
+
+
+def steps_of_comparison(shape: Shape, plan: Plan) -> tuple[Grid, list[tuple[str, Decimal]]]:
+    """Return the members that moved most between two periods, the rest as one step, and each period's total."""
+    ends = [each for each in (shape.in_role("earlier"), plan.y[0]) if each]
+    before, after = ([value or ZERO for value in each.amounts] for each in ends)
+    rows, most = sorted(range(shape.count), key=lambda row: -abs(after[row] - before[row])), plan.limit or MAX_STEPS
+    names = [" · ".join(each.label(each.keys[row]) for each in plan.x) for row in rows[:most]]
+    cells = [Cell(after[row] - before[row], row) for row in rows[:most]]
+    if rest := rows[most:]:
+        names.append(_("Other"))
+        cells.append(Cell(sum((after[row] - before[row] for row in rest), ZERO)))
+    series = Series(plan.y[0].name, plan.y[0], COLOURS[0], dict(enumerate(cells)))
+    totals = [(each.name, sum(amounts, ZERO)) for each, amounts in zip(ends, (before, after), strict=True)]
+    return Grid([Place(at, name, name) for at, name in enumerate(names)], [series]), totals
 
 
 def waterfall(grid: Grid, totals: Sequence[tuple[str, Decimal]] = ()) -> Json:

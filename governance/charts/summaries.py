@@ -68,8 +68,17 @@ def _change(measure: Field, value: Decimal, before: Decimal) -> str:
     """It has no colour, because a rise is not good news for every metric."""
     arrow, size = "▲ " if value > before else "▼ " if value < before else "", abs(value - before)
     if measure.format.style == "percent":
-        return arrow + _("%(points)s pp") % {"points": f"{100 * size:,.1f}"}
-    return arrow + (f"{size / abs(before):,.1%}" if before else measure.text(size))
+        return arrow + _("%(points)s pp") % {"points": _in_hundredths(size)}
+    return arrow + (f"{_in_hundredths(size / abs(before))}%" if before else measure.text(size))
+
+
+def _in_hundredths(share: Decimal) -> str:
+    """With one decimal, or as many as it takes for a small change not to read as none."""
+    hundredths = 100 * share
+    if 0 < hundredths < Decimal("0.0001"):
+        return "<0.0001"
+    first_digit = -Decimal(f"{hundredths:.0e}").adjusted() if hundredths else 0
+    return f"{hundredths:,.{max(1, first_digit)}f}"
 
 
 def _sparkline(grid: Grid, series: Series) -> Iterator[Json]:
@@ -154,7 +163,7 @@ def donut(grid: Grid) -> Json:
     )
     outside = {"radius": signal("radius + 16"), "theta": signal("(datum.from + datum.to) / 2")}
     shares = decoration({"marks": [vega.mark("text", "slices", **centred, **outside, text=own("share"))]})
-    sums = [{"text": measure.short(whole, 4)}] * bool(measure.additive)
+    sums = [{"text": min(measure.text(whole), measure.short(whole, 4), key=len)}] * bool(measure.additive)
     size = signal("clamp(radius / 4.6, 9, 22)")
     return vega.spec(
         {"signals": [{"name": "radius", "update": "max(10, min(width, height) / 2 - 26)"}]},

@@ -153,6 +153,30 @@ def test_a_figure_has_its_change_and_a_sparkline():
     assert (text["exact"], text["change"], len(data(drawing, "trend"))) == ("$10.00", "▲ 25.0% vs Feb 2026", 2)
 
 
+@pytest.mark.parametrize(
+    ("style", "before", "after", "said"),
+    [
+        ("percent", "0.0126", "0.0125", "▼ 0.01 pp"),
+        ("percent", "0.2", "0.225", "▲ 2.5 pp"),
+        ("percent", "0.2", "0.2", "0.0 pp"),
+        ("number", "100000", "100003", "▲ 0.003%"),
+        ("number", "1000000000", "999999999", "▼ <0.0001%"),
+    ],
+)
+def test_a_small_change_does_not_read_as_none(style, before, after, said):
+    shown = KRW | {"style": style, "currency": ""}
+    drawing = draw(result([metric(shown=shown), metric("earlier", shown, role="earlier")], [(after, before)]))
+    assert data(drawing, "texts")[0]["change"].startswith(f"{said} from")
+
+
+def test_a_comparison_as_a_waterfall_steps_by_each_members_change():
+    columns = [dimension("nation"), metric(), metric("before", role="earlier")]
+    rows = [("Peru", 11, 10), ("Iran", None, 30), ("Chad", 27, 20), ("Fiji", 2, None)]
+    drawn = json.dumps(draw(result(columns, rows), {"type": "waterfall", "limit": 2}).vega)
+    assert all(f'"{step}"' in drawn for step in ("$60.00", "-$30.00", "+$7.00", "+$3.00", "$40.00"))
+    assert draw(result(columns, rows) | {"truncated": True}, {"type": "waterfall"}).unfit
+
+
 def test_an_unfinished_period_is_not_reported_as_a_fall():
     (text,) = data(draw(over_time(metric(), rows=[[5], [9], [1]]), {"type": "figure"}), "texts")
     assert (text["caption"], text["change"]) == ("revenue · December 2026 (so far)", "Nov 2026: $9.00")
