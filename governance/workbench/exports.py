@@ -84,10 +84,10 @@ CONTENT_TYPES: dict[str, str] = {Export.Format.CSV: CSV_TYPE, Export.Format.XLSX
 LONG_QUERIES_KEPT = 20  # for each user
 
 
-def start_export(actor: Actor, source: str, sql: str, file_format: str) -> Export:
+def start_export(actor: Actor, source: str, sql: str, file_format: str, name: str = "") -> Export:
     if file_format not in CONTENT_TYPES:
         raise Invalid(_("The format must be one of %(formats)s.") % {"formats": ", ".join(CONTENT_TYPES)})
-    return _start(actor, source, sql, file_format, EXPORT)
+    return _start(actor, source, sql, file_format, EXPORT, name)
 
 
 def start_long_query(actor: Actor, source: str, sql: str) -> Export:
@@ -97,13 +97,15 @@ def start_long_query(actor: Actor, source: str, sql: str) -> Export:
     return started
 
 
-def _start(actor: Actor, source: str, sql: str, file_format: str, kind: str) -> Export:
+def _start(actor: Actor, source: str, sql: str, file_format: str, kind: str, name: str = "") -> Export:
     gateway.check_query(actor, source, sql)
     source_id = access_of(actor).policy(source).source.id
     with transaction.atomic():
         _require_room(actor, kind)
         job = jobs.start(actor, kind)
-        export = Export.objects.create(owner=actor.user, source_id=source_id, sql=sql, format=file_format, job=job)
+        export = Export.objects.create(
+            owner=actor.user, source_id=source_id, sql=sql, format=file_format, name=name, job=job
+        )
         details = {"source": source, "sql": sql, "format": file_format}
         audit.record(actor, audit.Event.EXPORT_REQUESTED, export, source_id=source_id, **details)
     return export

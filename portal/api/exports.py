@@ -27,6 +27,13 @@ api = Routes("exports")
 
 class NewExportSerializer(QuerySerializer):
     format = serializers.ChoiceField(list(map(str, exports.CONTENT_TYPES)), default="csv")
+    name = serializers.RegexField(
+        r"^[^\x00-\x1f\x7f/\\]*\Z",
+        max_length=70,
+        allow_blank=True,
+        default="",
+        help_text="Of the file, with no extension.",
+    )
 
 
 class KeptSerializer(serializers.ModelSerializer[Export]):
@@ -104,7 +111,9 @@ def explain(call: Call) -> object:
 @api.post("exports", body=NewExportSerializer, returns=ExportSerializer, status=202)
 def start_export(call: Call) -> Export:
     """Start writing a query's whole result to a file."""
-    return exports.start_export(call.actor, call.body["source"], call.body["sql"], call.body["format"])
+    return exports.start_export(
+        call.actor, call.body["source"], call.body["sql"], call.body["format"], call.body["name"]
+    )
 
 
 @api.post("long-queries", body=QuerySerializer, returns=LongQuerySerializer, status=202)
@@ -139,7 +148,7 @@ FILES = {(200, content_type): OpenApiTypes.BINARY for content_type in exports.CO
 @api.get("exports/<uuid:pk>/download", name="export_download", view=DOWNLOAD, responses=FILES)
 def download(call: Call, pk: UUID) -> StreamingHttpResponse:
     export, parts = exports.download(call.actor, pk)
-    response = file_stream(str(export), exports.CONTENT_TYPES[export.format], parts)
+    response = file_stream(export.filename, exports.CONTENT_TYPES[export.format], parts)
     response["Content-Length"] = str(export.size)  # so that a client knows a download that broke off
     response["Cache-Control"] = "no-store"
     return response

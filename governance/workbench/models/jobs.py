@@ -97,6 +97,7 @@ class Export(models.Model):
     source = models.ForeignKey(Source, models.CASCADE, related_name="+")
     sql = models.TextField()
     format = models.CharField(max_length=8, choices=Format)
+    name = models.CharField(max_length=70, blank=True, db_default="")  # of its file, without the extension
     job = models.OneToOneField(Job, models.CASCADE, related_name="+")
     created_at = models.DateTimeField(default=timezone.now, db_index=True)
 
@@ -110,6 +111,11 @@ class Export(models.Model):
 
     def __str__(self) -> str:
         return f"steward-{self.pk.hex[:8]}.{self.format}"
+
+    @property
+    def filename(self) -> str:
+        """For its owner. The audit trail has the plain name, as a question can quote a personal value."""
+        return f"{self.name}.{self.format}" if self.name else str(self)
 
     @property
     def ready(self) -> bool:

@@ -7,16 +7,20 @@ import { toastError } from "../lib/toast.js";
 export const EXPORTS = "/api/v1/exports";
 export const FORMATS = { csv: "CSV", xlsx: "Excel" };
 
-export function startExport(source, sql, kind) {
-  return send(EXPORTS, "POST", { source, sql, format: kind });
+export function startExport(source, sql, kind, title = "") {
+  return send(EXPORTS, "POST", { source, sql, format: kind, name: fileName(title) });
 }
 
 /** Download a file that is named after a question. */
 export function saveFile(blob, title, extension) {
-  const words = title.replace(/[\p{C}\s/\\:*?"<>|.]+/gu, " ").trim();
   const href = URL.createObjectURL(blob);
-  el("a", { href, download: `${[...words].slice(0, 70).join("").trim() || "steward"}.${extension}` }).click();
+  el("a", { href, download: `${fileName(title) || "steward"}.${extension}` }).click();
   setTimeout(() => URL.revokeObjectURL(href), 60_000);
+}
+
+function fileName(title) {
+  const words = title.replace(/[\p{C}\s/\\:*?"<>|.]+/gu, " ").trim();
+  return [...words].slice(0, 70).join("").trim();
 }
 
 /** A line that follows an export: its progress with Cancel, then its download link or its error. */

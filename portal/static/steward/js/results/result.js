@@ -47,7 +47,7 @@ export function resultCard(result, options = {}) {
       alertLink(result),
       actions,
     ),
-    result.truncated && !inEditor && cutOff(result), // the editor has a caveat and its own buttons for this
+    result.truncated && !inEditor && cutOff(result, title), // the editor has a caveat and its own buttons for this
     drawn && drawn.element,
     resultTable(result, onDrill),
     count === 0 && !result.truncated && none(),
@@ -85,11 +85,11 @@ function alertLink(result) {
   return href ? el("a", { class: "button quiet", href, target: "_top" }, icon("add_alert"), gettext("Alert me")) : [];
 }
 
-function cutOff({ source, sql, rows }) {
+function cutOff({ source, sql, rows }, title) {
   const exports = el("div");
   const offer = ([kind, name]) => {
     const start = () =>
-      startExport(source, sql, kind).then((started) => exports.append(exportStatus(started)), toastError);
+      startExport(source, sql, kind, title).then((started) => exports.append(exportStatus(started)), toastError);
     return button("download", format(gettext("Export all as %(format)s"), { format: name }), start, "quiet");
   };
   const cut = format(gettext("Only the first %(count)s rows are here."), { count: rows.length });
