@@ -11,6 +11,7 @@ from pydantic import Field
 
 from agent import nlq
 from agent.markdown import as_text
+from agent.nlq.lexicon import lexicon_of
 from agent.nlq.relative import with_relative_dates
 from agent.tool_registry import Findings, Notice, Output, Priority, Tier, ToolContext, tool
 from agent.tools.metrics import has_metrics
@@ -54,7 +55,7 @@ def create_board(
                 " or ask it in chat and pin the answer."
             )
             raise Invalid(message % {"question": question}, code="not_certified")
-        queries[question] = with_relative_dates(found.query, [question], today)
+        queries[question] = with_relative_dates(found.query, [question], today, lexicon_of(context.access, ""))
     with transaction.atomic():
         named = services.owned(context.actor).filter(name=" ".join(name.split())).exclude(name="")
         board = named.first() or services.create(context.actor, name=name)

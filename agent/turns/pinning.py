@@ -15,6 +15,7 @@ from agent.nlq.tokens import Role
 from catalog.errors import Invalid, NotFound
 from governance.access import Access, access_of
 from governance.actors import Actor
+from governance.charts.spec import ChartType
 from governance.workbench.boards import questions
 from governance.workbench.boards.running import by_position
 from governance.workbench.models.boards import TITLE_CHARS
@@ -33,6 +34,8 @@ class Draft:
         """As `boards.services.new_tile` takes them."""
         result = self.result
         chart = by_position(result.chart, [column["name"] for column in result.columns])
+        if _explains(result):  # the tile has other columns
+            chart = {"type": ChartType.WATERFALL.value} if self.query and self.query.dimensions else None
         asked = {"query": self.query} if self.query else {"source": result.source, "sql": result.sql}
         return {"title": self.title, "chart": chart, **asked}
 
@@ -42,12 +45,13 @@ def draft_of(actor: Actor, result_id: UUID) -> Draft:
     result = Result.objects.filter(pk=result_id, turn__user=actor.user.pk).defer("rows").select_related("turn").first()
     if result is None or not access.matches(result.fingerprint):
         raise NotFound(_("This answer is no longer available. Ask the question again."))
-    if not result.sql:
+    query = _query_of(access, result)
+    if not result.sql or (_explains(result) and not query):
         raise Invalid(_("This table does not come from a query, so it cannot be pinned or shared."))
     turn = result.turn
     names_metric = Scanner(turn.message, lexicon_of(access, ""), timezone.localdate()).said(Role.METRIC)
     alone = (names_metric or not turn.follows) and not turn.message.startswith("/")
-    return Draft(turn.message[:TITLE_CHARS], not alone, _query_of(access, result), result)
+    return Draft(turn.message[:TITLE_CHARS], not alone, query, result)
 
 
 def _query_of(access: Access, result: Result) -> questions.Query | None:
@@ -55,10 +59,17 @@ def _query_of(access: Access, result: Result) -> questions.Query | None:
     asked_on = timezone.localdate(turn.created_at)
     given = {"counted": False} | result.query if result.query and "list" in result.query else result.query
     ranks_periods = given and "grain" in given and "bottom" in given  # the result's query leaves an unfinished one out
-    if "source" in turn.reading and turn.results.count() == 1 and not ranks_periods:
+    if "source" in turn.reading and turn.results.count() == 1 and not (ranks_periods or _explains(result)):
         # The result's own query is cut to the days that had data, and lacks a count or a scope.
         given = turn.reading | ({"fill": True} if given and "fill" in given else {})
     if not (given and (query := questions.restored(access, given, asked_on))):
         return None
     earlier = turn.thread.turns.filter(created_at__lte=turn.created_at).order_by("-created_at")
-    return with_relative_dates(query, list(earlier.values_list("message", flat=True)[:TURNS_READ]), asked_on)
+    messages = list(earlier.values_list("message", flat=True)[:TURNS_READ])
+    return with_relative_dates(query, messages, asked_on, lexicon_of(access, ""))
+
+
+def _explains(result: Result) -> bool:
+    """Whether it is a table of "Why did it change?". Its rows are worked out from those of its SQL."""
+    roles = [column.get("role") for column in result.columns]
+    return roles[0] == "total" or "before" in roles

@@ -1,7 +1,8 @@
 """Days, periods and the workspace's calendar: the same arithmetic in Python and in SQL."""
 
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from datetime import date, timedelta
 from enum import StrEnum
 
@@ -151,24 +152,55 @@ def start_sql(day: str, grain: Grain, calendar: Calendar, dates: DateSql, months
 
 
 _UNIT = "(day|week|month|quarter|year|fiscal quarter|fiscal year)"
+_MONTHS = "january february march april may june july august september october november december"
+# The first month and the length in months of each.
+PARTS_OF_YEAR = {
+    **{name: (first, 1) for first, name in enumerate(_MONTHS.split(), 1)},
+    **{f"q{n + 1}": (3 * n + 1, 3) for n in range(4)},
+    **{f"h{n + 1}": (6 * n + 1, 6) for n in range(2)},
+}
+
+
+def _point(phrase: str, today: date, calendar: Calendar) -> Period | None:
+    """Read "last week", "2 months ago", "q1 this year", "march 5 last year" or, as an end of a range, a date."""
+    phrase = {"today": "this day", "yesterday": "last day"}.get(phrase, phrase)
+    if found := re.fullmatch(rf"(this|last) {_UNIT}|([1-9][0-9]{{0,2}}) {_UNIT}s? ago", phrase):
+        grain = Grain((found[2] or found[4]).replace(" ", "_"))
+        start = (grain.span * -int(found[3] or found[1] == "last")).after(start_of(today, grain, calendar))
+        return Period(start, grain.span.after(start))
+    found = re.fullmatch(r"(\w+) (?:([1-9]|[12][0-9]|3[01]) )?((?:this|last) year|[0-9]+ years? ago)", phrase)
+    if found and found[1] in PARTS_OF_YEAR and (year := _point(found[3], today, calendar)) and year.start:
+        first, months = PARTS_OF_YEAR[found[1]]
+        start = year.start + relativedelta(month=first, day=int(found[2] or 1))  # 29 February may be the 28th
+        return Period(start, (ONE_DAY if found[2] else Span(months)).after(start))
+    with suppress(ValueError):
+        if FIRST_DAY <= (day := date.fromisoformat(phrase)) <= LAST_DAY:
+            return Period(day, day + DAY)
+    return None
 
 
 def relative_period(text: str, today: date, calendar: Calendar) -> Period:
     """Read a period that moves with time, as a saved query needs."""
-    words = " ".join(text.lower().replace("_", " ").split())
-    phrase = {"today": "this day", "yesterday": "last day"}.get(words, words)
-    if found := re.fullmatch(rf"(this|last) {_UNIT}|{_UNIT} to date", phrase):
-        grain = Grain((found[2] or found[3]).replace(" ", "_"))
-        start = start_of(today, grain, calendar)
-        if found[1] == "last":
-            return Period((-grain.span).after(start), start, words)
-        return Period(start, grain.span.after(start) if found[1] else today + DAY, words)
+    phrase = " ".join(text.lower().replace("_", " ").split())
+    head, _space, rest = phrase.partition(" ")
+    # A date alone does not move.
+    if re.search("[a-z]{3}", phrase) and (point := _point(phrase, today, calendar)):
+        return replace(point, relative=phrase)
+    if head == "until" and (last := _point(rest, today, calendar)):
+        return Period(None, last.end, phrase)
+    if head == "since" and (first := _point(rest, today, calendar)) and first.start:
+        return Period(first.start, max(first.start, today) + DAY, phrase)
+    first, last = (_point(each, today, calendar) for each in phrase.partition(" to ")[::2])
+    if first and last and first.start and last.end and first.start < last.end:
+        return Period(first.start, last.end, phrase)
+    if found := re.fullmatch(rf"{_UNIT} to date", phrase):
+        return Period(start_of(today, Grain(found[1].replace(" ", "_")), calendar), today + DAY, phrase)
     if found := re.fullmatch(rf"last ([1-9][0-9]{{0,2}}) (full )?{_UNIT}s?", phrase):
         grain = Grain(found[3].replace(" ", "_"))
         span = grain.span * -int(found[1])
         if found[2]:
-            return Period(span.after(end := start_of(today, grain, calendar)), end, words)
-        return Period(span.after_end(today) + DAY, today + DAY, words)
+            return Period(span.after(end := start_of(today, grain, calendar)), end, phrase)
+        return Period(span.after_end(today) + DAY, today + DAY, phrase)
     message = _(
         "%(text)s is not a period. Write one such as yesterday, this month, last fiscal year, last 7 days,"
         " last 3 full months or year to date."

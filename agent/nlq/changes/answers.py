@@ -19,8 +19,10 @@ from agent.nlq.language import Language
 from catalog.engines import ResultColumn
 from catalog.info import DimensionInfo
 from catalog.semantic.calendar import DAY, Period
+from catalog.semantic.compiler import PERCENT
 from catalog.semantic.definitions import why_not_summed
 from catalog.semantic.display import cell_text
+from catalog.semantic.requests import write_query
 from catalog.sql.types import Kind
 from governance.gateway import QueryResult
 from governance.metrics.queries import MetricColumn
@@ -99,12 +101,12 @@ class Explanation:
                     MetricColumn(name, Kind.DECIMAL, "total", shown)
                     for name, shown in zip(headings, formats, strict=True)
                 ),
-                ResultColumn(_("Change (%)"), Kind.DECIMAL),
+                MetricColumn(_("Change (%)"), Kind.DECIMAL, "change_percent", asdict(PERCENT)),
             ],
             rows=[list(self.totals())],
             personal=[0, 1, 2, 3] * personal,
             truncated=False,
-            query=None,
+            query=write_query(self.change.query),
         )
         yield totals
         columns = [
@@ -124,7 +126,9 @@ class Explanation:
             return [part.label, *own, _text(part.change), _percent(part.change, whole.change), *effects]
 
         hidden = [0] * (0 in found.personal) + list(range(1, len(columns))) * personal
-        yield replace(totals, columns=columns, rows=list(map(row, best.split.parts)), personal=hidden)
+        # A tile can draw a sum's parts from this comparison. No query gives a ratio's mix and rate.
+        query = None if ratio else write_query(replace(self.change.query, dimensions=(best.dimension,)))
+        yield replace(totals, columns=columns, rows=list(map(row, best.split.parts)), personal=hidden, query=query)
 
     def _ranking(self, best: Breakdown) -> QueryResult:
         """It quotes every query, so it is as restricted as the most restricted of them."""
@@ -132,9 +136,9 @@ class Explanation:
         rows: list[list[object]] = []
         for dimension, split, _found in self.change.breakdowns:
             moved = sum((each.change for each in split.movers), ZERO)
-            members = ", ".join(self._member(each) for each in split.movers) or None
+            members = ", ".join(self._member(each) for each in split.movers)
             share = _percent(moved, split.whole.change) if members else None
-            rows.append([self._name(dimension), members, share and f"{share}%", split.score])
+            rows.append([self._name(dimension), members or "–", f"{share}%" if share else "–", split.score])
         kinds = {
             _("Dimension"): Kind.TEXT,
             _("Members that stand out"): Kind.TEXT,

@@ -17,6 +17,7 @@ from governance.models import AuditRecord
 from tests.agent.nlq.store import totals
 from tests.agent.nlq.test_attribution import add_metric
 from tests.support.asking import ask, client_of, command
+from tests.support.boards import BOARDS, BoardCalls
 
 pytestmark = pytest.mark.parametrize("store_url", ["sqlite"], indirect=True)
 
@@ -215,6 +216,23 @@ def test_a_ratio_is_worded_as_rate_and_mix(asker):
 def test_a_small_change_in_a_percentage_is_not_shown_as_nothing(store, asker):
     Metric.objects.create(name="sliver", source=store, formula="sales / (1000000 * orders)", format_style="percent")
     assert re.search(r"a change of \*\*[-+]0\.0+[1-9]\d points", ask(asker(), "why did sliver change in April")["text"])
+
+
+def test_a_pinned_explanation_gives_the_same_totals_and_parts(asker):
+    actor = asker()
+    totals, parts, _ranking = ask(actor, "why did sales change in April 2024")["results"]
+    figure, waterfall = (BoardCalls.made(actor, {"result_id": each["id"]}).results()[0] for each in (totals, parts))
+    after, before = figure["result"]["rows"][0][:2]
+    assert [before, after] == list(map(int, totals["rows"][0][:2]))
+    changes = {row[0]: (row[1] or 0) - (row[2] or 0) for row in waterfall["result"]["rows"]}
+    assert (changes, waterfall["chart"]) == ({row[0]: int(row[3]) for row in parts["rows"]}, {"type": "waterfall"})
+
+
+def test_the_parts_of_a_ratio_cannot_be_pinned(store, asker):
+    Metric.objects.create(name="basket", source=store, formula="sales / orders")
+    actor = asker()
+    tables = ask(actor, "why did basket change in April 2024")["results"][:2]
+    assert [client_of(actor).get(f"{BOARDS}/answers/{each['id']}").status_code for each in tables] == [200, 400]
 
 
 def test_only_the_askers_dimensions_are_tried_within_the_budget(asker, monkeypatch, settings):

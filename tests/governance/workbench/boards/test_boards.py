@@ -91,6 +91,20 @@ def test_a_tile_outlives_the_renaming_of_its_metric(office):
         (["sales this year", "by region"], "this year"),
         (["sales year to date"], "year to date"),
         (["sales yesterday"], "yesterday"),
+        (["sales two months ago"], "2 months ago"),
+        (["지지난주 매출"], "2 weeks ago"),
+        (["sales the day before yesterday"], "2 days ago"),
+        (["sales in the prior month"], "last month"),
+        (["sales last month", "the month before"], "2 months ago"),
+        (["sales in March last year"], "march last year"),
+        (["재작년 2분기 매출"], "q2 2 years ago"),
+        (["작년 3월 5일 매출"], "march 5 last year"),
+        (["sales last year", "what about March?"], "march last year"),
+        (["sales since last month"], "since last month"),
+        (["sales up to last month"], "until last month"),
+        (["sales from January 2024 to last month"], "2024-01-01 to last month"),
+        (["sales last year and this year"], "last year to this year"),
+        (["sales in March 2024", "the month before"], None),
     ],
 )
 def test_a_pinned_period_stays_relative(office, messages, period):
@@ -99,7 +113,7 @@ def test_a_pinned_period_stays_relative(office, messages, period):
         turn = ask(office.omar, message, after=turn)
     board = BoardCalls.made(office.omar, {"result_id": turn["results"][0]["id"]})
     (tile,) = board.results()
-    assert (tile["title"], tile["result"]["query"]["period"]) == (messages[-1], period)
+    assert (tile["title"], tile["result"]["query"].get("period")) == (messages[-1], period)
 
 
 def test_a_pinned_last_month_moves_and_a_named_month_does_not(threads, office):
@@ -108,6 +122,21 @@ def test_a_pinned_last_month_moves_and_a_named_month_does_not(threads, office):
     made = BoardCalls.made(office.omar, *({"result_id": each} for each in answers))
     moved, fixed, since = running.run_board(office.omar, services.get(office.omar, made.id), today=date(2024, 3, 15))
     assert (moved.result.rows, fixed.result.rows, since.period.end) == ([[120]], [[None]], None)
+
+
+@pytest.mark.parametrize(
+    ("question", "period", "compare"),
+    [
+        ("why did sales fall last month?", "last month", "previous_period"),
+        ("why did sales fall last month vs last year?", "last month", "previous_year"),
+        ("why are sales down month to date?", "month to date", "previous_period"),
+        ("why are sales lower than last month?", "this month", "previous_period"),
+    ],
+)
+def test_both_periods_of_a_pinned_explanation_move(office, question, period, compare):
+    result_id = ask(office.omar, question)["results"][0]["id"]
+    query = client_of(office.omar).get(f"{BOARDS}/answers/{result_id}").json()["query"]
+    assert (query["period"], query["compare"]) == (period, compare)
 
 
 def test_a_models_dates_stay_relative_and_its_text_stays_behind(office, model):

@@ -1,6 +1,6 @@
 // A metric query or a list of records as the builder edits it, and the words for its parts.
 import { send } from "../lib/api.js";
-import { format, gettext } from "../lib/i18n.js";
+import { format, gettext, language } from "../lib/i18n.js";
 import { periodText } from "../results/display.js";
 
 /**
@@ -110,10 +110,46 @@ export function offered(labels, { fiscal }) {
 
 /** @param {Dates} dates */
 export function datesText({ period, start_date: start, end_date: end }) {
-  if (period) return PERIODS[period] ?? period;
+  if (period) return periodWords(period);
   if (start && end) return start === end ? start : (periodName(start, end) ?? `${start} – ${end}`);
   if (start) return format(gettext("From %(day)s"), { day: start });
   return end ? format(gettext("Until %(day)s"), { day: end }) : "";
+}
+
+/**
+ * A relative period in the page's language. catalog/semantic/calendar.py reads the same phrases.
+ * @param {string} phrase
+ * @returns {string}
+ */
+function periodWords(phrase) {
+  if (PERIODS[phrase]) return PERIODS[phrase];
+  if (!language.startsWith("ko")) {
+    const named = /\b(?:[qh]\d|jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)|^./g;
+    return phrase.replace(named, (word) => word[0].toUpperCase() + word.slice(1));
+  }
+  /** @type {Record<string, string>} */
+  const units = { day: "일", week: "주", month: "개월", quarter: "개 분기", year: "년", "fiscal quarter": "개 회계 분기", "fiscal year": "개 회계 연도" };
+  /** @type {[RegExp, (...parts: string[]) => string][]} */
+  const forms = [
+    [/^(.+) to date$/, (unit) => `${periodWords(`this ${unit}`)} 현재까지`],
+    [/^(.+) to (.+)$/, (first, last) => `${periodWords(first)} – ${periodWords(last)}`],
+    [/^since (.+)$/, (first) => `${periodWords(first)}부터`],
+    [/^until (.+)$/, (last) => `${periodWords(last)}까지`],
+    [/^last (\d+) (full )?(.+?)s?$/, (count, full, unit) => `${full ? "지난" : "최근"} ${count}${units[unit]}`],
+    [/^(\d+) (.+?)s? ago$/, (count, unit) => `${count}${units[unit]} 전`],
+    [/^(this|last) fiscal quarter$/, (which) => `${which === "this" ? "이번" : "지난"} 회계 분기`],
+    [/^q(\d) (.+)$/, (nth, year) => `${periodWords(year)} ${nth}분기`],
+    [/^h(\d) (.+)$/, (nth, year) => `${periodWords(year)} ${nth === "1" ? "상" : "하"}반기`],
+    [
+      /^(\w+) (?:(\d+) )?(\w+ years?(?: ago)?)$/,
+      (month, day, year) => `${periodWords(year)} ${new Date(`${month} 1, 2024`).getMonth() + 1}월${day ? ` ${day}일` : ""}`,
+    ],
+  ];
+  for (const [form, words] of forms) {
+    const found = phrase.match(form);
+    if (found) return words(...found.slice(1));
+  }
+  return phrase;
 }
 
 /**

@@ -114,10 +114,13 @@ export class TurnView {
       // A model may choose the chart after the rows have been shown.
       const [shown, chart] = [this.#cards.get(result.id), JSON.stringify(result.chart ?? null)];
       if (shown && (shown.dataset.chart === chart || shown.querySelector(".chart-controls:not([hidden])"))) continue;
+      // The tables of "Why did it change?" are worked out from their SQL's rows, so only their query can be pinned.
+      const explains = result.columns?.[0].role === "total" || result.columns?.some(({ role }) => role === "before");
+      const actions = (explains ? result.query : result.sql) ? answerActions(result) : [];
       // A query that came from a tool call may hold a model's placeholders for personal values.
-      const builder = this.turn.steps.length === 0 && isDrillable(result.query) && new Builder(result.query, this.handlers.build);
+      const builder = this.turn.steps.length === 0 && !explains && isDrillable(result.query) && new Builder(result.query, this.handlers.build);
       const onDrill = builder && ((row) => builder.drill(row));
-      const card = resultCard(result, { onDrill, actions: result.sql ? answerActions(result) : [], title: this.turn.message });
+      const card = resultCard(result, { onDrill, actions, title: this.turn.message });
       card.dataset.chart = chart;
       if (shown) shown.replaceWith(card);
       else this.#results.append(card);
