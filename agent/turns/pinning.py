@@ -51,7 +51,8 @@ def draft_of(actor: Actor, result_id: UUID) -> Draft:
     turn = result.turn
     names_metric = Scanner(turn.message, lexicon_of(access, ""), timezone.localdate()).said(Role.METRIC)
     alone = (names_metric or not turn.follows) and not turn.message.startswith("/")
-    return Draft(turn.message[:TITLE_CHARS], not alone, query, result)
+    # "Why did sales fall?" would be the wrong title in a month when they rise.
+    return Draft(turn.message[:TITLE_CHARS], not alone or _explains(result), query, result)
 
 
 def _query_of(access: Access, result: Result) -> questions.Query | None:

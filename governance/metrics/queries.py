@@ -272,6 +272,10 @@ def _about_time(query: MetricQuery, timing: Timing, ends: list[tuple[str, date]]
         if last < min(expected, timing.today - DAY):
             message = _("The data ends on %(day)s (%(column)s), before the period does.")
             yield message % {"day": last, "column": column}
+    # "Weekly sales in the last 3 months" would otherwise seem to begin with a bad week.
+    if grain and period and period.start and period.start != start_of(period.start, grain, calendar):
+        message = _("The earliest figure counts only from %(day)s, so it covers fewer days than a whole one.")
+        yield message % {"day": period.start}
     if not _is_running(query, timing):
         return
     if query.compare or any(each.shifts for each in measures_in(query)):

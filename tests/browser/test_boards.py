@@ -65,6 +65,17 @@ def test_answers_are_pinned_with_double_clicks_and_one_opens_in_chat(chat):
     assert len(chat.rows()) == 2
 
 
+def test_a_pinned_explanation_is_a_waterfall_with_its_period_in_korean(new_chat):
+    chat = new_chat(locale="ko-KR").open()
+    chat.ask("지지난주 전환 수가 왜 바뀌었어?")
+    chat.last.locator(".result:has([data-type=waterfall])").get_by_role("button", name="공유").click()
+    chat.form.get_by_role("searchbox").wait_for()
+    shared = max(each["id"] for each in call(chat.page, "boards")["results"])
+    chat.page.goto(f"/boards/{shared}")
+    expect(chat.page.locator(".tile result-chart[data-type=waterfall] svg")).to_be_visible()
+    expect(chat.page.locator(".tile footer")).to_contain_text("2주 전")
+
+
 def test_tiles_are_dragged_and_moved_by_keyboard_and_a_phone_changes_nothing(chat):
     page = chat.page
     board = open_board(chat, "Layout", orders("One"), orders("Two"), orders("Three"))

@@ -223,6 +223,12 @@ def test_a_formula_is_unknown_to_one_who_may_not_see_an_input(ask):
         ("last 7 days", "2024-05-09", "2024-05-15"),
         ("last 3 months", "2024-02-16", "2024-05-15"),
         ("last 3 full months", "2024-02-01", "2024-04-30"),
+        ("2 months ago", "2024-03-01", "2024-03-31"),
+        ("Q4 last year", "2023-10-01", "2023-12-31"),
+        ("february 29 last year", "2023-02-28", "2023-02-28"),
+        ("since last month", "2024-04-01", "2024-05-15"),
+        ("until 2 weeks ago", "None", "2024-05-04"),
+        ("2020-01-05 to last year", "2020-01-05", "2023-12-31"),
     ],
 )
 def test_relative_periods(words, first, last):

@@ -68,6 +68,14 @@ def test_an_export_holds_all_that_its_owner_may_see_and_its_download_is_on_recor
     assert events[-3:] == ["export_requested", "query_run", "result_exported"]
 
 
+def test_an_export_takes_the_name_that_it_is_given(shop):
+    client = client_of(shop.mina)
+    response = client.get(finished(client, "SELECT id FROM customers", name="고객")["download"])
+    assert response["Content-Disposition"] == "attachment; filename*=utf-8''%EA%B3%A0%EA%B0%9D.csv"
+    broken = {"source": "shop", "sql": "SELECT 1", "name": "a\nb"}
+    assert client.post("/api/v1/exports", broken, format="json").status_code == 400
+
+
 def test_an_export_is_its_owners_alone_to_list_download_and_delete(shop, monkeypatch):
     monkeypatch.setattr("governance.workbench.exports.CHUNK_BYTES", 1000)
     mine, admin = client_of(shop.mina), client_of(shop.root)

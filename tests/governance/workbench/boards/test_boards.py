@@ -247,3 +247,10 @@ def test_a_deleted_board_is_gone_and_on_record(office):
         AuditRecord.objects.filter(object_type="workbench.board").order_by("number").values_list("event", flat=True)
     )
     assert list(events) == ["object_created", "object_changed", "object_changed", "object_deleted"]
+
+
+@pytest.mark.parametrize(("start", "warned"), [("2024-01-10", True), ("2024-01-01", False)])
+def test_a_tile_says_if_its_period_cuts_its_first_month_short(office, start, warned):
+    monthly = {"title": "Monthly", "query": {"metric": "sales", "grain": "month", "start_date": start}}
+    (tile,) = BoardCalls.made(office.omar, monthly).results()
+    assert any(f"only from {start}" in each for each in tile["result"]["caveats"]) is warned

@@ -79,7 +79,7 @@ export class TileView {
     this.outcome = outcome;
     this.section.ariaBusy = "false";
     this.#setTitle(title ?? (error?.code === "tile_hidden" && !this.page.mine ? "" : this.tile.title));
-    fill(this.#notes, notes.map((note) => el("p", {}, icon("filter_alt_off"), note)));
+    fill(this.#notes, notes.map((note) => el("p", { title: note }, icon("filter_alt_off"), el("span", {}, note))));
     if (error || !result) {
       fill(this.#body, error && this.#failure(error));
       fill(this.#footer);

@@ -80,8 +80,8 @@ part("save").addEventListener("click", save);
 part("save-as").addEventListener("click", () => saving.saveAs(tabs.current));
 for (const control of root.querySelectorAll("[data-format]")) {
   control.addEventListener("click", () => {
-    const { source, code } = tabs.current;
-    startExport(source, code.query, control.dataset.format).then(() => shelf.show("exports"), toastError);
+    const { source, code, saved } = tabs.current;
+    startExport(source, code.query, control.dataset.format, saved?.name).then(() => shelf.show("exports"), toastError);
   });
 }
 if (question) {
