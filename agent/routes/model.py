@@ -141,7 +141,7 @@ class Conversation:
                 break
             steps += [response, ModelRequest(outputs)]
             failed.update(f"{each.tool} {sorted(each.shown_arguments.items())}" for each in calls if self._failed(each))
-            if max(failed.values(), default=0) >= SAME_FAILURES:
+            if max(failed.values(), default=0) >= SAME_FAILURES and all(map(self._failed, calls)):
                 message = _("The model repeated a query that had failed. Try putting the question another way.")
                 raise StewardError(message, code="step_limit")
         conclude(self.access, self.journal, self.calls.values())

@@ -204,6 +204,12 @@ def test_a_turn_ends_when_the_same_query_has_failed_twice(shop, model):
     assert (turn["status"], turn["error"]["code"], len(model.requests)) == ("failed", "step_limit", 2)
 
 
+def test_a_repeated_failure_beside_a_query_that_works_does_not_end_the_turn(shop, model):
+    broken, sound = sql("SELECT nothing_here FROM orders"), sql("SELECT count(*) AS n FROM orders")
+    model.script(broken, Say(calls=broken.calls + sound.calls), "There are 4.")
+    assert ask(shop.omar, "How many orders?")["text"] == "There are 4."
+
+
 def test_a_sum_of_no_rows_has_low_confidence(shop, model):
     model.script(sql("SELECT SUM(amount) FROM orders WHERE id < 0"), "There is none.")
     turn = ask(shop.omar, "What do the orders add up to?")
