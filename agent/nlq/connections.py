@@ -14,7 +14,7 @@ from agent.nlq.metrics import (
     counts_rows,
     is_selective,
 )
-from agent.nlq.tokens import Role, Token
+from agent.nlq.tokens import Token, TokenType
 from catalog.errors import Invalid
 from catalog.info import DimensionInfo, MetricInfo, SourceInfo
 from catalog.semantic import names
@@ -53,10 +53,10 @@ class Connector:
     def refines(self, previous: Query | None) -> bool:
         slots = self.slots
         named = slots.metrics or (slots.verb and slots.verb != "happen") or (slots.has(*COUNTS) and slots.conditions)
-        if not named or slots.has(Role.AGAIN) or ((slots.rank or slots.bounds) and not slots.groupings):
+        if not named or slots.has(TokenType.AGAIN) or ((slots.rank or slots.bounds) and not slots.groupings):
             return True
         alone = not (slots.groupings or slots.conditions or slots.times)
-        return bool(previous) and alone and (slots.by_metric or slots.has(Role.ONLY, Role.ALSO))
+        return bool(previous) and alone and (slots.by_metric or slots.has(TokenType.ONLY, TokenType.ALSO))
 
     def reached(self, tables: Sequence[int], meant: Sequence[DimensionInfo], origin: str) -> list[DimensionInfo]:
         """A dimension behind a bridge table is meant only if no namesake is nearer."""
@@ -103,7 +103,7 @@ class Connector:
         slots = self.slots
         beside = condition.last + 1 if slots.korean else condition.first - 1
         words = (each for each in slots.groupings if each.plural is not False or each is slots.subject)
-        described = (each for each in words if each.role is Role.DIMENSION and each.place == beside)
+        described = (each for each in words if each.role is TokenType.DIMENSION and each.place == beside)
         tables = {d.table_id for each in described for d in each.meaning if d.key_column}
         # Two columns that are called "name" need not hold the same kind of thing.
         meant = (each.dimension for each in filters if isinstance(each, Filter))
@@ -118,7 +118,7 @@ class Connector:
         for old in before:
             if not isinstance(old, Filter):
                 reversed_ = any(_contradicts(old, new) for new in said)
-                require(not (reversed_ and self.slots.has(Role.REMOVE)))
+                require(not (reversed_ and self.slots.has(TokenType.REMOVE)))
                 kept += [old] * (not reversed_)
                 continue
             own = [new for new in said if isinstance(new, Filter) and new.dimension is old.dimension]
@@ -129,19 +129,19 @@ class Connector:
                 require(not (old.negated and self.slots.loose))  # after "without Asia", "and Europe?" may leave it out
                 continue
             elif old.negated:  # "what about excluding Asia?" may leave out that too, or that instead
-                require(not self.slots.has(Role.AGAIN))
+                require(not self.slots.has(TokenType.AGAIN))
                 kept.append(old)
             else:  # after "sales in Asia", "excluding Asia" asks for the rest, and "excluding Europe" is unclear
                 require(old.op is Op.EQ and left_out <= set(old.values))
                 rest = tuple(value for value in old.values if value not in left_out)
-                require(rest or not self.slots.has(Role.REMOVE))  # "remove Asia" may only lift the filter
+                require(rest or not self.slots.has(TokenType.REMOVE))  # "remove Asia" may only lift the filter
                 kept += [replace(old, values=rest)] * bool(rest)
         return tuple(kept)
 
     def _describes(self, noun: Token, filters: Sequence[RowFilter], tables: Sequence[int]) -> bool:
         beside = zip(self.slots.conditions, filters, strict=True)
         meant = [each for each in noun.meaning if each.table_id in self.source.tables]
-        if noun.role is Role.METRIC:
+        if noun.role is TokenType.METRIC:
             meant = [each for each in meant if not is_selective(each) and counts_rows(each, self.source)]
             meant = [each for each in meant if all(each.table_id in routes_from(self.source, pk) for pk in tables)]
         return any(

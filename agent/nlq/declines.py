@@ -19,7 +19,7 @@ from agent.nlq.questions import Parsed, namesakes, only_reading, parse, why_not_
 from agent.nlq.resolver import read
 from agent.nlq.segmenter import Scanner, Word
 from agent.nlq.suggestions import offer
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from catalog.semantic.definitions import dimensions_of
 from catalog.semantic.joins import not_in_sheet
 from catalog.semantic.query import Filter, MetricQuery
@@ -58,7 +58,12 @@ def explain(
     runs = [[place for _n, place in run] for _gap, run in groupby(enumerate(places), key=lambda p: p[1] - p[0])]
     unknown = [" ".join(scanner.typed[place][0] for place in run).strip(",.?!") for run in runs]
     stored = list(parsed.stored)
-    if runner and stored == [] and places and (parsed.previous or scanner.said(Role.METRIC, Role.DIMENSION, Role.VERB)):
+    if (
+        runner
+        and stored == []
+        and places
+        and (parsed.previous or scanner.said(TokenType.METRIC, TokenType.DIMENSION, TokenType.VERB))
+    ):
         stored = values.look_up(runner, scanner, places, loosely=True)
     rewritten = _corrected(access, scanner, runs, stored) if runs else _specified(parsed, words, today)
     choices = _choices(access, parsed, rewritten, stored, language, today)
@@ -96,9 +101,9 @@ def _reasons(access: Access, parsed: Parsed, language: Language, today: date) ->
     if unjoined := readings.unjoined or list(_in_other_sources(parsed.scanner, language)):
         origin, target = map(as_text, unjoined[0])
         return [_("No join leads from **%(origin)s** to **%(target)s**.") % {"origin": origin, "target": target}]
-    if parsed.scanner.said(Role.PART) and not parsed.scanner.said(Role.PERIOD):
+    if parsed.scanner.said(TokenType.PART) and not parsed.scanner.said(TokenType.PERIOD):
         return [_("Say which year you mean.")]
-    if parsed.scanner.typed and not (parsed.previous or parsed.scanner.said(Role.METRIC)):
+    if parsed.scanner.typed and not (parsed.previous or parsed.scanner.said(TokenType.METRIC)):
         return [_("The question names no metric.")]
     return [_("I know each word, but not what they ask for together.")] if parsed.scanner.typed else []
 
@@ -114,8 +119,8 @@ def _in_other_sources(scanner: Scanner, language: Language) -> Iterator[tuple[st
             if each in source.all_metrics or each in source.dimensions
         }
 
-    metrics = (labels(word) for word in scanner.said(Role.METRIC) if not word.token.implied)
-    for metric, dimension in product(metrics, map(labels, scanner.said(Role.DIMENSION))):
+    metrics = (labels(word) for word in scanner.said(TokenType.METRIC) if not word.token.implied)
+    for metric, dimension in product(metrics, map(labels, scanner.said(TokenType.DIMENSION))):
         if metric and dimension and not metric.keys() & dimension.keys():
             yield min(metric.values()), min(dimension.values())
 
@@ -126,9 +131,9 @@ def _substituted(scanner: Scanner, run: list[int], language: Language) -> Iterat
     ending = "".join(_ENDING.findall(typed[last]))
     before = typed[first - 1].lower() if first else ""
     sources = scanner.lexicon.sources.values()
-    if any(not word.token.implied for word in scanner.said(Role.METRIC)):
+    if any(not word.token.implied for word in scanner.said(TokenType.METRIC)):
         if before in ("by", "per") or ending.startswith("별"):
-            meant = {each for word in scanner.said(Role.METRIC) for each in word.token.meaning}
+            meant = {each for word in scanner.said(TokenType.METRIC) for each in word.token.meaning}
             names = [
                 language.label(d, s) for s in sources for m in s.metrics if m in meant for d in dimensions_of(s, m)
             ]
@@ -137,7 +142,7 @@ def _substituted(scanner: Scanner, run: list[int], language: Language) -> Iterat
     else:
         # Beside a noun, as in "churned customers", they say which ones, and no metric takes their place.
         beside = [scanner.typed[place] for place in (first - 1, last + 1) if 0 <= place < len(typed)]
-        nouns = scanner.said(Role.METRIC, Role.DIMENSION)
+        nouns = scanner.said(TokenType.METRIC, TokenType.DIMENSION)
         qualifies = any(w.start <= start < w.end for w in nouns for text, start, _end in beside if "별" not in text)
         names = [] if qualifies else list(_metric_names(scanner, language))
     yield from (" ".join([*typed[:first], name + ending, *typed[last + 1 :]]) for name in dict.fromkeys(names))
@@ -175,7 +180,15 @@ def _names(access: Access, scanner: Scanner) -> Iterator[str]:
                 yield from (name for value, names in dimension.values.items() for name in (value, *names))
         yield from (name for term in access.terms if term.source == source.name for name in (term.name, *term.synonyms))
     # A word that negates or compares is never guessed at.
-    slight = {Role.FILLER, Role.GRAIN, Role.UNIT, Role.RUNNING, Role.PERCENT, Role.AVERAGE, Role.COMPARE}
+    slight = {
+        TokenType.FILLER,
+        TokenType.GRAIN,
+        TokenType.UNIT,
+        TokenType.RUNNING,
+        TokenType.PERCENT,
+        TokenType.AVERAGE,
+        TokenType.COMPARE,
+    }
     yield from (
         word for word, tokens in MEANINGS.items() if len(word) > 3 and tokens[0].role in slight and word.isascii()
     )
@@ -214,24 +227,24 @@ def _specified(parsed: Parsed, language: Language, today: date) -> Iterator[str]
     """Yield the message with a word made exact, or with what it leaves unsaid."""
     scanner = parsed.scanner
     typed = [each[0] for each in scanner.typed]
-    for word in scanner.said(Role.VALUE, Role.METRIC, Role.DIMENSION, Role.PART):
+    for word in scanner.said(TokenType.VALUE, TokenType.METRIC, TokenType.DIMENSION, TokenType.PART):
         places = [place for place, (_typed, start, _end) in enumerate(scanner.typed) if word.start <= start < word.end]
         first, last = places[0], places[-1]
         cut = max(len(typed[last]) - (scanner.typed[last][2] - word.end), 0)
         stem = typed[last][:cut].rstrip("?.!")
         said, rest = " ".join([*typed[first:last], stem]), typed[last][len(stem) :]
-        if word.token.role is Role.PART:
+        if word.token.role is TokenType.PART:
             texts = [language.question["part"].format(part=said, year=today.year - back) for back in (0, 1)]
         elif len(word.token.meaning) < 2:
             continue
-        elif word.token.role is Role.VALUE:
+        elif word.token.role is TokenType.VALUE:
             dimensions = [each.dimension for each in word.token.meaning if isinstance(each, Filter)]
             texts = [f"{said} {language.names([each.name, *each.synonyms])[0]}" for each in dimensions]
         else:
             texts = [language.names([each.name, *each.synonyms])[0] for each in word.token.meaning]
         yield from (" ".join([*typed[:first], text + rest, *typed[last + 1 :]]) for text in texts)
-    if all(word.token.implied for word in scanner.said(Role.METRIC)) and scanner.said(
-        Role.TOP, Role.MOST
+    if all(word.token.implied for word in scanner.said(TokenType.METRIC)) and scanner.said(
+        TokenType.TOP, TokenType.MOST
     ):  # "top 5 customers": by what?
         for name in _metric_names(scanner, language):
             yield language.question["ranked_by"].format(question=scanner.message.rstrip("?.! "), metric=name)

@@ -22,7 +22,7 @@ from agent.nlq.metrics import (
     metric_choices,
 )
 from agent.nlq.periods import Dates, read_dates
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from catalog.info import EntityKindInfo, MetricInfo
 from catalog.semantic import names
 from catalog.semantic.calendar import DAY, Grain, Period
@@ -42,7 +42,17 @@ from catalog.semantic.sheets import span_of_sheets
 
 MAX_DAILY_TREND = 31 * DAY
 # By themselves, these change nothing in the question before.
-_IDLE = (Role.LISTING, Role.HAVE, Role.DATA, Role.HOW_MUCH, Role.HOW_FAR, Role.VERB, Role.WITH, Role.NOW, Role.SOURCE)
+_IDLE = (
+    TokenType.LISTING,
+    TokenType.HAVE,
+    TokenType.DATA,
+    TokenType.HOW_MUCH,
+    TokenType.HOW_FAR,
+    TokenType.VERB,
+    TokenType.WITH,
+    TokenType.NOW,
+    TokenType.SOURCE,
+)
 
 
 class Figures(Connector):
@@ -118,34 +128,36 @@ class Figures(Connector):
         slots, rank = self.slots, self.slots.rank
         if rank and slots.subject and slots.groups:
             # "Top 5 countries by monthly sales" may rank by an average month.
-            require(not slots.has(Role.GRAIN) or slots.korean)
+            require(not slots.has(TokenType.GRAIN) or slots.korean)
             require(rank.limit)
             dimensions = iter(query.dimensions)
-            per = tuple(next(dimensions) if each.role is Role.DIMENSION else each.meaning for each in slots.groups)
+            per = tuple(next(dimensions) if each.role is TokenType.DIMENSION else each.meaning for each in slots.groups)
             rank = replace(rank, per=per)
         return replace(query, rank=rank)
 
     def _with_share(self, query: MetricQuery, said: Sequence[RowFilter], previous: MetricQuery | None) -> MetricQuery:
         """Tell the filters that make the part from those that make the whole."""
         slots, word = self.slots, self.slots.share
-        if not word or (slots.has(Role.CHANGE, Role.OVER) and not slots.has(Role.SHARE)):  # "growth in percent"
+        if not word or (
+            slots.has(TokenType.CHANGE, TokenType.OVER) and not slots.has(TokenType.SHARE)
+        ):  # "growth in percent"
             return query
         require(not any(each.ratio for each in query.metrics))
         query = replace(query, calculations=(Calculation.SHARE,))
         pairs = list(zip(slots.conditions, said, strict=True))
-        pointed = [f for each, f in pairs if each.last == word.place - 1 or each.lead is Role.ORIGIN]
+        pointed = [f for each, f in pairs if each.last == word.place - 1 or each.lead is TokenType.ORIGIN]
         if not query.dimensions:
             if previous and not said:
                 return query
             # "US rock share" does not say which is the part.
             apart = all(
-                abs(a.first - b.last) != 1 or b.last < word.place - 1 or a.lead is Role.ORIGIN
+                abs(a.first - b.last) != 1 or b.last < word.place - 1 or a.lead is TokenType.ORIGIN
                 for (a, _), (b, _) in product(pairs, pairs)
             )
             part: list[RowFilter] = list(said) if len(said) == 1 else pointed
             require(not said or (len(part) == 1 and apart))
             return replace(query, share_of=tuple(f for f in said if f not in part)) if said else query
-        group = min(each.place for each in slots.groupings if each.role is Role.DIMENSION)
+        group = min(each.place for each in slots.groupings if each.role is TokenType.DIMENSION)
         part = [f for f in said if isinstance(f, Filter) and f.dimension in query.dimensions and not f.negated]
         for each, given in pairs:
             is_setting = each.negated or (each.last < group if slots.korean else each.first > group)
@@ -163,15 +175,15 @@ class Figures(Connector):
         if not slots.has(*COMPARISONS) or dates.compare or dates.grain:
             require(not (slots.has(*COMPARISONS) and sides and slots.sides))
             # In "the breakdown by month for Asia and Europe", it is the months that are apart.
-            if not slots.has(Role.APART) or slots.groups:
+            if not slots.has(TokenType.APART) or slots.groups:
                 return query
         else:
-            grouped = (slots.groupings or slots.every) and not slots.has(Role.VERSUS, Role.AGAINST)
+            grouped = (slots.groupings or slots.every) and not slots.has(TokenType.VERSUS, TokenType.AGAINST)
             require(slots.sides or (grouped and not slots.conditions))
         return replace(query, dimensions=tuple(dict.fromkeys([*query.dimensions, *sides])))
 
     def _with_calculations(self, query: MetricQuery, change: MetricQuery) -> MetricQuery:
-        if not self.slots.has(Role.RUNNING):
+        if not self.slots.has(TokenType.RUNNING):
             return query
         if query.grain:
             return replace(query, calculations=tuple(dict.fromkeys([*query.calculations, Calculation.RUNNING_TOTAL])))
@@ -185,20 +197,20 @@ class Figures(Connector):
         """Add what goes without saying. Where that could be several things, yield each."""
         slots, source, period = self.slots, self.source, query.period
         query = replace(query, fill=needs_empty_members(query))
-        if not (query.dated or slots.has(Role.ALL_TIME)) and all(is_dated(each, source) for each in query.metrics):
+        if not (query.dated or slots.has(TokenType.ALL_TIME)) and all(is_dated(each, source) for each in query.metrics):
             query = replace(query, period=span_of_sheets(query))  # not this year's target beside all years' revenue
         heads = [not query.scope and is_head_count(each, source) for each in query.metrics]
         arrivals = all(head or counts_arrivals(each, source) for head, each in zip(heads, query.metrics, strict=True))
-        require(not slots.has(Role.NEW) or (arrivals and query.dated))
-        if any(heads) and query.dated and not slots.has(Role.NEW) and (slots.metrics or slots.times):
-            whole = slots.has(Role.HAVE, *TOTALS) or (slots.has(Role.RUNNING) and not query.grain)
+        require(not slots.has(TokenType.NEW) or (arrivals and query.dated))
+        if any(heads) and query.dated and not slots.has(TokenType.NEW) and (slots.metrics or slots.times):
+            whole = slots.has(TokenType.HAVE, *TOTALS) or (slots.has(TokenType.RUNNING) and not query.grain)
             if query.grain or query.compare or not all(heads):
                 require(not whole)
             elif period and period.start:
                 yield replace(query, period=Period(None, period.end))
                 if whole:
                     return
-        if slots.has(Role.TREND) and not query.grain:
+        if slots.has(TokenType.TREND) and not query.grain:
             days = period.end - period.start if period and period.start and period.end else None
             require(days != DAY)
             grains = [Grain.DAY] if days and days <= MAX_DAILY_TREND else [Grain.MONTH, Grain.WEEK, Grain.QUARTER]
@@ -210,19 +222,31 @@ class Figures(Connector):
         """A follow-up changes only the part of the previous question that it names."""
         slots, rank = self.slots, previous.rank
         require(
-            slots.marks - {Role.AGAIN, Role.AND, Role.COMMA, Role.ONLY, Role.ALSO, Role.INSTEAD, Role.WHICH, *_IDLE}
+            slots.marks
+            - {
+                TokenType.AGAIN,
+                TokenType.AND,
+                TokenType.COMMA,
+                TokenType.ONLY,
+                TokenType.ALSO,
+                TokenType.INSTEAD,
+                TokenType.WHICH,
+                *_IDLE,
+            }
         )
-        require(slots.metrics or not slots.has(Role.AVERAGE, Role.MONEY, Role.NEW, Role.WHO, *TOTALS))
+        require(
+            slots.metrics or not slots.has(TokenType.AVERAGE, TokenType.MONEY, TokenType.NEW, TokenType.WHO, *TOTALS)
+        )
         require(slots.metrics or not slots.has(*COUNTS))
-        require(not (slots.has(Role.ALSO) and (slots.conditions or slots.times)))  # it may add, or ask again
+        require(not (slots.has(TokenType.ALSO) and (slots.conditions or slots.times)))  # it may add, or ask again
         listed = any(each.values[1:] and not each.negated for each in previous.dimension_filters)
-        require(listed or slots.marks - {Role.AGAIN, Role.APART})
+        require(listed or slots.marks - {TokenType.AGAIN, TokenType.APART})
         kept = self.kept_filters(previous.filters, change.filters)
         added = [f for f in change.filters if not f.negated and not is_on(f, previous.filters)]
-        if added and any(not each.negated for each in kept) and not slots.has(Role.ONLY):
+        if added and any(not each.negated for each in kept) and not slots.has(TokenType.ONLY):
             raise AmbiguousError  # after "sales in France", "what about Asia?" may add a filter or replace one
         loose = slots.loose and not (slots.times or slots.conditions or slots.groupings or slots.limit)
-        loose = loose and not slots.has(Role.TOP, Role.MOST)
+        loose = loose and not slots.has(TokenType.TOP, TokenType.MOST)
         if (kept and slots.has(*TOTALS)) or (loose and rank and rank.limit):
             raise AmbiguousError  # "what about all sales?" may lift the filters, and "ascending" keep the same top five
         if previous.compare and change.period and not (dates.grain or dates.compare):
@@ -230,11 +254,17 @@ class Figures(Connector):
         if slots.limit and not change.rank:
             require(rank)
             rank = rank and replace(rank, limit=slots.limit)
-        if rank and change.rank and not change.rank.limit and slots.has(Role.TOP) and not slots.has(Role.ORDER):
+        if (
+            rank
+            and change.rank
+            and not change.rank.limit
+            and slots.has(TokenType.TOP)
+            and not slots.has(TokenType.ORDER)
+        ):
             change = replace(change, rank=replace(change.rank, limit=rank.limit))  # after a top five, "and the bottom?"
-        if slots.has(Role.INSTEAD) and change.groupings and previous.groupings == 1:
+        if slots.has(TokenType.INSTEAD) and change.groupings and previous.groupings == 1:
             previous = replace(previous, dimensions=(), grain=None)
-        if slots.has(Role.ALSO):
+        if slots.has(TokenType.ALSO):
             metrics = tuple(dict.fromkeys(previous.metrics + change.metrics))
             change = replace(change, metrics=metrics, dimensions=previous.dimensions + change.dimensions)
         if not (change.rank and change.groupings):
@@ -253,7 +283,7 @@ class Figures(Connector):
         return replace(
             change,
             filters=filters,
-            period=None if slots.has(Role.ALL_TIME, Role.ALL_YEARS) else change.period or previous.period,
+            period=None if slots.has(TokenType.ALL_TIME, TokenType.ALL_YEARS) else change.period or previous.period,
             rank=change.rank or rank,
             thresholds=thresholds,
             compare=change.compare or (None if change.period else previous.compare),
@@ -266,9 +296,9 @@ class Figures(Connector):
         """After "over 10", "over 20" moves the limit, and "only those under 50" adds one."""
         said = {(each.metric, passes_zero(each)) for each in change.thresholds}
         kept = tuple(each for each in previous.thresholds if (each.metric, passes_zero(each)) not in said)
-        if not (said and kept) or self.slots.has(Role.ONLY):
+        if not (said and kept) or self.slots.has(TokenType.ONLY):
             return kept + change.thresholds
-        require(self.slots.has(Role.AGAIN) and not self.slots.loose)
+        require(self.slots.has(TokenType.AGAIN) and not self.slots.loose)
         return change.thresholds
 
     def _whole(
@@ -301,11 +331,11 @@ class Figures(Connector):
             require(not undated)
         # "Right now" is for what has no dates. "Sales now" may be today's.
         stands = (not is_dated(m, source) or m.balance or is_head_count(m, source) for m in query.metrics)
-        require(not slots.has(Role.NOW) or all(stands) or any(isinstance(f, TermFilter) for f in query.filters))
-        require(not (slots.has(Role.ALL_YEARS) and query.grain not in (None, Grain.YEAR)))
+        require(not slots.has(TokenType.NOW) or all(stands) or any(isinstance(f, TermFilter) for f in query.filters))
+        require(not (slots.has(TokenType.ALL_YEARS) and query.grain not in (None, Grain.YEAR)))
         # "Sales and freight combined" may be one figure.
         amounts = [each for each in query.metrics if not counts(each, source)]
-        require(len(amounts) < 2 or len(slots.metrics) < 2 or not slots.has(Role.SUM, Role.SUM_OF))
+        require(len(amounts) < 2 or len(slots.metrics) < 2 or not slots.has(TokenType.SUM, TokenType.SUM_OF))
         # In "Asia's freight as a % of total sales", the filter may be on one side only.
         require(
             not (slots.conditions and any(w.percent and w.over and w.over.aggregations != ANY for w in slots.metrics))
@@ -330,24 +360,28 @@ class Figures(Connector):
         """ "Sales on Monday" may be about the last one."""
         for each in self.slots.conditions:
             if any(isinstance(f, Filter) and f.dimension is names.WEEKDAY for f in each.choices):
-                require(each.plural or query.dated or query.groupings or self.slots.has(Role.ALL_TIME, *TOTALS))
+                require(each.plural or query.dated or query.groupings or self.slots.has(TokenType.ALL_TIME, *TOTALS))
 
     def _check_subject(self, query: MetricQuery) -> None:
         slots, subject = self.slots, self.slots.subject
         counting = [wanted for wanted, m in zip(slots.metrics, query.metrics, strict=False) if counts(m, self.source)]
         for wanted in (each for each in counting if each.aggregations == ANY and not each.over):
             # "Top 5 customers by country", "genres by customer" and "list customers" ask for them, not their number.
-            after_top = slots.ranking and slots.ranking.role is Role.TOP and not slots.by_metric
-            require(not (after_top and not slots.korean and not slots.has(Role.MOST) and not subject))
+            after_top = slots.ranking and slots.ranking.role is TokenType.TOP and not slots.by_metric
+            require(not (after_top and not slots.korean and not slots.has(TokenType.MOST) and not subject))
             require(not (subject and not (slots.rank or slots.bounds or slots.absence) and not slots.share))
-            require(not slots.has(Role.LISTING, Role.WHO) or slots.groupings or slots.share)
+            require(not slots.has(TokenType.LISTING, TokenType.WHO) or slots.groupings or slots.share)
             # "The largest order" is one order.
             sized = slots.ranking and slots.ranking.unit == "size" and not slots.by_metric
             require(not (sized and (wanted.word.implied or wanted.word.plural)))
             if wanted.word.implied:
                 require(wanted.word.plural is not False or slots.bounds)
                 require(
-                    query.groupings or query.dated or slots.share or len(slots.metrics) > 1 or slots.has(Role.AGAIN)
+                    query.groupings
+                    or query.dated
+                    or slots.share
+                    or len(slots.metrics) > 1
+                    or slots.has(TokenType.AGAIN)
                 )
         verbs = any(each.word.unit == "verb" for each in slots.metrics)
         require(not verbs or (slots.rank and subject) or slots.bounds)
@@ -357,7 +391,7 @@ class Figures(Connector):
         if slots.bounds or slots.absence:
             # "Sales of customers with over 5 orders" asks for one figure.
             describes = all((each.word.place < subject.place) == slots.korean for each in slots.metrics)
-            require(describes or (slots.has(Role.AMONG) and len(slots.metrics) == 1))
+            require(describes or (slots.has(TokenType.AMONG) and len(slots.metrics) == 1))
             require(not slots.groups)
         elif slots.rank:
             leads = any(each.word.place < subject.place for each in slots.metrics) and not slots.korean
@@ -370,11 +404,11 @@ class Figures(Connector):
         slots, rank = self.slots, query.rank
         assert rank
         # With two groupings and no subject, "top 3" may mean overall or within each.
-        require(query.groupings == len(rank.per) + 1 and (len(query.metrics) == 1 or slots.has(Role.ALSO)))
+        require(query.groupings == len(rank.per) + 1 and (len(query.metrics) == 1 or slots.has(TokenType.ALSO)))
         require(not (slots.has(*COMPARISONS) and rank.limit and not slots.sides))
         require(not (rank.limit and Calculation.RUNNING_TOTAL in query.calculations))
         # "Monthly sales, descending" may be sorted by date.
-        require(not (slots.has(Role.DIRECTION) and query.grain and not slots.has(Role.SORT_BY)))
+        require(not (slots.has(TokenType.DIRECTION) and query.grain and not slots.has(TokenType.SORT_BY)))
         if slots.ranking and slots.ranking.unit == "merit":  # the best of a cost is the lowest
             require(any(is_a(query.metrics[0], each) for each in ("revenue", "units", "orders", "gain")))
         if slots.ranking and slots.ranking.unit == "length":  # of a sum, the longest may be a single one
@@ -390,7 +424,11 @@ class Figures(Connector):
         """Yield each choice of metrics that are on one role, with the targets that are named or else were before."""
         slots, source = self.slots, self.source
         beyond = slots.dimensions or slots.conditions or slots.bounds or slots.share or slots.absence or slots.verb
-        if beyond or (slots.every and slots.entities) or slots.has(Role.AVERAGE, Role.RUNNING, Role.MONEY):
+        if (
+            beyond
+            or (slots.every and slots.entities)
+            or slots.has(TokenType.AVERAGE, TokenType.RUNNING, TokenType.MONEY)
+        ):
             return
         choices = [
             [m for m in wanted.candidates if m.kind and m in source.role_metrics and fits(m, source, wanted)]

@@ -14,7 +14,7 @@ from agent.nlq.language import LANGUAGES, Language, expand, language_of
 from agent.nlq.lexicon import MEANINGS
 from agent.nlq.questions import Certified, Parsed, only_reading
 from agent.nlq.segmenter import Scanner
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from catalog.info import DimensionInfo, MetricInfo, TermInfo
 from catalog.semantic.query import MetricQuery
 from catalog.text.normalize import is_plural, plural, spell
@@ -29,9 +29,11 @@ MAX_WORDS = 8
 Meaning = MetricInfo | DimensionInfo | TermInfo | values.Stored | str | None
 
 _PUNCTUATION = ",.?!"
-_BY = sorted((word for word, tokens in MEANINGS.items() if tokens[0].role is Role.BY_SUFFIX), key=len, reverse=True)
+_BY = sorted(
+    (word for word, tokens in MEANINGS.items() if tokens[0].role is TokenType.BY_SUFFIX), key=len, reverse=True
+)
 # They only hint at a metric or a person, and so add nothing once it is named.
-_HINTS = {Role.VERB, Role.HOW_MUCH, Role.HOW_FAR, Role.MONEY, Role.HONORIFIC}
+_HINTS = {TokenType.VERB, TokenType.HOW_MUCH, TokenType.HOW_FAR, TokenType.MONEY, TokenType.HONORIFIC}
 _BEYOND_METRICS = {word for each in LANGUAGES.values() for word in expand(each.gaps["beyond_metrics"])}
 
 
@@ -45,8 +47,8 @@ class Gap(NamedTuple):
 def gaps_in(scanner: Scanner) -> list[Gap]:
     """Return none unless the parser knows enough of the question for the rest to be a few names."""
     places, typed = scanner.unknown(), [each[0] for each in scanner.typed]
-    if places and not scanner.said(Role.METRIC):  # "spend" and "money" stand for a metric, but do not say which
-        vague = {w.start for w in scanner.said(Role.VERB, Role.MONEY) if w.token.meaning in (None, "spend")}
+    if places and not scanner.said(TokenType.METRIC):  # "spend" and "money" stand for a metric, but do not say which
+        vague = {w.start for w in scanner.said(TokenType.VERB, TokenType.MONEY) if w.token.meaning in (None, "spend")}
         places = sorted({*places, *(n for n, (_typed, start, _end) in enumerate(scanner.typed) if start in vague)})
     runs: list[list[int]] = []
     for place in places:
@@ -59,7 +61,7 @@ def gaps_in(scanner: Scanner) -> list[Gap]:
     for run in runs:
         text, ending = " ".join(typed[run[0] : run[-1] + 1]), _ending(typed[run[-1]])
         gaps.append(Gap(run[0], run[-1], text.removesuffix(ending), ending))
-    known = [n for n in range(len(typed)) if n not in places and _roles(scanner, n) - {Role.FILLER}]
+    known = [n for n in range(len(typed)) if n not in places and _roles(scanner, n) - {TokenType.FILLER}]
     known += [gap.last for gap in gaps if gap.ending.startswith(tuple(_BY))]
     # A number or a date that the parser cannot read is nobody's name.
     if not known or len(gaps) > MAX_GAPS or len(places) > MAX_WORDS or any(re.search(r"\d", g.phrase) for g in gaps):
@@ -76,10 +78,10 @@ def _ending(typed: str) -> str:
     return typed[len(stem) :]
 
 
-def _roles(scanner: Scanner, place: int) -> set[Role]:
+def _roles(scanner: Scanner, place: int) -> set[TokenType]:
     """Of the tokens that this typed word is, or is a part of."""
     start = scanner.typed[place][1]
-    return {word.token.role for word in scanner.said(*Role) if word.start <= start < word.end}
+    return {word.token.role for word in scanner.said(*TokenType) if word.start <= start < word.end}
 
 
 class Filled(NamedTuple):
@@ -126,7 +128,7 @@ def with_each_value(meanings: Sequence[Meaning], stored: Sequence[values.Stored]
 def _may_mean(scanner: Scanner, gap: Gap, meaning: Meaning) -> bool:
     if meaning is None:  # directly before a noun, it says which ones: "missed visits"
         following = _roles(scanner, gap.last + 1) if gap.last + 1 < len(scanner.typed) else set()
-        if not gap.ending and following & {Role.METRIC, Role.DIMENSION}:
+        if not gap.ending and following & {TokenType.METRIC, TokenType.DIMENSION}:
             return False
     return not asks_for_more(gap.phrase, meaning)
 
@@ -170,9 +172,9 @@ def _rewritten(scanner: Scanner, gaps: Sequence[Gap], meanings: Sequence[Meaning
         repeats = isinstance(meaning, MetricInfo | DimensionInfo) and meaning in meanings[:place]
         choices.append([word and word + gap.ending, *[""] * repeats])
     inside = {place for gap in gaps for place in range(gap.first, gap.last + 1)}
-    roles = {place: _roles(scanner, place) - {Role.FILLER} for place in range(len(typed)) if place not in inside}
+    roles = {place: _roles(scanner, place) - {TokenType.FILLER} for place in range(len(typed)) if place not in inside}
     # But "paid" and "used" may say which rows are meant, and "shipped" which date.
-    telling = {w.start for w in scanner.said(Role.VERB) if w.token.meaning in ("spend", "use") or w.token.columns}
+    telling = {w.start for w in scanner.said(TokenType.VERB) if w.token.meaning in ("spend", "use") or w.token.columns}
     hints = {n for n, found in roles.items() if found and found <= _HINTS and scanner.typed[n][1] not in telling}
     beside = {n for gap, meaning in zip(gaps, meanings, strict=True) if meaning for n in (gap.first - 1, gap.last + 1)}
     omissions = [set(), beside & hints, hints] if any(meanings) else [set[int]()]

@@ -7,7 +7,7 @@ from decimal import Decimal
 from typing import Any, NamedTuple
 
 from agent.nlq.language import is_a
-from agent.nlq.tokens import Role, Token
+from agent.nlq.tokens import Token, TokenType
 from catalog.info import DimensionInfo, EntityInfo, EntityKindInfo, MetricInfo, PathInfo, SourceInfo
 from catalog.semantic.calendar import Grain
 from catalog.semantic.expressions import Aggregation
@@ -18,16 +18,16 @@ Tokens = Sequence[Token]
 ANY = frozenset(Aggregation)
 # "How many sales" does not ask for a sum of money, nor "total rating" for an average.
 _FITS = {
-    Role.TOTAL_OF: {Aggregation.SUM, Aggregation.COUNT},
-    Role.COUNT_OF: {Aggregation.COUNT},
-    Role.COUNT: {Aggregation.COUNT},
-    Role.SUM_OF: {Aggregation.SUM},
-    Role.SUM: {Aggregation.SUM, Aggregation.COUNT},
+    TokenType.TOTAL_OF: {Aggregation.SUM, Aggregation.COUNT},
+    TokenType.COUNT_OF: {Aggregation.COUNT},
+    TokenType.COUNT: {Aggregation.COUNT},
+    TokenType.SUM_OF: {Aggregation.SUM},
+    TokenType.SUM: {Aggregation.SUM, Aggregation.COUNT},
 }
-TOTALS = (Role.TOTAL_OF, Role.SUM_OF, Role.SUM)
-COUNTS = (Role.COUNT_OF, Role.COUNT)
-SHARES = (Role.SHARE, Role.PERCENT, Role.RATIO)
-COMPARISONS = (Role.COMPARE, Role.VERSUS, Role.AGAINST)
+TOTALS = (TokenType.TOTAL_OF, TokenType.SUM_OF, TokenType.SUM)
+COUNTS = (TokenType.COUNT_OF, TokenType.COUNT)
+SHARES = (TokenType.SHARE, TokenType.PERCENT, TokenType.RATIO)
+COMPARISONS = (TokenType.COMPARE, TokenType.VERSUS, TokenType.AGAINST)
 
 
 class UnreadableError(Exception):
@@ -56,7 +56,7 @@ class Condition(NamedTuple):
     choices: tuple[RowFilter, ...]
     first: int  # the places of its first and last token
     last: int
-    lead: Role
+    lead: TokenType
     negated: bool = False
     plural: bool | None = None
 
@@ -72,7 +72,7 @@ class Bound(NamedTuple):
 class Slots:
     """What a question says. Each name still stands for all that bear it."""
 
-    marks: set[Role]  # the roles of all its words
+    marks: set[TokenType]  # the roles of all its words
     korean: bool  # so the noun that a clause describes comes after it
     metrics: list[Wanted] = field(default_factory=list)
     metric_phrases: int = 0
@@ -100,7 +100,7 @@ class Slots:
     per_thing: bool = False  # "per customer", which may divide by their number
     sides: bool = False  # it lists things that are alike, which a comparison needs
 
-    def has(self, *roles: Role) -> bool:
+    def has(self, *roles: TokenType) -> bool:
         return not self.marks.isdisjoint(roles)
 
     @property
@@ -109,11 +109,11 @@ class Slots:
 
     @property
     def dimensions(self) -> list[tuple[DimensionInfo, ...]]:
-        return [each.meaning for each in self.groupings if each.role is Role.DIMENSION]
+        return [each.meaning for each in self.groupings if each.role is TokenType.DIMENSION]
 
     @property
     def grain(self) -> Grain | None:
-        return next((each.meaning for each in self.groupings if each.role is not Role.DIMENSION), None)
+        return next((each.meaning for each in self.groupings if each.role is not TokenType.DIMENSION), None)
 
     @property
     def limit(self) -> int | None:
@@ -136,7 +136,7 @@ _RULES = {
     "time": "PERIOD | PART | EARLIER | SAME_EARLIER",
     "entity": "ORIGIN? KIND? ENTITY KIND?",
 }
-_LETTERS = {role: chr(0x100 + role.value) for role in Role}
+_LETTERS = {role: chr(0x100 + role.value) for role in TokenType}
 
 Action = Callable[[Slots, Tokens], None]
 Productions = list[tuple[re.Pattern[str], Action]]
@@ -146,7 +146,7 @@ _PHRASES: Productions = []
 
 def _pattern(notation: str) -> str:
     def symbol(name: re.Match[str]) -> str:
-        return _LETTERS[Role[name[0]]] if name[0].isupper() else f"(?:{_pattern(_RULES[name[0]])})"
+        return _LETTERS[TokenType[name[0]]] if name[0].isupper() else f"(?:{_pattern(_RULES[name[0]])})"
 
     return re.sub("[A-Za-z_]+", symbol, notation).replace(" ", "")
 
@@ -161,7 +161,7 @@ def production(notation: str, among: Productions = _PHRASES) -> Callable[[Action
     return register
 
 
-def _only(tokens: Iterable[Token], *roles: Role) -> list[Token]:
+def _only(tokens: Iterable[Token], *roles: TokenType) -> list[Token]:
     return [token for token in tokens if token.role in roles]
 
 
@@ -179,7 +179,10 @@ def dates(slots: Slots, tokens: Tokens) -> None:
 def _wanted(tokens: Tokens) -> list[Wanted]:
     phrases = (tokens[each.start() : each.end()] for each in _METRIC.finditer(_letters(tokens)))
     return [
-        Wanted(_only(words, Role.METRIC, Role.UNITS)[0], ANY.intersection(*(_FITS.get(w.role, ANY) for w in words)))
+        Wanted(
+            _only(words, TokenType.METRIC, TokenType.UNITS)[0],
+            ANY.intersection(*(_FITS.get(w.role, ANY) for w in words)),
+        )
         for words in phrases
     ]
 
@@ -192,10 +195,10 @@ def _divide(slots: Slots, tokens: Tokens, above: Wanted, below: Wanted) -> None:
         slots.metrics.append(above)
         return
     require(above.candidates != below.candidates)
-    percent = any(each.role is not Role.RATIO or slots.korean for each in shares)
-    slots.by_metric |= tokens[0].role is Role.BY
+    percent = any(each.role is not TokenType.RATIO or slots.korean for each in shares)
+    slots.by_metric |= tokens[0].role is TokenType.BY
     slots.metrics.append(above._replace(over=below, percent=percent))
-    slots.marks.discard(Role.AGAINST)
+    slots.marks.discard(TokenType.AGAINST)
 
 
 @production("BY? metric (PER | DIVIDED) metric")
@@ -228,9 +231,9 @@ def per_row(slots: Slots, tokens: Tokens) -> None:
 @production("by? metric ((and | VERSUS) metric (?! PER METRIC | PER_SUFFIX | DIVIDED))* BY_SUFFIX?")
 def metrics(slots: Slots, tokens: Tokens) -> None:
     """sales and orders; by sales; 매출 기준"""
-    require(tokens[0].role is not Role.PER)
+    require(tokens[0].role is not TokenType.PER)
     wanted = _wanted(tokens)
-    slots.by_metric |= tokens[0].role is Role.BY or tokens[-1].role is Role.BY_SUFFIX
+    slots.by_metric |= tokens[0].role is TokenType.BY or tokens[-1].role is TokenType.BY_SUFFIX
     slots.sides |= len({each.candidates for each in wanted}) > 1
     slots.metrics += wanted
     slots.metric_phrases += 1
@@ -247,7 +250,7 @@ def sort_key(slots: Slots, tokens: Tokens) -> None:
 @production("^ AND")
 def continuation(slots: Slots, tokens: Tokens) -> None:
     """and orders?"""
-    slots.marks |= {Role.AGAIN}
+    slots.marks |= {TokenType.AGAIN}
     slots.loose = True
 
 
@@ -255,8 +258,8 @@ def continuation(slots: Slots, tokens: Tokens) -> None:
 @production("values EXCEPT_SUFFIX")
 def exclusion(slots: Slots, tokens: Tokens) -> None:
     """excluding Asia and France; all carriers except DHL; 아시아 빼고"""
-    require(not _only(tokens, Role.VERSUS))
-    for value in _only(tokens, Role.VALUE):
+    require(not _only(tokens, TokenType.VERSUS))
+    for value in _only(tokens, TokenType.VALUE):
         choices = tuple(replace(each, negated=True) for each in value.meaning)
         slots.conditions.append(Condition(choices, tokens[0].place, tokens[-1].place, tokens[0].role, True, True))
 
@@ -264,7 +267,7 @@ def exclusion(slots: Slots, tokens: Tokens) -> None:
 @production("(ORIGIN | BY | TO | WITH | AT)? values AMONG?")
 def inclusion(slots: Slots, tokens: Tokens) -> None:
     """A list is of one dimension: "Asia and France" does not ask for rows that are in both."""
-    names = _only(tokens, Role.VALUE)
+    names = _only(tokens, TokenType.VALUE)
     choices = names[0].meaning
     if len(names) > 1:
         choices = []
@@ -274,10 +277,12 @@ def inclusion(slots: Slots, tokens: Tokens) -> None:
             if all(meant):
                 choices.append(Filter(dimension, tuple(sorted({v for (each,) in meant for v in each.values}))))
         slots.sides = True
-        slots.marks |= {Role.COMPARE} if tokens[0].role is Role.BY else set()
+        slots.marks |= {TokenType.COMPARE} if tokens[0].role is TokenType.BY else set()
         # The rows would be single days, where two kinds of day were asked for.
         require(not slots.has(*COMPARISONS) or all(len(f.values) == len(names) for f in choices))
-    if opposite := {Role.ORIGIN: "destination", Role.TO: "departure"}.get(tokens[0].role):  # "flights from Seoul"
+    if opposite := {TokenType.ORIGIN: "destination", TokenType.TO: "departure"}.get(
+        tokens[0].role
+    ):  # "flights from Seoul"
         choices = [each for each in choices if not (isinstance(each, Filter) and is_a(each.dimension, opposite))]
     condition = Condition(tuple(choices), tokens[0].place, tokens[-1].place, tokens[0].role, plural=names[0].plural)
     slots.conditions.append(condition)
@@ -288,15 +293,15 @@ def inclusion(slots: Slots, tokens: Tokens) -> None:
 @production("BY? GRAIN BY_SUFFIX?")
 def groups(slots: Slots, tokens: Tokens) -> None:
     """by country and genre; 국가별; monthly"""
-    slots.per_thing |= tokens[0].role is Role.PER and tokens[1].counted
-    slots.groups += _only(tokens, Role.DIMENSION, Role.UNIT, Role.GRAIN)
+    slots.per_thing |= tokens[0].role is TokenType.PER and tokens[1].counted
+    slots.groups += _only(tokens, TokenType.DIMENSION, TokenType.UNIT, TokenType.GRAIN)
 
 
 @production("BETWEEN NUMBER AND NUMBER")
 @production("NUMBER (TO | AND)? NUMBER BETWEEN_SUFFIX")
 def interval(slots: Slots, tokens: Tokens) -> None:
     """between 10 and 20"""
-    low, high = _only(tokens, Role.NUMBER)
+    low, high = _only(tokens, TokenType.NUMBER)
     # In "between 10 and 15k", the first may be ten thousand.
     require(low.meaning < high.meaning and not (low.meaning < 1000 <= high.meaning and high.meaning % 1000 == 0))
     places = tokens[0].place, tokens[-1].place
@@ -307,7 +312,7 @@ def interval(slots: Slots, tokens: Tokens) -> None:
 @production("NUMBER BOUND_SUFFIX (AND (?= NUMBER | metric NUMBER))?")
 def bound(slots: Slots, tokens: Tokens) -> None:
     """at least 10; 60 or more; 10만 달러 넘는"""
-    (word,), (number,) = _only(tokens, Role.BOUND, Role.BOUND_SUFFIX), _only(tokens, Role.NUMBER)
+    (word,), (number,) = _only(tokens, TokenType.BOUND, TokenType.BOUND_SUFFIX), _only(tokens, TokenType.NUMBER)
     slots.bounds.append(Bound(word.meaning, number, tokens[0].place, tokens[1].place))
 
 
@@ -321,7 +326,7 @@ def bound_around_metric(slots: Slots, tokens: Tokens) -> None:
 @production("NUMBER? (TOP | MOST) (?! NUMBER) | (TOP | MOST) NUMBER | ORDER | DIRECTION")
 def ranking(slots: Slots, tokens: Tokens) -> None:
     """top 5; the highest; lowest first"""
-    (word,) = (token for token in tokens if token.role is not Role.NUMBER)
+    (word,) = (token for token in tokens if token.role is not TokenType.NUMBER)
     if word.meaning != slots.rank:  # "top 5 countries with the highest sales" says it twice
         slots.once("rank", word.meaning)
     if not (slots.ranking and slots.ranking.unit):
@@ -332,7 +337,7 @@ def ranking(slots: Slots, tokens: Tokens) -> None:
 @production("COUNT_OF DIMENSION (OR $)? | DIMENSION COUNT")
 def count_of_subject(slots: Slots, tokens: Tokens) -> None:
     """how many artists; 거래처가 몇 곳"""
-    slots.once("subject", _only(tokens, Role.DIMENSION)[0])
+    slots.once("subject", _only(tokens, TokenType.DIMENSION)[0])
     slots.counted = True
 
 
@@ -340,15 +345,15 @@ def count_of_subject(slots: Slots, tokens: Tokens) -> None:
 @production("(?<= TOP NUMBER | MOST NUMBER) UNIT")
 def noun(slots: Slots, tokens: Tokens) -> None:
     """which country; five cities"""
-    require(not (_only(tokens, Role.EVERY) and slots.metrics))  # "sales of all countries" may be one figure
-    slots.nouns += _only(tokens, Role.DIMENSION, Role.UNIT)
+    require(not (_only(tokens, TokenType.EVERY) and slots.metrics))  # "sales of all countries" may be one figure
+    slots.nouns += _only(tokens, TokenType.DIMENSION, TokenType.UNIT)
     how_many(slots, tokens)
 
 
 @production("NUMBER (?! UNIT)")
 def how_many(slots: Slots, tokens: Tokens) -> None:
     """5개"""
-    for number in _only(tokens, Role.NUMBER):
+    for number in _only(tokens, TokenType.NUMBER):
         require(number.unit == "count" or (len(tokens) > 1 and not number.unit))
         require(1 <= number.meaning <= MAX_RANK and Decimal(number.meaning) % 1 == 0)
         slots.once("number", number)
@@ -362,7 +367,7 @@ def whole(slots: Slots, tokens: Tokens) -> None:
 @production("^ EVERY (?= VALUE $)")
 def every_record(slots: Slots, tokens: Tokens) -> None:
     """list all rabbits"""
-    require(slots.has(Role.LISTING) and not slots.has(Role.VERB))
+    require(slots.has(TokenType.LISTING) and not slots.has(TokenType.VERB))
 
 
 @production("BY? share+")
@@ -388,8 +393,8 @@ def path(slots: Slots, tokens: Tokens) -> None:
 
 @production("entity ((and | VERSUS) entity)*")
 def entities(slots: Slots, tokens: Tokens) -> None:
-    kinds = [token.meaning for token in _only(tokens, Role.KIND)]
-    names = [token.meaning for token in _only(tokens, Role.ENTITY)]
+    kinds = [token.meaning for token in _only(tokens, TokenType.KIND)]
+    names = [token.meaning for token in _only(tokens, TokenType.ENTITY)]
     fitting = [[each for each in name if isinstance(each, str) or all(each.kind in k for k in kinds)] for name in names]
     slots.sides |= len(names) > 1
     slots.once("entities", list(map(tuple, fitting)))
@@ -397,7 +402,7 @@ def entities(slots: Slots, tokens: Tokens) -> None:
 
 @production("ORIGIN? (EVERY | by) KIND BY_SUFFIX? | KIND (BY_SUFFIX | EVERY)")
 def every_entity(slots: Slots, tokens: Tokens) -> None:
-    slots.once("every", _only(tokens, Role.KIND)[0].meaning)
+    slots.once("every", _only(tokens, TokenType.KIND)[0].meaning)
 
 
 @production("COMMA | WITH | (?<= METRIC) AMONG")
@@ -423,14 +428,45 @@ _NEGATED_VERB = re.compile(_pattern("EXCEPT VERB"))
 _MISPLACED_NEGATION = re.compile(
     _pattern("EXCEPT (ORIGIN | BETWEEN)? time | EXCEPT (ONLY | NEW | NOW | CHANGE) | (time | NEW) EXCEPT_SUFFIX")
 )
-_NOUNS = (Role.METRIC, Role.DIMENSION, Role.VALUE, Role.TOTAL_OF, Role.ENTITY)
+_NOUNS = (TokenType.METRIC, TokenType.DIMENSION, TokenType.VALUE, TokenType.TOTAL_OF, TokenType.ENTITY)
 # The productions know only the broader role. The narrower stays among the marks.
-_BROADER = {Role.REMOVE: Role.EXCEPT, Role.DIFFERENCE: Role.CHANGE, Role.INSTEAD: Role.AGAIN, Role.WHICH: Role.LISTING}
+_BROADER = {
+    TokenType.REMOVE: TokenType.EXCEPT,
+    TokenType.DIFFERENCE: TokenType.CHANGE,
+    TokenType.INSTEAD: TokenType.AGAIN,
+    TokenType.WHICH: TokenType.LISTING,
+}
 # These stand anywhere. The resolver accounts for each.
 _MARKS = {
-    *(Role.ONLY, Role.AGAIN, Role.ALSO, Role.DATA, Role.TREND, Role.LISTING, Role.WHO, Role.HAVE, Role.COMPARE),
-    *(Role.AVERAGE, Role.RUNNING, Role.CHANGE, Role.NEW, Role.NOW, Role.ALL_TIME, Role.ALL_YEARS),
-    *(Role.VERB, Role.MONEY, Role.HOW_MUCH, Role.HOW_FAR, Role.NOT_ONCE, Role.COMPARATIVE, Role.APART),
+    *(
+        TokenType.ONLY,
+        TokenType.AGAIN,
+        TokenType.ALSO,
+        TokenType.DATA,
+        TokenType.TREND,
+        TokenType.LISTING,
+        TokenType.WHO,
+        TokenType.HAVE,
+        TokenType.COMPARE,
+    ),
+    *(
+        TokenType.AVERAGE,
+        TokenType.RUNNING,
+        TokenType.CHANGE,
+        TokenType.NEW,
+        TokenType.NOW,
+        TokenType.ALL_TIME,
+        TokenType.ALL_YEARS,
+    ),
+    *(
+        TokenType.VERB,
+        TokenType.MONEY,
+        TokenType.HOW_MUCH,
+        TokenType.HOW_FAR,
+        TokenType.NOT_ONCE,
+        TokenType.COMPARATIVE,
+        TokenType.APART,
+    ),
 }
 
 
@@ -441,21 +477,22 @@ def fill(segmentation: Tokens, *, korean: bool) -> Slots:
     slots = Slots({token.role for token in segmentation}, korean)
     segmentation = [Token(_BROADER[each.role]) if each.role in _BROADER else each for each in segmentation]
     if negated := _NEGATED_VERB.search(_letters(segmentation)):  # "not sold" is an absence
-        segmentation[negated.start()] = Token(Role.NONE)
+        segmentation[negated.start()] = Token(TokenType.NONE)
     slots.marks |= {token.role for token in segmentation}
     if pause := _BEFORE_WHICH.search(_letters(segmentation)):  # "in each year, which city" is no list of groups
-        segmentation[pause.start()] = Token(Role.WITH)
+        segmentation[pause.start()] = Token(TokenType.WITH)
     require(not _MISPLACED_NEGATION.search(_letters(segmentation)))
-    verbs = {token.meaning for token in _only(segmentation, Role.VERB)}
+    verbs = {token.meaning for token in _only(segmentation, TokenType.VERB)}
     require(len(verbs - {"happen"}) < 2)
     slots.verb = min(verbs - {"happen"} or verbs, default="")
     slots.date_columns = [token.columns for token in segmentation if token.columns]
     slots.dates_last = bool(_COMPARED_DATE.search(_letters(segmentation)))
-    joins = {Role.WITH, Role.TO} if slots.has(Role.COMPARE) else set()
+    joins = {TokenType.WITH, TokenType.TO} if slots.has(TokenType.COMPARE) else set()
     tokens = [
-        Token(Role.VERSUS) if each.role in joins else each
+        Token(TokenType.VERSUS) if each.role in joins else each
         for each, following in zip(segmentation, [*segmentation[1:], None], strict=True)
-        if each.role not in _MARKS and not (each.role is Role.AND and following and following.role is Role.COMPARE)
+        if each.role not in _MARKS
+        and not (each.role is TokenType.AND and following and following.role is TokenType.COMPARE)
     ]
     tokens = _merge_qualifiers(_merge_honorifics(_reduce(slots, tokens, _TIME)))
     require(not _reduce(slots, [token._replace(place=place) for place, token in enumerate(tokens)], _PHRASES))
@@ -464,39 +501,45 @@ def fill(segmentation: Tokens, *, korean: bool) -> Slots:
     _settle_subject(slots)
     slots.nouns += described
     _settle_ranking(slots)
-    require(slots.absence or not slots.has(Role.NOT_ONCE))
+    require(slots.absence or not slots.has(TokenType.NOT_ONCE))
     # In "who bought tea did not buy in May", the negation is of one verb only.
-    require(not slots.absence or len([each for each in _only(segmentation, Role.VERB) if each.meaning != "happen"]) < 2)
-    if slots.has(Role.COMPARATIVE):  # "which stores had higher sales in May than in June" asks for some of them
-        require(slots.has(Role.VERSUS) and slots.metrics and not slots.has(Role.LISTING, Role.WHO, Role.AGAIN))
+    require(
+        not slots.absence or len([each for each in _only(segmentation, TokenType.VERB) if each.meaning != "happen"]) < 2
+    )
+    if slots.has(TokenType.COMPARATIVE):  # "which stores had higher sales in May than in June" asks for some of them
+        require(
+            slots.has(TokenType.VERSUS)
+            and slots.metrics
+            and not slots.has(TokenType.LISTING, TokenType.WHO, TokenType.AGAIN)
+        )
         require(not (slots.groupings or slots.nouns or slots.bounds))
     return slots
 
 
 def _in_usual_order(tokens: list[Token]) -> list[Token]:
     """Rewrite some turns of phrase as those that the productions know."""
-    if len(tokens) > 1 and tokens[0].role is Role.NOW and tokens[1].role not in _NOUNS:
-        tokens[0] = Token(Role.AGAIN)  # "now by employee"
+    if len(tokens) > 1 and tokens[0].role is TokenType.NOW and tokens[1].role not in _NOUNS:
+        tokens[0] = Token(TokenType.AGAIN)  # "now by employee"
     if split := _SPLIT_SUPERLATIVE.search(_letters(tokens)):  # 가장 매출이 높은
-        tokens[split.end() - 1] = tokens[split.end() - 1]._replace(role=Role.MOST)
+        tokens[split.end() - 1] = tokens[split.end() - 1]._replace(role=TokenType.MOST)
         del tokens[split.start()]
     twice = _METRIC_OF_EACH.search(_letters(tokens))  # "Asia sales and Europe sales"
     if twice and tokens[twice.start() + 1] == tokens[twice.end() - 1]:
         del tokens[twice.start() + 1]
-        tokens.insert(0, Token(Role.COMPARE))
+        tokens.insert(0, Token(TokenType.COMPARE))
     return _beside_target(tokens)
 
 
 def _beside_target(tokens: list[Token]) -> list[Token]:
     """ "매출 목표 대비" and "목표 대비 매출" are "매출 vs 목표". Between other metrics, 대비 may ask for a ratio."""
-    metrics, against = _only(tokens, Role.METRIC), _AGAINST_A_METRIC.search(_letters(tokens))
+    metrics, against = _only(tokens, TokenType.METRIC), _AGAINST_A_METRIC.search(_letters(tokens))
     targets = [token for token in metrics if all(each.uploaded for each in token.meaning)]
     if not (against and len(metrics) == 2 and targets) or _only(tokens, *SHARES):
         return tokens
     metrics.remove(targets[-1])
     rest = [token for place, token in enumerate(tokens) if token is not targets[-1] and place != against.end() - 1]
     after = rest.index(metrics[0]) + 1
-    return [*rest[:after], Token(Role.VERSUS), targets[-1], *rest[after:]]
+    return [*rest[:after], Token(TokenType.VERSUS), targets[-1], *rest[after:]]
 
 
 def _letters(tokens: Tokens) -> str:
@@ -522,10 +565,10 @@ def _merge_honorifics(tokens: list[Token]) -> list[Token]:
     """An honorific says that the value before it is the name of one member, and not, say, a city."""
     kept: list[Token] = []
     for token in tokens:
-        if token.role is Role.HONORIFIC:
-            if kept and kept[-1].role is Role.DIMENSION:  # 기사님
+        if token.role is TokenType.HONORIFIC:
+            if kept and kept[-1].role is TokenType.DIMENSION:  # 기사님
                 continue
-            require(kept and kept[-1].role is Role.VALUE)
+            require(kept and kept[-1].role is TokenType.VALUE)
             named = tuple(f for f in kept[-1].meaning if isinstance(f, Filter) and f.dimension.key_column)
             require(named)
             kept[-1] = kept[-1]._replace(meaning=named)
@@ -539,11 +582,11 @@ def _merge_qualifiers(tokens: list[Token]) -> list[Token]:
     position = 0
     while match := _QUALIFIED.search(_letters(tokens), position):
         position, pair = match.start() + 1, tokens[match.start() : match.end()]
-        (dimension,), (value,) = _only(pair, Role.DIMENSION), _only(pair, Role.VALUE)
+        (dimension,), (value,) = _only(pair, TokenType.DIMENSION), _only(pair, TokenType.VALUE)
         meant: tuple[Any, ...] = tuple(
             f for f in value.meaning if isinstance(f, Filter) and f.dimension in dimension.meaning
         )
-        if not meant and _only(tokens[match.end() : match.end() + 1], Role.EXCEPT_SUFFIX):  # 단종 제품 빼고
+        if not meant and _only(tokens[match.end() : match.end() + 1], TokenType.EXCEPT_SUFFIX):  # 단종 제품 빼고
             tables = {each.table_id for each in dimension.meaning}
             meant = tuple(f for f in value.meaning if not isinstance(f, Filter) and tables & set(f.term.reads))
         if meant:
@@ -556,9 +599,11 @@ def _take_described_rows(slots: Slots) -> list[Token]:
     if len(slots.metrics) != 2 or slots.metric_phrases != 2 or slots.bounds or slots.absence or slots.share:
         return []
     rows = slots.metrics[0 if slots.korean else 1]
-    is_noun = (rows.word.implied or rows.word.plural) and rows == Wanted(rows.word) and rows.word.role is Role.METRIC
-    follows = any(each.last + 1 == rows.word.place and each.lead is not Role.WITH for each in slots.conditions)
-    if not (is_noun and follows) or slots.has(Role.COMMA, Role.AGAINST):
+    is_noun = (
+        (rows.word.implied or rows.word.plural) and rows == Wanted(rows.word) and rows.word.role is TokenType.METRIC
+    )
+    follows = any(each.last + 1 == rows.word.place and each.lead is not TokenType.WITH for each in slots.conditions)
+    if not (is_noun and follows) or slots.has(TokenType.COMMA, TokenType.AGAINST):
         return []
     slots.metrics.remove(rows)
     slots.metric_phrases -= 1
@@ -575,23 +620,25 @@ def _settle_metrics(slots: Slots) -> None:
     if len(named) < len(slots.metrics) - len(strays):  # "US sales and total sales" asks for two figures
         require(len(named) == 1 and (slots.share or len(slots.times) > 1 or (slots.rank and slots.nouns)))
     elif slots.metric_phrases > 1:  # "sales orders"
-        require(slots.bounds or (slots.has(Role.COMMA, Role.AND) and any(each.over for each in slots.metrics)))
+        require(
+            slots.bounds or (slots.has(TokenType.COMMA, TokenType.AND) and any(each.over for each in slots.metrics))
+        )
     slots.metrics = list(named.values())
-    if len(named) > 1 and slots.has(Role.TOTAL_OF) and slots.metrics[0].aggregations == ANY:
+    if len(named) > 1 and slots.has(TokenType.TOTAL_OF) and slots.metrics[0].aggregations == ANY:
         # In "Asia's sales and total orders", the filter may be on the first alone.
         require(all(each.first > slots.metrics[0].word.place for each in slots.conditions))
     for given in slots.conditions:  # "excluding US rock" may leave out less than it seems to
         neighbour = given.first - 1 if slots.korean else given.last + 1
         beside = (other for other in slots.conditions if neighbour in (other.first, other.last))
-        require(not given.negated or all(other.negated or other.lead is not Role.VALUE for other in beside))
+        require(not given.negated or all(other.negated or other.lead is not TokenType.VALUE for other in beside))
 
 
 def _settle_subject(slots: Slots) -> None:
     """A noun beside a condition may only say what that is about: "sales of discontinued products"."""
     slots.groups = [each for each in slots.groups if not _repeats(each, slots.groups[: slots.groups.index(each)])]
-    wants_subject = slots.rank or slots.bounds or slots.absence or slots.has(Role.LISTING, Role.WHO)
+    wants_subject = slots.rank or slots.bounds or slots.absence or slots.has(TokenType.LISTING, TokenType.WHO)
     wants_subject = wants_subject or not (slots.metrics or slots.verb or slots.share) or slots.by_metric
-    idle = [each for each in slots.nouns if each.role is Role.DIMENSION and _is_described(each, slots)]
+    idle = [each for each in slots.nouns if each.role is TokenType.DIMENSION and _is_described(each, slots)]
     if wants_subject and not slots.subject and len(idle) == len(slots.nouns):
         idle = [each for each in idle if slots.groups and slots.metrics and not slots.rank and not slots.bounds]
     for each in slots.nouns:
@@ -601,11 +648,11 @@ def _settle_subject(slots: Slots) -> None:
             slots.once("subject", each)
     slots.nouns = idle
     require(not (slots.per_thing and len(slots.groups) > 1))
-    require(len([each for each in slots.groupings if each.role is not Role.DIMENSION]) < 2)
+    require(len([each for each in slots.groupings if each.role is not TokenType.DIMENSION]) < 2)
 
 
 def _repeats(group: Token, before: Tokens) -> bool:
-    return group.role is not Role.DIMENSION and any(each.meaning is group.meaning for each in before)
+    return group.role is not TokenType.DIMENSION and any(each.meaning is group.meaning for each in before)
 
 
 def _is_described(word: Token, slots: Slots) -> bool:
@@ -614,18 +661,18 @@ def _is_described(word: Token, slots: Slots) -> bool:
 
 def _settle_ranking(slots: Slots) -> None:
     subject, rank, limit = slots.subject, slots.rank, slots.limit
-    if slots.has(Role.SORT_BY) and not limit:
+    if slots.has(TokenType.SORT_BY) and not limit:
         rank = rank or Rank(descending=True)
         slots.loose = True
-    if slots.has(Role.DIRECTION):
+    if slots.has(TokenType.DIRECTION):
         slots.loose = not limit
         require(not subject or slots.by_metric)  # "국가 내림차순" sorts by name
     if rank is None:
-        require(not limit or slots.marks <= {Role.NUMBER, Role.ONLY, Role.AGAIN, Role.INSTEAD})
+        require(not limit or slots.marks <= {TokenType.NUMBER, TokenType.ONLY, TokenType.AGAIN, TokenType.INSTEAD})
         require(subject or not slots.by_metric or not slots.groups)
-    elif limit is None and slots.has(Role.TOP, Role.MOST) and not slots.has(Role.ORDER):
+    elif limit is None and slots.has(TokenType.TOP, TokenType.MOST) and not slots.has(TokenType.ORDER):
         # "Highest sales by country" may ask for each country's largest sale.
-        require(subject or slots.has(Role.WHO) or not (slots.metrics or slots.groups))
+        require(subject or slots.has(TokenType.WHO) or not (slots.metrics or slots.groups))
         many = subject and subject.plural
-        limit = None if many or (many is None and slots.has(Role.TOP)) else 1
+        limit = None if many or (many is None and slots.has(TokenType.TOP)) else 1
     slots.rank = rank and replace(rank, limit=limit)

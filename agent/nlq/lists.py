@@ -14,7 +14,7 @@ from agent.nlq.metrics import (
     metrics_that_are,
 )
 from agent.nlq.periods import Dates, read_dates
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from catalog.info import MetricInfo
 from catalog.semantic.calendar import Period
 from catalog.semantic.definitions import fact_tables, is_dated
@@ -29,8 +29,17 @@ from catalog.semantic.records import is_about, rows_of
 
 # These ask for figures, and so for no list.
 _FIGURES = (
-    *(Role.AVERAGE, Role.RUNNING, Role.CHANGE, Role.TREND, Role.NEW, Role.MONEY, Role.HOW_MUCH, Role.HOW_FAR),
-    *(Role.OVER, Role.DATA, Role.SORT_BY, *COMPARISONS),
+    *(
+        TokenType.AVERAGE,
+        TokenType.RUNNING,
+        TokenType.CHANGE,
+        TokenType.TREND,
+        TokenType.NEW,
+        TokenType.MONEY,
+        TokenType.HOW_MUCH,
+        TokenType.HOW_FAR,
+    ),
+    *(TokenType.OVER, TokenType.DATA, TokenType.SORT_BY, *COMPARISONS),
 )
 
 
@@ -43,7 +52,7 @@ class Lists(Connector):
             return False
         if slots.absence and slots.metrics:
             return any(m.table_id in self.source.tables and self._leaves_rows(m) for m in slots.metrics[0].candidates)
-        return bool(slots.subject) or (slots.has(Role.LISTING, Role.WHO) and not slots.has(*COUNTS, *TOTALS))
+        return bool(slots.subject) or (slots.has(TokenType.LISTING, TokenType.WHO) and not slots.has(*COUNTS, *TOTALS))
 
     def _leaves_rows(self, metric: MetricInfo) -> bool:
         """Whether to have any of it is to have a row."""
@@ -53,26 +62,35 @@ class Lists(Connector):
     def queries(self) -> Iterator[RecordQuery]:
         slots, source = self.slots, self.source
         dates = read_dates(slots, self.today, source.calendar, None)
-        require(len(slots.metrics) < 2 and dates == Dates(dates.period) and not slots.has(Role.AGAIN, *TOTALS[::2]))
+        require(
+            len(slots.metrics) < 2 and dates == Dates(dates.period) and not slots.has(TokenType.AGAIN, *TOTALS[::2])
+        )
         require(not any(each.over for each in slots.metrics))
         if not slots.subject:
             yield from self._own_rows(dates.period)
             return
         subject = slots.subject
-        require(subject.role is Role.DIMENSION and (slots.counted or not slots.has(*COUNTS)))
+        require(subject.role is TokenType.DIMENSION and (slots.counted or not slots.has(*COUNTS)))
         active = slots.metrics or slots.verb not in ("", "happen")
         if slots.metrics and not slots.absence:  # "customers with orders", but not "customer sales"
             if slots.metrics[0].word.unit == "verb":
                 require(not slots.counted)  # "how many films were rented" may count each rental
             else:
-                require(slots.has(Role.WITH, Role.VERB) or (slots.has(Role.HAVE) and slots.korean) or slots.counted)
+                require(
+                    slots.has(TokenType.WITH, TokenType.VERB)
+                    or (slots.has(TokenType.HAVE) and slots.korean)
+                    or slots.counted
+                )
         require(
-            all((each.word.place < subject.place) == slots.korean or slots.has(Role.AMONG) for each in slots.metrics)
+            all(
+                (each.word.place < subject.place) == slots.korean or slots.has(TokenType.AMONG)
+                for each in slots.metrics
+            )
         )
         if not active:
             require(not (slots.absence or dates.period or slots.verb or (slots.counted and subject.counted)))
-            asked = slots.counted or slots.has(Role.LISTING, Role.WHO, Role.HAVE, Role.EVERY)
-            require(asked or (slots.conditions and subject.plural is not False and not slots.has(Role.ONLY)))
+            asked = slots.counted or slots.has(TokenType.LISTING, TokenType.WHO, TokenType.HAVE, TokenType.EVERY)
+            require(asked or (slots.conditions and subject.plural is not False and not slots.has(TokenType.ONLY)))
         for dimension in (each for each in subject.meaning if each.table_id in source.tables):
             listing = RecordQuery(source, (dimension,), absent=bool(slots.absence), counted=slots.counted)
             if active:
@@ -105,8 +123,8 @@ class Lists(Connector):
                         others = merged([each for each in filters if each not in own])
                         # Those who "bought A and B" may have bought both, and those who "bought only A" nothing else.
                         several = any(isinstance(each, Filter) and each.values[1:] for each in others)
-                        require(not slots.has(Role.ONLY) or not (others or period))
-                        require(not (several and slots.has(Role.AND)) or listing.absent)
+                        require(not slots.has(TokenType.ONLY) or not (others or period))
+                        require(not (several and slots.has(TokenType.AND)) or listing.absent)
                         # "Bought A but not B" leaves out those who bought B, which no test of one row can do.
                         require(listing.absent or len({each.negated for each in others}) < 2)
                         activity = MetricQuery(source, (metric,), filters=others, period=period)
@@ -134,12 +152,12 @@ class Lists(Connector):
                 # "List the rabbits" names a kind of the table's members.
                 kinds = [f.dimension for f in kind.choices if isinstance(f, Filter) and not f.dimension.key_column]
                 keyed_tables = {each.table_id for each in source.dimensions if each.key_column and not each.via}
-                require(kind.lead is Role.VALUE)
+                require(kind.lead is TokenType.VALUE)
                 meant = [(each.table_id, None) for each in kinds if each.table_id in keyed_tables]
         for table_id, metric in meant:
             table = source.tables[table_id]
             keyed = tuple(d for d in source.dimensions if d.table_id == table_id and d.key_column and not d.via)
-            require(keyed or not slots.has(Role.WHO))
+            require(keyed or not slots.has(TokenType.WHO))
             require(not (metric and period) or (metric and metric.date_column and not is_head_count(metric, source)))
             activity = MetricQuery(source, (metric,), period=period) if metric and (period or metric.filter) else None
             for filters in self.filter_choices([table_id], table.name):
@@ -148,8 +166,21 @@ class Lists(Connector):
     def refined(self, previous: RecordQuery) -> Iterator[RecordQuery]:
         """what about France? in 2024? how many?"""
         slots, source, activity = self.slots, self.source, previous.activity
-        allowed = {Role.AGAIN, Role.AND, Role.OR, Role.COMMA, Role.ONLY, Role.VALUE, Role.ORIGIN, Role.PERIOD}
-        if slots.marks - allowed - {Role.EXCEPT, Role.REMOVE, Role.INSTEAD, Role.EXCEPT_SUFFIX, Role.HAVE, *COUNTS}:
+        allowed = {
+            TokenType.AGAIN,
+            TokenType.AND,
+            TokenType.OR,
+            TokenType.COMMA,
+            TokenType.ONLY,
+            TokenType.VALUE,
+            TokenType.ORIGIN,
+            TokenType.PERIOD,
+        }
+        if (
+            slots.marks
+            - allowed
+            - {TokenType.EXCEPT, TokenType.REMOVE, TokenType.INSTEAD, TokenType.EXCEPT_SUFFIX, TokenType.HAVE, *COUNTS}
+        ):
             return
         require(slots.conditions or slots.times or slots.has(*COUNTS))
         dates = read_dates(slots, self.today, source.calendar, activity)
@@ -162,7 +193,9 @@ class Lists(Connector):
             narrowed = [each for each in filters if not each.negated]
             kept = self.kept_filters(previous.filters, filters)
             require(
-                not (kept and narrowed) or slots.has(Role.ONLY) or all(is_on(f, previous.filters) for f in narrowed)
+                not (kept and narrowed)
+                or slots.has(TokenType.ONLY)
+                or all(is_on(f, previous.filters) for f in narrowed)
             )
             counted = previous.counted or slots.has(*COUNTS)
             yield replace(previous, filters=merged([*kept, *filters]), activity=activity, counted=counted)

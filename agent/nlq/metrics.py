@@ -9,7 +9,7 @@ from math import prod
 
 from agent.nlq.grammar import ANY, COUNTS, Slots, Wanted, require
 from agent.nlq.language import counted_nouns, is_a, is_named_as_count
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from catalog.errors import Invalid
 from catalog.info import NO_TABLE, DimensionInfo, Format, MetricInfo, SourceInfo, derived
 from catalog.semantic.definitions import is_dated, ratio_of, why_not_summed
@@ -110,33 +110,37 @@ def _meanings(wanted: Wanted, slots: Slots, source: SourceInfo) -> Iterator[tupl
     if wanted.over:
         # "Per" divides by a number of things. A ratio of averages is no average.
         pairs = list(product(metrics, _named(wanted.over, slots, source)))
-        if wanted.over.word.role is Role.PER_ROW:  # a row that takes its date from another may be only a line of it
+        if (
+            wanted.over.word.role is TokenType.PER_ROW
+        ):  # a row that takes its date from another may be only a line of it
             rows = [each for each in source.offered_metrics if each.table_id and counts_rows(each, source)]
             pairs = [(a, b) for a, b in product(metrics, rows) if (a.date, a.filter) == (b.date, b.filter)]
             pairs = [(a, b) for a, b in pairs if a is not b and a.table_id == b.table_id == a.date[0]]
         for above, below in pairs:
             adds_up = Aggregation.OTHER not in (aggregation(above, source), aggregation(below, source))
-            if adds_up and (counts(below, source) or not slots.has(Role.PER_SUFFIX, Role.PER) or wanted.percent):
+            if adds_up and (
+                counts(below, source) or not slots.has(TokenType.PER_SUFFIX, TokenType.PER) or wanted.percent
+            ):
                 yield (_as_percent(ratio_of(above, below)) if wanted.percent else ratio_of(above, below),)
         return
-    if slots.has(Role.AVERAGE):
+    if slots.has(TokenType.AVERAGE):
         metrics = [each for each in metrics if re.match(r"(round\()?avg\(", each.aggregate, re.IGNORECASE)]
-    if slots.share and not slots.has(Role.SHARE, Role.CHANGE, Role.OVER):
+    if slots.share and not slots.has(TokenType.SHARE, TokenType.CHANGE, TokenType.OVER):
         # "Percent of late orders by shipper" may be of each shipper's own orders.
         metrics = [each for each in metrics if not (is_selective(each) and counts(each, source))]
-    if slots.has(Role.MONEY):
+    if slots.has(TokenType.MONEY):
         metrics = [each for each in metrics if not counts(each, source)]
-    if slots.has(Role.DATA):  # "marketing data" asks for all of a table's metrics of that name, side by side
+    if slots.has(TokenType.DATA):  # "marketing data" asks for all of a table's metrics of that name, side by side
         yield from (tuple(m for m in metrics if m.table_id == pk) for pk in {each.table_id for each in metrics})
     else:
         yield from ((each,) for each in metrics)
 
 
 def _named(wanted: Wanted, slots: Slots, source: SourceInfo) -> list[MetricInfo]:
-    if wanted.word.role is Role.UNITS:  # with no verb and no dates, they may be those in stock
+    if wanted.word.role is TokenType.UNITS:  # with no verb and no dates, they may be those in stock
         were_sold = slots.verb or slots.times or slots.by_metric or any(each.over for each in slots.metrics)
         return list(metrics_that_are(source, "units")) if were_sold else []
-    if wanted.word.counted and wanted.aggregations == ANY and slots.has(Role.AGAIN, Role.ALSO):
+    if wanted.word.counted and wanted.aggregations == ANY and slots.has(TokenType.AGAIN, TokenType.ALSO):
         return []  # "what about products?" may ask to group by them
     found = [each for each in wanted.candidates if _own(source) >= set(each.ratio or [each])]
     found = [each for each in found if fits(each, source, wanted)]
@@ -170,7 +174,7 @@ def _involves(slots: Slots, concept: str) -> bool:
 
 
 def _unnamed(slots: Slots, source: SourceInfo) -> Sequence[MetricInfo]:
-    if slots.has(Role.AVERAGE):
+    if slots.has(TokenType.AVERAGE):
         return ()
     if not slots.verb or slots.verb == "happen":
         return _counting_term(slots, source)
@@ -183,13 +187,13 @@ def _unnamed(slots: Slots, source: SourceInfo) -> Sequence[MetricInfo]:
         return revenue if fitting and "count" not in bounds else ()
     if slots.verb == "use" or (slots.verb == "buy" and not _involves(slots, "buyer")):  # we may be the buyers
         return ()
-    if slots.has(Role.MONEY, Role.HOW_MUCH) or bounds - {"", "count"}:
+    if slots.has(TokenType.MONEY, TokenType.HOW_MUCH) or bounds - {"", "count"}:
         return revenue
     if slots.verb == "sell" and ((slots.has(*COUNTS) and not slots.counted) or "count" in bounds):
         return units
-    if slots.verb == "sell" and not bounds and (slots.rank or slots.has(Role.HOW_FAR)):
+    if slots.verb == "sell" and not bounds and (slots.rank or slots.has(TokenType.HOW_FAR)):
         return revenue if _involves(slots, "seller") or _involves(slots, "buyer") else units or revenue
-    if slots.rank or slots.bounds or slots.has(Role.HOW_FAR, *COUNTS):
+    if slots.rank or slots.bounds or slots.has(TokenType.HOW_FAR, *COUNTS):
         several = [*revenue, *units, *(orders if slots.verb == "buy" else ())]
         require(len(several) > 1)  # they are offered as choices
         return several
@@ -201,7 +205,7 @@ def _counting_term(slots: Slots, source: SourceInfo) -> list[MetricInfo]:
     terms = [f.term for each in slots.conditions if not each.negated for f in each.choices if isinstance(f, TermFilter)]
     if not slots.has(*COUNTS):
         return []
-    if kinds := [f for each in slots.conditions if each.plural and each.lead is Role.VALUE for f in each.choices]:
+    if kinds := [f for each in slots.conditions if each.plural and each.lead is TokenType.VALUE for f in each.choices]:
         # "How many cats" counts the rows that have a species.
         tables = {f.dimension.table_id for f in kinds if isinstance(f, Filter) and not f.dimension.key_column}
         whole = (m for m in source.metrics if m.table_id in tables and not m.filter and not m.input_only)

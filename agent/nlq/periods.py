@@ -5,14 +5,14 @@ from datetime import date
 
 from agent.nlq.dates import Part, When, consecutive
 from agent.nlq.grammar import COMPARISONS, TOTALS, Slots, UnreadableError, require
-from agent.nlq.tokens import Role, Token
+from agent.nlq.tokens import Token, TokenType
 from catalog.info import Calendar
 from catalog.semantic.calendar import Grain, Period, Span, start_of
 from catalog.semantic.names import MONTH_OF_YEAR
 from catalog.semantic.query import Compare, Filter, MetricQuery
 
-_POINTS = (Role.PERIOD, Role.PART, Role.EARLIER, Role.SAME_EARLIER, Role.OVER)
-_RELATIVE = (Role.EARLIER, Role.SAME_EARLIER, Role.OVER)
+_POINTS = (TokenType.PERIOD, TokenType.PART, TokenType.EARLIER, TokenType.SAME_EARLIER, TokenType.OVER)
+_RELATIVE = (TokenType.EARLIER, TokenType.SAME_EARLIER, TokenType.OVER)
 
 
 @dataclass(frozen=True)
@@ -28,17 +28,17 @@ def read_dates(slots: Slots, today: date, calendar: Calendar, previous: MetricQu
     points = [token for phrase in slots.times for token in phrase if token.role in _POINTS]
     grain = slots.grain or (previous.grain if previous else None)
     before = previous.period if previous else None
-    compares = slots.has(*COMPARISONS, Role.CHANGE, Role.OVER)
+    compares = slots.has(*COMPARISONS, TokenType.CHANGE, TokenType.OVER)
     named = [each for each in points if each.role not in _RELATIVE]
     relative = {each.meaning: each for each in points if each.role in _RELATIVE}
-    require(len(relative) < 2 and not (named and slots.has(Role.ALL_TIME, Role.NOW)))
-    if [each.role for each in points] == [Role.PART] and (grain is Grain.YEAR or slots.has(Role.ALL_YEARS)):
+    require(len(relative) < 2 and not (named and slots.has(TokenType.ALL_TIME, TokenType.NOW)))
+    if [each.role for each in points] == [TokenType.PART] and (grain is Grain.YEAR or slots.has(TokenType.ALL_YEARS)):
         part = points[0].meaning
         require(not compares)
         return Dates(month=Filter(MONTH_OF_YEAR, tuple(sorted(str(part.first + n) for n in range(part.months)))))
-    require(not (named and slots.has(Role.ALL_YEARS)))
+    require(not (named and slots.has(TokenType.ALL_YEARS)))
     periods = _periods(slots, named, before)
-    lasts = [each.meaning for each in named if each.role is Role.PERIOD and each.meaning.last]
+    lasts = [each.meaning for each in named if each.role is TokenType.PERIOD and each.meaning.last]
     if compares and len(lasts) == 1 and (len(periods) == 2 or (before and _is_compared_with(slots))):
         # Beside 2020, "last year" may be 2019.
         other = next((each for each in periods if each != lasts[0].period), before)
@@ -48,7 +48,7 @@ def read_dates(slots: Slots, today: date, calendar: Calendar, previous: MetricQu
     if relative:
         (word,) = relative.values()
         require(len(periods) < 2)
-        if compares and (periods or before or grain or word.role is Role.OVER):
+        if compares and (periods or before or grain or word.role is TokenType.OVER):
             return _with_earlier(word, periods[0] if periods else None, before, grain, calendar)
         require(not periods and not compares)
         return Dates(_earlier(word, before, today, calendar))
@@ -60,29 +60,29 @@ def read_dates(slots: Slots, today: date, calendar: Calendar, previous: MetricQu
             raise UnreadableError
         return _compared(before, periods[0])
     period = periods[0] if periods else None
-    if slots.has(Role.CHANGE):
-        require(not slots.has(Role.DIFFERENCE) or (grain and not slots.sides))  # it may be between two countries
+    if slots.has(TokenType.CHANGE):
+        require(not slots.has(TokenType.DIFFERENCE) or (grain and not slots.sides))  # it may be between two countries
         whole = period or before
         require(grain or (whole and _unit(whole, calendar)))
-        require(not (named and named[0].role is Role.PERIOD and named[0].meaning.open))  # "growth since 2020"
+        require(not (named and named[0].role is TokenType.PERIOD and named[0].meaning.open))  # "growth since 2020"
         return Dates(period, Compare.PREVIOUS_PERIOD)
     return Dates(period)
 
 
 def _is_compared_with(slots: Slots) -> bool:
     (phrase, *_others) = slots.times
-    return phrase[0].role is Role.VERSUS or phrase[-1].role is Role.AGAINST or _is_followed_by_compare(slots)
+    return phrase[0].role is TokenType.VERSUS or phrase[-1].role is TokenType.AGAINST or _is_followed_by_compare(slots)
 
 
 def _is_followed_by_compare(slots: Slots) -> bool:
     """ "월별 매출 작년 비교" leaves a side unsaid, unless the question lists other sides."""
-    return slots.has(Role.COMPARE) and slots.dates_last
+    return slots.has(TokenType.COMPARE) and slots.dates_last
 
 
 def _periods(slots: Slots, named: list[Token], before: Period | None) -> list[Period]:
     """A month or quarter with no year takes the year that is said beside it, or else the one before."""
-    whens: list[When] = [each.meaning for each in named if each.role is Role.PERIOD]
-    if len(named) == 1 and whens and whens[0].ends and slots.has(Role.CHANGE) and not slots.grain:
+    whens: list[When] = [each.meaning for each in named if each.role is TokenType.PERIOD]
+    if len(named) == 1 and whens and whens[0].ends and slots.has(TokenType.CHANGE) and not slots.grain:
         return list(whens[0].ends)  # "from 2024 to 2025"
     if len(whens) == len(named):
         return [each.period for each in whens]
@@ -92,7 +92,7 @@ def _periods(slots: Slots, named: list[Token], before: Period | None) -> list[Pe
     require(year and not years)
     assert year
     whole = Part(1, 12).of(year)
-    periods = [each.meaning.of(year) if each.role is Role.PART else each.meaning.period for each in named]
+    periods = [each.meaning.of(year) if each.role is TokenType.PART else each.meaning.period for each in named]
     if before and before.start and not whens and before != whole:  # after December, "January" may be the next one
         edges = [(before.end, each.start) for each in periods] + [(each.end, before.start) for each in periods]
         require(
@@ -100,7 +100,7 @@ def _periods(slots: Slots, named: list[Token], before: Period | None) -> list[Pe
         )
     if whole in periods:  # "Q1 sales in 2024"
         require(len(slots.times) == 2)
-        slots.times = [phrase for phrase in slots.times if any(each.role is Role.PART for each in phrase)]
+        slots.times = [phrase for phrase in slots.times if any(each.role is TokenType.PART for each in phrase)]
     return [each for each in periods if each != whole]
 
 
@@ -116,12 +116,12 @@ def _unit(period: Period, calendar: Calendar) -> Grain | None:
 def _earlier(word: Token, before: Period | None, today: date, calendar: Calendar) -> Period:
     unit: Grain = word.meaning
     if not before:
-        require(word.role is Role.EARLIER)
+        require(word.role is TokenType.EARLIER)
         start = start_of(today, unit, calendar)
         return Period((-unit.span).after(start), start)
     own = _unit(before, calendar)
     # After March, "the previous year" may be all of it.
-    require((own and own.span == unit.span) or (word.role is Role.SAME_EARLIER and before.start))
+    require((own and own.span == unit.span) or (word.role is TokenType.SAME_EARLIER and before.start))
     return before.moved(-unit.span)
 
 
@@ -136,7 +136,7 @@ def _with_earlier(
         return Dates(period, Compare.PREVIOUS_YEAR, unit if long and not grain else None)
     require(grain in (None, unit))
     if not grain and own is not unit:
-        require(word.role is Role.OVER and not (own and _days(own.span) < _days(unit.span)))
+        require(word.role is TokenType.OVER and not (own and _days(own.span) < _days(unit.span)))
         return Dates(period, Compare.PREVIOUS_PERIOD, unit)
     return Dates(period, Compare.PREVIOUS_PERIOD)
 
@@ -146,14 +146,14 @@ def _days(span: Span) -> int:
 
 
 def _listed(slots: Slots, periods: list[Period], today: date, calendar: Calendar) -> Dates:
-    compares = slots.has(*COMPARISONS, Role.CHANGE)
+    compares = slots.has(*COMPARISONS, TokenType.CHANGE)
     require(len(slots.times) == 1 or (compares and len(slots.conditions) < 2 and len(slots.metrics) < 2))
-    require(compares or not any(each.role in (Role.TO, Role.BETWEEN) for each in slots.times[0]))
+    require(compares or not any(each.role in (TokenType.TO, TokenType.BETWEEN) for each in slots.times[0]))
     require(compares or not slots.has(*TOTALS))  # a total may be of each, or of them all
     require(all(each.start and each.end for each in periods))
     periods = sorted(periods, key=lambda each: each.start or date.min)
     run = consecutive(periods)
-    if run and _unit(periods[0], calendar) and not (slots.has(Role.CHANGE, Role.AGAINST) or slots.share):
+    if run and _unit(periods[0], calendar) and not (slots.has(TokenType.CHANGE, TokenType.AGAINST) or slots.share):
         # "This month vs last month" must not set a few days against a whole month.
         later = periods[-1]
         if (

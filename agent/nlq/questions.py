@@ -14,7 +14,7 @@ from agent.nlq.language import Language, language_named, language_of
 from agent.nlq.lexicon import Lexicon, lexicon_of
 from agent.nlq.resolver import read
 from agent.nlq.segmenter import Scanner
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from catalog.errors import StewardError
 from catalog.info import PathInfo
 from catalog.semantic.compiler import Compiled, Label, own_name
@@ -26,7 +26,7 @@ from governance.access import Access
 from governance.gateway import QueryResult
 from governance.metrics.queries import MetricRunner, check_runnable
 
-_ALSO_NAMES = (Role.CHANGE, Role.RUNNING, Role.TREND, Role.NEW, Role.DATA, Role.MONEY)
+_ALSO_NAMES = (TokenType.CHANGE, TokenType.RUNNING, TokenType.TREND, TokenType.NEW, TokenType.DATA, TokenType.MONEY)
 
 
 @dataclass(frozen=True)
@@ -89,10 +89,10 @@ def parse(
     places = [n for n in alike if scanner.typed[n][0].istitle()] if readings.queries else scanner.unknown()
     # A value that a steward named on one dimension may be stored in another: "German suppliers".
     if not (places or readings.queries) and (readings.unjoined or _describes_a_noun(scanner)):
-        spans = [range(word.start, word.end) for word in scanner.said(Role.VALUE)]
+        spans = [range(word.start, word.end) for word in scanner.said(TokenType.VALUE)]
         places = [place for place, (_, start, _) in enumerate(scanner.typed) if any(start in span for span in spans)]
     places = sorted({*places, *scanner.pieced(), *(() if readings.queries else alike)})
-    if not (places and (before or scanner.said(Role.METRIC, Role.DIMENSION, Role.VERB))):
+    if not (places and (before or scanner.said(TokenType.METRIC, TokenType.DIMENSION, TokenType.VERB))):
         return Parsed(scanner, readings, before)
     stored = values.look_up(runner, scanner, places)
     if found := values.exact(scanner, places, stored):
@@ -103,8 +103,12 @@ def parse(
 
 
 def _describes_a_noun(scanner: Scanner) -> bool:
-    nouns = {each.table_id for word in scanner.said(Role.DIMENSION) for each in word.token.meaning if each.key_column}
-    filters = (each for word in scanner.said(Role.VALUE) for each in word.token.meaning if isinstance(each, Filter))
+    nouns = {
+        each.table_id for word in scanner.said(TokenType.DIMENSION) for each in word.token.meaning if each.key_column
+    }
+    filters = (
+        each for word in scanner.said(TokenType.VALUE) for each in word.token.meaning if isinstance(each, Filter)
+    )
     return any(nouns - {each.dimension.table_id} for each in filters)
 
 

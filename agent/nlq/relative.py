@@ -10,7 +10,7 @@ from agent.nlq.changes.periods import Periods
 from agent.nlq.dates import DateReader, Part, When
 from agent.nlq.lexicon import Lexicon
 from agent.nlq.segmenter import Scanner
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from catalog.errors import Invalid
 from catalog.info import Calendar
 from catalog.semantic.calendar import DAY, PARTS_OF_YEAR, Grain, Period, Span, relative_period, start_of
@@ -82,7 +82,7 @@ class _Wording:
             if exact or (starts and ends):  # "last year and this year" is one period
                 return self._worded(period, exact[0] if exact else Period(starts[0], ends[0]))
             scanner = Scanner(message, self.lexicon, self.day)
-            steps_back = steps_back or bool(scanner.said(Role.EARLIER, Role.SAME_EARLIER))
+            steps_back = steps_back or bool(scanner.said(TokenType.EARLIER, TokenType.SAME_EARLIER))
             if steps_back and (named or own_parts):  # "the month before" moves if the month that it follows does
                 return self._counted_back(period) if any(now != later for now, later in named) else period
         return self._counted_back(period) if steps_back else None

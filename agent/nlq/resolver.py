@@ -20,7 +20,7 @@ from agent.nlq.metrics import (
 )
 from agent.nlq.segmenter import Scanner
 from agent.nlq.targets import with_actual
-from agent.nlq.tokens import Role, Token
+from agent.nlq.tokens import Token, TokenType
 from catalog.semantic.query import (
     MetricQuery,
     RecordQuery,
@@ -45,10 +45,14 @@ def read(scanner: Scanner, today: date, previous: Query | None = None) -> Readin
                     tokens = with_actual(segmentation, source, previous, elliptical=bool(elliptical))
                     slots = fill(tokens, korean=korean)
                     require(slots.metrics or not slots.date_columns)
-                    if segmentation[-1].role is Role.AGAIN and not previous and (slots.conditions or slots.times):
-                        slots.marks.discard(Role.AGAIN)  # "3월 매출 어때?" may begin a conversation
+                    if segmentation[-1].role is TokenType.AGAIN and not previous and (slots.conditions or slots.times):
+                        slots.marks.discard(TokenType.AGAIN)  # "3월 매출 어때?" may begin a conversation
                     # "And Europe" may add to the values. As a question, it asks about Europe.
-                    require(asks or slots.has(Role.ONLY) or not (segmentation[0].role is Role.AND and slots.conditions))
+                    require(
+                        asks
+                        or slots.has(TokenType.ONLY)
+                        or not (segmentation[0].role is TokenType.AND and slots.conditions)
+                    )
                     if source in (slots.source or [source]):
                         resolver = _Resolver(slots, source, today, found)
                         require(not (points and slots.metrics) or resolver.keeps_the_rows(previous))
@@ -72,18 +76,20 @@ class _Resolver(Connector):
     @property
     def is_weak(self) -> bool:
         """Whether it is meant only if no metric is: "customers in Seoul" as a list, or a path's name alone."""
-        return not (self.slots.metrics or self.slots.verb or self.slots.has(Role.LISTING, Role.WHO))
+        return not (self.slots.metrics or self.slots.verb or self.slots.has(TokenType.LISTING, TokenType.WHO))
 
     def keeps_the_rows(self, previous: Query | None) -> bool:
         """Whether "orders for those" would be about the rows just shown. Another metric has another top five."""
-        return bool(previous) and self.refines(previous) and (not _is_cut_off(previous) or self.slots.has(Role.ALSO))
+        return (
+            bool(previous) and self.refines(previous) and (not _is_cut_off(previous) or self.slots.has(TokenType.ALSO))
+        )
 
     def continued(self, previous: Query | None) -> Iterator[Query]:
         """After "sales in Asia in 2024", "how many orders?" and "주문 수는?" are about Asia in 2024."""
         slots = self.slots
-        bare = slots.metrics and slots.marks <= {Role.METRIC, Role.HOW_MUCH, *COUNTS}
+        bare = slots.metrics and slots.marks <= {TokenType.METRIC, TokenType.HOW_MUCH, *COUNTS}
         if bare and isinstance(previous, MetricQuery) and previous.source is self.source:
-            slots = replace(slots, marks=slots.marks | {Role.AGAIN}, loose=True)
+            slots = replace(slots, marks=slots.marks | {TokenType.AGAIN}, loose=True)
             yield from Figures(slots, self.source, self.today, self.found).queries(previous)
 
     def queries(self, previous: Query | None) -> Iterator[Query]:
@@ -95,14 +101,19 @@ class _Resolver(Connector):
         self._name_arrivals()
         if isinstance(previous, RecordQuery) and previous.source is self.source and self.refines(None):
             yield from lists.refined(previous)
-        if slots.path and not slots.metrics and not slots.has(Role.AGAIN) and not (previous and slots.has(Role.ONLY)):
-            slots.metrics = [Wanted(Token(Role.METRIC, self.source.offered_metrics))]
-            slots.marks.add(Role.DATA)
+        if (
+            slots.path
+            and not slots.metrics
+            and not slots.has(TokenType.AGAIN)
+            and not (previous and slots.has(TokenType.ONLY))
+        ):
+            slots.metrics = [Wanted(Token(TokenType.METRIC, self.source.offered_metrics))]
+            slots.marks.add(TokenType.DATA)
         if slots.counted and slots.verb == "sell" and not (slots.absence or slots.bounds):
             # "How many tracks did we sell" may count units or different tracks, unless a steward has said.
             metrics = [metric for each in slots.dimensions[-1] for metric in sold(each, self.source)]
             require(metrics and not slots.metrics)
-            slots.metrics, slots.subject, slots.counted = [Wanted(Token(Role.METRIC, tuple(metrics)))], None, False
+            slots.metrics, slots.subject, slots.counted = [Wanted(Token(TokenType.METRIC, tuple(metrics)))], None, False
         if slots.verb in ("sell", "buy") and len(slots.metrics) == 1 and slots.metrics[0].word.implied:
             # After such a verb, "tracks" are those that were sold, and not those in the catalog.
             (wanted,) = slots.metrics
@@ -112,11 +123,11 @@ class _Resolver(Connector):
                 slots.metrics = [wanted._replace(word=wanted.word._replace(meaning=meant))]
         if lists.is_asked():
             # After an answer, "which product?" asks about it, and not for all products.
-            bare = slots.marks <= {Role.WHICH, Role.LISTING, Role.DIMENSION, Role.METRIC}
-            require(not (previous and slots.has(Role.WHICH) and bare))
+            bare = slots.marks <= {TokenType.WHICH, TokenType.LISTING, TokenType.DIMENSION, TokenType.METRIC}
+            require(not (previous and slots.has(TokenType.WHICH) and bare))
             yield from lists.queries()
         elif not self.refines(previous):
-            require(not slots.has(Role.ALSO) or len(slots.metrics) > 1)
+            require(not slots.has(TokenType.ALSO) or len(slots.metrics) > 1)
             yield from figures.queries(None)
         elif isinstance(previous, MetricQuery) and previous.source is self.source:
             yield from figures.queries(previous)
@@ -124,19 +135,19 @@ class _Resolver(Connector):
     def _name_who(self) -> None:
         """ "Who spent the most" is about customers, and "who sold the most" about those who sell."""
         slots = self.slots
-        if slots.has(Role.WHO) and not slots.subject and (slots.verb or slots.rank or slots.bounds):
+        if slots.has(TokenType.WHO) and not slots.subject and (slots.verb or slots.rank or slots.bounds):
             concepts = {"sell": ["seller"], "buy": ["buyer"], "spend": ["buyer"]}.get(slots.verb, ["buyer", "seller"])
             meant = [dimensions_that_are(self.source, each) for each in concepts]
             require(all(meant))
-            slots.subject = Token(Role.DIMENSION, tuple(chain(*meant)), place=99 if slots.korean else -1)
+            slots.subject = Token(TokenType.DIMENSION, tuple(chain(*meant)), place=99 if slots.korean else -1)
 
     def _name_arrivals(self) -> None:
         """ "How many owners joined" is the metric that counts the new rows of the owners' table."""
         slots = self.slots
-        if slots.has(Role.NEW) and slots.counted and slots.subject and not slots.metrics:
+        if slots.has(TokenType.NEW) and slots.counted and slots.subject and not slots.metrics:
             tables = {each.table_id for each in slots.subject.meaning if each.key_column}
             meant = tuple(m for m in self.source.metrics if m.table_id in tables and counts_arrivals(m, self.source))
-            slots.metrics, slots.subject, slots.counted = [Wanted(Token(Role.METRIC, meant))], None, False
+            slots.metrics, slots.subject, slots.counted = [Wanted(Token(TokenType.METRIC, meant))], None, False
 
     def _name_counted(self) -> None:
         """ "상위 5개국" names its subject by a counter."""
@@ -146,4 +157,4 @@ class _Resolver(Connector):
             meant = tuple(
                 d for d in self.source.dimensions if any(re.fullmatch(things, name) for name in (d.name, *d.synonyms))
             )
-            slots.subject = Token(Role.DIMENSION, meant, place=slots.number.place)
+            slots.subject = Token(TokenType.DIMENSION, meant, place=slots.number.place)

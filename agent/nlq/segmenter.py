@@ -11,7 +11,7 @@ from typing import NamedTuple
 from agent.nlq.dates import DateReader, Part
 from agent.nlq.language import LANGUAGES, is_a
 from agent.nlq.lexicon import COUNTERS, MEANINGS, PARTICLES, Lexicon
-from agent.nlq.tokens import NAMES, Role, Token
+from agent.nlq.tokens import NAMES, Token, TokenType
 from catalog.text.normalize import FULL_STOPS, plain_forms, spell
 
 MAX_LENGTH = 300  # characters; nothing made only of vocabulary is longer
@@ -23,7 +23,7 @@ Segmentation = tuple[Token, ...]
 # A segmentation with fewer tokens is tried first, so that a steward's "customer count" is that name.
 _COST, _IMPLIED_COST, _SLACK = 10, 11, 13
 # What "for", "from" or "to" costs together with a value.
-_BEFORE_A_PLACE = {Role.FILLER: _COST, Role.ORIGIN: 2 * _COST, Role.TO: 2 * _COST}
+_BEFORE_A_PLACE = {TokenType.FILLER: _COST, TokenType.ORIGIN: 2 * _COST, TokenType.TO: 2 * _COST}
 _SCALES = {word: scale for each in LANGUAGES.values() for word, scale in each.numbers["scales"].items()}
 _CURRENCIES = {"$": "USD", "€": "EUR", "£": "GBP", "¥": "JPY", "₩": "KRW"}
 _DIGITS = r"(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|[1-9]\d{0,14}|0(?!\d))(?:\.\d{1,6})?"
@@ -33,7 +33,17 @@ _MYRIAD = 10_000
 _LESSER = re.compile(rf" ?([1-9]\d{{0,3}})({_SCALE})(?![a-z])")
 _YEAR_OR_COUNT = re.compile(r" ?\d{4}")
 _LONGEST_PARTICLE = max(map(len, PARTICLES))
-_SLIGHT = {Role.FILLER, Role.WITH, Role.LISTING, Role.WHICH, Role.DATA, Role.TOTAL_OF, Role.SUM_OF, Role.SUM, Role.NEW}
+_SLIGHT = {
+    TokenType.FILLER,
+    TokenType.WITH,
+    TokenType.LISTING,
+    TokenType.WHICH,
+    TokenType.DATA,
+    TokenType.TOTAL_OF,
+    TokenType.SUM_OF,
+    TokenType.SUM,
+    TokenType.NEW,
+}
 
 
 class Word(NamedTuple):
@@ -72,8 +82,8 @@ class Scanner:
     def _words_at(self, start: int) -> list[Word]:
         words = [Word(start, end, token) for end, token in self._candidates(start) if end in self.cuts]
         # "The previous month" counts from the month that is being talked about, if there is one.
-        earlier = {word.end for word in words if word.token.role is Role.EARLIER}
-        return [word for word in words if word.token.role is not Role.PERIOD or word.end not in earlier]
+        earlier = {word.end for word in words if word.token.role is TokenType.EARLIER}
+        return [word for word in words if word.token.role is not TokenType.PERIOD or word.end not in earlier]
 
     def _candidates(self, start: int) -> Iterator[tuple[int, Token]]:
         text, lexicon = self.text, self.lexicon
@@ -86,15 +96,15 @@ class Scanner:
             yield from ((end, token) for token in names)
             for token in MEANINGS.get(piece, ()):
                 # In "top 2000 customers", 2000 is no year.
-                if token.role in (Role.TOP, Role.MOST) and _YEAR_OR_COUNT.match(text, end):
+                if token.role in (TokenType.TOP, TokenType.MOST) and _YEAR_OR_COUNT.match(text, end):
                     continue
-                if token.role is Role.AND and piece == "+" and text[:start].rstrip()[-1:].isdigit():
+                if token.role is TokenType.AND and piece == "+" and text[:start].rstrip()[-1:].isdigit():
                     continue  # "2024+" is no list
-                if not any(name.role is token.role or token.role is Role.UNITS for name in names):
+                if not any(name.role is token.role or token.role is TokenType.UNITS for name in names):
                     yield end, token
         yield from self._numbers(start)
         for end, when in self.dates.at(start):
-            yield end, Token(Role.PART if isinstance(when, Part) else Role.PERIOD, when)
+            yield end, Token(TokenType.PART if isinstance(when, Part) else TokenType.PERIOD, when)
 
     def _numbers(self, start: int) -> Iterator[tuple[int, Token]]:
         if not (found := _NUMBER.match(self.text, start)):
@@ -112,7 +122,7 @@ class Scanner:
         if scale and _SCALES[scale] < _MYRIAD and number - last >= _MYRIAD**2:
             return  # 1억 5천 may leave out its 만
         if sign:
-            yield found.end(), Token(Role.NUMBER, number, unit=_CURRENCIES[sign])
+            yield found.end(), Token(TokenType.NUMBER, number, unit=_CURRENCIES[sign])
             return
         for counter, token in COUNTERS.items():
             if not counter and self.text.startswith("%", found.end()):
@@ -132,14 +142,14 @@ class Scanner:
                 # A steward's "order total" is that name, and not "order" beside a word that adds nothing.
                 if not (word.token.role in _SLIGHT and (word.end <= name_end or word.end < own_name_end))
                 # In "3곳" and "몇 곳", 곳 says what is counted.
-                if not (word.token.role is Role.FILLER and word.end in counter_ends)
+                if not (word.token.role is TokenType.FILLER and word.end in counter_ends)
                 # "Make it monthly" is not about making money.
-                if not (word.token.role is Role.VERB and any(each.token.role is Role.AGAIN for each in words))
+                if not (word.token.role is TokenType.VERB and any(each.token.role is TokenType.AGAIN for each in words))
                 # "3개 국가" is not "3개국" with a particle, which would lose the grouping.
                 if not (word.token.things and self._cuts_a_name(word))
                 for edge in self._endings(word)
             ]
-            counter_ends |= {word.end for word in words if word.token.things or word.token.role is Role.COUNT}
+            counter_ends |= {word.end for word in words if word.token.things or word.token.role is TokenType.COUNT}
             if start == 0 or not self._is_attached(start):
                 name_end = max(name_end, own_name_end)
         return edges
@@ -153,7 +163,7 @@ class Scanner:
 
     def _endings(self, word: Word) -> Iterator[Edge]:
         end, token = word.end, word.token
-        tokens = () if token.role is Role.FILLER else (token,)
+        tokens = () if token.role is TokenType.FILLER else (token,)
         # A filler that is also a name, as IN may be, is no simpler than the name.
         weighs = tokens or any(each.end == end and each.token.role in NAMES for each in self.words[word.start])
         cost = (_IMPLIED_COST if token.implied else _COST) if weighs else 0
@@ -166,20 +176,20 @@ class Scanner:
                 cost = max((_BEFORE_A_PLACE.get(role, 0) for role in leads), default=0)
         if token.implied and self.text.endswith("per ", 0, word.start) and is_a(token.meaning[0], "population"):
             cost = _COST  # "sales per customer" is as likely to be one figure as a row for each
-        if token.role is Role.HAVE:  # "do we have" is also three fillers, which would lose it
+        if token.role is TokenType.HAVE:  # "do we have" is also three fillers, which would lose it
             cost = -1
         yield Edge(word, self.after_space(end), tokens, cost)
         if end not in self.gaps:
             for stop in range(end + 1, min(len(self.text), end + _LONGEST_PARTICLE) + 1):
                 for particle in PARTICLES.get(self.text[end:stop], ()):
-                    more = () if particle.role is Role.FILLER else (particle,)
+                    more = () if particle.role is TokenType.FILLER else (particle,)
                     yield Edge(word, stop, tokens + more, cost + _COST * len(more))
 
     def _value_at_the_end(self, word: Word) -> str:
         """Return the last word of a phrase, if by itself it is a value."""
         lead, _, last = self.text[word.start : word.end].rpartition(" ")
         alone = self.words.get(word.end - len(last), ()) if lead else ()
-        return last if any(each.token.role is Role.VALUE and each.end == word.end for each in alone) else ""
+        return last if any(each.token.role is TokenType.VALUE and each.end == word.end for each in alone) else ""
 
     def after_space(self, position: int) -> int:
         return position + self.text.startswith(" ", position)
@@ -199,9 +209,9 @@ class Scanner:
             if len(befores) > MAX_SEGMENTATIONS:
                 return []
             for edge in (edge for edge in edges if befores and edge.next in least):
-                attached = edge.word.token.role is Role.VALUE and self._is_attached(start)
+                attached = edge.word.token.role is TokenType.VALUE and self._is_attached(start)
                 for before, cost in befores.items():
-                    if attached and before and before[-1].role is Role.METRIC:
+                    if attached and before and before[-1].role is TokenType.METRIC:
                         continue  # "매출이란?" does not ask about Iran
                     if cost + edge.cost + least[edge.next] <= most:
                         reached.setdefault(edge.next, {})[before + edge.tokens] = cost + edge.cost
@@ -232,7 +242,7 @@ class Scanner:
 
     def pieced(self) -> list[int]:
         """Return the places in `typed` of those that begin with two words of one syllable, as 대전 and 안산 do."""
-        slight = (Role.FILLER, Role.BY_SUFFIX, Role.NUMBER)
+        slight = (TokenType.FILLER, TokenType.BY_SUFFIX, TokenType.NUMBER)
         short = {
             start
             for start, words in self.words.items()
@@ -241,6 +251,6 @@ class Scanner:
         starts = ((place, start) for place, (typed, start, _) in enumerate(self.typed) if not typed[:2].isascii())
         return [place for place, start in starts if {start, start + 1} <= short and start + 1 not in self.gaps]
 
-    def said(self, *roles: Role) -> list[Word]:
+    def said(self, *roles: TokenType) -> list[Word]:
         """Return the words of these roles that begin where a typed word does."""
         return [word for _, start, _ in self.typed for word in self.words.get(start, ()) if word.token.role in roles]

@@ -13,7 +13,7 @@ from agent.nlq.lexicon import Lexicon, lexicon_of, value_names
 from agent.nlq.metrics import is_head_count
 from agent.nlq.questions import Certified, only_reading
 from agent.nlq.segmenter import Scanner
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from catalog.info import NO_TABLE, DimensionInfo, MetricInfo, SourceInfo, derived
 from catalog.semantic.calendar import DAY, Grain, Period
 from catalog.semantic.definitions import dimensions_of, fact_tables, is_dated
@@ -121,7 +121,7 @@ def about(
     """
     lexicon = lexicon_of(access, source)
     scanner = Scanner(message, lexicon, timezone.localdate())
-    named = dict.fromkeys(metric for word in scanner.said(Role.METRIC) for metric in word.token.meaning)
+    named = dict.fromkeys(metric for word in scanner.said(TokenType.METRIC) for metric in word.token.meaning)
     if otherwise and not named:
         return list(otherwise[:limit])
     queries = chain(_starters(lexicon, named), _starters(lexicon)) if named else _starters(lexicon)

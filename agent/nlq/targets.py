@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from agent.nlq.tokens import Role, Token
+from agent.nlq.tokens import Token, TokenType
 from catalog.info import Format, MetricInfo, SourceInfo, derived
 from catalog.semantic.definitions import is_dated, ratio_of, why_not_summed
 from catalog.semantic.query import MetricQuery, RecordQuery
@@ -41,11 +41,11 @@ def with_actual(
     tokens: Sequence[Token], source: SourceInfo, previous: MetricQuery | RecordQuery | None, *, elliptical: bool
 ) -> Sequence[Token]:
     """ "Vs target" and "목표 대비 실적" name no actual. It is that of the answer before, or else the target's own."""
-    places = [place for place, token in enumerate(tokens) if token.role is Role.METRIC]
+    places = [place for place, token in enumerate(tokens) if token.role is TokenType.METRIC]
     if len(places) != 1 or not (pairs := _pairs(source)):
         return tokens
     at, roles = places[0], [None, *(token.role for token in tokens), None]
-    versus, against = roles[at] is Role.VERSUS, roles[at + 2] is Role.AGAINST
+    versus, against = roles[at] is TokenType.VERSUS, roles[at + 2] is TokenType.AGAINST
     actuals = tuple(dict.fromkeys(actual for actual, target in pairs if target in tokens[at].meaning))
     if not (actuals and (versus or against)):
         return tokens
@@ -53,5 +53,5 @@ def with_actual(
     follows = bool(earlier) and (versus or elliptical or set(earlier) <= set(actuals))
     if follows and len(earlier) > 1:
         return tokens
-    actual = Token(Role.METRIC, tuple(earlier) if follows else actuals)
-    return [*[Token(Role.AGAIN)] * follows, *tokens[: at - versus], actual, *tokens[at - versus :]]
+    actual = Token(TokenType.METRIC, tuple(earlier) if follows else actuals)
+    return [*[Token(TokenType.AGAIN)] * follows, *tokens[: at - versus], actual, *tokens[at - versus :]]

@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import Any, NamedTuple
 
 
-class Role(Enum):
+class TokenType(Enum):
     """What a word does. The files in `languages/` list words under these names."""
 
     # Names from the catalog.
@@ -100,11 +100,19 @@ class Role(Enum):
     FILLER = auto()
 
 
-NAMES = {Role.METRIC, Role.DIMENSION, Role.VALUE, Role.SOURCE, Role.PATH, Role.ENTITY, Role.KIND}
+NAMES = {
+    TokenType.METRIC,
+    TokenType.DIMENSION,
+    TokenType.VALUE,
+    TokenType.SOURCE,
+    TokenType.PATH,
+    TokenType.ENTITY,
+    TokenType.KIND,
+}
 
 
 class Token(NamedTuple):
-    role: Role
+    role: TokenType
     meaning: Any = None  # for a name: a tuple of all that it may stand for
     plural: bool | None = None  # unknown for a Korean noun
     things: str = ""  # for a number with a counter: a pattern that finds the names of what it can count

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from agent.nlq.language import LANGUAGES, PLACES, expand
 from agent.nlq.lexicon import PARTICLES
 from agent.nlq.segmenter import Scanner
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from catalog.errors import StewardError
 from catalog.info import DimensionInfo, SourceInfo
 from catalog.semantic.definitions import dimensions_of
@@ -76,7 +76,7 @@ def phrases(scanner: Scanner, places: Sequence[int]) -> Iterator[str]:
 def _may_be_stored(scanner: Scanner, phrase: str, place: int) -> bool:
     """A word such as "high" is a value only with a capital, or before a dimension's name: "high priority"."""
     following = scanner.words.get(scanner.after_space(scanner.typed[place][2]), ())
-    nouns = (each for word in following if word.token.role is Role.DIMENSION for each in word.token.meaning)
+    nouns = (each for word in following if word.token.role is TokenType.DIMENSION for each in word.token.meaning)
     return phrase not in _NEVER or any(each.table_id and not each.key_column for each in nouns)
 
 
@@ -189,7 +189,7 @@ def _spellings(scanner: Scanner, places: Sequence[int]) -> set[str]:
 
 def unseen(runner: MetricRunner, scanner: Scanner) -> set[Filter]:
     """Return the question's listed values that are in none of the asker's rows, where those are not all the rows."""
-    tokens = (word.token for words in scanner.words.values() for word in words if word.token.role is Role.VALUE)
+    tokens = (word.token for words in scanner.words.values() for word in words if word.token.role is TokenType.VALUE)
     named = {each for token in tokens for each in token.meaning if isinstance(each, Filter)}
     return {
         each
@@ -220,14 +220,14 @@ def _pattern(key: str) -> str:
 
 def _searched(runner: MetricRunner, scanner: Scanner) -> Iterator[tuple[SourceInfo, list[DimensionInfo]]]:
     """Yield the text dimensions that the named metrics reach; with no metric, all of the sources that are meant."""
-    metrics = {each for word in scanner.said(Role.METRIC) for each in word.token.meaning}
-    nouns = {each for word in scanner.said(Role.DIMENSION) for each in word.token.meaning}
+    metrics = {each for word in scanner.said(TokenType.METRIC) for each in word.token.meaning}
+    nouns = {each for word in scanner.said(TokenType.DIMENSION) for each in word.token.meaning}
     for source in scanner.lexicon.sources.values():
         own = [each for each in source.metrics if each in metrics]
         if (metrics or nouns) and not own and nouns.isdisjoint(source.dimensions):
             continue
         reached = {each for metric in own for each in dimensions_of(source, metric)}
-        meant = (each for each in source.dimensions if each in reached or not own or scanner.said(Role.VERB))
+        meant = (each for each in source.dimensions if each in reached or not own or scanner.said(TokenType.VERB))
         yield source, [each for each in meant if _is_readable(runner, source, each)]
 
 

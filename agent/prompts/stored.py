@@ -13,7 +13,7 @@ from agent.llm import tokens
 from agent.nlq import values
 from agent.nlq.lexicon import lexicon_of
 from agent.nlq.segmenter import Scanner
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from agent.prompts.evidence import Evidence, Inquiry, is_label, may_quote, part_with_rows
 from agent.prompts.schema import sql_name, sql_table_name
 from catalog.engines import spelling_of, table_sql
@@ -51,7 +51,7 @@ def stored_section(inquiry: Inquiry, runner: MetricRunner, budget: int) -> Evide
     tables = list(dict.fromkeys([*(each.table for each in ranked if each.source is source), *source.tables.values()]))
     scanner = Scanner(inquiry.question, lexicon_of(inquiry.access, inquiry.source), inquiry.today)
     lines = _spellings(inquiry, runner, scanner, search, source, tables[:TABLES_SEARCHED])
-    if scanner.said(Role.PERIOD) or _RECENCY.search(inquiry.question):
+    if scanner.said(TokenType.PERIOD) or _RECENCY.search(inquiry.question):
         dated = [table for table in tables[:TABLES_SEARCHED] if _dates(inquiry, source, table)][:TABLES_DATED]
         lines += [line for table in dated for line in _ranges(inquiry, runner, source, table)]
     lines = [line for line in lines if not detector.find(line.text)]

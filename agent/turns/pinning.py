@@ -11,7 +11,7 @@ from agent.models import Result
 from agent.nlq.lexicon import lexicon_of
 from agent.nlq.relative import with_relative_dates
 from agent.nlq.segmenter import Scanner
-from agent.nlq.tokens import Role
+from agent.nlq.tokens import TokenType
 from catalog.errors import Invalid, NotFound
 from governance.access import Access, access_of
 from governance.actors import Actor
@@ -49,7 +49,7 @@ def draft_of(actor: Actor, result_id: UUID) -> Draft:
     if not result.sql or (_explains(result) and not query):
         raise Invalid(_("This table does not come from a query, so it cannot be pinned or shared."))
     turn = result.turn
-    names_metric = Scanner(turn.message, lexicon_of(access, ""), timezone.localdate()).said(Role.METRIC)
+    names_metric = Scanner(turn.message, lexicon_of(access, ""), timezone.localdate()).said(TokenType.METRIC)
     alone = (names_metric or not turn.follows) and not turn.message.startswith("/")
     # "Why did sales fall?" would be the wrong title in a month when they rise.
     return Draft(turn.message[:TITLE_CHARS], not alone or _explains(result), query, result)

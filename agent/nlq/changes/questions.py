@@ -18,7 +18,7 @@ from agent.nlq.language import Language, language_of
 from agent.nlq.lexicon import Lexicon, lexicon_of
 from agent.nlq.questions import certify
 from agent.nlq.segmenter import MAX_LENGTH, Scanner, Word
-from agent.nlq.tokens import NAMES, Role
+from agent.nlq.tokens import NAMES, TokenType
 from catalog.info import DimensionInfo
 from catalog.semantic import names
 from catalog.semantic.calendar import DAY, Grain, Period, Span, start_of
@@ -30,7 +30,7 @@ from governance.access import Access
 from governance.metrics.queries import MetricRunner, vocabulary_of
 
 _DIRECTIONS = {"fell": -1, "rose": 1, "changed": 0}
-_SHIFTS = (Role.EARLIER, Role.SAME_EARLIER, Role.OVER)
+_SHIFTS = (TokenType.EARLIER, TokenType.SAME_EARLIER, TokenType.OVER)
 _DATE = "\0"  # stands for a date phrase while the words around it are read
 
 
@@ -43,7 +43,7 @@ class Question:
 
 
 class _Date(NamedTuple):
-    role: Role
+    role: TokenType
     meaning: Any  # a `When`, a `Part`, or the `Grain` that it looks back by
     against: bool  # the other period is compared with it
 
@@ -137,7 +137,9 @@ class _Reader:
             return kept
         if query := self._certified(text):
             is_same = kept and kept.metrics == query.metrics and not (query.filters or query.scope)
-            whole = Scanner(text, self.lexicon, self.today).said(Role.TOTAL_OF, Role.SUM_OF, Role.SUM, Role.EVERY)
+            whole = Scanner(text, self.lexicon, self.today).said(
+                TokenType.TOTAL_OF, TokenType.SUM_OF, TokenType.SUM, TokenType.EVERY
+            )
             return replace(query, filters=kept.filters, scope=kept.scope) if kept and is_same and not whole else query
         query = kept and (self._certified(text, kept) or self._certified(self.language.why["only"].format(text), kept))
         if not query:
@@ -154,10 +156,10 @@ class _Reader:
         words = [word for found in scanner.words.values() for word in found]
         named = [word for word in words if word.token.role in NAMES]
         taken: list[Word] = []
-        for word in sorted(words, key=lambda each: (each.start - each.end, each.token.role is Role.PERIOD)):
+        for word in sorted(words, key=lambda each: (each.start - each.end, each.token.role is TokenType.PERIOD)):
             inside = any(each.start <= word.start and word.end <= each.end for each in named)
             crosses = any(each.start < word.end and word.start < each.end for each in taken)
-            if word.token.role in (Role.PERIOD, Role.PART, *_SHIFTS) and not (inside or crosses):
+            if word.token.role in (TokenType.PERIOD, TokenType.PART, *_SHIFTS) and not (inside or crosses):
                 taken.append(word)
         taken.sort(key=lambda each: each.start)
         # The scanner's text has no capitals and fewer spaces. This is where each beginning of ours ends in it.
@@ -175,25 +177,25 @@ class _Reader:
         return text, dates
 
     def _periods(self, dates: list[_Date], query: MetricQuery, previous: MetricQuery | None) -> Periods:
-        require(len(dates) <= 2 and not any(each.role is Role.PERIOD and each.meaning.open for each in dates))
+        require(len(dates) <= 2 and not any(each.role is TokenType.PERIOD and each.meaning.open for each in dates))
         calendar, grain = query.source.calendar, query.grain
         shown = _periods_shown(previous) if previous and not grain else Periods(grain=grain)
-        others = [each for each in dates if each.against or each.role in (Role.SAME_EARLIER, Role.OVER)]
+        others = [each for each in dates if each.against or each.role in (TokenType.SAME_EARLIER, TokenType.OVER)]
         own = [each for each in dates if each not in others]
         require(len(others) < 2 and not (grain and own))
         if len(own) == 2:  # "Q1 sales in 2024"
-            part, year = sorted(own, key=lambda each: each.role is not Role.PART)
-            require(part.role is Role.PART and year.role is Role.PERIOD)
+            part, year = sorted(own, key=lambda each: each.role is not TokenType.PART)
+            require(part.role is TokenType.PART and year.role is TokenType.PERIOD)
             number = year.meaning.period.start.year
             require(year.meaning.period == Part(1, 12).of(number))
             return Periods(part.meaning.of(number))
         if not own:
             return self._against(others[0], shown, query) if others else shown
         (word,) = own
-        if word.role is Role.EARLIER:
+        if word.role is TokenType.EARLIER:
             start = start_of(self.today, word.meaning, calendar)
             periods = Periods(Period((-word.meaning.span).after(start), start))
-        elif word.role is Role.PART:
+        elif word.role is TokenType.PART:
             periods = Periods(word.meaning, until=_year_end(previous))
         elif not others and (ends := word.meaning.ends) and ends[0].end - ends[0].start > DAY:
             return Periods(ends[1], ends[0])  # "from 2023 to 2024"
@@ -204,7 +206,7 @@ class _Reader:
     def _against(self, word: _Date, periods: Periods, query: MetricQuery) -> Periods:
         """Beside another period, "last year" is the same days a year before it."""
         is_said = bool(periods.after or periods.grain)
-        when: When | None = word.meaning if word.role is Role.PERIOD else None
+        when: When | None = word.meaning if word.role is TokenType.PERIOD else None
         unit: Grain | None = word.meaning if word.role in _SHIFTS else when and when.last
         if unit and is_said:
             return replace(periods, before=unit.span)

@@ -48,7 +48,10 @@ def test_a_schedule_is_read_in_the_workspaces_zone(settings, typed, stored, next
     assert f"{timezone.localtime(pipelines.next_after(stored, FRIDAY_NOON_IN_SEOUL)):%m-%d %H:%M}" == next_run
 
 
-@pytest.mark.parametrize("typed", ["often", "monthly 31", "daily friday", "daily 25:00", "* * * * * *", "0 0 30 2 *", "*/0 * * * *", "² * * * *"])
+@pytest.mark.parametrize(
+    "typed",
+    ["often", "monthly 31", "daily friday", "daily 25:00", "* * * * * *", "0 0 30 2 *", "*/0 * * * *", "² * * * *"],
+)
 def test_what_is_no_schedule_is_refused(typed):
     with pytest.raises(Invalid, match="no schedule"):
         pipelines.tidy(typed)
