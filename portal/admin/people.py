@@ -166,7 +166,7 @@ class UserAdmin(CuratedAdmin):
         # A page of its own: as a message, the link would be kept in a cookie.
         link = absolute_url(request, invitation_path(actor(request), user))
         days = settings.PASSWORD_RESET_TIMEOUT // (24 * 3600)
-        context = {"invited": user, "link": link, "days": days, "mailed": mail.reaches(user)}
+        context: dict[str, Any] = {"invited": user, "link": link, "days": days, "mailed": mail.reaches(user)}
         return self.page(request, "invitation", title=_("Set-password link"), **context)
 
 
