@@ -149,7 +149,7 @@ class Conversation:
     def _failed(self, call: Call) -> bool:
         """An outage or a time limit may pass, so the model may try again."""
         code = self.calls[call.id].error_code if call.id in self.calls else ""
-        return call.tool in answering_tools() and (code == "query_error" or code.startswith("unknown_"))
+        return call.tool in answering_tools() and bool(code) and not re.search("^source_|timeout", code)
 
     def _tools(self) -> list[Tool]:
         earlier = Turn.objects.filter(thread=self.turn.thread_id, route=Turn.Route.MODEL).exclude(pk=self.turn.pk)

@@ -198,8 +198,9 @@ def test_a_failed_query_beside_a_good_one_is_not_taken_for_a_repair(shop, model)
     assert (turn["confidence"], turn["caveats"]) == ("low", ["A query failed, so this answer may be incomplete."])
 
 
-def test_a_turn_ends_when_the_same_query_has_failed_twice(shop, model):
-    model.script(*[sql("SELECT nothing_here FROM orders")] * 5)
+@pytest.mark.parametrize("query", ["SELECT nothing_here FROM orders", "SELECT 1; SELECT 2"])
+def test_a_turn_ends_when_the_same_query_has_failed_twice(shop, model, query):
+    model.script(*[sql(query)] * 5)
     turn = ask(shop.omar, "How many orders?")
     assert (turn["status"], turn["error"]["code"], len(model.requests)) == ("failed", "step_limit", 2)
 
