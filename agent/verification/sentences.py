@@ -215,7 +215,7 @@ class Reading:
 
     def is_row_count(self, claim: Claim) -> bool:
         figure, table = claim.figure, self.table
-        if len(table.rows) == 1 and not table.labels[0] and not wording.ROW.search(claim.clause):
+        if len(table.rows) == 1 and not table.labels[0] and not wording.NO_COUNT.search(claim.clause):
             return False  # a row of totals is not one singer or one order
         return not (figure.percent or figure.money) and figure.value in (len(table.rows), len(table.parts))
 

@@ -85,7 +85,8 @@ CONDITION = _any(
     "이상|이하|초과|미만|이내|넘|기준|최근|지난|동안|사이|부터|까지|가정|간주|정의|적용|환율|안에|보다|포함|제외",
 )
 RESPECTIVELY = _any("respectively", "각각")
-ROW = re.compile(r"\b(?:row|result)\b|행|결과", re.IGNORECASE)
+# Where a 1 is about the result itself, or is a part of a proportion.
+NO_COUNT = re.compile(r"\b(?:row|result)\b|\b1 (?:in|out of) (?:every )?\d|행|결과|중 ?1(?!\d)", re.IGNORECASE)
 DENIAL = _any("not|never", r"n['’]t\b|아[니닙닌]|않")
 
 # Of a result that lacks some rows, a sentence may speak only as of those that are there.
