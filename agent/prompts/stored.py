@@ -86,6 +86,8 @@ def _spellings(
     typed = {place: scanner.typed[place][0] for place in scanner.unknown()}
     marked = [place for place, word in typed.items() if place and (word[0].isupper() or word[0] in "\"'“‘")]
     plain = [place for place, word in typed.items() if word[0].isalpha() and set(terms(word)) - search.words]
+    if inquiry.question.isascii() and not inquiry.recent and search.words.isdisjoint(terms(inquiry.question)):
+        plain = []  # a message that names nothing in the catalog is worth no query
     places = sorted(list(dict.fromkeys([*marked, *plain]))[: values.MAX_UNKNOWN_WORDS])
     curated = {(each.table_id, each.column) for each in source.dimensions}
     columns = [

@@ -45,5 +45,4 @@ def test_the_tool_shows_the_plan_of_a_query_that_would_never_end(shop, model):
         turn = ask(shop.omar, "Explain the plan of my counting query")
         assert (turn["status"], turn["route"]) == ("done", "model")
         assert ["SCAN", "orders", "", None] in turn["results"][0]["rows"]
-    ran = AuditRecord.objects.filter(event__in=["query_run", "query_refused"]).values()
-    assert all("first_rows" in str(each) and "RECURSIVE" not in str(each) for each in ran)  # look-ups of its words
+    assert not AuditRecord.objects.filter(event__in=["query_run", "query_refused"]).exists()
