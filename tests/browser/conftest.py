@@ -118,6 +118,7 @@ def new_chat(demo, tab_of, login_of, watch):
     kept, own = [], []
     with closing(sqlite3.connect(demo.home / "steward.sqlite3", timeout=30)) as database, database:
         database.execute("DELETE FROM fewshot_cachedsql")  # tests ask the same words and script other answers
+        database.execute("UPDATE workbench_preferences SET language = 'en'")  # a test may have switched it
 
     def open_chat(user="analyst", *, locale="en-US", own_tab=False):
         cookies, page = login_of(user), tab_of(locale)

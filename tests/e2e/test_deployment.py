@@ -148,7 +148,7 @@ def test_status_and_metrics_see_every_process(site):
         return [part["part_of"] for part in site.api.get("/status").json()["parts"] if part["health"] != "ok"]
 
     wait_until(lambda: counts() == {"web": "1", "chat": "1", "queries": "1", "jobs": "1", "beat": "2"})
-    wait_until(lambda: unwell() == ["judge", "embeddings"])
+    wait_until(lambda: unwell() == ["judge", "embeddings", "delivery", "delivery"])  # none of them is set up
 
 
 def test_on_sqlite_only_a_worker_in_the_web_process_s_home_takes_tasks(tmp_path):
