@@ -34,6 +34,7 @@ _BY = sorted(
 )
 # They only hint at a metric or a person, and so add nothing once it is named.
 _HINTS = {TokenType.VERB, TokenType.HOW_MUCH, TokenType.HOW_FAR, TokenType.MONEY, TokenType.HONORIFIC}
+_ANY_QUESTION = {TokenType.FILLER, TokenType.WHO, TokenType.HAVE, TokenType.LISTING}  # they show no metric to be meant
 _BEYOND_METRICS = {word for each in LANGUAGES.values() for word in expand(each.gaps["beyond_metrics"])}
 
 
@@ -61,7 +62,7 @@ def gaps_in(scanner: Scanner) -> list[Gap]:
     for run in runs:
         text, ending = " ".join(typed[run[0] : run[-1] + 1]), _ending(typed[run[-1]])
         gaps.append(Gap(run[0], run[-1], text.removesuffix(ending), ending))
-    known = [n for n in range(len(typed)) if n not in places and _roles(scanner, n) - {TokenType.FILLER}]
+    known = [n for n in range(len(typed)) if n not in places and _roles(scanner, n) - _ANY_QUESTION]
     known += [gap.last for gap in gaps if gap.ending.startswith(tuple(_BY))]
     # A number or a date that the parser cannot read is nobody's name.
     if not known or len(gaps) > MAX_GAPS or len(places) > MAX_WORDS or any(re.search(r"\d", g.phrase) for g in gaps):

@@ -168,6 +168,7 @@ def test_a_model_that_was_not_shown_everything_cannot_say_that_the_data_lacks_it
         "sales for ada@example.com",
         "how do I export sales by territory?",
         "write a haiku",
+        "Who else is there?",
         "create a mart of sales by region",
     ],
 )
